@@ -1,0 +1,1 @@
+"""Compiling the engine and running worlds on it. Nothing here needs more than NumPy and Numba."""

@@ -1,0 +1,77 @@
+"""How compiled code sees a world: one table of 64-bit words, a word for each field.
+
+A word is a scalar's value or an array's address. A nested record's words lie within its parent's.
+"""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache, reduce
+from typing import Any, get_args
+
+import numpy as np
+
+from gpuacs.engine.language import Int64s
+from gpuacs.engine.world import World
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One word of a table."""
+
+    path: tuple[str, ...]
+    kind: Any  # int, float or an array type
+    constant: bool
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind not in (int, float)
+
+    def value(self, record: object) -> Any:
+        return reduce(getattr, self.path, record)
+
+    def assign(self, record: object, value: object) -> None:
+        setattr(reduce(getattr, self.path[:-1], record), self.path[-1], value)
+
+
+@cache
+def element_type(array_type: Any) -> np.dtype[Any]:
+    """np.dtype("int32") for Int32s."""
+    inner = get_args(array_type)[-1]
+    return np.dtype((get_args(inner) or (inner,))[0])  # type: ignore[no-any-return]
+
+
+@cache
+def slots(record: Any = World) -> tuple[Slot, ...]:
+    found: list[Slot] = []
+    for field in fields(record):
+        if is_dataclass(field.type):
+            found += [Slot((field.name, *s.path), s.kind, s.constant) for s in slots(field.type)]
+        else:
+            found.append(Slot((field.name,), field.type, record.__dataclass_params__.frozen))
+    return tuple(found)
+
+
+def word_of(*path: str) -> int:
+    return [slot.path for slot in slots()].index(path)
+
+
+def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
+    words = []
+    for slot in slots():
+        value = slot.value(world)
+        if slot.is_array:
+            if value.dtype != element_type(slot.kind) or not value.flags.c_contiguous:
+                raise TypeError(f"{'.'.join(slot.path)} must be a contiguous {slot.kind}")
+            value = address_of(value, slot)
+        elif slot.kind is float:
+            (value,) = struct.unpack("q", struct.pack("d", value))
+        words.append(value)
+    return np.array(words, np.int64)
+
+
+def read_scalars(table: Int64s, world: World) -> None:
+    """Bring the world's changing scalars, which are all integers, up to date with its table."""
+    for slot, word in zip(slots(), table.tolist(), strict=True):
+        if slot.kind is int and not slot.constant:
+            slot.assign(world, word)

@@ -1,0 +1,53 @@
+"""This processor as LLVM sees it, and loading object code for it. Numba is not needed for that."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+ENTRY = "gpuacs_advance"
+
+# Numba's calling convention: places for the result and for an exception, then the arguments.
+SIGNATURE = ctypes.CFUNCTYPE(
+    ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
+)
+
+
+@cache
+def processor() -> tuple[str, str]:
+    """The processor's name and features."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on some platforms; the name then implies them
+        features = ""
+    return llvm.get_host_cpu_name(), features
+
+
+def fingerprint() -> str:
+    """All that decides whether object code can run here."""
+    return " ".join((llvmlite.__version__, llvm.get_process_triple(), *processor()))
+
+
+def target_machine() -> Any:
+    name, features = processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    relocation = "static" if target.name.startswith("x86") else "default"
+    return target.create_target_machine(name, features, opt=3, reloc=relocation, jit=True)
+
+
+class NativeEngine:
+    """The compiled `advance`, loaded into this process. Calls release the interpreter's lock."""
+
+    def __init__(self, object_code: bytes) -> None:
+        self.linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+        self.linker.add_object_file(llvm.ObjectFileRef.from_data(object_code))
+        self.linker.finalize_object()
+        self.entry = SIGNATURE(self.linker.get_function_address(ENTRY))
+
+    def __call__(self, table_address: int, steps: int) -> None:
+        result, exception = ctypes.c_void_p(), ctypes.c_void_p()
+        self.entry(ctypes.byref(result), ctypes.byref(exception), table_address, steps)

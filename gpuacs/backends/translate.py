@@ -1,0 +1,149 @@
+"""Turning the plain-Python engine into Numba functions, for either target.
+
+Each engine module is copied with its names rebound: compiled functions to Numba's versions,
+primitives to machine instructions and enums to integers. The originals stay plain Python.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from enum import IntEnum
+from functools import cache
+from types import FunctionType, ModuleType
+from typing import Any, get_args, get_origin
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from gpuacs.backends.layout import element_type, slots
+from gpuacs.engine import language
+
+WORD = ir.IntType(64)
+
+
+class RecordType(types.Type):  # type: ignore[misc]
+    """A record of the world; compiled, a pointer to its first word in the table."""
+
+    def __init__(self, record: Any) -> None:
+        self.record = record
+        super().__init__(record.__name__)
+
+    def field(self, name: str) -> Any:
+        """A field's Numba type; None if there is no such field."""
+        return next((numba_type(f.type) for f in fields(self.record) if f.name == name), None)
+
+    def address(self, builder: Any, table: Any, name: str) -> Any:
+        index = [slot.path[0] for slot in slots(self.record)].index(name)
+        return builder.gep(table, [WORD(index)], inbounds=True)
+
+
+@cache
+def numba_type(annotation: Any) -> Any:
+    if is_dataclass(annotation):
+        return RecordType(annotation)
+    if get_origin(annotation) is tuple:
+        return types.Tuple([numba_type(part) for part in get_args(annotation)])
+    if get_origin(annotation) is not None:
+        return types.CPointer(numba.from_dtype(element_type(annotation)))
+    if annotation is not bool and issubclass(annotation, int):
+        return types.int64
+    return numba.from_dtype(np.dtype(annotation))
+
+
+def load_field(context: Any, builder: Any, record: RecordType, table: Any, name: str) -> Any:
+    kind, address = record.field(name), record.address(builder, table, name)
+    if isinstance(kind, RecordType):
+        return address
+    word = builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()))
+    if isinstance(kind, types.CPointer) or record.record.__dataclass_params__.frozen:
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets scans vectorise
+    return word
+
+
+def store_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    (record, given), (table, value) = signature.args, arguments
+    value = context.cast(builder, value, given, record.field(name))
+    builder.store(value, record.address(builder, table, name))
+
+
+def teach_records(extending: Any, templates: Any, typing: Any, lowering: Any) -> None:
+    """Register records with one target, whose modules and registries are the arguments."""
+
+    @extending.register_model(RecordType)
+    class RecordModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+        def __init__(self, manager: Any, record: RecordType) -> None:
+            super().__init__(manager, record, WORD.as_pointer())
+
+    @typing.register_attr
+    class RecordFields(templates.AttributeTemplate):  # type: ignore[misc]
+        key = RecordType
+
+        def generic_resolve(self, record: RecordType, name: str) -> Any:
+            return record.field(name)
+
+    lowering.lower_getattr_generic(RecordType)(load_field)
+    lowering.lower_setattr_generic(RecordType)(store_field)
+
+
+def common_primitives(intrinsic: Any) -> dict[object, Any]:
+    """The primitives that are the same LLVM instruction on every target."""
+
+    def float_bits(_: Any, value: Any) -> Any:
+        return types.int32(types.float32), lambda c, b, s, args: b.bitcast(args[0], ir.IntType(32))
+
+    def lowest_bit(_: Any, word: Any) -> Any:
+        return types.int64(types.int64), lambda c, b, s, args: b.cttz(args[0], ir.IntType(1)(0))
+
+    def same(_: Any, one: Any, other: Any) -> Any:
+        return types.boolean(one, other), lambda c, b, s, args: b.icmp_unsigned("==", *args)
+
+    return {
+        language.float_bits: intrinsic(float_bits),
+        language.lowest_bit: intrinsic(lowest_bit),
+        language.same: intrinsic(same),
+    }
+
+
+def is_compiled(value: object) -> bool:
+    return isinstance(value, FunctionType) and hasattr(value, "compiled")
+
+
+def argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
+    return tuple(numba_type(p.annotation) for p in inspect.signature(function).parameters.values())
+
+
+class Translator:
+    """Gives the target's version of any engine function, translating what it calls as well."""
+
+    def __init__(self, jit: Callable[[Any], Any], primitives: Mapping[object, Any]) -> None:
+        self.jit = jit
+        self.versions: dict[object, Any] = dict(primitives)
+
+    def __call__(self, value: Any) -> Any:
+        if not isinstance(value, FunctionType | ModuleType | type):
+            return value
+        if value not in self.versions:
+            if isinstance(value, ModuleType) and value.__name__.startswith("gpuacs.engine."):
+                self.copy_module(value)
+            elif isinstance(value, type) and issubclass(value, IntEnum):
+                self.versions[value] = ModuleType(value.__name__)
+                vars(self.versions[value]).update({code.name: code.value for code in value})
+            elif is_compiled(value):
+                self(inspect.getmodule(value))
+        return self.versions.get(value, value)
+
+    def copy_module(self, module: ModuleType) -> None:
+        copy = self.versions[module] = ModuleType(module.__name__)
+        for value in vars(module).values():
+            if is_compiled(value) and value.__module__ == module.__name__:
+                self.versions[value] = self.compile_once(value, vars(copy))
+        vars(copy).update({name: self(value) for name, value in vars(module).items()})
+
+    def compile_once(self, function: FunctionType, namespace: dict[str, Any]) -> Any:
+        """Every call resolves to the annotated types: a literal argument makes no second copy."""
+        jitted = self.jit(FunctionType(function.__code__, namespace))
+        template, annotated = jitted.get_call_template, argument_types(function)
+        jitted.get_call_template = lambda _, keywords: template(annotated, keywords)
+        return jitted

@@ -1,0 +1,1 @@
+"""Data centres as arrays, and the topologies that make them."""

@@ -1,0 +1,55 @@
+"""Placing a request at its minimums, whole or not at all."""
+
+from gpuacs.engine.booking import claim_path, claim_pod
+from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.language import compiled
+from gpuacs.engine.placement.choose import choose_server
+from gpuacs.engine.routing import fat_tree
+from gpuacs.engine.team import leads, meet
+from gpuacs.engine.world import Ledger, World
+
+
+@compiled
+def undo_pods(world: World, ledger: Ledger, limit: Ledger, request: int, end: int) -> None:
+    for pod in range(world.demand.first_pod[request], end):
+        claim_pod(world, ledger, limit, pod, -1)
+
+
+@compiled
+def place_pods(world: World, ledger: Ledger, limit: Ledger, request: int, team: Team) -> bool:
+    """Book each pod on its best server, or none if one has no server."""
+    demand, embedding = world.demand, world.embedding
+    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
+        server = choose_server(world, ledger, limit, pod, team)
+        if server == NONE:
+            if leads():
+                undo_pods(world, ledger, limit, request, pod)
+            return False
+        if leads():
+            embedding.server[pod] = server
+            embedding.cpu[pod] = demand.cpu.pod_min[pod]
+            embedding.ram[pod] = demand.ram.pod_min[pod]
+            claim_pod(world, ledger, limit, pod, 1)
+        meet(team)
+    return True
+
+
+@compiled
+def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
+    """Book each link of a request whose pods are placed, or undo it all if one has no path."""
+    demand, embedding = world.demand, world.embedding
+    for link in range(demand.first_link[request], demand.first_link[request + 1]):
+        source = embedding.server[demand.link_source[link]]
+        target = embedding.server[demand.link_target[link]]
+        hops = 0
+        if source != target and demand.link_max[link] > 0:
+            hops = fat_tree.route(world, ledger, limit, link, source, target)
+        if hops == NONE:
+            for routed in range(demand.first_link[request], link):
+                claim_path(world, ledger, limit, routed, -demand.link_min[routed])
+            undo_pods(world, ledger, limit, request, demand.first_pod[request + 1])
+            return False
+        embedding.hops[link] = hops
+        embedding.bandwidth[link] = demand.link_min[link]
+        claim_path(world, ledger, limit, link, demand.link_min[link])
+    return True

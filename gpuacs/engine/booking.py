@@ -1,0 +1,88 @@
+"""Taking resources from a ledger. A negative amount, or a sign of -1, gives them back.
+
+An attempt works on a `ledger` and must also stay within a `limit`. They are one ledger, except for
+a backfill that outlasts EASY's shadow time, which is booked in both.
+"""
+
+from gpuacs.engine.language import compiled, same
+from gpuacs.engine.world import Embedding, Ledger, World
+
+
+@compiled
+def book_amounts(world: World, ledger: Ledger, server: int, cpu: int, ram: int) -> None:
+    free_cpu, free_ram = ledger.cpu[server] - cpu, ledger.ram[server] - ram
+    ledger.cpu[server], ledger.ram[server] = free_cpu, free_ram
+    ledger.coarse_cpu[server] = free_cpu >> world.site.cpu_shift
+    ledger.coarse_ram[server] = free_ram >> world.site.ram_shift
+    ledger.total_cpu -= cpu
+    ledger.total_ram -= ram
+
+
+@compiled
+def book_pod(world: World, ledger: Ledger, embedding: Embedding, pod: int, sign: int) -> None:
+    server, gpu = embedding.server[pod], sign * world.demand.pod_gpu[pod]
+    book_amounts(world, ledger, server, sign * embedding.cpu[pod], sign * embedding.ram[pod])
+    ledger.gpu[server] -= gpu
+    ledger.total_gpu -= gpu
+    pods = ledger.pods[server]
+    ledger.pods[server] = pods + sign
+    ledger.busy_servers += int(pods == 0) - int(pods + sign == 0)
+
+
+@compiled
+def book_path(world: World, ledger: Ledger, embedding: Embedding, link: int, amount: int) -> None:
+    site, hops = world.site, int(embedding.hops[link])
+    newly_busy = 0
+    for hop in range(hops):
+        cable = embedding.path[link * site.max_hops + hop]
+        free, capacity = ledger.cable[cable], site.cable_capacity[cable]
+        ledger.cable[cable] = free - amount
+        newly_busy += int(free == capacity) - int(free - amount == capacity)
+        node = site.cable_source[cable]
+        if node < site.servers:
+            ledger.bandwidth[node] -= amount
+            ledger.coarse_bandwidth[node] = ledger.bandwidth[node] >> site.bandwidth_shift
+    ledger.busy_cables += newly_busy
+    ledger.booked_bandwidth += hops * amount
+
+
+@compiled
+def book_request(
+    world: World, ledger: Ledger, embedding: Embedding, request: int, sign: int
+) -> None:
+    demand = world.demand
+    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
+        book_pod(world, ledger, embedding, pod, sign)
+    for link in range(demand.first_link[request], demand.first_link[request + 1]):
+        book_path(world, ledger, embedding, link, sign * embedding.bandwidth[link])
+
+
+@compiled
+def claim_pod(world: World, ledger: Ledger, limit: Ledger, pod: int, sign: int) -> None:
+    book_pod(world, ledger, world.embedding, pod, sign)
+    if not same(ledger, limit):
+        book_pod(world, limit, world.embedding, pod, sign)
+
+
+@compiled
+def claim_path(world: World, ledger: Ledger, limit: Ledger, link: int, amount: int) -> None:
+    book_path(world, ledger, world.embedding, link, amount)
+    if not same(ledger, limit):
+        book_path(world, limit, world.embedding, link, amount)
+
+
+@compiled
+def spare(ledger: Ledger, limit: Ledger, cable: int) -> int:
+    """The bandwidth that an attempt may take on a cable."""
+    return min(ledger.cable[cable], limit.cable[cable])
+
+
+@compiled
+def covers(world: World, ledger: Ledger, request: int) -> bool:
+    """Whether the ledger's totals reach the request's minimum: needed to fit, but not enough."""
+    demand = world.demand
+    return (
+        demand.cpu.request_min[request] <= ledger.total_cpu
+        and demand.ram.request_min[request] <= ledger.total_ram
+        and demand.request_gpu[request] <= ledger.total_gpu
+    )

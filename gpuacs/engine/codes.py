@@ -1,0 +1,61 @@
+"""The engine's vocabulary. A policy's name in a scenario is its name here, in lower case."""
+
+from enum import IntEnum
+
+NONE = -1
+NEVER = 2**63 - 1
+
+
+class Placement(IntEnum):
+    AHP = 0
+    TOPSIS = 1
+    BEST_FIT = 2
+    WORST_FIT = 3
+    FIRST_FIT = 4
+
+
+class Dispatch(IntEnum):
+    IMMEDIATE = 0
+    GREEDY = 1
+    STRICT = 2
+    EASY = 3
+
+
+class Routing(IntEnum):
+    WIDEST = 0
+    SHORTEST = 1
+
+
+class Fate(IntEnum):
+    """Where a request stands. The codes after STARTED are the reasons for a rejection."""
+
+    EXPECTED = 0
+    WAITING = 1
+    STARTED = 2
+    TOO_LARGE = 3
+    DEADLINE = 4
+    NO_SERVER = 5
+    NO_BANDWIDTH = 6
+    UNPLACEABLE = 7
+
+
+class Gauge(IntEnum):
+    """The quantities that the timeline integrates."""
+
+    QUEUED = 0
+    RUNNING = 1
+    CPU = 2
+    RAM = 3
+    BANDWIDTH = 4
+    BUSY_SERVERS = 5
+    BUSY_LINKS = 6
+
+
+GAUGES = len(Gauge)
+
+
+class Team(IntEnum):
+    """Who executes a scan: every thread of the run, or the first one from sequential code."""
+
+    ALONE = 0
+    TOGETHER = 1

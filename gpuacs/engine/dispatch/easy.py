@@ -1,0 +1,73 @@
+"""EASY backfilling: the blocked head gets a reservation, which later requests must leave intact."""
+
+from gpuacs.engine import shadow
+from gpuacs.engine.attempt import place_pods, route_links
+from gpuacs.engine.booking import book_request
+from gpuacs.engine.codes import NONE, Fate, Team
+from gpuacs.engine.language import compiled
+from gpuacs.engine.lifecycle import reject, start
+from gpuacs.engine.world import Embedding, Ledger, World
+
+
+@compiled
+def limit_for(world: World, request: int) -> Ledger:
+    """The ledger that the request must fit besides the live one."""
+    backfill = world.backfill
+    outlasts = world.now + world.demand.walltime[request] > backfill.shadow_time
+    return backfill.shadow if outlasts & (backfill.active != 0) else world.live
+
+
+@compiled
+def copy_request(world: World, source: Embedding, target: Embedding, request: int) -> None:
+    demand, max_hops = world.demand, world.site.max_hops
+    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
+        target.server[pod] = source.server[pod]
+        target.cpu[pod], target.ram[pod] = source.cpu[pod], source.ram[pod]
+    for link in range(demand.first_link[request], demand.first_link[request + 1]):
+        target.bandwidth[link], target.hops[link] = source.bandwidth[link], source.hops[link]
+        for hop in range(link * max_hops, link * max_hops + int(source.hops[link])):
+            target.path[hop] = source.path[hop]
+
+
+@compiled
+def reserve(world: World, head: int) -> None:
+    """Reserve at the first planned end where the head fits, if that beats what it holds.
+
+    Placement is not monotone in what is free, so the ends are tried one by one.
+    """
+    backfill, future = world.backfill, world.backfill.shadow
+    end = shadow.first_ample_end(world, head)
+    if end >= backfill.shadow_time:
+        return
+    if backfill.holder != NONE:
+        book_request(world, future, backfill.reserved, head, -1)
+    while end < backfill.shadow_time:
+        shadow.move_horizon(world, end)
+        placed = place_pods(world, future, future, head, Team.ALONE)
+        if placed and route_links(world, future, future, head):
+            copy_request(world, world.embedding, backfill.reserved, head)
+            backfill.holder, backfill.shadow_time = head, end
+            return
+        end = shadow.end_after_horizon(world)
+    if backfill.holder != NONE:
+        shadow.move_horizon(world, backfill.shadow_time)
+        book_request(world, future, backfill.reserved, head, 1)
+
+
+@compiled
+def easy(world: World, request: int) -> None:
+    backfill = world.backfill
+    if backfill.active:
+        return
+    if request != backfill.holder:
+        shadow.drop_reservation(world)
+    if backfill.shadow_time <= world.now:
+        copy_request(world, backfill.reserved, world.embedding, request)
+        book_request(world, world.live, world.embedding, request, 1)
+        start(world, world.live, request)
+        return
+    reserve(world, request)
+    if backfill.holder == NONE:
+        reject(world, request, Fate.UNPLACEABLE)
+    else:
+        backfill.active = 1

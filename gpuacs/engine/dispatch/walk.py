@@ -1,0 +1,36 @@
+"""The walk along the queue that every dispatch shares, and the table of dispatches."""
+
+from gpuacs.engine.booking import covers
+from gpuacs.engine.codes import NONE, Dispatch, Fate
+from gpuacs.engine.dispatch.easy import easy, limit_for
+from gpuacs.engine.dispatch.simple import greedy, immediate, strict
+from gpuacs.engine.language import compiled
+from gpuacs.engine.world import World
+
+
+@compiled
+def refuse(world: World, request: int, cause: int) -> None:
+    """Deal with a request that cannot be placed now."""
+    dispatch = world.policy.dispatch
+    if dispatch == Dispatch.IMMEDIATE:
+        immediate(world, request, cause)
+    elif dispatch == Dispatch.GREEDY:
+        greedy(world, request)
+    elif dispatch == Dispatch.STRICT:
+        strict(world, request)
+    else:
+        easy(world, request)
+
+
+@compiled
+def next_request(world: World) -> int:
+    """The next request of this pass that is worth an attempt, or NONE at the pass's end."""
+    queue = world.queue
+    while queue.cursor != queue.end:
+        request = queue.cursor
+        queue.cursor = queue.after[request]
+        if covers(world, world.live, request) and covers(world, limit_for(world, request), request):
+            return request
+        if not world.backfill.active:
+            refuse(world, request, Fate.NO_SERVER)
+    return NONE

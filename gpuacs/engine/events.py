@@ -1,0 +1,53 @@
+"""Moving time: at each instant all finishes, then all arrivals, then one dispatch pass."""
+
+from gpuacs.engine import heap, timeline
+from gpuacs.engine.codes import NEVER, Fate
+from gpuacs.engine.language import compiled
+from gpuacs.engine.lifecycle import arrive, finish, reject
+from gpuacs.engine.world import World
+
+
+@compiled
+def expire(world: World) -> int:
+    """Reject the waiting requests whose latest start was this pass.
+
+    Returns when deadlines next call for a pass, which is now if any request was rejected.
+    """
+    demand, rejected_any = world.demand, False
+    while world.expired < demand.deadlines:
+        request, latest = demand.expiring[world.expired], demand.latest_start[world.expired]
+        fate = world.schedule.fate[request]
+        if fate == Fate.WAITING and latest <= world.now:
+            reject(world, request, Fate.DEADLINE)
+            rejected_any = True
+        elif fate <= Fate.WAITING:
+            return world.now if rejected_any else latest
+        world.expired += 1
+    return world.now if rejected_any else NEVER
+
+
+@compiled
+def next_arrival(world: World) -> int:
+    return world.demand.submit[world.arrived] if world.arrived < world.demand.requests else NEVER
+
+
+@compiled
+def next_instant(world: World) -> None:
+    """End a pass, go to the next event and begin the pass there; or end the run."""
+    expiry = expire(world)
+    time = min(
+        expiry, heap.earliest(world.finishes), next_arrival(world), world.backfill.shadow_time
+    )
+    if time == NEVER:
+        world.done = 1
+        return
+    if time > world.now:
+        timeline.record(world, time)
+        world.now = time
+    while heap.earliest(world.finishes) == time:
+        finish(world, heap.pop(world.finishes))
+    while next_arrival(world) == time:
+        arrive(world, world.arrived)
+        world.arrived += 1
+    world.queue.cursor = world.queue.after[world.queue.end]
+    world.backfill.active = 0

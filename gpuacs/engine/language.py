@@ -1,0 +1,52 @@
+"""What engine code is written with: array types, a marker, and a few primitives.
+
+The bodies here are the plain-Python meaning for one thread. A back end swaps each primitive for
+a machine instruction.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Compiled, an array is a bare pointer: it has no len(), slices or negative indices.
+Int8s = NDArray[np.int8]
+Int32s = NDArray[np.int32]
+Int64s = NDArray[np.int64]
+Float32s = NDArray[np.float32]
+Float64s = NDArray[np.float64]
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def compiled(function: Function) -> Function:
+    """Mark a function for the back ends, which compile it once, for its annotated types."""
+    function.__dict__["compiled"] = True
+    return function
+
+
+def thread_index() -> int:
+    return 0
+
+
+def thread_count() -> int:
+    return 1
+
+
+def barrier() -> None:
+    """Wait until all threads of the run are here, and see what they wrote."""
+
+
+def float_bits(value: np.float32) -> np.int32:
+    return value.view(np.int32)
+
+
+def lowest_bit(word: int) -> int:
+    """The position of the lowest set bit of a positive word."""
+    return int(word & -word).bit_length() - 1
+
+
+def same(one: object, other: object) -> bool:
+    """Whether two records are one record."""
+    return one is other

@@ -1,0 +1,62 @@
+"""Up-then-down paths in a fat-tree, found by arithmetic on cable numbers.
+
+With n servers and radix h, cable s joins server s to its rack, cable n + rack * h + j joins a rack
+to its pod's aggregation switch j, and cable 2n + (pod * h + j) * h + c joins that switch to its
+core c. Trying j and c upwards gives the least list of node ids among equal paths.
+"""
+
+from gpuacs.engine.booking import spare
+from gpuacs.engine.codes import NONE, Routing
+from gpuacs.engine.language import compiled
+from gpuacs.engine.world import Ledger, World
+
+
+@compiled
+def set_hop(world: World, link: int, hop: int, hops: int, up: int, down: int) -> None:
+    """Record a cable on the way up and its mirror image on the way down."""
+    first = link * world.site.max_hops
+    world.embedding.path[first + hop] = up
+    world.embedding.path[first + hops - 1 - hop] = down
+
+
+@compiled
+def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, target: int) -> int:
+    """Write a path between two different servers, and return its hops; NONE if there is none."""
+    servers, radix, need = world.site.servers, world.site.radix, world.demand.link_min[link]
+    ceiling = min(spare(ledger, limit, source), spare(ledger, limit, target))
+    if ceiling < need:
+        return NONE
+    if world.policy.routing == Routing.SHORTEST:
+        ceiling = need  # every path that carries the minimum is then equally wide
+    source_rack, target_rack = source // radix, target // radix
+    source_pod, target_pod = source_rack // radix, target_rack // radix
+    hops = 2 if source_rack == target_rack else 4 if source_pod == target_pod else 6
+    set_hop(world, link, 0, hops, source, target)
+    if hops == 2:
+        return hops
+
+    widest = need - 1
+    for switch in range(radix):
+        up, down = servers + source_rack * radix + switch, servers + target_rack * radix + switch
+        reach = min(ceiling, spare(ledger, limit, up), spare(ledger, limit, down))
+        if reach <= widest:
+            continue
+        if hops == 4:
+            widest = reach
+            set_hop(world, link, 1, hops, up, down)
+            continue
+        core_up = 2 * servers + (source_pod * radix + switch) * radix
+        core_down = 2 * servers + (target_pod * radix + switch) * radix
+        for core in range(radix):
+            upper = min(
+                spare(ledger, limit, core_up + core), spare(ledger, limit, core_down + core)
+            )
+            if upper > widest:
+                widest = min(reach, upper)
+                set_hop(world, link, 1, hops, up, down)
+                set_hop(world, link, 2, hops, core_up + core, core_down + core)
+                if widest == reach:
+                    break
+        if widest == ceiling:
+            break
+    return hops if widest >= need else NONE

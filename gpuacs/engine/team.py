@@ -1,0 +1,69 @@
+"""Sharing a scan among the threads of a run.
+
+Threads combine only integers, by sum or extreme, so their number never changes a result.
+"""
+
+from gpuacs.engine.codes import NEVER, Team
+from gpuacs.engine.language import barrier, compiled, thread_count, thread_index
+from gpuacs.engine.world import Scratch
+
+MAX_THREADS = 256
+GROUPS = 8
+
+
+@compiled
+def share(count: int, team: Team) -> range:
+    """This thread's indices below count. On the CPU the stride is the constant 1."""
+    together = team == Team.TOGETHER
+    return range(thread_index() if together else 0, count, thread_count() if together else 1)
+
+
+@compiled
+def leads() -> bool:
+    """Whether this is the thread that runs the sequential code."""
+    return thread_index() == 0
+
+
+@compiled
+def meet(team: Team) -> None:
+    if team == Team.TOGETHER:
+        barrier()
+
+
+@compiled
+def combine(scratch: Scratch, value: int, add: bool, team: Team) -> int:
+    """The sum or the greatest of all threads' values, returned to each of them.
+
+    The two stages use different arrays, so the next call may begin without a third barrier.
+    """
+    threads, thread = thread_count(), thread_index()
+    if threads == 1 or team == Team.ALONE:
+        return value
+    scratch.per_thread[thread] = value
+    barrier()
+    if thread < GROUPS:
+        for other in range(thread + GROUPS, threads, GROUPS):
+            theirs = scratch.per_thread[other]
+            value = value + theirs if add else max(value, theirs)
+        scratch.per_group[thread] = value
+    barrier()
+    value = 0 if add else -NEVER
+    for group in range(min(GROUPS, threads)):
+        theirs = scratch.per_group[group]
+        value = value + theirs if add else max(value, theirs)
+    return value
+
+
+@compiled
+def total(scratch: Scratch, value: int, team: Team) -> int:
+    return combine(scratch, value, True, team)
+
+
+@compiled
+def greatest(scratch: Scratch, value: int, team: Team) -> int:
+    return combine(scratch, value, False, team)
+
+
+@compiled
+def least(scratch: Scratch, value: int, team: Team) -> int:
+    return -combine(scratch, -value, False, team)

@@ -1,0 +1,49 @@
+"""Integrating the gauges over time, in a bounded number of rows."""
+
+import numpy as np
+
+from gpuacs.engine.codes import GAUGES, Gauge
+from gpuacs.engine.language import compiled
+from gpuacs.engine.world import Timeline, World
+
+
+@compiled
+def halve(timeline: Timeline) -> None:
+    """Merge the rows in pairs."""
+    timeline.rows >>= 1
+    timeline.steps_per_row *= 2
+    for row in range(timeline.rows):
+        timeline.start[row] = timeline.start[2 * row]
+        for gauge in range(GAUGES):
+            first = 2 * row * GAUGES + gauge
+            timeline.area[row * GAUGES + gauge] = (
+                timeline.area[first] + timeline.area[first + GAUGES]
+            )
+
+
+@compiled
+def open_row(timeline: Timeline, now: int) -> None:
+    if timeline.rows == timeline.capacity:
+        halve(timeline)
+    timeline.start[timeline.rows] = now
+    for gauge in range(GAUGES):
+        timeline.area[timeline.rows * GAUGES + gauge] = 0.0
+    timeline.rows += 1
+    timeline.steps_left = timeline.steps_per_row
+
+
+@compiled
+def record(world: World, until: int) -> None:
+    """Account for the present state lasting from now to a later time."""
+    timeline, live, site = world.timeline, world.live, world.site
+    if timeline.steps_left == 0:
+        open_row(timeline, world.now)
+    timeline.steps_left -= 1
+    area, row, span = timeline.area, (timeline.rows - 1) * GAUGES, np.float64(until - world.now)
+    area[row + Gauge.QUEUED] += span * world.queue.length
+    area[row + Gauge.RUNNING] += span * world.finishes.count
+    area[row + Gauge.CPU] += span * (site.total_cpu - live.total_cpu)
+    area[row + Gauge.RAM] += span * (site.total_ram - live.total_ram)
+    area[row + Gauge.BANDWIDTH] += span * live.booked_bandwidth
+    area[row + Gauge.BUSY_SERVERS] += span * live.busy_servers
+    area[row + Gauge.BUSY_LINKS] += span * live.busy_cables

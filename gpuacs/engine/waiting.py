@@ -1,0 +1,55 @@
+"""The queue. Ranks are fixed before the run, so joining and leaving take a few steps each."""
+
+from gpuacs.engine.language import compiled, lowest_bit
+from gpuacs.engine.world import World
+
+WORD_BITS = 5  # 32 marks a word
+WORD_MASK = 31
+
+
+@compiled
+def follower(world: World, rank: int) -> int:
+    """The waiting request with the least rank above this one. There must be one."""
+    queue = world.queue
+    level, position = 0, rank
+    while True:
+        word = queue.marks[queue.level_start[level] + (position >> WORD_BITS)]
+        later = word >> (position & WORD_MASK) >> 1
+        if later != 0:
+            break
+        level, position = level + 1, position >> WORD_BITS
+    position += 1 + lowest_bit(later)
+    while level > 0:
+        level -= 1
+        word = queue.marks[queue.level_start[level] + position]
+        position = (position << WORD_BITS) + lowest_bit(word)
+    return world.policy.by_rank[position]
+
+
+@compiled
+def join(world: World, request: int) -> None:
+    queue, rank = world.queue, int(world.policy.rank[request])
+    behind = queue.end
+    if queue.length > 0 and world.policy.rank[queue.before[queue.end]] > rank:
+        behind = follower(world, rank)
+    ahead = queue.before[behind]
+    queue.before[request], queue.after[request] = ahead, behind
+    queue.after[ahead] = queue.before[behind] = request
+    queue.length += 1
+    for level in range(queue.levels):
+        queue.marks[queue.level_start[level] + (rank >> WORD_BITS)] |= 1 << (rank & WORD_MASK)
+        rank >>= WORD_BITS
+
+
+@compiled
+def leave(world: World, request: int) -> None:
+    queue, rank = world.queue, int(world.policy.rank[request])
+    ahead, behind = queue.before[request], queue.after[request]
+    queue.after[ahead], queue.before[behind] = behind, ahead
+    queue.length -= 1
+    emptied = 1
+    for level in range(queue.levels):
+        word = queue.level_start[level] + (rank >> WORD_BITS)
+        queue.marks[word] ^= emptied << (rank & WORD_MASK)
+        emptied = int(queue.marks[word] == 0)
+        rank >>= WORD_BITS

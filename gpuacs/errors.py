@@ -1,0 +1,23 @@
+"""The error for bad input, and the wording that its messages share."""
+
+import json
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place (file, line or key) and the cause."""
+
+
+def quoted(value: object) -> str:
+    """A user's value as a message shows it: on one line, and not too long."""
+    text = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or lists them all."""
+    by_folded = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(str(word)[:80].lower(), by_folded, n=1, cutoff=0.7):
+        return f'Did you mean "{by_folded[close[0]]}"?'
+    return f"Choose from: {', '.join(by_folded.values())}."

@@ -1,0 +1,1 @@
+"""Workloads as arrays, the generator, and one reader for each file format."""

@@ -1,0 +1,138 @@
+"""The `containers` generator: the synthetic workload of the GPUACS paper."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.workload.table import NO_DEADLINE, Workload
+
+SECOND = 1_000_000
+LINK_PATTERNS = ("all", "ring", "star", "none")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The generator's settings. Times are whole seconds; amounts millicores, bytes and bit/s."""
+
+    requests: int
+    arrival_window: int
+    walltime: tuple[int, int]
+    containers: int
+    pods: int
+    links: str
+    cpu: tuple[int, int]
+    ram: tuple[int, int]
+    gpu: tuple[int, int]
+    bandwidth: tuple[int, ...]  # the choices, or else low and high
+    bandwidth_is_choice: bool
+    deadline_factor: tuple[float, float] | None
+    runtime_factor: tuple[float, float] | None
+
+
+class Stream(IntEnum):
+    """Each quantity draws from its own stream. Renumbering one would change users' workloads."""
+
+    SUBMIT = 0
+    WALLTIME = 1
+    CPU_MIN = 2
+    CPU_MAX = 3
+    RAM_MIN = 4
+    RAM_MAX = 5
+    LINK_MIN = 6
+    LINK_MAX = 7
+    DEADLINE = 8
+    RUNTIME = 9
+    GPU = 10
+
+
+@dataclass(frozen=True)
+class Dice:
+    """Draws made from raw bits, which NumPy keeps the same between versions."""
+
+    seed: int
+
+    def fractions(self, stream: Stream, count: int) -> Float64s:
+        bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
+        return (bits.random_raw(count) >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+    def integers(self, stream: Stream, count: int, low: int | Int64s, high: int) -> Int64s:
+        """Uniform in low..high, both included."""
+        drawn = low + (self.fractions(stream, count) * (high - low + 1)).astype(np.int64)
+        return np.minimum(drawn, high, out=drawn)
+
+    def ranges(
+        self, of_min: Stream, of_max: Stream, count: int, bounds: tuple[int, ...]
+    ) -> tuple[Int64s, Int64s]:
+        least = self.integers(of_min, count, *bounds)
+        return least, self.integers(of_max, count, least, bounds[1])
+
+    def scaled(self, stream: Stream, times: Int64s, factor: tuple[float, float]) -> Int64s:
+        low, high = factor
+        drawn = low + self.fractions(stream, len(times)) * (high - low)
+        return np.rint(drawn * times).astype(np.int64)
+
+
+def link_count(pattern: str, containers: int) -> int:
+    """How many links a request has, without building them."""
+    pairs = containers * (containers - 1) // 2
+    return {"all": pairs, "ring": min(containers, pairs), "star": containers - 1, "none": 0}[
+        pattern
+    ]
+
+
+def link_ends(pattern: str, containers: int) -> tuple[Int64s, Int64s]:
+    if pattern == "all":
+        sources, targets = np.triu_indices(containers, 1)
+        return sources, targets
+    link = np.arange(link_count(pattern, containers))
+    return (link, (link + 1) % containers) if pattern == "ring" else (link * 0, link + 1)
+
+
+def generate(recipe: Recipe, seed: int) -> Workload:
+    dice, requests = Dice(seed), recipe.requests
+    pods = min(recipe.pods, recipe.containers)
+    sources, targets = link_ends(recipe.links, recipe.containers)
+    containers, links = requests * recipe.containers, requests * len(sources)
+
+    def firsts(each: int) -> Int32s:
+        return np.arange(requests + 1, dtype=np.int32) * np.int32(each)
+
+    def in_every_request(local: Int64s, each: int) -> Int32s:
+        return (firsts(each)[:-1, None] + local.astype(np.int32)).ravel()
+
+    submit = np.sort(dice.integers(Stream.SUBMIT, requests, 1, recipe.arrival_window)) * SECOND
+    walltime = dice.integers(Stream.WALLTIME, requests, *recipe.walltime) * SECOND
+    runtime, deadline = walltime, np.full(requests, NO_DEADLINE, np.int64)
+    if recipe.runtime_factor:
+        runtime = dice.scaled(Stream.RUNTIME, walltime, recipe.runtime_factor)
+    if recipe.deadline_factor:
+        deadline = submit + dice.scaled(Stream.DEADLINE, walltime, recipe.deadline_factor)
+    cpu_min, cpu_max = dice.ranges(Stream.CPU_MIN, Stream.CPU_MAX, containers, recipe.cpu)
+    ram_min, ram_max = dice.ranges(Stream.RAM_MIN, Stream.RAM_MAX, containers, recipe.ram)
+    if recipe.bandwidth_is_choice:
+        picked = dice.integers(Stream.LINK_MIN, links, 0, len(recipe.bandwidth) - 1)
+        link_min = link_max = np.array(recipe.bandwidth, np.int64)[picked]
+    else:
+        link_min, link_max = dice.ranges(Stream.LINK_MIN, Stream.LINK_MAX, links, recipe.bandwidth)
+    return Workload(
+        submit=submit,
+        walltime=walltime,
+        runtime=runtime,
+        deadline=deadline,
+        first_container=firsts(recipe.containers),
+        first_pod=firsts(pods),
+        first_link=firsts(len(sources)),
+        pod=in_every_request(np.arange(recipe.containers) % pods, pods),
+        cpu_min=cpu_min,
+        cpu_max=cpu_max,
+        ram_min=ram_min,
+        ram_max=ram_max,
+        gpu=dice.integers(Stream.GPU, containers, *recipe.gpu),
+        link_source=in_every_request(sources, recipe.containers),
+        link_target=in_every_request(targets, recipe.containers),
+        link_min=link_min,
+        link_max=link_max,
+        request_names=np.arange(requests, dtype=np.int64),
+    )
