@@ -1,0 +1,54 @@
+"""Running worlds on one processor core."""
+
+import os
+from collections.abc import Sequence
+from functools import cache, partial
+from importlib import import_module
+
+from gpuacs.backends import layout, machine
+from gpuacs.backends.cache import compiled_code
+from gpuacs.backends.slices import Progress, Watcher, run_in_slices
+from gpuacs.engine import loop
+from gpuacs.engine.world import World
+
+
+def jit_is_off() -> bool:
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
+
+
+@cache
+def native_engine() -> machine.NativeEngine:
+    def build() -> bytes:
+        # Importing Numba takes longer than a small run, so only a cache miss does it.
+        return bytes(import_module("gpuacs.backends.cpu_compiler").object_code())
+
+    return machine.NativeEngine(compiled_code("CPU", machine.fingerprint(), build))
+
+
+def prepare() -> None:
+    """Compile or load the engine now, not in the first run."""
+    if not jit_is_off():
+        native_engine()
+
+
+def run_one(world: World, time_limit: float | None, watch: Watcher | None) -> float:
+    table = layout.write_table(world, lambda array, _: array.ctypes.data)
+    native = not jit_is_off()
+    advance = (
+        partial(native_engine(), table.ctypes.data) if native else partial(loop.advance, world)
+    )
+
+    def after_slice() -> None:
+        if native:
+            layout.read_scalars(table, world)
+        if watch:
+            watch(Progress(world.schedule.started + world.schedule.rejected, world.demand.requests))
+
+    return run_in_slices(advance, lambda: bool(world.done), time_limit, after_slice)
+
+
+def run(
+    worlds: Sequence[World], time_limit: float | None = None, watch: Watcher | None = None
+) -> list[float]:
+    """Run each world in place and return its engine seconds. One out of time is left not `done`."""
+    return [run_one(world, time_limit, watch) for world in worlds]

@@ -1,0 +1,38 @@
+"""Running the engine a slice at a time, which gives progress, Ctrl-C and time limits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+
+SLICE_SECONDS = 0.05
+FIRST_STEPS = 16
+MOST_GROWTH = 4  # steps get dearer as a queue builds up, so a quick slice proves little
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How many requests have been started or rejected."""
+
+    decided: int
+    requests: int
+
+
+Watcher = Callable[[Progress], None]
+
+
+def run_in_slices(
+    advance: Callable[[int], None],
+    is_done: Callable[[], bool],
+    time_limit: float | None,
+    after_slice: Callable[[], None],
+) -> float:
+    """Advance until done or out of time, and return the seconds spent advancing."""
+    steps, spent = FIRST_STEPS, 0.0
+    while not is_done() and (time_limit is None or spent < time_limit):
+        began = perf_counter()
+        advance(steps)
+        took = perf_counter() - began
+        spent += took
+        steps = max(1, int(steps * SLICE_SECONDS / max(took, SLICE_SECONDS / MOST_GROWTH)))
+        after_slice()
+    return spent
