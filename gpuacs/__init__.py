@@ -1,0 +1,25 @@
+"""gpuacs: one scenario in, one result out. `__all__` is the whole public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpuacs.errors import InputError
+from gpuacs.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from gpuacs.results.result import Result
+    from gpuacs.scenario.model import Scenario
+    from gpuacs.simulation import simulate, simulate_many
+
+__all__ = ["InputError", "Result", "Scenario", "simulate", "simulate_many"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the engine loads where pydantic and Polars are missing."""
+    if name in __all__:
+        return getattr(import_module("gpuacs.simulation"), name)
+    raise AttributeError(f"module 'gpuacs' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

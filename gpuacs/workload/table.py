@@ -81,3 +81,13 @@ def group_sums(values: Int64s, first: Int32s) -> Int64s:
 def owners(first: Int32s) -> Int32s:
     """The group of each item, from the first item of each group."""
     return np.repeat(np.arange(len(first) - 1, dtype=np.int32), np.diff(first))
+
+
+def walltime_note(count: int) -> list[str]:
+    if count == 1:
+        return ["1 request has no walltime, so the scheduler is told its runtime"]
+    return (
+        [f"{count:,} requests have no walltime, so the scheduler is told their runtimes"]
+        if count
+        else []
+    )

@@ -1,0 +1,32 @@
+# Every setting at its default: the workload of section 5.4 of the GPUACS paper.
+# CPU is offered at 75% (minimums) to 105% (maximums), and nothing else binds.
+seed: 1
+datacenter:
+  topology: fat_tree        # fat_tree | pool
+  k: 12                     # 432 servers
+  server:
+    cpu: 24
+    ram: 256GB
+    gpu: 0
+    power: null             # or {idle: 100, peak: 300, empty: 10}, in watts
+  bandwidth: 1Gbps
+workload:                   # or only trace: PATH
+  generator: containers
+  requests: 35000
+  arrival_window: 1000
+  walltime: [1, 200]
+  containers: 4
+  pods: 2
+  links: all                # all | ring | star | none
+  cpu: [0.1, 1]
+  ram: [25MB, 1GB]
+  gpu: 0
+  bandwidth: {choice: [0Mbps, 0.16Mbps, 0.71Mbps, 2.95Mbps, 4.08Mbps, 5.09Mbps]}
+  deadline_factor: null     # or, say, [1, 1.1]
+  runtime_factor: null      # or, say, [0.7, 1]
+scheduler:
+  placement: ahp            # ahp | topsis | best_fit | worst_fit | first_fit
+  weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
+  queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
+  dispatch: greedy          # immediate | greedy | strict | easy
+  routing: widest           # widest | shortest

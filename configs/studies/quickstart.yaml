@@ -1,0 +1,6 @@
+# Which placement accepts the most requests when the network is the bottleneck?
+name: quickstart
+base: network-bound
+grid:
+  scheduler.placement: [topsis, ahp, best_fit, worst_fit, first_fit]
+repetitions: 10

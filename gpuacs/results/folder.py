@@ -1,0 +1,56 @@
+"""Writing results into a folder without harming what else is there."""
+
+import json
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuacs.errors import InputError
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    path: Path
+    manifest: str  # a JSON file, which marks the folder as holding a result
+    others: Collection[str]
+    format_version: int
+
+    def stored_version(self) -> int | None:
+        try:
+            manifest = json.loads((self.path / self.manifest).read_bytes())
+            return int(manifest["format_version"]) if "gpuacs_version" in manifest else None
+        except (OSError, ValueError, TypeError, KeyError):
+            return None
+
+    def check(self) -> None:
+        """Refuse, before any work is done, a folder that is unwritable or has files in the way."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryDirectory(dir=self.path).cleanup()
+        except OSError as error:
+            cause = (
+                "Is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
+            )
+            raise InputError(f"{self.path}: results cannot be written here: {cause}") from None
+        version = self.stored_version()
+        if version is not None and version > self.format_version:
+            raise InputError(
+                f"{self.path}: holds results of a newer gpuacs. Choose another folder."
+            )
+        for name in (self.manifest, *self.others) if version is None else ():
+            if (self.path / name).exists():
+                raise InputError(
+                    f"{self.path / name}: would be overwritten, and is not from an earlier result "
+                    "of this kind. Choose another folder."
+                )
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A draft folder. Its files replace an earlier result only once all are written."""
+        self.check()
+        with tempfile.TemporaryDirectory(dir=self.path, prefix=".draft-") as draft:
+            yield Path(draft)
+            for name in (self.manifest, *self.others):
+                Path(draft, name).replace(self.path / name)

@@ -1,0 +1,115 @@
+"""The metrics of a finished run. One with nothing to average is None."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuacs.engine.codes import Gauge
+from gpuacs.engine.language import Int64s
+from gpuacs.results.run import Run
+from gpuacs.workload.table import group_sums
+
+SECOND = 10**6
+SLOWDOWN_BOUND = 10 * SECOND
+JOULES_PER_KWH = 3.6e6
+
+COUNTS = ("requests", "accepted", "rejected", "killed")
+METRICS = (
+    *COUNTS,
+    *("acceptance_ratio", "mean_delay", "p90_delay", "max_delay", "total_delay"),
+    *("mean_bounded_slowdown", "p90_total_time", "makespan", "utility", "link_utility"),
+    *("server_fragmentation", "link_fragmentation"),
+    *("cpu_footprint", "ram_footprint", "bandwidth_footprint", "energy_kwh"),
+)
+
+Metrics = dict[str, float | None]
+p90 = partial(np.percentile, q=90)
+
+
+def over(values: NDArray[Any], statistic: Callable[[Any], Any], unit: int = 1) -> float | None:
+    return float(statistic(values)) / unit if len(values) else None
+
+
+def exact_sum(times: Int64s) -> int:
+    """Summed in halves, since a long queue's waits can add up past 2^63 microseconds."""
+    return (int((times >> 32).sum()) << 32) + int((times & 0xFFFFFFFF).sum())
+
+
+def time_metrics(run: Run) -> Metrics:
+    workload, accepted = run.workload, run.accepted
+    start, duration = run.world.schedule.decided_at[accepted], run.world.demand.duration[accepted]
+    delay = start - workload.submit[accepted]
+    total_time = delay + duration
+    slowdown = np.maximum(1, total_time / np.maximum(duration, SLOWDOWN_BOUND))
+    return {
+        "mean_delay": exact_sum(delay) / (len(delay) * SECOND) if len(delay) else None,
+        "p90_delay": over(delay, p90, SECOND),
+        "max_delay": over(delay, np.max, SECOND),
+        "total_delay": exact_sum(delay) / SECOND if len(delay) else None,
+        "mean_bounded_slowdown": over(slowdown, np.mean),
+        "p90_total_time": over(total_time, p90, SECOND),
+        "makespan": over(start + duration, lambda ends: ends.max() - workload.submit[0], SECOND),
+    }
+
+
+def utility(run: Run, *resources: tuple[Int64s, Int64s]) -> float | None:
+    """The mean share of its maximum that an accepted request got. Each resource is (got, most)."""
+    shares = np.sum([got / np.maximum(most, 1) for got, most in resources], axis=0)
+    asked_for = np.sum([most > 0 for _, most in resources], axis=0)
+    counted = run.accepted & (asked_for > 0)
+    return over(shares[counted] / asked_for[counted], np.mean)
+
+
+def utility_metrics(run: Run) -> Metrics:
+    demand, embedding = run.world.demand, run.world.embedding
+    by_pod = partial(group_sums, first=demand.first_pod)
+    by_link = partial(group_sums, first=demand.first_link)
+    return {
+        "utility": utility(
+            run,
+            (by_pod(embedding.cpu), by_pod(demand.cpu.pod_max)),
+            (by_pod(embedding.ram), by_pod(demand.ram.pod_max)),
+            (demand.request_gpu, demand.request_gpu),
+        ),
+        "link_utility": utility(run, (by_link(embedding.bandwidth), by_link(demand.link_max))),
+    }
+
+
+def use_metrics(run: Run, makespan: float | None) -> Metrics:
+    area = (run.areas.sum(axis=0) / SECOND).tolist()
+    metrics: Metrics = {
+        name: min(1.0, area[gauge] / (capacity * makespan)) if makespan and capacity else None
+        for name, (gauge, capacity) in run.shares().items()
+    }
+    metrics["energy_kwh"] = None
+    if (power := run.scenario.datacenter.server.power) and makespan is not None:
+        busy, cores = area[Gauge.BUSY_SERVERS], max(int(run.datacenter.cpu[0]), 1)
+        empty = max(0.0, run.datacenter.servers * makespan - busy)
+        joules = (
+            power.idle * busy
+            + (power.peak - power.idle) * area[Gauge.CPU] / cores
+            + (power.idle if power.empty is None else power.empty) * empty
+        )
+        metrics["energy_kwh"] = joules / JOULES_PER_KWH
+    return metrics
+
+
+def measure(run: Run) -> Metrics:
+    """Every metric, in the order of METRICS."""
+    workload, schedule = run.workload, run.world.schedule
+    times = time_metrics(run)
+    return {
+        "requests": workload.requests,
+        "accepted": int(schedule.started),
+        "rejected": int(schedule.rejected),
+        "killed": int(np.count_nonzero(run.accepted & (workload.runtime > workload.walltime))),
+        "acceptance_ratio": int(schedule.started) / workload.requests
+        if workload.requests
+        else None,
+        **times,
+        **utility_metrics(run),
+        **use_metrics(run, times["makespan"]),
+    }

@@ -1,0 +1,80 @@
+"""The result of one simulation."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpuacs.engine.codes import Fate
+from gpuacs.results.folder import ResultFolder
+from gpuacs.results.metrics import measure
+from gpuacs.results.run import Run
+from gpuacs.text import yaml12
+from gpuacs.version import __version__
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT_VERSION = 1
+TABLES = ("requests", "containers", "links", "servers", "network", "timeline")
+
+
+def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "gpuacs_version": __version__,
+        "input_hash": run.input_hash,
+        "backend": backend,
+        "engine_seconds": engine_seconds,
+        **measure(run),
+    }
+
+
+def rejections(run: Run) -> dict[str, int]:
+    counts = np.bincount(run.world.schedule.fate, minlength=len(Fate))
+    return {f.name.lower(): int(counts[f]) for f in Fate if f > Fate.STARTED and counts[f]}
+
+
+def run_folder(path: Path) -> ResultFolder:
+    others = ["scenario.yaml", *(f"{table}.parquet" for table in TABLES)]
+    return ResultFolder(path, "summary.json", others, FORMAT_VERSION)
+
+
+def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
+    def build(result: "Result") -> "pl.DataFrame":
+        from gpuacs.results import tables  # a run that only prints its summary never loads Polars
+
+        table: pl.DataFrame = getattr(tables, name)(result._run)
+        return table
+
+    return cached_property(build)
+
+
+class Result:
+    """`summary` is a dict of metrics. The tables are Polars frames, built when first read."""
+
+    requests = lazy_table("requests")
+    containers = lazy_table("containers")
+    links = lazy_table("links")
+    servers = lazy_table("servers")
+    network = lazy_table("network")
+    timeline = lazy_table("timeline")
+
+    def __init__(self, run: Run, backend: str, engine_seconds: float) -> None:
+        self._run = run
+        self.scenario = run.scenario
+        self.summary = summarise(run, backend, engine_seconds)
+
+    def __repr__(self) -> str:
+        return "<Result: {accepted:,} of {requests:,} requests accepted>".format_map(self.summary)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
+        with run_folder(Path(folder)).writing() as draft:
+            (draft / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
+            (draft / "scenario.yaml").write_text(yaml12.dump(self.scenario.settings()), "utf-8")
+            for name in TABLES:
+                getattr(self, name).write_parquet(draft / f"{name}.parquet")

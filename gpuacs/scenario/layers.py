@@ -1,0 +1,129 @@
+"""Settings in layers (a file, a variant, options), where a later layer overrides an earlier one."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from gpuacs.errors import InputError, quoted
+from gpuacs.scenario.datacenter import TOPOLOGIES
+from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
+from gpuacs.scenario.workload import is_path
+from gpuacs.text import yaml12
+from gpuacs.text.document import Place
+from gpuacs.text.yaml12 import KeyPath
+
+Key = tuple[str, ...]
+
+SECTIONS = {(), ("datacenter",), ("datacenter", "server"), ("workload",), ("scheduler",)}
+MERGED = SECTIONS | {("datacenter", "server", "power")}  # any other value is replaced whole
+TRACE = ("workload", "trace")
+WEIGHTS = ("scheduler", "weights")
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: Key
+    value: Any
+    place: Place
+
+
+Layer = list[Setting]
+
+
+def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    if key in MERGED and isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))
+    elif key == TRACE and is_path(value):
+        yield Setting(key, str(place.locate(value)), place)
+    elif value is not None or key not in SECTIONS:  # a heading with nothing under it says nothing
+        yield Setting(key, value, place)
+
+
+def layer_of(settings: Any, place: Place) -> Layer:
+    """The settings of a mapping, whose keys may be dotted."""
+    if not isinstance(settings, Mapping | Scenario | None):
+        raise place.error(f"{quoted(settings)} is not a mapping of settings")
+    layer: dict[Key, Setting] = {}
+    for setting in leaves((), settings, place):
+        if layer.setdefault(setting.key, setting) is not setting:
+            raise setting.place.error("is set twice", setting.key)
+    return list(layer.values())
+
+
+def layer_of_options(assignments: Iterable[str]) -> Layer:
+    """The settings of `--set KEY=VALUE` options, where each value is YAML."""
+    layer: Layer = []
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"--set: {quoted(assignment)} is not KEY=VALUE, as in datacenter.k=8")
+        key, place = tuple(name.strip().split(".")), Place(option="--set")
+        try:
+            layer += leaves(key, yaml12.load(text), place)
+        except yaml12.YamlError as error:
+            raise place.error(f"{quoted(text)} {error.cause}", key) from None
+    return layer
+
+
+def starts_with(key: KeyPath, prefix: KeyPath) -> bool:
+    return key[: len(prefix)] == prefix
+
+
+def outdates(new: Setting, old: Setting) -> bool:
+    """Whether a new source or topology leaves an inherited setting without meaning."""
+    if new.key == TRACE:
+        return old.key[0] == "workload"
+    if new.key == ("workload", "generator"):
+        return old.key == TRACE
+    if new.key == ("datacenter", "topology") and old.key[0] == "datacenter" and len(old.key) > 1:
+        having = [name for name, kind in TOPOLOGIES.items() if old.key[1] in kind.model_fields]
+        return bool(having) and new.value not in having
+    return False
+
+
+def surviving(layers: Iterable[Layer]) -> Layer:
+    kept: Layer = []
+    for layer in layers:
+        kept = [old for old in kept if not any(outdates(new, old) for new in layer)] + layer
+    return kept
+
+
+def assigned(tree: Any, key: Key, value: Any, depth: int = 0) -> Any:
+    """A copy of the tree with one value set. Setting one weight keeps the other three."""
+    if depth == len(key):
+        return value
+    if key[:depth] == WEIGHTS and isinstance(tree, str | None):
+        tree = dict(NAMED_WEIGHTS.get(tree or DEFAULT_WEIGHTS, {}))
+    branches = dict(tree) if isinstance(tree, Mapping) else {}
+    branches[key[depth]] = assigned(branches.get(key[depth]), key, value, depth + 1)
+    return branches
+
+
+def blame(settings: Layer, error: SettingError) -> InputError:
+    """The error, with the place of the last setting that bears on its key."""
+    for setting in reversed(settings):
+        if starts_with(error.key, setting.key):
+            return setting.place.at(*error.key[len(setting.key) :]).error(error.cause, error.key)
+        if starts_with(setting.key, error.key):
+            return setting.place.error(error.cause, error.key)
+    return error
+
+
+def resolve(layers: Iterable[Layer]) -> Scenario:
+    settings = surviving(layers)
+    tree: dict[str, Any] = {}
+    for setting in settings:
+        if len(setting.key) > yaml12.MAX_DEPTH:
+            raise setting.place.error("has too many parts", setting.key[:3])
+        tree = assigned(tree, setting.key, setting.value)
+    try:
+        return Scenario(**tree)
+    except SettingError as error:
+        raise blame(settings, error) from None

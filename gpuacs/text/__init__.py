@@ -1,0 +1,1 @@
+"""What all readers share: files, YAML and JSON documents, and units."""

@@ -1,0 +1,92 @@
+"""YAML and JSON documents, and places in them for error messages."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gpuacs.errors import InputError
+from gpuacs.text import files, yaml12
+from gpuacs.text.yaml12 import KeyPath
+
+
+def dotted(key: KeyPath) -> str:
+    """requests[3].cpu"""
+    return "".join(f"[{p}]" if isinstance(p, int) else f".{p[:80]}" for p in key).removeprefix(".")
+
+
+def as_name(value: object) -> str:
+    """A scalar that names something, as it was written."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | int | float) or value == "":
+        raise ValueError("needs a name: text or a number")
+    name = str(getattr(value, "spelling", value))
+    name.encode()  # half a surrogate pair, which JSON can spell, raises a ValueError
+    return name
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return entries
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    text: str
+
+    @classmethod
+    def read(cls, path: Path, limit: int) -> "Document":
+        return cls(path, files.decode(files.read_bytes(path, limit), path))
+
+    def load(self, try_json: bool = False) -> Any:
+        """JSON is YAML too, but its own parser is far faster. The YAML one words the errors."""
+        if try_json:
+            with suppress(ValueError, RecursionError):
+                return json.loads(self.text, object_pairs_hook=without_repeats)
+        try:
+            return yaml12.load(self.text)
+        except yaml12.YamlError as error:
+            raise InputError(f"{self.path}:{error.line}: {error.cause}") from None
+
+    @cached_property
+    def lines(self) -> dict[KeyPath, int]:
+        """Only an error needs these, so they come from a second reading."""
+        lines: dict[KeyPath, int] = {}
+        with suppress(yaml12.YamlError):
+            yaml12.load(self.text, lines)
+        return lines
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value was given: in a document, by an option, or (neither) from Python."""
+
+    document: Document | None = None
+    option: str = ""
+    path: KeyPath = ()
+
+    def at(self, *keys: str | int) -> "Place":
+        return replace(self, path=(*self.path, *keys))
+
+    def locate(self, name: str) -> Path:
+        """The absolute path of a file that is named here."""
+        folder = self.document.path.parent if self.document else Path()
+        with suppress(RuntimeError):  # no such user
+            name = str(Path(name).expanduser())
+        return (folder / name).absolute()
+
+    def origin(self) -> str:
+        if not self.document:
+            return self.option
+        prefixes = (self.path[:length] for length in range(len(self.path), 0, -1))
+        line = next((self.document.lines[p] for p in prefixes if p in self.document.lines), 1)
+        return f"{self.document.path}:{line}"
+
+    def error(self, cause: str, key: KeyPath | None = None) -> InputError:
+        parts = self.origin(), dotted(self.path if key is None else key), cause
+        return InputError(": ".join(part for part in parts if part))

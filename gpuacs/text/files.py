@@ -1,0 +1,56 @@
+"""Reading a user's file, plain or gzipped, as text."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from pathlib import Path
+
+from gpuacs.errors import InputError
+
+MIB = 2**20
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedIOBase]:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(
+                f"{path}: is {'a folder' if path.is_dir() else 'a pipe or device'}, not a file"
+            )
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == GZIP_MAGIC else file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged or cut short ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_start(path: Path, size: int) -> bytes:
+    with opened(path) as file:
+        return file.read(size)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    chunks, size = [], 0
+    with opened(path) as file:
+        while chunk := file.read(MIB):
+            chunks.append(chunk)
+            size += len(chunk)
+            if max(size, path.stat().st_size) > limit:
+                raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
+    return b"".join(chunks)
+
+
+def decode(content: bytes, path: Path, errors: str = "strict") -> str:
+    """UTF-8, or UTF-16 or UTF-32 as their first bytes show, with every line end as a newline."""
+    encoding = json.detect_encoding(content)
+    try:
+        text = content.decode(encoding, errors)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

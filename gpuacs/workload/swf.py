@@ -1,0 +1,183 @@
+"""The Standard Workload Format of the Parallel Workloads Archive: a job a line, in 18 columns."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuacs.engine.language import Float64s, Int64s
+from gpuacs.errors import InputError, quoted
+from gpuacs.text.units import CPU, MEMORY, TIME
+from gpuacs.workload.table import NO_DEADLINE, Workload, walltime_note
+
+COLUMNS = 18
+PARTIAL_STATUSES = (2, 3, 4)  # a piece of a job that was checkpointed or swapped out
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+Mask = NDArray[np.bool_]
+
+
+class Column(IntEnum):
+    JOB = 0
+    SUBMIT = 1
+    RUNTIME = 3
+    PROCESSORS_GIVEN = 4
+    PROCESSORS_ASKED = 7
+    TIME_ASKED = 8
+    MEMORY_ASKED = 9  # kilobytes for each processor
+    STATUS = 10
+
+
+def recognises(start: str) -> bool:
+    return bool(re.match(r"\s*(;|-?[0-9]+[ \t]+-?[0-9])", start))
+
+
+def stated_processors(start: str) -> int | None:
+    for label in ("MaxProcs", "MaxNodes"):
+        pattern = (
+            rf"^[ \t]*;[ \t]*{label}[ \t]*:[ \t]*([0-9]{{1,3}}(,[0-9]{{3}}){{1,3}}|[0-9]{{1,12}})\b"
+        )
+        stated = re.search(pattern, start, re.MULTILINE | re.IGNORECASE)
+        if stated and (processors := int(stated[1].replace(",", ""))):
+            return processors
+    return None
+
+
+def job_lines(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(lines, 1):
+        if fields := line.partition(";")[0].split():
+            yield number, fields
+
+
+def first_fault(lines: list[str], path: Path) -> InputError:
+    for number, fields in job_lines(lines):
+        if len(fields) != COLUMNS:
+            cause = f"has {len(fields)} columns; a job in an SWF log has {COLUMNS}"
+            return InputError(f"{path}:{number}: {cause}, and a comment starts with ;")
+        for column, field in enumerate(fields, 1):
+            if not NUMBER.fullmatch(field) or not np.isfinite(float(field)):
+                return InputError(
+                    f"{path}:{number}: column {column}: {quoted(field)} is not a number"
+                )
+    return InputError(f"{path}: is not an SWF log")
+
+
+def read_rows(lines: list[str], path: Path) -> Float64s:
+    if next(job_lines(lines), None) is None:
+        return np.zeros((0, COLUMNS))
+    try:
+        rows = np.loadtxt(lines, comments=";", ndmin=2)
+    except ValueError:
+        raise first_fault(lines, path) from None
+    if rows.shape[1] != COLUMNS or not np.isfinite(rows).all():
+        raise first_fault(lines, path)
+    return rows
+
+
+def microseconds(seconds: Float64s) -> Int64s:
+    fraction, whole = np.modf(seconds)
+    scaled: Int64s = whole.astype(np.int64) * 10**6 + np.rint(fraction * 1e6).astype(np.int64)
+    return scaled
+
+
+def repeats(values: Float64s, among: Mask) -> Mask:
+    """The rows, among some, whose value an earlier one of them has."""
+    rows = np.flatnonzero(among)
+    again = among.copy()
+    again[rows[np.unique(values[rows], return_index=True)[1]]] = False
+    return again
+
+
+def read(text: str, path: Path) -> Workload:
+    lines = text.split("\n")
+    columns = read_rows(lines, path).T
+    job, submit, runtime = columns[Column.JOB], columns[Column.SUBMIT], columns[Column.RUNTIME]
+    asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]
+    size = np.where(asked > 0, asked, columns[Column.PROCESSORS_GIVEN])
+    piece = np.isin(columns[Column.STATUS], PARTIAL_STATUSES)
+
+    used, skipped = np.ones(len(job), bool), []
+    for reason, unusable in (
+        ("that only repeat part of a job", piece & np.isin(job, job[~piece])),
+        ("with no submit time", submit < 0),
+        ("with no runtime", runtime < 0),
+        ("with no size", size <= 0),
+    ):
+        if count := np.count_nonzero(used & unusable):
+            skipped.append(f"{count:,} {reason}")
+        used &= ~unusable
+
+    with np.errstate(over="ignore"):
+        memory = np.maximum(columns[Column.MEMORY_ASKED], 0) * 1024 * size
+    for cause, faulty in (
+        (
+            "the job number is not a whole number of at most 15 digits",
+            (job % 1 != 0) | (abs(job) >= 1e15),
+        ),
+        ("the job number is on an earlier line too", repeats(job, used)),
+        (
+            "a time is above the limit of 10^11 s",
+            np.max([submit, runtime, estimate], 0) > TIME.most / 1e6,
+        ),
+        ("the size is above the limit of 10^12 processors", size > CPU.most / 1000),
+        ("the memory is above the limit of 100PB", memory > MEMORY.most),
+    ):
+        if (rows := np.flatnonzero(used & faulty)).size:
+            number, _ = next(islice(job_lines(lines), rows[0], None))
+            raise InputError(f"{path}:{number}: {cause}")
+
+    rows = np.flatnonzero(used)
+    rows = rows[np.lexsort((job[rows], submit[rows]))]
+    notes = (
+        [f"read {len(job):,} rows, simulating {len(rows):,}; skipped {', '.join(skipped)}"]
+        if skipped
+        else []
+    )
+    notes += walltime_note(int(np.count_nonzero(estimate[rows] <= 0)))
+    return batch_jobs(
+        names=job[rows].astype(np.int64),
+        submit=microseconds(submit[rows]),
+        walltime=microseconds(np.where(estimate > 0, estimate, runtime)[rows]),
+        runtime=microseconds(runtime[rows]),
+        cpu=np.ceil(size[rows] * 1000).astype(np.int64),
+        ram=np.rint(memory[rows]).astype(np.int64),
+        notes=tuple(notes),
+    )
+
+
+def batch_jobs(
+    names: Int64s,
+    submit: Int64s,
+    walltime: Int64s,
+    runtime: Int64s,
+    cpu: Int64s,
+    ram: Int64s,
+    notes: tuple[str, ...],
+) -> Workload:
+    """Requests of one container each, with fixed amounts."""
+    one_each = np.arange(len(names) + 1, dtype=np.int32)
+    no_ends, no_amounts = np.zeros(0, np.int32), np.zeros(0, np.int64)
+    return Workload(
+        submit=submit,
+        walltime=walltime,
+        runtime=runtime,
+        deadline=np.full_like(submit, NO_DEADLINE),
+        first_container=one_each,
+        first_pod=one_each,
+        first_link=np.zeros_like(one_each),
+        pod=one_each[:-1],
+        cpu_min=cpu,
+        cpu_max=cpu,
+        ram_min=ram,
+        ram_max=ram,
+        gpu=np.zeros_like(cpu),
+        link_source=no_ends,
+        link_target=no_ends,
+        link_min=no_amounts,
+        link_max=no_amounts,
+        request_names=names,
+        notes=notes,
+    )
