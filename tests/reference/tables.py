@@ -1,0 +1,88 @@
+"""Reading a result's tables into the model's terms."""
+
+from collections import defaultdict
+
+from tests.reference.ledger import Embedding
+from tests.reference.problem import CORE, GB, MBPS, SECOND, Container, Link, Range, Request
+from tests.reference.simulation import Rejected, Started
+
+
+def whole(value, unit):
+    return None if value is None else round(value * unit)
+
+
+def by_request(table):
+    rows = defaultdict(list)
+    for row in table.iter_rows(named=True):
+        rows[row["request"]].append(row)
+    return rows
+
+
+def rows_of(result):
+    """Each request's own row, with its containers' and its links' rows."""
+    containers, links = by_request(result.containers), by_request(result.links)
+    for row in result.requests.iter_rows(named=True):
+        yield row, containers[row["request"]], links[row["request"]]
+
+
+def read_container(row):
+    cpu = Range(whole(row["cpu_min"], CORE), whole(row["cpu_max"], CORE))
+    ram = Range(whole(row["ram_min_gb"], GB), whole(row["ram_max_gb"], GB))
+    return Container(row["container"], row["pod"], cpu, ram, Range(row["gpu"], row["gpu"]))
+
+
+def read_link(row):
+    low, high = (whole(row[f"bandwidth_{end}_mbps"], MBPS) for end in ("min", "max"))
+    return Link(row["source"], row["target"], Range(low, high))
+
+
+def read_requests(result):
+    """The workload, from the columns that repeat the input."""
+    return [
+        Request(
+            row["request"],
+            *(whole(row[time], SECOND) for time in ("submit", "walltime", "runtime", "deadline")),
+            [read_container(container) for container in containers],
+            [read_link(link) for link in links],
+        )
+        for row, containers, links in rows_of(result)
+    ]
+
+
+def read_started(request, row, containers, links):
+    assert row["status"] in ("completed", "killed")
+    assert (row["reason"], row["rejected_at"]) == (None, None)
+    servers = {c["pod"]: c["server"] for c in containers}
+    assert all(c["server"] == servers[c["pod"]] for c in containers), "a pod is split"
+    grants = {
+        c["container"]: {
+            "cpu": whole(c["cpu"], CORE),
+            "ram": whole(c["ram_gb"], GB),
+            "gpu": c["gpu"],
+        }
+        for c in containers
+    }
+    paths = [tuple(link["path"]) for link in links]
+    bandwidths = [whole(link["bandwidth_mbps"], MBPS) for link in links]
+    embedding = Embedding(request, servers, grants, paths, bandwidths)
+    start, finish = whole(row["start"], SECOND), whole(row["finish"], SECOND)
+    return Started(start, finish, row["order"], row["status"] == "killed", embedding)
+
+
+def read_rejected(row, containers, links):
+    never_got = [
+        *(row[column] for column in ("start", "finish", "order")),
+        *(c[column] for c in containers for column in ("server", "cpu", "ram_gb")),
+        *(link[column] for link in links for column in ("bandwidth_mbps", "path")),
+    ]
+    assert all(value is None for value in never_got)
+    return Rejected(whole(row["rejected_at"], SECOND), row["reason"])
+
+
+def read_decisions(result, arrivals):
+    return {
+        request: read_rejected(row, *members)
+        if row["status"] == "rejected"
+        else read_started(request, row, *members)
+        for request, (row, *members) in zip(arrivals, rows_of(result), strict=True)
+    }
