@@ -58,7 +58,7 @@ def input_hash(scenario: Scenario, traces: Mapping[str, Trace]) -> str:
 
 
 class Preparer:
-    """Makes runs. Those that follow each other share a data centre or workload if it is the same."""
+    """Makes runs. Consecutive ones share their data centre or workload, if it is the same."""
 
     def __init__(self, traces: Mapping[str, Trace]) -> None:
         self.traces = traces

@@ -88,3 +88,8 @@ class Batch:
             for word in words_in(Region.STATE):
                 array = slots()[word].value(world)
                 array.view(np.uint8)[:] = self.state[table[word] : table[word] + array.nbytes]
+
+
+def state_bytes(world: World) -> int:
+    """What a world adds to a batch that has its read-only part already."""
+    return sum(slots()[word].value(world).nbytes for word in words_in(Region.STATE))

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from functools import cache, partial
 from importlib import import_module
 
+import numpy as np
+
 from gpuacs.backends import layout, machine
+from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import compiled_code
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
 from gpuacs.engine import loop
@@ -52,3 +55,17 @@ def run(
 ) -> list[float]:
     """Run each world in place and return its engine seconds. One out of time is left not `done`."""
     return [run_one(world, time_limit, watch) for world in worlds]
+
+
+def run_batch(batch: Batch) -> float:
+    """Run packed bytes in place, addressed as a GPU would, and return the engine seconds."""
+    engine, scratch = native_engine(), np.zeros(batch.scratch_bytes, np.uint8)
+    bases = batch.bases(batch.shared.ctypes.data, batch.state.ctypes.data, scratch.ctypes.data)
+    tables = batch.tables + bases
+
+    def advance(steps: int) -> None:
+        for table in tables:
+            engine(table.ctypes.data, steps)
+        batch.tables = tables - bases
+
+    return run_in_slices(advance, lambda: bool(batch.column("done").all()), None, lambda: None)

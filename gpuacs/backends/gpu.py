@@ -98,7 +98,7 @@ def run_batch(
 def run(
     worlds: Sequence[World], time_limit: float | None = None, watch: Watcher | None = None
 ) -> list[float]:
-    """Run the worlds in place, all at once. Each is charged an equal share of the engine seconds."""
+    """Run the worlds in place, all at once. Each gets an equal share of the engine seconds."""
     batch = Batch.pack(worlds)
     seconds = run_batch(batch, time_limit, watch)
     batch.unpack(worlds)

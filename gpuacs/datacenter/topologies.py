@@ -23,7 +23,7 @@ def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
 def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:
     """k³/4 servers, then edge, aggregation and core switches.
 
-    Each of the three layers has one cable per server, in the order that the engine's router expects.
+    Each of the three layers has one cable per server, in the order that the router expects.
     """
     radix, servers = k // 2, k**3 // 4
     first_edge = servers

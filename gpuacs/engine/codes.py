@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+MODEL_VERSION = 1  # raise it with any change that gives a scenario another schedule or metric
+
 NONE = -1
 NEVER = 2**63 - 1
 

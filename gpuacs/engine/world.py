@@ -1,7 +1,7 @@
 """All that a run reads and writes, as records of scalars and flat arrays.
 
 Frozen records never change, and the runs of a batch share their arrays. Times are microseconds;
-amounts are millicores, bytes and bit/s. A *link* joins two containers; a *cable* is a physical link.
+amounts are millicores, bytes and bit/s. A *link* joins two containers; a *cable* is physical.
 """
 
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ MAX_SEED = 2**63 - 1
 
 
 def pool_of_log(given: Any, header: Header, trace: object) -> Any:
-    """The data centre of a batch log: the log's own machine, unless the user describes a network."""
+    """A batch log's data centre: its own machine, unless the user describes a network."""
     if not isinstance(given, dict) or not isinstance(server := given.get("server", {}), dict):
         return given
     if given.get("topology", "pool") != "pool" or not given.keys() <= Pool.model_fields.keys():

@@ -1,0 +1,53 @@
+"""The `gpuacs` command. Each subcommand imports what it needs, so that a small run starts fast."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuacs import InputError, __version__
+from pipeline.cli import run, sweep, terminal, ui
+from pipeline.errors import PipelineError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(sweep.sweep)
+app.command()(ui.ui)
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        print(f"gpuacs {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def gpuacs(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=show_version)
+    ] = False,
+) -> None:
+    """Simulate container scheduling in a data centre, and compare schedulers.
+
+    Exit status: 0 done, 1 a run failed, 2 bad input.
+    """
+
+
+def main() -> None:
+    terminal.show_notes()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that children stop
+    try:
+        app()
+    except InputError as error:
+        terminal.fail(str(error), 2)
+    except (PipelineError, OSError) as error:
+        terminal.fail(str(error), 1)
+    except MemoryError:
+        terminal.fail("There is not enough memory for this run.", 1)

@@ -1,0 +1,78 @@
+"""`gpuacs run`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipeline.cli import options, terminal
+
+if TYPE_CHECKING:
+    from gpuacs import Result
+
+
+def run(
+    scenario: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SCENARIO]", help="A YAML file, or a shipped one such as network-bound."
+        ),
+    ] = None,
+    trace: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A workload file or an SWF log to replay.")
+    ] = None,
+    settings: options.Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the summary and tables here.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print only the summary, as JSON.")
+    ] = False,
+    backend: options.Backend = "auto",
+) -> None:
+    """Simulate one scenario on this machine."""
+    from gpuacs.results.result import run_folder
+    from gpuacs.scenario.layers import TRACE, layer_of_options, leaves, resolve
+    from gpuacs.scenario.sources import scenario_layer
+    from gpuacs.simulation import run_scenarios
+    from gpuacs.text.document import Place
+
+    traced = [] if trace is None else list(leaves(TRACE, trace, Place(option="--trace")))
+    resolved = resolve([scenario_layer(scenario), traced + layer_of_options(settings or [])])
+    if out:
+        run_folder(out).check()
+    with terminal.progress_of("requests") as update:
+        (result,) = run_scenarios(
+            [resolved], backend, lambda now: update(now.decided, now.requests)
+        )
+    if out:
+        result.save(out)
+    if as_json:
+        print(json.dumps(result.summary, indent=2))
+    else:
+        print_summary(result, out)
+
+
+def print_summary(result: "Result", out: Path | None) -> None:
+    from gpuacs.results.result import rejections
+    from pipeline.wording import METRICS, describe
+
+    summary, reasons = result.summary, rejections(result._run)
+    why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    counts = {
+        "Requests": f"{summary['requests']:,}",
+        "Rejected": f"{summary['rejected']:,}" + (f" ({why})" if why else ""),
+        "Killed at walltime": f"{summary['killed']:,}",
+    }
+    metrics = {
+        m.label: m.text(summary[key]) for key, m in METRICS.items() if summary[key] is not None
+    }
+    metrics["Engine time"] += f" on the {summary['backend'].upper()}"
+    for label, text in describe(result.scenario).items():
+        terminal.say(f"{label:<13}{text}")
+    terminal.say()
+    for label, text in (counts | metrics).items():
+        terminal.say(f"{label:<28}{text}")
+    if out:
+        terminal.say(f"\nTables are in {out}")

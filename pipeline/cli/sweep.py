@@ -1,0 +1,92 @@
+"""`gpuacs sweep`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from pipeline.cli import options, terminal
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_ROWS = 60
+HEADLINE = ("acceptance_ratio", "utility", "link_utility", "mean_delay", "server_fragmentation")
+
+
+def sweep(
+    study: Annotated[
+        str,
+        typer.Argument(metavar="STUDY", help="A YAML file, or a shipped one such as quickstart."),
+    ],
+    settings: options.Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where results go. Default: results/NAME.")
+    ] = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="A Ray cluster. Default: a private local one.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="At most this many actors. Default: one a core.")
+    ] = None,
+    tracking_uri: options.TrackingUri = None,
+    backend: options.Backend = "auto",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Validate and list the configurations; run nothing.")
+    ] = False,
+) -> None:
+    """Run a study on Ray, compare its configurations and log them to MLflow."""
+    from gpuacs.scenario.layers import layer_of_options
+    from pipeline.study import read_study
+    from pipeline.sweeping import Sweep
+    from pipeline.wording import counted
+
+    read = read_study(study, layer_of_options(settings or []))
+    planned = Sweep.plan(read, out, address, workers, tracking_uri, backend)
+    terminal.say(
+        f"{read.name}: {counted(len(read.configurations), 'configuration')} × "
+        f"{counted(read.repetitions, 'repetition')} = {counted(read.runs, 'run')}"
+    )
+    if dry_run:
+        terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
+        return
+    with terminal.progress_of("runs") as update:
+        result = planned.run(update)
+    print_comparison(result.summary)
+    terminal.say(f"Results are in {result.folder}")
+    if planned.track(result):
+        store = f" --tracking-uri {shlex.quote(str(planned.tracking))}" if tracking_uri else ""
+        terminal.say(f"Browse them in MLflow with: gpuacs ui{store}")
+    if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):
+        first = "{configuration}, seed {seed}: {error}".format_map(failed[0])
+        terminal.fail(
+            f"{len(failed):,} of {counted(read.runs, 'run')} did not finish. The first is {first}",
+            1,
+        )
+
+
+def print_comparison(summary: "pl.DataFrame") -> None:
+    from pipeline.wording import METRICS
+
+    # A metric that no configuration has, or that is 0 in all, would tell nothing.
+    shown = [m for m in (*HEADLINE, "energy_kwh") if (summary[f"{m}_mean"] != 0).any()]
+    table = Table("Configuration", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in shown:
+        table.add_column(METRICS[name].label, justify="right")
+    for row in summary.head(MOST_ROWS).iter_rows(named=True):
+        cells = []
+        for name in shown:
+            mean, high = row[f"{name}_mean"], row[f"{name}_ci_high"]
+            cells.append(METRICS[name].text(mean, None if high is None else high - mean))
+        unfinished = (
+            "" if row["runs_ok"] == row["runs"] else " ({runs_ok} of {runs} runs)".format_map(row)
+        )
+        table.add_row(terminal.printable(row["configuration"]) + unfinished, *cells)
+    terminal.show(table)
+    if len(summary) > MOST_ROWS:
+        terminal.say(f"These are the first {MOST_ROWS} of {len(summary):,}; summary.csv has all.")
+    if (summary["runs_ok"] > 1).any():
+        terminal.say("Means with 95% intervals. Utility is what was granted, over the most asked.")

@@ -1,0 +1,37 @@
+"""`gpuacs ui`."""
+
+from typing import Annotated
+
+import typer
+
+from pipeline.cli import options, terminal
+
+MOST_LINKS = 10
+
+
+def ui(
+    tracking_uri: options.TrackingUri = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="Default: 5000, or else any free port."),
+    ] = None,
+) -> None:
+    """Serve MLflow on this machine, and print a link to each study's runs."""
+    from pipeline.tracking import server
+    from pipeline.tracking.location import Location
+
+    location = Location.of(tracking_uri)
+    studies = server.studies(location)
+
+    def print_links(url: str) -> None:
+        for name, experiment_id in studies[:MOST_LINKS] or [("No runs yet", "0")]:
+            terminal.say(f"{name}: {server.runs_link(url, experiment_id)}")
+
+    if location.is_server:
+        print_links(str(location))
+        return
+    terminal.err.print("Starting MLflow...")
+    with server.serving(location, port) as running:
+        print_links(running.url)
+        terminal.err.print("Ctrl-C stops it.")
+        running.wait()

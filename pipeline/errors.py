@@ -1,0 +1,2 @@
+class PipelineError(RuntimeError):
+    """The work cannot go on, though its input is good."""

@@ -1,0 +1,114 @@
+"""The Ray that a sweep runs on: the caller's, one at an address, or a private one."""
+
+import logging
+import os
+import secrets
+import shutil
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from unittest import mock
+
+from gpuacs.backends.cache import cache_folder
+from gpuacs.errors import InputError, quoted
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the working folder
+}
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # it holds on Linux too
+LONGEST_TEMP_PATH = 30  # Ray adds about 75 characters, and a socket's path has at most 107
+SPARE_STORE_BYTES = 100 * 2**20
+
+
+def worker_environment(home: Path) -> dict[str, str]:
+    environment = {
+        **QUIET,
+        **LOOPBACK_ONLY,
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "GPUACS_CACHE_DIR": str(cache_folder()),
+    }
+    paths = [os.path.realpath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+    if (root := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
+        paths.insert(0, str(root))
+    return environment | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
+def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
+    """Start a Ray that listens on loopback only and contacts nothing.
+
+    Ray has no switch for its probe of cloud metadata addresses; it skips the probe if the home
+    folder has a ray_bootstrap_config.yaml. It also puts the working folder on its workers' import
+    path, where a user's own pipeline.py would hide ours. Hence a home and a folder of its own.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    (home / ".ray").mkdir()
+    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))  # or Ray announces making one
+    with mock.patch.dict(os.environ, worker_environment(home)):
+        import ray
+        from ray._private import ray_constants
+
+        # Ray reads these two at import, which the caller may have done already.
+        at_import = {"ENABLE_RAY_CLUSTER": False, "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}
+        with chdir(home), mock.patch.multiple(ray_constants, **at_import):  # type: ignore[call-overload]
+            ray.init(
+                address="local",
+                num_cpus=workers,
+                include_dashboard=False,
+                object_store_memory=SPARE_STORE_BYTES + 2 * shared_bytes,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=str(home),
+            )
+
+
+@contextmanager
+def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
+    too_long = len(tempfile.gettempdir()) > LONGEST_TEMP_PATH - len("/gpuacs-12345678")
+    parent = "/tmp" if too_long and os.access("/tmp", os.W_OK) else None
+    home = Path(tempfile.mkdtemp(prefix="gpuacs-", dir=parent))
+    try:
+        start_private(home, workers, shared_bytes)
+        yield
+    finally:
+        if ray := sys.modules.get("ray"):
+            ray.shutdown()
+            ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # it dies with `home`
+        shutil.rmtree(home, ignore_errors=True)
+
+
+@contextmanager
+def ray_at(address: str) -> Iterator[None]:
+    with mock.patch.dict(os.environ, QUIET):
+        import ray
+
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            raise InputError(
+                f"address: no Ray can be joined at {quoted(address)}: {error}"
+            ) from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def is_connected() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+@contextmanager
+def connection(address: str | None, workers: int | None, shared_bytes: int) -> Iterator[None]:
+    if is_connected():
+        if address:
+            raise InputError("address: this process is already connected to a Ray")
+        yield
+    else:
+        with ray_at(address) if address else private_ray(workers, shared_bytes):
+            yield

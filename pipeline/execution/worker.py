@@ -1,0 +1,77 @@
+"""What an actor does: a batch of scenarios in, a row of metrics for each out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpuacs.backends import cpu, gpu
+from gpuacs.backends.batch import state_bytes
+from gpuacs.backends.comparison import self_check
+from gpuacs.preparation import Preparer
+from gpuacs.results.result import summarise
+from gpuacs.results.run import Run
+from gpuacs.scenario.model import Scenario
+from gpuacs.workload.trace import Trace
+
+GPU_LAUNCH_BYTES = 2**30  # the host holds the worlds, their packed copy and their inputs besides
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str  # ok, failed or timeout
+    error: str | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+def failure(error: BaseException) -> Outcome:
+    return Outcome("failed", f"{type(error).__name__}: {error}")
+
+
+class Worker:
+    def __init__(self, traces: Mapping[str, Trace], time_limit: float | None) -> None:
+        self.prepare, self.time_limit = Preparer(traces), time_limit
+        self.backend = "cpu"
+
+    def start(self, with_gpu: bool) -> str | None:
+        """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
+        cpu.prepare()
+        if with_gpu:
+            try:
+                self_check()
+            except Exception as error:  # drivers and compilers raise many kinds
+                return str(error) or type(error).__name__
+            self.backend = "gpu"
+        return None
+
+    def finish(self, runs: list[Run]) -> list[Outcome]:
+        engine = gpu if self.backend == "gpu" else cpu
+        seconds = engine.run([run.world for run in runs], self.time_limit)
+        return [
+            Outcome("ok", None, summarise(run, self.backend, spent))
+            if run.world.done
+            else Outcome("timeout", f"stopped at the time limit of {self.time_limit:g} s")
+            for run, spent in zip(runs, seconds, strict=True)
+        ]
+
+    def together(self, scenarios: list[Scenario]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        runs, size = [], 0
+        for scenario in scenarios:
+            runs.append(self.prepare(scenario))
+            if (
+                self.backend == "cpu"
+                or (size := size + state_bytes(runs[-1].world)) > GPU_LAUNCH_BYTES
+            ):
+                outcomes += self.finish(runs)
+                runs, size = [], 0
+        return outcomes + (self.finish(runs) if runs else [])
+
+    def run(self, scenarios: list[Scenario]) -> list[Outcome]:
+        """A batch that raises, for want of memory say, is halved until the fault stands alone."""
+        try:
+            return self.together(scenarios)
+        except Exception as error:
+            if len(scenarios) == 1:
+                return [failure(error)]
+        half = len(scenarios) // 2
+        return self.run(scenarios[:half]) + self.run(scenarios[half:])

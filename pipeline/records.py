@@ -1,0 +1,75 @@
+"""The table of a sweep's runs."""
+
+import hashlib
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import polars as pl
+
+from gpuacs.engine.codes import MODEL_VERSION
+from gpuacs.preparation import input_hash
+from gpuacs.results.metrics import COUNTS, METRICS
+from gpuacs.workload.trace import Trace
+from pipeline.execution.worker import Outcome
+from pipeline.study import Study, as_text
+
+SCHEMA = pl.Schema(
+    {
+        "run_id": pl.String,
+        "seed": pl.Int64,
+        "status": pl.String,
+        "error": pl.String,
+        "format_version": pl.Int64,
+        "gpuacs_version": pl.String,
+        "input_hash": pl.String,
+        "backend": pl.String,
+        "engine_seconds": pl.Float64,
+    }
+    | {name: pl.Int64 if name in COUNTS else pl.Float64 for name in METRICS}
+)
+
+
+def run_id(inputs: str) -> str:
+    return hashlib.sha256(f"{MODEL_VERSION} {inputs}".encode()).hexdigest()[:20]
+
+
+def axis_column(name: str, values: list[Any]) -> pl.Series:
+    """Numbers stay numbers, so that users can sort and plot them. Anything else is text."""
+    known = [value for value in values if value is not None]
+    if all(isinstance(value, Integral) for value in known):
+        return pl.Series(name, [None if v is None else int(v) for v in values], pl.Int64)
+    if all(isinstance(value, Real) for value in known):
+        return pl.Series(name, [None if v is None else float(v) for v in values], pl.Float64)
+    return pl.Series(name, [None if v is None else as_text(v) for v in values], pl.String)
+
+
+def labels(study: Study) -> pl.DataFrame:
+    """What tells the configurations apart, a row for each."""
+    all_of = study.configurations
+    return pl.DataFrame(
+        [
+            pl.Series("configuration", [each.name for each in all_of], pl.String),
+            pl.Series("variant", [each.variant for each in all_of], pl.String),
+            *(axis_column(key, [each.grid[key] for each in all_of]) for key in all_of[0].grid),
+        ]
+    )
+
+
+def runs_table(
+    study: Study, traces: Mapping[str, Trace], outcomes: Mapping[tuple[int, int], Outcome]
+) -> pl.DataFrame:
+    """A row for each run, in the study's order whatever order they finished in."""
+    jobs, rows = sorted(outcomes), []
+    for index, repetition in jobs:
+        outcome = outcomes[index, repetition]
+        scenario = study.configurations[index].repetition(repetition)
+        inputs = outcome.summary.get("input_hash") or input_hash(scenario, traces)
+        rows.append(
+            {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
+            | {"status": outcome.status, "error": outcome.error}
+            | outcome.summary
+        )
+    table = pl.DataFrame(rows, schema=SCHEMA)
+    named = labels(study)[[index for index, _ in jobs]]
+    return table.select("run_id").hstack(named).hstack(table.drop("run_id"))

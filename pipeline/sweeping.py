@@ -1,0 +1,109 @@
+"""A sweep from start to end: validate, run on Ray, aggregate, store, track."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from gpuacs.backends import cpu
+from gpuacs.errors import InputError
+from gpuacs.preparation import read_traces
+from gpuacs.simulation import check_backend
+from gpuacs.text.units import whole_number
+from gpuacs.workload.trace import Trace
+from pipeline import statistics, store
+from pipeline.execution.cluster import connection
+from pipeline.records import runs_table
+from pipeline.store import SweepResult as SweepResult
+from pipeline.study import Study, StudySource, read_study
+from pipeline.tracking.location import Location
+from pipeline.tracking.logger import track
+
+log = logging.getLogger("gpuacs")
+
+MAX_WORKERS = 100_000
+
+
+def size_of(traces: Mapping[str, Trace]) -> int:
+    """Roughly their bytes in Ray's object store."""
+    columns = [getattr(t.workload, f.name) for t in traces.values() for f in fields(t.workload)]
+    return sum(getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if c is not None)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A study with all its inputs read and its options checked. Nothing has been started."""
+
+    study: Study
+    traces: Mapping[str, Trace]
+    folder: Path
+    tracking: Location
+    address: str | None
+    workers: int | None
+    backend: str
+
+    @classmethod
+    def plan(
+        cls,
+        study: Study,
+        out: str | os.PathLike[str] | None,
+        address: str | None,
+        workers: int | None,
+        tracking_uri: str | None,
+        backend: str,
+    ) -> "Sweep":
+        check_backend(backend)
+        try:
+            workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
+        except ValueError as error:
+            raise InputError(f"workers: {error}") from None
+        traces = read_traces([each.scenario for each in study.configurations])
+        folder = store.default_folder(study.name) if out is None else Path(out)
+        return cls(study, traces, folder, Location.of(tracking_uri), address, workers, backend)
+
+    def run(self, watch: Callable[[int, int], None] | None = None) -> SweepResult:
+        store.sweep_folder(self.folder).check()
+        if not self.address:
+            cpu.prepare()  # once here, not once in every actor
+        outcomes = {}
+        with connection(self.address, self.workers, size_of(self.traces)):
+            from pipeline.execution.pool import Pool  # Ray reads its settings when imported
+
+            for job, outcome in Pool(self.study, self.traces, self.backend).outcomes(self.workers):
+                outcomes[job] = outcome
+                if watch:
+                    watch(len(outcomes), self.study.runs)
+        runs = runs_table(self.study, self.traces, outcomes)
+        result = SweepResult(self.study.name, self.folder, runs, statistics.summarise(runs))
+        store.save(result, self.study)
+        return result
+
+    def track(self, result: SweepResult) -> bool:
+        """Whether MLflow took the results. They are safe in the folder either way."""
+        try:
+            track(result, self.study, self.tracking)
+        except Exception as error:  # a database's driver may raise anything
+            cause = self.tracking.without_password(str(error).partition("\n")[0])
+            log.warning("MLflow at %s was not updated: %s", self.tracking, cause)
+            return False
+        return True
+
+
+def sweep(
+    study: StudySource,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    address: str | None = None,
+    workers: int | None = None,
+    tracking_uri: str | None = None,
+    backend: str = "auto",
+) -> SweepResult:
+    """Do what `gpuacs sweep` does, for a dict, a study file or a shipped study's name.
+
+    Bad input raises `gpuacs.InputError`. A run that fails does not raise: see its `status`.
+    """
+    planned = Sweep.plan(read_study(study, []), out, address, workers, tracking_uri, backend)
+    result = planned.run()
+    planned.track(result)
+    return result

@@ -1,0 +1,1 @@
+"""MLflow: where its store is, logging sweeps to it, and serving its pages."""

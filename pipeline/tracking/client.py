@@ -1,0 +1,46 @@
+"""Opening an MLflow store, and creating a SQLite one safely."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from pipeline.tracking.location import Location, mlflow_environment
+
+CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"
+
+
+def create_sqlite(file: Path) -> None:
+    """A store whose creation is interrupted or raced stays broken, so it is built aside."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".mlflow-") as folder:
+        command = [sys.executable, "-P", "-c", CREATE]
+        done = subprocess.run(command, cwd=folder, env=mlflow_environment(), capture_output=True)
+        if done.returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        place(Path(folder, "new.db"), file)
+
+
+def place(new: Path, file: Path) -> None:
+    """Of two processes that do this at once, the first wins: a link never replaces a file."""
+    try:
+        with suppress(FileExistsError):
+            file.hardlink_to(new)
+    except OSError:  # a file system without links
+        if not file.exists():
+            new.rename(file)
+
+
+@contextmanager
+def mlflow_client(location: Location) -> Iterator[Any]:
+    if (file := location.sqlite_file) and not file.exists():
+        create_sqlite(file)
+    with mock.patch.dict(os.environ, mlflow_environment()):
+        import mlflow
+
+        yield mlflow.MlflowClient(location.uri)

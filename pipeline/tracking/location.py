@@ -1,0 +1,66 @@
+"""Where an MLflow store is, and the settings under which MLflow runs."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from gpuacs.errors import InputError, quoted
+
+SCHEMES = ("sqlite", "postgresql", "mysql", "mssql", "http", "https", "databricks")
+SQLITE = "sqlite:///"
+PASSWORD = re.compile(r"(?<=://)([^:/@\s]*):\S*@")
+
+# Defaults that a user's own environment overrides. MLflow reads the first when it is imported.
+ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # by default a dead server holds a call for 4 minutes
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+def mlflow_environment() -> dict[str, str]:
+    return ENVIRONMENT | dict(os.environ)
+
+
+@dataclass(frozen=True)
+class Location:
+    uri: str
+
+    @classmethod
+    def of(cls, given: str | None) -> "Location":
+        """The given URI, else MLFLOW_TRACKING_URI, else mlflow.db in the working folder."""
+        uri = given or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+        scheme = re.split(r"[+:]", uri)[0]
+        if scheme not in SCHEMES or (scheme == "sqlite" and not re.match(f"{SQLITE}[^:]", uri)):
+            raise InputError(
+                f"{'tracking URI' if given else 'MLFLOW_TRACKING_URI'}: {quoted(str(cls(uri)))} is "
+                "not an MLflow store. Write sqlite:///PATH, postgresql://... or http://HOST:PORT."
+            )
+        file = cls(uri).sqlite_file
+        return cls.of_file(file.absolute(), "".join(uri.partition("?")[1:])) if file else cls(uri)
+
+    @classmethod
+    def of_file(cls, file: Path, query: str = "") -> "Location":
+        return cls(SQLITE + re.sub("[%?]", lambda found: quote(found[0]), file.as_posix()) + query)
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        if not self.uri.startswith(SQLITE):
+            return None
+        return Path(unquote(self.uri.removeprefix(SQLITE).partition("?")[0]))
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith("http")
+
+    @staticmethod
+    def without_password(text: str) -> str:
+        return PASSWORD.sub(r"\1:***@", text)
+
+    def __str__(self) -> str:
+        return self.without_password(self.uri)

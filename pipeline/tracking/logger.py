@@ -1,0 +1,109 @@
+"""Logging a sweep: an MLflow run for each configuration, and one more for the files."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from gpuacs.scenario.layers import layer_of
+from gpuacs.text.document import Place, dotted
+from gpuacs.version import __version__
+from pipeline import store
+from pipeline.statistics import AVERAGED
+from pipeline.study import Configuration, Study, as_text
+from pipeline.tracking.client import mlflow_client
+from pipeline.tracking.location import Location
+
+KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
+FILES_RUN = "study files"
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]:
+    settings = layer_of(configuration.scenario, Place())
+    named = {dotted(setting.key): as_text(setting.value) for setting in settings}
+    named |= {key: as_text(value) for key, value in configuration.grid.items() if key not in named}
+    variant = {"variant": configuration.variant} if configuration.variant else {}
+    return named | variant | {"repetitions": str(repetitions)}
+
+
+def metric_points(summary: Mapping[str, Any], runs: pl.DataFrame) -> Iterator[tuple[str, Any, int]]:
+    """Names, values and steps. MLflow has no null, so a metric without a value is left out."""
+    yield "runs_ok", summary["runs_ok"], 0
+    for name in AVERAGED:
+        yield name, summary[f"{name}_mean"], 0
+        for end in ("ci_low", "ci_high"):
+            yield f"{name}_{end}", summary[f"{name}_{end}"], 0
+        for repetition, value in enumerate(runs[name]):
+            yield f"{name}_by_repetition", value, repetition
+
+
+class Experiment:
+    def __init__(self, client: Any, name: str, location: Location) -> None:
+        self.client = client
+        self.id = self.find_or_create(name, location)
+        self.logged = {run.data.tags.get(KEY_TAG): run.info for run in self.all_runs()}
+
+    def find_or_create(self, name: str, location: Location) -> str:
+        from mlflow.exceptions import MlflowException
+
+        file = location.sqlite_file
+        artifacts = (
+            (file.parent / "mlruns" / store.default_folder(name).name).as_uri() if file else None
+        )
+        if (found := self.client.get_experiment_by_name(name)) is None:
+            try:
+                return str(self.client.create_experiment(name, artifacts))
+            except MlflowException:  # another sweep may just have made it
+                if (found := self.client.get_experiment_by_name(name)) is None:
+                    raise
+        if found.lifecycle_stage == "deleted":  # it keeps its name, so a new one cannot have it
+            self.client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+
+    def all_runs(self) -> Iterator[Any]:
+        token = None
+        while True:
+            page = self.client.search_runs([self.id], page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def open_run(self, name: str, key: str) -> Any:
+        """A new run, or one that a crash left unfinished; None if it is logged already."""
+        if info := self.logged.get(key):
+            return info if info.status == "RUNNING" else None
+        tags = {KEY_TAG: key, "gpuacs.version": __version__}
+        return self.client.create_run(self.id, int(time.time() * 1000), tags, name[:250]).info
+
+
+def track(result: store.SweepResult, study: Study, location: Location) -> None:
+    with mlflow_client(location) as client:
+        from mlflow.entities import Metric, Param
+
+        experiment = Experiment(client, study.name, location)
+        each_runs = result.runs.iter_slices(study.repetitions)
+        keys = []
+        for configuration, summary, runs in zip(
+            study.configurations, result.summary.iter_rows(named=True), each_runs, strict=True
+        ):
+            named = parameters(configuration, study.repetitions)
+            keys.append(key_of(configuration.name, named, runs.select("run_id", "status").rows()))
+            if info := experiment.open_run(configuration.name, keys[-1]):
+                metrics = [
+                    Metric(name, value, info.start_time, step)
+                    for name, value, step in metric_points(summary, runs)
+                    if value is not None
+                ]
+                client.log_batch(info.run_id, metrics, [Param(*item) for item in named.items()])
+                all_ok = summary["runs_ok"] == summary["runs"]
+                client.set_terminated(info.run_id, "FINISHED" if all_ok else "FAILED")
+        if info := experiment.open_run(FILES_RUN, key_of(*keys)):
+            for name in store.FILES:
+                client.log_artifact(info.run_id, str(result.folder / name))
+            client.set_terminated(info.run_id)

@@ -1,0 +1,107 @@
+"""Serving MLflow's pages on loopback, and the links that open on a study's runs."""
+
+import http.client
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import IO
+
+from gpuacs.errors import InputError
+from pipeline.errors import PipelineError
+from pipeline.tracking.client import mlflow_client
+from pipeline.tracking.location import Location, mlflow_environment
+
+HOST = "127.0.0.1"
+USUAL_PORT = 5000
+START_SECONDS = 180
+
+
+def runs_link(server: str, experiment_id: str) -> str:
+    """Without workflowType, a new browser lands on a page about LLM traces that shows no runs."""
+    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+
+
+def studies(location: Location) -> list[tuple[str, str]]:
+    """The name and id of each experiment that has runs, latest first."""
+    if (file := location.sqlite_file) and not file.is_file():
+        raise InputError(
+            f"{file}: there is no MLflow store here. Run a sweep, or give --tracking-uri."
+        )
+    latest = []
+    try:
+        with mlflow_client(location) as client:
+            for each in client.search_experiments():
+                for run in client.search_runs([each.experiment_id], max_results=1):
+                    latest.append((run.info.start_time, each.name, each.experiment_id))
+    except Exception as error:  # a database's driver may raise anything
+        cause = location.without_password(str(error).partition("\n")[0])
+        raise InputError(f"{location}: cannot be read as an MLflow store: {cause}") from None
+    return [(name, experiment_id) for _, name, experiment_id in sorted(latest, reverse=True)]
+
+
+def free_port(wanted: int | None) -> int:
+    for port in (USUAL_PORT, 0) if wanted is None else (wanted,):
+        try:
+            with socket.create_server((HOST, port)) as probe:
+                return int(probe.getsockname()[1])
+        except OSError as error:
+            cause = error.strerror
+    raise InputError(f"--port: {wanted} cannot be used: {cause}")
+
+
+def answers(port: int) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(HOST, port, timeout=5)) as connection:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+class Server:
+    def __init__(self, process: subprocess.Popen[bytes], port: int, output: IO[bytes]) -> None:
+        self.process, self.port, self.output = process, port, output
+        self.url = f"http://{HOST}:{port}"
+
+    def failure(self, what: str) -> PipelineError:
+        self.output.seek(0)
+        return PipelineError(
+            f"MLflow {what}:\n{self.output.read()[-2000:].decode(errors='replace')}"
+        )
+
+    def wait_until_up(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not answers(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise self.failure("did not start")
+            time.sleep(0.2)
+
+    def wait(self) -> None:
+        if self.process.wait():
+            raise self.failure("stopped")
+
+
+@contextmanager
+def serving(location: Location, port: int | None) -> Iterator[Server]:
+    """One worker and no background jobs: a sixth of the memory of MLflow's defaults."""
+    port = free_port(port)
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
+    command += ["--host", HOST, "--port", str(port)]
+    environment = mlflow_environment() | {
+        "MLFLOW_BACKEND_STORE_URI": location.uri,  # an argument would show a password to `ps`
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
+    ):
+        try:
+            server = Server(process, port, output)
+            server.wait_until_up()
+            yield server
+        finally:
+            process.terminate()

@@ -1,0 +1,77 @@
+"""Metrics and scenarios in words, for people to read."""
+
+from dataclasses import dataclass
+
+from gpuacs.scenario.datacenter import FatTree
+from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.workload import Traced
+
+NO_VALUE = "-"
+
+
+def figure(value: float) -> str:
+    """Three significant digits or all the whole ones, with no exponent for everyday sizes."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    unit: str = ""
+
+    def scaled(self, value: float) -> float:
+        return 100 * value if self.unit == "%" else value
+
+    def number(self, value: float) -> str:
+        return f"{self.scaled(value):.1f}" if self.unit == "%" else figure(value)
+
+    def text(self, value: float | None, half_width: float | None = None) -> str:
+        if value is None:
+            return NO_VALUE
+        spread = "" if half_width is None else f" ± {self.number(half_width)}"
+        unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
+        return f"{self.number(value)}{spread}{unit}"
+
+
+METRICS = {
+    "acceptance_ratio": Metric("Accepted", "%"),
+    "utility": Metric("Utility", "%"),
+    "link_utility": Metric("Link utility", "%"),
+    "mean_delay": Metric("Mean delay", "s"),
+    "p90_delay": Metric("90th percentile delay", "s"),
+    "max_delay": Metric("Longest delay", "s"),
+    "total_delay": Metric("Total delay", "s"),
+    "mean_bounded_slowdown": Metric("Mean bounded slowdown"),
+    "p90_total_time": Metric("90th percentile total time", "s"),
+    "makespan": Metric("Makespan", "s"),
+    "cpu_footprint": Metric("CPU granted", "%"),
+    "ram_footprint": Metric("Memory granted", "%"),
+    "bandwidth_footprint": Metric("Bandwidth granted", "%"),
+    "server_fragmentation": Metric("Servers in use", "%"),
+    "link_fragmentation": Metric("Links in use", "%"),
+    "energy_kwh": Metric("Energy", "kWh"),
+    "engine_seconds": Metric("Engine time", "s"),
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe(scenario: Scenario) -> dict[str, str]:
+    site, server, scheduler = scenario.datacenter, scenario.datacenter.server, scenario.scheduler
+    size = f"{server.cpu:,} cores, {server.ram}" + (
+        f", {counted(server.gpu, 'GPU')}" if server.gpu else ""
+    )
+    datacenter = f"a pool of {size.removesuffix(', 0B')}"
+    if isinstance(site, FatTree):
+        datacenter = f"fat-tree of {site.k**3 // 4:,} servers ({size}), {site.bandwidth} links"
+    workload = scenario.workload
+    return {
+        "Data centre": datacenter,
+        "Workload": workload.trace
+        if isinstance(workload, Traced)
+        else f"generated, seed {scenario.seed}",
+        "Scheduler": f"{scheduler.placement} placement, {scheduler.queue} queue, "
+        f"{scheduler.dispatch} dispatch, {scheduler.routing} routing",
+    }
