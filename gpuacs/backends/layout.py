@@ -5,7 +5,7 @@ A word is a scalar's value or an array's address. A nested record's words lie wi
 
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from functools import cache, reduce
 from typing import Any, get_args
 
@@ -45,10 +45,11 @@ def element_type(array_type: Any) -> np.dtype[Any]:
 def slots(record: Any = World) -> tuple[Slot, ...]:
     found: list[Slot] = []
     for field in fields(record):
-        if is_dataclass(field.type):
-            found += [Slot((field.name, *s.path), s.kind, s.constant) for s in slots(field.type)]
+        kind: Any = field.type
+        if hasattr(kind, "__dataclass_fields__"):
+            found += [Slot((field.name, *s.path), s.kind, s.constant) for s in slots(kind)]
         else:
-            found.append(Slot((field.name,), field.type, record.__dataclass_params__.frozen))
+            found.append(Slot((field.name,), kind, record.__dataclass_params__.frozen))
     return tuple(found)
 
 

@@ -6,7 +6,7 @@ primitives to machine instructions and enums to integers. The originals stay pla
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from enum import IntEnum
 from functools import cache
 from types import FunctionType, ModuleType
@@ -32,7 +32,8 @@ class RecordType(types.Type):  # type: ignore[misc]
 
     def field(self, name: str) -> Any:
         """A field's Numba type; None if there is no such field."""
-        return next((numba_type(f.type) for f in fields(self.record) if f.name == name), None)
+        annotation = self.record.__annotations__.get(name)
+        return annotation and numba_type(annotation)
 
     def address(self, builder: Any, table: Any, name: str) -> Any:
         index = [slot.path[0] for slot in slots(self.record)].index(name)

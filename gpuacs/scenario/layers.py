@@ -113,7 +113,8 @@ def blame(settings: Layer, error: SettingError) -> InputError:
             return setting.place.at(*error.key[len(setting.key) :]).error(error.cause, error.key)
         if starts_with(setting.key, error.key):
             return setting.place.error(error.cause, error.key)
-    return error
+    beside = [setting for setting in settings if starts_with(setting.key, error.key[:-1])]
+    return beside[-1].place.error(error.cause, error.key) if beside else error
 
 
 def resolve(layers: Iterable[Layer]) -> Scenario:

@@ -31,8 +31,8 @@ class Dimension:
 
     def parse(self, value: object) -> int:
         """The nearest whole number of the engine's unit."""
-        if type(value) is int and 0 <= value * self.units.get("", -1) <= self.most:
-            return value * self.units.get("", 0)
+        if type(value) is int and "" in self.units and 0 <= value * self.units[""] <= self.most:
+            return value * self.units[""]
         if isinstance(value, bool) or not isinstance(value, str | Real):
             raise ValueError(f"{quoted(value)} is not an amount such as {self.examples}")
         return parse_text(self, str(value).strip())
@@ -123,7 +123,7 @@ def whole_number(value: object, least: int, most: int) -> int:
     if not isinstance(value, Real) or (not isinstance(value, Integral) and value % 1 != 0):
         raise ValueError(f"{quoted(value)} is not a whole number")
     plain_number(value, least, most)
-    return math.trunc(value)
+    return int(math.trunc(value))
 
 
 def parse_range(parse: Callable[[object], Number], value: object) -> tuple[Number, Number]:

@@ -13,6 +13,7 @@ import yaml
 from gpuacs.errors import quoted
 
 MAX_DEPTH = 32
+TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH}"
 MAX_ALIASED_VALUES = 10_000_000
 
 KeyPath = tuple[str | int, ...]
@@ -91,7 +92,7 @@ class Builder:
 
     def reach(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise YamlError(line_of(event), f"is nested deeper than the limit of {MAX_DEPTH}")
+            raise YamlError(line_of(event), TOO_DEEP)
         self.deepest = max(self.deepest, depth)
 
     def alias(self, event: Any, path: KeyPath) -> Any:
@@ -147,6 +148,8 @@ def load(text: str, lines: dict[KeyPath, int] | None = None) -> Any:
         return Builder(events, lines).only_document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # the scanner looks ahead of the builder
+            raise YamlError(line, TOO_DEEP) from None
         cause = f"is not valid YAML: {error.problem}"
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" ({error.context}, from line {error.context_mark.line + 1})"

@@ -55,7 +55,8 @@ class Dice:
 
     def fractions(self, stream: Stream, count: int) -> Float64s:
         bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
-        return (bits.random_raw(count) >> np.uint64(11)).view(np.int64) * 2.0**-53
+        top = (bits.random_raw(count) >> np.uint64(11)).view(np.int64)
+        return np.multiply(top, 2.0**-53, dtype=np.float64)
 
     def integers(self, stream: Stream, count: int, low: int | Int64s, high: int) -> Int64s:
         """Uniform in low..high, both included."""

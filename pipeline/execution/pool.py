@@ -65,7 +65,7 @@ class Pool:
         self.actors = 0
 
     def start_actor(self, on_gpu: bool) -> None:
-        remote: Any = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(Worker)  # type: ignore[arg-type]
+        remote: Any = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(Worker)
         handle = remote.remote(self.traces, self.study.time_limit)
         self.calls[handle.start.remote(on_gpu)] = Actor(handle, on_gpu)
 

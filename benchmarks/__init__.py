@@ -1,0 +1,1 @@
+"""gpuacs against its peers, in one run on one core: `python -m benchmarks`."""

@@ -1,0 +1,63 @@
+"""Timing rivals in turns, and reporting against targets."""
+
+import os
+import statistics
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import perf_counter
+
+
+@dataclass(frozen=True)
+class Finding:
+    what: str
+    measured: str
+    target: str = ""
+    met: bool = True
+
+    def __str__(self) -> str:
+        verdict = (
+            f"  (target {self.target}: {'met' if self.met else 'MISSED'})" if self.target else ""
+        )
+        return f"{self.what:<58}{self.measured}{verdict}"
+
+
+def speedup(what: str, ours: float, theirs: float, target: float | None = None) -> Finding:
+    measured = f"{ours:.4f} s against {theirs:.3f} s: {theirs / ours:,.0f}×"
+    return Finding(what, measured, f"{target:,}×" if target else "", theirs / ours >= (target or 0))
+
+
+def duration(what: str, seconds: float, most: float | None = None) -> Finding:
+    return Finding(
+        what, f"{seconds:.2f} s", f"{most} s" if most else "", not most or seconds < most
+    )
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = perf_counter()
+    work()
+    return perf_counter() - began
+
+
+def in_turns(rounds: int, *rivals: Callable[[], float]) -> list[float]:
+    """Each rival's median seconds. Taking turns spreads a noisy machine's moods over all."""
+    samples = [[rival() for rival in rivals] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def expect(what: str, found: object, reference: object) -> None:
+    if found != reference:
+        raise SystemExit(f"{what} is {found}, but the reference gives {reference}")

@@ -1,0 +1,1 @@
+"""Other ways to do the same work. They share no code with gpuacs."""

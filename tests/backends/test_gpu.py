@@ -1,0 +1,36 @@
+"""A real GPU against the CPU. These need only NumPy, Numba, numba-cuda and CuPy."""
+
+import pytest
+
+from gpuacs.backends import gpu
+from gpuacs.backends.batch import Batch
+from gpuacs.backends.comparison import Trial
+from gpuacs.packing.samples import sample_worlds
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture(autouse=True)
+def needs_a_gpu():
+    try:
+        gpu.prepare()
+    except gpu.NoGpuError as error:
+        pytest.skip(str(error))
+
+
+@pytest.mark.parametrize("threads", [1, 32, 33, 256])
+@pytest.mark.parametrize(("k", "requests"), [(4, 60), (8, 300)])
+def test_every_policy_equals_the_cpu_bit_for_bit(k, requests, threads):
+    trial = Trial.of(sample_worlds(k, requests))
+    batch = trial.fresh()
+    gpu.run_batch(batch, threads=threads)
+    assert trial.difference(batch) is None
+
+
+def test_a_batch_of_unlike_runs_comes_back_into_its_worlds():
+    def mixed():
+        return sample_worlds(2, 20) + sample_worlds(12, 200, seed=2) + sample_worlds(4, 0)
+
+    trial, worlds = Trial.of(mixed()), mixed()
+    gpu.run(worlds)
+    assert trial.difference(Batch.pack(worlds)) is None

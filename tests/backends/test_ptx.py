@@ -1,0 +1,32 @@
+"""What can be known of the GPU's code without a GPU."""
+
+import re
+from importlib import import_module, metadata
+
+import pytest
+
+from gpuacs.backends.gpu import KERNEL
+
+
+@pytest.fixture(scope="module")
+def compiler():
+    try:
+        metadata.version("numba-cuda")
+    except metadata.PackageNotFoundError:
+        pytest.skip("needs the cuda12 or cuda13 extra, though not a GPU")
+    return import_module("gpuacs.backends.gpu_compiler")
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (9, 0)])
+def test_the_engine_compiles_with_exact_arithmetic_and_assembles(compiler, capability):
+    ptx = compiler.ptx(capability)
+    assert ".target sm_{}{}".format(*capability) in ptx
+    assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
+    assert "bar.sync" in ptx
+    assert not re.search(r"\.approx|\.ftz|\b(fma|mad)\.[a-z.]*f(32|64)", ptx)
+    arithmetic = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp)\.[a-z.]*f(?:32|64)", ptx))
+    assert {"mul.rn.f32", "sqrt.rn.f32"} <= arithmetic
+    assert all(".rn." in instruction for instruction in arithmetic)
+    cubin = compiler.assemble(ptx, capability)
+    assert cubin.startswith(b"\x7fELF")
+    assert KERNEL.encode() in cubin

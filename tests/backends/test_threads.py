@@ -1,0 +1,63 @@
+"""The engine as a GPU block runs it, emulated: plain Python threads that meet at real barriers."""
+
+import sys
+
+import pytest
+
+from gpuacs.backends.batch import Batch
+from gpuacs.backends.comparison import Trial
+from gpuacs.engine import loop
+from gpuacs.packing.samples import sample_worlds
+
+greenlet = pytest.importorskip("greenlet")
+
+
+class Block:
+    """Runs one thread at a time from barrier to barrier, so a race shows in one order or the other."""
+
+    def __init__(self, monkeypatch, threads, backwards):
+        self.order = range(threads)[:: -1 if backwards else 1]
+        self.current = 0
+        primitives = {
+            "thread_index": lambda: self.current,
+            "thread_count": lambda: threads,
+            "barrier": self.barrier,
+        }
+        for name, module in list(sys.modules.items()):
+            if name.startswith("gpuacs.engine.") and name != "gpuacs.engine.language":
+                for primitive in primitives.keys() & vars(module).keys():
+                    monkeypatch.setattr(module, primitive, primitives[primitive])
+
+    def barrier(self):
+        frame, calls = sys._getframe(1), []
+        while frame:
+            calls.append((frame.f_code.co_name, frame.f_lineno))
+            frame = frame.f_back
+        greenlet.getcurrent().parent.switch(tuple(calls))
+
+    def launch(self, world, steps):
+        threads = {i: greenlet.greenlet(lambda: loop.advance(world, steps)) for i in self.order}
+        while True:
+            reached = set()
+            for self.current, thread in threads.items():
+                reached.add(thread.switch())
+            assert len(reached) == 1, "threads wait at different barriers"
+            if reached == {None}:
+                return
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("threads", "backwards", "requests", "every"),
+    [(1, False, 60, 1), (3, False, 40, 1), (3, True, 40, 1), (33, False, 24, 3), (33, True, 24, 3)],
+)
+def test_any_number_of_threads_gives_the_compiled_result(
+    monkeypatch, threads, backwards, requests, every
+):
+    trial = Trial.of(sample_worlds(requests=requests)[::every])
+    worlds = sample_worlds(requests=requests)[::every]
+    block = Block(monkeypatch, threads, backwards)
+    for world in worlds:
+        while not world.done:
+            block.launch(world, steps=7)
+    assert trial.difference(Batch.pack(worlds)) is None
