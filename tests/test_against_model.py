@@ -14,7 +14,7 @@ from tests.reference.queue_order import QUEUE_ORDERS
 from tests.reference.ranking import PLACEMENTS
 from tests.reference.replay import EXACT_INSTANTS, DivergenceError, check
 from tests.reference.routing import ROUTINGS
-from tests.reference.samples import sample
+from tests.reference.samples import mesh, sample
 from tests.reference.simulation import DISPATCHES
 from tests.reference.tables import read_requests
 
@@ -55,15 +55,15 @@ def written_datacenter(topology, server, bandwidth=None, **shape):
     return {"topology": topology, "server": amounts | {"power": power}, **network, **shape}
 
 
-def simulated(site, problem):
-    datacenter = written_datacenter(site.topology, **site.settings)
+def simulated(layout, problem):
+    datacenter = written_datacenter(**layout)
     requests = map(written_request, problem.requests)
     return cases.simulate(datacenter, requests, **problem.scheduler._asdict())
 
 
 def check_sample(seed, workload, **scheduler):
-    site, problem = sample(seed, workload, **scheduler)
-    return check(problem, simulated(site, problem))
+    layout, problem = sample(seed, workload, **scheduler)
+    return check(problem, simulated(layout, problem))
 
 
 def check_generated(k, server, bandwidth, workload, **scheduler):
@@ -98,6 +98,15 @@ def test_each_queue_order_follows_the_model(queue, seed, workload):
 @given(seeds, workloads)
 def test_each_routing_follows_the_model(routing, seed, workload):
     check_sample(seed, workload, routing=routing)
+
+
+@pytest.mark.parametrize("k", [4, 6])
+@pytest.mark.parametrize("routing", ROUTINGS)
+@quick
+@given(seeds)
+def test_paths_through_a_crowded_core_follow_the_model(routing, k, seed):
+    layout, problem = mesh(seed, k, routing)
+    check(problem, simulated(layout, problem))
 
 
 def features(run):
@@ -148,8 +157,8 @@ def test_the_random_scenarios_reach_every_rule():
 )
 def test_the_model_refuses_the_schedule_of_another_scheduler(other):
     # In this sample each of the settings changes the schedule.
-    site, problem = sample(1, range(30), **Scheduler(dispatch="easy")._asdict())
-    result = simulated(site, problem._replace(scheduler=problem.scheduler._replace(**other)))
+    layout, problem = sample(1, range(30), **Scheduler(dispatch="easy")._asdict())
+    result = simulated(layout, problem._replace(scheduler=problem.scheduler._replace(**other)))
     with pytest.raises(DivergenceError, match=r"^all \d+ replays differ"):
         check(problem, result)
 

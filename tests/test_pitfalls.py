@@ -52,10 +52,11 @@ def test_small_jobs_do_not_delay_a_head_that_is_short_of_something_other_than_cp
     assert starts(result) == {"A": 0, "head": 100, "80": 110, "90": 110, "100": 110} | backfilled
 
 
-def test_the_head_starts_on_its_reservation_when_ordinary_placement_would_strand_it():
+@pytest.mark.parametrize("runtime", [10, 5], ids=["at_a_finish", "with_no_other_event"])
+def test_the_head_starts_on_its_reservation_when_ordinary_placement_would_strand_it(runtime):
     # At 10 worst fit would put the 4-core pod on the empty server, leaving none for the other.
     head = request("B", 1, 100, [container("four", cpu=4), container("six", cpu=6)])
-    jobs = [job("A", 0, 10, cpu=4), head, job("C", 2, 100, cpu=2)]
+    jobs = [job("A", 0, 10, cpu=4, runtime=runtime), head, job("C", 2, 100, cpu=2)]
     result = simulate(fat_tree(2, cpu=6), jobs, dispatch="easy", placement="worst_fit")
     assert starts(result) == {"A": 0, "B": 10, "C": 2}
     assert values(result.containers, "server", of="B") == [0, 1]

@@ -100,6 +100,23 @@ def random_request(rng, site, name):
     )
 
 
+def mesh(seed, k, routing):
+    """A pod on every server of a fat-tree, with links so many and so alike that paths tie."""
+    rng, one, none = Random(seed), Range(CORE, CORE), Range(0, 0)
+    settings = {"k": k, "server": Server(CORE, GB, 0), "bandwidth": 10 * MBPS}
+    datacenter = TOPOLOGIES["fat_tree"](**settings)
+    names = [f"c{server}" for server in range(len(datacenter.servers))]
+    containers = [Container(name, name, one, none, none) for name in names]
+    links, low = [], rng.choice([1, 2]) * MBPS
+    for _ in range(4):  # pairing all servers off keeps their own cables from being the bottleneck
+        order = rng.sample(names, len(names))
+        for ends in zip(order[::2], order[1::2], strict=True):
+            links.append(Link(*ends, Range(low, 3 * MBPS)))
+    request = Request("mesh", 0, SECOND, SECOND, None, containers, links)
+    problem = Problem(datacenter, [request], Scheduler("first_fit", routing=routing))
+    return {"topology": "fat_tree", **settings}, problem
+
+
 def random_scheduler(rng):
     own = {name: rng.choice([0, 1, 2.5]) for name in CRITERIA} | {rng.choice(CRITERIA): 3}
     return Scheduler(
@@ -112,7 +129,7 @@ def random_scheduler(rng):
 
 
 def sample(seed, request_seeds, **scheduler):
-    """A site and a problem on it. With a seed for each request, a failure can be shrunk."""
+    """A data centre's settings and a problem on it. A seed per request lets a failure shrink."""
     rng = Random(seed)
     site = random_site(rng)
     requests = [
@@ -120,4 +137,5 @@ def sample(seed, request_seeds, **scheduler):
         for index, each in enumerate(request_seeds)
     ]
     datacenter = TOPOLOGIES[site.topology](**site.settings)
-    return site, Problem(datacenter, requests, random_scheduler(rng)._replace(**scheduler))
+    problem = Problem(datacenter, requests, random_scheduler(rng)._replace(**scheduler))
+    return {"topology": site.topology, **site.settings}, problem
