@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from types import ModuleType
 
-from gpuacs.backends import cpu, gpu
+from gpuacs.backends import gpu
 from gpuacs.backends.slices import Watcher
 from gpuacs.errors import InputError, quoted, suggestion
-from gpuacs.preparation import Preparer, read_traces
+from gpuacs.execution import complete, load_engine
+from gpuacs.inputs import Inputs
+from gpuacs.preparation import Preparer
 from gpuacs.results.result import Result
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.sources import ScenarioSource, as_scenario
 
 BACKENDS = ("auto", "cpu", "gpu")
-ENGINES: dict[str, ModuleType] = {"cpu": cpu, "gpu": gpu}
 
 
 def check_backend(backend: str) -> None:
@@ -28,12 +28,12 @@ def run_scenarios(
 ) -> list[Result]:
     check_backend(backend)
     name = "gpu" if backend == "gpu" else "cpu"  # no GPU is yet measured to be faster at one run
-    runs = list(map(Preparer(read_traces(scenarios)), scenarios))
+    runs = list(map(Preparer(Inputs.read(scenarios)), scenarios))
     try:
-        ENGINES[name].prepare()
+        load_engine(name, scenarios)
     except gpu.NoGpuError as error:
         raise InputError(f"backend: gpu cannot be used: {error}") from None
-    seconds = ENGINES[name].run([run.world for run in runs], watch=watch) if runs else []
+    seconds = complete(runs, name, watch=watch)
     return [Result(run, name, spent) for run, spent in zip(runs, seconds, strict=True)]
 
 

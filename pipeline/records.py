@@ -8,9 +8,8 @@ from typing import Any
 import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
-from gpuacs.preparation import input_hash
+from gpuacs.inputs import Inputs
 from gpuacs.results.metrics import COUNTS, METRICS
-from gpuacs.workload.trace import Trace
 from pipeline.execution.worker import Outcome
 from pipeline.study import Study, as_text
 
@@ -57,14 +56,14 @@ def labels(study: Study) -> pl.DataFrame:
 
 
 def runs_table(
-    study: Study, traces: Mapping[str, Trace], outcomes: Mapping[tuple[int, int], Outcome]
+    study: Study, given: Inputs, outcomes: Mapping[tuple[int, int], Outcome]
 ) -> pl.DataFrame:
     """A row for each run, in the study's order whatever order they finished in."""
     jobs, rows = sorted(outcomes), []
     for index, repetition in jobs:
         outcome = outcomes[index, repetition]
         scenario = study.configurations[index].repetition(repetition)
-        inputs = outcome.summary.get("input_hash") or input_hash(scenario, traces)
+        inputs = outcome.summary.get("input_hash") or given.hash_of(scenario)
         rows.append(
             {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
             | {"status": outcome.status, "error": outcome.error}

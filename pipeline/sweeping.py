@@ -2,16 +2,15 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from gpuacs.backends import cpu
 from gpuacs.errors import InputError
-from gpuacs.preparation import read_traces
+from gpuacs.execution import load_engine
+from gpuacs.inputs import Inputs
 from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
-from gpuacs.workload.trace import Trace
 from pipeline import statistics, store
 from pipeline.execution.cluster import connection
 from pipeline.records import runs_table
@@ -25,18 +24,12 @@ log = logging.getLogger("gpuacs")
 MAX_WORKERS = 100_000
 
 
-def size_of(traces: Mapping[str, Trace]) -> int:
-    """Roughly their bytes in Ray's object store."""
-    columns = [getattr(t.workload, f.name) for t in traces.values() for f in fields(t.workload)]
-    return sum(getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if c is not None)
-
-
 @dataclass(frozen=True)
 class Sweep:
     """A study with all its inputs read and its options checked. Nothing has been started."""
 
     study: Study
-    traces: Mapping[str, Trace]
+    inputs: Inputs
     folder: Path
     tracking: Location
     address: str | None
@@ -58,23 +51,24 @@ class Sweep:
             workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
         except ValueError as error:
             raise InputError(f"workers: {error}") from None
-        traces = read_traces([each.scenario for each in study.configurations])
+        inputs = Inputs.read([each.scenario for each in study.configurations])
         folder = store.default_folder(study.name) if out is None else Path(out)
-        return cls(study, traces, folder, Location.of(tracking_uri), address, workers, backend)
+        return cls(study, inputs, folder, Location.of(tracking_uri), address, workers, backend)
 
     def run(self, watch: Callable[[int, int], None] | None = None) -> SweepResult:
         store.sweep_folder(self.folder).check()
         if not self.address:
-            cpu.prepare()  # once here, not once in every actor
+            # Once here, not once in every actor.
+            load_engine("cpu", (each.scenario for each in self.study.configurations))
         outcomes = {}
-        with connection(self.address, self.workers, size_of(self.traces)):
+        with connection(self.address, self.workers, self.inputs.nbytes):
             from pipeline.execution.pool import Pool  # Ray reads its settings when imported
 
-            for job, outcome in Pool(self.study, self.traces, self.backend).outcomes(self.workers):
+            for job, outcome in Pool(self.study, self.inputs, self.backend).outcomes(self.workers):
                 outcomes[job] = outcome
                 if watch:
                     watch(len(outcomes), self.study.runs)
-        runs = runs_table(self.study, self.traces, outcomes)
+        runs = runs_table(self.study, self.inputs, outcomes)
         result = SweepResult(self.study.name, self.folder, runs, statistics.summarise(runs))
         store.save(result, self.study)
         return result

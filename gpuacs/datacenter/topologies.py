@@ -12,11 +12,11 @@ def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
         cpu=np.array([cpu], np.int64),
         ram=np.array([ram], np.int64),
         gpu=np.array([gpu], np.int64),
+        forwards=np.zeros(1, bool),
+        nodes=1,
         cable_source=no_nodes,
         cable_target=no_nodes,
         cable_capacity=np.zeros(0, np.int64),
-        radix=0,
-        max_hops=0,
     )
 
 
@@ -41,9 +41,10 @@ def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter
         cpu=np.full(servers, cpu, np.int64),
         ram=np.full(servers, ram, np.int64),
         gpu=np.full(servers, gpu, np.int64),
+        forwards=np.zeros(servers, bool),
+        nodes=first_core + radix * radix,
         cable_source=np.concatenate(sources),
         cable_target=np.concatenate(targets),
         cable_capacity=np.full(3 * servers, bandwidth, np.int64),
         radix=radix,
-        max_hops=6,
     )

@@ -44,7 +44,7 @@ def pack_site(datacenter: Datacenter) -> Site:
     return Site(
         servers=datacenter.servers,
         radix=datacenter.radix,
-        max_hops=datacenter.max_hops,
+        max_hops=6 if datacenter.radix else 0,
         cable_source=datacenter.cable_source,
         cable_capacity=datacenter.cable_capacity,
         total_cpu=int(datacenter.cpu.sum()),

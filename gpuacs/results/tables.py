@@ -81,12 +81,12 @@ def containers(run: Run) -> pl.DataFrame:
 def paths(run: Run) -> pl.Series:
     """Each link's nodes, from its cables. Rows of rejected requests are meaningless."""
     datacenter, embedding = run.datacenter, run.world.embedding
-    hops = embedding.hops.astype(np.int64)
-    cables = embedding.path.reshape(len(hops), datacenter.max_hops)
+    hops, max_hops = embedding.hops.astype(np.int64), run.world.site.max_hops
+    cables = embedding.path.reshape(len(hops), max_hops)
     both_ends = datacenter.cable_source + datacenter.cable_target
-    nodes = np.empty((len(hops), datacenter.max_hops + 1), np.int64)
+    nodes = np.empty((len(hops), max_hops + 1), np.int64)
     nodes[:, 0] = embedding.server[run.world.demand.link_source]
-    for hop in range(datacenter.max_hops):
+    for hop in range(max_hops):
         nodes[:, hop + 1] = both_ends[cables[:, hop]] - nodes[:, hop]
     padded = pl.DataFrame({"nodes": pl.Series(nodes), "length": hops + (hops > 0)})
     return padded.select(pl.col("nodes").cast(pl.List(pl.Int64)).list.head("length")).to_series()
@@ -118,7 +118,7 @@ def servers(run: Run) -> pl.DataFrame:
             "cpu": datacenter.cpu / CORE,
             "ram_gb": datacenter.ram / GB,
             "gpu": datacenter.gpu,
-            "forwards": np.zeros(datacenter.servers, bool),
+            "forwards": datacenter.forwards,
         }
     )
 

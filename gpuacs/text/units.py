@@ -1,6 +1,5 @@
 """Amounts with units, to and from the engine's integers."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -123,7 +122,7 @@ def whole_number(value: object, least: int, most: int) -> int:
     if not isinstance(value, Real) or (not isinstance(value, Integral) and value % 1 != 0):
         raise ValueError(f"{quoted(value)} is not a whole number")
     plain_number(value, least, most)
-    return int(math.trunc(value))
+    return int(value)  # type: ignore[call-overload, no-any-return]
 
 
 def parse_range(parse: Callable[[object], Number], value: object) -> tuple[Number, Number]:

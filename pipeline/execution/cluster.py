@@ -47,8 +47,10 @@ def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
     path, where a user's own pipeline.py would hide ours. Hence a home and a folder of its own.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    (home / ".ray").mkdir()
-    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))  # or Ray announces making one
+    token = home / ".ray" / "auth_token"  # Ray would make one too, but says so on stderr
+    token.parent.mkdir(0o700)
+    token.touch(0o600)
+    token.write_text(secrets.token_hex(32))
     with mock.patch.dict(os.environ, worker_environment(home)):
         import ray
         from ray._private import ray_constants

@@ -11,8 +11,8 @@ import ray
 from ray.exceptions import RayError
 
 from gpuacs.errors import InputError
+from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
-from gpuacs.workload.trace import Trace
 from pipeline.errors import PipelineError
 from pipeline.execution.worker import Outcome, Worker
 from pipeline.study import Study
@@ -57,8 +57,8 @@ def in_sharing_order(study: Study) -> Iterator[Job]:
 
 
 class Pool:
-    def __init__(self, study: Study, traces: Mapping[str, Trace], backend: str) -> None:
-        self.study, self.backend, self.traces = study, backend, ray.put(traces)
+    def __init__(self, study: Study, inputs: Inputs, backend: str) -> None:
+        self.study, self.backend, self.inputs = study, backend, ray.put(inputs)
         self.queue = deque(in_sharing_order(study))
         self.suspects: set[Job] = set()  # were in a batch whose actor died; each is retried alone
         self.calls: dict[Any, Actor] = {}
@@ -66,7 +66,7 @@ class Pool:
 
     def start_actor(self, on_gpu: bool) -> None:
         remote: Any = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(Worker)
-        handle = remote.remote(self.traces, self.study.time_limit)
+        handle = remote.remote(self.inputs, self.study.time_limit)
         self.calls[handle.start.remote(on_gpu)] = Actor(handle, on_gpu)
 
     def scenario(self, job: Job) -> Scenario:

@@ -1,17 +1,16 @@
 """What an actor does: a batch of scenarios in, a row of metrics for each out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import state_bytes
 from gpuacs.backends.comparison import self_check
+from gpuacs.execution import complete
+from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
-from gpuacs.workload.trace import Trace
 
 GPU_LAUNCH_BYTES = 2**30  # the host holds the worlds, their packed copy and their inputs besides
 
@@ -28,13 +27,12 @@ def failure(error: BaseException) -> Outcome:
 
 
 class Worker:
-    def __init__(self, traces: Mapping[str, Trace], time_limit: float | None) -> None:
-        self.prepare, self.time_limit = Preparer(traces), time_limit
+    def __init__(self, inputs: Inputs, time_limit: float | None) -> None:
+        self.prepare, self.time_limit = Preparer(inputs), time_limit
         self.backend = "cpu"
 
     def start(self, with_gpu: bool) -> str | None:
-        """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
-        cpu.prepare()
+        """If a GPU fails or differs from the CPU, stay on the CPU and say why."""
         if with_gpu:
             try:
                 self_check()
@@ -44,8 +42,7 @@ class Worker:
         return None
 
     def finish(self, runs: list[Run]) -> list[Outcome]:
-        engine = gpu if self.backend == "gpu" else cpu
-        seconds = engine.run([run.world for run in runs], self.time_limit)
+        seconds = complete(runs, self.backend, self.time_limit)
         return [
             Outcome("ok", None, summarise(run, self.backend, spent))
             if run.world.done

@@ -13,7 +13,7 @@ greenlet = pytest.importorskip("greenlet")
 
 
 class Block:
-    """Runs one thread at a time from barrier to barrier, so a race shows in one order or the other."""
+    """Runs one thread at a time between barriers, so a race shows in one order or the other."""
 
     def __init__(self, monkeypatch, threads, backwards):
         self.order = range(threads)[:: -1 if backwards else 1]
