@@ -5,7 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.engine.language import Float64s, Int32s, Int64s
+
+MAX_SERVERS = 2**19  # as in a fat-tree of k = 128
+MAX_CABLES = 2**22
+MAX_TOTAL = 2**62  # of any one resource
+MAX_WATTS = 10**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +26,17 @@ class Datacenter:
     cable_target: Int32s
     cable_capacity: Int64s  # bit/s
     radix: int = 0  # half of k in a fat-tree, which has a router of its own; else 0
+    watts: Float64s | None = None  # a row for each server: idle, peak, empty
+    names: tuple[str, ...] | None = None  # of the servers, where a graph gives them
 
     @property
     def servers(self) -> int:
         return len(self.cpu)
+
+
+def check_size(servers: int, cables: int) -> None:
+    """Raises a ValueError that gives the cause."""
+    for count, things, limit in ((servers, "servers", MAX_SERVERS), (cables, "links", MAX_CABLES)):
+        if count > limit:
+            shown = f"{count:,}" if count < 10**15 else "over 10^15"
+            raise ValueError(f"would have {shown} {things}; the limit is {limit:,}")

@@ -1,8 +1,13 @@
 """The built-in topologies. Amounts are millicores, bytes and bit/s."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpuacs.datacenter.table import Datacenter
+from gpuacs.engine.language import Int64s
+
+Cables = tuple[Int64s, Int64s, int]  # lower ends, higher ends, and the capacity of each
 
 
 def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
@@ -48,3 +53,81 @@ def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter
         cable_capacity=np.full(3 * servers, bandwidth, np.int64),
         radix=radix,
     )
+
+
+def cabled(
+    servers: int, size: tuple[int, int, int], layers: Sequence[Cables], forwards: bool
+) -> Datacenter:
+    cpu, ram, gpu = (np.full(servers, amount, np.int64) for amount in size)
+    sources, targets, capacities = zip(*layers, strict=True)
+    target = np.concatenate(targets, dtype=np.int32)
+    return Datacenter(
+        cpu=cpu,
+        ram=ram,
+        gpu=gpu,
+        forwards=np.full(servers, forwards),
+        nodes=int(target.max()) + 1,
+        cable_source=np.concatenate(sources, dtype=np.int32),
+        cable_target=target,
+        cable_capacity=np.repeat(np.array(capacities, np.int64), list(map(len, sources))),
+    )
+
+
+def tree_widths(fanout: Sequence[int]) -> list[int]:
+    """The number of nodes at each level, from the servers up to the root."""
+    widths = [1]
+    for children in reversed(fanout):
+        widths.insert(0, widths[0] * children)
+    return widths
+
+
+def tree(
+    fanout: Sequence[int], cpu: int, ram: int, gpu: int, bandwidth: Sequence[int]
+) -> Datacenter:
+    """Fan-outs, bandwidths and node ids all run from the servers up."""
+    widths = tree_widths(fanout)
+    layers: list[Cables] = []
+    first = 0
+    for width, children, capacity in zip(widths[:-1], fanout, bandwidth, strict=True):
+        child = np.arange(width)
+        layers.append((first + child, first + width + child // children, capacity))
+        first += width
+    return cabled(widths[0], (cpu, ram, gpu), layers, forwards=False)
+
+
+def bcube(n: int, level: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:
+    """Guo et al., SIGCOMM 2009. The switches follow the servers, level by level.
+
+    A switch of level l joins the n servers whose ids, in base n, differ only in digit l.
+    """
+    servers, switches = n ** (level + 1), n**level
+    server = np.arange(servers)
+    layers: list[Cables] = []
+    for digit in range(level + 1):
+        other_digits = server // n ** (digit + 1) * n**digit + server % n**digit
+        layers.append((server, servers + digit * switches + other_digits, bandwidth))
+    return cabled(servers, (cpu, ram, gpu), layers, forwards=True)
+
+
+def dcell_sizes(n: int, level: int) -> list[int]:
+    """The number of servers in a cell of each level from 0."""
+    sizes = [n]
+    for _ in range(level):
+        sizes.append(sizes[-1] * (sizes[-1] + 1))
+    return sizes
+
+
+def dcell(n: int, level: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:
+    """Guo et al., SIGCOMM 2008. A cell of level 0 is n servers on a switch.
+
+    Each level joins t + 1 cells of t servers: for i < j, server j − 1 of cell i to server i of j.
+    """
+    *inner, servers = dcell_sizes(n, level)
+    server = np.arange(servers)
+    layers: list[Cables] = [(server, servers + server // n, bandwidth)]
+    for size in inner:
+        i, j = np.triu_indices(size + 1, 1)
+        first = np.arange(0, servers, size * (size + 1))[:, None]
+        lower, higher = first + i * size + j - 1, first + j * size + i
+        layers.append((lower.ravel(), higher.ravel(), bandwidth))
+    return cabled(servers, (cpu, ram, gpu), layers, forwards=True)

@@ -112,6 +112,9 @@ def links(run: Run) -> pl.DataFrame:
 
 def servers(run: Run) -> pl.DataFrame:
     datacenter = run.datacenter
+    unknown = [None] * datacenter.servers
+    watts = [unknown] * 3 if datacenter.watts is None else datacenter.watts.T
+    idle, peak, empty = (pl.Series(column, dtype=pl.Float64) for column in watts)
     return pl.DataFrame(
         {
             "server": np.arange(datacenter.servers, dtype=np.int64),
@@ -119,6 +122,10 @@ def servers(run: Run) -> pl.DataFrame:
             "ram_gb": datacenter.ram / GB,
             "gpu": datacenter.gpu,
             "forwards": datacenter.forwards,
+            "idle_watts": idle,
+            "peak_watts": peak,
+            "empty_watts": empty,
+            "name": pl.Series(datacenter.names or unknown, dtype=pl.String),
         }
     )
 
