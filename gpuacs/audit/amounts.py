@@ -1,0 +1,66 @@
+"""From the tables' floats back to the whole units in which a run was exact."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+LARGEST = 2**62  # so that two amounts add up within an int64
+EXACT_BITS = 51  # below this, the two roundings on the way to a table lose less than half a unit
+
+
+class Unit(NamedTuple):
+    symbol: str
+    steps: int
+    step: str
+
+    def whole(self, value: pl.Expr) -> pl.Expr:
+        """Only the fraction is multiplied as a float, so a large value gains no further error."""
+        floor = value.floor()
+        fraction = ((value - floor) * self.steps).round()
+        return floor.cast(pl.Int64) * self.steps + fraction.cast(pl.Int64)
+
+    def between_steps(self, value: pl.Expr) -> pl.Expr:
+        steps = value * self.steps
+        return (steps - steps.round()).abs() > 1e-6 + steps / (1 << (EXACT_BITS - 1))
+
+    def show(self, whole: int) -> str:
+        return f"{(Decimal(whole) / self.steps).normalize():f} {self.symbol}"
+
+
+SECONDS = Unit("s", 10**6, "microseconds")
+CORES = Unit("cores", 10**3, "millicores")
+GB = Unit("GB", 10**9, "bytes")
+MBPS = Unit("Mbps", 10**6, "bit/s")
+GPUS = Unit("GPUs", 1, "GPUs")
+
+TIMES = ("submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline", "time")
+UNITS = {
+    **dict.fromkeys(TIMES, SECONDS),
+    **dict.fromkeys(("cpu", "cpu_min", "cpu_max"), CORES),
+    **dict.fromkeys(("ram_gb", "ram_min_gb", "ram_max_gb"), GB),
+    **dict.fromkeys(("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps"), MBPS),
+}
+
+
+def in_whole_units(table: pl.DataFrame) -> pl.DataFrame:
+    """The columns keep their names, but count microseconds, millicores, bytes and bit/s."""
+    measured = [name for name in table.columns if name in UNITS]
+    return table.lazy().with_columns(UNITS[name].whole(pl.col(name)) for name in measured).collect()
+
+
+def doubt(whole: Ints) -> Ints:
+    """How far a recovered amount may be from the true one: 0 below 71 years, 2.25 PB or Pbit/s.
+
+    Rounding keeps order, so only sums and differences need to allow for it.
+    """
+    return whole >> EXACT_BITS
+
+
+def doubt_of(whole: pl.Expr) -> pl.Expr:
+    return whole // (1 << EXACT_BITS)

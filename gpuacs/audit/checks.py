@@ -1,0 +1,74 @@
+"""The checks of an audit, in order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuacs.audit import capacity, grants, paths, rows, summary, timeline, times, values
+from gpuacs.audit.files import Files, read
+from gpuacs.audit.findings import Finding, Violations, finding
+from gpuacs.audit.gauges import gauges_of
+from gpuacs.audit.holdings import events_of
+from gpuacs.audit.schedule import schedule_of
+
+CLAIMS = {
+    "values": "no value is missing, NaN, negative or unknown",
+    "names": "names are unique, and every row belongs to a listed request",
+    "outcomes": "accepted requests hold all they need, and rejected ones nothing",
+    "times": "starts keep to submits and deadlines; finishes and statuses follow",
+    "pods": "each pod is on one server",
+    "grants": "each grant lies in its range",
+    "paths": "paths follow the network between the right servers",
+    "servers": "no server is ever over its CPU, memory or GPUs",
+    "network": "no physical link is ever over its bandwidth",
+    "summary": "every metric matches the tables",
+    "timeline": "the timeline matches the tables",
+}
+# The checks after one of these rely on it, and are skipped if it fails.
+FOUNDATIONS = ("values", "names", "outcomes")
+
+
+@dataclass(frozen=True)
+class Audit:
+    rows: dict[str, int]  # by table
+    findings: list[Finding]
+
+    @property
+    def violations(self) -> int:
+        return sum(each.count or 0 for each in self.findings)
+
+
+def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
+    yield "values", values.check(files)
+    schedule = schedule_of(files)
+    yield "names", rows.names(schedule)
+    yield "outcomes", rows.outcomes(schedule)
+    yield "times", times.check(schedule)
+    yield "pods", grants.pods(schedule)
+    yield "grants", grants.ranges(schedule)
+    hops, events = paths.hops_of(schedule), events_of(schedule.requests)
+    yield "paths", paths.check(schedule, hops)
+    servers = capacity.of_servers(schedule, events)
+    yield "servers", servers.overloads
+    network = capacity.of_network(schedule, events, hops)
+    yield "network", network.overloads
+    gauges = gauges_of(schedule, events, servers, network)
+    yield "summary", summary.check(files.summary, schedule, gauges, servers.busy)
+    yield "timeline", timeline.check(schedule, gauges)
+
+
+def audit_files(files: Files) -> Audit:
+    claims = dict(CLAIMS)
+    if not files.lists_watts:
+        claims["summary"] += ", except that servers.parquet has no watts to check energy by"
+    findings = {name: Finding(name, claim, None, []) for name, claim in claims.items()}
+    for name, found in checks(files):
+        findings[name] = finding(name, claims[name], found)
+        if findings[name].count and name in FOUNDATIONS:
+            break
+    return Audit({name: len(table) for name, table in files.tables.items()}, [*findings.values()])
+
+
+def audit(folder: Path) -> Audit:
+    """Raises an InputError if the folder does not hold a readable result of a run."""
+    return audit_files(read(folder))

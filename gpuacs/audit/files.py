@@ -1,0 +1,123 @@
+"""Reading a run's folder, and refusing one that cannot be audited."""
+
+import json
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gpuacs.errors import InputError, quoted
+from gpuacs.text.files import MIB, read_bytes
+
+NEWEST_FORMAT = 1
+LARGEST_TABLE = 2**20 * MIB
+WATTS = ("idle_watts", "peak_watts", "empty_watts")
+SHARES = (
+    *("server_fragmentation", "link_fragmentation"),
+    *("cpu_footprint", "ram_footprint", "bandwidth_footprint"),
+)
+TEXT, WHOLE, REAL, FLAG, NODES = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(int)
+KINDS = {TEXT: "text", WHOLE: "whole numbers", REAL: "numbers", FLAG: "booleans", NODES: "paths"}
+
+
+def each(kind: pl.DataType, *names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, kind)
+
+
+COLUMNS = {
+    "requests": each(TEXT, "request", "status", "reason")
+    | each(REAL, "submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline")
+    | each(WHOLE, "order"),
+    "containers": each(TEXT, "request", "container", "pod")
+    | each(WHOLE, "server", "gpu")
+    | each(REAL, "cpu_min", "cpu_max", "cpu", "ram_min_gb", "ram_max_gb", "ram_gb"),
+    "links": each(TEXT, "request", "source", "target")
+    | each(REAL, "bandwidth_min_mbps", "bandwidth_max_mbps", "bandwidth_mbps")
+    | each(NODES, "path"),
+    "servers": each(WHOLE, "server", "gpu")
+    | each(REAL, "cpu", "ram_gb", *WATTS)
+    | each(FLAG, "forwards"),
+    "network": each(WHOLE, "source", "target") | each(REAL, "bandwidth_mbps"),
+    "timeline": each(REAL, "time", "queued", "running", *SHARES),
+}
+
+
+@dataclass(frozen=True)
+class Files:
+    summary: dict[str, Any]
+    tables: dict[str, pl.DataFrame]
+
+    @property
+    def lists_watts(self) -> bool:
+        return WATTS[0] in self.tables["servers"].columns
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    path, hint = folder / "summary.json", "Give a folder that `gpuacs run --out` wrote."
+    if not folder.is_dir():
+        cause = "is a file, not a folder" if folder.exists() else "there is no such folder"
+        raise InputError(f"{folder}: {cause}. {hint}")
+    if not path.exists() and (folder / "sweep.json").exists():
+        raise InputError(
+            f"{folder}: holds a sweep, which keeps metrics but no schedules. To audit one of its "
+            "runs, repeat it with `gpuacs run --set KEY=VALUE... --out DIR`, and check that folder."
+        )
+    if not path.exists():
+        raise InputError(f"{folder}: is not a run's result, since it has no summary.json. {hint}")
+    content = read_bytes(path, MIB)
+    try:
+        summary = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON ({error})") from None
+    if not isinstance(summary, dict) or not {"format_version", "gpuacs_version"} <= summary.keys():
+        raise InputError(f"{path}: was not written by gpuacs. {hint}")
+    version = summary["format_version"]
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path}: format_version: {quoted(version)} is not a version")
+    if version > NEWEST_FORMAT:
+        raise InputError(
+            f"{path}: has format_version {version}, and this gpuacs reads up to {NEWEST_FORMAT}. "
+            "Upgrade gpuacs to check it."
+        )
+    return summary
+
+
+def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
+    """Other tools may have rewritten a table with other widths of number, or categories."""
+    if isinstance(found, pl.List) and wanted == NODES:
+        return can_hold(found.inner, WHOLE)  # type: ignore[arg-type]
+    return (
+        found in (wanted, pl.Null)
+        or (wanted in (WHOLE, REAL) and found.is_integer())
+        or (wanted == REAL and found.is_float())
+        or (wanted == TEXT and isinstance(found, pl.Categorical | pl.Enum))
+    )
+
+
+def read_table(path: Path, columns: dict[str, pl.DataType]) -> pl.DataFrame:
+    # Given a path, Polars would expand any * or [ in it.
+    content = BytesIO(read_bytes(path, LARGEST_TABLE))
+    try:
+        table = pl.read_parquet(content)
+        if not set(WATTS) & set(table.columns):  # format 1 did not always have them
+            columns = {name: kind for name, kind in columns.items() if name not in WATTS}
+        for name, wanted in columns.items():
+            if name not in table.columns:
+                raise InputError(f'{path}: has no column "{name}"')
+            if not can_hold(found := table.schema[name], wanted):
+                raise InputError(f'{path}: column "{name}" holds {found}, not {KINDS[wanted]}')
+        return table.select(pl.col(name).cast(wanted) for name, wanted in columns.items())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: cannot be read as a Parquet table ({cause})") from None
+
+
+def read(folder: Path) -> Files:
+    try:
+        summary = read_summary(folder)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+    tables = {name: read_table(folder / f"{name}.parquet", c) for name, c in COLUMNS.items()}
+    return Files(summary, tables)

@@ -1,0 +1,62 @@
+"""Each cell by itself: present where it must be, and of a possible value."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from gpuacs.audit.amounts import LARGEST, UNITS
+from gpuacs.audit.files import COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE, Files
+from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, breaches
+
+LARGEST_INDEX = 2**31  # so that a pair of nodes makes one int64
+STATUSES = ["completed", "killed", "rejected"]
+REASONS = ["too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"]
+SUBJECTS = {
+    "requests": REQUEST,
+    "containers": CONTAINER,
+    "links": LINK,
+    "servers": SERVER,
+    "network": CABLE,
+    "timeline": "the timeline at {time} s",
+}
+# Whether these may be null depends on other cells, so later checks decide.
+NULLABLE = {
+    "requests": ("reason", "start", "finish", "rejected_at", "deadline", "order"),
+    "containers": ("server", "cpu", "ram_gb"),
+    "links": ("bandwidth_mbps", "path"),
+    "servers": WATTS,
+    "network": (),
+    "timeline": SHARES,
+}
+
+
+def rules_of(table: str, name: str) -> Iterator[tuple[str, pl.Expr]]:
+    value, kind, unit = pl.col(name), COLUMNS[table][name], UNITS.get(name)
+    it_is = f"{name} is {{{name}}}"
+    if name not in NULLABLE[table]:
+        yield f"{name} is missing", value.is_null()
+    if kind in (REAL, WHOLE):
+        most = LARGEST_INDEX if kind == WHOLE else LARGEST / (unit.steps if unit else 1)
+        possible = (value >= 0) & (value < most)  # Polars puts NaN above every number
+        yield f"{it_is}, which is impossible", ~possible
+        if unit:
+            yield (
+                f"{it_is}, not a whole number of {unit.step}",
+                possible & unit.between_steps(value),
+            )
+    if kind == NODES:
+        gaps = value.list.drop_nulls().list.len() < value.list.len()
+        outside = (value.list.min() < 0) | (value.list.max() >= LARGEST_INDEX)
+        yield f"{it_is}, which is not a list of nodes", gaps | outside
+    if choices := {"status": STATUSES, "reason": REASONS}.get(name):
+        yield f"{it_is}, which is none of {', '.join(choices)}", ~value.is_in(choices)
+
+
+def check(files: Files) -> Iterator[Violations]:
+    for name, table in files.tables.items():
+        rules = dict(rule for column in table.columns for rule in rules_of(name, column))
+        yield from breaches(table, SUBJECTS[name], rules)
+    if files.lists_watts:
+        missing = pl.sum_horizontal(pl.col(WATTS).is_null())
+        partial = {"has only some of its watts": missing.is_between(1, len(WATTS) - 1)}
+        yield from breaches(files.tables["servers"], SERVER, partial)
