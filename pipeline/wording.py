@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from gpuacs.scenario.datacenter import FatTree
+from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.graphs import GraphFile
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.servers import Server, listed
+from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import Traced
 
 NO_VALUE = "-"
+SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
 
 
 def figure(value: float) -> str:
@@ -54,21 +58,37 @@ METRICS = {
 }
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: float, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def server_size(server: Server) -> str:
+    gpus = f", {counted(server.gpu, 'GPU')}" if server.gpu else ""
+    return f"{counted(server.cpu, 'core')}, {server.ram}{gpus}"
+
+
+def describe_datacenter(site: DatacenterSettings) -> str:
+    sizes = [server_size(kind) for kind in listed(site.server)]
+    if not isinstance(site, Topology):
+        source = site.file if isinstance(site, GraphFile) else repr(site.graph)
+        if not site.servers_per_node:
+            return source
+        attached = counted(site.servers_per_node, "server")
+        return f"{source}, with {attached} ({'; '.join(sizes)}) at each node"
+    kinds = [
+        (kind.count, size) for kind, size in zip(site.kinds(), sizes, strict=True) if kind.count
+    ]
+    size = "; ".join(size if len(kinds) == 1 else f"{n:,} of {size}" for n, size in kinds)
+    if isinstance(site, Pool):
+        return f"a pool of {size.removesuffix(', 0B')}"
+    speeds = " / ".join(dict.fromkeys(speed for _, speed in site.cables()))
+    return f"{SHAPES[site.topology]} of {counted(site.servers, 'server')} ({size}), {speeds} links"
+
+
 def describe(scenario: Scenario) -> dict[str, str]:
-    site, server, scheduler = scenario.datacenter, scenario.datacenter.server, scenario.scheduler
-    size = f"{server.cpu:,} cores, {server.ram}" + (
-        f", {counted(server.gpu, 'GPU')}" if server.gpu else ""
-    )
-    datacenter = f"a pool of {size.removesuffix(', 0B')}"
-    if isinstance(site, FatTree):
-        datacenter = f"fat-tree of {site.k**3 // 4:,} servers ({size}), {site.bandwidth} links"
-    workload = scenario.workload
+    workload, scheduler = scenario.workload, scenario.scheduler
     return {
-        "Data centre": datacenter,
+        "Data centre": describe_datacenter(scenario.datacenter),
         "Workload": workload.trace
         if isinstance(workload, Traced)
         else f"generated, seed {scenario.seed}",

@@ -1,15 +1,15 @@
 # Every setting at its default: the workload of section 5.4 of the GPUACS paper.
 # CPU is offered at 75% (minimums) to 105% (maximums), and nothing else binds.
 seed: 1
-datacenter:
-  topology: fat_tree        # fat_tree | pool
+datacenter:                 # or only file: PATH, for GraphML, GML or node-link JSON
+  topology: fat_tree        # fat_tree (k) | bcube, dcell (n, level) | tree (fanout) | pool
   k: 12                     # 432 servers
-  server:
+  server:                   # or a list of kinds: [{gpu: 8, share: 0.25}, {cpu: 32}]
     cpu: 24
     ram: 256GB
     gpu: 0
     power: null             # or {idle: 100, peak: 300, empty: 10}, in watts
-  bandwidth: 1Gbps
+  bandwidth: 1Gbps          # a tree also takes a list, from the servers up
 workload:                   # or only trace: PATH
   generator: containers
   requests: 35000

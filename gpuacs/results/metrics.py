@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuacs.engine.codes import Gauge
 from gpuacs.engine.language import Int64s
+from gpuacs.results.energy import energy_kwh
 from gpuacs.results.run import Run
 from gpuacs.workload.table import group_sums
 
 SECOND = 10**6
 SLOWDOWN_BOUND = 10 * SECOND
-JOULES_PER_KWH = 3.6e6
 
 COUNTS = ("requests", "accepted", "rejected", "killed")
 METRICS = (
@@ -80,21 +79,10 @@ def utility_metrics(run: Run) -> Metrics:
 
 def use_metrics(run: Run, makespan: float | None) -> Metrics:
     area = (run.areas.sum(axis=0) / SECOND).tolist()
-    metrics: Metrics = {
+    return {
         name: min(1.0, area[gauge] / (capacity * makespan)) if makespan and capacity else None
         for name, (gauge, capacity) in run.shares().items()
     }
-    metrics["energy_kwh"] = None
-    if (power := run.scenario.datacenter.server.power) and makespan is not None:
-        busy, cores = area[Gauge.BUSY_SERVERS], max(int(run.datacenter.cpu[0]), 1)
-        empty = max(0.0, run.datacenter.servers * makespan - busy)
-        joules = (
-            power.idle * busy
-            + (power.peak - power.idle) * area[Gauge.CPU] / cores
-            + (power.idle if power.empty is None else power.empty) * empty
-        )
-        metrics["energy_kwh"] = joules / JOULES_PER_KWH
-    return metrics
 
 
 def measure(run: Run) -> Metrics:
@@ -112,4 +100,5 @@ def measure(run: Run) -> Metrics:
         **times,
         **utility_metrics(run),
         **use_metrics(run, times["makespan"]),
+        "energy_kwh": energy_kwh(run),
     }

@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gpuacs.datacenter.graph import is_networkx
 from gpuacs.errors import InputError, quoted
-from gpuacs.scenario.datacenter import TOPOLOGIES
 from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.graphs import ATTACHED_KEYS, GraphFile, InlineGraph, inline_graph
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
+from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
 from gpuacs.scenario.workload import is_path
 from gpuacs.text import yaml12
 from gpuacs.text.document import Place
@@ -22,6 +24,13 @@ SECTIONS = {(), ("datacenter",), ("datacenter", "server"), ("workload",), ("sche
 MERGED = SECTIONS | {("datacenter", "server", "power")}  # any other value is replaced whole
 TRACE = ("workload", "trace")
 WEIGHTS = ("scheduler", "weights")
+TOPOLOGY, FILE, GRAPH = (("datacenter", name) for name in ("topology", "file", "graph"))
+SERVER, PER_NODE = ("datacenter", "server"), ("datacenter", "servers_per_node")
+ATTACHED = [("datacenter", name) for name in ATTACHED_KEYS]
+DRAWN: dict[Key, type[BaseModel]] = {FILE: GraphFile, GRAPH: InlineGraph}
+NETWORK_KEYS = {
+    key for kind in (*TOPOLOGIES.values(), *DRAWN.values()) for key in kind.model_fields
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,13 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
     if key in MERGED and isinstance(value, Mapping):
         for name, inner in value.items():
             yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))
-    elif key == TRACE and is_path(value):
+    elif key in (("datacenter",), GRAPH) and is_networkx(value):
+        try:  # once, however many configurations inherit it
+            graph = inline_graph(value)
+        except ValueError as error:
+            raise place.error(str(error), GRAPH) from None
+        yield Setting(GRAPH, graph, place)
+    elif key in (TRACE, FILE) and is_path(value):
         yield Setting(key, str(place.locate(value)), place)
     elif value is not None or key not in SECTIONS:  # a heading with nothing under it says nothing
         yield Setting(key, value, place)
@@ -82,16 +97,31 @@ def outdates(new: Setting, old: Setting) -> bool:
         return old.key[0] == "workload"
     if new.key == ("workload", "generator"):
         return old.key == TRACE
-    if new.key == ("datacenter", "topology") and old.key[0] == "datacenter" and len(old.key) > 1:
-        having = [name for name, kind in TOPOLOGIES.items() if old.key[1] in kind.model_fields]
-        return bool(having) and new.value not in having
-    return False
+    if old.key[0] != "datacenter" or len(old.key) < 2 or old.key[1] not in NETWORK_KEYS:
+        return False
+    if new.key in DRAWN:
+        kind = DRAWN[new.key]
+    elif new.key == TOPOLOGY:
+        kind = TOPOLOGIES.get(str(new.value), Pool)
+    else:
+        return False
+    by_level = old.key[1] == "bandwidth" and isinstance(old.value, list | tuple)
+    return old.key[1] not in kind.model_fields or (by_level and kind is not Tree)
 
 
 def surviving(layers: Iterable[Layer]) -> Layer:
+    """Under a graph, inherited servers and bandwidth apply only if some layer attaches servers."""
     kept: Layer = []
+    inherited: Layer = []  # from before the graph was given, or its attached servers withdrawn
     for layer in layers:
-        kept = [old for old in kept if not any(outdates(new, old) for new in layer)] + layer
+        kept = [old for old in kept if not any(outdates(new, old) for new in layer)]
+        if any(new.key in DRAWN or (new.key, new.value) == (PER_NODE, None) for new in layer):
+            inherited = kept
+        kept = kept + layer
+    last = {setting.key: setting.value for setting in kept}
+    if (FILE in last or GRAPH in last) and last.get(PER_NODE) is None:
+        unused = {id(old) for old in inherited if old.key[:2] in ATTACHED}
+        return [setting for setting in kept if id(setting) not in unused]
     return kept
 
 
@@ -101,6 +131,11 @@ def assigned(tree: Any, key: Key, value: Any, depth: int = 0) -> Any:
         return value
     if key[:depth] == WEIGHTS and isinstance(tree, str | None):
         tree = dict(NAMED_WEIGHTS.get(tree or DEFAULT_WEIGHTS, {}))
+    if key[:depth] == SERVER and isinstance(tree, list | tuple):
+        raise ValueError(
+            "cannot be set alone, since the servers are a list of kinds. "
+            "Set datacenter.server to a whole list."
+        )
     branches = dict(tree) if isinstance(tree, Mapping) else {}
     branches[key[depth]] = assigned(branches.get(key[depth]), key, value, depth + 1)
     return branches
@@ -123,7 +158,10 @@ def resolve(layers: Iterable[Layer]) -> Scenario:
     for setting in settings:
         if len(setting.key) > yaml12.MAX_DEPTH:
             raise setting.place.error("has too many parts", setting.key[:3])
-        tree = assigned(tree, setting.key, setting.value)
+        try:
+            tree = assigned(tree, setting.key, setting.value)
+        except ValueError as error:
+            raise setting.place.error(str(error), setting.key) from None
     try:
         return Scenario(**tree)
     except SettingError as error:

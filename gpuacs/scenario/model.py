@@ -6,9 +6,10 @@ from typing import Annotated, Any, ClassVar
 from pydantic import ValidationError, model_validator
 
 from gpuacs.errors import InputError
-from gpuacs.scenario.datacenter import DatacenterSettings, FatTree, Pool
+from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
 from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.topologies import FatTree, Pool
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, is_path
 from gpuacs.workload.trace import Header, read_header
 

@@ -1,0 +1,87 @@
+"""The settings of a data centre that the user draws: in a file, or as a graph."""
+
+import json
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
+
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
+
+from gpuacs.datacenter import wiring
+from gpuacs.datacenter.graph import Graph, as_graph
+from gpuacs.datacenter.kinds import equipped
+from gpuacs.datacenter.table import MAX_SERVERS
+from gpuacs.scenario.fields import Bandwidth, Section, SettingError, whole
+from gpuacs.scenario.servers import Server, Servers, kinds_of
+from gpuacs.scenario.workload import absolute_path
+from gpuacs.text.files import MIB
+from gpuacs.text.units import BANDWIDTH
+
+MAX_INLINE_BYTES = 10 * MIB  # as JSON; as YAML it must still be within a scenario file's limit
+ATTACHED_KEYS = ("server", "bandwidth")
+SHAPE_KEYS = ("topology", "k", "n", "level", "fanout")
+
+
+class Drawn(Section):
+    servers_per_node: Annotated[int, whole(1, MAX_SERVERS)] | None = None
+    server: Servers = Server()
+    bandwidth: Bandwidth = "1Gbps"  # of each attached server's link
+    default_bandwidth: Bandwidth | None = None  # of the graph's links that state none
+
+    @model_validator(mode="before")
+    @classmethod
+    def describes_only_attached_servers(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("servers_per_node") is None:
+            for key, otherwise in (
+                ("server", "A graph's own servers are as its nodes state."),
+                ("bandwidth", "For links that state no speed, set default_bandwidth."),
+            ):
+                if key in given:
+                    cause = f"is for attached servers, so it needs servers_per_node. {otherwise}"
+                    raise SettingError((key,), cause)
+        return given
+
+    @model_serializer(mode="wrap")
+    def those_that_apply(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = () if self.servers_per_node else ATTACHED_KEYS
+        return {key: value for key, value in serialise(self).items() if key not in unused}
+
+    def wire(self, graph: Graph) -> wiring.Wired:
+        default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
+        if not self.servers_per_node:
+            return wiring.with_own_servers(graph, default)
+        bandwidth = BANDWIDTH.parse(self.bandwidth)
+        bare = wiring.with_attached_servers(graph, default, self.servers_per_node, bandwidth)
+        kinds = kinds_of(self.server, bare.datacenter.servers)
+        return replace(bare, datacenter=equipped(bare.datacenter, kinds))
+
+
+class GraphFile(Drawn):
+    misplaced: ClassVar = dict.fromkeys((*SHAPE_KEYS, "graph"), "cannot be set beside a file")
+
+    file: Annotated[str, BeforeValidator(absolute_path)]
+
+
+def inline_graph(given: Any) -> Graph:
+    """Only this makes the Graph of a scenario, so one that comes back has been checked."""
+    graph = as_graph(given)
+    if graph is not given and len(json.dumps(graph.node_link())) > MAX_INLINE_BYTES:
+        raise ValueError(
+            f"is over {MAX_INLINE_BYTES // MIB} MiB as node-link data, too large to be kept in a "
+            "scenario. Write it to a file, and give that as datacenter.file."
+        )
+    return graph
+
+
+class InlineGraph(Drawn):
+    misplaced: ClassVar = dict.fromkeys(SHAPE_KEYS, "cannot be set beside a graph")
+
+    graph: Annotated[
+        Graph, PlainValidator(inline_graph), PlainSerializer(Graph.node_link, when_used="json")
+    ]
