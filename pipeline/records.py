@@ -1,17 +1,22 @@
-"""The table of a sweep's runs."""
+"""The tables of a sweep's runs."""
 
 import hashlib
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
+from gpuacs.results.distributions import LEVELS, QUANTITIES
 from gpuacs.results.metrics import COUNTS, METRICS
 from pipeline.execution.worker import Outcome
-from pipeline.study import Study, as_text
+from pipeline.labels import brief
+from pipeline.study import Study
+
+LONGEST_CELL = 1000
 
 SCHEMA = pl.Schema(
     {
@@ -40,7 +45,8 @@ def axis_column(name: str, values: list[Any]) -> pl.Series:
         return pl.Series(name, [None if v is None else int(v) for v in values], pl.Int64)
     if all(isinstance(value, Real) for value in known):
         return pl.Series(name, [None if v is None else float(v) for v in values], pl.Float64)
-    return pl.Series(name, [None if v is None else as_text(v) for v in values], pl.String)
+    texts = [None if value is None else brief(value, LONGEST_CELL) for value in values]
+    return pl.Series(name, texts, pl.String)
 
 
 def labels(study: Study) -> pl.DataFrame:
@@ -72,3 +78,17 @@ def runs_table(
     table = pl.DataFrame(rows, schema=SCHEMA)
     named = labels(study)[[index for index, _ in jobs]]
     return table.select("run_id").hstack(named).hstack(table.drop("run_id"))
+
+
+def distributions_table(
+    runs: pl.DataFrame, outcomes: Mapping[tuple[int, int], Outcome]
+) -> pl.DataFrame:
+    """A row for each of `runs`, with each quantity's percentiles or null."""
+    table = runs.select("run_id", "configuration", "seed")
+    found = [outcomes[job].percentiles for job in sorted(outcomes)]
+    nothing = np.zeros(len(LEVELS), np.float32)
+    for name in QUANTITIES:
+        known = pl.Series([name in each for each in found])
+        values = pl.Series(np.stack([each.get(name, nothing) for each in found]))
+        table = table.with_columns(pl.when(known).then(values).alias(name))
+    return table

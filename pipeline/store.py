@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import polars as pl
@@ -10,11 +10,25 @@ import polars as pl
 from gpuacs.results.folder import ResultFolder
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
+from pipeline.conditions import Condition, conditions
+from pipeline.question import Question
 from pipeline.study import Study
 
 FORMAT_VERSION = 1
 MANIFEST = "sweep.json"
-FILES = ("study.yaml", "runs.parquet", "summary.parquet", "summary.csv")
+FILES = ("study.yaml", "runs.parquet", "distributions.parquet", "summary.parquet", "summary.csv")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What a report needs to know of the study, without the files that the study names."""
+
+    format_version: int
+    gpuacs_version: str
+    name: str
+    question: Question
+    changes: list[str]
+    conditions: list[Condition]
 
 
 @dataclass(frozen=True)
@@ -41,11 +55,14 @@ def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
 
 
-def save(result: SweepResult, study: Study) -> None:
-    manifest = {"format_version": FORMAT_VERSION, "gpuacs_version": __version__, "name": study.name}
+def save(result: SweepResult, study: Study, distributions: pl.DataFrame) -> None:
+    manifest = Manifest(
+        FORMAT_VERSION, __version__, study.name, study.question, study.changes, conditions(study)
+    )
     with sweep_folder(result.folder).writing() as draft:
-        (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+        (draft / MANIFEST).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
         (draft / "study.yaml").write_text(yaml12.dump(study.settings()), "utf-8")
         result.runs.write_parquet(draft / "runs.parquet")
+        distributions.write_parquet(draft / "distributions.parquet")
         result.summary.write_parquet(draft / "summary.parquet")
         for_spreadsheets(result.summary).write_csv(draft / "summary.csv")

@@ -1,10 +1,12 @@
-"""A sweep from start to end: validate, run on Ray, aggregate, store, track."""
+"""A sweep from start to end: validate, run on Ray, aggregate, store, report, track."""
 
 import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from polars.exceptions import PanicException
 
 from gpuacs.errors import InputError
 from gpuacs.execution import load_engine
@@ -13,7 +15,8 @@ from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
 from pipeline import statistics, store
 from pipeline.execution.cluster import connection
-from pipeline.records import runs_table
+from pipeline.records import distributions_table, runs_table
+from pipeline.report.page import Report
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
 from pipeline.tracking.location import Location
@@ -57,6 +60,7 @@ class Sweep:
 
     def run(self, watch: Callable[[int, int], None] | None = None) -> SweepResult:
         store.sweep_folder(self.folder).check()
+        store.sweep_folder(self.folder).check_report()
         if not self.address:
             # Once here, not once in every actor.
             load_engine("cpu", (each.scenario for each in self.study.configurations))
@@ -70,13 +74,23 @@ class Sweep:
                     watch(len(outcomes), self.study.runs)
         runs = runs_table(self.study, self.inputs, outcomes)
         result = SweepResult(self.study.name, self.folder, runs, statistics.summarise(runs))
-        store.save(result, self.study)
+        store.save(result, self.study, distributions_table(runs, outcomes))
         return result
 
-    def track(self, result: SweepResult) -> bool:
+    def report(self) -> Report | None:
+        """Write report.html. The results are safe in the folder whether or not that works."""
+        try:
+            from pipeline.report.writing import write_report  # only now is Matplotlib needed
+
+            return write_report(self.folder)
+        except (Exception, PanicException) as error:
+            log.warning("The results are in %s, but no report was written: %r", self.folder, error)
+            return None
+
+    def track(self, result: SweepResult, report: Report | None) -> bool:
         """Whether MLflow took the results. They are safe in the folder either way."""
         try:
-            track(result, self.study, self.tracking)
+            track(result, self.study, report, self.tracking)
         except Exception as error:  # a database's driver may raise anything
             cause = self.tracking.without_password(str(error).partition("\n")[0])
             log.warning("MLflow at %s was not updated: %s", self.tracking, cause)
@@ -99,5 +113,5 @@ def sweep(
     """
     planned = Sweep.plan(read_study(study, []), out, address, workers, tracking_uri, backend)
     result = planned.run()
-    planned.track(result)
+    planned.track(result, planned.report())
     return result

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from gpuacs.errors import InputError
 
+REPORT = "report.html"
+REPORT_MARK = '<meta name="generator" content="gpuacs">'  # tells ours from a user's own file
+
 
 @dataclass(frozen=True)
 class ResultFolder:
@@ -23,6 +26,20 @@ class ResultFolder:
             return int(manifest["format_version"]) if "gpuacs_version" in manifest else None
         except (OSError, ValueError, TypeError, KeyError):
             return None
+
+    def has_our_report(self) -> bool:
+        try:
+            with (self.path / REPORT).open("rb") as file:
+                return REPORT_MARK.encode() in file.read(1024)
+        except OSError:
+            return False
+
+    def check_report(self) -> None:
+        if (self.path / REPORT).exists() and not self.has_our_report():
+            raise InputError(
+                f"{self.path / REPORT}: would be overwritten, and gpuacs did not write it. "
+                "Move it, or choose another folder."
+            )
 
     def check(self) -> None:
         """Refuse, before any work is done, a folder that is unwritable or has files in the way."""
@@ -52,5 +69,7 @@ class ResultFolder:
         self.check()
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".draft-") as draft:
             yield Path(draft)
+            if self.has_our_report():  # it tells of the earlier result
+                (self.path / REPORT).unlink()
             for name in (self.manifest, *self.others):
                 Path(draft, name).replace(self.path / name)

@@ -1,6 +1,7 @@
 """`gpuacs run`."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,3 +77,4 @@ def print_summary(result: "Result", out: Path | None) -> None:
         terminal.say(f"{label:<28}{text}")
     if out:
         terminal.say(f"\nTables are in {out}")
+        terminal.say(f"Plot them with: gpuacs report {shlex.quote(str(out))}")

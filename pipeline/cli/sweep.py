@@ -39,6 +39,7 @@ def sweep(
     ] = False,
 ) -> None:
     """Run a study on Ray, compare its configurations and log them to MLflow."""
+    from gpuacs.results.folder import REPORT
     from gpuacs.scenario.layers import layer_of_options
     from pipeline.study import read_study
     from pipeline.sweeping import Sweep
@@ -56,8 +57,10 @@ def sweep(
     with terminal.progress_of("runs") as update:
         result = planned.run(update)
     print_comparison(result.summary)
+    if report := planned.report():
+        terminal.say(f"\n{report.answer}\n\nThe report is {result.folder / REPORT}")
     terminal.say(f"Results are in {result.folder}")
-    if planned.track(result):
+    if planned.track(result, report):
         store = f" --tracking-uri {shlex.quote(str(planned.tracking))}" if tracking_uri else ""
         terminal.say(f"Browse them in MLflow with: gpuacs ui{store}")
     if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):

@@ -7,17 +7,19 @@ from typing import Any
 
 import polars as pl
 
-from gpuacs.scenario.layers import layer_of
-from gpuacs.text.document import Place, dotted
+from gpuacs.results.folder import REPORT
 from gpuacs.version import __version__
 from pipeline import store
+from pipeline.labels import brief, flattened
+from pipeline.report.page import Report
 from pipeline.statistics import AVERAGED
-from pipeline.study import Configuration, Study, as_text
+from pipeline.study import Configuration, Study
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location
 
 KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
 FILES_RUN = "study files"
+LONGEST_PARAMETER = 250
 
 
 def key_of(*parts: object) -> str:
@@ -25,11 +27,10 @@ def key_of(*parts: object) -> str:
 
 
 def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]:
-    settings = layer_of(configuration.scenario, Place())
-    named = {dotted(setting.key): as_text(setting.value) for setting in settings}
-    named |= {key: as_text(value) for key, value in configuration.grid.items() if key not in named}
     variant = {"variant": configuration.variant} if configuration.variant else {}
-    return named | variant | {"repetitions": str(repetitions)}
+    named = configuration.grid | flattened(configuration.scenario) | variant
+    named["repetitions"] = repetitions
+    return {key: brief(value, LONGEST_PARAMETER) for key, value in named.items()}
 
 
 def metric_points(summary: Mapping[str, Any], runs: pl.DataFrame) -> Iterator[tuple[str, Any, int]]:
@@ -82,7 +83,9 @@ class Experiment:
         return self.client.create_run(self.id, int(time.time() * 1000), tags, name[:250]).info
 
 
-def track(result: store.SweepResult, study: Study, location: Location) -> None:
+def track(
+    result: store.SweepResult, study: Study, report: Report | None, location: Location
+) -> None:
     with mlflow_client(location) as client:
         from mlflow.entities import Metric, Param
 
@@ -103,7 +106,11 @@ def track(result: store.SweepResult, study: Study, location: Location) -> None:
                 client.log_batch(info.run_id, metrics, [Param(*item) for item in named.items()])
                 all_ok = summary["runs_ok"] == summary["runs"]
                 client.set_terminated(info.run_id, "FINISHED" if all_ok else "FAILED")
-        if info := experiment.open_run(FILES_RUN, key_of(*keys)):
+        if info := experiment.open_run(FILES_RUN, key_of(*keys, study.question, report is None)):
             for name in store.FILES:
                 client.log_artifact(info.run_id, str(result.folder / name))
+            if report:
+                client.log_artifact(info.run_id, str(result.folder / REPORT))
+                for plot in report.plots:
+                    client.log_text(info.run_id, plot.svg, f"plots/{plot.name}.svg")
             client.set_terminated(info.run_id)

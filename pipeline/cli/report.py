@@ -1,0 +1,21 @@
+"""`gpuacs report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipeline.cli import terminal
+
+
+def report(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The results of a sweep, or of run --out.")
+    ],
+) -> None:
+    """Write DIR/report.html: the answer, tables and plots, in one file that opens offline."""
+    from gpuacs.results.folder import REPORT
+    from pipeline.report.writing import write_report
+
+    terminal.say(write_report(folder).answer)
+    terminal.say(f"\nThe report is {folder / REPORT}")

@@ -1,0 +1,72 @@
+"""Settings and configurations as short text."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from gpuacs.scenario.layers import layer_of
+from gpuacs.scenario.model import Scenario
+from gpuacs.text.document import Place, dotted
+
+LONGEST_VALUE = 60  # in a configuration's name
+PART = re.compile(r"[\[\]{}]|, ")
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
+
+
+def plain(value: Any) -> str:
+    """Graphs print only their size, which would make two of one size look the same."""
+    if hasattr(value, "nodes") and hasattr(value, "edges"):
+        content = repr((list(value.nodes(data=True)), list(value.edges(data=True))))
+        return f"graph of {len(value):,} nodes #{fingerprint(content)}"
+    return str(value)
+
+
+def as_text(value: Any) -> str:
+    """A setting's value on one line."""
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True).replace('"', "")
+
+
+def brief(value: Any, most: int = LONGEST_VALUE) -> str:
+    """A long value keeps its ends, and a hash that tells it from others."""
+    if len(text := as_text(value)) <= most:
+        return text
+    end = (most - 9) // 2
+    return f"{text[:end]}…{text[-end:]} #{fingerprint(text)}"
+
+
+def flattened(scenario: Scenario | Mapping[str, Any]) -> dict[str, Any]:
+    """Every setting by its dotted key."""
+    return {dotted(setting.key): setting.value for setting in layer_of(scenario, Place())}
+
+
+def short_keys(keys: list[str]) -> dict[str, str]:
+    """Each dotted key's last part, unless that of another key is the same."""
+    last = {key: key.rpartition(".")[2] for key in keys}
+    uses = Counter(last.values())
+    return {key: short if uses[short] == 1 else key for key, short in last.items()}
+
+
+def configuration_name(variant: str | None, grid: Mapping[str, Any]) -> str:
+    values = [f"{short}={brief(grid[key])}" for key, short in short_keys(list(grid)).items()]
+    return ", ".join([variant, *values] if variant else values)
+
+
+def parts(name: str) -> list[str]:
+    """A name split at its commas, but for those inside a list or a mapping."""
+    found, start, depth = [], 0, 0
+    for mark in PART.finditer(name):
+        if mark[0] != ", ":
+            depth = depth + 1 if mark[0] in "[{" else max(0, depth - 1)
+        elif not depth:
+            found.append(name[start : mark.start()])
+            start = mark.end()
+    return [*found, name[start:]]

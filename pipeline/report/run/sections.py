@@ -1,0 +1,82 @@
+"""Putting a single run's report together."""
+
+from pipeline.labels import brief, flattened
+from pipeline.report.measures import METRICS, amount
+from pipeline.report.page import Cell, Report, Section, Table, name
+from pipeline.report.run import gantt, load, plots
+from pipeline.report.stored import StoredRun
+from pipeline.wording import counted
+
+REASONS = {
+    "too_large": "were too large for the data centre",
+    "deadline": "could not meet their deadline",
+    "no_server": "found no server with room",
+    "no_bandwidth": "found no path with enough bandwidth",
+    "unplaceable": "could not be placed at any time",
+}
+
+
+def rejections(run: StoredRun) -> list[tuple[str, int]]:
+    counts = run.requests["reason"].drop_nulls().value_counts()
+    return counts.sort("count", "reason", descending=[True, False]).rows()
+
+
+def answer(run: StoredRun) -> str:
+    summary = run.summary
+    if not summary["requests"]:
+        return "The workload has no requests."
+
+    def value(metric: str) -> str:
+        return amount(metric, summary[metric])
+
+    text = f"Accepted {summary['accepted']:,} of {counted(summary['requests'], 'request')}"
+    text += f" ({value('acceptance_ratio')})"
+    text += "." if summary["utility"] is None else f", at a utility of {value('utility')}."
+    if summary["max_delay"]:
+        text += f" The mean delay was {value('mean_delay')}, and the longest {value('max_delay')}."
+    elif summary["accepted"]:
+        text += " No accepted request waited."
+    for reason, count in rejections(run)[:1]:
+        why = REASONS.get(reason, reason)
+        why = why.replace("were", "was").replace("their", "its") if count == 1 else why
+        text += f" Of the {summary['rejected']:,} rejected, {count:,} {why}."
+    return text
+
+
+def figures(run: StoredRun) -> Table:
+    """In two pairs of columns, which keeps the plots near the top."""
+    pairs = []
+    for key, metric in METRICS.items():
+        if run.summary[key] is not None:
+            pairs.append([name(metric.label), Cell(amount(key, run.summary[key]))])
+        if key == "rejected":
+            pairs += [[name("", f"as {why}"), Cell(f"{n:,}")] for why, n in rejections(run)]
+    half = (len(pairs) + 1) // 2
+    right = [*pairs[half:], []]
+    rows = [left + right[index] for index, left in enumerate(pairs[:half])]
+    return Table("", [name("Metric"), Cell("Value")] * 2, rows)
+
+
+def run_report(run: StoredRun) -> Report:
+    drawn = [*plots.over_time(run), *gantt.charts(run.requests)]
+    if (edges := load.time_bins(run)) is not None:
+        drawn += [*plots.servers(run, edges), *plots.links(run, edges)]
+    settings = flattened(run.settings)
+    rows = [[name(key), name(brief(value, 200))] for key, value in settings.items()]
+    notes = ["Utility is what accepted requests were granted, over the most that they asked for."]
+    if len(run.network) and not run.summary["bandwidth_footprint"]:
+        notes.append("No link had bandwidth booked, so there is no plot of link load.")
+    facts = [
+        f"One run on {counted(len(run.servers), 'server')}",
+        *(
+            f"{settings.get(f'scheduler.{key}')} {key}"
+            for key in ("placement", "queue", "dispatch")
+        ),
+        f"gpuacs {run.summary['gpuacs_version']}",
+    ]
+    sections = [
+        Section("Figures", tables=[figures(run)], notes=notes),
+        Section("Plots", plots=drawn),
+        Section("Scenario", tables=[Table("", [name("Setting"), name("Value")], rows)]),
+    ]
+    return Report(run.name, " · ".join(facts), answer(run), [], sections)

@@ -1,0 +1,147 @@
+"""Reading a folder of results. Whatever is missing or damaged is bad input."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from gpuacs.errors import InputError
+from gpuacs.results.distributions import LEVELS, QUANTITIES
+from gpuacs.results.folder import ResultFolder
+from gpuacs.results.result import run_folder
+from gpuacs.text import files
+from gpuacs.text.document import Document
+from pipeline import records, store
+from pipeline.statistics import AVERAGED
+
+MAX_BYTES = 1024 * files.MIB
+T = TypeVar("T")
+
+PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
+
+
+def floats(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Float64)
+
+
+SHARES = ("cpu_footprint", "ram_footprint", "bandwidth_footprint")
+IN_USE = ("server_fragmentation", "link_fragmentation")
+RUN_TABLES: dict[str, dict[str, Any]] = {
+    "requests": dict.fromkeys(("request", "status", "reason"), pl.String)
+    | floats("submit", "start", "finish", "rejected_at", "deadline"),
+    "containers": {"request": pl.String, "server": pl.Int64, "cpu": pl.Float64},
+    "links": {"request": pl.String, "bandwidth_mbps": pl.Float64, "path": pl.List(pl.Int64)},
+    "servers": floats("cpu"),
+    "network": {"source": pl.Int64, "target": pl.Int64, "bandwidth_mbps": pl.Float64},
+    "timeline": floats("time", "queued", "running", *SHARES, *IN_USE),
+}
+
+
+@dataclass(frozen=True)
+class StoredSweep:
+    manifest: store.Manifest
+    runs: pl.DataFrame
+    distributions: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    name: str
+    summary: dict[str, Any]
+    settings: dict[str, Any]
+    requests: pl.DataFrame
+    containers: pl.DataFrame
+    links: pl.DataFrame
+    servers: pl.DataFrame
+    network: pl.DataFrame
+    timeline: pl.DataFrame
+
+
+def damaged(path: Path, cause: object) -> InputError:
+    first_line = str(cause).partition("\n")[0]
+    return InputError(f"{path}: is damaged: {first_line}")
+
+
+def validated(kind: type[T], value: Any, path: Path) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        cause = ": ".join([*map(str, error["loc"]), error["msg"].lower()])
+        raise damaged(path, cause) from None
+
+
+def result_in(path: Path) -> ResultFolder:
+    """A folder may hold both a run and a sweep. The later one is meant."""
+    if not path.is_dir():
+        cause = "is a file. Give its folder." if path.exists() else "there is no such folder"
+        raise InputError(f"{path}: {cause}")
+    kinds = store.sweep_folder(path), run_folder(path)
+    if not (found := [kind for kind in kinds if (path / kind.manifest).is_file()]):
+        within = sorted(f.parent for kind in kinds for f in path.glob(f"*/{kind.manifest}"))
+        advice = f"Did you mean {within[0]}?" if within else "Give the --out of a sweep or a run."
+        raise InputError(f"{path}: holds no sweep.json or summary.json. {advice}")
+    return max(
+        found,
+        key=lambda kind: (bool(kind.stored_version()), (path / kind.manifest).stat().st_mtime),
+    )
+
+
+def read_manifest(folder: ResultFolder) -> dict[str, Any]:
+    path = folder.path / folder.manifest
+    content = files.read_bytes(path, MAX_BYTES)
+    try:
+        manifest: dict[str, Any] = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, error) from None
+    if (version := folder.stored_version()) is None:
+        raise InputError(f"{path}: is not from gpuacs: it has no format_version or gpuacs_version")
+    if version > folder.format_version:
+        raise InputError(
+            f"{path}: has format {version}, from a newer gpuacs; this one reads format "
+            f"{folder.format_version}. Upgrade gpuacs."
+        )
+    return manifest
+
+
+def read_table(path: Path, needed: Mapping[str, Any], others: bool = False) -> pl.DataFrame:
+    with files.opened(path) as file:
+        content = file.read()
+    try:
+        if missing := [name for name in needed if name not in pl.read_parquet_schema(content)]:
+            raise damaged(path, f"it has no column {missing[0]}")
+        table = pl.read_parquet(content, columns=None if others else list(needed))
+        return table.cast(pl.Schema(needed))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged(path, error) from None
+
+
+def read_sweep(folder: ResultFolder) -> StoredSweep:
+    path, named = folder.path, {"configuration": pl.String}
+    manifest = validated(store.Manifest, read_manifest(folder), path / folder.manifest)
+    if manifest.question.metric not in (None, *AVERAGED):
+        raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
+    runs = read_table(path / "runs.parquet", named | dict(records.SCHEMA), others=True)
+    listed = {name for condition in manifest.conditions for name in condition.configurations}
+    if not listed or listed != set(runs["configuration"]):
+        raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
+    distributions = read_table(path / "distributions.parquet", named | PERCENTILES)
+    return StoredSweep(manifest, runs, distributions)
+
+
+def read_run(folder: ResultFolder) -> StoredRun:
+    path, summary = folder.path, read_manifest(folder)
+    if missing := [name for name in AVERAGED if name not in summary]:
+        raise damaged(path / folder.manifest, f"it has no {missing[0]}")
+    metrics = {name: summary[name] for name in AVERAGED}
+    summary |= validated(dict[str, int | float | None], metrics, path / folder.manifest)
+    scenario = Document.read(path / "scenario.yaml", MAX_BYTES)
+    settings = validated(dict[str, Any], scenario.load(), scenario.path)
+    tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in RUN_TABLES.items()}
+    if len(tables["requests"]) != summary["requests"]:
+        raise damaged(path / "requests.parquet", f"its rows are not {folder.manifest}'s requests")
+    return StoredRun(path.resolve().name, summary, settings, **tables)

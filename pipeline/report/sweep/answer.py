@@ -1,0 +1,123 @@
+"""A sweep's finding, in a few plain sentences."""
+
+from collections import Counter
+
+from pipeline.report.measures import amount, gap_unit, noun, number, sign
+from pipeline.report.sweep.paired import Difference
+from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.wording import counted
+
+MOST_NAMED = 3
+
+
+def listed(names: list[str]) -> str:
+    quoted = [f"“{name}”" for name in names[:MOST_NAMED]]
+    if len(names) > MOST_NAMED:
+        quoted[-1] = counted(len(names) - MOST_NAMED + 1, "other")
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+
+
+def best(metric: str) -> str:
+    return f"the {'highest' if sign(metric) > 0 else 'lowest'} {noun(metric)}"
+
+
+def value(entry: Entry, metric: str) -> str:
+    return amount(metric, entry.mean(metric), entry.half_width(metric))
+
+
+def price(entry: Entry, group: Group, metric: str) -> str:
+    """A scheduler can accept more by granting less, so acceptance never stands alone."""
+    other = "utility" if metric == "acceptance_ratio" else "acceptance_ratio"
+    if (own := entry.mean(other)) is None:
+        return ""
+    most = max(each.mean(other) or 0 for each in group.entries)
+    beside = f" (the highest is {amount(other, most)})" if most - own > 0.005 else ""
+    return f" Its {noun(other)} is {amount(other, own)}{beside}."
+
+
+def margin(difference: Difference, metric: str, rival: str) -> str:
+    size = f"{number(metric, abs(difference.mean))} {gap_unit(metric)}".strip()
+    if difference.p is None:
+        return f"It leads {rival} by {size}; one repetition cannot tell whether that is real."
+    verdict = "a real difference" if difference.is_real else "which could be chance"
+    return f"It leads {rival} by {size}, {verdict}."
+
+
+def of_one_group(comparison: Comparison, group: Group) -> str:
+    metric, winners, second = comparison.metric, group.winners, group.runner_up
+    first = winners[0]
+    if len(winners) == len(group.entries):
+        return f"Every configuration has the same {noun(metric)}, {value(first, metric)}."
+    if len(winners) > 1:
+        names = listed([entry.policy for entry in winners])
+        return f"{names} tie for {best(metric)}, {value(first, metric)}. {tally(comparison)}"
+    text = f"“{first.policy}” has {best(metric)}, {value(first, metric)}."
+    text += price(first, group, metric)
+    if second:
+        gaps = comparison.differences
+        gap = gaps.get((first.name, second.name)) or gaps.get((second.name, first.name))
+        text += f" {margin(gap, metric, f'the next, “{second.policy}”,')}" if gap else ""
+    return text
+
+
+def tally(comparison: Comparison) -> str:
+    found = [
+        difference
+        for group in comparison.groups
+        for entry in group.entries
+        if (difference := comparison.from_baseline(entry, group))
+    ]
+    if not found:
+        return ""
+    if all(difference.p is None for difference in found):
+        return "One repetition cannot tell which differences are real."
+    real = sum(difference.is_real for difference in found)
+    verb = "is" if real == 1 else "are"
+    return f"Of {counted(len(found), 'difference')} from the baseline, {real:,} {verb} real."
+
+
+def wins(comparison: Comparison) -> Counter[str]:
+    return Counter(entry.policy for group in comparison.groups for entry in group.winners)
+
+
+def of_many_groups(comparison: Comparison) -> str:
+    counts = wins(comparison)
+    contests = [group for group in comparison.groups if group.winners]
+    most = max(counts.values())
+    leaders = [policy for policy, count in counts.items() if count == most]
+    share = "all" if most == len(contests) > 1 else f"{most:,} of"
+    ties = ", counting ties" if any(len(group.winners) > 1 for group in contests) else ""
+    return (
+        f"{listed(leaders)} {'has' if len(leaders) == 1 else 'each have'} "
+        f"{best(comparison.metric)} in {share} {counted(len(contests), 'condition')}{ties}. "
+        f"{tally(comparison)}"
+    )
+
+
+def of_unranked(comparison: Comparison, known: list[Entry]) -> str:
+    metric = comparison.metric
+    low, *_, high = sorted(known * 2, key=lambda entry: entry.mean(metric) or 0)
+    if len(known) == 1:
+        beside = price(low, Group("", known, None), metric)
+        return f"The {noun(metric)} of “{low.name}” is {value(low, metric)}.{beside}"
+    if low.mean(metric) == high.mean(metric):
+        return f"The {noun(metric)} is {value(low, metric)} throughout."
+    return (
+        f"The {noun(metric)} runs from {value(low, metric)} at “{low.name}” to "
+        f"{value(high, metric)} at “{high.name}”."
+    )
+
+
+def answer(comparison: Comparison) -> str:
+    metric, groups = comparison.metric, comparison.groups
+    if not any(entry.row["runs_ok"] for entry in comparison.entries):
+        return "No run finished, so there is nothing to compare."
+    if not (known := [entry for entry in comparison.entries if entry.mean(metric) is not None]):
+        return f"No run has a value for {noun(metric)}, so there is nothing to compare."
+    if not any(group.winners for group in groups):
+        return f"{of_unranked(comparison, known)} {tally(comparison)}".strip()
+    if len(groups) == 1:
+        return of_one_group(comparison, groups[0]).strip()
+    # Of engine time, the question is how it grows more than who wins.
+    growth = of_unranked(comparison, known) if metric == "engine_seconds" else ""
+    return f"{growth} {of_many_groups(comparison)}".strip()

@@ -1,0 +1,78 @@
+"""Cumulative distributions of delay and of use."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from gpuacs.engine.language import Float64s
+from gpuacs.results.distributions import QUANTITIES
+from pipeline.report import drawing
+from pipeline.report.drawing import COLOURS, DASHES, MOST_SERIES, spread
+from pipeline.report.measures import titled
+from pipeline.report.page import Plot
+from pipeline.report.sweep.ranking import Comparison, Entry, Group
+
+MOST_GROUPS = 3
+LEVELS = np.linspace(0, 1, 201)
+
+
+def pooled(distributions: pl.DataFrame, entry: Entry, quantity: str) -> Float64s | None:
+    """The quantiles of a configuration's runs together, each run counting the same."""
+    runs = distributions.filter(configuration=entry.name)[quantity].drop_nulls()
+    return np.quantile(runs.to_numpy(), LEVELS).astype(np.float64) if len(runs) else None
+
+
+def chosen(group: Group) -> list[Entry]:
+    entries = [entry for entry in group.entries if entry.row["runs_ok"]]
+    if len(entries) <= MOST_SERIES:
+        return entries
+    some = [*spread(entries, 5), group.baseline]
+    return [entry for entry in entries if entry in some]
+
+
+def cdf_plot(
+    comparison: Comparison, group: Group, distributions: pl.DataFrame, name: str
+) -> Iterator[Plot]:
+    entries = chosen(group)
+    curves = {
+        quantity: {
+            e.policy: q for e in entries if (q := pooled(distributions, e, quantity)) is not None
+        }
+        for quantity in QUANTITIES
+    }
+    if not (shown := [q for q in QUANTITIES if any(c.any() for c in curves[q].values())]):
+        return
+    # A policy keeps its colour from plot to plot, where there are colours enough.
+    few = len(comparison.policies) <= MOST_SERIES
+    order = comparison.policies if few else [entry.policy for entry in entries]
+    figure, panels = drawing.panels(len(shown), 2.7, 2 if len(shown) == 4 else 3)
+    marks = {}
+    for axes, quantity in zip(panels, shown, strict=True):
+        is_delay = quantity == "delay"
+        for policy, values in curves[quantity].items():
+            index = order.index(policy)
+            x, y = np.append(values[0], values) * (1 if is_delay else 100), np.append(0, LEVELS)
+            (marks[policy],) = axes.plot(x, 100 * y, DASHES[index % 4], color=COLOURS[index])
+        axes.set_xlabel("Delay (s)" if is_delay else titled(quantity))
+        axes.set_ylabel(f"{'Accepted requests' if is_delay else 'Time'} at or below (%)")
+        if is_delay and drawing.is_wide(
+            [values[-1] for values in curves[quantity].values() if values[-1] > 1]
+        ):
+            axes.set_xscale("symlog", linthresh=1)
+            drawing.plain_ticks(axes.xaxis)
+    drawing.legend(figure, marks)
+    caption = "Cumulative distributions, over all repetitions."
+    if "delay" not in shown:
+        caption += " No accepted request waited."
+    if len(entries) < len(group.entries):
+        caption += f" It shows {len(entries)} of the {len(group.entries):,} configurations."
+    if len(comparison.groups) > MOST_GROUPS:
+        caption += f" This is one of {len(comparison.groups):,} conditions."
+    title = "Delay and fragmentation" if "delay" in shown else "Fragmentation and CPU granted"
+    yield drawing.finished(figure, name, ": ".join(filter(None, [title, group.label])), caption)
+
+
+def cdfs(comparison: Comparison, distributions: pl.DataFrame) -> Iterator[Plot]:
+    for number, group in enumerate(spread(comparison.groups, MOST_GROUPS), 1):
+        yield from cdf_plot(comparison, group, distributions, f"distributions-{number}")

@@ -1,0 +1,63 @@
+"""Differences between configurations, paired by seed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtr, stdtrit
+
+from gpuacs.engine.language import Float64s
+
+LEVEL = 0.05
+
+Pair = tuple[str, str]  # a configuration, and the one that it is measured from
+
+
+@dataclass(frozen=True)
+class Difference:
+    mean: float
+    seeds: int
+    identical: bool
+    half_width: float | None  # of its own 95% interval; None for one seed
+    p: float | None  # after Holm's correction
+
+    @property
+    def is_real(self) -> bool:
+        return self.p is not None and self.p < LEVEL
+
+
+def holm(p: Float64s) -> Float64s:
+    """P-values adjusted so that the level bounds the chance of any false finding among them."""
+    order, adjusted = np.argsort(p), np.empty_like(p)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    return adjusted
+
+
+def differences(runs: pl.DataFrame, metric: str, pairs: Iterable[Pair]) -> dict[Pair, Difference]:
+    """Student's paired test of each pair, on the seeds for which both have a value."""
+    values = runs.lazy().select("configuration", "seed", pl.col(metric).cast(pl.Float64))
+    gap = pl.col(metric) - pl.col(f"{metric}_right")
+    table = (
+        pl.LazyFrame(sorted(set(pairs)), {"one": pl.String, "other": pl.String}, orient="row")
+        .join(values, left_on="one", right_on="configuration")
+        .join(values, left_on=["other", "seed"], right_on=["configuration", "seed"])
+        .drop_nulls()
+        .sort("one", "other", "seed")
+        .group_by("one", "other", maintain_order=True)
+        .agg(mean=gap.mean(), deviation=gap.std(), seeds=pl.len(), identical=(gap == 0).all())
+        .collect(engine="in-memory")
+    )
+    mean, seeds = table["mean"].to_numpy(), table["seeds"].to_numpy().astype(float)
+    error, tested = table["deviation"].to_numpy() / np.sqrt(seeds), seeds > 1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p = np.where(mean == 0, 1.0, 2 * stdtr(seeds - 1, -np.abs(mean / error)))
+    p[tested] = holm(p[tested])
+    half = stdtrit(seeds - 1, 0.975) * error
+    rows = table.select("one", "other", "mean", "seeds", "identical").iter_rows()
+    return {
+        (one, other): Difference(
+            gap, n, same, float(half[i]) if n > 1 else None, float(p[i]) if n > 1 else None
+        )
+        for i, (one, other, gap, n, same) in enumerate(rows)
+    }

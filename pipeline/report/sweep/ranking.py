@@ -1,0 +1,154 @@
+"""Ranking the configurations that meet the same workload on the same data centre."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pipeline.conditions import Condition
+from pipeline.labels import configuration_name, parts
+from pipeline.question import Names
+from pipeline.report.measures import sign
+from pipeline.report.stored import StoredSweep
+from pipeline.report.sweep.paired import Difference, Pair, differences
+from pipeline.statistics import label_columns, summarise
+
+# The first that differs is ranked on, and the later ones put ties in order.
+PREFERRED = (
+    *("acceptance_ratio", "mean_delay", "utility", "link_utility"),
+    *("energy_kwh", "server_fragmentation", "link_fragmentation"),
+)
+NOTICEABLE = 0.001  # of the largest mean
+
+
+@dataclass(eq=False)
+class Entry:
+    """A configuration."""
+
+    row: dict[str, Any]  # of the summary
+    policy: str  # its name, less what the whole group shares
+    rank: int | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.row["configuration"])
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.row["runs_ok"] == self.row["runs"])
+
+    def mean(self, metric: str) -> float | None:
+        mean: float | None = self.row[f"{metric}_mean"]
+        return mean
+
+    def half_width(self, metric: str) -> float | None:
+        high = self.row[f"{metric}_ci_high"]
+        return None if high is None else float(high - self.row[f"{metric}_mean"])
+
+    def label(self, columns: list[str]) -> str:
+        grid = {column: self.row[column] for column in columns if column != "variant"}
+        return configuration_name(self.row["variant"] if "variant" in columns else None, grid)
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    entries: list[Entry]  # best first, if they are ranked
+    baseline: Entry | None
+
+    @property
+    def winners(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.rank == 1]
+
+    @property
+    def runner_up(self) -> Entry | None:
+        return next((entry for entry in self.entries if (entry.rank or 0) > 1), None)
+
+    def pairs(self) -> list[Pair]:
+        """Each from the baseline, and the winner from the runner-up."""
+        base = self.baseline
+        pairs = [(entry.name, base.name) for entry in self.entries if base and entry is not base]
+        if (second := self.runner_up) and base is not self.entries[0]:
+            pairs.append((self.entries[0].name, second.name))
+        return pairs
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    is_ranked: bool  # False if no two configurations share a workload and a data centre
+    entries: list[Entry]  # in the study's order
+    groups: list[Group]
+    differences: dict[Pair, Difference]
+    columns: list[str]  # the variant and the grid's keys
+
+    def from_baseline(self, entry: Entry, group: Group) -> Difference | None:
+        return self.differences.get((entry.name, group.baseline.name)) if group.baseline else None
+
+    def varies(self, metric: str) -> bool:
+        return differs(self.entries, metric)
+
+    @cached_property
+    def factors(self) -> dict[str, list[Any]]:
+        """The columns that take several values, and those values."""
+        levels = {c: list(dict.fromkeys(e.row[c] for e in self.entries)) for c in self.columns}
+        return {column: values for column, values in levels.items() if len(values) > 1}
+
+    @cached_property
+    def policies(self) -> list[str]:
+        return list(dict.fromkeys(entry.policy for entry in self.entries))
+
+
+def differs(entries: list[Entry], metric: str) -> bool:
+    means = [mean for entry in entries if (mean := entry.mean(metric)) is not None]
+    return bool(means) and max(means) - min(means) > NOTICEABLE * max(means)
+
+
+def choose_metric(groups: list[list[Entry]]) -> str:
+    differing = (name for name in PREFERRED if any(differs(group, name) for group in groups))
+    return next(differing, PREFERRED[0])
+
+
+def ranked(entries: list[Entry], metric: str) -> list[Entry]:
+    """One with unfinished runs comes last with no rank, as its mean is over other seeds."""
+
+    def badness(entry: Entry, name: str) -> float:
+        mean = entry.mean(name)  # rounded, so that the order of a sum cannot break a tie
+        return float("inf") if mean is None else -sign(name) * float(f"{mean:.12g}")
+
+    order = sorted(
+        entries, key=lambda e: (not e.is_complete, *(badness(e, n) for n in (metric, *PREFERRED)))
+    )
+    first_with: dict[float, int] = {}
+    for place, entry in enumerate(order, 1):
+        if entry.is_complete and entry.mean(metric) is not None:
+            entry.rank = first_with.setdefault(badness(entry, metric), place)
+    return order
+
+
+def members(condition: Condition, rows: dict[str, dict[str, Any]]) -> list[Entry]:
+    shared = set(parts(condition.label))
+    return [
+        Entry(rows[name], ", ".join(part for part in parts(name) if part not in shared) or name)
+        for name in condition.configurations
+    ]
+
+
+def compare(sweep: StoredSweep) -> Comparison:
+    rows = {row["configuration"]: row for row in summarise(sweep.runs).iter_rows(named=True)}
+    question, conditions = sweep.manifest.question, sweep.manifest.conditions
+    if not (is_ranked := len(conditions) < len(rows)):
+        conditions = [Condition("", list(rows))]
+    grouped = [members(condition, rows) for condition in conditions]
+    metric = question.metric or choose_metric(grouped)
+    named = Names(list(rows)).matching(question.baseline) if question.baseline else set()
+    groups = []
+    for condition, entries in zip(conditions, grouped, strict=True):
+        usable = [entry for entry in entries if entry.mean(metric) is not None]
+        candidates = [e for e in entries if e.name in named] or (usable if is_ranked else [])
+        baseline = candidates[0] if candidates and len(entries) > 1 else None
+        order = ranked(entries, metric) if is_ranked and len(entries) > 1 else entries
+        groups.append(Group(condition.label, order, baseline))
+    found = differences(sweep.runs, metric, (pair for group in groups for pair in group.pairs()))
+    by_name = {entry.name: entry for entries in grouped for entry in entries}
+    columns = label_columns(sweep.runs)[1:]
+    return Comparison(metric, is_ranked, [by_name[name] for name in rows], groups, found, columns)

@@ -1,0 +1,148 @@
+"""The tables of a sweep's report."""
+
+from collections import Counter
+
+import polars as pl
+
+from pipeline.question import Published
+from pipeline.report.measures import METRICS, estimate, gap_unit, number, sign, titled
+from pipeline.report.page import Cell, Table, name
+from pipeline.report.sweep.answer import wins
+from pipeline.report.sweep.paired import Difference
+from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.wording import NO_VALUE, counted
+
+OPEN_ROWS = 25  # of one table; more are folded away
+OPEN_GROUPS = 6
+MOST_ROWS = 2000  # in all
+
+
+def shown_metrics(comparison: Comparison) -> list[str]:
+    """The ranked one, then acceptance and utility, then others that tell something."""
+    others = [m for m in ("mean_delay", "link_utility", "energy_kwh") if comparison.varies(m)]
+    return list(dict.fromkeys([comparison.metric, "acceptance_ratio", "utility", *others]))[:4]
+
+
+def signed(metric: str, gap: float, half_width: float | None = None) -> str:
+    return ("+" if gap > 0 else "−" if gap < 0 else "") + estimate(metric, abs(gap), half_width)
+
+
+def verdict(difference: Difference | None, metric: str) -> Cell:
+    if difference is None or difference.p is None:
+        return Cell("cannot tell", "unsure")
+    if difference.is_real:
+        word = "better" if sign(metric) * difference.mean > 0 else "worse"
+        return Cell(f"yes, {word}", word)
+    return Cell("identical" if difference.identical else "could be chance", "unsure")
+
+
+def group_table(
+    comparison: Comparison, group: Group, entries: list[Entry], metrics: list[str], title: str
+) -> Table:
+    metric, unit = comparison.metric, gap_unit(comparison.metric)
+    head = [name("Configuration"), *(Cell(titled(each)) for each in metrics)]
+    if group.baseline:
+        gap = f"{METRICS[metric].label} − baseline" + (f" ({unit})" if unit else "")
+        head += [Cell(gap), Cell("Real?", "unsure")]
+    rows = []
+    for entry in entries:
+        runs = "" if entry.is_complete else "{runs_ok} of {runs} runs".format_map(entry.row)
+        row = [name(entry.policy, runs)]
+        row += [Cell(estimate(each, entry.mean(each), entry.half_width(each))) for each in metrics]
+        if entry is group.baseline:
+            row += [Cell(""), Cell("baseline", "unsure")]
+        elif group.baseline:
+            found = comparison.from_baseline(entry, group)
+            gap = signed(metric, found.mean, found.half_width) if found else NO_VALUE
+            row += [Cell(gap), verdict(found, metric)]
+        rows.append([Cell(str(entry.rank or NO_VALUE)), *row] if comparison.is_ranked else row)
+    return Table(title, [Cell("Rank"), *head] if comparison.is_ranked else head, rows)
+
+
+def standings(comparison: Comparison) -> Table:
+    """How each policy fares over all the conditions."""
+    firsts, counts = wins(comparison), Counter[tuple[str, str]]()
+    for group in comparison.groups:
+        for entry in group.entries:
+            found = verdict(comparison.from_baseline(entry, group), comparison.metric)
+            counts[entry.policy, "baseline" if entry is group.baseline else found.style] += 1
+    kinds = {
+        "better": "Really better than the baseline",
+        "worse": "Really worse",
+        "unsure": "No difference shown",
+        "baseline": "Is the baseline",
+    }
+    rows = [
+        [
+            name(policy),
+            Cell(f"{firsts[policy]:,}"),
+            *(Cell(f"{counts[policy, k]:,}") for k in kinds),
+        ]
+        for policy in sorted(comparison.policies, key=lambda policy: -firsts[policy])[:OPEN_ROWS]
+    ]
+    title = f"In how many of the {len(comparison.groups):,} conditions each policy is…"
+    return Table(title, [name("Policy"), Cell("First"), *map(Cell, kinds.values())], rows)
+
+
+def ranking_tables(comparison: Comparison) -> list[Table]:
+    metrics, groups = shown_metrics(comparison), comparison.groups
+    if len(groups) > OPEN_GROUPS or (len(groups) > 1 and len(comparison.entries) > 2 * OPEN_ROWS):
+        return [standings(comparison), all_in_one(comparison, metrics)]
+    tables = []
+    for group in groups:
+        entries = group.entries
+        top = [e for i, e in enumerate(entries) if i < OPEN_ROWS or e is group.baseline]
+        tables.append(group_table(comparison, group, top, metrics, group.label))
+        if len(top) < len(entries):
+            whole = group_table(comparison, group, entries[:MOST_ROWS], metrics, "")
+            title = fold_title(len(whole.rows), len(entries))
+            tables.append(Table(title, whole.head, whole.rows, folded=True))
+    return tables
+
+
+def fold_title(shown: int, total: int) -> str:
+    if shown == total:
+        return f"All {counted(total, 'configuration')}"
+    return f"The first {shown:,} of {total:,} configurations (summary.csv has all)"
+
+
+def all_in_one(comparison: Comparison, metrics: list[str]) -> Table:
+    head: list[Cell] = []
+    rows: list[list[Cell]] = []
+    for group in comparison.groups:
+        if room := MOST_ROWS - len(rows):
+            table = group_table(comparison, group, group.entries[:room], metrics, "")
+            head = max(head, table.head, key=len)
+            rows += [[name("" if i else group.label), *row] for i, row in enumerate(table.rows)]
+    title = fold_title(len(rows), len(comparison.entries))
+    return Table(title, [name("Condition"), *head], rows, folded=True)
+
+
+def published_tables(comparison: Comparison, published: Published) -> list[Table]:
+    tables = []
+    for metric in dict.fromkeys(m for values in published.values.values() for m in values):
+        rows = []
+        for entry in comparison.entries:
+            if (theirs := published.values.get(entry.name, {}).get(metric)) is not None:
+                ours = entry.mean(metric)
+                gap = NO_VALUE if ours is None else signed(metric, ours - theirs)
+                texts = (
+                    estimate(metric, ours, entry.half_width(metric)),
+                    number(metric, theirs),
+                    gap,
+                )
+                rows.append([name(entry.name), *map(Cell, texts)])
+        head = [name("Configuration"), *map(Cell, ("Here", "Published", "Here − published"))]
+        tables.append(Table(titled(metric), head, rows))
+    return tables
+
+
+def unfinished_table(runs: pl.DataFrame) -> list[Table]:
+    faults = runs.filter(pl.col("status") != "ok")
+    kinds = faults.group_by("configuration", "status", "error", maintain_order=True).len()
+    rows = [
+        [name(configuration), Cell(f"{count:,}"), Cell(status), name((error or "")[:300])]
+        for configuration, status, error, count in kinds.head(MOST_ROWS).iter_rows()
+    ]
+    head = [name("Configuration"), Cell("Runs"), Cell("Status"), name("Cause")]
+    return [Table(counted(len(faults), "run"), head, rows, len(rows) > OPEN_ROWS)] if rows else []

@@ -1,0 +1,36 @@
+"""From a folder of results to its report.html."""
+
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from gpuacs.errors import InputError
+from gpuacs.results.folder import REPORT
+from pipeline import store
+from pipeline.report import drawing, stored
+from pipeline.report.page import Report
+from pipeline.report.run.sections import run_report
+from pipeline.report.sweep.sections import sweep_report
+
+
+def write_report(path: Path) -> Report:
+    folder = stored.result_in(path)
+    is_sweep = folder.manifest == store.MANIFEST
+    result = stored.read_sweep(folder) if is_sweep else stored.read_run(folder)
+    folder.check()
+    folder.check_report()
+    try:
+        with drawing.style():
+            report = (
+                sweep_report(result)
+                if isinstance(result, stored.StoredSweep)
+                else run_report(result)
+            )
+    except (pl.exceptions.PolarsError, LookupError, TypeError, ValueError) as error:
+        # Each file is sound by itself, so they contradict each other or hold impossible values.
+        raise InputError(f"{path}: its files do not make up one result: {error!r}") from error
+    with tempfile.TemporaryDirectory(dir=path, prefix=".draft-") as draft:
+        Path(draft, REPORT).write_text(report.html(), "utf-8", errors="replace")
+        Path(draft, REPORT).replace(path / REPORT)
+    return report
