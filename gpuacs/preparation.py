@@ -1,15 +1,23 @@
 """From scenarios to runs that are ready for the engine."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from gpuacs.engine.world import Demand
+from gpuacs.datacenter.clustering import markov_groups
+from gpuacs.engine.codes import Dispatch, Placement
+from gpuacs.engine.features import Feature, union
+from gpuacs.engine.model import Demand
 from gpuacs.inputs import Inputs
-from gpuacs.packing.model import pack_demand
+from gpuacs.packing.features import features_for
+from gpuacs.packing.model import pack_demand, pack_policy
+from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
 from gpuacs.results.run import Run
+from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import Generated, Traced
 from gpuacs.workload.generator import generate
@@ -21,8 +29,12 @@ class Preparer:
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.datacenter = lru_cache(maxsize=4)(inputs.datacenter)
+        self.datacenter = lru_cache(maxsize=4)(self.build_datacenter)
         self.workload = lru_cache(maxsize=1)(self.build_workload)
+
+    def build_datacenter(self, settings: DatacenterSettings, groups: str) -> PackedDatacenter:
+        datacenter = self.inputs.datacenter(settings)
+        return PackedDatacenter(datacenter, markov_groups(datacenter) if groups == "mcl" else None)
 
     def build_workload(
         self, settings: Generated | Traced, seed: int, without_memory: bool
@@ -40,6 +52,19 @@ class Preparer:
         settings = scenario.workload
         seed = scenario.seed if isinstance(settings, Generated) else 0
         workload, demand = self.workload(settings, seed, self.inputs.ignores_memory(scenario))
-        datacenter = self.datacenter(scenario.datacenter)
-        world = new_world(datacenter, workload, scenario.scheduler.build(), demand)
-        return Run(scenario, datacenter, workload, world, self.inputs.hash_of(scenario))
+        packed = self.datacenter(scenario.datacenter, scenario.scheduler.groups)
+        policy = pack_policy(packed.datacenter, workload, demand, scenario.scheduler.build())
+        world = new_world(packed, demand, policy)
+        return Run(scenario, packed, workload, world, self.inputs.hash_of(scenario))
+
+    def features(self, scenarios: Iterable[Scenario]) -> Feature:
+        """The parts of the engine that some of these scenarios need."""
+        wanted: dict[tuple[DatacenterSettings, str], set[tuple[str, str]]] = defaultdict(set)
+        for each in scenarios:
+            policy = each.scheduler.placement.upper(), each.scheduler.dispatch.upper()
+            wanted[each.datacenter, each.scheduler.groups].add(policy)
+        return union(
+            features_for(self.datacenter(*site), Placement[placement], Dispatch[dispatch]).value
+            for site, policies in wanted.items()
+            for placement, dispatch in policies
+        )

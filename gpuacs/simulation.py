@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from gpuacs.backends import gpu
 from gpuacs.backends.slices import Watcher
 from gpuacs.errors import InputError, quoted, suggestion
-from gpuacs.execution import complete, load_engine
+from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.result import Result
@@ -30,10 +30,9 @@ def run_scenarios(
     name = "gpu" if backend == "gpu" else "cpu"  # no GPU is yet measured to be faster at one run
     runs = list(map(Preparer(Inputs.read(scenarios)), scenarios))
     try:
-        load_engine(name, scenarios)
+        seconds = complete(runs, name, watch=watch)
     except gpu.NoGpuError as error:
         raise InputError(f"backend: gpu cannot be used: {error}") from None
-    seconds = complete(runs, name, watch=watch)
     return [Result(run, name, spent) for run, spent in zip(runs, seconds, strict=True)]
 
 

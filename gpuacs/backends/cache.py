@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from gpuacs.engine.features import CORE, Feature
+
 log = logging.getLogger("gpuacs")
 
 PACKAGE = Path(__file__).parent.parent
@@ -50,14 +52,20 @@ def write_atomically(path: Path, code: bytes) -> None:
         draft.replace(path)
 
 
-def compiled_code(target: str, fingerprint: str, build: Callable[[], bytes]) -> bytes:
-    """The engine's code for a target, built only if no intact copy is on disk."""
+def compiled_code(
+    target: str, fingerprint: str, features: Feature, build: Callable[[], bytes]
+) -> bytes:
+    """The engine's code, built only if none with at least these features is intact on disk."""
     key = hashlib.sha256(f"{source_digest()} {fingerprint}".encode()).hexdigest()[:32]
-    path = cache_folder() / f"{target.lower()}-{key}.bin"
-    if (code := read_intact(path)) is not None:
+    enough = (n for n in range(features.value, (~CORE).value + 1) if features in Feature(n))
+    paths = [cache_folder() / f"{target.lower()}-{key}-{number}.bin" for number in enough]
+    if code := next(filter(None, map(read_intact, paths)), None):
         return code
+    path, parts = paths[0], " and ".join(str(feature.name).lower() for feature in features)
     log.info(
-        "Compiling the engine for this %s. This happens once, and takes up to a minute.", target
+        "Compiling the engine%s for this %s. This happens once, and takes up to a minute.",
+        f" with {parts}" if parts else "",
+        target,
     )
     code = build()
     try:

@@ -17,9 +17,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from gpuacs.backends import cpu, gpu
-from gpuacs.backends.batch import Batch, Region, words_in
+from gpuacs.backends.batch import Batch, Region, region_of, words_in
 from gpuacs.backends.cache import source_digest
 from gpuacs.backends.layout import slots
+from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
 from gpuacs.packing.samples import sample_worlds
@@ -79,22 +80,23 @@ class Trial:
 
     def difference(self, ran: Batch) -> str | None:
         """The first field in which a batch that ran elsewhere differs from the CPU's."""
+        matters = [region_of(slot) != Region.SCRATCH for slot in slots()]
         if (differing := np.flatnonzero(ran.state != self.after.state)).size:
             words = words_in(Region.STATE)
             starts = self.after.tables[:, words].ravel()
             run, index = divmod(int(np.searchsorted(starts, differing[0], "right")) - 1, len(words))
             word = words[index]
-        elif (unequal := np.argwhere(ran.tables != self.after.tables)).size:
+        elif (unequal := np.argwhere((ran.tables != self.after.tables) & matters)).size:
             run, word = unequal[0]
         else:
             return None
         return f"run {run} differs from the CPU's in {'.'.join(slots()[word].path)}"
 
 
-def self_check() -> None:
+def self_check(features: Feature = CORE) -> None:
     """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
-    gpu.prepare()
-    trial = Trial.of(sample_worlds())
+    gpu.prepare(features)
+    trial = Trial.of(sample_worlds(features=features))
     gpu.run_batch(batch := trial.fresh(), time_limit=60)
     if difference := trial.difference(batch):
         raise gpu.NoGpuError(f"in a test batch, {difference}")
@@ -110,7 +112,9 @@ def main() -> int:
     arguments = parser.parse_args()
     try:
         if arguments.action == "save":
-            Trial.of(sample_worlds(k=8, requests=1000) + sample_worlds()).save(arguments.file)
+            Trial.of(sample_worlds(k=8, requests=1000) + sample_worlds(features=~CORE)).save(
+                arguments.file
+            )
             return 0
         trial = Trial.load(arguments.file)
         batch = trial.fresh()

@@ -12,6 +12,7 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import compiled_code
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
 from gpuacs.engine import loop
+from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.world import World
 
 
@@ -20,25 +21,27 @@ def jit_is_off() -> bool:
 
 
 @cache
-def native_engine() -> machine.NativeEngine:
+def native_engine(features: Feature) -> machine.NativeEngine:
     def build() -> bytes:
         # Importing Numba takes longer than a small run, so only a cache miss does it.
-        return bytes(import_module("gpuacs.backends.cpu_compiler").object_code())
+        return bytes(import_module("gpuacs.backends.cpu_compiler").object_code(features))
 
-    return machine.NativeEngine(compiled_code("CPU", machine.fingerprint(), build))
+    return machine.NativeEngine(compiled_code("CPU", machine.fingerprint(), features, build))
 
 
-def prepare() -> None:
+def prepare(features: Feature = CORE) -> None:
     """Compile or load the engine now, not in the first run."""
     if not jit_is_off():
-        native_engine()
+        native_engine(features)
 
 
 def run_one(world: World, time_limit: float | None, watch: Watcher | None) -> float:
     table = layout.write_table(world, lambda array, _: array.ctypes.data)
     native = not jit_is_off()
     advance = (
-        partial(native_engine(), table.ctypes.data) if native else partial(loop.advance, world)
+        partial(native_engine(Feature(world.features)), table.ctypes.data)
+        if native
+        else partial(loop.advance, world)
     )
 
     def after_slice() -> None:
@@ -54,12 +57,14 @@ def run(
     worlds: Sequence[World], time_limit: float | None = None, watch: Watcher | None = None
 ) -> list[float]:
     """Run each world in place and return its engine seconds. One out of time is left not `done`."""
+    prepare(union(world.features for world in worlds))
     return [run_one(world, time_limit, watch) for world in worlds]
 
 
 def run_batch(batch: Batch) -> float:
     """Run packed bytes in place, addressed as a GPU would, and return the engine seconds."""
-    engine, scratch = native_engine(), np.zeros(batch.scratch_bytes, np.uint8)
+    engine = native_engine(union(batch.column("features")))
+    scratch = np.zeros(batch.scratch_bytes, np.uint8)
     bases = batch.bases(batch.shared.ctypes.data, batch.state.ctypes.data, scratch.ctypes.data)
     tables = batch.tables + bases
 

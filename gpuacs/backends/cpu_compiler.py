@@ -1,6 +1,5 @@
 """Compiling the engine to an object file for this processor."""
 
-from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -12,6 +11,7 @@ from numba.core.typing import templates
 from gpuacs.backends import translate
 from gpuacs.backends.machine import ENTRY, target_machine
 from gpuacs.engine import language, loop
+from gpuacs.engine.features import Feature
 
 
 def constant(value: int) -> Any:
@@ -21,11 +21,10 @@ def constant(value: int) -> Any:
     return extending.intrinsic(typer)
 
 
-@cache
-def translator() -> translate.Translator:
-    translate.teach_records(
-        extending, templates, templates.builtin_registry, imputils.builtin_registry
-    )
+translate.teach_records(extending, templates, templates.builtin_registry, imputils.builtin_registry)
+
+
+def translator(features: Feature) -> translate.Translator:
     jit = numba.njit(
         _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
     )
@@ -33,13 +32,16 @@ def translator() -> translate.Translator:
         language.thread_index: constant(0),
         language.thread_count: constant(1),
         language.barrier: constant(0),
+        language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }
-    return translate.Translator(jit, translate.common_primitives(extending.intrinsic) | one_thread)
+    return translate.Translator(
+        jit, translate.common_primitives(extending.intrinsic) | one_thread, features
+    )
 
 
-def engine_module() -> Any:
+def engine_module(features: Feature) -> Any:
     """The optimised LLVM module, whose one public function is ENTRY."""
-    advance, arguments = translator()(loop.advance), translate.argument_types(loop.advance)
+    advance, arguments = translator(features)(loop.advance), translate.argument_types(loop.advance)
     advance.compile(arguments)
     module = llvm.parse_assembly(advance.inspect_llvm(arguments))
     module.get_function(advance.overloads[arguments].fndesc.llvm_func_name).name = ENTRY
@@ -51,5 +53,5 @@ def engine_module() -> Any:
     return module
 
 
-def object_code() -> bytes:
-    return bytes(target_machine().emit_object(engine_module()))
+def object_code(features: Feature) -> bytes:
+    return bytes(target_machine().emit_object(engine_module(features)))

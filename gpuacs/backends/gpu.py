@@ -12,6 +12,7 @@ import numpy as np
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import compiled_code
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
+from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.team import MAX_THREADS
 from gpuacs.engine.world import World
 
@@ -40,24 +41,24 @@ def cupy_module() -> Any:
 
 
 @cache
-def loaded_kernel() -> Any:
+def loaded_kernel(features: Feature) -> Any:
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
 
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.gpu_compiler")
-        return bytes(compiler.assemble(compiler.ptx(capability), capability))
+        return bytes(compiler.assemble(compiler.ptx(capability, features), capability))
 
     versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "engine.cubin")
-        path.write_bytes(compiled_code("GPU", f"{capability} {versions}", build))
+        path.write_bytes(compiled_code("GPU", f"{capability} {versions}", features, build))
         return cupy.RawModule(path=str(path)).get_function(KERNEL)
 
 
-def prepare() -> None:
+def prepare(features: Feature = CORE) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel()
+    loaded_kernel(features & ~Feature.INDEX)
 
 
 def threads_for(servers: int) -> int:
@@ -72,7 +73,7 @@ def run_batch(
     threads: int | None = None,
 ) -> float:
     """Run a batch in place, and return the seconds that its launches took."""
-    kernel, cupy = loaded_kernel(), cupy_module()
+    kernel, cupy = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX), cupy_module()
     block = threads or threads_for(int(batch.column("site", "servers").max()))
     shared, state = cupy.asarray(batch.shared), cupy.asarray(batch.state)
     scratch = cupy.zeros(batch.scratch_bytes, np.uint8)

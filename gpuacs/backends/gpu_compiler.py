@@ -1,7 +1,7 @@
 """Compiling the engine for an NVIDIA GPU. It needs no driver, and alone touches numba-cuda."""
 
 import re
-from functools import cache, partial
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -17,6 +17,7 @@ from gpuacs.backends import translate
 from gpuacs.backends.gpu import KERNEL
 from gpuacs.backends.layout import slots
 from gpuacs.engine import language, loop
+from gpuacs.engine.features import Feature
 from gpuacs.engine.world import World
 
 Capability = tuple[int, int]
@@ -40,17 +41,19 @@ def world_at(_: Any, tables: Any, word: Any) -> Any:
     )
 
 
-@cache
-def kernel() -> Any:
+translate.teach_records(extending, templates, cudadecl.registry, cudaimpl.registry)
+
+
+def kernel(features: Feature) -> Any:
     """A block for each row of the tables."""
-    translate.teach_records(extending, templates, cudadecl.registry, cudaimpl.registry)
     block = {
         language.thread_index: special_register("tid.x"),
         language.thread_count: special_register("ntid.x"),
         language.barrier: cuda.syncthreads,
+        language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=True)),
     }
     primitives = translate.common_primitives(extending.intrinsic) | block
-    advance = translate.Translator(cuda.jit(device=True), primitives)(loop.advance)
+    advance = translate.Translator(cuda.jit(device=True), primitives, features)(loop.advance)
     world, words = extending.intrinsic(world_at), len(slots())
 
     def advance_batch(tables: Any, steps: int) -> None:
@@ -59,7 +62,7 @@ def kernel() -> Any:
     return advance_batch
 
 
-def ptx(capability: Capability) -> str:
+def ptx(capability: Capability, features: Feature) -> str:
     device = SimpleNamespace(compute_capability=capability)
     with (
         # Device functions ask a driver for the capability.
@@ -68,7 +71,7 @@ def ptx(capability: Capability) -> str:
         mock.patch.object(nvvm, "compile_ir", partial(nvvm.compile_ir, fma=False)),
     ):
         arguments = types.CPointer(types.int64), types.int64
-        text: str = cuda.compile_ptx(kernel(), arguments, cc=capability)[0]
+        text: str = cuda.compile_ptx(kernel(features), arguments, cc=capability)[0]
     (entry,) = re.findall(r"\.entry (\w+)", text)
     return text.replace(entry, KERNEL)
 

@@ -19,6 +19,7 @@ from numba import types
 
 from gpuacs.backends.layout import element_type, slots
 from gpuacs.engine import language
+from gpuacs.engine.features import Feature
 
 WORD = ir.IntType(64)
 
@@ -94,6 +95,9 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     def float_bits(_: Any, value: Any) -> Any:
         return types.int32(types.float32), lambda c, b, s, args: b.bitcast(args[0], ir.IntType(32))
 
+    def float_of(_: Any, bits: Any) -> Any:
+        return types.float32(types.int32), lambda c, b, s, args: b.bitcast(args[0], ir.FloatType())
+
     def lowest_bit(_: Any, word: Any) -> Any:
         return types.int64(types.int64), lambda c, b, s, args: b.cttz(args[0], ir.IntType(1)(0))
 
@@ -102,9 +106,25 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
 
     return {
         language.float_bits: intrinsic(float_bits),
+        language.float_of: intrinsic(float_of),
         language.lowest_bit: intrinsic(lowest_bit),
         language.same: intrinsic(same),
     }
+
+
+def fetch_add(atomic: bool) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        counter, amount = builder.gep(arguments[0], [arguments[1]]), arguments[2]
+        if atomic:
+            return builder.atomic_rmw("add", counter, amount, "monotonic")
+        before = builder.load(counter)
+        builder.store(builder.add(before, amount), counter)
+        return before
+
+    return lambda _, counters, index, amount: (
+        types.int32(counters, types.int64, types.int32),
+        lower,
+    )
 
 
 def is_compiled(value: object) -> bool:
@@ -118,8 +138,11 @@ def argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
 class Translator:
     """Gives the target's version of any engine function, translating what it calls as well."""
 
-    def __init__(self, jit: Callable[[Any], Any], primitives: Mapping[object, Any]) -> None:
+    def __init__(
+        self, jit: Callable[[Any], Any], primitives: Mapping[object, Any], features: Feature
+    ) -> None:
         self.jit = jit
+        self.flags = {f"WITH_{feature.name}": feature in features for feature in Feature}
         self.versions: dict[object, Any] = dict(primitives)
 
     def __call__(self, value: Any) -> Any:
@@ -140,7 +163,7 @@ class Translator:
         for value in vars(module).values():
             if is_compiled(value) and value.__module__ == module.__name__:
                 self.versions[value] = self.compile_once(value, vars(copy))
-        vars(copy).update({name: self(value) for name, value in vars(module).items()})
+        vars(copy).update({name: self(value) for name, value in vars(module).items()} | self.flags)
 
     def compile_once(self, function: FunctionType, namespace: dict[str, Any]) -> Any:
         """Every call resolves to the annotated types: a literal argument makes no second copy."""

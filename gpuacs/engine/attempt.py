@@ -2,11 +2,13 @@
 
 from gpuacs.engine.booking import claim_path, claim_pod
 from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.features import WITH_GRAPHS
 from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.choose import choose_server
-from gpuacs.engine.routing import fat_tree
+from gpuacs.engine.routing import fat_tree, graph
 from gpuacs.engine.team import leads, meet
-from gpuacs.engine.world import Ledger, World
+from gpuacs.engine.world import World
 
 
 @compiled
@@ -35,15 +37,22 @@ def place_pods(world: World, ledger: Ledger, limit: Ledger, request: int, team: 
 
 
 @compiled
+def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, target: int) -> int:
+    if WITH_GRAPHS and world.site.radix == 0:
+        return graph.route(world, ledger, limit, link, source, target)
+    return fat_tree.route(world, ledger, limit, link, source, target)
+
+
+@compiled
 def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
     """Book each link of a request whose pods are placed, or undo it all if one has no path."""
     demand, embedding = world.demand, world.embedding
     for link in range(demand.first_link[request], demand.first_link[request + 1]):
-        source = embedding.server[demand.link_source[link]]
-        target = embedding.server[demand.link_target[link]]
+        source = int(embedding.server[demand.link_source[link]])
+        target = int(embedding.server[demand.link_target[link]])
         hops = 0
         if source != target and demand.link_max[link] > 0:
-            hops = fat_tree.route(world, ledger, limit, link, source, target)
+            hops = route(world, ledger, limit, link, source, target)
         if hops == NONE:
             for routed in range(demand.first_link[request], link):
                 claim_path(world, ledger, limit, routed, -demand.link_min[routed])

@@ -5,28 +5,57 @@ a backfill that outlasts EASY's shadow time, which is booked in both.
 """
 
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.world import Embedding, Ledger, World
+from gpuacs.engine.ledger import JOURNAL, Criterion, Ledger
+from gpuacs.engine.world import Embedding, World
+
+
+@compiled
+def show(criterion: Criterion, server: int, value: int) -> None:
+    before = int(criterion.values[server])
+    criterion.values[server] = value
+    criterion.squares += (value - before) * (value + before)
+
+
+@compiled
+def note_change(ledger: Ledger, server: int) -> None:
+    """Rankings scan as far as the first server that has never been used."""
+    seen = ledger.seen
+    if server + 1 >= seen.count:
+        more = min(server + 2 - seen.count, seen.repeats)
+        seen.count, seen.repeats = seen.count + more, seen.repeats - more
+    ledger.journal[ledger.changes & (JOURNAL - 1)] = server
+    ledger.changes += 1
 
 
 @compiled
 def book_amounts(world: World, ledger: Ledger, server: int, cpu: int, ram: int) -> None:
     free_cpu, free_ram = ledger.cpu[server] - cpu, ledger.ram[server] - ram
     ledger.cpu[server], ledger.ram[server] = free_cpu, free_ram
-    ledger.coarse_cpu[server] = free_cpu >> world.site.cpu_shift
-    ledger.coarse_ram[server] = free_ram >> world.site.ram_shift
     ledger.total_cpu -= cpu
     ledger.total_ram -= ram
+    if world.site.servers > 1:  # a pool's one server is never ranked
+        show(ledger.seen.cpu, server, free_cpu >> world.site.scale.cpu_shift)
+        show(ledger.seen.ram, server, free_ram >> world.site.scale.ram_shift)
+        note_change(ledger, server)
 
 
 @compiled
 def book_pod(world: World, ledger: Ledger, embedding: Embedding, pod: int, sign: int) -> None:
-    server, gpu = embedding.server[pod], sign * world.demand.pod_gpu[pod]
+    server, gpu = int(embedding.server[pod]), sign * world.demand.pod_gpu[pod]
     book_amounts(world, ledger, server, sign * embedding.cpu[pod], sign * embedding.ram[pod])
-    ledger.gpu[server] -= gpu
+    ledger.seen.gpu[server] -= gpu
     ledger.total_gpu -= gpu
-    pods = ledger.pods[server]
-    ledger.pods[server] = pods + sign
+    pods = int(ledger.seen.pods.values[server])
+    show(ledger.seen.pods, server, pods + sign)
     ledger.busy_servers += int(pods == 0) - int(pods + sign == 0)
+
+
+@compiled
+def book_port(world: World, ledger: Ledger, server: int, amount: int) -> None:
+    free = ledger.bandwidth[server] - amount
+    ledger.bandwidth[server] = free
+    show(ledger.seen.bandwidth, server, free >> world.site.scale.bandwidth_shift)
+    note_change(ledger, server)
 
 
 @compiled
@@ -38,10 +67,10 @@ def book_path(world: World, ledger: Ledger, embedding: Embedding, link: int, amo
         free, capacity = ledger.cable[cable], site.cable_capacity[cable]
         ledger.cable[cable] = free - amount
         newly_busy += int(free == capacity) - int(free - amount == capacity)
-        node = site.cable_source[cable]
-        if node < site.servers:
-            ledger.bandwidth[node] -= amount
-            ledger.coarse_bandwidth[node] = ledger.bandwidth[node] >> site.bandwidth_shift
+        if site.cable_source[cable] < site.servers:
+            book_port(world, ledger, int(site.cable_source[cable]), amount)
+            if site.cable_target[cable] < site.servers:
+                book_port(world, ledger, int(site.cable_target[cable]), amount)
     ledger.busy_cables += newly_busy
     ledger.booked_bandwidth += hops * amount
 

@@ -14,6 +14,7 @@ class Placement(IntEnum):
     BEST_FIT = 2
     WORST_FIT = 3
     FIRST_FIT = 4
+    AHP_PUBLISHED = 5
 
 
 class Dispatch(IntEnum):
@@ -21,6 +22,7 @@ class Dispatch(IntEnum):
     GREEDY = 1
     STRICT = 2
     EASY = 3
+    RESERVE = 4
 
 
 class Routing(IntEnum):
@@ -39,6 +41,25 @@ class Fate(IntEnum):
     NO_SERVER = 5
     NO_BANDWIDTH = 6
     UNPLACEABLE = 7
+
+
+class Stop(IntEnum):
+    """Why a run has stopped. If a table was too small, the host runs it again with a larger one."""
+
+    NOT_YET = 0
+    FINISHED = 1
+    PATH_TOO_LONG = 2
+    ARENA_FULL = 3
+
+
+class Held(IntEnum):
+    """What a booking holds. All but the last are of a server."""
+
+    CPU = 0
+    RAM = 1
+    GPU = 2
+    PODS = 3
+    CABLE = 4
 
 
 class Gauge(IntEnum):

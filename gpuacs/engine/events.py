@@ -1,7 +1,7 @@
 """Moving time: at each instant all finishes, then all arrivals, then one dispatch pass."""
 
 from gpuacs.engine import heap, timeline
-from gpuacs.engine.codes import NEVER, Fate
+from gpuacs.engine.codes import NEVER, Fate, Stop
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import arrive, finish, reject
 from gpuacs.engine.world import World
@@ -15,8 +15,8 @@ def expire(world: World) -> int:
     """
     demand, rejected_any = world.demand, False
     while world.expired < demand.deadlines:
-        request, latest = demand.expiring[world.expired], demand.latest_start[world.expired]
-        fate = world.schedule.fate[request]
+        request = demand.expiring[world.expired]
+        fate, latest = world.schedule.fate[request], demand.latest_start[request]
         if fate == Fate.WAITING and latest <= world.now:
             reject(world, request, Fate.DEADLINE)
             rejected_any = True
@@ -34,12 +34,11 @@ def next_arrival(world: World) -> int:
 @compiled
 def next_instant(world: World) -> None:
     """End a pass, go to the next event and begin the pass there; or end the run."""
-    expiry = expire(world)
-    time = min(
-        expiry, heap.earliest(world.finishes), next_arrival(world), world.backfill.shadow_time
-    )
+    time = min(expire(world), heap.earliest(world.finishes), next_arrival(world))
+    time = min(time, world.backfill.shadow_time, world.agenda.next_start)
+    world.agenda.next_start, world.agenda.ended_early = NEVER, 0
     if time == NEVER:
-        world.done = 1
+        world.done = Stop.FINISHED
         return
     if time > world.now:
         timeline.record(world, time)

@@ -3,7 +3,9 @@
 from gpuacs.engine.booking import book_amounts, claim_path, spare
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.world import Demand, Elastic, Ledger, World
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.model import Demand, Elastic
+from gpuacs.engine.world import World
 
 STEPS = 10
 
@@ -33,7 +35,7 @@ def pod_grant(demand: Demand, resource: Elastic, pod: int, room: int) -> tuple[i
 @compiled
 def grow_pod(world: World, limit: Ledger, pod: int) -> None:
     demand, live, embedding = world.demand, world.live, world.embedding
-    server, held_cpu, held_ram = embedding.server[pod], embedding.cpu[pod], embedding.ram[pod]
+    server, held_cpu, held_ram = int(embedding.server[pod]), embedding.cpu[pod], embedding.ram[pod]
     cpu_room = held_cpu + min(live.cpu[server], limit.cpu[server])
     ram_room = held_ram + min(live.ram[server], limit.ram[server])
     embedding.cpu_step[pod], cpu = pod_grant(demand, demand.cpu, pod, cpu_room)

@@ -38,8 +38,19 @@ def barrier() -> None:
     """Wait until all threads of the run are here, and see what they wrote."""
 
 
+def fetch_add(counters: Int32s, index: int, amount: int) -> int:
+    """Add to a counter that other threads may be adding to, and return what it was."""
+    before = int(counters[index])
+    counters[index] += amount
+    return before
+
+
 def float_bits(value: np.float32) -> np.int32:
     return value.view(np.int32)
+
+
+def float_of(bits: np.int32) -> np.float32:
+    return bits.view(np.float32)
 
 
 def lowest_bit(word: int) -> int:

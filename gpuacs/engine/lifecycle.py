@@ -1,11 +1,13 @@
 """What happens to a request: it arrives, then starts and finishes or is rejected."""
 
-from gpuacs.engine import heap, shadow, waiting
+from gpuacs.engine import agenda, heap, shadow, waiting
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import Dispatch, Fate
+from gpuacs.engine.features import WITH_RESERVE
 from gpuacs.engine.grants import grow
 from gpuacs.engine.language import compiled
-from gpuacs.engine.world import Ledger, World
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.world import World
 
 
 @compiled
@@ -50,3 +52,5 @@ def finish(world: World, request: int) -> None:
     book_request(world, world.live, world.embedding, request, -1)
     if world.policy.dispatch == Dispatch.EASY:
         shadow.remove_running(world, request)
+    elif WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
+        agenda.release_rest(world, request)

@@ -1,10 +1,13 @@
 """The engine's entry point, which every thread of a run executes."""
 
+from gpuacs.engine import agenda
 from gpuacs.engine.attempt import place_pods, route_links
-from gpuacs.engine.codes import NONE, Fate, Team
+from gpuacs.engine.codes import NONE, Dispatch, Fate, Team
+from gpuacs.engine.dispatch import reserve
 from gpuacs.engine.dispatch.easy import limit_for
 from gpuacs.engine.dispatch.walk import next_request, refuse
 from gpuacs.engine.events import next_instant
+from gpuacs.engine.features import WITH_RESERVE
 from gpuacs.engine.language import barrier, compiled
 from gpuacs.engine.lifecycle import start
 from gpuacs.engine.team import leads
@@ -12,24 +15,36 @@ from gpuacs.engine.world import World
 
 
 @compiled
+def attempt(world: World, request: int) -> None:
+    """All threads choose the servers; the first then routes the links and commits or refuses."""
+    ledger, limit = world.live, limit_for(world, request)
+    barrier()  # all have read the choice before the first thread may change it
+    if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
+        ledger = limit = world.agenda.window
+        agenda.fill_window(world, request)
+    placed = place_pods(world, ledger, limit, request, Team.TOGETHER)
+    if leads():
+        routed = placed and route_links(world, ledger, limit, request)
+        if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
+            reserve.settle(world, request, placed, routed)
+        elif routed:
+            start(world, limit, request)
+        else:
+            refuse(world, request, Fate.NO_BANDWIDTH if placed else Fate.NO_SERVER)
+
+
+@compiled
 def advance(world: World, steps: int) -> None:
     """Take up to this many steps. A step attempts one request, or moves to the next instant."""
     for _ in range(steps):
-        if leads():
+        if leads() and not world.done:
             world.candidate = next_request(world)
-            if world.candidate == NONE:
+            if world.candidate == NONE and not world.done:
                 next_instant(world)
         barrier()
-        request, done = world.candidate, world.done
-        limit = world.live if request == NONE else limit_for(world, request)
-        barrier()  # all have read the choice before the first thread may change it
-        if done:
+        if world.done:
             return
-        if request == NONE:
-            continue
-        placed = place_pods(world, world.live, limit, request, Team.TOGETHER)
-        if leads():
-            if placed and route_links(world, world.live, limit, request):
-                start(world, limit, request)
-            else:
-                refuse(world, request, Fate.NO_BANDWIDTH if placed else Fate.NO_SERVER)
+        if world.candidate == NONE:
+            barrier()
+        else:
+            attempt(world, world.candidate)

@@ -5,7 +5,7 @@ Threads combine only integers, by sum or extreme, so their number never changes 
 
 from gpuacs.engine.codes import NEVER, Team
 from gpuacs.engine.language import barrier, compiled, thread_count, thread_index
-from gpuacs.engine.world import Scratch
+from gpuacs.engine.scratch import Scratch
 
 MAX_THREADS = 256
 GROUPS = 8
@@ -16,6 +16,14 @@ def share(count: int, team: Team) -> range:
     """This thread's indices below count. On the CPU the stride is the constant 1."""
     together = team == Team.TOGETHER
     return range(thread_index() if together else 0, count, thread_count() if together else 1)
+
+
+@compiled
+def share_from(first: int, end: int, team: Team) -> range:
+    """The indices of `share(end)` from first on: an index belongs to the same thread in both."""
+    together = team == Team.TOGETHER
+    stride = thread_count() if together else 1
+    return range(first + ((thread_index() if together else 0) - first) % stride, end, stride)
 
 
 @compiled

@@ -1,105 +1,12 @@
-"""All that a run reads and writes, as records of scalars and flat arrays.
-
-Frozen records never change, and the runs of a batch share their arrays. Times are microseconds;
-amounts are millicores, bytes and bit/s. A *link* joins two containers; a *cable* is physical.
-"""
+"""All that a run reads and writes, as records of scalars and flat arrays."""
 
 from dataclasses import dataclass
 
-from gpuacs.engine.codes import NEVER, NONE
-from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
-
-
-@dataclass(frozen=True)
-class Site:
-    """The data centre."""
-
-    servers: int
-    radix: int  # half a fat-tree's k: the servers of a rack, and the uplinks of a switch
-    max_hops: int
-    cable_source: Int32s  # the end with the lower node id, so a server if either end is one
-    cable_capacity: Int64s
-    total_cpu: int
-    total_ram: int
-    cpu_shift: int  # scores see amounts shifted right by this many bits
-    ram_shift: int
-    bandwidth_shift: int
-    per_cpu: float  # 1 / the largest server's shifted capacity, or 0 if there is none
-    per_ram: float
-    per_gpu: float
-
-
-@dataclass(frozen=True)
-class Elastic:
-    """The demand for a resource that is granted between a minimum and a maximum."""
-
-    request_min: Int64s
-    pod_min: Int64s
-    pod_max: Int64s
-    container_min: Int64s
-    container_max: Int64s
-
-
-@dataclass(frozen=True)
-class Demand:
-    """The workload. Requests are numbered in order of arrival."""
-
-    requests: int
-    submit: Int64s
-    walltime: Int64s
-    duration: Int64s  # the runtime, cut at the walltime; only the finish event may read it
-    first_pod: Int32s  # request r has pods first_pod[r] .. first_pod[r + 1] - 1
-    first_link: Int32s
-    first_member: Int32s  # likewise a pod's entries in `members`
-    members: Int32s  # containers, pod by pod
-    cpu: Elastic
-    ram: Elastic
-    request_gpu: Int64s
-    pod_gpu: Int64s
-    link_source: Int32s  # a pod
-    link_target: Int32s
-    link_min: Int64s
-    link_max: Int64s
-    deadlines: int
-    expiring: Int32s  # the requests with a deadline that can be met, by latest start
-    latest_start: Int64s  # of each entry in `expiring`
-
-
-@dataclass(frozen=True)
-class Policy:
-    """The scheduler, and what the host has worked out for it."""
-
-    placement: int
-    dispatch: int
-    routing: int
-    cpu_weight: float
-    ram_weight: float
-    fragmentation_weight: float
-    bandwidth_weight: float
-    on_arrival: Int8s  # the Fate of each request when it arrives: WAITING or a rejection
-    rank: Int32s  # each request's place in queue order
-    by_rank: Int32s
-
-
-@dataclass
-class Ledger:
-    """What is free, on each server and cable and in all."""
-
-    cpu: Int64s
-    ram: Int64s
-    gpu: Int32s
-    pods: Int32s
-    cable: Int64s
-    bandwidth: Int64s  # over each server's own cables
-    coarse_cpu: Int32s  # the shifted amounts that scores see
-    coarse_ram: Int32s
-    coarse_bandwidth: Int32s
-    total_cpu: int
-    total_ram: int
-    total_gpu: int
-    booked_bandwidth: int = 0
-    busy_servers: int = 0
-    busy_cables: int = 0
+from gpuacs.engine.codes import NEVER, NONE, Stop
+from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.model import Demand, Groups, Policy, Site
+from gpuacs.engine.scratch import Scratch
 
 
 @dataclass
@@ -112,7 +19,7 @@ class Embedding:
     cpu_step: Int8s  # tenths of the way from the maximum down to the minimum
     ram_step: Int8s
     bandwidth: Int64s
-    hops: Int8s
+    hops: Int32s
     path: Int32s  # `max_hops` cables for each link, from its source
 
 
@@ -163,6 +70,38 @@ class Backfill:
 
 
 @dataclass
+class Profiles:
+    """Each resource's booked amount over time: a sorted list of steps, somewhere in one arena."""
+
+    first: Int32s
+    steps: Int32s
+    room: Int32s
+    last_rise: Int64s  # no booking starts later
+    time: Int64s
+    booked: Int64s  # from this step's time until the next one's
+    arena_size: int
+    arena_used: int = 0
+
+
+@dataclass
+class Agenda:
+    """The state of `reserve`. Its arrays are empty under any other dispatch."""
+
+    profiles: Profiles
+    capacity: Int64s  # of each profile
+    window: Ledger  # the least that is free during the booking being tried
+    start: Int64s  # of each request's booking, or NONE
+    need: Int64s  # of each profile, by the request in hand
+    needed: Int32s  # the profiles that it needs
+    used_cables: Int32s  # those ever booked
+    needs: int = 0
+    cables: int = 0
+    trying: int = NONE  # the start being tried for the request at the queue's cursor
+    next_start: int = NEVER
+    ended_early: int = 0
+
+
+@dataclass
 class Timeline:
     """Each gauge integrated over at most `capacity` consecutive spans of time."""
 
@@ -175,19 +114,10 @@ class Timeline:
 
 
 @dataclass
-class Scratch:
-    """Working space, with no meaning between two pods."""
-
-    room: Int32s
-    score: Float32s
-    priority: Int32s
-    per_thread: Int64s
-    per_group: Int64s
-
-
-@dataclass
 class World:
+    features: int  # the optional parts of the engine that it needs
     site: Site
+    groups: Groups
     demand: Demand
     policy: Policy
     live: Ledger
@@ -196,10 +126,11 @@ class World:
     queue: Queue
     finishes: Running
     backfill: Backfill
+    agenda: Agenda
     timeline: Timeline
     scratch: Scratch
     now: int
     arrived: int = 0
     expired: int = 0  # how far `demand.expiring` has been read
     candidate: int = NONE
-    done: int = 0
+    done: int = Stop.NOT_YET

@@ -1,17 +1,15 @@
-"""The read-only part of a world."""
+"""The read-only records of a workload and a scheduler."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import Dispatch, Fate, Placement, Routing
+from gpuacs.engine.codes import NEVER, Dispatch, Fate, Placement, Routing
 from gpuacs.engine.language import Int8s, Int64s
-from gpuacs.engine.world import Demand, Elastic, Policy, Site
+from gpuacs.engine.model import Demand, Elastic, Policy
 from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
-
-SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
 
 
 @dataclass(frozen=True)
@@ -21,41 +19,6 @@ class Scheduler:
     queue: str
     dispatch: str
     routing: str
-
-
-def server_bandwidth(datacenter: Datacenter) -> Int64s:
-    """The capacity of each server's own cables."""
-    own = datacenter.cable_source < datacenter.servers
-    bandwidth = np.zeros(datacenter.servers, np.int64)
-    np.add.at(bandwidth, datacenter.cable_source[own], datacenter.cable_capacity[own])
-    return bandwidth
-
-
-def score_shift(capacities: Int64s) -> int:
-    return max(0, int(capacities.max()).bit_length() - SCORE_BITS)
-
-
-def per_largest(capacities: Int64s) -> float:
-    largest = int(capacities.max()) >> score_shift(capacities)
-    return 1 / largest if largest else 0.0
-
-
-def pack_site(datacenter: Datacenter) -> Site:
-    return Site(
-        servers=datacenter.servers,
-        radix=datacenter.radix,
-        max_hops=6 if datacenter.radix else 0,
-        cable_source=datacenter.cable_source,
-        cable_capacity=datacenter.cable_capacity,
-        total_cpu=int(datacenter.cpu.sum()),
-        total_ram=int(datacenter.ram.sum()),
-        cpu_shift=score_shift(datacenter.cpu),
-        ram_shift=score_shift(datacenter.ram),
-        bandwidth_shift=score_shift(server_bandwidth(datacenter)),
-        per_cpu=per_largest(datacenter.cpu),
-        per_ram=per_largest(datacenter.ram),
-        per_gpu=per_largest(datacenter.gpu),
-    )
 
 
 def pack_demand(workload: Workload) -> Demand:
@@ -80,6 +43,7 @@ def pack_demand(workload: Workload) -> Demand:
         submit=workload.submit,
         walltime=workload.walltime,
         duration=workload.duration,
+        latest_start=np.minimum(latest, NEVER - 1),
         first_pod=workload.first_pod,
         first_link=workload.first_link,
         first_member=first_member,
@@ -94,7 +58,6 @@ def pack_demand(workload: Workload) -> Demand:
         link_max=workload.link_max,
         deadlines=len(expiring),
         expiring=expiring.astype(np.int32),
-        latest_start=latest[expiring],
     )
 
 
@@ -114,7 +77,7 @@ def fates_on_arrival(datacenter: Datacenter, workload: Workload, demand: Demand)
         | (demand.request_gpu > datacenter.gpu.sum())
     )
     fates = np.full(demand.requests, Fate.WAITING, np.int8)
-    fates[workload.deadline - workload.walltime < workload.submit] = Fate.DEADLINE
+    fates[demand.latest_start < workload.submit] = Fate.DEADLINE
     fates[too_large] = Fate.TOO_LARGE
     return fates
 

@@ -1,12 +1,18 @@
 """Ready-made runs of every policy, for comparing back ends where no scenario can be read."""
 
+from dataclasses import replace
 from itertools import cycle, product
+
+import numpy as np
 
 from gpuacs.datacenter.topologies import fat_tree, pool
 from gpuacs.engine.codes import Dispatch, Placement, Routing
+from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
-from gpuacs.packing.model import Scheduler
+from gpuacs.packing.features import features_for
+from gpuacs.packing.model import Scheduler, pack_demand, pack_policy
 from gpuacs.packing.queue_order import QUEUE_ORDERS
+from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
 from gpuacs.workload.generator import Recipe, generate
 
@@ -32,20 +38,29 @@ def crowded(requests: int, arrival_window: int) -> Recipe:
     )
 
 
-def sample_worlds(k: int = 4, requests: int = 60, seed: int = 1) -> list[World]:
-    """Every placement under every dispatch on a fat-tree, and every dispatch on a pool."""
+def sample_worlds(
+    k: int = 4, requests: int = 60, seed: int = 1, features: Feature = CORE
+) -> list[World]:
+    """Every placement and dispatch that the features allow, on each kind of data centre."""
     tree = fat_tree(k, 8000, 24 * GB, 3, 1000 * MBPS)
     single = pool(8000 * tree.servers, 24 * GB * tree.servers, 2 * tree.servers)
+    racks = np.arange(tree.servers, dtype=np.int32) // np.int32(tree.radix)
     workload = generate(crowded(requests, max(1, 8 * requests // tree.servers)), seed)
-    queues, routings = cycle(QUEUE_ORDERS), cycle(Routing)
-    cases = [*product([tree], Dispatch, Placement), *product([single], Dispatch, [Placement.AHP])]
-    return [
-        new_world(
-            datacenter,
-            workload,
-            Scheduler(
-                placement.name, (2, 2, 1, 5), next(queues), dispatch.name, next(routings).name
-            ),
-        )
-        for datacenter, dispatch, placement in cases
+    demand, queues, routings = pack_demand(workload), cycle(QUEUE_ORDERS), cycle(Routing)
+    others = PackedDatacenter(replace(tree, radix=0)), PackedDatacenter(tree, racks)
+    cases = [
+        *product([PackedDatacenter(tree)], Dispatch, Placement),
+        *product([PackedDatacenter(single)], Dispatch, [Placement.AHP]),
+        *(
+            (*case, placement)
+            for case, placement in zip(product(others, Dispatch), cycle(Placement))
+        ),
     ]
+    worlds = []
+    for packed, dispatch, placement in cases:
+        if features_for(packed, placement, dispatch) & ~Feature.INDEX in features:
+            names = next(queues), dispatch.name, next(routings).name
+            scheduler = Scheduler(placement.name, (2, 2, 1, 5), *names)
+            policy = pack_policy(packed.datacenter, workload, demand, scheduler)
+            worlds.append(new_world(packed, demand, policy))
+    return worlds

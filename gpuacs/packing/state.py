@@ -1,47 +1,57 @@
 """The mutable part of a world, as it is before the first event."""
 
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import GAUGES, Dispatch
-from gpuacs.engine.team import GROUPS, MAX_THREADS
+from gpuacs.engine.codes import GAUGES, NONE, Dispatch, Stop
+from gpuacs.engine.language import Int64s
+from gpuacs.engine.ledger import JOURNAL, Candidates, Criterion, Ledger
+from gpuacs.engine.model import Demand, Policy, Site
 from gpuacs.engine.waiting import WORD_BITS
 from gpuacs.engine.world import (
+    Agenda,
     Backfill,
-    Demand,
     Embedding,
-    Ledger,
+    Profiles,
     Queue,
     Running,
     Schedule,
-    Scratch,
-    Site,
     Timeline,
     World,
 )
-from gpuacs.packing.model import Scheduler, pack_demand, pack_policy, pack_site, server_bandwidth
-from gpuacs.workload.table import Workload
+from gpuacs.packing.features import features_for
+from gpuacs.packing.scratch import new_scratch
+from gpuacs.packing.site import PackedDatacenter
 
 TIMELINE_ROWS = 2048  # even, since rows merge in pairs
+FIRST_GUESS_STEPS = 2**20  # a run that fills its arena is repeated with a larger one
+GROWTH = 4
 
 
-def empty_ledger(datacenter: Datacenter, site: Site) -> Ledger:
-    bandwidth = server_bandwidth(datacenter)
+def criterion(amounts: Int64s, shift: int) -> Criterion:
+    values = amounts >> shift
+    return Criterion(values.astype(np.int32), int(values @ values))
+
+
+def empty_ledger(packed: PackedDatacenter, in_use: bool = True) -> Ledger:
+    site, scale = packed.site, packed.site.scale
+    servers, cables = (site.servers, site.cables) if in_use else (0, 0)
+    cpu, ram, gpu, bandwidth = (amounts[:servers].copy() for amounts in packed.capacities)
+    scanned = packed.first_of_last_kind + 1
+    seen = Candidates(
+        cpu=criterion(cpu, scale.cpu_shift),
+        ram=criterion(ram, scale.ram_shift),
+        pods=criterion(np.zeros_like(cpu), 0),
+        bandwidth=criterion(bandwidth, scale.bandwidth_shift),
+        gpu=gpu.astype(np.int32),
+        count=scanned,
+        repeats=site.servers - scanned,
+    )
+    cable, journal = site.cable_capacity[:cables].copy(), np.zeros(JOURNAL * in_use, np.int32)
     return Ledger(
-        cpu=datacenter.cpu.copy(),
-        ram=datacenter.ram.copy(),
-        gpu=datacenter.gpu.astype(np.int32),
-        pods=np.zeros(site.servers, np.int32),
-        cable=datacenter.cable_capacity.copy(),
-        bandwidth=bandwidth,
-        coarse_cpu=(datacenter.cpu >> site.cpu_shift).astype(np.int32),
-        coarse_ram=(datacenter.ram >> site.ram_shift).astype(np.int32),
-        coarse_bandwidth=(bandwidth >> site.bandwidth_shift).astype(np.int32),
-        total_cpu=site.total_cpu,
-        total_ram=site.total_ram,
-        total_gpu=int(datacenter.gpu.sum()),
+        cpu, ram, cable, bandwidth, seen, journal, site.total_cpu, site.total_ram, int(gpu.sum())
     )
 
 
@@ -54,7 +64,7 @@ def empty_embedding(site: Site, demand: Demand, requests: int) -> Embedding:
         cpu_step=np.zeros(pods, np.int8),
         ram_step=np.zeros(pods, np.int8),
         bandwidth=np.zeros(links, np.int64),
-        hops=np.zeros(links, np.int8),
+        hops=np.zeros(links, np.int32),
         path=np.zeros(links * site.max_hops, np.int32),
     )
 
@@ -78,20 +88,42 @@ def none_running(requests: int) -> Running:
     return Running(time=np.zeros(requests, np.int64), request=np.zeros(requests, np.int32))
 
 
+def empty_agenda(packed: PackedDatacenter, requests: int, steps: int) -> Agenda:
+    cpu, ram, gpu, _ = packed.capacities
+    in_order = [0], cpu, ram, gpu, np.zeros_like(cpu), packed.site.cable_capacity
+    capacity = np.concatenate(in_order) if steps else np.zeros(0, np.int64)
+    first, lengths, room, needed, cables = (np.zeros(len(capacity), np.int32) for _ in range(5))
+    time, booked = np.zeros(steps, np.int64), np.zeros(steps, np.int64)
+    return Agenda(
+        profiles=Profiles(first, lengths, room, np.full_like(capacity, NONE), time, booked, steps),
+        capacity=capacity,
+        window=empty_ledger(packed, steps > 0),
+        start=np.full(requests if steps else 0, NONE, np.int64),
+        need=np.zeros_like(capacity),
+        needed=needed,
+        used_cables=cables,
+    )
+
+
 def new_world(
-    datacenter: Datacenter, workload: Workload, scheduler: Scheduler, demand: Demand | None = None
+    packed: PackedDatacenter, demand: Demand, policy: Policy, outgrown: World | None = None
 ) -> World:
-    """A run ready to start. Runs of one workload can share its packed `demand`."""
-    site, demand = pack_site(datacenter), demand or pack_demand(workload)
-    policy = pack_policy(datacenter, workload, demand, scheduler)
-    requests = workload.requests
-    plannable = requests if policy.dispatch == Dispatch.EASY else 0
+    """A run ready to start, with more room than an earlier try that stopped for lack of it."""
+    site, requests = packed.site, demand.requests
+    easy, reserve = policy.dispatch == Dispatch.EASY, policy.dispatch == Dispatch.RESERVE
+    steps = reserve * min(FIRST_GUESS_STEPS, 64 * (len(demand.pod_gpu) + len(demand.link_min) + 1))
+    if outgrown:
+        hops, steps = outgrown.site.max_hops, outgrown.agenda.profiles.arena_size
+        site = replace(site, max_hops=hops * (GROWTH if outgrown.done == Stop.PATH_TOO_LONG else 1))
+        steps *= GROWTH if outgrown.done == Stop.ARENA_FULL else 1
     rows = min(TIMELINE_ROWS, 4 * requests + 2)
     return World(
+        features=features_for(packed, policy.placement, policy.dispatch).value,
         site=site,
+        groups=packed.groups,
         demand=demand,
         policy=policy,
-        live=empty_ledger(datacenter, site),
+        live=empty_ledger(packed),
         embedding=empty_embedding(site, demand, requests),
         schedule=Schedule(
             fate=np.zeros(requests, np.int8),
@@ -101,17 +133,12 @@ def new_world(
         queue=empty_queue(requests),
         finishes=none_running(requests),
         backfill=Backfill(
-            planned=none_running(plannable),
-            shadow=empty_ledger(datacenter, site),
-            reserved=empty_embedding(site, demand, plannable),
+            planned=none_running(requests * easy),
+            shadow=empty_ledger(packed, easy),
+            reserved=empty_embedding(site, demand, requests * easy),
         ),
+        agenda=empty_agenda(packed, requests, steps),
         timeline=Timeline(rows, np.zeros(rows, np.int64), np.zeros(rows * GAUGES, np.float64)),
-        scratch=Scratch(
-            room=np.zeros(site.servers, np.int32),
-            score=np.zeros(site.servers, np.float32),
-            priority=np.zeros(site.servers, np.int32),
-            per_thread=np.zeros(MAX_THREADS, np.int64),
-            per_group=np.zeros(GROUPS, np.int64),
-        ),
-        now=int(workload.submit[0]) if requests else 0,
+        scratch=new_scratch(packed, demand, policy),
+        now=int(demand.submit[0]) if requests else 0,
     )

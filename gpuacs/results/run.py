@@ -10,6 +10,7 @@ from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import GAUGES, Fate, Gauge
 from gpuacs.engine.language import Float64s
 from gpuacs.engine.world import World
+from gpuacs.packing.site import PackedDatacenter
 from gpuacs.scenario.model import Scenario
 from gpuacs.workload.table import Workload
 
@@ -17,10 +18,14 @@ from gpuacs.workload.table import Workload
 @dataclass(eq=False)
 class Run:
     scenario: Scenario
-    datacenter: Datacenter
+    packed: PackedDatacenter
     workload: Workload
     world: World
     input_hash: str
+
+    @property
+    def datacenter(self) -> Datacenter:
+        return self.packed.datacenter
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:

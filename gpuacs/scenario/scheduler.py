@@ -52,7 +52,7 @@ class SchedulerSettings(Section):
     queue: Annotated[str, one_of("queue order", QUEUE_ORDERS)] = "fcfs"
     dispatch: Annotated[str, one_of("dispatch", names(Dispatch))] = "greedy"
     routing: Annotated[str, one_of("routing", names(Routing))] = "widest"
-    groups: Annotated[str, one_of("grouping", ["none"])] = "none"
+    groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = "none"
 
     def build(self) -> Scheduler:
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from gpuacs.backends import cache
+from gpuacs.engine.features import CORE, Feature
 from tests.conftest import ROOT, command_line, user_environment
 
 SMALL_RUN = ("run", "--json", "--set", "workload.requests=50", "--set", "datacenter.k=4")
@@ -31,18 +32,26 @@ def test_a_change_to_any_engine_file_changes_the_key(tmp_path):
 @pytest.mark.parametrize("damage", [lambda code: code[:-1], lambda code: b""])
 def test_code_is_built_once_unless_its_file_is_damaged(tmp_path, monkeypatch, damage):
     monkeypatch.setenv("GPUACS_CACHE_DIR", str(tmp_path))
-    assert cache.compiled_code("CPU", "one", lambda: b"first") == b"first"
-    assert cache.compiled_code("CPU", "one", lambda: b"second") == b"first"
+    assert cache.compiled_code("CPU", "one", CORE, lambda: b"first") == b"first"
+    assert cache.compiled_code("CPU", "one", CORE, lambda: b"second") == b"first"
     (file,) = tmp_path.iterdir()
     file.write_bytes(damage(file.read_bytes()))
-    assert cache.compiled_code("CPU", "one", lambda: b"third") == b"third"
-    assert cache.compiled_code("CPU", "another processor", lambda: b"fourth") == b"fourth"
+    assert cache.compiled_code("CPU", "one", CORE, lambda: b"third") == b"third"
+    assert cache.compiled_code("CPU", "another processor", CORE, lambda: b"fourth") == b"fourth"
+
+
+def test_code_with_more_features_serves_but_code_with_fewer_does_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUACS_CACHE_DIR", str(tmp_path))
+    both = Feature.GRAPHS | Feature.RESERVE
+    assert cache.compiled_code("CPU", "one", Feature.GRAPHS, lambda: b"graphs") == b"graphs"
+    assert cache.compiled_code("CPU", "one", both, lambda: b"both") == b"both"
+    assert cache.compiled_code("CPU", "one", Feature.RESERVE, lambda: b"reserve") == b"both"
 
 
 def test_an_unwritable_cache_costs_only_a_warning(tmp_path, monkeypatch, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setenv("GPUACS_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    assert cache.compiled_code("CPU", "one", lambda: b"code") == b"code"
+    assert cache.compiled_code("CPU", "one", CORE, lambda: b"code") == b"code"
     assert "GPUACS_CACHE_DIR" in caplog.text
 
 

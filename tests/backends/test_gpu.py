@@ -5,6 +5,7 @@ import pytest
 from gpuacs.backends import gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.engine.features import CORE
 from gpuacs.packing.samples import sample_worlds
 
 pytestmark = pytest.mark.gpu
@@ -21,7 +22,7 @@ def needs_a_gpu():
 @pytest.mark.parametrize("threads", [1, 32, 33, 256])
 @pytest.mark.parametrize(("k", "requests"), [(4, 60), (8, 300)])
 def test_every_policy_equals_the_cpu_bit_for_bit(k, requests, threads):
-    trial = Trial.of(sample_worlds(k, requests))
+    trial = Trial.of(sample_worlds(k, requests, features=~CORE))
     batch = trial.fresh()
     gpu.run_batch(batch, threads=threads)
     assert trial.difference(batch) is None

@@ -6,6 +6,7 @@ from importlib import import_module, metadata
 import pytest
 
 from gpuacs.backends.gpu import KERNEL
+from gpuacs.engine.features import CORE, Feature
 
 
 @pytest.fixture(scope="module")
@@ -17,15 +18,15 @@ def compiler():
     return import_module("gpuacs.backends.gpu_compiler")
 
 
-@pytest.mark.parametrize("capability", [(7, 5), (9, 0)])
-def test_the_engine_compiles_with_exact_arithmetic_and_assembles(compiler, capability):
-    ptx = compiler.ptx(capability)
+@pytest.mark.parametrize(("capability", "features"), [((7, 5), CORE), ((9, 0), ~Feature.INDEX)])
+def test_the_engine_compiles_with_exact_arithmetic_and_assembles(compiler, capability, features):
+    ptx = compiler.ptx(capability, features)
     assert ".target sm_{}{}".format(*capability) in ptx
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
     assert "bar.sync" in ptx
     assert not re.search(r"\.approx|\.ftz|\b(fma|mad)\.[a-z.]*f(32|64)", ptx)
     arithmetic = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp)\.[a-z.]*f(?:32|64)", ptx))
-    assert {"mul.rn.f32", "sqrt.rn.f32"} <= arithmetic
+    assert {"mul.rn.f32", "div.rn.f32"} <= arithmetic
     assert all(".rn." in instruction for instruction in arithmetic)
     cubin = compiler.assemble(ptx, capability)
     assert cubin.startswith(b"\x7fELF")

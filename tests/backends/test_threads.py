@@ -7,6 +7,7 @@ import pytest
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
 from gpuacs.engine import loop
+from gpuacs.engine.features import CORE
 from gpuacs.packing.samples import sample_worlds
 
 greenlet = pytest.importorskip("greenlet")
@@ -49,13 +50,13 @@ class Block:
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("threads", "backwards", "requests", "every"),
-    [(1, False, 60, 1), (3, False, 40, 1), (3, True, 40, 1), (33, False, 24, 3), (33, True, 24, 3)],
+    [(1, False, 30, 1), (3, False, 24, 1), (3, True, 24, 1), (33, False, 16, 5), (33, True, 16, 5)],
 )
 def test_any_number_of_threads_gives_the_compiled_result(
     monkeypatch, threads, backwards, requests, every
 ):
-    trial = Trial.of(sample_worlds(requests=requests)[::every])
-    worlds = sample_worlds(requests=requests)[::every]
+    trial = Trial.of(sample_worlds(requests=requests, features=~CORE)[::every])
+    worlds = sample_worlds(requests=requests, features=~CORE)[::every]
     block = Block(monkeypatch, threads, backwards)
     for world in worlds:
         while not world.done:

@@ -5,8 +5,9 @@ from gpuacs.engine.attempt import place_pods, route_links
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import NONE, Fate, Team
 from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.lifecycle import reject, start
-from gpuacs.engine.world import Embedding, Ledger, World
+from gpuacs.engine.world import Embedding, World
 
 
 @compiled

@@ -2,8 +2,10 @@
 
 from gpuacs.engine.booking import covers
 from gpuacs.engine.codes import NONE, Dispatch, Fate
+from gpuacs.engine.dispatch import reserve
 from gpuacs.engine.dispatch.easy import easy, limit_for
 from gpuacs.engine.dispatch.simple import greedy, immediate, strict
+from gpuacs.engine.features import WITH_RESERVE
 from gpuacs.engine.language import compiled
 from gpuacs.engine.world import World
 
@@ -25,6 +27,8 @@ def refuse(world: World, request: int, cause: int) -> None:
 @compiled
 def next_request(world: World) -> int:
     """The next request of this pass that is worth an attempt, or NONE at the pass's end."""
+    if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
+        return reserve.next_newcomer(world)
     queue = world.queue
     while queue.cursor != queue.end:
         request = queue.cursor

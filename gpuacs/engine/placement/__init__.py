@@ -1,1 +1,1 @@
-"""Choosing a pod's server: filter, score, select. A policy is a file that fills `scratch.score`."""
+"""Choosing a pod's server. A policy is a file that gives each candidate a score of 0 or more."""

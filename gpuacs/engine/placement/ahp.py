@@ -1,62 +1,64 @@
-"""AHP on the geometric scale, where server i is 9^((xi - xj) / range) times as good as server j.
+"""AHP on the geometric scale, where candidate i is 9^((xi - xj) / range) times as good as j.
 
 That pairwise matrix is consistent, so its priorities are 9^(x / range), normalised: linear time.
 """
-
-import math
 
 import numpy as np
 
 from gpuacs.engine.codes import Team
 from gpuacs.engine.language import Int32s, compiled
-from gpuacs.engine.placement.survey import extremes
+from gpuacs.engine.ledger import Candidates
+from gpuacs.engine.placement.survey import Range, ranges
 from gpuacs.engine.team import share, total
-from gpuacs.engine.world import Ledger, World
+from gpuacs.engine.world import World
 
-QUARTER_LOG_9 = np.float32(math.log(9) / 4)
-FIXED_ONE = np.float32(2**20)  # priorities are summed in fixed point, so their order is no matter
+# 32 * 9^(x / 4) on [0, 1] but for a constant factor, fitted for the least relative error. Its
+# fourth power runs from 2^20 to 9 * 2^20, so priorities can be summed as integers, in any order.
+C0, C1, C2, C3, C4 = (
+    np.float32(32 * c) for c in (1, 0.549261737, 0.151236873, 0.026572458, 0.004976927)
+)
 
 
 @compiled
-def nine_to(exponent: np.float32) -> np.float32:
-    """9^exponent on [0, 1], within 2e-6: the fourth power of a Taylor series.
-
-    A library's exp rounds differently on the CPU and the GPU; this is the same on both.
-    """
-    z = exponent * QUARTER_LOG_9
-    root = np.float32(1 / 720) + z * np.float32(1 / 5040)
-    root = np.float32(1 / 120) + z * root
-    root = np.float32(1 / 24) + z * root
-    root = np.float32(1 / 6) + z * root
-    root = np.float32(1 / 2) + z * root
-    root = np.float32(1) + z * root
-    root = np.float32(1) + z * root
+def priority(value: np.int32, low: np.float32, per_range: np.float32) -> np.int32:
+    """In proportion to 9^x within 4e-6. A library's exp would differ between CPU and GPU."""
+    x = (np.float32(value) - low) * per_range
+    root = C0 + x * (C1 + x * (C2 + x * (C3 + x * C4)))
     square = root * root
-    return square * square
+    return np.int32(square * square)
 
 
 @compiled
-def add_priorities(world: World, criterion: Int32s, weight: float, team: Team) -> None:
-    scratch = world.scratch
-    low, high = extremes(world, criterion, team)
+def weigh(
+    world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, team: Team
+) -> np.float64:
+    """Write a criterion's priorities in a row of the scratch table, and return their sum."""
+    low, high = extremes
     floor, per_range = np.float32(low), np.float32(1.0 / max(high - low, 1))
-    mine = np.int64(0)
-    for server in share(world.site.servers, team):
-        priority = np.int32(
-            nine_to((np.float32(criterion[server]) - floor) * per_range) * FIXED_ONE
-        )
-        scratch.priority[server] = priority
-        mine += np.int64(priority)
-    scale = np.float32(weight / np.float64(total(scratch, int(mine), team)))
-    for server in share(world.site.servers, team):
-        scratch.score[server] += np.float32(scratch.priority[server]) * scale
+    first, mine = row * seen.count, np.int64(0)
+    for index in share(seen.count, team):
+        own = priority(values[index], floor, per_range)
+        world.scratch.priority[first + index] = own
+        mine += np.int64(own)
+    unused = seen.repeats * int(priority(values[seen.count - 1], floor, per_range))
+    return np.float64(total(world.scratch, int(mine), team) + unused)
 
 
 @compiled
-def score(world: World, ledger: Ledger, team: Team) -> None:
-    for server in share(world.site.servers, team):
-        world.scratch.score[server] = np.float32(0)
-    add_priorities(world, ledger.coarse_cpu, world.policy.cpu_weight, team)
-    add_priorities(world, ledger.coarse_ram, world.policy.ram_weight, team)
-    add_priorities(world, ledger.pods, world.policy.fragmentation_weight, team)
-    add_priorities(world, ledger.coarse_bandwidth, world.policy.bandwidth_weight, team)
+def score(world: World, seen: Candidates, team: Team) -> None:
+    policy, table, count = world.policy, world.scratch.priority, seen.count
+    extremes = ranges(world, seen, 0, count, team)
+    cpu = weigh(world, seen, seen.cpu.values, extremes[0], 0, team)
+    ram = weigh(world, seen, seen.ram.values, extremes[1], 1, team)
+    pods = weigh(world, seen, seen.pods.values, extremes[2], 2, team)
+    net = weigh(world, seen, seen.bandwidth.values, extremes[3], 3, team)
+    per_cpu, per_ram = np.float32(policy.cpu_weight / cpu), np.float32(policy.ram_weight / ram)
+    per_pods = np.float32(policy.fragmentation_weight / pods)
+    per_net = np.float32(policy.bandwidth_weight / net)
+    for index in share(count, team):
+        world.scratch.score[index] = (
+            np.float32(table[index]) * per_cpu
+            + np.float32(table[count + index]) * per_ram
+            + np.float32(table[2 * count + index]) * per_pods
+            + np.float32(table[3 * count + index]) * per_net
+        )

@@ -1,21 +1,25 @@
-"""Worst fit (sign 1) prefers the server with the most left; best fit (sign -1) the least."""
+"""Worst fit prefers the candidate with the most left, best fit the least, and first fit any."""
 
 import numpy as np
 
 from gpuacs.engine.codes import Team
 from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Candidates
+from gpuacs.engine.model import Scale
 from gpuacs.engine.team import share
-from gpuacs.engine.world import Ledger, World
+from gpuacs.engine.world import World
+
+WORST, BEST, FIRST = 1.0, -1.0, 0.0
+OFFSET = np.float32(3.5)  # three shares add up to 3 at most, so no score is negative
 
 
 @compiled
-def score(world: World, ledger: Ledger, sign: float, team: Team) -> None:
-    site = world.site
-    per_cpu, per_ram = np.float32(sign * site.per_cpu), np.float32(sign * site.per_ram)
-    per_gpu = np.float32(sign * site.per_gpu)
-    for server in share(site.servers, team):
-        world.scratch.score[server] = (
-            np.float32(ledger.coarse_cpu[server]) * per_cpu
-            + np.float32(ledger.coarse_ram[server]) * per_ram
-            + np.float32(ledger.gpu[server]) * per_gpu
+def score(world: World, seen: Candidates, scale: Scale, sign: float, team: Team) -> None:
+    per_cpu, per_ram = np.float32(sign * scale.per_cpu), np.float32(sign * scale.per_ram)
+    per_gpu = np.float32(sign * scale.per_gpu)
+    for index in share(seen.count, team):
+        world.scratch.score[index] = OFFSET + (
+            np.float32(seen.cpu.values[index]) * per_cpu
+            + np.float32(seen.ram.values[index]) * per_ram
+            + np.float32(seen.gpu[index]) * per_gpu
         )

@@ -1,24 +1,58 @@
-"""What rankings need to know of one criterion over all servers."""
+"""What rankings need to know of their criteria over all candidates."""
 
 import numpy as np
 
 from gpuacs.engine.codes import Team
-from gpuacs.engine.language import Int32s, compiled
-from gpuacs.engine.team import greatest, least, share, total
+from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Candidates, Criterion
+from gpuacs.engine.team import greatest, leads, least, meet, share_from, total
 from gpuacs.engine.world import World
 
-
-@compiled
-def extremes(world: World, criterion: Int32s, team: Team) -> tuple[int, int]:
-    low = high = criterion[0]
-    for server in share(world.site.servers, team):
-        low, high = min(low, criterion[server]), max(high, criterion[server])
-    return least(world.scratch, low, team), greatest(world.scratch, high, team)
+Range = tuple[int, int]
+Ranges = tuple[Range, Range, Range, Range]  # of CPU, memory, pods and bandwidth
 
 
 @compiled
-def sum_of_squares(world: World, criterion: Int32s, team: Team) -> int:
-    squares = np.int64(0)
-    for server in share(world.site.servers, team):
-        squares += np.int64(criterion[server]) * np.int64(criterion[server])
-    return total(world.scratch, int(squares), team)
+def agreed(world: World, low: np.int32, high: np.int32, team: Team) -> Range:
+    return least(world.scratch, int(low), team), greatest(world.scratch, int(high), team)
+
+
+@compiled
+def ranges(world: World, seen: Candidates, first: int, end: int, team: Team) -> Ranges:
+    """One pass for all four: the passes' fixed costs matter at a few hundred servers."""
+    cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values
+    cpu_low = cpu_high = cpu[first]
+    ram_low = ram_high = ram[first]
+    pods_low = pods_high = pods[first]
+    net_low = net_high = net[first]
+    for index in share_from(first, end, team):
+        cpu_low, cpu_high = min(cpu_low, cpu[index]), max(cpu_high, cpu[index])
+        ram_low, ram_high = min(ram_low, ram[index]), max(ram_high, ram[index])
+        pods_low, pods_high = min(pods_low, pods[index]), max(pods_high, pods[index])
+        net_low, net_high = min(net_low, net[index]), max(net_high, net[index])
+    return (
+        agreed(world, cpu_low, cpu_high, team),
+        agreed(world, ram_low, ram_high, team),
+        agreed(world, pods_low, pods_high, team),
+        agreed(world, net_low, net_high, team),
+    )
+
+
+@compiled
+def sum_squares_of(world: World, seen: Candidates, criterion: Criterion, team: Team) -> None:
+    mine = np.int64(0)
+    for index in share_from(0, seen.count, team):
+        mine += np.int64(criterion.values[index]) * np.int64(criterion.values[index])
+    squares = total(world.scratch, int(mine), team)
+    if leads():
+        last = int(criterion.values[seen.count - 1])
+        criterion.squares = squares + seen.repeats * last * last
+
+
+@compiled
+def sum_squares(world: World, seen: Candidates, team: Team) -> None:
+    """For candidates that have just been written anew. All threads see them afterwards."""
+    meet(team)
+    for criterion in (seen.cpu, seen.ram, seen.pods, seen.bandwidth):
+        sum_squares_of(world, seen, criterion, team)
+    meet(team)

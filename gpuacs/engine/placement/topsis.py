@@ -1,47 +1,66 @@
-"""TOPSIS with vector normalisation: near the ideal server and far from the worst."""
+"""TOPSIS with vector normalisation: near the ideal candidate and far from the worst.
+
+The score here is (D-/D+)², which orders candidates as D- / (D+ + D-) does and needs no root.
+"""
 
 import math
 
 import numpy as np
 
 from gpuacs.engine.codes import Team
-from gpuacs.engine.language import Int32s, compiled
-from gpuacs.engine.placement.survey import extremes, sum_of_squares
-from gpuacs.engine.team import share
-from gpuacs.engine.world import Ledger, World
+from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Candidates, Criterion
+from gpuacs.engine.placement.survey import Range, Ranges, ranges
+from gpuacs.engine.team import share_from
+from gpuacs.engine.world import World
 
-Axis = tuple[np.float32, np.float32, np.float32]  # least value, greatest value, weight / norm
+Axis = tuple[np.float32, np.float32, np.float32]  # least value, weight / norm, scaled range
+Axes = tuple[Axis, Axis, Axis, Axis]
+TINY = np.float32(1e-30)  # keeps the ideal candidate's score finite
 
 
 @compiled
-def axis(world: World, criterion: Int32s, weight: float, team: Team) -> Axis:
-    low, high = extremes(world, criterion, team)
-    squares = sum_of_squares(world, criterion, team)
-    scale = weight / math.sqrt(np.float64(squares)) if squares > 0 else 0.0
-    return np.float32(low), np.float32(high), np.float32(scale)
+def axis(criterion: Criterion, extremes: Range, weight: float) -> Axis:
+    low, high = extremes
+    scale = np.float32(weight / math.sqrt(np.float64(max(criterion.squares, 1))))
+    return np.float32(low), scale, (np.float32(high) - np.float32(low)) * scale
+
+
+@compiled
+def axes_of(world: World, seen: Candidates, extremes: Ranges) -> Axes:
+    policy = world.policy
+    return (
+        axis(seen.cpu, extremes[0], policy.cpu_weight),
+        axis(seen.ram, extremes[1], policy.ram_weight),
+        axis(seen.pods, extremes[2], policy.fragmentation_weight),
+        axis(seen.bandwidth, extremes[3], policy.bandwidth_weight),
+    )
 
 
 @compiled
 def gaps(value: np.int32, along: Axis) -> tuple[np.float32, np.float32]:
     """The squared distances from the worst and from the ideal, along one axis."""
-    low, high, scale = along
-    above, below = (np.float32(value) - low) * scale, (high - np.float32(value)) * scale
-    return above * above, below * below
+    low, scale, span = along
+    above = (np.float32(value) - low) * scale
+    return above * above, (span - above) * (span - above)
 
 
 @compiled
-def score(world: World, ledger: Ledger, team: Team) -> None:
-    policy = world.policy
-    cpu = axis(world, ledger.coarse_cpu, policy.cpu_weight, team)
-    ram = axis(world, ledger.coarse_ram, policy.ram_weight, team)
-    pods = axis(world, ledger.pods, policy.fragmentation_weight, team)
-    net = axis(world, ledger.coarse_bandwidth, policy.bandwidth_weight, team)
-    for server in share(world.site.servers, team):
-        cpu_worst, cpu_ideal = gaps(ledger.coarse_cpu[server], cpu)
-        ram_worst, ram_ideal = gaps(ledger.coarse_ram[server], ram)
-        pods_worst, pods_ideal = gaps(ledger.pods[server], pods)
-        net_worst, net_ideal = gaps(ledger.coarse_bandwidth[server], net)
-        from_worst = np.float32(math.sqrt(cpu_worst + ram_worst + pods_worst + net_worst))
-        from_ideal = np.float32(math.sqrt(cpu_ideal + ram_ideal + pods_ideal + net_ideal))
-        both = from_worst + from_ideal
-        world.scratch.score[server] = from_worst / both if both > np.float32(0) else np.float32(0.5)
+def score_some(
+    world: World, seen: Candidates, axes: Axes, first: int, end: int, team: Team
+) -> None:
+    cpu, ram, pods, net = axes
+    for index in share_from(first, end, team):
+        cpu_worst, cpu_ideal = gaps(seen.cpu.values[index], cpu)
+        ram_worst, ram_ideal = gaps(seen.ram.values[index], ram)
+        pods_worst, pods_ideal = gaps(seen.pods.values[index], pods)
+        net_worst, net_ideal = gaps(seen.bandwidth.values[index], net)
+        from_worst = (cpu_worst + ram_worst) + (pods_worst + net_worst)
+        from_ideal = (cpu_ideal + ram_ideal) + (pods_ideal + net_ideal)
+        world.scratch.score[index] = from_worst / (from_ideal + TINY)
+
+
+@compiled
+def score(world: World, seen: Candidates, team: Team) -> None:
+    axes = axes_of(world, seen, ranges(world, seen, 0, seen.count, team))
+    score_some(world, seen, axes, 0, seen.count, team)

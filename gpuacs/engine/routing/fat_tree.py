@@ -8,7 +8,8 @@ core c. Trying j and c upwards gives the least list of node ids among equal path
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NONE, Routing
 from gpuacs.engine.language import compiled
-from gpuacs.engine.world import Ledger, World
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.world import World
 
 
 @compiled

@@ -1,0 +1,103 @@
+"""The read-only records of a run. The runs of a batch share their arrays.
+
+Times are microseconds; amounts are millicores, bytes and bit/s. A *link* joins two containers, and
+a *cable* two nodes of the network.
+"""
+
+from dataclasses import dataclass
+
+from gpuacs.engine.language import Int8s, Int32s, Int64s
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How scores see the amounts of servers, or of groups."""
+
+    cpu_shift: int  # they are shifted right by this many bits
+    ram_shift: int
+    gpu_shift: int
+    bandwidth_shift: int
+    per_cpu: float  # 1 / the largest shifted capacity, or 0 if there is none
+    per_ram: float
+    per_gpu: float
+
+
+@dataclass(frozen=True)
+class Site:
+    """The data centre."""
+
+    servers: int
+    cables: int
+    radix: int  # half a fat-tree's k: the servers of a rack, and the uplinks of a switch; else 0
+    max_hops: int
+    cable_source: Int32s  # the end with the lower node id, so a server if either end is one
+    cable_target: Int32s
+    cable_capacity: Int64s
+    forwards: Int8s  # of each node
+    first_port: Int32s  # node v has ports first_port[v] .. first_port[v + 1] - 1, by neighbour
+    port_neighbour: Int32s  # a switch has no ports to servers that do not forward
+    port_cable: Int32s
+    total_cpu: int
+    total_ram: int
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class Groups:
+    count: int  # 0 if servers are not grouped
+    of_server: Int32s
+    first_member: Int32s
+    members: Int32s  # servers, group by group
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class Elastic:
+    """The demand for a resource that is granted between a minimum and a maximum."""
+
+    request_min: Int64s
+    pod_min: Int64s
+    pod_max: Int64s
+    container_min: Int64s
+    container_max: Int64s
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The workload. Requests are numbered in order of arrival."""
+
+    requests: int
+    submit: Int64s
+    walltime: Int64s
+    duration: Int64s  # the runtime, cut at the walltime; only the finish event may read it
+    latest_start: Int64s
+    first_pod: Int32s  # request r has pods first_pod[r] .. first_pod[r + 1] - 1
+    first_link: Int32s
+    first_member: Int32s  # likewise a pod's entries in `members`
+    members: Int32s  # containers, pod by pod
+    cpu: Elastic
+    ram: Elastic
+    request_gpu: Int64s
+    pod_gpu: Int64s
+    link_source: Int32s  # a pod
+    link_target: Int32s
+    link_min: Int64s
+    link_max: Int64s
+    deadlines: int
+    expiring: Int32s  # the requests with a deadline that can be met, by latest start
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The scheduler, and what the host has worked out for it."""
+
+    placement: int
+    dispatch: int
+    routing: int
+    cpu_weight: float
+    ram_weight: float
+    fragmentation_weight: float
+    bandwidth_weight: float
+    on_arrival: Int8s  # the Fate of each request when it arrives: WAITING or a rejection
+    rank: Int32s  # each request's place in queue order
+    by_rank: Int32s

@@ -1,0 +1,147 @@
+"""TOPSIS on many servers, scanning only the blocks of them that may hold the best.
+
+From one ranking to the next few servers change, and the others' scores move only as the axes do.
+`drift` adds up a bound on that movement. A block whose best score when last scanned, plus the drift
+since, is below the best found is skipped. So the choice is exactly that of a full scan.
+"""
+
+import math
+
+import numpy as np
+
+from gpuacs.engine.codes import NEVER, NONE, Team
+from gpuacs.engine.language import compiled, float_bits, float_of, same, thread_count
+from gpuacs.engine.ledger import JOURNAL, Ledger
+from gpuacs.engine.placement import topsis
+from gpuacs.engine.placement.ranking import select
+from gpuacs.engine.placement.survey import Range, ranges
+from gpuacs.engine.scratch import Blocks
+from gpuacs.engine.world import World
+
+BLOCK = 128
+FEWEST_SERVERS = 1024  # below this, a full scan is as quick
+CRITERIA = 4
+ONE = 2**30  # scores from 0 to 1 in fixed point, whose maximum vectorises
+ROUNDING = ONE >> 16  # far more than float32 can lose in a score
+UNKNOWN = NEVER >> 1
+
+
+@compiled
+def serve(world: World, ledger: Ledger, limit: Ledger) -> bool:
+    wide = world.scratch.blocks.count > 0 and ledger.seen.count >= FEWEST_SERVERS
+    return wide and thread_count() == 1 and same(ledger, world.live) and same(ledger, limit)
+
+
+@compiled
+def summarise(world: World, block: int) -> None:
+    blocks, first = world.scratch.blocks, block * BLOCK
+    extremes = ranges(
+        world, world.live.seen, first, min(first + BLOCK, world.site.servers), Team.ALONE
+    )
+    for criterion in range(CRITERIA):
+        low, high = extremes[criterion]
+        blocks.extremes[criterion * blocks.count + block] = low
+        blocks.extremes[(CRITERIA + criterion) * blocks.count + block] = high
+    blocks.bound[block] = UNKNOWN
+
+
+@compiled
+def catch_up(world: World) -> None:
+    blocks, live = world.scratch.blocks, world.live
+    if live.changes - blocks.changes > JOURNAL:
+        for block in range(blocks.count):
+            summarise(world, block)
+    else:
+        for change in range(blocks.changes, live.changes):
+            block = int(live.journal[change & (JOURNAL - 1)]) // BLOCK
+            if blocks.bound[block] != UNKNOWN:  # a ranking leaves no bound unknown
+                summarise(world, block)
+    blocks.changes = live.changes
+
+
+@compiled
+def overall(blocks: Blocks, criterion: int) -> Range:
+    lows, highs = criterion * blocks.count, (CRITERIA + criterion) * blocks.count
+    low, high = blocks.extremes[lows], blocks.extremes[highs]
+    for block in range(blocks.count):
+        low, high = (
+            min(low, blocks.extremes[lows + block]),
+            max(high, blocks.extremes[highs + block]),
+        )
+    return int(low), int(high)
+
+
+@compiled
+def add_drift(blocks: Blocks, axes: topsis.Axes) -> None:
+    """If D+ and D- each move by at most e, the score moves by at most e / (D+ + D-).
+
+    That sum is at least the distance from the worst point to the ideal one.
+    """
+    moved, diagonal = np.float64(0), np.float64(0)
+    for criterion in range(CRITERIA):
+        low, scale, span = axes[criterion]
+        at = 3 * criterion
+        old_low, old_scale, old_span = blocks.axes[at], blocks.axes[at + 1], blocks.axes[at + 2]
+        # An unchanged value lies in both ranges, and its place on the axis is linear in it.
+        at_worst = (np.float64(low) - old_low) * old_scale
+        stretch = np.float64(span) * (old_scale / scale - 1) if scale > 0 else np.float64(0)
+        widening = np.float64(span) - old_span
+        most = max(
+            max(abs(at_worst), abs(at_worst + stretch)),
+            max(abs(at_worst + widening), abs(at_worst + stretch + widening)),
+        )
+        moved, diagonal = moved + most * most, diagonal + np.float64(span) * np.float64(span)
+        blocks.axes[at], blocks.axes[at + 1], blocks.axes[at + 2] = low, scale, span
+    sound = diagonal > 1e-20 and moved < diagonal  # nearer than this, TINY disturbs the scores
+    blocks.drift += int(math.sqrt(moved / diagonal) * ONE) + 1 if sound else ONE
+    if diagonal <= 1e-20:
+        blocks.axes[2] = math.inf  # nor is the next step bounded
+
+
+@compiled
+def closeness(merit: np.int32) -> int:
+    """D- / (D+ + D-), from the bits of (D-/D+)²."""
+    ratio = math.sqrt(np.float64(float_of(merit)))
+    return int(ratio / (1 + ratio) * ONE)
+
+
+@compiled
+def scan(world: World, limit: Ledger, pod: int, axes: topsis.Axes, block: int) -> int:
+    """The block's best server with room, or NONE. Its bound covers those without room too."""
+    scratch, first = world.scratch, block * BLOCK
+    end, top = min(first + BLOCK, world.site.servers), np.int32(0)
+    topsis.score_some(world, world.live.seen, axes, first, end, Team.ALONE)
+    for server in range(first, end):
+        top = max(top, float_bits(scratch.score[server]))
+    scratch.blocks.bound[block] = closeness(top) - scratch.blocks.drift
+    return select(world, world.live, limit, pod, first, end, Team.ALONE)
+
+
+@compiled
+def most_promising(blocks: Blocks) -> int:
+    """Of the blocks whose bound is known. The others are scanned in any case."""
+    top = -NEVER
+    for block in range(blocks.count):
+        top = max(top, blocks.bound[block] if blocks.bound[block] != UNKNOWN else -NEVER)
+    first = blocks.count - 1
+    for block in range(blocks.count):
+        first = min(first, block if blocks.bound[block] == top else NEVER)
+    return first
+
+
+@compiled
+def choose(world: World, limit: Ledger, pod: int) -> int:
+    blocks, merit = world.scratch.blocks, world.scratch.merit
+    catch_up(world)
+    extremes = overall(blocks, 0), overall(blocks, 1), overall(blocks, 2), overall(blocks, 3)
+    axes = topsis.axes_of(world, world.live.seen, extremes)
+    add_drift(blocks, axes)
+    promising = most_promising(blocks)
+    best = scan(world, limit, pod, axes, promising)
+    enough = -NEVER if best == NONE else closeness(merit[best]) - ROUNDING - blocks.drift
+    for block in range(blocks.count):
+        if blocks.bound[block] >= enough and block != promising:
+            server = scan(world, limit, pod, axes, block)
+            if server != NONE and (best == NONE or (merit[server], best) > (merit[best], server)):
+                best, enough = server, closeness(merit[server]) - ROUNDING - blocks.drift
+    return best

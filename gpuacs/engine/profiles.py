@@ -1,0 +1,127 @@
+"""Step functions of time. Before its first step a profile is 0, and so it is after its last."""
+
+from gpuacs.engine.codes import NEVER, Stop
+from gpuacs.engine.language import compiled
+from gpuacs.engine.world import Profiles, World
+
+LEAST_ROOM = 8
+
+
+@compiled
+def end_of(profiles: Profiles, profile: int) -> int:
+    return int(profiles.first[profile]) + int(profiles.steps[profile])
+
+
+@compiled
+def step_after(profiles: Profiles, profile: int, time: int) -> int:
+    """The first step later than a time, or the profile's end."""
+    step, left = int(profiles.first[profile]), int(profiles.steps[profile])
+    while left > 0:
+        half = (left + 1) >> 1
+        step += half if profiles.time[step + half - 1] <= time else 0
+        left -= half
+    return step
+
+
+@compiled
+def booked_before(profiles: Profiles, profile: int, step: int) -> int:
+    return profiles.booked[step - 1] if step > profiles.first[profile] else 0
+
+
+@compiled
+def peak(profiles: Profiles, profile: int, start: int, end: int) -> int:
+    step, last = step_after(profiles, profile, start), end_of(profiles, profile)
+    most, end = booked_before(profiles, profile, step), min(end, profiles.last_rise[profile] + 1)
+    while step < last and profiles.time[step] < end:
+        most = max(most, profiles.booked[step])
+        step += 1
+    return most
+
+
+@compiled
+def earliest(
+    profiles: Profiles, profile: int, start: int, length: int, most: int, until: int
+) -> int:
+    """The first time from start on that begins a window with at most `most` booked, or `until`.
+
+    What is booked from `until` on does not count.
+    """
+    step, last = step_after(profiles, profile, start), end_of(profiles, profile)
+    blocked = booked_before(profiles, profile, step) > most
+    while step < last and profiles.time[step] < (until if blocked else min(until, start + length)):
+        if blocked:
+            start = profiles.time[step]
+        blocked = profiles.booked[step] > most
+        step += 1
+    return until if blocked else start
+
+
+@compiled
+def next_step(profiles: Profiles, profile: int, time: int) -> int:
+    step = step_after(profiles, profile, time)
+    return profiles.time[step] if step < end_of(profiles, profile) else NEVER
+
+
+@compiled
+def copy_down(profiles: Profiles, source: int, target: int, count: int) -> None:
+    for offset in range(count):
+        profiles.time[target + offset] = profiles.time[source + offset]
+        profiles.booked[target + offset] = profiles.booked[source + offset]
+
+
+@compiled
+def make_room(world: World, profile: int) -> bool:
+    """Forget the past, and move the profile if it then has no room for two more steps."""
+    profiles = world.agenda.profiles
+    first = int(profiles.first[profile])
+    present = max(first, step_after(profiles, profile, world.now) - 1)
+    steps = end_of(profiles, profile) - present
+    if steps + 2 > profiles.room[profile]:
+        room = max(LEAST_ROOM, 2 * int(profiles.room[profile]))
+        if profiles.arena_used + room > profiles.arena_size:
+            world.done = Stop.ARENA_FULL
+            return False
+        first = profiles.arena_used
+        profiles.arena_used += room
+        profiles.first[profile], profiles.room[profile] = first, room
+    if present != first:
+        copy_down(profiles, present, first, steps)
+    profiles.steps[profile] = steps
+    return True
+
+
+@compiled
+def split(profiles: Profiles, profile: int, time: int) -> int:
+    """The step at a time, which is made if there is none."""
+    step = step_after(profiles, profile, time)
+    if step > profiles.first[profile] and profiles.time[step - 1] == time:
+        return step - 1
+    for later in range(end_of(profiles, profile), step, -1):
+        profiles.time[later], profiles.booked[later] = (
+            profiles.time[later - 1],
+            profiles.booked[later - 1],
+        )
+    profiles.time[step], profiles.booked[step] = time, booked_before(profiles, profile, step)
+    profiles.steps[profile] += 1
+    return step
+
+
+@compiled
+def join(profiles: Profiles, profile: int, step: int) -> None:
+    """Remove a step that changes nothing."""
+    if profiles.booked[step] == booked_before(profiles, profile, step):
+        copy_down(profiles, step + 1, step, end_of(profiles, profile) - step - 1)
+        profiles.steps[profile] -= 1
+
+
+@compiled
+def add(world: World, profile: int, start: int, end: int, amount: int) -> None:
+    profiles = world.agenda.profiles
+    if make_room(world, profile):
+        first = split(profiles, profile, start)
+        last = split(profiles, profile, end)
+        for step in range(first, last):
+            profiles.booked[step] += amount
+        join(profiles, profile, last)
+        join(profiles, profile, first)
+        profiles.last_rise[profile] = max(profiles.last_rise[profile], start)

@@ -1,0 +1,134 @@
+"""Shortest paths on any network, by breadth-first searches from both ends until they meet."""
+
+from gpuacs.engine.booking import spare
+from gpuacs.engine.codes import NEVER, NONE, Routing, Stop
+from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.scratch import Search
+from gpuacs.engine.world import World
+
+Ledgers = tuple[Ledger, Ledger]
+
+
+@compiled
+def restart(search: Search, node: int) -> None:
+    for index in range(search.count):
+        search.distance[search.reached[index]] = 0
+    search.distance[node], search.reached[0] = 1, node
+    search.count, search.frontier = 1, 0
+
+
+@compiled
+def depth(search: Search) -> int:
+    return int(search.distance[search.reached[search.frontier]])
+
+
+@compiled
+def carries(world: World, ledgers: Ledgers, port: int, need: int) -> int:
+    """The width of a port's cable as the routing policy sees it; NONE if it lacks the minimum."""
+    free = spare(ledgers[0], ledgers[1], world.site.port_cable[port])
+    if free < need:
+        return NONE
+    return free if world.policy.routing == Routing.WIDEST else 0
+
+
+@compiled
+def expand(world: World, ledgers: Ledgers, need: int, backwards: bool, only_at: int) -> bool:
+    """Take one search a hop further, and return whether it has met the other.
+
+    If only_at is not 0, it enters only nodes at that distance in the other search.
+    """
+    site, scratch = world.site, world.scratch
+    search = scratch.backward if backwards else scratch.forward
+    other = scratch.forward if backwards else scratch.backward
+    first, end, distance, met = search.frontier, search.count, depth(search) + 1, False
+    search.frontier = end
+    for index in range(first, end):
+        node = search.reached[index]
+        for port in range(site.first_port[node], site.first_port[node + 1]):
+            neighbour = site.port_neighbour[port]
+            mine, theirs = search.distance[neighbour], other.distance[neighbour]
+            passable = site.forwards[neighbour] != 0 or theirs == 1
+            if not passable or 0 < mine < distance or 0 < only_at != theirs:
+                continue
+            width = carries(world, ledgers, port, need)
+            if width == NONE:
+                continue
+            if mine == 0:
+                search.distance[neighbour], search.reached[search.count] = distance, neighbour
+                search.count += 1
+                met = met or theirs != 0
+            if backwards:
+                known = scratch.width[neighbour] if mine else NONE
+                scratch.width[neighbour] = max(known, min(width, scratch.width[node]))
+    return met
+
+
+@compiled
+def shortest_length(world: World, ledgers: Ledgers, need: int) -> int:
+    """Switches have no ports back to the two ends, so each end takes the first step itself."""
+    forward, backward = world.scratch.forward, world.scratch.backward
+    if expand(world, ledgers, need, True, 0):
+        return 1
+    met = expand(world, ledgers, need, False, 0)
+    while not met:
+        ahead, behind = forward.count - forward.frontier, backward.count - backward.frontier
+        if ahead == 0 or behind == 0:
+            return NONE
+        met = expand(world, ledgers, need, behind <= ahead, 0)
+    return depth(forward) + depth(backward) - 2
+
+
+@compiled
+def widest_port(
+    world: World, ledgers: Ledgers, need: int, node: int, left: int, enough: int
+) -> int:
+    """The first port to a node `left` hops from the target that is wide enough, or the widest."""
+    site, scratch = world.site, world.scratch
+    best, widest = NONE, NONE
+    for port in range(site.first_port[node], site.first_port[node + 1]):
+        neighbour = site.port_neighbour[port]
+        if scratch.backward.distance[neighbour] == left + 1:
+            width = min(carries(world, ledgers, port, need), scratch.width[neighbour])
+            if width > widest:
+                best, widest = port, width
+                if width >= enough:
+                    break
+    return best
+
+
+@compiled
+def last_port(world: World, target: int, node: int) -> int:
+    """The target's port to a neighbour."""
+    port = int(world.site.first_port[target])
+    while world.site.port_neighbour[port] != node:
+        port += 1
+    return port
+
+
+@compiled
+def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, target: int) -> int:
+    """Write a path between two different servers, and return its hops; NONE if there is none."""
+    site, scratch, need = world.site, world.scratch, world.demand.link_min[link]
+    ledgers = ledger, limit
+    restart(scratch.forward, source)
+    restart(scratch.backward, target)
+    scratch.width[target] = NEVER
+    hops = shortest_length(world, ledgers, need)
+    if hops > site.max_hops:
+        world.done = Stop.PATH_TOO_LONG
+    if hops == NONE or world.done:
+        return NONE
+    while depth(scratch.backward) < hops:  # carry the widths on, along shortest paths only
+        expand(world, ledgers, need, True, hops + 1 - depth(scratch.backward))
+
+    node, bottleneck = source, NEVER
+    for hop in range(hops - 1):
+        port = widest_port(world, ledgers, need, node, hops - 1 - hop, bottleneck)
+        node = int(site.port_neighbour[port])
+        if hop == 0:
+            bottleneck = min(carries(world, ledgers, port, need), scratch.width[node])
+        world.embedding.path[link * site.max_hops + hop] = site.port_cable[port]
+    last = site.port_cable[last_port(world, target, node)]
+    world.embedding.path[link * site.max_hops + hops - 1] = last
+    return hops

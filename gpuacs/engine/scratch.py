@@ -1,0 +1,60 @@
+"""The records of working space. It may differ between back ends, and no result depends on it."""
+
+from dataclasses import dataclass
+
+from gpuacs.engine.codes import NEVER
+from gpuacs.engine.language import Float32s, Float64s, Int32s, Int64s
+from gpuacs.engine.ledger import Candidates
+
+STALE = -(NEVER >> 1)  # a count of a ledger's changes that is further back than any journal
+
+
+@dataclass
+class Search:
+    """One half of a search for a path, from one of its ends."""
+
+    distance: Int32s  # of each node, plus one; 0 if it has not been reached
+    reached: Int32s  # nodes, nearest first
+    count: int = 0
+    frontier: int = 0  # where the furthest of them begin
+
+
+@dataclass
+class Tally:
+    """The distinct values of a criterion."""
+
+    of_value: Int32s  # all 0 between uses
+    size: Int32s  # one number
+    unsorted: Int32s
+    values: Float32s  # ascending
+    weights: Float32s
+    sums: Float32s
+
+
+@dataclass
+class Blocks:
+    """Summaries of the live ledger's servers, a block at a time."""
+
+    count: int  # 0 in a data centre too small to gain by them
+    extremes: Int32s  # `count` least values of each criterion, then `count` greatest
+    bound: Int64s  # the best score when last scanned, less the drift until then
+    axes: Float64s  # those of the last ranking
+    drift: int = 0
+    changes: int = STALE  # how many of the ledger's changes the summaries include
+
+
+@dataclass
+class Scratch:
+    score: Float32s
+    merit: Int32s
+    priority: Int32s
+    per_thread: Int64s
+    per_group: Int64s
+    forward: Search
+    backward: Search
+    width: Int64s  # of each node: the greatest bottleneck of a shortest path to the target
+    tally: Tally
+    blocks: Blocks
+    groups: Candidates
+    members: Candidates
+    group_changes: int = STALE

@@ -1,0 +1,53 @@
+"""A world's working space. What its policies do not use is left empty."""
+
+import numpy as np
+
+from gpuacs.engine.codes import Placement
+from gpuacs.engine.features import Feature
+from gpuacs.engine.ledger import Candidates, Criterion
+from gpuacs.engine.model import Demand, Policy
+from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
+from gpuacs.engine.scratch import Blocks, Scratch, Search, Tally
+from gpuacs.engine.team import GROUPS, MAX_THREADS
+from gpuacs.packing.features import features_for
+from gpuacs.packing.site import SCORE_BITS, PackedDatacenter
+
+
+def blank_candidates(count: int) -> Candidates:
+    cpu, ram, pods, bandwidth = (Criterion(np.zeros(count, np.int32)) for _ in range(CRITERIA))
+    return Candidates(cpu, ram, pods, bandwidth, gpu=np.zeros(count, np.int32), count=count)
+
+
+def blank_tally(candidates: int, greatest_value: int) -> Tally:
+    values, weights, sums = (np.zeros(candidates, np.float32) for _ in range(3))
+    of_value = np.zeros(greatest_value + 1 if candidates else 0, np.int32)
+    return Tally(
+        of_value, np.zeros(1, np.int32), np.zeros(candidates, np.int32), values, weights, sums
+    )
+
+
+def new_scratch(packed: PackedDatacenter, demand: Demand, policy: Policy) -> Scratch:
+    servers, groups = packed.site.servers, packed.groups
+    nodes = 0 if packed.site.radix else packed.datacenter.nodes
+    published = policy.placement == Placement.AHP_PUBLISHED
+    indexed = Feature.INDEX in features_for(packed, policy.placement, policy.dispatch)
+    blocks = -(-servers // BLOCK) if indexed else 0
+    return Scratch(
+        score=np.zeros(servers, np.float32),
+        merit=np.zeros(servers, np.int32),
+        priority=np.zeros(CRITERIA * servers, np.int32),
+        per_thread=np.zeros(MAX_THREADS, np.int64),
+        per_group=np.zeros(GROUPS, np.int64),
+        forward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
+        backward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
+        width=np.zeros(nodes, np.int64),
+        tally=blank_tally(servers if published else 0, max(2**SCORE_BITS, len(demand.pod_gpu))),
+        blocks=Blocks(
+            count=blocks,
+            extremes=np.zeros(2 * CRITERIA * blocks, np.int32),
+            bound=np.zeros(blocks, np.int64),
+            axes=np.zeros(3 * CRITERIA, np.float64),
+        ),
+        groups=blank_candidates(groups.count),
+        members=blank_candidates(int(np.diff(groups.first_member).max(initial=0))),
+    )

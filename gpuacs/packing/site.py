@@ -1,0 +1,95 @@
+"""The read-only records of a data centre."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuacs.datacenter.table import Datacenter
+from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.engine.model import Groups, Scale, Site
+from gpuacs.workload.table import group_sums
+
+SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
+FAT_TREE_HOPS = 6
+FIRST_GUESS_HOPS = 12  # a run that finds a longer path is repeated with room for it
+
+
+def scale_of(cpu: Int64s, ram: Int64s, gpu: Int64s, bandwidth: Int64s) -> Scale:
+    largest = [int(amounts.max(initial=0)) for amounts in (cpu, ram, gpu, bandwidth)]
+    shifts = [max(0, most.bit_length() - SCORE_BITS) for most in largest]
+    per = [
+        1 / (most >> shift) if most else 0.0 for most, shift in zip(largest, shifts, strict=True)
+    ]
+    return Scale(shifts[0], shifts[1], shifts[2], shifts[3], per[0], per[1], per[2])
+
+
+def firsts(owner: Int32s, owners: int) -> Int32s:
+    """Where each owner's items begin, once they are sorted by owner."""
+    first = np.zeros(owners + 1, np.int32)
+    np.cumsum(np.bincount(owner, minlength=owners), out=first[1:])
+    return first
+
+
+@dataclass(frozen=True, eq=False)
+class PackedDatacenter:
+    """Runs on one data centre can share this. `group_of` numbers each server's group, if any."""
+
+    datacenter: Datacenter
+    group_of: Int32s | None = None
+
+    @cached_property
+    def bandwidth(self) -> Int64s:
+        """The capacity of each server's own cables."""
+        datacenter, total = self.datacenter, np.zeros(self.datacenter.nodes, np.int64)
+        np.add.at(total, datacenter.cable_source, datacenter.cable_capacity)
+        np.add.at(total, datacenter.cable_target, datacenter.cable_capacity)
+        return total[: datacenter.servers]
+
+    @property
+    def capacities(self) -> tuple[Int64s, Int64s, Int64s, Int64s]:
+        return self.datacenter.cpu, self.datacenter.ram, self.datacenter.gpu, self.bandwidth
+
+    @cached_property
+    def first_of_last_kind(self) -> int:
+        """From this server on, all are alike."""
+        unlike = np.any([amounts != amounts[-1] for amounts in self.capacities], axis=0)
+        return int(np.flatnonzero(unlike).max(initial=-1)) + 1
+
+    @cached_property
+    def site(self) -> Site:
+        datacenter, cables = self.datacenter, len(self.datacenter.cable_capacity)
+        forwards = np.ones(datacenter.nodes, np.int8)
+        forwards[: datacenter.servers] = datacenter.forwards
+        node = np.concatenate((datacenter.cable_source, datacenter.cable_target))
+        neighbour = np.roll(node, cables)
+        routable = (forwards[neighbour] != 0) & (datacenter.radix == 0)
+        ports = np.flatnonzero((node < datacenter.servers) | routable)
+        ports = ports[np.lexsort((neighbour[ports], node[ports]))]
+        return Site(
+            servers=datacenter.servers,
+            cables=cables,
+            radix=datacenter.radix,
+            max_hops=FAT_TREE_HOPS if datacenter.radix else min(FIRST_GUESS_HOPS, cables),
+            cable_source=datacenter.cable_source,
+            cable_target=datacenter.cable_target,
+            cable_capacity=datacenter.cable_capacity,
+            forwards=forwards,
+            first_port=firsts(node[ports], datacenter.nodes),
+            port_neighbour=neighbour[ports],
+            port_cable=(ports % max(cables, 1)).astype(np.int32),
+            total_cpu=int(datacenter.cpu.sum()),
+            total_ram=int(datacenter.ram.sum()),
+            scale=scale_of(*self.capacities),
+        )
+
+    @cached_property
+    def groups(self) -> Groups:
+        group_of = np.zeros(0, np.int32) if self.group_of is None else self.group_of
+        count = int(group_of.max(initial=-1)) + 1
+        members, first = (
+            np.argsort(group_of, kind="stable").astype(np.int32),
+            firsts(group_of, count),
+        )
+        sums = [group_sums(amounts[members], first) for amounts in self.capacities]
+        return Groups(count, group_of, first, members, scale_of(*sums))
