@@ -162,13 +162,13 @@ def load(text: str, lines: dict[KeyPath, int] | None = None) -> Any:
         raise YamlError(line, "holds a control character, so it is not YAML text") from None
 
 
-class Dumper(yaml.SafeDumper):
+class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     """Writes lists of scalars on one line, and quotes any text that version 1.2 reads otherwise."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
-    def represent_data(self, data: Any) -> yaml.Node:
+    def represent_data(self, data: Any) -> Any:
         if isinstance(data, SpelledInt | SpelledFloat):
             data = data.real
         if isinstance(data, list | tuple):
