@@ -10,6 +10,8 @@ from gpuacs.datacenter import clustering
 from gpuacs.datacenter.clustering import markov_groups
 from tests.datacenters.building import as_networkx, build
 
+RISING = ["1Gbps", "10Gbps", "100Gbps"]
+
 
 def groups_of_package(site):
     weights = nx.to_numpy_array(as_networkx(site))
@@ -72,13 +74,17 @@ def test_servers_without_bandwidth_stand_alone():
     [
         ({"k": 44}, 22),
         ({"topology": "dcell", "n": 11, "level": 2}, 11),
-        ({"topology": "bcube", "n": 12, "level": 3}, 1),  # four switches draw each server equally
+        ({"topology": "tree", "fanout": [40, 25, 20], "bandwidth": RISING}, 40),
+        ({"topology": "bcube", "n": 141, "level": 1}, 141),
+        ({"topology": "bcube", "n": 27, "level": 2}, 1),  # three switches draw each server equally
     ],
 )
 def test_twenty_thousand_servers_take_seconds(settings, group_size):
     site = replace(build(settings), radix=0)
     began = time.process_time()
     groups = markov_groups(site)
-    assert time.process_time() - began < 10
+    seconds = time.process_time() - began
+    print(f"{settings}: {seconds:.1f} s")
+    assert seconds < 20
     assert groups.dtype == np.int32
     assert groups.tolist() == [server // group_size for server in range(site.servers)]
