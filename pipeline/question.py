@@ -1,20 +1,16 @@
 """What a study asks of its report: a metric to rank by, a baseline, and published values."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
 from gpuacs.scenario.fields import check_name
 from gpuacs.text import units
-from gpuacs.text.document import Place, as_name
-from pipeline.labels import parts
+from gpuacs.text.document import Place
+from pipeline.names import Names
 from pipeline.statistics import AVERAGED
 from pipeline.wording import METRICS
-
-MOST_CHOICES = 30  # that an error lists
 
 
 @dataclass(frozen=True)
@@ -30,48 +26,8 @@ class Question:
     published: Published | None = None
 
 
-class Names:
-    """Finds configurations by their whole name, or by some of its parts in any order."""
-
-    def __init__(self, names: list[str]) -> None:
-        self.names, self.known = names, set(names)
-
-    @cached_property
-    def by_part(self) -> dict[str, set[str]]:
-        """A grid's value may stand without its key, unless a variant has that name."""
-        whole, bare = defaultdict(set), defaultdict(set)
-        for name in self.names:
-            for part in parts(name):
-                whole[part].add(name)
-                bare[part.partition("=")[2] or part].add(name)
-        return dict(bare | whole)
-
-    def matching(self, pattern: str) -> set[str]:
-        if pattern in self.known:
-            return {pattern}
-        return set.intersection(*(self.by_part.get(part, set()) for part in parts(pattern)))
-
-    def require(self, pattern: str, place: Place) -> set[str]:
-        if found := self.matching(pattern):
-            return found
-        for part in parts(pattern):
-            if part not in self.by_part:
-                whole = dict.fromkeys(each for name in self.names for each in parts(name))
-                advice = suggestion(part, self.by_part)
-                if advice.startswith("Choose"):
-                    advice = f"Choose from: {', '.join(list(whole)[:MOST_CHOICES])}."
-                raise place.error(f"{quoted(part)} is in no configuration's name. {advice}")
-        raise place.error(f"no configuration has all of {quoted(pattern)} in its name")
-
-
 def metric_name(value: object) -> str:
     return check_name(value, "metric", AVERAGED)
-
-
-def baseline_name(value: object) -> str:
-    if isinstance(value, Mapping | list):
-        raise ValueError('needs a configuration\'s name or a part of it, as in "placement=ahp"')
-    return as_name(value)
 
 
 def published_value(metric: str, value: object) -> float:

@@ -15,9 +15,10 @@ from gpuacs.text import units
 from gpuacs.text.document import Place, as_name, dotted
 from pipeline.grid import Axis, narrowed, read_grid
 from pipeline.labels import brief, configuration_name
-from pipeline.question import Names, Question, baseline_name, metric_name, read_published
+from pipeline.names import Names, name_pattern, read_exclusions
+from pipeline.question import Question, metric_name, read_published
 
-SETTABLE = ("name", "repetitions", "time_limit", "metric", "baseline")  # by --set
+SETTABLE = ("name", "repetitions", "time_limit", "exclude", "metric", "baseline")  # by --set
 KEYS = ("base", "variants", "grid", "published", *SETTABLE)
 MAX_RUNS = 1_000_000
 MAX_NAME = 200
@@ -136,25 +137,32 @@ def read_study(source: StudySource, options: Layer) -> Study:
     if runs > MAX_RUNS:
         raise place.error(f"the study has {runs:,} runs; the limit is {MAX_RUNS:,}")
 
+    def names(of: list[Axis]) -> list[str]:
+        every = islice(combinations(variants, of), MAX_RUNS)
+        return [configuration_name(variant, grid) or name for variant, grid, _ in every]
+
+    # What the study says of its configurations must hold when options narrow its grid.
+    declared = Names(list(dict.fromkeys(names(written) + names(axes))) if last else names(axes))
+    excluded = read_exclusions(*lookup("exclude"), declared)
     configurations: dict[str, Configuration] = {}
     for variant, grid, layers in combinations(variants, axes):
+        if (label := configuration_name(variant, grid) or name) in excluded:
+            continue
         scenario = resolve([base, *layers, last])
         if scenario.seed + repetitions - 1 > MAX_SEED:
             raise place.at("repetitions").error(f"takes the seed past its limit, {MAX_SEED:,}")
-        label = configuration_name(variant, grid) or name
         if label in configurations:
             raise place.error(f"two configurations would both be named {quoted(label)}")
         configurations[label] = Configuration(label, variant, grid, scenario)
+    if not configurations:
+        raise lookup("exclude")[1].error("leaves no configuration to run")
 
-    running = declared = Names(list(configurations))
-    baseline = own("baseline", baseline_name, None)
-    if last and (baseline or given.get("published")):
-        every = islice(combinations(variants, written), MAX_RUNS)
-        declared = Names([configuration_name(variant, grid) or name for variant, grid, _ in every])
+    running, baseline = Names(list(configurations)), own("baseline", name_pattern, None)
     if baseline and not running.matching(baseline):
         declared.require(baseline, lookup("baseline")[1])
-        baseline = None  # an option has left it out of the grid
-    published = read_published(given.get("published"), place.at("published"), declared, running)
+        baseline = None  # it is in the study, but not in this sweep
+    as_written = Names(names(written)) if last else declared
+    published = read_published(given.get("published"), place.at("published"), as_written, running)
     question = Question(own("metric", metric_name, None), baseline, published)
     changes = [f"{dotted(option.key)}={brief(option.value)}" for option in last]
     return Study(name, list(configurations.values()), repetitions, time_limit, question, changes)

@@ -25,6 +25,10 @@ def noun(name: str) -> str:
     return NOUNS.get(name, METRICS[name].label.lower())
 
 
+def heading(name: str) -> str:
+    return noun(name)[0].upper() + noun(name)[1:]
+
+
 def sign(name: str) -> int:
     """Times this, more is better."""
     return 1 if name in HIGHER_IS_BETTER else -1

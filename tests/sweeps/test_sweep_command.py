@@ -73,7 +73,16 @@ def test_mlflow_has_every_configuration_setting_and_metric(swept):
     files = {
         artifact.path for artifact in client.list_artifacts(by_name["study files"].info.run_id)
     }
-    assert {"study.yaml", "runs.parquet", "summary.csv"} <= files
+    assert {"study.yaml", "runs.parquet", "summary.csv", "report.html"} <= files
+    plots = client.list_artifacts(by_name["study files"].info.run_id, "plots")
+    assert {"plots/bars.svg", "plots/lines-1.svg"} <= {artifact.path for artifact in plots}
+
+
+def test_a_sweep_writes_its_report_and_prints_the_answer(swept):
+    folder, printed = swept
+    answer = re.search(r'id="answer">(.*)</p>', (results(folder) / "report.html").read_text())[1]
+    assert "has the highest acceptance" in answer
+    assert answer in printed
 
 
 def test_the_same_sweep_again_adds_nothing_to_mlflow(swept):

@@ -40,8 +40,8 @@ def chart(requests: pl.DataFrame) -> Figure:
             marks[label] = Patch(color=colour)
     due = ended.filter(pl.col("deadline") <= last + (last - first) / 4) if named else ended.clear()
     for label, marker, colour, rows, column in (
-        ("rejected", "x", RED, ended.filter(status="rejected"), "rejected_at"),
-        ("deadline", "d", INK, due, "deadline"),
+        ("rejected", "x", INK, ended.filter(status="rejected"), "rejected_at"),
+        ("deadline", "d", RED, due, "deadline"),
     ):
         if len(rows):
             look: dict[str, Any] = {"color": colour, "markersize": 6 if named else 3}

@@ -23,12 +23,13 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
         return
     unit, size = drawing.time_unit(timeline["time"][-1] - timeline["time"][0])
     rows = {
-        "Granted (% of capacity)": [name for name in SHARES if timeline[name].max()],
+        "Granted (%)": [name for name in SHARES if timeline[name].max()],
         "In use (%)": [name for name in IN_USE if timeline[name].max() and len(run.servers) > 1],
-        "Requests": ["running", "queued"],
+        "Requests running": ["running"],
+        "Requests queued": ["queued"] if timeline["queued"].max() else [],
     }
     rows = {title: names for title, names in rows.items() if names}
-    figure, panels = drawing.panels(len(rows), 2.1, 1, sharex=True)
+    figure, panels = drawing.panels(len(rows), 1.8, 1, sharex=True)
     for axes, (title, names) in zip(panels, rows.items(), strict=True):
         for index, name in enumerate(names):
             label = METRICS[name].label.split()[0] if name in METRICS else name.capitalize()
@@ -36,10 +37,13 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
             look: dict[str, Any] = {"color": COLOURS[index], "lw": 1.2, "label": label}
             axes.step(timeline["time"] / size, values, DASHES[index], where="post", **look)
         axes.set_ylabel(title)
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    panels[-1].locator_params(axis="y", integer=True)
+        if names[0] in METRICS:
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+        else:
+            axes.locator_params(axis="y", integer=True)
     panels[-1].set_xlabel(f"Time ({unit})")
     caption = "A server is in use while it holds a pod, and a link while it has bandwidth booked."
+    caption += "" if "Requests queued" in rows else " No request was ever queued."
     yield drawing.finished(figure, "over-time", "Use and queue over time", caption)
 
 
@@ -70,23 +74,18 @@ def links(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
         look: dict[str, Any] = {"color": colour, "linestyle": DASHES[index % 4], "lw": 1.3}
         values = 100 * np.append(layer.over_time, layer.over_time[-1])
         (marks[label],) = left.step(edges / size, values, where="post", **look)
-        right.boxplot(
-            100 * layer.by_link,
-            positions=[index],
-            widths=0.5,
-            whis=(0, 100),
-            orientation="horizontal",
-            patch_artist=True,
-            boxprops={"facecolor": colour, "alpha": 0.7},
-            medianprops={"color": INK},
-        )
-    left.set(xlabel=f"Time ({unit})", ylabel="Booked (% of the layer's capacity)")
+        least, lower, median, upper, most = np.percentile(100 * layer.by_link, [0, 25, 50, 75, 100])
+        right.plot([least, most], [index, index], "|-", color=colour, markersize=10)
+        right.hlines(index, lower, upper, colour, lw=16)
+        right.plot(median, index, "o", color="white", markeredgecolor=INK)
+    left.set(xlabel=f"Time ({unit})", ylabel="Booked (% of the layer's capacity)", ylim=(0, None))
     right.set_yticks(range(len(layers)), [layer.name for layer in layers])
-    right.set_xlabel("Each link's mean load (%)")
+    right.set(xlabel="Each link's mean load (%)", ylim=(-0.6, len(layers) - 0.4))
+    right.set_xlim(0, 110 * max(layer.by_link.max() for layer in layers))
     drawing.legend(figure, marks)
     caption = (
         "A switch's level is its hops from the nearest server: in a fat-tree, 1 is edge, 2 "
-        "aggregation and 3 core. A box holds the middle half of a layer's links, and its whiskers "
-        "reach the idlest and the busiest."
+        "aggregation and 3 core. A box holds the middle half of a layer's links, "
+        "its dot is the median, and its whiskers reach the idlest and the busiest."
     )
     yield drawing.finished(figure, "link-load", "Link load by layer", caption)

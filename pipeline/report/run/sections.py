@@ -39,7 +39,9 @@ def answer(run: StoredRun) -> str:
     for reason, count in rejections(run)[:1]:
         why = REASONS.get(reason, reason)
         why = why.replace("were", "was").replace("their", "its") if count == 1 else why
-        text += f" Of the {summary['rejected']:,} rejected, {count:,} {why}."
+        total = summary["rejected"]
+        who = f"The {total:,} rejected" if count == total else f"Of {total:,} rejected, {count:,}"
+        text += f" {who} {why}."
     return text
 
 
@@ -50,7 +52,7 @@ def figures(run: StoredRun) -> Table:
         if run.summary[key] is not None:
             pairs.append([name(metric.label), Cell(amount(key, run.summary[key]))])
         if key == "rejected":
-            pairs += [[name("", f"as {why}"), Cell(f"{n:,}")] for why, n in rejections(run)]
+            pairs += [[name("", f"reason: {why}"), Cell(f"{n:,}")] for why, n in rejections(run)]
     half = (len(pairs) + 1) // 2
     right = [*pairs[half:], []]
     rows = [left + right[index] for index, left in enumerate(pairs[:half])]

@@ -40,6 +40,8 @@ def margin(difference: Difference, metric: str, rival: str) -> str:
     if difference.p is None:
         return f"It leads {rival} by {size}; one repetition cannot tell whether that is real."
     verdict = "a real difference" if difference.is_real else "which could be chance"
+    if difference.is_unconfirmed:
+        verdict = "which would take more repetitions to confirm"
     return f"It leads {rival} by {size}, {verdict}."
 
 
@@ -73,7 +75,10 @@ def tally(comparison: Comparison) -> str:
         return "One repetition cannot tell which differences are real."
     real = sum(difference.is_real for difference in found)
     verb = "is" if real == 1 else "are"
-    return f"Of {counted(len(found), 'difference')} from the baseline, {real:,} {verb} real."
+    text = f"Of {counted(len(found), 'difference')} from the baseline, {real:,} {verb} real"
+    if unconfirmed := sum(difference.is_unconfirmed for difference in found):
+        text += f", and {unconfirmed:,} would take more repetitions to confirm"
+    return f"{text}."
 
 
 def wins(comparison: Comparison) -> Counter[str]:

@@ -10,7 +10,7 @@ from gpuacs.engine.language import Float64s
 from pipeline.question import Published
 from pipeline.report import drawing
 from pipeline.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, MOST_SERIES, ORANGE, short
-from pipeline.report.measures import METRICS, noun, titled
+from pipeline.report.measures import METRICS, heading, noun, sign, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.ranking import Comparison, Entry
 from pipeline.report.sweep.tables import shown_metrics
@@ -124,9 +124,11 @@ def colouring(comparison: Comparison) -> Callable[[Entry], str] | None:
 
 
 def trade_off(comparison: Comparison) -> Iterator[Plot]:
-    both = "utility", "acceptance_ratio"
-    if not any(map(comparison.varies, both)):
+    """Against utility: acceptance, or delay if all accept the same."""
+    gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
+    if gain is None or not any(entry.mean("utility") for entry in comparison.entries):
         return
+    both = "utility", gain
     best = [entry.policy for entry in comparison.groups[0].entries[: MOST_SERIES - 1]]
     label = colouring(comparison)
     series: dict[str, list[Entry]] = {} if label else {policy: [] for policy in best}
@@ -145,11 +147,13 @@ def trade_off(comparison: Comparison) -> Iterator[Plot]:
             "alpha": 0.8,
         }
         (marks[key],) = axes.plot(x, y, MARKERS[index], rasterized=many, zorder=20 - index, **look)
-    axes.set(xlabel="Utility (% of the most asked that was granted)", ylabel=titled(both[1]))
+    axes.set(xlabel="Utility (% of the most asked that was granted)", ylabel=titled(gain))
     drawing.legend(figure, marks)
-    caption = "A point for each configuration; up and to the right is better. "
-    caption += "A scheduler can accept more requests by granting each of them less."
-    yield drawing.finished(figure, "acceptance-utility", "Acceptance against utility", caption)
+    caption = (
+        f"A point for each configuration; {'up' if sign(gain) > 0 else 'down'} and to the right is "
+        "better. A scheduler can fit more requests in by granting each of them less."
+    )
+    yield drawing.finished(figure, "trade-off", f"{heading(gain)} against utility", caption)
 
 
 def beside_published(comparison: Comparison, published: Published) -> Iterator[Plot]:
@@ -166,5 +170,5 @@ def beside_published(comparison: Comparison, published: Published) -> Iterator[P
     axes.set_xlabel(titled(metric))
     drawing.log_if_wide(axes, "x", [*means, *theirs])
     drawing.legend(figure, {"here": ours, "published": cited})
-    title = f"The {noun(metric)}, here and as published"
+    title = f"{heading(metric)}, here and as published"
     yield drawing.finished(figure, "published", title, "Our means have 95% intervals.")

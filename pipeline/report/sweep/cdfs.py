@@ -55,24 +55,30 @@ def cdf_plot(
             x, y = np.append(values[0], values) * (1 if is_delay else 100), np.append(0, LEVELS)
             (marks[policy],) = axes.plot(x, 100 * y, DASHES[index % 4], color=COLOURS[index])
         axes.set_xlabel("Delay (s)" if is_delay else titled(quantity))
-        axes.set_ylabel(f"{'Accepted requests' if is_delay else 'Time'} at or below (%)")
+        axes.set_ylabel(f"{'Requests' if is_delay else 'Time'} at or below (%)")
         if is_delay and drawing.is_wide(
             [values[-1] for values in curves[quantity].values() if values[-1] > 1]
         ):
             axes.set_xscale("symlog", linthresh=1)
             drawing.plain_ticks(axes.xaxis)
     drawing.legend(figure, marks)
-    caption = "Cumulative distributions, over all repetitions."
+    caption = "Cumulative distributions over all repetitions; delay is of accepted requests."
     if "delay" not in shown:
-        caption += " No accepted request waited."
+        caption = "Cumulative distributions over all repetitions. No accepted request waited."
     if len(entries) < len(group.entries):
         caption += f" It shows {len(entries)} of the {len(group.entries):,} configurations."
     if len(comparison.groups) > MOST_GROUPS:
-        caption += f" This is one of {len(comparison.groups):,} conditions."
+        caption += f" Of the {len(comparison.groups):,} conditions, policies differ most in this."
     title = "Delay and fragmentation" if "delay" in shown else "Fragmentation and CPU granted"
     yield drawing.finished(figure, name, ": ".join(filter(None, [title, group.label])), caption)
 
 
 def cdfs(comparison: Comparison, distributions: pl.DataFrame) -> Iterator[Plot]:
-    for number, group in enumerate(spread(comparison.groups, MOST_GROUPS), 1):
+    def range_of_means(group: Group) -> float:
+        means = [m for e in group.entries if (m := e.mean(comparison.metric)) is not None]
+        return max(means) - min(means) if means else -1
+
+    groups = comparison.groups
+    shown = groups if len(groups) <= MOST_GROUPS else [max(groups, key=range_of_means)]
+    for number, group in enumerate(shown, 1):
         yield from cdf_plot(comparison, group, distributions, f"distributions-{number}")

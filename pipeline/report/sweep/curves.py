@@ -9,13 +9,13 @@ from matplotlib.colors import LogNorm, Normalize
 
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, INK, MARKERS, MOST_SERIES, short, spread, tick
-from pipeline.report.measures import METRICS, noun, titled
+from pipeline.report.measures import METRICS, heading, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.bars import scaled
 from pipeline.report.sweep.ranking import Comparison, Entry
 
 MOST_PANELS = 6
-MOST_AXES = 3
+MOST_AXES = 2
 MOST_TICKS = 12
 UNITS = {
     "datacenter.k": "ports a switch",
@@ -65,12 +65,16 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     columns = 2 if len(titles) == 4 else 3
     figure, panels = drawing.panels(len(titles), 2.8 if titles[1:] else 3.8, columns, sharey=True)
     marks, levels = {}, sorted(comparison.factors[key])
+    ceiling = 100 if METRICS[metric].unit == "%" else np.inf
     for axes, title in zip(panels, titles, strict=True):
         lines = split(sorted(all_panels[title], key=lambda entry: entry.row[key]), coloured)
         for index, label in enumerate(series):
+            if label not in lines:
+                continue
             x, (y, half) = [e.row[key] for e in lines[label]], scaled(lines[label], metric)
             marker, colour = MARKERS[index] if len(x) <= 25 else "", COLOURS[index]
-            axes.fill_between(x, y - half, y + half, color=colour, alpha=0.15, lw=0)
+            low, high = np.clip([y - half, y + half], 0, ceiling)
+            axes.fill_between(x, low, high, color=colour, alpha=0.15, lw=0)
             (marks[label],) = axes.plot(x, y, marker + DASHES[index % 4], color=colour, ms=4)
         axes.set_title(short(title, 130 // min(len(titles), columns)))
         if drawing.is_wide(levels):
@@ -86,11 +90,11 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
         drawing.plain_ticks(panels[0].yaxis)
     figure.supxlabel(axis_title(key), fontsize="medium")
     figure.supylabel(titled(metric), fontsize="medium")
-    if len(series) > 1:
+    if len(series) > 1 and marks:
         drawing.legend(figure, marks)
     caption = "Means, with 95% intervals as bands." + sampled(len(series), len(all_series), "lines")
     caption += sampled(len(titles), len(all_panels), "panels")
-    return drawing.finished(figure, name, f"The {noun(metric)} against {key}", caption)
+    return drawing.finished(figure, name, f"{heading(metric)} against {key}", caption)
 
 
 def lines(comparison: Comparison) -> Iterator[Plot]:
@@ -129,7 +133,9 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
         return
     all_panels = split(comparison.entries, [c for c in comparison.factors if c not in keys])
     titles = spread(list(all_panels), MOST_PANELS)
-    for metric in dict.fromkeys([comparison.metric, "engine_seconds"]):
+    # Over a scheduler's weights, engine time is only noise.
+    timed = [] if all(key.startswith("scheduler.") for key in keys) else ["engine_seconds"]
+    for metric in dict.fromkeys([comparison.metric, *timed]):
         means = scaled(comparison.entries, metric)[0]
         if np.isnan(means).all():
             continue
@@ -150,5 +156,5 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
         if not all(entry.is_complete for entry in comparison.entries):
             caption += " A cross marks runs that failed or reached the time limit."
         caption += sampled(len(titles), len(all_panels), "panels")
-        title = f"The {noun(metric)} by {keys[0]} and {keys[1]}"
+        title = f"{heading(metric)} by {keys[0]} and {keys[1]}"
         yield drawing.finished(figure, f"heat-map-{metric}", title, caption)

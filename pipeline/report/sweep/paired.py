@@ -26,6 +26,11 @@ class Difference:
     def is_real(self) -> bool:
         return self.p is not None and self.p < LEVEL
 
+    @property
+    def is_unconfirmed(self) -> bool:
+        """It would be real if it were the only one tested."""
+        return not self.is_real and self.half_width is not None and abs(self.mean) > self.half_width
+
 
 def holm(p: Float64s) -> Float64s:
     """P-values adjusted so that the level bounds the chance of any false finding among them."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.conditions import Condition
 from pipeline.labels import configuration_name, parts
-from pipeline.question import Names
+from pipeline.names import Names
 from pipeline.report.measures import sign
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep.paired import Difference, Pair, differences

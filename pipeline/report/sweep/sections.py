@@ -33,7 +33,8 @@ def notes(comparison: Comparison, repetitions: int) -> list[str]:
             "Differences are paired: both configurations ran on the same seeds. One is real if a "
             f"paired t-test gives p < 0.05 after Holm's correction for this report's "
             f"{counted(tests, 'test')}, so the chance of any false “yes” is at most 5%. The "
-            "intervals are not corrected, so one may leave out 0 and still not be called real."
+            "intervals are not corrected, so “unconfirmed” marks one that leaves out 0 yet fails "
+            "the corrected test."
         )
     if tests and not any(entry.half_width("makespan") for entry in comparison.entries):
         found.append(

@@ -13,6 +13,7 @@ from pipeline.report.sweep.ranking import Comparison, Entry, Group
 from pipeline.wording import NO_VALUE, counted
 
 OPEN_ROWS = 25  # of one table; more are folded away
+TOP_ROWS = 10  # shown of a longer one
 OPEN_GROUPS = 6
 MOST_ROWS = 2000  # in all
 
@@ -33,6 +34,8 @@ def verdict(difference: Difference | None, metric: str) -> Cell:
     if difference.is_real:
         word = "better" if sign(metric) * difference.mean > 0 else "worse"
         return Cell(f"yes, {word}", word)
+    if difference.is_unconfirmed:
+        return Cell("unconfirmed", "unsure")
     return Cell("identical" if difference.identical else "could be chance", "unsure")
 
 
@@ -69,7 +72,7 @@ def standings(comparison: Comparison) -> Table:
     kinds = {
         "better": "Really better than the baseline",
         "worse": "Really worse",
-        "unsure": "No difference shown",
+        "unsure": "Neither is shown",
         "baseline": "Is the baseline",
     }
     rows = [
@@ -91,7 +94,8 @@ def ranking_tables(comparison: Comparison) -> list[Table]:
     tables = []
     for group in groups:
         entries = group.entries
-        top = [e for i, e in enumerate(entries) if i < OPEN_ROWS or e is group.baseline]
+        most = OPEN_ROWS if len(entries) <= OPEN_ROWS else TOP_ROWS
+        top = [e for i, e in enumerate(entries) if i < most or e is group.baseline]
         tables.append(group_table(comparison, group, top, metrics, group.label))
         if len(top) < len(entries):
             whole = group_table(comparison, group, entries[:MOST_ROWS], metrics, "")
