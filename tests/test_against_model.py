@@ -3,79 +3,32 @@
 from collections import Counter
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import given
 
-import gpuacs
-from tests import cases
-from tests.reference import topologies
-from tests.reference.problem import CORE, GB, MBPS, RESOURCES, Problem, Scheduler, Server
+from tests.modelled import (
+    check_generated,
+    check_problem,
+    check_result,
+    check_sample,
+    examples,
+    features,
+    seeds,
+    simulated,
+    workloads,
+)
+from tests.reference.problem import CORE, GB, MBPS, Scheduler, Server
 from tests.reference.queue_order import QUEUE_ORDERS
 from tests.reference.ranking import PLACEMENTS
-from tests.reference.replay import EXACT_INSTANTS, DivergenceError, check
+from tests.reference.replay import EXACT_INSTANTS, DivergenceError
 from tests.reference.routing import ROUTINGS
 from tests.reference.samples import mesh, sample
 from tests.reference.simulation import DISPATCHES
-from tests.reference.tables import read_requests
 
-seeds = st.integers(0, 2**32)
-workloads = st.integers(1, 30).flatmap(lambda n: st.lists(seeds, min_size=n, max_size=n))
-quick = settings(
-    max_examples=15,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=[HealthCheck.too_slow],
-)
+quick = examples(10)
 
 
-def written_request(request):
-    def spelt(amounts, unit):
-        return [f"{amount}{unit}" for amount in amounts]
-
-    containers = [
-        cases.container(
-            c.name, pod=c.pod, cpu=spelt(c.cpu, "m"), ram=spelt(c.ram, "B"), gpu=c.gpu.low
-        )
-        for c in request.containers
-    ]
-    links = [cases.link(x.source, x.target, spelt(x.bandwidth, "bps")) for x in request.links]
-    times = {
-        name: f"{time}us"
-        for name in ("submit", "walltime", "runtime", "deadline")
-        if (time := getattr(request, name)) is not None
-    }
-    return cases.request(request.name, containers=containers, links=links, **times)
-
-
-def written_datacenter(topology, server, bandwidth=None, **shape):
-    amounts = {"cpu": f"{server.cpu}m", "ram": f"{server.ram}B", "gpu": server.gpu}
-    power = server.power and server.power._asdict()
-    network = {"bandwidth": f"{bandwidth}bps"} if bandwidth else {}
-    return {"topology": topology, "server": amounts | {"power": power}, **network, **shape}
-
-
-def simulated(layout, problem):
-    datacenter = written_datacenter(**layout)
-    requests = map(written_request, problem.requests)
-    return cases.simulate(datacenter, requests, **problem.scheduler._asdict())
-
-
-def check_sample(seed, workload, **scheduler):
-    layout, problem = sample(seed, workload, **scheduler)
-    return check(problem, simulated(layout, problem))
-
-
-def check_generated(k, server, bandwidth, workload, **scheduler):
-    result = gpuacs.simulate(
-        {
-            "datacenter": written_datacenter("fat_tree", server, bandwidth, k=k),
-            "workload": workload,
-            "scheduler": scheduler,
-        }
-    )
-    datacenter = topologies.fat_tree(k, server, bandwidth)
-    return check(Problem(datacenter, read_requests(result), Scheduler(**scheduler)), result)
+def fat_tree(k, server, bandwidth):
+    return {"topology": "fat_tree", "k": k, "server": server, "bandwidth": bandwidth}
 
 
 @pytest.mark.parametrize("placement", PLACEMENTS)
@@ -105,29 +58,7 @@ def test_each_routing_follows_the_model(routing, seed, workload):
 @quick
 @given(seeds)
 def test_paths_through_a_crowded_core_follow_the_model(routing, k, seed):
-    layout, problem = mesh(seed, k, routing)
-    check(problem, simulated(layout, problem))
-
-
-def features(run):
-    yield from +run.seen
-    yield from (rejected.reason for rejected in run.rejected.values())
-    for request, started in run.started.items():
-        embedding = started.embedding
-        for c in request.containers:
-            for name in RESOURCES:
-                if getattr(c, name).low < embedding.grants[c.name][name] < getattr(c, name).high:
-                    yield f"partial {name}"
-        for link, amount in zip(request.links, embedding.bandwidths, strict=True):
-            if link.bandwidth.low < amount < link.bandwidth.high:
-                yield "partial bandwidth"
-        yield from (f"{len(path) - 1} hops" for path in embedding.paths if path)
-        if started.killed:
-            yield "kill"
-        if started.finish < started.planned_end:
-            yield "early end"
-        if started.finish == started.start:
-            yield "no runtime"
+    check_problem(fat_tree(k, Server(CORE, GB, 0), 10 * MBPS), mesh(seed, k**3 // 4, routing))
 
 
 def test_the_random_scenarios_reach_every_rule():
@@ -135,11 +66,14 @@ def test_the_random_scenarios_reach_every_rule():
     for seed in range(60):
         seen.update(features(check_sample(seed, range(25))))
     for seed in range(60, 160):
-        seen.update(features(check_sample(seed, range(25), dispatch="easy")))
+        seen.update(features(check_sample(seed, range(25), dispatch="easy", groups="none")))
+    for seed in range(160, 175):
+        seen.update(features(check_sample(seed, range(25), dispatch="reserve")))
     assert seen.keys() >= {
         *("too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"),
         *("short backfill", "long backfill", "earlier reservation", "start on a reservation"),
         *("partial cpu", "partial ram", "partial bandwidth", "2 hops", "4 hops", "6 hops"),
+        *("booking in a gap", "booking too late", "move to now", "move to later"),
         *("kill", "early end", "no runtime", "near tie"),
     }
 
@@ -150,7 +84,10 @@ def test_the_random_scenarios_reach_every_rule():
         {"placement": "topsis"},
         {"weights": "consolidation"},
         {"queue": "spf"},
+        {"placement": "ahp_published"},
+        {"groups": "mcl"},
         {"dispatch": "greedy"},
+        {"dispatch": "reserve"},
         {"routing": "shortest"},
     ],
     ids=str,
@@ -160,7 +97,7 @@ def test_the_model_refuses_the_schedule_of_another_scheduler(other):
     layout, problem = sample(1, range(30), **Scheduler(dispatch="easy")._asdict())
     result = simulated(layout, problem._replace(scheduler=problem.scheduler._replace(**other)))
     with pytest.raises(DivergenceError, match=r"^all \d+ replays differ"):
-        check(problem, result)
+        check_result(layout, problem, result)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +123,8 @@ def test_a_long_queue_follows_the_model(dispatch, placement, queue, deadline_fac
         "runtime_factor": [0.6, 1.2],
     }
     scheduler = {"dispatch": dispatch, "placement": placement, "queue": queue}
-    run = check_generated(4, Server(4 * CORE, 8 * GB, 2), 100 * MBPS, workload, **scheduler)
+    layout = fat_tree(4, Server(4 * CORE, 8 * GB, 2), 100 * MBPS)
+    run = check_generated(layout, workload, **scheduler)
     assert max(snapshot.queued for snapshot in run.history) > 100
 
 
@@ -198,5 +136,6 @@ def test_a_timeline_too_long_to_be_exact_holds_the_means_of_its_rows():
         "containers": 2,
         "runtime_factor": [0.5, 1],
     }
-    run = check_generated(2, Server(CORE, 2 * GB, 0), 10 * MBPS, workload, placement="worst_fit")
+    layout = fat_tree(2, Server(CORE, 2 * GB, 0), 10 * MBPS)
+    run = check_generated(layout, workload, placement="worst_fit")
     assert len(run.history) > EXACT_INSTANTS

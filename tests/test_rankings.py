@@ -42,7 +42,8 @@ def choices(placement, weights):
         state = ledger
         for pod, need in started.embedding.request.needs.items():
             server = started.embedding.servers[pod]
-            yield ranking.criteria(DATACENTER, state), state.with_room(need), server
+            criteria = ranking.Field.of_servers(DATACENTER, state).criteria()
+            yield criteria, state.with_room(need), server
             state = state.with_pod(server, need)
         ledger.book(started.embedding)
         running.append(started)
@@ -56,7 +57,10 @@ def pymcdm_topsis(matrix, weights):
 
 
 @pytest.mark.parametrize("weights", WEIGHTS, ids=str)
-@pytest.mark.parametrize(("placement", "score"), [("topsis", pymcdm_topsis), ("ahp", ranking.ahp)])
+@pytest.mark.parametrize(
+    ("placement", "score"),
+    [("topsis", pymcdm_topsis), ("ahp", ranking.ahp), ("ahp_published", ranking.ahp_published)],
+)
 def test_the_chosen_server_has_the_best_score_of_those_with_room(placement, score, weights):
     made = list(choices(placement, weights))
     for matrix, eligible, server in made:
@@ -79,3 +83,16 @@ def test_the_models_topsis_scores_are_those_of_pymcdm():
 def test_the_full_matrix_gives_priorities_in_proportion_to_powers_of_nine():
     assert ranking.priorities(np.array([0.0, 12, 24])) == pytest.approx([1 / 13, 3 / 13, 9 / 13])
     assert ranking.priorities(np.array([5.0, 5, 5, 5])) == pytest.approx([1 / 4] * 4)
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        ([0, 12, 24], [0.06371127, 0.21725626, 0.71903247]),
+        ([0, 23.9, 24], [0.05127877, 0.76763594, 0.18108529]),
+        ([5, 5, 5, 5], [0.25] * 4),
+    ],
+)
+def test_the_published_scale_gives_the_worked_priorities(column, expected):
+    found = ranking.priorities(np.array(column, float), ranking.published_scale)
+    assert found == pytest.approx(expected, abs=5e-9)

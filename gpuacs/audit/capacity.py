@@ -34,6 +34,8 @@ class Tally:
         held = sweep.levels(amount - doubt(amount))
         over = held > (capacity + doubt(capacity))[sweep.holder]
         steps = np.flatnonzero(over & (np.diff(held, prepend=0) > 0))
+        if not len(steps):
+            return
         steps = steps[np.argsort(sweep.event[steps], kind="stable")]
         event, unit = sweep.event[steps], UNITS.get(resource, GPUS)
         rows = self.holders[sweep.holder[steps]].with_columns(

@@ -62,5 +62,7 @@ def breaches(
     table: pl.DataFrame, subject: str, rules: Mapping[str, pl.Expr]
 ) -> Iterator[Violations]:
     """`rules` maps the words for a breach to the condition that finds it. Null is no breach."""
-    for words, broken in rules.items():
-        yield violations(table.filter(broken), f"{subject}: {words}")
+    broken = table.select(rule.alias(str(index)) for index, rule in enumerate(rules.values()))
+    for words, rows in zip(rules, broken.iter_columns(), strict=True):
+        if rows.any():
+            yield violations(table.filter(rows), f"{subject}: {words}")

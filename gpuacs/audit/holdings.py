@@ -1,6 +1,5 @@
 """What each server or physical link holds, from event to event."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 
 from gpuacs.audit.amounts import Ints
 
-HOLDINGS_AT_ONCE = 1_000_000  # bounds the memory of a sweep
+HOLDINGS_AT_ONCE = 100_000  # a sweep of this many stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,8 @@ class Sweep:
         return np.concatenate((amount, -amount))[self.sequence].cumsum()[self.last]
 
 
-def batches(holdings: pl.DataFrame, holder: str) -> Iterator[pl.DataFrame]:
+def batches(holdings: pl.DataFrame, holder: str) -> list[pl.DataFrame]:
     """The holdings in parts, with all of one holder's in the same part."""
     parts = -(-holdings.height // HOLDINGS_AT_ONCE)
-    part = holdings[holder] % max(parts, 1)
-    for index in range(parts):
-        yield holdings.filter(part == index)
+    parted = holdings.with_columns(part=pl.col(holder) % max(parts, 1))
+    return parted.partition_by("part", include_key=False)

@@ -22,13 +22,13 @@ def names(schedule: Schedule) -> Iterator[Violations]:
     empty = ~again & ~col("row").is_in(containers["row"].implode())
     yield from breaches(requests, REQUEST, {"is listed twice": again, "has no containers": empty})
     rules = {
-        "is listed twice": repeated("request", "container"),
+        "is listed twice": col("row").is_not_null() & repeated("row", "container"),
         "is on server {server}, which does not exist": col("server") >= servers.height,
     }
     yield from breaches(containers, CONTAINER, UNLISTED | rules)
     rules = {
         f"its {end} is not a container of the request": col("row").is_not_null()
-        & col(f"{end}_found").is_null()
+        & ~col(f"{end}_found")
         for end in ("source", "target")
     }
     yield from breaches(schedule.links, LINK, UNLISTED | rules)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from gpuacs.audit.amounts import Ints, in_whole_units
+from gpuacs.audit.amounts import LARGEST, Ints, in_whole_units
 from gpuacs.audit.files import Files
 
 
@@ -12,8 +13,8 @@ from gpuacs.audit.files import Files
 class Schedule:
     """Requests gain `row`, `accepted` and `time` (of the decision), and their members copy those.
 
-    Links gain `source_server` and `target_server`, and `source_found` and `target_found`.
-    Whatever a row's names do not lead to is null.
+    They are null for a member of no listed request. Links also gain `source_found` and
+    `target_found`, and if those are true, `source_server` and `target_server`.
     """
 
     requests: pl.DataFrame
@@ -28,12 +29,34 @@ def ints(table: pl.DataFrame, name: str) -> Ints:
     return table[name].cast(pl.Int64).to_numpy()
 
 
-def look_up(table: pl.DataFrame, index: pl.DataFrame, *keys: str) -> pl.DataFrame:
-    """A repeated key counts once, or damaged names could multiply the rows without bound."""
-    single = index.unique(keys, keep="first")
-    return table.hstack(
-        table.select(keys).join(single, on=keys, how="left", maintain_order="left").drop(keys)
-    )
+def positions(wanted: pl.Series, listed: pl.Series) -> pl.Series:
+    """Where each is first listed, or null. Neighbours are often equal, and share one search."""
+    index = listed.to_frame("value").with_row_index().unique("value", keep="first")
+    runs = wanted.rle().struct.unnest().join(index, on="value", how="left", maintain_order="left")
+    return runs["index"].gather(wanted.rle_id())
+
+
+def with_owners(members: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
+    row = positions(members["request"], requests["request"])
+    return members.hstack(requests.select("row", "accepted", "time")[row])
+
+
+def with_hosts(links: pl.DataFrame, containers: pl.DataFrame) -> pl.DataFrame:
+    """Integer keys in nearly sorted order are searched several times faster than pairs of names."""
+    names = pl.Enum(containers["container"].unique(maintain_order=True))
+
+    def keys(table: pl.DataFrame, name: str) -> pl.Series:
+        code = table[name].cast(names, strict=False).to_physical().cast(pl.Int64)
+        return table["row"].cast(pl.Int64) * containers.height + code
+
+    hosts = containers.select("server", key=keys(containers, "container")).drop_nulls("key")
+    hosts = hosts.sort("key").extend(pl.DataFrame([(None, LARGEST)], hosts.schema, orient="row"))
+    for end in ("source", "target"):
+        wanted = keys(links, end).fill_null(-1)
+        host = hosts[np.searchsorted(ints(hosts, "key"), wanted.to_numpy())]
+        found = (host["key"] == wanted).alias(f"{end}_found")
+        links = links.with_columns(found, host["server"].alias(f"{end}_server"))
+    return links
 
 
 def schedule_of(files: Files) -> Schedule:
@@ -46,15 +69,6 @@ def schedule_of(files: Files) -> Schedule:
             time=pl.coalesce("start", "rejected_at", "submit"),
         )
     )
-    owners = requests.select("request", "row", "accepted", "time")
-    containers = look_up(tables.pop("containers"), owners, "request")
-    links = look_up(tables.pop("links"), owners, "request")
-    for end in ("source", "target"):
-        hosts = containers.select(
-            "row",
-            pl.col("container").alias(end),
-            pl.col("server").alias(f"{end}_server"),
-            pl.col("row").is_not_null().alias(f"{end}_found"),
-        )
-        links = look_up(links, hosts, "row", end)
+    containers = with_owners(tables.pop("containers"), requests)
+    links = with_hosts(with_owners(tables.pop("links"), requests), containers)
     return Schedule(requests, containers, links, **tables)

@@ -6,6 +6,10 @@ from itertools import pairwise
 from tests.reference.problem import RESOURCES, Request, cable
 
 
+class OverbookedError(AssertionError):
+    pass
+
+
 def cables_of(path):
     return [cable(*hop) for hop in pairwise(path)]
 
@@ -35,10 +39,10 @@ class Ledger:
         return Ledger(free, list(self.pods), dict(self.bandwidth))
 
     def least(self, other):
-        """What is free in both ledgers."""
+        """What is free in both ledgers, and the greater count of pods."""
         free = {r: list(map(min, self.free[r], other.free[r])) for r in RESOURCES}
         bandwidth = {key: min(own, other.bandwidth[key]) for key, own in self.bandwidth.items()}
-        return Ledger(free, list(self.pods), bandwidth)
+        return Ledger(free, list(map(max, self.pods, other.pods)), bandwidth)
 
     def with_room(self, need):
         servers = range(len(self.pods))
@@ -56,10 +60,18 @@ class Ledger:
     def bottleneck(self, path):
         return min(self.bandwidth[key] for key in cables_of(path))
 
+    def can_hold(self, embedding):
+        try:
+            self.copy().book(embedding)
+        except OverbookedError:
+            return False
+        return True
+
     def book_path(self, path, amount):
         for key in cables_of(path):
             self.bandwidth[key] -= amount
-            assert self.bandwidth[key] >= 0, f"cable {key} is overbooked"
+            if self.bandwidth[key] < 0:
+                raise OverbookedError(f"cable {key}")
 
     def book(self, embedding, sign=1):
         for pod, server in embedding.servers.items():
@@ -67,7 +79,8 @@ class Ledger:
             for container in embedding.request.pods[pod]:
                 for resource, amount in embedding.grants[container.name].items():
                     self.free[resource][server] -= sign * amount
-                    assert self.free[resource][server] >= 0, f"server {server} is overbooked"
+                    if self.free[resource][server] < 0:
+                        raise OverbookedError(f"server {server}")
         for path, amount in zip(embedding.paths, embedding.bandwidths, strict=True):
             self.book_path(path, sign * amount)
 

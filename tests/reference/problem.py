@@ -93,6 +93,7 @@ class Datacenter:
 
     servers: list[Server]
     graph: nx.Graph
+    groups: list[list[int]] | None = None  # each in order, and in order of their first servers
 
     @cached_property
     def cables(self):
@@ -103,11 +104,10 @@ class Datacenter:
         return [[cable(s, other) for other in self.graph[s]] for s in range(len(self.servers))]
 
     @cached_property
-    def largest(self):
-        """The greatest capacity of any one server, by resource and for bandwidth."""
-        largest = {r: max(getattr(server, r) for server in self.servers) for r in RESOURCES}
-        bandwidth = max(sum(self.cables[key] for key in own) for own in self.own_cables)
-        return largest | {"bandwidth": bandwidth}
+    def capacities(self):
+        """By resource and for bandwidth, then by server."""
+        own = {r: [getattr(server, r) for server in self.servers] for r in RESOURCES}
+        return own | {"bandwidth": [sum(map(self.cables.get, keys)) for keys in self.own_cables]}
 
     def total(self, resource):
         return sum(getattr(server, resource) for server in self.servers)
@@ -119,6 +119,7 @@ class Scheduler(NamedTuple):
     queue: str = "fcfs"
     dispatch: str = "greedy"
     routing: str = "widest"
+    groups: str = "none"
 
 
 class Problem(NamedTuple):

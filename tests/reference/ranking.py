@@ -1,4 +1,7 @@
-"""Scoring the servers. A higher score is better."""
+"""Scoring servers, and groups of them. A higher score is better."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,23 +16,40 @@ WEIGHTS = {
 }
 
 
+class Field(NamedTuple):
+    """What is ranked together: all the servers, the groups, or one group's members."""
+
+    amounts: dict  # exact, by name and then by candidate
+    largest: dict  # the capacities that fix the shifts and the divisors
+
+    @classmethod
+    def of_servers(cls, datacenter, ledger):
+        bandwidth = [sum(ledger.bandwidth[key] for key in own) for own in datacenter.own_cables]
+        amounts = ledger.free | {"fragmentation": ledger.pods, "bandwidth": bandwidth}
+        return cls(amounts, {name: max(each) for name, each in datacenter.capacities.items()})
+
+    def of_groups(self, datacenter):
+        def summed(each):
+            return [sum(each[server] for server in group) for group in datacenter.groups]
+
+        largest = {name: max(summed(each)) for name, each in datacenter.capacities.items()}
+        return Field({name: summed(each) for name, each in self.amounts.items()}, largest)
+
+    def among(self, members):
+        amounts = {name: [each[m] for m in members] for name, each in self.amounts.items()}
+        return Field(amounts, self.largest)
+
+    def criteria(self):
+        """A row for each candidate and a column for each of CRITERIA."""
+        columns = [shifted(self.amounts[name], self.largest.get(name, 0)) for name in CRITERIA]
+        return np.array(columns, float).T
+
+
 def shifted(amounts, largest):
-    while largest >= 2**20:
-        amounts, largest = [amount // 2 for amount in amounts], largest // 2
-    return amounts
-
-
-def criteria(datacenter, ledger):
-    """A row for each server and a column for each of CRITERIA."""
-    largest = datacenter.largest
-    bandwidth = [sum(ledger.bandwidth[key] for key in own) for own in datacenter.own_cables]
-    columns = [
-        shifted(ledger.free["cpu"], largest["cpu"]),
-        shifted(ledger.free["ram"], largest["ram"]),
-        ledger.pods,
-        shifted(bandwidth, largest["bandwidth"]),
-    ]
-    return np.array(columns, float).T
+    bits = 0
+    while largest >> bits >= 2**20:
+        bits += 1
+    return [amount >> bits for amount in amounts]
 
 
 def normalised(weights):
@@ -37,14 +57,25 @@ def normalised(weights):
     return np.array(given) / sum(given)
 
 
-def priorities(column):
-    spread = np.ptp(column) or 1
-    pairwise = 9 ** ((column[:, None] - column[None, :]) / spread)
+def geometric_scale(delta):
+    return 9**delta
+
+
+def published_scale(delta):
+    d = np.where(delta == 0, 1, 9 * delta)
+    return np.where(d > 0, d, 1 / abs(d))
+
+
+def priorities(column, scale=geometric_scale):
+    pairwise = scale((column[:, None] - column[None, :]) / (np.ptp(column) or 1))
     return (pairwise / pairwise.sum(axis=0)).mean(axis=1)
 
 
-def ahp(matrix, weights):
-    return sum(w * priorities(column) for w, column in zip(weights, matrix.T, strict=True))
+def ahp(matrix, weights, scale=geometric_scale):
+    return sum(w * priorities(column, scale) for w, column in zip(weights, matrix.T, strict=True))
+
+
+ahp_published = partial(ahp, scale=published_scale)
 
 
 def topsis(matrix, weights):
@@ -57,33 +88,34 @@ def topsis(matrix, weights):
 
 
 def weighted(method):
-    def rank(datacenter, ledger, weights):
-        matrix, weights = criteria(datacenter, ledger), normalised(weights)
+    def rank(field, weights):
+        matrix, weights = field.criteria(), normalised(weights)
         return method(matrix, weights), matrix[:, weights > 0]
 
     return rank
 
 
 def by_free_share(sign):
-    def rank(datacenter, ledger, _weights):
-        shares = np.zeros((len(datacenter.servers), len(RESOURCES)))
+    def rank(field, _weights):
+        shares = np.zeros((len(field.amounts["cpu"]), len(RESOURCES)))
         for column, resource in enumerate(RESOURCES):
-            if largest := datacenter.largest[resource]:
-                *free, whole = shifted([*ledger.free[resource], largest], largest)
+            if largest := field.largest[resource]:
+                *free, whole = shifted([*field.amounts[resource], largest], largest)
                 shares[:, column] = np.array(free) / whole
         return sign * shares.sum(axis=1), shares
 
     return rank
 
 
-def all_alike(datacenter, _ledger, _weights):
-    servers = len(datacenter.servers)
-    return np.zeros(servers), np.zeros((servers, 0))
+def all_alike(field, _weights):
+    count = len(field.amounts["cpu"])
+    return np.zeros(count), np.zeros((count, 0))
 
 
-# Each gives the scores, and for each server the row of values that its score depends on.
+# Each gives the scores, and for each candidate the row of values that its score depends on.
 PLACEMENTS = {
     "ahp": weighted(ahp),
+    "ahp_published": weighted(ahp_published),
     "topsis": weighted(topsis),
     "best_fit": by_free_share(-1),
     "worst_fit": by_free_share(1),
@@ -91,17 +123,29 @@ PLACEMENTS = {
 }
 
 
-def best_servers(datacenter, scheduler, ledger, eligible):
-    """The servers that a correct engine may choose, best first.
+def best_of(field, scheduler, eligible):
+    """The candidates that a correct engine may choose, best first.
 
-    Rounding may favour any score within TOLERANCE of the best. It cannot separate servers whose
+    Rounding may favour any score within TOLERANCE of the best. It cannot separate candidates whose
     values are the same, so of those only the lowest index may be chosen.
     """
+    scores, values = PLACEMENTS[scheduler.placement](field, scheduler.weights)
+    best, distinct = max(scores[eligible]), {}
+    for index in eligible:
+        if scores[index] >= best - TOLERANCE:
+            distinct.setdefault(tuple(values[index]), index)
+    return sorted(distinct.values(), key=lambda index: -scores[index])
+
+
+def best_servers(datacenter, scheduler, ledger, eligible):
     if not eligible:
         return []
-    scores, values = PLACEMENTS[scheduler.placement](datacenter, ledger, scheduler.weights)
-    best, distinct = max(scores[eligible]), {}
-    for server in eligible:
-        if scores[server] >= best - TOLERANCE:
-            distinct.setdefault(tuple(values[server]), server)
-    return sorted(distinct.values(), key=lambda server: -scores[server])
+    servers = Field.of_servers(datacenter, ledger)
+    if scheduler.groups == "none":
+        return best_of(servers, scheduler, eligible)
+    groups, chosen = datacenter.groups, []
+    with_room = [[i for i, server in enumerate(group) if server in eligible] for group in groups]
+    possible = [g for g, members in enumerate(with_room) if members]
+    for g in best_of(servers.of_groups(datacenter), scheduler, possible):
+        chosen += [groups[g][i] for i in best_of(servers.among(groups[g]), scheduler, with_room[g])]
+    return chosen

@@ -3,6 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
+from tests.reference.networks import NETWORKS
 from tests.reference.problem import (
     CORE,
     GB,
@@ -21,7 +22,6 @@ from tests.reference.queue_order import QUEUE_ORDERS
 from tests.reference.ranking import CRITERIA, PLACEMENTS, WEIGHTS
 from tests.reference.routing import ROUTINGS
 from tests.reference.simulation import DISPATCHES
-from tests.reference.topologies import TOPOLOGIES
 
 
 class Site(NamedTuple):
@@ -37,7 +37,8 @@ class Site(NamedTuple):
     containers: int
 
 
-def random_site(rng):
+def random_site(rng, sizes=(None, None, 2, 2, 2, 4, 4, 4, 4, 4, 4, 6)):
+    """`sizes` are a fat-tree's k, or None for a pool."""
     power = Power(rng.randint(0, 100), rng.randint(100, 300), rng.randint(0, 20))
     server = Server(
         cpu=rng.choice([4, 6, 6, 24, 3000]) * CORE,
@@ -45,7 +46,7 @@ def random_site(rng):
         gpu=rng.choice([0, 0, 2, 4]),
         power=rng.choice([None, power]),
     )
-    k = rng.choice([None, None, 2, 2, 2, 4, 4, 4, 4, 4, 4, 6])
+    k = rng.choice(sizes)
     network = {"k": k, "bandwidth": rng.choice([12 * MBPS, 1000 * MBPS, 120])} if k else {}
     shares = [0.2, 0.6, 0.9, 1] if k and k > 2 else [0.1, 0.3, 0.5, 0.7]
     return Site(
@@ -100,21 +101,18 @@ def random_request(rng, site, name):
     )
 
 
-def mesh(seed, k, routing):
-    """A pod on every server of a fat-tree, with links so many and so alike that paths tie."""
+def mesh(seed, servers, routing, rounds=4):
+    """A pod on every server of one core, with links so many and so alike that paths tie."""
     rng, one, none = Random(seed), Range(CORE, CORE), Range(0, 0)
-    settings = {"k": k, "server": Server(CORE, GB, 0), "bandwidth": 10 * MBPS}
-    datacenter = TOPOLOGIES["fat_tree"](**settings)
-    names = [f"c{server}" for server in range(len(datacenter.servers))]
+    names = [f"c{server}" for server in range(servers)]
     containers = [Container(name, name, one, none, none) for name in names]
     links, low = [], rng.choice([1, 2]) * MBPS
-    for _ in range(4):  # pairing all servers off keeps their own cables from being the bottleneck
+    for _ in range(rounds):  # pairing servers off keeps their own cables from being the bottleneck
         order = rng.sample(names, len(names))
         for ends in zip(order[::2], order[1::2], strict=True):
             links.append(Link(*ends, Range(low, 3 * MBPS)))
     request = Request("mesh", 0, SECOND, SECOND, None, containers, links)
-    problem = Problem(datacenter, [request], Scheduler("first_fit", routing=routing))
-    return {"topology": "fat_tree", **settings}, problem
+    return Problem(None, [request], Scheduler("first_fit", routing=routing))
 
 
 def random_scheduler(rng):
@@ -125,17 +123,22 @@ def random_scheduler(rng):
         queue=rng.choice(list(QUEUE_ORDERS)),
         dispatch=rng.choice(list(DISPATCHES)),
         routing=rng.choice(list(ROUTINGS)),
+        groups=rng.choice(["none", "none", "mcl"]),
     )
 
 
-def sample(seed, request_seeds, **scheduler):
-    """A data centre's settings and a problem on it. A seed per request lets a failure shrink."""
+def sample(seed, request_seeds, network=None, **scheduler):
+    """A layout, and a problem that is yet to be given its data centre.
+
+    Without a `network` it is a pool or a plain fat-tree. A seed per request lets a failure shrink.
+    """
     rng = Random(seed)
-    site = random_site(rng)
+    site = random_site(rng, [4]) if network else random_site(rng)
+    layout = {"topology": site.topology, **site.settings}
+    if network:
+        layout = NETWORKS[network](rng, layout["server"], layout["bandwidth"])
     requests = [
         random_request(Random(f"{seed} {each}"), site, f"r{index}")
         for index, each in enumerate(request_seeds)
     ]
-    datacenter = TOPOLOGIES[site.topology](**site.settings)
-    problem = Problem(datacenter, requests, random_scheduler(rng)._replace(**scheduler))
-    return {"topology": site.topology, **site.settings}, problem
+    return layout, Problem(None, requests, random_scheduler(rng)._replace(**scheduler))

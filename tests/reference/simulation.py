@@ -9,8 +9,15 @@ from tests.reference.ledger import Embedding, Ledger
 from tests.reference.placement import grow, outcomes
 from tests.reference.problem import RESOURCES, total
 from tests.reference.queue_order import ranks
+from tests.reference.reserve import Reserve
 
-DISPATCHES = {"immediate": Immediate, "greedy": Greedy, "strict": Strict, "easy": Easy}
+DISPATCHES = {
+    "immediate": Immediate,
+    "greedy": Greedy,
+    "strict": Strict,
+    "easy": Easy,
+    "reserve": Reserve,
+}
 
 
 class Started(NamedTuple):

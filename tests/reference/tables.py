@@ -1,14 +1,50 @@
 """Reading a result's tables into the model's terms."""
 
 from collections import defaultdict
+from fractions import Fraction
+
+import networkx as nx
 
 from tests.reference.ledger import Embedding
-from tests.reference.problem import CORE, GB, MBPS, SECOND, Container, Link, Range, Request
+from tests.reference.problem import (
+    CORE,
+    GB,
+    MBPS,
+    SECOND,
+    Container,
+    Link,
+    Power,
+    Range,
+    Request,
+    Server,
+)
 from tests.reference.simulation import Rejected, Started
 
 
 def whole(value, unit):
     return None if value is None else round(value * unit)
+
+
+def read_servers(result):
+    rows = result.servers.select("cpu", "ram_gb", "gpu", "^(idle|peak|empty)_watts$").rows()
+    return [
+        Server(
+            whole(cpu, CORE),
+            whole(ram, GB),
+            gpu,
+            None if None in watts else Power(*map(Fraction, watts)),
+        )
+        for cpu, ram, gpu, *watts in rows
+    ]
+
+
+def read_graph(result):
+    graph = nx.Graph()
+    for one, other, mbps in result.network.select("source", "target", "bandwidth_mbps").rows():
+        graph.add_edge(one, other, bandwidth=whole(mbps, MBPS))
+    nx.set_node_attributes(graph, True, "forwards")
+    nx.set_node_attributes(graph, dict(enumerate(result.servers["forwards"])), "forwards")
+    return graph
 
 
 def by_request(table):
