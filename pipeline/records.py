@@ -86,9 +86,10 @@ def distributions_table(
     """A row for each of `runs`, with each quantity's percentiles or null."""
     table = runs.select("run_id", "configuration", "seed")
     found = [outcomes[job].percentiles for job in sorted(outcomes)]
-    nothing = np.zeros(len(LEVELS), np.float32)
+    nothing = np.zeros(len(LEVELS), np.float32).tobytes()
     for name in QUANTITIES:
         known = pl.Series([name in each for each in found])
-        values = pl.Series(np.stack([each.get(name, nothing) for each in found]))
+        packed = b"".join(each.get(name, nothing) for each in found)
+        values = pl.Series(np.frombuffer(packed, np.float32).reshape(len(found), -1))
         table = table.with_columns(pl.when(known).then(values).alias(name))
     return table

@@ -41,15 +41,16 @@ variants:
   early-end, consolidation, retry: {workload: *early-end, scheduler: *packed-retry}
   early-end, ahp-published, retry: {workload: *early-end, scheduler: *published-retry}
   early-end, ahp, retry: {workload: *early-end, scheduler: *ahp-retry}
-# The paper's own AHP rule is slow, and the acceptance of these two is known beforehand: all, and
-# that of standard requests. To run them too: --set 'exclude=[]'
+# The paper's own AHP rule is slow, and the acceptance of these three follows from the others.
+# To run them too: --set 'exclude=[]'
 exclude:
   - standard, ahp-published, retry
   - deadline, ahp-published, no-retry
+  - early-end, ahp-published, retry
 repetitions: 10
 baseline: ahp, no-retry
 published:
-  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 6. Its one AHP figure stands beside both AHP rules.
+  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 6. Its one AHP figure stands beside both AHP rules. docs/paper.md says why the figures differ.
   values:
     standard, high-availability, no-retry: {acceptance_ratio: 0.5240}
     standard, consolidation, no-retry: {acceptance_ratio: 0.5514}

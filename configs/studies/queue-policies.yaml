@@ -20,7 +20,7 @@ exclude:
 repetitions: 10
 baseline: ahp, fcfs
 published:
-  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 7. Its one AHP figure stands beside both AHP rules.
+  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 7. Its one AHP figure stands beside both AHP rules. docs/paper.md says why the figures differ.
   values:
     high-availability, fcfs: {acceptance_ratio: 0.5240}
     high-availability, spf: {acceptance_ratio: 0.7603}

@@ -4,3 +4,4 @@ base: network-bound
 grid:
   scheduler.placement: [topsis, ahp, best_fit, worst_fit, first_fit]
 repetitions: 10
+baseline: best_fit

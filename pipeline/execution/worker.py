@@ -8,7 +8,7 @@ from gpuacs.backends.comparison import self_check
 from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
-from gpuacs.results.distributions import Percentiles, percentiles
+from gpuacs.results.distributions import percentiles
 from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
@@ -21,7 +21,13 @@ class Outcome:
     status: str  # ok, failed or timeout
     error: str | None = None
     summary: dict[str, Any] = field(default_factory=dict)
-    percentiles: Percentiles = field(default_factory=dict)
+    # As float32 bytes: an array would hold its whole batch in Ray's object store until the end.
+    percentiles: dict[str, bytes] = field(default_factory=dict)
+
+
+def success(run: Run, backend: str, engine_seconds: float) -> Outcome:
+    packed = {name: values.tobytes() for name, values in percentiles(run).items()}
+    return Outcome("ok", None, summarise(run, backend, engine_seconds), packed)
 
 
 def failure(error: BaseException) -> Outcome:
@@ -46,7 +52,7 @@ class Worker:
     def finish(self, runs: list[Run]) -> list[Outcome]:
         seconds = complete(runs, self.backend, self.time_limit)
         return [
-            Outcome("ok", None, summarise(run, self.backend, spent), percentiles(run))
+            success(run, self.backend, spent)
             if run.world.done
             else Outcome("timeout", f"stopped at the time limit of {self.time_limit:g} s")
             for run, spent in zip(runs, seconds, strict=True)

@@ -87,10 +87,16 @@ def short(text: str, most: int = 48) -> str:
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
     """Above the plot, where it hides nothing. The figure grows to hold it."""
-    labels = [short(label, 64) for label in entries]
+    keys, _, values = zip(*(label.partition("=") for label in entries), strict=True)
+    one_key = len(set(keys)) == 1 and all(value and "=" not in value for value in values)
+    title = short(keys[0]) if one_key else None  # said once, not in every entry
+    labels = [short(label, 64) for label in (values if one_key else entries)]
     columns = max(1, min(len(labels), 130 // (max(map(len, labels)) + 8)))
-    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
-    figure.legend(list(entries.values()), labels, loc="outside upper center", ncols=columns)
+    rows = math.ceil(len(labels) / columns) + one_key
+    figure.set_figheight(figure.get_figheight() + 0.22 * rows)
+    figure.legend(
+        list(entries.values()), labels, loc="outside upper center", ncols=columns, title=title
+    )
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:

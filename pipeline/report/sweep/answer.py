@@ -1,6 +1,7 @@
 """A sweep's finding, in a few plain sentences."""
 
 from collections import Counter
+from statistics import fmean
 
 from pipeline.report.measures import amount, gap_unit, noun, number, sign
 from pipeline.report.sweep.paired import Difference
@@ -8,6 +9,7 @@ from pipeline.report.sweep.ranking import Comparison, Entry, Group
 from pipeline.wording import counted
 
 MOST_NAMED = 3
+NOTABLE_GAP = 0.005  # between two ratios
 
 
 def listed(names: list[str]) -> str:
@@ -31,7 +33,7 @@ def price(entry: Entry, group: Group, metric: str) -> str:
     if (own := entry.mean(other)) is None:
         return ""
     most = max(each.mean(other) or 0 for each in group.entries)
-    beside = f" (the highest is {amount(other, most)})" if most - own > 0.005 else ""
+    beside = f" (the highest is {amount(other, most)})" if most - own > NOTABLE_GAP else ""
     return f" Its {noun(other)} is {amount(other, own)}{beside}."
 
 
@@ -52,7 +54,8 @@ def of_one_group(comparison: Comparison, group: Group) -> str:
         return f"Every configuration has the same {noun(metric)}, {value(first, metric)}."
     if len(winners) > 1:
         names = listed([entry.policy for entry in winners])
-        return f"{names} tie for {best(metric)}, {value(first, metric)}. {tally(comparison)}"
+        text = f"{names} tie for {best(metric)}, {value(first, metric)}."
+        return f"{text} {mean_price(comparison, first.policy)}{tally(comparison)}"
     text = f"“{first.policy}” has {best(metric)}, {value(first, metric)}."
     text += price(first, group, metric)
     if second:
@@ -85,17 +88,32 @@ def wins(comparison: Comparison) -> Counter[str]:
     return Counter(entry.policy for group in comparison.groups for entry in group.winners)
 
 
+def mean_price(comparison: Comparison, policy: str) -> str:
+    """A winner on acceptance may owe it to granting less."""
+    utilities: dict[str, list[float]] = {}
+    for entry in comparison.entries:
+        if (utility := entry.mean("utility")) is not None:
+            utilities.setdefault(entry.policy, []).append(utility)
+    if comparison.metric != "acceptance_ratio" or policy not in utilities:
+        return ""
+    own, most = fmean(utilities[policy]), max(map(fmean, utilities.values()))
+    beside = f" (the highest is {amount('utility', most)})" if most - own > NOTABLE_GAP else ""
+    verb = "averages" if len(utilities[policy]) > 1 else "is"
+    return f"The utility of “{policy}” {verb} {amount('utility', own)}{beside}. "
+
+
 def of_many_groups(comparison: Comparison) -> str:
     counts = wins(comparison)
     contests = [group for group in comparison.groups if group.winners]
     most = max(counts.values())
     leaders = [policy for policy, count in counts.items() if count == most]
-    share = "all" if most == len(contests) > 1 else f"{most:,} of"
+    share = f"{most:,} of {counted(len(contests), 'condition')}"
+    share = "every condition" if most == len(comparison.groups) else share
     ties = ", counting ties" if any(len(group.winners) > 1 for group in contests) else ""
     return (
         f"{listed(leaders)} {'has' if len(leaders) == 1 else 'each have'} "
-        f"{best(comparison.metric)} in {share} {counted(len(contests), 'condition')}{ties}. "
-        f"{tally(comparison)}"
+        f"{best(comparison.metric)} in {share}{ties}. "
+        f"{mean_price(comparison, leaders[0])}{tally(comparison)}"
     )
 
 

@@ -144,9 +144,10 @@ def trade_off(comparison: Comparison) -> Iterator[Plot]:
         look: dict[str, Any] = {
             "color": COLOURS[index],
             "markersize": 5 if many else 8,
-            "alpha": 0.8,
+            "fillstyle": "none",
+            "markeredgewidth": 1.4,
         }
-        (marks[key],) = axes.plot(x, y, MARKERS[index], rasterized=many, zorder=20 - index, **look)
+        (marks[key],) = axes.plot(x, y, MARKERS[index], rasterized=many, **look)
     axes.set(xlabel="Utility (% of the most asked that was granted)", ylabel=titled(gain))
     drawing.legend(figure, marks)
     caption = (
