@@ -31,7 +31,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK = (
 INK, GREY = "#1b1f24", "#b6bcc4"
 COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INK, "#8c959f")
 MARKERS = "osD^vPX*"
-DASHES = ("-", "--", "-.", ":")
+DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)), "-", "--")
 MOST_SERIES = len(COLOURS)
 TIME_UNITS = (("days", 86400), ("h", 3600), ("min", 60))
 

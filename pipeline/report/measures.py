@@ -41,8 +41,11 @@ def titled(name: str) -> str:
 
 def number(name: str, value: float) -> str:
     """Shares get two decimals, since rankings often turn on a tenth of a point."""
-    metric = METRICS[name]
-    return f"{100 * value:.2f}" if metric.unit == "%" else metric.number(value)
+    if METRICS[name].unit == "%":
+        return f"{100 * value:.2f}"
+    if 0 < value < 0.01:  # such as a tiny run's engine time, which would get an exponent
+        return f"{float(f'{value:.2g}'):.9f}".rstrip("0").rstrip(".")
+    return METRICS[name].number(value)
 
 
 def estimate(name: str, mean: float | None, half_width: float | None = None) -> str:

@@ -71,7 +71,7 @@ def links(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
     marks = {}
     for index, layer in enumerate(layers):
         colour, label = COLOURS[index], f"{layer.name} ({counted(len(layer.by_link), 'link')})"
-        look: dict[str, Any] = {"color": colour, "linestyle": DASHES[index % 4], "lw": 1.3}
+        look: dict[str, Any] = {"color": colour, "linestyle": DASHES[index], "lw": 1.3}
         values = 100 * np.append(layer.over_time, layer.over_time[-1])
         (marks[label],) = left.step(edges / size, values, where="post", **look)
         least, lower, median, upper, most = np.percentile(100 * layer.by_link, [0, 25, 50, 75, 100])

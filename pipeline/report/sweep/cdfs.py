@@ -53,7 +53,7 @@ def cdf_plot(
         for policy, values in curves[quantity].items():
             index = order.index(policy)
             x, y = np.append(values[0], values) * (1 if is_delay else 100), np.append(0, LEVELS)
-            (marks[policy],) = axes.plot(x, 100 * y, DASHES[index % 4], color=COLOURS[index])
+            (marks[policy],) = axes.plot(x, 100 * y, ls=DASHES[index], color=COLOURS[index])
         axes.set_xlabel("Delay (s)" if is_delay else titled(quantity))
         axes.set_ylabel(f"{'Requests' if is_delay else 'Time'} at or below (%)")
         if is_delay and drawing.is_wide(
@@ -68,7 +68,9 @@ def cdf_plot(
     if len(entries) < len(group.entries):
         caption += f" It shows {len(entries)} of the {len(group.entries):,} configurations."
     if len(comparison.groups) > MOST_GROUPS:
-        caption += f" Of the {len(comparison.groups):,} conditions, policies differ most in this."
+        caption += (
+            f" Of the {len(comparison.groups):,} conditions, policies differ most in this one."
+        )
     title = "Delay and fragmentation" if "delay" in shown else "Fragmentation and CPU granted"
     yield drawing.finished(figure, name, ": ".join(filter(None, [title, group.label])), caption)
 

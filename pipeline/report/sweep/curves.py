@@ -75,10 +75,11 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
             marker, colour = MARKERS[index] if len(x) <= 25 else "", COLOURS[index]
             low, high = np.clip([y - half, y + half], 0, ceiling)
             axes.fill_between(x, low, high, color=colour, alpha=0.15, lw=0)
-            (marks[label],) = axes.plot(x, y, marker + DASHES[index % 4], color=colour, ms=4)
+            (marks[label],) = axes.plot(x, y, marker=marker, ls=DASHES[index], color=colour, ms=4)
         axes.set_title(short(title, 130 // min(len(titles), columns)))
         if drawing.is_wide(levels):
             axes.set_xscale("log")
+            axes.locator_params(axis="x", numticks=4 if titles[1:] else 10)
         elif len(levels) <= 6:
             axes.set_xticks(levels)
         else:

@@ -72,7 +72,7 @@ def standings(comparison: Comparison) -> Table:
     kinds = {
         "better": "Really better than the baseline",
         "worse": "Really worse",
-        "unsure": "Neither is shown",
+        "unsure": "Not shown to differ",
         "baseline": "Is the baseline",
     }
     rows = [
