@@ -134,7 +134,7 @@ def best_of(field, scheduler, eligible):
     for index in eligible:
         if scores[index] >= best - TOLERANCE:
             distinct.setdefault(tuple(values[index]), index)
-    return sorted(distinct.values(), key=lambda index: -scores[index])
+    return sorted(distinct.values(), key=lambda index: -round(scores[index], 12))
 
 
 def best_servers(datacenter, scheduler, ledger, eligible):

@@ -30,11 +30,13 @@ class Referee:
         self.choices = []  # (index taken, number on offer)
         self.agreed = 0
 
-    def pick(self, request, outcomes):
+    def pick(self, request, outcomes, booking):
         observed = self.decisions[request]
         servers = observed.embedding.servers if isinstance(observed, Started) else None
         # Trying the servers that the request ended up on first saves most replays.
-        outcomes.sort(key=lambda o: not (isinstance(o, Embedding) and o.servers == servers))
+        # A booking may have found them only at a later time, so there a failure stays first.
+        if not booking or isinstance(outcomes[0], Embedding):
+            outcomes.sort(key=lambda o: not (isinstance(o, Embedding) and o.servers == servers))
         depth = len(self.choices)
         index = self.script[depth] if depth < len(self.script) else 0
         self.choices.append((index, len(outcomes)))
@@ -43,6 +45,19 @@ class Referee:
     def decided(self, request, decision):
         if decision != (observed := self.decisions[request]):
             raise DivergenceError(f"{request.name}\n model: {decision}\nengine: {observed}")
+        self.agreed += 1
+
+    def booked(self, request, start, embedding):
+        """A booking keeps its place and never moves later, so a wrong one shows at once."""
+        observed = self.decisions[request]
+        if not (
+            isinstance(observed, Started)
+            and observed.start <= start
+            and observed.embedding.servers == embedding.servers
+            and observed.embedding.paths == embedding.paths
+        ):
+            model = f"booked for {start}: {embedding}"
+            raise DivergenceError(f"{request.name}\n model: {model}\nengine: {observed}")
         self.agreed += 1
 
     def next_script(self):

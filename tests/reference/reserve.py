@@ -62,9 +62,10 @@ class Reserve(Policy):
                 run.seen["booking too late"] += 1
                 return run.reject(request, "deadline")
             room = self.room(request, start)
-            if isinstance(outcome := run.attempt(request, room, room), Embedding):
+            if isinstance(outcome := run.attempt(request, room, room, booking=True), Embedding):
                 run.seen["booking in a gap"] += any(b.start > start for b in self.others(request))
                 self.waiting[request] = Booking(start, outcome)
+                run.referee.booked(request, start, outcome)
                 return None
         return run.reject(request, "unplaceable")
 

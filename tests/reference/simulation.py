@@ -59,10 +59,10 @@ class Run:
         self.started, self.rejected, self.history = {}, {}, []
         self.seen = Counter()  # lets a test show that its scenarios reach each rule
 
-    def attempt(self, request, scored=None, room=None):
+    def attempt(self, request, scored=None, room=None, booking=False):
         possible = outcomes(self.problem, request, scored or self.ledger, room or self.ledger)
         self.seen["near tie"] += len(possible) > 1
-        return possible[0] if len(possible) == 1 else self.referee.pick(request, possible)
+        return possible[0] if len(possible) == 1 else self.referee.pick(request, possible, booking)
 
     def start(self, minimal, room=None):
         request, embedding = minimal.request, grow(minimal, room or self.ledger)
