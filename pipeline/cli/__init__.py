@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import run, sweep, terminal, ui
+from pipeline.cli import check, report, run, sweep, terminal, ui
 from pipeline.errors import PipelineError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(sweep.sweep)
+app.command()(report.report)
+app.command()(check.check)
 app.command()(ui.ui)
 
 
