@@ -1,1 +1,1 @@
-"""gpuacs against its peers, in one run on one core: `python -m benchmarks`."""
+"""gpuacs against its peers, in one run: `python -m benchmarks`."""

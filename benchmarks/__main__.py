@@ -1,10 +1,14 @@
 """Exits 1 if a result differs from its reference. A missed target is printed, not an error."""
 
 import argparse
+import os
+from contextlib import nullcontext
 
-from benchmarks.cases import CASES
+from benchmarks.cases import ON_ALL_CORES, ON_ONE_CORE
 from benchmarks.measure import one_core
 from gpuacs.backends.machine import processor
+
+CASES = ON_ONE_CORE | ON_ALL_CORES
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: all")
@@ -12,8 +16,8 @@ chosen = parser.parse_args().cases or list(CASES)
 if unknown := set(chosen) - set(CASES):
     parser.error(f"no such case: {', '.join(sorted(unknown))}")
 
-print(f"One core of a {processor()[0]} processor")
-with one_core():
-    for name in chosen:
+print(f"Processor: {processor()[0]}, {os.cpu_count()} cores")
+for name in chosen:
+    with one_core() if name in ON_ONE_CORE else nullcontext():
         for finding in CASES[name]():
             print(finding, flush=True)

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
 
+from gpuacs import simulate
+from gpuacs.scenario.sources import ScenarioSource
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -23,14 +26,19 @@ class Finding:
 
 
 def speedup(what: str, ours: float, theirs: float, target: float | None = None) -> Finding:
-    measured = f"{ours:.4f} s against {theirs:.3f} s: {theirs / ours:,.0f}×"
-    return Finding(what, measured, f"{target:,}×" if target else "", theirs / ours >= (target or 0))
+    ratio = theirs / ours
+    measured = f"{ours:.3g} s against {theirs:.3g} s: {ratio:,.{0 if ratio > 10 else 2}f}×"
+    return Finding(what, measured, f"{target:,}×" if target else "", ratio >= (target or 0))
 
 
-def duration(what: str, seconds: float, most: float | None = None) -> Finding:
+def at_most(what: str, value: float, unit: str, most: float | None = None) -> Finding:
     return Finding(
-        what, f"{seconds:.2f} s", f"{most} s" if most else "", not most or seconds < most
+        what, f"{value:.2f}{unit}", f"{most}{unit}" if most else "", value <= (most or value)
     )
+
+
+def engine_seconds(scenario: ScenarioSource) -> float:
+    return float(simulate(scenario).summary["engine_seconds"])
 
 
 def timed(work: Callable[[], object]) -> float:

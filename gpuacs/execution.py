@@ -1,39 +1,76 @@
 """Taking prepared runs to their end on a back end."""
 
-from collections.abc import Iterable, Sequence
-from types import ModuleType
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain
 
 from gpuacs.backends import cpu, gpu
+from gpuacs.backends.batch import STATE, Arena, Region
 from gpuacs.backends.slices import Watcher
 from gpuacs.engine.codes import Stop
-from gpuacs.inputs import Inputs
 from gpuacs.packing.state import new_world
-from gpuacs.preparation import Preparer
 from gpuacs.results.run import Run
-from gpuacs.scenario.model import Scenario
-
-ENGINES: dict[str, ModuleType] = {"cpu": cpu, "gpu": gpu}
-
-
-def load_engine(backend: str, scenarios: Iterable[Scenario], inputs: Inputs | None = None) -> None:
-    """Compile or load now all that these scenarios need."""
-    ENGINES[backend].prepare(Preparer(inputs).features(scenarios)) if inputs else None
 
 
 def complete(
-    runs: Sequence[Run], backend: str, time_limit: float | None = None, watch: Watcher | None = None
+    runs: Sequence[Run],
+    backend: str,
+    time_limit: float | None = None,
+    watch: Watcher | None = None,
+    with_tables: bool = True,
 ) -> list[float]:
     """Each run's engine seconds. One that runs out of time is left with its world not `done`.
 
     A run that outgrows a table starts again, in a new world with a larger one.
     """
+    fetch = STATE if with_tables else [Region.MEASURED]
+    engine = partial(gpu.run, fetch=fetch) if backend == "gpu" else cpu.run
     seconds, pending = dict.fromkeys(runs, 0.0), list(runs)
     while pending:
         left = time_limit and max(0.0, time_limit - max(seconds[run] for run in pending))
-        spent = ENGINES[backend].run([run.world for run in pending], left, watch)
+        spent = engine([run.world for run in pending], left, watch)
         for run, more in zip(pending, spent, strict=True):
             seconds[run] += more
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
             run.world = new_world(run.packed, run.world.demand, run.world.policy, run.world)
     return list(seconds.values())
+
+
+def in_batches(runs: Iterable[Run], most_bytes: int) -> Iterator[list[Run]]:
+    batch: list[Run] = []
+    arena = Arena()
+    for run in runs:
+        arena.add_world(run.world)
+        if batch and arena.size > most_bytes:
+            yield batch
+            batch, arena = [], Arena()
+            arena.add_world(run.world)
+        batch.append(run)
+    if batch:
+        yield batch
+
+
+def overlapped(
+    batches: Iterable[list[Run]], backend: str, time_limit: float | None
+) -> Iterator[tuple[Run, float]]:
+    """While one batch runs, the next is prepared and the last one's results are taken."""
+    with ThreadPoolExecutor(1) as launcher:
+        flying: list[tuple[list[Run], Future[list[float]]]] = []
+        for batch in chain(batches, [[]]):
+            flying.append(
+                (batch, launcher.submit(complete, batch, backend, time_limit, None, False))
+            )
+            if len(flying) == 2:
+                landed, seconds = flying.pop(0)
+                yield from zip(landed, seconds.result(), strict=True)
+
+
+def for_metrics(
+    runs: Iterable[Run], backend: str, time_limit: float | None
+) -> Iterator[tuple[Run, float]]:
+    """Each run, as complete as its metrics need, and its engine seconds. Few are held at once."""
+    if backend == "gpu":
+        return overlapped(in_batches(runs, gpu.batch_bytes()), backend, time_limit)
+    return ((run, complete([run], backend, time_limit)[0]) for run in runs)

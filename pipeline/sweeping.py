@@ -3,22 +3,27 @@
 import logging
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from polars.exceptions import PanicException
 
+from gpuacs.backends import cpu
 from gpuacs.errors import InputError
-from gpuacs.execution import load_engine
 from gpuacs.inputs import Inputs
+from gpuacs.preparation import Preparer
 from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
 from pipeline import statistics, store
 from pipeline.execution.cluster import connection
+from pipeline.execution.worker import Outcome
 from pipeline.records import distributions_table, runs_table
 from pipeline.report.page import Report
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
+from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location
 from pipeline.tracking.logger import track
 
@@ -61,14 +66,23 @@ class Sweep:
     def run(self, watch: Callable[[int, int], None] | None = None) -> SweepResult:
         store.sweep_folder(self.folder).check()
         store.sweep_folder(self.folder).check_report()
+        features = Preparer(self.inputs).features(
+            each.scenario for each in self.study.configurations
+        )
         if not self.address:
-            # Once here, not once in every actor.
-            load_engine("cpu", (each.scenario for each in self.study.configurations))
-        outcomes = {}
-        with connection(self.address, self.workers, self.inputs.nbytes):
+            cpu.prepare(features)  # once here, not once in every actor
+        outcomes: dict[tuple[int, int], Outcome] = {}
+        with (
+            ThreadPoolExecutor(1) as beside,
+            connection(self.address, self.workers, self.inputs.nbytes),
+        ):
             from pipeline.execution.pool import Pool  # Ray reads its settings when imported
 
-            for job, outcome in Pool(self.study, self.inputs, self.backend).outcomes(self.workers):
+            for job, outcome in Pool(self.study, self.inputs, self.backend, features).outcomes(
+                self.workers
+            ):
+                if not outcomes:
+                    beside.submit(self.warm_up)
                 outcomes[job] = outcome
                 if watch:
                     watch(len(outcomes), self.study.runs)
@@ -76,6 +90,12 @@ class Sweep:
         result = SweepResult(self.study.name, self.folder, runs, statistics.summarise(runs))
         store.save(result, self.study, distributions_table(runs, outcomes))
         return result
+
+    def warm_up(self) -> None:
+        """Do the slow starts of the last two stages now. Whatever fails here fails again there."""
+        import_module("pipeline.report.writing")
+        with mlflow_client(self.tracking):
+            pass
 
     def report(self) -> Report | None:
         """Write report.html. The results are safe in the folder whether or not that works."""

@@ -48,6 +48,14 @@ def test_a_saved_scenario_gives_the_same_tables_in_any_process(cli, tmp_path):
             assert stored.equals(getattr(in_a_batch, table))
 
 
+def test_tables_written_in_parts_are_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuacs.results.tables.PART_ROWS", 9000)
+    result = gpuacs.simulate("network-bound")
+    result.save(tmp_path)
+    for table in TABLES:
+        assert pl.read_parquet(tmp_path / f"{table}.parquet").equals(getattr(result, table))
+
+
 def test_the_input_hash_follows_a_traces_content_not_its_path(tmp_path):
     def input_hash(name, walltime):
         (tmp_path / name).write_text(f"requests: [{{walltime: {walltime}, containers: [{{}}]}}]")

@@ -17,3 +17,7 @@ def seconds_to_rank(servers: int, rankings: int) -> float:
     for _ in range(rankings):
         method(criteria, WEIGHTS, benefits, validation=False).argmax()
     return perf_counter() - began
+
+
+def scores(criteria: np.ndarray) -> np.ndarray:
+    return TOPSIS(vector_normalization)(criteria, WEIGHTS, np.ones(4), validation=False)

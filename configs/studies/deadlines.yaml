@@ -41,12 +41,6 @@ variants:
   early-end, consolidation, retry: {workload: *early-end, scheduler: *packed-retry}
   early-end, ahp-published, retry: {workload: *early-end, scheduler: *published-retry}
   early-end, ahp, retry: {workload: *early-end, scheduler: *ahp-retry}
-# The paper's own AHP rule is slow, and the acceptance of these three follows from the others.
-# To run them too: --set 'exclude=[]'
-exclude:
-  - standard, ahp-published, retry
-  - deadline, ahp-published, no-retry
-  - early-end, ahp-published, retry
 repetitions: 10
 baseline: ahp, no-retry
 published:

@@ -10,13 +10,6 @@ variants:
   ahp: {scheduler.placement: ahp}
 grid:
   scheduler.queue: [fcfs, spf, saf_min, saf_max, sqf_min, sqf_max, sdaf]
-# The paper's own AHP rule is slow, and its figures for these orders repeat those for the others.
-# To run them too: --set 'exclude=[]'
-exclude:
-  - ahp-published, saf_min
-  - ahp-published, saf_max
-  - ahp-published, sqf_max
-  - ahp-published, sdaf
 repetitions: 10
 baseline: ahp, fcfs
 published:

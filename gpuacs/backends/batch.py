@@ -1,6 +1,6 @@
 """Many worlds as plain bytes, which can be copied to a device or saved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -15,18 +15,25 @@ from gpuacs.engine.world import World
 
 Bytes = NDArray[np.uint8]
 ALIGNMENT = 128  # a GPU's cache line
+GRANTS = [("embedding", name) for name in ("server", "cpu", "ram", "bandwidth")]
 
 
 class Region(IntEnum):
     SHARED = 0  # read-only; an array that several runs use is stored once
-    STATE = 1
-    SCRATCH = 2  # only its size is stored: it differs between back ends, and means nothing
+    MEASURED = 1  # all that the metrics need
+    DETAIL = 2  # the rest of the state, with the paths
+    SCRATCH = 3  # all zeros at first; what a back end leaves in it means nothing
+
+
+STATE = Region.MEASURED, Region.DETAIL
 
 
 def region_of(slot: Slot) -> Region:
     if slot.constant:
         return Region.SHARED
-    return Region.SCRATCH if slot.path[0] == "scratch" else Region.STATE
+    if slot.path[0] in ("schedule", "timeline") or slot.path in GRANTS:
+        return Region.MEASURED
+    return Region.SCRATCH if slot.path[0] == "scratch" else Region.DETAIL
 
 
 @cache
@@ -47,6 +54,11 @@ class Arena:
             self.size += -(-array.nbytes // ALIGNMENT) * ALIGNMENT
         return self.placed[id(array)][0]
 
+    def add_world(self, world: World) -> None:
+        for slot in slots():
+            if slot.is_array:
+                self.offset_of(slot.value(world))
+
     def content(self) -> Bytes:
         content = np.zeros(self.size, np.uint8)
         for offset, array in self.placed.values():
@@ -57,39 +69,43 @@ class Arena:
 @dataclass
 class Batch:
     tables: Int64s  # a row for each run; an array's word is its offset within its region
-    shared: Bytes
-    state: Bytes
-    scratch_bytes: int
+    regions: list[Bytes]
 
     @classmethod
     def pack(cls, worlds: Sequence[World]) -> "Batch":
-        arenas = shared, state, scratch = [Arena() for _ in Region]
+        arenas = [Arena() for _ in Region]
         tables = [
             write_table(world, lambda array, slot: arenas[region_of(slot)].offset_of(array))
             for world in worlds
         ]
-        return cls(np.stack(tables), shared.content(), state.content(), scratch.size)
+        *stored, scratch = arenas
+        regions = [*(arena.content() for arena in stored), np.zeros(scratch.size, np.uint8)]
+        return cls(np.stack(tables), regions)
 
     def column(self, *path: str) -> Int64s:
         """One scalar of every run."""
         return self.tables[:, word_of(*path)]
 
-    def bases(self, shared: int, state: int, scratch: int) -> Int64s:
+    @staticmethod
+    def bases(addresses: Iterable[int]) -> Int64s:
         """What to add to each table to turn offsets into addresses, given the regions' own."""
         bases = np.zeros(len(slots()), np.int64)
-        for region, address in zip(Region, (shared, state, scratch), strict=True):
+        for region, address in zip(Region, addresses, strict=True):
             bases[words_in(region)] = address
         return bases
 
-    def unpack(self, worlds: Sequence[World]) -> None:
-        """Bring the worlds that were packed up to date."""
+    def repeated(self, copies: int) -> "Batch":
+        """A batch with so many copies of these runs, which share the read-only part."""
+        shared, *own = self.regions
+        stride = self.bases([0, *map(len, own)])
+        tables = np.concatenate([self.tables + copy * stride for copy in range(copies)])
+        return Batch(tables, [shared, *(np.tile(region, copies) for region in own)])
+
+    def unpack(self, worlds: Sequence[World], regions: Iterable[Region] = STATE) -> None:
+        """Bring the worlds that were packed up to date, in their scalars and in these regions."""
         for world, table in zip(worlds, self.tables, strict=True):
             read_scalars(table, world)
-            for word in words_in(Region.STATE):
-                array = slots()[word].value(world)
-                array.view(np.uint8)[:] = self.state[table[word] : table[word] + array.nbytes]
-
-
-def state_bytes(world: World) -> int:
-    """What a world adds to a batch that has its read-only part already."""
-    return sum(slots()[word].value(world).nbytes for word in words_in(Region.STATE))
+            for region in regions:
+                for word in words_in(region):
+                    array = slots()[word].value(world).view(np.uint8)
+                    array[:] = self.regions[region][table[word] : table[word] + len(array)]

@@ -1,4 +1,4 @@
-"""Holding a GPU to the CPU's results, bit for bit.
+"""Holding a GPU to the CPU's results, bit for bit, and timing it.
 
 A batch saved with its CPU results can be checked on a machine that has only NumPy, Numba,
 numba-cuda and CuPy:
@@ -10,20 +10,20 @@ numba-cuda and CuPy:
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
 from gpuacs.backends import cpu, gpu
-from gpuacs.backends.batch import Batch, Region, region_of, words_in
+from gpuacs.backends.batch import STATE, Batch, Region, region_of, words_in
 from gpuacs.backends.cache import source_digest
 from gpuacs.backends.layout import slots
 from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
-from gpuacs.packing.samples import sample_worlds
+from gpuacs.packing.samples import BATCHES, sample_worlds
 
 
 @dataclass(frozen=True)
@@ -32,65 +32,60 @@ class Trial:
 
     before: Batch
     after: Batch
-    cpu_seconds: float
 
     @classmethod
     def of(cls, worlds: Sequence[World]) -> "Trial":
         before = Batch.pack(worlds)
-        seconds = sum(cpu.run(worlds))
-        return cls(before, Batch.pack(worlds), seconds)
+        cpu.run(worlds)
+        return cls(before, Batch.pack(worlds))
 
     def save(self, path: Path) -> None:
+        both = self.before, self.after
         with path.open("wb") as file:
             np.savez_compressed(
                 file,
                 engine=source_digest(),
-                cpu_seconds=self.cpu_seconds,
-                scratch_bytes=self.before.scratch_bytes,
-                shared=self.before.shared,
-                tables=[self.before.tables, self.after.tables],
-                state=[self.before.state, self.after.state],
+                tables=[batch.tables for batch in both],
+                shared=self.before.regions[Region.SHARED],
+                measured=[batch.regions[Region.MEASURED] for batch in both],
+                detail=[batch.regions[Region.DETAIL] for batch in both],
+                scratch=self.before.regions[Region.SCRATCH],
             )
 
     @classmethod
     def load(cls, path: Path) -> "Trial":
         try:
             with np.load(path) as saved:
-                engine, seconds, shared = (
-                    str(saved["engine"]),
-                    float(saved["cpu_seconds"]),
-                    saved["shared"],
-                )
+                engine, shared, scratch = str(saved["engine"]), saved["shared"], saved["scratch"]
+                parts = zip(saved["tables"], saved["measured"], saved["detail"], strict=True)
                 before, after = (
-                    Batch(tables, shared, state, int(saved["scratch_bytes"]))
-                    for tables, state in zip(saved["tables"], saved["state"], strict=True)
+                    Batch(tables, [shared, *state, scratch]) for tables, *state in parts
                 )
         except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
             raise InputError(f"{path}: cannot be read as a saved batch: {error}") from None
         if engine != source_digest():
-            raise InputError(
-                f"{path}: is the memory of another version of the engine. Save it again."
-            )
-        return cls(before, after, seconds)
+            raise InputError(f"{path}: is from another version of the engine. Save it again.")
+        return cls(before, after)
 
-    def fresh(self) -> Batch:
-        return replace(
-            self.before, tables=self.before.tables.copy(), state=self.before.state.copy()
-        )
+    def fresh(self, copies: int = 1) -> Batch:
+        return self.before.repeated(copies)
 
     def difference(self, ran: Batch) -> str | None:
-        """The first field in which a batch that ran elsewhere differs from the CPU's."""
+        """The first field in which a fresh batch that ran elsewhere differs from the CPU's."""
+        expected = self.after.repeated(len(ran.tables) // len(self.after.tables))
+        for region in STATE:
+            if not (equal := ran.regions[region] == expected.regions[region]).all():
+                starts = expected.tables[:, words_in(region)].ravel()
+                array = int(np.searchsorted(starts, equal.argmin(), "right")) - 1
+                run, index = divmod(array, len(words_in(region)))
+                return described(run, words_in(region)[index])
         matters = [region_of(slot) != Region.SCRATCH for slot in slots()]
-        if (differing := np.flatnonzero(ran.state != self.after.state)).size:
-            words = words_in(Region.STATE)
-            starts = self.after.tables[:, words].ravel()
-            run, index = divmod(int(np.searchsorted(starts, differing[0], "right")) - 1, len(words))
-            word = words[index]
-        elif (unequal := np.argwhere((ran.tables != self.after.tables) & matters)).size:
-            run, word = unequal[0]
-        else:
-            return None
-        return f"run {run} differs from the CPU's in {'.'.join(slots()[word].path)}"
+        unequal = np.argwhere((ran.tables != expected.tables) & matters)
+        return described(*unequal[0]) if unequal.size else None
+
+
+def described(run: int, word: int) -> str:
+    return f"run {run} differs from the CPU's in {'.'.join(slots()[word].path)}"
 
 
 def self_check(features: Feature = CORE) -> None:
@@ -102,32 +97,36 @@ def self_check(features: Feature = CORE) -> None:
         raise gpu.NoGpuError(f"in a test batch, {difference}")
 
 
+def check(trial: Trial, backend: str, copies: int) -> int:
+    batch = trial.fresh(copies)
+    seconds = gpu.run_batch(batch) if backend == "gpu" else cpu.run_batch(batch)
+    difference = trial.difference(batch)
+    one_core = copies * cpu.run_batch(trial.fresh())
+    print(difference or f"All {len(batch.tables):,} runs are the same, bit for bit.")
+    print(f"{seconds:.3f} s, against {one_core:.3f} s on one core here: {one_core / seconds:.2f}×")
+    return 1 if difference else 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Compare a GPU's results with the CPU's.")
-    parser.add_argument("action", choices=["save", "check"])
-    parser.add_argument("file", type=Path)
-    parser.add_argument(
-        "--backend", choices=["gpu", "cpu"], default="gpu", help="what check runs on"
+    actions = parser.add_subparsers(dest="action", required=True)
+    saving, checking = actions.add_parser("save"), actions.add_parser("check")
+    for action in (saving, checking):
+        action.add_argument("file", type=Path)
+    saving.add_argument("--batch", choices=BATCHES, default="policies")
+    checking.add_argument("--backend", choices=["gpu", "cpu"], default="gpu")
+    checking.add_argument(
+        "--copies", type=int, default=1, help="run each run so many times at once"
     )
     arguments = parser.parse_args()
     try:
-        if arguments.action == "save":
-            Trial.of(sample_worlds(k=8, requests=1000) + sample_worlds(features=~CORE)).save(
-                arguments.file
-            )
-            return 0
-        trial = Trial.load(arguments.file)
-        batch = trial.fresh()
-        seconds = gpu.run_batch(batch) if arguments.backend == "gpu" else cpu.run_batch(batch)
+        if arguments.action == "check":
+            return check(Trial.load(arguments.file), arguments.backend, max(1, arguments.copies))
+        Trial.of(BATCHES[arguments.batch]()).save(arguments.file)
     except (InputError, gpu.NoGpuError, OSError) as error:
         print(error, file=sys.stderr)
         return 2
-    difference = trial.difference(batch)
-    print(difference or f"All {len(batch.tables)} runs are the same, bit for bit.")
-    print(
-        f"Engine time: {seconds:.3f} s here, {trial.cpu_seconds:.3f} s on the core that saved it."
-    )
-    return 1 if difference else 0
+    return 0
 
 
 if __name__ == "__main__":

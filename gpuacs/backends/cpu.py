@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import cache, partial
 from importlib import import_module
 
-import numpy as np
-
 from gpuacs.backends import layout, machine
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import compiled_code
@@ -14,6 +12,7 @@ from gpuacs.backends.slices import Progress, Watcher, run_in_slices
 from gpuacs.engine import loop
 from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.world import World
+from gpuacs.packing.memory import aligned
 
 
 def jit_is_off() -> bool:
@@ -64,8 +63,8 @@ def run(
 def run_batch(batch: Batch) -> float:
     """Run packed bytes in place, addressed as a GPU would, and return the engine seconds."""
     engine = native_engine(union(batch.column("features")))
-    scratch = np.zeros(batch.scratch_bytes, np.uint8)
-    bases = batch.bases(batch.shared.ctypes.data, batch.state.ctypes.data, scratch.ctypes.data)
+    batch.regions = [aligned(region) for region in batch.regions]
+    bases = batch.bases(region.ctypes.data for region in batch.regions)
     tables = batch.tables + bases
 
     def advance(steps: int) -> None:

@@ -4,8 +4,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import extending, types
-from numba.core import imputils
+from numba.core import cgutils, imputils
 from numba.core.typing import templates
 
 from gpuacs.backends import translate
@@ -21,6 +22,18 @@ def constant(value: int) -> Any:
     return extending.intrinsic(typer)
 
 
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, integer = builder.gep(arguments[0], arguments[1:]), ir.IntType(32)
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, integer, integer, integer])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, integer(0), integer(3), integer(1)])  # to read; keep; data
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), lower
+
+
 translate.teach_records(extending, templates, templates.builtin_registry, imputils.builtin_registry)
 
 
@@ -32,6 +45,8 @@ def translator(features: Feature) -> translate.Translator:
         language.thread_index: constant(0),
         language.thread_count: constant(1),
         language.barrier: constant(0),
+        language.from_lane: jit(language.from_lane),
+        language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }
     return translate.Translator(

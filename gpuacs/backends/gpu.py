@@ -1,7 +1,8 @@
 """Running worlds on an NVIDIA GPU with CuPy: a block for each run, a batch for each launch."""
 
+import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuacs.backends.batch import Batch
+from gpuacs.backends.batch import STATE, Batch, Region
 from gpuacs.backends.cache import compiled_code
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
+from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import CORE, Feature, union
-from gpuacs.engine.team import MAX_THREADS
+from gpuacs.engine.team import MAX_THREADS, WARP
 from gpuacs.engine.world import World
 
 KERNEL = "gpuacs_advance_batch"
-WARP = 32
+SERVERS_A_THREAD = 16
 
 
 class NoGpuError(RuntimeError):
@@ -47,7 +49,7 @@ def loaded_kernel(features: Feature) -> Any:
 
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.gpu_compiler")
-        return bytes(compiler.assemble(compiler.ptx(capability, features), capability))
+        return bytes(compiler.assemble(compiler.ptx(capability, features), capability)[0])
 
     versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
     with tempfile.TemporaryDirectory() as folder:
@@ -61,9 +63,24 @@ def prepare(features: Feature = CORE) -> None:
     loaded_kernel(features & ~Feature.INDEX)
 
 
-def threads_for(servers: int) -> int:
-    """Whole warps, and no more of them than there are servers to scan."""
-    return min(MAX_THREADS, -(-servers // WARP) * WARP)
+def batch_bytes() -> int:
+    """How large a batch may be. The host holds two, as worlds and as bytes, and their inputs."""
+    cupy = cupy_module()
+    on_device = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    pages = (
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if hasattr(os, "sysconf")
+        else 2**33
+    )
+    return int(min(on_device * 0.8, pages / (8 * cupy.cuda.runtime.getDeviceCount())))
+
+
+def threads_for(batch: Batch) -> int:
+    """Whole warps. The first thread does much alone, so each has many servers to scan."""
+    quadratic = (batch.column("policy", "placement") == Placement.AHP_PUBLISHED).any()
+    servers_each = 1 if quadratic else SERVERS_A_THREAD
+    warps = -(-int(batch.column("site", "servers").max()) // (servers_each * WARP))
+    return min(MAX_THREADS, warps * WARP)
 
 
 def run_batch(
@@ -71,13 +88,14 @@ def run_batch(
     time_limit: float | None = None,
     watch: Watcher | None = None,
     threads: int | None = None,
+    fetch: Iterable[Region] = STATE,
 ) -> float:
-    """Run a batch in place, and return the seconds that its launches took."""
+    """Run a batch, fetch some regions back into it, and return the seconds of its launches."""
     kernel, cupy = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX), cupy_module()
-    block = threads or threads_for(int(batch.column("site", "servers").max()))
-    shared, state = cupy.asarray(batch.shared), cupy.asarray(batch.state)
-    scratch = cupy.zeros(batch.scratch_bytes, np.uint8)
-    bases = batch.bases(shared.data.ptr, state.data.ptr, scratch.data.ptr)
+    block = threads or threads_for(batch)
+    *stored, scratch = batch.regions
+    regions = [*map(cupy.asarray, stored), cupy.zeros(len(scratch), np.uint8)]
+    bases = batch.bases(region.data.ptr for region in regions)
     tables = cupy.asarray(batch.tables + bases)
 
     def advance(steps: int) -> None:
@@ -92,15 +110,32 @@ def run_batch(
     seconds = run_in_slices(
         advance, lambda: bool(batch.column("done").all()), time_limit, after_slice
     )
-    batch.state = state.get()
+    for region in fetch:
+        batch.regions[region] = regions[region].get()
     return seconds
 
 
 def run(
-    worlds: Sequence[World], time_limit: float | None = None, watch: Watcher | None = None
+    worlds: Sequence[World],
+    time_limit: float | None = None,
+    watch: Watcher | None = None,
+    fetch: Sequence[Region] = STATE,
 ) -> list[float]:
-    """Run the worlds in place, all at once. Each gets an equal share of the engine seconds."""
-    batch = Batch.pack(worlds)
-    seconds = run_batch(batch, time_limit, watch)
-    batch.unpack(worlds)
-    return [seconds / len(worlds)] * len(worlds)
+    """Run the worlds in place, all at once. Each gets an equal share of the engine seconds.
+
+    A batch that memory cannot hold is halved.
+    """
+
+    def at_once() -> list[float]:
+        batch = Batch.pack(worlds)
+        seconds = run_batch(batch, time_limit, watch, fetch=fetch)
+        batch.unpack(worlds, fetch)
+        return [seconds / len(worlds)] * len(worlds)
+
+    try:
+        return at_once()
+    except MemoryError:  # CuPy's is one too
+        if len(worlds) == 1:
+            raise
+    halves = worlds[: len(worlds) // 2], worlds[len(worlds) // 2 :]
+    return [seconds for half in halves for seconds in run(half, time_limit, watch, fetch)]

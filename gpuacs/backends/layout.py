@@ -6,7 +6,8 @@ A word is a scalar's value or an array's address. A nested record's words lie wi
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
+from operator import attrgetter
 from typing import Any, get_args
 
 import numpy as np
@@ -23,12 +24,13 @@ class Slot:
     kind: Any  # int, float or an array type
     constant: bool
 
-    @property
+    @cached_property
     def is_array(self) -> bool:
         return self.kind not in (int, float)
 
-    def value(self, record: object) -> Any:
-        return reduce(getattr, self.path, record)
+    @cached_property
+    def value(self) -> Callable[[object], Any]:
+        return attrgetter(".".join(self.path))
 
     def assign(self, record: object, value: object) -> None:
         setattr(reduce(getattr, self.path[:-1], record), self.path[-1], value)
@@ -74,5 +76,5 @@ def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
 def read_scalars(table: Int64s, world: World) -> None:
     """Bring the world's changing scalars, which are all integers, up to date with its table."""
     for slot, word in zip(slots(), table.tolist(), strict=True):
-        if slot.kind is int and not slot.constant:
+        if slot.kind is int and not slot.constant and slot.value(world) != word:
             slot.assign(world, word)

@@ -6,7 +6,7 @@ from time import perf_counter
 
 SLICE_SECONDS = 0.05
 FIRST_STEPS = 16
-MOST_GROWTH = 4  # steps get dearer as a queue builds up, so a quick slice proves little
+MOST_GROWTH = 8  # steps get dearer as a queue builds up, so a quick slice proves little
 
 
 @dataclass(frozen=True)

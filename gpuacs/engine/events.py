@@ -1,9 +1,9 @@
 """Moving time: at each instant all finishes, then all arrivals, then one dispatch pass."""
 
 from gpuacs.engine import heap, timeline
-from gpuacs.engine.codes import NEVER, Fate, Stop
+from gpuacs.engine.codes import NEVER, NONE, Fate, Stop
 from gpuacs.engine.language import compiled
-from gpuacs.engine.lifecycle import arrive, finish, reject
+from gpuacs.engine.lifecycle import arrive, finish, foresee_finish, reject
 from gpuacs.engine.world import World
 
 
@@ -44,9 +44,11 @@ def next_instant(world: World) -> None:
         timeline.record(world, time)
         world.now = time
     while heap.earliest(world.finishes) == time:
-        finish(world, heap.pop(world.finishes))
+        request = heap.pop(world.finishes)
+        foresee_finish(world, world.finishes.request[0])
+        finish(world, request)
     while next_arrival(world) == time:
         arrive(world, world.arrived)
         world.arrived += 1
     world.queue.cursor = world.queue.after[world.queue.end]
-    world.backfill.active = 0
+    world.backfill.active, world.backlog.surveyed = 0, NONE

@@ -36,6 +36,8 @@ def pod_grant(demand: Demand, resource: Elastic, pod: int, room: int) -> tuple[i
 def grow_pod(world: World, limit: Ledger, pod: int) -> None:
     demand, live, embedding = world.demand, world.live, world.embedding
     server, held_cpu, held_ram = int(embedding.server[pod]), embedding.cpu[pod], embedding.ram[pod]
+    if held_cpu == demand.cpu.pod_max[pod] and held_ram == demand.ram.pod_max[pod]:
+        return
     cpu_room = held_cpu + min(live.cpu[server], limit.cpu[server])
     ram_room = held_ram + min(live.ram[server], limit.ram[server])
     embedding.cpu_step[pod], cpu = pod_grant(demand, demand.cpu, pod, cpu_room)

@@ -5,7 +5,7 @@ a machine instruction.
 """
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,11 +38,20 @@ def barrier() -> None:
     """Wait until all threads of the run are here, and see what they wrote."""
 
 
+def from_lane(value: int, lane: int) -> int:
+    """The value that another thread of this warp passes. The whole warp must call it together."""
+    return value
+
+
 def fetch_add(counters: Int32s, index: int, amount: int) -> int:
     """Add to a counter that other threads may be adding to, and return what it was."""
     before = int(counters[index])
     counters[index] += amount
     return before
+
+
+def prefetch(array: NDArray[Any], index: int) -> None:
+    """A hint that an element will soon be read. The index may be past the end."""
 
 
 def float_bits(value: np.float32) -> np.int32:

@@ -5,7 +5,7 @@ from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import Dispatch, Fate
 from gpuacs.engine.features import WITH_RESERVE
 from gpuacs.engine.grants import grow
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, prefetch
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.world import World
 
@@ -45,6 +45,22 @@ def start(world: World, limit: Ledger, request: int) -> None:
         if not world.backfill.active:  # the holder has started, or a newcomer has overtaken it
             shadow.drop_reservation(world)
         shadow.add_running(world, request)
+
+
+@compiled
+def foresee_finish(world: World, request: int) -> None:
+    """A request that started thousands of requests ago has left the caches."""
+    embedding, pod = world.embedding, world.demand.first_pod[request]
+    link, hops = int(world.demand.first_link[request]), world.site.max_hops
+    prefetch(embedding.server, pod)
+    prefetch(embedding.cpu, pod)
+    prefetch(embedding.ram, pod)
+    prefetch(world.demand.pod_gpu, pod)
+    prefetch(embedding.hops, link)
+    prefetch(embedding.bandwidth, link)
+    prefetch(embedding.path, link * hops)
+    prefetch(embedding.path, (link + 2) * hops)
+    prefetch(embedding.path, (link + 5) * hops)
 
 
 @compiled

@@ -101,3 +101,15 @@ class Policy:
     on_arrival: Int8s  # the Fate of each request when it arrives: WAITING or a rejection
     rank: Int32s  # each request's place in queue order
     by_rank: Int32s
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """How a long queue is searched. These decide the speed, and never the result."""
+
+    long_queue: int  # a shorter one is quicker to walk
+    scarce: int  # the resource in most demand
+    shift: int  # its shift in scores
+    second_bounds: Int64s  # the top of each class of that resource
+    time_bounds: Int64s
+    time_classes: int  # 1, but for EASY

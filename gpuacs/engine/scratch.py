@@ -26,9 +26,20 @@ class Tally:
     of_value: Int32s  # all 0 between uses
     size: Int32s  # one number
     unsorted: Int32s
+    places: Int32s  # of those, in ascending order
     values: Float32s  # ascending
     weights: Float32s
     sums: Float32s
+
+
+@dataclass
+class Priorities:
+    """AHP's priorities, which stay good for unchanged servers while a criterion's range does."""
+
+    table: Int32s  # a row for each criterion
+    rows: Int64s  # each row's least value, greatest value and sum
+    count: int = 0
+    changes: int = STALE  # how many of the live ledger's changes the table includes
 
 
 @dataclass
@@ -47,9 +58,8 @@ class Blocks:
 class Scratch:
     score: Float32s
     merit: Int32s
-    priority: Int32s
-    per_thread: Int64s
-    per_group: Int64s
+    priorities: Priorities
+    per_warp: Int64s
     forward: Search
     backward: Search
     width: Int64s  # of each node: the greatest bottleneck of a shortest path to the target

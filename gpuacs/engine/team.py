@@ -3,12 +3,12 @@
 Threads combine only integers, by sum or extreme, so their number never changes a result.
 """
 
-from gpuacs.engine.codes import NEVER, Team
-from gpuacs.engine.language import barrier, compiled, thread_count, thread_index
+from gpuacs.engine.codes import Team
+from gpuacs.engine.language import barrier, compiled, from_lane, thread_count, thread_index
 from gpuacs.engine.scratch import Scratch
 
 MAX_THREADS = 256
-GROUPS = 8
+WARP = 32
 
 
 @compiled
@@ -40,25 +40,26 @@ def meet(team: Team) -> None:
 
 @compiled
 def combine(scratch: Scratch, value: int, add: bool, team: Team) -> int:
-    """The sum or the greatest of all threads' values, returned to each of them.
-
-    The two stages use different arrays, so the next call may begin without a third barrier.
-    """
+    """The sum or the greatest of all threads' values, returned to each. It is a barrier too."""
     threads, thread = thread_count(), thread_index()
     if threads == 1 or team == Team.ALONE:
         return value
-    scratch.per_thread[thread] = value
-    barrier()
-    if thread < GROUPS:
-        for other in range(thread + GROUPS, threads, GROUPS):
-            theirs = scratch.per_thread[other]
+    lane, distance = thread & (WARP - 1), WARP >> 1
+    while distance > 0:
+        theirs = from_lane(value, (lane + distance) & (WARP - 1))
+        if lane + distance < WARP and thread + distance < threads:
             value = value + theirs if add else max(value, theirs)
-        scratch.per_group[thread] = value
+        distance >>= 1
+    if threads <= WARP:
+        value = from_lane(value, 0)
+    else:
+        if lane == 0:
+            scratch.per_warp[thread // WARP] = value
+        barrier()
+        value = scratch.per_warp[0]
+        for warp in range(1, (threads + WARP - 1) // WARP):
+            value = value + scratch.per_warp[warp] if add else max(value, scratch.per_warp[warp])
     barrier()
-    value = 0 if add else -NEVER
-    for group in range(min(GROUPS, threads)):
-        theirs = scratch.per_group[group]
-        value = value + theirs if add else max(value, theirs)
     return value
 
 

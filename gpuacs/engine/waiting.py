@@ -37,7 +37,9 @@ def join(world: World, request: int) -> None:
     queue.after[ahead] = queue.before[behind] = request
     queue.length += 1
     for level in range(queue.levels):
-        queue.marks[queue.level_start[level] + (rank >> WORD_BITS)] |= 1 << (rank & WORD_MASK)
+        word = queue.level_start[level] + (rank >> WORD_BITS)
+        queue.marks[word] |= 1 << (rank & WORD_MASK)
+        queue.summarised[word] = 0
         rank >>= WORD_BITS
 
 
@@ -51,5 +53,5 @@ def leave(world: World, request: int) -> None:
     for level in range(queue.levels):
         word = queue.level_start[level] + (rank >> WORD_BITS)
         queue.marks[word] ^= emptied << (rank & WORD_MASK)
-        emptied = int(queue.marks[word] == 0)
+        emptied, queue.summarised[word] = int(queue.marks[word] == 0), 0
         rank >>= WORD_BITS

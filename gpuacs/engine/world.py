@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gpuacs.engine.codes import NEVER, NONE, Stop
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.ledger import Ledger
-from gpuacs.engine.model import Demand, Groups, Policy, Site
+from gpuacs.engine.model import Demand, Groups, Policy, Sieve, Site
 from gpuacs.engine.scratch import Scratch
 
 
@@ -42,8 +42,19 @@ class Queue:
     levels: int
     level_start: Int32s
     marks: Int64s  # a tree of 32-bit words over the ranks, to find a newcomer's place
+    summarised: Int8s  # whether the backlog has an up-to-date summary of each word
     cursor: int  # the next request of this pass
     length: int = 0
+
+
+@dataclass
+class Backlog:
+    """Summaries of the waiting requests and of what is free, for passes over a long queue."""
+
+    least: Int64s
+    tables: Int32s
+    free: Int64s
+    surveyed: int = NONE  # how many requests had started when `free` was found in this pass
 
 
 @dataclass
@@ -120,10 +131,12 @@ class World:
     groups: Groups
     demand: Demand
     policy: Policy
+    sieve: Sieve
     live: Ledger
     embedding: Embedding
     schedule: Schedule
     queue: Queue
+    backlog: Backlog
     finishes: Running
     backfill: Backfill
     agenda: Agenda

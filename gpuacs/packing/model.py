@@ -1,5 +1,6 @@
 """The read-only records of a workload and a scheduler."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from gpuacs.engine.codes import NEVER, Dispatch, Fate, Placement, Routing
 from gpuacs.engine.language import Int8s, Int64s
 from gpuacs.engine.model import Demand, Elastic, Policy
 from gpuacs.packing.queue_order import QUEUE_ORDERS
+from gpuacs.packing.site import firsts
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 
@@ -22,9 +24,8 @@ class Scheduler:
 
 
 def pack_demand(workload: Workload) -> Demand:
-    members = np.argsort(workload.pod, kind="stable").astype(np.int32)
-    first_member = np.zeros(workload.first_pod[-1] + 1, np.int32)
-    np.cumsum(np.bincount(workload.pod), out=first_member[1:])
+    members = np.argsort(workload.pod, kind="stable")
+    first_member = firsts(workload.pod, int(workload.first_pod[-1]))
 
     def elastic(low: Int64s, high: Int64s) -> Elastic:
         return Elastic(
@@ -47,7 +48,7 @@ def pack_demand(workload: Workload) -> Demand:
         first_pod=workload.first_pod,
         first_link=workload.first_link,
         first_member=first_member,
-        members=members,
+        members=members.astype(np.int32),
         cpu=elastic(workload.cpu_min, workload.cpu_max),
         ram=elastic(workload.ram_min, workload.ram_max),
         request_gpu=group_sums(workload.gpu, workload.first_container),
@@ -61,12 +62,19 @@ def pack_demand(workload: Workload) -> Demand:
     )
 
 
+def largest_kinds(datacenter: Datacenter) -> Iterator[tuple[int, int, int]]:
+    """Servers enough that each of the others is no larger than one of them in any resource."""
+    cpu, ram, gpu = datacenter.cpu, datacenter.ram, datacenter.gpu
+    while len(cpu):
+        kind = int(np.argmax(cpu))
+        yield int(cpu[kind]), int(ram[kind]), int(gpu[kind])
+        larger = (ram > ram[kind]) | (gpu > gpu[kind])
+        cpu, ram, gpu = cpu[larger], ram[larger], gpu[larger]
+
+
 def fates_on_arrival(datacenter: Datacenter, workload: Workload, demand: Demand) -> Int8s:
     fits_a_server = np.zeros(len(demand.pod_gpu), bool)
-    kinds = zip(
-        datacenter.cpu.tolist(), datacenter.ram.tolist(), datacenter.gpu.tolist(), strict=True
-    )
-    for cpu, ram, gpu in set(kinds):
+    for cpu, ram, gpu in largest_kinds(datacenter):
         fits_a_server |= (
             (demand.cpu.pod_min <= cpu) & (demand.ram.pod_min <= ram) & (demand.pod_gpu <= gpu)
         )

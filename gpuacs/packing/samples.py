@@ -1,5 +1,6 @@
 """Ready-made runs of every policy, for comparing back ends where no scenario can be read."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle, product
 
@@ -64,3 +65,35 @@ def sample_worlds(
             policy = pack_policy(packed.datacenter, workload, demand, scheduler)
             worlds.append(new_world(packed, demand, policy))
     return worlds
+
+
+def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed: int = 1) -> World:
+    """The default scenario's kind of request and server, under `immediate` dispatch."""
+    recipe = Recipe(
+        requests=requests,
+        arrival_window=arrival_window,
+        walltime=(1, 200),
+        containers=4,
+        pods=2,
+        links="all",
+        cpu=(100, 1000),
+        ram=(GB // 40, GB),
+        gpu=(0, 0),
+        bandwidth=(0, 160_000, 710_000, 2_950_000, 4_080_000, 5_090_000),
+        bandwidth_is_choice=True,
+        deadline_factor=None,
+        runtime_factor=None,
+    )
+    datacenter, workload = fat_tree(k, 24_000, 256 * GB, 0, 1000 * MBPS), generate(recipe, seed)
+    scheduler = Scheduler(placement, (0.17, 0.17, 0.16, 0.5), "fcfs", "immediate", "widest")
+    demand = pack_demand(workload)
+    policy = pack_policy(datacenter, workload, demand, scheduler)
+    return new_world(PackedDatacenter(datacenter), demand, policy)
+
+
+BATCHES: dict[str, Callable[[], list[World]]] = {
+    "policies": lambda: sample_worlds(k=8, requests=500) + sample_worlds(features=~CORE),
+    "default": lambda: [paper_world(12, 35_000, 1000, "ahp", seed) for seed in range(1, 9)],
+    "large": lambda: [paper_world(46, 507_000, 300, "topsis")],  # it reaches 90% of the CPU
+    "published": lambda: [paper_world(20, 6000, 500, "ahp_published")],
+}

@@ -6,10 +6,12 @@ from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import Feature
 from gpuacs.engine.ledger import Candidates, Criterion
 from gpuacs.engine.model import Demand, Policy
+from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
-from gpuacs.engine.scratch import Blocks, Scratch, Search, Tally
-from gpuacs.engine.team import GROUPS, MAX_THREADS
+from gpuacs.engine.scratch import Blocks, Priorities, Scratch, Search, Tally
+from gpuacs.engine.team import MAX_THREADS, WARP
 from gpuacs.packing.features import features_for
+from gpuacs.packing.memory import aligned
 from gpuacs.packing.site import SCORE_BITS, PackedDatacenter
 
 
@@ -19,11 +21,11 @@ def blank_candidates(count: int) -> Candidates:
 
 
 def blank_tally(candidates: int, greatest_value: int) -> Tally:
-    values, weights, sums = (np.zeros(candidates, np.float32) for _ in range(3))
+    padded = candidates + STRIDE
+    unsorted, places = (aligned(np.zeros(padded, np.int32)) for _ in range(2))
+    values, weights, sums = (aligned(np.zeros(padded, np.float32)) for _ in range(3))
     of_value = np.zeros(greatest_value + 1 if candidates else 0, np.int32)
-    return Tally(
-        of_value, np.zeros(1, np.int32), np.zeros(candidates, np.int32), values, weights, sums
-    )
+    return Tally(of_value, np.zeros(1, np.int32), unsorted, places, values, weights, sums)
 
 
 def new_scratch(packed: PackedDatacenter, demand: Demand, policy: Policy) -> Scratch:
@@ -33,11 +35,12 @@ def new_scratch(packed: PackedDatacenter, demand: Demand, policy: Policy) -> Scr
     indexed = Feature.INDEX in features_for(packed, policy.placement, policy.dispatch)
     blocks = -(-servers // BLOCK) if indexed else 0
     return Scratch(
-        score=np.zeros(servers, np.float32),
-        merit=np.zeros(servers, np.int32),
-        priority=np.zeros(CRITERIA * servers, np.int32),
-        per_thread=np.zeros(MAX_THREADS, np.int64),
-        per_group=np.zeros(GROUPS, np.int64),
+        score=aligned(np.zeros(servers, np.float32)),
+        merit=aligned(np.zeros(servers, np.int32)),
+        priorities=Priorities(
+            aligned(np.zeros(CRITERIA * servers, np.int32)), np.zeros(3 * CRITERIA, np.int64)
+        ),
+        per_warp=np.zeros(MAX_THREADS // WARP, np.int64),
         forward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
         backward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
         width=np.zeros(nodes, np.int64),

@@ -22,7 +22,9 @@ from gpuacs.engine.world import (
     World,
 )
 from gpuacs.packing.features import features_for
+from gpuacs.packing.memory import Slab, aligned
 from gpuacs.packing.scratch import new_scratch
+from gpuacs.packing.sieve import empty_backlog, pack_sieve
 from gpuacs.packing.site import PackedDatacenter
 
 TIMELINE_ROWS = 2048  # even, since rows merge in pairs
@@ -32,7 +34,7 @@ GROWTH = 4
 
 def criterion(amounts: Int64s, shift: int) -> Criterion:
     values = amounts >> shift
-    return Criterion(values.astype(np.int32), int(values @ values))
+    return Criterion(aligned(values.astype(np.int32)), int(values @ values))
 
 
 def empty_ledger(packed: PackedDatacenter, in_use: bool = True) -> Ledger:
@@ -45,7 +47,7 @@ def empty_ledger(packed: PackedDatacenter, in_use: bool = True) -> Ledger:
         ram=criterion(ram, scale.ram_shift),
         pods=criterion(np.zeros_like(cpu), 0),
         bandwidth=criterion(bandwidth, scale.bandwidth_shift),
-        gpu=gpu.astype(np.int32),
+        gpu=aligned(gpu.astype(np.int32)),
         count=scanned,
         repeats=site.servers - scanned,
     )
@@ -55,17 +57,17 @@ def empty_ledger(packed: PackedDatacenter, in_use: bool = True) -> Ledger:
     )
 
 
-def empty_embedding(site: Site, demand: Demand, requests: int) -> Embedding:
+def empty_embedding(slab: Slab, site: Site, demand: Demand, requests: int) -> Embedding:
     pods, links = int(demand.first_pod[requests]), int(demand.first_link[requests])
     return Embedding(
-        server=np.zeros(pods, np.int32),
-        cpu=np.zeros(pods, np.int64),
-        ram=np.zeros(pods, np.int64),
-        cpu_step=np.zeros(pods, np.int8),
-        ram_step=np.zeros(pods, np.int8),
-        bandwidth=np.zeros(links, np.int64),
-        hops=np.zeros(links, np.int32),
-        path=np.zeros(links * site.max_hops, np.int32),
+        server=slab.zeros(pods, np.int32),
+        cpu=slab.zeros(pods, np.int64),
+        ram=slab.zeros(pods, np.int64),
+        cpu_step=slab.zeros(pods, np.int8),
+        ram_step=slab.zeros(pods, np.int8),
+        bandwidth=slab.zeros(links, np.int64),
+        hops=slab.zeros(links, np.int32),
+        path=slab.zeros(links * site.max_hops, np.int32),
     )
 
 
@@ -80,6 +82,7 @@ def empty_queue(requests: int) -> Queue:
         levels=len(words),
         level_start=np.array([0, *accumulate(words)], np.int32),
         marks=np.zeros(sum(words), np.int64),
+        summarised=np.zeros(sum(words), np.int8),
         cursor=requests,
     )
 
@@ -116,29 +119,32 @@ def new_world(
         hops, steps = outgrown.site.max_hops, outgrown.agenda.profiles.arena_size
         site = replace(site, max_hops=hops * (GROWTH if outgrown.done == Stop.PATH_TOO_LONG else 1))
         steps *= GROWTH if outgrown.done == Stop.ARENA_FULL else 1
-    rows = min(TIMELINE_ROWS, 4 * requests + 2)
+    rows, queue = min(TIMELINE_ROWS, 4 * requests + 2), empty_queue(requests)
+    slab, sieve = Slab(), pack_sieve(packed, demand, policy)
     return World(
         features=features_for(packed, policy.placement, policy.dispatch).value,
         site=site,
         groups=packed.groups,
         demand=demand,
         policy=policy,
+        sieve=sieve,
         live=empty_ledger(packed),
-        embedding=empty_embedding(site, demand, requests),
+        embedding=empty_embedding(slab, site, demand, requests),
         schedule=Schedule(
-            fate=np.zeros(requests, np.int8),
-            decided_at=np.zeros(requests, np.int64),
-            order=np.zeros(requests, np.int32),
+            fate=slab.zeros(requests, np.int8),
+            decided_at=slab.zeros(requests, np.int64),
+            order=slab.zeros(requests, np.int32),
         ),
-        queue=empty_queue(requests),
+        queue=queue,
+        backlog=empty_backlog(sieve, len(queue.marks)),
         finishes=none_running(requests),
         backfill=Backfill(
             planned=none_running(requests * easy),
             shadow=empty_ledger(packed, easy),
-            reserved=empty_embedding(site, demand, requests * easy),
+            reserved=empty_embedding(slab, site, demand, requests * easy),
         ),
         agenda=empty_agenda(packed, requests, steps),
-        timeline=Timeline(rows, np.zeros(rows, np.int64), np.zeros(rows * GAUGES, np.float64)),
+        timeline=Timeline(rows, slab.zeros(rows, np.int64), slab.zeros(rows * GAUGES, np.float64)),
         scratch=new_scratch(packed, demand, policy),
         now=int(demand.submit[0]) if requests else 0,
     )

@@ -47,8 +47,7 @@ def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
     def build(result: "Result") -> "pl.DataFrame":
         from gpuacs.results import tables  # a run that only prints its summary never loads Polars
 
-        table: pl.DataFrame = getattr(tables, name)(result._run)
-        return table
+        return tables.build(result._run, name)
 
     return cached_property(build)
 
@@ -73,8 +72,10 @@ class Result:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
+        from gpuacs.results import tables
+
         with run_folder(Path(folder)).writing() as draft:
             (draft / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
             (draft / "scenario.yaml").write_text(yaml12.dump(self.scenario.settings()), "utf-8")
             for name in TABLES:
-                getattr(self, name).write_parquet(draft / f"{name}.parquet")
+                tables.write(self._run, name, draft / f"{name}.parquet")

@@ -1,11 +1,16 @@
 """The tables of a finished run, in users' units. What a rejected request never got is null."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from polars.io.plugins import register_io_source
 
 from gpuacs.engine.codes import Fate, Gauge
 from gpuacs.engine.grants import at_step
@@ -14,98 +19,125 @@ from gpuacs.results.run import Run
 from gpuacs.workload.table import NO_DEADLINE, owners
 
 SECOND, CORE, GB, MBPS = 1e6, 1e3, 1e9, 1e6
+PART_ROWS = 400_000  # containers and links
 
 
 def where(known: NDArray[np.bool_], values: NDArray[Any] | pl.Series) -> pl.Series:
     return pl.select(pl.when(pl.Series(known)).then(pl.Series(values))).to_series()
 
 
-def request_names(run: Run) -> pl.Series:
-    names = run.workload.request_names
-    return pl.Series(names).cast(pl.String)
+@dataclass(frozen=True)
+class Part:
+    """Some consecutive requests of a run. Their rows can be built and written by themselves."""
+
+    run: Run
+    requests: slice
+
+    def items(self, first: Int32s) -> slice:
+        """Their containers, pods or links."""
+        return slice(int(first[self.requests.start]), int(first[self.requests.stop]))
+
+    def owners(self, first: Int32s) -> Int32s:
+        """The request of each of those, counting from this part's first."""
+        return owners(first[self.requests.start : self.requests.stop + 1])
+
+    def names(self) -> pl.Series:
+        return pl.Series(self.run.workload.request_names[self.requests]).cast(pl.String)
+
+    def member_names(
+        self, given: Sequence[str] | None, prefix: str, first: Int32s, wanted: Int32s
+    ) -> pl.Series:
+        """The given names of some containers or pods, or else their places after a prefix."""
+        items = self.items(first)
+        if given is not None:
+            return pl.Series(given[items], dtype=pl.String).gather(wanted - items.start)
+        places = np.arange(items.start, items.stop) - first[self.requests][self.owners(first)]
+        names = prefix + pl.Series(np.arange(places.max(initial=0) + 1)).cast(pl.String)
+        return names.gather(places[wanted - items.start])
 
 
-def member_names(given: Sequence[str] | None, prefix: str, first: Int32s) -> pl.Series:
-    """The given names, or else each member's place in its request after a prefix."""
-    if given is not None:
-        return pl.Series(given, dtype=pl.String)
-    position = np.arange(first[-1]) - first[owners(first)]
-    return prefix + pl.Series(position).cast(pl.String)
-
-
-def requests(run: Run) -> pl.DataFrame:
-    workload, schedule, accepted = run.workload, run.world.schedule, run.accepted
-    outcome = np.where(accepted, workload.runtime > workload.walltime, 2)
+def requests(part: Part) -> pl.DataFrame:
+    workload, schedule, rows = part.run.workload, part.run.world.schedule, part.requests
+    accepted, decided_at = part.run.accepted[rows], schedule.decided_at[rows]
+    walltime, runtime, deadline = (
+        workload.walltime[rows],
+        workload.runtime[rows],
+        workload.deadline[rows],
+    )
+    outcome = np.where(accepted, runtime > walltime, 2)
     fates = pl.Series([fate.name.lower() for fate in Fate])
     return pl.DataFrame(
         {
-            "request": request_names(run),
+            "request": part.names(),
             "status": pl.Series(["completed", "killed", "rejected"]).gather(outcome),
-            "reason": where(~accepted, fates.gather(schedule.fate)),
-            "submit": workload.submit / SECOND,
-            "start": where(accepted, schedule.decided_at / SECOND),
-            "finish": where(accepted, (schedule.decided_at + workload.duration) / SECOND),
-            "rejected_at": where(~accepted, schedule.decided_at / SECOND),
-            "walltime": workload.walltime / SECOND,
-            "runtime": workload.runtime / SECOND,
-            "deadline": where(workload.deadline != NO_DEADLINE, workload.deadline / SECOND),
-            "order": where(accepted, schedule.order.astype(np.int64)),
+            "reason": where(~accepted, fates.gather(schedule.fate[rows])),
+            "submit": workload.submit[rows] / SECOND,
+            "start": where(accepted, decided_at / SECOND),
+            "finish": where(accepted, (decided_at + np.minimum(runtime, walltime)) / SECOND),
+            "rejected_at": where(~accepted, decided_at / SECOND),
+            "walltime": walltime / SECOND,
+            "runtime": runtime / SECOND,
+            "deadline": where(deadline != NO_DEADLINE, deadline / SECOND),
+            "order": where(accepted, schedule.order[rows].astype(np.int64)),
         }
     )
 
 
-def containers(run: Run) -> pl.DataFrame:
-    workload, embedding, pod = run.workload, run.world.embedding, run.workload.pod
-    request = owners(workload.first_container)
-    placed = run.accepted[request]
+def containers(part: Part) -> pl.DataFrame:
+    workload, embedding = part.run.workload, part.run.world.embedding
+    rows, request = part.items(workload.first_container), part.owners(workload.first_container)
+    placed, pod = part.run.accepted[part.requests][request], workload.pod[rows]
+    cpu_min, cpu_max = workload.cpu_min[rows], workload.cpu_max[rows]
+    ram_min, ram_max = workload.ram_min[rows], workload.ram_max[rows]
+    every = np.arange(rows.start, rows.stop, dtype=np.int32)
     grant: Any = at_step  # it works on whole columns too
-    cpu = grant(workload.cpu_min, workload.cpu_max, embedding.cpu_step[pod])
-    ram = grant(workload.ram_min, workload.ram_max, embedding.ram_step[pod])
     return pl.DataFrame(
         {
-            "request": request_names(run).gather(request),
-            "container": member_names(workload.container_names, "c", workload.first_container),
-            "pod": member_names(workload.pod_names, "p", workload.first_pod).gather(pod),
+            "request": part.names().gather(request),
+            "container": part.member_names(
+                workload.container_names, "c", workload.first_container, every
+            ),
+            "pod": part.member_names(workload.pod_names, "p", workload.first_pod, pod),
             "server": where(placed, embedding.server[pod].astype(np.int64)),
-            "cpu_min": workload.cpu_min / CORE,
-            "cpu_max": workload.cpu_max / CORE,
-            "cpu": where(placed, cpu / CORE),
-            "ram_min_gb": workload.ram_min / GB,
-            "ram_max_gb": workload.ram_max / GB,
-            "ram_gb": where(placed, ram / GB),
-            "gpu": workload.gpu,
+            "cpu_min": cpu_min / CORE,
+            "cpu_max": cpu_max / CORE,
+            "cpu": where(placed, grant(cpu_min, cpu_max, embedding.cpu_step[pod]) / CORE),
+            "ram_min_gb": ram_min / GB,
+            "ram_max_gb": ram_max / GB,
+            "ram_gb": where(placed, grant(ram_min, ram_max, embedding.ram_step[pod]) / GB),
+            "gpu": workload.gpu[rows],
         }
     )
 
 
-def paths(run: Run) -> pl.Series:
-    """Each link's nodes, from its cables. Rows of rejected requests are meaningless."""
+def paths(run: Run, rows: slice) -> pl.Series:
+    """Some links' nodes, from their cables. Rows of rejected requests are meaningless."""
     datacenter, embedding = run.datacenter, run.world.embedding
-    hops, max_hops = embedding.hops.astype(np.int64), run.world.site.max_hops
-    cables = embedding.path.reshape(len(hops), max_hops)
-    both_ends = datacenter.cable_source + datacenter.cable_target
-    nodes = np.empty((len(hops), max_hops + 1), np.int64)
-    nodes[:, 0] = embedding.server[run.world.demand.link_source]
-    for hop in range(max_hops):
+    hops = embedding.hops[rows].astype(np.int64)
+    cables = embedding.path.reshape(len(embedding.hops), run.world.site.max_hops)[rows]
+    both_ends, longest = datacenter.cable_source + datacenter.cable_target, hops.max(initial=0)
+    nodes = np.empty((len(hops), longest + 1), np.int64)
+    nodes[:, 0] = embedding.server[run.world.demand.link_source[rows]]
+    for hop in range(longest):
         nodes[:, hop + 1] = both_ends[cables[:, hop]] - nodes[:, hop]
     padded = pl.DataFrame({"nodes": pl.Series(nodes), "length": hops + (hops > 0)})
     return padded.select(pl.col("nodes").cast(pl.List(pl.Int64)).list.head("length")).to_series()
 
 
-def links(run: Run) -> pl.DataFrame:
-    workload = run.workload
-    request = owners(workload.first_link)
-    placed = run.accepted[request]
-    container = member_names(workload.container_names, "c", workload.first_container)
+def links(part: Part) -> pl.DataFrame:
+    workload = part.run.workload
+    rows, request = part.items(workload.first_link), part.owners(workload.first_link)
+    placed = part.run.accepted[part.requests][request]
+    names = partial(part.member_names, workload.container_names, "c", workload.first_container)
     return pl.DataFrame(
         {
-            "request": request_names(run).gather(request),
-            "source": container.gather(workload.link_source),
-            "target": container.gather(workload.link_target),
-            "bandwidth_min_mbps": workload.link_min / MBPS,
-            "bandwidth_max_mbps": workload.link_max / MBPS,
-            "bandwidth_mbps": where(placed, run.world.embedding.bandwidth / MBPS),
-            "path": where(placed, paths(run)),
+            "request": part.names().gather(request),
+            "source": names(workload.link_source[rows]),
+            "target": names(workload.link_target[rows]),
+            "bandwidth_min_mbps": workload.link_min[rows] / MBPS,
+            "bandwidth_max_mbps": workload.link_max[rows] / MBPS,
+            "bandwidth_mbps": where(placed, part.run.world.embedding.bandwidth[rows] / MBPS),
+            "path": where(placed, paths(part.run, rows)),
         }
     )
 
@@ -158,3 +190,29 @@ def timeline(run: Run) -> pl.DataFrame:
         for name, (gauge, capacity) in run.shares().items()
     }
     return pl.DataFrame(columns | shares).head(len(times) if run.workload.requests else 0)
+
+
+BY_REQUEST = {"requests": requests, "containers": containers, "links": links}
+WHOLE = {"servers": servers, "network": network, "timeline": timeline}
+
+
+def build(run: Run, name: str) -> pl.DataFrame:
+    if name in WHOLE:
+        return WHOLE[name](run)
+    return BY_REQUEST[name](Part(run, slice(0, run.workload.requests)))
+
+
+def write(run: Run, name: str, path: Path) -> None:
+    """A large table is built and written in parts, so that it is never whole in memory."""
+    workload = run.workload
+    count = min(workload.requests, (len(workload.pod) + len(workload.link_min)) // PART_ROWS + 1)
+    if name in WHOLE or count <= 1:
+        build(run, name).write_parquet(path)
+        return
+    bounds = np.linspace(0, workload.requests, count + 1).astype(int).tolist()
+
+    def parts(*_: object) -> Iterator[pl.DataFrame]:
+        return (BY_REQUEST[name](Part(run, slice(*ends))) for ends in pairwise(bounds))
+
+    schema = BY_REQUEST[name](Part(run, slice(0, 1))).schema
+    register_io_source(parts, schema=schema).sink_parquet(path)

@@ -39,7 +39,18 @@ class Scenario(Section):
     """
 
     misplaced: ClassVar = dict.fromkeys(
-        ("name", "base", "variants", "grid", "repetitions", "time_limit"),
+        (
+            "name",
+            "base",
+            "variants",
+            "grid",
+            "exclude",
+            "repetitions",
+            "time_limit",
+            "metric",
+            "baseline",
+            "published",
+        ),
         "is a key of a study, not of a scenario. Run a study with gpuacs sweep.",
     ) | {"requests": "is not a key of a scenario. Give a workload file with --trace."}
 

@@ -55,12 +55,18 @@ class Dice:
 
     def fractions(self, stream: Stream, count: int) -> Float64s:
         bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
-        top = (bits.random_raw(count) >> np.uint64(11)).view(np.int64)
-        return np.multiply(top, 2.0**-53, dtype=np.float64)
+        raw = bits.random_raw(count)
+        raw >>= np.uint64(11)
+        return np.multiply(raw.view(np.int64), 2.0**-53, dtype=np.float64)
 
     def integers(self, stream: Stream, count: int, low: int | Int64s, high: int) -> Int64s:
         """Uniform in low..high, both included."""
-        drawn = low + (self.fractions(stream, count) * (high - low + 1)).astype(np.int64)
+        if isinstance(low, int) and low == high:
+            return np.full(count, low, np.int64)
+        scaled = self.fractions(stream, count)
+        scaled *= high + 1 - low
+        drawn = scaled.astype(np.int64)
+        drawn += low
         return np.minimum(drawn, high, out=drawn)
 
     def ranges(

@@ -73,6 +73,13 @@ def group_sums(values: Int64s, first: Int32s) -> Int64s:
 
     The running total may wrap around; the differences are exact all the same.
     """
+    groups = len(first) - 1
+    each = len(values) // max(groups, 1)
+    if 0 < each <= 8 and each * groups == len(values) and (np.diff(first) == each).all():
+        sums = values[::each].copy()  # a generated workload's groups are all of one small size
+        for offset in range(1, each):
+            sums += values[offset::each]
+        return sums
     running = np.zeros(len(values) + 1, np.int64)
     np.cumsum(values, out=running[1:])
     return np.diff(running[first])

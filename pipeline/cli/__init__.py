@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import check, report, run, sweep, terminal, ui
+from pipeline.cli import check, doctor, report, run, sweep, terminal, ui
 from pipeline.errors import PipelineError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(sweep.sweep)
 app.command()(report.report)
 app.command()(check.check)
 app.command()(ui.ui)
+app.command()(doctor.doctor)
 
 
 def show_version(asked: bool) -> None:

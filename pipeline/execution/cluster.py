@@ -21,6 +21,8 @@ QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the working folder
 }
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # it holds on Linux too
+# Or glibc returns each run's arrays to the system, and the next run faults them in again.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 LONGEST_TEMP_PATH = 30  # Ray adds about 75 characters, and a socket's path has at most 107
 SPARE_STORE_BYTES = 100 * 2**20
 
@@ -29,6 +31,7 @@ def worker_environment(home: Path) -> dict[str, str]:
     environment = {
         **QUIET,
         **LOOPBACK_ONLY,
+        **KEEP_MEMORY,
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "GPUACS_CACHE_DIR": str(cache_folder()),

@@ -10,6 +10,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
+from gpuacs.engine.features import Feature
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
@@ -20,7 +21,7 @@ from pipeline.study import Study
 log = logging.getLogger("gpuacs")
 
 BATCH_SECONDS = 0.3  # a call costs a few milliseconds; much longer batches end unevenly
-GPU_BATCH = 1024
+GPU_BATCH = 4096  # its actor splits it as memory requires
 PATIENCE_SECONDS = 120
 
 Job = tuple[int, int]  # a configuration and a repetition
@@ -57,7 +58,8 @@ def in_sharing_order(study: Study) -> Iterator[Job]:
 
 
 class Pool:
-    def __init__(self, study: Study, inputs: Inputs, backend: str) -> None:
+    def __init__(self, study: Study, inputs: Inputs, backend: str, features: Feature) -> None:
+        self.features = features
         self.study, self.backend, self.inputs = study, backend, ray.put(inputs)
         self.queue = deque(in_sharing_order(study))
         self.suspects: set[Job] = set()  # were in a batch whose actor died; each is retried alone
@@ -67,7 +69,7 @@ class Pool:
     def start_actor(self, on_gpu: bool) -> None:
         remote: Any = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(Worker)
         handle = remote.remote(self.inputs, self.study.time_limit)
-        self.calls[handle.start.remote(on_gpu)] = Actor(handle, on_gpu)
+        self.calls[handle.start.remote(on_gpu, self.features)] = Actor(handle, on_gpu)
 
     def scenario(self, job: Job) -> Scenario:
         return self.study.configurations[job[0]].repetition(job[1])

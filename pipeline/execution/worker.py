@@ -3,17 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpuacs.backends.batch import state_bytes
+from gpuacs.backends import cpu
 from gpuacs.backends.comparison import self_check
-from gpuacs.execution import complete
+from gpuacs.engine.features import Feature
+from gpuacs.execution import for_metrics
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.distributions import percentiles
 from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
-
-GPU_LAUNCH_BYTES = 2**30  # the host holds the worlds, their packed copy and their inputs besides
 
 
 @dataclass(frozen=True)
@@ -39,40 +38,29 @@ class Worker:
         self.prepare, self.time_limit = Preparer(inputs), time_limit
         self.backend = "cpu"
 
-    def start(self, with_gpu: bool) -> str | None:
-        """If a GPU fails or differs from the CPU, stay on the CPU and say why."""
+    def start(self, with_gpu: bool, features: Feature) -> str | None:
+        """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
+        cpu.prepare(features)
         if with_gpu:
             try:
-                self_check()
+                self_check(features)
             except Exception as error:  # drivers and compilers raise many kinds
                 return str(error) or type(error).__name__
             self.backend = "gpu"
         return None
 
-    def finish(self, runs: list[Run]) -> list[Outcome]:
-        seconds = complete(runs, self.backend, self.time_limit)
+    def together(self, scenarios: list[Scenario]) -> list[Outcome]:
         return [
-            success(run, self.backend, spent)
+            success(run, self.backend, seconds)
             if run.world.done
             else Outcome("timeout", f"stopped at the time limit of {self.time_limit:g} s")
-            for run, spent in zip(runs, seconds, strict=True)
+            for run, seconds in for_metrics(
+                map(self.prepare, scenarios), self.backend, self.time_limit
+            )
         ]
 
-    def together(self, scenarios: list[Scenario]) -> list[Outcome]:
-        outcomes: list[Outcome] = []
-        runs, size = [], 0
-        for scenario in scenarios:
-            runs.append(self.prepare(scenario))
-            if (
-                self.backend == "cpu"
-                or (size := size + state_bytes(runs[-1].world)) > GPU_LAUNCH_BYTES
-            ):
-                outcomes += self.finish(runs)
-                runs, size = [], 0
-        return outcomes + (self.finish(runs) if runs else [])
-
     def run(self, scenarios: list[Scenario]) -> list[Outcome]:
-        """A batch that raises, for want of memory say, is halved until the fault stands alone."""
+        """A batch that raises is halved until the fault stands alone."""
         try:
             return self.together(scenarios)
         except Exception as error:

@@ -58,7 +58,7 @@ def test_a_saved_batch_is_checked_without_the_application_libraries(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=user_environment(), capture_output=True)
 
     assert comparison("save", "batch.npz").returncode == 0
-    checked = comparison("check", "batch.npz", "--backend", "cpu")
+    checked = comparison("check", "batch.npz", "--backend", "cpu", "--copies", "3")
     assert checked.returncode == 0
     assert b"the same, bit for bit" in checked.stdout
 

@@ -24,10 +24,12 @@ def test_the_engine_compiles_with_exact_arithmetic_and_assembles(compiler, capab
     assert ".target sm_{}{}".format(*capability) in ptx
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
     assert "bar.sync" in ptx
+    assert "shfl.sync" in ptx
     assert not re.search(r"\.approx|\.ftz|\b(fma|mad)\.[a-z.]*f(32|64)", ptx)
     arithmetic = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp)\.[a-z.]*f(?:32|64)", ptx))
     assert {"mul.rn.f32", "div.rn.f32"} <= arithmetic
     assert all(".rn." in instruction for instruction in arithmetic)
-    cubin = compiler.assemble(ptx, capability)
+    cubin, report = compiler.assemble(ptx, capability)
+    assert int(re.search(r"Used (\d+) registers", report)[1]) <= compiler.MAX_REGISTERS
     assert cubin.startswith(b"\x7fELF")
     assert KERNEL.encode() in cubin

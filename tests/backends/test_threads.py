@@ -18,11 +18,12 @@ class Block:
 
     def __init__(self, monkeypatch, threads, backwards):
         self.order = range(threads)[:: -1 if backwards else 1]
-        self.current = 0
+        self.current, self.passed = 0, {}
         primitives = {
             "thread_index": lambda: self.current,
             "thread_count": lambda: threads,
             "barrier": self.barrier,
+            "from_lane": self.from_lane,
         }
         for name, module in list(sys.modules.items()):
             if name.startswith("gpuacs.engine.") and name != "gpuacs.engine.language":
@@ -35,6 +36,15 @@ class Block:
             calls.append((frame.f_code.co_name, frame.f_lineno))
             frame = frame.f_back
         greenlet.getcurrent().parent.switch(tuple(calls))
+
+    def from_lane(self, value, lane):
+        """A lane that no thread has gives rubbish, as it may on a GPU."""
+        thread = self.current
+        mine = self.passed.setdefault(thread, [])
+        mine.append(value)
+        self.barrier()
+        theirs = self.passed.get(thread - thread % 32 + lane)
+        return theirs[len(mine) - 1] if theirs else 2**61
 
     def launch(self, world, steps):
         threads = {i: greenlet.greenlet(lambda: loop.advance(world, steps)) for i in self.order}
@@ -61,4 +71,13 @@ def test_any_number_of_threads_gives_the_compiled_result(
     for world in worlds:
         while not world.done:
             block.launch(world, steps=7)
+    assert trial.difference(Batch.pack(worlds)) is None
+
+
+def test_threads_that_score_afresh_agree_with_one_that_mends_its_last_scores(monkeypatch):
+    def ahp_world():
+        return sample_worlds(k=8, requests=120)[:1]
+
+    trial, worlds = Trial.of(ahp_world()), ahp_world()
+    Block(monkeypatch, 2, backwards=False).launch(worlds[0], steps=10**6)
     assert trial.difference(Batch.pack(worlds)) is None

@@ -19,6 +19,21 @@ def limit_for(world: World, request: int) -> Ledger:
 
 
 @compiled
+def first_to_backfill(world: World, request: int) -> int:
+    """The first request from this one on with CPU enough in all: EASY's hottest loop."""
+    demand, queue, backfill = world.demand, world.queue, world.backfill
+    free, time_left = world.live.total_cpu, backfill.shadow_time - world.now
+    lasting = min(free, backfill.shadow.total_cpu)
+    while request != queue.end:
+        if demand.cpu.request_min[request] <= (
+            free if demand.walltime[request] <= time_left else lasting
+        ):
+            break
+        request = queue.after[request]
+    return request
+
+
+@compiled
 def copy_request(world: World, source: Embedding, target: Embedding, request: int) -> None:
     demand, max_hops = world.demand, world.site.max_hops
     for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):

@@ -1,9 +1,10 @@
 """The walk along the queue that every dispatch shares, and the table of dispatches."""
 
+from gpuacs.engine import backlog
 from gpuacs.engine.booking import covers
 from gpuacs.engine.codes import NONE, Dispatch, Fate
 from gpuacs.engine.dispatch import reserve
-from gpuacs.engine.dispatch.easy import easy, limit_for
+from gpuacs.engine.dispatch.easy import easy, first_to_backfill, limit_for
 from gpuacs.engine.dispatch.simple import greedy, immediate, strict
 from gpuacs.engine.features import WITH_RESERVE
 from gpuacs.engine.language import compiled
@@ -22,6 +23,9 @@ def refuse(world: World, request: int, cause: int) -> None:
         strict(world, request)
     else:
         easy(world, request)
+    is_long = world.queue.length >= world.sieve.long_queue
+    if is_long and cause == Fate.NO_SERVER and world.schedule.fate[request] == Fate.WAITING:
+        backlog.skip_hopeless(world)
 
 
 @compiled
@@ -31,10 +35,13 @@ def next_request(world: World) -> int:
         return reserve.next_newcomer(world)
     queue = world.queue
     while queue.cursor != queue.end:
+        if world.backfill.active and queue.length < world.sieve.long_queue:
+            queue.cursor = first_to_backfill(world, queue.cursor)
+            if queue.cursor == queue.end:
+                break
         request = queue.cursor
         queue.cursor = queue.after[request]
         if covers(world, world.live, request) and covers(world, limit_for(world, request), request):
             return request
-        if not world.backfill.active:
-            refuse(world, request, Fate.NO_SERVER)
+        refuse(world, request, Fate.NO_SERVER)
     return NONE

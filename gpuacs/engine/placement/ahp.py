@@ -6,9 +6,10 @@ That pairwise matrix is consistent, so its priorities are 9^(x / range), normali
 import numpy as np
 
 from gpuacs.engine.codes import Team
-from gpuacs.engine.language import Int32s, compiled
-from gpuacs.engine.ledger import Candidates
+from gpuacs.engine.language import Int32s, compiled, same, thread_count
+from gpuacs.engine.ledger import JOURNAL, Candidates
 from gpuacs.engine.placement.survey import Range, ranges
+from gpuacs.engine.scratch import STALE
 from gpuacs.engine.team import share, total
 from gpuacs.engine.world import World
 
@@ -32,26 +33,49 @@ def priority(value: np.int32, low: np.float32, per_range: np.float32) -> np.int3
 def weigh(
     world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, team: Team
 ) -> np.float64:
-    """Write a criterion's priorities in a row of the scratch table, and return their sum."""
-    low, high = extremes
+    """Bring a criterion's row of priorities up to date, and return its sum."""
+    kept, live, (low, high) = world.scratch.priorities, world.live, extremes
     floor, per_range = np.float32(low), np.float32(1.0 / max(high - low, 1))
     first, mine = row * seen.count, np.int64(0)
-    for index in share(seen.count, team):
-        own = priority(values[index], floor, per_range)
-        world.scratch.priority[first + index] = own
-        mine += np.int64(own)
+    if is_kept(world, seen) and kept.rows[3 * row] == low and kept.rows[3 * row + 1] == high:
+        mine = kept.rows[3 * row + 2]
+        for change in range(kept.changes, live.changes):
+            server = live.journal[change & (JOURNAL - 1)]
+            own = priority(values[server], floor, per_range)
+            mine += np.int64(own) - np.int64(kept.table[first + server])
+            kept.table[first + server] = own
+    else:
+        for index in share(seen.count, team):
+            own = priority(values[index], floor, per_range)
+            kept.table[first + index] = own
+            mine += np.int64(own)
+    if thread_count() == 1:
+        kept.rows[3 * row], kept.rows[3 * row + 1], kept.rows[3 * row + 2] = low, high, mine
     unused = seen.repeats * int(priority(values[seen.count - 1], floor, per_range))
     return np.float64(total(world.scratch, int(mine), team) + unused)
 
 
 @compiled
+def is_kept(world: World, seen: Candidates) -> bool:
+    """Whether so few servers have changed that one thread had better mend the last priorities."""
+    kept = world.scratch.priorities
+    few = world.live.changes - kept.changes <= min(JOURNAL, seen.count >> 3)
+    return thread_count() == 1 and few and same(seen, world.live.seen) and kept.count == seen.count
+
+
+@compiled
 def score(world: World, seen: Candidates, team: Team) -> None:
-    policy, table, count = world.policy, world.scratch.priority, seen.count
-    extremes = ranges(world, seen, 0, count, team)
+    policy, kept, count = world.policy, world.scratch.priorities, seen.count
+    extremes, table = ranges(world, seen, 0, count, team), kept.table
     cpu = weigh(world, seen, seen.cpu.values, extremes[0], 0, team)
     ram = weigh(world, seen, seen.ram.values, extremes[1], 1, team)
     pods = weigh(world, seen, seen.pods.values, extremes[2], 2, team)
     net = weigh(world, seen, seen.bandwidth.values, extremes[3], 3, team)
+    if thread_count() == 1:
+        kept.count, kept.changes = (
+            count,
+            world.live.changes if same(seen, world.live.seen) else STALE,
+        )
     per_cpu, per_ram = np.float32(policy.cpu_weight / cpu), np.float32(policy.ram_weight / ram)
     per_pods = np.float32(policy.fragmentation_weight / pods)
     per_net = np.float32(policy.bandwidth_weight / net)

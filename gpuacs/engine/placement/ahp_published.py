@@ -14,6 +14,9 @@ from gpuacs.engine.scratch import Tally
 from gpuacs.engine.team import leads, meet, share, share_from
 from gpuacs.engine.world import World
 
+STRIDE = 4
+TOP = 2**31 - 1
+
 
 @compiled
 def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, team: Team) -> int:
@@ -24,10 +27,19 @@ def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, team: Team) ->
             tally.unsorted[fetch_add(tally.size, 0, 1)] = values[index]
     meet(team)
     size = int(tally.size[0])
+    unsorted, places = tally.unsorted, tally.places
+    for index in share(size + STRIDE - 1, team):
+        places[index] = 0
+        if index >= size:  # padding, which is less than no value and weighs nothing
+            unsorted[index], tally.values[index], tally.weights[index] = TOP, -1, 0
+    meet(team)
+    for other in range(0, size, STRIDE):
+        a, b, c, d = unsorted[other], unsorted[other + 1], unsorted[other + 2], unsorted[other + 3]
+        for index in share(size, team):
+            value = unsorted[index]
+            places[index] += int(a < value) + int(b < value) + int(c < value) + int(d < value)
     for index in share(size, team):
-        value, place = tally.unsorted[index], np.int32(0)
-        for other in range(size):
-            place = np.int32(place + np.int32(tally.unsorted[other] < value))
+        value, place = unsorted[index], places[index]
         tally.values[place], tally.weights[place] = value, tally.of_value[value]
         tally.sums[place], tally.of_value[value] = 0, place
     meet(team)
@@ -35,13 +47,34 @@ def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, team: Team) ->
 
 
 @compiled
+def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, team: Team) -> None:
+    """For each value, the sum of weight / (value - other) over all lesser or all greater others.
+
+    Division is slow, so four terms are put over one denominator.
+    """
+    values, weights = tally.values, tally.weights
+    for at in range(0, size, STRIDE):
+        a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
+        wa, wb, wc, wd = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        for index in share_from(at + STRIDE if of_lesser else 0, size if of_lesser else at, team):
+            value = values[index]
+            ab, cd = (value - a) * (value - b), (value - c) * (value - d)
+            over_ab, over_cd = (
+                wa * (value - b) + wb * (value - a),
+                wc * (value - d) + wd * (value - c),
+            )
+            tally.sums[index] += (over_ab * cd + over_cd * ab) / (ab * cd)
+    for index in share(size, team):
+        for other in range(index & -STRIDE, (index & -STRIDE) + STRIDE):
+            if other < index if of_lesser else other > index:
+                tally.sums[index] += weights[other] / (values[index] - values[other])
+    meet(team)
+
+
+@compiled
 def normalise_columns(tally: Tally, size: int, ninth: np.float64, team: Team) -> None:
     """Divide each value's count by the sum of its column."""
-    for row in range(size - 1):
-        value, count = tally.values[row], tally.weights[row]
-        for column in share_from(row + 1, size, team):
-            tally.sums[column] += count / (tally.values[column] - value)
-    meet(team)
+    sum_reciprocals(tally, size, True, team)
     if leads():
         greater, excess = np.float64(0), np.float64(0)
         for column in range(size - 1, -1, -1):
@@ -55,17 +88,13 @@ def normalise_columns(tally: Tally, size: int, ninth: np.float64, team: Team) ->
 
 @compiled
 def sum_rows(tally: Tally, size: int, ninth: np.float64, team: Team) -> None:
-    for column in range(1, size):
-        value, weight = tally.values[column], tally.weights[column]
-        for row in share(column, team):
-            tally.sums[row] += weight / (value - tally.values[row])
-    meet(team)
+    sum_reciprocals(tally, size, False, team)
     if leads():
         lesser, excess = np.float64(0), np.float64(0)
         for row in range(size):
             excess += lesser * np.float64(tally.values[row] - tally.values[max(row - 1, 0)])
             own = np.float64(tally.weights[row])
-            tally.sums[row] = excess / ninth + own + np.float64(tally.sums[row]) * ninth
+            tally.sums[row] = excess / ninth + own - np.float64(tally.sums[row]) * ninth
             lesser += own
         tally.size[0] = 0
     meet(team)

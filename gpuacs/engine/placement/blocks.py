@@ -19,7 +19,7 @@ from gpuacs.engine.scratch import Blocks
 from gpuacs.engine.world import World
 
 BLOCK = 128
-FEWEST_SERVERS = 1024  # below this, a full scan is as quick
+FEWEST_SERVERS = 1536  # below this, a full scan is as quick
 CRITERIA = 4
 ONE = 2**30  # scores from 0 to 1 in fixed point, whose maximum vectorises
 ROUNDING = ONE >> 16  # far more than float32 can lose in a score
@@ -106,15 +106,27 @@ def closeness(merit: np.int32) -> int:
 
 
 @compiled
-def scan(world: World, limit: Ledger, pod: int, axes: topsis.Axes, block: int) -> int:
-    """The block's best server with room, or NONE. Its bound covers those without room too."""
-    scratch, first = world.scratch, block * BLOCK
+def beats(world: World, merit: np.int32, server: int, best: int) -> bool:
+    if best == NONE:
+        return True
+    return merit > world.scratch.merit[best] or (
+        merit == world.scratch.merit[best] and server < best
+    )
+
+
+@compiled
+def scan(world: World, pod: int, axes: topsis.Axes, block: int, best: int) -> int:
+    """The better of `best` and the block's best server with room. Its bound is of all servers."""
+    scratch, live, first = world.scratch, world.live, block * BLOCK
     end, top = min(first + BLOCK, world.site.servers), np.int32(0)
-    topsis.score_some(world, world.live.seen, axes, first, end, Team.ALONE)
+    topsis.score_some(world, live.seen, axes, first, end, Team.ALONE)
     for server in range(first, end):
         top = max(top, float_bits(scratch.score[server]))
     scratch.blocks.bound[block] = closeness(top) - scratch.blocks.drift
-    return select(world, world.live, limit, pod, first, end, Team.ALONE)
+    if not beats(world, top, first, best):
+        return best
+    server = select(world, live, live, pod, first, end, Team.ALONE)
+    return server if server != NONE and beats(world, scratch.merit[server], server, best) else best
 
 
 @compiled
@@ -130,18 +142,18 @@ def most_promising(blocks: Blocks) -> int:
 
 
 @compiled
-def choose(world: World, limit: Ledger, pod: int) -> int:
+def choose(world: World, pod: int) -> int:
     blocks, merit = world.scratch.blocks, world.scratch.merit
     catch_up(world)
     extremes = overall(blocks, 0), overall(blocks, 1), overall(blocks, 2), overall(blocks, 3)
     axes = topsis.axes_of(world, world.live.seen, extremes)
     add_drift(blocks, axes)
     promising = most_promising(blocks)
-    best = scan(world, limit, pod, axes, promising)
-    enough = -NEVER if best == NONE else closeness(merit[best]) - ROUNDING - blocks.drift
-    for block in range(blocks.count):
-        if blocks.bound[block] >= enough and block != promising:
-            server = scan(world, limit, pod, axes, block)
-            if server != NONE and (best == NONE or (merit[server], best) > (merit[best], server)):
-                best, enough = server, closeness(merit[server]) - ROUNDING - blocks.drift
+    best, enough = NONE, -NEVER
+    for turn in range(-1, blocks.count):
+        block = promising if turn < 0 else turn
+        if blocks.bound[block] >= enough and turn != promising:
+            before, best = best, scan(world, pod, axes, block, best)
+            if best != before:
+                enough = closeness(merit[best]) - ROUNDING - blocks.drift
     return best

@@ -39,7 +39,7 @@ def choose_server(world: World, ledger: Ledger, limit: Ledger, pod: int, team: T
     elif WITH_RANKINGS and world.groups.count > 0:
         server = groups.choose(world, ledger, limit, pod, team)
     elif WITH_INDEX and blocks.serve(world, ledger, limit):
-        server = blocks.choose(world, limit, pod)
+        server = blocks.choose(world, pod)
     else:
         server = best_of_all(world, ledger, limit, pod, team)
     meet(team)

@@ -36,28 +36,29 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
     if hops == 2:
         return hops
 
-    widest = need - 1
+    widest, best_switch, best_core = need - 1, 0, 0
+    up, down = servers + source_rack * radix, servers + target_rack * radix
+    core_up, core_down = (
+        2 * servers + source_pod * radix * radix,
+        2 * servers + target_pod * radix * radix,
+    )
     for switch in range(radix):
-        up, down = servers + source_rack * radix + switch, servers + target_rack * radix + switch
-        reach = min(ceiling, spare(ledger, limit, up), spare(ledger, limit, down))
+        reach = min(ceiling, spare(ledger, limit, up + switch), spare(ledger, limit, down + switch))
         if reach <= widest:
             continue
         if hops == 4:
-            widest = reach
-            set_hop(world, link, 1, hops, up, down)
+            widest, best_switch = reach, switch
             continue
-        core_up = 2 * servers + (source_pod * radix + switch) * radix
-        core_down = 2 * servers + (target_pod * radix + switch) * radix
-        for core in range(radix):
-            upper = min(
-                spare(ledger, limit, core_up + core), spare(ledger, limit, core_down + core)
+        for core in range(switch * radix, (switch + 1) * radix):  # no branch: none is predictable
+            width = min(
+                reach, spare(ledger, limit, core_up + core), spare(ledger, limit, core_down + core)
             )
-            if upper > widest:
-                widest = min(reach, upper)
-                set_hop(world, link, 1, hops, up, down)
-                set_hop(world, link, 2, hops, core_up + core, core_down + core)
-                if widest == reach:
-                    break
+            wider = width > widest
+            best_switch, best_core = switch if wider else best_switch, core if wider else best_core
+            widest = max(widest, width)
         if widest == ceiling:
             break
+    set_hop(world, link, 1, hops, up + best_switch, down + best_switch)
+    if hops == 6:
+        set_hop(world, link, 2, hops, core_up + best_core, core_down + best_core)
     return hops if widest >= need else NONE

@@ -1,0 +1,18 @@
+"""The benchmarks. Each yields its findings."""
+
+from benchmarks.cases import batch_logs, commands, growth, rankings, schedules
+
+ON_ONE_CORE = {
+    "schedules": schedules.unchanged,
+    "default": rankings.default,
+    "large": rankings.large,
+    "easy": batch_logs.easy,
+    "scalability": growth.scalability,
+    "growth": growth.ten_times,
+    "forest": growth.forest,
+}
+ON_ALL_CORES = {
+    "start-up": commands.start_up,
+    "million": commands.million,
+    "sweep": commands.sweep,
+}

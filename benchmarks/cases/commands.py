@@ -1,0 +1,70 @@
+"""Whole commands, start to finish."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measure import Finding, at_most, in_turns, one_core, timed
+from gpuacs import simulate
+
+GPUACS = [sys.executable, "-m", "pipeline"]
+
+
+def command_seconds(folder: str, *arguments: str, **environment: str) -> float:
+    quietly = {"cwd": folder, "check": True, "capture_output": True}
+    return timed(
+        lambda: subprocess.run([*GPUACS, *arguments], env=os.environ | environment, **quietly)
+    )
+
+
+def start_up() -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(*more: str) -> float:
+            return command_seconds(folder, "run", "network-bound", *more, GPUACS_CACHE_DIR=folder)
+
+        yield at_most("First run, which compiles", run(), " s", 60)
+        plain, saving = in_turns(5, run, lambda: run("--out", "out"))
+        yield at_most("A small run afterwards", plain, " s", 2)
+        yield at_most("  the same, writing its tables", saving, " s", 2)
+
+
+def million() -> Iterator[Finding]:
+    settings = ["--set", "workload={requests: 1000000, arrival_window: 28571}"]
+    simulate({"workload.requests": 1})  # compiling is not the run's memory
+    # A child's peak starts from that of the process that forks it, so a small one stands between.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", measure, *GPUACS, "run", *settings, "--out", folder]
+        printed = subprocess.run(command, check=True, capture_output=True).stdout
+    peak = int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+    yield at_most("A million requests, tables written: peak memory", peak / 1e9, " GB", 2)
+
+
+def sweep() -> Iterator[Finding]:
+    runs, cores = 2000, os.cpu_count() or 1
+
+    def seconds_alone() -> float:
+        with one_core():
+            return timed(lambda: [simulate({"seed": seed}).summary for seed in range(1, 51)]) / 50
+
+    simulate()
+    before = seconds_alone()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "study.yaml").write_text(f"repetitions: {runs}")
+        store = "sqlite:///mlflow.db"
+        seconds = command_seconds(
+            folder, "sweep", "study.yaml", "--backend", "cpu", MLFLOW_TRACKING_URI=store
+        )
+    alone = (before + seconds_alone()) / 2
+    share = runs * alone / (cores * seconds)
+    measured = f"{seconds:.0f} s, at {alone:.3f} s a run alone: {share:.0%}"
+    yield Finding(
+        f"A sweep of {runs:,} default runs on {cores} cores", measured, "80%", share >= 0.8
+    )

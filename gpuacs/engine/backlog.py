@@ -1,0 +1,75 @@
+"""Finding the next request of a long queue that may fit, without walking it.
+
+Each word of the queue's tree of marks has a summary of the requests under it, made anew when a
+search leaves a word that has changed. A request, or a whole word, is passed over only if it could
+not be placed, so the schedule is that of the plain walk.
+"""
+
+from gpuacs.engine import outlook
+from gpuacs.engine.language import compiled, lowest_bit
+from gpuacs.engine.waiting import WORD_BITS, WORD_MASK
+from gpuacs.engine.world import World
+
+
+@compiled
+def summarise(world: World, level: int, position: int) -> None:
+    queue = world.queue
+    word = int(queue.level_start[level]) + position
+    outlook.clear(world, word)
+    marks = queue.marks[word]
+    while marks != 0:
+        child = (position << WORD_BITS) + lowest_bit(marks)
+        marks &= marks - 1
+        if level == 0:
+            outlook.add_request(world, word, world.policy.by_rank[child])
+        elif queue.summarised[queue.level_start[level - 1] + child]:
+            outlook.add_set(world, word, int(queue.level_start[level - 1]) + child)
+        else:
+            return
+    if level == 0:
+        outlook.spread(world, word)
+    queue.summarised[word] = 1
+
+
+@compiled
+def worth_entering(world: World, level: int, child: int) -> bool:
+    if level == 0:
+        return outlook.request_may_fit(world, world.policy.by_rank[child])
+    word = int(world.queue.level_start[level - 1]) + child
+    return not world.queue.summarised[word] or outlook.set_may_fit(world, word)
+
+
+@compiled
+def first_hopeful(world: World, request: int) -> int:
+    """The first waiting request from this one on that may fit, or the queue's end."""
+    queue, level, position = world.queue, 0, int(world.policy.rank[request])
+    word, marks = position >> WORD_BITS, -1 << (position & WORD_MASK)
+    while level < queue.levels:
+        marks &= queue.marks[queue.level_start[level] + word]
+        if marks == 0:
+            if not queue.summarised[queue.level_start[level] + word]:
+                summarise(world, level, word)
+            level, word, marks = level + 1, word >> WORD_BITS, -2 << (word & WORD_MASK)
+            continue
+        child = (word << WORD_BITS) + lowest_bit(marks)
+        if not worth_entering(world, level, child):
+            marks &= marks - 1
+        elif level == 0:
+            return int(world.policy.by_rank[child])
+        else:
+            level, word, marks = level - 1, child, -1
+    return queue.end
+
+
+@compiled
+def skip_hopeless(world: World) -> None:
+    """For when a request has failed and waits. Until the pass ends, only a start changes room."""
+    backlog, queue = world.backlog, world.queue
+    if queue.cursor == queue.end:
+        return
+    if backlog.surveyed != world.schedule.started:
+        backlog.surveyed = world.schedule.started
+        outlook.survey(world, world.live, outlook.NOW)
+        if world.backfill.active:
+            outlook.survey(world, world.backfill.shadow, outlook.LASTING)
+    queue.cursor = first_hopeful(world, queue.cursor)

@@ -1,0 +1,157 @@
+"""Tests that a waiting request, or any of a set of them, must pass to be placed in what is free.
+
+A set is summarised by its least demands. Those can come from different requests, and a long queue
+keeps just the requests that are small in one way and large in another. So for the scarcest resource
+there is also a table: how much the roomiest server must have free for some request to fit, by
+classes of what the next server has free and of the time left before EASY's reservation.
+"""
+
+import numpy as np
+
+from gpuacs.engine.codes import NEVER, Held
+from gpuacs.engine.language import Int64s, compiled
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.world import World
+
+RESOURCES = 3
+CLASSES = 16
+TOP = 2**31 - 1
+TOTAL, LARGEST = 0, RESOURCES  # a summary has these for each resource, of requests or of room
+SUMMARY = 2 * RESOURCES
+SECOND, SECOND_CLASS, TIME_CLASS = range(SUMMARY, SUMMARY + 3)  # room has these as well
+NOW, LASTING = 0, SUMMARY + 3  # the room there is now; and that beside the reservation
+
+
+@compiled
+def class_of(bounds: Int64s, value: int) -> int:
+    """The first class whose upper bound is at least the value."""
+    below = 0
+    for index in range(CLASSES - 1):
+        below += int(bounds[index] < value)
+    return below
+
+
+@compiled
+def pod_sizes(world: World, request: int, resource: int) -> tuple[int, int, int]:
+    """The sum, the largest and the second largest of a request's pods' minimums."""
+    demand = world.demand
+    amounts = demand.cpu.pod_min if resource == Held.CPU else demand.ram.pod_min
+    amounts = demand.pod_gpu if resource == Held.GPU else amounts
+    total = largest = second = 0
+    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
+        second = max(second, min(largest, amounts[pod]))
+        total, largest = total + amounts[pod], max(largest, amounts[pod])
+    return total, largest, second
+
+
+@compiled
+def survey(world: World, limit: Ledger, room: int) -> None:
+    live, free, scarce = world.live, world.backlog.free, world.sieve.scarce
+    cpu = ram = gpu = largest = second = 0
+    # One more than a ranking scans, since the two roomiest servers may both be unused.
+    for server in range(min(max(live.seen.count, limit.seen.count) + 1, world.site.servers)):
+        own_cpu = min(live.cpu[server], limit.cpu[server])
+        own_ram = min(live.ram[server], limit.ram[server])
+        own_gpu = int(min(live.seen.gpu[server], limit.seen.gpu[server]))
+        cpu, ram, gpu = max(cpu, own_cpu), max(ram, own_ram), max(gpu, own_gpu)
+        amount = own_cpu if scarce == Held.CPU else own_ram if scarce == Held.RAM else own_gpu
+        largest, second = max(largest, amount), max(second, min(largest, amount))
+    free[room + LARGEST + Held.CPU], free[room + LARGEST + Held.RAM] = cpu, ram
+    free[room + LARGEST + Held.GPU], free[room + SECOND] = gpu, second
+    free[room + TOTAL + Held.CPU] = min(live.total_cpu, limit.total_cpu)
+    free[room + TOTAL + Held.RAM] = min(live.total_ram, limit.total_ram)
+    free[room + TOTAL + Held.GPU] = min(live.total_gpu, limit.total_gpu)
+    free[room + SECOND_CLASS] = class_of(world.sieve.second_bounds, second)
+    time_left = NEVER if room == LASTING else world.backfill.shadow_time - world.now
+    time_class = class_of(world.sieve.time_bounds, time_left)
+    free[room + TIME_CLASS] = min(time_class, world.sieve.time_classes - 1)
+
+
+@compiled
+def request_may_fit(world: World, request: int) -> bool:
+    """The two largest pods need two servers with room, or one with room for both."""
+    free, outlasts = world.backlog.free, world.now + world.demand.walltime[request]
+    room = LASTING if outlasts > world.backfill.shadow_time else NOW
+    for resource in range(RESOURCES):
+        total, largest, second = pod_sizes(world, request, resource)
+        together = resource == world.sieve.scarce and second > free[room + SECOND]
+        largest += second if together else 0
+        if (total > free[room + TOTAL + resource]) | (largest > free[room + LARGEST + resource]):
+            return False
+    return True
+
+
+@compiled
+def table_size(world: World) -> int:
+    return world.sieve.time_classes * CLASSES
+
+
+@compiled
+def some_fit(world: World, summary: int, room: int) -> bool:
+    backlog, free, sieve = world.backlog, world.backlog.free, world.sieve
+    cell = free[room + TIME_CLASS] * CLASSES + free[room + SECOND_CLASS]
+    roomiest = free[room + LARGEST + sieve.scarce] >> sieve.shift
+    fits = backlog.tables[summary * table_size(world) + cell] <= roomiest
+    for index in range(SUMMARY):
+        fits &= backlog.least[summary * SUMMARY + index] <= free[room + index]
+    return fits
+
+
+@compiled
+def set_may_fit(world: World, summary: int) -> bool:
+    return some_fit(world, summary, NOW) or (
+        world.backfill.active != 0 and some_fit(world, summary, LASTING)
+    )
+
+
+@compiled
+def clear(world: World, summary: int) -> None:
+    for index in range(summary * SUMMARY, (summary + 1) * SUMMARY):
+        world.backlog.least[index] = NEVER
+    for cell in range(summary * table_size(world), (summary + 1) * table_size(world)):
+        world.backlog.tables[cell] = TOP
+
+
+@compiled
+def add_request(world: World, summary: int, request: int) -> None:
+    """Enter it in the row of its own walltime; `spread` then tells the rows of longer times."""
+    sieve, least, tables = world.sieve, world.backlog.least, world.backlog.tables
+    row = min(class_of(sieve.time_bounds, world.demand.walltime[request]), sieve.time_classes - 1)
+    first = summary * table_size(world) + row * CLASSES
+    for resource in range(RESOURCES):
+        total, largest, second = pod_sizes(world, request, resource)
+        at = summary * SUMMARY + resource
+        least[at + TOTAL], least[at + LARGEST] = (
+            min(least[at + TOTAL], total),
+            min(least[at + LARGEST], largest),
+        )
+        if resource == sieve.scarce:
+            apart, together = (
+                np.int32(largest >> sieve.shift),
+                np.int32(largest + second >> sieve.shift),
+            )
+            parting = class_of(sieve.second_bounds, second)
+            for column in range(CLASSES):
+                tables[first + column] = min(
+                    tables[first + column], together if column < parting else apart
+                )
+
+
+@compiled
+def spread(world: World, summary: int) -> None:
+    tables, first = world.backlog.tables, summary * table_size(world)
+    for cell in range(first + CLASSES, first + table_size(world)):
+        tables[cell] = min(tables[cell], tables[cell - CLASSES])
+
+
+@compiled
+def add_set(world: World, summary: int, other: int) -> None:
+    least, tables, size = world.backlog.least, world.backlog.tables, table_size(world)
+    for index in range(SUMMARY):
+        least[summary * SUMMARY + index] = min(
+            least[summary * SUMMARY + index], least[other * SUMMARY + index]
+        )
+    for cell in range(size):
+        tables[summary * size + cell] = min(
+            tables[summary * size + cell], tables[other * size + cell]
+        )
