@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from gpuacs.backends import cpu
+from gpuacs.engine.features import CORE
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -33,6 +36,13 @@ def gpuacs_in(folder, *arguments, status=0, **environment):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+@pytest.fixture(scope="session", autouse=True)
+def engines():
+    """Two builds serve all tests: the core, and one with every optional part."""
+    cpu.prepare(CORE)
+    cpu.prepare(~CORE)
 
 
 @pytest.fixture

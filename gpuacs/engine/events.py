@@ -2,6 +2,7 @@
 
 from gpuacs.engine import heap, timeline
 from gpuacs.engine.codes import NEVER, NONE, Fate, Stop
+from gpuacs.engine.dispatch import easy
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import arrive, finish, foresee_finish, reject
 from gpuacs.engine.world import World
@@ -32,6 +33,16 @@ def next_arrival(world: World) -> int:
 
 
 @compiled
+def foremost(world: World, first: int) -> int:
+    """Of the requests that have arrived since this one, the first in the queue; or its end."""
+    found, rank = world.queue.end, NEVER
+    for request in range(first, world.arrived):
+        if world.schedule.fate[request] == Fate.WAITING and world.policy.rank[request] < rank:
+            found, rank = request, int(world.policy.rank[request])
+    return found
+
+
+@compiled
 def next_instant(world: World) -> None:
     """End a pass, go to the next event and begin the pass there; or end the run."""
     time = min(expire(world), heap.earliest(world.finishes), next_arrival(world))
@@ -43,6 +54,7 @@ def next_instant(world: World) -> None:
     if time > world.now:
         timeline.record(world, time)
         world.now = time
+    only_arrivals, first_newcomer = heap.earliest(world.finishes) > time, world.arrived
     while heap.earliest(world.finishes) == time:
         request = heap.pop(world.finishes)
         foresee_finish(world, world.finishes.request[0])
@@ -50,5 +62,8 @@ def next_instant(world: World) -> None:
     while next_arrival(world) == time:
         arrive(world, world.arrived)
         world.arrived += 1
-    world.queue.cursor = world.queue.after[world.queue.end]
-    world.backfill.active, world.backlog.surveyed = 0, NONE
+    world.backlog.surveyed = NONE
+    if only_arrivals and easy.still_blocked(world):
+        world.queue.cursor = foremost(world, first_newcomer)
+    else:
+        world.queue.cursor, world.backfill.active = world.queue.after[world.queue.end], 0

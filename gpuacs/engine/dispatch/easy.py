@@ -34,6 +34,17 @@ def first_to_backfill(world: World, request: int) -> int:
 
 
 @compiled
+def still_blocked(world: World) -> bool:
+    """Whether, with nothing finished since the last pass, all that failed in it must fail again.
+
+    That is so on a pool, where less room never helps, while the head and its reservation stand.
+    """
+    backfill, head = world.backfill, world.queue.after[world.queue.end]
+    standing = (head == backfill.holder) & (world.now < backfill.shadow_time)
+    return (world.site.servers == 1) & (backfill.active != 0) & standing
+
+
+@compiled
 def copy_request(world: World, source: Embedding, target: Embedding, request: int) -> None:
     demand, max_hops = world.demand, world.site.max_hops
     for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
