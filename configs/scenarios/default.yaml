@@ -25,8 +25,9 @@ workload:                   # or only trace: PATH
   deadline_factor: null     # or, say, [1, 1.1]
   runtime_factor: null      # or, say, [0.7, 1]
 scheduler:
-  placement: ahp            # ahp | topsis | best_fit | worst_fit | first_fit
+  placement: ahp            # ahp | ahp_published | topsis | best_fit | worst_fit | first_fit
   weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
-  dispatch: greedy          # immediate | greedy | strict | easy
+  dispatch: greedy          # immediate | greedy | strict | easy | reserve
   routing: widest           # widest | shortest
+  groups: none              # none | mcl
