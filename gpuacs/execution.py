@@ -9,6 +9,7 @@ from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import STATE, Arena, Region
 from gpuacs.backends.slices import Watcher
 from gpuacs.engine.codes import Stop
+from gpuacs.errors import InputError
 from gpuacs.packing.state import new_world
 from gpuacs.results.run import Run
 
@@ -32,6 +33,11 @@ def complete(
         spent = engine([run.world for run in pending], left, watch)
         for run, more in zip(pending, spent, strict=True):
             seconds[run] += more
+        if any(run.world.done == Stop.BOOKED_TOO_FAR for run in pending):
+            raise InputError(
+                "scheduler.dispatch: under reserve, the waiting requests' walltimes add up to more "
+                "than the limit of 146,000 years. Shorten the longest, or choose another dispatch."
+            )
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
             run.world = new_world(run.packed, run.world.demand, run.world.policy, run.world)
@@ -63,14 +69,14 @@ def overlapped(
                 (batch, launcher.submit(complete, batch, backend, time_limit, None, False))
             )
             if len(flying) == 2:
-                landed, seconds = flying.pop(0)
-                yield from zip(landed, seconds.result(), strict=True)
+                yield from zip(flying[0][0], flying[0][1].result(), strict=True)
+                del flying[0]  # before another is prepared
 
 
 def for_metrics(
-    runs: Iterable[Run], backend: str, time_limit: float | None
+    runs: Iterable[Run], backend: str, time_limit: float | None, host_bytes: float
 ) -> Iterator[tuple[Run, float]]:
     """Each run, as complete as its metrics need, and its engine seconds. Few are held at once."""
     if backend == "gpu":
-        return overlapped(in_batches(runs, gpu.batch_bytes()), backend, time_limit)
+        return overlapped(in_batches(runs, gpu.batch_bytes(host_bytes)), backend, time_limit)
     return ((run, complete([run], backend, time_limit)[0]) for run in runs)

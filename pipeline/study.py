@@ -129,6 +129,10 @@ def read_study(source: StudySource, options: Layer) -> Study:
     repetitions = own("repetitions", lambda value: units.whole_number(value, 1, MAX_RUNS), 1)
     time_limit = own("time_limit", seconds_limit, None)
     last = [option for option in options if dotted(option.key) not in SETTABLE]
+    for option in last:
+        if option.key[0] in KEYS:
+            advice = "Set the scenario's own key, as in --set datacenter.k=8, or edit the study."
+            raise option.place.error(f"cannot be set by an option. {advice}", option.key)
     base = scenario_layer(given.get("base"), place.at("base"))
     variants = read_variants(given.get("variants"), place.at("variants"))
     written = read_grid(given.get("grid"), place.at("grid"))

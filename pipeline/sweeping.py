@@ -55,6 +55,8 @@ class Sweep:
         backend: str,
     ) -> "Sweep":
         check_backend(backend)
+        if backend == "auto" and study.question.metric == "engine_seconds":
+            backend = "cpu"  # times from two kinds of device cannot be compared
         try:
             workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
         except ValueError as error:

@@ -26,8 +26,8 @@ def test_the_study():
 
 
 def test_the_workload_file(tmp_path):
-    (tmp_path / "shop.yaml").write_text(example("workloads.md", "yaml"))
-    assert simulate({"workload.trace": tmp_path / "shop.yaml"}).summary["makespan"] == 80
+    (tmp_path / "workload.yaml").write_text(example("workloads.md", "yaml"))
+    assert simulate({"workload.trace": tmp_path / "workload.yaml"}).summary["makespan"] == 80
 
 
 def test_the_python():

@@ -1,5 +1,5 @@
 # Every setting at its default: the workload of section 5.4 of the GPUACS paper.
-# CPU is offered at 75% (minimums) to 105% (maximums), and nothing else binds.
+# Only CPU is scarce: the requests' minimums would fill 75% of it, and their maximums 105%.
 seed: 1
 datacenter:                 # or only file: PATH, for GraphML, GML or node-link JSON
   topology: fat_tree        # fat_tree (k) | bcube, dcell (n, level) | tree (fanout) | pool

@@ -99,7 +99,7 @@ def self_check(features: Feature = CORE) -> None:
 
 def check(trial: Trial, backend: str, copies: int) -> int:
     batch = trial.fresh(copies)
-    seconds = gpu.run_batch(batch) if backend == "gpu" else cpu.run_batch(batch)
+    seconds = gpu.run_batch(batch)[0] if backend == "gpu" else cpu.run_batch(batch)
     difference = trial.difference(batch)
     one_core = copies * cpu.run_batch(trial.fresh())
     print(difference or f"All {len(batch.tables):,} runs are the same, bit for bit.")

@@ -1,24 +1,24 @@
 """Running worlds on an NVIDIA GPU with CuPy: a block for each run, a batch for each launch."""
 
-import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from gpuacs.backends.batch import STATE, Batch, Region
 from gpuacs.backends.cache import compiled_code
-from gpuacs.backends.slices import Progress, Watcher, run_in_slices
+from gpuacs.backends.layout import KERNEL
+from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.team import MAX_THREADS, WARP
 from gpuacs.engine.world import World
 
-KERNEL = "gpuacs_advance_batch"
 SERVERS_A_THREAD = 16
 
 
@@ -51,11 +51,15 @@ def loaded_kernel(features: Feature) -> Any:
         compiler = import_module("gpuacs.backends.gpu_compiler")
         return bytes(compiler.assemble(compiler.ptx(capability, features), capability)[0])
 
-    versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "engine.cubin")
-        path.write_bytes(compiled_code("GPU", f"{capability} {versions}", features, build))
-        return cupy.RawModule(path=str(path)).get_function(KERNEL)
+    try:
+        versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "engine.cubin")
+            path.write_bytes(compiled_code("GPU", f"{capability} {versions}", features, build))
+            return cupy.RawModule(path=str(path)).get_function(KERNEL)
+    except Exception as error:  # compilers and drivers raise many kinds
+        cause = f"the engine could not be compiled or loaded ({error}). gpuacs doctor may say why"
+        raise NoGpuError(cause) from error
 
 
 def prepare(features: Feature = CORE) -> None:
@@ -63,16 +67,19 @@ def prepare(features: Feature = CORE) -> None:
     loaded_kernel(features & ~Feature.INDEX)
 
 
-def batch_bytes() -> int:
+def batch_bytes(host_bytes: float) -> int:
     """How large a batch may be. The host holds two, as worlds and as bytes, and their inputs."""
     cupy = cupy_module()
     on_device = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-    pages = (
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if hasattr(os, "sysconf")
-        else 2**33
-    )
-    return int(min(on_device * 0.8, pages / (8 * cupy.cuda.runtime.getDeviceCount())))
+    return int(min(on_device * 0.8, host_bytes / 6))
+
+
+def uploaded(array: Any) -> Any:
+    """`cupy.asarray` would keep a pinned copy on the host, rounded up to a power of two."""
+    copy = cupy_module().empty(array.shape, array.dtype)
+    if array.size:
+        copy.set(array)
+    return copy
 
 
 def threads_for(batch: Batch) -> int:
@@ -89,30 +96,32 @@ def run_batch(
     watch: Watcher | None = None,
     threads: int | None = None,
     fetch: Iterable[Region] = STATE,
-) -> float:
-    """Run a batch, fetch some regions back into it, and return the seconds of its launches."""
+) -> tuple[float, list[float]]:
+    """Run a batch and fetch some regions back. Returns the seconds of all, and of each run's block.
+
+    Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
+    """
     kernel, cupy = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX), cupy_module()
     block = threads or threads_for(batch)
     *stored, scratch = batch.regions
-    regions = [*map(cupy.asarray, stored), cupy.zeros(len(scratch), np.uint8)]
-    bases = batch.bases(region.data.ptr for region in regions)
-    tables = cupy.asarray(batch.tables + bases)
-
-    def advance(steps: int) -> None:
-        kernel((len(batch.tables),), (block,), (tables, np.int64(steps)))
-        batch.tables = tables.get() - bases  # the copy waits for the kernel
-
-    def after_slice() -> None:
+    regions = [*map(uploaded, stored), cupy.zeros(len(scratch), np.uint8)]
+    bases, runs = batch.bases(region.data.ptr for region in regions), len(batch.tables)
+    tables, nanoseconds = uploaded(batch.tables + bases), cupy.zeros(runs, np.int64)
+    steps, spent, began = np.full(runs, FIRST_STEPS), np.zeros(runs), perf_counter()
+    limit = np.inf if time_limit is None else time_limit
+    while (active := (batch.column("done") == 0) & (spent < limit)).any():
+        steps = np.where(active, steps, 0).astype(np.int64)
+        on_device = cupy.asarray(steps)
+        kernel((runs,), (block,), (tables, on_device, nanoseconds))
+        took = nanoseconds.get() * active / 1e9  # the copy waits for the kernel
+        batch.tables, spent, steps = tables.get() - bases, spent + took, next_steps(steps, took)
         if watch:
             decided = batch.column("schedule", "started") + batch.column("schedule", "rejected")
             watch(Progress(int(decided.sum()), int(batch.column("demand", "requests").sum())))
-
-    seconds = run_in_slices(
-        advance, lambda: bool(batch.column("done").all()), time_limit, after_slice
-    )
+    seconds = perf_counter() - began
     for region in fetch:
         batch.regions[region] = regions[region].get()
-    return seconds
+    return seconds, spent.tolist()
 
 
 def run(
@@ -121,16 +130,16 @@ def run(
     watch: Watcher | None = None,
     fetch: Sequence[Region] = STATE,
 ) -> list[float]:
-    """Run the worlds in place, all at once. Each gets an equal share of the engine seconds.
+    """Run the worlds in place, all at once. Returns the engine seconds of each.
 
     A batch that memory cannot hold is halved.
     """
 
     def at_once() -> list[float]:
         batch = Batch.pack(worlds)
-        seconds = run_batch(batch, time_limit, watch, fetch=fetch)
+        _, seconds = run_batch(batch, time_limit, watch, fetch=fetch)
         batch.unpack(worlds, fetch)
-        return [seconds / len(worlds)] * len(worlds)
+        return seconds
 
     try:
         return at_once()

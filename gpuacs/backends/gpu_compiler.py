@@ -15,8 +15,7 @@ from numba.cuda.cudadrv import nvvm
 from numba.cuda.typing import templates
 
 from gpuacs.backends import translate
-from gpuacs.backends.gpu import KERNEL
-from gpuacs.backends.layout import slots
+from gpuacs.backends.layout import KERNEL, slots
 from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
 from gpuacs.engine.team import WARP
@@ -35,6 +34,14 @@ def special_register(name: str) -> Any:
         return builder.zext(builder.call(function, []), translate.WORD)
 
     return extending.intrinsic(lambda _: (types.int64(), read))
+
+
+def clock(_: Any) -> Any:
+    def read(context: Any, builder: Any, *_: Any) -> Any:
+        signature = ir.FunctionType(translate.WORD, [])
+        return builder.asm(signature, "mov.u64 $0, %globaltimer;", "=l", [], side_effect=True)
+
+    return types.int64(), read
 
 
 def from_lane(value: int, lane: int) -> Any:
@@ -68,9 +75,13 @@ def translator(features: Feature) -> translate.Translator:
 def kernel(advance: Any) -> Any:
     """A block for each row of the tables."""
     world, words = extending.intrinsic(world_at), len(slots())
+    now = extending.intrinsic(clock)
 
-    def advance_batch(tables: Any, steps: int) -> None:
-        advance(world(tables, cuda.blockIdx.x * words), steps)
+    def advance_batch(tables: Any, steps: Any, nanoseconds: Any) -> None:
+        run, began = cuda.blockIdx.x, now()
+        advance(world(tables, run * words), steps[run])
+        if cuda.threadIdx.x == 0:
+            nanoseconds[run] = now() - began
 
     return advance_batch
 
@@ -108,7 +119,7 @@ def ptx(capability: Capability, features: Feature) -> str:
         mock.patch.object(dispatcher, "get_current_device", lambda: device),
         mock.patch.object(nvvm, "compile_ir", compile_exactly),
     ):
-        arguments = types.CPointer(types.int64), types.int64
+        arguments = (types.CPointer(types.int64),) * 3
         text: str = cuda.compile_ptx(kernel(advance), arguments, cc=capability)[0]
     (entry,) = re.findall(r"\.entry (\w+)", text)
     return text.replace(entry, KERNEL)

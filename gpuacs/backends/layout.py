@@ -15,6 +15,8 @@ import numpy as np
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
 
+KERNEL = "gpuacs_advance_batch"  # its arguments: the tables; each run's steps; and its nanoseconds
+
 
 @dataclass(frozen=True)
 class Slot:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
+
+import numpy as np
 
 SLICE_SECONDS = 0.05
 FIRST_STEPS = 16
@@ -20,6 +23,11 @@ class Progress:
 Watcher = Callable[[Progress], None]
 
 
+def next_steps(steps: Any, seconds: Any) -> Any:
+    """The steps for a slice, from the last one's. The arguments are numbers, or arrays of them."""
+    return np.maximum(1, steps * SLICE_SECONDS // np.maximum(seconds, SLICE_SECONDS / MOST_GROWTH))
+
+
 def run_in_slices(
     advance: Callable[[int], None],
     is_done: Callable[[], bool],
@@ -33,6 +41,6 @@ def run_in_slices(
         advance(steps)
         took = perf_counter() - began
         spent += took
-        steps = max(1, int(steps * SLICE_SECONDS / max(took, SLICE_SECONDS / MOST_GROWTH)))
+        steps = int(next_steps(steps, took))
         after_slice()
     return spent

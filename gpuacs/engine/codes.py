@@ -50,6 +50,7 @@ class Stop(IntEnum):
     FINISHED = 1
     PATH_TOO_LONG = 2
     ARENA_FULL = 3
+    BOOKED_TOO_FAR = 4  # no table helps: time itself would overflow
 
 
 class Held(IntEnum):

@@ -11,6 +11,7 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import is_path
 from gpuacs.text.document import Document, Place
 from gpuacs.text.files import MIB
+from gpuacs.workload import swf
 
 MAX_BYTES = 16 * MIB
 PACKAGE = Path(__file__).parent.parent
@@ -47,6 +48,8 @@ def scenario_layer(source: Any, place: Place = FROM_PYTHON) -> Layer:
     if isinstance(source, Scenario | Mapping | None):
         return layer_of(source, place)
     document = find("scenario", source, place)
+    if swf.recognises(document.text):
+        raise place.error(f"{document.path}: is a batch log, not a scenario. Give it with --trace.")
     return layer_of(document.load(try_json=True), Place(document))
 
 

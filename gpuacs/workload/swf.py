@@ -102,6 +102,10 @@ def read(text: str, path: Path) -> Workload:
     used, skipped = np.ones(len(job), bool), []
     for reason, unusable in (
         ("that only repeat part of a job", piece & np.isin(job, job[~piece])),
+        (
+            "that are pieces of a job with no whole record",
+            piece & np.isin(job, job[repeats(job, piece)]),
+        ),
         ("with no submit time", submit < 0),
         ("with no runtime", runtime < 0),
         ("with no size", size <= 0),

@@ -22,6 +22,7 @@ log = logging.getLogger("gpuacs")
 
 BATCH_SECONDS = 0.3  # a call costs a few milliseconds; much longer batches end unevenly
 GPU_BATCH = 4096  # its actor splits it as memory requires
+GPU_WORTH = 4  # in cores: its actor prepares and measures every run on one
 PATIENCE_SECONDS = 120
 
 Job = tuple[int, int]  # a configuration and a repetition
@@ -64,11 +65,15 @@ class Pool:
         self.queue = deque(in_sharing_order(study))
         self.suspects: set[Job] = set()  # were in a batch whose actor died; each is retried alone
         self.calls: dict[Any, Actor] = {}
-        self.actors = 0
+        self.cores = 0  # what all the actors are worth together
+        resources = ray.cluster_resources()
+        self.host_bytes = resources.get("memory", 2**33) / max(resources.get("GPU", 1), 1)
 
     def start_actor(self, on_gpu: bool) -> None:
         remote: Any = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(Worker)
-        handle = remote.remote(self.inputs, self.study.time_limit)
+        handle = remote.remote(
+            self.inputs, self.study.time_limit, self.backend == "gpu", self.host_bytes
+        )
         self.calls[handle.start.remote(on_gpu, self.features)] = Actor(handle, on_gpu)
 
     def scenario(self, job: Job) -> Scenario:
@@ -77,15 +82,15 @@ class Pool:
     def feed(self, actor: Actor) -> None:
         if not self.queue:
             return
-        fair_share = -(-len(self.queue) // self.actors)
+        fair_share = -(-len(self.queue) * (GPU_WORTH if actor.on_gpu else 1) // self.cores)
         size = min(GPU_BATCH if actor.on_gpu else actor.batch_size, fair_share)
         actor.batch = [self.queue.popleft()]
-        while len(actor.batch) < size and actor.batch[0] not in self.suspects:
+        while self.queue and len(actor.batch) < size and actor.batch[0] not in self.suspects:
             actor.batch.append(self.queue.popleft())
         actor.sent_at = monotonic()
         self.calls[actor.handle.run.remote(list(map(self.scenario, actor.batch)))] = actor
 
-    def started(self, actor: Actor, gpu_fault: str | None) -> None:
+    def heed(self, actor: Actor, gpu_fault: str | None) -> None:
         if gpu_fault and self.backend == "gpu":
             raise InputError(f"backend: gpu cannot be used: {gpu_fault}")
         if gpu_fault:
@@ -96,7 +101,7 @@ class Pool:
         if not actor.batch:
             raise PipelineError(f"a Ray worker could not start: {error}")
         ray.kill(actor.handle)
-        self.start_actor(actor.on_gpu)
+        self.start_actor(self.backend == "gpu")
         if actor.batch[0] in self.suspects:
             return [(actor.batch[0], Outcome("failed", f"its worker died twice: {error}"))]
         self.suspects.update(actor.batch)
@@ -109,12 +114,11 @@ class Pool:
             answer = ray.get(call)
         except RayError as error:
             return self.lost(actor, error)
-        done = list(zip(actor.batch, answer, strict=True)) if actor.batch else []
-        if done:
+        outcomes, gpu_fault = answer if actor.batch else ([], answer)
+        self.heed(actor, gpu_fault)
+        if done := list(zip(actor.batch, outcomes, strict=True)):
             pace = len(done) / (monotonic() - actor.sent_at)
             actor.batch_size = max(1, min(4 * len(done), int(pace * BATCH_SECONDS)))
-        else:
-            self.started(actor, answer)
         self.feed(actor)
         return done
 
@@ -122,7 +126,7 @@ class Pool:
         """Every run's outcome, as it comes. An actor ends when its handle is dropped."""
         left = self.study.runs
         actors = plan(ray.cluster_resources(), self.backend, min(workers or left, left))
-        self.actors = len(actors)
+        self.cores = sum(GPU_WORTH if on_gpu else 1 for on_gpu in actors)
         try:
             for on_gpu in actors:
                 self.start_actor(on_gpu)

@@ -14,6 +14,8 @@ from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
 
+FEWEST_FOR_A_GPU = 64  # it gains by running many at once; fewer go to its actor's core
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -34,9 +36,12 @@ def failure(error: BaseException) -> Outcome:
 
 
 class Worker:
-    def __init__(self, inputs: Inputs, time_limit: float | None) -> None:
+    def __init__(
+        self, inputs: Inputs, time_limit: float | None, gpu_only: bool, host_bytes: float
+    ) -> None:
         self.prepare, self.time_limit = Preparer(inputs), time_limit
-        self.backend = "cpu"
+        self.gpu_only, self.host_bytes = gpu_only, host_bytes
+        self.has_gpu = False
 
     def start(self, with_gpu: bool, features: Feature) -> str | None:
         """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
@@ -46,25 +51,34 @@ class Worker:
                 self_check(features)
             except Exception as error:  # drivers and compilers raise many kinds
                 return str(error) or type(error).__name__
-            self.backend = "gpu"
+            self.has_gpu = True
         return None
 
-    def together(self, scenarios: list[Scenario]) -> list[Outcome]:
+    def together(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
+        runs = map(self.prepare, scenarios)
         return [
-            success(run, self.backend, seconds)
+            success(run, backend, seconds)
             if run.world.done
             else Outcome("timeout", f"stopped at the time limit of {self.time_limit:g} s")
-            for run, seconds in for_metrics(
-                map(self.prepare, scenarios), self.backend, self.time_limit
-            )
+            for run, seconds in for_metrics(runs, backend, self.time_limit, self.host_bytes)
         ]
 
-    def run(self, scenarios: list[Scenario]) -> list[Outcome]:
+    def isolating(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
         """A batch that raises is halved until the fault stands alone."""
         try:
-            return self.together(scenarios)
+            return self.together(scenarios, backend)
         except Exception as error:
             if len(scenarios) == 1:
                 return [failure(error)]
         half = len(scenarios) // 2
-        return self.run(scenarios[:half]) + self.run(scenarios[half:])
+        return self.isolating(scenarios[:half], backend) + self.isolating(scenarios[half:], backend)
+
+    def run(self, scenarios: list[Scenario]) -> tuple[list[Outcome], str | None]:
+        """The outcomes, and why the GPU was given up if it was: a CUDA error is permanent."""
+        fault = None
+        if self.has_gpu and not self.gpu_only and len(scenarios) >= FEWEST_FOR_A_GPU:
+            try:
+                return self.together(scenarios, "gpu"), None
+            except Exception as error:
+                self.has_gpu, fault = False, failure(error).error
+        return self.isolating(scenarios, "gpu" if self.gpu_only else "cpu"), fault

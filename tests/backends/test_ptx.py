@@ -5,7 +5,7 @@ from importlib import import_module, metadata
 
 import pytest
 
-from gpuacs.backends.gpu import KERNEL
+from gpuacs.backends.layout import KERNEL
 from gpuacs.engine.features import CORE, Feature
 
 
@@ -25,6 +25,7 @@ def test_the_engine_compiles_with_exact_arithmetic_and_assembles(compiler, capab
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
     assert "bar.sync" in ptx
     assert "shfl.sync" in ptx
+    assert ptx.count("%globaltimer") == 2
     assert not re.search(r"\.approx|\.ftz|\b(fma|mad)\.[a-z.]*f(32|64)", ptx)
     arithmetic = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp)\.[a-z.]*f(?:32|64)", ptx))
     assert {"mul.rn.f32", "div.rn.f32"} <= arithmetic

@@ -180,3 +180,11 @@ def test_a_study_compares_graphs_with_topologies_and_can_be_saved():
     expected = [Scenario(datacenter=rack()), Scenario(datacenter={"k": 4})]
     assert [each.scenario for each in study.configurations] == expected
     assert [each.scenario for each in read_study(study.settings(), []).configurations] == expected
+
+
+def test_a_node_that_looks_like_a_misspelt_server_is_noted(caplog):
+    graph = nx.star_graph(["switch", "good", "typo"])
+    nx.set_edge_attributes(graph, "1Gbps", "bandwidth")
+    nx.set_node_attributes(graph, {"good": {"cpu": 4, "ram": "8GB"}, "typo": {"cpu_cores": 4}})
+    assert len(simulate({"datacenter": graph, "workload.requests": 1}).servers) == 1
+    assert 'taken as switches: 1, such as "typo"' in caplog.text

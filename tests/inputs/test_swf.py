@@ -60,6 +60,25 @@ def test_every_row_is_simulated_or_counted(replay, caplog):
     ]
 
 
+def test_a_job_recorded_only_in_pieces_is_skipped_and_counted(replay, caplog):
+    pieces = job(2, 0, 4, 1, status=2), job(2, 9, 4, 1, status=3)
+    assert replay(job(1, 0, 10, 1, 10), *pieces).summary["requests"] == 1
+    assert "skipped 2 that are pieces of a job" in caplog.text
+
+
+def test_bookings_beyond_the_end_of_time_are_refused(replay):
+    jobs = [job(number, 0, 10, 4, estimate=10**11) for number in range(1, 101)]
+    assert replay(*jobs, **{"scheduler.dispatch": "easy"}).summary["accepted"] == 100
+    with pytest.raises(InputError, match="146,000 years"):
+        replay(*jobs, **{"scheduler.dispatch": "reserve"})
+
+
+def test_a_log_given_as_a_scenario_gets_advice(tmp_path):
+    (tmp_path / "log").write_text(HEADER + job(1, 0, 1, 1))
+    with pytest.raises(InputError, match=r"is a batch log.*--trace"):
+        simulate(tmp_path / "log")
+
+
 def test_a_log_without_estimates_uses_runtimes_with_one_warning(replay, caplog):
     assert replay(job(1, 0, 10, 1), job(2, 0, 7, 1)).requests["walltime"].to_list() == [10, 7]
     assert caplog.messages == [

@@ -11,10 +11,12 @@ from gpuacs.engine.agenda import (
     take_in_hand,
 )
 from gpuacs.engine.booking import book_request
-from gpuacs.engine.codes import NEVER, NONE, Fate, Held
+from gpuacs.engine.codes import NEVER, NONE, Fate, Held, Stop
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
 from gpuacs.engine.world import World
+
+FURTHEST = 2**62
 
 
 @compiled
@@ -127,6 +129,8 @@ def settle(world: World, request: int, placed: bool, routed: bool) -> None:
     """After an attempt: book the request, reject it, or choose the next start to try."""
     agenda = world.agenda
     time = agenda.trying if routed else next_try(world, request, placed)
+    if FURTHEST < time < NEVER:
+        world.done = Stop.BOOKED_TOO_FAR
     if not routed and time <= world.demand.latest_start[request]:
         agenda.trying = time
         return
