@@ -11,6 +11,7 @@ from pathlib import Path
 from polars.exceptions import PanicException
 
 from gpuacs.backends import cpu
+from gpuacs.engine.features import Feature
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
@@ -23,7 +24,7 @@ from pipeline.records import distributions_table, runs_table
 from pipeline.report.page import Report
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
-from pipeline.tracking.client import mlflow_client
+from pipeline.tracking.client import ensure_store, mlflow_client
 from pipeline.tracking.location import Location
 from pipeline.tracking.logger import track
 
@@ -71,27 +72,31 @@ class Sweep:
         features = Preparer(self.inputs).features(
             each.scenario for each in self.study.configurations
         )
-        if not self.address:
-            cpu.prepare(features)  # once here, not once in every actor
-        outcomes: dict[tuple[int, int], Outcome] = {}
-        with (
-            ThreadPoolExecutor(1) as beside,
-            connection(self.address, self.workers, self.inputs.nbytes),
-        ):
-            from pipeline.execution.pool import Pool  # Ray reads its settings when imported
-
-            for job, outcome in Pool(self.study, self.inputs, self.backend, features).outcomes(
-                self.workers
-            ):
-                if not outcomes:
-                    beside.submit(self.warm_up)
-                outcomes[job] = outcome
-                if watch:
-                    watch(len(outcomes), self.study.runs)
+        with ThreadPoolExecutor(1) as beside:
+            beside.submit(ensure_store, self.tracking)  # while a core is idle; a fault shows later
+            if not self.address:
+                cpu.prepare(features)  # once here, not once in every actor
+            with connection(self.address, self.workers, self.inputs.nbytes):
+                beside.submit(self.warm_up)
+                outcomes = self.outcomes(features, watch)
         runs = runs_table(self.study, self.inputs, outcomes)
         result = SweepResult(self.study.name, self.folder, runs, statistics.summarise(runs))
         store.save(result, self.study, distributions_table(runs, outcomes))
         return result
+
+    def outcomes(
+        self, features: Feature, watch: Callable[[int, int], None] | None
+    ) -> dict[tuple[int, int], Outcome]:
+        from pipeline.execution.pool import Pool  # Ray reads its settings when imported
+
+        outcomes = {}
+        for job, outcome in Pool(self.study, self.inputs, self.backend, features).outcomes(
+            self.workers
+        ):
+            outcomes[job] = outcome
+            if watch:
+                watch(len(outcomes), self.study.runs)
+        return outcomes
 
     def warm_up(self) -> None:
         """Do the slow starts of the last two stages now. Whatever fails here fails again there."""

@@ -52,7 +52,7 @@ def sweep() -> Iterator[Finding]:
 
     def seconds_alone() -> float:
         with one_core():
-            return timed(lambda: [simulate({"seed": seed}).summary for seed in range(1, 51)]) / 50
+            return timed(lambda: [simulate({"seed": seed}).summary for seed in range(100)]) / 100
 
     simulate()
     before = seconds_alone()

@@ -97,7 +97,7 @@ def with_own_servers(graph: Graph, default_bandwidth: int | None) -> Wired:
     degree = Counter(node for ends in renumbered for node in ends)
     if dead_ends := [node for node in range(len(servers), len(names)) if degree[node] == 1]:
         notes.append(  # most likely servers whose attributes are misspelt
-            f"nodes with one link but no cpu, ram or gpu are taken as switches: {len(dead_ends):,}, "
+            f"nodes with one link and no capacities are taken as switches: {len(dead_ends):,}, "
             f"such as {quoted(node_names[dead_ends[0]])}"
         )
     datacenter = replace(

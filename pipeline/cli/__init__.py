@@ -1,5 +1,7 @@
 """The `gpuacs` command. Each subcommand imports what it needs, so that a small run starts fast."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -44,6 +46,9 @@ def gpuacs(
 
 
 def main() -> None:
+    # Collecting among the objects that imports make, and again at exit, is a fifth of a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     terminal.show_notes()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that children stop
     try:

@@ -4,11 +4,10 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import NoReturn
 
-from rich import progress
 from rich.console import Console
 from rich.table import Table
 
@@ -52,35 +51,33 @@ def show_notes() -> None:
     log.setLevel(logging.INFO)
 
 
-class Meter:
-    def __init__(self, unit: str) -> None:
-        self.unit, self.next_line = unit, 0.0
-        self.bar = progress.Progress(
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn(unit),
-            progress.TimeRemainingColumn(),
-            console=err,
-            transient=True,
-        )
-        self.task = self.bar.add_task(unit)
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
+    from rich import progress  # a short run never needs it
 
-    def update(self, done: int, total: int) -> None:
-        self.next_line = self.next_line or monotonic() + QUIET_SECONDS
-        self.bar.update(self.task, completed=done, total=total)
-        if monotonic() >= self.next_line:
-            self.next_line = monotonic() + LINE_SECONDS
-            if err.is_terminal:
-                self.bar.start()
-            else:
-                err.print(f"{done:,} of {total:,} {self.unit}")
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TextColumn(unit)
+    with progress.Progress(
+        *columns, progress.TimeRemainingColumn(), console=err, transient=True
+    ) as bar:
+        task = bar.add_task(unit)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 @contextmanager
 def progress_of(unit: str) -> Iterator[Callable[[int, int], None]]:
-    meter = Meter(unit)
-    try:
-        yield meter.update
-    finally:
-        if meter.bar.live.is_started:
-            meter.bar.stop()
+    due, bar = 0.0, None
+
+    def update(done: int, total: int) -> None:
+        nonlocal due, bar
+        due = due or monotonic() + QUIET_SECONDS
+        if monotonic() < due:
+            return
+        if err.is_terminal:
+            bar = bar or stack.enter_context(progress_bar(unit))
+            bar(done, total)
+        else:
+            due = monotonic() + LINE_SECONDS
+            err.print(f"{done:,} of {total:,} {unit}")
+
+    with ExitStack() as stack:
+        yield update

@@ -14,6 +14,7 @@ from unittest import mock
 
 from gpuacs.backends.cache import cache_folder
 from gpuacs.errors import InputError, quoted
+from pipeline.environment import environment
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -28,7 +29,7 @@ SPARE_STORE_BYTES = 100 * 2**20
 
 
 def worker_environment(home: Path) -> dict[str, str]:
-    environment = {
+    settings = {
         **QUIET,
         **LOOPBACK_ONLY,
         **KEEP_MEMORY,
@@ -39,7 +40,7 @@ def worker_environment(home: Path) -> dict[str, str]:
     paths = [os.path.realpath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
     if (root := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
         paths.insert(0, str(root))
-    return environment | {"PYTHONPATH": os.pathsep.join(paths)}
+    return settings | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
@@ -54,7 +55,7 @@ def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
     token.parent.mkdir(0o700)
     token.touch(0o600)
     token.write_text(secrets.token_hex(32))
-    with mock.patch.dict(os.environ, worker_environment(home)):
+    with environment(worker_environment(home)):
         import ray
         from ray._private import ray_constants
 
@@ -89,7 +90,7 @@ def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
 
 @contextmanager
 def ray_at(address: str) -> Iterator[None]:
-    with mock.patch.dict(os.environ, QUIET):
+    with environment(QUIET):
         import ray
 
         try:

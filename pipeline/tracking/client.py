@@ -1,6 +1,5 @@
 """Opening an MLflow store, and creating a SQLite one safely."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -8,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
+from pipeline.environment import environment
 from pipeline.tracking.location import Location, mlflow_environment
 
 CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"
@@ -36,11 +35,15 @@ def place(new: Path, file: Path) -> None:
             new.rename(file)
 
 
-@contextmanager
-def mlflow_client(location: Location) -> Iterator[Any]:
+def ensure_store(location: Location) -> None:
     if (file := location.sqlite_file) and not file.exists():
         create_sqlite(file)
-    with mock.patch.dict(os.environ, mlflow_environment()):
+
+
+@contextmanager
+def mlflow_client(location: Location) -> Iterator[Any]:
+    ensure_store(location)
+    with environment(mlflow_environment()):
         import mlflow
 
         yield mlflow.MlflowClient(location.uri)

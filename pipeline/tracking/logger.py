@@ -18,6 +18,7 @@ from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location
 
 KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
+MOST_POINTS = 200  # of a series: MLflow stores only a few thousand points a second
 FILES_RUN = "study files"
 LONGEST_PARAMETER = 250
 
@@ -40,7 +41,7 @@ def metric_points(summary: Mapping[str, Any], runs: pl.DataFrame) -> Iterator[tu
         yield name, summary[f"{name}_mean"], 0
         for end in ("ci_low", "ci_high"):
             yield f"{name}_{end}", summary[f"{name}_{end}"], 0
-        for repetition, value in enumerate(runs[name]):
+        for repetition, value in enumerate(runs[name].head(MOST_POINTS)):
             yield f"{name}_by_repetition", value, repetition
 
 

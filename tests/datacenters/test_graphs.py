@@ -186,5 +186,5 @@ def test_a_node_that_looks_like_a_misspelt_server_is_noted(caplog):
     graph = nx.star_graph(["switch", "good", "typo"])
     nx.set_edge_attributes(graph, "1Gbps", "bandwidth")
     nx.set_node_attributes(graph, {"good": {"cpu": 4, "ram": "8GB"}, "typo": {"cpu_cores": 4}})
-    assert len(simulate({"datacenter": graph, "workload.requests": 1}).servers) == 1
+    assert len(gpuacs.simulate({"datacenter": graph, "workload.requests": 1}).servers) == 1
     assert 'taken as switches: 1, such as "typo"' in caplog.text
