@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import TypeVar
 
 from gpuacs.errors import quoted
+from gpuacs.text.yaml12 import plain_scalar
 
 Number = TypeVar("Number", int, float)
 
@@ -110,7 +111,14 @@ TIME = Dimension(
 MAX_GPUS = 10**6
 
 
+def unquoted(value: object) -> object:
+    """A number in quotes is that number."""
+    number = plain_scalar(value.strip()) if isinstance(value, str) else None
+    return number if isinstance(number, Real) and not isinstance(number, bool) else value
+
+
 def plain_number(value: object, least: float, most: float) -> float:
+    value = unquoted(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         raise ValueError(f"{quoted(value)} is not a number")
     if not least <= value <= most:  # type: ignore[operator]
@@ -119,6 +127,7 @@ def plain_number(value: object, least: float, most: float) -> float:
 
 
 def whole_number(value: object, least: int, most: int) -> int:
+    value = unquoted(value)
     if not isinstance(value, Real) or (not isinstance(value, Integral) and value % 1 != 0):
         raise ValueError(f"{quoted(value)} is not a whole number")
     plain_number(value, least, most)

@@ -29,6 +29,11 @@ def test_equal_amounts_make_equal_scenarios():
     assert one == Scenario() == pickle.loads(pickle.dumps(one)) == Scenario(**one.settings())
 
 
+def test_a_number_in_quotes_is_that_number():
+    quoted = Scenario(seed="7", scheduler={"weights": {"cpu": "0.5"}})
+    assert quoted == Scenario(seed=7, scheduler={"weights": {"cpu": 0.5}})
+
+
 def test_mappings_merge_but_weights_and_choices_are_replaced():
     base = {
         "datacenter": {"server": {"cpu": 8}},
@@ -118,6 +123,7 @@ def test_a_path_is_relative_to_its_file(log):
         ("scheduler:\n  weights: {cpu: 0}", ":2: scheduler.weights: needs at least one weight"),
         ("datacenter.k: 4\ndatacenter: {k: 6}", ":2: datacenter.k: is set twice"),
         ("repetitions: 3", ":1: repetitions: is a key of a study"),
+        ("\n", ": is empty"),
         ("- 1", ":1: [1] is not a mapping of settings"),
     ],
 )
