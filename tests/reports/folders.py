@@ -21,9 +21,10 @@ CROWDED = {
 def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome: outcome):
     study = read_study(source, layer_of_options(options))
     inputs = Inputs.read([each.scenario for each in study.configurations])
-    worker, outcomes = Worker(inputs, study.time_limit), {}
+    worker, outcomes = Worker(inputs, study.time_limit, gpu_only=False, host_bytes=0), {}
     for (index, each), number in product(enumerate(study.configurations), range(study.repetitions)):
-        outcomes[index, number] = alter(each.name, number, *worker.run([each.repetition(number)]))
+        (outcome,), _ = worker.run([each.repetition(number)])
+        outcomes[index, number] = alter(each.name, number, outcome)
     runs = runs_table(study, inputs, outcomes)
     result = store.SweepResult(study.name, folder, runs, statistics.summarise(runs))
     store.save(result, study, distributions_table(runs, outcomes))
