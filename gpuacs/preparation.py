@@ -59,12 +59,12 @@ class Preparer:
 
     def features(self, scenarios: Iterable[Scenario]) -> Feature:
         """The parts of the engine that some of these scenarios need."""
-        wanted: dict[tuple[DatacenterSettings, str], set[tuple[str, str]]] = defaultdict(set)
+        wanted: dict[DatacenterSettings, set[tuple[bool, Placement, Dispatch]]] = defaultdict(set)
         for each in scenarios:
-            policy = each.scheduler.placement.upper(), each.scheduler.dispatch.upper()
-            wanted[each.datacenter, each.scheduler.groups].add(policy)
+            scheduler = each.scheduler
+            codes = Placement[scheduler.placement.upper()], Dispatch[scheduler.dispatch.upper()]
+            wanted[each.datacenter].add((scheduler.groups == "mcl", *codes))
+        sites = zip(map(self.inputs.datacenter, wanted), wanted.values(), strict=True)
         return union(
-            features_for(self.datacenter(*site), Placement[placement], Dispatch[dispatch]).value
-            for site, policies in wanted.items()
-            for placement, dispatch in policies
+            features_for(site, *policy).value for site, policies in sites for policy in policies
         )

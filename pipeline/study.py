@@ -90,7 +90,7 @@ def read_document(source: StudySource) -> tuple[Mapping[str, Any], Place]:
     place = FROM_PYTHON
     if not isinstance(source, Mapping):
         document = find("study", source, place)
-        given, place = document.load(try_json=True), Place(document)
+        given, place = document.load(), Place(document)
     if not isinstance(given, Mapping):
         raise place.error(f"is not a study, which is a mapping with the keys {', '.join(KEYS)}")
     for key in given:

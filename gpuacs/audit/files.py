@@ -101,7 +101,7 @@ def read_table(path: Path, columns: dict[str, pl.DataType]) -> pl.DataFrame:
     content = BytesIO(read_bytes(path, LARGEST_TABLE))
     try:
         table = pl.read_parquet(content)
-        if not set(WATTS) & set(table.columns):  # format 1 did not always have them
+        if not set(WATTS) & set(table.columns):  # energy then goes unchecked
             columns = {name: kind for name, kind in columns.items() if name not in WATTS}
         for name, wanted in columns.items():
             if name not in table.columns:

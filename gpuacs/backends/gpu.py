@@ -26,6 +26,7 @@ class NoGpuError(RuntimeError):
     """There is no GPU that gpuacs can use. The message says what is missing."""
 
 
+@cache
 def cupy_module() -> Any:
     try:
         cupy = import_module("cupy")

@@ -1,6 +1,7 @@
 """The built-in topologies. Amounts are millicores, bytes and bit/s."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,25 +35,14 @@ def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter
     first_edge = servers
     first_aggregation = first_edge + k * radix
     first_core = first_aggregation + k * radix
-    cable = np.arange(servers, dtype=np.int32)
+    cable = np.arange(servers)
     switch, port = np.divmod(cable, radix)
-    sources = (cable, first_edge + switch, first_aggregation + switch)
-    targets = (
-        first_edge + switch,
-        first_aggregation + switch // radix * radix + port,
-        first_core + switch % radix * radix + port,
-    )
-    return Datacenter(
-        cpu=np.full(servers, cpu, np.int64),
-        ram=np.full(servers, ram, np.int64),
-        gpu=np.full(servers, gpu, np.int64),
-        forwards=np.zeros(servers, bool),
-        nodes=first_core + radix * radix,
-        cable_source=np.concatenate(sources),
-        cable_target=np.concatenate(targets),
-        cable_capacity=np.full(3 * servers, bandwidth, np.int64),
-        radix=radix,
-    )
+    layers: list[Cables] = [
+        (cable, first_edge + switch, bandwidth),
+        (first_edge + switch, first_aggregation + switch // radix * radix + port, bandwidth),
+        (first_aggregation + switch, first_core + switch % radix * radix + port, bandwidth),
+    ]
+    return replace(cabled(servers, (cpu, ram, gpu), layers, forwards=False), radix=radix)
 
 
 def cabled(

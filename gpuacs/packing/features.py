@@ -1,13 +1,12 @@
 """Which optional parts of the engine a run needs."""
 
+from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement
 from gpuacs.engine.features import Feature
 from gpuacs.engine.placement.blocks import FEWEST_SERVERS
-from gpuacs.packing.site import PackedDatacenter
 
 
-def features_for(packed: PackedDatacenter, placement: int, dispatch: int) -> Feature:
-    datacenter, grouped = packed.datacenter, packed.group_of is not None
+def features_for(datacenter: Datacenter, grouped: bool, placement: int, dispatch: int) -> Feature:
     large = datacenter.servers >= FEWEST_SERVERS
     uses = {
         Feature.GRAPHS: datacenter.radix == 0 and datacenter.servers > 1,

@@ -59,7 +59,8 @@ def sample_worlds(
     ]
     worlds = []
     for packed, dispatch, placement in cases:
-        if features_for(packed, placement, dispatch) & ~Feature.INDEX in features:
+        needed = features_for(packed.datacenter, packed.grouped, placement, dispatch)
+        if needed & ~Feature.INDEX in features:
             names = next(queues), dispatch.name, next(routings).name
             scheduler = Scheduler(placement.name, (2, 2, 1, 5), *names)
             policy = pack_policy(packed.datacenter, workload, demand, scheduler)

@@ -10,7 +10,6 @@ from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
 from gpuacs.engine.scratch import Blocks, Priorities, Scratch, Search, Tally
 from gpuacs.engine.team import MAX_THREADS, WARP
-from gpuacs.packing.features import features_for
 from gpuacs.packing.memory import aligned
 from gpuacs.packing.site import SCORE_BITS, PackedDatacenter
 
@@ -28,12 +27,13 @@ def blank_tally(candidates: int, greatest_value: int) -> Tally:
     return Tally(of_value, np.zeros(1, np.int32), unsorted, places, values, weights, sums)
 
 
-def new_scratch(packed: PackedDatacenter, demand: Demand, policy: Policy) -> Scratch:
+def new_scratch(
+    packed: PackedDatacenter, demand: Demand, policy: Policy, features: Feature
+) -> Scratch:
     servers, groups = packed.site.servers, packed.groups
     nodes = 0 if packed.site.radix else packed.datacenter.nodes
     published = policy.placement == Placement.AHP_PUBLISHED
-    indexed = Feature.INDEX in features_for(packed, policy.placement, policy.dispatch)
-    blocks = -(-servers // BLOCK) if indexed else 0
+    blocks = -(-servers // BLOCK) if Feature.INDEX in features else 0
     return Scratch(
         score=aligned(np.zeros(servers, np.float32)),
         merit=aligned(np.zeros(servers, np.int32)),

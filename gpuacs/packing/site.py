@@ -47,6 +47,10 @@ class PackedDatacenter:
         return total[: datacenter.servers]
 
     @property
+    def grouped(self) -> bool:
+        return self.group_of is not None
+
+    @property
     def capacities(self) -> tuple[Int64s, Int64s, Int64s, Int64s]:
         return self.datacenter.cpu, self.datacenter.ram, self.datacenter.gpu, self.bandwidth
 

@@ -121,8 +121,9 @@ def new_world(
         steps *= GROWTH if outgrown.done == Stop.ARENA_FULL else 1
     rows, queue = min(TIMELINE_ROWS, 4 * requests + 2), empty_queue(requests)
     slab, sieve = Slab(), pack_sieve(packed, demand, policy)
+    features = features_for(packed.datacenter, packed.grouped, policy.placement, policy.dispatch)
     return World(
-        features=features_for(packed, policy.placement, policy.dispatch).value,
+        features=features.value,
         site=site,
         groups=packed.groups,
         demand=demand,
@@ -145,6 +146,6 @@ def new_world(
         ),
         agenda=empty_agenda(packed, requests, steps),
         timeline=Timeline(rows, slab.zeros(rows, np.int64), slab.zeros(rows * GAUGES, np.float64)),
-        scratch=new_scratch(packed, demand, policy),
+        scratch=new_scratch(packed, demand, policy, features),
         now=int(demand.submit[0]) if requests else 0,
     )

@@ -19,8 +19,7 @@ def percentiles(run: Run) -> Percentiles:
     delay = (run.world.schedule.decided_at - run.workload.submit)[run.accepted]
     if len(delay):
         found["delay"] = (np.quantile(np.sort(delay), LEVELS) / SECOND).astype(np.float32)
-    timeline, shares = run.world.timeline, run.shares()
-    spans = np.diff(np.append(timeline.start[: timeline.rows], run.world.now)).astype(np.float64)
+    shares, spans = run.shares(), np.diff(run.instants).astype(np.float64)
     for name in SHARES:
         gauge, capacity = shares[name]
         if capacity and len(spans):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import GAUGES, Fate, Gauge
-from gpuacs.engine.language import Float64s
+from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.engine.world import World
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.scenario.model import Scenario
@@ -36,6 +36,12 @@ class Run:
         """Each gauge integrated over each span of the timeline."""
         timeline = self.world.timeline
         return timeline.area.reshape(-1, GAUGES)[: timeline.rows]
+
+    @property
+    def instants(self) -> Int64s:
+        """Where the timeline's spans begin, and where the last one ends."""
+        timeline = self.world.timeline
+        return np.append(timeline.start[: timeline.rows], self.world.now)
 
     def shares(self) -> dict[str, tuple[Gauge, int]]:
         """The metrics that are a gauge's share of a capacity."""

@@ -175,8 +175,7 @@ def network(run: Run) -> pl.DataFrame:
 
 def timeline(run: Run) -> pl.DataFrame:
     """Each row holds the means from its time to the next row's; the last row is the run's end."""
-    world = run.world
-    times = np.append(world.timeline.start[: world.timeline.rows], world.now)
+    times = run.instants
     means = np.vstack((run.areas / np.diff(times)[:, None], np.zeros(len(Gauge))))
     columns = {
         "time": times / SECOND,

@@ -52,7 +52,7 @@ def scenario_layer(source: Any, place: Place = FROM_PYTHON) -> Layer:
         raise place.error(f"{document.path}: is a batch log, not a scenario. Give it with --trace.")
     if not document.text.strip():
         raise place.error(f"{document.path}: is empty. For the default scenario, name no file.")
-    return layer_of(document.load(try_json=True), Place(document))
+    return layer_of(document.load(), Place(document))
 
 
 def as_scenario(source: ScenarioSource) -> Scenario:

@@ -43,11 +43,10 @@ class Document:
     def read(cls, path: Path, limit: int) -> "Document":
         return cls(path, files.decode(files.read_bytes(path, limit), path))
 
-    def load(self, try_json: bool = False) -> Any:
+    def load(self) -> Any:
         """JSON is YAML too, but its own parser is far faster. The YAML one words the errors."""
-        if try_json:
-            with suppress(ValueError, RecursionError):
-                return json.loads(self.text, object_pairs_hook=without_repeats)
+        with suppress(ValueError, RecursionError):
+            return json.loads(self.text, object_pairs_hook=without_repeats)
         try:
             return yaml12.load(self.text)
         except yaml12.YamlError as error:

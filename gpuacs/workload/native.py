@@ -145,7 +145,7 @@ class Columns:
 
 
 def read(document: Document) -> Workload:
-    top = Entry(document, (), document.load(try_json=True))
+    top = Entry(document, (), document.load())
     if not isinstance(top.fields, dict) or not top.fields:
         raise top.error("is neither an SWF log nor a workload file, which starts with requests:")
     by_name: dict[str, Entry] = {}

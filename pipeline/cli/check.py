@@ -23,9 +23,7 @@ def check(
 ) -> None:
     """Audit a run's schedule and metrics, from its files alone."""
     from gpuacs.audit.checks import audit
-
-    def counted(count: int, noun: str) -> str:
-        return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    from pipeline.wording import counted
 
     result = audit(folder)
     sizes = ", ".join(counted(result.rows[table], noun) for table, noun in NOUNS.items())

@@ -112,7 +112,8 @@ def read_table(path: Path, needed: Mapping[str, Any], others: bool = False) -> p
     with files.opened(path) as file:
         content = file.read()
     try:
-        if missing := [name for name in needed if name not in pl.read_parquet_schema(content)]:
+        stored = pl.read_parquet_schema(content)
+        if missing := [name for name in needed if name not in stored]:
             raise damaged(path, f"it has no column {missing[0]}")
         table = pl.read_parquet(content, columns=None if others else list(needed))
         return table.cast(pl.Schema(needed))

@@ -10,7 +10,7 @@ from gpuacs.text.document import Document
 def load(tmp_path, content, limit=files.MIB):
     path = tmp_path / "a.yaml"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return Document.read(path, limit).load(try_json=True)
+    return Document.read(path, limit).load()
 
 
 def test_scalars_follow_yaml_1_2(tmp_path):

@@ -4,14 +4,10 @@ import re
 import pytest
 
 from gpuacs import InputError, Scenario
-from gpuacs.scenario.layers import layer_of_options, resolve
-from gpuacs.scenario.sources import as_scenario, scenario_layer
+from gpuacs.scenario.sources import as_scenario
+from tests.datacenters.building import with_options
 
 JOB = "1 0 -1 10 4 -1 -1 4 20 -1 1 1 1 1 1 1 -1 -1\n"
-
-
-def with_options(base, *options):
-    return resolve([scenario_layer(base), layer_of_options(options)])
 
 
 @pytest.fixture
