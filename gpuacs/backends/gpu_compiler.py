@@ -7,12 +7,9 @@ from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
+import numpy as np
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from llvmlite import ir
-from numba import cuda, types
-from numba.cuda import cudadecl, cudaimpl, dispatcher, extending
-from numba.cuda.cudadrv import nvvm
-from numba.cuda.typing import templates
 
 from gpuacs.backends import translate
 from gpuacs.backends.layout import KERNEL, slots
@@ -20,6 +17,13 @@ from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
 from gpuacs.engine.team import WARP
 from gpuacs.engine.world import World
+
+# numba-cuda registers np.row_stack as it is imported, and NumPy 2.5 has none.
+with mock.patch.object(np, "row_stack", lambda arrays: np.vstack(arrays), create=True):
+    from numba import cuda, types
+    from numba.cuda import cudadecl, cudaimpl, dispatcher, extending
+    from numba.cuda.cudadrv import nvvm
+    from numba.cuda.typing import templates
 
 Capability = tuple[int, int]
 MAX_REGISTERS = 128  # 16 one-warp runs then fit the 65,536 registers of a multiprocessor
