@@ -94,12 +94,15 @@ class Batch:
             bases[words_in(region)] = address
         return bases
 
+    def repeated_tables(self, copies: int) -> Int64s:
+        stride = self.bases([0, *map(len, self.regions[1:])])
+        return np.concatenate([self.tables + copy * stride for copy in range(copies)])
+
     def repeated(self, copies: int) -> "Batch":
         """A batch with so many copies of these runs, which share the read-only part."""
         shared, *own = self.regions
-        stride = self.bases([0, *map(len, own)])
-        tables = np.concatenate([self.tables + copy * stride for copy in range(copies)])
-        return Batch(tables, [shared, *(np.tile(region, copies) for region in own)])
+        regions = [shared, *(np.tile(region, copies) for region in own)]
+        return Batch(self.repeated_tables(copies), regions)
 
     def unpack(self, worlds: Sequence[World], regions: Iterable[Region] = STATE) -> None:
         """Bring the worlds that were packed up to date, in their scalars and in these regions."""

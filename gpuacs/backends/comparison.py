@@ -72,15 +72,17 @@ class Trial:
 
     def difference(self, ran: Batch) -> str | None:
         """The first field in which a fresh batch that ran elsewhere differs from the CPU's."""
-        expected = self.after.repeated(len(ran.tables) // len(self.after.tables))
+        runs, expected = len(self.after.tables), self.after
+        copies = len(ran.tables) // runs
         for region in STATE:
-            if not (equal := ran.regions[region] == expected.regions[region]).all():
-                starts = expected.tables[:, words_in(region)].ravel()
-                array = int(np.searchsorted(starts, equal.argmin(), "right")) - 1
-                run, index = divmod(array, len(words_in(region)))
-                return described(run, words_in(region)[index])
+            for copy, content in enumerate(ran.regions[region].reshape(copies, -1)):
+                if not (equal := content == expected.regions[region]).all():
+                    starts = expected.tables[:, words_in(region)].ravel()
+                    array = int(np.searchsorted(starts, equal.argmin(), "right")) - 1
+                    run, index = divmod(array, len(words_in(region)))
+                    return described(copy * runs + run, words_in(region)[index])
         matters = [region_of(slot) != Region.SCRATCH for slot in slots()]
-        unequal = np.argwhere((ran.tables != expected.tables) & matters)
+        unequal = np.argwhere((ran.tables != expected.repeated_tables(copies)) & matters)
         return described(*unequal[0]) if unequal.size else None
 
 
@@ -92,9 +94,10 @@ def self_check(features: Feature = CORE) -> None:
     """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
     gpu.prepare(features)
     trial = Trial.of(sample_worlds(features=features))
-    gpu.run_batch(batch := trial.fresh(), time_limit=60)
-    if difference := trial.difference(batch):
-        raise gpu.NoGpuError(f"in a test batch, {difference}")
+    for threads in gpu.BLOCKS:
+        gpu.run_batch(batch := trial.fresh(), time_limit=60, threads=threads)
+        if difference := trial.difference(batch):
+            raise gpu.NoGpuError(f"in a test batch, {difference}")
 
 
 def check(trial: Trial, backend: str, copies: int) -> int:

@@ -15,13 +15,6 @@ from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
 
 
-def constant(value: int) -> Any:
-    def typer(_: Any) -> Any:
-        return types.int64(), lambda *_: translate.WORD(value)
-
-    return extending.intrinsic(typer)
-
-
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, integer = builder.gep(arguments[0], arguments[1:]), ir.IntType(32)
@@ -42,10 +35,11 @@ def translator(features: Feature) -> translate.Translator:
         _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
     )
     one_thread = {
-        language.thread_index: constant(0),
-        language.thread_count: constant(1),
-        language.barrier: constant(0),
-        language.from_lane: jit(language.from_lane),
+        language.thread_index: translate.constant(extending.intrinsic, 0),
+        language.thread_count: translate.constant(extending.intrinsic, 1),
+        language.barrier: translate.constant(extending.intrinsic, 0),
+        language.sum_of_threads: jit(language.sum_of_threads),
+        language.max_of_threads: jit(language.max_of_threads),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }

@@ -12,14 +12,15 @@ import numpy as np
 
 from gpuacs.backends.batch import STATE, Batch, Region
 from gpuacs.backends.cache import compiled_code
-from gpuacs.backends.layout import KERNEL
+from gpuacs.backends.layout import KERNEL, WARP
 from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import CORE, Feature, union
-from gpuacs.engine.team import MAX_THREADS, WARP
 from gpuacs.engine.world import World
 
-SERVERS_A_THREAD = 16
+NARROW, WIDE = BLOCKS = WARP, 8 * WARP  # the threads of a run; each number has its own kernel
+NARROW_SERVERS = 512
+WIDE_RUNS = 8  # for each multiprocessor; more runs than that keep it busy without many threads
 
 
 class NoGpuError(RuntimeError):
@@ -44,19 +45,20 @@ def cupy_module() -> Any:
 
 
 @cache
-def loaded_kernel(features: Feature) -> Any:
+def loaded_kernel(features: Feature, threads: int) -> Any:
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
 
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.gpu_compiler")
-        return bytes(compiler.assemble(compiler.ptx(capability, features), capability)[0])
+        return bytes(compiler.assemble(compiler.ptx(capability, features, threads), capability)[0])
 
     try:
         versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "engine.cubin")
-            path.write_bytes(compiled_code("GPU", f"{capability} {versions}", features, build))
+            fingerprint = f"{capability} {threads} {versions}"
+            path.write_bytes(compiled_code("GPU", fingerprint, features, build))
             return cupy.RawModule(path=str(path)).get_function(KERNEL)
     except Exception as error:  # compilers and drivers raise many kinds
         cause = f"the engine could not be compiled or loaded ({error}). gpuacs doctor may say why"
@@ -65,7 +67,7 @@ def loaded_kernel(features: Feature) -> Any:
 
 def prepare(features: Feature = CORE) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel(features & ~Feature.INDEX)
+    loaded_kernel(features & ~Feature.INDEX, NARROW)
 
 
 def batch_bytes(host_bytes: float) -> int:
@@ -84,11 +86,11 @@ def uploaded(array: Any) -> Any:
 
 
 def threads_for(batch: Batch) -> int:
-    """Whole warps. The first thread does much alone, so each has many servers to scan."""
+    """The first thread does much alone, so more than a warp pay only in a few runs' long scans."""
     quadratic = (batch.column("policy", "placement") == Placement.AHP_PUBLISHED).any()
-    servers_each = 1 if quadratic else SERVERS_A_THREAD
-    warps = -(-int(batch.column("site", "servers").max()) // (servers_each * WARP))
-    return min(MAX_THREADS, warps * WARP)
+    long_scans = quadratic or batch.column("site", "servers").max() > NARROW_SERVERS
+    multiprocessors = cupy_module().cuda.Device().attributes["MultiProcessorCount"]
+    return WIDE if long_scans and len(batch.tables) <= WIDE_RUNS * multiprocessors else NARROW
 
 
 def run_batch(
@@ -102,8 +104,8 @@ def run_batch(
 
     Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
     """
-    kernel, cupy = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX), cupy_module()
-    block = threads or threads_for(batch)
+    block, cupy = threads or threads_for(batch), cupy_module()
+    kernel = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX, block)
     *stored, scratch = batch.regions
     regions = [*map(uploaded, stored), cupy.zeros(len(scratch), np.uint8)]
     bases, runs = batch.bases(region.data.ptr for region in regions), len(batch.tables)

@@ -1,6 +1,6 @@
 """Compiling the engine for an NVIDIA GPU. It needs no driver, and alone touches numba-cuda."""
 
-import dis
+import operator
 import re
 from collections.abc import Iterable
 from types import SimpleNamespace
@@ -12,10 +12,10 @@ from cuda.core import Linker, LinkerOptions, ObjectCode
 from llvmlite import ir
 
 from gpuacs.backends import translate
-from gpuacs.backends.layout import KERNEL, slots
+from gpuacs.backends.gpu_inlining import advised
+from gpuacs.backends.layout import KERNEL, WARP, slots
 from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
-from gpuacs.engine.team import WARP
 from gpuacs.engine.world import World
 
 # numba-cuda registers np.row_stack as it is imported, and NumPy 2.5 has none.
@@ -25,19 +25,14 @@ with mock.patch.object(np, "row_stack", lambda arrays: np.vstack(arrays), create
     from numba.cuda.cudadrv import nvvm
     from numba.cuda.typing import templates
 
+
 Capability = tuple[int, int]
 MAX_REGISTERS = 128  # 16 one-warp runs then fit the 65,536 registers of a multiprocessor
+EVERY_LANE = 2**WARP - 1
+INT = ir.IntType(32)
 
 
-def special_register(name: str) -> Any:
-    def read(_: Any, builder: Any, *__: Any) -> Any:
-        signature = ir.FunctionType(ir.IntType(32), [])
-        function = builder.module.declare_intrinsic(
-            f"llvm.nvvm.read.ptx.sreg.{name}", (), signature
-        )
-        return builder.zext(builder.call(function, []), translate.WORD)
-
-    return extending.intrinsic(lambda _: (types.int64(), read))
+translate.teach_records(extending, templates, cudadecl.registry, cudaimpl.registry)
 
 
 def clock(_: Any) -> Any:
@@ -48,75 +43,106 @@ def clock(_: Any) -> Any:
     return types.int64(), read
 
 
-def from_lane(value: int, lane: int) -> Any:
-    lanes = min(WARP, cuda.blockDim.x - (cuda.threadIdx.x & -WARP))
-    return cuda.shfl_sync((1 << lanes) - 1, value, lane)
+def as_world(_: Any, table: Any) -> Any:
+    def first_word(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(table)(context, builder, arguments[0]).data
+
+    return translate.numba_type(World)(table), first_word
 
 
-def world_at(_: Any, tables: Any, word: Any) -> Any:
-    signature = translate.numba_type(World)(tables, types.int64)
-    return signature, lambda context, builder, _, arguments: builder.gep(
-        arguments[0], arguments[1:]
-    )
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.ptrtoint(builder.gep(arguments[0], arguments[1:]), translate.WORD)
+        kind = ir.FunctionType(ir.VoidType(), [translate.WORD])
+        builder.asm(kind, "prefetch.L2 [$0];", "l", [address], side_effect=True)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), lower
 
 
-translate.teach_records(extending, templates, cudadecl.registry, cudaimpl.registry)
+def redux_max(_: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, code = ir.FunctionType(INT, [INT]), "redux.sync.max.s32 $0, $1, -1;"
+        return builder.asm(kind, code, "=r,r", arguments, side_effect=True)
+
+    return types.int32(types.int32), lower
 
 
-def translator(features: Feature) -> translate.Translator:
+def over_warp(combine: Any) -> Any:
+    def butterfly(value: Any) -> Any:
+        for step in range(5):
+            value = combine(value, cuda.shfl_xor_sync(EVERY_LANE, value, 1 << step))
+        return value
+
+    return cuda.jit(device=True)(butterfly)
+
+
+def over_block(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
+    """Each warp combines its own values, and then the answers of all the warps."""
+    warps = threads // WARP
+
+    def one_warp(value: Any) -> Any:
+        cuda.syncthreads()
+        return in_warp(value)
+
+    def many_warps(value: Any) -> Any:
+        answers, lane = cuda.shared.array(warps, kind), cuda.threadIdx.x & (WARP - 1)
+        answer = in_warp(value)
+        if lane == 0:
+            answers[cuda.threadIdx.x // WARP] = answer
+        cuda.syncthreads()
+        answer = in_warp(kind(answers[lane] if lane < warps else neutral))
+        cuda.syncthreads()
+        return answer
+
+    return cuda.jit(device=True)(one_warp if warps == 1 else many_warps)
+
+
+def translator(capability: Capability, features: Feature, threads: int) -> translate.Translator:
+    device = cuda.jit(device=True)
+    warp_sum, warp_max = over_warp(operator.add), over_warp(max)
+    if capability >= (8, 0):
+        warp_max = extending.intrinsic(redux_max)
     block = {
-        language.thread_index: special_register("tid.x"),
-        language.thread_count: special_register("ntid.x"),
+        language.thread_index: device(lambda: np.int64(cuda.threadIdx.x & (threads - 1))),
+        language.thread_count: translate.constant(extending.intrinsic, threads),
         language.barrier: cuda.syncthreads,
-        language.from_lane: cuda.jit(device=True)(from_lane),
-        language.prefetch: cuda.jit(device=True)(lambda array, index: None),
+        language.sum_of_threads: over_block(warp_sum, threads, np.int64, 0),
+        language.max_of_threads: over_block(warp_max, threads, np.int32, -(2**31)),
+        language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=True)),
     }
     primitives = translate.common_primitives(extending.intrinsic) | block
-    return translate.Translator(cuda.jit(device=True), primitives, features)
+    return translate.Translator(device, primitives, features)
 
 
-def kernel(advance: Any) -> Any:
-    """A block for each row of the tables."""
-    world, words = extending.intrinsic(world_at), len(slots())
-    now = extending.intrinsic(clock)
+def kernel(advance: Any, threads: int) -> Any:
+    """A block for each row of the tables. It works on a copy of its row, in shared memory."""
+    world, now, words = extending.intrinsic(as_world), extending.intrinsic(clock), len(slots())
 
     def advance_batch(tables: Any, steps: Any, nanoseconds: Any) -> None:
-        run, began = cuda.blockIdx.x, now()
-        advance(world(tables, run * words), steps[run])
-        if cuda.threadIdx.x == 0:
+        run, thread, began = cuda.blockIdx.x, cuda.threadIdx.x, now()
+        table = cuda.shared.array(words, np.int64)
+        for word in range(thread, words, threads):
+            table[word] = tables[run * words + word]
+        cuda.syncthreads()
+        advance(world(table), steps[run])
+        cuda.syncthreads()
+        for word in range(thread, words, threads):
+            tables[run * words + word] = table[word]
+        if thread == 0:
             nanoseconds[run] = now() - began
 
     return advance_batch
 
 
-def loops(function: Any) -> bool:
-    return any("BACKWARD" in step.opname for step in dis.get_instructions(function))
-
-
-def with_attributes(module: str, looping: Iterable[Any]) -> str:
-    """Keep NVVM from copying code.
-
-    It would inline each loop into every caller and unroll it there, which triples the kernel. And
-    unless a function is convergent, a call that leads to a barrier may be copied into both arms of
-    a branch on which threads differ.
-    """
-    paths = ((*function.__module__.split("."), function.__name__) for function in looping)
-    names = "|".join("".join(f"{len(part)}{part}" for part in path) for path in paths)
-    module = re.sub(r'(?m)^(define .* @"?_ZN6gpuacs6engine.*\))', r"\1 convergent", module)
-    return re.sub(rf'(?m)^(define .* @"?_ZN(?:{names})B.*\))', r"\1 noinline", module)
-
-
-def ptx(capability: Capability, features: Feature) -> str:
-    device, versions = SimpleNamespace(compute_capability=capability), translator(features)
-    advance, compile_ir = versions(loop.advance), nvvm.compile_ir
-    looping = [f for f in versions.versions if translate.is_compiled(f) and loops(f)]
+def ptx(capability: Capability, features: Feature, threads: int) -> str:
+    device = SimpleNamespace(compute_capability=capability)
+    advance, compile_ir = translator(capability, features, threads)(loop.advance), nvvm.compile_ir
 
     def compile_exactly(modules: Iterable[str], **options: Any) -> Any:
         # A fused multiply-add rounds once where the CPU rounds twice, which would change scores.
-        return compile_ir(
-            [with_attributes(str(m), looping) for m in modules], **options | {"fma": False}
-        )
+        return compile_ir(advised(modules), **options | {"fma": False})
 
     with (
         # Device functions ask a driver for the capability.
@@ -124,7 +150,7 @@ def ptx(capability: Capability, features: Feature) -> str:
         mock.patch.object(nvvm, "compile_ir", compile_exactly),
     ):
         arguments = (types.CPointer(types.int64),) * 3
-        text: str = cuda.compile_ptx(kernel(advance), arguments, cc=capability)[0]
+        text: str = cuda.compile_ptx(kernel(advance, threads), arguments, cc=capability)[0]
     (entry,) = re.findall(r"\.entry (\w+)", text)
     return text.replace(entry, KERNEL)
 

@@ -15,6 +15,7 @@ import numpy as np
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
 
+WARP = 32
 KERNEL = "gpuacs_advance_batch"  # its arguments: the tables; each run's steps; and its nanoseconds
 
 

@@ -22,6 +22,7 @@ from gpuacs.engine import language
 from gpuacs.engine.features import Feature
 
 WORD = ir.IntType(64)
+GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
 
 
 class RecordType(types.Type):  # type: ignore[misc]
@@ -54,10 +55,24 @@ def numba_type(annotation: Any) -> Any:
     return numba.from_dtype(np.dtype(annotation))
 
 
+def on_gpu(builder: Any) -> bool:
+    """Asked of the code in hand, as numba-cuda also takes what is registered for the CPU."""
+    return bool(builder.module.triple.startswith("nvptx"))
+
+
+def load_on_gpu(builder: Any, address: Any, kind: Any) -> Any:
+    """The table is in shared memory and the arrays in global, which NVVM cannot tell."""
+    stored = kind.pointee.as_pointer(GLOBAL) if kind.is_pointer else kind
+    word = builder.load(builder.addrspacecast(address, stored.as_pointer(SHARED)))
+    return builder.addrspacecast(word, kind) if kind.is_pointer else word
+
+
 def load_field(context: Any, builder: Any, record: RecordType, table: Any, name: str) -> Any:
     kind, address = record.field(name), record.address(builder, table, name)
     if isinstance(kind, RecordType):
         return address
+    if on_gpu(builder):
+        return load_on_gpu(builder, address, context.get_value_type(kind))
     word = builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()))
     if isinstance(kind, types.CPointer) or record.record.__dataclass_params__.frozen:
         word.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets scans vectorise
@@ -67,7 +82,10 @@ def load_field(context: Any, builder: Any, record: RecordType, table: Any, name:
 def store_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (record, given), (table, value) = signature.args, arguments
     value = context.cast(builder, value, given, record.field(name))
-    builder.store(value, record.address(builder, table, name))
+    address = record.address(builder, table, name)
+    if on_gpu(builder):
+        address = builder.addrspacecast(address, WORD.as_pointer(SHARED))
+    builder.store(value, address)
 
 
 def teach_records(extending: Any, templates: Any, typing: Any, lowering: Any) -> None:
@@ -87,6 +105,10 @@ def teach_records(extending: Any, templates: Any, typing: Any, lowering: Any) ->
 
     lowering.lower_getattr_generic(RecordType)(load_field)
     lowering.lower_setattr_generic(RecordType)(store_field)
+
+
+def constant(intrinsic: Any, value: int) -> Any:
+    return intrinsic(lambda _: (types.int64(), lambda *_: WORD(value)))
 
 
 def common_primitives(intrinsic: Any) -> dict[object, Any]:

@@ -121,4 +121,4 @@ def fill_window(world: World, request: int) -> None:
     barrier()
     for server in share(agenda.window.seen.count, Team.TOGETHER):
         fill_server(world, server, start, end)
-    sum_squares(world, agenda.window.seen, Team.TOGETHER)
+    sum_squares(agenda.window.seen, Team.TOGETHER)

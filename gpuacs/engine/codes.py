@@ -6,6 +6,7 @@ MODEL_VERSION = 1  # raise it with any change that gives a scenario another sche
 
 NONE = -1
 NEVER = 2**63 - 1
+TOP = 2**31 - 1  # of an int32
 
 
 class Placement(IntEnum):

@@ -38,8 +38,13 @@ def barrier() -> None:
     """Wait until all threads of the run are here, and see what they wrote."""
 
 
-def from_lane(value: int, lane: int) -> int:
-    """The value that another thread of this warp passes. The whole warp must call it together."""
+def sum_of_threads(value: int) -> int:
+    """Every thread of the run must call this, and gets the same answer. It is a barrier too."""
+    return value
+
+
+def max_of_threads(value: np.int32) -> np.int32:
+    """Likewise. A GPU has one instruction for this, if the values have 32 bits."""
     return value
 
 

@@ -8,14 +8,13 @@ classes of what the next server has free and of the time left before EASY's rese
 
 import numpy as np
 
-from gpuacs.engine.codes import NEVER, Held
+from gpuacs.engine.codes import NEVER, TOP, Held
 from gpuacs.engine.language import Int64s, compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.world import World
 
 RESOURCES = 3
 CLASSES = 16
-TOP = 2**31 - 1
 TOTAL, LARGEST = 0, RESOURCES  # a summary has these for each resource, of requests or of room
 SUMMARY = 2 * RESOURCES
 SECOND, SECOND_CLASS, TIME_CLASS = range(SUMMARY, SUMMARY + 3)  # room has these as well

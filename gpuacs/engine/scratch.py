@@ -30,6 +30,7 @@ class Tally:
     values: Float32s  # ascending
     weights: Float32s
     sums: Float32s
+    excess: Float64s
 
 
 @dataclass
@@ -59,7 +60,6 @@ class Scratch:
     score: Float32s
     merit: Int32s
     priorities: Priorities
-    per_warp: Int64s
     forward: Search
     backward: Search
     width: Int64s  # of each node: the greatest bottleneck of a shortest path to the target

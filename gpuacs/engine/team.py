@@ -3,12 +3,17 @@
 Threads combine only integers, by sum or extreme, so their number never changes a result.
 """
 
-from gpuacs.engine.codes import Team
-from gpuacs.engine.language import barrier, compiled, from_lane, thread_count, thread_index
-from gpuacs.engine.scratch import Scratch
+import numpy as np
 
-MAX_THREADS = 256
-WARP = 32
+from gpuacs.engine.codes import Team
+from gpuacs.engine.language import (
+    barrier,
+    compiled,
+    max_of_threads,
+    sum_of_threads,
+    thread_count,
+    thread_index,
+)
 
 
 @compiled
@@ -39,40 +44,15 @@ def meet(team: Team) -> None:
 
 
 @compiled
-def combine(scratch: Scratch, value: int, add: bool, team: Team) -> int:
-    """The sum or the greatest of all threads' values, returned to each. It is a barrier too."""
-    threads, thread = thread_count(), thread_index()
-    if threads == 1 or team == Team.ALONE:
-        return value
-    lane, distance = thread & (WARP - 1), WARP >> 1
-    while distance > 0:
-        theirs = from_lane(value, (lane + distance) & (WARP - 1))
-        if lane + distance < WARP and thread + distance < threads:
-            value = value + theirs if add else max(value, theirs)
-        distance >>= 1
-    if threads <= WARP:
-        value = from_lane(value, 0)
-    else:
-        if lane == 0:
-            scratch.per_warp[thread // WARP] = value
-        barrier()
-        value = scratch.per_warp[0]
-        for warp in range(1, (threads + WARP - 1) // WARP):
-            value = value + scratch.per_warp[warp] if add else max(value, scratch.per_warp[warp])
-    barrier()
-    return value
+def total(value: int, team: Team) -> int:
+    return sum_of_threads(value) if team == Team.TOGETHER else value
 
 
 @compiled
-def total(scratch: Scratch, value: int, team: Team) -> int:
-    return combine(scratch, value, True, team)
+def greatest(value: np.int32, team: Team) -> np.int32:
+    return max_of_threads(value) if team == Team.TOGETHER else value
 
 
 @compiled
-def greatest(scratch: Scratch, value: int, team: Team) -> int:
-    return combine(scratch, value, False, team)
-
-
-@compiled
-def least(scratch: Scratch, value: int, team: Team) -> int:
-    return -combine(scratch, -value, False, team)
+def least(value: np.int32, team: Team) -> np.int32:
+    return np.int32(~greatest(np.int32(~value), team))

@@ -9,7 +9,6 @@ from gpuacs.engine.model import Demand, Policy
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
 from gpuacs.engine.scratch import Blocks, Priorities, Scratch, Search, Tally
-from gpuacs.engine.team import MAX_THREADS, WARP
 from gpuacs.packing.memory import aligned
 from gpuacs.packing.site import SCORE_BITS, PackedDatacenter
 
@@ -24,7 +23,8 @@ def blank_tally(candidates: int, greatest_value: int) -> Tally:
     unsorted, places = (aligned(np.zeros(padded, np.int32)) for _ in range(2))
     values, weights, sums = (aligned(np.zeros(padded, np.float32)) for _ in range(3))
     of_value = np.zeros(greatest_value + 1 if candidates else 0, np.int32)
-    return Tally(of_value, np.zeros(1, np.int32), unsorted, places, values, weights, sums)
+    size, excess = np.zeros(1, np.int32), aligned(np.zeros(padded, np.float64))
+    return Tally(of_value, size, unsorted, places, values, weights, sums, excess)
 
 
 def new_scratch(
@@ -40,7 +40,6 @@ def new_scratch(
         priorities=Priorities(
             aligned(np.zeros(CRITERIA * servers, np.int32)), np.zeros(3 * CRITERIA, np.int64)
         ),
-        per_warp=np.zeros(MAX_THREADS // WARP, np.int64),
         forward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
         backward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
         width=np.zeros(nodes, np.int64),

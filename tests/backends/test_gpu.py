@@ -19,7 +19,7 @@ def needs_a_gpu():
         pytest.skip(str(error))
 
 
-@pytest.mark.parametrize("threads", [1, 32, 33, 256])
+@pytest.mark.parametrize("threads", gpu.BLOCKS)
 @pytest.mark.parametrize(("k", "requests"), [(4, 60), (8, 300)])
 def test_every_policy_equals_the_cpu_bit_for_bit(k, requests, threads):
     trial = Trial.of(sample_worlds(k, requests, features=~CORE))

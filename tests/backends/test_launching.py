@@ -45,9 +45,10 @@ def device(monkeypatch):
     def zeros(shape, dtype):
         return HostArray(np.zeros(shape, dtype))
 
-    cupy = SimpleNamespace(asarray=HostArray, zeros=zeros, empty=zeros)
+    cuda = SimpleNamespace(Device=lambda: SimpleNamespace(attributes={"MultiProcessorCount": 2}))
+    cupy = SimpleNamespace(asarray=HostArray, zeros=zeros, empty=zeros, cuda=cuda)
     monkeypatch.setattr(gpu, "cupy_module", lambda: cupy)
-    monkeypatch.setattr(gpu, "loaded_kernel", lambda features: kernel)
+    monkeypatch.setattr(gpu, "loaded_kernel", lambda features, threads: kernel)
     monkeypatch.setattr(gpu, "batch_bytes", int)
     return device
 

@@ -5,6 +5,7 @@ from importlib import import_module, metadata
 
 import pytest
 
+from gpuacs.backends import gpu
 from gpuacs.backends.layout import KERNEL
 from gpuacs.engine.features import CORE, Feature
 
@@ -18,14 +19,21 @@ def compiler():
     return import_module("gpuacs.backends.gpu_compiler")
 
 
-@pytest.mark.parametrize(("capability", "features"), [((7, 5), CORE), ((9, 0), ~Feature.INDEX)])
-def test_the_engine_compiles_with_exact_arithmetic_and_assembles(compiler, capability, features):
-    ptx = compiler.ptx(capability, features)
+@pytest.mark.parametrize(
+    ("capability", "features", "threads"),
+    [((7, 5), CORE, gpu.NARROW), ((9, 0), ~Feature.INDEX, gpu.WIDE)],
+)
+def test_the_engine_compiles_with_exact_arithmetic_and_assembles(
+    compiler, capability, features, threads
+):
+    ptx = compiler.ptx(capability, features, threads)
     assert ".target sm_{}{}".format(*capability) in ptx
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
     assert "bar.sync" in ptx
     assert "shfl.sync" in ptx
+    assert ("redux.sync" in ptx) == (capability >= (8, 0))
     assert ptx.count("%globaltimer") == 2
+    assert ptx.count("ld.shared") > 500 < ptx.count("ld.global")  # not through generic addresses
     assert not re.search(r"\.approx|\.ftz|\b(fma|mad)\.[a-z.]*f(32|64)", ptx)
     arithmetic = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp)\.[a-z.]*f(?:32|64)", ptx))
     assert {"mul.rn.f32", "div.rn.f32"} <= arithmetic

@@ -23,7 +23,8 @@ class Block:
             "thread_index": lambda: self.current,
             "thread_count": lambda: threads,
             "barrier": self.barrier,
-            "from_lane": self.from_lane,
+            "sum_of_threads": lambda value: sum(self.of_all(value)),
+            "max_of_threads": lambda value: max(self.of_all(value)),
         }
         for name, module in list(sys.modules.items()):
             if name.startswith("gpuacs.engine.") and name != "gpuacs.engine.language":
@@ -37,14 +38,11 @@ class Block:
             frame = frame.f_back
         greenlet.getcurrent().parent.switch(tuple(calls))
 
-    def from_lane(self, value, lane):
-        """A lane that no thread has gives rubbish, as it may on a GPU."""
-        thread = self.current
-        mine = self.passed.setdefault(thread, [])
+    def of_all(self, value):
+        mine = self.passed.setdefault(self.current, [])
         mine.append(value)
         self.barrier()
-        theirs = self.passed.get(thread - thread % 32 + lane)
-        return theirs[len(mine) - 1] if theirs else 2**61
+        return [theirs[len(mine) - 1] for theirs in self.passed.values()]
 
     def launch(self, world, steps):
         threads = {i: greenlet.greenlet(lambda: loop.advance(world, steps)) for i in self.order}

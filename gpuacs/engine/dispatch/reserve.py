@@ -92,19 +92,15 @@ def next_newcomer(world: World) -> int:
 def first_room(world: World, pod: int, time: int, length: int) -> int:
     """The first start from a time on at which some server has room for a pod."""
     demand, best = world.demand, NEVER
+    amounts = demand.cpu.pod_min[pod], demand.ram.pod_min[pod], demand.pod_gpu[pod]
     for server in range(world.agenda.window.seen.count):
         trying, settled = time, NONE
         while settled < trying < best:
             settled = trying
-            for held, amount in (
-                (Held.CPU, demand.cpu.pod_min[pod]),
-                (Held.RAM, demand.ram.pod_min[pod]),
-                (Held.GPU, demand.pod_gpu[pod]),
-            ):
+            for held in (Held.CPU, Held.RAM, Held.GPU):
                 if trying < best:
-                    trying = room_from(
-                        world, profile_of(world, held, server), amount, trying, length, best
-                    )
+                    profile = profile_of(world, held, server)
+                    trying = room_from(world, profile, amounts[held], trying, length, best)
         best = min(best, trying)
         if best == time:
             break

@@ -30,59 +30,81 @@ def priority(value: np.int32, low: np.float32, per_range: np.float32) -> np.int3
 
 
 @compiled
-def weigh(
-    world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, team: Team
-) -> np.float64:
-    """Bring a criterion's row of priorities up to date, and return its sum."""
-    kept, live, (low, high) = world.scratch.priorities, world.live, extremes
-    floor, per_range = np.float32(low), np.float32(1.0 / max(high - low, 1))
-    first, mine = row * seen.count, np.int64(0)
-    if is_kept(world, seen) and kept.rows[3 * row] == low and kept.rows[3 * row + 1] == high:
-        mine = kept.rows[3 * row + 2]
-        for change in range(kept.changes, live.changes):
-            server = live.journal[change & (JOURNAL - 1)]
-            own = priority(values[server], floor, per_range)
-            mine += np.int64(own) - np.int64(kept.table[first + server])
-            kept.table[first + server] = own
-    else:
-        for index in share(seen.count, team):
-            own = priority(values[index], floor, per_range)
-            kept.table[first + index] = own
-            mine += np.int64(own)
-    if thread_count() == 1:
-        kept.rows[3 * row], kept.rows[3 * row + 1], kept.rows[3 * row + 2] = low, high, mine
-    unused = seen.repeats * int(priority(values[seen.count - 1], floor, per_range))
-    return np.float64(total(world.scratch, int(mine), team) + unused)
+def scale_of(extremes: Range) -> tuple[np.float32, np.float32]:
+    low, high = extremes
+    return np.float32(low), np.float32(1.0 / max(high - low, 1))
 
 
 @compiled
 def is_kept(world: World, seen: Candidates) -> bool:
-    """Whether so few servers have changed that one thread had better mend the last priorities."""
+    """Whether so few servers have changed that the last priorities had better be mended."""
     kept = world.scratch.priorities
     few = world.live.changes - kept.changes <= min(JOURNAL, seen.count >> 3)
-    return thread_count() == 1 and few and same(seen, world.live.seen) and kept.count == seen.count
+    return few and same(seen, world.live.seen) and kept.count == seen.count
+
+
+@compiled
+def keep_row(world: World, seen: Candidates, values: Int32s, extremes: Range, row: int) -> int:
+    """Bring a criterion's row of priorities up to date, and return its sum."""
+    kept, live, (low, high) = world.scratch.priorities, world.live, extremes
+    floor, per_range = scale_of(extremes)
+    first, whole = row * seen.count, np.int64(0)
+    if is_kept(world, seen) and kept.rows[3 * row] == low and kept.rows[3 * row + 1] == high:
+        whole = kept.rows[3 * row + 2]
+        for change in range(kept.changes, live.changes):
+            server = live.journal[change & (JOURNAL - 1)]
+            own = priority(values[server], floor, per_range)
+            whole += np.int64(own) - np.int64(kept.table[first + server])
+            kept.table[first + server] = own
+    else:
+        for index in range(seen.count):
+            own = priority(values[index], floor, per_range)
+            kept.table[first + index] = own
+            whole += np.int64(own)
+    kept.rows[3 * row], kept.rows[3 * row + 1], kept.rows[3 * row + 2] = low, high, whole
+    return int(whole)
+
+
+@compiled
+def weigh(
+    world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, team: Team
+) -> np.float64:
+    """The sum of a criterion's priorities."""
+    (floor, per_range), mine = scale_of(extremes), 0
+    if thread_count() == 1:
+        mine = keep_row(world, seen, values, extremes, row)
+    else:
+        for index in share(seen.count, team):
+            mine += int(priority(values[index], floor, per_range))
+    unused = seen.repeats * int(priority(values[seen.count - 1], floor, per_range))
+    return np.float64(total(mine, team) + unused)
+
+
+@compiled
+def recall(world: World, values: Int32s, extremes: Range, first: int, index: int) -> np.float32:
+    """A core keeps its priorities. A GPU works one out sooner than it could fetch it."""
+    if thread_count() == 1:
+        return np.float32(world.scratch.priorities.table[first + index])
+    floor, per_range = scale_of(extremes)
+    return np.float32(priority(values[index], floor, per_range))
 
 
 @compiled
 def score(world: World, seen: Candidates, team: Team) -> None:
     policy, kept, count = world.policy, world.scratch.priorities, seen.count
-    extremes, table = ranges(world, seen, 0, count, team), kept.table
-    cpu = weigh(world, seen, seen.cpu.values, extremes[0], 0, team)
-    ram = weigh(world, seen, seen.ram.values, extremes[1], 1, team)
-    pods = weigh(world, seen, seen.pods.values, extremes[2], 2, team)
-    net = weigh(world, seen, seen.bandwidth.values, extremes[3], 3, team)
+    cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values
+    of_cpu, of_ram, of_pods, of_net = ranges(seen, 0, count, team)
+    per_cpu = np.float32(policy.cpu_weight / weigh(world, seen, cpu, of_cpu, 0, team))
+    per_ram = np.float32(policy.ram_weight / weigh(world, seen, ram, of_ram, 1, team))
+    per_pods = np.float32(policy.fragmentation_weight / weigh(world, seen, pods, of_pods, 2, team))
+    per_net = np.float32(policy.bandwidth_weight / weigh(world, seen, net, of_net, 3, team))
     if thread_count() == 1:
-        kept.count, kept.changes = (
-            count,
-            world.live.changes if same(seen, world.live.seen) else STALE,
-        )
-    per_cpu, per_ram = np.float32(policy.cpu_weight / cpu), np.float32(policy.ram_weight / ram)
-    per_pods = np.float32(policy.fragmentation_weight / pods)
-    per_net = np.float32(policy.bandwidth_weight / net)
+        kept.count = count
+        kept.changes = world.live.changes if same(seen, world.live.seen) else STALE
     for index in share(count, team):
         world.scratch.score[index] = (
-            np.float32(table[index]) * per_cpu
-            + np.float32(table[count + index]) * per_ram
-            + np.float32(table[2 * count + index]) * per_pods
-            + np.float32(table[3 * count + index]) * per_net
+            recall(world, cpu, of_cpu, 0, index) * per_cpu
+            + recall(world, ram, of_ram, count, index) * per_ram
+            + recall(world, pods, of_pods, 2 * count, index) * per_pods
+            + recall(world, net, of_net, 3 * count, index) * per_net
         )

@@ -2,20 +2,46 @@
 
 Equal values share a priority, so the matrix is over the distinct ones, in ascending order. Its
 linear triangle has running sums. Each sum over the other triangle belongs to one thread, which adds
-its terms in a fixed order; the loops run across the sums, so they vectorise all the same.
+its terms in a fixed order. On a core the inner loops run across the sums, so they vectorise all the
+same; where threads share the work they run along one sum, which then stays in a register.
 """
 
 import numpy as np
 
-from gpuacs.engine.codes import Team
-from gpuacs.engine.language import Int32s, compiled, fetch_add
+from gpuacs.engine.codes import TOP, Team
+from gpuacs.engine.language import Float32s, Int32s, compiled, fetch_add, thread_count
 from gpuacs.engine.ledger import Candidates
 from gpuacs.engine.scratch import Tally
-from gpuacs.engine.team import leads, meet, share, share_from
+from gpuacs.engine.team import leads, meet, share
 from gpuacs.engine.world import World
 
 STRIDE = 4
-TOP = 2**31 - 1
+
+
+Four = tuple[np.float32, np.float32, np.float32, np.float32]
+
+
+@compiled
+def four(array: Float32s, at: int) -> Four:
+    return array[at], array[at + 1], array[at + 2], array[at + 3]
+
+
+@compiled
+def count_lesser(tally: Tally, size: int, team: Team) -> None:
+    """The place of each unsorted value."""
+    unsorted, places = tally.unsorted, tally.places
+    if thread_count() > 1:
+        for index in share(size, team):
+            value, place = unsorted[index], np.int32(0)
+            for other in range(size):
+                place = np.int32(place + (unsorted[other] < value))
+            places[index] = place
+        return
+    for other in range(0, size, STRIDE):
+        a, b, c, d = unsorted[other], unsorted[other + 1], unsorted[other + 2], unsorted[other + 3]
+        for index in range(size):
+            value = unsorted[index]
+            places[index] += int(a < value) + int(b < value) + int(c < value) + int(d < value)
 
 
 @compiled
@@ -33,11 +59,7 @@ def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, team: Team) ->
         if index >= size:  # padding, which is less than no value and weighs nothing
             unsorted[index], tally.values[index], tally.weights[index] = TOP, -1, 0
     meet(team)
-    for other in range(0, size, STRIDE):
-        a, b, c, d = unsorted[other], unsorted[other + 1], unsorted[other + 2], unsorted[other + 3]
-        for index in share(size, team):
-            value = unsorted[index]
-            places[index] += int(a < value) + int(b < value) + int(c < value) + int(d < value)
+    count_lesser(tally, size, team)
     for index in share(size, team):
         value, place = unsorted[index], places[index]
         tally.values[place], tally.weights[place] = value, tally.of_value[value]
@@ -47,27 +69,47 @@ def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, team: Team) ->
 
 
 @compiled
-def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, team: Team) -> None:
-    """For each value, the sum of weight / (value - other) over all lesser or all greater others.
+def four_terms(value: np.float32, others: Four, weights: Four) -> np.float32:
+    """The sum of weight / (value - other). Division is slow, so they share one denominator."""
+    (a, b, c, d), (wa, wb, wc, wd) = others, weights
+    ab, cd = (value - a) * (value - b), (value - c) * (value - d)
+    over_ab, over_cd = wa * (value - b) + wb * (value - a), wc * (value - d) + wd * (value - c)
+    return (over_ab * cd + over_cd * ab) / (ab * cd)
 
-    Division is slow, so four terms are put over one denominator.
-    """
-    values, weights = tally.values, tally.weights
-    for at in range(0, size, STRIDE):
-        a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
-        wa, wb, wc, wd = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
-        for index in share_from(at + STRIDE if of_lesser else 0, size if of_lesser else at, team):
-            value = values[index]
-            ab, cd = (value - a) * (value - b), (value - c) * (value - d)
-            over_ab, over_cd = (
-                wa * (value - b) + wb * (value - a),
-                wc * (value - d) + wd * (value - c),
-            )
-            tally.sums[index] += (over_ab * cd + over_cd * ab) / (ab * cd)
+
+@compiled
+def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, team: Team) -> None:
+    """For each value, the sum of weight / (value - other) over all lesser or all greater others."""
+    values, weights, sums = tally.values, tally.weights, tally.sums
+    if thread_count() > 1:
+        for index in share(size, team):
+            own, value, so_far = index & -STRIDE, values[index], np.float32(0)
+            for at in range(0 if of_lesser else own + STRIDE, own if of_lesser else size, STRIDE):
+                so_far += four_terms(value, four(values, at), four(weights, at))
+            sums[index] = so_far
+    else:
+        for at in range(0, size, STRIDE):
+            others, their_weights = four(values, at), four(weights, at)
+            for index in range(at + STRIDE if of_lesser else 0, size if of_lesser else at):
+                sums[index] += four_terms(values[index], others, their_weights)
     for index in share(size, team):
         for other in range(index & -STRIDE, (index & -STRIDE) + STRIDE):
             if other < index if of_lesser else other > index:
-                tally.sums[index] += weights[other] / (values[index] - values[other])
+                sums[index] += weights[other] / (values[index] - values[other])
+
+
+@compiled
+def sum_differences(tally: Tally, size: int, of_lesser: bool, team: Team) -> None:
+    """For each value, the sum of weight * |value - other|, likewise: a running sum of one."""
+    values, weights, step = tally.values, tally.weights, 1 if of_lesser else -1
+    if leads():
+        first = 0 if of_lesser else size - 1
+        passed, excess, last = np.float64(0), np.float64(0), values[first]
+        for turn in range(size):
+            index = first + step * turn
+            excess += passed * np.float64(abs(values[index] - last))
+            passed, last = passed + np.float64(weights[index]), values[index]
+            tally.excess[index] = excess
     meet(team)
 
 
@@ -75,27 +117,22 @@ def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, team: Team) -> Non
 def normalise_columns(tally: Tally, size: int, ninth: np.float64, team: Team) -> None:
     """Divide each value's count by the sum of its column."""
     sum_reciprocals(tally, size, True, team)
-    if leads():
-        greater, excess = np.float64(0), np.float64(0)
-        for column in range(size - 1, -1, -1):
-            copies = np.float64(tally.weights[column])
-            whole = excess / ninth + copies + np.float64(tally.sums[column]) * ninth
-            tally.weights[column], tally.sums[column] = copies / whole, 0
-            greater += copies
-            excess += greater * np.float64(tally.values[column] - tally.values[max(column - 1, 0)])
+    sum_differences(tally, size, False, team)
+    for column in share(size, team):
+        copies = np.float64(tally.weights[column])
+        whole = tally.excess[column] / ninth + copies + np.float64(tally.sums[column]) * ninth
+        tally.weights[column], tally.sums[column] = copies / whole, 0
     meet(team)
 
 
 @compiled
 def sum_rows(tally: Tally, size: int, ninth: np.float64, team: Team) -> None:
     sum_reciprocals(tally, size, False, team)
+    sum_differences(tally, size, True, team)
+    for row in share(size, team):
+        own = np.float64(tally.weights[row])
+        tally.sums[row] = tally.excess[row] / ninth + own - np.float64(tally.sums[row]) * ninth
     if leads():
-        lesser, excess = np.float64(0), np.float64(0)
-        for row in range(size):
-            excess += lesser * np.float64(tally.values[row] - tally.values[max(row - 1, 0)])
-            own = np.float64(tally.weights[row])
-            tally.sums[row] = excess / ninth + own - np.float64(tally.sums[row]) * ninth
-            lesser += own
         tally.size[0] = 0
     meet(team)
 
@@ -123,10 +160,12 @@ def score(world: World, seen: Candidates, team: Team) -> None:
     policy = world.policy
     for index in share(seen.count, team):
         world.scratch.score[index] = np.float32(0)
-    for criterion, weight in (
-        (seen.cpu, policy.cpu_weight),
-        (seen.ram, policy.ram_weight),
-        (seen.pods, policy.fragmentation_weight),
-        (seen.bandwidth, policy.bandwidth_weight),
-    ):
-        add_priorities(world, seen, criterion.values, weight, team)
+    criteria = seen.cpu, seen.ram, seen.pods, seen.bandwidth
+    weights = (
+        policy.cpu_weight,
+        policy.ram_weight,
+        policy.fragmentation_weight,
+        policy.bandwidth_weight,
+    )
+    for index in range(len(criteria)):
+        add_priorities(world, seen, criteria[index].values, weights[index], team)

@@ -35,9 +35,7 @@ def serve(world: World, ledger: Ledger, limit: Ledger) -> bool:
 @compiled
 def summarise(world: World, block: int) -> None:
     blocks, first = world.scratch.blocks, block * BLOCK
-    extremes = ranges(
-        world, world.live.seen, first, min(first + BLOCK, world.site.servers), Team.ALONE
-    )
+    extremes = ranges(world.live.seen, first, min(first + BLOCK, world.site.servers), Team.ALONE)
     for criterion in range(CRITERIA):
         low, high = extremes[criterion]
         blocks.extremes[criterion * blocks.count + block] = low

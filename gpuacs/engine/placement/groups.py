@@ -37,7 +37,7 @@ def survey_groups(world: World, ledger: Ledger, team: Team) -> None:
     else:
         for group in share(world.groups.count, team):
             add_up(world, ledger, group)
-    sum_squares(world, scratch.groups, team)
+    sum_squares(scratch.groups, team)
     if leads():
         scratch.group_changes = ledger.changes if is_live else STALE
 
@@ -82,7 +82,7 @@ def best_member(
         members.pods.values[index] = seen.pods.values[server]
         members.bandwidth.values[index] = seen.bandwidth.values[server]
         members.gpu[index] = seen.gpu[server]
-    sum_squares(world, members, team)
+    sum_squares(members, team)
     score(world, members, world.site.scale, team)
     for index in share(count, team):
         fits = has_room(world, ledger, limit, world.groups.members[first + index], pod)

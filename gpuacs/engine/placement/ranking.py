@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import NONE, Placement, Team
+from gpuacs.engine.codes import NONE, TOP, Placement, Team
 from gpuacs.engine.features import WITH_RANKINGS
 from gpuacs.engine.language import compiled, float_bits
 from gpuacs.engine.ledger import Candidates, Ledger
@@ -11,7 +11,6 @@ from gpuacs.engine.placement import ahp, ahp_published, fit, topsis
 from gpuacs.engine.team import greatest, least, share, share_from
 from gpuacs.engine.world import World
 
-TOP = 2**31 - 1
 UNFIT = np.int32(-1)  # a merit is a score's bits, which order as scores do, or else this
 
 
@@ -42,13 +41,13 @@ def has_room(world: World, ledger: Ledger, limit: Ledger, server: int, pod: int)
 @compiled
 def first_with(world: World, mine: np.int32, first: int, end: int, team: Team) -> int:
     """The first candidate with the greatest merit, given the greatest of this thread's own."""
-    best = np.int32(greatest(world.scratch, int(mine), team))
+    best = greatest(mine, team)
     if best == UNFIT:
         return NONE
     found = np.int32(TOP)
     for index in share_from(first, end, team):
         found = min(found, np.int32(index) if world.scratch.merit[index] == best else np.int32(TOP))
-    return least(world.scratch, int(found), team)
+    return int(least(found, team))
 
 
 @compiled

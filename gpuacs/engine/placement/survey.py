@@ -6,19 +6,18 @@ from gpuacs.engine.codes import Team
 from gpuacs.engine.language import compiled
 from gpuacs.engine.ledger import Candidates, Criterion
 from gpuacs.engine.team import greatest, leads, least, meet, share_from, total
-from gpuacs.engine.world import World
 
 Range = tuple[int, int]
 Ranges = tuple[Range, Range, Range, Range]  # of CPU, memory, pods and bandwidth
 
 
 @compiled
-def agreed(world: World, low: np.int32, high: np.int32, team: Team) -> Range:
-    return least(world.scratch, int(low), team), greatest(world.scratch, int(high), team)
+def agreed(low: np.int32, high: np.int32, team: Team) -> Range:
+    return int(least(low, team)), int(greatest(high, team))
 
 
 @compiled
-def ranges(world: World, seen: Candidates, first: int, end: int, team: Team) -> Ranges:
+def ranges(seen: Candidates, first: int, end: int, team: Team) -> Ranges:
     """One pass for all four: the passes' fixed costs matter at a few hundred servers."""
     cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values
     cpu_low = cpu_high = cpu[first]
@@ -31,28 +30,28 @@ def ranges(world: World, seen: Candidates, first: int, end: int, team: Team) -> 
         pods_low, pods_high = min(pods_low, pods[index]), max(pods_high, pods[index])
         net_low, net_high = min(net_low, net[index]), max(net_high, net[index])
     return (
-        agreed(world, cpu_low, cpu_high, team),
-        agreed(world, ram_low, ram_high, team),
-        agreed(world, pods_low, pods_high, team),
-        agreed(world, net_low, net_high, team),
+        agreed(cpu_low, cpu_high, team),
+        agreed(ram_low, ram_high, team),
+        agreed(pods_low, pods_high, team),
+        agreed(net_low, net_high, team),
     )
 
 
 @compiled
-def sum_squares_of(world: World, seen: Candidates, criterion: Criterion, team: Team) -> None:
+def sum_squares_of(seen: Candidates, criterion: Criterion, team: Team) -> None:
     mine = np.int64(0)
     for index in share_from(0, seen.count, team):
         mine += np.int64(criterion.values[index]) * np.int64(criterion.values[index])
-    squares = total(world.scratch, int(mine), team)
+    squares = total(int(mine), team)
     if leads():
         last = int(criterion.values[seen.count - 1])
         criterion.squares = squares + seen.repeats * last * last
 
 
 @compiled
-def sum_squares(world: World, seen: Candidates, team: Team) -> None:
+def sum_squares(seen: Candidates, team: Team) -> None:
     """For candidates that have just been written anew. All threads see them afterwards."""
     meet(team)
     for criterion in (seen.cpu, seen.ram, seen.pods, seen.bandwidth):
-        sum_squares_of(world, seen, criterion, team)
+        sum_squares_of(seen, criterion, team)
     meet(team)

@@ -62,5 +62,5 @@ def score_some(
 
 @compiled
 def score(world: World, seen: Candidates, team: Team) -> None:
-    axes = axes_of(world, seen, ranges(world, seen, 0, seen.count, team))
+    axes = axes_of(world, seen, ranges(seen, 0, seen.count, team))
     score_some(world, seen, axes, 0, seen.count, team)
