@@ -9,9 +9,19 @@ class InputError(ValueError):
     """Bad input. The message names the place (file, line or key) and the cause."""
 
 
+class LineError(ValueError):
+    """A fault on a line of a text, whose file the catcher knows."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
+
+
 def quoted(value: object) -> str:
     """A user's value as a message shows it: on one line, and not too long."""
-    text = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    except RecursionError:
+        return "a deeply nested value"
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 

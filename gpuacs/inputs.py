@@ -3,12 +3,17 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
+import numpy as np
+
+from gpuacs.datacenter.formats import SiteFile, read_site, recognised
 from gpuacs.datacenter.graph import Graph
-from gpuacs.datacenter.graph_files import read_graph
+from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.reach import check_connected
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
@@ -17,76 +22,161 @@ from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.graphs import GraphFile, InlineGraph
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import listed
-from gpuacs.scenario.topologies import Topology
+from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import Traced
+from gpuacs.text.tally import Tally
 from gpuacs.text.units import MEMORY
-from gpuacs.workload.trace import Trace, read_trace
+from gpuacs.workload.shaping import shaped
+from gpuacs.workload.splitting import Servers, check_split, split, wide_jobs
+from gpuacs.workload.table import Workload
+from gpuacs.workload.trace import Trace, read_trace, source_of
 
 log = logging.getLogger("gpuacs")
 
 
+def skipped_note(tally: Tally) -> list[str]:
+    counts = f"read {tally.rows:,} rows, simulating {tally.used:,}; skipped {tally.reasons()}"
+    return [counts] if tally.skipped else []
+
+
+@contextmanager
+def blaming(trace: Trace) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{trace.name}: workload.{error}") from None
+
+
 @dataclass(frozen=True)
 class Inputs:
-    traces: dict[str, Trace] = field(default_factory=dict)  # by path
-    graphs: dict[str, Graph] = field(default_factory=dict)
+    traces: dict[object, Trace] = field(default_factory=dict)  # by Traced.reading()
+    sites: dict[tuple[str, str | None], SiteFile] = field(default_factory=dict)  # path and format
 
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
-        """What was skipped or assumed is logged, once."""
+        """All is built here too, so that a fault stops a sweep before it starts.
+
+        What was skipped or assumed is logged, once.
+        """
         inputs, scenarios = cls(), list(scenarios)
         sites = dict.fromkeys(each.datacenter for each in scenarios)
-        notes = [note for site in sites for note in inputs.add_graph(site)]
-        notes += [note for each in scenarios for note in inputs.add_trace(each)]
-        for note in dict.fromkeys(notes):
-            log.warning("%s", note)
+        lines = [line for site in sites for line in inputs.add_site(site)]
+        assumed: dict[object, list[str]] = defaultdict(list)
+        for workload, site, waits in dict.fromkeys(
+            (each.workload, each.datacenter, each.scheduler.dispatch != "immediate")
+            for each in scenarios
+        ):
+            if isinstance(workload, Traced):
+                inputs.add_trace(workload)
+                assumed[workload.reading()] += inputs.notes_on(workload, site, waits)
+        for key, trace in inputs.traces.items():
+            notes = "; ".join(dict.fromkeys(trace.tally.notes + assumed[key]))
+            lines += [
+                f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each
+            ]
+        for line in dict.fromkeys(lines):
+            log.warning("%s", line)
         return inputs
 
-    def add_graph(self, settings: DatacenterSettings) -> list[str]:
-        """It is built here too, so that a faulty network stops a sweep before it starts."""
+    def add_site(self, settings: DatacenterSettings) -> list[str]:
         if isinstance(settings, Topology):
             return []
-        origin = Path(settings.file if isinstance(settings, GraphFile) else "datacenter.graph")
-        if isinstance(settings, GraphFile) and settings.file not in self.graphs:
-            self.graphs[settings.file] = read_graph(origin)
+        origin, tally = Path("datacenter.graph"), Tally()
+        if isinstance(settings, GraphFile):
+            origin, key = Path(settings.file), (settings.file, settings.format)
+            if key not in self.sites:
+                self.sites[key] = read_site(origin, settings.format)
+            tally = self.sites[key].tally
         try:
-            wired = settings.wire(self.graph(settings))
-            check_connected(wired.datacenter, wired.node_names)
+            wired = settings.wire(drawn := self.graph(settings))
+            if isinstance(drawn, Graph):
+                check_connected(wired.datacenter, wired.node_names)
         except SettingError as error:
             raise InputError(f"{origin}: datacenter.{error}") from None
         except ValueError as error:
             raise InputError(f"{origin}: {error}") from None
-        return [f"{origin.name}: {note}" for note in wired.notes]
+        notes = wired.notes if isinstance(drawn, Graph) else ["; ".join(tally.notes + wired.notes)]
+        return [f"{origin.name}: {note}" for note in skipped_note(tally) + notes if note]
 
-    def add_trace(self, scenario: Scenario) -> list[str]:
-        if not isinstance(scenario.workload, Traced):
-            return []
-        path = Path(scenario.workload.trace)
-        if str(path) not in self.traces:
-            self.traces[str(path)] = read_trace(path)
-        workload = self.traces[str(path)].workload
-        notes = list(workload.notes)
-        if self.ignores_memory(scenario) and workload.ram_max.any():
-            notes.append("jobs' memory is ignored until datacenter.server.ram is set")
-        return [f"{path.name}: {note}" for note in notes]
+    def add_trace(self, settings: Traced) -> Trace:
+        if settings.reading() not in self.traces:
+            try:
+                self.traces[settings.reading()] = read_trace(settings.trace, settings.options())
+            except InputError:
+                if not (site := recognised(source := source_of(settings.trace))):
+                    raise
+                raise source.error(f"is {site.what}. Give it as datacenter.file.") from None
+        return self.trace(settings)
 
-    def graph(self, settings: GraphFile | InlineGraph) -> Graph:
-        return self.graphs[settings.file] if isinstance(settings, GraphFile) else settings.graph
+    def notes_on(self, settings: Traced, site: DatacenterSettings, waits: bool) -> Iterator[str]:
+        """What a user may not expect of this trace on this data centre."""
+        trace, ignored = self.trace(settings), self.ignored(settings, site)
+        workload = self.workload(settings, 0, ignored, None)
+        if not workload.requests and trace.workload.requests:
+            yield "workload.window and workload.first leave no request"
+        if "ram" in ignored and trace.workload.ram_max.any():
+            yield "jobs' memory is ignored until datacenter.server.ram is set"
+        if "gpu" in ignored and trace.workload.gpu.any():
+            yield "jobs' GPUs are ignored until datacenter.server.gpu is set"
+        if workload.gpu.any() and "gpu" in self.lacking(site):
+            yield "no server has a GPU, so the requests that need one are too large"
+        if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
+            yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
+        if settings.split or (trace.format.is_batch_log and not isinstance(site, Pool)):
+            _, pods = wide_jobs(workload, self.servers(site))
+            if settings.split:
+                with blaming(trace):
+                    check_split(workload, pods, settings.split)
+            elif (pods > 1).any():
+                yield "jobs wider than a server are rejected until workload.split is set"
+
+    def trace(self, settings: Traced) -> Trace:
+        return self.traces[settings.reading()]
+
+    def graph(self, settings: GraphFile | InlineGraph) -> Graph | Hosts:
+        if isinstance(settings, InlineGraph):
+            return settings.graph
+        return self.sites[settings.file, settings.format].content
 
     def datacenter(self, settings: DatacenterSettings) -> Datacenter:
         if isinstance(settings, Topology):
             return settings.build()
         return settings.wire(self.graph(settings)).datacenter
 
-    def has_memory(self, settings: DatacenterSettings) -> bool:
-        if isinstance(settings, Topology) or settings.servers_per_node:
-            return any(MEMORY.parse(kind.ram) for kind in listed(settings.server))
-        return any(server.ram for server in self.graph(settings).servers)
+    def servers(self, settings: DatacenterSettings) -> Servers:
+        datacenter = self.datacenter(settings)
+        return Servers(datacenter.cpu, datacenter.ram, datacenter.gpu)
 
-    def ignores_memory(self, scenario: Scenario) -> bool:
-        """A batch log states no machine's memory, so its jobs' counts only if servers have some."""
-        workload = scenario.workload
-        is_log = isinstance(workload, Traced) and self.traces[workload.trace].is_batch_log
-        return is_log and not self.has_memory(scenario.datacenter)
+    def lacking(self, settings: DatacenterSettings) -> tuple[str, ...]:
+        """Those of ram and gpu that no server has."""
+        if isinstance(settings, Topology) or settings.servers_per_node:
+            sizes = [(MEMORY.parse(kind.ram), kind.gpu) for kind in listed(settings.server)]
+        else:
+            sizes = [(server.ram, server.gpu) for server in self.graph(settings).servers]
+        has_ram, has_gpu = map(any, zip(*sizes, strict=True))
+        return ("ram",) * (not has_ram) + ("gpu",) * (not has_gpu)
+
+    def ignored(self, settings: Traced, site: DatacenterSettings) -> tuple[str, ...]:
+        """A batch log's memory and GPUs count only if the servers have some."""
+        return self.lacking(site) if self.trace(settings).format.is_batch_log else ()
+
+    def workload(
+        self, settings: Traced, seed: int, ignored: tuple[str, ...], site: DatacenterSettings | None
+    ) -> Workload:
+        """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
+        trace = self.trace(settings)
+        with blaming(trace):
+            workload = shaped(trace.workload, settings.shape(), seed)
+            nothing = np.zeros(len(workload.pod), np.int64)
+            if "ram" in ignored:
+                workload = replace(workload, ram_min=nothing, ram_max=nothing)
+            if "gpu" in ignored:
+                workload = replace(workload, gpu=nothing)
+            if site and settings.split:
+                return split(
+                    workload, self.servers(site), settings.split, settings.link_bandwidth()
+                )
+            return workload
 
     def hash_of(self, scenario: Scenario) -> str:
         """A hash of the settings, in which a file counts by its content and not by its path."""
@@ -94,7 +184,7 @@ class Inputs:
         if not isinstance(scenario.datacenter, Topology):
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
         if isinstance(scenario.workload, Traced):
-            settings["workload"]["trace"] = self.traces[scenario.workload.trace].digest
+            settings["workload"]["trace"] = self.trace(scenario.workload).digest
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     @property
@@ -103,4 +193,6 @@ class Inputs:
         tables = [trace.workload for trace in self.traces.values()]
         columns = [getattr(table, each.name) for table in tables for each in fields(table)]
         traces = sum(getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if c is not None)
-        return traces + sum(48 * len(g.nodes) + 24 * len(g.links) for g in self.graphs.values())
+        drawn = [site.content for site in self.sites.values()]
+        links = [len(each.links) if isinstance(each, Graph) else len(each.nodes) for each in drawn]
+        return traces + sum(48 * len(each.nodes) for each in drawn) + 24 * sum(links)

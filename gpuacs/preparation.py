@@ -2,10 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
-
-import numpy as np
 
 from gpuacs.datacenter.clustering import markov_groups
 from gpuacs.engine.codes import Dispatch, Placement
@@ -37,21 +34,29 @@ class Preparer:
         return PackedDatacenter(datacenter, markov_groups(datacenter) if groups == "mcl" else None)
 
     def build_workload(
-        self, settings: Generated | Traced, seed: int, without_memory: bool
+        self,
+        settings: Generated | Traced,
+        seed: int,
+        ignored: tuple[str, ...] = (),
+        site: DatacenterSettings | None = None,
     ) -> tuple[Workload, Demand]:
         if isinstance(settings, Generated):
             workload = generate(settings.recipe(), seed)
         else:
-            workload = self.inputs.traces[settings.trace].workload
-        if without_memory:
-            nothing = np.zeros_like(workload.ram_min)
-            workload = replace(workload, ram_min=nothing, ram_max=nothing)
+            workload = self.inputs.workload(settings, seed, ignored, site)
         return workload, pack_demand(workload)
 
+    def workload_of(self, scenario: Scenario) -> tuple[Workload, Demand]:
+        """The seed and the data centre are passed on only where they change the workload."""
+        settings, site = scenario.workload, scenario.datacenter
+        if isinstance(settings, Generated):
+            return self.workload(settings, scenario.seed)
+        seed = scenario.seed if settings.deadline_factor else 0
+        ignored = self.inputs.ignored(settings, site)
+        return self.workload(settings, seed, ignored, site if settings.split else None)
+
     def __call__(self, scenario: Scenario) -> Run:
-        settings = scenario.workload
-        seed = scenario.seed if isinstance(settings, Generated) else 0
-        workload, demand = self.workload(settings, seed, self.inputs.ignores_memory(scenario))
+        workload, demand = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, scenario.scheduler.groups)
         policy = pack_policy(packed.datacenter, workload, demand, scenario.scheduler.build())
         world = new_world(packed, demand, policy)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 from gpuacs.datacenter.table import MAX_WATTS
@@ -13,8 +12,6 @@ Reader = Callable[[object], Any]
 Readers = dict[str, tuple[str, Reader]]  # by attribute in lower case: the quantity, and its reader
 
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
-TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True}
-TRUTHS |= {"false": False, "no": False, "0": False, "0.0": False}
 
 
 class Server(NamedTuple):
@@ -32,19 +29,6 @@ class Server(NamedTuple):
         return stated | {name: value for name, value in optional.items() if value} | watts
 
 
-def number(value: object) -> object:
-    """Files often hold numbers as text."""
-    if isinstance(value, str) and (found := units.AMOUNT.fullmatch(value.strip())) and not found[2]:
-        return float(value)
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise ValueError(f"{quoted(value)} is not a number")
-    return value
-
-
-def in_unit(dimension: units.Dimension, unit: str, value: object) -> int:
-    return dimension.parse(f"{number(value)}{unit}")
-
-
 def with_unit(dimension: units.Dimension, other_name: str, value: object) -> int:
     try:
         return dimension.parse(value)
@@ -54,14 +38,8 @@ def with_unit(dimension: units.Dimension, other_name: str, value: object) -> int
         raise ValueError(f"{error}, or the attribute a name such as {other_name}") from None
 
 
-def truth(value: object) -> bool:
-    if (known := TRUTHS.get(str(value).strip().lower())) is None:
-        raise ValueError(f"{quoted(value)} is neither true nor false")
-    return known
-
-
 def watts(value: object) -> float:
-    return units.plain_number(number(value), 0, MAX_WATTS)
+    return units.plain_number(value, 0, MAX_WATTS)
 
 
 def spellings(names: list[str], dimension: units.Dimension, suffixes: list[str]) -> Readers:
@@ -70,19 +48,22 @@ def spellings(names: list[str], dimension: units.Dimension, suffixes: list[str])
     for name in names:
         readers[name] = names[0], partial(with_unit, dimension, f"{name}_{suffixes[0].lower()}")
         for unit in suffixes:
-            readers[f"{name}_{unit.lower()}"] = names[0], partial(in_unit, dimension, unit)
+            readers[f"{name}_{unit.lower()}"] = names[0], partial(units.in_unit, dimension, unit)
     return readers
 
 
 CAPACITIES: Readers = {
     **dict.fromkeys(("cpu", "cpus", "vcpu", "vcpus", "cores"), ("cpu", units.CPU.parse)),
     **spellings(["ram", "memory", "mem"], units.MEMORY, ["GB", "MB", "TB", "GiB", "MiB", "TiB"]),
-    **dict.fromkeys(("gpu", "gpus"), ("gpu", lambda value: units.gpu_count(number(value)))),
+    **dict.fromkeys(("gpu", "gpus"), ("gpu", units.gpu_count)),
 }
-TRAITS: Readers = {"forwards": ("forwards", truth), **{name: (name, watts) for name in WATTS}}
+TRAITS: Readers = {"forwards": ("forwards", units.truth), **{name: (name, watts) for name in WATTS}}
 SPEEDS: Readers = {
     **spellings(["bandwidth"], units.BANDWIDTH, ["Mbps", "Gbps", "Tbps", "kbps", "bps"]),
-    "linkspeedraw": ("bandwidth", partial(in_unit, units.BANDWIDTH, "bps")),  # the Topology Zoo's
+    "linkspeedraw": (
+        "bandwidth",
+        partial(units.in_unit, units.BANDWIDTH, "bps"),
+    ),  # the Topology Zoo's
 }
 
 

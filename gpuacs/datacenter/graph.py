@@ -16,6 +16,8 @@ Attributes = Mapping[Any, Any]
 Link = tuple[int, int, int | None]  # the places of its ends in the list of nodes, and its bit/s
 
 MAX_NAME = 200
+# What NetworkX's readers raise, beside their own error, on a file of the wrong shape.
+MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError)
 DIRECTED = (
     "is a directed graph, but a link has one capacity for both ways. "
     "Make it undirected, as NetworkX's to_undirected() does."
@@ -116,12 +118,13 @@ def is_networkx(value: object) -> bool:
     return "networkx" in sys.modules and isinstance(value, sys.modules["networkx"].Graph)
 
 
-def from_networkx(graph: Any) -> Graph:
+def from_networkx(graph: Any, for_all: Attributes | None = None) -> Graph:
     if graph.is_directed():
         raise ValueError(DIRECTED)
     # NetworkX keeps the defaults of a GraphML file's attributes here, and does not apply them.
     defaults = (graph.graph.get(key) for key in ("node_default", "edge_default"))
-    for_nodes, for_links = (each if isinstance(each, dict) else {} for each in defaults)
+    shared = dict(for_all or {})
+    for_nodes, for_links = (shared | (each if isinstance(each, dict) else {}) for each in defaults)
     return interpret(
         [(node, for_nodes | own) for node, own in graph.nodes(data=True)],
         [(source, target, for_links | own) for source, target, own in graph.edges(data=True)],

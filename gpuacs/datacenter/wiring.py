@@ -1,10 +1,12 @@
 """From a user's graph to a data centre. Faults are ValueErrors with a cause."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuacs.datacenter.attributes import Server
 from gpuacs.datacenter.graph import Graph, link_name
 from gpuacs.datacenter.table import MAX_TOTAL, Datacenter, check_size
 from gpuacs.errors import quoted
@@ -62,8 +64,8 @@ def network(servers: int, nodes: int, cables: dict[tuple[int, int], int]) -> Dat
     )
 
 
-def check_servers(graph: Graph) -> None:
-    servers = {name: server for name, server in graph.nodes.items() if server}
+def check_servers(nodes: Mapping[str, Server | None]) -> None:
+    servers = {name: server for name, server in nodes.items() if server}
     if not servers:
         raise ValueError(
             "has no servers, which are the nodes with cpu, ram or gpu. "
@@ -77,21 +79,33 @@ def check_servers(graph: Graph) -> None:
             "Energy needs idle_watts and peak_watts for every server."
         )
     for resource, unit in (("cpu", "millicores"), ("ram", "bytes")):
-        if sum(getattr(server, resource) for server in graph.servers) > MAX_TOTAL:
+        if sum(getattr(server, resource) for server in servers.values()) > MAX_TOTAL:
             raise ValueError(f"its {resource} adds up to more than 2^62 {unit}")
+
+
+def with_servers(bare: Datacenter, names: list[str], servers: list[Server]) -> Datacenter:
+    cpu, ram, gpu, forwards, watts = zip(*servers, strict=True)
+    return replace(
+        bare,
+        cpu=np.array(cpu, np.int64),
+        ram=np.array(ram, np.int64),
+        gpu=np.array(gpu, np.int64),
+        forwards=np.array(forwards, bool),
+        watts=np.array(watts, np.float64) if watts[0] else None,
+        names=tuple(names[: len(servers)]),
+    )
 
 
 def with_own_servers(graph: Graph, default_bandwidth: int | None) -> Wired:
     """The servers come first and the switches after them, each in the graph's order."""
-    check_servers(graph)
+    check_servers(graph.nodes)
     names, servers = list(graph.nodes), graph.servers
     order = sorted(range(len(names)), key=lambda place: graph.nodes[names[place]] is None)
     number = {place: node for node, place in enumerate(order)}
     cables, notes = cables_of(graph, default_bandwidth)
     renumbered = {(number[one], number[other]): speed for (one, other), speed in cables.items()}
-    cpu, ram, gpu, forwards, watts = zip(*servers, strict=True)
-    for resource, amounts in (("cpu", cpu), ("ram", ram)):
-        if lacking := amounts.count(0):
+    for resource in ("cpu", "ram"):
+        if lacking := sum(not getattr(server, resource) for server in servers):
             notes.append(f"servers that state no {resource} have none: {lacking:,}")
     node_names = [names[place] for place in order]
     degree = Counter(node for ends in renumbered for node in ends)
@@ -100,16 +114,8 @@ def with_own_servers(graph: Graph, default_bandwidth: int | None) -> Wired:
             f"nodes with one link and no capacities are taken as switches: {len(dead_ends):,}, "
             f"such as {quoted(node_names[dead_ends[0]])}"
         )
-    datacenter = replace(
-        network(len(servers), len(names), renumbered),
-        cpu=np.array(cpu, np.int64),
-        ram=np.array(ram, np.int64),
-        gpu=np.array(gpu, np.int64),
-        forwards=np.array(forwards, bool),
-        watts=np.array(watts, np.float64) if watts[0] else None,
-        names=tuple(node_names[: len(servers)]),
-    )
-    return Wired(datacenter, node_names, notes)
+    bare = network(len(servers), len(names), renumbered)
+    return Wired(with_servers(bare, node_names, servers), node_names, notes)
 
 
 def with_attached_servers(

@@ -14,12 +14,14 @@ from pydantic import (
 )
 
 from gpuacs.datacenter import wiring
+from gpuacs.datacenter.formats import FORMATS
 from gpuacs.datacenter.graph import Graph, as_graph
+from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.kinds import equipped
 from gpuacs.datacenter.table import MAX_SERVERS
-from gpuacs.scenario.fields import Bandwidth, Section, SettingError, whole
+from gpuacs.scenario.fields import Bandwidth, Section, SettingError, one_of, whole
+from gpuacs.scenario.paths import absolute_path
 from gpuacs.scenario.servers import Server, Servers, kinds_of
-from gpuacs.scenario.workload import absolute_path
 from gpuacs.text.files import MIB
 from gpuacs.text.units import BANDWIDTH
 
@@ -49,11 +51,17 @@ class Drawn(Section):
 
     @model_serializer(mode="wrap")
     def those_that_apply(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A format that is not set is left out, since stored hashes were made without it."""
         unused = () if self.servers_per_node else ATTACHED_KEYS
-        return {key: value for key, value in serialise(self).items() if key not in unused}
+        given = serialise(self).items()
+        return {k: v for k, v in given if k not in unused and (v or k != "format")}
 
-    def wire(self, graph: Graph) -> wiring.Wired:
+    def wire(self, graph: Graph | Hosts) -> wiring.Wired:
         default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
+        if isinstance(graph, Hosts):
+            if self.servers_per_node:
+                raise SettingError(("servers_per_node",), "is for a network without any servers")
+            return graph.wired(default)
         if not self.servers_per_node:
             return wiring.with_own_servers(graph, default)
         bandwidth = BANDWIDTH.parse(self.bandwidth)
@@ -66,6 +74,7 @@ class GraphFile(Drawn):
     misplaced: ClassVar = dict.fromkeys((*SHAPE_KEYS, "graph"), "cannot be set beside a file")
 
     file: Annotated[str, BeforeValidator(absolute_path)]
+    format: Annotated[str, one_of("data centre format", FORMATS)] | None = None
 
 
 def inline_graph(given: Any) -> Graph:

@@ -11,18 +11,20 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.graphs import ATTACHED_KEYS, GraphFile, InlineGraph, inline_graph
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.paths import are_paths, is_path
 from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
 from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
-from gpuacs.scenario.workload import is_path
+from gpuacs.scenario.traces import TRACE_KEYS
 from gpuacs.text import yaml12
 from gpuacs.text.document import Place
 from gpuacs.text.yaml12 import KeyPath
+from gpuacs.workload.frames import as_frame, is_polars
 
 Key = tuple[str, ...]
 
 SECTIONS = {(), ("datacenter",), ("datacenter", "server"), ("workload",), ("scheduler",)}
 MERGED = SECTIONS | {("datacenter", "server", "power")}  # any other value is replaced whole
-TRACE = ("workload", "trace")
+TRACE, DEADLINE_FACTOR = ("workload", "trace"), ("workload", "deadline_factor")
 WEIGHTS = ("scheduler", "weights")
 TOPOLOGY, FILE, GRAPH = (("datacenter", name) for name in ("topology", "file", "graph"))
 SERVER, PER_NODE = ("datacenter", "server"), ("datacenter", "servers_per_node")
@@ -55,6 +57,14 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         except ValueError as error:
             raise place.error(str(error), GRAPH) from None
         yield Setting(GRAPH, graph, place)
+    elif key in (("workload",), TRACE) and is_polars(value):
+        try:
+            frame = as_frame(value)
+        except ValueError as error:
+            raise place.error(str(error), TRACE) from None
+        yield Setting(TRACE, frame, place)
+    elif key == TRACE and are_paths(value):
+        yield Setting(key, [str(place.locate(each)) for each in value], place)
     elif key in (TRACE, FILE) and is_path(value):
         yield Setting(key, str(place.locate(value)), place)
     elif value is not None or key not in SECTIONS:  # a heading with nothing under it says nothing
@@ -91,12 +101,21 @@ def starts_with(key: KeyPath, prefix: KeyPath) -> bool:
     return key[: len(prefix)] == prefix
 
 
-def outdates(new: Setting, old: Setting) -> bool:
-    """Whether a new source or topology leaves an inherited setting without meaning."""
+def is_for_trace(setting: Setting) -> bool:
+    return setting.key[0] == "workload" and len(setting.key) > 1 and setting.key[1] in TRACE_KEYS
+
+
+def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> bool:
+    """Whether a new source or topology leaves an inherited setting without meaning.
+
+    The generator has a deadline_factor too. It is a trace's only among `inherited` keys of a trace.
+    """
+    if new.key == TRACE and old.key == DEADLINE_FACTOR:
+        return not any(map(is_for_trace, inherited))
     if new.key == TRACE:
-        return old.key[0] == "workload"
+        return old.key == TRACE or (old.key[0] == "workload" and not is_for_trace(old))
     if new.key == ("workload", "generator"):
-        return old.key == TRACE
+        return is_for_trace(old)
     if old.key[0] != "datacenter" or len(old.key) < 2 or old.key[1] not in NETWORK_KEYS:
         return False
     if new.key in DRAWN:
@@ -114,7 +133,7 @@ def surviving(layers: Iterable[Layer]) -> Layer:
     kept: Layer = []
     inherited: Layer = []  # from before the graph was given, or its attached servers withdrawn
     for layer in layers:
-        kept = [old for old in kept if not any(outdates(new, old) for new in layer)]
+        kept = [old for old in kept if not any(outdates(new, old, kept) for new in layer)]
         if any(new.key in DRAWN or (new.key, new.value) == (PER_NODE, None) for new in layer):
             inherited = kept
         kept = kept + layer

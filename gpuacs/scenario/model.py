@@ -1,5 +1,6 @@
 """A scenario: everything that decides one run."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -10,25 +11,36 @@ from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
 from gpuacs.scenario.scheduler import SchedulerSettings
 from gpuacs.scenario.topologies import FatTree, Pool
-from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, is_path
-from gpuacs.workload.trace import Header, read_header
+from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
+from gpuacs.workload.frames import Frame, is_polars
+from gpuacs.workload.trace import is_batch_log, machine_of
 
 MAX_SEED = 2**63 - 1
 
 
-def pool_of_log(given: Any, header: Header, trace: object) -> Any:
-    """A batch log's data centre: its own machine, unless the user describes a network."""
-    if not isinstance(given, dict) or not isinstance(server := given.get("server", {}), dict):
-        return given
-    if given.get("topology", "pool") != "pool" or not given.keys() <= Pool.model_fields.keys():
-        return given
-    if header.processors is None and "cpu" not in server:
-        raise SettingError(
-            ("workload", "trace"),
-            f"{trace} states no machine size (MaxProcs or MaxNodes). "
-            "Give its processors as datacenter.server.cpu.",
+def is_traced(settings: Any) -> bool:
+    workload = settings.get("workload") if isinstance(settings, dict) else None
+    if isinstance(workload, dict):
+        return "trace" in workload
+    return isinstance(workload, Traced) or is_polars(workload)
+
+
+def is_own_machine(given: Any) -> bool:
+    """Whether a `datacenter` section at most adjusts a batch log's pool, and describes no network."""
+    if not isinstance(given, dict) or not isinstance(given.get("server", {}), dict):
+        return False
+    return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()
+
+
+def pool_of_log(server: dict[str, Any], log: Traced) -> dict[str, Any]:
+    machine = None if {"cpu", "gpu"} <= server.keys() else machine_of(log.trace, log.options())
+    if machine is None and "cpu" not in server:
+        raise InputError(
+            f"{log.trace} states no machine size (MaxProcs or MaxNodes in SWF, nb_res in Batsim, "
+            "the Start times in sacct). Give its processors as datacenter.server.cpu."
         )
-    return {"topology": "pool", "server": {"cpu": header.processors, "ram": 0} | server}
+    size = {"cpu": machine.cores, "gpu": machine.gpus} if machine else {}
+    return {"topology": "pool", "server": size | {"ram": 0} | server}
 
 
 class Scenario(Section):
@@ -68,18 +80,28 @@ class Scenario(Section):
     @model_validator(mode="before")
     @classmethod
     def with_machine_of_log(cls, given: Any) -> Any:
-        workload = given.get("workload") if isinstance(given, dict) else None
-        trace = dict(workload).get("trace") if isinstance(workload, dict | Traced) else None
-        if not is_path(trace):
-            return given
         try:
-            header = read_header(Path(str(trace)))
+            log = by_source(given["workload"]) if is_traced(given) else None
+        except ValueError:
+            log = None  # the field's own validation words the fault
+        if log is None:
+            return given
+        given, site = given | {"workload": log}, given.get("datacenter", {})
+        try:
+            if is_batch_log(log.trace, log.options()) and is_own_machine(site):
+                return given | {"datacenter": pool_of_log(site.get("server", {}), log)}
         except InputError as error:
             raise SettingError(("workload", "trace"), str(error)) from None
-        if not header.is_batch_log:
-            return given
-        return given | {"datacenter": pool_of_log(given.get("datacenter", {}), header, trace)}
+        return given
 
     def settings(self) -> dict[str, Any]:
         """Every setting, as a scenario file would hold it."""
         return self.model_dump(mode="json")
+
+
+def save_frames(scenarios: Iterable[Scenario], folder: Path) -> None:
+    """A scenario's settings name a frame as a file beside them. This writes those files."""
+    traces = {each.workload.trace for each in scenarios if isinstance(each.workload, Traced)}
+    for frame in traces:
+        if isinstance(frame, Frame):
+            (folder / frame.name).write_bytes(frame.parquet)

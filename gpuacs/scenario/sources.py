@@ -8,10 +8,10 @@ from typing import Any
 from gpuacs.errors import quoted, suggestion
 from gpuacs.scenario.layers import Layer, layer_of, resolve
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.workload import is_path
+from gpuacs.scenario.paths import is_path
 from gpuacs.text.document import Document, Place
 from gpuacs.text.files import MIB
-from gpuacs.workload import swf
+from gpuacs.workload.readers import swf
 
 MAX_BYTES = 16 * MIB
 PACKAGE = Path(__file__).parent.parent
@@ -48,7 +48,7 @@ def scenario_layer(source: Any, place: Place = FROM_PYTHON) -> Layer:
     if isinstance(source, Scenario | Mapping | None):
         return layer_of(source, place)
     document = find("scenario", source, place)
-    if swf.recognises(document.text):
+    if swf.resembles(document.text):
         raise place.error(f"{document.path}: is a batch log, not a scenario. Give it with --trace.")
     if not document.text.strip():
         raise place.error(f"{document.path}: is empty. For the default scenario, name no file.")

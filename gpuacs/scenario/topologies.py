@@ -18,7 +18,8 @@ MAX_K = 128
 MAX_TREE_LEVELS = 16
 NO_SIZE = 0, 0, 0  # of the servers in a network that is yet to be equipped
 GRAPH_KEYS = dict.fromkeys(
-    ("servers_per_node", "default_bandwidth"), "is a setting of a file or graph, not of a topology"
+    ("servers_per_node", "default_bandwidth", "format"),
+    "is a setting of a file or graph, not of a topology",
 )
 
 

@@ -1,1 +1,1 @@
-"""What all readers share: files, YAML and JSON documents, and units."""
+"""What all readers share: files, documents, tables, numbers, dates and units."""

@@ -1,6 +1,7 @@
 """YAML and JSON documents, and places in them for error messages."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,8 @@ from typing import Any
 from gpuacs.errors import InputError
 from gpuacs.text import files, yaml12
 from gpuacs.text.yaml12 import KeyPath
+
+COMMENT = re.compile(rb"""(?<![^\s])#[^\r\n]*""")
 
 
 def dotted(key: KeyPath) -> str:
@@ -38,17 +41,28 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class Document:
     path: Path
     text: str
+    many: bool = False  # whether it may hold several documents, and so loads as a list of them
+
+    @classmethod
+    def of(cls, path: Path, content: bytes, many: bool = False) -> "Document":
+        """Comments may be in any encoding, since nothing is read from them."""
+        try:
+            return cls(path, files.decode(content, path), many)
+        except InputError:
+            files.decode(COMMENT.sub(b"", content), path)
+            return cls(path, files.decode(content, path, "replace"), many)
 
     @classmethod
     def read(cls, path: Path, limit: int) -> "Document":
-        return cls(path, files.decode(files.read_bytes(path, limit), path))
+        return cls.of(path, files.read_bytes(path, limit))
 
     def load(self) -> Any:
         """JSON is YAML too, but its own parser is far faster. The YAML one words the errors."""
         with suppress(ValueError, RecursionError):
-            return json.loads(self.text, object_pairs_hook=without_repeats)
+            loaded = json.loads(self.text, object_pairs_hook=without_repeats)
+            return [loaded] if self.many else loaded
         try:
-            return yaml12.load(self.text)
+            return yaml12.load(self.text, many=self.many)
         except yaml12.YamlError as error:
             raise InputError(f"{self.path}:{error.line}: {error.cause}") from None
 
@@ -57,7 +71,7 @@ class Document:
         """Only an error needs these, so they come from a second reading."""
         lines: dict[KeyPath, int] = {}
         with suppress(yaml12.YamlError):
-            yaml12.load(self.text, lines)
+            yaml12.load(self.text, lines, self.many)
         return lines
 
 

@@ -12,6 +12,8 @@ from gpuacs.errors import InputError
 
 MIB = 2**20
 GZIP_MAGIC = b"\x1f\x8b"
+HELD_BYTES = 128 * MIB
+MAX_GZIP_RATIO = 200  # past HELD_BYTES; real logs unpack to under 30 times their size
 
 
 @contextmanager
@@ -34,15 +36,30 @@ def read_start(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
+def check_size(path: Path, size: int, limit: int) -> None:
+    stored = path.stat().st_size
+    if max(size, stored) > limit:
+        raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
+    if size > max(HELD_BYTES, stored * MAX_GZIP_RATIO):
+        raise InputError(
+            f"{path}: unpacks to more than the limit of {MAX_GZIP_RATIO} times its size"
+        )
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
+    """A large file is measured before it is held, so that refusing it takes little memory."""
     chunks, size = [], 0
     with opened(path) as file:
         while chunk := file.read(MIB):
-            chunks.append(chunk)
             size += len(chunk)
-            if max(size, path.stat().st_size) > limit:
-                raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
-    return b"".join(chunks)
+            check_size(path, size, limit)
+            if size <= HELD_BYTES:
+                chunks.append(chunk)
+    return b"".join(chunks) if size <= HELD_BYTES else read_start(path, size)
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode(content: bytes, path: Path, errors: str = "strict") -> str:
@@ -53,4 +70,4 @@ def decode(content: bytes, path: Path, errors: str = "strict") -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_newlines(text)

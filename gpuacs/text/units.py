@@ -109,6 +109,8 @@ TIME = Dimension(
     {"[mM]": "write min for minutes or ms for milliseconds"},
 )
 MAX_GPUS = 10**6
+TRUTHS = dict.fromkeys(("true", "yes", "on", "1", "1.0"), True)
+TRUTHS |= dict.fromkeys(("false", "no", "off", "0", "0.0"), False)
 
 
 def unquoted(value: object) -> object:
@@ -126,12 +128,26 @@ def plain_number(value: object, least: float, most: float) -> float:
     return float(value)
 
 
+def in_unit(dimension: Dimension, unit: str, value: object) -> int:
+    """A bare number, in a place that gives its unit."""
+    if isinstance(number := unquoted(value), bool) or not isinstance(number, Real):
+        raise ValueError(f"{quoted(value)} is not a number")
+    return dimension.parse(f"{number}{unit}")
+
+
 def whole_number(value: object, least: int, most: int) -> int:
     value = unquoted(value)
     if not isinstance(value, Real) or (not isinstance(value, Integral) and value % 1 != 0):
         raise ValueError(f"{quoted(value)} is not a whole number")
     plain_number(value, least, most)
     return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def truth(value: object) -> bool:
+    """YAML 1.2 reads yes and no as text, but where only a truth will do, they are one."""
+    if (known := TRUTHS.get(str(value).strip().lower())) is None:
+        raise ValueError(f"{quoted(value)} is neither true nor false")
+    return known
 
 
 def parse_range(parse: Callable[[object], Number], value: object) -> tuple[Number, Number]:

@@ -10,10 +10,11 @@ from typing import Any
 
 import yaml
 
-from gpuacs.errors import quoted
+from gpuacs.errors import LineError, quoted
 
 MAX_DEPTH = 32
-TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH}"
+MAX_STREAM_DEPTH = 128  # the schemas among Kubernetes manifests go deeper than anything of ours
+TOO_DEEP = "is nested deeper than the limit of {}"
 MAX_ALIASED_VALUES = 10_000_000
 
 KeyPath = tuple[str | int, ...]
@@ -28,9 +29,8 @@ FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 STRING_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
-class YamlError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        self.line, self.cause = line, cause
+class YamlError(LineError):
+    pass
 
 
 class SpelledInt(int):
@@ -65,8 +65,8 @@ def line_of(event: Any) -> int:
 class Builder:
     """Builds dicts with string keys, lists and scalars, and notes each value's line if asked."""
 
-    def __init__(self, events: Iterator[Any], lines: dict[KeyPath, int] | None) -> None:
-        self.events, self.lines = events, lines
+    def __init__(self, events: Iterator[Any], lines: dict[KeyPath, int] | None, most: int) -> None:
+        self.events, self.lines, self.most_depth = events, lines, most
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, its size and its height
         self.built = self.aliased = self.deepest = 0
 
@@ -91,8 +91,8 @@ class Builder:
         return value
 
     def reach(self, event: Any, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise YamlError(line_of(event), TOO_DEEP)
+        if depth > self.most_depth:
+            raise YamlError(line_of(event), TOO_DEEP.format(self.most_depth))
         self.deepest = max(self.deepest, depth)
 
     def alias(self, event: Any, path: KeyPath) -> Any:
@@ -141,15 +141,26 @@ class Builder:
                 found = value
         return found
 
+    def all_documents(self) -> list[Any]:
+        found: list[Any] = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                if self.lines is not None:
+                    self.lines[len(found),] = line_of(event)
+                found.append(self.value(event, (len(found),)))
+        return found
 
-def load(text: str, lines: dict[KeyPath, int] | None = None) -> Any:
+
+def load(text: str, lines: dict[KeyPath, int] | None = None, many: bool = False) -> Any:
+    most_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
     try:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        return Builder(events, lines).only_document()
+        builder = Builder(events, lines, most_depth)
+        return builder.all_documents() if many else builder.only_document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # the scanner looks ahead of the builder
-            raise YamlError(line, TOO_DEEP) from None
+            raise YamlError(line, TOO_DEEP.format(most_depth)) from None
         cause = f"is not valid YAML: {error.problem}"
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" ({error.context}, from line {error.context_mark.line + 1})"

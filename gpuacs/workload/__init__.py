@@ -1,1 +1,1 @@
-"""Workloads as arrays, the generator, and one reader for each file format."""
+"""Workloads as arrays: the generator, the readers, and what reshapes a trace."""

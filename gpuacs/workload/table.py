@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Int32s, Int64s
 
 NO_DEADLINE = NEVER
+MAX_ROWS = 50_000_000  # containers and links together
 MAX_REQUEST_TOTAL = 2**62  # sums stay clear of the end of int64
 MAX_TIME_SPAN = 2**62
 
@@ -41,7 +43,6 @@ class Workload:
     request_names: Sequence[str] | Int64s
     container_names: Sequence[str] | None = None  # None: c0, c1, ... within each request
     pod_names: Sequence[str] | None = None  # None: p0, p1, ...
-    notes: tuple[str, ...] = ()  # what the reader skipped or assumed
 
     @property
     def requests(self) -> int:
@@ -90,11 +91,13 @@ def owners(first: Int32s) -> Int32s:
     return np.repeat(np.arange(len(first) - 1, dtype=np.int32), np.diff(first))
 
 
-def walltime_note(count: int) -> list[str]:
-    if count == 1:
-        return ["1 request has no walltime, so the scheduler is told its runtime"]
-    return (
-        [f"{count:,} requests have no walltime, so the scheduler is told their runtimes"]
-        if count
-        else []
-    )
+def firsts_of(counts: ArrayLike) -> Int32s:
+    """The first item of each group, and then the number of all, from the groups' sizes."""
+    return np.append(0, np.cumsum(counts)).astype(np.int32)
+
+
+def check_rows(key: str, rows: int) -> None:
+    """Raises a ValueError that begins with the setting to blame."""
+    if rows > MAX_ROWS:
+        cause = f"would make {rows:,} containers and links; the limit is {MAX_ROWS:,}"
+        raise ValueError(f"{key}: {cause}")

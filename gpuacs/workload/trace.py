@@ -1,55 +1,142 @@
-"""Reading a workload from a file, whose content tells its format."""
+"""Reading a trace: a file, several manifests, a folder or a frame."""
 
 import hashlib
-from dataclasses import dataclass
+import json
+import os
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from gpuacs.errors import InputError
 from gpuacs.text import files
-from gpuacs.text.document import Document
-from gpuacs.workload import native, swf
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Tally
+from gpuacs.workload.formats import FORMATS, Format, format_of
+from gpuacs.workload.frames import Frame
+from gpuacs.workload.readers import swf
+from gpuacs.workload.reading import Machine, Options
 from gpuacs.workload.table import Workload
 
 MAX_BYTES = 1024 * files.MIB
-HEADER_BYTES = 2**16
+HASHED_AS_FILES = ("gpuacs", "swf")  # stored sweeps know these by the hash of their bytes
 
 
-@dataclass(frozen=True)
-class Header:
-    """What the start of a file tells."""
+class Paths(tuple[str, ...]):
+    def __str__(self) -> str:
+        return ", ".join(self)
 
-    is_batch_log: bool
-    processors: int | None = None
+
+Origin = str | Paths | Frame
 
 
 @dataclass(frozen=True)
 class Trace:
+    name: str  # for messages
+    format: Format
     workload: Workload
-    is_batch_log: bool
-    digest: str  # of the content, after any gunzip
+    tally: Tally
+    machine: Machine | None
+    digest: str
 
 
-def header_of(start: bytes, path: Path) -> Header:
-    text = files.decode(start, path, "replace")
-    if swf.recognises(text) or ".swf" in path.suffixes[-2:]:
-        return Header(True, swf.stated_processors(text))
-    return Header(False)
+def files_in(path: Path) -> list[Path]:
+    """A folder stands for its OpenDC tasks, or for all its manifests."""
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [path]
+    if os.path.isfile(path / "tasks.parquet"):  # noqa: PTH113
+        return [path / "tasks.parquet"]
+    found = sorted(each for each in path.glob("*") if each.suffix in (".yaml", ".yml", ".json"))
+    if manifests := [each for each in found if is_manifest(each)]:
+        return manifests
+    raise InputError(f"{path}: is a folder, with neither a tasks.parquet nor Kubernetes manifests")
 
 
-def read_header(path: Path) -> Header:
-    return header_of(files.read_start(path, HEADER_BYTES), path)
+def is_manifest(path: Path) -> bool:
+    reader = FORMATS["kubernetes"].reader
+    return os.path.isfile(path) and reader.recognises(Source(path, MAX_BYTES), Options())  # noqa: PTH113
 
 
-def read_trace(path: Path) -> Trace:
-    content = files.read_bytes(path, MAX_BYTES)
-    if not content.strip():
-        raise InputError(f"{path}: is empty")
-    is_batch_log = header_of(content[:HEADER_BYTES], path).is_batch_log
-    if is_batch_log:
-        # Only its comments hold text, and those of old logs are in many encodings.
-        workload = swf.read(files.decode(content, path, "replace"), path)
-    else:
-        workload = native.read(Document(path, files.decode(content, path)))
+def source_of(origin: Origin) -> Source:
+    if isinstance(origin, Frame):
+        return Source(Path("the frame"), MAX_BYTES, origin.parquet)
+    given = origin if isinstance(origin, Paths) else [origin]
+    first, *others = (Source(path, MAX_BYTES) for each in given for path in files_in(Path(each)))
+    return replace(first, others=tuple(others))
+
+
+def checked_format(source: Source, options: Options) -> Format:
+    found = format_of(source, options)
+    if source.is_parquet and not found.is_table:
+        raise source.error(f"is a Parquet table, not {found.what}")
+    is_application = found.name == "kubernetes"
+    for given, setting, applies in (
+        (source.others, "a list of files is for Kubernetes manifests", is_application),
+        (options.lifetime is not None, "workload.lifetime is for manifests", is_application),
+        (
+            options.column_map,
+            "a map in workload.columns is for plain tables",
+            found.name == "table",
+        ),
+        (options.style.titles, "workload.columns is for tables", found.is_table),
+    ):
+        if given and not applies:
+            raise source.error(f"is read as {found.what}, but {setting}")
+    return found
+
+
+def digest_of(workload: Workload, is_batch_log: bool) -> str:
+    """Of what was read, so that the way a file was saved does not count."""
+    digest = hashlib.sha256(bytes([is_batch_log]))
+    for each in fields(workload):
+        column = getattr(workload, each.name)
+        content = (
+            column.tobytes() if isinstance(column, np.ndarray) else json.dumps(column).encode()
+        )
+        digest.update(f"{each.name} {len(content)} ".encode() + content)
+    return digest.hexdigest()
+
+
+def read_trace(origin: Origin, options: Options) -> Trace:
+    source = source_of(origin)
+    found = checked_format(source, options)
+    reading = found.reader.read(source, options)
+    workload, tally = reading.workload, reading.tally
     if cause := workload.overflow():
-        raise InputError(f"{path}: {cause}")
-    return Trace(workload, is_batch_log, hashlib.sha256(content).hexdigest())
+        raise source.error(cause)
+    if found.name in HASHED_AS_FILES:
+        digest = hashlib.sha256(source.content).hexdigest()
+    elif workload.requests:
+        digest = digest_of(workload, found.is_batch_log)
+    else:
+        skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
+        raise source.error(f"has no job to simulate{skipped}")
+    name = Path(origin).name if isinstance(origin, str) else source.path.name
+    return Trace(name, found, workload, tally, reading.machine, digest)
+
+
+def is_batch_log(origin: Origin, options: Options) -> bool:
+    """Raises an InputError only if there is no such file. Reading it tells of any other fault."""
+    source = source_of(origin)
+    _ = source.first_bytes
+    try:
+        return format_of(source, options).is_batch_log
+    except InputError:
+        return False
+
+
+def machine_of(origin: Origin, options: Options) -> Machine | None:
+    """Each configuration of a study asks, so a log that must be read whole is read for one."""
+    source = source_of(origin)
+    if format_of(source, options).name == "swf":
+        return swf.stated_machine(source.start)
+    if isinstance(origin, Frame):
+        return machine_read(origin, options, None)
+    stat = source.path.stat()
+    return machine_read(origin, options, (stat.st_size, stat.st_mtime_ns, source.first_bytes))
+
+
+@lru_cache(maxsize=16)
+def machine_read(origin: Origin, options: Options, version: object) -> Machine | None:
+    return read_trace(origin, options).machine

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import check, doctor, report, run, sweep, terminal, ui
+from pipeline.cli import check, doctor, inspect, report, run, sweep, terminal, ui
 from pipeline.errors import PipelineError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(run.run)
 app.command()(sweep.sweep)
 app.command()(report.report)
 app.command()(check.check)
+app.command()(inspect.inspect)
 app.command()(ui.ui)
 app.command()(doctor.doctor)
 

@@ -7,7 +7,7 @@ import networkx as nx
 import pytest
 
 from gpuacs import InputError, Scenario
-from gpuacs.datacenter import graph_files
+from gpuacs.datacenter import formats
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.sources import as_scenario
 from tests.datacenters.building import CORE, GB, GBPS, MBPS, build, cables, rack
@@ -108,7 +108,7 @@ def two_nodes(**rest):
 LINK = {"source": 0, "target": 1}
 FAULTS = [
     (" \n", ": is empty"),
-    ("source,target\na,b", ": is not GraphML, GML or NetworkX node-link JSON"),
+    ("source,target\na,b", ": is not a data centre in any format"),
     (gzip.compress(b"graph [ ]" * 99)[:30], ": the gzip data is damaged"),
     ("<gexf/>", ':1: is XML, but not GraphML: it begins with "gexf"'),
     ('<?xml version="1.0" encoding="what"?><graphml/>', ":1: is not valid XML: unknown encoding"),
@@ -152,7 +152,7 @@ def test_a_faulty_file_is_refused_with_its_name_and_the_cause(file, content, mes
 
 def test_a_file_is_refused_once_it_unpacks_past_the_limit(file):
     with pytest.raises(InputError, match="holds more than the limit of 64 MiB"):
-        build(file(gzip.compress(b" " * (graph_files.MAX_BYTES + 1), 1)))
+        build(file(gzip.compress(b" " * (formats.MAX_BYTES + 1), 1)))
 
 
 @pytest.mark.parametrize(

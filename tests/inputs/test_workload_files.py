@@ -76,7 +76,7 @@ def test_json_gives_what_yaml_gives(replay):
         ("[{}]", "[]", "w:12: requests[1]: needs at least one container"),
         ("[{}]", "[{gpu: 0.5}]", "w:14: requests[1].containers[0].gpu: 0.5 is not a whole number"),
         ("80", "-80", 'w:5: requests[0].runtime: "-80" is negative'),
-        (SHOP, "job,submit\n1,0", "w:1: is neither an SWF log nor a workload file"),
+        (SHOP, "job,submit\n1,0", "w: has no times: no runtime or walltime among its columns"),
         (SHOP, "\n", "w: is empty"),
     ],
 )

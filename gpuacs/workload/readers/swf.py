@@ -7,17 +7,19 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.errors import InputError, quoted
+from gpuacs.text import files
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Mask, Tally
 from gpuacs.text.units import CPU, MEMORY, TIME
-from gpuacs.workload.table import NO_DEADLINE, Workload, walltime_note
+from gpuacs.workload.assembly import from_jobs, note_walltimes
+from gpuacs.workload.reading import Machine, Options, Reading
 
 COLUMNS = 18
 PARTIAL_STATUSES = (2, 3, 4)  # a piece of a job that was checkpointed or swapped out
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-Mask = NDArray[np.bool_]
 
 
 class Column(IntEnum):
@@ -31,18 +33,23 @@ class Column(IntEnum):
     STATUS = 10
 
 
-def recognises(start: str) -> bool:
+def recognises(source: Source, options: Options) -> bool:
+    _, fields = next(job_lines(source.start.split("\n")), (0, []))
+    return len(fields) == COLUMNS and all(map(NUMBER.fullmatch, fields))
+
+
+def resembles(start: str) -> bool:
     return bool(re.match(r"\s*(;|-?[0-9]+[ \t]+-?[0-9])", start))
 
 
-def stated_processors(start: str) -> int | None:
+def stated_machine(start: str) -> Machine | None:
     for label in ("MaxProcs", "MaxNodes"):
         pattern = (
             rf"^[ \t]*;[ \t]*{label}[ \t]*:[ \t]*([0-9]{{1,3}}(,[0-9]{{3}}){{1,3}}|[0-9]{{1,12}})\b"
         )
         stated = re.search(pattern, start, re.MULTILINE | re.IGNORECASE)
         if stated and (processors := int(stated[1].replace(",", ""))):
-            return processors
+            return Machine(processors)
     return None
 
 
@@ -91,28 +98,26 @@ def repeats(values: Float64s, among: Mask) -> Mask:
     return again
 
 
-def read(text: str, path: Path) -> Workload:
-    lines = text.split("\n")
+def read(source: Source, options: Options) -> Reading:
+    path = source.path  # only its comments hold text, and those of old logs are in many encodings
+    lines = files.decode(source.content, path, "replace").split("\n")
     columns = read_rows(lines, path).T
     job, submit, runtime = columns[Column.JOB], columns[Column.SUBMIT], columns[Column.RUNTIME]
     asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]
     size = np.where(asked > 0, asked, columns[Column.PROCESSORS_GIVEN])
     piece = np.isin(columns[Column.STATUS], PARTIAL_STATUSES)
 
-    used, skipped = np.ones(len(job), bool), []
-    for reason, unusable in (
-        ("that only repeat part of a job", piece & np.isin(job, job[~piece])),
-        (
-            "that are pieces of a job with no whole record",
-            piece & np.isin(job, job[repeats(job, piece)]),
-        ),
-        ("with no submit time", submit < 0),
-        ("with no runtime", runtime < 0),
-        ("with no size", size <= 0),
-    ):
-        if count := np.count_nonzero(used & unusable):
-            skipped.append(f"{count:,} {reason}")
-        used &= ~unusable
+    tally = Tally(len(job))
+    has_pieces = np.isin(job, job[repeats(job, piece)])
+    used = tally.sift(
+        {
+            "that only repeat part of a job": piece & np.isin(job, job[~piece]),
+            "that are pieces of a job with no whole record": piece & has_pieces,
+            "with no submit time": submit < 0,
+            "with no runtime": runtime < 0,
+            "with no size": size <= 0,
+        }
+    )
 
     with np.errstate(over="ignore"):
         memory = np.maximum(columns[Column.MEMORY_ASKED], 0) * 1024 * size
@@ -135,53 +140,15 @@ def read(text: str, path: Path) -> Workload:
 
     rows = np.flatnonzero(used)
     rows = rows[np.lexsort((job[rows], submit[rows]))]
-    notes = (
-        [f"read {len(job):,} rows, simulating {len(rows):,}; skipped {', '.join(skipped)}"]
-        if skipped
-        else []
-    )
-    notes += walltime_note(int(np.count_nonzero(estimate[rows] <= 0)))
-    return batch_jobs(
-        names=job[rows].astype(np.int64),
+    note_walltimes(tally, int(np.count_nonzero(estimate[rows] <= 0)))
+    workload = from_jobs(
+        tally,
+        np.arange(len(rows)),
+        job[rows].astype(np.int64),
         submit=microseconds(submit[rows]),
-        walltime=microseconds(np.where(estimate > 0, estimate, runtime)[rows]),
         runtime=microseconds(runtime[rows]),
-        cpu=np.ceil(size[rows] * 1000).astype(np.int64),
-        ram=np.rint(memory[rows]).astype(np.int64),
-        notes=tuple(notes),
+        walltime=microseconds(np.where(estimate > 0, estimate, runtime)[rows]),
+        cpu=np.ceil(size[rows] * 1000),
+        ram=np.rint(memory[rows]),
     )
-
-
-def batch_jobs(
-    names: Int64s,
-    submit: Int64s,
-    walltime: Int64s,
-    runtime: Int64s,
-    cpu: Int64s,
-    ram: Int64s,
-    notes: tuple[str, ...],
-) -> Workload:
-    """Requests of one container each, with fixed amounts."""
-    one_each = np.arange(len(names) + 1, dtype=np.int32)
-    no_ends, no_amounts = np.zeros(0, np.int32), np.zeros(0, np.int64)
-    return Workload(
-        submit=submit,
-        walltime=walltime,
-        runtime=runtime,
-        deadline=np.full_like(submit, NO_DEADLINE),
-        first_container=one_each,
-        first_pod=one_each,
-        first_link=np.zeros_like(one_each),
-        pod=one_each[:-1],
-        cpu_min=cpu,
-        cpu_max=cpu,
-        ram_min=ram,
-        ram_max=ram,
-        gpu=np.zeros_like(cpu),
-        link_source=no_ends,
-        link_target=no_ends,
-        link_min=no_amounts,
-        link_max=no_amounts,
-        request_names=names,
-        notes=notes,
-    )
+    return Reading(workload, tally, stated_machine(source.start))

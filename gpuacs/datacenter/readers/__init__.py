@@ -1,0 +1,1 @@
+"""A module for each format, with the two functions of `formats.Reader`."""

@@ -1,0 +1,36 @@
+"""GML, as NetworkX, igraph and the Internet Topology Zoo write it."""
+
+import re
+
+from gpuacs.datacenter.graph import MISSHAPEN, Graph, from_networkx
+from gpuacs.errors import LineError
+from gpuacs.text import files
+from gpuacs.text.source import START_BYTES, Source
+from gpuacs.text.tally import Tally
+
+START = re.compile(r'^(?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[', re.MULTILINE)
+PLACE = re.compile(r"(.*) at \((\d+), \d+\)", re.DOTALL)
+# NetworkX takes an exponent only after a decimal point, which igraph leaves out: 1e+10.
+EXPONENT = re.compile(r'("[^"]*"|#.*)|(?<=\s)([0-9]+)(?=[eE][-+]?[0-9])')
+
+
+def recognises(source: Source) -> bool:
+    return bool(START.search(source.start))
+
+
+def read(source: Source) -> tuple[Graph, Tally]:
+    import networkx as nx
+
+    text = files.decode(source.content, source.path)
+    if not (start := START.search(text[:START_BYTES])):
+        raise ValueError("is not GML, which opens with graph [")
+    # The Topology Zoo joins nodes twice without declaring a multigraph.
+    text = f"{text[: start.end()]} multigraph 1 {text[start.end() :]}"
+    text = EXPONENT.sub(lambda found: found[1] or f"{found[2]}.0", text)
+    try:
+        graph = nx.parse_gml(text, label=None)
+    except (nx.NetworkXError, *MISSHAPEN) as error:
+        if found := PLACE.fullmatch(str(error)):
+            raise LineError(int(found[2]), f"is not valid GML: {found[1][:200]}") from None
+        raise ValueError(f"is not valid GML: {str(error)[:200]}") from None
+    return from_networkx(graph), Tally(len(graph))

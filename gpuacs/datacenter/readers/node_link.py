@@ -1,0 +1,26 @@
+"""NetworkX's node-link JSON."""
+
+import json
+import re
+
+from gpuacs.datacenter.graph import Graph, from_node_link
+from gpuacs.errors import LineError
+from gpuacs.text import files
+from gpuacs.text.document import without_repeats
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Tally
+
+OWN_KEY = re.compile(r'"(?:nodes|edges)"\s*:\s*\[|"multigraph"\s*:')
+
+
+def recognises(source: Source) -> bool:
+    return source.start.lstrip().startswith("{") and bool(OWN_KEY.search(source.start))
+
+
+def read(source: Source) -> tuple[Graph, Tally]:
+    text = files.decode(source.content, source.path)
+    try:
+        graph = from_node_link(json.loads(text, object_pairs_hook=without_repeats))
+    except json.JSONDecodeError as error:
+        raise LineError(error.lineno, f"is not valid JSON: {error.msg}") from None
+    return graph, Tally(len(graph.nodes))

@@ -1,0 +1,100 @@
+"""What a workload or data centre file holds, without simulating it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuacs.datacenter.formats import read_site, recognised
+from gpuacs.datacenter.graph import Graph
+from gpuacs.inputs import Inputs
+from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.layers import FILE, TRACE, Layer, leaves, resolve
+from gpuacs.scenario.workload import Traced
+from gpuacs.text.document import Place
+from gpuacs.text.tally import Tally
+from gpuacs.workload.table import Workload, group_sums
+from gpuacs.workload.trace import source_of
+
+Facts = dict[str, Any]
+
+
+def counts(tally: Tally, requests: int) -> Facts:
+    return {
+        "rows": tally.rows,
+        "used": tally.used,
+        "requests": requests,
+        "skipped": dict(tally.skipped),
+    }
+
+
+def offered(workload: Workload) -> Facts:
+    """The means of the minimums, if every request started on arrival."""
+    span = 0
+    if workload.requests:
+        span = int((workload.submit + workload.duration).max() - workload.submit[0])
+
+    def mean(amounts: Any, unit: float) -> float | None:
+        held = group_sums(amounts, workload.first_container).astype(np.float64)
+        return float((held * workload.duration).sum()) / span / unit if span else None
+
+    arrivals = (workload.submit[[0, -1]] / 1e6).tolist() if workload.requests else [None, None]
+    return {
+        "first_submit": arrivals[0],
+        "last_submit": arrivals[1],
+        "time_span": span / 1e6,
+        "offered_cpu": mean(workload.cpu_min, 1e3),
+        "offered_ram_gb": mean(workload.ram_min, 1e9),
+        "offered_gpu": mean(workload.gpu, 1),
+    }
+
+
+def of_trace(settings: Traced) -> Facts:
+    inputs = Inputs()
+    trace = inputs.add_trace(settings)
+    workload = inputs.workload(settings, 0, (), None)
+    load, cores = offered(workload), trace.machine.cores if trace.machine else None
+    share = load["offered_cpu"] / cores if cores and load["time_span"] else None
+    return (
+        {"kind": "workload", "format": trace.format.name, "description": trace.format.what}
+        | counts(trace.tally, workload.requests)
+        | {"assumed": trace.tally.notes}
+        | {"containers": len(workload.pod), "links": len(workload.link_min)}
+        | load
+        | {"machine_cpu": cores, "offered_load": share}
+    )
+
+
+def of_site(settings: GraphFile) -> Facts:
+    site = read_site(Path(settings.file), settings.format)
+    drawn, notes = site.content, site.tally.notes
+    if isinstance(drawn, Graph) and not (drawn.servers or settings.servers_per_node):
+        links, sizes = len(drawn.links), [0, 0, 0, 0]
+        notes = ["it has no servers until datacenter.servers_per_node attaches some"]
+    else:
+        Inputs(sites={(settings.file, settings.format): site}).add_site(settings)
+        wired = settings.wire(drawn)
+        built, notes = wired.datacenter, notes + wired.notes
+        links = len(built.cable_capacity)
+        sizes = [built.servers, *(int(each.sum()) for each in (built.cpu, built.ram, built.gpu))]
+    return (
+        {"kind": "datacenter", "format": site.format.name, "description": site.format.what}
+        | counts(site.tally, 0)
+        | {"assumed": notes, "servers": sizes[0], "links": links}
+        | {"cpu": sizes[1] / 1e3, "ram_gb": sizes[2] / 1e9, "gpu": sizes[3]}
+    )
+
+
+def inspect(paths: list[str], options: Layer) -> Facts:
+    """`options` say how to read the file, as they would in a run."""
+    place, keys = Place(), {setting.key for setting in options}
+    is_site = len(paths) == 1 and ("workload", "format") not in keys
+    if is_site and (("datacenter", "format") in keys or recognised(source_of(paths[0]))):
+        site = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
+        if isinstance(site, GraphFile):
+            return of_site(site)
+    any_network = list(leaves(("datacenter", "topology"), "fat_tree", place))  # a pool needs a size
+    reading = [setting for setting in options if setting.key[0] != "datacenter"]
+    workload = resolve([any_network, reading + list(leaves(TRACE, paths, place))]).workload
+    assert isinstance(workload, Traced)
+    return of_trace(workload)

@@ -1,0 +1,174 @@
+"""The settings of a workload that is a trace: how it is read, and how it is reshaped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
+
+from gpuacs.errors import quoted
+from gpuacs.scenario.fields import (
+    Factors,
+    Section,
+    SettingError,
+    amount,
+    amounts,
+    check_name,
+    number,
+    one_of,
+    whole,
+)
+from gpuacs.scenario.generated import Generated
+from gpuacs.scenario.paths import absolute_path, are_paths
+from gpuacs.text.document import as_name
+from gpuacs.text.header import MAX_COLUMNS, Style
+from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range, truth
+from gpuacs.workload.formats import FORMATS
+from gpuacs.workload.frames import Frame, as_frame, is_polars
+from gpuacs.workload.reading import Options
+from gpuacs.workload.shaping import Shape
+from gpuacs.workload.splitting import PATTERNS
+from gpuacs.workload.table import MAX_ROWS
+from gpuacs.workload.trace import Origin, Paths
+
+Seconds = Annotated[int | float, amount(TIME)]
+Truth = Annotated[bool, BeforeValidator(truth)]
+
+
+def origin(given: Any) -> Origin:
+    if isinstance(given, Frame) or is_polars(given):
+        return given if isinstance(given, Frame) else as_frame(given)
+    if are_paths(given):
+        paths = Paths(dict.fromkeys(map(absolute_path, given)))
+        return paths if len(paths) > 1 else paths[0]
+    if hasattr(given, "columns"):
+        raise ValueError("is a frame, but not of Polars. Convert it, as polars.from_pandas does.")
+    return absolute_path(given)
+
+
+def spelled_origin(given: Origin) -> str | list[str]:
+    return list(given) if isinstance(given, Paths) else str(given)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The titles of a table without a header, or else a map from our names to a table's own."""
+
+    titles: tuple[str, ...] = ()
+    mapped: tuple[tuple[str, str | None], ...] = ()
+
+    def spelled(self) -> list[str] | dict[str, str | None]:
+        return list(self.titles) or dict(self.mapped)
+
+
+def columns(given: Any) -> Columns | None:
+    from gpuacs.workload.readers.columns import meaning_of
+
+    if isinstance(given, Columns | None):
+        return given
+    if isinstance(given, Mapping):
+        mapped: dict[str, tuple[str, str | None]] = {}
+        for key, title in sorted((str(key), title) for key, title in given.items()):
+            try:
+                if (quantity := meaning_of(key).quantity) in mapped:
+                    raise ValueError(f"gives the same as {mapped[quantity][0]}")
+                mapped[quantity] = key, None if title is None else as_name(title)
+            except ValueError as error:
+                raise SettingError((key,), str(error)) from None
+        return Columns(mapped=tuple(mapped.values())) if mapped else None
+    titles = given.split(",") if isinstance(given, str) else given
+    if not isinstance(titles, list | tuple) or not 2 <= len(titles) <= MAX_COLUMNS:
+        raise ValueError(
+            f"{quoted(given)} is neither a list of a table's columns, nor a map such as "
+            "{submit: arrived, ram_gb: memory}"
+        )
+    return Columns(tuple(as_name(title).partition("%")[0].strip() for title in titles))  # JobID%20
+
+
+def window(given: Any) -> tuple[Any, Any]:
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise ValueError(f"{quoted(given)} is not [from, until], as in [7d, 14d] or [7d, null]")
+    opens, closes = TIME.parse(given[0] or 0), None if given[1] is None else TIME.parse(given[1])
+    if closes is not None and closes <= opens:
+        raise ValueError(f"{quoted(given)} ends no later than it begins")
+    return TIME.spell(opens), None if closes is None else TIME.spell(closes)
+
+
+def split_pattern(given: Any) -> str | None:
+    if (wanted := TRUTHS.get(str(given).lower())) is not None or given is None:
+        return "unlinked" if wanted else None
+    return check_name(given, "way to split jobs", PATTERNS)
+
+
+class Traced(Section):
+    misplaced: ClassVar = dict.fromkeys(
+        Generated.model_fields, "is a setting of the generator, but this workload is a trace"
+    ) | {
+        "requests": "is a setting of the generator. For a trace, set first or copies.",
+        "links": "is a setting of the generator. For links within a trace's jobs, set split.",
+    }
+
+    trace: Annotated[Any, PlainValidator(origin), PlainSerializer(spelled_origin, when_used="json")]
+    format: Annotated[str, one_of("workload format", FORMATS)] | None = None
+    columns: Annotated[
+        Columns | None,
+        PlainValidator(columns),
+        PlainSerializer(Columns.spelled, when_used="unless-none"),
+    ] = None
+    decimal: Annotated[str, one_of("decimal mark", ("point", "comma"))] | None = None
+    date_order: Annotated[str, one_of("date order", ("day_first", "month_first"))] | None = None
+    lifetime: Seconds | None = None
+
+    window: Annotated[tuple[Seconds, Seconds | None], BeforeValidator(window)] | None = None
+    first: Annotated[int, whole(0, 2**63 - 1)] | None = None
+    copies: Annotated[int, whole(1, MAX_ROWS)] = 1
+    interval: Seconds = 0
+    load_factor: Annotated[float, number(10**-6, 10**6)] = 1.0
+    exact_walltimes: Truth = False
+    deadline_factor: Factors | None = None
+    grow: Truth = True
+    split: Annotated[str | None, BeforeValidator(split_pattern)] = None
+    split_bandwidth: Annotated[
+        tuple[str, str], BeforeValidator(lambda value: amounts(BANDWIDTH, value))
+    ] = ("100Mbps", "100Mbps")
+
+    @model_serializer(mode="wrap")
+    def those_in_use(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A key at its default is left out, so that adding a key changes no scenario's hash."""
+        return {k: v for k, v in serialise(self).items() if getattr(self, k) != DEFAULTS[k]}
+
+    def options(self) -> Options:
+        given = self.columns or Columns()
+        lifetime = None if self.lifetime is None else TIME.parse(self.lifetime)
+        style = Style(given.titles, self.decimal, self.date_order)
+        return Options(self.format, style, given.mapped, lifetime)
+
+    def reading(self) -> tuple[object, ...]:
+        """Equal for two workloads that read the same trace in the same way."""
+        return self.trace, self.format, self.columns, self.decimal, self.date_order, self.lifetime
+
+    def shape(self) -> Shape:
+        opens, closes = self.window or (0, None)
+        return Shape(
+            window=(TIME.parse(opens), None if closes is None else TIME.parse(closes)),
+            first=self.first,
+            copies=self.copies,
+            interval=TIME.parse(self.interval),
+            load_factor=self.load_factor,
+            exact_walltimes=self.exact_walltimes,
+            deadline_factor=self.deadline_factor,
+            grow=self.grow,
+        )
+
+    def link_bandwidth(self) -> tuple[int, int]:
+        return parse_range(BANDWIDTH.parse, self.split_bandwidth)
+
+
+DEFAULTS = {key: field.default for key, field in Traced.model_fields.items()}
+TRACE_KEYS = Traced.model_fields.keys() - Generated.model_fields.keys()

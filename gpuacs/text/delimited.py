@@ -1,0 +1,117 @@
+"""Splitting delimited text into cells, each row with the number of its line.
+
+Polars' own CSV reader gives no line numbers, and fills a short row with nulls in silence.
+"""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from gpuacs.errors import InputError
+from gpuacs.text.header import MAX_COLUMNS, Header
+
+LINE = "#line"  # no folded name has a #
+IS_TOTAL = "#total"
+CHUNK_CHARACTERS = 2**22
+CHUNK_ROWS = 2**15
+UNIT_SEPARATOR = "\x1f"
+BLANK = r'^[\s,;|"\x00\x1a\x1f]*$'
+TOTAL = r"(?i)^[\s,;|\x1f]*(grand )?(totals?|sum):? *([,;|\t\x1f]|$)"
+
+
+def blocks(text: str, start: int) -> Iterator[str]:
+    """Whole lines, without the last one's end."""
+    while start < len(text):
+        end = text.find("\n", start + CHUNK_CHARACTERS)
+        end = len(text) if end < 0 else end
+        yield text[start:end]
+        start = end + 1
+
+
+@dataclass(frozen=True)
+class Splitter:
+    path: Path
+    header: Header
+    positions: dict[str, int]  # of the columns to keep
+    free_text: tuple[int, ...] | None = None  # where nothing is quoted: columns that may hold a |
+
+    def error(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self.path}:{line}: {cause}")
+
+    def plain_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
+        line = self.header.lines + 1
+        for block in blocks(text, start):
+            rows = pl.Series("row", [block]).str.split("\n").explode().to_frame()
+            yield rows.with_row_index(LINE, line)
+            line += len(rows)
+
+    def quoted_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
+        lines = (f"{line}\n" for block in blocks(text, start) for line in block.split("\n"))
+        separator = self.header.separator
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+        def numbered() -> Iterator[tuple[int, str]]:
+            line = self.header.lines + 1
+            try:
+                for cells in reader:
+                    yield line, UNIT_SEPARATOR.join(cells)
+                    line = self.header.lines + reader.line_num + 1
+            except csv.Error as error:
+                raise self.error(line, f"a quoted cell does not end properly ({error})") from None
+
+        rows = numbered()
+        while chunk := list(islice(rows, CHUNK_ROWS)):
+            yield pl.DataFrame(chunk, {LINE: pl.UInt32, "row": pl.String}, orient="row")
+
+    def cells(self, rows: pl.DataFrame, separator: str) -> pl.DataFrame:
+        row, titles = pl.col("row"), self.header.titles
+        width = max((place + 1 for place, title in enumerate(titles) if title), default=0)
+        count = row.str.count_matches(separator, literal=True).cast(pl.Int64) + 1
+        rows = rows.with_columns(count.alias("count"), row.str.contains(TOTAL).alias(IS_TOTAL))
+        is_short = pl.col("count") < width
+        rows = rows.filter(~row.str.contains(BLANK) & ~(is_short & row.str.starts_with("#")))
+        ends_open = rows["row"].str.strip_chars_end(" ").str.ends_with(separator).all()
+        spare = ends_open and (rows["count"] > len(titles)).all()  # each row ends in a separator
+        surplus = (pl.col("count") - len(titles) - int(spare)).clip(0)
+        free = self.free_text or ()
+        absorbed = len(free) == 1 or (bool(free) and min(free) > max(self.positions.values()))
+        is_long = surplus > (MAX_COLUMNS if absorbed else 0)
+        if len(ragged := rows.filter((is_short & ~pl.col(IS_TOTAL)) | is_long)):
+            line, found = ragged[LINE][0], ragged["count"][0]
+            cause = f"has {found:,} cells, but the table has {width:,} columns"
+            if found > width:
+                cause += ". Leave out the columns of free text." if free else ". Quote any cell "
+                cause += "" if free else f"that holds {self.header.separator!r}."
+            raise self.error(line, cause)
+        rows = rows.with_columns(row.str.split(separator))
+        return rows.select(
+            LINE,
+            IS_TOTAL,
+            *(
+                row.list.get(at + surplus if absorbed and at > free[0] else at, null_on_oob=True)
+                .str.strip_chars()
+                .alias(name)
+                for name, at in self.positions.items()
+            ),
+        )
+
+    def split(self, text: str) -> pl.DataFrame:
+        start = 0
+        for _ in range(self.header.lines):
+            start = text.find("\n", start) + 1 or len(text)
+        if self.free_text is None and text.find('"', start) >= 0:
+            parts = [self.cells(rows, UNIT_SEPARATOR) for rows in self.quoted_rows(text, start)]
+        else:
+            separator = self.header.separator
+            parts = [self.cells(rows, separator) for rows in self.plain_rows(text, start)]
+        schema = {LINE: pl.UInt32, IS_TOTAL: pl.Boolean} | dict.fromkeys(self.positions, pl.String)
+        table = pl.concat([pl.DataFrame(schema=schema), *parts], rechunk=True)
+        repeats_header = pl.all_horizontal(
+            pl.col(name).str.to_lowercase().eq_missing(self.header.titles[at].lower())
+            for name, at in self.positions.items()
+        )
+        return table.filter(~repeats_header)

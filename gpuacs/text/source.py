@@ -1,0 +1,60 @@
+"""A user's file, of which no more is read than is asked for."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gpuacs.errors import InputError
+from gpuacs.text import files
+from gpuacs.text.document import Document
+
+START_BYTES = 2**16
+PACKED = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a workbook or a zip archive. Save its table as CSV.",
+    rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "is compressed, but not with gzip. Unpack it first.",
+    rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it first.",
+    rb"version https://git-lfs": "is only a Git LFS pointer. Fetch the file with git lfs pull.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    limit: int  # bytes, after any gunzip
+    held: bytes | None = None  # the content, where it is not on disk
+    others: tuple["Source", ...] = ()  # further files that are read with this one
+
+    @cached_property
+    def first_bytes(self) -> bytes:
+        return self.held[:START_BYTES] if self.held else files.read_start(self.path, START_BYTES)
+
+    @cached_property
+    def start(self) -> str:
+        """Enough of the text to tell its format by."""
+        return "" if self.is_parquet else files.decode(self.first_bytes, self.path, "replace")
+
+    @cached_property
+    def content(self) -> bytes:
+        return self.held or files.read_bytes(self.path, self.limit)
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.first_bytes.startswith(b"PAR1")
+
+    def has_key(self, pattern: str) -> bool:
+        """Whether the start has such a key, in JSON or YAML."""
+        return bool(re.search(rf"""(?:^|[\s{{,])["']?(?:{pattern})["']?[ \t]*:""", self.start))
+
+    def document(self, many: bool = False) -> Document:
+        return Document.of(self.path, self.content, many)
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}: {cause}")
+
+    def check_readable(self) -> None:
+        for pattern, cause in PACKED.items():
+            if re.match(pattern, self.first_bytes):
+                raise self.error(cause)
+        if not (self.is_parquet or self.start.strip() or self.content[START_BYTES:].strip()):
+            raise self.error("is empty")

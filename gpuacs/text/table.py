@@ -1,0 +1,126 @@
+"""The columns that a reader wants of a table, from delimited text or Parquet."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from gpuacs.errors import InputError, quoted
+from gpuacs.text import files, parquet
+from gpuacs.text.delimited import IS_TOTAL, LINE, Splitter
+from gpuacs.text.header import Header, Style, folded
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Mask, Tally
+
+NO_VALUE = r"(?i)^(|-|na|n/a|#n/a|nan|null|none|unknown)$"
+
+
+def mask(flags: pl.Series) -> Mask:
+    return flags.fill_null(False).to_numpy()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Its methods take any spelling of a column's name. A column that it lacks is all null."""
+
+    source: Source
+    header: Header
+    style: Style | None  # None where the user has no settings for it
+    frame: pl.DataFrame
+    tally: Tally
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def has(self, name: str) -> bool:
+        return folded(name) in self.frame.columns
+
+    def column(self, name: str) -> pl.Series:
+        if self.has(name):
+            return self.frame[folded(name)]
+        return pl.repeat(None, len(self), dtype=pl.String, eager=True)
+
+    def text(self, name: str) -> pl.Series:
+        """Null where it is empty."""
+        column = self.column(name)
+        kind = column.dtype
+        if kind.is_nested() or kind in (pl.Binary, pl.Duration):
+            raise self.source.error(f"the column {self.title(name)} holds {kind}, which is no use")
+        return column.cast(pl.String).replace("", None)
+
+    def values(self, name: str) -> pl.Series:
+        """Text, which is null also where a word stands for no value."""
+        text = self.text(name)
+        return text.set(text.str.contains(NO_VALUE).fill_null(False), None)  # type: ignore[arg-type]
+
+    def title(self, name: str) -> str:
+        return quoted(self.header.titles[self.header.names.index(folded(name))])
+
+    def where(self, kept: Mask) -> "Table":
+        return self if kept.all() else replace(self, frame=self.frame.filter(pl.Series(kept)))
+
+    def with_column(self, name: str, cells: pl.Series) -> "Table":
+        return replace(self, frame=self.frame.with_columns(cells.alias(folded(name))))
+
+    def error(self, row: int, name: str, cause: str) -> InputError:
+        number, cell = self.frame[LINE][row], self.column(name)[row]
+        place = f": row {number:,}" if self.source.is_parquet else f":{number}"
+        shown = quoted("" if cell is None else cell)
+        return InputError(f"{self.source.path}{place}: column {self.title(name)}: {shown} {cause}")
+
+    def refuse(self, faulty: Mask | pl.Series, name: str, cause: str) -> None:
+        """Raises an error for the first faulty cell, if there is one."""
+        if (rows := mask(faulty) if isinstance(faulty, pl.Series) else faulty).any():
+            raise self.error(int(np.argmax(rows)), name, cause)
+
+    def names(self, name: str) -> pl.Series:
+        """A column in which every row needs a value."""
+        names = self.text(name)
+        self.refuse(names.is_null(), name, "is empty, but every row needs one")
+        return names
+
+    def distinct_names(self, name: str, advice: str = "") -> pl.Series:
+        names = self.names(name)
+        self.refuse(~names.is_first_distinct(), name, f"is in an earlier row too{advice}")
+        return names
+
+
+def table_text(source: Source, tally: Tally) -> str:
+    """Excel saves plain CSV in the Windows code page. A wrong guess can only garble names."""
+    try:
+        return files.decode(source.content, source.path)
+    except InputError:
+        if json.detect_encoding(source.first_bytes) != "utf-8":
+            raise
+    tally.notes.append("the text is not UTF-8, so it is read as Windows-1252")
+    return files.with_newlines(source.content.decode("cp1252", "replace"))
+
+
+def read_table(
+    source: Source,
+    header: Header,
+    wanted: Iterable[str],
+    style: Style | None = None,
+    free_text: Collection[str] | None = None,
+) -> Table:
+    """Those of the `wanted` columns that there are. `free_text` is for text that quotes nothing."""
+    positions, tally = {}, Tally()
+    for name in filter(header.has, map(folded, wanted)):
+        positions[name] = header.names.index(name)
+        if header.names.count(name) > 1:
+            raise source.error(f"has two columns named {quoted(header.titles[positions[name]])}")
+    if source.is_parquet:
+        frame = parquet.read_columns(source, positions).with_row_index(LINE, 1)
+        tally.rows = len(frame)
+        return Table(source, header, style, frame, tally)
+    free = None
+    if free_text is not None:
+        free = tuple(place for place, name in enumerate(header.names) if name in free_text)
+    frame = Splitter(source.path, header, positions, free).split(table_text(source, tally))
+    tally.rows = len(frame)
+    if len(frame) > 1 and frame[IS_TOTAL][-1]:
+        tally.skipped["with the table's totals"] += 1
+        frame = frame.head(-1)
+    return Table(source, header, style, frame.drop(IS_TOTAL), tally)

@@ -1,0 +1,71 @@
+"""The formats of workloads, and telling which one a file is in."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from typing import cast
+
+from gpuacs.text.header import widest
+from gpuacs.text.source import Source
+from gpuacs.workload.readers import swf
+from gpuacs.workload.reading import Options, Reader
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    module: str
+    what: str
+    is_batch_log: bool = False  # it runs on its own machine, unless a network is given
+    is_table: bool = False
+
+    @property
+    def reader(self) -> Reader:
+        """Imported when it is used, since the readers of tables load Polars."""
+        return cast(Reader, import_module(f"gpuacs.workload.readers.{self.module}"))
+
+
+# A file is in the first of these that recognises it.
+FORMATS = {
+    each.name: each
+    for each in (
+        Format("gpuacs", "native", "a gpuacs workload file"),
+        Format("swf", "swf", "a Standard Workload Format log", is_batch_log=True),
+        Format("kubernetes", "kubernetes", "Kubernetes manifests"),
+        Format("batsim", "batsim", "a Batsim workload", is_batch_log=True),
+        Format("authors", "authors", "requests of the GPUACS authors"),
+        Format("sacct", "sacct", "Slurm accounting records", is_batch_log=True, is_table=True),
+        Format("alibaba", "alibaba", "an Alibaba pod list", is_table=True),
+        Format("opendc", "opendc", "an OpenDC trace", is_table=True),
+        Format("table", "plain", "a plain table", is_table=True),
+    )
+}
+UNUSABLE = {
+    r"\Ajob[0-9]+(\t[0-9]+){5}$": "is a SWIM trace, which has no runtimes and no sizes to simulate",
+    r"^ *JobID +\w.*\n-+ -": "is sacct's output for the screen, which cuts values short. "
+    "Export it with sacct --parsable2.",
+}
+DOCUMENT = re.compile(r"""\s*(?:[\[{#%]|---|["']?\w+["']?:\s)""")
+
+
+def format_of(source: Source, options: Options) -> Format:
+    source.check_readable()
+    if options.format or options.column_map:
+        return FORMATS[options.format or "table"]
+    is_json = source.start.lstrip().startswith("{")
+    for each in FORMATS.values():
+        if not (each.is_table and is_json) and each.reader.recognises(source, options):
+            return each
+    for pattern, cause in UNUSABLE.items():
+        if re.search(pattern, source.start, re.MULTILINE):
+            raise source.error(cause)
+    if swf.resembles(source.start) or ".swf" in source.path.suffixes[-2:]:
+        return FORMATS["swf"]  # its reader names the faulty line
+    if not DOCUMENT.match(source.start) and widest(source):
+        return FORMATS["table"]  # its reader asks for a column map
+    if DOCUMENT.match(source.start) and source.has_key("requests?|containers"):
+        return FORMATS["gpuacs"]
+    raise source.error(
+        "holds no jobs with times in any format that gpuacs knows "
+        f"({', '.join(FORMATS)}). If it is in one, set workload.format to see what is wrong."
+    )

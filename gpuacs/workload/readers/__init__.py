@@ -1,0 +1,1 @@
+"""A module for each format, with the two functions of `reading.Reader`. `formats` lists them."""

@@ -1,0 +1,63 @@
+"""Batsim's workloads: jobs, and the profiles that say what they do. A resource is a core here."""
+
+import numpy as np
+
+from gpuacs.errors import quoted
+from gpuacs.text.document import as_name
+from gpuacs.text.entries import Entry, numbers
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Tally
+from gpuacs.text.units import CPU, TIME, whole_number
+from gpuacs.workload.assembly import from_jobs, in_order
+from gpuacs.workload.readers.native import by_name
+from gpuacs.workload.reading import Machine, Options, Reading
+
+DELAY_TYPES = ("delay", "DelayProfile")  # before Batsim 5, and since
+MOST_SECONDS, MOST_CORES = TIME.most // 10**6, CPU.most // 1000
+
+
+def recognises(source: Source, options: Options) -> bool:
+    is_json = "{" in source.start
+    return is_json and source.has_key("jobs|profiles") and source.has_key("nb_res|subtime|type")
+
+
+def delays(top: Entry, jobs: list[Entry]) -> list[int]:
+    profiles, known = top.child("profiles"), {}
+    used = [job.need("profile", as_name) for job in jobs]
+    for job, name in zip(jobs, used, strict=True):
+        if name in known:
+            continue
+        if not profiles.has(name):
+            raise job.error(f"{quoted(name)} is not among the profiles", "profile")
+        profile = profiles.child(name)
+        if (kind := profile.need("type", as_name)) not in DELAY_TYPES:
+            raise profile.error(
+                f"a profile of type {quoted(kind)} has no fixed runtime, since that depends on "
+                "Batsim's platform. Only delay profiles can be simulated."
+            )
+        known[name] = profile.need("delay", TIME.parse)
+    return [known[name] for name in used]
+
+
+def read(source: Source, options: Options) -> Reading:
+    top = Entry.top(source.document())
+    named = by_name(top.entries("jobs"), "job")
+    names, jobs, tally = list(named), list(named.values()), Tally(len(named))
+    runtime = np.array(delays(top, jobs), np.int64)
+    submit = np.rint(numbers(jobs, "subtime", 0, MOST_SECONDS) * 1e6)
+    walltime = np.rint(numbers(jobs, "walltime", -1, MOST_SECONDS, -1) * 1e6)  # -1: no limit
+    cores = numbers(jobs, "res", 1, MOST_CORES)
+    for row in np.flatnonzero(cores % 1)[:1]:
+        raise jobs[row].error("is not a whole number", "res")
+    rows = in_order(submit, np.ones(len(jobs), bool))
+    workload = from_jobs(
+        tally,
+        rows,
+        [names[row] for row in rows.tolist()],
+        submit=submit,
+        runtime=runtime,
+        walltime=np.where(walltime > 0, walltime, np.nan),
+        cpu=cores * 1000,
+    )
+    size = top.get("nb_res", lambda value: whole_number(value, 1, MOST_CORES), None)
+    return Reading(workload, tally, Machine(size) if size else None)

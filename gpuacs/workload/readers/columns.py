@@ -1,0 +1,82 @@
+"""The columns of a plain table: what each may be called, and which one gives what."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gpuacs.errors import quoted, suggestion
+from gpuacs.text.header import Header, folded
+from gpuacs.text.units import MEMORY, TIME
+
+TIMES = {unit: size for unit, size in TIME.units.items() if unit}
+TIMES |= {"sec": TIMES["s"], "seconds": TIMES["s"], "minutes": TIMES["min"]}
+TIMES |= {"hours": TIMES["h"], "days": TIMES["d"]}
+CORES = {"cores": 1000, "milli": 1, "millicores": 1}
+BYTES = {unit.lower(): size for unit, size in MEMORY.units.items()} | {"bytes": 1}
+CPU_NAMES = "cpu cpus cores vcpu vcpus ncpus num_cpus processors procs"
+
+# Each quantity's names, the likeliest first, and the units that may follow one.
+QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
+    "id": ("id request request_id job job_id name job_name", {}),
+    "container": ("container container_name container_id", {}),
+    "pod": ("pod", {}),
+    "submit": (
+        "submit submit_time submitted submission submission_time arrival arrival_time",
+        TIMES,
+    ),
+    "runtime": ("runtime duration execution_time elapsed", TIMES),
+    "start": ("start start_time", TIMES),
+    "end": ("end end_time finish finish_time", TIMES),
+    "walltime": ("walltime time_limit requested_time estimate", TIMES),
+    "deadline": ("deadline", TIMES),
+    "cpu": (f"cpu_min {CPU_NAMES} requested_number_of_resources", CORES),
+    "cpu_max": ("cpu_max", CORES),
+    "ram": ("ram_min ram memory mem", BYTES),
+    "ram_max": ("ram_max memory_max mem_max", BYTES),
+    "gpu": ("gpu gpus num_gpu num_gpus", {}),
+}
+
+
+class Meaning(NamedTuple):
+    quantity: str
+    unit: int | None
+
+
+class Column(NamedTuple):
+    title: str
+    unit: int | None
+
+
+MEANINGS = {
+    f"{name}_{unit}".rstrip("_"): Meaning(quantity, size)
+    for quantity, (names, units) in QUANTITIES.items()
+    for name in names.split()
+    for unit, size in (("", None), *units.items())
+}
+BY_FOLDED = {folded(name): meaning for name, meaning in MEANINGS.items()}
+
+
+def meaning_of(key: str) -> Meaning:
+    """Of a key of a column map. Raises a ValueError that gives the cause."""
+    if folded(key) not in BY_FOLDED:
+        raise ValueError(f"unknown key. {suggestion(key, QUANTITIES)}")
+    return BY_FOLDED[folded(key)]
+
+
+def chosen(header: Header, column_map: Iterable[tuple[str, str | None]]) -> dict[str, Column]:
+    """The column of each quantity that the table gives. Raises a ValueError."""
+    found: dict[str, Column | None] = {}
+    for key, title in column_map:
+        if title is not None and not header.has(title):
+            advice = suggestion(title, header.titles[:30])
+            raise ValueError(
+                f"workload.columns.{key}: there is no column {quoted(title)}. {advice}"
+            )
+        quantity, unit = meaning_of(key)
+        own = BY_FOLDED.get(folded(title or ""))
+        unit = unit or (own.unit if own and own.quantity == quantity else None)
+        found[quantity] = None if title is None else Column(title, unit)
+    free = set(header.names) - {folded(column.title) for column in found.values() if column}
+    for name, (quantity, unit) in BY_FOLDED.items():
+        if name in free:
+            found.setdefault(quantity, Column(name, unit))
+    return {quantity: column for quantity, column in found.items() if column}

@@ -1,0 +1,80 @@
+"""The tasks of an OpenDC trace. Each holds all that it asks for, whatever it uses."""
+
+import numpy as np
+import polars as pl
+
+from gpuacs.text.header import Header, find_header, folded
+from gpuacs.text.numbers import Floats, amounts, counts, unrounded, within_limit
+from gpuacs.text.source import Source
+from gpuacs.text.table import Table, mask, read_table
+from gpuacs.text.times import durations, instants
+from gpuacs.text.units import CPU, MEMORY
+from gpuacs.workload.assembly import from_jobs, in_order
+from gpuacs.workload.reading import Options, Reading
+
+NEEDED = ("id", "submission_time", "duration", "cpu_count", "mem_capacity")
+COLUMNS = (*NEEDED, "gpu_count", "deadline", "parents", "cpu_usage")
+MILLISECOND = 1000
+MOST_MIB_A_CORE = 2**17
+
+
+def header_of(source: Source, options: Options) -> Header | None:
+    return find_header(source, set(map(folded, COLUMNS)), options.style)
+
+
+def is_fragments(header: Header) -> bool:
+    return header.has("id", "duration", "cpu_usage") and len(header.titles) <= 5
+
+
+def recognises(source: Source, options: Options) -> bool:
+    header = header_of(source, options)
+    return bool(header and (header.has("cpu_count", "mem_capacity") or is_fragments(header)))
+
+
+def memory(table: Table, cpu: Floats) -> Floats:
+    """OpenDC documents MiB, but some of its own traces hold KiB."""
+    ram = unrounded(table, "mem_capacity", MEMORY, 2**20)
+    sized = (cpu > 0) & (ram > 0)
+    if sized.any() and np.median(ram[sized] / cpu[sized]) * 1000 > MOST_MIB_A_CORE * 2**20:
+        table.tally.notes.append("mem_capacity is read as KiB: as MiB it is over 128GiB a core")
+        ram = ram / 1024
+    return np.rint(within_limit(table, "mem_capacity", ram, MEMORY))
+
+
+def read(source: Source, options: Options) -> Reading:
+    header = header_of(source, options) or Header(())
+    if is_fragments(header):
+        raise source.error(
+            "holds an OpenDC trace's usage, with no times of arrival. Give its tasks.parquet."
+        )
+    if missing := [name for name in NEEDED if not header.has(name)]:
+        raise source.error(f"is not OpenDC's tasks: it lacks the columns {', '.join(missing)}")
+    table = read_table(source, header, COLUMNS, options.style)
+    names, tally = table.distinct_names("id"), table.tally
+    submit = instants(table, "submission_time", MILLISECOND)
+    deadline = instants(table, "deadline", MILLISECOND)
+    runtime, cpu = durations(table, "duration", MILLISECOND), amounts(table, "cpu_count", CPU)
+    ram, gpu = memory(table, cpu), np.ceil(counts(table, "gpu_count"))
+    kept = tally.sift(
+        {
+            "with no submit time": np.isnan(submit),
+            "with no runtime": np.isnan(runtime),
+            "with no size": np.isnan(cpu) | np.isnan(ram),
+        }
+    )
+    if (parents := table.column("parents")).dtype == pl.List:
+        tally.note("tasks that do not wait for their parents", kept & mask(parents.list.len() > 0))
+    rows = in_order(submit, kept)
+    first = submit[rows[0]] if len(rows) else 0
+    workload = from_jobs(
+        tally,
+        rows,
+        names.gather(rows).to_list(),
+        submit=submit - first,
+        runtime=runtime,
+        deadline=np.where(deadline > 0, np.maximum(deadline - first, 0), np.nan),
+        cpu=cpu,
+        ram=ram,
+        gpu=gpu,
+    )
+    return Reading(workload, tally)

@@ -1,0 +1,75 @@
+"""`gpuacs inspect`."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from pipeline.cli import options, terminal
+
+SPANS = (("days", 86400), ("hours", 3600), ("minutes", 60))
+
+
+def inspect(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE", help="A workload or a data centre, or several Kubernetes manifests."
+        ),
+    ],
+    settings: options.Settings = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
+) -> None:
+    """Show what gpuacs reads in a file, what it skips and what it assumes."""
+    from gpuacs import inspection
+    from gpuacs.scenario.layers import layer_of_options
+
+    facts = inspection.inspect(files, layer_of_options(settings or []))
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    for label, text in lines(facts):
+        terminal.say(f"{label:<14}{text}")
+
+
+def span(seconds: float) -> str:
+    from pipeline.wording import figure
+
+    longer = (f" ({figure(seconds / size)} {unit})" for unit, size in SPANS if seconds >= 2 * size)
+    return f"{figure(seconds)} s{next(longer, '')}"
+
+
+def resources(cpu: float, ram_gb: float, gpu: float) -> str:
+    from pipeline.wording import figure
+
+    named = ((cpu, "cores"), (ram_gb, "GB of memory"), (gpu, "GPUs"))
+    return ", ".join(f"{figure(amount)} {unit}" for amount, unit in named if amount) or "nothing"
+
+
+def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from pipeline.wording import counted
+
+    def listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
+        return ((label * (place == 0), text) for place, text in enumerate(texts))
+
+    skipped, links = facts["skipped"], counted(facts["links"], "link")
+    yield "Format", f"{facts['format']}: {facts['description']}"
+    yield (
+        "Rows",
+        f"{facts['rows']:,} read, {facts['used']:,} used, {sum(skipped.values()):,} skipped",
+    )
+    yield from listed("Skipped", [f"{count:,} {reason}" for reason, count in skipped.items()])
+    yield from listed("Assumed", facts["assumed"])
+    if facts["kind"] == "datacenter":
+        yield "Servers", f"{facts['servers']:,}, with {links}"
+        yield "Capacity", resources(facts["cpu"], facts["ram_gb"], facts["gpu"])
+        return
+    containers = counted(facts["containers"], "container")
+    yield "Requests", f"{facts['requests']:,}, with {containers} and {links}"
+    yield "Time span", span(facts["time_span"])
+    if facts["time_span"]:
+        means = resources(facts["offered_cpu"], facts["offered_ram_gb"], facts["offered_gpu"])
+        yield "Offered load", f"{means} on average"
+    if facts["offered_load"] is not None:
+        yield "", f"{facts['offered_load']:.1%} of its machine's {facts['machine_cpu']:,} cores"
