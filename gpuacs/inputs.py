@@ -4,10 +4,12 @@ import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +27,6 @@ from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import Traced
 from gpuacs.text.tally import Tally
-from gpuacs.text.units import MEMORY
 from gpuacs.workload.shaping import shaped
 from gpuacs.workload.splitting import Servers, check_split, split, wide_jobs
 from gpuacs.workload.table import Workload
@@ -150,11 +151,10 @@ class Inputs:
     def lacking(self, settings: DatacenterSettings) -> tuple[str, ...]:
         """Those of ram and gpu that no server has."""
         if isinstance(settings, Topology) or settings.servers_per_node:
-            sizes = [(MEMORY.parse(kind.ram), kind.gpu) for kind in listed(settings.server)]
+            servers: Sequence[Any] = [kind.kind(1) for kind in listed(settings.server)]
         else:
-            sizes = [(server.ram, server.gpu) for server in self.graph(settings).servers]
-        has_ram, has_gpu = map(any, zip(*sizes, strict=True))
-        return ("ram",) * (not has_ram) + ("gpu",) * (not has_gpu)
+            servers = self.graph(settings).servers
+        return tuple(name for name in ("ram", "gpu") if not any(map(attrgetter(name), servers)))
 
     def ignored(self, settings: Traced, site: DatacenterSettings) -> tuple[str, ...]:
         """A batch log's memory and GPUs count only if the servers have some."""

@@ -1,7 +1,7 @@
 # Every setting at its default: the workload of section 5.4 of the GPUACS paper.
 # Only CPU is scarce: the requests' minimums would fill 75% of it, and their maximums 105%.
 seed: 1
-datacenter:                 # or only file: PATH, for GraphML, GML or node-link JSON
+datacenter:                 # or only file: PATH, for a graph or a list of hosts
   topology: fat_tree        # fat_tree (k) | bcube, dcell (n, level) | tree (fanout) | pool
   k: 12                     # 432 servers
   server:                   # or a list of kinds: [{gpu: 8, share: 0.25}, {cpu: 32}]
@@ -10,7 +10,7 @@ datacenter:                 # or only file: PATH, for GraphML, GML or node-link 
     gpu: 0
     power: null             # or {idle: 100, peak: 300, empty: 10}, in watts
   bandwidth: 1Gbps          # a tree also takes a list, from the servers up
-workload:                   # or only trace: PATH
+workload:                   # or trace: PATH, with the keys that shape a trace
   generator: containers
   requests: 35000
   arrival_window: 1000

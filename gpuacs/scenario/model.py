@@ -26,7 +26,7 @@ def is_traced(settings: Any) -> bool:
 
 
 def is_own_machine(given: Any) -> bool:
-    """Whether a `datacenter` section at most adjusts a batch log's pool, and describes no network."""
+    """Whether a `datacenter` section describes no network, and at most adjusts a log's pool."""
     if not isinstance(given, dict) or not isinstance(given.get("server", {}), dict):
         return False
     return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()

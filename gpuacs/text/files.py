@@ -13,7 +13,8 @@ from gpuacs.errors import InputError
 MIB = 2**20
 GZIP_MAGIC = b"\x1f\x8b"
 HELD_BYTES = 128 * MIB
-MAX_GZIP_RATIO = 200  # past HELD_BYTES; real logs unpack to under 30 times their size
+ANY_RATIO_BYTES = 64 * MIB
+MAX_GZIP_RATIO = 200  # past that; real logs unpack to under 30 times their size
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def check_size(path: Path, size: int, limit: int) -> None:
     stored = path.stat().st_size
     if max(size, stored) > limit:
         raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
-    if size > max(HELD_BYTES, stored * MAX_GZIP_RATIO):
+    if size > max(ANY_RATIO_BYTES, stored * MAX_GZIP_RATIO):
         raise InputError(
             f"{path}: unpacks to more than the limit of {MAX_GZIP_RATIO} times its size"
         )

@@ -42,9 +42,10 @@ class Source:
     def is_parquet(self) -> bool:
         return self.first_bytes.startswith(b"PAR1")
 
-    def has_key(self, pattern: str) -> bool:
-        """Whether the start has such a key, in JSON or YAML."""
-        return bool(re.search(rf"""(?:^|[\s{{,])["']?(?:{pattern})["']?[ \t]*:""", self.start))
+    def has_keys(self, *patterns: str) -> bool:
+        """Whether the start has a key that matches each, in JSON or YAML."""
+        keys = (rf"""(?<![^\s{{,])["']?(?:{pattern})["']?[ \t]*:""" for pattern in patterns)
+        return all(re.search(key, self.start) for key in keys)
 
     def document(self, many: bool = False) -> Document:
         return Document.of(self.path, self.content, many)

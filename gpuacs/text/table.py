@@ -53,7 +53,7 @@ class Table:
     def values(self, name: str) -> pl.Series:
         """Text, which is null also where a word stands for no value."""
         text = self.text(name)
-        return text.set(text.str.contains(NO_VALUE).fill_null(False), None)  # type: ignore[arg-type]
+        return text.set(text.str.contains(NO_VALUE).fill_null(False), None)
 
     def title(self, name: str) -> str:
         return quoted(self.header.titles[self.header.names.index(folded(name))])

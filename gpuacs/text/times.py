@@ -62,7 +62,7 @@ def durations(table: Table, name: str, unit: float | None = None, slurm: bool = 
     days, b, c, part = map(np.nan_to_num, (days, b, c, floats("0." + parts["part"])))
     with np.errstate(over="ignore"):
         clock = np.rint(days * DAY + a * first + b * (first // 60) + (c + part) * SECOND)
-    others = table.with_column(name, text.set(pl.Series(is_clock), None))  # type: ignore[arg-type]
+    others = table.with_column(name, text.set(pl.Series(is_clock), None))
     values = np.where(is_clock, clock, amounts(others, name, SPAN, unit))
     return within_limit(table, name, values, SPAN)
 

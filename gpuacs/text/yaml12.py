@@ -164,6 +164,8 @@ def load(text: str, lines: dict[KeyPath, int] | None = None, many: bool = False)
         cause = f"is not valid YAML: {error.problem}"
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" ({error.context}, from line {error.context_mark.line + 1})"
+        if "mapping values are not allowed" in cause:
+            cause += ". Check this line's indent, and that the key above it has no stray value"
         if "\t" in "".join(text.split("\n")[line - 1 : line]):
             cause += ". Indent with spaces, not tabs."
         raise YamlError(line, cause) from None

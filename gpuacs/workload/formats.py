@@ -63,7 +63,7 @@ def format_of(source: Source, options: Options) -> Format:
         return FORMATS["swf"]  # its reader names the faulty line
     if not DOCUMENT.match(source.start) and widest(source):
         return FORMATS["table"]  # its reader asks for a column map
-    if DOCUMENT.match(source.start) and source.has_key("requests?|containers"):
+    if DOCUMENT.match(source.start) and source.has_keys("requests?|containers"):
         return FORMATS["gpuacs"]
     raise source.error(
         "holds no jobs with times in any format that gpuacs knows "

@@ -2,17 +2,24 @@
 
 import hashlib
 import sys
-from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 
 
-@dataclass(frozen=True)
 class Frame:
-    name: str  # of the file that holds it beside a result, which its content decides
-    parquet: bytes = field(compare=False, repr=False)
+    """Not a dataclass, which pydantic would take apart."""
 
-    def __str__(self) -> str:
+    def __init__(self, parquet: bytes) -> None:
+        self.parquet = parquet
+        self.name = f"frame-{hashlib.sha256(parquet).hexdigest()[:16]}.parquet"  # beside a result
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Frame) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
         return self.name
 
 
@@ -31,5 +38,4 @@ def as_frame(given: Any) -> Frame:
         given.lazy().collect().select(pl.exclude(pl.Object)).rechunk().write_parquet(buffer)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"the frame cannot be read: {str(error).splitlines()[0]}") from None
-    content = buffer.getvalue()
-    return Frame(f"frame-{hashlib.sha256(content).hexdigest()[:16]}.parquet", content)
+    return Frame(buffer.getvalue())

@@ -26,7 +26,7 @@ class Shape:
 
 
 def members(first: Int32s, requests: Int64s) -> tuple[Int32s, Int64s]:
-    """Of the containers, pods or links of some requests: their new firsts, and their old numbers."""
+    """Of the containers, pods or links of some requests: their new firsts and old numbers."""
     counts = np.diff(first)[requests]
     new_first = firsts_of(counts)
     return new_first, np.arange(new_first[-1]) + np.repeat(first[requests] - new_first[:-1], counts)

@@ -113,7 +113,7 @@ def with_links(
     source[old], target[old] = workload.link_source, workload.link_target
     low[old], high[old] = workload.link_min, workload.link_max
     for group, ends in groups:
-        links = first_link[group, None] + np.arange(len(ends[0]), dtype=np.int32)
+        links = np.add.outer(first_link[group], np.arange(len(ends[0]), dtype=np.int32))
         for column, local in zip((source, target), ends, strict=True):
             column[links] = workload.first_container[group, None] + local.astype(np.int32)
     return replace(

@@ -21,7 +21,7 @@ BARE = 0, 0, 0, 0  # no CPU, memory, GPUs or bandwidth yet
 
 
 def recognises(source: Source) -> bool:
-    return source.has_key("hosts") and source.has_key("topology|vcpu")
+    return source.has_keys("hosts", "topology|vcpu") and not source.has_keys("apiVersion")
 
 
 def network_of(topology: Entry, hosts: int) -> Datacenter:

@@ -17,7 +17,7 @@ CONTROL_PLANE = {f"node-role.kubernetes.io/{role}" for role in ("control-plane",
 
 def recognises(source: Source) -> bool:
     """A static pod names a Node too, as its owner."""
-    return bool(NODE.search(source.start)) and source.has_key("allocatable|capacity")
+    return bool(NODE.search(source.start)) and source.has_keys("allocatable|capacity")
 
 
 def barring_taints(node: Entry) -> set[str]:

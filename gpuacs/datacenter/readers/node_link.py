@@ -20,7 +20,10 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> tuple[Graph, Tally]:
     text = files.decode(source.content, source.path)
     try:
-        graph = from_node_link(json.loads(text, object_pairs_hook=without_repeats))
+        data = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise LineError(error.lineno, f"is not valid JSON: {error.msg}") from None
+    if not isinstance(data, dict) or "nodes" not in data:
+        raise ValueError("is not node-link data, nor any other data centre that gpuacs reads")
+    graph = from_node_link(data)
     return graph, Tally(len(graph.nodes))

@@ -26,7 +26,7 @@ DEFAULT_WATTS = 200.0, 400.0  # OpenDC's, for a host without a power model
 
 
 def recognises(source: Source) -> bool:
-    return source.has_key("clusters") and source.has_key("hosts")
+    return source.has_keys("clusters", "hosts") and not source.has_keys("apiVersion")
 
 
 def size(value: object) -> int:

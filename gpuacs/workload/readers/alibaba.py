@@ -29,11 +29,11 @@ def recognises(source: Source, options: Options) -> bool:
 
 def read(source: Source, options: Options) -> Reading:
     header = header_of(source, options) or Header(())
-    for names, cause in (
+    for needed, cause in (
         (SIZES, "is not an Alibaba pod list"),
         (TIMES, "has no times to simulate"),
     ):
-        if missing := [name for name in names if not header.has(name)]:
+        if missing := [name for name in needed if not header.has(name)]:
             raise source.error(f"{cause}: it lacks the columns {', '.join(missing)}")
     table = read_table(source, header, COLUMNS, options.style)
     names, tally = table.distinct_names("name"), table.tally

@@ -15,7 +15,7 @@ from gpuacs.workload.table import NO_DEADLINE
 
 
 def recognises(source: Source, options: Options) -> bool:
-    return source.has_key("tasks") and source.has_key("submission|containers")
+    return source.has_keys("tasks", "submission|containers")
 
 
 def range_of(entry: Entry, name: str, dimension: Dimension, unit: str) -> Range:
@@ -28,7 +28,8 @@ def range_of(entry: Entry, name: str, dimension: Dimension, unit: str) -> Range:
 
 
 def request_of(name: str, task: Entry) -> Request:
-    containers, places = [], {}
+    containers: list[Container] = []
+    places: dict[str, int] = {}
     for entry in task.entries("containers"):
         if (container := entry.need("name", as_name)) in places:
             raise entry.error(f"{quoted(container)} names an earlier container too", "name")

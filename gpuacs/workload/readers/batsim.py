@@ -17,8 +17,7 @@ MOST_SECONDS, MOST_CORES = TIME.most // 10**6, CPU.most // 1000
 
 
 def recognises(source: Source, options: Options) -> bool:
-    is_json = "{" in source.start
-    return is_json and source.has_key("jobs|profiles") and source.has_key("nb_res|subtime|type")
+    return source.has_keys("jobs|profiles", "nb_res|subtime|type")
 
 
 def delays(top: Entry, jobs: list[Entry]) -> list[int]:

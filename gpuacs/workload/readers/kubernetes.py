@@ -24,7 +24,7 @@ DEFAULT_LIFETIME = TIME.units["d"]
 
 
 def recognises(source: Source, options: Options) -> bool:
-    return source.has_key("apiVersion") or (source.has_key("kind") and source.has_key("metadata"))
+    return source.has_keys("apiVersion") or source.has_keys("kind", "metadata")
 
 
 def count(value: object) -> int:
@@ -131,7 +131,8 @@ class Directory:
 
 def links_of(groups: list[Entry], members: list[Member], firsts: list[int]) -> list[Link]:
     """Each pod of a workload has a link to one pod of each dependency, taken in turn."""
-    directory, links = Directory(members), []
+    directory = Directory(members)
+    links: list[Link] = []
 
     def pods(holder: Entry) -> list[int]:
         places = directory.places(holder)

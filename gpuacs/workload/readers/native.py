@@ -16,7 +16,7 @@ from gpuacs.workload.table import NO_DEADLINE
 REQUEST_KEYS = ("id", "submit", "walltime", "runtime", "deadline", "containers", "links")
 CONTAINER_KEYS = ("name", "pod", "cpu", "ram", "gpu")
 LINK_KEYS = ("source", "target", "bandwidth")
-FIRST_KEY = re.compile(r"""(?:[\s{]|#.*+|%.*+|---|&\S++)*+["']?requests["']?\s*:""")
+FIRST_KEY = re.compile(r"""(?:[\s{]|#.*+|%.*+|---|&\S++)*+(?:["']?requests["']?\s*:|\Z)""")
 
 cpu_range = partial(parse_range, CPU.parse)
 ram_range = partial(parse_range, MEMORY.parse)
@@ -24,7 +24,7 @@ bandwidth_range = partial(parse_range, BANDWIDTH.parse)
 
 
 def recognises(source: Source, options: Options) -> bool:
-    return bool(FIRST_KEY.match(source.start))
+    return not source.is_parquet and bool(FIRST_KEY.match(source.start))
 
 
 def containers_of(request: Entry) -> list[Container]:

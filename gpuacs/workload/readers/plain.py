@@ -11,7 +11,6 @@ from gpuacs.text.header import Header, find_header, folded, widest
 from gpuacs.text.numbers import Floats, amounts, counts, first_known
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, mask, read_table
-from gpuacs.text.tally import Mask
 from gpuacs.text.units import CPU, MEMORY, TIME, Dimension
 from gpuacs.workload.assembly import from_jobs, in_order, whole
 from gpuacs.workload.readers.columns import BY_FOLDED, Column, chosen
@@ -184,7 +183,7 @@ def read(source: Source, options: Options) -> Reading:
     sizes |= zip(("ram_min", "ram_max"), cells.range("ram", MEMORY), strict=True)
     gpu = counts(table, cells["gpu"].title)
     sizes["gpu"] = np.ceil(gpu)
-    unsized: Mask = np.isnan(list(sizes.values())).all(axis=0)
+    unsized = np.logical_and.reduce([np.isnan(values) for values in sizes.values()])
     if request is not None:
         timing = {key: shared(cells, key, values, request) for key, values in timing.items()}
         unsized = np.bincount(request, ~unsized, len(table))[request] == 0

@@ -113,7 +113,7 @@ def read(source: Source, options: Options) -> Reading:
     state, ids = table.text("state"), table.text(id_column)
     gave_up = mask(state.str.contains("(?i)^(CA|PENDING|PD|DEADLINE|DL)")) & ~(runtime > 0)
     no_nodes = mask(table.text("nodelist") == "None assigned")
-    no_end = mask(table.text("end").str.to_lowercase() == "unknown")
+    no_end = mask(table.text("end").str.to_lowercase() == "unknown") & mask(state.is_null())
     records = pl.DataFrame({"id": ids, "submit": submit, "start": start})
     kept = tally.sift(
         {
@@ -143,6 +143,6 @@ def read(source: Source, options: Options) -> Reading:
     machine = Machine(*(peak(start[rows], runtime[rows], held[rows]) for held in (cores, gpu)))
     gpus = f" and {machine.gpus:,} GPUs" if machine.gpus else ""
     tally.notes.append(
-        f"its machine is taken as the most that its jobs held at once: {machine.cores:,} cores{gpus}"
+        f"its machine is taken as the most that jobs held at once: {machine.cores:,} cores{gpus}"
     )
     return Reading(workload, tally, machine)

@@ -1,6 +1,7 @@
 """The Standard Workload Format of the Parallel Workloads Archive: a job a line, in 18 columns."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from enum import IntEnum
 from itertools import islice
@@ -18,6 +19,8 @@ from gpuacs.workload.assembly import from_jobs, note_walltimes
 from gpuacs.workload.reading import Machine, Options, Reading
 
 COLUMNS = 18
+AVERAGES = slice(5, 7)  # the columns of CPU time and memory used, which often have decimals
+SAMPLE_LINES = 1000
 PARTIAL_STATUSES = (2, 3, 4)  # a piece of a job that was checkpointed or swapped out
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -35,7 +38,8 @@ class Column(IntEnum):
 
 def recognises(source: Source, options: Options) -> bool:
     _, fields = next(job_lines(source.start.split("\n")), (0, []))
-    return len(fields) == COLUMNS and all(map(NUMBER.fullmatch, fields))
+    has_header = bool(re.match(r"\s*; +\w+: ", source.start))
+    return has_header or (len(fields) == COLUMNS and all(map(NUMBER.fullmatch, fields)))
 
 
 def resembles(start: str) -> bool:
@@ -72,13 +76,27 @@ def first_fault(lines: list[str], path: Path) -> InputError:
     return InputError(f"{path}: is not an SWF log")
 
 
+def mostly_whole(lines: list[str]) -> Float64s:
+    """Whole numbers parse three times as fast. Raises if the first lines prove no guide."""
+    sample = [fields for _, fields in islice(job_lines(lines), SAMPLE_LINES)]
+    is_whole = ["." not in "".join(column) for column in zip(*sample, strict=True)]
+    is_whole[AVERAGES] = False, False
+    kinds = np.dtype([("", np.int64 if whole else np.float64) for whole in is_whole])
+    rows = np.loadtxt(lines, dtype=kinds, comments=";", ndmin=1)
+    return np.array([rows[name] for name in kinds.names or ()], np.float64).T
+
+
 def read_rows(lines: list[str], path: Path) -> Float64s:
     if next(job_lines(lines), None) is None:
         return np.zeros((0, COLUMNS))
     try:
-        rows = np.loadtxt(lines, comments=";", ndmin=2)
-    except ValueError:
-        raise first_fault(lines, path) from None
+        with warnings.catch_warnings(action="error"):  # older NumPy warns, and drops a fraction
+            rows = mostly_whole(lines)
+    except (ValueError, Warning):
+        try:
+            rows = np.loadtxt(lines, comments=";", ndmin=2)
+        except ValueError:
+            raise first_fault(lines, path) from None
     if rows.shape[1] != COLUMNS or not np.isfinite(rows).all():
         raise first_fault(lines, path)
     return rows

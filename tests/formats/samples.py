@@ -1,0 +1,70 @@
+"""The manual's examples, which are the tests' samples, and ways to read them."""
+
+import re
+
+import gpuacs
+from gpuacs.inputs import Inputs
+from gpuacs.inspection import inspect
+from gpuacs.scenario.layers import layer_of
+from gpuacs.scenario.sources import as_scenario
+from gpuacs.text.document import Place
+from tests.conftest import ROOT
+
+GIB, MIB = 2**30, 2**20
+
+
+def example(page, heading, number=0):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    section = re.split(rf"\n#+ {re.escape(heading)}\n", text)[1]
+    return re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[number]
+
+
+WORKLOADS = {
+    "gpuacs": example("workloads", "Workload files"),
+    "swf": example("formats", "SWF logs"),
+    "sacct": example("formats", "Slurm accounting"),
+    "batsim": example("formats", "Batsim workloads"),
+    "alibaba": example("formats", "Alibaba pod lists"),
+    "opendc": example("formats", "OpenDC traces"),
+    "authors": example("formats", "The authors' requests"),
+    "kubernetes": example("formats", "Kubernetes manifests"),
+    "table": example("tables", "A row for each job"),
+    "table of containers": example("tables", "A row for each container"),
+}
+SITES = {
+    "authors": example("formats", "The authors' data centres"),
+    "alibaba": example("formats", "Alibaba node lists"),
+    "opendc": example("formats", "OpenDC topologies"),
+    "kubernetes": example("formats", "Kubernetes nodes"),
+}
+
+
+def under_workload(keys):
+    return {f"workload.{key}": value for key, value in keys.items()}
+
+
+def replay(trace, datacenter=None, **keys):
+    site = {"datacenter": datacenter} if datacenter else {}
+    return gpuacs.simulate(site | under_workload({"trace": trace, **keys}))
+
+
+def facts(path, **keys):
+    return inspect([str(path)], layer_of(under_workload(keys), Place()))
+
+
+def digest(trace, **keys):
+    """Of all that is read of a trace, whatever its format."""
+    from gpuacs.workload.trace import digest_of
+
+    scenario = as_scenario({"datacenter.k": 2} | under_workload({"trace": trace, **keys}))
+    return digest_of(Inputs().add_trace(scenario.workload).workload, False)
+
+
+def times(result):
+    return result.requests.select("request", "submit", "runtime", "walltime").rows()
+
+
+def sizes(result):
+    """Cores, bytes and GPUs of each container."""
+    rows = result.containers.select("cpu_min", "ram_min_gb", "gpu").rows()
+    return [(cpu, round(ram * 1e9), gpu) for cpu, ram, gpu in rows]
