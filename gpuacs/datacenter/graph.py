@@ -115,7 +115,8 @@ def link_name(one: str, other: str) -> str:
 
 def is_networkx(value: object) -> bool:
     """Whoever made a graph has imported NetworkX, so nobody else need wait for it."""
-    return "networkx" in sys.modules and isinstance(value, sys.modules["networkx"].Graph)
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(value, networkx.Graph)
 
 
 def from_networkx(graph: Any, for_all: Attributes | None = None) -> Graph:

@@ -67,7 +67,7 @@ class Columns:
         return list(self.titles) or dict(self.mapped)
 
 
-def columns(given: Any) -> Columns | None:
+def named_columns(given: Any) -> Columns | None:
     from gpuacs.workload.readers.columns import meaning_of
 
     if isinstance(given, Columns | None):
@@ -91,7 +91,7 @@ def columns(given: Any) -> Columns | None:
     return Columns(tuple(as_name(title).partition("%")[0].strip() for title in titles))  # JobID%20
 
 
-def window(given: Any) -> tuple[Any, Any]:
+def time_window(given: Any) -> tuple[Any, Any]:
     if not isinstance(given, list | tuple) or len(given) != 2:
         raise ValueError(f"{quoted(given)} is not [from, until], as in [7d, 14d] or [7d, null]")
     opens, closes = TIME.parse(given[0] or 0), None if given[1] is None else TIME.parse(given[1])
@@ -118,14 +118,14 @@ class Traced(Section):
     format: Annotated[str, one_of("workload format", FORMATS)] | None = None
     columns: Annotated[
         Columns | None,
-        PlainValidator(columns),
+        PlainValidator(named_columns),
         PlainSerializer(Columns.spelled, when_used="unless-none"),
     ] = None
     decimal: Annotated[str, one_of("decimal mark", ("point", "comma"))] | None = None
     date_order: Annotated[str, one_of("date order", ("day_first", "month_first"))] | None = None
     lifetime: Seconds | None = None
 
-    window: Annotated[tuple[Seconds, Seconds | None], BeforeValidator(window)] | None = None
+    window: Annotated[tuple[Seconds, Seconds | None], BeforeValidator(time_window)] | None = None
     first: Annotated[int, whole(0, 2**63 - 1)] | None = None
     copies: Annotated[int, whole(1, MAX_ROWS)] = 1
     interval: Seconds = 0

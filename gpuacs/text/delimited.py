@@ -82,10 +82,10 @@ class Splitter:
         is_long = surplus > (MAX_COLUMNS if absorbed else 0)
         if len(ragged := rows.filter((is_short & ~pl.col(IS_TOTAL)) | is_long)):
             line, found = ragged[LINE][0], ragged["count"][0]
-            cause = f"has {found:,} cells, but the table has {width:,} columns"
+            cause = f"the table has {width:,} columns, but this row has {found:,}"
             if found > width:
-                cause += ". Leave out the columns of free text." if free else ". Quote any cell "
-                cause += "" if free else f"that holds {self.header.separator!r}."
+                quote = f"Quote any cell that holds {self.header.separator!r}"
+                cause += f". {'Leave out the columns of free text' if free else quote}."
             raise self.error(line, cause)
         rows = rows.with_columns(row.str.split(separator))
         return rows.select(

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,9 +38,9 @@ def read_start(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
-def check_size(path: Path, size: int, limit: int) -> None:
-    stored = path.stat().st_size
-    if max(size, stored) > limit:
+def check_size(path: Path, size: int, stored: int, limit: int) -> None:
+    """`size` bytes have come out of the first `stored` of the file."""
+    if max(size, path.stat().st_size) > limit:
         raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
     if size > max(ANY_RATIO_BYTES, stored * MAX_GZIP_RATIO):
         raise InputError(
@@ -53,7 +54,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
     with opened(path) as file:
         while chunk := file.read(MIB):
             size += len(chunk)
-            check_size(path, size, limit)
+            check_size(path, size, os.lseek(file.fileno(), 0, os.SEEK_CUR), limit)
             if size <= HELD_BYTES:
                 chunks.append(chunk)
     return b"".join(chunks) if size <= HELD_BYTES else read_start(path, size)

@@ -16,11 +16,12 @@ MAX_COLUMNS = 10_000
 
 @dataclass(frozen=True)
 class Style:
-    """What the user says of a table, where the table cannot."""
+    """What the user or the format says of a table, where the table cannot."""
 
     titles: tuple[str, ...] = ()  # of a table without a header
     decimal: str | None = None  # point or comma
     date_order: str | None = None  # day_first or month_first
+    is_whole: bool = False  # the format has no fractions, so 1,234 is thousands
 
 
 def folded(title: str) -> str:

@@ -10,6 +10,7 @@ from gpuacs.errors import quoted
 from gpuacs.text import units
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
+from gpuacs.text.header import folded
 from gpuacs.text.source import Source
 
 QUANTITY = re.compile(
@@ -18,6 +19,8 @@ QUANTITY = re.compile(
 SUFFIXES = {suffix: Fraction(1000) ** power for power, suffix in enumerate("num kMGTPE", -3)}
 SUFFIXES |= {f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)}
 GPU = re.compile(r"[^/]+/gpu|gpu\.intel\.com/(i915|xe)")
+RUNNERS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job", "Pod")
+KNOWN_KINDS = {folded(kind): kind for kind in (*RUNNERS, "AppGroup", "Node", "List")}
 
 
 class Resources(NamedTuple):
@@ -52,6 +55,14 @@ def resources(listed: Entry) -> Resources:
     )
 
 
+def kind_name(value: object) -> str:
+    """A misspelt kind would be skipped as one of no interest."""
+    kind = as_name(value)
+    if kind != (meant := KNOWN_KINDS.get(folded(kind), kind)):
+        raise ValueError(f'{quoted(kind)} is not a kind. Did you mean "{meant}"?')
+    return kind
+
+
 def objects(source: Source) -> Iterator[tuple[str, Entry]]:
     """Each object with its kind, from all documents and the lists in them."""
     document = source.document(many=True)
@@ -59,9 +70,9 @@ def objects(source: Source) -> Iterator[tuple[str, Entry]]:
         if fields is None:
             continue
         top = Entry(document, (index,), fields).expect()
-        kind = top.need("kind", as_name)
+        kind = top.need("kind", kind_name)
         if not kind.endswith("List") or "items" not in fields:
             yield kind, top
             continue
         for item in top.entries("items"):  # the API's own lists leave out their items' kind
-            yield item.get("kind", as_name, kind[:-4]) or item.need("kind", as_name), item
+            yield item.get("kind", kind_name, kind[:-4]) or item.need("kind", kind_name), item

@@ -33,7 +33,7 @@ def marks_shown(digits: pl.Series) -> set[str]:
 
 def decimal_mark(table: Table, name: str, digits: pl.Series) -> str:
     """As the user says, or the column shows, or else the rest of the table."""
-    if table.style and table.style.decimal:
+    if table.style.decimal:
         return table.style.decimal
     shown, doubtful = marks_shown(digits), digits.str.contains(EITHER)
     if not shown and doubtful.any():
@@ -46,8 +46,9 @@ def decimal_mark(table: Table, name: str, digits: pl.Series) -> str:
         table.refuse(~digits.str.contains(pattern("point")), name, cause)
     if table.header.separator != ";" and not shown:  # programs write 1.234, and mean a fraction
         doubtful &= digits.str.contains(",", literal=True)
-    advice = ", or set workload.decimal to point or comma" if table.style else ""
-    cause = f"may be a fraction or thousands. Write it without a thousands separator{advice}."
+    if table.style.is_whole:
+        return "comma" if digits.filter(doubtful).str.contains(".", literal=True).any() else "point"
+    cause = "may be a fraction or thousands. Set workload.decimal to point or comma."
     table.refuse(doubtful, name, cause)
     return "point"
 

@@ -10,10 +10,11 @@ from gpuacs.text import files
 from gpuacs.text.document import Document
 
 START_BYTES = 2**16
-PACKED = {
+UNREADABLE = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a workbook or a zip archive. Save its table as CSV.",
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "is compressed, but not with gzip. Unpack it first.",
     rb"(?s).{257}ustar[\x00 ]": "is a tar archive. Unpack it first.",
+    rb"\s*```": "begins with a Markdown code fence. Remove the lines of ```.",
     rb"version https://git-lfs": "is only a Git LFS pointer. Fetch the file with git lfs pull.",
 }
 
@@ -54,7 +55,7 @@ class Source:
         return InputError(f"{self.path}: {cause}")
 
     def check_readable(self) -> None:
-        for pattern, cause in PACKED.items():
+        for pattern, cause in UNREADABLE.items():
             if re.match(pattern, self.first_bytes):
                 raise self.error(cause)
         if not (self.is_parquet or self.start.strip() or self.content[START_BYTES:].strip()):

@@ -27,7 +27,7 @@ class Table:
 
     source: Source
     header: Header
-    style: Style | None  # None where the user has no settings for it
+    style: Style
     frame: pl.DataFrame
     tally: Tally
 
@@ -102,7 +102,7 @@ def read_table(
     source: Source,
     header: Header,
     wanted: Iterable[str],
-    style: Style | None = None,
+    style: Style,
     free_text: Collection[str] | None = None,
 ) -> Table:
     """Those of the `wanted` columns that there are. `free_text` is for text that quotes nothing."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gpuacs.text.numbers import Floats, amounts, first_known, within_limit
+from gpuacs.text.numbers import Floats, amounts, first_known, unrounded, within_limit
 from gpuacs.text.table import Table, mask
 from gpuacs.text.units import TIME
 
@@ -18,7 +18,7 @@ TIME_UNITS = TIME.units | {
     for plural in ("", "s")
 }
 SPAN = replace(TIME, examples="90, 1.5s, 2h or 01:30:00", units=TIME_UNITS)
-INSTANT = replace(SPAN, examples="90, 2h or 2024-01-31 14:05:00", most=2**62)
+INSTANT = replace(SPAN, examples="90, 2h or 2024-01-31 14:05:00")
 
 CLOCK = (
     r"^(?:(?P<days>[0-9]+)(?:-| days?,? ))?"
@@ -89,8 +89,8 @@ def date_parts(text: pl.Series) -> pl.DataFrame:
 def date_order(table: Table, name: str, parts: pl.DataFrame) -> str:
     """As the user says, or as a day past the 12th shows somewhere in the table."""
     doubtful = parts["order"].is_null() & parts["a"].is_not_null()
-    if not doubtful.any() or (table.style and table.style.date_order):
-        return (table.style and table.style.date_order) or "day_first"
+    if not doubtful.any() or table.style.date_order:
+        return table.style.date_order or "day_first"
     columns = table.frame.select(pl.col(pl.String)).iter_columns()
     dates = pl.concat(map(date_parts, columns)).filter(pl.col("order").is_null())
     day_first, month_first = (dates["a"] > 12).any(), (dates["b"] > 12).any()
@@ -151,7 +151,7 @@ def instants(table: Table, name: str, unit: float | None = None) -> Floats:
         column.dtype == pl.String and column.str.contains(":").any()
     ):
         return durations(table, name, unit)
-    values = amounts(table, name, INSTANT, unit)
+    values = np.rint(unrounded(table, name, INSTANT, unit))
     cause = "is above the limit of 10^11 s. For milliseconds, end the column's name in _ms."
     table.refuse(values > TIME.most, name, cause)
     return values

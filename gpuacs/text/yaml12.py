@@ -27,6 +27,13 @@ WORDS: dict[str, Any] = {"": None, "~": None} | {
 INTEGER = re.compile(r"[-+]?[0-9]{1,100}|0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
 FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 STRING_TAGS = ("!", "tag:yaml.org,2002:str")
+SLIPS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    "\xa0": "A no-break space is on this line or just above it: type an ordinary one.",
+    "^```": "Remove the lines of ```.",
+    "^ *//": "A comment starts with #, not //.",
+    r"(^|[:-] +)\{\{": "If this is a template, render it first.",
+}
 
 
 class YamlError(LineError):
@@ -151,6 +158,17 @@ class Builder:
         return found
 
 
+def advice(text: str, line: int, cause: str) -> str:
+    """The parser may notice a fault some lines after it."""
+    nearby = text.split("\n", line)[max(0, line - 3) : line]
+    for mark, fix in SLIPS.items():
+        if any(re.search(mark, each) for each in nearby):
+            return f". {fix}"
+    if "mapping values are not allowed" in cause:
+        return ". Check this line's indent, and that the key above it has no stray value."
+    return ""
+
+
 def load(text: str, lines: dict[KeyPath, int] | None = None, many: bool = False) -> Any:
     most_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
     try:
@@ -164,11 +182,7 @@ def load(text: str, lines: dict[KeyPath, int] | None = None, many: bool = False)
         cause = f"is not valid YAML: {error.problem}"
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" ({error.context}, from line {error.context_mark.line + 1})"
-        if "mapping values are not allowed" in cause:
-            cause += ". Check this line's indent, and that the key above it has no stray value"
-        if "\t" in "".join(text.split("\n")[line - 1 : line]):
-            cause += ". Indent with spaces, not tabs."
-        raise YamlError(line, cause) from None
+        raise YamlError(line, cause + advice(text, line, cause)) from None
     except (yaml.YAMLError, UnicodeError):
         control = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, control.start() if control else 0) + 1

@@ -28,7 +28,7 @@ def read(source: Source) -> tuple[Hosts, Tally]:
     header = header_of(source)
     if missing := [name for name in COLUMNS if not header.has(name)]:
         raise ValueError(f"is not an Alibaba node list: it lacks the columns {', '.join(missing)}")
-    table = read_table(source, header, COLUMNS)
+    table = read_table(source, header, COLUMNS, Style(is_whole=True))
     check_size(len(table), 0)
     names, gpu = table.distinct_names("sn"), np.nan_to_num(counts(table, "gpu"))
     cpu, ram = amounts(table, "cpu_milli", CPU, 1), amounts(table, "memory_mib", MEMORY, 2**20)

@@ -1,5 +1,7 @@
 """The pod lists of Alibaba's GPU cluster trace (cluster-trace-gpu-v2023)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpuacs.text.header import Header, find_header, folded
@@ -35,7 +37,7 @@ def read(source: Source, options: Options) -> Reading:
     ):
         if missing := [name for name in needed if not header.has(name)]:
             raise source.error(f"{cause}: it lacks the columns {', '.join(missing)}")
-    table = read_table(source, header, COLUMNS, options.style)
+    table = read_table(source, header, COLUMNS, replace(options.style, is_whole=True))
     names, tally = table.distinct_names("name"), table.tally
     created, scheduled, deleted = (instants(table, name) for name in TIMES)
     cpu, gpu = amounts(table, "cpu_milli", CPU, 1), counts(table, "num_gpu")

@@ -5,6 +5,7 @@ import numpy as np
 from gpuacs.errors import quoted
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry, numbers
+from gpuacs.text.header import folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
 from gpuacs.text.units import CPU, TIME, whole_number
@@ -12,7 +13,7 @@ from gpuacs.workload.assembly import from_jobs, in_order
 from gpuacs.workload.readers.native import by_name
 from gpuacs.workload.reading import Machine, Options, Reading
 
-DELAY_TYPES = ("delay", "DelayProfile")  # before Batsim 5, and since
+DELAY_TYPES = ("delay", "delayprofile")  # before Batsim 5, and since
 MOST_SECONDS, MOST_CORES = TIME.most // 10**6, CPU.most // 1000
 
 
@@ -29,7 +30,7 @@ def delays(top: Entry, jobs: list[Entry]) -> list[int]:
         if not profiles.has(name):
             raise job.error(f"{quoted(name)} is not among the profiles", "profile")
         profile = profiles.child(name)
-        if (kind := profile.need("type", as_name)) not in DELAY_TYPES:
+        if folded(kind := profile.need("type", as_name)) not in DELAY_TYPES:
             raise profile.error(
                 f"a profile of type {quoted(kind)} has no fixed runtime, since that depends on "
                 "Batsim's platform. Only delay profiles can be simulated."

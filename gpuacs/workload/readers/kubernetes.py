@@ -7,7 +7,7 @@ from functools import cached_property
 from gpuacs.errors import quoted
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
-from gpuacs.text.kubernetes import objects, quantity
+from gpuacs.text.kubernetes import RUNNERS, objects, quantity
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
 from gpuacs.text.units import BANDWIDTH, TIME, truth, whole_number
@@ -16,7 +16,6 @@ from gpuacs.workload.readers.pods import containers_of
 from gpuacs.workload.reading import Options, Reading
 from gpuacs.workload.table import NO_DEADLINE
 
-KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job", "Pod")
 WORKLOAD_LABEL = "appgroup.diktyo.x-k8s.io.workload"
 PLACEMENT_RULES = ("nodeName", "nodeSelector", "affinity", "topologySpreadConstraints")
 MAX_ROWS = 1_000_000  # containers and links; Kubernetes supports 300,000 containers a cluster
@@ -87,7 +86,7 @@ def collected(source: Source, tally: Tally) -> tuple[list[Member], list[Entry]]:
         tally.rows += 1
         if kind == "AppGroup":
             groups.append(entry)
-        elif kind not in KINDS:
+        elif kind not in RUNNERS:
             tally.skipped[f"of kind {kind[:60]}"] += 1
         elif members.setdefault((member := Member(kind, entry)).key, member) is not member:
             raise member.metadata.error(

@@ -15,6 +15,7 @@ from gpuacs.workload.reading import Options, Reading
 NEEDED = ("id", "submission_time", "duration", "cpu_count", "mem_capacity")
 COLUMNS = (*NEEDED, "gpu_count", "deadline", "parents", "cpu_usage")
 MILLISECOND = 1000
+EPOCH_SECONDS = 10**9, 2**31  # the years 2001 to 2038
 MOST_MIB_A_CORE = 2**17
 
 
@@ -64,6 +65,8 @@ def read(source: Source, options: Options) -> Reading:
     )
     if (parents := table.column("parents")).dtype == pl.List:
         tally.note("tasks that do not wait for their parents", kept & mask(parents.list.len() > 0))
+    if kept.any() and EPOCH_SECONDS[0] < submit[kept].min() / MILLISECOND < EPOCH_SECONDS[1]:
+        tally.notes.append("submission_time is read as milliseconds, though it looks like seconds")
     rows = in_order(submit, kept)
     first = submit[rows[0]] if len(rows) else 0
     workload = from_jobs(

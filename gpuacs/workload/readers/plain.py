@@ -164,7 +164,11 @@ def identities(cells: Cells) -> tuple[pl.Series, Int64s | None]:
     if not title:
         return pl.int_range(len(table), eager=True).cast(pl.String), None
     if cells.columns.keys() & {"container", "pod"}:
-        return (ids := table.names(title)), first_rows(ids)
+        ids = table.names(title).str.normalize("NFC")
+        alike = ids.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        what = "ids that differ from another only in spelling, taken as other requests"
+        table.tally.note(what, ids.n_unique() - alike.n_unique())
+        return ids, first_rows(ids)
     advice = (
         ". For a row per container, add a column named container; "
         "to number the jobs, set workload.columns.id=null."

@@ -71,7 +71,7 @@ def checked_header(source: Source, options: Options) -> Header:
 
 def without_steps(table: Table, id_column: str) -> Table:
     ids = table.names(id_column)
-    is_step = mask(ids.str.contains(".", literal=True))
+    is_step = mask(ids.str.contains(r"^[^.]+\.[^.]"))
     if table.has("timelimit"):  # a spreadsheet saves the step 7.0 as 7, but a step has no limit
         is_step |= mask(~ids.is_first_distinct() & table.text("timelimit").is_null())
     has_job = mask(ids.str.replace(r"\..*", "").is_in(ids.filter(~is_step).implode()))

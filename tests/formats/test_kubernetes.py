@@ -1,0 +1,149 @@
+import json
+import re
+import shlex
+
+import pytest
+
+from gpuacs import InputError
+from gpuacs.text import yaml12
+from gpuacs.text.kubernetes import quantity
+from tests.formats.samples import GIB, MIB, SITES, WORKLOADS, digest, example, facts, replay, times
+
+SHOP = WORKLOADS["kubernetes"]
+
+
+def container(name, cpu, **rest):
+    return {"name": name, "resources": {"requests": {"cpu": cpu}}} | rest
+
+
+def made(kind, name, spec=None, pod=None, **metadata):
+    pod = {"containers": [container("main", 1)]} | (pod or {})
+    spec = pod if kind == "Pod" else {"template": {"spec": pod}} | (spec or {})
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name} | metadata, "spec": spec}
+
+
+def listing(*items):
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+
+
+def test_an_application_is_one_request(file):
+    result = replay(file(SHOP))
+    assert times(result) == [("shop", 0, 86400, 86400)]
+    columns = "container", "pod", "cpu_min", "cpu_max", "ram_min_gb", "ram_max_gb"
+    assert result.containers.select(columns).rows() == [
+        ("web/0/server", "web/0", 0.5, 2, 256 * MIB / 1e9, GIB / 1e9),
+        ("web/1/server", "web/1", 0.5, 2, 256 * MIB / 1e9, GIB / 1e9),
+        ("db/0/postgres", "db/0", 4, 4, 8, 8),
+    ]
+    assert result.links.select("source", "target", "bandwidth_min_mbps").rows() == [
+        ("web/0/server", "db/0/postgres", 100),
+        ("web/1/server", "db/0/postgres", 100),
+    ]
+
+
+def test_documents_a_list_several_files_and_a_folder_are_the_same(file, tmp_path):
+    (folder := tmp_path / "app").mkdir()
+    (folder / "values.yaml").write_text("replicas: 3")
+    parts = [folder / f"{number}.yaml" for number in range(3)]
+    for path, text in zip(parts, SHOP.split("---"), strict=True):
+        path.write_text(f"---\n# a remark\n---\n{text}---\n")
+    as_list = file(listing(*yaml12.load(SHOP, many=True)))
+    assert {digest(parts), digest(folder), digest(as_list)} == {digest(file(SHOP))}
+
+
+def test_one_command_counts_the_copies_that_fit(cli, tmp_path):
+    """Each needs 5 cores, and the two usable nodes have 31.5."""
+    workloads, _, group = SHOP.rpartition("---")
+    for name, text in (("shop.yaml", workloads), ("g", group), ("nodes.json", SITES["kubernetes"])):
+        (tmp_path / name).write_text(text)
+    command = shlex.split(example("formats", "Kubernetes manifests", 1).replace("\\\n", ""))
+    done = cli(*command[1:], "--trace", "g", "--set", "scheduler.placement=first_fit", "--json")
+    summary = json.loads(done.stdout)
+    assert (summary["requests"], summary["accepted"], summary["link_utility"]) == (100, 6, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "thousandths"),
+    [
+        *[("100m", 100), (0.1, 100), ("1k", 10**6), ("1Ki", 1_024_000), ("1.5Mi", 1500 * MIB)],
+        *[("12e2", 1_200_000), ("1E-3", 1), ("+.5", 500), ("1100u", 2), ("1n", 1), ("1E", 10**21)],
+    ],
+)
+def test_quantities_round_up(text, thousandths):
+    assert quantity(text, 1000, 10**30) == thousandths
+
+
+@pytest.mark.parametrize(
+    ("pod", "cores"),
+    [
+        ({"initContainers": [container("a", 0.5), container("b", 1)]}, [1]),
+        ({"initContainers": [container("a", 3), container("b", 2)]}, [1, 2]),
+        ({"initContainers": [container("a", 1, restartPolicy="Always"), container("b", 3)]}, [1, 1, 2]),
+        ({"initContainers": [container("a", 3), container("b", 1, restartPolicy="Always")]}, [1, 1, 1]),
+        ({"overhead": {"cpu": "250m"}}, [1, 0.25]),
+        ({"resources": {"requests": {"cpu": 4}}}, [1, 3]),
+        ({"resources": {"limits": {"cpu": 4}}}, [1, 0]),
+    ],
+)  # fmt: skip
+def test_a_pod_takes_its_effective_request(file, pod, cores):
+    result = replay(file(listing(made("Pod", "p", pod=pod))))
+    assert result.containers["cpu_min"].to_list() == cores
+
+
+def test_jobs_run_their_parallel_pods_until_their_deadline(file):
+    with_gpu = {"containers": [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 2}}}]}
+    jobs = listing(
+        made("Job", "a", {"parallelism": 5, "completions": 2, "activeDeadlineSeconds": 60}),
+        made("Job", "b", {"completions": 9, "activeDeadlineSeconds": 90}, with_gpu),
+    )
+    result = replay(file(jobs))
+    assert result.containers.select("pod", "gpu").rows() == [("a/0", 0), ("a/1", 0), ("b/0", 2)]
+    assert times(result) == [("application", 0, 90, 90)]
+    assert times(replay(file(jobs), lifetime="2h"))[0][2] == 7200
+
+
+def test_a_clusters_dump_counts_no_pod_twice(file):
+    path = file(
+        listing(
+            made("Deployment", "web"),
+            made("Deployment", "web", namespace="test"),
+            made("Pod", "web-5d-x", ownerReferences=[{"kind": "ReplicaSet", "name": "web-5d"}]),
+            made("Pod", "done") | {"status": {"phase": "Succeeded"}},
+            made("Deployment", "off", {"replicas": 0}),
+            made("DaemonSet", "agent"),
+        )
+    )
+    pods = replay(path).containers["pod"].to_list()
+    assert pods == ["default/Deployment/web/0", "test/Deployment/web/0"]
+    reasons = (
+        "that a listed object owns",
+        "that have ended",
+        "with no replicas",
+        "of kind DaemonSet",
+    )
+    assert facts(path)["skipped"] == dict.fromkeys(reasons, 1)
+
+
+def test_an_app_group_finds_pods_by_their_label(file):
+    label = "    metadata: {labels: {appgroup.diktyo.x-k8s.io.workload: db}}\n    spec:"
+    text = SHOP.replace("  name: db\nspec:\n  template:\n    spec:", "  name: pg\nspec:\n  replicas: 2\n  template:\n" + label)  # fmt: skip
+    assert replay(file(text)).links["target"].to_list() == ["pg/0/postgres", "pg/1/postgres"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("256Mi", "256MB", 'f:12: spec.template.spec.containers[0].resources.requests.memory: "2'),
+        ("cpu: 500m", "cpu: 3", "f:12: spec.template.spec.containers[0].resources.requests: requ"),
+        ("requests:", "request:", 'unknown key. Did you mean "requests"?'),
+        ("replicas: 2", "replicas: no", 'f:6: spec.replicas: "no" is not a whole number'),
+        ("kind: Deployment\n", "kind: deployment\n", 'f:2: kind: "deployment" is not a kind. Did'),
+        ("kind: StatefulSet\n", "", "f:15: has no kind"),
+        ("StatefulSet\nmetadata:\n  name: db", "Deployment\nmetadata:\n  name: web", "defined twice"),
+        ("  name: db\n", "  name: pg\n", 'the AppGroup names "db", which no manifest here defines'),
+        ("replicas: 2", "replicas: {{ .Values.n }}", "f:6: a key must be plain text"),
+    ],
+)  # fmt: skip
+def test_a_faulty_manifest_is_refused_with_its_line(file, old, new, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        replay(file(SHOP.replace(old, new)))
