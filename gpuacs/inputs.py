@@ -123,7 +123,8 @@ class Inputs:
             yield "no server has a GPU, so the requests that need one are too large"
         if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
             yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
-        if settings.split or (trace.format.is_batch_log and not isinstance(site, Pool)):
+        has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # and not VMs or pods
+        if settings.split or (has_jobs and not isinstance(site, Pool)):
             _, pods = wide_jobs(workload, self.servers(site))
             if settings.split:
                 with blaming(trace):

@@ -12,24 +12,15 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError
+from gpuacs.text.files import blocks
 from gpuacs.text.header import MAX_COLUMNS, Header
 
 LINE = "#line"  # no folded name has a #
 IS_TOTAL = "#total"
-CHUNK_CHARACTERS = 2**22
 CHUNK_ROWS = 2**15
 UNIT_SEPARATOR = "\x1f"
 BLANK = r'^[\s,;|"\x00\x1a\x1f]*$'
 TOTAL = r"(?i)^[\s,;|\x1f]*(grand )?(totals?|sum):? *([,;|\t\x1f]|$)"
-
-
-def blocks(text: str, start: int) -> Iterator[str]:
-    """Whole lines, without the last one's end."""
-    while start < len(text):
-        end = text.find("\n", start + CHUNK_CHARACTERS)
-        end = len(text) if end < 0 else end
-        yield text[start:end]
-        start = end + 1
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from gpuacs.errors import InputError
 
 MIB = 2**20
 GZIP_MAGIC = b"\x1f\x8b"
+BLOCK_CHARACTERS = 4 * MIB
 HELD_BYTES = 128 * MIB
 ANY_RATIO_BYTES = 64 * MIB
 MAX_GZIP_RATIO = 200  # past that; real logs unpack to under 30 times their size
@@ -58,6 +59,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
             if size <= HELD_BYTES:
                 chunks.append(chunk)
     return b"".join(chunks) if size <= HELD_BYTES else read_start(path, size)
+
+
+def blocks(text: str, start: int = 0) -> Iterator[str]:
+    """Whole lines without the last one's end, so that a large text is never split all at once."""
+    while start < len(text):
+        end = text.find("\n", start + BLOCK_CHARACTERS)
+        end = len(text) if end < 0 else end
+        yield text[start:end]
+        start = end + 1
 
 
 def with_newlines(text: str) -> str:

@@ -9,7 +9,7 @@ import pytest
 from gpuacs import InputError, Scenario, simulate
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
-from gpuacs.text import delimited, yaml12
+from gpuacs.text import delimited, files, yaml12
 from tests.formats.samples import GIB, MIB, WORKLOADS, digest, example, facts, replay, sizes, times
 
 JOBS, CONTAINERS = WORKLOADS["table"], WORKLOADS["table of containers"]
@@ -128,7 +128,7 @@ def test_a_point_between_commas_is_a_decimal_point(file):
 @pytest.mark.parametrize("user", ["Noor", '"Noor,\nB"'])
 def test_a_table_read_in_pieces_keeps_its_rows_and_line_numbers(file, monkeypatch, user):
     text, whole = JOBS.replace("Noor", user), digest(file(JOBS))
-    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 9)
+    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 9)
     monkeypatch.setattr(delimited, "CHUNK_ROWS", 1)
     assert digest(file(text)) == whole
     with pytest.raises(InputError, match=f"f:{len(text.splitlines())}: "):

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from gpuacs.workload.reading import Machine, Options, Reading
 
 COLUMNS = 18
 AVERAGES = slice(5, 7)  # the columns of CPU time and memory used, which often have decimals
-SAMPLE_LINES = 1000
+SAMPLE_LINES = 100
 PARTIAL_STATUSES = (2, 3, 4)  # a piece of a job that was checkpointed or swapped out
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -37,9 +37,10 @@ class Column(IntEnum):
 
 
 def recognises(source: Source, options: Options) -> bool:
+    if re.match(r"\s*; +\w+: ", source.start):
+        return True
     _, fields = next(job_lines(source.start.split("\n")), (0, []))
-    has_header = bool(re.match(r"\s*; +\w+: ", source.start))
-    return has_header or (len(fields) == COLUMNS and all(map(NUMBER.fullmatch, fields)))
+    return len(fields) == COLUMNS and all(map(NUMBER.fullmatch, fields))
 
 
 def resembles(start: str) -> bool:
@@ -57,13 +58,17 @@ def stated_machine(start: str) -> Machine | None:
     return None
 
 
-def job_lines(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+def all_lines(text: str) -> Iterator[str]:
+    return (line for block in files.blocks(text) for line in block.split("\n"))
+
+
+def job_lines(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(lines, 1):
         if fields := line.partition(";")[0].split():
             yield number, fields
 
 
-def first_fault(lines: list[str], path: Path) -> InputError:
+def first_fault(lines: Iterable[str], path: Path) -> InputError:
     for number, fields in job_lines(lines):
         if len(fields) != COLUMNS:
             cause = f"has {len(fields)} columns; a job in an SWF log has {COLUMNS}"
@@ -77,7 +82,7 @@ def first_fault(lines: list[str], path: Path) -> InputError:
 
 
 def mostly_whole(lines: list[str]) -> Float64s:
-    """Whole numbers parse three times as fast. Raises if the first lines prove no guide."""
+    """Whole numbers parse three times as fast. The first lines tell which columns hold them."""
     sample = [fields for _, fields in islice(job_lines(lines), SAMPLE_LINES)]
     is_whole = ["." not in "".join(column) for column in zip(*sample, strict=True)]
     is_whole[AVERAGES] = False, False
@@ -86,20 +91,26 @@ def mostly_whole(lines: list[str]) -> Float64s:
     return np.array([rows[name] for name in kinds.names or ()], np.float64).T
 
 
-def read_rows(lines: list[str], path: Path) -> Float64s:
+def numbers_of(lines: list[str]) -> Float64s:
+    """A row for each job. Raises a ValueError."""
     if next(job_lines(lines), None) is None:
         return np.zeros((0, COLUMNS))
     try:
         with warnings.catch_warnings(action="error"):  # older NumPy warns, and drops a fraction
             rows = mostly_whole(lines)
     except (ValueError, Warning):
-        try:
-            rows = np.loadtxt(lines, comments=";", ndmin=2)
-        except ValueError:
-            raise first_fault(lines, path) from None
+        rows = np.loadtxt(lines, comments=";", ndmin=2)
     if rows.shape[1] != COLUMNS or not np.isfinite(rows).all():
-        raise first_fault(lines, path)
+        raise ValueError
     return rows
+
+
+def read_columns(text: str, path: Path) -> dict[Column, Float64s]:
+    try:
+        parts = [numbers_of(block.split("\n")).T[list(Column)] for block in files.blocks(text)]
+    except ValueError:
+        raise first_fault(all_lines(text), path) from None
+    return dict(zip(Column, np.concatenate(parts, axis=1), strict=True))
 
 
 def microseconds(seconds: Float64s) -> Int64s:
@@ -118,8 +129,8 @@ def repeats(values: Float64s, among: Mask) -> Mask:
 
 def read(source: Source, options: Options) -> Reading:
     path = source.path  # only its comments hold text, and those of old logs are in many encodings
-    lines = files.decode(source.content, path, "replace").split("\n")
-    columns = read_rows(lines, path).T
+    text = files.decode(source.content, path, "replace")
+    columns = read_columns(text, path)
     job, submit, runtime = columns[Column.JOB], columns[Column.SUBMIT], columns[Column.RUNTIME]
     asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]
     size = np.where(asked > 0, asked, columns[Column.PROCESSORS_GIVEN])
@@ -153,7 +164,7 @@ def read(source: Source, options: Options) -> Reading:
         ("the memory is above the limit of 100PB", memory > MEMORY.most),
     ):
         if (rows := np.flatnonzero(used & faulty)).size:
-            number, _ = next(islice(job_lines(lines), rows[0], None))
+            number, _ = next(islice(job_lines(all_lines(text)), rows[0], None))
             raise InputError(f"{path}:{number}: {cause}")
 
     rows = np.flatnonzero(used)
