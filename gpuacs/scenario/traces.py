@@ -68,7 +68,7 @@ class Columns:
 
 
 def named_columns(given: Any) -> Columns | None:
-    from gpuacs.workload.readers.columns import meaning_of
+    from gpuacs.workload.readers.plain.columns import meaning_of
 
     if isinstance(given, Columns | None):
         return given

@@ -1,6 +1,5 @@
 """Amounts with units, to and from the engine's integers."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -132,7 +131,7 @@ def plain_number(value: object, least: float, most: float) -> float:
 def in_unit(dimension: Dimension, unit: str, value: object) -> int:
     """A bare number, in a place that gives its unit."""
     number = unquoted(value)
-    if isinstance(number, bool) or not isinstance(number, Real) or not abs(number) < math.inf:
+    if isinstance(number, bool) or not isinstance(number, Real) or str(number) in ("nan", "inf"):
         raise ValueError(f"{quoted(value)} is not a number")
     return dimension.parse(f"{number}{unit}")
 

@@ -78,13 +78,19 @@ def test_quantities_round_up(text, thousandths):
     [
         ({"initContainers": [container("a", 0.5), container("b", 1)]}, [1]),
         ({"initContainers": [container("a", 3), container("b", 2)]}, [1, 2]),
-        ({"initContainers": [container("a", 1, restartPolicy="Always"), container("b", 3)]}, [1, 1, 2]),
-        ({"initContainers": [container("a", 3), container("b", 1, restartPolicy="Always")]}, [1, 1, 1]),
+        (
+            {"initContainers": [container("a", 1, restartPolicy="Always"), container("b", 3)]},
+            [1, 1, 2],
+        ),
+        (
+            {"initContainers": [container("a", 3), container("b", 1, restartPolicy="Always")]},
+            [1, 1, 1],
+        ),
         ({"overhead": {"cpu": "250m"}}, [1, 0.25]),
         ({"resources": {"requests": {"cpu": 4}}}, [1, 3]),
         ({"resources": {"limits": {"cpu": 4}}}, [1, 0]),
     ],
-)  # fmt: skip
+)
 def test_a_pod_takes_its_effective_request(file, pod, cores):
     result = replay(file(listing(made("Pod", "p", pod=pod))))
     assert result.containers["cpu_min"].to_list() == cores
@@ -126,7 +132,10 @@ def test_a_clusters_dump_counts_no_pod_twice(file):
 
 def test_an_app_group_finds_pods_by_their_label(file):
     label = "    metadata: {labels: {appgroup.diktyo.x-k8s.io.workload: db}}\n    spec:"
-    text = SHOP.replace("  name: db\nspec:\n  template:\n    spec:", "  name: pg\nspec:\n  replicas: 2\n  template:\n" + label)  # fmt: skip
+    text = SHOP.replace(
+        "  name: db\nspec:\n  template:\n    spec:",
+        "  name: pg\nspec:\n  replicas: 2\n  template:\n" + label,
+    )
     assert replay(file(text)).links["target"].to_list() == ["pg/0/postgres", "pg/1/postgres"]
 
 
@@ -139,11 +148,15 @@ def test_an_app_group_finds_pods_by_their_label(file):
         ("replicas: 2", "replicas: no", 'f:6: spec.replicas: "no" is not a whole number'),
         ("kind: Deployment\n", "kind: deployment\n", 'f:2: kind: "deployment" is not a kind. Did'),
         ("kind: StatefulSet\n", "", "f:15: has no kind"),
-        ("StatefulSet\nmetadata:\n  name: db", "Deployment\nmetadata:\n  name: web", "defined twice"),
+        (
+            "StatefulSet\nmetadata:\n  name: db",
+            "Deployment\nmetadata:\n  name: web",
+            "defined twice",
+        ),
         ("  name: db\n", "  name: pg\n", 'the AppGroup names "db", which no manifest here defines'),
         ("replicas: 2", "replicas: {{ .Values.n }}", "f:6: a key must be plain text"),
     ],
-)  # fmt: skip
+)
 def test_a_faulty_manifest_is_refused_with_its_line(file, old, new, message):
     with pytest.raises(InputError, match=re.escape(message)):
         replay(file(SHOP.replace(old, new)))

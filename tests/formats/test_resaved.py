@@ -1,4 +1,4 @@
-"""Each sample, saved again in seeded mixes of the ways that people and their programs save files."""
+"""Each sample, saved again in seeded mixes of the ways that people and programs save files."""
 
 import csv
 import gzip

@@ -66,9 +66,13 @@ def test_a_slow_host_has_a_slow_link(file):
         ({"memory": {"memorySize": 100}}, 100 * 2**20, [200, 400, 200]),
         ({"memory": {"memorySize": "4096 Bytes"}}, 4096, [200, 400, 200]),
         ({"powerModel": {"modelType": "constant", "power": "0.5 kW"}}, GB, [500, 500, 500]),
-        ({"cpuPowerModel": {"type": "sqrt", "idlePower": "32 Watts", "maxPower": 80}}, GB, [32, 80, 32]),
+        (
+            {"cpuPowerModel": {"type": "sqrt", "idlePower": "32 Watts", "maxPower": 80}},
+            GB,
+            [32, 80, 32],
+        ),
     ],
-)  # fmt: skip
+)
 def test_opendcs_other_spellings(file, host, ram, watts):
     host = {"cpu": {"coreCount": 1}, "memory": {"size": "1 GB"}} | host
     site = build({"file": file(json.dumps({"clusters": [{"count": 2, "hosts": [host]}]}))})

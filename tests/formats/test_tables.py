@@ -82,9 +82,12 @@ def column(file, name, cells, separator=";", **keys):
         (["1,5", "1.234", "1.234,5", "2 000"], [1.5, 1234, 1234.5, 2000]),
         (["1.5", "1,234", "1'234.5", "1e3"], [1.5, 1234, 1234.5, 1000]),
         (["1,234", "0,125"], [1.234, 0.125]),
-        (["90 min", "2 hours", "01:02:03", "1-00:00:01", "2 days 00:00:00"], [5400, 7200, 3723, 86401, 172800]),
+        (
+            ["90 min", "2 hours", "01:02:03", "1-00:00:01", "2 days 00:00:00"],
+            [5400, 7200, 3723, 86401, 172800],
+        ),
     ],
-)  # fmt: skip
+)
 def test_numbers_and_durations_as_people_write_them(file, cells, seconds):
     assert column(file, "runtime", cells) == seconds
 
@@ -141,6 +144,7 @@ FAULTS = [
     (JOBS.replace("86400", '"8,64"'), ':3: column "runtime": "8,64" has a decimal comma, but'),
     (JOBS.replace("Noor", '"Noor'), ":3: a quoted cell does not end properly"),
     (JOBS.replace("03-15", "02-30"), ':4: column "submit": "2024-02-30 11:00:00" is not a date'),
+    (JOBS.replace("2024-", "24-"), ':2: column "submit": "24-03-14 09:00:00" is not a date'),
     (JOBS.replace("ram_gb", "ram"), ':2: column "ram": "1.5" needs a unit'),
     (JOBS.replace("2048", "2G"), ':3: column "ram_gb": "2G" is ambiguous'),
     (JOBS.replace("plot", "train"), ':4: column "id": "train" is in an earlier row too'),

@@ -1,1 +1,1 @@
-"""A module for each format, with the two functions of `reading.Reader`. `formats` lists them."""
+"""A module or package for each format, with the two functions of `reading.Reader`."""

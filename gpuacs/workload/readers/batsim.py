@@ -18,7 +18,7 @@ MOST_SECONDS, MOST_CORES = TIME.most // 10**6, CPU.most // 1000
 
 
 def recognises(source: Source, options: Options) -> bool:
-    return source.has_keys("jobs|profiles", "nb_res|subtime|type")
+    return "{" in source.start and source.has_keys("jobs|profiles", "nb_res|subtime|type")
 
 
 def delays(top: Entry, jobs: list[Entry]) -> list[int]:

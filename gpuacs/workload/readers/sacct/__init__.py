@@ -11,12 +11,12 @@ from gpuacs.text.source import Source
 from gpuacs.text.table import Table, mask, read_table
 from gpuacs.text.times import MINUTE, durations, elapsed, instants, refuse_serial_days
 from gpuacs.workload.assembly import from_jobs, in_order
-from gpuacs.workload.readers import slurm
+from gpuacs.workload.readers.sacct import fields
 from gpuacs.workload.reading import Machine, Options, Reading
 
 IDS = ("jobid", "jobidraw")
 TIMES = ("submit", "start", "end", "elapsed", "elapsedraw", "timelimit", "timelimitraw")
-COLUMNS = (*IDS, *TIMES, "state", "nodelist", *slurm.SIZE_COLUMNS)
+COLUMNS = (*IDS, *TIMES, "state", "nodelist", *fields.SIZE_COLUMNS)
 FREE_TEXT = {"jobname", "constraints", "submitline", "workdir", "extra", "stdin", "stdout"}
 FREE_TEXT |= {"stderr", "comment", "admincomment", "systemcomment"}
 XDMOD = (
@@ -44,7 +44,7 @@ def recognises(source: Source, options: Options) -> bool:
         return bool(BARE_ROW.match(source.start))
     names = set(header.names)
     is_plain = names & {"runtime", "duration", "cpu", "cpus", "cores"}
-    is_slurms = names & set(slurm.CPU_COLUMNS) or (header.separator == "|" and names & set(TIMES))
+    is_slurms = names & set(fields.CPU_COLUMNS) or (header.separator == "|" and names & set(TIMES))
     return bool(names & set(IDS) and is_slurms and not is_plain)
 
 
@@ -62,7 +62,7 @@ def checked_header(source: Source, options: Options) -> Header:
             "Elapsed, nor Start and End",
             names & {"elapsed", "elapsedraw"} or header.has(*TIMES[1:3]),
         ),
-        ("NCPUS, nor AllocTRES", names & set(slurm.CPU_COLUMNS)),
+        ("NCPUS, nor AllocTRES", names & set(fields.CPU_COLUMNS)),
     ):
         if not is_there:
             raise source.error(f"has no column {needed}. Export it with {EXPORT}")
@@ -109,7 +109,7 @@ def read(source: Source, options: Options) -> Reading:
     refuse_serial_days(table, "submit", submit)
     stated = (durations(table, name, slurm=True) for name in ("elapsedraw", "elapsed"))
     runtime = elapsed(table, "start", "end", first_known(*stated))
-    cores, ram, gpu = slurm.sizes(table)
+    cores, ram, gpu = fields.sizes(table)
     state, ids = table.text("state"), table.text(id_column)
     gave_up = mask(state.str.contains("(?i)^(CA|PENDING|PD|DEADLINE|DL)")) & ~(runtime > 0)
     no_nodes = mask(table.text("nodelist") == "None assigned")
@@ -125,7 +125,7 @@ def read(source: Source, options: Options) -> Reading:
             "that repeat an earlier row": ~mask(records.to_struct().is_first_distinct()),
         }
     )
-    rows, names = slurm.tasks(table, id_column, in_order(submit, kept))
+    rows, names = fields.tasks(table, id_column, in_order(submit, kept))
     first = submit[rows[0]] if len(rows) else 0
     workload = from_jobs(
         tally,

@@ -1,0 +1,105 @@
+"""A plain table, with a row for each job or for each container."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuacs.text.header import Header, find_header, folded, widest
+from gpuacs.text.numbers import counts
+from gpuacs.text.source import Source
+from gpuacs.text.table import read_table
+from gpuacs.text.units import CPU, MEMORY
+from gpuacs.workload.assembly import from_jobs, in_order, whole
+from gpuacs.workload.readers.plain.cells import Cells
+from gpuacs.workload.readers.plain.columns import BY_FOLDED, Column, chosen
+from gpuacs.workload.readers.plain.containers import identities, shared, with_containers
+from gpuacs.workload.reading import Options, Reading
+
+SIZES = {"cpu", "cpu_max", "ram", "ram_max", "gpu"}
+
+
+def header_of(source: Source, options: Options) -> Header | None:
+    mapped = {folded(title) for _, title in options.column_map if title}
+    return find_header(source, BY_FOLDED.keys() | mapped, options.style)
+
+
+def recognises(source: Source, options: Options) -> bool:
+    return header_of(source, options) is not None
+
+
+def columns_of(source: Source, header: Header, options: Options) -> dict[str, Column]:
+    try:
+        columns = chosen(header, options.column_map)
+    except ValueError as error:
+        raise source.error(str(error)) from None
+    if "runtime" in columns or not {"start", "end"} <= columns.keys():
+        columns = {key: column for key, column in columns.items() if key not in ("start", "end")}
+    is_told = any(BY_FOLDED[folded(key)].quantity == "submit" for key, _ in options.column_map)
+    for quantity, lack, is_there in (
+        (
+            "runtime",
+            "times: no runtime or walltime",
+            columns.keys() & {"runtime", "walltime", "end"},
+        ),
+        ("cpu", "sizes: no cpu, ram or gpu", columns.keys() & SIZES),
+        (
+            "submit",
+            "submit times",
+            "submit" in columns or is_told or not unread(header, columns).titles,
+        ),
+    ):
+        if not is_there:
+            otherwise = " (or =null, for all at once)" if quantity == "submit" else ""
+            raise source.error(
+                f"has no {lack} among its columns ({header.listed()}). "
+                f"If one has another name, set workload.columns.{quantity}=NAME{otherwise}."
+            )
+    return columns
+
+
+def unread(header: Header, columns: dict[str, Column]) -> Header:
+    read = {"", *(folded(column.title) for column in columns.values())}
+    return Header(tuple(title for title in header.titles if folded(title) not in read))
+
+
+def read(source: Source, options: Options) -> Reading:
+    if not (header := header_of(source, options) or widest(source)):
+        raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
+    columns = columns_of(source, header, options)
+    table = read_table(source, header, (each.title for each in columns.values()), options.style)
+    cells, tally = Cells(table, columns), table.tally
+    (ids, request), timing = identities(cells), cells.timing()
+    sizes = dict(zip(("cpu_min", "cpu_max"), cells.range("cpu", CPU), strict=True))
+    sizes |= zip(("ram_min", "ram_max"), cells.range("ram", MEMORY), strict=True)
+    gpu = counts(table, cells["gpu"].title)
+    sizes["gpu"] = np.ceil(gpu)
+    unsized = np.logical_and.reduce([np.isnan(values) for values in sizes.values()])
+    if request is not None:
+        timing = {key: shared(cells, key, values, request) for key, values in timing.items()}
+        unsized = np.bincount(request, ~unsized, len(table))[request] == 0
+    kept = tally.sift(
+        {
+            "with no submit time": np.isnan(timing["submit"]),
+            "with no runtime": np.isnan(timing["runtime"]),
+            "with no size": unsized,
+        }
+    )
+    rows = heads = in_order(timing["submit"], kept)
+    if request is not None:
+        rows = rows[np.lexsort((request[rows], timing["submit"][rows]))]
+        heads = rows[request[rows] == rows]
+    workload = from_jobs(tally, heads, ids.gather(heads).to_list(), cpu=sizes["cpu_min"], **timing)
+    if request is not None:
+        workload = with_containers(cells, workload, rows, request)
+    for quantity in ("cpu", "ram"):
+        if quantity in columns:
+            tally.note(
+                f"rows with no {quantity}, taken as 0", np.isnan(sizes[f"{quantity}_min"][rows])
+            )
+    tally.note("rows that ask for part of a GPU, rounded up to a whole one", gpu[rows] % 1 > 0)
+    if "submit" not in columns:
+        tally.notes.append("there are no submit times, so all requests arrive at 0")
+    if ignored := unread(header, columns).listed():
+        tally.notes.append(f"columns that are not read: {ignored}")
+    amounts_of = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
+    return Reading(replace(workload, **amounts_of), tally)  # type: ignore[arg-type]
