@@ -12,11 +12,12 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.text.files import blocks
+from gpuacs.text import files
 from gpuacs.text.header import MAX_COLUMNS, Header
 
 LINE = "#line"  # no folded name has a #
 IS_TOTAL = "#total"
+MAX_LINE = files.BLOCK_CHARACTERS
 CHUNK_ROWS = 2**15
 UNIT_SEPARATOR = "\x1f"
 BLANK = r'^[\s,;|"\x00\x1a\x1f]*$'
@@ -33,15 +34,24 @@ class Splitter:
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}:{line}: {cause}")
 
+    def blocks(self, text: str, start: int) -> Iterator[str]:
+        """Only a block's last line can be long, and splitting it takes 16 times its size."""
+        for block in files.blocks(text, start):
+            start += len(block) + 1
+            if len(block) - block.rfind("\n") - 1 > MAX_LINE:
+                cause = f"is longer than the limit of {MAX_LINE:,} characters"
+                raise self.error(text.count("\n", 0, start - 1) + 1, cause)
+            yield block
+
     def plain_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
         line = self.header.lines + 1
-        for block in blocks(text, start):
+        for block in self.blocks(text, start):
             rows = pl.Series("row", [block]).str.split("\n").explode().to_frame()
             yield rows.with_row_index(LINE, line)
             line += len(rows)
 
     def quoted_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
-        lines = (f"{line}\n" for block in blocks(text, start) for line in block.split("\n"))
+        lines = (f"{line}\n" for block in self.blocks(text, start) for line in block.split("\n"))
         separator = self.header.separator
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 

@@ -45,6 +45,7 @@ def test_every_limit_refuses_under_a_cap_of_2_gb(file):
         ),
         ({"workload.trace": str(sparse), "datacenter.k": 2}, "limit of 1,024 MiB"),
         ({"workload.trace": str(tall)}, "has 50,000,001 rows; the limit is 50,000,000"),
+        (trace("runtime,cpu\n1,1\n" + "," * 50 * MIB), ":3: is longer than the limit of 4,194,304"),
         (trace(f"apiVersion: v1\n{LAUGHS}"), "aliases repeat more than the limit"),
         (trace("apiVersion: v1\nspec: " + "[" * 10**6), "deeper than the limit of 128"),
         (trace(shop.replace("replicas: 2", "replicas: 2e9")), "the limit is 1,000,000"),
