@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,10 @@ from gpuacs.errors import InputError
 
 MIB = 2**20
 GZIP_MAGIC = b"\x1f\x8b"
+BLOCK_CHARACTERS = 4 * MIB
+HELD_BYTES = 128 * MIB
+ANY_RATIO_BYTES = 64 * MIB
+MAX_GZIP_RATIO = 200  # past that; real logs unpack to under 30 times their size
 
 
 @contextmanager
@@ -34,15 +39,39 @@ def read_start(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
+def check_size(path: Path, size: int, stored: int, limit: int) -> None:
+    """`size` bytes have come out of the first `stored` of the file."""
+    if max(size, path.stat().st_size) > limit:
+        raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
+    if size > max(ANY_RATIO_BYTES, stored * MAX_GZIP_RATIO):
+        raise InputError(
+            f"{path}: unpacks to more than the limit of {MAX_GZIP_RATIO} times its size"
+        )
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
+    """A large file is measured before it is held, so that refusing it takes little memory."""
     chunks, size = [], 0
     with opened(path) as file:
         while chunk := file.read(MIB):
-            chunks.append(chunk)
             size += len(chunk)
-            if max(size, path.stat().st_size) > limit:
-                raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
-    return b"".join(chunks)
+            check_size(path, size, os.lseek(file.fileno(), 0, os.SEEK_CUR), limit)
+            if size <= HELD_BYTES:
+                chunks.append(chunk)
+    return b"".join(chunks) if size <= HELD_BYTES else read_start(path, size)
+
+
+def blocks(text: str, start: int = 0) -> Iterator[str]:
+    """Whole lines without the last one's end, so that a large text is never split all at once."""
+    while start < len(text):
+        end = text.find("\n", start + BLOCK_CHARACTERS)
+        end = len(text) if end < 0 else end
+        yield text[start:end]
+        start = end + 1
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode(content: bytes, path: Path, errors: str = "strict") -> str:
@@ -53,4 +82,4 @@ def decode(content: bytes, path: Path, errors: str = "strict") -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_newlines(text)

@@ -10,10 +10,11 @@ from typing import Any
 
 import yaml
 
-from gpuacs.errors import quoted
+from gpuacs.errors import LineError, quoted
 
 MAX_DEPTH = 32
-TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH}"
+MAX_STREAM_DEPTH = 128  # the schemas among Kubernetes manifests go deeper than anything of ours
+TOO_DEEP = "is nested deeper than the limit of {}"
 MAX_ALIASED_VALUES = 10_000_000
 
 KeyPath = tuple[str | int, ...]
@@ -26,11 +27,17 @@ WORDS: dict[str, Any] = {"": None, "~": None} | {
 INTEGER = re.compile(r"[-+]?[0-9]{1,100}|0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
 FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 STRING_TAGS = ("!", "tag:yaml.org,2002:str")
+SLIPS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    "\xa0": "A no-break space is on this line or just above it: type an ordinary one.",
+    "^```": "Remove the lines of ```.",
+    "^ *//": "A comment starts with #, not //.",
+    r"(^|[:-] +)\{\{": "If this is a template, render it first.",
+}
 
 
-class YamlError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        self.line, self.cause = line, cause
+class YamlError(LineError):
+    pass
 
 
 class SpelledInt(int):
@@ -65,8 +72,8 @@ def line_of(event: Any) -> int:
 class Builder:
     """Builds dicts with string keys, lists and scalars, and notes each value's line if asked."""
 
-    def __init__(self, events: Iterator[Any], lines: dict[KeyPath, int] | None) -> None:
-        self.events, self.lines = events, lines
+    def __init__(self, events: Iterator[Any], lines: dict[KeyPath, int] | None, most: int) -> None:
+        self.events, self.lines, self.most_depth = events, lines, most
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, its size and its height
         self.built = self.aliased = self.deepest = 0
 
@@ -91,8 +98,8 @@ class Builder:
         return value
 
     def reach(self, event: Any, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise YamlError(line_of(event), TOO_DEEP)
+        if depth > self.most_depth:
+            raise YamlError(line_of(event), TOO_DEEP.format(self.most_depth))
         self.deepest = max(self.deepest, depth)
 
     def alias(self, event: Any, path: KeyPath) -> Any:
@@ -141,21 +148,41 @@ class Builder:
                 found = value
         return found
 
+    def all_documents(self) -> list[Any]:
+        found: list[Any] = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                if self.lines is not None:
+                    self.lines[len(found),] = line_of(event)
+                found.append(self.value(event, (len(found),)))
+        return found
 
-def load(text: str, lines: dict[KeyPath, int] | None = None) -> Any:
+
+def advice(text: str, line: int, cause: str) -> str:
+    """The parser may notice a fault some lines after it."""
+    nearby = text.split("\n", line)[max(0, line - 3) : line]
+    for mark, fix in SLIPS.items():
+        if any(re.search(mark, each) for each in nearby):
+            return f". {fix}"
+    if "mapping values are not allowed" in cause:
+        return ". Check this line's indent, and that the key above it has no stray value."
+    return ""
+
+
+def load(text: str, lines: dict[KeyPath, int] | None = None, many: bool = False) -> Any:
+    most_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
     try:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        return Builder(events, lines).only_document()
+        builder = Builder(events, lines, most_depth)
+        return builder.all_documents() if many else builder.only_document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # the scanner looks ahead of the builder
-            raise YamlError(line, TOO_DEEP) from None
+            raise YamlError(line, TOO_DEEP.format(most_depth)) from None
         cause = f"is not valid YAML: {error.problem}"
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" ({error.context}, from line {error.context_mark.line + 1})"
-        if "\t" in "".join(text.split("\n")[line - 1 : line]):
-            cause += ". Indent with spaces, not tabs."
-        raise YamlError(line, cause) from None
+        raise YamlError(line, cause + advice(text, line, cause)) from None
     except (yaml.YAMLError, UnicodeError):
         control = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, control.start() if control else 0) + 1
