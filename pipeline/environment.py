@@ -1,8 +1,17 @@
-"""Setting environment variables for a while, for libraries that read nothing else."""
+"""Environment variables, for child processes and for libraries that read nothing else."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+
+
+def import_path() -> str:
+    """A PYTHONPATH on which a child finds this gpuacs, whatever its working folder."""
+    paths = [os.path.realpath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+    if (root := Path(__file__).parents[1]).name not in ("site-packages", "dist-packages"):
+        paths.insert(0, str(root))
+    return os.pathsep.join(path for path in paths if not Path(path, "pipeline.py").exists())
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The tables of a sweep's runs."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, QUANTITIES
 from gpuacs.results.metrics import COUNTS, METRICS
+from gpuacs.version import __version__
 from pipeline.execution.worker import Outcome
 from pipeline.labels import brief
 from pipeline.study import Study
@@ -28,9 +29,16 @@ SCHEMA = pl.Schema(
         "gpuacs_version": pl.String,
         "input_hash": pl.String,
         "backend": pl.String,
+        "device": pl.String,  # since format 2
         "engine_seconds": pl.Float64,
     }
     | {name: pl.Int64 if name in COUNTS else pl.Float64 for name in METRICS}
+)
+CIRCUMSTANCES = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # when it ran
+PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
+AS_KEPT = {name: f"{name}_percentiles" for name in QUANTITIES}  # a metric may have the bare name
+KEPT = pl.Schema(
+    SCHEMA | CIRCUMSTANCES | {AS_KEPT[name]: kind for name, kind in PERCENTILES.items()}
 )
 
 
@@ -61,35 +69,31 @@ def labels(study: Study) -> pl.DataFrame:
     )
 
 
-def runs_table(
-    study: Study, given: Inputs, outcomes: Mapping[tuple[int, int], Outcome]
-) -> pl.DataFrame:
-    """A row for each run, in the study's order whatever order they finished in."""
-    jobs, rows = sorted(outcomes), []
-    for index, repetition in jobs:
-        outcome = outcomes[index, repetition]
-        scenario = study.configurations[index].repetition(repetition)
+def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
+    """A row for each of these runs, with each quantity's percentiles or null."""
+    rows = []
+    for number, outcome in ended:
+        scenario, configuration = study.scenario(number), study.configuration_of(number)
         inputs = outcome.summary.get("input_hash") or given.hash_of(scenario)
         rows.append(
             {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
-            | {"status": outcome.status, "error": outcome.error}
+            | {"status": outcome.status, "error": outcome.error, "gpuacs_version": __version__}
+            | {"configuration": configuration.name, "time_limit": study.time_limit}
             | outcome.summary
         )
-    table = pl.DataFrame(rows, schema=SCHEMA)
-    named = labels(study)[[index for index, _ in jobs]]
-    return table.select("run_id").hstack(named).hstack(table.drop("run_id"))
-
-
-def distributions_table(
-    runs: pl.DataFrame, outcomes: Mapping[tuple[int, int], Outcome]
-) -> pl.DataFrame:
-    """A row for each of `runs`, with each quantity's percentiles or null."""
-    table = runs.select("run_id", "configuration", "seed")
-    found = [outcomes[job].percentiles for job in sorted(outcomes)]
+    columns = pl.DataFrame(rows, schema=SCHEMA | CIRCUMSTANCES).get_columns()
     nothing = np.zeros(len(LEVELS), np.float32).tobytes()
+    found = [outcome.percentiles for _, outcome in ended]
     for name in QUANTITIES:
         known = pl.Series([name in each for each in found])
         packed = b"".join(each.get(name, nothing) for each in found)
         values = pl.Series(np.frombuffer(packed, np.float32).reshape(len(found), -1))
-        table = table.with_columns(pl.when(known).then(values).alias(name))
-    return table
+        columns.append(pl.select(pl.when(known).then(values).alias(AS_KEPT[name])).to_series())
+    return pl.DataFrame(columns)
+
+
+def study_tables(study: Study, kept: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The runs and their distributions, from a kept row for each run in the study's order."""
+    named = labels(study)[np.arange(study.runs) // study.repetitions]
+    runs = kept.select("run_id").hstack(named).hstack(kept.select(*SCHEMA).drop("run_id"))
+    return runs, runs.select("run_id", "configuration", "seed").hstack(kept.select(**AS_KEPT))

@@ -1,5 +1,6 @@
 """A sweep's folder. It is the record; MLflow is a view of it."""
 
+import io
 import json
 import re
 from dataclasses import asdict, dataclass
@@ -14,8 +15,9 @@ from pipeline.conditions import Condition, conditions
 from pipeline.question import Question
 from pipeline.study import Study
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no parts, and no device in runs.parquet
 MANIFEST = "sweep.json"
+PARTS = "parts"
 FILES = ("study.yaml", "runs.parquet", "distributions.parquet", "summary.parquet", "summary.csv")
 
 
@@ -55,6 +57,13 @@ def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
 
 
+def as_parquet(table: pl.DataFrame, **metadata: str) -> bytes:
+    """Python writes the file, since Polars's errors do not say that a disk is full."""
+    content = io.BytesIO()
+    table.rechunk().write_parquet(content, metadata=metadata or None)
+    return content.getvalue()
+
+
 def save(result: SweepResult, study: Study, distributions: pl.DataFrame) -> None:
     manifest = Manifest(
         FORMAT_VERSION, __version__, study.name, study.question, study.changes, conditions(study)
@@ -62,7 +71,7 @@ def save(result: SweepResult, study: Study, distributions: pl.DataFrame) -> None
     with sweep_folder(result.folder).writing() as draft:
         (draft / MANIFEST).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
         (draft / "study.yaml").write_text(yaml12.dump(study.settings()), "utf-8")
-        result.runs.write_parquet(draft / "runs.parquet")
-        distributions.write_parquet(draft / "distributions.parquet")
-        result.summary.write_parquet(draft / "summary.parquet")
-        for_spreadsheets(result.summary).write_csv(draft / "summary.csv")
+        tables = {"runs": result.runs, "distributions": distributions, "summary": result.summary}
+        for name, table in tables.items():
+            (draft / f"{name}.parquet").write_bytes(as_parquet(table))
+        (draft / "summary.csv").write_bytes(for_spreadsheets(result.summary).write_csv().encode())

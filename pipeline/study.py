@@ -51,6 +51,18 @@ class Study:
     def runs(self) -> int:
         return len(self.configurations) * self.repetitions
 
+    @property
+    def is_timing(self) -> bool:
+        """Times from two kinds of device cannot be compared, so such a study keeps to one."""
+        return self.question.metric == "engine_seconds"
+
+    def configuration_of(self, run: int) -> Configuration:
+        return self.configurations[run // self.repetitions]
+
+    def scenario(self, run: int) -> Scenario:
+        """Runs are numbered through each configuration's repetitions in turn."""
+        return self.configuration_of(run).repetition(run % self.repetitions)
+
     def settings(self) -> dict[str, Any]:
         """A study that gives the same runs from any folder: a variant for each configuration."""
         return {

@@ -1,36 +1,42 @@
-"""A sweep from start to end: validate, run on Ray, aggregate, store, report, track."""
+"""A sweep from start to end: validate, run what is missing, aggregate, store, report, track."""
 
+import errno
 import logging
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
 from polars.exceptions import PanicException
 
 from gpuacs.backends import cpu
-from gpuacs.engine.features import Feature
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
+from gpuacs.results.folder import DRAFT
 from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
 from pipeline import statistics, store
-from pipeline.execution.cluster import connection
-from pipeline.execution.worker import Outcome
-from pipeline.records import distributions_table, runs_table
-from pipeline.report.page import Report
+from pipeline.errors import PipelineError
+from pipeline.execution import cluster, jobs
+from pipeline.resume.lock import sole_use
+from pipeline.resume.tally import Tally
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
-from pipeline.tracking.client import ensure_store, mlflow_client
+from pipeline.tracking.entries import Entry, configuration_entry, files_entry
 from pipeline.tracking.location import Location
-from pipeline.tracking.logger import track
+from pipeline.tracking.tracker import Tracker
+from pipeline.wording import counted
 
 log = logging.getLogger("gpuacs")
 
 MAX_WORKERS = 100_000
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+Watcher = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -56,73 +62,133 @@ class Sweep:
         backend: str,
     ) -> "Sweep":
         check_backend(backend)
-        if backend == "auto" and study.question.metric == "engine_seconds":
-            backend = "cpu"  # times from two kinds of device cannot be compared
+        if backend == "auto" and study.is_timing:
+            backend = "cpu"
         try:
             workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
         except ValueError as error:
             raise InputError(f"workers: {error}") from None
         inputs = Inputs.read([each.scenario for each in study.configurations])
         folder = store.default_folder(study.name) if out is None else Path(out)
-        return cls(study, inputs, folder, Location.of(tracking_uri), address, workers, backend)
+        tracking = Location.of(tracking_uri)
+        jobs.check_lasting(folder, tracking.sqlite_file)
+        address = None if address == "local" else address or jobs.address()
+        return cls(study, inputs, folder, tracking, address, workers, backend)
 
-    def run(self, watch: Callable[[int, int], None] | None = None) -> SweepResult:
+    @contextmanager
+    def opened(self) -> Iterator["Session"]:
+        """Take the folder for this sweep alone, and find what it holds."""
+        folder = store.sweep_folder(self.folder.absolute())
         store.sweep_folder(self.folder).check()
         store.sweep_folder(self.folder).check_report()
-        features = Preparer(self.inputs).features(
-            each.scenario for each in self.study.configurations
-        )
-        with ThreadPoolExecutor(1) as beside:
-            beside.submit(ensure_store, self.tracking)  # while a core is idle; a fault shows later
-            if not self.address:
-                cpu.prepare(features)  # once here, not once in every actor
-            with connection(self.address, self.workers, self.inputs.nbytes):
-                beside.submit(self.warm_up)
-                outcomes = self.outcomes(features, watch)
-        runs = runs_table(self.study, self.inputs, outcomes)
-        result = SweepResult(self.study.name, self.folder, runs, statistics.summarise(runs))
-        store.save(result, self.study, distributions_table(runs, outcomes))
+        try:
+            with sole_use(folder.path):
+                for left_by_a_crash in folder.path.glob(f"{DRAFT}{'?' * 8}"):
+                    shutil.rmtree(left_by_a_crash, ignore_errors=True)
+                with closing(Session(self, folder.path)) as session:
+                    yield session
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+            raise PipelineError(
+                f"{error.filename or self.folder}: cannot be written: {error.strerror}. What was "
+                f"saved in {self.folder} is safe. Make room, and run the same command again."
+            ) from None
+
+
+class Session:
+    """Call `run`, `report` and `track`, in that order."""
+
+    def __init__(self, sweep: Sweep, folder: Path) -> None:
+        self.sweep, self.study, self.folder = sweep, sweep.study, folder
+        self.keys: dict[int, str] = {}
+        self.tracker = Tracker(sweep.tracking, sweep.study.name)  # it is slow to start, so first
+        try:
+            self.tally = Tally(sweep.study, sweep.inputs, folder, sweep.backend)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.tracker.stop()
+
+    def entry(self, index: int) -> Entry:
+        entry = configuration_entry(self.study, index, self.tally.runs_of(index))
+        self.keys[index] = entry.key
+        return entry
+
+    def announce(self) -> None:
+        for index in self.tally.newly_complete():
+            self.tracker.add(partial(self.entry, index))
+
+    def run(self, watch: Watcher | None = None) -> SweepResult:
+        tally, study = self.tally, self.study
+        if tally.done:
+            whole = counted(study.runs, "run")
+            log.info("%s already holds %s of the %s.", self.sweep.folder, f"{tally.done:,}", whole)
+        self.announce()
+        if tally.done < study.runs:
+            self.run_missing(watch)
+            tally.parts.merge()
+        runs, distributions = tally.tables()
+        result = SweepResult(study.name, self.sweep.folder, runs, statistics.summarise(runs))
+        store.save(result, study, distributions)
         return result
 
-    def outcomes(
-        self, features: Feature, watch: Callable[[int, int], None] | None
-    ) -> dict[tuple[int, int], Outcome]:
-        from pipeline.execution.pool import Pool  # Ray reads its settings when imported
+    def run_missing(self, watch: Watcher | None) -> None:
+        sweep, tally = self.sweep, self.tally
+        features = Preparer(sweep.inputs).features(c.scenario for c in self.study.configurations)
+        if not sweep.address:
+            cpu.prepare(features)  # here, where the user can be told that it is compiling
+        with cluster.connection(sweep.address, sweep.workers, sweep.inputs.nbytes):
+            from pipeline.execution.pool import Pool  # Ray reads its settings when imported
 
-        outcomes = {}
-        for job, outcome in Pool(self.study, self.inputs, self.backend, features).outcomes(
-            self.workers
-        ):
-            outcomes[job] = outcome
-            if watch:
-                watch(len(outcomes), self.study.runs)
-        return outcomes
+            pool = Pool(self.study, sweep.inputs, sweep.backend, features, sweep.workers)
+            with closing(pool.outcomes(tally.missing())) as outcomes:
+                try:
+                    for ended in outcomes:
+                        if tally.add(ended):
+                            self.announce()
+                        if watch:
+                            watch(tally.done, self.study.runs)
+                finally:
+                    tally.commit()
+        self.announce()
 
-    def warm_up(self) -> None:
-        """Do the slow starts of the last two stages now. Whatever fails here fails again there."""
-        import_module("pipeline.report.writing")
-        with mlflow_client(self.tracking):
-            pass
-
-    def report(self) -> Report | None:
-        """Write report.html. The results are safe in the folder whether or not that works."""
+    def report(self) -> str | None:
+        """Write report.html, and return its answer. The results are safe even if that fails."""
         try:
+            from pipeline.report import stored
+            from pipeline.report.sweep import answer, ranking
+
+            folder = store.sweep_folder(self.sweep.folder)
+            if folder.has_our_report():  # it goes whenever the tables change
+                return answer.answer(ranking.compare(stored.read_sweep(folder)))
             from pipeline.report.writing import write_report  # only now is Matplotlib needed
 
-            return write_report(self.folder)
+            return write_report(folder.path).answer
         except (Exception, PanicException) as error:
             log.warning("The results are in %s, but no report was written: %r", self.folder, error)
             return None
 
-    def track(self, result: SweepResult, report: Report | None) -> bool:
-        """Whether MLflow took the results. They are safe in the folder either way."""
-        try:
-            track(result, self.study, report, self.tracking)
-        except Exception as error:  # a database's driver may raise anything
-            cause = self.tracking.without_password(str(error).partition("\n")[0])
-            log.warning("MLflow at %s was not updated: %s", self.tracking, cause)
-            return False
-        return True
+    def track(self, watch: Watcher | None = None, catch_up: str = "") -> bool:
+        """Whether MLflow has taken everything. The results are safe in the folder either way."""
+        has_report = store.sweep_folder(self.folder).has_our_report()
+
+        def files() -> Entry:
+            keys = [self.keys[index] for index in range(len(self.study.configurations))]
+            return files_entry(self.study, keys, self.folder, has_report)
+
+        self.tracker.add(files)
+        if self.tracker.finish(watch):
+            return True
+        log.warning(
+            "MLflow at %s was not updated: %s\nNo result is lost. To catch up once it works, run "
+            "the same sweep again, which repeats no finished run%s",
+            *self.tracker.trouble(),
+            f":\n  {catch_up}" if catch_up else ".",
+        )
+        return False
 
 
 def sweep(
@@ -136,9 +202,12 @@ def sweep(
 ) -> SweepResult:
     """Do what `gpuacs sweep` does, for a dict, a study file or a shipped study's name.
 
-    Bad input raises `gpuacs.InputError`. A run that fails does not raise: see its `status`.
+    Runs that the folder already holds are not repeated. Bad input raises `gpuacs.InputError`.
+    A run that fails does not raise: see its `status`.
     """
     planned = Sweep.plan(read_study(study, []), out, address, workers, tracking_uri, backend)
-    result = planned.run()
-    planned.track(result, planned.report())
+    with planned.opened() as session:
+        result = session.run()
+        session.report()
+        session.track()
     return result

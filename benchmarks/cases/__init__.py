@@ -1,6 +1,6 @@
 """The benchmarks. Each yields its findings."""
 
-from benchmarks.cases import batch_logs, commands, growth, rankings, schedules
+from benchmarks.cases import batch_logs, commands, growth, rankings, schedules, sweeps
 
 ON_ONE_CORE = {
     "schedules": schedules.unchanged,
@@ -15,4 +15,5 @@ ON_ALL_CORES = {
     "start-up": commands.start_up,
     "million": commands.million,
     "sweep": commands.sweep,
+    "many-runs": sweeps.many_runs,
 }

@@ -1,9 +1,10 @@
 """Writing results into a folder without harming what else is there."""
 
 import json
+import os
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,23 @@ from gpuacs.errors import InputError
 
 REPORT = "report.html"
 REPORT_MARK = '<meta name="generator" content="gpuacs">'  # tells ours from a user's own file
+DRAFT = ".draft-"
+
+
+def flush(path: Path) -> None:
+    """Put a file, or a folder's list of files, on the disk. A shared disk may only now be full."""
+    is_folder = path.is_dir()
+    with suppress(OSError) if is_folder else nullcontext():  # not every system flushes folders
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def are_alike(new: Path, old: Path) -> bool:
+    same_size = old.is_file() and old.stat().st_size == new.stat().st_size
+    return same_size and old.read_bytes() == new.read_bytes()
 
 
 @dataclass(frozen=True)
@@ -54,7 +72,8 @@ class ResultFolder:
         version = self.stored_version()
         if version is not None and version > self.format_version:
             raise InputError(
-                f"{self.path}: holds results of a newer gpuacs. Choose another folder."
+                f"{self.path}: holds results of a newer gpuacs, in format {version}; this one "
+                f"reads format {self.format_version}. Upgrade gpuacs, or choose another folder."
             )
         for name in (self.manifest, *self.others) if version is None else ():
             if (self.path / name).exists():
@@ -65,11 +84,19 @@ class ResultFolder:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """A draft folder. Its files replace an earlier result only once all are written."""
+        """A draft folder. Its files replace an earlier result only once all are written.
+
+        An earlier result that is the same to the byte stays, and so does its report.
+        """
         self.check()
-        with tempfile.TemporaryDirectory(dir=self.path, prefix=".draft-") as draft:
+        with tempfile.TemporaryDirectory(dir=self.path, prefix=DRAFT) as draft:
             yield Path(draft)
+            moves = {Path(draft, name): self.path / name for name in (self.manifest, *self.others)}
+            if all(are_alike(new, old) for new, old in moves.items()):
+                return
+            for new in moves:
+                flush(new)
             if self.has_our_report():  # it tells of the earlier result
                 (self.path / REPORT).unlink()
-            for name in (self.manifest, *self.others):
-                Path(draft, name).replace(self.path / name)
+            for new, old in moves.items():
+                new.replace(old)

@@ -1,6 +1,6 @@
 """`gpuacs sweep`."""
 
-import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,7 +38,14 @@ def sweep(
         bool, typer.Option("--dry-run", help="Validate and list the configurations; run nothing.")
     ] = False,
 ) -> None:
-    """Run a study on Ray, compare its configurations and log them to MLflow."""
+    """Run a study on Ray, compare its configurations and log them to MLflow.
+
+    Runs that the folder already holds are not repeated, so the same command resumes a sweep.
+    """
+    from pipeline.cli import passwords
+
+    passwords.hide(tracking_uri)
+
     from gpuacs.results.folder import REPORT
     from gpuacs.scenario.layers import layer_of_options
     from pipeline.study import read_study
@@ -54,19 +61,29 @@ def sweep(
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return
-    with terminal.progress_of("runs") as update:
-        result = planned.run(update)
-    print_comparison(result.summary)
-    if report := planned.report():
-        terminal.say(f"\n{report.answer}\n\nThe report is {result.folder / REPORT}")
-    terminal.say(f"Results are in {result.folder}")
-    if planned.track(result, report):
-        store = f" --tracking-uri {shlex.quote(str(planned.tracking))}" if tracking_uri else ""
-        terminal.say(f"Browse them in MLflow with: gpuacs ui{store}")
+    try:
+        with planned.opened() as session:
+            with terminal.progress_of("runs") as update:
+                result = session.run(update)
+            print_comparison(result.summary)
+            if answer := session.report():
+                terminal.say(f"\n{answer}\n\nThe report is {result.folder / REPORT}")
+            terminal.say(f"Results are in {result.folder}")
+            again = passwords.command(sys.argv[1:], tracking_uri, planned.tracking)
+            with terminal.progress_of("entries in MLflow") as update:
+                is_tracked = session.track(update, again)
+    except KeyboardInterrupt:
+        kept = f"What is done is kept in {planned.folder}"
+        terminal.fail(f"Stopped. {kept}, and the same command goes on from there.", 130)
+    if is_tracked:
+        browse = passwords.command(["ui"], tracking_uri, planned.tracking)
+        terminal.say(f"Browse them in MLflow with: {browse}")
     if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):
         first = "{configuration}, seed {seed}: {error}".format_map(failed[0])
         terminal.fail(
-            f"{len(failed):,} of {counted(read.runs, 'run')} did not finish. The first is {first}",
+            f"{len(failed):,} of {counted(read.runs, 'run')} did not finish. The first is {first}\n"
+            "Running the sweep again repeats failed runs, and those that timed out if time_limit "
+            "is raised.",
             1,
         )
 

@@ -3,8 +3,10 @@
 import logging
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from time import monotonic
 from typing import NoReturn
 
@@ -13,6 +15,7 @@ from rich.table import Table
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 LINE_SECONDS = 10.0  # between lines of progress, where a bar cannot be redrawn
+RECENT_STEPS = 120  # that a rate is taken over
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 # Users' text is never read as markup.
@@ -51,33 +54,59 @@ def show_notes() -> None:
     log.setLevel(logging.INFO)
 
 
+class Pace:
+    """The recent rate, since workers come and go."""
+
+    def __init__(self) -> None:
+        self.steps: deque[tuple[float, int]] = deque(maxlen=RECENT_STEPS)
+
+    def note(self, now: float, done: int) -> None:
+        if len(self.steps) == 1 and done == self.steps[0][1]:
+            self.steps.clear()  # the work has not begun
+        if not self.steps or (done > self.steps[-1][1] and now >= self.steps[-1][0] + 0.5):
+            self.steps.append((now, done))
+
+    def text(self, now: float, done: int, total: int) -> str:
+        if len(self.steps) < 2:
+            return ""
+        rate = (done - self.steps[0][1]) / (now - self.steps[0][0])
+        if rate <= 0:
+            return ""
+        amount, period = (rate, "a second") if rate >= 1 else (rate * 3600, "an hour")
+        left = timedelta(seconds=round((total - done) / rate))
+        return f", {amount:,.{int(amount < 10)}f} {period}, {left} left"
+
+
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
     from rich import progress  # a short run never needs it
 
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TextColumn(unit)
-    with progress.Progress(
-        *columns, progress.TimeRemainingColumn(), console=err, transient=True
-    ) as bar:
-        task = bar.add_task(unit)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    columns = progress.BarColumn(), progress.TextColumn("{task.description}")
+    with progress.Progress(*columns, console=err, transient=True) as bar:
+        task = bar.add_task("")
+        yield lambda done, total, text: bar.update(
+            task, completed=done, total=total, description=text
+        )
 
 
 @contextmanager
 def progress_of(unit: str) -> Iterator[Callable[[int, int], None]]:
-    due, bar = 0.0, None
+    due, bar, pace = 0.0, None, Pace()
 
     def update(done: int, total: int) -> None:
         nonlocal due, bar
-        due = due or monotonic() + QUIET_SECONDS
-        if monotonic() < due:
+        now = monotonic()
+        pace.note(now, done)
+        due = due or now + QUIET_SECONDS
+        if now < due:
             return
+        text = f"{done:,} of {total:,} {unit}{pace.text(now, done, total)}"
         if err.is_terminal:
-            bar = bar or stack.enter_context(progress_bar(unit))
-            bar(done, total)
+            bar = bar or stack.enter_context(progress_bar())
+            bar(done, total, text)
         else:
-            due = monotonic() + LINE_SECONDS
-            err.print(f"{done:,} of {total:,} {unit}")
+            due = now + LINE_SECONDS
+            err.print(text)
 
     with ExitStack() as stack:
         yield update

@@ -17,9 +17,11 @@ def ui(
     ] = None,
 ) -> None:
     """Serve MLflow on this machine, and print a link to each study's runs."""
+    from pipeline.cli import passwords
     from pipeline.tracking import server
     from pipeline.tracking.location import Location
 
+    passwords.hide(tracking_uri)
     location = Location.of(tracking_uri)
     studies = server.studies(location)
 

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import secrets
 import shutil
 import site
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +16,8 @@ from unittest import mock
 
 from gpuacs.backends.cache import cache_folder
 from gpuacs.errors import InputError, quoted
-from pipeline.environment import environment
+from pipeline.environment import environment, import_path
+from pipeline.errors import gist
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -25,22 +28,20 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # it holds on Linux 
 # Or glibc returns each run's arrays to the system, and the next run faults them in again.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 LONGEST_TEMP_PATH = 30  # Ray adds about 75 characters, and a socket's path has at most 107
+KNOCK_SECONDS = 20
 SPARE_STORE_BYTES = 100 * 2**20
 
 
 def worker_environment(home: Path) -> dict[str, str]:
-    settings = {
+    return {
         **QUIET,
         **LOOPBACK_ONLY,
         **KEEP_MEMORY,
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONPATH": import_path(),
         "GPUACS_CACHE_DIR": str(cache_folder()),
     }
-    paths = [os.path.realpath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
-    if (root := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
-        paths.insert(0, str(root))
-    return settings | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
@@ -88,16 +89,28 @@ def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
         shutil.rmtree(home, ignore_errors=True)
 
 
+def knock(address: str) -> None:
+    """Where nothing listens, Ray would go on trying for minutes."""
+    if address.startswith("http"):
+        raise ValueError("that is for ray job submit. Give the head's HOST:PORT, usually 6379")
+    if found := re.fullmatch(r"(ray://)?\[?(.+?)\]?:(\d{1,5})", address):
+        from ray._private.services import resolve_ip_for_localhost
+
+        host = found[2] if found[1] else resolve_ip_for_localhost(found[2])
+        socket.create_connection((host, int(found[3])), KNOCK_SECONDS).close()
+
+
 @contextmanager
 def ray_at(address: str) -> Iterator[None]:
     with environment(QUIET):
         import ray
 
         try:
+            knock(address)
             ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        except (OSError, ValueError, OverflowError, RuntimeError, ray.exceptions.RayError) as error:
             raise InputError(
-                f"address: no Ray can be joined at {quoted(address)}: {error}"
+                f"address: no Ray can be joined at {quoted(address)}: {gist(error)}"
             ) from None
     try:
         yield

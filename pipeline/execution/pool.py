@@ -1,21 +1,26 @@
-"""Actors that draw batches from one queue: one for each GPU, and one for each spare core."""
+"""Actors that draw batches from one backlog, and are replaced when they are lost."""
 
 import logging
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Generator
 from dataclasses import dataclass, field
-from time import monotonic
+from enum import Enum, auto
+from time import monotonic, sleep
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gpuacs.engine.features import Feature
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.scenario.model import Scenario
-from pipeline.errors import PipelineError
-from pipeline.execution.worker import Outcome, Worker
+from pipeline.errors import PipelineError, gist
+from pipeline.execution import host
+from pipeline.execution.backlog import MOST_DEATHS, Backlog
+from pipeline.execution.nodes import Nodes, Seat
+from pipeline.execution.shift import Answer
+from pipeline.execution.worker import Outcome
 from pipeline.study import Study
 
 log = logging.getLogger("gpuacs")
@@ -23,121 +28,204 @@ log = logging.getLogger("gpuacs")
 BATCH_SECONDS = 0.3  # a call costs a few milliseconds; much longer batches end unevenly
 GPU_BATCH = 4096  # its actor splits it as memory requires
 GPU_WORTH = 4  # in cores: its actor prepares and measures every run on one
-PATIENCE_SECONDS = 120
+LOOK_SECONDS = 1.0  # between looks at the cluster's nodes
+PATIENCE_SECONDS = 30.0  # before the first word that nothing is running
+SILENCE_SECONDS = 120.0  # after which an actor that does not answer, or get its seat, is given up
 
-Job = tuple[int, int]  # a configuration and a repetition
+Ended = list[tuple[int, Outcome]]
 
 
-@dataclass
+class Stage(Enum):
+    PLACING = auto()
+    STARTING = auto()
+    WORKING = auto()
+
+
+@dataclass(eq=False)
 class Actor:
     handle: Any
+    seat: Seat
     on_gpu: bool
+    stage: Stage = Stage.PLACING
+    batch: list[int] = field(default_factory=list)  # the runs that it has not answered for
     batch_size: int = 1
-    batch: list[Job] = field(default_factory=list)  # empty while it starts
+    sent: int = 0
     sent_at: float = 0.0
-
-
-def plan(resources: Mapping[str, float], backend: str, most: int) -> list[bool]:
-    """Whether each actor has a GPU. A GPU's actor takes a core too, to prepare its batches."""
-    cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-    if backend == "gpu" and not gpus:
-        raise InputError("backend: gpu cannot be used: Ray finds no GPU")
-    gpus = 0 if backend == "cpu" else min(gpus, cores)
-    if not (actors := [True] * gpus + [False] * (0 if backend == "gpu" else cores - gpus)):
-        raise PipelineError("the Ray cluster has no CPU cores for tasks")
-    return actors[:most]
-
-
-def in_sharing_order(study: Study) -> Iterator[Job]:
-    """Runs of one workload and seed come together, so that a batch builds it once."""
-    by_workload: dict[object, list[int]] = {}
-    for index, configuration in enumerate(study.configurations):
-        by_workload.setdefault(configuration.scenario.workload, []).append(index)
-    for indices in by_workload.values():
-        for repetition in range(study.repetitions):
-            yield from ((index, repetition) for index in indices)
+    called_at: float = 0.0
 
 
 class Pool:
-    def __init__(self, study: Study, inputs: Inputs, backend: str, features: Feature) -> None:
-        self.features = features
-        self.study, self.backend, self.inputs = study, backend, ray.put(inputs)
-        self.queue = deque(in_sharing_order(study))
-        self.suspects: set[Job] = set()  # were in a batch whose actor died; each is retried alone
+    """Each actor has one call and one batch in flight, and no more."""
+
+    def __init__(
+        self, study: Study, inputs: Inputs, backend: str, features: Feature, workers: int | None
+    ) -> None:
+        self.study, self.backend, self.features = study, backend, features
+        self.inputs, self.most = ray.put(inputs), workers or study.runs
+        self.installation, self.nodes = host.installation(), Nodes(backend)
+        ray.cloudpickle.register_pickle_by_value(host)  # type: ignore[no-untyped-call]
+        self.actor_class: Any = ray.remote(host.Host)
+        self.backlog = Backlog([])
         self.calls: dict[Any, Actor] = {}
-        self.cores = 0  # what all the actors are worth together
-        resources = ray.cluster_resources()
-        self.host_bytes = resources.get("memory", 2**33) / max(resources.get("GPU", 1), 1)
+        self.benched: list[Actor] = []  # each holds a broken GPU, so that no other is given it
+        self.gpu_fault = "Ray finds no GPU"
+        self.passed_over: dict[str, float] = {}  # when each node last had no room for an actor
+        self.worked_at, self.patience = monotonic(), PATIENCE_SECONDS
 
-    def start_actor(self, on_gpu: bool) -> None:
-        remote: Any = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(Worker)
-        handle = remote.remote(
-            self.inputs, self.study.time_limit, self.backend == "gpu", self.host_bytes
-        )
-        self.calls[handle.start.remote(on_gpu, self.features)] = Actor(handle, on_gpu)
+    def call(self, actor: Actor, method: str, *arguments: Any) -> None:
+        actor.called_at = monotonic()
+        self.calls[getattr(actor.handle, method).remote(*arguments)] = actor
 
-    def scenario(self, job: Job) -> Scenario:
-        return self.study.configurations[job[0]].repetition(job[1])
+    def hire(self, seat: Seat) -> None:
+        handle = self.actor_class.options(
+            num_cpus=1,
+            num_gpus=int(seat.has_gpu),
+            scheduling_strategy=NodeAffinitySchedulingStrategy(seat.node, soft=False),
+        ).remote()
+        self.call(Actor(handle, seat, seat.has_gpu), "identify")
 
     def feed(self, actor: Actor) -> None:
-        if not self.queue:
-            return
-        fair_share = -(-len(self.queue) * (GPU_WORTH if actor.on_gpu else 1) // self.cores)
+        """With nothing left for it, an actor ends, and so frees its core for other users."""
+        cores = sum(GPU_WORTH if each.on_gpu else 1 for each in (actor, *self.calls.values()))
+        fair_share = -(-len(self.backlog) * (GPU_WORTH if actor.on_gpu else 1) // cores)
         size = min(GPU_BATCH if actor.on_gpu else actor.batch_size, fair_share)
-        actor.batch = [self.queue.popleft()]
-        while self.queue and len(actor.batch) < size and actor.batch[0] not in self.suspects:
-            actor.batch.append(self.queue.popleft())
-        actor.sent_at = monotonic()
-        self.calls[actor.handle.run.remote(list(map(self.scenario, actor.batch)))] = actor
+        if not (batch := self.backlog.take(size)):
+            ray.kill(actor.handle)
+            return
+        actor.batch, actor.sent, actor.sent_at = batch, len(batch), monotonic()
+        self.call(actor, "work", list(map(self.study.scenario, batch)))
 
-    def heed(self, actor: Actor, gpu_fault: str | None) -> None:
-        if gpu_fault and self.backend == "gpu":
-            raise InputError(f"backend: gpu cannot be used: {gpu_fault}")
-        if gpu_fault:
-            log.warning("A GPU is left out, and its actor uses a core: %s", gpu_fault)
-            actor.on_gpu = False
-
-    def lost(self, actor: Actor, error: RayError) -> Sequence[tuple[Job, Outcome]]:
-        if not actor.batch:
-            raise PipelineError(f"a Ray worker could not start: {error}")
+    def lose(self, actor: Actor, cause: str) -> Ended:
         ray.kill(actor.handle)
-        self.start_actor(self.backend == "gpu")
-        if actor.batch[0] in self.suspects:
-            return [(actor.batch[0], Outcome("failed", f"its worker died twice: {error}"))]
-        self.suspects.update(actor.batch)
-        self.queue.extendleft(actor.batch)
-        return []
+        self.nodes.note_death(actor.seat, actor.stage != Stage.WORKING, cause)
+        if not actor.batch:
+            return []
+        log.info("A worker at %s was lost: %s", actor.seat.address, cause)
+        if not self.backlog.is_to_blame(actor.batch):
+            return []
+        error = f"its worker died {MOST_DEATHS} times. The last time: {cause}"
+        return [(actor.batch[0], Outcome("failed", error))]
 
-    def receive(self, call: Any) -> Sequence[tuple[Job, Outcome]]:
+    def admit(self, actor: Actor, installation: str) -> None:
+        if installation != self.installation:
+            ray.kill(actor.handle)
+            why = f"it has {installation}, and this is {self.installation}"
+            self.nodes.leave_out(actor.seat, why)
+            return
+        actor.stage = Stage.STARTING
+        gpu = actor.on_gpu, self.backend == "gpu", actor.seat.host_bytes
+        self.call(actor, "start", self.inputs, self.features, self.study.time_limit, *gpu)
+
+    def heed(self, actor: Actor, answer: Answer) -> Ended:
+        if actor.stage == Stage.STARTING:
+            actor.stage = Stage.WORKING
+            self.nodes.note_start(actor.seat)
+        if answer.gpu_fault:
+            actor.on_gpu, self.gpu_fault = False, answer.gpu_fault
+            rest = "" if self.backend == "gpu" else ", and its actor uses a core"
+            log.warning("A GPU is left out%s. At %s, %s", rest, actor.seat.address, self.gpu_fault)
+            if self.backend == "gpu":
+                self.benched.append(actor)
+                return []
+        ended = list(zip(actor.batch, answer.outcomes, strict=False))
+        actor.batch = actor.batch[len(ended) :]
+        if answer.is_stuck:
+            ray.kill(actor.handle)
+            self.backlog.give_back(actor.batch)
+        elif actor.batch:
+            self.call(actor, "work", [])
+        else:
+            pace = actor.sent / (monotonic() - actor.sent_at)
+            actor.batch_size = max(1, min(4 * actor.sent, int(pace * BATCH_SECONDS)))
+            self.feed(actor)
+        return ended
+
+    def receive(self, call: Any) -> Ended:
         actor = self.calls.pop(call)
         try:
             answer = ray.get(call)
         except RayError as error:
-            return self.lost(actor, error)
-        outcomes, gpu_fault = answer if actor.batch else ([], answer)
-        self.heed(actor, gpu_fault)
-        if done := list(zip(actor.batch, outcomes, strict=True)):
-            pace = len(done) / (monotonic() - actor.sent_at)
-            actor.batch_size = max(1, min(4 * len(done), int(pace * BATCH_SECONDS)))
-        self.feed(actor)
-        return done
+            return self.lose(actor, cause_of(error))
+        if actor.stage != Stage.PLACING:
+            return self.heed(actor, answer)
+        self.admit(actor, answer)
+        return []
 
-    def outcomes(self, workers: int | None) -> Iterator[tuple[Job, Outcome]]:
-        """Every run's outcome, as it comes. An actor ends when its handle is dropped."""
-        left = self.study.runs
-        actors = plan(ray.cluster_resources(), self.backend, min(workers or left, left))
-        self.cores = sum(GPU_WORTH if on_gpu else 1 for on_gpu in actors)
+    def silent(self, stage: Stage, seconds: float) -> list[Any]:
+        since = monotonic() - seconds
+        return [c for c, a in self.calls.items() if a.stage == stage and a.called_at < since]
+
+    def staff(self) -> None:
+        """Fill the empty seats, as far as there is work for them."""
+        seats = self.nodes.seats()
+        empty = seats - Counter(actor.seat for actor in (*self.calls.values(), *self.benched))
+        if not self.calls and not empty and self.benched:
+            raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
+        if not self.calls and not empty and self.nodes.is_any_left_out:
+            raise PipelineError(f"No node is left to run on: {[*self.nodes.left_out.values()][-1]}")
+        for call in self.silent(Stage.PLACING, SILENCE_SECONDS)[: empty.total()]:
+            actor = self.calls.pop(call)  # others have its node's cores, so it tries another node
+            ray.kill(actor.handle)
+            self.passed_over[actor.seat.node] = monotonic()
+        unfed = sum(not actor.batch for actor in self.calls.values())
+        room = max(0, min(self.most - len(self.calls), len(self.backlog) - unfed))
+        best = sorted(
+            empty.elements(), key=lambda s: (self.passed_over.get(s.node, 0), not s.has_gpu)
+        )
+        for seat in best[:room]:
+            self.hire(seat)
+
+    def say_if_stalled(self) -> None:
+        since = monotonic() - LOOK_SECONDS - PATIENCE_SECONDS
+        if any(actor.batch and actor.called_at > since for actor in self.calls.values()):
+            self.worked_at, self.patience = monotonic(), PATIENCE_SECONDS
+        elif (waited := monotonic() - self.worked_at) > self.patience:
+            self.patience += min(self.patience, 600)
+            stages, wanted = {a.stage for a in self.calls.values()}, self.backend == "gpu"
+            why = f"the cluster has no free {'GPU' if wanted else 'core'}"
+            if Stage.STARTING in stages:
+                why = "workers are starting, and may be compiling the engine"
+            elif Stage.WORKING in stages:
+                why = "the workers do not answer"
+            log.warning("No worker has run anything for %.0f s: %s. Still waiting.", waited, why)
+
+    def look_around(self) -> Ended:
+        limit, ended = self.study.time_limit, []
+        for call in self.silent(Stage.WORKING, limit + SILENCE_SECONDS) if limit else ():
+            ended += self.lose(self.calls.pop(call), "it stopped answering")
+        if self.calls or self.backlog:
+            self.staff()
+        self.say_if_stalled()
+        return ended
+
+    def outcomes(self, runs: Any) -> Generator[Ended, None, None]:
+        """These runs' outcomes as they come, and an empty list at least every second."""
+        if self.backend == "gpu" and not self.nodes.seats():
+            raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
+        self.backlog, look_at = Backlog(runs), 0.0
         try:
-            for on_gpu in actors:
-                self.start_actor(on_gpu)
-            while left:
-                ready, _ = ray.wait(list(self.calls), timeout=PATIENCE_SECONDS)
-                if not ready and not any(actor.batch for actor in self.calls.values()):
-                    log.warning("No Ray worker has started yet. Is the cluster busy?")
-                for call in ready:
-                    done = self.receive(call)
-                    left -= len(done)
-                    yield from done
+            while self.backlog or any(actor.batch for actor in self.calls.values()):
+                for call in ready_among(list(self.calls)) if look_at else ():
+                    yield self.receive(call)
+                if monotonic() >= look_at:
+                    yield self.look_around()
+                    look_at = monotonic() + LOOK_SECONDS
         finally:
-            for actor in self.calls.values():
+            for actor in (*self.calls.values(), *self.benched):
                 ray.kill(actor.handle)
+
+
+def ready_among(calls: list[Any]) -> list[Any]:
+    """All that are ready, after waiting a little for one."""
+    if not calls:
+        sleep(LOOK_SECONDS / 4)
+        return []
+    ray.wait(calls, timeout=LOOK_SECONDS / 4)
+    return list(ray.wait(calls, num_returns=len(calls), timeout=0)[0])
+
+
+def cause_of(error: RayError) -> str:
+    """Ray's messages run to many lines, of which the first or last has the cause."""
+    if cause := getattr(error, "cause", None):
+        return f"{type(cause).__name__}: {gist(cause)}"
+    return " ".join(gist(line) for line in str(error).strip().splitlines()[-1:])

@@ -1,11 +1,12 @@
 """What an actor does: a batch of scenarios in, a row of metrics for each out."""
 
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any
 
-from gpuacs.backends import cpu
+from gpuacs.backends import cpu, gpu, machine
 from gpuacs.backends.comparison import self_check
-from gpuacs.engine.features import Feature
+from gpuacs.engine.features import CORE, Feature
 from gpuacs.execution import for_metrics
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
@@ -26,13 +27,24 @@ class Outcome:
     percentiles: dict[str, bytes] = field(default_factory=dict)
 
 
-def success(run: Run, backend: str, engine_seconds: float) -> Outcome:
+def success(run: Run, backend: str, device: str, engine_seconds: float) -> Outcome:
     packed = {name: values.tobytes() for name, values in percentiles(run).items()}
-    return Outcome("ok", None, summarise(run, backend, engine_seconds), packed)
+    return Outcome("ok", None, summarise(run, backend, engine_seconds) | {"device": device}, packed)
+
+
+def timeout(time_limit: float | None) -> Outcome:
+    return Outcome("timeout", f"stopped at the time limit of {time_limit:g} s")
 
 
 def failure(error: BaseException) -> Outcome:
     return Outcome("failed", f"{type(error).__name__}: {error}")
+
+
+def gpu_name() -> str:
+    try:
+        return str(gpu.cupy_module().cuda.runtime.getDeviceProperties(0)["name"].decode())
+    except Exception:  # a name is not worth giving up a GPU that works
+        return "GPU"
 
 
 class Worker:
@@ -41,27 +53,46 @@ class Worker:
     ) -> None:
         self.prepare, self.time_limit = Preparer(inputs), time_limit
         self.gpu_only, self.host_bytes = gpu_only, host_bytes
-        self.has_gpu = False
+        self.has_gpu, self.features = False, CORE
+        self.devices = {"cpu": machine.processor()[0], "gpu": "GPU"}
+        self.waiting_since: float | None = None  # for the engine; None while doing anything else
 
     def start(self, with_gpu: bool, features: Feature) -> str | None:
         """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
         cpu.prepare(features)
+        self.features = features
         if with_gpu:
             try:
                 self_check(features)
             except Exception as error:  # drivers and compilers raise many kinds
                 return str(error) or type(error).__name__
-            self.has_gpu = True
+            self.has_gpu, self.devices["gpu"] = True, gpu_name()
         return None
 
+    def takes_to_gpu(self, runs: int) -> bool:
+        return self.gpu_only or (self.has_gpu and runs >= FEWEST_FOR_A_GPU)
+
+    def prepared(self, scenario: Scenario) -> Run:
+        self.waiting_since = None
+        run = self.prepare(scenario)
+        cpu.prepare(Feature(run.world.features))  # with no cache, this may have to compile
+        self.waiting_since = monotonic()
+        return run
+
     def together(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
-        runs = map(self.prepare, scenarios)
-        return [
-            success(run, backend, seconds)
-            if run.world.done
-            else Outcome("timeout", f"stopped at the time limit of {self.time_limit:g} s")
-            for run, seconds in for_metrics(runs, backend, self.time_limit, self.host_bytes)
-        ]
+        runs, outcomes = map(self.prepared, scenarios), []
+        try:
+            for run, seconds in for_metrics(runs, backend, self.time_limit, self.host_bytes):
+                self.waiting_since = None
+                outcomes.append(
+                    success(run, backend, self.devices[backend], seconds)
+                    if run.world.done
+                    else timeout(self.time_limit)
+                )
+                self.waiting_since = monotonic()
+        finally:
+            self.waiting_since = None
+        return outcomes
 
     def isolating(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
         """A batch that raises is halved until the fault stands alone."""
@@ -69,6 +100,8 @@ class Worker:
             return self.together(scenarios, backend)
         except Exception as error:
             if len(scenarios) == 1:
+                if backend == "gpu":  # if it is the GPU that broke, this raises and ends the actor
+                    self_check(self.features)
                 return [failure(error)]
         half = len(scenarios) // 2
         return self.isolating(scenarios[:half], backend) + self.isolating(scenarios[half:], backend)
@@ -76,7 +109,7 @@ class Worker:
     def run(self, scenarios: list[Scenario]) -> tuple[list[Outcome], str | None]:
         """The outcomes, and why the GPU was given up if it was: a CUDA error is permanent."""
         fault = None
-        if self.has_gpu and not self.gpu_only and len(scenarios) >= FEWEST_FOR_A_GPU:
+        if self.takes_to_gpu(len(scenarios)) and not self.gpu_only:
             try:
                 return self.together(scenarios, "gpu"), None
             except Exception as error:

@@ -1,9 +1,12 @@
 """A report's content, and its HTML."""
 
 import base64
+import re
 from dataclasses import dataclass, field
 
 from gpuacs.results.folder import REPORT_MARK
+
+FIGURE = re.compile(r'<figure id="([\w-]+)">.*?<img src="data:image/svg\+xml;base64,([^"]*)"', re.S)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,11 @@ class Report:
             lstrip_blocks=True,
         )
         return templates.get_template("page.html").render(report=self, mark=REPORT_MARK)
+
+
+def plots_in(html: str) -> list[tuple[str, str]]:
+    """The name and SVG of each plot in a report that has been written."""
+    return [(name, base64.b64decode(svg).decode()) for name, svg in FIGURE.findall(html)]
 
 
 def name(text: str, note: str = "") -> Cell:

@@ -10,7 +10,6 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from gpuacs.errors import InputError
-from gpuacs.results.distributions import LEVELS, QUANTITIES
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.result import run_folder
 from gpuacs.text import files
@@ -21,7 +20,7 @@ from pipeline.statistics import AVERAGED
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
 
-PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
+RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name != "device"}
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -82,6 +81,8 @@ def result_in(path: Path) -> ResultFolder:
         raise InputError(f"{path}: {cause}")
     kinds = store.sweep_folder(path), run_folder(path)
     if not (found := [kind for kind in kinds if (path / kind.manifest).is_file()]):
+        if any((path / store.PARTS).glob("runs-*.parquet")):
+            raise InputError(f"{path}: its sweep has not ended. Wait for it, or run it again.")
         within = sorted(f.parent for kind in kinds for f in path.glob(f"*/{kind.manifest}"))
         advice = f"Did you mean {within[0]}?" if within else "Give the --out of a sweep or a run."
         raise InputError(f"{path}: holds no sweep.json or summary.json. {advice}")
@@ -126,11 +127,11 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     manifest = validated(store.Manifest, read_manifest(folder), path / folder.manifest)
     if manifest.question.metric not in (None, *AVERAGED):
         raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
-    runs = read_table(path / "runs.parquet", named | dict(records.SCHEMA), others=True)
+    runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, others=True)
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
-    distributions = read_table(path / "distributions.parquet", named | PERCENTILES)
+    distributions = read_table(path / "distributions.parquet", named | records.PERCENTILES)
     return StoredSweep(manifest, runs, distributions)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.results.folder import REPORT
+from gpuacs.results.folder import DRAFT, REPORT, flush
 from pipeline import store
 from pipeline.report import drawing, stored
 from pipeline.report.page import Report
@@ -30,7 +30,8 @@ def write_report(path: Path) -> Report:
     except (pl.exceptions.PolarsError, LookupError, TypeError, ValueError) as error:
         # Each file is sound by itself, so they contradict each other or hold impossible values.
         raise InputError(f"{path}: its files do not make up one result: {error!r}") from error
-    with tempfile.TemporaryDirectory(dir=path, prefix=".draft-") as draft:
+    with tempfile.TemporaryDirectory(dir=path, prefix=DRAFT) as draft:
         Path(draft, REPORT).write_text(report.html(), "utf-8", errors="replace")
+        flush(Path(draft, REPORT))
         Path(draft, REPORT).replace(path / REPORT)
     return report

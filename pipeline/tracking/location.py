@@ -10,7 +10,9 @@ from gpuacs.errors import InputError, quoted
 
 SCHEMES = ("sqlite", "postgresql", "mysql", "mssql", "http", "https", "databricks")
 SQLITE = "sqlite:///"
-PASSWORD = re.compile(r"(?<=://)([^:/@\s]*):\S*@")
+VARIABLE = "MLFLOW_TRACKING_URI"
+# Before the last @, since people forget to escape one; or as an option, which drivers also take.
+PASSWORD = re.compile(r"^[^/]*//[^:/]*:(.+)@|[?&;](?:\w*password|passwd|pwd)=([^&;]+)", re.I | re.S)
 
 # Defaults that a user's own environment overrides. MLflow reads the first when it is imported.
 ENVIRONMENT = {
@@ -20,6 +22,7 @@ ENVIRONMENT = {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # by default a dead server holds a call for 4 minutes
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "PGCONNECT_TIMEOUT": "15",
 }
 
 
@@ -27,18 +30,18 @@ def mlflow_environment() -> dict[str, str]:
     return ENVIRONMENT | dict(os.environ)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Location:
     uri: str
 
     @classmethod
     def of(cls, given: str | None) -> "Location":
         """The given URI, else MLFLOW_TRACKING_URI, else mlflow.db in the working folder."""
-        uri = given or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+        uri = given or os.environ.get(VARIABLE) or f"{SQLITE}mlflow.db"
         scheme = re.split(r"[+:]", uri)[0]
         if scheme not in SCHEMES or (scheme == "sqlite" and not re.match(f"{SQLITE}[^:]", uri)):
             raise InputError(
-                f"{'tracking URI' if given else 'MLFLOW_TRACKING_URI'}: {quoted(str(cls(uri)))} is "
+                f"{'tracking URI' if given else VARIABLE}: {quoted(str(cls(uri)))} is "
                 "not an MLflow store. Write sqlite:///PATH, postgresql://... or http://HOST:PORT."
             )
         file = cls(uri).sqlite_file
@@ -58,9 +61,29 @@ class Location:
     def is_server(self) -> bool:
         return self.uri.startswith("http")
 
-    @staticmethod
-    def without_password(text: str) -> str:
-        return PASSWORD.sub(r"\1:***@", text)
+    @property
+    def is_database(self) -> bool:
+        return not self.uri.startswith(("http", "databricks"))
+
+    @property
+    def has_password(self) -> bool:
+        return bool(PASSWORD.search(self.uri))
+
+    def without_password(self, text: str) -> str:
+        """A driver may quote it escaped or not, or take what follows an @ in it for the host."""
+        found = [match[1] or match[2] for match in PASSWORD.finditer(self.uri)]
+        forms = {form for each in found for form in (each, unquote(each), quote(unquote(each), ""))}
+        forms |= {piece for each in found for piece in re.split("[@/?#]", each) if piece}
+        for form in sorted(forms, key=len, reverse=True):
+            text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", "***", text)
+        return text
 
     def __str__(self) -> str:
-        return self.without_password(self.uri)
+        return PASSWORD.sub(starred, self.uri)
+
+    __repr__ = __str__
+
+
+def starred(found: re.Match[str]) -> str:
+    start, end = (at - found.start() for at in found.span(found.lastindex or 0))
+    return f"{found[0][:start]}***{found[0][end:]}"

@@ -1,117 +1,82 @@
-"""Logging a sweep: an MLflow run for each configuration, and one more for the files."""
+"""Writing entries to MLflow. Each step is safe to interrupt, and to repeat."""
 
-import hashlib
-import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gpuacs.results.folder import REPORT
-from gpuacs.version import __version__
 from pipeline import store
-from pipeline.labels import brief, flattened
-from pipeline.report.page import Report
-from pipeline.statistics import AVERAGED
-from pipeline.study import Configuration, Study
-from pipeline.tracking.client import mlflow_client
+from pipeline.report.page import plots_in
+from pipeline.statistics import AVERAGED, summarise
+from pipeline.tracking.entries import Entry
+from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.location import Location
+from pipeline.tracking.series import Database, Point
 
-KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
-MOST_POINTS = 200  # of a series: MLflow stores only a few thousand points a second
-FILES_RUN = "study files"
-LONGEST_PARAMETER = 250
+MOST_POINTS = 200  # of a series
 
 
-def key_of(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]:
-    variant = {"variant": configuration.variant} if configuration.variant else {}
-    named = configuration.grid | flattened(configuration.scenario) | variant
-    named["repetitions"] = repetitions
-    return {key: brief(value, LONGEST_PARAMETER) for key, value in named.items()}
-
-
-def metric_points(summary: Mapping[str, Any], runs: pl.DataFrame) -> Iterator[tuple[str, Any, int]]:
-    """Names, values and steps. MLflow has no null, so a metric without a value is left out."""
+def means(summary: Mapping[str, Any]) -> Iterator[Point]:
+    """MLflow has no null, so a metric without a value is left out."""
     yield "runs_ok", summary["runs_ok"], 0
     for name in AVERAGED:
-        yield name, summary[f"{name}_mean"], 0
-        for end in ("ci_low", "ci_high"):
-            yield f"{name}_{end}", summary[f"{name}_{end}"], 0
-        for repetition, value in enumerate(runs[name].head(MOST_POINTS)):
-            yield f"{name}_by_repetition", value, repetition
+        for end in ("mean", "ci_low", "ci_high"):
+            if (value := summary[f"{name}_{end}"]) is not None:
+                yield f"{name}_{end}".removesuffix("_mean"), value, 0
 
 
-class Experiment:
-    def __init__(self, client: Any, name: str, location: Location) -> None:
-        self.client = client
-        self.id = self.find_or_create(name, location)
-        self.logged = {run.data.tags.get(KEY_TAG): run.info for run in self.all_runs()}
-
-    def find_or_create(self, name: str, location: Location) -> str:
-        from mlflow.exceptions import MlflowException
-
-        file = location.sqlite_file
-        artifacts = (
-            (file.parent / "mlruns" / store.default_folder(name).name).as_uri() if file else None
-        )
-        if (found := self.client.get_experiment_by_name(name)) is None:
-            try:
-                return str(self.client.create_experiment(name, artifacts))
-            except MlflowException:  # another sweep may just have made it
-                if (found := self.client.get_experiment_by_name(name)) is None:
-                    raise
-        if found.lifecycle_stage == "deleted":  # it keeps its name, so a new one cannot have it
-            self.client.restore_experiment(found.experiment_id)
-        return str(found.experiment_id)
-
-    def all_runs(self) -> Iterator[Any]:
-        token = None
-        while True:
-            page = self.client.search_runs([self.id], page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
-
-    def open_run(self, name: str, key: str) -> Any:
-        """A new run, or one that a crash left unfinished; None if it is logged already."""
-        if info := self.logged.get(key):
-            return info if info.status == "RUNNING" else None
-        tags = {KEY_TAG: key, "gpuacs.version": __version__}
-        return self.client.create_run(self.id, int(time.time() * 1000), tags, name[:250]).info
+def series(runs: pl.DataFrame) -> Iterator[list[Point]]:
+    for name in AVERAGED:
+        key, values = f"{name}_by_repetition", enumerate(runs[name].head(MOST_POINTS))
+        if points := [(key, float(value), step) for step, value in values if value is not None]:
+            yield points
 
 
-def track(
-    result: store.SweepResult, study: Study, report: Report | None, location: Location
-) -> None:
-    with mlflow_client(location) as client:
+class Logger:
+    def __init__(self, client: Any, name: str, location: Location, database: Database | None):
+        self.client, self.database = client, database
+        self.experiment = Experiment(client, name, location)
+
+    def log(self, entry: Entry) -> None:
+        """What it replaces goes only once it is whole."""
+        found = self.experiment.run_for(entry)
+        if not (found and found.is_whole):
+            run = found.info if found else self.experiment.new_run(entry)
+            if isinstance(entry.content, Path):
+                self.log_files(run, entry.content)
+            else:  # only MLflow's client passes over the points that a crash has left
+                self.log_runs(
+                    run, entry.parameters, entry.content, None if found else self.database
+                )
+        self.experiment.retire_rivals(entry)
+
+    def log_runs(
+        self, run: Any, parameters: Mapping[str, str], runs: pl.DataFrame, database: Database | None
+    ) -> None:
         from mlflow.entities import Metric, Param
 
-        experiment = Experiment(client, study.name, location)
-        each_runs = result.runs.iter_slices(study.repetitions)
-        keys = []
-        for configuration, summary, runs in zip(
-            study.configurations, result.summary.iter_rows(named=True), each_runs, strict=True
-        ):
-            named = parameters(configuration, study.repetitions)
-            keys.append(key_of(configuration.name, named, runs.select("run_id", "status").rows()))
-            if info := experiment.open_run(configuration.name, keys[-1]):
-                metrics = [
-                    Metric(name, value, info.start_time, step)
-                    for name, value, step in metric_points(summary, runs)
-                    if value is not None
-                ]
-                client.log_batch(info.run_id, metrics, [Param(*item) for item in named.items()])
-                all_ok = summary["runs_ok"] == summary["runs"]
-                client.set_terminated(info.run_id, "FINISHED" if all_ok else "FAILED")
-        if info := experiment.open_run(FILES_RUN, key_of(*keys, study.question, report is None)):
-            for name in store.FILES:
-                client.log_artifact(info.run_id, str(result.folder / name))
-            if report:
-                client.log_artifact(info.run_id, str(result.folder / REPORT))
-                for plot in report.plots:
-                    client.log_text(info.run_id, plot.svg, f"plots/{plot.name}.svg")
-            client.set_terminated(info.run_id)
+        named = runs.select(pl.lit("").alias("configuration"), pl.all())
+        summary = summarise(named.drop("run_id")).row(0, named=True)
+        points, earlier = list(means(summary)), []
+        for *head, last in series(runs):
+            points.append(last)  # through the client, which keeps each metric's latest value
+            earlier += head
+        if earlier and database and database.takes_points():
+            database.insert(run, earlier)
+        else:
+            points = earlier + points
+        metrics = [Metric(name, value, run.start_time, step) for name, value, step in points]
+        self.client.log_batch(run.run_id, metrics, [Param(*item) for item in parameters.items()])
+        all_ok = summary["runs_ok"] == summary["runs"]
+        self.client.set_terminated(run.run_id, "FINISHED" if all_ok else "FAILED")
+
+    def log_files(self, run: Any, folder: Path) -> None:
+        for name in store.FILES:
+            self.client.log_artifact(run.run_id, str(folder / name))
+        if store.sweep_folder(folder).has_our_report():
+            self.client.log_artifact(run.run_id, str(folder / REPORT))
+            for name, svg in plots_in((folder / REPORT).read_text("utf-8")):
+                self.client.log_text(run.run_id, svg, f"plots/{name}.svg")
+        self.client.set_terminated(run.run_id)

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from typing import IO
 
 from gpuacs.errors import InputError
-from pipeline.errors import PipelineError
+from pipeline.errors import PipelineError, gist
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location, mlflow_environment
 
@@ -38,7 +38,7 @@ def studies(location: Location) -> list[tuple[str, str]]:
                 for run in client.search_runs([each.experiment_id], max_results=1):
                     latest.append((run.info.start_time, each.name, each.experiment_id))
     except Exception as error:  # a database's driver may raise anything
-        cause = location.without_password(str(error).partition("\n")[0])
+        cause = gist(location.without_password(str(error)))
         raise InputError(f"{location}: cannot be read as an MLflow store: {cause}") from None
     return [(name, experiment_id) for _, name, experiment_id in sorted(latest, reverse=True)]
 
@@ -63,15 +63,16 @@ def answers(port: int) -> bool:
 
 
 class Server:
-    def __init__(self, process: subprocess.Popen[bytes], port: int, output: IO[bytes]) -> None:
-        self.process, self.port, self.output = process, port, output
+    def __init__(
+        self, process: subprocess.Popen[bytes], port: int, output: IO[bytes], location: Location
+    ) -> None:
+        self.process, self.port, self.output, self.location = process, port, output, location
         self.url = f"http://{HOST}:{port}"
 
     def failure(self, what: str) -> PipelineError:
         self.output.seek(0)
-        return PipelineError(
-            f"MLflow {what}:\n{self.output.read()[-2000:].decode(errors='replace')}"
-        )
+        said = self.location.without_password(self.output.read().decode(errors="replace"))
+        return PipelineError(f"MLflow {what}:\n{said[-2000:]}")
 
     def wait_until_up(self) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -100,7 +101,7 @@ def serving(location: Location, port: int | None) -> Iterator[Server]:
         subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
     ):
         try:
-            server = Server(process, port, output)
+            server = Server(process, port, output, location)
             server.wait_until_up()
             yield server
         finally:

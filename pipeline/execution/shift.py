@@ -1,0 +1,90 @@
+"""An actor's runs, done in a thread so that it can answer the driver while one is under way."""
+
+import os
+import socket
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from time import monotonic
+
+from gpuacs.backends import cpu
+from gpuacs.backends.cache import cache_folder
+from gpuacs.engine.features import Feature
+from gpuacs.inputs import Inputs
+from gpuacs.scenario.model import Scenario
+from pipeline.execution.worker import Outcome, Worker, timeout
+from pipeline.resume.lock import opened, take_lock
+
+ANSWER_SECONDS = 1.0
+GRACE_SECONDS = 5.0  # past the time limit, for the engine to stop by itself
+GPU_GRACE_SECONDS = 120.0  # which also packs and copies a batch, and may compile
+FEWEST_AT_ONCE = 128  # runs on a GPU; the rest of a batch wait with their clocks stopped
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcomes: list[Outcome]  # of the batch's next runs, in order
+    gpu_fault: str | None  # why the GPU was given up, if that has just happened
+    is_stuck: bool  # in the engine, which only the end of the process can stop
+
+
+def compile_in_turn(features: Feature) -> None:
+    """On a node with no cache, one actor compiles and the others load what it leaves."""
+    with ExitStack() as turn:
+        with suppress(OSError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            file = turn.enter_context(opened(cache_folder() / f"{socket.gethostname()}.lock"))
+            take_lock(file, wait=True)
+        cpu.prepare(features)
+
+
+class Shift:
+    def __init__(
+        self,
+        inputs: Inputs,
+        features: Feature,
+        time_limit: float | None,
+        with_gpu: bool,
+        gpu_only: bool,
+        host_bytes: float,
+    ) -> None:
+        compile_in_turn(features)
+        self.worker = Worker(inputs, time_limit, gpu_only, host_bytes)
+        self.thread = ThreadPoolExecutor(1)
+        self.batch: Future[None] | None = None
+        self.results: deque[tuple[list[Outcome], str | None]] = deque()
+        self.on_gpu = 0  # the runs that are there now
+        self.results.append(([], self.worker.start(with_gpu, features)))
+
+    def run(self, scenarios: list[Scenario]) -> None:
+        self.on_gpu = len(scenarios) if self.worker.takes_to_gpu(len(scenarios)) else 0
+        for group in [scenarios] if self.on_gpu else ([each] for each in scenarios):
+            self.results.append(self.worker.run(group))
+
+    def is_stuck(self) -> bool:
+        since, limit = self.worker.waiting_since, self.worker.time_limit
+        if since is None or limit is None:
+            return False
+        on_gpu = GPU_GRACE_SECONDS + limit * -(-self.on_gpu // FEWEST_AT_ONCE)
+        return monotonic() - since > (on_gpu if self.on_gpu else limit + GRACE_SECONDS)
+
+    def answer(self) -> Answer:
+        is_stuck, outcomes, fault = self.is_stuck(), [], None
+        while self.results:
+            more, cause = self.results.popleft()
+            outcomes += more
+            if cause:
+                fault = f"GPU {os.environ.get('CUDA_VISIBLE_DEVICES', '0')}: {cause}"
+        # It is asked again, in case the run came to its end meanwhile.
+        if is_stuck and self.on_gpu <= 1 and self.is_stuck() and not self.results:
+            outcomes.append(timeout(self.worker.time_limit))
+        return Answer(outcomes, fault, is_stuck)
+
+    def work(self, scenarios: list[Scenario]) -> Answer:
+        """Begin a batch, or with no scenarios go on with the last one."""
+        if scenarios:
+            self.batch = self.thread.submit(self.run, scenarios)
+        if self.batch and wait([self.batch], ANSWER_SECONDS).done:
+            self.batch.result()
+        return self.answer()

@@ -1,0 +1,1 @@
+"""What lets a sweep stop at any moment and go on later."""

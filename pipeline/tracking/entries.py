@@ -1,0 +1,64 @@
+"""What MLflow is to hold of a sweep: an entry for each configuration, and one for the files."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from gpuacs.engine.codes import MODEL_VERSION
+from gpuacs.version import __version__
+from pipeline.labels import brief, flattened
+from pipeline.study import Configuration, Study
+
+KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
+HASHES_TAG = "gpuacs.input_hashes"
+ORIGIN_TAG = "gpuacs.origin"
+FILES_RUN = "study files"
+LONGEST_PARAMETER = LONGEST_NAME = 250
+MOST_HASHES = 100  # a tag holds 8,000 characters
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    key: str
+    tags: dict[str, str]
+    parameters: dict[str, str]
+    content: pl.DataFrame | Path  # a configuration's runs, or the folder
+
+
+def key_of(*parts: object) -> str:
+    """Stores hold these keys, so what goes into one must not change."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]:
+    variant = {"variant": configuration.variant} if configuration.variant else {}
+    named = configuration.grid | flattened(configuration.scenario) | variant
+    named["repetitions"] = repetitions
+    return {key: brief(value, LONGEST_PARAMETER) for key, value in named.items()}
+
+
+def configuration_entry(study: Study, index: int, runs: pl.DataFrame) -> Entry:
+    def listed(column: str) -> str:
+        return ", ".join(sorted(set(runs[column].drop_nulls())))[:5000]
+
+    configuration = study.configurations[index]
+    named = parameters(configuration, study.repetitions)
+    timed_on = ["gpu"] if study.is_timing and "gpu" in listed("backend") else []
+    key = key_of(configuration.name, named, runs.select("run_id", "status").rows(), *timed_on)
+    tags = {
+        "gpuacs.version": listed("gpuacs_version") or __version__,
+        "gpuacs.model_version": str(MODEL_VERSION),
+        "gpuacs.backend": listed("backend"),
+        "gpuacs.device": listed("device"),
+        HASHES_TAG: ",".join(runs["input_hash"].head(MOST_HASHES)),
+    }
+    known = {name: value for name, value in tags.items() if value}
+    return Entry(configuration.name[:LONGEST_NAME], key, known, named, runs)
+
+
+def files_entry(study: Study, keys: list[str], folder: Path, has_report: bool) -> Entry:
+    tags = {"gpuacs.version": __version__, ORIGIN_TAG: key_of(str(folder), study.changes)}
+    return Entry(FILES_RUN, key_of(*keys, study.question, not has_report), tags, {}, folder)
