@@ -24,9 +24,9 @@ def command_line(*arguments):
     return [sys.executable, "-P", "-m", "pipeline", *map(str, arguments)]
 
 
-def gpuacs_in(folder, *arguments, status=0, **environment):
+def gpuacs_in(folder, *arguments, status=0, through=(), **environment):
     done = subprocess.run(
-        command_line(*arguments),
+        [*through, *command_line(*arguments)],
         cwd=folder,
         env=user_environment(**environment),
         capture_output=True,

@@ -81,7 +81,9 @@ def sweep_in(folder: str) -> Watched:
     command = [*GPUACS, "sweep", "study.json", "--backend", "cpu"]
     command += ["--tracking-uri", "sqlite:///mlflow.db"]
     watched, began = Watched(), perf_counter()
-    driver = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    as_the_peer = os.environ | {"RAY_worker_niceness": "0"}  # or other programs would come first
+    driver = psutil.Popen(command, cwd=folder, env=as_the_peer, **quiet)
     while driver.poll() is None:
         with suppress(psutil.Error):
             watched.look_at(driver)

@@ -30,7 +30,8 @@ GPU_BATCH = 4096  # its actor splits it as memory requires
 GPU_WORTH = 4  # in cores: its actor prepares and measures every run on one
 LOOK_SECONDS = 1.0  # between looks at the cluster's nodes
 PATIENCE_SECONDS = 30.0  # before the first word that nothing is running
-SILENCE_SECONDS = 120.0  # after which an actor that does not answer, or get its seat, is given up
+PLACING_SECONDS = 120.0  # after which an actor that has not got its seat tries another
+SILENCE_SECONDS = 120.0  # past the time limit, after which an actor that does not answer is lost
 
 Ended = list[tuple[int, Outcome]]
 
@@ -163,7 +164,7 @@ class Pool:
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
         if not self.calls and not empty and self.nodes.is_any_left_out:
             raise PipelineError(f"No node is left to run on: {[*self.nodes.left_out.values()][-1]}")
-        for call in self.silent(Stage.PLACING, SILENCE_SECONDS)[: empty.total()]:
+        for call in self.silent(Stage.PLACING, PLACING_SECONDS)[: empty.total()]:
             actor = self.calls.pop(call)  # others have its node's cores, so it tries another node
             ray.kill(actor.handle)
             self.passed_over[actor.seat.node] = monotonic()

@@ -1,13 +1,11 @@
 """Folders of results, made without Ray."""
 
-from itertools import product
-
 import gpuacs
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.layers import layer_of_options
 from pipeline import statistics, store
 from pipeline.execution.worker import Worker
-from pipeline.records import distributions_table, runs_table
+from pipeline.records import kept_table, study_tables
 from pipeline.study import read_study
 
 SCRIPT = "<script>document.title='$ran^$'</script>"
@@ -21,13 +19,15 @@ CROWDED = {
 def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome: outcome):
     study = read_study(source, layer_of_options(options))
     inputs = Inputs.read([each.scenario for each in study.configurations])
-    worker, outcomes = Worker(inputs, study.time_limit, gpu_only=False, host_bytes=0), {}
-    for (index, each), number in product(enumerate(study.configurations), range(study.repetitions)):
-        (outcome,), _ = worker.run([each.repetition(number)])
-        outcomes[index, number] = alter(each.name, number, outcome)
-    runs = runs_table(study, inputs, outcomes)
+    worker, ended = Worker(inputs, study.time_limit, gpu_only=False, host_bytes=0), []
+    for run in range(study.runs):
+        (outcome,), _ = worker.run([study.scenario(run)])
+        ended.append(
+            (run, alter(study.configuration_of(run).name, run % study.repetitions, outcome))
+        )
+    runs, distributions = study_tables(study, kept_table(study, inputs, ended))
     result = store.SweepResult(study.name, folder, runs, statistics.summarise(runs))
-    store.save(result, study, distributions_table(runs, outcomes))
+    store.save(result, study, distributions)
     return folder
 
 

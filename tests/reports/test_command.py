@@ -7,12 +7,12 @@ import shutil
 import polars as pl
 import pytest
 
+import pipeline
 from gpuacs import InputError
 from pipeline.execution.worker import Outcome
 from pipeline.report.writing import write_report
-from pipeline.study import read_study
-from pipeline.sweeping import Sweep
 from tests.reports.folders import CROWDED, run_into, sweep_into
+from tests.sweeps.sweeping import untracked
 
 TWO = {"base": CROWDED, "grid": {"scheduler.placement": ["best_fit", "topsis"]}}
 EMPTY = {"datacenter.k": 2, "workload.requests": 0}
@@ -62,7 +62,7 @@ def test_results_with_nothing_in_them_say_so(tmp_path):
 
 
 def newer(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
 
 
 def cut_short(path):
@@ -76,13 +76,13 @@ def changed(change):
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("sweep.json", newer, "has format 2, from a newer gpuacs"),
+        ("sweep.json", newer, "has format 99, from a newer gpuacs"),
         ("sweep.json", cut_short, "is damaged"),
         ("runs.parquet", cut_short, "is damaged"),
         ("runs.parquet", changed(lambda t: t.drop("seed")), "is damaged: it has no column seed"),
         ("runs.parquet", changed(lambda t: t.head(1)), "is damaged: its configurations are not"),
         ("distributions.parquet", lambda path: path.unlink(), "No such file"),
-        ("summary.json", newer, "has format 2"),
+        ("summary.json", newer, "has format 99"),
         ("summary.json", lambda path: path.write_text("[1]"), "is not from gpuacs"),
         ("requests.parquet", changed(lambda t: t.head(1)), "is damaged: its rows are not"),
         ("links.parquet", changed(lambda t: t.with_columns(bandwidth_mbps=pl.lit("x"))), "is dam"),
@@ -104,16 +104,12 @@ def test_a_report_goes_when_its_results_are_replaced(tmp_path):
     assert not (run_into(tmp_path, CROWDED) / "report.html").exists()
 
 
-def planned(folder):
-    return Sweep.plan(read_study(TWO, []), folder, None, None, None, "cpu")
-
-
 def test_a_users_own_report_is_never_touched(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(InputError, match=r"holds no sweep\.json"):
         write_report(tmp_path)
     with pytest.raises(InputError, match="gpuacs did not write it"):
-        planned(tmp_path).run()
+        pipeline.sweep(TWO, out=tmp_path)
     with pytest.raises(InputError, match="gpuacs did not write it"):
         write_report(run_into(run_into(tmp_path, EMPTY), EMPTY))
     assert (tmp_path / "report.html").read_text() == "mine"
@@ -121,6 +117,7 @@ def test_a_users_own_report_is_never_touched(tmp_path):
 
 def test_a_fault_in_the_report_leaves_a_sweep_its_results(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("pipeline.report.writing.sweep_report", lambda _: 1 / 0)
-    assert planned(sweep_into(tmp_path, TWO)).report() is None
+    with untracked(TWO, sweep_into(tmp_path, TWO)) as session:
+        assert session.report() is None
     assert "no report was written: ZeroDivisionError" in caplog.text
     assert len(pl.read_parquet(tmp_path / "runs.parquet")) == 2

@@ -1,4 +1,7 @@
+import sys
+
 import pytest
+from uv import find_uv_bin
 
 from tests.conftest import gpuacs_in
 
@@ -19,21 +22,11 @@ repetitions: 3
 
 @pytest.fixture(scope="session")
 def swept(tmp_path_factory):
-    """A folder in which a user has run a sweep, and what the command printed."""
-    folder = tmp_path_factory.mktemp("user") / "100% of #1? é"
+    """A folder in which a user has run a sweep, under `uv run`, and what it printed."""
+    folder = tmp_path_factory.mktemp("user") / "100% of [#1]? (é)"
     folder.mkdir()
     (folder / "study.yaml").write_text(STUDY)
     (folder / "pipeline.py").write_text("raise SystemExit('a user module must not hide ours')")
-    return folder, gpuacs_in(folder, "sweep", "study.yaml").stdout
-
-
-@pytest.fixture(scope="module")
-def ray_with_a_false_gpu():
-    """A private Ray that claims a GPU, as one does whose node has a broken driver."""
-    from pipeline.execution.cluster import private_ray
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
-        patch.setenv("CUDA_VISIBLE_DEVICES", "99")
-        with private_ray(workers=2, shared_bytes=0):
-            yield
+    (folder / "pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\n')
+    uv = [find_uv_bin(), "run", "--offline", "--no-project", "--python", sys.executable]
+    return folder, gpuacs_in(folder, "sweep", "study.yaml", through=uv).stdout

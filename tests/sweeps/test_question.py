@@ -9,7 +9,7 @@ from gpuacs import InputError
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.labels import brief, parts
 from pipeline.study import read_study
-from pipeline.tracking.logger import parameters
+from pipeline.tracking.entries import parameters
 
 GRID = "variants: {a: {}, b: {}}\ngrid: {scheduler.queue: [fcfs, spf]}\n"
 PUBLISHED = "published:\n  source: a paper\n  values:\n"

@@ -1,6 +1,7 @@
 """One sweep, run as a user runs it, seen from its files, from MLflow and from a browser."""
 
 import csv
+import os
 import re
 import shutil
 import socket
@@ -11,11 +12,12 @@ import polars as pl
 import pytest
 
 import gpuacs
+from gpuacs.backends.machine import processor
 from gpuacs.results.metrics import METRICS
 from pipeline.study import read_study
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location
-from tests.conftest import command_line, gpuacs_in, user_environment
+from tests.conftest import ROOT, command_line, gpuacs_in, user_environment
 
 NAMES = [f"{variant}, containers={n}" for variant in ("=ranked", "packed") for n in (2, 4)]
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -68,8 +70,16 @@ def test_mlflow_has_every_configuration_setting_and_metric(swept):
     for name in set(METRICS) - {"energy_kwh"}:
         assert run.data.metrics[name] == pytest.approx(mean(rows[name]))
         assert run.data.metrics[f"{name}_ci_low"] <= run.data.metrics[f"{name}_ci_high"]
+    assert {
+        "gpuacs.version": gpuacs.__version__,
+        "gpuacs.backend": "cpu",
+        "gpuacs.device": processor()[0],
+        "gpuacs.input_hashes": ",".join(rows["input_hash"]),
+    }.items() <= run.data.tags.items()
     history = client.get_metric_history(run.info.run_id, "utility_by_repetition")
-    assert [point.value for point in history] == rows["utility"].to_list()
+    assert [point.value for point in sorted(history, key=lambda p: p.step)] == rows[
+        "utility"
+    ].to_list()
     files = {
         artifact.path for artifact in client.list_artifacts(by_name["study files"].info.run_id)
     }
@@ -85,9 +95,14 @@ def test_a_sweep_writes_its_report_and_prints_the_answer(swept):
     assert answer in printed
 
 
-def test_the_same_sweep_again_adds_nothing_to_mlflow(swept):
-    folder, _ = swept
-    gpuacs_in(folder, "sweep", "study.yaml", "--workers", "1")
+def test_the_same_sweep_again_needs_no_ray_and_changes_nothing(swept, tmp_path):
+    folder, printed = swept
+    (tmp_path / "ray.py").write_text("raise SystemExit('Ray was imported')")
+    before = {path: path.stat().st_mtime_ns for path in results(folder).glob("[!.]*")}
+    again = gpuacs_in(folder, "sweep", "study.yaml", PYTHONPATH=f"{tmp_path}{os.pathsep}{ROOT}")
+    assert again.stdout == printed
+    assert "already holds 12 of the 12 runs" in again.stderr
+    assert {path: path.stat().st_mtime_ns for path in before} == before
     assert len(tracked_runs(folder)[1]) == 5
 
 
@@ -117,7 +132,3 @@ def test_the_printed_link_shows_the_runs_in_a_browser(swept):
 
 def test_ui_without_a_store_says_so(cli):
     assert "there is no MLflow store here" in cli("ui", status=2).stderr
-
-
-def test_a_stores_password_is_never_shown():
-    assert str(Location.of("postgresql://ann:p@ss@db/runs")) == "postgresql://ann:***@db/runs"

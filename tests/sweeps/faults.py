@@ -1,0 +1,42 @@
+"""Faults for Ray's workers. A scenario asks for one by its number of requests."""
+
+import ctypes
+import os
+import signal
+import time
+from pathlib import Path
+
+RAISES, CRASHES, HANGS, FREEZES, WAITS = 11, 12, 13, 14, 15
+WORKING_GPU = "97"
+
+
+def install():
+    from gpuacs import version
+    from gpuacs.backends import cpu
+    from pipeline.execution import shift, worker
+
+    version.__version__ = os.environ.get("TEST_VERSION", version.__version__)
+    shift.GRACE_SECONDS = 0.5
+    signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, worker.for_metrics
+
+    def faulty(world, *arguments):
+        requests = world.demand.requests
+        if requests == RAISES:
+            raise ValueError("a fault of the run's own")
+        if requests == CRASHES:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if requests == FREEZES and not (signs / "froze").exists():
+            (signs / "froze").write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGSTOP)
+        while requests == HANGS:
+            ctypes.CDLL(None).sleep(3600)
+        if requests == WAITS:
+            (signs / f"waiting-{os.getpid()}").touch()
+            while not (signs / "go").exists():
+                time.sleep(0.02)
+        return run_one(world, *arguments)
+
+    cpu.run_one = faulty
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == WORKING_GPU:  # a core stands in for it
+        worker.self_check = lambda _: None
+        worker.for_metrics = lambda runs, _, *limits: for_metrics(runs, "cpu", *limits)

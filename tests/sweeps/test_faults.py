@@ -1,0 +1,145 @@
+"""Sweeps on a real cluster whose runs, workers, nodes and GPUs fail."""
+
+import os
+import signal
+
+import pytest
+
+from gpuacs import InputError
+from pipeline.errors import PipelineError
+from pipeline.execution.backlog import Backlog
+from tests.sweeps import faults, services
+from tests.sweeps.sweeping import TINY, but_for_timings, undisturbed, until, untracked
+
+PAUSING = {"base": TINY, "grid": {"workload.requests": [50, faults.WAITS, 60]}, "repetitions": 4}
+
+
+@pytest.fixture(scope="module")
+def head():
+    with services.ray_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(head):
+    """A cluster with no cores, until the test adds nodes."""
+    import ray
+
+    yield head
+    for node in list(head.nodes.worker_nodes):
+        head.remove(node)
+    head.clear_signs()
+    until(lambda: sum(node["Alive"] for node in ray.nodes()) == 1)
+
+
+def sweep(study, folder, *steps, **options):
+    """Each step is tried as the sweep goes on, until it returns something true."""
+    steps, ticks = list(steps), iter(range(2000))
+
+    def watch(*_):
+        assert next(ticks, None) is not None, "the sweep does not end"
+        if steps and steps[0]():
+            del steps[0]
+
+    with untracked(study, folder, **options) as session:
+        runs = session.run(watch).runs
+    assert not steps
+    return runs
+
+
+def once(condition, action):
+    return lambda: condition() and (action(), True)
+
+
+def test_a_run_that_fails_hangs_or_kills_its_worker_is_recorded_alone(cluster, tmp_path):
+    cluster.add(2)
+    sizes = [50, faults.RAISES, 51, 52, faults.CRASHES, 53, 54, faults.HANGS, 55, 56]
+    study = {"base": TINY, "grid": {"workload.requests": sizes}, "time_limit": 2}
+    runs = sweep(study, tmp_path)
+    assert runs.filter(status="ok")["requests"].to_list() == list(range(50, 57))
+    raised, crashed, hung = runs.remove(status="ok")["status", "error"].rows()
+    assert raised == ("failed", "ValueError: a fault of the run's own")
+    assert (crashed[0], crashed[1][:23]) == ("failed", "its worker died 3 times")
+    assert hung == ("timeout", "stopped at the time limit of 2 s")
+
+
+def test_a_killed_worker_a_lost_node_and_a_new_one_change_no_result(
+    cluster, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr("pipeline.execution.pool.PATIENCE_SECONDS", 0.5)
+    nodes = [cluster.add(1), cluster.add(1)]
+
+    def are_waiting(count):
+        return lambda: len(cluster.waiting()) == count
+
+    def kill_one():
+        os.kill(victim := cluster.waiting()[0], signal.SIGKILL)
+        until(lambda: not services.is_running(victim))
+
+    runs = sweep(
+        PAUSING,
+        tmp_path / "a",
+        once(are_waiting(2), kill_one),
+        once(are_waiting(2), lambda: cluster.remove(nodes[0])),
+        once(are_waiting(1), lambda: cluster.remove(nodes[1])),
+        once(lambda: "the cluster has no free core" in caplog.text, lambda: cluster.add(1)),
+        once(are_waiting(1), cluster.go),
+    )
+    assert but_for_timings(runs) == undisturbed(PAUSING, tmp_path / "b")
+
+
+def test_each_actor_has_its_own_gpu_and_says_if_it_does_not_work(cluster, tmp_path, caplog):
+    cluster.add(2, gpus=["98", "99"])
+    both_said = once(lambda: caplog.text.count("A GPU is left out") == 2, cluster.go)
+    runs = sweep(PAUSING, tmp_path / "a", both_said, backend="auto")
+    assert set(runs["status", "backend"].rows()) == {("ok", "cpu")}
+    assert caplog.text.count("GPU 98: CuPy") == caplog.text.count("GPU 99: CuPy") == 1
+    with pytest.raises(InputError, match=r"gpu cannot be used: GPU 9[89]: CuPy"):
+        sweep(PAUSING, tmp_path / "b", backend="gpu")
+
+
+def test_gpu_and_cpu_nodes_work_side_by_side(cluster, tmp_path):
+    cluster.add(1)
+    with pytest.raises(InputError, match="Ray finds no GPU"):
+        sweep(PAUSING, tmp_path, backend="gpu")
+    cluster.add(1, gpus=[faults.WORKING_GPU])
+    study = {"base": TINY | {"workload.requests": faults.WAITS}, "repetitions": 200}
+    both_work = once(lambda: len(cluster.waiting()) == 2, cluster.go)
+    runs = sweep(study, tmp_path, both_work, backend="auto")
+    assert set(runs["status", "backend"].rows()) == {("ok", "cpu"), ("ok", "gpu")}
+
+
+def test_a_node_with_another_gpuacs_gives_no_result(cluster, tmp_path, caplog):
+    cluster.add(1, TEST_VERSION="0.0.7")
+    with pytest.raises(PipelineError, match=r"No node is left to run on: it has gpuacs 0\.0\.7"):
+        sweep(PAUSING, tmp_path)
+    caplog.clear()
+    cluster.add(1)
+    runs = sweep(PAUSING, tmp_path, once(lambda: "is left out" in caplog.text, cluster.go))
+    assert set(runs["status"]) == {"ok"}
+    assert "0.0.7" not in runs["gpuacs_version"]
+
+
+def test_a_trace_travels_by_content_and_a_frozen_worker_is_replaced(cluster, tmp_path, monkeypatch):
+    cluster.add(2)
+    monkeypatch.setattr("pipeline.execution.pool.SILENCE_SECONDS", 3)
+    request = "{walltime: 7, containers: [{cpu: 1}]}"
+    (trace := tmp_path / "w.yaml").write_text(
+        f"requests: [{', '.join([request] * faults.FREEZES)}]"
+    )
+    with untracked({"base": {"workload.trace": trace}, "time_limit": 2}, tmp_path) as session:
+        trace.unlink()
+        assert session.run().runs["makespan"].to_list() == [7]
+    assert (cluster.signs / "froze").exists()
+
+
+def test_three_deaths_single_out_a_culprit_among_thousands():
+    backlog, finished, blamed, deaths = Backlog(range(4096)), [], [], 0
+    while batch := backlog.take(4096):
+        if 1234 not in batch:
+            finished += batch
+            continue
+        deaths += 1
+        blamed += batch if backlog.is_to_blame(batch) else []
+    assert (blamed, deaths) == ([1234], 3)
+    assert sorted([*finished, 1234]) == list(range(4096))

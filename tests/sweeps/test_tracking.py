@@ -1,0 +1,118 @@
+"""MLflow holds each configuration once, whatever it held before."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pipeline.tracking.client import mlflow_client
+from pipeline.tracking.location import Location
+from pipeline.tracking.logger import Logger
+from pipeline.tracking.series import Database
+from tests.sweeps.sweeping import TINY, untracked, without_ray
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+STUDY = {"name": "s", "base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
+NAMES = ["queue=fcfs", "queue=spf", "study files"]
+
+
+class Store:
+    def __init__(self, client, location, folder):
+        self.client, self.location, self.folder = client, location, folder
+
+    def log(self, study, *settings):
+        """What the writer's process does, done here."""
+        with untracked(study, self.folder, *settings) as session:
+            without_ray(session)
+            session.run()
+            session.track()
+        logger = Logger(self.client, session.study.name, self.location, Database(self.location))
+        for call in session.tracker.add.call_args_list:
+            logger.log(call.args[0]())
+
+    def runs(self, name="s", view=1):
+        experiment = self.client.get_experiment_by_name(name).experiment_id
+        found = self.client.search_runs([experiment], run_view_type=view)
+        return sorted(found, key=lambda run: run.info.run_name)
+
+    def names(self, *arguments):
+        return [run.info.run_name for run in self.runs(*arguments)]
+
+    def steps(self, run):
+        history = self.client.get_metric_history(run.info.run_id, "utility_by_repetition")
+        return sorted(point.step for point in history)
+
+
+@pytest.fixture
+def store(tmp_path, swept):
+    location = Location.of_file(
+        Path(shutil.copy(swept[0] / "mlflow.db", tmp_path))
+    )  # saves seconds
+    with mlflow_client(location) as client:
+        yield Store(client, location, tmp_path / "out")
+
+
+def test_more_repetitions_replace_a_run_and_other_settings_add_one(store):
+    store.log(STUDY)
+    own = store.client.create_run(store.runs()[0].info.experiment_id, run_name=NAMES[0]).info
+    store.log(STUDY, "repetitions=5")
+    assert store.client.get_run(own.run_id).info.lifecycle_stage == "active"
+    store.client.delete_run(own.run_id)
+    assert store.names() == NAMES
+    assert store.steps(store.runs()[0]) == [0, 1, 2, 3, 4]
+    store.log(STUDY, "datacenter.k=6")
+    assert store.names() == sorted(NAMES * 2)
+
+
+@pytest.mark.parametrize("step", ["log_batch", "set_terminated", "log_artifact"])
+def test_a_crash_between_two_steps_is_made_good(store, monkeypatch, step):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(store.client, step, lambda *_: 1 / 0)
+        store.log(STUDY)
+    store.log(STUDY)
+    assert [run.info.status for run in store.runs(view=3)] == ["FINISHED"] * 3
+    assert [store.steps(run) for run in store.runs()] == [[0, 1, 2], [0, 1, 2], []]
+
+
+def test_a_twin_goes_and_a_deleted_run_comes_back(store):
+    store.log(STUDY)
+    first, second, _ = store.runs()
+    store.client.create_run(first.info.experiment_id, tags=first.data.tags)
+    store.client.delete_run(second.info.run_id)
+    store.log(STUDY)
+    assert store.names() == NAMES
+    assert store.runs()[0].info.run_id == first.info.run_id
+
+
+def test_what_was_logged_from_a_folder_of_format_1_is_not_logged_again(store, monkeypatch):
+    monkeypatch.setattr("pipeline.records.MODEL_VERSION", 1)
+    monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
+    monkeypatch.setattr("pipeline.store.save", lambda *_: None)
+    shutil.copytree(FORMAT_1 / "results", store.folder)
+    experiment = store.client.create_experiment("first-format")
+    for each in json.loads((FORMAT_1 / "mlflow-runs.json").read_text()):
+        run = store.client.create_run(experiment, tags=each["tags"], run_name=each["name"]).info
+        for key, value in each["parameters"].items():
+            store.client.log_param(run.run_id, key, value)
+        store.client.set_terminated(run.run_id)
+    before = [run.info for run in store.runs("first-format")]
+    store.log(FORMAT_1 / "study.yaml")
+    assert [run.info for run in store.runs("first-format", view=3)] == before
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown", "quoted"),
+    [
+        ("postgresql://ann:p@ss@db/runs", "postgresql://ann:***@db/runs", 'host "ss@db"'),
+        ("postgresql://ann:ss a/b@db/runs", "postgresql://ann:***@db/runs", "ss%20a%2Fb"),
+        ("postgresql://db:5/r?password=ss&a=1", "postgresql://db:5/r?password=***&a=1", "'ss'"),
+        ("https://ann:%73s@host", "https://ann:***@host", "ann:ss@host"),
+    ],
+)
+def test_a_password_is_never_shown(uri, shown, quoted):
+    location = Location.of(uri)
+    assert str(location) == repr(location) == shown
+    assert "ss" not in location.without_password(f"{uri.partition('//')[2]} {quoted}").replace(
+        "password", ""
+    )
