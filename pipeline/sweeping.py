@@ -26,7 +26,7 @@ from pipeline.resume.lock import sole_use
 from pipeline.resume.tally import Tally
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
-from pipeline.tracking.entries import Entry, configuration_entry, files_entry
+from pipeline.tracking.entries import Contents, Entry, configuration_entry, files_entry
 from pipeline.tracking.location import Location
 from pipeline.tracking.tracker import Tracker
 from pipeline.wording import counted
@@ -34,6 +34,7 @@ from pipeline.wording import counted
 log = logging.getLogger("gpuacs")
 
 MAX_WORKERS = 100_000
+MOST_LISTED = 100  # configurations that a sweep with nothing to do looks up in MLflow one by one
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 Watcher = Callable[[int, int], None]
@@ -117,6 +118,10 @@ class Session:
         self.keys[index] = entry.key
         return entry
 
+    def contents(self) -> Contents:
+        keys = [self.entry(index).key for index in range(len(self.study.configurations))]
+        return Contents([*keys, files_entry(self.study, keys, self.folder, has_report=True).key])
+
     def announce(self) -> None:
         for index in self.tally.newly_complete():
             self.tracker.add(partial(self.entry, index))
@@ -126,6 +131,8 @@ class Session:
         if tally.done:
             whole = counted(study.runs, "run")
             log.info("%s already holds %s of the %s.", self.sweep.folder, f"{tally.done:,}", whole)
+        if tally.done == study.runs and len(study.configurations) > MOST_LISTED:
+            self.tracker.add(self.contents)
         self.announce()
         if tally.done < study.runs:
             self.run_missing(watch)

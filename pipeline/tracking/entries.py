@@ -28,6 +28,13 @@ class Entry:
     content: pl.DataFrame | Path  # a configuration's runs, or the folder
 
 
+@dataclass(frozen=True)
+class Contents:
+    """The keys of all a sweep's entries, in order. The last is made from the others."""
+
+    keys: list[str]
+
+
 def key_of(*parts: object) -> str:
     """Stores hold these keys, so what goes into one must not change."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

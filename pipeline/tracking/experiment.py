@@ -40,6 +40,15 @@ class Experiment:
         self.id = self.find_or_create(name, location)
         self.by_key: dict[str, list[Logged]] = defaultdict(list)
         self.by_name: dict[str, list[Logged]] = defaultdict(list)
+        self.is_listed = False
+
+    def ends_with(self, key: str) -> bool:
+        """Whether the last thing that anyone logged here is whole, and has this key."""
+        latest = self.client.search_runs([self.id], max_results=1)
+        return any(r.data.tags.get(KEY_TAG) == key and r.info.status == "FINISHED" for r in latest)
+
+    def list_runs(self) -> None:
+        self.is_listed = True
         for run in self.all_runs():
             if KEY_TAG in run.data.tags:  # any other is a user's own
                 logged = Logged(run.info, run.data.tags, run.data.params)
@@ -73,6 +82,8 @@ class Experiment:
 
     def run_for(self, entry: Entry) -> Logged | None:
         """A server that takes a request but loses the reply can leave two."""
+        if not self.is_listed:
+            self.list_runs()
         return max(self.by_key[entry.key], key=lambda run: run.is_whole, default=None)
 
     def new_run(self, entry: Entry) -> Any:

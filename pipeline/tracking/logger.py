@@ -10,7 +10,7 @@ from gpuacs.results.folder import REPORT
 from pipeline import store
 from pipeline.report.page import plots_in
 from pipeline.statistics import AVERAGED, summarise
-from pipeline.tracking.entries import Entry
+from pipeline.tracking.entries import Contents, Entry
 from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.location import Location
 from pipeline.tracking.series import Database, Point
@@ -38,6 +38,13 @@ class Logger:
     def __init__(self, client: Any, name: str, location: Location, database: Database | None):
         self.client, self.database = client, database
         self.experiment = Experiment(client, name, location)
+        self.known: set[str] = set()  # to be there, without listing the experiment's runs
+
+    def take(self, message: Entry | Contents) -> None:
+        if isinstance(message, Contents):
+            self.known = set(message.keys if self.experiment.ends_with(message.keys[-1]) else ())
+        elif message.key not in self.known:
+            self.log(message)
 
     def log(self, entry: Entry) -> None:
         """What it replaces goes only once it is whole."""

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from pipeline.environment import import_path
 from pipeline.errors import gist
-from pipeline.tracking.entries import Entry
+from pipeline.tracking.entries import Contents, Entry
 from pipeline.tracking.location import Location, mlflow_environment
 
 log = logging.getLogger("gpuacs")
@@ -68,7 +68,7 @@ class Tracker:
 
     def __init__(self, location: Location, name: str) -> None:
         self.location, self.name = location, name
-        self.waiting: deque[Callable[[], Entry]] = deque()
+        self.waiting: deque[Callable[[], Entry | Contents]] = deque()
         self.change = threading.Condition()
         self.is_last_try = self.is_stopped = False
         self.writer: Writer | None = None
@@ -77,7 +77,7 @@ class Tracker:
         self.thread = threading.Thread(target=self.keep_trying, daemon=True)
         self.thread.start()
 
-    def add(self, entry: Callable[[], Entry]) -> None:
+    def add(self, entry: Callable[[], Entry | Contents]) -> None:
         with self.change:
             self.waiting.append(entry)
             self.change.notify()

@@ -41,7 +41,7 @@ def serve(location: Location, name: str, inbox: SimpleQueue[Any], answers: TextI
         logger = Logger(client, name, location, database)
         while True:
             print(file=answers, flush=True)
-            logger.log(inbox.get())
+            logger.take(inbox.get())
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ class Store:
             session.track()
         logger = Logger(self.client, session.study.name, self.location, Database(self.location))
         for call in session.tracker.add.call_args_list:
-            logger.log(call.args[0]())
+            logger.take(call.args[0]())
 
     def runs(self, name="s", view=1):
         experiment = self.client.get_experiment_by_name(name).experiment_id
@@ -83,6 +83,20 @@ def test_a_twin_goes_and_a_deleted_run_comes_back(store):
     store.log(STUDY)
     assert store.names() == NAMES
     assert store.runs()[0].info.run_id == first.info.run_id
+
+
+def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeypatch):
+    monkeypatch.setattr("pipeline.sweeping.MOST_LISTED", 1)
+    monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
+    monkeypatch.setattr("pipeline.store.save", lambda *_: None)
+    monkeypatch.setattr(
+        Logger, "log_files", lambda self, run, _: self.client.set_terminated(run.run_id)
+    )
+    for settings in ([], ["repetitions=4"], []):
+        store.log(STUDY, *settings)
+    assert [store.steps(run) for run in store.runs()] == [[0, 1, 2], [0, 1, 2], []]
+    monkeypatch.setattr("pipeline.tracking.experiment.Experiment.list_runs", lambda _: 1 / 0)
+    store.log(STUDY)
 
 
 def test_what_was_logged_from_a_folder_of_format_1_is_not_logged_again(store, monkeypatch):
