@@ -11,13 +11,14 @@ from gpuacs.backends import cpu
 from gpuacs.engine.features import CORE
 
 ROOT = Path(__file__).parent.parent
+FAIR = {"RAY_worker_niceness": "0"}  # or on a busy machine Ray's workers would hardly run
 
 
 def user_environment(**extra):
     """A user's environment: no store chosen, and none of the signs by which MLflow spots a test."""
     hidden = ("MLFLOW_TRACKING_URI", "CI", "PYTEST_CURRENT_TEST")
     kept = {name: value for name, value in os.environ.items() if name not in hidden}
-    return kept | {"PYTHONPATH": str(ROOT)} | extra
+    return kept | {"PYTHONPATH": str(ROOT)} | FAIR | extra
 
 
 def command_line(*arguments):

@@ -26,6 +26,7 @@ from pipeline.study import Study
 log = logging.getLogger("gpuacs")
 
 BATCH_SECONDS = 0.3  # a call costs a few milliseconds; much longer batches end unevenly
+CALL_SECONDS = 0.005  # of the driver's, which all the actors share
 GPU_BATCH = 4096  # its actor splits it as memory requires
 GPU_WORTH = 4  # in cores: its actor prepares and measures every run on one
 LOOK_SECONDS = 1.0  # between looks at the cluster's nodes
@@ -137,7 +138,8 @@ class Pool:
             self.call(actor, "work", [])
         else:
             pace = actor.sent / (monotonic() - actor.sent_at)
-            actor.batch_size = max(1, min(4 * actor.sent, int(pace * BATCH_SECONDS)))
+            seconds = max(BATCH_SECONDS, len(self.calls) * CALL_SECONDS)
+            actor.batch_size = max(1, min(4 * actor.sent, int(pace * seconds)))
             self.feed(actor)
         return ended
 

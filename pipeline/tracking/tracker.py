@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, cast
 
 from pipeline.environment import import_path
@@ -21,13 +22,21 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5.0, 300.0
 ANSWER_SECONDS = 600.0  # it may be uploading the tables, or listing thousands of runs
 
 
+def writer_environment() -> dict[str, str]:
+    return mlflow_environment() | {
+        "PYTHONPATH": import_path(),
+        "POLARS_MAX_THREADS": "1",
+        # A request that MLflow repeats by itself may make a run twice. A new writer looks first.
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    }
+
+
 class Writer:
-    def __init__(self) -> None:
-        # A request that MLflow repeats by itself may make a run twice. Tracker looks first.
-        settings = {"PYTHONPATH": import_path(), "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "pipeline.tracking.writer"],
-            env=mlflow_environment() | settings | {"POLARS_MAX_THREADS": "1"},
+            cwd=folder,
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # a traceback may hold a password
@@ -68,6 +77,7 @@ class Tracker:
 
     def __init__(self, location: Location, name: str) -> None:
         self.location, self.name = location, name
+        self.surroundings = Path.cwd(), writer_environment()  # starting Ray changes both a while
         self.waiting: deque[Callable[[], Entry | Contents]] = deque()
         self.change = threading.Condition()
         self.is_last_try = self.is_stopped = False
@@ -94,7 +104,7 @@ class Tracker:
         with self.change:
             if self.is_stopped:
                 return
-            writer = self.writer = Writer()
+            writer = self.writer = Writer(*self.surroundings)
         try:
             writer.send((self.location, self.name))
             while self.has_more():

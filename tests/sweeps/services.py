@@ -21,7 +21,7 @@ from pipeline.environment import environment
 from pipeline.execution.cluster import worker_environment
 from pipeline.tracking.location import ENVIRONMENT
 from pipeline.tracking.server import answers, free_port
-from tests.conftest import ROOT, user_environment
+from tests.conftest import FAIR, ROOT, user_environment
 from tests.sweeps.sweeping import until
 
 COMPOSE = yaml.safe_load((ROOT / "infra" / "compose.yaml").read_text())["services"]
@@ -39,8 +39,7 @@ def short_folder():
 def ray_environment(home):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    fair = {"RAY_worker_niceness": "0"}  # or on a busy machine they would hardly run
-    return worker_environment(home) | token | fair | {"RAY_TMPDIR": str(home)}
+    return worker_environment(home) | token | FAIR | {"RAY_TMPDIR": str(home)}
 
 
 class Cluster:

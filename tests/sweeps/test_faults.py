@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -34,10 +35,10 @@ def cluster(head):
 
 def sweep(study, folder, *steps, **options):
     """Each step is tried as the sweep goes on, until it returns something true."""
-    steps, ticks = list(steps), iter(range(2000))
+    steps, deadline = list(steps), time.monotonic() + 240
 
     def watch(*_):
-        assert next(ticks, None) is not None, "the sweep does not end"
+        assert time.monotonic() < deadline, "the sweep does not end"
         if steps and steps[0]():
             del steps[0]
 

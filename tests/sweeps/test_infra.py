@@ -29,6 +29,7 @@ def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_pat
     (upload := tmp_path / "upload").mkdir()
     (upload / "w.yaml").write_text("requests: [{walltime: 7, containers: [{cpu: 1}]}]")
     (upload / "s.yaml").write_text("base: {workload.trace: w.yaml}")
+    (upload / "pipeline.py").write_text("raise SystemExit('a user module must not hide ours')")
     entrypoint = shlex.split(job["spec"]["entrypoint"].replace("/data", str(tmp_path)))
     entrypoint[entrypoint.index("quickstart")] = "s.yaml"
     port, path = free_port(0), f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
@@ -44,7 +45,7 @@ def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_pat
         with running(head, stdout=subprocess.DEVNULL, **options) as process:
             until(lambda: (home / "ray" / "ray_current_cluster").exists() or process.poll())
             submit = ["ray", "job", "submit", f"--address=http://127.0.0.1:{port}"]
-            submit += ["--working-dir", upload, "--", *entrypoint]
+            submit += ["--working-dir", upload, "--", "env", f"PYTHONPATH={ROOT}", *entrypoint]
             done = subprocess.run(submit, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Browse them in MLflow" in done.stdout
