@@ -1,6 +1,7 @@
 """`gpuacs sweep`."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,7 +64,8 @@ def sweep(
         return
     try:
         with planned.opened() as session:
-            with terminal.progress_of("runs") as update:
+            # Ray prints its own notes on stdout.
+            with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
                 result = session.run(update)
             print_comparison(result.summary)
             if answer := session.report():

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import site
 import socket
 import sys
@@ -12,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from threading import current_thread, main_thread
 from unittest import mock
 
 from gpuacs.backends.cache import cache_folder
@@ -83,10 +85,12 @@ def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
         start_private(home, workers, shared_bytes)
         yield
     finally:
-        if ray := sys.modules.get("ray"):
-            ray.shutdown()
-            ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # it dies with `home`
-        shutil.rmtree(home, ignore_errors=True)
+        try:
+            if ray := sys.modules.get("ray"):
+                ray.shutdown()
+                ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # it was in `home`
+        finally:  # even after a second Ctrl-C
+            shutil.rmtree(home, ignore_errors=True)
 
 
 def knock(address: str) -> None:
@@ -129,5 +133,8 @@ def connection(address: str | None, workers: int | None, shared_bytes: int) -> I
             raise InputError("address: this process is already connected to a Ray")
         yield
     else:
+        handler = signal.getsignal(signal.SIGTERM)
         with ray_at(address) if address else private_ray(workers, shared_bytes):
+            if callable(handler) and current_thread() is main_thread():
+                signal.signal(signal.SIGTERM, handler)  # Ray's own prints a stack, as for a crash
             yield

@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import RayActorError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gpuacs.engine.features import Feature
@@ -228,7 +228,8 @@ def ready_among(calls: list[Any]) -> list[Any]:
 
 
 def cause_of(error: RayError) -> str:
-    """Ray's messages run to many lines, of which the first or last has the cause."""
-    if cause := getattr(error, "cause", None):
-        return f"{type(cause).__name__}: {gist(cause)}"
-    return " ".join(gist(line) for line in str(error).strip().splitlines()[-1:])
+    """Ray's messages run to many lines. That of a dead actor has the cause in its last."""
+    if isinstance(error, RayTaskError):
+        return f"{type(error.cause).__name__}: {gist(error.cause)}"
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return gist(lines[-1 if isinstance(error, RayActorError) else 0].partition(" Worker exit")[0])
