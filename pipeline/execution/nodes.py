@@ -9,7 +9,7 @@ import ray
 
 log = logging.getLogger("gpuacs")
 
-MOST_FAULTS = 3  # of a node's actors, before it or its GPUs are left out
+MOST_FAULTS = 3  # in a row, of a node's actors, before it or its GPUs are left out
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,20 @@ class Nodes:
             self.left_out[seat.node] = why
             log.warning("The node at %s is left out: %s", seat.address, why)
 
-    def note_death(self, seat: Seat, was_starting: bool, cause: str) -> None:
-        """A death in a run may be the run's doing, but a GPU can be done without in any case."""
-        has_fallback = seat.has_gpu and self.backend == "auto"
-        self.faults[seat] += was_starting or has_fallback
+    def has_fallback(self, seat: Seat) -> bool:
+        return seat.has_gpu and self.backend == "auto"
+
+    def note_death(self, seat: Seat, was_starting: bool, was_on_gpu: bool, cause: str) -> None:
+        """A death in a run may be the run's doing, so it counts only against a GPU."""
+        self.faults[seat] += was_starting or (was_on_gpu and self.has_fallback(seat))
         if self.faults[seat] < MOST_FAULTS:
             return
-        if not has_fallback:
+        if not self.has_fallback(seat):
             self.leave_out(seat, f"its workers do not start: {cause}")
         elif seat.node not in self.without_gpus:
             self.without_gpus.add(seat.node)
             log.warning("The GPUs at %s are left out, as their actors die: %s", seat.address, cause)
 
-    def note_start(self, seat: Seat) -> None:
-        if not (seat.has_gpu and self.backend == "auto"):
+    def note_answer(self, seat: Seat, was_on_gpu: bool) -> None:
+        if was_on_gpu or not self.has_fallback(seat):
             del self.faults[seat]

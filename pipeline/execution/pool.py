@@ -20,7 +20,7 @@ from pipeline.execution import host
 from pipeline.execution.backlog import MOST_DEATHS, Backlog
 from pipeline.execution.nodes import Nodes, Seat
 from pipeline.execution.shift import Answer
-from pipeline.execution.worker import Outcome
+from pipeline.execution.worker import FEWEST_FOR_A_GPU, Outcome
 from pipeline.study import Study
 
 log = logging.getLogger("gpuacs")
@@ -54,6 +54,10 @@ class Actor:
     sent: int = 0
     sent_at: float = 0.0
     called_at: float = 0.0
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.on_gpu and self.sent >= FEWEST_FOR_A_GPU
 
 
 class Pool:
@@ -99,7 +103,7 @@ class Pool:
 
     def lose(self, actor: Actor, cause: str) -> Ended:
         ray.kill(actor.handle)
-        self.nodes.note_death(actor.seat, actor.stage != Stage.WORKING, cause)
+        self.nodes.note_death(actor.seat, actor.stage != Stage.WORKING, actor.uses_gpu, cause)
         if not actor.batch:
             return []
         log.info("A worker at %s was lost: %s", actor.seat.address, cause)
@@ -119,9 +123,8 @@ class Pool:
         self.call(actor, "start", self.inputs, self.features, self.study.time_limit, *gpu)
 
     def heed(self, actor: Actor, answer: Answer) -> Ended:
-        if actor.stage == Stage.STARTING:
-            actor.stage = Stage.WORKING
-            self.nodes.note_start(actor.seat)
+        actor.stage = Stage.WORKING
+        self.nodes.note_answer(actor.seat, actor.uses_gpu and bool(answer.outcomes))
         if answer.gpu_fault:
             actor.on_gpu, self.gpu_fault = False, answer.gpu_fault
             rest = "" if self.backend == "gpu" else ", and its actor uses a core"
@@ -134,10 +137,11 @@ class Pool:
         if answer.is_stuck:
             ray.kill(actor.handle)
             self.backlog.give_back(actor.batch)
-        elif actor.batch:
+        elif actor.batch and not answer.is_idle:
             self.call(actor, "work", [])
         else:
-            pace = actor.sent / (monotonic() - actor.sent_at)
+            pace = (actor.sent - len(actor.batch)) / (monotonic() - actor.sent_at)
+            self.backlog.give_back(actor.batch)
             seconds = max(BATCH_SECONDS, len(self.calls) * CALL_SECONDS)
             actor.batch_size = max(1, min(4 * actor.sent, int(pace * seconds)))
             self.feed(actor)

@@ -17,6 +17,7 @@ from pipeline.execution.worker import Outcome, Worker, timeout
 from pipeline.resume.lock import opened, take_lock
 
 ANSWER_SECONDS = 1.0
+TURN_SECONDS = 10.0  # after which the rest of a core's batch goes back, for other actors to share
 GRACE_SECONDS = 5.0  # past the time limit, for the engine to stop by itself
 GPU_GRACE_SECONDS = 120.0  # which also packs and copies a batch, and may compile
 FEWEST_AT_ONCE = 128  # runs on a GPU; the rest of a batch wait with their clocks stopped
@@ -27,6 +28,7 @@ class Answer:
     outcomes: list[Outcome]  # of the batch's next runs, in order
     gpu_fault: str | None  # why the GPU was given up, if that has just happened
     is_stuck: bool  # in the engine, which only the end of the process can stop
+    is_idle: bool  # what it has not answered for, it will not do
 
 
 def compile_in_turn(features: Feature) -> None:
@@ -59,8 +61,11 @@ class Shift:
 
     def run(self, scenarios: list[Scenario]) -> None:
         self.on_gpu = len(scenarios) if self.worker.takes_to_gpu(len(scenarios)) else 0
+        until = monotonic() + TURN_SECONDS
         for group in [scenarios] if self.on_gpu else ([each] for each in scenarios):
             self.results.append(self.worker.run(group))
+            if monotonic() >= until:
+                return
 
     def is_stuck(self) -> bool:
         since, limit = self.worker.waiting_since, self.worker.time_limit
@@ -69,7 +74,7 @@ class Shift:
         on_gpu = GPU_GRACE_SECONDS + limit * -(-self.on_gpu // FEWEST_AT_ONCE)
         return monotonic() - since > (on_gpu if self.on_gpu else limit + GRACE_SECONDS)
 
-    def answer(self) -> Answer:
+    def answer(self, is_idle: bool = True) -> Answer:
         is_stuck, outcomes, fault = self.is_stuck(), [], None
         while self.results:
             more, cause = self.results.popleft()
@@ -79,12 +84,14 @@ class Shift:
         # It is asked again, in case the run came to its end meanwhile.
         if is_stuck and self.on_gpu <= 1 and self.is_stuck() and not self.results:
             outcomes.append(timeout(self.worker.time_limit))
-        return Answer(outcomes, fault, is_stuck)
+        return Answer(outcomes, fault, is_stuck, is_idle)
 
     def work(self, scenarios: list[Scenario]) -> Answer:
         """Begin a batch, or with no scenarios go on with the last one."""
         if scenarios:
             self.batch = self.thread.submit(self.run, scenarios)
-        if self.batch and wait([self.batch], ANSWER_SECONDS).done:
-            self.batch.result()
+        if self.batch and not wait([self.batch], ANSWER_SECONDS).done:
+            return self.answer(is_idle=False)
+        if self.batch:
+            self.batch.result()  # what it raised ends the actor
         return self.answer()

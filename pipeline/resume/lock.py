@@ -37,9 +37,9 @@ def opened(path: Path) -> FileIO:
     return FileIO(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+")
 
 
-def still_beats(path: Path, seen: bytes) -> bool:
+def still_beats(path: Path, seen: bytes, looks: int) -> bool:
     """It compares contents, not times, since two machines' clocks may differ."""
-    for _ in range(4 * MISSED_BEATS):
+    for _ in range(looks):
         time.sleep(BEAT_SECONDS / 4)
         if (now := path.read_bytes()) != seen:  # opening it anew makes NFS ask its server
             return bool(now)
@@ -64,11 +64,12 @@ def sole_use(folder: Path) -> Iterator[None]:
     path, here, leaving = folder / LOCK, f" on {socket.gethostname()}\n", threading.Event()
     beats = count()
 
-    def sign() -> None:
+    def sign() -> bytes:
         file.seek(0)
-        file.write(f"process {os.getpid()}{here}{next(beats)}\n".encode())
+        file.write(signature := f"process {os.getpid()}{here}{next(beats)}\n".encode())
         file.truncate()
         os.fsync(file.fileno())
+        return signature
 
     def keep_signing() -> None:
         while not leaving.wait(BEAT_SECONDS):
@@ -81,9 +82,12 @@ def sole_use(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise refusal(path) from None
         last = file.readall()
-        if last and not (is_locked and here.encode() in last) and still_beats(path, last):
+        is_doubtful = last and not (is_locked and here.encode() in last)
+        if is_doubtful and still_beats(path, last, looks=4 * MISSED_BEATS):
             raise refusal(path)
-        sign()
+        signature = sign()
+        if not is_locked and still_beats(path, signature, looks=1):
+            raise refusal(path)  # another began at the same moment, and signed last
         heart = threading.Thread(target=keep_signing, daemon=True)
         heart.start()
         try:

@@ -19,7 +19,7 @@ from pipeline.tracking.location import Location, mlflow_environment
 log = logging.getLogger("gpuacs")
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5.0, 300.0
-ANSWER_SECONDS = 600.0  # it may be uploading the tables, or listing thousands of runs
+ANSWER_SECONDS = 300.0  # it may be uploading the tables, or listing thousands of runs
 
 
 def writer_environment() -> dict[str, str]:

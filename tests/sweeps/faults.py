@@ -16,7 +16,7 @@ def install():
     from pipeline.execution import shift, worker
 
     version.__version__ = os.environ.get("TEST_VERSION", version.__version__)
-    shift.GRACE_SECONDS = 0.5
+    shift.GRACE_SECONDS = shift.TURN_SECONDS = 0.5
     signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, worker.for_metrics
 
     def faulty(world, *arguments):

@@ -6,13 +6,17 @@ import time
 
 import pytest
 
-from gpuacs import InputError
+from gpuacs import InputError, Scenario
+from gpuacs.engine.features import CORE
+from gpuacs.inputs import Inputs
 from pipeline.errors import PipelineError
+from pipeline.execution import shift
 from pipeline.execution.backlog import Backlog
 from tests.sweeps import faults, services
 from tests.sweeps.sweeping import TINY, but_for_timings, undisturbed, until, untracked
 
-PAUSING = {"base": TINY, "grid": {"workload.requests": [50, faults.WAITS, 60]}, "repetitions": 4}
+# More runs wait than one batch can hold, so every actor comes to one.
+PAUSING = {"base": TINY, "grid": {"workload.requests": [50, faults.WAITS]}, "repetitions": 40}
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +86,7 @@ def test_a_killed_worker_a_lost_node_and_a_new_one_change_no_result(
         tmp_path / "a",
         once(are_waiting(2), kill_one),
         once(are_waiting(2), lambda: cluster.remove(nodes[0])),
-        once(are_waiting(1), lambda: cluster.remove(nodes[1])),
+        once(are_waiting(1), lambda: (cluster.remove(nodes[1]), caplog.clear())),
         once(lambda: "the cluster has no free core" in caplog.text, lambda: cluster.add(1)),
         once(are_waiting(1), cluster.go),
     )
@@ -144,3 +148,26 @@ def test_three_deaths_single_out_a_culprit_among_thousands():
         blamed += batch if backlog.is_to_blame(batch) else []
     assert (blamed, deaths) == ([1234], 3)
     assert sorted([*finished, 1234]) == list(range(4096))
+
+
+def test_a_gpu_whose_actors_keep_dying_is_left_out_and_its_cores_stay(head, monkeypatch):
+    from pipeline.execution.nodes import Nodes
+
+    node = {"NodeID": "n", "Alive": True, "NodeManagerAddress": "here"}
+    monkeypatch.setattr("ray.nodes", lambda: [node | {"Resources": {"CPU": 1, "GPU": 1}}])
+    nodes = Nodes("auto")
+    (seat,) = nodes.seats()
+    for deaths, has_gpu in ((2, True), (2, True), (3, False)):
+        nodes.note_answer(seat, was_on_gpu=True)
+        for _ in range(deaths):
+            nodes.note_death(seat, was_starting=False, was_on_gpu=True, cause="a driver's fault")
+            nodes.note_death(seat, was_starting=False, was_on_gpu=False, cause="a run's own")
+        assert [each.has_gpu for each in nodes.seats()] == [has_gpu]
+
+
+def test_a_batch_that_proves_slow_is_given_back_for_others_to_share(monkeypatch):
+    monkeypatch.setattr(shift, "TURN_SECONDS", 0)
+    monkeypatch.setattr(shift, "ANSWER_SECONDS", 100)
+    actor = shift.Shift(Inputs(), CORE, None, with_gpu=False, gpu_only=False, host_bytes=0)
+    answer = actor.work([Scenario(workload={"requests": 5})] * 3)
+    assert (len(answer.outcomes), answer.is_idle) == (1, True)
