@@ -11,7 +11,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from threading import current_thread, main_thread
 from unittest import mock
@@ -77,6 +77,17 @@ def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
 
 
 @contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C would leave Ray half stopped."""
+    handler = signal.getsignal(signal.SIGINT)
+    with ExitStack() as afterwards:
+        if callable(handler) and current_thread() is main_thread():
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            afterwards.callback(signal.signal, signal.SIGINT, handler)
+        yield
+
+
+@contextmanager
 def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
     too_long = len(tempfile.gettempdir()) > LONGEST_TEMP_PATH - len("/gpuacs-12345678")
     parent = "/tmp" if too_long and os.access("/tmp", os.W_OK) else None
@@ -85,11 +96,10 @@ def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
         start_private(home, workers, shared_bytes)
         yield
     finally:
-        try:
+        with uninterrupted():
             if ray := sys.modules.get("ray"):
                 ray.shutdown()
                 ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # it was in `home`
-        finally:  # even after a second Ctrl-C
             shutil.rmtree(home, ignore_errors=True)
 
 
