@@ -4,6 +4,7 @@ Polars' own CSV reader gives no line numbers, and fills a short row with nulls i
 """
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -51,8 +52,10 @@ class Splitter:
             line += len(rows)
 
     def quoted_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
-        lines = (f"{line}\n" for block in self.blocks(text, start) for line in block.split("\n"))
         separator = self.header.separator
+        padding = re.compile(rf'"(?<!"") +(?=[{separator}\n]|\Z)')  # the csv module refuses it
+        blocks = (padding.sub('"', block) for block in self.blocks(text, start))
+        lines = (f"{line}\n" for block in blocks for line in block.split("\n"))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
         def numbered() -> Iterator[tuple[int, str]]:
@@ -74,7 +77,8 @@ class Splitter:
         count = row.str.count_matches(separator, literal=True).cast(pl.Int64) + 1
         rows = rows.with_columns(count.alias("count"), row.str.contains(TOTAL).alias(IS_TOTAL))
         is_short = pl.col("count") < width
-        rows = rows.filter(~row.str.contains(BLANK) & ~(is_short & row.str.starts_with("#")))
+        is_remark = row.str.starts_with("# ") | (is_short & row.str.starts_with("#"))  # #7 is an id
+        rows = rows.filter(~row.str.contains(BLANK) & ~is_remark)
         ends_open = rows["row"].str.strip_chars_end(" ").str.ends_with(separator).all()
         spare = ends_open and (rows["count"] > len(titles)).all()  # each row ends in a separator
         surplus = (pl.col("count") - len(titles) - int(spare)).clip(0)
@@ -87,6 +91,8 @@ class Splitter:
             if found > width:
                 quote = f"Quote any cell that holds {self.header.separator!r}"
                 cause += f". {'Leave out the columns of free text' if free else quote}."
+            elif free:
+                cause += ". If a job's text holds a line break, leave out the columns of free text."
             raise self.error(line, cause)
         rows = rows.with_columns(row.str.split(separator))
         return rows.select(

@@ -36,6 +36,8 @@ def decimal_mark(table: Table, name: str, digits: pl.Series) -> str:
     if table.style.decimal:
         return table.style.decimal
     shown, doubtful = marks_shown(digits), digits.str.contains(EITHER)
+    if not shown and table.style.is_whole:
+        return "comma" if digits.filter(doubtful).str.contains(".", literal=True).any() else "point"
     if not shown and doubtful.any():
         columns = table.frame.select(pl.col(pl.String)).iter_columns()
         shown = set().union(*map(marks_shown, columns))
@@ -46,8 +48,6 @@ def decimal_mark(table: Table, name: str, digits: pl.Series) -> str:
         table.refuse(~digits.str.contains(pattern("point")), name, cause)
     if table.header.separator != ";" and not shown:  # programs write 1.234, and mean a fraction
         doubtful &= digits.str.contains(",", literal=True)
-    if table.style.is_whole:
-        return "comma" if digits.filter(doubtful).str.contains(".", literal=True).any() else "point"
     cause = "may be a fraction or thousands. Set workload.decimal to point or comma."
     table.refuse(doubtful, name, cause)
     return "point"

@@ -64,6 +64,9 @@ class Table:
     def with_column(self, name: str, cells: pl.Series) -> "Table":
         return replace(self, frame=self.frame.with_columns(cells.alias(folded(name))))
 
+    def without(self, *names: str) -> "Table":
+        return replace(self, frame=self.frame.drop(map(folded, names), strict=False))
+
     def error(self, row: int, name: str, cause: str) -> InputError:
         number, cell = self.frame[LINE][row], self.column(name)[row]
         place = f": row {number:,}" if self.source.is_parquet else f":{number}"

@@ -7,16 +7,9 @@ import polars as pl
 
 from gpuacs.text.numbers import Floats, amounts, first_known, unrounded, within_limit
 from gpuacs.text.table import Table, mask
-from gpuacs.text.units import TIME
+from gpuacs.text.units import TIME, TIME_UNITS
 
 SECOND, MINUTE, HOUR, DAY = (TIME.units[unit] for unit in ("s", "min", "h", "d"))
-WORDS = {"s": "sec second", "min": "minute", "h": "hr hour", "d": "day", "ms": "millisecond"}
-TIME_UNITS = TIME.units | {
-    word + plural: TIME.units[unit]
-    for unit, words in WORDS.items()
-    for word in words.split()
-    for plural in ("", "s")
-}
 SPAN = replace(TIME, examples="90, 1.5s, 2h or 01:30:00", units=TIME_UNITS)
 INSTANT = replace(SPAN, examples="90, 2h or 2024-01-31 14:05:00")
 
@@ -30,10 +23,13 @@ DATE = (
     r"(?P<c>[0-9]{1,4})"
     r"(?:(?:T|,? +|-)(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9](?:[.,][0-9]+)?))? *(?P<half>[ap]m)?"
-    r" *(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?$"
+    r" *(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?$"
 )
+CTIME = r"^\pL{3} (\pL{3} +[0-9]{1,2}) ([0-9:]{8}(?: [A-Z]{3,4})?) ([0-9]{4})$"  # as `date` prints
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 SERIAL_DAYS = 36526, 54789  # the years 2000 to 2049, as spreadsheets number their days
+
+PACKED_DAYS = 20000101, 20491231
 
 
 def floats(cells: pl.Series) -> Floats:
@@ -67,6 +63,10 @@ def durations(table: Table, name: str, unit: float | None = None, slurm: bool = 
     return within_limit(table, name, values, SPAN)
 
 
+def year_before_time(text: pl.Series) -> pl.Series:
+    return text.str.replace(CTIME, "$1 $3 $2").str.replace_all(" +", " ")
+
+
 def date_parts(text: pl.Series) -> pl.DataFrame:
     """With months' names as numbers. `order` is null where the day or the month may be first."""
     a, b = pl.col("a"), pl.col("b")
@@ -80,7 +80,7 @@ def date_parts(text: pl.Series) -> pl.DataFrame:
         .then(pl.lit("day_first"))
     )
     named = pl.col("a", "b").str.to_lowercase().str.replace(r"^(\pL{3}).*", "$1").replace(months)
-    parts = text.str.normalize("NFKC").str.extract_groups(DATE).struct.unnest()
+    parts = year_before_time(text.str.normalize("NFKC")).str.extract_groups(DATE).struct.unnest()
     return parts.with_columns(named, order=order).with_columns(
         pl.col("a", "b", "c").cast(pl.Int32, strict=False)
     )
@@ -126,7 +126,12 @@ def dates(table: Table, name: str) -> Floats:
     half = parts["half"].str.to_lowercase()
     year_unclear = mask(parts["order"].is_null() & (parts["mark"] == "-") & (parts["c"] < 100))
     faulty = mask(text.is_not_null()) & (np.isnan(days) | (hour > 23) | year_unclear)
-    table.refuse(faulty, name, "is not a date such as 2024-01-31 14:05:00")
+    table.refuse(
+        faulty, name, "is not a date such as 2024-01-31 14:05:00 or 2024-01-31 14:05+01:00"
+    )
+    if (has_zone := parts["utc"].is_not_null() | parts["sign"].is_not_null()).any():
+        cause = "has no time zone, but other cells of its column have one"
+        table.refuse(text.is_not_null() & ~has_zone, name, cause)
     hour = np.where(mask(half.is_null()), hour, hour % 12 + 12 * mask(half == "pm"))
     offset = np.where(mask(parts["sign"] == "-"), -1, 1) * (zone * HOUR + zone_minute * MINUTE)
     return days * DAY + hour * HOUR + minute * MINUTE + np.rint(second * SECOND) - offset
@@ -138,7 +143,8 @@ def holds_dates(table: Table, name: str) -> bool:
         return True
     if column.dtype.is_numeric() or column.dtype == pl.Duration:
         return False
-    return table.values(name).drop_nulls().head(100).str.contains(DATE).any()
+    sample = year_before_time(table.values(name).drop_nulls().head(100))
+    return sample.str.replace(" [A-Z]{3,4}$", "").str.contains(DATE).any()  # a zone's name
 
 
 def instants(table: Table, name: str, unit: float | None = None) -> Floats:
@@ -159,12 +165,22 @@ def instants(table: Table, name: str, unit: float | None = None) -> Floats:
 
 
 def refuse_serial_days(table: Table, name: str, values: Floats, advice: str = "") -> None:
-    """A spreadsheet may save dates as its numbers of days, which would pass for seconds."""
+    """Dates would pass for seconds as a spreadsheet's numbers of days, or as 20240131."""
+    column = table.column(name)
+    if not column.dtype.is_numeric() and (
+        column.dtype == pl.Duration or table.values(name).str.contains(r"[:\pL]").any()
+    ):
+        return  # 11:00:00 and 12h are among those numbers of seconds, but say what they are
     known = values[~np.isnan(values)] / SECOND
     in_range = ((known >= SERIAL_DAYS[0]) & (known < SERIAL_DAYS[1])).all()
     if in_range and (len(known) > 1 or (known % 1).any()):
         cause = f"may be a spreadsheet's number for a date. Save the column as dates{advice}."
         table.refuse(~np.isnan(values), name, cause)
+    if len(known) and PACKED_DAYS[0] <= known.min() and known.max() <= PACKED_DAYS[1]:
+        month, day = known // 100 % 100, known % 100
+        if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (day % 1 == 0)).all():
+            cause = f"may be a date without its dashes. Write it as 2024-01-31{advice}."
+            table.refuse(~np.isnan(values), name, cause)
 
 
 def elapsed(table: Table, start: str, end: str, known: Floats) -> Floats:

@@ -108,6 +108,15 @@ TIME = Dimension(
     10**17,
     {"[mM]": "write min for minutes or ms for milliseconds"},
 )
+TIME_WORDS = {"us": "microsecond", "ms": "msec millisecond", "s": "sec second"}
+TIME_WORDS |= {"min": "min minute", "h": "hr hour", "d": "day"}
+TIME_UNITS = TIME.units | {  # as tables spell them
+    word + plural: TIME.units[unit]
+    for unit, words in TIME_WORDS.items()
+    for word in words.split()
+    for plural in ("", "s")
+}
+TIME_UNITS["\u03bcs"] = TIME.units["us"]
 MAX_GPUS = 10**6
 TRUTHS = dict.fromkeys(("true", "yes", "on", "1", "1.0"), True)
 TRUTHS |= dict.fromkeys(("false", "no", "off", "0", "0.0"), False)

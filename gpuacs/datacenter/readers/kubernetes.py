@@ -48,7 +48,7 @@ def server_of(node: Entry) -> Server:
 
 
 def read(source: Source) -> tuple[Hosts, Tally]:
-    listed, tally, tainted = [], Tally(), 0
+    listed, tally, tainted, capped = [], Tally(), 0, 0
     for kind, node in objects(source):
         tally.rows += 1
         if reason := why_unusable(kind, node):
@@ -56,7 +56,9 @@ def read(source: Source) -> tuple[Hosts, Tally]:
         else:
             listed.append((node.child("metadata").need("name", as_name), server_of(node)))
             tainted += bool(barring_taints(node))
+            capped += node.child("status", "allocatable").has("pods")
     if tally.skipped and not listed:
         raise ValueError(f"lists no node that can take work: skipped {tally.reasons()}")
     tally.note("nodes whose taints are ignored", tainted)
+    tally.note("nodes whose limit on pods is ignored", capped)
     return Hosts(listed), tally

@@ -21,6 +21,8 @@ BYTE_WORDS = {
     for plural in ("", "s")
 }
 SIZE = replace(units.MEMORY, units=units.MEMORY.units | BYTE_WORDS | {"": 2**20})
+SIZE_KEYS = "size", "memorySize"
+MOST_MIB = 2**30  # a pebibyte; OpenDC's own tutorials give a host 140457600000, meaning bytes
 POWER = re.compile(r"(.*?) *(?:(k|K|M|(?i:kilo))?(?i:w|watts?))?")
 DEFAULT_WATTS = 200.0, 400.0  # OpenDC's, for a host without a power model
 
@@ -29,7 +31,13 @@ def recognises(source: Source) -> bool:
     return source.has_keys("clusters", "hosts") and not source.has_keys("apiVersion")
 
 
+def is_bytes(value: object) -> bool:
+    return isinstance(number := units.unquoted(value), int | float) and number >= MOST_MIB
+
+
 def size(value: object) -> int:
+    if is_bytes(value):
+        return units.in_unit(units.MEMORY, "B", value)
     return SIZE.parse(value.lower() if isinstance(value, str) and "yte" in value else value)
 
 
@@ -64,14 +72,14 @@ def power_of(host: Entry) -> tuple[str, float, float]:
 def server_of(host: Entry, idle: float, peak: float) -> Server:
     cpu, memory = host.child("cpu"), host.child("memory")
     cores = cpu.need("coreCount", count) * cpu.get("count", count, 1)
-    ram = memory.need(either(memory, "size", "memorySize"), size)
+    ram = memory.need(either(memory, *SIZE_KEYS), size)
     gpus = host.child("gpu").get("count", count, 1) if host.has("gpu") else 0
     return Server(cores * 1000, ram, gpus, False, (idle, peak, idle))
 
 
 def read(source: Source) -> tuple[Hosts, Tally]:
     listed: list[tuple[str, Server]] = []
-    curved = unstated = 0
+    curved = unstated = in_bytes = 0
     for cluster in Entry.top(source.document()).entries("clusters"):
         for host in cluster.entries("hosts"):
             copies = cluster.get("count", count, 1) * host.get("count", count, 1)
@@ -79,10 +87,12 @@ def read(source: Source) -> tuple[Hosts, Tally]:
             kind, idle, peak = power_of(host)
             unstated += copies * (not kind)
             curved += copies * (kind not in ("", "linear", "constant"))
+            in_bytes += copies * any(map(is_bytes, map(host.child("memory").fields.get, SIZE_KEYS)))
             name = f"{cluster.get('name', as_name, 'Cluster')}/{host.get('name', as_name, 'Host')}"
             name, server = name[:150], server_of(host, idle, peak)
             listed += [(f"{name}/{n}" if copies > 1 else name, server) for n in range(copies)]
     tally = Tally(len(listed))
+    tally.note("hosts whose memory is read as bytes, since as MiB it is over a petabyte", in_bytes)
     tally.note("hosts whose power curve is taken as a straight line", curved)
     tally.note("hosts with no power model, given OpenDC's 200 to 400 W", unstated)
     tally.note("hosts whose GPUs' power is left out", sum(each.gpu > 0 for _, each in listed))

@@ -18,7 +18,8 @@ MOST_SECONDS, MOST_CORES = TIME.most // 10**6, CPU.most // 1000
 
 
 def recognises(source: Source, options: Options) -> bool:
-    return "{" in source.start and source.has_keys("jobs|profiles", "nb_res|subtime|type")
+    has_keys = source.has_keys("jobs", "nb_res|subtime") or source.has_keys("profiles", "type")
+    return "{" in source.start and has_keys
 
 
 def delays(top: Entry, jobs: list[Entry]) -> list[int]:

@@ -12,6 +12,7 @@ from gpuacs.text.units import TIME
 from gpuacs.workload.assembly import Container, Request, from_requests
 from gpuacs.workload.readers.kubernetes.app_groups import links_of
 from gpuacs.workload.readers.kubernetes.members import Member, check_size
+from gpuacs.workload.readers.kubernetes.pods import other_resources
 from gpuacs.workload.reading import Options, Reading
 from gpuacs.workload.table import NO_DEADLINE
 
@@ -21,6 +22,12 @@ DEFAULT_LIFETIME = TIME.units["d"]
 
 def recognises(source: Source, options: Options) -> bool:
     return source.has_keys("apiVersion") or source.has_keys("kind", "metadata")
+
+
+def foreign_group(entry: Entry) -> str:
+    """The API group of an add-on's own kind that only shares a name, as Volcano's Job does."""
+    group = entry.get("apiVersion", as_name, "").rpartition("/")[0]
+    return group if "." in group and not entry.child("spec").has("template") else ""
 
 
 def collected(source: Source, tally: Tally) -> tuple[list[Member], list[Entry]]:
@@ -33,10 +40,14 @@ def collected(source: Source, tally: Tally) -> tuple[list[Member], list[Entry]]:
             groups.append(entry)
         elif kind not in RUNNERS:
             tally.skipped[f"of kind {kind[:60]}"] += 1
-        elif members.setdefault((member := Member(kind, entry)).key, member) is not member:
+        elif group := foreign_group(entry):
+            tally.skipped[f"of kind {kind}.{group[:60]}"] += 1
+        elif (member := Member(kind, entry, tally.rows)).key in members:
             raise member.metadata.error(
                 f"the {kind} {quoted(member.name)} is defined twice", "name"
             )
+        else:
+            members[member.key] = member
     kept = []
     for member in members.values():
         if any(owner in members for owner in member.owners()):
@@ -84,6 +95,9 @@ def read(source: Source, options: Options) -> Reading:
     tally.note("containers with no requests or limits, which take nothing", sizeless)
     ruled = sum(any(map(each.template.child("spec").has, PLACEMENT_RULES)) for each in running)
     tally.note("objects whose node selectors and affinities are ignored", ruled)
+    others = {key for each in running for key in other_resources(each.template.child("spec"))}
+    if others:
+        tally.notes.append(f"resources that are ignored: {', '.join(sorted(others)[:10])}")
     tally.note("links from minBandwidth, which is read as bit/s", len(links))
     name = groups[0].child("metadata").get("name", as_name, "") if groups else ""
     application = name or "application", 0, lifetime, lifetime, NO_DEADLINE

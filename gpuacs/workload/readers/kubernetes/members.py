@@ -7,7 +7,7 @@ from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.units import truth, whole_number
 from gpuacs.workload.assembly import Container
-from gpuacs.workload.readers.kubernetes.pods import containers_of
+from gpuacs.workload.readers.kubernetes.pods import check_spelling, containers_of
 
 MAX_ROWS = 1_000_000  # containers and links; Kubernetes supports 300,000 containers a cluster
 
@@ -22,12 +22,15 @@ class Member:
 
     kind: str
     entry: Entry
+    row: int
 
     def __post_init__(self) -> None:
         self.metadata, self.spec = self.entry.child("metadata"), self.entry.child("spec")
-        self.name = self.metadata.get("generateName", as_name, "")
-        if self.metadata.has("name") or not self.name:
+        check_spelling(self.spec)
+        if self.metadata.has("name") or not self.metadata.has("generateName"):
             self.name = self.metadata.need("name", as_name)
+        else:  # several may share the prefix, to which Kubernetes adds random letters
+            self.name = f"{self.metadata.need('generateName', as_name)}{self.row}"
         self.namespace = self.metadata.get("namespace", as_name, "default")
         self.template = self.entry if self.kind == "Pod" else self.spec.child("template")
 
@@ -52,7 +55,12 @@ class Member:
     @property
     def has_ended(self) -> bool:
         status = self.entry.child("status")
-        return status.has("completionTime") or status.fields.get("phase") in ("Succeeded", "Failed")
+        conditions = (each.fields for each in status.entries("conditions"))
+        return (
+            status.has("completionTime")
+            or status.fields.get("phase") in ("Succeeded", "Failed")
+            or any((c.get("type"), str(c.get("status"))) == ("Failed", "True") for c in conditions)
+        )
 
     def owners(self) -> set[tuple[str, str, str]]:
         """A Deployment owns pods through a ReplicaSet, which it names after itself."""

@@ -1,20 +1,59 @@
 """What a Kubernetes pod takes of a node."""
 
-from gpuacs.errors import quoted
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from gpuacs.errors import quoted, suggestion
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
-from gpuacs.text.kubernetes import resources
+from gpuacs.text.kubernetes import GPU, Resources, resources
 from gpuacs.workload.assembly import Container, Range
 
 RESOURCE_KEYS = ("requests", "limits", "claims")
 NAMES = ("cpu", "memory", "GPUs")
 RESERVE = "(reserve)"  # no real container can have this name
 
+STANDARD = ("cpu", "memory", "ephemeral-storage")
+EXTENDED = re.compile(r".+/.+|hugepages-.+")
+SIZING_KEYS = ("replicas", "parallelism", "completions", "initContainers", "resources")
+
+
+@lru_cache(maxsize=1024)
+def meant(key: str) -> str:
+    return next(iter(get_close_matches(key[:80], SIZING_KEYS, n=1, cutoff=0.85)), key)
+
+
+def check_spelling(entry: Entry) -> None:
+    """Keys of no interest are ignored, and so would be a slip that kubectl refuses."""
+    for key in entry.fields:
+        if key in ("requests", "limits"):
+            raise entry.error("belongs under resources. Check its indent.", key)
+        if meant(key) != key:
+            raise entry.error(f'unknown key. Did you mean "{meant(key)}"?', key)
+
+
+def stated_resources(listed: Entry) -> Resources:
+    for key in listed.fields:
+        if key not in STANDARD and not EXTENDED.fullmatch(key):
+            advice = suggestion(key, (*STANDARD, "nvidia.com/gpu"))
+            raise listed.error(f"is not a resource. {advice}", key)
+    return resources(listed)
+
+
+def other_resources(spec: Entry) -> set[str]:
+    """The devices and huge pages that a pod asks for, which servers here do not have."""
+    holders = spec.entries("containers") + spec.entries("initContainers")
+    lists = (each.child("resources", end) for each in holders for end in ("requests", "limits"))
+    keys = {key for listed in lists for key in listed.fields}
+    return {key[:60] for key in keys if EXTENDED.fullmatch(key) and not GPU.fullmatch(key)}
+
 
 def ranges(holder: Entry) -> list[Range | None]:
     """Of CPU, memory and GPUs. A request defaults to its limit, and a limit here to its request."""
+    check_spelling(holder)
     stated = holder.child("resources").expect(RESOURCE_KEYS)
-    requests, limits = resources(stated.child("requests")), resources(stated.child("limits"))
+    requests, limits = (stated_resources(stated.child(end)) for end in ("requests", "limits"))
     found: list[Range | None] = []
     for name, request, limit in zip(NAMES, requests, limits, strict=True):
         ends = [end for end in (request, limit) if end is not None]

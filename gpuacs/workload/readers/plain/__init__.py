@@ -1,5 +1,6 @@
 """A plain table, with a row for each job or for each container."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -27,14 +28,27 @@ def recognises(source: Source, options: Options) -> bool:
     return header_of(source, options) is not None
 
 
+def in_use(found: dict[str, Column], is_submit_mapped: bool) -> dict[str, Column]:
+    """A start stands in for a submit time, and a pod for an id."""
+    columns, idle = dict(found), set[str]()
+    if "start" in found and not is_submit_mapped:
+        columns.setdefault("submit", found["start"])
+    if "pod" in found:
+        columns.setdefault("id", found["pod"])
+    if "runtime" in found or not {"start", "end"} <= found.keys():
+        idle |= {"start", "end"}
+    if "id" not in columns:
+        idle.add("container")
+    return {key: column for key, column in columns.items() if key not in idle}
+
+
 def columns_of(source: Source, header: Header, options: Options) -> dict[str, Column]:
     try:
         columns = chosen(header, options.column_map)
     except ValueError as error:
         raise source.error(str(error)) from None
-    if "runtime" in columns or not {"start", "end"} <= columns.keys():
-        columns = {key: column for key, column in columns.items() if key not in ("start", "end")}
     is_told = any(BY_FOLDED[folded(key)].quantity == "submit" for key, _ in options.column_map)
+    columns = in_use(columns, is_told)
     for quantity, lack, is_there in (
         (
             "runtime",
@@ -62,16 +76,28 @@ def unread(header: Header, columns: dict[str, Column]) -> Header:
     return Header(tuple(title for title in header.titles if folded(title) not in read))
 
 
+def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
+    if "submit" not in columns:
+        yield "there are no submit times, so all requests arrive at 0"
+    elif (named := BY_FOLDED.get(folded(columns["submit"].title))) and named.quantity == "start":
+        yield "requests arrive at their start times"
+    if not columns.keys() & {"runtime", "end"}:
+        yield "there are no runtimes, so each request runs for its walltime"
+    if ignored := unread(header, columns).listed():
+        yield f"columns that are not read: {ignored}"
+
+
 def read(source: Source, options: Options) -> Reading:
     if not (header := header_of(source, options) or widest(source)):
         raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
     columns = columns_of(source, header, options)
     table = read_table(source, header, (each.title for each in columns.values()), options.style)
     cells, tally = Cells(table, columns), table.tally
-    (ids, request), timing = identities(cells), cells.timing()
-    sizes = dict(zip(("cpu_min", "cpu_max"), cells.range("cpu", CPU), strict=True))
-    sizes |= zip(("ram_min", "ram_max"), cells.range("ram", MEMORY), strict=True)
-    gpu = counts(table, cells["gpu"].title)
+    figures = cells.without_names()
+    (ids, request), timing = identities(cells), figures.timing()
+    sizes = dict(zip(("cpu_min", "cpu_max"), figures.range("cpu", CPU), strict=True))
+    sizes |= zip(("ram_min", "ram_max"), figures.range("ram", MEMORY), strict=True)
+    gpu = counts(figures.table, cells["gpu"].title)
     sizes["gpu"] = np.ceil(gpu)
     unsized = np.logical_and.reduce([np.isnan(values) for values in sizes.values()])
     if request is not None:
@@ -97,9 +123,6 @@ def read(source: Source, options: Options) -> Reading:
                 f"rows with no {quantity}, taken as 0", np.isnan(sizes[f"{quantity}_min"][rows])
             )
     tally.note("rows that ask for part of a GPU, rounded up to a whole one", gpu[rows] % 1 > 0)
-    if "submit" not in columns:
-        tally.notes.append("there are no submit times, so all requests arrive at 0")
-    if ignored := unread(header, columns).listed():
-        tally.notes.append(f"columns that are not read: {ignored}")
+    tally.notes += notes_on(header, columns)
     amounts_of = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
     return Reading(replace(workload, **amounts_of), tally)  # type: ignore[arg-type]

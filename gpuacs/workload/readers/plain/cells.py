@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuacs.text import times
+from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats, amounts, first_known
 from gpuacs.text.table import Table
 from gpuacs.text.units import TIME, Dimension
@@ -20,6 +21,12 @@ class Cells:
 
     def __getitem__(self, quantity: str) -> Column:
         return self.columns.get(quantity, ABSENT)
+
+    def without_names(self) -> "Cells":
+        """An id such as 1.2 is no sign of how the table writes its numbers."""
+        titles = {key: folded(column.title) for key, column in self.columns.items()}
+        figures = {title for key, title in titles.items() if key not in ("id", "container", "pod")}
+        return Cells(self.table.without(*set(titles.values()) - figures), self.columns)
 
     def range(self, quantity: str, dimension: Dimension) -> tuple[Floats, Floats]:
         """One end alone stands for both."""

@@ -1,15 +1,16 @@
 """The columns of a plain table: what each may be called, and which one gives what."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpuacs.errors import quoted, suggestion
 from gpuacs.text.header import Header, folded
-from gpuacs.text.units import MEMORY, TIME
+from gpuacs.text.units import MEMORY, TIME_UNITS
 
-TIMES = {unit: size for unit, size in TIME.units.items() if unit}
-TIMES |= {"sec": TIMES["s"], "seconds": TIMES["s"], "minutes": TIMES["min"]}
-TIMES |= {"hours": TIMES["h"], "days": TIMES["d"]}
+TIMES = {unit: size for unit, size in TIME_UNITS.items() if unit}
+CALENDAR = ("second", "minute", "hr", "hour", "day")  # submit_hour is the hour of the day
+INSTANTS = {unit: size for unit, size in TIMES.items() if unit not in CALENDAR}
 CORES = {"cores": 1000, "milli": 1, "millicores": 1}
 BYTES = {unit.lower(): size for unit, size in MEMORY.units.items()} | {"bytes": 1}
 CPU_NAMES = "cpu cpus cores vcpu vcpus ncpus num_cpus processors procs"
@@ -21,13 +22,13 @@ QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
     "pod": ("pod", {}),
     "submit": (
         "submit submit_time submitted submission submission_time arrival arrival_time",
-        TIMES,
+        INSTANTS,
     ),
     "runtime": ("runtime duration execution_time elapsed", TIMES),
-    "start": ("start start_time", TIMES),
-    "end": ("end end_time finish finish_time", TIMES),
+    "start": ("start start_time", INSTANTS),
+    "end": ("end end_time finish finish_time", INSTANTS),
     "walltime": ("walltime time_limit requested_time estimate", TIMES),
-    "deadline": ("deadline", TIMES),
+    "deadline": ("deadline", INSTANTS),
     "cpu": (f"cpu_min {CPU_NAMES} requested_number_of_resources", CORES),
     "cpu_max": ("cpu_max", CORES),
     "ram": ("ram_min ram memory mem", BYTES),
@@ -62,6 +63,14 @@ def meaning_of(key: str) -> Meaning:
     return BY_FOLDED[folded(key)]
 
 
+def unit_in(title: str, quantity: str) -> int | None:
+    """The unit that a column's name ends in, as latency_ms, peakMiB and Took (min) do."""
+    if (own := BY_FOLDED.get(folded(title))) and own.quantity == quantity:
+        return own.unit
+    ending = re.search(r"(?:[\W_]+|(?<=[a-z]{2})(?=[A-Z]))([^\W_]+)\W*$", title)
+    return QUANTITIES[quantity][1].get(folded(ending[1])) if ending else None
+
+
 def chosen(header: Header, column_map: Iterable[tuple[str, str | None]]) -> dict[str, Column]:
     """The column of each quantity that the table gives. Raises a ValueError."""
     found: dict[str, Column | None] = {}
@@ -72,9 +81,7 @@ def chosen(header: Header, column_map: Iterable[tuple[str, str | None]]) -> dict
                 f"workload.columns.{key}: there is no column {quoted(title)}. {advice}"
             )
         quantity, unit = meaning_of(key)
-        own = BY_FOLDED.get(folded(title or ""))
-        unit = unit or (own.unit if own and own.quantity == quantity else None)
-        found[quantity] = None if title is None else Column(title, unit)
+        found[quantity] = None if title is None else Column(title, unit or unit_in(title, quantity))
     free = set(header.names) - {folded(column.title) for column in found.values() if column}
     for name, (quantity, unit) in BY_FOLDED.items():
         if name in free:

@@ -11,9 +11,10 @@ from gpuacs.text.table import Table, mask
 from gpuacs.text.times import floats
 from gpuacs.text.units import MEMORY, Dimension
 
-CPU_COLUMNS = ("alloccpus", "ncpus", "alloctres", "reqcpus", "reqtres")
+# A TRES list comes first, since the other columns may round 1,500 to 1.46K.
+CPU_COLUMNS = ("alloctres", "alloccpus", "ncpus", "reqtres", "reqcpus")
 NODE_COLUMNS = ("allocnodes", "nnodes", "reqnodes")
-SIZE_COLUMNS = (*CPU_COLUMNS, *NODE_COLUMNS, "reqmem", "reqgres")
+SIZE_COLUMNS = (*CPU_COLUMNS, *NODE_COLUMNS, "reqmem", "allocgres", "reqgres")
 POWERS = {unit: 1024**power for power, unit in enumerate("KMGTP", 1)}
 NUMBER = Dimension("4 or 1.50K", {"": 1} | POWERS, "1", 10**12)
 BYTES = Dimension("4000M, 4Gn or 2Gc", {"": 2**20} | POWERS, "1B", MEMORY.most)
@@ -44,15 +45,24 @@ def summed(cells: pl.Series, pattern: str) -> Floats:
     return np.where(total > 0, total, np.nan)
 
 
+def gres(cells: pl.Series) -> Floats:
+    """The GPUs in a list such as gpu:v100:2,nic:1. An entry without a count is one."""
+    counted = cells.str.replace_all(r"\bgpu(?::[^:,=]*[^0-9:,=][^:,=]*)?(,|$)", "gpu:1$1")
+    return summed(counted, r"\bgpu(:[^:,]+)?[:=][0-9]+\b")
+
+
 def gpus(table: Table, nodes: Floats) -> Floats:
-    """A TRES list gives GPUs in all, by model, or both. ReqGRES gives them for each node."""
+    """A TRES list gives GPUs in all, by model, or both. ReqGRES is usually for each node."""
     choices = []
     for name in ("alloctres", "reqtres"):
         by_model = summed(table.text(name), "gres/gpu:[^=,]+=[0-9]+")
         stated = first_known(tres(table, name, "gres/gpu", NUMBER), by_model)
         choices.append(within_limit(table, name, stated, COUNT))
-    per_node = summed(table.text("reqgres"), r"gpu(:[^:,]+)?[:=][0-9]+\b")
-    return first_known(*choices, within_limit(table, "reqgres", per_node * nodes, COUNT))
+    given, asked = gres(table.text("allocgres")), table.text("reqgres")
+    in_all = gres(asked) * np.where(mask(asked.str.contains("PER_JOB:gpu")), 1, nodes)
+    for name, stated in (("allocgres", given), ("reqgres", in_all)):
+        choices.append(within_limit(table, name, stated, COUNT))
+    return first_known(*choices)
 
 
 def requested_memory(table: Table, cores: Floats, nodes: Floats, needed: Floats) -> Floats:
