@@ -51,7 +51,7 @@ def test_every_limit_refuses_under_a_cap_of_2_gb(file):
         (trace(shop.replace("replicas: 2", "replicas: 2e9")), "the limit is 1,000,000"),
         (trace(shop, **{"workload.copies": 5 * 10**7}), "copies: would make 250,000,000"),
         (trace(swf.replace(" 64 ", " 500000 "), **wide), "split: would make 125,000,250,"),
-        (trace(WORKLOADS["sacct"].replace("502_1", "7_[1-9999999999]")), "limit of 5,000,000"),
+        (trace(WORKLOADS["sacct"].replace("502_1", "7_[1-9999999999]")), "limit of 1,000,000"),
         (site(SITES["opendc"].replace('"count": 3', '"count": 1e9')), "between 0 and 524,288"),
         (site(SITES["authors"].replace('"size": 2', '"size": 9000')), "the limit is 524,288"),
         ({"datacenter.k": 10**4}, "not between 2 and 128"),

@@ -98,6 +98,19 @@ def test_times_of_day_are_not_a_spreadsheets_days(file):
     assert result.requests["submit"].to_list() == [11 * 3600, 12 * 3600]
 
 
+def test_a_deadline_of_0_is_none_and_one_that_has_passed_is_noted(file, caplog):
+    result = replay(file("submit,runtime,cpu,deadline\n100,1,1,0\n100,1,1,50\n100,1,1,500"))
+    assert result.requests["deadline"].to_list() == [None, 50, 500]
+    assert "has passed on arrival: 1" in caplog.text
+
+
+def test_aliased_containers_are_counted_before_any_is_read(file):
+    pods = (f"- {{kind: Pod, metadata: {{name: p{n}}}, spec: *s}}\n" for n in range(1001))
+    unreadable = f"s: &s {{containers: [{'1,' * 1000}]}}"
+    with pytest.raises(InputError, match="to 1,001,000 containers and links; the limit is"):
+        replay(file(f"apiVersion: v1\nkind: List\n{unreadable}\nitems:\n{''.join(pods)}"))
+
+
 def test_a_pods_containers_stay_together_without_an_id(file):
     result = replay(file("pod,container,runtime,cpu\np,a,1,1\nq,a,1,1\np,b,1,1"))
     assert result.containers.select("pod", "container").rows() == [

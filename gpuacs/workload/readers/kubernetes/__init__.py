@@ -1,6 +1,7 @@
 """Kubernetes manifests. All that they run is one application, which is one request."""
 
 from collections import Counter
+from itertools import accumulate
 
 from gpuacs.errors import quoted
 from gpuacs.text.document import as_name
@@ -82,6 +83,8 @@ def lifetime_of(members: list[Member], options: Options, tally: Tally) -> int:
 def read(source: Source, options: Options) -> Reading:
     tally, firsts = Tally(), [0]
     members, groups = collected(source, tally)
+    for member, rows in zip(members, accumulate(each.least_rows for each in members), strict=True):
+        check_size(member.spec, rows)
     for member in members:
         firsts.append(firsts[-1] + member.replicas * len(member.containers))
         check_size(member.spec, firsts[-1])

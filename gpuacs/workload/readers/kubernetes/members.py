@@ -53,6 +53,12 @@ class Member:
         return containers_of(self.template.child("spec"))
 
     @property
+    def least_rows(self) -> int:
+        """Without reading its containers, of which aliases can make millions."""
+        listed = self.template.child("spec").fields.get("containers")
+        return self.replicas * len(listed) if isinstance(listed, list) else 0
+
+    @property
     def has_ended(self) -> bool:
         status = self.entry.child("status")
         conditions = (each.fields for each in status.entries("conditions"))

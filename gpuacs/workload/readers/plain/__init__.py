@@ -123,6 +123,10 @@ def read(source: Source, options: Options) -> Reading:
                 f"rows with no {quantity}, taken as 0", np.isnan(sizes[f"{quantity}_min"][rows])
             )
     tally.note("rows that ask for part of a GPU, rounded up to a whole one", gpu[rows] % 1 > 0)
+    is_past = (timing["deadline"] < timing["submit"])[heads]
+    tally.note(
+        "requests whose deadline, read on the clock of submit, has passed on arrival", is_past
+    )
     tally.notes += notes_on(header, columns)
     amounts_of = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
     return Reading(replace(workload, **amounts_of), tally)  # type: ignore[arg-type]

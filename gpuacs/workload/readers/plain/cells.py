@@ -39,7 +39,7 @@ class Cells:
         title, unit = self[quantity]
         values = times.instants(self.table, title, unit)
         if unit is None and quantity != "deadline":
-            advice = f", or for seconds name it {quantity}_s"
+            advice = ", or for seconds end its name in _s"
             times.refuse_serial_days(self.table, title, values, advice)
         return values
 
@@ -64,5 +64,5 @@ class Cells:
             "submit": submit - first if "submit" in self.columns else np.zeros(len(table)),
             "runtime": runtime,
             "walltime": np.where((walltime > 0) | (runtime == 0), walltime, np.nan),
-            "deadline": np.maximum(deadline - first, 0),
+            "deadline": np.where(deadline == 0, np.nan, np.maximum(deadline - first, 0)),
         }

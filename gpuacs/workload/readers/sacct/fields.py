@@ -21,7 +21,7 @@ BYTES = Dimension("4000M, 4Gn or 2Gc", {"": 2**20} | POWERS, "1B", MEMORY.most)
 PER_CPU_FLAG = 2**31 * 2**20  # some versions print this bit as a part of the megabytes
 ARRAY = re.compile(r"(.*_)\[([^%]*)(?:%[0-9]+)?\]")
 TASK_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
-MAX_ARRAY_TASKS = 5_000_000  # Slurm's largest array has 4,000,001
+MAX_ARRAY_TASKS = 1_000_000  # only ranges that ran count, and sacct lists such tasks one by one
 
 
 def number(table: Table, name: str, dimension: Dimension, cells: pl.Series | None = None) -> Floats:
