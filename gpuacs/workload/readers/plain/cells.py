@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuacs.text import times
+from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats, amounts, first_known
 from gpuacs.text.table import Table
 from gpuacs.text.units import TIME, Dimension
@@ -21,6 +22,12 @@ class Cells:
     def __getitem__(self, quantity: str) -> Column:
         return self.columns.get(quantity, ABSENT)
 
+    def without_names(self) -> "Cells":
+        """An id such as 1.2 is no sign of how the table writes its numbers."""
+        titles = {key: folded(column.title) for key, column in self.columns.items()}
+        figures = {title for key, title in titles.items() if key not in ("id", "container", "pod")}
+        return Cells(self.table.without(*set(titles.values()) - figures), self.columns)
+
     def range(self, quantity: str, dimension: Dimension) -> tuple[Floats, Floats]:
         """One end alone stands for both."""
         ends = self[quantity], self[f"{quantity}_max"]
@@ -32,7 +39,7 @@ class Cells:
         title, unit = self[quantity]
         values = times.instants(self.table, title, unit)
         if unit is None and quantity != "deadline":
-            advice = f", or for seconds name it {quantity}_s"
+            advice = ", or for seconds end its name in _s"
             times.refuse_serial_days(self.table, title, values, advice)
         return values
 
@@ -57,5 +64,5 @@ class Cells:
             "submit": submit - first if "submit" in self.columns else np.zeros(len(table)),
             "runtime": runtime,
             "walltime": np.where((walltime > 0) | (runtime == 0), walltime, np.nan),
-            "deadline": np.maximum(deadline - first, 0),
+            "deadline": np.where(deadline == 0, np.nan, np.maximum(deadline - first, 0)),
         }
