@@ -33,11 +33,13 @@ def complete(
         spent = engine([run.world for run in pending], left, watch)
         for run, more in zip(pending, spent, strict=True):
             seconds[run] += more
-        if any(run.world.done == Stop.BOOKED_TOO_FAR for run in pending):
-            raise InputError(
-                "scheduler.dispatch: under reserve, the waiting requests' walltimes add up to more "
-                "than the limit of 146,000 years. Shorten the longest, or choose another dispatch."
-            )
+        for run in pending:
+            if run.world.done == Stop.BOOKED_TOO_FAR:
+                raise InputError(
+                    f"scheduler.dispatch: under {run.scenario.scheduler.dispatch}, the requests' "
+                    "times add up to more than the limit of 146,000 years. Shorten the longest, "
+                    "or choose another dispatch."
+                )
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
             run.world = new_world(run.packed, run.world.demand, run.world.policy, run.world)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
@@ -19,7 +19,9 @@ from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.reach import check_connected
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
+from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.graphs import GraphFile, InlineGraph
 from gpuacs.scenario.model import Scenario
@@ -27,8 +29,11 @@ from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import Traced
 from gpuacs.text.tally import Tally
+from gpuacs.workload.elastic import shaped_jobs
+from gpuacs.workload.readers import swim
 from gpuacs.workload.shaping import shaped
 from gpuacs.workload.splitting import Servers, check_split, split, wide_jobs
+from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
 from gpuacs.workload.trace import Trace, read_trace, source_of
 
@@ -41,17 +46,26 @@ def skipped_note(tally: Tally) -> list[str]:
 
 
 @contextmanager
-def blaming(trace: Trace) -> Iterator[None]:
+def blaming(trace: Trace | SwimTrace) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise InputError(f"{trace.name}: workload.{error}") from None
 
 
+def check_dispatch(trace: Trace, dispatch: str) -> None:
+    if trace.workload.profiles and dispatch not in elastic.DISPATCHES:
+        raise InputError(f"{trace.name}: {elastic.needs_other_dispatch(dispatch)}")
+    if trace.workload.requests and not trace.workload.profiles and dispatch in elastic.DISPATCHES:
+        cause = elastic.needs_other_jobs(dispatch)
+        raise InputError(f"{trace.name}: its requests have no profiles, and {cause}")
+
+
 @dataclass(frozen=True)
 class Inputs:
     traces: dict[object, Trace] = field(default_factory=dict)  # by Traced.reading()
     sites: dict[tuple[str, str | None], SiteFile] = field(default_factory=dict)  # path and format
+    swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)  # and decimal mark
 
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
@@ -63,14 +77,22 @@ class Inputs:
         sites = dict.fromkeys(each.datacenter for each in scenarios)
         lines = [line for site in sites for line in inputs.add_site(site)]
         assumed: dict[object, list[str]] = defaultdict(list)
-        for workload, site, waits in dict.fromkeys(
-            (each.workload, each.datacenter, each.scheduler.dispatch != "immediate")
-            for each in scenarios
+        uses: dict[tuple[Traced, DatacenterSettings, bool], None] = {}
+        for workload, site, dispatch in dict.fromkeys(
+            (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
         ):
             if isinstance(workload, Traced):
-                inputs.add_trace(workload)
-                assumed[workload.reading()] += inputs.notes_on(workload, site, waits)
-        for key, trace in inputs.traces.items():
+                check_dispatch(inputs.add_trace(workload), dispatch)
+                uses[workload, site, dispatch != "immediate"] = None
+            elif isinstance(workload, SwimJobs):
+                inputs.sampled(workload, 0)
+        for workload, site, waits in uses:
+            assumed[workload.reading()] += inputs.notes_on(workload, site, waits)
+        every: list[tuple[object, Trace | SwimTrace]] = [
+            *inputs.traces.items(),
+            *inputs.swims.items(),
+        ]
+        for key, trace in every:
             notes = "; ".join(dict.fromkeys(trace.tally.notes + assumed[key]))
             lines += [
                 f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each
@@ -108,6 +130,15 @@ class Inputs:
                     raise
                 raise source.error(f"is {site.what}. Give it as datacenter.file.") from None
         return self.trace(settings)
+
+    def swim(self, settings: SwimJobs) -> SwimTrace:
+        if (key := (settings.trace, settings.decimal)) not in self.swims:
+            self.swims[key] = swim.read(source_of(settings.trace), settings.decimal)
+        return self.swims[key]
+
+    def sampled(self, settings: SwimJobs, seed: int) -> Workload:
+        with blaming(trace := self.swim(settings)):
+            return settings.build(trace, seed)
 
     def notes_on(self, settings: Traced, site: DatacenterSettings, waits: bool) -> Iterator[str]:
         """What a user may not expect of this trace on this data centre."""
@@ -167,6 +198,8 @@ class Inputs:
         """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
         trace = self.trace(settings)
         with blaming(trace):
+            if profiles := trace.workload.profiles:
+                return shaped_jobs(trace.workload, profiles, settings.shape(), seed)
             workload = shaped(trace.workload, settings.shape(), seed)
             nothing = np.zeros(len(workload.pod), np.int64)
             if "ram" in ignored:
@@ -186,14 +219,20 @@ class Inputs:
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
         if isinstance(scenario.workload, Traced):
             settings["workload"]["trace"] = self.trace(scenario.workload).digest
+        elif isinstance(scenario.workload, SwimJobs):
+            settings["workload"]["trace"] = self.swim(scenario.workload).digest
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     @property
     def nbytes(self) -> int:
         """Roughly their size when pickled."""
-        tables = [trace.workload for trace in self.traces.values()]
+        tables: list[Any] = [trace.workload for trace in self.traces.values()]
+        tables += [table.profiles for table in tables if table.profiles]
         columns = [getattr(table, each.name) for table in tables for each in fields(table)]
-        traces = sum(getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if c is not None)
+        traces = sum(
+            getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if isinstance(c, Sized)
+        )
+        traces += sum(56 * len(trace.names) for trace in self.swims.values())
         drawn = [site.content for site in self.sites.values()]
         links = [len(each.links) if isinstance(each, Graph) else len(each.nodes) for each in drawn]
         return traces + sum(48 * len(each.nodes) for each in drawn) + 24 * sum(links)

@@ -8,11 +8,13 @@ import numpy as np
 from gpuacs.datacenter.formats import read_site, recognised
 from gpuacs.datacenter.graph import Graph
 from gpuacs.inputs import Inputs
+from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.graphs import GraphFile
-from gpuacs.scenario.layers import FILE, TRACE, Layer, leaves, resolve
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
+from gpuacs.scenario.workload import Traced, names_swim
 from gpuacs.text.document import Place
 from gpuacs.text.tally import Tally
+from gpuacs.workload.readers import swim
 from gpuacs.workload.table import Workload, group_sums
 from gpuacs.workload.trace import source_of
 
@@ -65,6 +67,20 @@ def of_trace(settings: Traced) -> Facts:
     )
 
 
+def of_swim(settings: SwimJobs, seed: int) -> Facts:
+    inputs = Inputs()
+    workload, tally = inputs.sampled(settings, seed), inputs.swim(settings).tally
+    drawn = "its jobs are elastic, and their times, bandwidths, rewards and deadlines are drawn"
+    batch = [] if settings.submit_times else ["its submit times need workload.submit_times"]
+    return (
+        {"kind": "workload", "format": "swim", "description": swim.WHAT}
+        | counts(tally, workload.requests)
+        | {"assumed": [*tally.notes, drawn, *batch], "containers": len(workload.pod), "links": 0}
+        | offered(workload)
+        | {"machine_cpu": None, "offered_load": None}
+    )
+
+
 def of_site(settings: GraphFile) -> Facts:
     site = read_site(Path(settings.file), settings.format)
     drawn, notes = site.content, site.tally.notes
@@ -93,8 +109,13 @@ def inspect(paths: list[str], options: Layer) -> Facts:
         site = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
         if isinstance(site, GraphFile):
             return of_site(site)
-    any_network = list(leaves(("datacenter", "topology"), "fat_tree", place))  # a pool needs a size
     reading = [setting for setting in options if setting.key[0] != "datacenter"]
-    workload = resolve([any_network, reading + list(leaves(TRACE, paths, place))]).workload
+    reading += leaves(TRACE, paths, place)
+    if names_swim({each.key[-1]: each.value for each in reading if each.key[0] == "workload"}):
+        scenario = resolve([list(leaves(DISPATCH, "jsa", place)), reading])
+        assert isinstance(scenario.workload, SwimJobs)
+        return of_swim(scenario.workload, scenario.seed)
+    any_network = list(leaves(("datacenter", "topology"), "tree", place))  # a pool needs a size
+    workload = resolve([any_network, reading]).workload
     assert isinstance(workload, Traced)
     return of_trace(workload)

@@ -9,13 +9,18 @@ from gpuacs.engine.codes import Dispatch, Placement
 from gpuacs.engine.features import Feature, union
 from gpuacs.engine.model import Demand
 from gpuacs.inputs import Inputs
+from gpuacs.packing import elastic
 from gpuacs.packing.features import features_for
 from gpuacs.packing.model import pack_demand, pack_policy
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
+from gpuacs.results.elastic import ElasticRun
 from gpuacs.results.run import Run
 from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic import ElasticScheduler
+from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.scheduler import SchedulerSettings
 from gpuacs.scenario.workload import Generated, Traced
 from gpuacs.workload.generator import generate
 from gpuacs.workload.table import Workload
@@ -28,6 +33,7 @@ class Preparer:
         self.inputs = inputs
         self.datacenter = lru_cache(maxsize=4)(self.build_datacenter)
         self.workload = lru_cache(maxsize=1)(self.build_workload)
+        self.elastic_jobs = lru_cache(maxsize=1)(self.build_elastic_jobs)
 
     def build_datacenter(self, settings: DatacenterSettings, groups: str) -> PackedDatacenter:
         datacenter = self.inputs.datacenter(settings)
@@ -49,26 +55,44 @@ class Preparer:
     def workload_of(self, scenario: Scenario) -> tuple[Workload, Demand]:
         """The seed and the data centre are passed on only where they change the workload."""
         settings, site = scenario.workload, scenario.datacenter
-        if isinstance(settings, Generated):
+        if not isinstance(settings, Traced):
             return self.workload(settings, scenario.seed)
         seed = scenario.seed if settings.deadline_factor else 0
         ignored = self.inputs.ignored(settings, site)
         return self.workload(settings, seed, ignored, site if settings.split else None)
 
+    def build_elastic_jobs(self, settings: DrawnJobs | SwimJobs | Traced, seed: int) -> Workload:
+        if isinstance(settings, Traced):
+            return self.inputs.workload(settings, seed, (), None)
+        if isinstance(settings, SwimJobs):
+            return self.inputs.sampled(settings, seed)
+        return settings.build(seed)
+
+    def elastic_run(self, scenario: Scenario, scheduler: ElasticScheduler) -> Run:
+        workload = self.elastic_jobs(scenario.workload, scenario.seed)
+        packed = self.datacenter(scenario.datacenter, "none")
+        world = elastic.new_world(packed.datacenter, workload, scheduler.build())
+        return ElasticRun(scenario, packed, workload, world, self.inputs.hash_of(scenario))
+
     def __call__(self, scenario: Scenario) -> Run:
+        if isinstance(scenario.scheduler, ElasticScheduler):
+            return self.elastic_run(scenario, scenario.scheduler)
         workload, demand = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, scenario.scheduler.groups)
         policy = pack_policy(packed.datacenter, workload, demand, scenario.scheduler.build())
         world = new_world(packed, demand, policy)
         return Run(scenario, packed, workload, world, self.inputs.hash_of(scenario))
 
-    def features(self, scenarios: Iterable[Scenario]) -> Feature:
-        """The parts of the engine that some of these scenarios need."""
+    def features(self, scenarios: Iterable[Scenario]) -> Feature | None:
+        """The parts of the core engine that these scenarios need; None if none runs on it."""
         wanted: dict[DatacenterSettings, set[tuple[bool, Placement, Dispatch]]] = defaultdict(set)
         for each in scenarios:
-            scheduler = each.scheduler
+            if not isinstance(scheduler := each.scheduler, SchedulerSettings):
+                continue
             codes = Placement[scheduler.placement.upper()], Dispatch[scheduler.dispatch.upper()]
             wanted[each.datacenter].add((scheduler.groups == "mcl", *codes))
+        if not wanted:
+            return None
         sites = zip(map(self.inputs.datacenter, wanted), wanted.values(), strict=True)
         return union(
             features_for(site, *policy).value for site, policies in sites for policy in policies

@@ -1,6 +1,6 @@
 """The benchmarks. Each yields its findings."""
 
-from benchmarks.cases import batch_logs, commands, growth, rankings, schedules
+from benchmarks.cases import batch_logs, commands, elastic, growth, rankings, schedules
 
 ON_ONE_CORE = {
     "schedules": schedules.unchanged,
@@ -10,6 +10,8 @@ ON_ONE_CORE = {
     "scalability": growth.scalability,
     "growth": growth.ten_times,
     "forest": growth.forest,
+    "elastic": elastic.batch,
+    "optimum": elastic.optimum,
 }
 ON_ALL_CORES = {
     "start-up": commands.start_up,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuacs.audit import capacity, grants, paths, rows, summary, timeline, times, values
+from gpuacs.audit.elastic import clusters, jobs, shares
 from gpuacs.audit.files import Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.gauges import gauges_of
@@ -19,13 +20,18 @@ CLAIMS = {
     "pods": "each pod is on one server",
     "grants": "each grant lies in its range",
     "paths": "paths follow the network between the right servers",
+    "tree": "the network is a tree",
+    "jobs": "each VM takes a slot, and a job runs for the time of its option",
+    "clusters": "each link's reservation follows from the VMs on its two sides",
+    "shares": "a job that reserves nothing ends when its shares have done its work",
     "servers": "no server is ever over its CPU, memory or GPUs",
     "network": "no physical link is ever over its bandwidth",
     "summary": "every metric matches the tables",
     "timeline": "the timeline matches the tables",
 }
 # The checks after one of these rely on it, and are skipped if it fails.
-FOUNDATIONS = ("values", "names", "outcomes")
+FOUNDATIONS = ("values", "names", "outcomes", "tree")
+ONLY_ELASTIC, NOT_ELASTIC = ("tree", "jobs", "clusters", "shares"), ("pods", "grants", "paths")
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,17 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
     yield "names", rows.names(schedule)
     yield "outcomes", rows.outcomes(schedule)
     yield "times", times.check(schedule)
-    yield "pods", grants.pods(schedule)
-    yield "grants", grants.ranges(schedule)
     hops, events = paths.hops_of(schedule), events_of(schedule.requests)
-    yield "paths", paths.check(schedule, hops)
+    if files.is_elastic:
+        yield "tree", clusters.tree(schedule)
+        yield "jobs", jobs.check(schedule)
+        crossings = clusters.crossings_of(schedule)
+        yield "clusters", clusters.check(schedule, crossings)
+        yield "shares", shares.check(schedule, crossings)
+    else:
+        yield "pods", grants.pods(schedule)
+        yield "grants", grants.ranges(schedule)
+        yield "paths", paths.check(schedule, hops)
     servers = capacity.of_servers(schedule, events)
     yield "servers", servers.overloads
     network = capacity.of_network(schedule, events, hops)
@@ -58,7 +71,8 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
 
 
 def audit_files(files: Files) -> Audit:
-    claims = dict(CLAIMS)
+    left_out = NOT_ELASTIC if files.is_elastic else ONLY_ELASTIC
+    claims = {name: claim for name, claim in CLAIMS.items() if name not in left_out}
     if not files.lists_watts:
         claims["summary"] += ", except that servers.parquet has no watts to check energy by"
     findings = {name: Finding(name, claim, None, []) for name, claim in claims.items()}

@@ -11,7 +11,7 @@ import polars as pl
 from gpuacs.errors import InputError, quoted
 from gpuacs.text.files import MIB, read_bytes
 
-NEWEST_FORMAT = 1
+NEWEST_FORMAT = 2
 LARGEST_TABLE = 2**20 * MIB
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 SHARES = (
@@ -20,6 +20,8 @@ SHARES = (
 )
 TEXT, WHOLE, REAL, FLAG, NODES = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(int)
 KINDS = {TEXT: "text", WHOLE: "whole numbers", REAL: "numbers", FLAG: "booleans", NODES: "paths"}
+SERIES = pl.List(REAL)
+KINDS[SERIES] = "lists of numbers"
 
 
 def each(kind: pl.DataType, *names: str) -> dict[str, pl.DataType]:
@@ -42,6 +44,12 @@ COLUMNS = {
     "network": each(WHOLE, "source", "target") | each(REAL, "bandwidth_mbps"),
     "timeline": each(REAL, "time", "queued", "running", *SHARES),
 }
+JOB_COLUMNS = (  # that requests have if they are elastic jobs
+    each(WHOLE, "vms")
+    | each(REAL, "reward", "bandwidth_mbps")
+    | each(FLAG, "reserves")
+    | each(SERIES, "profile_bandwidth_mbps", "profile_runtime")
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,10 @@ class Files:
     @property
     def lists_watts(self) -> bool:
         return WATTS[0] in self.tables["servers"].columns
+
+    @property
+    def is_elastic(self) -> bool:
+        return "vms" in self.tables["requests"].columns
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -86,8 +98,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
     """Other tools may have rewritten a table with other widths of number, or categories."""
-    if isinstance(found, pl.List) and wanted == NODES:
-        return can_hold(found.inner, WHOLE)  # type: ignore[arg-type]
+    if isinstance(found, pl.List) and isinstance(wanted, pl.List):
+        return can_hold(found.inner, wanted.inner)  # type: ignore[arg-type]
     return (
         found in (wanted, pl.Null)
         or (wanted in (WHOLE, REAL) and found.is_integer())
@@ -103,6 +115,8 @@ def read_table(path: Path, columns: dict[str, pl.DataType]) -> pl.DataFrame:
         table = pl.read_parquet(content)
         if not set(WATTS) & set(table.columns):  # energy then goes unchecked
             columns = {name: kind for name, kind in columns.items() if name not in WATTS}
+        if path.stem == "requests" and "profile_runtime" in table.columns:
+            columns = columns | JOB_COLUMNS
         for name, wanted in columns.items():
             if name not in table.columns:
                 raise InputError(f'{path}: has no column "{name}"')

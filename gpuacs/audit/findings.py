@@ -59,10 +59,13 @@ def violations(rows: pl.DataFrame, template: str, units: Mapping[str, Unit] = UN
 
 
 def breaches(
-    table: pl.DataFrame, subject: str, rules: Mapping[str, pl.Expr]
+    table: pl.DataFrame,
+    subject: str,
+    rules: Mapping[str, pl.Expr],
+    units: Mapping[str, Unit] = UNITS,
 ) -> Iterator[Violations]:
     """`rules` maps the words for a breach to the condition that finds it. Null is no breach."""
     broken = table.select(rule.alias(str(index)) for index, rule in enumerate(rules.values()))
     for words, rows in zip(rules, broken.iter_columns(), strict=True):
         if rows.any():
-            yield violations(table.filter(rows), f"{subject}: {words}")
+            yield violations(table.filter(rows), f"{subject}: {words}", units)

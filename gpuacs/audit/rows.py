@@ -30,6 +30,7 @@ def names(schedule: Schedule) -> Iterator[Violations]:
         f"its {end} is not a container of the request": col("row").is_not_null()
         & ~col(f"{end}_found")
         for end in ("source", "target")
+        if not schedule.is_elastic
     }
     yield from breaches(schedule.links, LINK, UNLISTED | rules)
     rules = {"is in row {row}, but servers are numbered in order": col("server") != col("row")}

@@ -24,6 +24,11 @@ class Schedule:
     network: pl.DataFrame
     timeline: pl.DataFrame
 
+    @property
+    def is_elastic(self) -> bool:
+        """The rows of `links` are then reservations on physical links."""
+        return "vms" in self.requests.columns
+
 
 def ints(table: pl.DataFrame, name: str) -> Ints:
     return table[name].cast(pl.Int64).to_numpy()

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from gpuacs.audit.amounts import SECONDS, Floats, Ints, doubt
+from gpuacs.audit.elastic.jobs import rewards
 from gpuacs.audit.files import SHARES, WATTS
 from gpuacs.audit.findings import Violations
 from gpuacs.audit.gauges import Gauge, summed
@@ -130,8 +131,12 @@ def check(
         "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **over_makespan(schedule, gauges, busy),
     }
+    own = rewards(requests) if schedule.is_elastic else (None, None)
+    for name, value in zip(("reward_ratio", "deadline_misses"), own, strict=True):
+        if schedule.is_elastic or name in stated:  # older results have neither
+            figures[name] = Figure(value)
     for name, figure in figures.items():
         if name not in stated or not figure.allows(stated[name]):
-            value = quoted(stated[name]) if name in stated else "missing"
-            words = f"the summary's {name} is {value}, but the tables give {quoted(figure.value)}"
+            shown = quoted(stated[name]) if name in stated else "missing"
+            words = f"the summary's {name} is {shown}, but the tables give {quoted(figure.value)}"
             yield Violations(1, [words])

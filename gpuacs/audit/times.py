@@ -10,23 +10,25 @@ from gpuacs.audit.findings import REQUEST, Violations, breaches
 from gpuacs.audit.schedule import Schedule
 
 
-def own_times(requests: pl.DataFrame) -> Iterator[Violations]:
+def own_times(requests: pl.DataFrame, is_elastic: bool) -> Iterator[Violations]:
     submit, start, finish, rejected_at = map(col, ("submit", "start", "finish", "rejected_at"))
     walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
     status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
     late = col("time") + walltime - deadline > 3 * doubt_of(deadline)
     wrong_finish = (start + duration - finish).abs() > 3 * doubt_of(finish)
+    # An elastic job is found too late only at a pass, and one that reserves nothing may end late.
+    promised, watched = (col("reserves"), False) if is_elastic else (pl.lit(True), True)
     within_walltime = runtime + doubt_of(runtime) <= walltime
     too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
     lengths = "a runtime of {runtime} and a walltime of {walltime}"
     rules = {
         "starts at {start}, before its submit at {submit}": start < submit,
-        "starts at {start}, " + too_late: col("accepted") & late,
+        "starts at {start}, " + too_late: col("accepted") & late & promised,
         "runs from {start} to {finish}, with " + lengths: wrong_finish,
         "is killed at {finish}, with " + lengths: (status == "killed") & within_walltime,
         "completes at {finish}, with " + lengths: (status == "completed") & (runtime > walltime),
         "is rejected at {rejected_at}, before its submit at {submit}": rejected_at < submit,
-        "still waits at {rejected_at}, " + too_late: (rejected_at > submit) & late,
+        "still waits at {rejected_at}, " + too_late: (rejected_at > submit) & late & watched,
         "is rejected at {rejected_at} for a deadline, but has none": (reason == "deadline")
         & deadline.is_null(),
         "is rejected as too large at {rejected_at}, not on arrival at {submit}": (
@@ -51,5 +53,5 @@ def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
 
 
 def check(schedule: Schedule) -> Iterator[Violations]:
-    yield from own_times(schedule.requests)
+    yield from own_times(schedule.requests, schedule.is_elastic)
     yield from start_order(schedule.requests)

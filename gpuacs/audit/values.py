@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from gpuacs.audit.amounts import LARGEST, UNITS
-from gpuacs.audit.files import COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE, Files
+from gpuacs.audit.elastic.jobs import profiles
+from gpuacs.audit.files import COLUMNS, JOB_COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE, Files
 from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, breaches
 
 LARGEST_INDEX = 2**31  # so that a pair of nodes makes one int64
@@ -21,7 +22,7 @@ SUBJECTS = {
 }
 # Whether these may be null depends on other cells, so later checks decide.
 NULLABLE = {
-    "requests": ("reason", "start", "finish", "rejected_at", "deadline", "order"),
+    "requests": ("reason", "start", "finish", "rejected_at", "deadline", "order", "bandwidth_mbps"),
     "containers": ("server", "cpu", "ram_gb"),
     "links": ("bandwidth_mbps", "path"),
     "servers": WATTS,
@@ -31,7 +32,7 @@ NULLABLE = {
 
 
 def rules_of(table: str, name: str) -> Iterator[tuple[str, pl.Expr]]:
-    value, kind, unit = pl.col(name), COLUMNS[table][name], UNITS.get(name)
+    value, kind, unit = pl.col(name), (JOB_COLUMNS | COLUMNS[table])[name], UNITS.get(name)
     it_is = f"{name} is {{{name}}}"
     if name not in NULLABLE[table]:
         yield f"{name} is missing", value.is_null()
@@ -56,6 +57,8 @@ def check(files: Files) -> Iterator[Violations]:
     for name, table in files.tables.items():
         rules = dict(rule for column in table.columns for rule in rules_of(name, column))
         yield from breaches(table, SUBJECTS[name], rules)
+    if files.is_elastic:
+        yield from profiles(files.tables["requests"])
     if files.lists_watts:
         missing = pl.sum_horizontal(pl.col(WATTS).is_null())
         partial = {"has only some of its watts": missing.is_between(1, len(WATTS) - 1)}

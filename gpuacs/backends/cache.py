@@ -24,10 +24,10 @@ def cache_folder() -> Path:
 
 
 @cache
-def source_digest(package: Path = PACKAGE) -> str:
-    """A hash of every file that decides what the compiled engine does."""
+def source_digest(package: Path = PACKAGE, model: str | None = None) -> str:
+    """A hash of every file that decides what the compiled engine, or a further model, does."""
     digest = hashlib.sha256()
-    for folder in ("engine", "backends"):
+    for folder in ("engine", "backends", *([f"models/{model}"] if model else [])):
         for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.relative_to(package).as_posix().encode())
             digest.update(hashlib.sha256(path.read_bytes()).digest())
@@ -67,7 +67,19 @@ def compiled_code(
         f" with {parts}" if parts else "",
         target,
     )
-    code = build()
+    return kept(path, build())
+
+
+def compiled_model(model: str, fingerprint: str, build: Callable[[], bytes]) -> bytes:
+    """A further model's code for the CPU, built only if it is not intact on disk."""
+    key = hashlib.sha256(f"{source_digest(model=model)} {fingerprint}".encode()).hexdigest()[:32]
+    if code := read_intact(path := cache_folder() / f"{model}-{key}.bin"):
+        return code
+    log.info("Compiling the %s model for this CPU. This happens once, and takes seconds.", model)
+    return kept(path, build())
+
+
+def kept(path: Path, code: bytes) -> bytes:
     try:
         write_atomically(path, code)
     except OSError as error:

@@ -1,13 +1,14 @@
 """Running worlds on one processor core."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
+from typing import Any
 
 from gpuacs.backends import layout, machine
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.cache import compiled_code
+from gpuacs.backends.cache import compiled_code, compiled_model
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
 from gpuacs.engine import loop
 from gpuacs.engine.features import CORE, Feature, union
@@ -28,26 +29,51 @@ def native_engine(features: Feature) -> machine.NativeEngine:
     return machine.NativeEngine(compiled_code("CPU", machine.fingerprint(), features, build))
 
 
-def prepare(features: Feature = CORE) -> None:
-    """Compile or load the engine now, not in the first run."""
-    if not jit_is_off():
+def entry_of(model: str | None) -> Callable[[Any, int], None]:
+    return import_module(f"gpuacs.models.{model}.loop").advance if model else loop.advance
+
+
+@cache
+def native_model(model: str) -> machine.NativeEngine:
+    def build() -> bytes:
+        compiler = import_module("gpuacs.backends.cpu_compiler")
+        return bytes(compiler.object_code(CORE, entry_of(model)))
+
+    return machine.NativeEngine(compiled_model(model, machine.fingerprint(), build))
+
+
+def prepare(features: Feature | None = CORE, *models: str) -> None:
+    """Compile or load the engine and these models now, not in the first run. None: no engine."""
+    if jit_is_off():
+        return
+    if features is not None:
         native_engine(features)
+    for model in models:
+        native_model(model)
 
 
-def run_one(world: World, time_limit: float | None, watch: Watcher | None) -> float:
+def prepare_for(worlds: Sequence[Any]) -> None:
+    """A world is the core's, or else that of the model that it names."""
+    features = [world.features for world in worlds if not world.model]
+    prepare(union(features) if features else None, *{w.model for w in worlds if w.model})
+
+
+def run_one(world: Any, time_limit: float | None, watch: Watcher | None) -> float:
     table = layout.write_table(world, lambda array, _: array.ctypes.data)
-    native = not jit_is_off()
-    advance = (
-        partial(native_engine(Feature(world.features)), table.ctypes.data)
-        if native
-        else partial(loop.advance, world)
-    )
+    advance: Callable[[int], None]
+    if native := not jit_is_off():
+        model = world.model
+        engine = native_model(model) if model else native_engine(Feature(world.features))
+        advance = partial(engine, table.ctypes.data)
+    else:
+        advance = partial(entry_of(world.model), world)
 
     def after_slice() -> None:
         if native:
             layout.read_scalars(table, world)
         if watch:
-            watch(Progress(world.schedule.started + world.schedule.rejected, world.demand.requests))
+            schedule = world.schedule
+            watch(Progress(schedule.started + schedule.rejected, len(schedule.fate)))
 
     return run_in_slices(advance, lambda: bool(world.done), time_limit, after_slice)
 
@@ -56,7 +82,7 @@ def run(
     worlds: Sequence[World], time_limit: float | None = None, watch: Watcher | None = None
 ) -> list[float]:
     """Run each world in place and return its engine seconds. One out of time is left not `done`."""
-    prepare(union(world.features for world in worlds))
+    prepare_for(worlds)
     return [run_one(world, time_limit, watch) for world in worlds]
 
 

@@ -48,9 +48,9 @@ def translator(features: Feature) -> translate.Translator:
     )
 
 
-def engine_module(features: Feature) -> Any:
+def engine_module(features: Feature, entry: Any = loop.advance) -> Any:
     """The optimised LLVM module, whose one public function is ENTRY."""
-    advance, arguments = translator(features)(loop.advance), translate.argument_types(loop.advance)
+    advance, arguments = translator(features)(entry), translate.argument_types(entry)
     advance.compile(arguments)
     module = llvm.parse_assembly(advance.inspect_llvm(arguments))
     module.get_function(advance.overloads[arguments].fndesc.llvm_func_name).name = ENTRY
@@ -62,5 +62,5 @@ def engine_module(features: Feature) -> Any:
     return module
 
 
-def object_code(features: Feature) -> bytes:
-    return bytes(target_machine().emit_object(engine_module(features)))
+def object_code(features: Feature, entry: Any = loop.advance) -> bytes:
+    return bytes(target_machine().emit_object(engine_module(features, entry)))

@@ -62,9 +62,9 @@ def word_of(*path: str) -> int:
     return [slot.path for slot in slots()].index(path)
 
 
-def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
+def write_table(world: Any, address_of: Callable[[Any, Slot], int]) -> Int64s:
     words = []
-    for slot in slots():
+    for slot in slots(world.__class__):
         value = slot.value(world)
         if slot.is_array:
             if value.dtype != element_type(slot.kind) or not value.flags.c_contiguous:
@@ -76,8 +76,8 @@ def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
     return np.array(words, np.int64)
 
 
-def read_scalars(table: Int64s, world: World) -> None:
+def read_scalars(table: Int64s, world: Any) -> None:
     """Bring the world's changing scalars, which are all integers, up to date with its table."""
-    for slot, word in zip(slots(), table.tolist(), strict=True):
+    for slot, word in zip(slots(world.__class__), table.tolist(), strict=True):
         if slot.kind is int and not slot.constant and slot.value(world) != word:
             slot.assign(world, word)

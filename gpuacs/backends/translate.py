@@ -23,6 +23,7 @@ from gpuacs.engine.features import Feature
 
 WORD = ir.IntType(64)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
+TRANSLATED = ("gpuacs.engine.", "gpuacs.models.")
 
 
 class RecordType(types.Type):  # type: ignore[misc]
@@ -171,7 +172,7 @@ class Translator:
         if not isinstance(value, FunctionType | ModuleType | type):
             return value
         if value not in self.versions:
-            if isinstance(value, ModuleType) and value.__name__.startswith("gpuacs.engine."):
+            if isinstance(value, ModuleType) and value.__name__.startswith(TRANSLATED):
                 self.copy_module(value)
             elif isinstance(value, type) and issubclass(value, IntEnum):
                 self.versions[value] = ModuleType(value.__name__)

@@ -1,6 +1,7 @@
 """All that a run reads and writes, as records of scalars and flat arrays."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from gpuacs.engine.codes import NEVER, NONE, Stop
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
@@ -126,6 +127,8 @@ class Timeline:
 
 @dataclass
 class World:
+    model: ClassVar[str | None] = None  # a world of `gpuacs.models` names its own
+
     features: int  # the optional parts of the engine that it needs
     site: Site
     groups: Groups

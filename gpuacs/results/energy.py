@@ -25,14 +25,14 @@ def energy_kwh(run: Run) -> float | None:
         return None
     idle, peak, empty = datacenter.watts.T
     start = run.world.schedule.decided_at
-    finish = start + workload.duration
+    finish = start + run.duration
     makespan = finish[run.accepted].max() - workload.submit[0]
     request = owners(workload.first_pod)
     pods = np.flatnonzero(run.accepted[request])
     request, server = request[pods], embedding.server[pods]
     share = embedding.cpu[pods] / np.maximum(datacenter.cpu[server], 1)
     energy = empty.sum() * makespan
-    energy += ((peak - idle)[server] * share * workload.duration[request]).sum()
+    energy += ((peak - idle)[server] * share * run.duration[request]).sum()
     if (idle != empty).any():
         in_use = time_in_use(server, start[request], finish[request], datacenter.servers)
         energy += ((idle - empty) * in_use).sum()

@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 
 from gpuacs.engine.language import Int64s
 from gpuacs.results.energy import energy_kwh
-from gpuacs.results.run import Run
-from gpuacs.workload.table import group_sums
+from gpuacs.results.run import Grant, Metrics, Run
 
 SECOND = 10**6
 SLOWDOWN_BOUND = 10 * SECOND
 
 COUNTS = ("requests", "accepted", "rejected", "killed")
+OF_MODELS = ("reward_ratio", "deadline_misses")  # null in other runs, and absent in older results
 METRICS = (
     *COUNTS,
     *("acceptance_ratio", "mean_delay", "p90_delay", "max_delay", "total_delay"),
     *("mean_bounded_slowdown", "p90_total_time", "makespan", "utility", "link_utility"),
     *("server_fragmentation", "link_fragmentation"),
     *("cpu_footprint", "ram_footprint", "bandwidth_footprint", "energy_kwh"),
+    *OF_MODELS,
 )
 
-Metrics = dict[str, float | None]
 p90 = partial(np.percentile, q=90)
 
 
@@ -39,7 +39,7 @@ def exact_sum(times: Int64s) -> int:
 
 def time_metrics(run: Run) -> Metrics:
     workload, accepted = run.workload, run.accepted
-    start, duration = run.world.schedule.decided_at[accepted], run.world.demand.duration[accepted]
+    start, duration = run.world.schedule.decided_at[accepted], run.duration[accepted]
     delay = start - workload.submit[accepted]
     total_time = delay + duration
     slowdown = np.maximum(1, total_time / np.maximum(duration, SLOWDOWN_BOUND))
@@ -54,8 +54,8 @@ def time_metrics(run: Run) -> Metrics:
     }
 
 
-def utility(run: Run, *resources: tuple[Int64s, Int64s]) -> float | None:
-    """The mean share of its maximum that an accepted request got. Each resource is (got, most)."""
+def utility(run: Run, *resources: Grant) -> float | None:
+    """The mean share of its maximum that an accepted request got."""
     shares = np.sum([got / np.maximum(most, 1) for got, most in resources], axis=0)
     asked_for = np.sum([most > 0 for _, most in resources], axis=0)
     counted = run.accepted & (asked_for > 0)
@@ -63,18 +63,8 @@ def utility(run: Run, *resources: tuple[Int64s, Int64s]) -> float | None:
 
 
 def utility_metrics(run: Run) -> Metrics:
-    demand, embedding = run.world.demand, run.world.embedding
-    by_pod = partial(group_sums, first=demand.first_pod)
-    by_link = partial(group_sums, first=demand.first_link)
-    return {
-        "utility": utility(
-            run,
-            (by_pod(embedding.cpu), by_pod(demand.cpu.pod_max)),
-            (by_pod(embedding.ram), by_pod(demand.ram.pod_max)),
-            (demand.request_gpu, demand.request_gpu),
-        ),
-        "link_utility": utility(run, (by_link(embedding.bandwidth), by_link(demand.link_max))),
-    }
+    resources, bandwidth = run.grants()
+    return {"utility": utility(run, *resources), "link_utility": utility(run, bandwidth)}
 
 
 def use_metrics(run: Run, makespan: float | None) -> Metrics:
@@ -93,7 +83,7 @@ def measure(run: Run) -> Metrics:
         "requests": workload.requests,
         "accepted": int(schedule.started),
         "rejected": int(schedule.rejected),
-        "killed": int(np.count_nonzero(run.accepted & (workload.runtime > workload.walltime))),
+        "killed": int(np.count_nonzero(run.accepted & (run.runtime > run.walltime))),
         "acceptance_ratio": int(schedule.started) / workload.requests
         if workload.requests
         else None,
@@ -101,4 +91,6 @@ def measure(run: Run) -> Metrics:
         **utility_metrics(run),
         **use_metrics(run, times["makespan"]),
         "energy_kwh": energy_kwh(run),
+        **dict.fromkeys(OF_MODELS),
+        **run.own_metrics(),
     }

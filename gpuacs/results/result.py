@@ -19,13 +19,13 @@ from gpuacs.version import __version__
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no elastic jobs, and still describes every other run
 TABLES = ("requests", "containers", "links", "servers", "network", "timeline")
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": run.format_version,
         "gpuacs_version": __version__,
         "input_hash": run.input_hash,
         "backend": backend,

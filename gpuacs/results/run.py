@@ -1,7 +1,8 @@
 """A run: its inputs beside the world that the engine works on."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,18 @@ from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.engine.world import World
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.scenario.model import Scenario
-from gpuacs.workload.table import Workload
+from gpuacs.workload.table import Workload, group_sums
+
+Metrics = dict[str, float | None]
+Grant = tuple[Int64s, Int64s]  # what each request got of something, and the most that it asked for
 
 
 @dataclass(eq=False)
 class Run:
+    """Of the core engine. A further model's run overrides what it does otherwise."""
+
+    format_version: ClassVar[int] = 1  # the oldest that describes its files
+
     scenario: Scenario
     packed: PackedDatacenter
     workload: Workload
@@ -30,6 +38,34 @@ class Run:
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:
         return np.equal(self.world.schedule.fate, Fate.STARTED.value)
+
+    @property
+    def walltime(self) -> Int64s:
+        return self.workload.walltime
+
+    @property
+    def runtime(self) -> Int64s:
+        return self.workload.runtime
+
+    @property
+    def duration(self) -> Int64s:
+        return self.world.demand.duration
+
+    def grants(self) -> tuple[list[Grant], Grant]:
+        """Of each resource of a server, and of bandwidth."""
+        demand, embedding = self.world.demand, self.world.embedding
+        by_pod = partial(group_sums, first=demand.first_pod)
+        by_link = partial(group_sums, first=demand.first_link)
+        resources = [
+            (by_pod(embedding.cpu), by_pod(demand.cpu.pod_max)),
+            (by_pod(embedding.ram), by_pod(demand.ram.pod_max)),
+            (demand.request_gpu, demand.request_gpu),
+        ]
+        return resources, (by_link(embedding.bandwidth), by_link(demand.link_max))
+
+    def own_metrics(self) -> Metrics:
+        """Those that only its model has."""
+        return {}
 
     @property
     def areas(self) -> Float64s:

@@ -15,6 +15,8 @@ from polars.io.plugins import register_io_source
 from gpuacs.engine.codes import Fate, Gauge
 from gpuacs.engine.grants import at_step
 from gpuacs.engine.language import Int32s
+from gpuacs.results import elastic_tables
+from gpuacs.results.elastic import ElasticRun
 from gpuacs.results.run import Run
 from gpuacs.workload.table import NO_DEADLINE, owners
 
@@ -59,14 +61,11 @@ class Part:
 def requests(part: Part) -> pl.DataFrame:
     workload, schedule, rows = part.run.workload, part.run.world.schedule, part.requests
     accepted, decided_at = part.run.accepted[rows], schedule.decided_at[rows]
-    walltime, runtime, deadline = (
-        workload.walltime[rows],
-        workload.runtime[rows],
-        workload.deadline[rows],
-    )
+    walltime, runtime = part.run.walltime[rows], part.run.runtime[rows]
+    deadline = workload.deadline[rows]
     outcome = np.where(accepted, runtime > walltime, 2)
     fates = pl.Series([fate.name.lower() for fate in Fate])
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "request": part.names(),
             "status": pl.Series(["completed", "killed", "rejected"]).gather(outcome),
@@ -81,6 +80,9 @@ def requests(part: Part) -> pl.DataFrame:
             "order": where(accepted, schedule.order[rows].astype(np.int64)),
         }
     )
+    if isinstance(part.run, ElasticRun):
+        return table.hstack(elastic_tables.job_columns(part.run, rows))
+    return table
 
 
 def containers(part: Part) -> pl.DataFrame:
@@ -125,6 +127,8 @@ def paths(run: Run, rows: slice) -> pl.Series:
 
 
 def links(part: Part) -> pl.DataFrame:
+    if isinstance(part.run, ElasticRun):
+        return elastic_tables.reservations(part.run, part.requests, part.names())
     workload = part.run.workload
     rows, request = part.items(workload.first_link), part.owners(workload.first_link)
     placed = part.run.accepted[part.requests][request]

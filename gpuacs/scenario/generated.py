@@ -39,9 +39,12 @@ def choice_or_range(given: Any) -> Any:
 
 
 class Generated(Section):
-    misplaced: ClassVar = {"file": 'unknown key. Did you mean "trace"?'}
+    misplaced: ClassVar = {"file": 'unknown key. Did you mean "trace"?'} | dict.fromkeys(
+        ("mean_vms", "max_vms", "network_share", "reward", "max_deadline_factor", "submit_times"),
+        "is a setting of the elastic generator. Set workload.generator to elastic too.",
+    )
 
-    generator: Annotated[str, one_of("generator", ["containers"])] = "containers"
+    generator: Annotated[str, one_of("generator", ["containers", "elastic"])] = "containers"
     requests: Annotated[int, whole(0, MAX_ROWS)] = 35000
     arrival_window: Annotated[int, BeforeValidator(lambda value: whole_seconds(value, 1))] = 1000
     walltime: Annotated[tuple[int, int], range_of(whole_seconds)] = (1, 200)

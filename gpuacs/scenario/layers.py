@@ -8,7 +8,10 @@ from pydantic import BaseModel
 
 from gpuacs.datacenter.graph import is_networkx
 from gpuacs.errors import InputError, quoted
+from gpuacs.scenario.elastic import PRIORITIES
+from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs, is_swim
 from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.graphs import ATTACHED_KEYS, GraphFile, InlineGraph, inline_graph
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.paths import are_paths, is_path
@@ -25,7 +28,10 @@ Key = tuple[str, ...]
 SECTIONS = {(), ("datacenter",), ("datacenter", "server"), ("workload",), ("scheduler",)}
 MERGED = SECTIONS | {("datacenter", "server", "power")}  # any other value is replaced whole
 TRACE, DEADLINE_FACTOR = ("workload", "trace"), ("workload", "deadline_factor")
-WEIGHTS = ("scheduler", "weights")
+GENERATOR = ("workload", "generator")
+GENERATORS: dict[str, type[BaseModel]] = {"containers": Generated, "elastic": DrawnJobs}
+GENERATOR_KEYS = {*Generated.model_fields, *DrawnJobs.model_fields, *SwimJobs.model_fields}
+WEIGHTS, DISPATCH, PRIORITY = (("scheduler", key) for key in ("weights", "dispatch", "priority"))
 TOPOLOGY, FILE, GRAPH = (("datacenter", name) for name in ("topology", "file", "graph"))
 SERVER, PER_NODE = ("datacenter", "server"), ("datacenter", "servers_per_node")
 ATTACHED = [("datacenter", name) for name in ATTACHED_KEYS]
@@ -105,17 +111,33 @@ def is_for_trace(setting: Setting) -> bool:
     return setting.key[0] == "workload" and len(setting.key) > 1 and setting.key[1] in TRACE_KEYS
 
 
+def workload_key(setting: Setting) -> str | None:
+    return setting.key[1] if setting.key[0] == "workload" and len(setting.key) > 1 else None
+
+
+def suits(setting: Setting, kind: type[BaseModel]) -> bool:
+    """Whether a generator can take a key. Only that of containers has a choice of bandwidths."""
+    is_choice = isinstance(setting.value, Mapping) or len(setting.key) > 2
+    return workload_key(setting) in kind.model_fields and (kind is Generated or not is_choice)
+
+
 def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> bool:
     """Whether a new source or topology leaves an inherited setting without meaning.
 
     The generator has a deadline_factor too. It is a trace's only among `inherited` keys of a trace.
     """
+    if new.key == DISPATCH:  # a saved scenario of jsa states its priority, even the default
+        return (old.key, old.value) == (PRIORITY, PRIORITIES[0]) and new.value != "jsa"
+    if new.key == TRACE and old.key[0] == "workload" and is_swim(new.value):
+        is_of_containers = (old.key, old.value) == (GENERATOR, "containers")
+        return old.key == TRACE or is_of_containers or not suits(old, SwimJobs)
     if new.key == TRACE and old.key == DEADLINE_FACTOR:
         return not any(map(is_for_trace, inherited))
     if new.key == TRACE:
         return old.key == TRACE or (old.key[0] == "workload" and not is_for_trace(old))
-    if new.key == ("workload", "generator"):
-        return is_for_trace(old)
+    if new.key == GENERATOR:
+        kind = GENERATORS.get(str(new.value), Generated)
+        return is_for_trace(old) or (workload_key(old) in GENERATOR_KEYS and not suits(old, kind))
     if old.key[0] != "datacenter" or len(old.key) < 2 or old.key[1] not in NETWORK_KEYS:
         return False
     if new.key in DRAWN:

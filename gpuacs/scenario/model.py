@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import ValidationError, model_validator
 
 from gpuacs.errors import InputError
+from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
-from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.scheduler import AnyScheduler, SchedulerSettings
 from gpuacs.scenario.topologies import FatTree, Pool
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
 from gpuacs.workload.frames import Frame, is_polars
@@ -69,7 +70,7 @@ class Scenario(Section):
     seed: Annotated[int, whole(0, MAX_SEED)] = 1
     datacenter: DatacenterSettings = FatTree()
     workload: WorkloadSettings = Generated()
-    scheduler: SchedulerSettings = SchedulerSettings()
+    scheduler: AnyScheduler = SchedulerSettings()
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -84,7 +85,7 @@ class Scenario(Section):
             log = by_source(given["workload"]) if is_traced(given) else None
         except ValueError:
             log = None  # the field's own validation words the fault
-        if log is None:
+        if not isinstance(log, Traced):
             return given
         given, site = given | {"workload": log}, given.get("datacenter", {})
         try:
@@ -94,9 +95,26 @@ class Scenario(Section):
             raise SettingError(("workload", "trace"), str(error)) from None
         return given
 
+    @model_validator(mode="before")
+    @classmethod
+    def with_tree_for_elastic_jobs(cls, given: Any) -> Any:
+        if isinstance(given, dict) and elastic.is_elastic(given.get("scheduler")):
+            return given | {"datacenter": elastic.with_default_tree(given.get("datacenter", {}))}
+        return given
+
+    @model_validator(mode="after")
+    def fits_one_model(self) -> Self:
+        elastic.check(self.datacenter, self.workload, self.scheduler.dispatch)
+        return self
+
     def settings(self) -> dict[str, Any]:
         """Every setting, as a scenario file would hold it."""
         return self.model_dump(mode="json")
+
+
+def model_of(scenario: Scenario) -> str | None:
+    """The package of `gpuacs.models` that runs it; None for the core engine."""
+    return "elastic" if elastic.is_elastic(scenario.scheduler) else None
 
 
 def save_frames(scenarios: Iterable[Scenario], folder: Path) -> None:

@@ -1,13 +1,15 @@
 """The `scheduler` section."""
 
 from enum import IntEnum
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from gpuacs.engine.codes import Dispatch, Placement, Routing
+from gpuacs.packing.elastic import DISPATCHES
 from gpuacs.packing.model import Scheduler
 from gpuacs.packing.queue_order import QUEUE_ORDERS
+from gpuacs.scenario.elastic import ElasticScheduler, is_elastic
 from gpuacs.scenario.fields import Section, check_name, number, one_of
 
 Weight = Annotated[float, number(0, 10**6)]
@@ -47,10 +49,12 @@ def names(codes: type[IntEnum]) -> list[str]:
 
 
 class SchedulerSettings(Section):
+    misplaced: ClassVar = {"priority": "is a setting of jsa. Other dispatches take a queue."}
+
     placement: Annotated[str, one_of("placement", names(Placement))] = "ahp"
     weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
     queue: Annotated[str, one_of("queue order", QUEUE_ORDERS)] = "fcfs"
-    dispatch: Annotated[str, one_of("dispatch", names(Dispatch))] = "greedy"
+    dispatch: Annotated[str, one_of("dispatch", [*names(Dispatch), *DISPATCHES])] = "greedy"
     routing: Annotated[str, one_of("routing", names(Routing))] = "widest"
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = "none"
 
@@ -58,3 +62,10 @@ class SchedulerSettings(Section):
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights
         weights = given.cpu, given.ram, given.fragmentation, given.bandwidth
         return Scheduler(self.placement, weights, self.queue, self.dispatch, self.routing)
+
+
+def by_dispatch(given: Any) -> Any:
+    return (ElasticScheduler if is_elastic(given) else SchedulerSettings).model_validate(given)
+
+
+AnyScheduler = Annotated[SchedulerSettings | ElasticScheduler, BeforeValidator(by_dispatch)]

@@ -41,7 +41,6 @@ FORMATS = {
     )
 }
 UNUSABLE = {
-    r"\Ajob[0-9]+(\t[0-9]+){5}$": "is a SWIM trace, which has no runtimes and no sizes to simulate",
     r"^ *JobID +\w.*\n-+ -": "is sacct's output for the screen, which cuts values short. "
     "Export it with sacct --parsable2.",
 }

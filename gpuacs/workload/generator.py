@@ -45,6 +45,10 @@ class Stream(IntEnum):
     DEADLINE = 8
     RUNTIME = 9
     GPU = 10
+    VMS = 11
+    NETWORK_SHARE = 12
+    REWARD = 13
+    SAMPLE = 14
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.workload.profiles import Profiles
 
 NO_DEADLINE = NEVER
 MAX_ROWS = 50_000_000  # containers and links together
@@ -43,6 +44,7 @@ class Workload:
     request_names: Sequence[str] | Int64s
     container_names: Sequence[str] | None = None  # None: c0, c1, ... within each request
     pod_names: Sequence[str] | None = None  # None: p0, p1, ...
+    profiles: Profiles | None = None  # of elastic jobs, whose containers are their VMs
 
     @property
     def requests(self) -> int:

@@ -90,6 +90,8 @@ def digest_of(workload: Workload, is_batch_log: bool) -> str:
     """Of what was read, so that the way a file was saved does not count."""
     digest = hashlib.sha256(bytes([is_batch_log]))
     for each in fields(workload):
+        if each.name == "profiles":  # only workload files have them, and those count by their bytes
+            continue
         column = getattr(workload, each.name)
         content = (
             column.tobytes() if isinstance(column, np.ndarray) else json.dumps(column).encode()

@@ -191,7 +191,6 @@ FAULTS = [
     (WORKLOADS["alibaba"].replace("_time", ""), "f: has no times to simulate"),
     (WORKLOADS["authors"].replace('"early": 20', '"early": 200'), "early: is more than the"),
     (WORKLOADS["authors"].replace('"destination": 2', '"destination": 3'), '"3" is not a contai'),
-    ("job0\t9\t9\t1762\t0\t14347\n", "f: is a SWIM trace, which has no runtimes"),
     (SITES["kubernetes"], "f: is Kubernetes nodes. Give it as datacenter.file."),
     (SITES["opendc"], "f: is an OpenDC topology. Give it as datacenter.file."),
     ('{"a": 1}', "f: holds no jobs with times in any format"),

@@ -39,7 +39,6 @@ REFUSED = {
     "k8s/redis-appGroup-example.yaml": "which no manifest here defines",
     "k8s/onlineBoutique-appGroup-example.yaml": ":80: is not valid YAML.*stray value",
     "opendc/surf_week/fragments.parquet": "no times of arrival",
-    "swim/FB-2010_samples_24_times_1hr_0.tsv": "has no runtimes",
     "affinity/gavel_simulation_throughputs.json": "holds no jobs with times",
 }
 

@@ -10,6 +10,7 @@ from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
 from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, gpu_count, parse_range
 from gpuacs.workload.assembly import Container, Link, Request, from_requests, note_walltimes
+from gpuacs.workload.readers import elastic
 from gpuacs.workload.reading import Options, Reading
 from gpuacs.workload.table import NO_DEADLINE
 
@@ -58,6 +59,9 @@ def link_end(link: Entry, key: str, places: dict[str, int]) -> int:
 
 
 def request_of(name: str, request: Entry) -> Request:
+    for key in request.fields:
+        if key in elastic.OWN_KEYS:
+            raise request.error("is for an elastic job, which has vms and a profile", key)
     walltime = request.get("walltime", TIME.parse, None)
     if (runtime := request.get("runtime", TIME.parse, walltime)) is None:
         raise request.error("needs a walltime or a runtime")
@@ -92,8 +96,10 @@ def read(source: Source, options: Options) -> Reading:
     top = Entry(document, (), document.load())
     if not isinstance(top.fields, dict) or not top.fields:
         raise top.error("is not a gpuacs workload file, which starts with requests:")
-    requests = top.expect(("requests",)).entries("requests", REQUEST_KEYS)
-    workload = from_requests(request_of(*each) for each in by_name(requests, "request").items())
-    tally = Tally(len(requests))
+    requests = top.expect(("requests",)).entries("requests", (*REQUEST_KEYS, *elastic.OWN_KEYS))
+    tally, named = Tally(len(requests)), by_name(requests, "request")
+    if any(map(elastic.is_elastic, requests)):
+        return Reading(elastic.workload_of(top, named), tally)
+    workload = from_requests(request_of(*each) for each in named.items())
     note_walltimes(tally, sum(not request.has("walltime") for request in requests))
     return Reading(workload, tally)

@@ -1,0 +1,1 @@
+"""The checks that a result of elastic jobs gets in place of, or beside, the usual ones."""

@@ -1,0 +1,1 @@
+"""Elastic bandwidth reservation: jobs that trade bandwidth for time, on a tree."""

@@ -1,0 +1,102 @@
+"""SWIM's MapReduce traces: a job a line, with its arrival and its bytes but no runtime."""
+
+import hashlib
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from gpuacs.errors import InputError
+from gpuacs.text.header import HEADER_LINES, Header, Style, candidates
+from gpuacs.text.source import Source
+from gpuacs.text.units import MEMORY, TIME
+from gpuacs.workload.assembly import in_order, whole
+from gpuacs.workload.swim import SwimTrace
+
+WHAT = "a SWIM trace"
+COLUMNS = ("name", "submit", "gap", "input", "shuffle", "output")
+NUMBER = re.compile(r"-?[0-9][0-9.,'\s]*([eE][-+]?[0-9]+)?")
+FIRST_JOB = re.compile(r"""(?im)^["'\t,;| ]*job[0-9]+["']?[\t,;| ]""")
+
+
+def rows_in(source: Source) -> list[Header]:
+    """The first lines, split in each way that gives several cells. Spaces separate too."""
+    lines = enumerate(source.start.split("\n", HEADER_LINES)[:HEADER_LINES], 1)
+    spaced = [Header(tuple(line.split()), " ", number) for number, line in lines]
+    return sorted([*candidates(source), *spaced], key=lambda row: row.lines)
+
+
+def cells_of(row: Header) -> list[str]:
+    """Without the empty columns that a spreadsheet may add."""
+    return [cell for cell in row.titles if cell or len(row.titles) == len(COLUMNS)]
+
+
+def is_job(row: Header) -> bool:
+    if len(cells := cells_of(row)) != len(COLUMNS):
+        return False
+    return bool(FIRST_JOB.match(f"{cells[0]} ")) or all(map(NUMBER.fullmatch, cells[1:]))
+
+
+def may_precede(row: Header) -> bool:
+    """A title, a remark, or a header that a user has added with the bytes in their places."""
+    cells = [cell.lower() for cell in row.titles if cell]
+    if len(cells) < 3 or row.separator == " " or cells[0].startswith("#"):
+        return True
+    return len(cells) == len(COLUMNS) and "input" in cells[3] and "shuffle" in cells[4]
+
+
+def header_of(source: Source) -> Header | None:
+    rows = rows_in(source)
+    if (first := next(filter(is_job, rows), None)) is None:
+        return None
+    for row in rows:
+        is_earlier = row.lines < first.lines and row.separator == first.separator
+        if is_earlier and not (may_precede(row) or FIRST_JOB.match(f"{row.titles[0]} ")):
+            return None
+    names, is_exact = iter(COLUMNS), len(first.titles) == len(COLUMNS)
+    titles = tuple(next(names) if cell or is_exact else "" for cell in first.titles)
+    return replace(first, titles=titles, lines=first.lines - 1)
+
+
+def recognises(source: Source) -> bool:
+    return bool(FIRST_JOB.search(source.start) and header_of(source))
+
+
+def check_preamble(source: Source, header: Header) -> None:
+    """A damaged first row must not pass for a title."""
+    lines = source.start.split("\n", header.lines)[: header.lines]
+    for number, line in enumerate(lines, 1):
+        if FIRST_JOB.match(line):
+            raise InputError(f"{source.path}:{number}: is not a job's name and five numbers")
+
+
+def read(source: Source, decimal: str | None) -> SwimTrace:
+    from gpuacs.text.numbers import amounts  # recognising a trace does not load Polars
+    from gpuacs.text.table import read_table
+
+    source.check_readable()
+    if not (header := header_of(source)):
+        raise source.error(
+            f"is not {WHAT}, whose rows are: {', '.join(COLUMNS)}. The elastic generator reads "
+            "no other kind of trace. For a workload file, leave out workload.generator."
+        )
+    check_preamble(source, header)
+    if header.separator == " ":
+        text = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^ +| +$", "", source.document().text))
+        source, header = replace(source, held=text.encode()), replace(header, separator="\t")
+    table = read_table(source, header, COLUMNS, Style(decimal=decimal, is_whole=True))
+    names, submit = table.distinct_names("name"), amounts(table, "submit", TIME)
+    read_in, shuffled = (amounts(table, name, MEMORY, 1) for name in ("input", "shuffle"))
+    unusable = {"with no submit time": submit, "with no size": read_in + shuffled}
+    rows = in_order(submit, table.tally.sift({k: np.isnan(v) for k, v in unusable.items()}))
+    if not len(rows):
+        raise source.error(f"has no job to simulate: skipped {table.tally.reasons()}")
+    kept, columns = (
+        names.gather(rows).to_list(),
+        whole([submit[rows], read_in[rows], shuffled[rows]]),
+    )
+    digest = hashlib.sha256(json.dumps(kept).encode() + columns.tobytes()).hexdigest()
+    return SwimTrace(
+        source.path.name, kept, columns[0], columns[1], columns[2], table.tally, digest
+    )

@@ -1,0 +1,64 @@
+"""A SWIM trace's jobs as outlines for the elastic generator. Faults begin with a key."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from gpuacs.engine.language import Int64s
+from gpuacs.text.tally import Tally
+from gpuacs.workload.elastic import Outlines
+from gpuacs.workload.generator import Dice, Stream
+from gpuacs.workload.table import check_rows
+
+BLOCK = 64 * 2**20  # Hadoop's block of input for one map task, when the traces were made
+
+
+@dataclass(frozen=True, eq=False)
+class SwimTrace:
+    """In order of arrival."""
+
+    name: str  # for messages
+    names: list[str]
+    submit: Int64s
+    input: Int64s  # bytes
+    shuffle: Int64s
+    tally: Tally
+    digest: str
+
+    def vms(self, block: int, most: int) -> Int64s:
+        return np.clip(-(-self.input // block), 1, most)
+
+
+@lru_cache(maxsize=64)
+def block_for(trace: SwimTrace, mean: int, most: int) -> int:
+    """The least input for each VM at which the trace's mean size is no more than `mean`."""
+    if (reach := trace.vms(1, most).mean()) < mean:
+        raise ValueError(
+            f"mean_vms: with at most {most:,} VMs each, these jobs can have a mean of {reach:.4g}, "
+            f"not {mean:,}. Lower it, or raise max_vms."
+        )
+    blocks = range(1, int(trace.input.max()) + 2)
+    return blocks[bisect_left(blocks, True, key=lambda b: trace.vms(b, most).mean() <= mean)]
+
+
+def outlines(
+    trace: SwimTrace, count: int | None, mean: int | None, most: int, timed: bool, seed: int
+) -> Outlines:
+    """A sample of `count` jobs, or all. They keep the trace's order."""
+    rows = np.arange(len(trace.names))
+    if count is not None:
+        if count > len(rows):
+            raise ValueError(f"requests: {count:,} is more than the trace's {len(rows):,} jobs")
+        lots = Dice(seed).fractions(Stream.SAMPLE, len(rows))
+        rows = np.flatnonzero(lots <= np.partition(lots, count - 1)[count - 1])[:count]
+    vms = trace.vms(BLOCK if mean is None else block_for(trace, mean, most), most)[rows]
+    check_rows("max_vms", int(vms.sum()))
+    shuffle = trace.shuffle[rows]
+    return Outlines(
+        [trace.names[row] for row in rows.tolist()],
+        vms,
+        shuffle / np.maximum(1, trace.input[rows] + shuffle),
+        trace.submit[rows] if timed else None,
+    )

@@ -1,0 +1,103 @@
+"""Elastic jobs through the commands, a sweep's actor, and the manual's example."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import gpuacs
+from gpuacs import InputError
+from gpuacs.audit.checks import audit
+from gpuacs.engine.features import CORE
+from gpuacs.inputs import Inputs
+from gpuacs.results import tables
+from gpuacs.results.metrics import OF_MODELS
+from gpuacs.scenario.layers import layer_of_options
+from gpuacs.scenario.sources import as_scenario
+from pipeline.execution import worker
+from pipeline.report.writing import write_report
+from pipeline.study import read_study
+from pipeline.sweeping import Sweep
+from tests.cases import column
+from tests.conftest import user_environment
+from tests.test_manual import example
+
+SMALL = {
+    "datacenter.fanout": [4, 3, 2],
+    "workload": {"generator": "elastic", "requests": 40, "mean_vms": 8},
+    "scheduler.dispatch": "jsa",
+}
+
+
+def test_a_warm_run_needs_no_numba_and_its_folder_repeats_checks_and_reports(tmp_path):
+    blocked = 'import sys; sys.modules["numba"] = None; import pipeline.__main__'
+    command = [sys.executable, "-c", blocked, "run", "elastic", "--json", "--out", tmp_path]
+    done = subprocess.run(command, env=user_environment(), capture_output=True, check=True)
+    summary, again = json.loads(done.stdout), gpuacs.simulate(tmp_path / "scenario.yaml").summary
+    assert summary | {"engine_seconds": 0} == again | {"engine_seconds": 0}
+    assert audit(tmp_path).violations == 0
+    assert f"earned {summary['reward_ratio']:.2%} of the reward" in write_report(tmp_path).answer
+
+
+@pytest.mark.parametrize("dispatch", ["jsa", "psp"])
+def test_plain_python_gives_the_same_tables(monkeypatch, dispatch):
+    compiled = gpuacs.simulate(SMALL | {"scheduler.dispatch": dispatch})
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    plain = gpuacs.simulate(compiled.scenario)
+    for name in ("requests", "containers", "links", "timeline"):
+        assert getattr(plain, name).equals(getattr(compiled, name))
+
+
+def test_tables_written_in_parts_are_sound(monkeypatch, tmp_path):
+    monkeypatch.setattr(tables, "PART_ROWS", 50)
+    gpuacs.simulate(SMALL).save(tmp_path)
+    assert audit(tmp_path).violations == 0
+
+
+def test_the_gpu_is_refused_with_the_reason(cli):
+    reason = "the elastic model is compiled only for the CPU"
+    assert reason in cli("run", "elastic", "--backend", "gpu", status=2).stderr
+    with pytest.raises(InputError, match=reason):
+        Sweep.plan(read_study("elastic-bandwidth", []), None, None, None, None, "gpu")
+
+
+def test_a_gpus_actor_runs_elastic_jobs_on_its_core():
+    """There need be no GPU: an attempt to use one would show as a fault, or in `backend`."""
+    actor = worker.Worker(Inputs(), None, gpu_only=False, host_bytes=1e9)
+    actor.has_gpu = True
+    outcomes, fault = actor.run([as_scenario(SMALL)] * worker.FEWEST_FOR_A_GPU)
+    assert ({each.summary["backend"] for each in outcomes}, fault) == ({"cpu"}, None)
+
+
+def test_a_batch_may_mix_models_and_a_time_limit_stops_a_run():
+    endless = SMALL | {"workload": {"generator": "elastic", "requests": 10**5, "mean_vms": 1}}
+    endless["workload.max_deadline_factor"] = 10**6
+    core = {"datacenter.k": 4, "workload.requests": 5}
+    actor = worker.Worker(Inputs(), 0.3, gpu_only=False, host_bytes=1e9)
+    actor.start(False, CORE)
+    outcomes, _ = actor.run([as_scenario(each) for each in (SMALL, core, endless)])
+    assert [each.summary.get("requests") for each in outcomes] == [40, 5, None]
+    assert outcomes[2].status == "timeout"
+
+
+def test_a_result_from_before_the_new_metrics_still_checks_and_reports(tmp_path):
+    result = gpuacs.simulate({"datacenter.k": 4, "workload.requests": 5})
+    assert [result.summary.pop(name) for name in OF_MODELS] == [None, None]
+    result.save(tmp_path)
+    assert (result.summary["format_version"], audit(tmp_path).violations) == (1, 0)
+    assert write_report(tmp_path).answer.startswith("Accepted 5 of 5")
+
+
+def test_the_study_keeps_its_axes_on_a_swim_trace(tmp_path):
+    (path := tmp_path / "trace.tsv").write_text("job0\t9\t9\t1762\t0\t14347\n")
+    plain = read_study("elastic-bandwidth", [])
+    traced = read_study("elastic-bandwidth", layer_of_options([f"workload.trace={path}"]))
+    assert [each.grid for each in traced.configurations] == [c.grid for c in plain.configurations]
+    assert (plain.runs, traced.configurations[0].scenario.workload.requests) == (12 * 4 * 20, 500)
+
+
+def test_the_manuals_workload_file(tmp_path):
+    (path := tmp_path / "jobs.yaml").write_text(example("elastic.md", "yaml"))
+    result = gpuacs.simulate({"workload.trace": path, "scheduler.dispatch": "jsa"})
+    assert column(result, "bandwidth_mbps") == {"sort": 400}
