@@ -4,7 +4,7 @@ import pytest
 
 from gpuacs import InputError
 from tests.audit.damage import complaints, files_of
-from tests.cases import column, rejections, simulate, starts, values
+from tests.cases import column, rejections, simulate, values
 from tests.elastic.cases import job, tree
 
 DISPATCHES = ("jsa", "oktopus_edf", "oktopus", "psp")
