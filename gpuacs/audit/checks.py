@@ -20,18 +20,21 @@ CLAIMS = {
     "pods": "each pod is on one server",
     "grants": "each grant lies in its range",
     "paths": "paths follow the network between the right servers",
-    "tree": "the network is a tree",
-    "jobs": "each VM takes a slot, and a job runs for the time of its option",
-    "clusters": "each link's reservation follows from the VMs on its two sides",
-    "shares": "a job that reserves nothing ends when its shares have done its work",
     "servers": "no server is ever over its CPU, memory or GPUs",
     "network": "no physical link is ever over its bandwidth",
     "summary": "every metric matches the tables",
     "timeline": "the timeline matches the tables",
 }
+ELASTIC_CLAIMS = {
+    **{name: CLAIMS[name] for name in ("values", "names", "outcomes", "times")},
+    "tree": "the network is a tree",
+    "jobs": "each VM takes a slot, and a job runs for the time of its option",
+    "clusters": "each link's reservation follows from the VMs on its two sides",
+    "shares": "a job that reserves nothing ends when its shares have done its work",
+    **{name: CLAIMS[name] for name in ("servers", "network", "summary", "timeline")},
+}
 # The checks after one of these rely on it, and are skipped if it fails.
 FOUNDATIONS = ("values", "names", "outcomes", "tree")
-ONLY_ELASTIC, NOT_ELASTIC = ("tree", "jobs", "clusters", "shares"), ("pods", "grants", "paths")
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,7 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
 
 
 def audit_files(files: Files) -> Audit:
-    left_out = NOT_ELASTIC if files.is_elastic else ONLY_ELASTIC
-    claims = {name: claim for name, claim in CLAIMS.items() if name not in left_out}
+    claims = dict(ELASTIC_CLAIMS if files.is_elastic else CLAIMS)
     if not files.lists_watts:
         claims["summary"] += ", except that servers.parquet has no watts to check energy by"
     findings = {name: Finding(name, claim, None, []) for name, claim in claims.items()}

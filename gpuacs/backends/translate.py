@@ -33,6 +33,11 @@ class RecordType(types.Type):  # type: ignore[misc]
         self.record = record
         super().__init__(record.__name__)
 
+    @property
+    def key(self) -> Any:
+        """Numba would go by the name, which records of two models may share."""
+        return self.record
+
     def field(self, name: str) -> Any:
         """A field's Numba type; None if there is no such field."""
         annotation = self.record.__annotations__.get(name)

@@ -4,13 +4,17 @@ import json
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import gpuacs
 from gpuacs import InputError
 from gpuacs.audit.checks import audit
+from gpuacs.backends import translate
+from gpuacs.engine import world
 from gpuacs.engine.features import CORE
 from gpuacs.inputs import Inputs
+from gpuacs.models.elastic import world as elastic_world
 from gpuacs.results import tables
 from gpuacs.results.metrics import OF_MODELS
 from gpuacs.scenario.layers import layer_of_options
@@ -95,6 +99,24 @@ def test_the_study_keeps_its_axes_on_a_swim_trace(tmp_path):
     traced = read_study("elastic-bandwidth", layer_of_options([f"workload.trace={path}"]))
     assert [each.grid for each in traced.configurations] == [c.grid for c in plain.configurations]
     assert (plain.runs, traced.configurations[0].scenario.workload.requests) == (12 * 4 * 20, 500)
+
+
+def test_the_study_runs_by_name_and_is_ranked_by_reward(cli, tmp_path):
+    narrowed = ("repetitions=2", "workload.mean_vms=25", "workload.max_deadline_factor=10")
+    options = [part for each in narrowed for part in ("--set", each)]
+    done = cli("sweep", "elastic-bandwidth", *options, "--workers", 1, "--out", "out")
+    assert "the highest share of reward earned" in done.stdout
+    assert "Share of reward earned against workload.requests" in (
+        tmp_path / "out" / "report.html"
+    ).read_text("utf-8")
+    runs = pl.read_parquet(tmp_path / "out" / "runs.parquet")
+    alone = gpuacs.simulate("elastic").summary
+    assert len(runs) == 5 * 4 * 2
+    assert runs.filter(input_hash=alone["input_hash"])["reward_ratio"][0] == alone["reward_ratio"]
+
+
+def test_records_of_two_models_may_share_a_name():
+    assert translate.numba_type(world.World) != translate.numba_type(elastic_world.World)
 
 
 def test_the_manuals_workload_file(tmp_path):

@@ -13,6 +13,7 @@ from gpuacs.scenario.layers import layer_of_options, resolve
 from gpuacs.scenario.sources import as_scenario, scenario_layer
 from tests import cases
 from tests.elastic.cases import job, tree
+from tests.formats.samples import example
 
 JSA = {"workload.generator": "elastic", "scheduler.dispatch": "jsa"}
 MIB = 2**20
@@ -217,6 +218,12 @@ def test_inspect_counts_the_rows_of_a_swim_trace(swim):
     facts = inspect([str(swim)], [])
     assert (facts["format"], facts["rows"], facts["requests"]) == ("swim", 5, 4)
     assert (facts["skipped"], facts["containers"]) == ({"with no size": 1}, 106)
+
+
+def test_the_manuals_swim_trace(swim):
+    swim.write_text(example("formats", "SWIM traces"))
+    result = gpuacs.simulate({"workload.trace": swim, "scheduler.dispatch": "jsa"})
+    assert cases.column(result, "vms") == {"job0": 3, "job1": 1}
 
 
 def test_the_facebook_trace(data):

@@ -60,7 +60,7 @@ def header_of(source: Source) -> Header | None:
 
 
 def recognises(source: Source) -> bool:
-    return bool(FIRST_JOB.search(source.start) and header_of(source))
+    return bool(FIRST_JOB.search(source.start, 0, 2**13) and header_of(source))
 
 
 def check_preamble(source: Source, header: Header) -> None:
