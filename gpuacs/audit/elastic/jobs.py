@@ -75,7 +75,8 @@ def check(schedule: Schedule) -> Iterator[Violations]:
         ),
     }
     yield from breaches(requests, REQUEST, rules)
-    rule = {"takes {cpu}, not one slot": col("cpu") != CORES.steps}
+    other = pl.any_horizontal(col("cpu", "cpu_min", "cpu_max") != CORES.steps)
+    rule = {"takes {cpu} of {cpu_min} to {cpu_max}, not one slot": other}
     yield from breaches(schedule.containers, CONTAINER, rule)
 
 
