@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuacs.audit import capacity, grants, paths, rows, summary, timeline, times, values
+from gpuacs.audit.elastic import clusters, jobs, shares
 from gpuacs.audit.files import Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.gauges import gauges_of
@@ -24,8 +25,16 @@ CLAIMS = {
     "summary": "every metric matches the tables",
     "timeline": "the timeline matches the tables",
 }
+ELASTIC_CLAIMS = {
+    **{name: CLAIMS[name] for name in ("values", "names", "outcomes", "times")},
+    "tree": "the network is a tree",
+    "jobs": "each VM takes a slot, and a job runs for the time of its option",
+    "clusters": "each link's reservation follows from the VMs on its two sides",
+    "shares": "a job that reserves nothing ends when its shares have done its work",
+    **{name: CLAIMS[name] for name in ("servers", "network", "summary", "timeline")},
+}
 # The checks after one of these rely on it, and are skipped if it fails.
-FOUNDATIONS = ("values", "names", "outcomes")
+FOUNDATIONS = ("values", "names", "outcomes", "tree")
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,17 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
     yield "names", rows.names(schedule)
     yield "outcomes", rows.outcomes(schedule)
     yield "times", times.check(schedule)
-    yield "pods", grants.pods(schedule)
-    yield "grants", grants.ranges(schedule)
     hops, events = paths.hops_of(schedule), events_of(schedule.requests)
-    yield "paths", paths.check(schedule, hops)
+    if files.is_elastic:
+        yield "tree", clusters.tree(schedule)
+        yield "jobs", jobs.check(schedule)
+        crossings = clusters.crossings_of(schedule)
+        yield "clusters", clusters.check(schedule, crossings)
+        yield "shares", shares.check(schedule, crossings)
+    else:
+        yield "pods", grants.pods(schedule)
+        yield "grants", grants.ranges(schedule)
+        yield "paths", paths.check(schedule, hops)
     servers = capacity.of_servers(schedule, events)
     yield "servers", servers.overloads
     network = capacity.of_network(schedule, events, hops)
@@ -58,7 +74,7 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
 
 
 def audit_files(files: Files) -> Audit:
-    claims = dict(CLAIMS)
+    claims = dict(ELASTIC_CLAIMS if files.is_elastic else CLAIMS)
     if not files.lists_watts:
         claims["summary"] += ", except that servers.parquet has no watts to check energy by"
     findings = {name: Finding(name, claim, None, []) for name, claim in claims.items()}
