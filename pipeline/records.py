@@ -11,7 +11,7 @@ import polars as pl
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, QUANTITIES
-from gpuacs.results.metrics import COUNTS, METRICS
+from gpuacs.results.metrics import COUNTS, METRICS, OF_MODELS
 from gpuacs.version import __version__
 from pipeline.execution.worker import Outcome
 from pipeline.labels import brief
@@ -40,6 +40,12 @@ AS_KEPT = {name: f"{name}_percentiles" for name in QUANTITIES}  # a metric may h
 KEPT = pl.Schema(
     SCHEMA | CIRCUMSTANCES | {AS_KEPT[name]: kind for name, kind in PERCENTILES.items()}
 )
+
+
+def with_later_metrics(stored: pl.DataFrame) -> pl.DataFrame:
+    """Runs that were stored before a model came have no columns for its metrics."""
+    absent = [name for name in OF_MODELS if name not in stored]
+    return stored.with_columns(pl.lit(None, SCHEMA[name]).alias(name) for name in absent)
 
 
 def run_id(inputs: str) -> str:

@@ -17,6 +17,7 @@ from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.folder import DRAFT
+from gpuacs.scenario.model import model_of
 from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
 from pipeline import statistics, store
@@ -62,7 +63,7 @@ class Sweep:
         tracking_uri: str | None,
         backend: str,
     ) -> "Sweep":
-        check_backend(backend)
+        check_backend(backend, (each.scenario for each in study.configurations))
         if backend == "auto" and study.is_timing:
             backend = "cpu"
         try:
@@ -144,9 +145,10 @@ class Session:
 
     def run_missing(self, watch: Watcher | None) -> None:
         sweep, tally = self.sweep, self.tally
-        features = Preparer(sweep.inputs).features(c.scenario for c in self.study.configurations)
-        if not sweep.address:
-            cpu.prepare(features)  # here, where the user can be told that it is compiling
+        scenarios = [each.scenario for each in self.study.configurations]
+        features = Preparer(sweep.inputs).features(scenarios)
+        if not sweep.address:  # here, where the user can be told that it is compiling
+            cpu.prepare(features, *filter(None, set(map(model_of, scenarios))))
         with cluster.connection(sweep.address, sweep.workers, sweep.inputs.nbytes):
             from pipeline.execution.pool import Pool  # Ray reads its settings when imported
 

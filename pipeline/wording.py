@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.graphs import GraphFile
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import Server, listed
@@ -10,6 +11,7 @@ from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import Traced
 
 NO_VALUE = "-"
+POLICIES = ("placement", "queue", "dispatch", "priority", "routing")
 SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
 
 
@@ -38,6 +40,8 @@ class Metric:
 
 
 METRICS = {
+    "reward_ratio": Metric("Reward earned", "%"),
+    "deadline_misses": Metric("Ended after the deadline"),
     "acceptance_ratio": Metric("Accepted", "%"),
     "utility": Metric("Utility", "%"),
     "link_utility": Metric("Link utility", "%"),
@@ -86,12 +90,14 @@ def describe_datacenter(site: DatacenterSettings) -> str:
 
 
 def describe(scenario: Scenario) -> dict[str, str]:
-    workload, scheduler = scenario.workload, scenario.scheduler
+    workload, source = scenario.workload, f"generated, seed {scenario.seed}"
+    if isinstance(workload, Traced):
+        source = workload.trace
+    elif isinstance(workload, SwimJobs):
+        source += f", from {workload.trace}"
+    chosen = scenario.scheduler.model_dump()
     return {
         "Data centre": describe_datacenter(scenario.datacenter),
-        "Workload": workload.trace
-        if isinstance(workload, Traced)
-        else f"generated, seed {scenario.seed}",
-        "Scheduler": f"{scheduler.placement} placement, {scheduler.queue} queue, "
-        f"{scheduler.dispatch} dispatch, {scheduler.routing} routing",
+        "Workload": source,
+        "Scheduler": ", ".join(f"{chosen[key]} {key}" for key in POLICIES if key in chosen),
     }

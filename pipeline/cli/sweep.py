@@ -94,7 +94,9 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     from pipeline.wording import METRICS
 
     # A metric that no configuration has, or that is 0 in all, would tell nothing.
-    shown = [m for m in (*HEADLINE, "energy_kwh") if (summary[f"{m}_mean"] != 0).any()]
+    shown = [
+        m for m in ("reward_ratio", *HEADLINE, "energy_kwh") if (summary[f"{m}_mean"] != 0).any()
+    ]
     table = Table("Configuration", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in shown:
         table.add_column(METRICS[name].label, justify="right")

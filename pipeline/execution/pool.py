@@ -64,7 +64,12 @@ class Pool:
     """Each actor has one call and one batch in flight, and no more."""
 
     def __init__(
-        self, study: Study, inputs: Inputs, backend: str, features: Feature, workers: int | None
+        self,
+        study: Study,
+        inputs: Inputs,
+        backend: str,
+        features: Feature | None,
+        workers: int | None,
     ) -> None:
         self.study, self.backend, self.features = study, backend, features
         self.inputs, self.most = ray.put(inputs), workers or study.runs

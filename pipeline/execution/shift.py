@@ -31,7 +31,7 @@ class Answer:
     is_idle: bool  # what it has not answered for, it will not do
 
 
-def compile_in_turn(features: Feature) -> None:
+def compile_in_turn(features: Feature | None) -> None:
     """On a node with no cache, one actor compiles and the others load what it leaves."""
     with ExitStack() as turn:
         with suppress(OSError):
@@ -45,7 +45,7 @@ class Shift:
     def __init__(
         self,
         inputs: Inputs,
-        features: Feature,
+        features: Feature | None,
         time_limit: float | None,
         with_gpu: bool,
         gpu_only: bool,

@@ -13,7 +13,7 @@ from gpuacs.preparation import Preparer
 from gpuacs.results.distributions import percentiles
 from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.model import Scenario, model_of
 
 FEWEST_FOR_A_GPU = 64  # it gains by running many at once; fewer go to its actor's core
 
@@ -57,9 +57,11 @@ class Worker:
         self.devices = {"cpu": machine.processor()[0], "gpu": "GPU"}
         self.waiting_since: float | None = None  # for the engine; None while doing anything else
 
-    def start(self, with_gpu: bool, features: Feature) -> str | None:
+    def start(self, with_gpu: bool, features: Feature | None) -> str | None:
         """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
         cpu.prepare(features)
+        if features is None:  # every run is of a model that has no GPU code
+            return None
         self.features = features
         if with_gpu:
             try:
@@ -75,7 +77,7 @@ class Worker:
     def prepared(self, scenario: Scenario) -> Run:
         self.waiting_since = None
         run = self.prepare(scenario)
-        cpu.prepare(Feature(run.world.features))  # with no cache, this may have to compile
+        cpu.prepare_for([run.world])  # with no cache, this may have to compile
         self.waiting_since = monotonic()
         return run
 
@@ -107,7 +109,15 @@ class Worker:
         return self.isolating(scenarios[:half], backend) + self.isolating(scenarios[half:], backend)
 
     def run(self, scenarios: list[Scenario]) -> tuple[list[Outcome], str | None]:
-        """The outcomes, and why the GPU was given up if it was: a CUDA error is permanent."""
+        """The outcomes, and why the GPU was given up if it was. Further models run on the core."""
+        outcomes, fault = self.on_best_device([each for each in scenarios if not model_of(each)])
+        rest = iter(outcomes)
+        return [
+            self.isolating([each], "cpu")[0] if model_of(each) else next(rest) for each in scenarios
+        ], fault
+
+    def on_best_device(self, scenarios: list[Scenario]) -> tuple[list[Outcome], str | None]:
+        """A GPU that raises is given up, since a CUDA error is permanent."""
         fault = None
         if self.takes_to_gpu(len(scenarios)) and not self.gpu_only:
             try:

@@ -8,11 +8,13 @@ METRICS = {name: Metric(f"Requests {name}".removesuffix(" requests")) for name i
 METRICS |= SHOWN_BY_RUN
 HIGHER_IS_BETTER = {
     *("requests", "accepted", "acceptance_ratio", "utility", "link_utility"),
-    *("cpu_footprint", "ram_footprint"),
+    *("cpu_footprint", "ram_footprint", "reward_ratio"),
 }
 NOUNS = {
     **{name: f"number of {METRICS[name].label.lower()}" for name in COUNTS},
     "acceptance_ratio": "acceptance",
+    "reward_ratio": "share of reward earned",
+    "deadline_misses": "number of missed deadlines",
     "cpu_footprint": "share of CPU granted",
     "ram_footprint": "share of memory granted",
     "bandwidth_footprint": "share of bandwidth granted",

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gpuacs.errors import InputError
 from gpuacs.results.folder import ResultFolder
+from gpuacs.results.metrics import OF_MODELS
 from gpuacs.results.result import run_folder
 from gpuacs.text import files
 from gpuacs.text.document import Document
@@ -20,7 +21,8 @@ from pipeline.statistics import AVERAGED
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
 
-RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name != "device"}
+LATER = ("device", *OF_MODELS)  # older sweeps lack these
+RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name not in LATER}
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -128,6 +130,7 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     if manifest.question.metric not in (None, *AVERAGED):
         raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
     runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, others=True)
+    runs = records.with_later_metrics(runs)
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
@@ -136,7 +139,7 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
-    path, summary = folder.path, read_manifest(folder)
+    path, summary = folder.path, dict.fromkeys(OF_MODELS) | read_manifest(folder)
     if missing := [name for name in AVERAGED if name not in summary]:
         raise damaged(path / folder.manifest, f"it has no {missing[0]}")
     metrics = {name: summary[name] for name in AVERAGED}

@@ -14,7 +14,7 @@ from polars.exceptions import PanicException, PolarsError
 from gpuacs.errors import InputError
 from gpuacs.results.folder import flush
 from pipeline import store
-from pipeline.records import AS_KEPT, KEPT
+from pipeline.records import AS_KEPT, KEPT, with_later_metrics
 
 log = logging.getLogger("gpuacs")
 
@@ -30,7 +30,7 @@ def read_part(path: Path) -> pl.DataFrame | None:
     try:
         version = int(pl.read_parquet_metadata(content)["format_version"])
         if version <= store.FORMAT_VERSION:
-            return pl.read_parquet(content, columns=list(KEPT)).cast(KEPT)
+            return with_later_metrics(pl.read_parquet(content)).select(*KEPT).cast(KEPT)
     except (*UNREADABLE, OSError):
         log.warning("%s is damaged, so it is set aside and its runs are done again.", path)
         path.rename(path.with_suffix(".damaged"))
@@ -53,7 +53,7 @@ def from_tables(folder: Path) -> pl.DataFrame | None:
         percentiles = distributions.rename(AS_KEPT).select("run_id", *AS_KEPT.values())
         rows = runs.filter(status="ok").join(percentiles, "run_id", maintain_order="left")
         unknown = {name: None for name in ("device", "time_limit") if name not in rows}
-        return rows.with_columns(**unknown).select(*KEPT).cast(KEPT)
+        return with_later_metrics(rows).with_columns(**unknown).select(*KEPT).cast(KEPT)
     except (*UNREADABLE, FileNotFoundError):
         log.warning("The earlier tables in %s are damaged, so their runs are done again.", folder)
         return None

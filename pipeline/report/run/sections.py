@@ -31,7 +31,10 @@ def answer(run: StoredRun) -> str:
 
     text = f"Accepted {summary['accepted']:,} of {counted(summary['requests'], 'request')}"
     text += f" ({value('acceptance_ratio')})"
-    text += "." if summary["utility"] is None else f", at a utility of {value('utility')}."
+    if summary["reward_ratio"] is not None:
+        text += f", and earned {value('reward_ratio')} of the reward."
+    else:
+        text += "." if summary["utility"] is None else f", at a utility of {value('utility')}."
     if summary["max_delay"]:
         text += f" The mean delay was {value('mean_delay')}, and the longest {value('max_delay')}."
     elif summary["accepted"]:
@@ -71,8 +74,9 @@ def run_report(run: StoredRun) -> Report:
     facts = [
         f"One run on {counted(len(run.servers), 'server')}",
         *(
-            f"{settings.get(f'scheduler.{key}')} {key}"
-            for key in ("placement", "queue", "dispatch")
+            f"{settings[f'scheduler.{key}']} {key}"
+            for key in ("placement", "queue", "dispatch", "priority")
+            if f"scheduler.{key}" in settings
         ),
         f"gpuacs {run.summary['gpuacs_version']}",
     ]

@@ -128,6 +128,8 @@ def trade_off(comparison: Comparison) -> Iterator[Plot]:
     gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
     if gain is None or not any(entry.mean("utility") for entry in comparison.entries):
         return
+    if all(entry.mean("reward_ratio") is not None for entry in comparison.entries):
+        return  # elastic jobs always get their whole slots
     both = "utility", gain
     best = [entry.policy for entry in comparison.groups[0].entries[: MOST_SERIES - 1]]
     label = colouring(comparison)

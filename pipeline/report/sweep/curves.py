@@ -1,5 +1,6 @@
 """Lines and heat maps over a study's numeric axes."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from pipeline.report.sweep.bars import scaled
 from pipeline.report.sweep.ranking import Comparison, Entry
 
 MOST_PANELS = 6
-MOST_AXES = 2
+MOST_AXES = 3
 MOST_TICKS = 12
 UNITS = {
     "datacenter.k": "ports a switch",
@@ -25,6 +26,7 @@ UNITS = {
     "workload.walltime": "s",
     "workload.containers": "a request",
     "workload.pods": "a request",
+    "workload.mean_vms": "a job",
 } | {f"datacenter.server.power.{key}": "W" for key in ("idle", "peak", "empty")}
 
 
@@ -61,6 +63,8 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
             coloured = (coloured or others)[:1]
     all_series = list(split(everything, coloured))
     all_panels = split(everything, [column for column in others if column not in coloured])
+    curved = {t: p for t, p in all_panels.items() if len({entry.row[key] for entry in p}) > 1}
+    all_panels = curved or all_panels  # exclusions may leave a panel with single points
     series, titles = spread(all_series, MOST_SERIES), spread(list(all_panels), MOST_PANELS)
     columns = 2 if len(titles) == 4 else 3
     figure, panels = drawing.panels(len(titles), 2.8 if titles[1:] else 3.8, columns, sharey=True)
@@ -132,6 +136,8 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
     """Of the ranked metric and of engine time, where two axes are numbers."""
     if len(keys := numeric_axes(comparison)[:2]) < 2:
         return
+    if 2 * len(comparison.entries) < math.prod(map(len, comparison.factors.values())):
+        return  # exclusions have left it mostly holes
     all_panels = split(comparison.entries, [c for c in comparison.factors if c not in keys])
     titles = spread(list(all_panels), MOST_PANELS)
     # Over a scheduler's weights, engine time is only noise.

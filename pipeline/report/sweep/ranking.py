@@ -14,7 +14,7 @@ from pipeline.statistics import label_columns, summarise
 
 # The first that differs is ranked on, and the later ones put ties in order.
 PREFERRED = (
-    *("acceptance_ratio", "mean_delay", "utility", "link_utility"),
+    *("reward_ratio", "acceptance_ratio", "mean_delay", "utility", "link_utility"),
     *("energy_kwh", "server_fragmentation", "link_fragmentation"),
 )
 NOTICEABLE = 0.001  # of the largest mean
@@ -105,7 +105,7 @@ def differs(entries: list[Entry], metric: str) -> bool:
 
 def choose_metric(groups: list[list[Entry]]) -> str:
     differing = (name for name in PREFERRED if any(differs(group, name) for group in groups))
-    return next(differing, PREFERRED[0])
+    return next(differing, "acceptance_ratio")
 
 
 def ranked(entries: list[Entry], metric: str) -> list[Entry]:

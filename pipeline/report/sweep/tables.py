@@ -16,11 +16,12 @@ OPEN_ROWS = 25  # of one table; more are folded away
 TOP_ROWS = 10  # shown of a longer one
 OPEN_GROUPS = 6
 MOST_ROWS = 2000  # in all
+TELLING = ("reward_ratio", "mean_delay", "link_utility", "energy_kwh")
 
 
 def shown_metrics(comparison: Comparison) -> list[str]:
     """The ranked one, then acceptance and utility, then others that tell something."""
-    others = [m for m in ("mean_delay", "link_utility", "energy_kwh") if comparison.varies(m)]
+    others = [m for m in TELLING if comparison.varies(m)]
     return list(dict.fromkeys([comparison.metric, "acceptance_ratio", "utility", *others]))[:4]
 
 
