@@ -1,0 +1,83 @@
+"""A pass. Each tenant has a queue of its own, and they are served one after another."""
+
+from gpuacs.engine import backlog, waiting
+from gpuacs.engine.attempt import route_links
+from gpuacs.engine.booking import book_request, covers
+from gpuacs.engine.codes import Dispatch, Fate
+from gpuacs.engine.grants import grow
+from gpuacs.engine.language import compiled
+from gpuacs.engine.lifecycle import reject
+from gpuacs.models.neighbours import pace, provider
+from gpuacs.models.neighbours.placement import evict, place_pods
+from gpuacs.models.neighbours.world import World
+
+
+@compiled
+def count_running(world: World, request: int, sign: int) -> None:
+    core, clusters, tenant = world.core, world.clusters, request % world.clusters.tenants
+    core.finishes.count += sign  # the core's timeline reads it
+    clusters.running[tenant] += sign
+    for pod in range(core.demand.first_pod[request], core.demand.first_pod[request + 1]):
+        clusters.free_cpu[tenant] -= sign * core.embedding.cpu[pod]
+
+
+@compiled
+def start(world: World, request: int) -> None:
+    core, schedule = world.core, world.core.schedule
+    grow(core, core.live, request)
+    waiting.leave(core, request)
+    schedule.fate[request], schedule.decided_at[request] = Fate.STARTED, core.now
+    schedule.order[request] = schedule.started
+    schedule.started += 1
+    count_running(world, request, 1)
+    pace.begin(world.pace, request, int(core.demand.duration[request]), core.now)
+    if world.provider.hosts > 0:
+        provider.admit(world, request)
+
+
+@compiled
+def finish(world: World, request: int) -> None:
+    core = world.core
+    first, end = int(core.demand.first_pod[request]), int(core.demand.first_pod[request + 1])
+    book_request(core, core.live, core.embedding, request, -1)
+    count_running(world, request, -1)
+    evict(world, first, end)
+    for pod in range(first, end if world.provider.hosts > 0 else first):
+        provider.release(world, pod)
+
+
+@compiled
+def skip_tenant(world: World, tenant: int) -> None:
+    core, queue, last = world.core, world.core.queue, int(world.clusters.last_rank[tenant])
+    others_wait = core.policy.rank[queue.before[queue.end]] > last
+    queue.cursor = waiting.follower(core, last) if others_wait else queue.end
+
+
+@compiled
+def refuse(world: World, tenant: int, request: int, cause: int) -> None:
+    core, clusters, queue = world.core, world.clusters, world.core.queue
+    if core.policy.dispatch == Dispatch.IMMEDIATE:
+        reject(core, request, cause)
+    elif clusters.running[tenant] == 0:
+        reject(core, request, Fate.UNPLACEABLE)
+    elif core.policy.dispatch == Dispatch.STRICT or clusters.free_cpu[tenant] < clusters.least_cpu:
+        skip_tenant(world, tenant)
+    elif queue.length >= core.sieve.long_queue and cause == Fate.NO_SERVER:
+        backlog.skip_hopeless(core)
+        if queue.cursor == queue.end or queue.cursor % clusters.tenants != tenant:
+            skip_tenant(world, tenant)
+
+
+@compiled
+def attempt(world: World, request: int) -> None:
+    core, clusters, tenant = world.core, world.clusters, request % world.clusters.tenants
+    cause, turn = Fate.NO_SERVER, clusters.turn[tenant]
+    may_fit = core.demand.cpu.request_min[request] <= clusters.free_cpu[tenant]
+    if may_fit and covers(core, core.live, request) and place_pods(world, tenant, request):
+        if route_links(core, core.live, core.live, request):
+            start(world, request)
+            return
+        evict(world, int(core.demand.first_pod[request]), int(core.demand.first_pod[request + 1]))
+        cause = Fate.NO_BANDWIDTH
+    clusters.turn[tenant] = turn
+    refuse(world, tenant, request, cause)

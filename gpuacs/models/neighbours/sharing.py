@@ -1,0 +1,93 @@
+"""An overloaded host's CPU is shared max-min fairly per virtual core."""
+
+import numpy as np
+
+from gpuacs.engine.codes import GAUGES, NONE, Gauge
+from gpuacs.engine.language import compiled
+from gpuacs.engine.timeline import open_row
+from gpuacs.models.neighbours.lists import take
+from gpuacs.models.neighbours.pace import BITS, FULL, set_speed
+from gpuacs.models.neighbours.world import World
+
+
+@compiled
+def hungry(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
+    """If each granted core may have room / weight: what the sated pods leave; the others' cores."""
+    provider, residents = world.provider, world.clusters.residents
+    left, cores, node = int(provider.capacity[host]), 0, int(provider.guests.first[host])
+    while node != NONE:
+        pod = int(residents.first[node])
+        while pod != NONE:
+            demand, grant = int(world.clusters.demand[pod]), int(world.core.embedding.cpu[pod])
+            if demand * weight <= room * grant:
+                left -= demand
+            else:
+                cores += grant
+            pod = int(residents.after[pod])
+        node = int(provider.guests.after[node])
+    return left, cores
+
+
+@compiled
+def fair_share(world: World, host: int) -> tuple[int, int]:
+    """The share of a virtual core on an overloaded host, as a fraction. It rises to its level."""
+    room, weight = hungry(world, host, 0, 1)
+    while weight > world.provider.load[host] or room < world.provider.capacity[host]:
+        left, cores = hungry(world, host, room, weight)
+        if cores == weight:
+            break
+        room, weight = left, cores
+    return room, weight
+
+
+@compiled
+def share_out(world: World, host: int, room: int, weight: int) -> None:
+    provider, residents = world.provider, world.clusters.residents
+    level, node = (room << BITS) // weight, int(provider.guests.first[host])
+    while node != NONE:
+        pod = int(residents.first[node])
+        while pod != NONE:
+            demand, grant = int(world.clusters.demand[pod]), int(world.core.embedding.cpu[pod])
+            speed = FULL
+            if demand * weight > room * grant:
+                speed = max(1, level if demand == grant else level * grant // demand)
+            set_speed(world.pace, pod, speed)
+            pod = int(residents.after[pod])
+        node = int(provider.guests.after[node])
+
+
+@compiled
+def read_meter(world: World, host: int) -> None:
+    meter, provider, span = world.meter, world.provider, world.core.now - world.meter.since[host]
+    meter.work[host] += np.float64(span) * meter.used[host]
+    meter.busy_time[host] += span * int(meter.busy[host])
+    used, busy = min(provider.load[host], provider.capacity[host]), int(meter.pods[host] > 0)
+    meter.all_used += int(used - meter.used[host])
+    meter.all_busy += busy - int(meter.busy[host])
+    meter.used[host], meter.busy[host], meter.since[host] = used, busy, world.core.now
+
+
+@compiled
+def settle(world: World) -> None:
+    meter, provider = world.meter, world.provider
+    while meter.stale.count > 0:
+        host = take(meter.stale)
+        read_meter(world, host)
+        overloaded = provider.load[host] > provider.capacity[host]
+        if overloaded or meter.slowed[host]:
+            room, weight = fair_share(world, host) if overloaded else (1, 1)
+            share_out(world, host, room, weight)
+        meter.slowed[host] = int(overloaded)
+
+
+@compiled
+def record(world: World, until: int) -> None:
+    """Its rows keep step with those of the core's timeline."""
+    meter, timeline, now = world.meter, world.meter.timeline, world.core.now
+    if timeline.steps_left == 0:
+        open_row(timeline, now)
+    timeline.steps_left -= 1
+    row, span = (timeline.rows - 1) * GAUGES, np.float64(until - now)
+    timeline.area[row + Gauge.CPU] += span * meter.all_used
+    timeline.area[row + Gauge.BUSY_SERVERS] += span * meter.all_busy
+    meter.steady_work[0] += np.float64(max(0, min(until, meter.steady_end) - now)) * meter.all_used
