@@ -23,6 +23,7 @@ from gpuacs.engine.features import Feature
 
 WORD = ir.IntType(64)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
+TRANSLATED = ("gpuacs.engine.", "gpuacs.models.")
 
 
 class RecordType(types.Type):  # type: ignore[misc]
@@ -31,6 +32,11 @@ class RecordType(types.Type):  # type: ignore[misc]
     def __init__(self, record: Any) -> None:
         self.record = record
         super().__init__(record.__name__)
+
+    @property
+    def key(self) -> Any:
+        """Numba would go by the name, which records of two models may share."""
+        return self.record
 
     def field(self, name: str) -> Any:
         """A field's Numba type; None if there is no such field."""
@@ -171,7 +177,7 @@ class Translator:
         if not isinstance(value, FunctionType | ModuleType | type):
             return value
         if value not in self.versions:
-            if isinstance(value, ModuleType) and value.__name__.startswith("gpuacs.engine."):
+            if isinstance(value, ModuleType) and value.__name__.startswith(TRANSLATED):
                 self.copy_module(value)
             elif isinstance(value, type) and issubclass(value, IntEnum):
                 self.versions[value] = ModuleType(value.__name__)
