@@ -42,8 +42,8 @@ def finish(world: World, request: int) -> None:
     book_request(core, core.live, core.embedding, request, -1)
     count_running(world, request, -1)
     evict(world, first, end)
-    for pod in range(first, end if world.provider.hosts > 0 else first):
-        provider.release(world, pod)
+    if world.provider.hosts > 0:
+        provider.release(world, request)
 
 
 @compiled

@@ -41,7 +41,7 @@ def log(world: World, pod: int, source: int, target: int, host: int, cpu: int, u
         world.core.done = Stop.ARENA_FULL
         return
     moves.count += 1
-    moves.trigger[row], moves.pod[row] = world.core.candidate, pod
+    moves.trigger[row], moves.pod[row] = world.provider.arriving, pod
     moves.source[row], moves.target[row] = source, target
     moves.source_host[row], moves.target_host[row] = world.provider.host_of[source], host
     moves.cpu[row], moves.pause[row] = cpu, until - world.core.now

@@ -107,6 +107,7 @@ def admit(world: World, request: int) -> None:
         clusters.demand[pod] = min(clusters.demand[pod], core.embedding.cpu[pod])
         load_node(world, node, int(clusters.demand[pod]), 1)
         if clusters.demand[pod] > 0:
+            provider.arriving = pod
             relieve(world, int(provider.host_of[node]))
     for pod in pods:
         node = int(core.embedding.server[pod])
@@ -116,7 +117,10 @@ def admit(world: World, request: int) -> None:
 
 
 @compiled
-def release(world: World, pod: int) -> None:
-    node = int(world.core.embedding.server[pod])
-    unlink(world.clusters.residents, node, pod)
-    load_node(world, node, int(world.clusters.demand[pod]), -1)
+def release(world: World, request: int) -> None:
+    core = world.core
+    world.meter.finish_order[request] = core.schedule.started
+    for pod in range(core.demand.first_pod[request], core.demand.first_pod[request + 1]):
+        node = int(core.embedding.server[pod])
+        unlink(world.clusters.residents, node, pod)
+        load_node(world, node, int(world.clusters.demand[pod]), -1)

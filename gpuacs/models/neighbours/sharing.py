@@ -32,12 +32,13 @@ def hungry(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
 def fair_share(world: World, host: int) -> tuple[int, int]:
     """The share of a virtual core on an overloaded host, as a fraction. It rises to its level."""
     room, weight = hungry(world, host, 0, 1)
-    while weight > world.provider.load[host] or room < world.provider.capacity[host]:
+    if weight == world.provider.load[host]:  # each pod wants all its grant, so none is sated
+        return room, weight
+    while True:
         left, cores = hungry(world, host, room, weight)
         if cores == weight:
-            break
+            return room, weight
         room, weight = left, cores
-    return room, weight
 
 
 @compiled

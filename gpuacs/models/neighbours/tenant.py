@@ -3,9 +3,10 @@
 from gpuacs.engine.booking import book_pod
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import compiled
+from gpuacs.engine.world import World as Core
 from gpuacs.models.neighbours.interface import Lease, accepts, transfer
 from gpuacs.models.neighbours.lists import link, unlink
-from gpuacs.models.neighbours.world import Clusters, Core
+from gpuacs.models.neighbours.world import Clusters
 
 
 @compiled

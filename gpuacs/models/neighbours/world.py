@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar
 
+from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.model import Demand, Site
 from gpuacs.engine.world import Embedding, Schedule, Timeline
 from gpuacs.engine.world import World as Core
 from gpuacs.models.neighbours.lists import Chains, Marks
@@ -74,7 +76,7 @@ class Moves:
     """The log of migrations."""
 
     capacity: int
-    trigger: Int32s  # the request that was about to start
+    trigger: Int32s  # the pod that was about to start
     pod: Int32s  # NONE if a whole node moved
     source: Int32s  # a node
     target: Int32s
@@ -105,6 +107,7 @@ class Provider:
     moves: Moves
     successes: Int32s  # of each request: the overloads at its start that were shed
     failures: Int32s
+    arriving: int = NONE  # the pod being admitted
 
 
 @dataclass
@@ -121,6 +124,7 @@ class Meter:
     busy_time: Int64s
     first_node: Int32s  # where each pod started
     first_host: Int32s
+    finish_order: Int32s  # of each request: how many had started when it finished
     timeline: Timeline  # of the two sums below, as the gauges CPU and BUSY_SERVERS
     steady_end: int
     steady_work: Float64s  # one number: the CPU used until then
@@ -141,12 +145,12 @@ class World:
     meter: Meter
 
     @property
-    def features(self) -> int:
-        return self.core.features
+    def site(self) -> Site:
+        return self.core.site
 
     @property
-    def requests(self) -> int:
-        return self.core.demand.requests
+    def demand(self) -> Demand:
+        return self.core.demand
 
     @property
     def schedule(self) -> Schedule:

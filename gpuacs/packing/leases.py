@@ -1,0 +1,145 @@
+"""The tenants' nodes, and the hosts on which they begin. Faults are ValueErrors with a key."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuacs.datacenter.table import MAX_SERVERS, Datacenter
+from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.text.units import CPU, MEMORY
+from gpuacs.workload.table import Workload, firsts_of, group_sums, owners
+
+MAX_RATIO = 100
+MAX_HOST_CPU = 10**8  # millicores; with the ratio, it keeps shares within 64 bits
+MAX_SLOTS = 2**24
+
+
+@dataclass(frozen=True)
+class Terms:
+    tenants: int
+    ratio: int  # in thousandths
+    nodes: int | None  # of each tenant
+    cpu: int | None  # of a node
+    ram: int | None
+    gpu: int
+    packed: bool
+    migration: int
+    penalty: int
+    use: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Leases:
+    terms: Terms
+    hosts: Datacenter
+    cluster: Datacenter  # any one tenant's nodes
+    nodes: Datacenter  # those of all
+    host_of: Int32s
+    vacancies: Int64s
+
+
+def unwired(cpu: Int64s, ram: Int64s, gpu: Int64s) -> Datacenter:
+    ends = np.zeros(0, np.int32)
+    return Datacenter(
+        cpu, ram, gpu, np.zeros(len(cpu), bool), len(cpu), ends, ends, np.zeros(0, np.int64)
+    )
+
+
+def first_servers(site: Datacenter, count: int) -> Datacenter:
+    some = unwired(site.cpu[:count], site.ram[:count], site.gpu[:count])
+    watts = None if site.watts is None else site.watts[:count]
+    return replace(some, watts=watts, names=site.names and site.names[:count])
+
+
+def usage_of(workload: Workload) -> Int64s:
+    """What each container uses if it is granted its maximum."""
+    usage = workload.usage
+    return workload.cpu_max if usage is None else np.minimum(usage, workload.cpu_max)
+
+
+def mean_demand(workload: Workload) -> float:
+    """From the first submit to the last finish, if nothing waited or slowed."""
+    if not workload.requests:
+        return 0
+    span = int((workload.submit + workload.duration).max() - workload.submit[0])
+    demand = group_sums(usage_of(workload), workload.first_container).astype(np.float64)
+    return float((demand * workload.duration).sum()) / max(span, 1)
+
+
+def node_size(site: Datacenter, terms: Terms) -> tuple[int, int, int]:
+    """By default as wide as the smallest host, with as much memory as lets all reach the ratio."""
+    if not site.cpu.any() or site.cpu.max() > MAX_HOST_CPU:
+        raise ValueError(f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // 1000:,} cores")
+    cpu = terms.cpu or int(site.cpu[site.cpu > 0].min())
+    fits = np.ones(site.servers, bool)
+    for key, asked, sizes, spell in (
+        ("cpu", cpu, site.cpu, CPU.spell),
+        ("ram", terms.ram or 0, site.ram, MEMORY.spell),
+        ("gpu", terms.gpu, site.gpu, int),
+    ):
+        if asked > (most := int(sizes[fits].max())):
+            raise ValueError(
+                f"node.{key}: a node of {spell(asked)} is larger than any host that could carry "
+                f"it: the largest has {spell(most)}"
+            )
+        fits &= sizes >= asked
+    ram = terms.ram
+    if ram is None:
+        ram = int((site.ram[fits] // (site.cpu[fits] * terms.ratio // (1000 * cpu))).min())
+    return cpu, ram, terms.gpu
+
+
+def slots_of(site: Datacenter, size: tuple[int, int, int], ratio: int) -> Int64s:
+    """How many nodes each host may carry. Only CPU is oversubscribed."""
+    slots = np.where(site.cpu >= size[0], site.cpu * ratio // (1000 * size[0]), 0)
+    for amounts, each in zip((site.ram, site.gpu), size[1:], strict=True):
+        slots = np.minimum(slots, amounts // each) if each else slots
+    return slots
+
+
+def hosts_for(site: Datacenter, slots: Int64s, terms: Terms, demand: float, use: float) -> int:
+    """The fewest servers, from the first, that carry the nodes and are used no more than that."""
+    if demand / use > site.cpu.sum():
+        raise ValueError(
+            f"use: the workload needs {demand / use / 1000:,.0f} cores for that, but the data "
+            f"centre has {site.cpu.sum() / 1000:,.0f}. Give it more servers."
+        )
+    for_nodes = np.searchsorted(np.cumsum(slots), terms.tenants * (terms.nodes or 1))
+    return min(site.servers, 1 + int(max(np.searchsorted(np.cumsum(site.cpu), demand / use), for_nodes)))
+
+
+def first_hosts(hosts: Datacenter, slots: Int64s, terms: Terms, each: int) -> Int32s:
+    """`packed` fills one host after another, with the tenants taking turns.
+
+    `spread` gives each node to the host that is least oversubscribed so far.
+    """
+    first = firsts_of(slots)
+    host = owners(first)
+    if terms.packed:
+        return host[: each * terms.tenants].reshape(each, terms.tenants).T.ravel()
+    carried = (np.arange(len(host)) - first[host]) / hosts.cpu[host]
+    return host[np.argsort(carried, kind="stable")[: each * terms.tenants]]
+
+
+def lease(site: Datacenter, workload: Workload, terms: Terms) -> Leases:
+    size = node_size(site, terms)
+    slots = slots_of(site, size, terms.ratio)
+    if terms.use:
+        site = first_servers(site, hosts_for(site, slots, terms, mean_demand(workload), terms.use))
+        slots = slots[: site.servers]
+    room, plain = int(slots.sum()), int(slots_of(site, size, 1000).sum())
+    each = terms.nodes or max(1, (plain + room) // 2 // terms.tenants)
+    if (count := each * terms.tenants) > room:
+        raise ValueError(
+            f"{'nodes' if terms.nodes else 'tenants'}: the tenants need {count:,} nodes, but the "
+            f"hosts carry only {room:,} at this ratio. Make the nodes smaller or fewer."
+        )
+    if count > MAX_SERVERS or room > MAX_SLOTS:
+        raise ValueError(
+            f"node: makes {count:,} nodes, and room for {room:,}; the limits are "
+            f"{MAX_SERVERS:,} and {MAX_SLOTS:,}. Make the nodes larger."
+        )
+    nodes = unwired(*(np.full(count, amount, np.int64) for amount in size))
+    host_of = first_hosts(site, slots, terms, each)
+    vacancies = slots - np.bincount(host_of, minlength=site.servers)
+    return Leases(terms, site, first_servers(nodes, each), nodes, host_of, vacancies)

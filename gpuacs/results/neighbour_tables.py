@@ -1,0 +1,104 @@
+"""The tables that runs of neighbours add, and the columns that they add to the others."""
+
+import numpy as np
+import polars as pl
+
+from gpuacs.engine.codes import NONE, Gauge
+from gpuacs.packing.leases import usage_of
+from gpuacs.results.neighbours import CrowdedRun, VirtualRun
+from gpuacs.results.parts import CORE, GB, SECOND, Part, where
+from gpuacs.results.run import Run
+
+TEXT, WHOLE, REAL = pl.String, pl.Int64, pl.Float64
+EMPTY = {  # in runs of other models
+    "interference": {"class": TEXT, "beside": TEXT, "speed": REAL},
+    "nodes": dict.fromkeys(("node", "tenant", "server"), WHOLE)
+    | {"cpu": REAL, "ram_gb": REAL, "gpu": WHOLE},
+    "migrations": {"time": REAL}
+    | dict.fromkeys(("kind", "request", "pod", "trigger_request", "trigger_pod"), TEXT)
+    | dict.fromkeys(("source_node", "target_node", "source_server", "target_server"), WHOLE)
+    | dict.fromkeys(("cpu", "ram_gb", "pause"), REAL),
+}
+
+
+def interference(run: Run) -> pl.DataFrame:
+    rows = run.plan.matrix.rows() if isinstance(run, CrowdedRun) and run.plan.matrix else {}
+    pairs = [(a, b, speed) for a, row in rows.items() for b, speed in row.items()]
+    return pl.DataFrame(pairs, EMPTY["interference"], orient="row")
+
+
+def nodes(run: Run) -> pl.DataFrame:
+    if not isinstance(run, VirtualRun):
+        return pl.DataFrame(schema=EMPTY["nodes"])
+    sizes, node = run.leases.nodes, np.arange(run.leases.nodes.servers)
+    tenant = node // run.leases.cluster.servers
+    columns = [node, tenant, run.leases.host_of, sizes.cpu / CORE, sizes.ram / GB, sizes.gpu]
+    return pl.DataFrame(dict(zip(EMPTY["nodes"], columns, strict=True)), EMPTY["nodes"])
+
+
+def migrations(run: Run) -> pl.DataFrame:
+    if not isinstance(run, VirtualRun):
+        return pl.DataFrame(schema=EMPTY["migrations"])
+    world, workload, moves = run.world, run.workload, run.world.provider.moves
+    whole, made = Part(run, slice(0, workload.requests)), slice(0, moves.count)
+    is_pod, pod, names = moves.pod[made] != NONE, np.maximum(moves.pod[made], 0), whole.names()
+    pod_names = [
+        whole.member_names(workload.pod_names, "p", workload.first_pod, wanted)
+        for wanted in (pod, moves.trigger[made])
+    ]
+    columns = {
+        "time": world.schedule.decided_at[run.triggers] / SECOND,
+        "kind": pl.Series(["vm", "pod"]).gather(is_pod.astype(np.int64)),
+        "request": where(is_pod, names.gather(world.pace.owner[pod])),
+        "pod": where(is_pod, pod_names[0]),
+        "trigger_request": names.gather(run.triggers),
+        "trigger_pod": pod_names[1],
+        "source_node": moves.source[made],
+        "target_node": moves.target[made],
+        "source_server": moves.source_host[made],
+        "target_server": moves.target_host[made],
+        "cpu": moves.cpu[made] / CORE,
+        "ram_gb": np.where(is_pod, world.embedding.ram[pod], world.provider.node_ram) / GB,
+        "pause": moves.pause[made] / SECOND,
+    }
+    return pl.DataFrame(columns, EMPTY["migrations"])
+
+
+def of_requests(part: Part) -> dict[str, pl.Series]:
+    if not isinstance(run := part.run, VirtualRun):
+        return {}
+    rows, order = part.requests, run.world.meter.finish_order
+    return {
+        "tenant": pl.Series(np.arange(rows.start, rows.stop) % run.world.clusters.tenants),
+        "finish_order": where(run.accepted[rows], order[rows].astype(np.int64)),
+    }
+
+
+def of_containers(part: Part) -> dict[str, pl.Series]:
+    run, workload = part.run, part.run.workload
+    rows = part.items(workload.first_container)
+    if isinstance(run, CrowdedRun):
+        names = pl.Series([*(run.plan.matrix.classes if run.plan.matrix else ()), None], dtype=TEXT)
+        return {"class": names.gather(run.world.crowd.class_of[rows] % len(names))}
+    if not isinstance(run, VirtualRun):
+        return {}
+    placed = run.accepted[part.requests][part.owners(workload.first_container)]
+    meter, pod = run.world.meter, workload.pod[rows]
+    return {
+        "server": where(placed, meter.first_host[pod].astype(np.int64)),
+        "node": where(placed, meter.first_node[pod].astype(np.int64)),
+        "cpu_usage": pl.Series(usage_of(workload)[rows] / CORE),
+    }
+
+
+def of_servers(run: Run) -> dict[str, pl.Series]:
+    if not isinstance(run, VirtualRun):
+        return {}
+    return {"virtual_cpu": pl.Series(run.datacenter.cpu * run.leases.terms.ratio // 1000 / CORE)}
+
+
+def of_timeline(run: Run) -> dict[str, pl.Series]:
+    if not isinstance(run, VirtualRun):
+        return {}
+    used = run.host_areas[:, Gauge.CPU] / np.diff(run.instants) / run.datacenter.cpu.sum()
+    return {"packing": pl.Series(np.append(np.minimum(1, used), 0))}
