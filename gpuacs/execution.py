@@ -10,7 +10,6 @@ from gpuacs.backends.batch import STATE, Arena, Region
 from gpuacs.backends.slices import Watcher
 from gpuacs.engine.codes import Stop
 from gpuacs.errors import InputError
-from gpuacs.packing.state import new_world
 from gpuacs.results.run import Run
 
 
@@ -35,14 +34,10 @@ def complete(
             seconds[run] += more
         for run in pending:
             if run.world.done == Stop.BOOKED_TOO_FAR:
-                raise InputError(
-                    f"scheduler.dispatch: under {run.scenario.scheduler.dispatch}, the requests' "
-                    "times add up to more than the limit of 146,000 years. Shorten the longest, "
-                    "or choose another dispatch."
-                )
+                raise InputError(run.too_long())
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
-            run.world = new_world(run.packed, run.world.demand, run.world.policy, run.world)
+            run.enlarge()
     return list(seconds.values())
 
 

@@ -19,23 +19,29 @@ from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.reach import check_connected
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
+from gpuacs.neighbourhood import check_classes, leases_for
 from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.fitted import Fitted
+from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.graphs import GraphFile, InlineGraph
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.neighbours import Interference
 from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import Traced
 from gpuacs.text.tally import Tally
 from gpuacs.workload.elastic import shaped_jobs
+from gpuacs.workload.generator import generate
+from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.readers import swim
 from gpuacs.workload.shaping import shaped
 from gpuacs.workload.splitting import Servers, check_split, split, wide_jobs
 from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
-from gpuacs.workload.trace import Trace, read_trace, source_of
+from gpuacs.workload.trace import Trace, read_trace, source_of, with_usage
 
 log = logging.getLogger("gpuacs")
 
@@ -66,6 +72,7 @@ class Inputs:
     traces: dict[object, Trace] = field(default_factory=dict)  # by Traced.reading()
     sites: dict[tuple[str, str | None], SiteFile] = field(default_factory=dict)  # path and format
     swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)  # and decimal mark
+    matrices: dict[Interference, Matrix] = field(default_factory=dict)
 
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
@@ -88,6 +95,7 @@ class Inputs:
                 inputs.sampled(workload, 0)
         for workload, site, waits in uses:
             assumed[workload.reading()] += inputs.notes_on(workload, site, waits)
+        inputs.add_neighbours(scenarios)
         every: list[tuple[object, Trace | SwimTrace]] = [
             *inputs.traces.items(),
             *inputs.swims.items(),
@@ -130,6 +138,47 @@ class Inputs:
                     raise
                 raise source.error(f"is {site.what}. Give it as datacenter.file.") from None
         return self.trace(settings)
+
+    def matrix(self, settings: Interference) -> Matrix:
+        if settings.given:
+            return settings.given
+        if settings not in self.matrices:
+            from gpuacs.workload.readers import matrix  # it loads Polars
+
+            self.matrices[settings] = matrix.read(Path(settings.matrix), settings.gpu)
+        return self.matrices[settings]
+
+    def add_neighbours(self, scenarios: list[Scenario]) -> None:
+        """Classes are checked against matrices, and nodes against hosts."""
+        leases: dict[tuple[Any, DatacenterSettings], dict[Any, int]] = defaultdict(dict)
+        for each in scenarios:
+            source = each.workload
+            if each.interference:
+                own = self.trace(source).workload if isinstance(source, Traced) else None
+                check_classes(source, own, self.matrix(each.interference))
+            elif each.virtualization:
+                leases[source, each.datacenter].setdefault(each.virtualization, each.seed)
+        for (source, site), seeds in leases.items():
+            if isinstance(source, Traced):
+                trace = with_usage(self.trace(source), source.trace, source.options())
+                self.traces[source.reading()] = trace
+            seed, hosts = next(iter(seeds.values())), self.datacenter(site)
+            workload = self.requests(source, seed, self.ignored(source, site), site)
+            for settings in seeds:
+                leases_for(settings, hosts, workload)
+
+    def requests(
+        self,
+        settings: Generated | Fitted | Traced,
+        seed: int,
+        ignored: tuple[str, ...] = (),
+        site: DatacenterSettings | None = None,
+    ) -> Workload:
+        if isinstance(settings, Traced):
+            return self.workload(settings, seed, ignored, site)
+        if isinstance(settings, Fitted):
+            return settings.build(seed)
+        return generate(settings.recipe(), seed)
 
     def swim(self, settings: SwimJobs) -> SwimTrace:
         if (key := (settings.trace, settings.decimal)) not in self.swims:
@@ -188,9 +237,10 @@ class Inputs:
             servers = self.graph(settings).servers
         return tuple(name for name in ("ram", "gpu") if not any(map(attrgetter(name), servers)))
 
-    def ignored(self, settings: Traced, site: DatacenterSettings) -> tuple[str, ...]:
+    def ignored(self, settings: object, site: DatacenterSettings) -> tuple[str, ...]:
         """A batch log's memory and GPUs count only if the servers have some."""
-        return self.lacking(site) if self.trace(settings).format.is_batch_log else ()
+        is_log = isinstance(settings, Traced) and self.trace(settings).format.is_batch_log
+        return self.lacking(site) if is_log else ()
 
     def workload(
         self, settings: Traced, seed: int, ignored: tuple[str, ...], site: DatacenterSettings | None
@@ -219,8 +269,12 @@ class Inputs:
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
         if isinstance(scenario.workload, Traced):
             settings["workload"]["trace"] = self.trace(scenario.workload).digest
+            if scenario.virtualization:
+                settings["workload"]["usage"] = self.trace(scenario.workload).usage_digest
         elif isinstance(scenario.workload, SwimJobs):
             settings["workload"]["trace"] = self.swim(scenario.workload).digest
+        if scenario.interference:
+            settings["interference"] = self.matrix(scenario.interference).digest
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     @property
@@ -233,6 +287,7 @@ class Inputs:
             getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if isinstance(c, Sized)
         )
         traces += sum(56 * len(trace.names) for trace in self.swims.values())
+        traces += sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
         drawn = [site.content for site in self.sites.values()]
         links = [len(each.links) if isinstance(each, Graph) else len(each.nodes) for each in drawn]
         return traces + sum(48 * len(each.nodes) for each in drawn) + 24 * sum(links)

@@ -9,20 +9,22 @@ from gpuacs.engine.codes import Dispatch, Placement
 from gpuacs.engine.features import Feature, union
 from gpuacs.engine.model import Demand
 from gpuacs.inputs import Inputs
-from gpuacs.packing import elastic
+from gpuacs.neighbourhood import classed, leases_for
+from gpuacs.packing import elastic, neighbours
 from gpuacs.packing.features import features_for
 from gpuacs.packing.model import pack_demand, pack_policy
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
 from gpuacs.results.elastic import ElasticRun
+from gpuacs.results.neighbours import CrowdedRun, PickedRun, VirtualRun
 from gpuacs.results.run import Run
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic import ElasticScheduler
 from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.fitted import Fitted
+from gpuacs.scenario.model import Scenario, model_of
 from gpuacs.scenario.scheduler import SchedulerSettings
 from gpuacs.scenario.workload import Generated, Traced
-from gpuacs.workload.generator import generate
 from gpuacs.workload.table import Workload
 
 
@@ -41,15 +43,12 @@ class Preparer:
 
     def build_workload(
         self,
-        settings: Generated | Traced,
+        settings: Generated | Fitted | Traced,
         seed: int,
         ignored: tuple[str, ...] = (),
         site: DatacenterSettings | None = None,
     ) -> tuple[Workload, Demand]:
-        if isinstance(settings, Generated):
-            workload = generate(settings.recipe(), seed)
-        else:
-            workload = self.inputs.workload(settings, seed, ignored, site)
+        workload = self.inputs.requests(settings, seed, ignored, site)
         return workload, pack_demand(workload)
 
     def workload_of(self, scenario: Scenario) -> tuple[Workload, Demand]:
@@ -74,9 +73,27 @@ class Preparer:
         world = elastic.new_world(packed.datacenter, workload, scheduler.build())
         return ElasticRun(scenario, packed, workload, world, self.inputs.hash_of(scenario))
 
+    def neighbours_run(self, scenario: Scenario, scheduler: SchedulerSettings) -> Run:
+        workload, demand = self.workload_of(scenario)
+        packed = self.datacenter(scenario.datacenter, scheduler.groups)
+        kind, matrix, leases = PickedRun, None, None
+        if scenario.interference:
+            kind, matrix = CrowdedRun, self.inputs.matrix(scenario.interference)
+            workload = classed(workload, scenario.workload, matrix, scenario.seed)
+        elif scenario.virtualization:
+            leases = leases_for(scenario.virtualization, packed.datacenter, workload)
+            kind, packed = VirtualRun, PackedDatacenter(leases.hosts)
+        plan = neighbours.Plan(
+            packed, workload, demand, scheduler.build(), scenario.seed, matrix, leases
+        )
+        world = neighbours.new_world(plan)
+        return kind(scenario, packed, workload, world, self.inputs.hash_of(scenario), plan)
+
     def __call__(self, scenario: Scenario) -> Run:
         if isinstance(scenario.scheduler, ElasticScheduler):
             return self.elastic_run(scenario, scenario.scheduler)
+        if model_of(scenario):
+            return self.neighbours_run(scenario, scenario.scheduler)
         workload, demand = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, scenario.scheduler.groups)
         policy = pack_policy(packed.datacenter, workload, demand, scenario.scheduler.build())
@@ -87,7 +104,7 @@ class Preparer:
         """The parts of the core engine that these scenarios need; None if none runs on it."""
         wanted: dict[DatacenterSettings, set[tuple[bool, Placement, Dispatch]]] = defaultdict(set)
         for each in scenarios:
-            if not isinstance(scheduler := each.scheduler, SchedulerSettings):
+            if model_of(each) or not isinstance(scheduler := each.scheduler, SchedulerSettings):
                 continue
             codes = Placement[scheduler.placement.upper()], Dispatch[scheduler.dispatch.upper()]
             wanted[each.datacenter].add((scheduler.groups == "mcl", *codes))

@@ -41,8 +41,8 @@ GPUS = Unit("GPUs", 1, "GPUs")
 
 TIMES = ("submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline", "time")
 UNITS = {
-    **dict.fromkeys(TIMES, SECONDS),
-    **dict.fromkeys(("cpu", "cpu_min", "cpu_max"), CORES),
+    **dict.fromkeys((*TIMES, "pause"), SECONDS),
+    **dict.fromkeys(("cpu", "cpu_min", "cpu_max", "cpu_usage", "virtual_cpu"), CORES),
     **dict.fromkeys(("ram_gb", "ram_min_gb", "ram_max_gb"), GB),
     **dict.fromkeys(("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps"), MBPS),
 }

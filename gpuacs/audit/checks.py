@@ -1,15 +1,17 @@
 """The checks of an audit, in order."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuacs.audit import capacity, grants, paths, rows, summary, timeline, times, values
 from gpuacs.audit.elastic import clusters, jobs, shares
 from gpuacs.audit.files import Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
-from gpuacs.audit.gauges import gauges_of
+from gpuacs.audit.gauges import Gauge, gauges_of
 from gpuacs.audit.holdings import events_of
+from gpuacs.audit.neighbours import interference, layers, migrations
+from gpuacs.audit.neighbours.figures import figures_of, host_gauges
 from gpuacs.audit.schedule import schedule_of
 
 CLAIMS = {
@@ -20,6 +22,11 @@ CLAIMS = {
     "pods": "each pod is on one server",
     "grants": "each grant lies in its range",
     "paths": "paths follow the network between the right servers",
+    "classes": "every class has a speed beside every other",
+    "clashes": "classes that cannot share a server never do",
+    "nodes": "pods and moves name nodes and hosts that exist",
+    "moves": "each move is allowed, and takes what it lists from where that is",
+    "work": "every request ends just when it has done its work",
     "servers": "no server is ever over its CPU, memory or GPUs",
     "network": "no physical link is ever over its bandwidth",
     "summary": "every metric matches the tables",
@@ -34,7 +41,7 @@ ELASTIC_CLAIMS = {
     **{name: CLAIMS[name] for name in ("servers", "network", "summary", "timeline")},
 }
 # The checks after one of these rely on it, and are skipped if it fails.
-FOUNDATIONS = ("values", "names", "outcomes", "tree")
+FOUNDATIONS = ("values", "names", "outcomes", "tree", "classes", "nodes")
 
 
 @dataclass(frozen=True)
@@ -64,17 +71,40 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
         yield "pods", grants.pods(schedule)
         yield "grants", grants.ranges(schedule)
         yield "paths", paths.check(schedule, hops)
-    servers = capacity.of_servers(schedule, events)
+    figures: dict[str, float | None] = {}
+    of_hosts: dict[str, Gauge | None] = {}
+    if "nodes" in schedule.extras:
+        pods = layers.pods_of(schedule)
+        moves = layers.moves_of(schedule, pods)
+        yield "nodes", layers.check(schedule, pods, moves)
+        replay = migrations.Replay(schedule, pods, moves)
+        yield "moves", replay.faults.found()
+        yield "work", replay.work.faults.found()
+        figures, of_hosts = figures_of(schedule, replay), host_gauges(replay)
+        servers = replace(
+            capacity.Tally(schedule, events, schedule.servers).usage,
+            overloads=replay.overloads.found(),
+        )
+    else:
+        servers = capacity.of_servers(schedule, events)
+    if "interference" in schedule.extras:
+        yield "classes", interference.classes(schedule)
+        crowd = interference.Replay(schedule, events)
+        yield "clashes", crowd.clashes.found()
+        yield "work", crowd.work.faults.found()
+        figures = crowd.figures
     yield "servers", servers.overloads
     network = capacity.of_network(schedule, events, hops)
     yield "network", network.overloads
-    gauges = gauges_of(schedule, events, servers, network)
-    yield "summary", summary.check(files.summary, schedule, gauges, servers.busy)
+    gauges = gauges_of(schedule, events, servers, network) | of_hosts
+    yield "summary", summary.check(files.summary, schedule, gauges, servers.busy, figures)
     yield "timeline", timeline.check(schedule, gauges)
 
 
 def audit_files(files: Files) -> Audit:
     claims = dict(ELASTIC_CLAIMS if files.is_elastic else CLAIMS)
+    if "nodes" in files.tables:
+        claims["servers"] = "no node is ever over its size, nor a host over its ratio or memory"
     if not files.lists_watts:
         claims["summary"] += ", except that servers.parquet has no watts to check energy by"
     findings = {name: Finding(name, claim, None, []) for name, claim in claims.items()}

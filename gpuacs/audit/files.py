@@ -11,7 +11,7 @@ import polars as pl
 from gpuacs.errors import InputError, quoted
 from gpuacs.text.files import MIB, read_bytes
 
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 LARGEST_TABLE = 2**20 * MIB
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 SHARES = (
@@ -43,6 +43,21 @@ COLUMNS = {
     | each(FLAG, "forwards"),
     "network": each(WHOLE, "source", "target") | each(REAL, "bandwidth_mbps"),
     "timeline": each(REAL, "time", "queued", "running", *SHARES),
+}
+# What a model of neighbours adds: columns to the tables above, and tables of its own.
+OF_INTERFERENCE = {
+    "containers": each(TEXT, "class"),
+    "interference": each(TEXT, "class", "beside") | each(REAL, "speed"),
+}
+OF_VIRTUALIZATION = {
+    "requests": each(WHOLE, "tenant", "finish_order"),
+    "containers": each(WHOLE, "node") | each(REAL, "cpu_usage"),
+    "servers": each(REAL, "virtual_cpu"),
+    "timeline": each(REAL, "packing"),
+    "nodes": each(WHOLE, "node", "tenant", "server", "gpu") | each(REAL, "cpu", "ram_gb"),
+    "migrations": each(TEXT, "kind", "request", "pod", "trigger_request", "trigger_pod")
+    | each(WHOLE, "source_node", "target_node", "source_server", "target_server")
+    | each(REAL, "time", "cpu", "ram_gb", "pause"),
 }
 JOB_COLUMNS = (  # that requests have if they are elastic jobs
     each(WHOLE, "vms")
@@ -133,5 +148,9 @@ def read(folder: Path) -> Files:
         summary = read_summary(folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
-    tables = {name: read_table(folder / f"{name}.parquet", c) for name, c in COLUMNS.items()}
+    added: dict[str, dict[str, pl.DataType]] = {}
+    if summary["format_version"] == 3:
+        added = OF_INTERFERENCE if summary.get("migrations") is None else OF_VIRTUALIZATION
+    wanted = {name: COLUMNS.get(name, {}) | added.get(name, {}) for name in COLUMNS | added}
+    tables = {name: read_table(folder / f"{name}.parquet", c) for name, c in wanted.items()}
     return Files(summary, tables)

@@ -53,6 +53,7 @@ def gauges_of(
     def fragmentation(usage: Usage) -> Gauge | None:
         return Gauge(events.time, usage.in_use / len(usage.busy)) if len(usage.busy) else None
 
+    granting = schedule.extras.get("nodes", schedule.servers)
     running = events.time[events.start], events.time[events.finish]
     hops = (col("path").list.len().cast(pl.Float64) - 1).clip(0)
     return {
@@ -60,8 +61,8 @@ def gauges_of(
         "running": held(summed(requests, col("accepted"), count), *running),
         "server_fragmentation": fragmentation(servers),
         "link_fragmentation": fragmentation(network),
-        "cpu_footprint": footprint(schedule.containers, col("cpu"), schedule.servers["cpu"]),
-        "ram_footprint": footprint(schedule.containers, col("ram_gb"), schedule.servers["ram_gb"]),
+        "cpu_footprint": footprint(schedule.containers, col("cpu"), granting["cpu"]),
+        "ram_footprint": footprint(schedule.containers, col("ram_gb"), granting["ram_gb"]),
         "bandwidth_footprint": footprint(
             schedule.links, hops * col("bandwidth_mbps"), schedule.network["bandwidth_mbps"]
         ),

@@ -23,6 +23,7 @@ class Schedule:
     servers: pl.DataFrame
     network: pl.DataFrame
     timeline: pl.DataFrame
+    extras: dict[str, pl.DataFrame]  # the tables of interference, or of virtualization
 
     @property
     def is_elastic(self) -> bool:
@@ -76,4 +77,5 @@ def schedule_of(files: Files) -> Schedule:
     )
     containers = with_owners(tables.pop("containers"), requests)
     links = with_hosts(with_owners(tables.pop("links"), requests), containers)
-    return Schedule(requests, containers, links, **tables)
+    servers, network, timeline = map(tables.pop, ("servers", "network", "timeline"))
+    return Schedule(requests, containers, links, servers, network, timeline, tables)

@@ -18,6 +18,14 @@ from gpuacs.errors import quoted
 RELATIVE_ERROR = 1e-9
 JOULES_PER_KWH = 3.6e6
 SLOWDOWN_FLOOR = 10  # seconds
+OF_HOSTS = (
+    *("packing", "migrations", "migration_successes", "migration_failures"),
+    *("cpu_shed", "penalty_time"),
+)
+OF_MODELS = (
+    *("reward_ratio", "deadline_misses", "throughput", "mean_affinity", *OF_HOSTS),
+    *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
+)
 
 
 class Figure(NamedTuple):
@@ -121,7 +129,11 @@ def over_makespan(
 
 
 def check(
-    stated: dict[str, Any], schedule: Schedule, gauges: dict[str, Gauge | None], busy: Ints
+    stated: dict[str, Any],
+    schedule: Schedule,
+    gauges: dict[str, Gauge | None],
+    busy: Ints,
+    replayed: dict[str, float | None],
 ) -> Iterator[Violations]:
     requests, resources = schedule.requests, {"cpu": "cpu_max", "ram_gb": "ram_max_gb"}
     figures = {
@@ -131,10 +143,9 @@ def check(
         "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **over_makespan(schedule, gauges, busy),
     }
-    own = rewards(requests) if schedule.is_elastic else (None, None)
-    for name, value in zip(("reward_ratio", "deadline_misses"), own, strict=True):
-        if schedule.is_elastic or name in stated:  # older results have neither
-            figures[name] = Figure(value)
+    own = dict(zip(OF_MODELS, rewards(requests), strict=False)) if schedule.is_elastic else replayed
+    figures |= {name: NOTHING for name in OF_MODELS if name in stated}  # older results have none
+    figures |= {name: Figure(value) for name, value in own.items()}
     for name, figure in figures.items():
         if name not in stated or not figure.allows(stated[name]):
             shown = quoted(stated[name]) if name in stated else "missing"

@@ -10,12 +10,15 @@ from gpuacs.audit.findings import REQUEST, Violations, breaches
 from gpuacs.audit.schedule import Schedule
 
 
-def own_times(requests: pl.DataFrame, is_elastic: bool) -> Iterator[Violations]:
+def own_times(requests: pl.DataFrame, is_elastic: bool, is_slowed: bool) -> Iterator[Violations]:
     submit, start, finish, rejected_at = map(col, ("submit", "start", "finish", "rejected_at"))
     walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
     status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
     late = col("time") + walltime - deadline > 3 * doubt_of(deadline)
-    wrong_finish = (start + duration - finish).abs() > 3 * doubt_of(finish)
+    early = (
+        start + duration - finish
+    )  # by how much a slowed request is late is checked with its work
+    wrong_finish = (early if is_slowed else early.abs()) > 3 * doubt_of(finish)
     # An elastic job is found too late only at a pass, and one that reserves nothing may end late.
     promised, watched = (col("reserves"), False) if is_elastic else (pl.lit(True), True)
     within_walltime = runtime + doubt_of(runtime) <= walltime
@@ -53,5 +56,5 @@ def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
 
 
 def check(schedule: Schedule) -> Iterator[Violations]:
-    yield from own_times(schedule.requests, schedule.is_elastic)
+    yield from own_times(schedule.requests, schedule.is_elastic, bool(schedule.extras))
     yield from start_order(schedule.requests)

@@ -6,7 +6,7 @@ import polars as pl
 
 from gpuacs.audit.amounts import LARGEST, UNITS
 from gpuacs.audit.elastic.jobs import profiles
-from gpuacs.audit.files import COLUMNS, JOB_COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE, Files
+from gpuacs.audit.files import NODES, REAL, SHARES, WATTS, WHOLE, Files
 from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, breaches
 
 LARGEST_INDEX = 2**31  # so that a pair of nodes makes one int64
@@ -19,20 +19,35 @@ SUBJECTS = {
     "servers": SERVER,
     "network": CABLE,
     "timeline": "the timeline at {time} s",
+    "interference": "the speed of {class} beside {beside}",
+    "nodes": "node {node}",
+    "migrations": "the move at {time} s",
 }
 # Whether these may be null depends on other cells, so later checks decide.
 NULLABLE = {
-    "requests": ("reason", "start", "finish", "rejected_at", "deadline", "order", "bandwidth_mbps"),
-    "containers": ("server", "cpu", "ram_gb"),
+    "requests": (
+        "reason",
+        "start",
+        "finish",
+        "rejected_at",
+        "deadline",
+        "order",
+        "bandwidth_mbps",
+        "finish_order",
+    ),
+    "containers": ("server", "cpu", "ram_gb", "class", "node"),
     "links": ("bandwidth_mbps", "path"),
     "servers": WATTS,
     "network": (),
     "timeline": SHARES,
+    "interference": (),
+    "nodes": (),
+    "migrations": ("request", "pod"),
 }
 
 
-def rules_of(table: str, name: str) -> Iterator[tuple[str, pl.Expr]]:
-    value, kind, unit = pl.col(name), (JOB_COLUMNS | COLUMNS[table])[name], UNITS.get(name)
+def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl.Expr]]:
+    value, unit = pl.col(name), UNITS.get(name)
     it_is = f"{name} is {{{name}}}"
     if name not in NULLABLE[table]:
         yield f"{name} is missing", value.is_null()
@@ -55,7 +70,7 @@ def rules_of(table: str, name: str) -> Iterator[tuple[str, pl.Expr]]:
 
 def check(files: Files) -> Iterator[Violations]:
     for name, table in files.tables.items():
-        rules = dict(rule for column in table.columns for rule in rules_of(name, column))
+        rules = dict(rule for column in table.schema.items() for rule in rules_of(name, *column))
         yield from breaches(table, SUBJECTS[name], rules)
     if files.is_elastic:
         yield from profiles(files.tables["requests"])

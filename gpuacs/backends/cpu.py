@@ -37,7 +37,7 @@ def entry_of(model: str | None) -> Callable[[Any, int], None]:
 def native_model(model: str) -> machine.NativeEngine:
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.cpu_compiler")
-        return bytes(compiler.object_code(CORE, entry_of(model)))
+        return bytes(compiler.object_code(~Feature.INDEX, entry_of(model)))
 
     return machine.NativeEngine(compiled_model(model, machine.fingerprint(), build))
 

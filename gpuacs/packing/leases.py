@@ -69,7 +69,9 @@ def mean_demand(workload: Workload) -> float:
 def node_size(site: Datacenter, terms: Terms) -> tuple[int, int, int]:
     """By default as wide as the smallest host, with as much memory as lets all reach the ratio."""
     if not site.cpu.any() or site.cpu.max() > MAX_HOST_CPU:
-        raise ValueError(f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // 1000:,} cores")
+        raise ValueError(
+            f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // 1000:,} cores"
+        )
     cpu = terms.cpu or int(site.cpu[site.cpu > 0].min())
     fits = np.ones(site.servers, bool)
     for key, asked, sizes, spell in (
@@ -105,7 +107,9 @@ def hosts_for(site: Datacenter, slots: Int64s, terms: Terms, demand: float, use:
             f"centre has {site.cpu.sum() / 1000:,.0f}. Give it more servers."
         )
     for_nodes = np.searchsorted(np.cumsum(slots), terms.tenants * (terms.nodes or 1))
-    return min(site.servers, 1 + int(max(np.searchsorted(np.cumsum(site.cpu), demand / use), for_nodes)))
+    return min(
+        site.servers, 1 + int(max(np.searchsorted(np.cumsum(site.cpu), demand / use), for_nodes))
+    )
 
 
 def first_hosts(hosts: Datacenter, slots: Int64s, terms: Terms, each: int) -> Int32s:

@@ -127,7 +127,9 @@ def new_core(plan: Plan) -> Core:
     if leases:
         packed = PackedDatacenter(leases.nodes)
     if leases and (tenants := leases.terms.tenants) > 1:
-        packed = replace(packed, group_of=np.arange(tenants, dtype=np.int32).repeat(cluster.servers))
+        packed = replace(
+            packed, group_of=np.arange(tenants, dtype=np.int32).repeat(cluster.servers)
+        )
         policy.by_rank[:] = policy.by_rank[np.argsort(policy.by_rank % tenants, kind="stable")]
         policy.rank[policy.by_rank] = np.arange(plan.demand.requests)
     return state.new_world(packed, plan.demand, policy)
@@ -135,7 +137,10 @@ def new_core(plan: Plan) -> Core:
 
 def new_clusters(plan: Plan, core: Core) -> Clusters:
     demand, tenants = plan.demand, plan.leases.terms.tenants if plan.leases else 1
-    pods, dealt = len(demand.pod_gpu), np.bincount(np.arange(demand.requests) % tenants, None, tenants)
+    pods, dealt = (
+        len(demand.pod_gpu),
+        np.bincount(np.arange(demand.requests) % tenants, None, tenants),
+    )
     usage = int64s(0)
     if plan.leases:
         usage = group_sums(usage_of(plan.workload)[demand.members], demand.first_member)
@@ -180,7 +185,15 @@ def new_provider(leases: Leases | None, requests: int, moves: int) -> Provider:
         held_until=int64s(nodes),
         starting=int32s(nodes, NONE),
         moves=Moves(
-            moves, trigger, pod, source, target, source_host, target_host, int64s(moves), int64s(moves)
+            moves,
+            trigger,
+            pod,
+            source,
+            target,
+            source_host,
+            target_host,
+            int64s(moves),
+            int64s(moves),
         ),
         successes=int32s(requests),
         failures=int32s(requests),
@@ -221,7 +234,11 @@ def new_world(plan: Plan, outgrown: World | None = None) -> World:
     moves = 2 * int(workload.first_pod[requests])
     if outgrown:
         moves = state.GROWTH * outgrown.provider.moves.capacity
-        core = core if plan.leases else state.new_world(plan.packed, plan.demand, core.policy, outgrown.core)
+        core = (
+            core
+            if plan.leases
+            else state.new_world(plan.packed, plan.demand, core.policy, outgrown.core)
+        )
     if crowd.picky.any():
         reject_divided(crowd, plan, core.policy)
     provider = new_provider(plan.leases, requests, moves)

@@ -3,22 +3,46 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuacs.engine.codes import Gauge
 from gpuacs.results.metrics import SECOND
+from gpuacs.results.neighbours import SlowedRun, VirtualRun
 from gpuacs.results.run import Run
 
 LEVELS = np.linspace(0, 1, 101)
 SHARES = ("server_fragmentation", "link_fragmentation", "cpu_footprint")
-QUANTITIES = ("delay", *SHARES)
+# Only runs of neighbours have these, and older sweeps lack them. The last two are not percentiles,
+# but values at each hundredth of the steady-state window.
+OF_NEIGHBOURS = ("total_time", "packing_over_time", "migrations_over_time")
+QUANTITIES = ("delay", *SHARES, *OF_NEIGHBOURS)
 
 Percentiles = dict[str, NDArray[np.float32]]
 
 
+def courses(run: VirtualRun) -> Percentiles:
+    """Packing is the mean around each instant, and migrations are those until it."""
+    instants, end = run.instants, run.world.meter.steady_end
+    if len(instants) < 2 or end == instants[0]:
+        return {}
+    times = instants[0] + LEVELS * (end - instants[0])
+    edges = np.concatenate((times[:1], (times[1:] + times[:-1]) / 2, times[-1:]))
+    work = np.interp(edges, instants, np.append(0, run.host_areas[:, Gauge.CPU].cumsum()))
+    packing = np.diff(work) / np.diff(edges) / run.datacenter.cpu.sum()
+    moves = np.searchsorted(run.world.schedule.decided_at[run.triggers], times, side="right")
+    return {
+        "packing_over_time": packing.astype(np.float32),
+        "migrations_over_time": moves.astype(np.float32),
+    }
+
+
 def percentiles(run: Run) -> Percentiles:
     """Delay over accepted requests, and shares over time. One with no values is left out."""
-    found: Percentiles = {}
+    found = courses(run) if isinstance(run, VirtualRun) else {}
     delay = (run.world.schedule.decided_at - run.workload.submit)[run.accepted]
     if len(delay):
         found["delay"] = (np.quantile(np.sort(delay), LEVELS) / SECOND).astype(np.float32)
+    if len(delay) and isinstance(run, SlowedRun):
+        total = np.sort(delay + run.duration[run.accepted])
+        found["total_time"] = (np.quantile(total, LEVELS) / SECOND).astype(np.float32)
     shares, spans = run.shares(), np.diff(run.instants).astype(np.float64)
     for name in SHARES:
         gauge, capacity = shares[name]

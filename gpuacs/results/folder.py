@@ -2,10 +2,11 @@
 
 import json
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpuacs.errors import InputError
 
@@ -19,6 +20,13 @@ class ResultFolder:
     manifest: str  # a JSON file, which marks the folder as holding a result
     others: Collection[str]
     format_version: int
+    extras: Collection[str] = ()  # files that this result has, but others of its kind may not
+    extras_of: Callable[[dict[str, Any]], list[str]] | None = None  # by a stored manifest
+
+    def stored_extras(self) -> list[str]:
+        if not self.extras_of or self.stored_version() is None:
+            return []
+        return self.extras_of(json.loads((self.path / self.manifest).read_bytes()))
 
     def stored_version(self) -> int | None:
         try:
@@ -56,7 +64,8 @@ class ResultFolder:
             raise InputError(
                 f"{self.path}: holds results of a newer gpuacs. Choose another folder."
             )
-        for name in (self.manifest, *self.others) if version is None else ():
+        foreign = [name for name in self.extras if name not in self.stored_extras()]
+        for name in (self.manifest, *self.others, *foreign) if version is None else foreign:
             if (self.path / name).exists():
                 raise InputError(
                     f"{self.path / name}: would be overwritten, and is not from an earlier result "
@@ -71,5 +80,7 @@ class ResultFolder:
             yield Path(draft)
             if self.has_our_report():  # it tells of the earlier result
                 (self.path / REPORT).unlink()
-            for name in (self.manifest, *self.others):
+            for name in self.stored_extras():
+                (self.path / name).unlink(missing_ok=True)
+            for name in (self.manifest, *self.others, *self.extras):
                 Path(draft, name).replace(self.path / name)

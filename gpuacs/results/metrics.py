@@ -15,7 +15,15 @@ SECOND = 10**6
 SLOWDOWN_BOUND = 10 * SECOND
 
 COUNTS = ("requests", "accepted", "rejected", "killed")
-OF_MODELS = ("reward_ratio", "deadline_misses")  # null in other runs, and absent in older results
+OF_HOSTS = (
+    *("packing", "migrations", "migration_successes", "migration_failures"),
+    *("cpu_shed", "penalty_time"),
+)
+OF_MODELS = (  # null in other runs, and absent in older results
+    *("reward_ratio", "deadline_misses", "throughput", "mean_affinity"),
+    *OF_HOSTS,
+    *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
+)
 METRICS = (
     *COUNTS,
     *("acceptance_ratio", "mean_delay", "p90_delay", "max_delay", "total_delay"),
@@ -78,7 +86,7 @@ def use_metrics(run: Run, makespan: float | None) -> Metrics:
 def measure(run: Run) -> Metrics:
     """Every metric, in the order of METRICS."""
     workload, schedule = run.workload, run.world.schedule
-    times = time_metrics(run)
+    times, own = time_metrics(run), run.own_metrics()
     return {
         "requests": workload.requests,
         "accepted": int(schedule.started),
@@ -90,7 +98,7 @@ def measure(run: Run) -> Metrics:
         **times,
         **utility_metrics(run),
         **use_metrics(run, times["makespan"]),
-        "energy_kwh": energy_kwh(run),
+        "energy_kwh": None if "energy_kwh" in own else energy_kwh(run),
         **dict.fromkeys(OF_MODELS),
-        **run.own_metrics(),
+        **own,
     }

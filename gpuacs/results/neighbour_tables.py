@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.codes import NONE, Gauge
-from gpuacs.packing.leases import usage_of
 from gpuacs.results.neighbours import CrowdedRun, VirtualRun
 from gpuacs.results.parts import CORE, GB, SECOND, Part, where
 from gpuacs.results.run import Run
@@ -87,7 +86,7 @@ def of_containers(part: Part) -> dict[str, pl.Series]:
     return {
         "server": where(placed, meter.first_host[pod].astype(np.int64)),
         "node": where(placed, meter.first_node[pod].astype(np.int64)),
-        "cpu_usage": pl.Series(usage_of(workload)[rows] / CORE),
+        "cpu_usage": pl.Series(run.usage[rows] / CORE),
     }
 
 
@@ -102,3 +101,6 @@ def of_timeline(run: Run) -> dict[str, pl.Series]:
         return {}
     used = run.host_areas[:, Gauge.CPU] / np.diff(run.instants) / run.datacenter.cpu.sum()
     return {"packing": pl.Series(np.append(np.minimum(1, used), 0))}
+
+
+WHOLE_TABLES = {"interference": interference, "nodes": nodes, "migrations": migrations}

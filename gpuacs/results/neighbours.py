@@ -9,7 +9,7 @@ from gpuacs.engine.codes import GAUGES, Gauge
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.models.neighbours.pace import FULL
 from gpuacs.models.neighbours.world import World
-from gpuacs.packing.leases import Leases
+from gpuacs.packing.leases import Leases, usage_of
 from gpuacs.packing.neighbours import Plan, new_world
 from gpuacs.results.energy import WATT_MICROSECONDS_PER_KWH
 from gpuacs.results.metrics import SECOND, exact_sum, over, p90
@@ -41,6 +41,9 @@ class SlowedRun(PickedRun):
         finishes = self.world.pace.finish[self.accepted]
         return int(finishes.max() - self.workload.submit[0]) if len(finishes) else 0
 
+    def too_long(self) -> str:
+        return "workload: slowed and paused, a request would end past the limit of 146,000 years"
+
     def own_metrics(self) -> Metrics:
         late = self.accepted & (self.world.pace.finish > self.workload.deadline)
         completed = int(np.count_nonzero(self.accepted & (self.runtime <= self.walltime)))
@@ -53,8 +56,6 @@ class SlowedRun(PickedRun):
 class CrowdedRun(SlowedRun):
     """Under interference."""
 
-    extra_tables = ("interference",)
-
     def own_metrics(self) -> Metrics:
         affinities, occupied = self.world.crowd.areas.tolist()
         mean = min(1.0, affinities / occupied / FULL) if occupied else None
@@ -64,12 +65,14 @@ class CrowdedRun(SlowedRun):
 class VirtualRun(SlowedRun):
     """Its data centre is the hosts."""
 
-    extra_tables = ("nodes", "migrations")
-
     @property
     def leases(self) -> Leases:
         assert self.plan.leases
         return self.plan.leases
+
+    @cached_property
+    def usage(self) -> Int64s:
+        return usage_of(self.workload)
 
     @property
     def host_areas(self) -> Float64s:

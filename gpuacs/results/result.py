@@ -12,15 +12,16 @@ from gpuacs.engine.codes import Fate
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
-from gpuacs.scenario.model import save_frames
+from gpuacs.scenario.model import Scenario, save_frames
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT_VERSION = 2  # 1 had no elastic jobs, and still describes every other run
+FORMAT_VERSION = 3  # 2 added elastic jobs, and 3 neighbours. 1 still describes every other run.
 TABLES = ("requests", "containers", "links", "servers", "network", "timeline")
+OF_SECTIONS = {"interference": ("interference",), "virtualization": ("nodes", "migrations")}
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
@@ -39,9 +40,23 @@ def rejections(run: Run) -> dict[str, int]:
     return {f.name.lower(): int(counts[f]) for f in Fate if f > Fate.STARTED and counts[f]}
 
 
-def run_folder(path: Path) -> ResultFolder:
-    others = ["scenario.yaml", *(f"{table}.parquet" for table in TABLES)]
-    return ResultFolder(path, "summary.json", others, FORMAT_VERSION)
+def tables_of(scenario: Scenario | None) -> tuple[str, ...]:
+    used = [tables for section, tables in OF_SECTIONS.items() if getattr(scenario, section, None)]
+    return sum(used, TABLES)
+
+
+def stored_files(summary: dict[str, Any]) -> list[str]:
+    """The files that an earlier result has, of those that only some have."""
+    if summary["format_version"] != 3:
+        return []
+    section = "interference" if summary.get("migrations") is None else "virtualization"
+    return [f"{table}.parquet" for table in OF_SECTIONS[section]]
+
+
+def run_folder(path: Path, scenario: Scenario | None = None) -> ResultFolder:
+    always = ["scenario.yaml", *(f"{table}.parquet" for table in TABLES)]
+    extras = [f"{table}.parquet" for table in tables_of(scenario) if table not in TABLES]
+    return ResultFolder(path, "summary.json", always, FORMAT_VERSION, extras, stored_files)
 
 
 def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
@@ -62,6 +77,9 @@ class Result:
     servers = lazy_table("servers")
     network = lazy_table("network")
     timeline = lazy_table("timeline")
+    interference = lazy_table("interference")
+    nodes = lazy_table("nodes")
+    migrations = lazy_table("migrations")
 
     def __init__(self, run: Run, backend: str, engine_seconds: float) -> None:
         self._run = run
@@ -75,9 +93,9 @@ class Result:
         """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
         from gpuacs.results import tables
 
-        with run_folder(Path(folder)).writing() as draft:
+        with run_folder(Path(folder), self.scenario).writing() as draft:
             (draft / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
             (draft / "scenario.yaml").write_text(yaml12.dump(self.scenario.settings()), "utf-8")
-            for name in TABLES:
+            for name in tables_of(self.scenario):
                 tables.write(self._run, name, draft / f"{name}.parquet")
             save_frames([self.scenario], Path(folder))

@@ -12,6 +12,7 @@ from gpuacs.engine.codes import GAUGES, Fate, Gauge
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.engine.world import World
 from gpuacs.packing.site import PackedDatacenter
+from gpuacs.packing.state import new_world
 from gpuacs.scenario.model import Scenario
 from gpuacs.workload.table import Workload, group_sums
 
@@ -62,6 +63,18 @@ class Run:
             (demand.request_gpu, demand.request_gpu),
         ]
         return resources, (by_link(embedding.bandwidth), by_link(demand.link_max))
+
+    def enlarge(self) -> None:
+        """Begin again, after the world has stopped for lack of room in a table."""
+        self.world = new_world(self.packed, self.world.demand, self.world.policy, self.world)
+
+    def too_long(self) -> str:
+        """Why time itself has run out."""
+        return (
+            f"scheduler.dispatch: under {self.scenario.scheduler.dispatch}, the requests' times "
+            "add up to more than the limit of 146,000 years. Shorten the longest, or choose "
+            "another dispatch."
+        )
 
     def own_metrics(self) -> Metrics:
         """Those that only its model has."""

@@ -1,7 +1,6 @@
 """The tables of a finished run, in users' units. What a rejected request never got is null."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -9,53 +8,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
 from gpuacs.engine.codes import Fate, Gauge
 from gpuacs.engine.grants import at_step
-from gpuacs.engine.language import Int32s
-from gpuacs.results import elastic_tables
+from gpuacs.results import elastic_tables, neighbour_tables
 from gpuacs.results.elastic import ElasticRun
+from gpuacs.results.parts import CORE, GB, MBPS, SECOND, Part, where
 from gpuacs.results.run import Run
-from gpuacs.workload.table import NO_DEADLINE, owners
+from gpuacs.workload.table import NO_DEADLINE
 
-SECOND, CORE, GB, MBPS = 1e6, 1e3, 1e9, 1e6
 PART_ROWS = 400_000  # containers and links
-
-
-def where(known: NDArray[np.bool_], values: NDArray[Any] | pl.Series) -> pl.Series:
-    return pl.select(pl.when(pl.Series(known)).then(pl.Series(values))).to_series()
-
-
-@dataclass(frozen=True)
-class Part:
-    """Some consecutive requests of a run. Their rows can be built and written by themselves."""
-
-    run: Run
-    requests: slice
-
-    def items(self, first: Int32s) -> slice:
-        """Their containers, pods or links."""
-        return slice(int(first[self.requests.start]), int(first[self.requests.stop]))
-
-    def owners(self, first: Int32s) -> Int32s:
-        """The request of each of those, counting from this part's first."""
-        return owners(first[self.requests.start : self.requests.stop + 1])
-
-    def names(self) -> pl.Series:
-        return pl.Series(self.run.workload.request_names[self.requests]).cast(pl.String)
-
-    def member_names(
-        self, given: Sequence[str] | None, prefix: str, first: Int32s, wanted: Int32s
-    ) -> pl.Series:
-        """The given names of some containers or pods, or else their places after a prefix."""
-        items = self.items(first)
-        if given is not None:
-            return pl.Series(given[items], dtype=pl.String).gather(wanted - items.start)
-        places = np.arange(items.start, items.stop) - first[self.requests][self.owners(first)]
-        names = prefix + pl.Series(np.arange(places.max(initial=0) + 1)).cast(pl.String)
-        return names.gather(places[wanted - items.start])
 
 
 def requests(part: Part) -> pl.DataFrame:
@@ -72,7 +35,7 @@ def requests(part: Part) -> pl.DataFrame:
             "reason": where(~accepted, fates.gather(schedule.fate[rows])),
             "submit": workload.submit[rows] / SECOND,
             "start": where(accepted, decided_at / SECOND),
-            "finish": where(accepted, (decided_at + np.minimum(runtime, walltime)) / SECOND),
+            "finish": where(accepted, (decided_at + part.run.duration[rows]) / SECOND),
             "rejected_at": where(~accepted, decided_at / SECOND),
             "walltime": walltime / SECOND,
             "runtime": runtime / SECOND,
@@ -82,7 +45,7 @@ def requests(part: Part) -> pl.DataFrame:
     )
     if isinstance(part.run, ElasticRun):
         return table.hstack(elastic_tables.job_columns(part.run, rows))
-    return table
+    return table.with_columns(**neighbour_tables.of_requests(part))
 
 
 def containers(part: Part) -> pl.DataFrame:
@@ -109,6 +72,7 @@ def containers(part: Part) -> pl.DataFrame:
             "ram_gb": where(placed, grant(ram_min, ram_max, embedding.ram_step[pod]) / GB),
             "gpu": workload.gpu[rows],
         }
+        | neighbour_tables.of_containers(part)
     )
 
 
@@ -163,6 +127,7 @@ def servers(run: Run) -> pl.DataFrame:
             "empty_watts": empty,
             "name": pl.Series(datacenter.names or unknown, dtype=pl.String),
         }
+        | neighbour_tables.of_servers(run)
     )
 
 
@@ -192,11 +157,16 @@ def timeline(run: Run) -> pl.DataFrame:
         )
         for name, (gauge, capacity) in run.shares().items()
     }
+    shares |= neighbour_tables.of_timeline(run)
     return pl.DataFrame(columns | shares).head(len(times) if run.workload.requests else 0)
 
 
 BY_REQUEST = {"requests": requests, "containers": containers, "links": links}
-WHOLE = {"servers": servers, "network": network, "timeline": timeline}
+WHOLE = {
+    "servers": servers,
+    "network": network,
+    "timeline": timeline,
+} | neighbour_tables.WHOLE_TABLES
 
 
 def build(run: Run, name: str) -> pl.DataFrame:

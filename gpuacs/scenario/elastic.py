@@ -13,6 +13,7 @@ from gpuacs.packing.elastic import DISPATCHES as DISPATCHES
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import ElasticJobs, SwimJobs
 from gpuacs.scenario.fields import Section, SettingError, one_of
+from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.topologies import Topology, Tree
 from gpuacs.scenario.traces import DEFAULTS, Traced
@@ -124,7 +125,7 @@ def needs_other_jobs(dispatch: str) -> str:
 def check(site: DatacenterSettings, workload: object, dispatch: str) -> None:
     """Whether a file's jobs are elastic is checked when it is read."""
     if dispatch in DISPATCHES:
-        if isinstance(workload, Generated):
+        if isinstance(workload, Generated | Fitted):
             raise SettingError(("scheduler", "dispatch"), needs_other_jobs(dispatch))
         check_tree(site, dispatch)
         if isinstance(workload, Traced):

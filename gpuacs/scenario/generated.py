@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, model_validator
 
 from gpuacs.errors import quoted
+from gpuacs.scenario.classes import Classed, Classes
 from gpuacs.scenario.fields import (
     Bandwidth,
     CoreRange,
@@ -19,6 +20,7 @@ from gpuacs.scenario.fields import (
     whole_seconds,
 )
 from gpuacs.text import units
+from gpuacs.workload.fitted import FITS
 from gpuacs.workload.generator import LINK_PATTERNS, SECOND, Recipe, link_count
 from gpuacs.workload.table import MAX_REQUEST_TOTAL, MAX_ROWS, MAX_TIME_SPAN
 
@@ -38,13 +40,13 @@ def choice_or_range(given: Any) -> Any:
     return Choice.model_validate(given) if is_choice else amounts(units.BANDWIDTH, given)
 
 
-class Generated(Section):
+class Generated(Classed):
     misplaced: ClassVar = {"file": 'unknown key. Did you mean "trace"?'} | dict.fromkeys(
         ("mean_vms", "max_vms", "network_share", "reward", "max_deadline_factor", "submit_times"),
         "is a setting of the elastic generator. Set workload.generator to elastic too.",
     )
 
-    generator: Annotated[str, one_of("generator", ["containers", "elastic"])] = "containers"
+    generator: Annotated[str, one_of("generator", ["containers", "elastic", *FITS])] = "containers"
     requests: Annotated[int, whole(0, MAX_ROWS)] = 35000
     arrival_window: Annotated[int, BeforeValidator(lambda value: whole_seconds(value, 1))] = 1000
     walltime: Annotated[tuple[int, int], range_of(whole_seconds)] = (1, 200)
@@ -59,6 +61,7 @@ class Generated(Section):
     )
     deadline_factor: Factors | None = None
     runtime_factor: Factors | None = None
+    classes: Classes = None
 
     @model_validator(mode="after")
     def within_limits(self) -> Self:

@@ -11,6 +11,7 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.scenario.elastic import PRIORITIES
 from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs, is_swim
 from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.graphs import ATTACHED_KEYS, GraphFile, InlineGraph, inline_graph
 from gpuacs.scenario.model import Scenario
@@ -21,16 +22,22 @@ from gpuacs.scenario.traces import TRACE_KEYS
 from gpuacs.text import yaml12
 from gpuacs.text.document import Place
 from gpuacs.text.yaml12 import KeyPath
+from gpuacs.workload.fitted import FITS
 from gpuacs.workload.frames import as_frame, is_polars
+from gpuacs.workload.matrix import BUILT_IN
 
 Key = tuple[str, ...]
 
 SECTIONS = {(), ("datacenter",), ("datacenter", "server"), ("workload",), ("scheduler",)}
-MERGED = SECTIONS | {("datacenter", "server", "power")}  # any other value is replaced whole
+OPTIONAL = {("interference",), ("virtualization",)}  # {} switches one on, and null off
+# Any other value is replaced whole.
+MERGED = SECTIONS | OPTIONAL | {("datacenter", "server", "power"), ("virtualization", "node")}
+MATRIX, CLASSES = ("interference", "matrix"), ("workload", "classes")
 TRACE, DEADLINE_FACTOR = ("workload", "trace"), ("workload", "deadline_factor")
 GENERATOR = ("workload", "generator")
 GENERATORS: dict[str, type[BaseModel]] = {"containers": Generated, "elastic": DrawnJobs}
-GENERATOR_KEYS = {*Generated.model_fields, *DrawnJobs.model_fields, *SwimJobs.model_fields}
+GENERATORS |= dict.fromkeys(FITS, Fitted)
+GENERATOR_KEYS = {key for kind in (*GENERATORS.values(), SwimJobs) for key in kind.model_fields}
 WEIGHTS, DISPATCH, PRIORITY = (("scheduler", key) for key in ("weights", "dispatch", "priority"))
 TOPOLOGY, FILE, GRAPH = (("datacenter", name) for name in ("topology", "file", "graph"))
 SERVER, PER_NODE = ("datacenter", "server"), ("datacenter", "servers_per_node")
@@ -54,7 +61,7 @@ Layer = list[Setting]
 def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
     if isinstance(value, BaseModel):
         value = value.model_dump()
-    if key in MERGED and isinstance(value, Mapping):
+    if key in MERGED and isinstance(value, Mapping) and (value or key not in OPTIONAL):
         for name, inner in value.items():
             yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))
     elif key in (("datacenter",), GRAPH) and is_networkx(value):
@@ -71,7 +78,11 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         yield Setting(TRACE, frame, place)
     elif key == TRACE and are_paths(value):
         yield Setting(key, [str(place.locate(each)) for each in value], place)
-    elif key in (TRACE, FILE) and is_path(value):
+    elif (
+        key in (TRACE, FILE, MATRIX)
+        and is_path(value)
+        and not (key == MATRIX and value in BUILT_IN)
+    ):
         yield Setting(key, str(place.locate(value)), place)
     elif value is not None or key not in SECTIONS:  # a heading with nothing under it says nothing
         yield Setting(key, value, place)
@@ -126,6 +137,8 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
 
     The generator has a deadline_factor too. It is a trace's only among `inherited` keys of a trace.
     """
+    if old.key == CLASSES and new.key in (TRACE, ("interference",)):
+        return new.value is None
     if new.key == DISPATCH:  # a saved scenario of jsa states its priority, even the default
         return (old.key, old.value) == (PRIORITY, PRIORITIES[0]) and new.value != "jsa"
     if new.key == TRACE and old.key[0] == "workload" and is_swim(new.value):
@@ -169,7 +182,7 @@ def surviving(layers: Iterable[Layer]) -> Layer:
 def assigned(tree: Any, key: Key, value: Any, depth: int = 0) -> Any:
     """A copy of the tree with one value set. Setting one weight keeps the other three."""
     if depth == len(key):
-        return value
+        return tree if key in OPTIONAL and value == {} and tree else value
     if key[:depth] == WEIGHTS and isinstance(tree, str | None):
         tree = dict(NAMED_WEIGHTS.get(tree or DEFAULT_WEIGHTS, {}))
     if key[:depth] == SERVER and isinstance(tree, list | tuple):

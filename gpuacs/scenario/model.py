@@ -4,10 +4,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import (
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from gpuacs.errors import InputError
-from gpuacs.scenario import elastic
+from gpuacs.packing.neighbours import PICKS
+from gpuacs.scenario import elastic, neighbours
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
 from gpuacs.scenario.scheduler import AnyScheduler, SchedulerSettings
@@ -71,6 +77,8 @@ class Scenario(Section):
     datacenter: DatacenterSettings = FatTree()
     workload: WorkloadSettings = Generated()
     scheduler: AnyScheduler = SchedulerSettings()
+    interference: neighbours.Interference | None = None
+    virtualization: neighbours.Virtualization | None = None
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -104,8 +112,14 @@ class Scenario(Section):
 
     @model_validator(mode="after")
     def fits_one_model(self) -> Self:
+        neighbours.check(self.interference, self.virtualization, self.workload, self.scheduler)
         elastic.check(self.datacenter, self.workload, self.scheduler.dispatch)
         return self
+
+    @model_serializer(mode="wrap")
+    def those_in_use(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A model that is not used is left out, and so does not count in the hash."""
+        return {key: value for key, value in serialise(self).items() if value is not None}
 
     def settings(self) -> dict[str, Any]:
         """Every setting, as a scenario file would hold it."""
@@ -114,7 +128,10 @@ class Scenario(Section):
 
 def model_of(scenario: Scenario) -> str | None:
     """The package of `gpuacs.models` that runs it; None for the core engine."""
-    return "elastic" if elastic.is_elastic(scenario.scheduler) else None
+    if not isinstance(scenario.scheduler, SchedulerSettings):
+        return "elastic"
+    is_slowed = scenario.interference or scenario.virtualization
+    return "neighbours" if is_slowed or scenario.scheduler.placement in PICKS else None
 
 
 def save_frames(scenarios: Iterable[Scenario], folder: Path) -> None:

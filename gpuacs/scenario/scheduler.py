@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, model_validator
 from gpuacs.engine.codes import Dispatch, Placement, Routing
 from gpuacs.packing.elastic import DISPATCHES
 from gpuacs.packing.model import Scheduler
+from gpuacs.packing.neighbours import PICKS
 from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.scenario.elastic import ElasticScheduler, is_elastic
 from gpuacs.scenario.fields import Section, check_name, number, one_of
@@ -51,7 +52,7 @@ def names(codes: type[IntEnum]) -> list[str]:
 class SchedulerSettings(Section):
     misplaced: ClassVar = {"priority": "is a setting of jsa. Other dispatches take a queue."}
 
-    placement: Annotated[str, one_of("placement", names(Placement))] = "ahp"
+    placement: Annotated[str, one_of("placement", [*names(Placement), *PICKS])] = "ahp"
     weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
     queue: Annotated[str, one_of("queue order", QUEUE_ORDERS)] = "fcfs"
     dispatch: Annotated[str, one_of("dispatch", [*names(Dispatch), *DISPATCHES])] = "greedy"

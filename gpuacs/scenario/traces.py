@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from gpuacs.errors import quoted
+from gpuacs.scenario.classes import Classes
 from gpuacs.scenario.fields import (
     Factors,
     Section,
@@ -132,6 +133,7 @@ class Traced(Section):
     load_factor: Annotated[float, number(10**-6, 10**6)] = 1.0
     exact_walltimes: Truth = False
     deadline_factor: Factors | None = None
+    classes: Classes = None
     grow: Truth = True
     split: Annotated[str | None, BeforeValidator(split_pattern)] = None
     split_bandwidth: Annotated[

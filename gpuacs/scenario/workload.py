@@ -6,9 +6,11 @@ from pydantic import BeforeValidator
 
 from gpuacs.scenario.elastic_jobs import DrawnJobs, ElasticJobs, SwimJobs, is_swim
 from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.generated import Generated as Generated
 from gpuacs.scenario.traces import TRACE_KEYS
 from gpuacs.scenario.traces import Traced as Traced
+from gpuacs.workload.fitted import FITS
 from gpuacs.workload.frames import is_polars
 
 FORCED = "format", "swim"
@@ -22,7 +24,7 @@ def names_swim(keys: dict[str, Any]) -> bool:
 
 
 def by_source(given: Any) -> Any:
-    if isinstance(given, ElasticJobs):
+    if isinstance(given, ElasticJobs | Fitted):
         return given
     if is_polars(given):
         given = {"trace": given}
@@ -34,7 +36,11 @@ def by_source(given: Any) -> Any:
     if stray := [key for key in keys if key in TRACE_KEYS]:
         cause = "is a setting of a trace, but this workload is generated. Set workload.trace too."
         raise SettingError((stray[0],), cause)
+    if str(keys.get("generator")) in FITS:
+        return Fitted.model_validate(given)
     return (DrawnJobs if keys.get("generator") == "elastic" else Generated).model_validate(given)
 
 
-WorkloadSettings = Annotated[Generated | Traced | DrawnJobs | SwimJobs, BeforeValidator(by_source)]
+WorkloadSettings = Annotated[
+    Generated | Traced | DrawnJobs | SwimJobs | Fitted, BeforeValidator(by_source)
+]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int32s, Int64s
 from gpuacs.text.tally import Tally
 from gpuacs.workload.table import NO_DEADLINE, Workload, firsts_of
@@ -19,6 +20,8 @@ class Container(NamedTuple):
     cpu: Range
     ram: Range
     gpu: int = 0
+    kind: str | None = None  # its class
+    usage: int | None = None
 
 
 class Link(NamedTuple):
@@ -65,6 +68,9 @@ def from_requests(given: Iterable[Request]) -> Workload:
     cpu_min, cpu_max = columns([each.cpu for each in containers], 2)
     ram_min, ram_max = columns([each.ram for each in containers], 2)
     source, target, link_min, link_max = columns(links, 4)
+    kinds = {kind: code for code, kind in enumerate(sorted({c.kind for c in containers if c.kind}))}
+    usage = [each.cpu[1] if each.usage is None else each.usage for each in containers]
+    class_of = [kinds[each.kind] if each.kind else NONE for each in containers]
     return Workload(
         submit=submit,
         walltime=walltime,
@@ -86,6 +92,9 @@ def from_requests(given: Iterable[Request]) -> Workload:
         request_names=[request.name for request in requests],
         container_names=[each.name for each in containers],
         pod_names=[name for _, name in pods],
+        class_of=np.array(class_of, np.int32) if kinds else None,
+        class_names=tuple(kinds),
+        usage=whole(usage) if any(each.usage is not None for each in containers) else None,
     )
 
 

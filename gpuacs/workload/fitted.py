@@ -1,6 +1,6 @@
 """Synthetic stand-ins for the three traces of the paper on container migrations.
 
-Each quantity is a log-normal cut at a limit, whose median and σ are fitted so that its mean and
+Each quantity is a log-normal cut at a limit, whose two parameters are fitted so that its mean and
 standard deviation are those of the paper's Table 1.
 """
 

@@ -49,6 +49,8 @@ class Stream(IntEnum):
     NETWORK_SHARE = 12
     REWARD = 13
     SAMPLE = 14
+    CLASS = 15
+    SERVER = 16
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,9 @@ def taken(workload: Workload, requests: Int64s) -> Workload:
         else picked(names, requests) or [],
         container_names=picked(workload.container_names, containers),
         pod_names=picked(workload.pod_names, pods),
+        class_of=None if workload.class_of is None else workload.class_of[containers],
+        class_names=workload.class_names,
+        usage=None if workload.usage is None else workload.usage[containers],
     )
 
 

@@ -160,7 +160,11 @@ def split(
         link_target=first_part[workload.link_target],
         container_names=numbered(workload.container_names, parts),
         pod_names=numbered(workload.pod_names, pod_parts),
+        class_of=None if workload.class_of is None else workload.class_of[whole],
     )
+    if workload.usage is not None:
+        part = divided.cpu_max / np.maximum(workload.cpu_max[whole], 1)
+        divided = replace(divided, usage=np.rint(workload.usage[whole] * part).astype(np.int64))
     linked = with_links(divided, jobs, pods, pattern, bandwidth)
     if cause := linked.overflow():
         raise ValueError(f"split_bandwidth: {cause}")

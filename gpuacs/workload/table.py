@@ -45,6 +45,9 @@ class Workload:
     container_names: Sequence[str] | None = None  # None: c0, c1, ... within each request
     pod_names: Sequence[str] | None = None  # None: p0, p1, ...
     profiles: Profiles | None = None  # of elastic jobs, whose containers are their VMs
+    class_of: Int32s | None = None  # each container's place in `class_names`, or NONE
+    class_names: tuple[str, ...] = ()
+    usage: Int64s | None = None  # each container's mean; None: all that it is granted
 
     @property
     def requests(self) -> int:

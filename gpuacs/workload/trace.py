@@ -21,6 +21,8 @@ from gpuacs.workload.table import Workload
 
 MAX_BYTES = 1024 * files.MIB
 HASHED_AS_FILES = ("gpuacs", "swf")  # stored sweeps know these by the hash of their bytes
+# Workload files count by their bytes, and OpenDC's usage has a digest of its own.
+OF_MODELS = ("profiles", "class_of", "class_names", "usage")
 
 
 class Paths(tuple[str, ...]):
@@ -39,6 +41,7 @@ class Trace:
     tally: Tally
     machine: Machine | None
     digest: str
+    usage_digest: str | None = None  # None until usage is looked for
 
 
 def files_in(path: Path) -> list[Path]:
@@ -90,7 +93,7 @@ def digest_of(workload: Workload, is_batch_log: bool) -> str:
     """Of what was read, so that the way a file was saved does not count."""
     digest = hashlib.sha256(bytes([is_batch_log]))
     for each in fields(workload):
-        if each.name == "profiles":  # only workload files have them, and those count by their bytes
+        if each.name in OF_MODELS:
             continue
         column = getattr(workload, each.name)
         content = (
@@ -116,6 +119,19 @@ def read_trace(origin: Origin, options: Options) -> Trace:
         raise source.error(f"has no job to simulate{skipped}")
     name = Path(origin).name if isinstance(origin, str) else source.path.name
     return Trace(name, found, workload, tally, reading.machine, digest)
+
+
+def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
+    """OpenDC keeps usage in a far larger file, which only virtualization needs."""
+    if trace.format.name != "opendc" or trace.usage_digest is not None:
+        return trace
+    from gpuacs.workload.readers import opendc_usage
+
+    if (usage := opendc_usage.read(source_of(origin), options, trace.workload)) is None:
+        trace.tally.notes.append("no fragments lie beside it, so tasks use all their cores")
+        return replace(trace, usage_digest="")
+    digest = hashlib.sha256(usage.tobytes()).hexdigest()
+    return replace(trace, workload=replace(trace.workload, usage=usage), usage_digest=digest)
 
 
 def is_batch_log(origin: Origin, options: Options) -> bool:

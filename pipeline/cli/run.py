@@ -47,7 +47,7 @@ def run(
     traced = list(leaves(TRACE, chosen(trace), Place(option="--trace"))) if trace else []
     resolved = resolve([scenario_layer(scenario), traced + layer_of_options(settings or [])])
     if out:
-        run_folder(out).check()
+        run_folder(out, resolved).check()
     with terminal.progress_of("requests") as update:
         (result,) = run_scenarios(
             [resolved], backend, lambda now: update(now.decided, now.requests)

@@ -53,7 +53,8 @@ def check(schedule: Schedule, pods: pl.DataFrame, moves: pl.DataFrame) -> Iterat
     is_pod = col("kind") == "pod"
     rules = {
         "is of the kind {kind}, which is neither vm nor pod": ~is_pod & (col("kind") != "vm"),
-        "moves pod {pod} of request {request}, which never started": is_pod & col("moved").is_null(),
+        "moves pod {pod} of request {request}, which never started": is_pod
+        & col("moved").is_null(),
         "is for pod {trigger_pod} of request {trigger_request}, which never started": col(
             "trigger"
         ).is_null(),

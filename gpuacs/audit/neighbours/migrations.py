@@ -24,7 +24,10 @@ class Replay:
         self.nodes = [Node(row[0], row[1], row[3:], self.hosts[row[2]]) for row in sizes]
         sizes = pods.select("row", "demand", "node", *SIZE).iter_rows()
         self.pods = [Pod(row[0], row[3:], row[1], self.nodes[row[2]]) for row in sizes]
-        self.first_host, self.tenant = pods["server"].to_list(), schedule.requests["tenant"].to_list()
+        self.first_host, self.tenant = (
+            pods["server"].to_list(),
+            schedule.requests["tenant"].to_list(),
+        )
         self.first_pod = np.searchsorted(pods["row"], np.arange(len(self.tenant) + 1)).tolist()
         self.moves: dict[int, list[dict[str, Any]]] = defaultdict(list)
         for move in moves.iter_rows(named=True):

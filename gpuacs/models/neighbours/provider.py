@@ -36,7 +36,10 @@ def fullest_refuge(provider: Provider, cpu: int) -> int:
 def move_node(world: World, node: int, target: int) -> None:
     provider, residents = world.provider, world.clusters.residents
     source, cpu = int(provider.host_of[node]), int(provider.node_load[node])
-    until, pods = end_of_pause(world, provider.node_ram), int(world.core.live.seen.pods.values[node])
+    until, pods = (
+        end_of_pause(world, provider.node_ram),
+        int(world.core.live.seen.pods.values[node]),
+    )
     log(world, NONE, node, node, target, cpu, until)
     unlink(provider.guests, source, node)
     link(provider.guests, target, node)

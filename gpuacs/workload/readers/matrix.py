@@ -65,7 +65,9 @@ def table_rows(source: Source) -> Rows:
             try:
                 rows[name][beside] = cell_speed(cell or "")
             except ValueError as error:
-                raise InputError(f"{source.path}:{line}: column {quoted(beside)}: {error}") from None
+                raise InputError(
+                    f"{source.path}:{line}: column {quoted(beside)}: {error}"
+                ) from None
     return rows
 
 

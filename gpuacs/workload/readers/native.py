@@ -15,7 +15,7 @@ from gpuacs.workload.reading import Options, Reading
 from gpuacs.workload.table import NO_DEADLINE
 
 REQUEST_KEYS = ("id", "submit", "walltime", "runtime", "deadline", "containers", "links")
-CONTAINER_KEYS = ("name", "pod", "cpu", "ram", "gpu")
+CONTAINER_KEYS = ("name", "pod", "cpu", "ram", "gpu", "class", "usage")
 LINK_KEYS = ("source", "target", "bandwidth")
 FIRST_KEY = re.compile(r"""(?:[\s{]|#.*+|%.*+|---|&\S++)*+(?:["']?requests["']?\s*:|\Z)""")
 
@@ -43,7 +43,10 @@ def containers_of(request: Entry) -> list[Container]:
             )
         is_shared[pod] = bool(shared)
         cpu, ram = entry.get("cpu", cpu_range, (0, 0)), entry.get("ram", ram_range, (0, 0))
-        containers[name] = Container(name, pod, cpu, ram, entry.get("gpu", gpu_count, 0))
+        gpu, kind = entry.get("gpu", gpu_count, 0), entry.get("class", as_name, None)
+        if (usage := entry.get("usage", CPU.parse, None)) and usage > cpu[1]:
+            raise entry.error(f"is more than the container's cpu, {CPU.spell(cpu[1])}", "usage")
+        containers[name] = Container(name, pod, cpu, ram, gpu, kind, usage)
     if not containers:
         raise request.error("needs at least one container")
     return list(containers.values())

@@ -32,7 +32,9 @@ def read(tasks: Source, options: Options, workload: Workload) -> Int64s | None:
     fragments = pl.DataFrame({"id": table.names("id"), "time": time, "cycles": time * mhz})
     means = fragments.drop_nans().group_by("id").agg(mhz=pl.sum("cycles") / pl.sum("time"))
     table = columns_of(tasks, options, "id", "cpu_capacity")
-    most = pl.DataFrame({"id": table.names("id"), "most": unrounded(table, "cpu_capacity", COUNT, 1)})
+    most = pl.DataFrame(
+        {"id": table.names("id"), "most": unrounded(table, "cpu_capacity", COUNT, 1)}
+    )
     known = pl.DataFrame({"id": workload.request_names}).join(
         most.join(means, on="id"), on="id", how="left", maintain_order="left"
     )
