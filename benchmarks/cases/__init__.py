@@ -1,6 +1,6 @@
 """The benchmarks. Each yields its findings."""
 
-from benchmarks.cases import batch_logs, commands, elastic, growth, rankings, schedules
+from benchmarks.cases import batch_logs, commands, elastic, growth, neighbours, rankings, schedules
 
 ON_ONE_CORE = {
     "schedules": schedules.unchanged,
@@ -12,6 +12,8 @@ ON_ONE_CORE = {
     "forest": growth.forest,
     "elastic": elastic.batch,
     "optimum": elastic.optimum,
+    "migrations": neighbours.migrations,
+    "interference": neighbours.interference,
 }
 ON_ALL_CORES = {
     "start-up": commands.start_up,

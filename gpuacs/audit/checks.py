@@ -22,11 +22,6 @@ CLAIMS = {
     "pods": "each pod is on one server",
     "grants": "each grant lies in its range",
     "paths": "paths follow the network between the right servers",
-    "classes": "every class has a speed beside every other",
-    "clashes": "classes that cannot share a server never do",
-    "nodes": "pods and moves name nodes and hosts that exist",
-    "moves": "each move is allowed, and takes what it lists from where that is",
-    "work": "every request ends just when it has done its work",
     "servers": "no server is ever over its CPU, memory or GPUs",
     "network": "no physical link is ever over its bandwidth",
     "summary": "every metric matches the tables",
@@ -39,6 +34,23 @@ ELASTIC_CLAIMS = {
     "clusters": "each link's reservation follows from the VMs on its two sides",
     "shares": "a job that reserves nothing ends when its shares have done its work",
     **{name: CLAIMS[name] for name in ("servers", "network", "summary", "timeline")},
+}
+FIRST_CLAIMS = dict(list(CLAIMS.items())[:7])
+WORK = {"work": "every request ends just when it has done its work"}
+INTERFERENCE_CLAIMS = {
+    **FIRST_CLAIMS,
+    "classes": "every class has a speed beside every other",
+    "clashes": "classes that cannot share a server never do",
+    **WORK,
+    **CLAIMS,
+}
+VIRTUAL_CLAIMS = {
+    **FIRST_CLAIMS,
+    "nodes": "pods and moves name nodes and hosts that exist",
+    "moves": "each move is allowed, and takes what it lists from where that is",
+    **WORK,
+    **CLAIMS,
+    "servers": "no node is ever over its size, nor a host over its ratio or memory",
 }
 # The checks after one of these rely on it, and are skipped if it fails.
 FOUNDATIONS = ("values", "names", "outcomes", "tree", "classes", "nodes")
@@ -103,8 +115,8 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
 
 def audit_files(files: Files) -> Audit:
     claims = dict(ELASTIC_CLAIMS if files.is_elastic else CLAIMS)
-    if "nodes" in files.tables:
-        claims["servers"] = "no node is ever over its size, nor a host over its ratio or memory"
+    if "interference" in files.tables or "nodes" in files.tables:
+        claims = dict(VIRTUAL_CLAIMS if "nodes" in files.tables else INTERFERENCE_CLAIMS)
     if not files.lists_watts:
         claims["summary"] += ", except that servers.parquet has no watts to check energy by"
     findings = {name: Finding(name, claim, None, []) for name, claim in claims.items()}

@@ -75,7 +75,9 @@ def compiled_model(model: str, fingerprint: str, build: Callable[[], bytes]) -> 
     key = hashlib.sha256(f"{source_digest(model=model)} {fingerprint}".encode()).hexdigest()[:32]
     if code := read_intact(path := cache_folder() / f"{model}-{key}.bin"):
         return code
-    log.info("Compiling the %s model for this CPU. This happens once, and takes seconds.", model)
+    log.info(
+        "Compiling the %s model for this CPU. This happens once, and takes up to a minute.", model
+    )
     return kept(path, build())
 
 

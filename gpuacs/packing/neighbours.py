@@ -212,9 +212,10 @@ def new_meter(core: Core, hosts: int, requests: int) -> Meter:
     return Meter(
         stale=no_marks(hosts),
         pods=int64s(hosts),
+        unused=int64s(hosts),
         used=int64s(hosts),
         busy=np.zeros(hosts, np.int8),
-        slowed=np.zeros(hosts, np.int8),
+        speed=int32s(hosts, FULL),
         since=int64s(hosts),
         work=np.zeros(hosts),
         busy_time=int64s(hosts),

@@ -7,24 +7,24 @@ import numpy as np
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.language import compiled
 from gpuacs.models.neighbours.lists import mark
-from gpuacs.models.neighbours.pace import END_OF_TIME
+from gpuacs.models.neighbours.pace import END_OF_TIME, FULL, set_speed
 from gpuacs.models.neighbours.world import World
 
 PENALTY_BYTES = 4e9
 
 
 @compiled
-def carry(world: World, host: int, cpu: int, pods: int) -> None:
-    world.provider.load[host] += cpu
-    world.meter.pods[host] += pods
-    mark(world.meter.stale, host)
-
-
-@compiled
-def load_node(world: World, node: int, cpu: int, sign: int) -> None:
-    """One pod comes to a node, or with a sign of -1 leaves it."""
-    world.provider.node_load[node] += sign * cpu
-    carry(world, int(world.provider.host_of[node]), sign * cpu, sign)
+def carry(world: World, pod: int, node: int, sign: int) -> None:
+    """A pod comes to a node and its host, or with a sign of -1 leaves them."""
+    provider, meter = world.provider, world.meter
+    host, cpu = int(provider.host_of[node]), world.clusters.demand[pod]
+    provider.node_load[node] += sign * cpu
+    provider.load[host] += sign * cpu
+    meter.unused[host] += sign * (world.core.embedding.cpu[pod] - cpu)
+    meter.pods[host] += sign
+    mark(meter.stale, host)
+    if sign > 0:
+        set_speed(world.pace, pod, int(meter.speed[host]) if cpu > 0 else FULL)
 
 
 @compiled

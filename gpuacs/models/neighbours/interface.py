@@ -1,8 +1,8 @@
 """All that a tenant may ask of its provider. It names nodes and pods, and never a host."""
 
 from gpuacs.engine.language import compiled
-from gpuacs.models.neighbours.hosts import end_of_pause, load_node, log
-from gpuacs.models.neighbours.pace import FULL, pause, set_speed
+from gpuacs.models.neighbours.hosts import carry, end_of_pause, log
+from gpuacs.models.neighbours.pace import pause
 from gpuacs.models.neighbours.world import World
 
 Lease = World  # a tenant only hands it back
@@ -21,10 +21,9 @@ def transfer(lease: Lease, pod: int, source: int, target: int) -> int:
     provider, cpu = lease.provider, int(lease.clusters.demand[pod])
     until = end_of_pause(lease, int(lease.core.embedding.ram[pod]))
     log(lease, pod, source, target, int(provider.host_of[target]), cpu, until)
-    load_node(lease, source, cpu, -1)
-    load_node(lease, target, cpu, 1)
+    carry(lease, pod, source, -1)
+    carry(lease, pod, target, 1)
     until = max(until, int(provider.node_resumes[target]))
     provider.held_until[target] = max(provider.held_until[target], until)
-    set_speed(lease.pace, pod, FULL)
     pause(lease.pace, pod, lease.core.now, until)
     return until

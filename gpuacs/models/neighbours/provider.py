@@ -2,9 +2,9 @@
 
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import compiled
-from gpuacs.models.neighbours.hosts import carry, end_of_pause, load_node, log
+from gpuacs.models.neighbours.hosts import carry, end_of_pause, log
 from gpuacs.models.neighbours.lists import link, unlink
-from gpuacs.models.neighbours.pace import FULL, pause, set_speed
+from gpuacs.models.neighbours.pace import pause
 from gpuacs.models.neighbours.tenant import request_migration
 from gpuacs.models.neighbours.world import Migration, Provider, World
 
@@ -35,24 +35,20 @@ def fullest_refuge(provider: Provider, cpu: int) -> int:
 @compiled
 def move_node(world: World, node: int, target: int) -> None:
     provider, residents = world.provider, world.clusters.residents
-    source, cpu = int(provider.host_of[node]), int(provider.node_load[node])
-    until, pods = (
-        end_of_pause(world, provider.node_ram),
-        int(world.core.live.seen.pods.values[node]),
-    )
-    log(world, NONE, node, node, target, cpu, until)
+    source, until = int(provider.host_of[node]), end_of_pause(world, provider.node_ram)
+    log(world, NONE, node, node, target, int(provider.node_load[node]), until)
     unlink(provider.guests, source, node)
     link(provider.guests, target, node)
-    carry(world, source, -cpu, -pods)
-    carry(world, target, cpu, pods)
     provider.vacancies[source] += 1
     provider.vacancies[target] -= 1
-    provider.host_of[node] = target
     provider.node_resumes[node] = provider.held_until[node] = until
     pod = int(residents.first[node])
     while pod != NONE:
+        provider.host_of[node] = source
+        carry(world, pod, node, -1)
+        provider.host_of[node] = target
+        carry(world, pod, node, 1)
         world.clusters.resumes[pod] = until
-        set_speed(world.pace, pod, FULL)
         pause(world.pace, pod, world.core.now, until)
         pod = int(residents.after[pod])
 
@@ -108,7 +104,7 @@ def admit(world: World, request: int) -> None:
         node = int(core.embedding.server[pod])
         world.meter.first_node[pod], world.meter.first_host[pod] = node, provider.host_of[node]
         clusters.demand[pod] = min(clusters.demand[pod], core.embedding.cpu[pod])
-        load_node(world, node, int(clusters.demand[pod]), 1)
+        carry(world, pod, node, 1)
         if clusters.demand[pod] > 0:
             provider.arriving = pod
             relieve(world, int(provider.host_of[node]))
@@ -126,4 +122,4 @@ def release(world: World, request: int) -> None:
     for pod in range(core.demand.first_pod[request], core.demand.first_pod[request + 1]):
         node = int(core.embedding.server[pod])
         unlink(world.clusters.residents, node, pod)
-        load_node(world, node, int(world.clusters.demand[pod]), -1)
+        carry(world, pod, node, -1)

@@ -32,8 +32,6 @@ def hungry(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
 def fair_share(world: World, host: int) -> tuple[int, int]:
     """The share of a virtual core on an overloaded host, as a fraction. It rises to its level."""
     room, weight = hungry(world, host, 0, 1)
-    if weight == world.provider.load[host]:  # each pod wants all its grant, so none is sated
-        return room, weight
     while True:
         left, cores = hungry(world, host, room, weight)
         if cores == weight:
@@ -74,11 +72,15 @@ def settle(world: World) -> None:
     while meter.stale.count > 0:
         host = take(meter.stale)
         read_meter(world, host)
-        overloaded = provider.load[host] > provider.capacity[host]
-        if overloaded or meter.slowed[host]:
-            room, weight = fair_share(world, host) if overloaded else (1, 1)
+        room, weight, speed = 1, 1, FULL
+        if provider.load[host] > provider.capacity[host]:
+            room, weight = int(provider.capacity[host]), int(provider.load[host])
+            speed = max(1, (room << BITS) // weight)
+            if meter.unused[host] > 0:
+                (room, weight), speed = fair_share(world, host), 0
+        if speed == 0 or speed != meter.speed[host]:  # newcomers have taken the old one already
             share_out(world, host, room, weight)
-        meter.slowed[host] = int(overloaded)
+        meter.speed[host] = speed
 
 
 @compiled

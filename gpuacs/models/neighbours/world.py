@@ -116,9 +116,10 @@ class Meter:
 
     stale: Marks  # hosts
     pods: Int64s  # on each host
-    used: Int64s  # as last settled, like the next two
+    unused: Int64s  # their grants less their demands
+    used: Int64s  # as last settled, like the next three
     busy: Int8s
-    slowed: Int8s
+    speed: Int32s  # of all its pods that use CPU, or 0 if they may differ
     since: Int64s
     work: Float64s  # `used` integrated until `since`
     busy_time: Int64s

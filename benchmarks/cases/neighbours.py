@@ -1,0 +1,33 @@
+"""Migrations at the paper's sizes, which take its program 1 to 3 minutes; and interference."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.measure import Finding, at_most, timed
+from gpuacs import simulate
+from gpuacs.scenario.layers import layer_of_options
+from pipeline.study import read_study
+
+TARGETS = {"azure_synthetic": 1, "bitbrains_synthetic": 1, "google_synthetic": 10}
+
+
+def migrations() -> Iterator[Finding]:
+    """The slowest configuration at ratio 5, with its workload and metrics."""
+    simulate({"interference": {}, "workload.requests": 1})  # loads the model
+    for generator, target in TARGETS.items():
+        options = [f"workload.generator={generator}", "workload.max_requests=null"]
+        study = read_study("migrations", layer_of_options([*options, "virtualization.ratio=5"]))
+        for migration in ("vm", "pod", "none"):
+            seconds = [
+                timed(partial(simulate, each.scenario))
+                for each in study.configurations
+                if each.grid["virtualization.migration"] == migration
+            ]
+            yield at_most(f"Migrations: {generator}, {migration}", max(seconds), " s", target)
+
+
+def interference() -> Iterator[Finding]:
+    for placement in ("ahp", "affinity"):
+        summary = simulate({"interference": {}, "scheduler.placement": placement}).summary
+        what = f"The default scenario with interference, {placement}"
+        yield at_most(what, summary["engine_seconds"], " s")
