@@ -9,6 +9,11 @@ from gpuacs.audit.files import read
 from tests.cases import job, write_workload
 
 HALF = {"a": {"a": 0.5}}
+SMALL_CLOUD = {
+    "datacenter.server": {"cpu": 32, "ram": "1TB"},
+    "workload": {"generator": "azure_synthetic", "max_requests": 600},
+    "virtualization": {"use": 0.85, "ratio": 5, "start": "packed", "migration": "pod"},
+}
 
 
 def servers(count, **server):

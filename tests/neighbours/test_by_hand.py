@@ -4,10 +4,14 @@ import ast
 
 import pytest
 
-from gpuacs import InputError
+from gpuacs import InputError, Result, simulate
+from gpuacs.execution import complete
+from gpuacs.inputs import Inputs
+from gpuacs.preparation import Preparer
+from gpuacs.scenario.sources import as_scenario
 from tests.cases import column, container, job, pool, rejections, request, values
 from tests.conftest import ROOT
-from tests.neighbours.cases import classed, cloud, crowded, run, servers
+from tests.neighbours.cases import SMALL_CLOUD, classed, cloud, crowded, run, servers
 
 ONE = pool(cpu=8)
 
@@ -150,14 +154,14 @@ def test_hosts_do_not_trade_pods_without_end(penalty):
     assert summary["accepted"] == 40
 
 
-def test_the_log_of_moves_grows():
-    """Each large pod drives all the small ones to the other host."""
-    small = [job(f"s{n}", 0, 10**4, cpu=0.1) for n in range(20)]
-    large = [job(f"l{n}", 10 * n + 1, 5, cpu=8) for n in range(10)]
-    site, node = servers(2, cpu=8), {"cpu": 8}
-    layout = {"tenants": 1, "ratio": 2, "nodes": 4, "node": node, "migration": "pod", "penalty": 0}
-    result = run(site, small + large, {"placement": "round_robin"}, virtualization=layout)
-    assert result.summary["migrations"] == result.migrations.height > 2 * 30
+def test_a_run_whose_log_of_moves_fills_up_starts_again_with_a_larger_one():
+    scenario = as_scenario(SMALL_CLOUD)
+    short = Preparer(Inputs.read([scenario]))(scenario)
+    short.world.provider.moves.capacity = 1
+    complete([short], "cpu")
+    moves = Result(short, "cpu", 0).migrations
+    assert moves.height > 16
+    assert moves.equals(simulate(scenario).migrations)
 
 
 def test_a_strict_tenant_blocks_only_itself():

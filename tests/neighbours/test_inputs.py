@@ -31,6 +31,7 @@ def hash_of(settings):
         ",a,b\na,0.5,1\nb,0.125,0\n",
         "\ufeffSpeeds\r\n\r\nclass;b;a\r\nb;0;0,125\r\n;;\r\na;1,000;0,5\r\n",
         '"x"\t"a"\t"b"\t\n"a"\t50%\t100 %\t\n"b"\t12.5%\t0\t\n',
+        ",A,Class,B,Remarks\n,0.5,a,1,checked\n,0.125,b,0,\n",
         json.dumps(SPEEDS),
         "# measured\na: {a: 0.5, b: 1}\nb:\n  a: 0.125\n  b: 0\n",
     ],

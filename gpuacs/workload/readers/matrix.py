@@ -8,12 +8,14 @@ from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
+import polars as pl
+
 from gpuacs.errors import InputError, quoted, suggestion
-from gpuacs.text.delimited import IS_TOTAL, Splitter
+from gpuacs.text.delimited import LINE, Splitter
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.files import MIB
-from gpuacs.text.header import Header, candidates
+from gpuacs.text.header import Header, candidates, folded
 from gpuacs.text.source import Source
 from gpuacs.text.table import table_text
 from gpuacs.text.tally import Tally
@@ -47,27 +49,46 @@ def header_of(source: Source) -> Header:
     return header
 
 
+def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
+    """The column that names the rows' classes: the first with most of the header's names."""
+    known = set(map(folded, titles)) - {""}
+    return max(
+        table.columns,
+        key=lambda at: sum(folded(cell) in known for cell in table[at].head(20).drop_nulls()),
+    )
+
+
 def table_rows(source: Source) -> Rows:
-    text = table_text(source, Tally())
+    """A column's title may differ from its row's name in case or spacing."""
+    text = unicodedata.normalize("NFC", table_text(source, Tally()))
     header = header_of(replace(source, held=text.encode()))
-    columns = {at: title for at, title in enumerate(header.titles) if at and title}
+    positions = {str(at): at for at in range(len(header.titles))}
+    table = Splitter(source.path, header, positions).split(text)
+    names = table[named_column(table.select(*positions), header.titles)].fill_null("")
+    spellings = (
+        {folded(name): name for name in names} if len(set(map(folded, names))) == len(names) else {}
+    )
+    columns = {
+        at: title if title in names else spellings.get(folded(title), title)
+        for at, title in zip(positions, header.titles, strict=True)
+        if title and at != names.name
+    }
+    remarks = [at for at in columns if not table[at].str.contains(r"\d").any()]
+    columns = {at: name for at, name in columns.items() if name in names or at not in remarks}
     if len(set(columns.values())) < len(columns):
         raise source.error(f"names a class twice in its first line: {header.listed()}")
-    positions = {str(at): at for at in (0, *columns)}
-    table = Splitter(source.path, header, positions).split(text)
     rows: Rows = {}
-    for line, name, *cells in table.drop(IS_TOTAL).iter_rows():
+    for name, cells in zip(names, table.iter_rows(named=True), strict=True):
+        place = f"{source.path}:{cells[LINE]}"
         if not name or name in rows:
             cause = f"{quoted(name)} has an earlier row too" if name else "the row has no class"
-            raise InputError(f"{source.path}:{line}: {cause}")
+            raise InputError(f"{place}: {cause}")
         rows[name] = {}
-        for beside, cell in zip(columns.values(), cells, strict=True):
+        for at, beside in columns.items():
             try:
-                rows[name][beside] = cell_speed(cell or "")
+                rows[name][beside] = cell_speed(cells[at] or "")
             except ValueError as error:
-                raise InputError(
-                    f"{source.path}:{line}: column {quoted(beside)}: {error}"
-                ) from None
+                raise InputError(f"{place}: column {quoted(beside)}: {error}") from None
     return rows
 
 
