@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuacs.datacenter.table import MAX_SERVERS, Datacenter
 from gpuacs.engine.language import Int32s, Int64s
-from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.table import Workload, firsts_of, group_sums, owners
 
 MAX_RATIO = 100
@@ -74,15 +73,15 @@ def node_size(site: Datacenter, terms: Terms) -> tuple[int, int, int]:
         )
     cpu = terms.cpu or int(site.cpu[site.cpu > 0].min())
     fits = np.ones(site.servers, bool)
-    for key, asked, sizes, spell in (
-        ("cpu", cpu, site.cpu, CPU.spell),
-        ("ram", terms.ram or 0, site.ram, MEMORY.spell),
-        ("gpu", terms.gpu, site.gpu, int),
+    for key, asked, sizes, step, unit in (
+        ("cpu", cpu, site.cpu, 10**3, " cores"),
+        ("ram", terms.ram or 0, site.ram, 10**9, "GB"),
+        ("gpu", terms.gpu, site.gpu, 1, " GPUs"),
     ):
         if asked > (most := int(sizes[fits].max())):
             raise ValueError(
-                f"node.{key}: a node of {spell(asked)} is larger than any host that could carry "
-                f"it: the largest has {spell(most)}"
+                f"node.{key}: a node of {asked / step:,.12g}{unit} is larger than any host that "
+                f"could carry it: the largest has {most / step:,.12g}{unit}"
             )
         fits &= sizes >= asked
     ram = terms.ram

@@ -1,5 +1,7 @@
 """The tables that runs of neighbours add, and the columns that they add to the others."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -9,7 +11,7 @@ from gpuacs.results.parts import CORE, GB, SECOND, Part, where
 from gpuacs.results.run import Run
 
 TEXT, WHOLE, REAL = pl.String, pl.Int64, pl.Float64
-EMPTY = {  # in runs of other models
+SCHEMAS: dict[str, dict[str, Any]] = {  # in runs of other models, these tables are empty
     "interference": {"class": TEXT, "beside": TEXT, "speed": REAL},
     "nodes": dict.fromkeys(("node", "tenant", "server"), WHOLE)
     | {"cpu": REAL, "ram_gb": REAL, "gpu": WHOLE},
@@ -23,21 +25,21 @@ EMPTY = {  # in runs of other models
 def interference(run: Run) -> pl.DataFrame:
     rows = run.plan.matrix.rows() if isinstance(run, CrowdedRun) and run.plan.matrix else {}
     pairs = [(a, b, speed) for a, row in rows.items() for b, speed in row.items()]
-    return pl.DataFrame(pairs, EMPTY["interference"], orient="row")
+    return pl.DataFrame(pairs, SCHEMAS["interference"], orient="row")
 
 
 def nodes(run: Run) -> pl.DataFrame:
     if not isinstance(run, VirtualRun):
-        return pl.DataFrame(schema=EMPTY["nodes"])
+        return pl.DataFrame(schema=SCHEMAS["nodes"])
     sizes, node = run.leases.nodes, np.arange(run.leases.nodes.servers)
     tenant = node // run.leases.cluster.servers
     columns = [node, tenant, run.leases.host_of, sizes.cpu / CORE, sizes.ram / GB, sizes.gpu]
-    return pl.DataFrame(dict(zip(EMPTY["nodes"], columns, strict=True)), EMPTY["nodes"])
+    return pl.DataFrame(dict(zip(SCHEMAS["nodes"], columns, strict=True)), SCHEMAS["nodes"])
 
 
 def migrations(run: Run) -> pl.DataFrame:
     if not isinstance(run, VirtualRun):
-        return pl.DataFrame(schema=EMPTY["migrations"])
+        return pl.DataFrame(schema=SCHEMAS["migrations"])
     world, workload, moves = run.world, run.workload, run.world.provider.moves
     whole, made = Part(run, slice(0, workload.requests)), slice(0, moves.count)
     is_pod, pod, names = moves.pod[made] != NONE, np.maximum(moves.pod[made], 0), whole.names()
@@ -60,7 +62,7 @@ def migrations(run: Run) -> pl.DataFrame:
         "ram_gb": np.where(is_pod, world.embedding.ram[pod], world.provider.node_ram) / GB,
         "pause": moves.pause[made] / SECOND,
     }
-    return pl.DataFrame(columns, EMPTY["migrations"])
+    return pl.DataFrame(columns, SCHEMAS["migrations"])
 
 
 def of_requests(part: Part) -> dict[str, pl.Series]:

@@ -85,7 +85,7 @@ def test_gavels_file_has_the_built_in_speeds(data):
     assert slow == 2.539979567443098 / 4.795294551566172
     small = {"datacenter.k": 4, "workload": {"requests": 200, "containers": 1}}
     assert audited(small | {"interference.matrix": path}).summary["accepted"] == 200
-    with pytest.raises(InputError, match='has no GPU "v10". Did you mean "v100"'):
+    with pytest.raises(InputError, match=r'has no GPU "v10"\. Did you mean "v100"'):
         read(path, "v10")
 
 
@@ -114,11 +114,11 @@ def test_gavels_file_has_the_built_in_speeds(data):
         (UNLINKED | {"virtualization": {}, "scheduler.groups": "mcl"}, "cannot see the hosts"),
         (
             UNLINKED | {"virtualization.node.cpu": 25},
-            "node.cpu: a node of 25 is larger than any host",
+            "node.cpu: a node of 25 cores is larger than any host",
         ),
         (
             UNLINKED | {"virtualization.node.ram": "1TB"},
-            "node.ram: a node of 1TB is larger than any",
+            "node.ram: a node of 1,000GB is larger than any",
         ),
         (
             UNLINKED | {"virtualization.nodes": 260},

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import count
 from math import ceil, floor, inf
 
 import numpy as np
@@ -202,11 +203,11 @@ class Cluster:
         return late or any(job.due == self.now for job in self.running)
 
     def run(self):
-        coming = list(self.jobs)
+        coming, numbers = list(self.jobs), count()
         for number, job in enumerate(self.jobs):
             job.tenant = number % self.tenants
-        for number, (job, pod) in enumerate((job, pod) for job in self.jobs for pod in job.pods):
-            pod.job, pod.number = job, number
+            for pod in job.pods:
+                pod.job, pod.number = job, next(numbers)
         while coming or self.running:
             times = [job.due for job in self.running] + [job.submit for job in coming[:1]]
             self.now = min(times + [job.deadline - job.walltime for job in self.waiting] + [inf])
