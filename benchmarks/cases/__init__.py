@@ -1,6 +1,15 @@
 """The benchmarks. Each yields its findings."""
 
-from benchmarks.cases import batch_logs, commands, elastic, growth, rankings, schedules, sweeps
+from benchmarks.cases import (
+    batch_logs,
+    commands,
+    elastic,
+    growth,
+    neighbours,
+    rankings,
+    schedules,
+    sweeps,
+)
 
 ON_ONE_CORE = {
     "schedules": schedules.unchanged,
@@ -12,6 +21,8 @@ ON_ONE_CORE = {
     "forest": growth.forest,
     "elastic": elastic.batch,
     "optimum": elastic.optimum,
+    "migrations": neighbours.migrations,
+    "interference": neighbours.interference,
 }
 ON_ALL_CORES = {
     "start-up": commands.start_up,

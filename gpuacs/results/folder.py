@@ -3,10 +3,11 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpuacs.errors import InputError
 
@@ -37,6 +38,13 @@ class ResultFolder:
     manifest: str  # a JSON file, which marks the folder as holding a result
     others: Collection[str]
     format_version: int
+    extras: Collection[str] = ()  # files that this result has, but others of its kind may not
+    extras_of: Callable[[dict[str, Any]], list[str]] | None = None  # by a stored manifest
+
+    def stored_extras(self) -> list[str]:
+        if not self.extras_of or self.stored_version() is None:
+            return []
+        return self.extras_of(json.loads((self.path / self.manifest).read_bytes()))
 
     def stored_version(self) -> int | None:
         try:
@@ -75,7 +83,8 @@ class ResultFolder:
                 f"{self.path}: holds results of a newer gpuacs, in format {version}; this one "
                 f"reads format {self.format_version}. Upgrade gpuacs, or choose another folder."
             )
-        for name in (self.manifest, *self.others) if version is None else ():
+        foreign = [name for name in self.extras if name not in self.stored_extras()]
+        for name in (self.manifest, *self.others, *foreign) if version is None else foreign:
             if (self.path / name).exists():
                 raise InputError(
                     f"{self.path / name}: would be overwritten, and is not from an earlier result "
@@ -91,12 +100,15 @@ class ResultFolder:
         self.check()
         with tempfile.TemporaryDirectory(dir=self.path, prefix=DRAFT) as draft:
             yield Path(draft)
-            moves = {Path(draft, name): self.path / name for name in (self.manifest, *self.others)}
+            names = self.manifest, *self.others, *self.extras
+            moves = {Path(draft, name): self.path / name for name in names}
             if all(are_alike(new, old) for new, old in moves.items()):
                 return
             for new in moves:
                 flush(new)
             if self.has_our_report():  # it tells of the earlier result
                 (self.path / REPORT).unlink()
+            for name in set(self.stored_extras()) - set(self.extras):
+                (self.path / name).unlink(missing_ok=True)
             for new, old in moves.items():
                 new.replace(old)

@@ -1,0 +1,45 @@
+"""What interference and virtualization ask of a scenario's files. Faults are InputErrors."""
+
+from gpuacs.datacenter.table import Datacenter
+from gpuacs.errors import InputError, quoted, suggestion
+from gpuacs.packing.leases import Leases, lease
+from gpuacs.scenario.neighbours import NO_LINKS, Virtualization
+from gpuacs.scenario.workload import Traced
+from gpuacs.workload.classes import with_classes
+from gpuacs.workload.matrix import Matrix
+from gpuacs.workload.table import Workload
+
+
+def drawn_classes(settings: object) -> tuple[str, ...]:
+    return getattr(settings, "classes", None) or ()
+
+
+def check_classes(settings: object, traced: Workload | None, matrix: Matrix) -> None:
+    origin, drawn = getattr(settings, "trace", ""), drawn_classes(settings)
+    own = traced.class_names if traced else ()
+    for where, names in ((origin, own), ("workload.classes", drawn)):
+        if missing := [name for name in names if name not in matrix.classes]:
+            advice = suggestion(missing[0], matrix.classes)
+            raise InputError(
+                f"{where}: the class {quoted(missing[0])} is not in interference.matrix. {advice}"
+            )
+    if traced and traced.requests and not own and not drawn:
+        raise InputError(
+            f"{origin}: no container has a class, so interference would slow nothing. Give them "
+            f"classes, or draw some: set workload.classes to {quoted(matrix.classes[:2])}, say."
+        )
+
+
+def classed(workload: Workload, settings: object, matrix: Matrix, seed: int) -> Workload:
+    """A generator that is given no classes draws from all of the matrix."""
+    classes = drawn_classes(settings) or (() if isinstance(settings, Traced) else matrix.classes)
+    return with_classes(workload, classes, seed) if classes else workload
+
+
+def leases_for(settings: Virtualization, site: Datacenter, workload: Workload) -> Leases:
+    if len(workload.link_min):
+        raise InputError(f"virtualization: {NO_LINKS}, but the workload's requests have some")
+    try:
+        return lease(site, workload, settings.terms())
+    except ValueError as error:
+        raise InputError(f"virtualization.{error}") from None

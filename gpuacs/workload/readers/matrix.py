@@ -1,0 +1,141 @@
+"""Matrices of speeds: a table, Gavel's throughputs, or a mapping in YAML or JSON."""
+
+import math
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+import polars as pl
+
+from gpuacs.errors import InputError, quoted, suggestion
+from gpuacs.text.delimited import LINE, Splitter
+from gpuacs.text.document import as_name
+from gpuacs.text.entries import Entry
+from gpuacs.text.files import MIB
+from gpuacs.text.header import Header, candidates, folded
+from gpuacs.text.source import Source
+from gpuacs.text.table import table_text
+from gpuacs.text.tally import Tally
+from gpuacs.text.units import plain_number
+from gpuacs.workload.matrix import MAX_CLASSES, SLOWEST, Matrix, speed_of
+
+MAX_BYTES = 32 * MIB
+DEFAULT_GPU = "v100"
+ON_ONE_GPU = re.compile(r"\('(.+)', 1\)")
+MAPPING = re.compile(r"(?:\s|#.*+|---)*+(?:\{|[^\n,;\t|]+:[ \t]*(?:\{|\n\s+\S[^\n,;|]*:))")
+
+Rows = dict[str, dict[str, float]]
+
+
+def cell_speed(cell: str) -> float:
+    """No speed passes 1, so a comma can only be a decimal mark."""
+    text = unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-")
+    with suppress(InvalidOperation, ValueError):
+        number = Decimal(text.removesuffix("%").strip())
+        return speed_of(float(number.scaleb(-2 if text.endswith("%") else 0)))
+    return speed_of(cell)  # which words the fault
+
+
+def header_of(source: Source) -> Header:
+    """The first line with the most names after its corner, which may be empty."""
+    header = max(candidates(source), key=lambda each: sum(map(bool, each.titles[1:])), default=None)
+    if header is None:
+        raise source.error("is not a matrix: it needs a line of classes, and a row for each")
+    if len(header.titles) > MAX_CLASSES + 1:
+        raise source.error(f"has more than the limit of {MAX_CLASSES:,} classes")
+    return header
+
+
+def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
+    """The column that names the rows' classes: the first with most of the header's names."""
+    known = set(map(folded, titles)) - {""}
+    return max(
+        table.columns,
+        key=lambda at: sum(folded(cell) in known for cell in table[at].head(20).drop_nulls()),
+    )
+
+
+def table_rows(source: Source) -> Rows:
+    """A column's title may differ from its row's name in case or spacing."""
+    text = unicodedata.normalize("NFC", table_text(source, Tally()))
+    header = header_of(replace(source, held=text.encode()))
+    positions = {str(at): at for at in range(len(header.titles))}
+    table = Splitter(source.path, header, positions).split(text)
+    names = table[named_column(table.select(*positions), header.titles)].fill_null("")
+    spellings = (
+        {folded(name): name for name in names} if len(set(map(folded, names))) == len(names) else {}
+    )
+    columns = {
+        at: title if title in names else spellings.get(folded(title), title)
+        for at, title in zip(positions, header.titles, strict=True)
+        if title and at != names.name
+    }
+    remarks = [at for at in columns if not table[at].str.contains(r"\d").any()]
+    columns = {at: name for at, name in columns.items() if name in names or at not in remarks}
+    if len(set(columns.values())) < len(columns):
+        raise source.error(f"names a class twice in its first line: {header.listed()}")
+    rows: Rows = {}
+    for name, cells in zip(names, table.iter_rows(named=True), strict=True):
+        place = f"{source.path}:{cells[LINE]}"
+        if not name or name in rows:
+            cause = f"{quoted(name)} has an earlier row too" if name else "the row has no class"
+            raise InputError(f"{place}: {cause}")
+        rows[name] = {}
+        for at, beside in columns.items():
+            try:
+                rows[name][beside] = cell_speed(cells[at] or "")
+            except ValueError as error:
+                raise InputError(f"{place}: column {quoted(beside)}: {error}") from None
+    return rows
+
+
+def throughput(value: object) -> float:
+    return plain_number(value, 0, math.inf)
+
+
+def own_throughput(value: object) -> float:
+    if not isinstance(value, list) or len(value) != 2:
+        raise ValueError(f"{quoted(value)} is not a pair of throughputs")
+    return throughput(value[0])
+
+
+def gavel_rows(top: Entry, gpu: str) -> Rows:
+    """Of the jobs that take one GPU, and can run on this kind. Noise above 1 counts as 1."""
+    if gpu not in top.fields:
+        raise top.error(f"has no GPU {quoted(gpu)}. {suggestion(gpu, map(str, top.fields))}")
+    found = filter(None, (ON_ONE_GPU.fullmatch(str(key)) for key in top.child(gpu).fields))
+    jobs = {job[0]: job[1] for job in found if top.child(gpu, job[0]).need("null", throughput)}
+    rows: Rows = {name: {} for name in jobs.values()}
+    for key, name in jobs.items():
+        job = top.child(gpu, key)
+        for other, beside in jobs.items():
+            speed = job.need(other, own_throughput) / job.need("null", throughput)
+            rows[name][beside] = speed and min(max(speed, SLOWEST), 1)
+    return rows
+
+
+def mapped_rows(top: Entry) -> Rows:
+    rows = {as_name(name): top.child(name) for name in top.fields}
+    return {a: {as_name(b): row.need(b, speed_of) for b in row.fields} for a, row in rows.items()}
+
+
+def read(path: Path, gpu: str | None) -> Matrix:
+    source = Source(path, MAX_BYTES)
+    source.check_readable()
+    if source.is_parquet:
+        raise source.error("is a Parquet table. Save the matrix as CSV.")
+    is_gavel = source.has_keys("null") and "('" in source.start
+    if gpu and not is_gavel:
+        raise source.error("is not Gavel's file of throughputs, so interference.gpu has no meaning")
+    try:
+        if is_gavel or MAPPING.match(source.start):
+            top = Entry.top(source.document())
+            return Matrix.of(gavel_rows(top, gpu or DEFAULT_GPU) if is_gavel else mapped_rows(top))
+        return Matrix.of(table_rows(source))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise source.error(str(error)) from None
