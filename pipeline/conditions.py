@@ -1,9 +1,12 @@
-"""Which configurations can be compared: those that differ in nothing but the scheduler."""
+"""Which configurations can be compared: those that differ in nothing but their policies."""
 
 from dataclasses import dataclass
 
+from gpuacs.scenario.model import Scenario
 from pipeline.labels import as_text, configuration_name, flattened, parts
 from pipeline.study import Configuration, Study
+
+POLICIES = ("scheduler.", "virtualization.migration")
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,22 @@ def labels_from_settings(groups: list[list[Configuration]]) -> list[str]:
     differing = [
         key
         for key in dict.fromkeys(key for each in settings for key in each)
-        if not key.startswith("scheduler.") and len({as_text(s.get(key)) for s in settings}) > 1
+        if not key.startswith(POLICIES) and len({as_text(s.get(key)) for s in settings}) > 1
     ]
     return [configuration_name(None, {k: s[k] for k in differing if k in s}) for s in settings]
+
+
+def setting_of(scenario: Scenario) -> object:
+    cloud = scenario.virtualization
+    layout = cloud and cloud.model_copy(update={"migration": "none"})
+    return scenario.seed, scenario.datacenter, scenario.workload, scenario.interference, layout
 
 
 def conditions(study: Study) -> list[Condition]:
     """Each is labelled by what its configurations' names share, if that tells them all apart."""
     by_setting: dict[object, list[Configuration]] = {}
     for each in study.configurations:
-        scenario = each.scenario
-        key = scenario.seed, scenario.datacenter, scenario.workload
-        by_setting.setdefault(key, []).append(each)
+        by_setting.setdefault(setting_of(each.scenario), []).append(each)
     groups = list(by_setting.values())
     names = [[each.name for each in group] for group in groups]
     everywhere = set(shared_parts([each.name for each in study.configurations]))

@@ -10,7 +10,7 @@ import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
-from gpuacs.results.distributions import LEVELS, QUANTITIES
+from gpuacs.results.distributions import LEVELS, OF_NEIGHBOURS, QUANTITIES
 from gpuacs.results.metrics import COUNTS, METRICS, OF_MODELS
 from gpuacs.version import __version__
 from pipeline.execution.worker import Outcome
@@ -46,6 +46,11 @@ def with_later_metrics(stored: pl.DataFrame) -> pl.DataFrame:
     """Runs that were stored before a model came have no columns for its metrics."""
     absent = [name for name in OF_MODELS if name not in stored]
     return stored.with_columns(pl.lit(None, SCHEMA[name]).alias(name) for name in absent)
+
+
+def with_later_percentiles(stored: pl.DataFrame, suffix: str = "") -> pl.DataFrame:
+    absent = [name for name in OF_NEIGHBOURS if name + suffix not in stored]
+    return stored.with_columns(pl.lit(None, PERCENTILES[n]).alias(n + suffix) for n in absent)
 
 
 def run_id(inputs: str) -> str:

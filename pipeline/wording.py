@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
+from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.graphs import GraphFile
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import Server, listed
@@ -39,6 +40,14 @@ class Metric:
         return f"{self.number(value)}{spread}{unit}"
 
 
+OF_HOSTS = {
+    "packing": Metric("Packing", "%"),
+    "migrations": Metric("Migrations"),
+    "migration_successes": Metric("Overloads shed"),
+    "migration_failures": Metric("Overloads not shed"),
+    "cpu_shed": Metric("Cores shed"),
+    "penalty_time": Metric("Penalty time", "s"),
+}
 METRICS = {
     "reward_ratio": Metric("Reward earned", "%"),
     "deadline_misses": Metric("Ended after the deadline"),
@@ -58,6 +67,11 @@ METRICS = {
     "server_fragmentation": Metric("Servers in use", "%"),
     "link_fragmentation": Metric("Links in use", "%"),
     "energy_kwh": Metric("Energy", "kWh"),
+    "throughput": Metric("Throughput", "an hour"),
+    "mean_affinity": Metric("Mean affinity", "%"),
+    **OF_HOSTS,
+    "steady_p90_total_time": Metric("Steady P90 total time", "s"),
+    **{f"steady_{key}": Metric(f"Steady {m.label.lower()}", m.unit) for key, m in OF_HOSTS.items()},
     "engine_seconds": Metric("Engine time", "s"),
 }
 
@@ -89,15 +103,28 @@ def describe_datacenter(site: DatacenterSettings) -> str:
     return f"{SHAPES[site.topology]} of {counted(site.servers, 'server')} ({size}), {speeds} links"
 
 
+def describe_neighbours(scenario: Scenario) -> dict[str, str]:
+    if crowd := scenario.interference:
+        return {"Speeds": crowd.matrix if isinstance(crowd.matrix, str) else "given in place"}
+    if not (cloud := scenario.virtualization):
+        return {}
+    sized = f", on hosts enough for {cloud.use:.0%} use" if cloud.use else ""
+    layout = f"{cloud.tenants:,} at ratio {cloud.ratio:g}, {cloud.start}{sized}"
+    return {"Tenants": layout, "Migration": cloud.migration}
+
+
 def describe(scenario: Scenario) -> dict[str, str]:
     workload, source = scenario.workload, f"generated, seed {scenario.seed}"
     if isinstance(workload, Traced):
         source = workload.trace
     elif isinstance(workload, SwimJobs):
         source += f", from {workload.trace}"
+    elif isinstance(workload, Fitted):
+        source = f"{workload.generator}, seed {scenario.seed}"
     chosen = scenario.scheduler.model_dump()
     return {
         "Data centre": describe_datacenter(scenario.datacenter),
         "Workload": source,
         "Scheduler": ", ".join(f"{chosen[key]} {key}" for key in POLICIES if key in chosen),
+        **describe_neighbours(scenario),
     }

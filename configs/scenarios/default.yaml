@@ -24,10 +24,14 @@ workload:                   # or trace: PATH, with the keys that shape a trace
   bandwidth: {choice: [0Mbps, 0.16Mbps, 0.71Mbps, 2.95Mbps, 4.08Mbps, 5.09Mbps]}
   deadline_factor: null     # or, say, [1, 1.1]
   runtime_factor: null      # or, say, [0.7, 1]
+  classes: null             # under interference, say, [resnet18, lm]
 scheduler:
   placement: ahp            # ahp | ahp_published | topsis | best_fit | worst_fit | first_fit
+                            # | affinity | round_robin | random
   weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
   dispatch: greedy          # immediate | greedy | strict | easy | reserve
   routing: widest           # widest | shortest
   groups: none              # none | mcl
+interference: null          # or {matrix: gavel_v100}; see docs/interference.md
+virtualization: null        # or {tenants: 5, ratio: 3, migration: pod}; see docs/migrations.md

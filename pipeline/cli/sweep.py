@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MOST_ROWS = 60
+OF_NEIGHBOURS = ("throughput", "mean_affinity", "packing", "migrations")
 HEADLINE = ("acceptance_ratio", "utility", "link_utility", "mean_delay", "server_fragmentation")
 
 
@@ -97,6 +98,8 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     shown = [
         m for m in ("reward_ratio", *HEADLINE, "energy_kwh") if (summary[f"{m}_mean"] != 0).any()
     ]
+    if slowed := [m for m in OF_NEIGHBOURS if (summary[f"{m}_mean"] != 0).any()]:
+        shown = ["acceptance_ratio", "p90_total_time", *slowed]
     table = Table("Configuration", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in shown:
         table.add_column(METRICS[name].label, justify="right")

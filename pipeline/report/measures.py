@@ -8,13 +8,16 @@ METRICS = {name: Metric(f"Requests {name}".removesuffix(" requests")) for name i
 METRICS |= SHOWN_BY_RUN
 HIGHER_IS_BETTER = {
     *("requests", "accepted", "acceptance_ratio", "utility", "link_utility"),
-    *("cpu_footprint", "ram_footprint", "reward_ratio"),
+    *("cpu_footprint", "ram_footprint", "reward_ratio", "throughput", "mean_affinity"),
+    *("packing", "steady_packing", "migration_successes", "steady_migration_successes"),
 }
 NOUNS = {
     **{name: f"number of {METRICS[name].label.lower()}" for name in COUNTS},
     "acceptance_ratio": "acceptance",
     "reward_ratio": "share of reward earned",
     "deadline_misses": "number of missed deadlines",
+    "migrations": "number of migrations",
+    "steady_p90_total_time": "90th percentile total time in the steady state",
     "cpu_footprint": "share of CPU granted",
     "ram_footprint": "share of memory granted",
     "bandwidth_footprint": "share of bandwidth granted",

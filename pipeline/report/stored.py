@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from gpuacs.errors import InputError
+from gpuacs.results.distributions import OF_NEIGHBOURS
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import OF_MODELS
 from gpuacs.results.result import run_folder
@@ -33,12 +34,16 @@ SHARES = ("cpu_footprint", "ram_footprint", "bandwidth_footprint")
 IN_USE = ("server_fragmentation", "link_fragmentation")
 RUN_TABLES: dict[str, dict[str, Any]] = {
     "requests": dict.fromkeys(("request", "status", "reason"), pl.String)
-    | floats("submit", "start", "finish", "rejected_at", "deadline"),
+    | floats("submit", "start", "finish", "rejected_at", "deadline", "runtime", "walltime"),
     "containers": {"request": pl.String, "server": pl.Int64, "cpu": pl.Float64},
     "links": {"request": pl.String, "bandwidth_mbps": pl.Float64, "path": pl.List(pl.Int64)},
     "servers": floats("cpu"),
     "network": {"source": pl.Int64, "target": pl.Int64, "bandwidth_mbps": pl.Float64},
     "timeline": floats("time", "queued", "running", *SHARES, *IN_USE),
+}
+VIRTUAL_TABLES = {
+    "timeline": RUN_TABLES["timeline"] | floats("packing"),
+    "migrations": {"kind": pl.String} | floats("time", "pause"),
 }
 
 
@@ -60,6 +65,7 @@ class StoredRun:
     servers: pl.DataFrame
     network: pl.DataFrame
     timeline: pl.DataFrame
+    migrations: pl.DataFrame | None = None
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -134,8 +140,9 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
-    distributions = read_table(path / "distributions.parquet", named | records.PERCENTILES)
-    return StoredSweep(manifest, runs, distributions)
+    always = {name: kind for name, kind in records.PERCENTILES.items() if name not in OF_NEIGHBOURS}
+    distributions = read_table(path / "distributions.parquet", named | always, others=True)
+    return StoredSweep(manifest, runs, records.with_later_percentiles(distributions))
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
@@ -146,7 +153,8 @@ def read_run(folder: ResultFolder) -> StoredRun:
     summary |= validated(dict[str, int | float | None], metrics, path / folder.manifest)
     scenario = Document.read(path / "scenario.yaml", MAX_BYTES)
     settings = validated(dict[str, Any], scenario.load(), scenario.path)
-    tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in RUN_TABLES.items()}
+    wanted = RUN_TABLES if summary["migrations"] is None else RUN_TABLES | VIRTUAL_TABLES
+    tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in wanted.items()}
     if len(tables["requests"]) != summary["requests"]:
         raise damaged(path / "requests.parquet", f"its rows are not {folder.manifest}'s requests")
     return StoredRun(path.resolve().name, summary, settings, **tables)

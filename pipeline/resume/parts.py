@@ -14,7 +14,7 @@ from polars.exceptions import PanicException, PolarsError
 from gpuacs.errors import InputError
 from gpuacs.results.folder import flush
 from pipeline import store
-from pipeline.records import AS_KEPT, KEPT, with_later_metrics
+from pipeline.records import AS_KEPT, KEPT, with_later_metrics, with_later_percentiles
 
 log = logging.getLogger("gpuacs")
 
@@ -30,7 +30,8 @@ def read_part(path: Path) -> pl.DataFrame | None:
     try:
         version = int(pl.read_parquet_metadata(content)["format_version"])
         if version <= store.FORMAT_VERSION:
-            return with_later_metrics(pl.read_parquet(content)).select(*KEPT).cast(KEPT)
+            rows = with_later_percentiles(pl.read_parquet(content), "_percentiles")
+            return with_later_metrics(rows).select(*KEPT).cast(KEPT)
     except (*UNREADABLE, OSError):
         log.warning("%s is damaged, so it is set aside and its runs are done again.", path)
         path.rename(path.with_suffix(".damaged"))
@@ -50,6 +51,7 @@ def from_tables(folder: Path) -> pl.DataFrame | None:
             )
             for name in ("runs", "distributions")
         )
+        distributions = with_later_percentiles(distributions)
         percentiles = distributions.rename(AS_KEPT).select("run_id", *AS_KEPT.values())
         rows = runs.filter(status="ok").join(percentiles, "run_id", maintain_order="left")
         unknown = {name: None for name in ("device", "time_limit") if name not in rows}

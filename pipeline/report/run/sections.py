@@ -3,7 +3,7 @@
 from pipeline.labels import brief, flattened
 from pipeline.report.measures import METRICS, amount
 from pipeline.report.page import Cell, Report, Section, Table, name
-from pipeline.report.run import gantt, load, plots
+from pipeline.report.run import gantt, load, neighbours, plots
 from pipeline.report.stored import StoredRun
 from pipeline.wording import counted
 
@@ -63,8 +63,9 @@ def figures(run: StoredRun) -> Table:
 
 
 def run_report(run: StoredRun) -> Report:
-    drawn = [*plots.over_time(run), *gantt.charts(run.requests)]
-    if (edges := load.time_bins(run)) is not None:
+    drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
+    drawn += [*plots.over_time(run), *gantt.charts(run.requests)]
+    if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put
         drawn += [*plots.servers(run, edges), *plots.links(run, edges)]
     settings = flattened(run.settings)
     rows = [[name(key), name(brief(value, 200))] for key, value in settings.items()]

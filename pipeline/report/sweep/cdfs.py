@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.language import Float64s
-from gpuacs.results.distributions import QUANTITIES
+from gpuacs.results.distributions import SHARES
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, MOST_SERIES, spread
 from pipeline.report.measures import titled
@@ -14,6 +14,7 @@ from pipeline.report.page import Plot
 from pipeline.report.sweep.ranking import Comparison, Entry, Group
 
 MOST_GROUPS = 3
+QUANTITIES = ("delay", *SHARES)
 LEVELS = np.linspace(0, 1, 201)
 
 

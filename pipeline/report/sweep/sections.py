@@ -3,7 +3,7 @@
 from pipeline.report.measures import noun, sign
 from pipeline.report.page import Report, Section
 from pipeline.report.stored import StoredSweep
-from pipeline.report.sweep import bars, cdfs, curves, tables
+from pipeline.report.sweep import bars, cdfs, curves, neighbours, tables
 from pipeline.report.sweep.answer import answer
 from pipeline.report.sweep.ranking import Comparison, compare
 from pipeline.wording import counted
@@ -70,6 +70,7 @@ def sweep_report(sweep: StoredSweep) -> Report:
         *curves.lines(comparison),
         *bars.overview(comparison),
         *bars.trade_off(comparison),
+        *neighbours.plots(comparison, sweep.distributions),
         *cdfs.cdfs(comparison, sweep.distributions),
     ]
     sections.append(Section("Plots", plots=plots))

@@ -16,12 +16,16 @@ OPEN_ROWS = 25  # of one table; more are folded away
 TOP_ROWS = 10  # shown of a longer one
 OPEN_GROUPS = 6
 MOST_ROWS = 2000  # in all
+OF_NEIGHBOURS = ("mean_affinity", "steady_packing", "migrations", "throughput")
 TELLING = ("reward_ratio", "mean_delay", "link_utility", "energy_kwh")
 
 
 def shown_metrics(comparison: Comparison) -> list[str]:
     """The ranked one, then acceptance and utility, then others that tell something."""
     others = [m for m in TELLING if comparison.varies(m)]
+    if slowed := [m for m in OF_NEIGHBOURS if comparison.varies(m)]:
+        varying = [m for m in ("acceptance_ratio", "utility") if comparison.varies(m)]
+        return list(dict.fromkeys([comparison.metric, *varying, *slowed, *others]))[:4]
     return list(dict.fromkeys([comparison.metric, "acceptance_ratio", "utility", *others]))[:4]
 
 

@@ -1,0 +1,84 @@
+"""Neighbours from the command line: runs, checks, reports, the studies and the manual."""
+
+import json
+
+import polars as pl
+import pytest
+
+from gpuacs import InputError, simulate
+from gpuacs.audit.checks import audit
+from gpuacs.scenario.layers import layer_of_options
+from gpuacs.text import yaml12
+from pipeline.conditions import conditions
+from pipeline.study import read_study
+from tests.neighbours.cases import SMALL_CLOUD, audited
+from tests.test_manual import example
+
+CROWD = {"datacenter.k": 4, "workload.requests": 50, "interference": {}}
+
+
+def test_a_run_is_checked_reported_and_repeated(cli, tmp_path):
+    (tmp_path / "cloud.json").write_text(json.dumps(SMALL_CLOUD))
+    assert "Overloads shed" in cli("run", "cloud.json", "--out", "out").stdout
+    assert "every request ends just when it has done its work" in cli("check", "out").stdout
+    cli("report", "out")
+    page = (tmp_path / "out/report.html").read_text()
+    assert 'id="total-time"' in page and 'id="migrations"' in page
+    again = simulate(tmp_path / "out/scenario.yaml").migrations
+    assert again.height and again.equals(pl.read_parquet(tmp_path / "out/migrations.parquet"))
+    refusal = cli("run", "cloud.json", "--backend", "gpu", status=2)
+    assert "compiled only for the CPU" in " ".join(refusal.stderr.split())
+
+
+def test_a_result_removes_the_tables_of_an_earlier_one_but_not_a_users(tmp_path):
+    simulate(SMALL_CLOUD).save(tmp_path)
+    simulate(CROWD).save(tmp_path)
+    assert not (tmp_path / "nodes.parquet").exists()
+    (tmp_path / "nodes.parquet").write_text("mine")
+    simulate(CROWD | {"interference": None}).save(tmp_path)
+    assert not (tmp_path / "interference.parquet").exists()
+    with pytest.raises(InputError, match=r"nodes\.parquet: would be overwritten"):
+        simulate(SMALL_CLOUD).save(tmp_path)
+    assert (tmp_path / "nodes.parquet").read_text() == "mine"
+    assert audit(tmp_path).violations == 0
+
+
+def test_the_study_of_migrations_is_swept_and_drawn(cli, tmp_path):
+    narrowed = "workload.generator=azure_synthetic", "virtualization.ratio=5", "repetitions=2"
+    cli("sweep", "migrations", "--workers", 1, *(f"--set={option}" for option in narrowed))
+    runs = pl.read_parquet(tmp_path / "results/migrations/runs.parquet")
+    assert runs.height == 12
+    assert ((runs["migrations"] > 0) == (runs["virtualization.migration"] != "none")).all()
+    page = (tmp_path / "results/migrations/report.html").read_text()
+    assert page.count('<figure id="total-time-') == 2
+
+
+def test_studies_compare_only_policies():
+    for name, count, each in (("migrations", 18, 3), ("affinity", 4, 5)):
+        found = conditions(read_study(name, []))
+        assert [len(condition.configurations) for condition in found] == [each] * count
+
+
+def test_affinity_gets_the_most_done_at_a_middling_load():
+    study = read_study("affinity", layer_of_options(["workload.requests=1000"]))
+    summaries = [simulate(each.scenario).summary for each in study.configurations]
+    for metric in ("throughput", "mean_affinity"):
+        assert summaries[0][metric] > max(summary[metric] for summary in summaries[1:])
+
+
+@pytest.mark.parametrize(("name", "count"), [("migrations", 18), ("affinity", 5)])
+def test_the_studies_run_on_a_trace(data, name, count):
+    options = [f"workload.trace={data}/opendc/bitbrains-small", "workload.copies=25"]
+    configurations = read_study(name, layer_of_options(options)).configurations
+    assert len(configurations) == count
+    summary = audited(configurations[-1].scenario).summary
+    assert summary["accepted"] == 1250
+    assert summary["migrations"] or summary["mean_affinity"] < 1
+
+
+def test_the_examples_of_the_manual(tmp_path):
+    crowd, cloud = (yaml12.load(example(p, "yaml")) for p in ("interference.md", "migrations.md"))
+    (tmp_path / "speeds.csv").write_text(example("interference.md", "csv"))
+    from_table = crowd | {"interference": {"matrix": tmp_path / "speeds.csv"}}
+    assert simulate(from_table).summary["input_hash"] == audited(crowd).summary["input_hash"]
+    assert audited(cloud).summary["migrations"] > 0
