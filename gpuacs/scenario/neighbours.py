@@ -18,7 +18,8 @@ from gpuacs.scenario.traces import Seconds
 from gpuacs.text.document import as_name
 from gpuacs.text.units import CPU, MAX_GPUS, MEMORY, TIME
 from gpuacs.workload.generator import link_count
-from gpuacs.workload.matrix import BUILT_IN, Matrix, speed_of
+from gpuacs.workload.matrix import BUILT_IN, Matrix
+from gpuacs.workload.speeds import speed_of
 
 DISPATCHES = ("immediate", "greedy", "strict")
 MAX_COUNT = 2**19  # of tenants, or of a tenant's nodes

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuacs.errors import quoted, suggestion
-from gpuacs.text.units import plain_number
 
 MAX_CLASSES = 1024
-SLOWEST = 0.001  # so that the costs of any number of neighbours add up within 64 bits
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,6 @@ class Matrix:
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.classes, self.speeds]).encode()).hexdigest()
-
-
-def speed_of(value: object) -> float:
-    try:
-        speed = float(plain_number(value, 0, 1))
-    except ValueError:
-        speed = None
-    if speed is None or 0 < speed < SLOWEST:
-        raise ValueError(
-            f"{quoted(value)} is not a speed. Give a share of the speed alone, from {SLOWEST} "
-            "to 1, or 0 for a pair that cannot share a server."
-        )
-    return speed + 0.0  # not -0.0
 
 
 # Measured on a V100 by Narayanan et al., "Heterogeneity-Aware Cluster Scheduling Policies for Deep

@@ -20,7 +20,8 @@ from gpuacs.text.source import Source
 from gpuacs.text.table import table_text
 from gpuacs.text.tally import Tally
 from gpuacs.text.units import plain_number
-from gpuacs.workload.matrix import MAX_CLASSES, SLOWEST, Matrix, speed_of
+from gpuacs.workload.matrix import MAX_CLASSES, Matrix
+from gpuacs.workload.speeds import SLOWEST, speed_of
 
 MAX_BYTES = 32 * MIB
 DEFAULT_GPU = "v100"
