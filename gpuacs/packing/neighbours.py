@@ -73,6 +73,7 @@ def new_pace(first_part: Int32s) -> Pace:
         left=int64s(requests),
         since=int64s(requests),
         finish=int64s(requests),
+        bound=int64s(requests),
         finishes=state.none_running(requests),
         place=int32s(requests),
         stale=no_marks(requests),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuacs.engine import heap, timeline
+from gpuacs.engine import timeline
 from gpuacs.engine.codes import NEVER, NONE, Stop
 from gpuacs.engine.events import expire, next_arrival
 from gpuacs.engine.language import compiled
@@ -24,18 +24,18 @@ def move_time(world: World, until: int) -> None:
 
 @compiled
 def next_instant(world: World) -> None:
-    core, finishes = world.core, world.pace.finishes
+    core = world.core
     others = min(expire(core), next_arrival(core))
-    if min(others, heap.earliest(finishes)) > core.now:
+    if min(others, pace.earliest(world.pace)) > core.now:
         interference.settle(world)
         sharing.settle(world)
         pace.settle(world.pace, core.now)
-        time = min(others, heap.earliest(finishes))
+        time = min(others, pace.earliest(world.pace))
         if time == NEVER or time == pace.END_OF_TIME:
             core.done = Stop.FINISHED if time == NEVER else Stop.BOOKED_TOO_FAR
             return
         move_time(world, time)
-    while heap.earliest(finishes) == core.now:
+    while pace.earliest(world.pace) == core.now:
         dispatch.finish(world, pace.pop(world.pace))
     while next_arrival(core) == core.now:
         arrive(core, core.arrived)

@@ -6,6 +6,7 @@ only when that speed changes or it is paused: work done rounds down, and a finis
 
 from dataclasses import dataclass
 
+from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Int32s, Int64s, compiled
 from gpuacs.engine.world import Running
 from gpuacs.models.neighbours.lists import Marks, mark, take
@@ -24,7 +25,8 @@ class Pace:
     left: Int64s  # its work at `since`
     since: Int64s  # later than now while it is paused
     finish: Int64s
-    finishes: Running  # a heap
+    bound: Int64s  # its time in the heap, which follows its finish at once only to an earlier time
+    finishes: Running
     place: Int32s  # of each running request, in the heap
     stale: Marks  # the requests of which a part has changed speed
 
@@ -62,13 +64,23 @@ def sift(pace: Pace, hole: int, time: int, request: int) -> None:
         heap.time[hole], heap.request[hole] = heap.time[other], heap.request[other]
         pace.place[heap.request[hole]], hole = hole, other
     heap.time[hole], heap.request[hole], pace.place[request] = time, request, hole
+    pace.bound[request] = time
 
 
 @compiled
 def plan(pace: Pace, request: int) -> None:
     finish = end_of(int(pace.since[request]), int(pace.left[request]), int(pace.speed[request]))
     pace.finish[request] = finish
-    sift(pace, int(pace.place[request]), finish, request)
+    if finish < pace.bound[request]:
+        sift(pace, int(pace.place[request]), finish, request)
+
+
+@compiled
+def earliest(pace: Pace) -> int:
+    heap = pace.finishes
+    while heap.count > 0 and heap.time[0] < pace.finish[heap.request[0]]:
+        sift(pace, 0, int(pace.finish[heap.request[0]]), int(heap.request[0]))
+    return int(heap.time[0]) if heap.count > 0 else NEVER
 
 
 @compiled
@@ -81,7 +93,7 @@ def book(pace: Pace, request: int, now: int) -> None:
 @compiled
 def begin(pace: Pace, request: int, work: int, now: int) -> None:
     pace.speed[request], pace.left[request], pace.since[request] = FULL, work, now
-    pace.place[request] = pace.finishes.count
+    pace.place[request], pace.bound[request] = pace.finishes.count, NEVER
     pace.finishes.count += 1
     plan(pace, request)
 
