@@ -7,17 +7,19 @@ from gpuacs.errors import InputError
 from gpuacs.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from gpuacs.policies.signatures import placement
     from gpuacs.results.result import Result
     from gpuacs.scenario.model import Scenario
     from gpuacs.simulation import simulate, simulate_many
 
-__all__ = ["InputError", "Result", "Scenario", "simulate", "simulate_many"]
+__all__ = ["InputError", "Result", "Scenario", "placement", "simulate", "simulate_many"]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the engine loads where pydantic and Polars are missing."""
     if name in __all__:
-        return getattr(import_module("gpuacs.simulation"), name)
+        module = "policies.signatures" if name == "placement" else "simulation"
+        return getattr(import_module(f"gpuacs.{module}"), name)
     raise AttributeError(f"module 'gpuacs' has no attribute {name!r}")
 
 

@@ -35,6 +35,11 @@ def complete(
         for run in pending:
             if run.world.done == Stop.BOOKED_TOO_FAR:
                 raise InputError(run.too_long())
+            if run.world.done == Stop.SCORE_IS_NAN:
+                raise InputError(
+                    f"scheduler.placement: {run.scenario.scheduler.placement} gave NaN, as 0 / 0 "
+                    "does. Every server with room needs a score; -math.inf passes one over."
+                )
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
             run.enlarge()

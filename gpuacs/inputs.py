@@ -20,6 +20,7 @@ from gpuacs.datacenter.reach import check_connected
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
 from gpuacs.neighbourhood import check_classes, leases_for
+from gpuacs.own_policies import OwnPolicies
 from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
@@ -73,6 +74,7 @@ class Inputs:
     sites: dict[tuple[str, str | None], SiteFile] = field(default_factory=dict)  # path and format
     swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)  # and decimal mark
     matrices: dict[Interference, Matrix] = field(default_factory=dict)
+    policies: OwnPolicies = field(default_factory=OwnPolicies)
 
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
@@ -96,6 +98,7 @@ class Inputs:
         for workload, site, waits in uses:
             assumed[workload.reading()] += inputs.notes_on(workload, site, waits)
         inputs.add_neighbours(scenarios)
+        inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))
         every: list[tuple[object, Trace | SwimTrace]] = [
             *inputs.traces.items(),
             *inputs.swims.items(),
@@ -203,6 +206,8 @@ class Inputs:
             yield "no server has a GPU, so the requests that need one are too large"
         if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
             yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
+        if trace.format.name == "kubernetes" and settings.copies > 1 and settings.grow:
+            yield "copies take up to their limits: to book only requests, set workload.grow=false"
         has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # and not VMs or pods
         if settings.split or (has_jobs and not isinstance(site, Pool)):
             _, pods = wide_jobs(workload, self.servers(site))
@@ -275,6 +280,7 @@ class Inputs:
             settings["workload"]["trace"] = self.swim(scenario.workload).digest
         if scenario.interference:
             settings["interference"] = self.matrix(scenario.interference).digest
+        settings["scheduler"] = self.policies.hashed(scenario.scheduler, settings["scheduler"])
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     @property

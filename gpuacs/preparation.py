@@ -83,9 +83,8 @@ class Preparer:
         elif scenario.virtualization:
             leases = leases_for(scenario.virtualization, packed.datacenter, workload)
             kind, packed = VirtualRun, PackedDatacenter(leases.hosts)
-        plan = neighbours.Plan(
-            packed, workload, demand, scheduler.build(), scenario.seed, matrix, leases
-        )
+        built = self.inputs.policies.scheduler(scheduler)
+        plan = neighbours.Plan(packed, workload, demand, built, scenario.seed, matrix, leases)
         world = neighbours.new_world(plan)
         return kind(scenario, packed, workload, world, self.inputs.hash_of(scenario), plan)
 
@@ -96,7 +95,8 @@ class Preparer:
             return self.neighbours_run(scenario, scenario.scheduler)
         workload, demand = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, scenario.scheduler.groups)
-        policy = pack_policy(packed.datacenter, workload, demand, scenario.scheduler.build())
+        scheduler = self.inputs.policies.scheduler(scenario.scheduler)
+        policy = pack_policy(packed.datacenter, workload, demand, scheduler)
         world = new_world(packed, demand, policy)
         return Run(scenario, packed, workload, world, self.inputs.hash_of(scenario))
 
@@ -106,7 +106,10 @@ class Preparer:
         for each in scenarios:
             if model_of(each) or not isinstance(scheduler := each.scheduler, SchedulerSettings):
                 continue
-            codes = Placement[scheduler.placement.upper()], Dispatch[scheduler.dispatch.upper()]
+            codes = (
+                Placement[scheduler.placement_kind.upper()],
+                Dispatch[scheduler.dispatch.upper()],
+            )
             wanted[each.datacenter].add((scheduler.groups == "mcl", *codes))
         if not wanted:
             return None

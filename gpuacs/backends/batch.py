@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gpuacs.backends.layout import Slot, read_scalars, slots, word_of, write_table
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
+from gpuacs.packing.plugin import Plugin
 
 Bytes = NDArray[np.uint8]
 ALIGNMENT = 128  # a GPU's cache line
@@ -70,6 +71,7 @@ class Arena:
 class Batch:
     tables: Int64s  # a row for each run; an array's word is its offset within its region
     regions: list[Bytes]
+    plugin: Plugin | None = None  # a kernel has room for one
 
     @classmethod
     def pack(cls, worlds: Sequence[World]) -> "Batch":
@@ -80,7 +82,8 @@ class Batch:
         ]
         *stored, scratch = arenas
         regions = [*(arena.content() for arena in stored), np.zeros(scratch.size, np.uint8)]
-        return cls(np.stack(tables), regions)
+        (plugin,) = {world.policy.plugin for world in worlds} - {None} or {None}
+        return cls(np.stack(tables), regions, plugin)
 
     def column(self, *path: str) -> Int64s:
         """One scalar of every run."""
@@ -102,7 +105,7 @@ class Batch:
         """A batch with so many copies of these runs, which share the read-only part."""
         shared, *own = self.regions
         regions = [shared, *(np.tile(region, copies) for region in own)]
-        return Batch(self.repeated_tables(copies), regions)
+        return Batch(self.repeated_tables(copies), regions, self.plugin)
 
     def unpack(self, worlds: Sequence[World], regions: Iterable[Region] = STATE) -> None:
         """Bring the worlds that were packed up to date, in their scalars and in these regions."""

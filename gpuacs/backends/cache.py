@@ -14,6 +14,7 @@ log = logging.getLogger("gpuacs")
 
 PACKAGE = Path(__file__).parent.parent
 CHECKSUM_BYTES = 32
+ONCE = "This happens once, and takes up to a minute."
 
 
 def cache_folder() -> Path:
@@ -62,23 +63,27 @@ def compiled_code(
     if code := next(filter(None, map(read_intact, paths)), None):
         return code
     path, parts = paths[0], " and ".join(str(feature.name).lower() for feature in features)
-    log.info(
-        "Compiling the engine%s for this %s. This happens once, and takes up to a minute.",
-        f" with {parts}" if parts else "",
-        target,
-    )
+    log.info("Compiling the engine%s for this %s. %s", parts and f" with {parts}", target, ONCE)
+    return kept(path, build())
+
+
+def compiled_part(kind: str, inputs: str, notice: str, build: Callable[[], bytes]) -> bytes:
+    key = hashlib.sha256(inputs.encode()).hexdigest()[:32]
+    if code := read_intact(path := cache_folder() / f"{kind}-{key}.bin"):
+        return code
+    log.info("%s", notice)
     return kept(path, build())
 
 
 def compiled_model(model: str, fingerprint: str, build: Callable[[], bytes]) -> bytes:
     """A further model's code for the CPU, built only if it is not intact on disk."""
-    key = hashlib.sha256(f"{source_digest(model=model)} {fingerprint}".encode()).hexdigest()[:32]
-    if code := read_intact(path := cache_folder() / f"{model}-{key}.bin"):
-        return code
-    log.info(
-        "Compiling the %s model for this CPU. This happens once, and takes up to a minute.", model
-    )
-    return kept(path, build())
+    notice = f"Compiling the {model} model for this CPU. {ONCE}"
+    return compiled_part(model, f"{source_digest(model=model)} {fingerprint}", notice, build)
+
+
+def compiled_plugin(name: str, fingerprint: str, build: Callable[[], bytes]) -> bytes:
+    notice = f"Compiling the placement {name} for this CPU. This takes a few seconds, once."
+    return compiled_part("placement", f"{source_digest()} {fingerprint}", notice, build)
 
 
 def kept(path: Path, code: bytes) -> bytes:

@@ -23,6 +23,7 @@ from gpuacs.backends.layout import slots
 from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
+from gpuacs.packing.plugin import Plugin
 from gpuacs.packing.samples import BATCHES, sample_worlds
 
 
@@ -45,6 +46,7 @@ class Trial:
             np.savez_compressed(
                 file,
                 engine=source_digest(),
+                has_locality=self.before.plugin == Plugin(),
                 tables=[batch.tables for batch in both],
                 shared=self.before.regions[Region.SHARED],
                 measured=[batch.regions[Region.MEASURED] for batch in both],
@@ -58,8 +60,9 @@ class Trial:
             with np.load(path) as saved:
                 engine, shared, scratch = str(saved["engine"]), saved["shared"], saved["scratch"]
                 parts = zip(saved["tables"], saved["measured"], saved["detail"], strict=True)
+                plugin = Plugin() if saved["has_locality"] else None
                 before, after = (
-                    Batch(tables, [shared, *state, scratch]) for tables, *state in parts
+                    Batch(tables, [shared, *state, scratch], plugin) for tables, *state in parts
                 )
         except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
             raise InputError(f"{path}: cannot be read as a saved batch: {error}") from None

@@ -8,12 +8,13 @@ from typing import Any
 
 from gpuacs.backends import layout, machine
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.cache import compiled_code, compiled_model
+from gpuacs.backends.cache import compiled_code, compiled_model, compiled_plugin
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
 from gpuacs.engine import loop
 from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.world import World
 from gpuacs.packing.memory import aligned
+from gpuacs.packing.plugin import Plugin
 
 
 def jit_is_off() -> bool:
@@ -42,6 +43,20 @@ def native_model(model: str) -> machine.NativeEngine:
     return machine.NativeEngine(compiled_model(model, machine.fingerprint(), build))
 
 
+@cache
+def native_plugin(plugin: Plugin) -> machine.NativeEngine:
+    def build() -> bytes:
+        return bytes(import_module("gpuacs.backends.plugin_compiler").object_code(plugin))
+
+    fingerprint = f"{machine.fingerprint()} {plugin.digest}"
+    return machine.NativeEngine(compiled_plugin(plugin.name, fingerprint, build))
+
+
+def prepare_plugin(plugin: Plugin | None) -> int:
+    """Compile or load it, and return its address. A user's faulty function raises InputError."""
+    return native_plugin(plugin).address if plugin and not jit_is_off() else 0
+
+
 def prepare(features: Feature | None = CORE, *models: str) -> None:
     """Compile or load the engine and these models now, not in the first run. None: no engine."""
     if jit_is_off():
@@ -56,6 +71,9 @@ def prepare_for(worlds: Sequence[Any]) -> None:
     """A world is the core's, or else that of the model that it names."""
     features = [world.features for world in worlds if not world.model]
     prepare(union(features) if features else None, *{w.model for w in worlds if w.model})
+    for core in (getattr(world, "core", world) for world in worlds):
+        if isinstance(core, World):
+            core.scratch.plugin = prepare_plugin(core.policy.plugin)
 
 
 def run_one(world: Any, time_limit: float | None, watch: Watcher | None) -> float:
@@ -89,6 +107,7 @@ def run(
 def run_batch(batch: Batch) -> float:
     """Run packed bytes in place, addressed as a GPU would, and return the engine seconds."""
     engine = native_engine(union(batch.column("features")))
+    batch.column("scratch", "plugin")[:] = prepare_plugin(batch.plugin)
     batch.regions = [aligned(region) for region in batch.regions]
     bases = batch.bases(region.ctypes.data for region in batch.regions)
     tables = batch.tables + bases

@@ -1,5 +1,6 @@
 """Compiling the engine to an object file for this processor."""
 
+from functools import partial
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -13,6 +14,7 @@ from gpuacs.backends import translate
 from gpuacs.backends.machine import ENTRY, target_machine
 from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
+from gpuacs.packing.plugin import Plugin
 
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -27,19 +29,36 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.int64), lower
 
 
+def plugged_in(_: Any, *given: Any) -> Any:
+    """A call to the address in `world.scratch.plugin`, by Numba's convention."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        world, convention = kinds[0], context.call_conv
+        values = cgutils.unpack_tuple(builder, arguments[0])
+        values = [context.cast(builder, *each) for each in zip(values, given, kinds, strict=True)]
+        scratch = translate.load_field(context, builder, world, values[0], "scratch")
+        address = translate.load_field(context, builder, world.field("scratch"), scratch, "plugin")
+        kind = convention.get_function_type(types.int64, kinds)
+        callee = builder.inttoptr(address, kind.as_pointer())
+        return convention.call_function(builder, callee, types.int64, kinds, values)[1]
+
+    kinds = translate.argument_types(Plugin().choose)
+    return types.int64(types.StarArgTuple.from_types(given)), lower
+
+
 translate.teach_records(extending, templates, templates.builtin_registry, imputils.builtin_registry)
 
 
 def translator(features: Feature) -> translate.Translator:
-    jit = numba.njit(
-        _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    jit = partial(numba.njit, _nrt=False, error_model="numpy", **options)
     one_thread = {
         language.thread_index: translate.constant(extending.intrinsic, 0),
         language.thread_count: translate.constant(extending.intrinsic, 1),
         language.barrier: translate.constant(extending.intrinsic, 0),
         language.sum_of_threads: jit(language.sum_of_threads),
         language.max_of_threads: jit(language.max_of_threads),
+        language.plugged_in: extending.intrinsic(plugged_in),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }
@@ -48,12 +67,11 @@ def translator(features: Feature) -> translate.Translator:
     )
 
 
-def engine_module(features: Feature, entry: Any = loop.advance) -> Any:
-    """The optimised LLVM module, whose one public function is ENTRY."""
-    advance, arguments = translator(features)(entry), translate.argument_types(entry)
-    advance.compile(arguments)
-    module = llvm.parse_assembly(advance.inspect_llvm(arguments))
-    module.get_function(advance.overloads[arguments].fndesc.llvm_func_name).name = ENTRY
+def optimised(entry: Any, arguments: tuple[Any, ...]) -> Any:
+    """The LLVM module of a translated function, which is its one public function: ENTRY."""
+    entry.compile(arguments)
+    module = llvm.parse_assembly(entry.inspect_llvm(arguments))
+    module.get_function(entry.overloads[arguments].fndesc.llvm_func_name).name = ENTRY
     for function in module.functions:
         if not function.is_declaration and function.name != ENTRY:
             function.linkage = "internal"
@@ -63,4 +81,5 @@ def engine_module(features: Feature, entry: Any = loop.advance) -> Any:
 
 
 def object_code(features: Feature, entry: Any = loop.advance) -> bytes:
-    return bytes(target_machine().emit_object(engine_module(features, entry)))
+    module = optimised(translator(features)(entry), translate.argument_types(entry))
+    return bytes(target_machine().emit_object(module))

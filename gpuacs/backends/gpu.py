@@ -17,6 +17,7 @@ from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.world import World
+from gpuacs.packing.plugin import Plugin
 
 NARROW, WIDE = BLOCKS = WARP, 8 * WARP  # the threads of a run; each number has its own kernel
 NARROW_SERVERS = 512
@@ -45,19 +46,20 @@ def cupy_module() -> Any:
 
 
 @cache
-def loaded_kernel(features: Feature, threads: int) -> Any:
+def loaded_kernel(features: Feature, threads: int, plugin: Plugin | None) -> Any:
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
 
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.gpu_compiler")
-        return bytes(compiler.assemble(compiler.ptx(capability, features, threads), capability)[0])
+        text = compiler.ptx(capability, features, threads, plugin)
+        return bytes(compiler.assemble(text, capability)[0])
 
     try:
         versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "engine.cubin")
-            fingerprint = f"{capability} {threads} {versions}"
+            fingerprint = f"{capability} {threads} {versions} {plugin and plugin.digest}"
             path.write_bytes(compiled_code("GPU", fingerprint, features, build))
             return cupy.RawModule(path=str(path)).get_function(KERNEL)
     except Exception as error:  # compilers and drivers raise many kinds
@@ -67,7 +69,7 @@ def loaded_kernel(features: Feature, threads: int) -> Any:
 
 def prepare(features: Feature = CORE) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel(features & ~Feature.INDEX, NARROW)
+    loaded_kernel(features & ~Feature.INDEX, NARROW, None)
 
 
 def batch_bytes(host_bytes: float) -> int:
@@ -105,7 +107,7 @@ def run_batch(
     Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
     """
     block, cupy = threads or threads_for(batch), cupy_module()
-    kernel = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX, block)
+    kernel = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX, block, batch.plugin)
     *stored, scratch = batch.regions
     regions = [*map(uploaded, stored), cupy.zeros(len(scratch), np.uint8)]
     bases, runs = batch.bases(region.data.ptr for region in regions), len(batch.tables)
@@ -135,14 +137,21 @@ def run(
 ) -> list[float]:
     """Run the worlds in place, all at once. Returns the engine seconds of each.
 
-    A batch that memory cannot hold is halved.
+    A batch that memory cannot hold is halved. Each plugin has a kernel, and so a batch, of its own.
     """
+    plugins = [world.policy.plugin for world in worlds]
+    if len(kinds := dict.fromkeys(plugins)) > 1:
+        seconds = {}
+        for kind in kinds:
+            own = [world for world in worlds if world.policy.plugin == kind]
+            seconds[kind] = iter(run(own, time_limit, watch, fetch))
+        return [next(seconds[plugin]) for plugin in plugins]
 
     def at_once() -> list[float]:
         batch = Batch.pack(worlds)
-        _, seconds = run_batch(batch, time_limit, watch, fetch=fetch)
+        _, spent = run_batch(batch, time_limit, watch, fetch=fetch)
         batch.unpack(worlds, fetch)
-        return seconds
+        return spent
 
     try:
         return at_once()
@@ -150,4 +159,4 @@ def run(
         if len(worlds) == 1:
             raise
     halves = worlds[: len(worlds) // 2], worlds[len(worlds) // 2 :]
-    return [seconds for half in halves for seconds in run(half, time_limit, watch, fetch)]
+    return [spent for half in halves for spent in run(half, time_limit, watch, fetch)]

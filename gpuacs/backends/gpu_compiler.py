@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Iterable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -15,8 +16,10 @@ from gpuacs.backends import translate
 from gpuacs.backends.gpu_inlining import advised
 from gpuacs.backends.layout import KERNEL, WARP, slots
 from gpuacs.engine import language, loop
+from gpuacs.engine.codes import NONE
 from gpuacs.engine.features import Feature
 from gpuacs.engine.world import World
+from gpuacs.packing.plugin import Plugin
 
 # numba-cuda registers np.row_stack as it is imported, and NumPy 2.5 has none.
 with mock.patch.object(np, "row_stack", lambda arrays: np.vstack(arrays), create=True):
@@ -99,7 +102,7 @@ def over_block(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
 
 
 def translator(capability: Capability, features: Feature, threads: int) -> translate.Translator:
-    device = cuda.jit(device=True)
+    device = partial(cuda.jit, device=True)
     warp_sum, warp_max = over_warp(operator.add), over_warp(max)
     if capability >= (8, 0):
         warp_max = extending.intrinsic(redux_max)
@@ -136,9 +139,15 @@ def kernel(advance: Any, threads: int) -> Any:
     return advance_batch
 
 
-def ptx(capability: Capability, features: Feature, threads: int) -> str:
+def ptx(
+    capability: Capability, features: Feature, threads: int, plugin: Plugin | None = None
+) -> str:
     device = SimpleNamespace(compute_capability=capability)
-    advance, compile_ir = translator(capability, features, threads)(loop.advance), nvvm.compile_ir
+    translated = translator(capability, features, threads)
+    translated.versions[language.plugged_in] = (
+        translated.with_plugin(plugin) if plugin else translated.jit(lambda *_: NONE)
+    )
+    advance, compile_ir = translated(loop.advance), nvvm.compile_ir
 
     def compile_exactly(modules: Iterable[str], **options: Any) -> Any:
         # A fused multiply-add rounds once where the CPU rounds twice, which would change scores.

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from gpuacs.engine.language import Int64s
+from gpuacs.engine.language import HOST, Int64s
 from gpuacs.engine.world import World
 
 WARP = 32
@@ -51,6 +51,8 @@ def slots(record: Any = World) -> tuple[Slot, ...]:
     found: list[Slot] = []
     for field in fields(record):
         kind: Any = field.type
+        if field.metadata == HOST:
+            continue
         if hasattr(kind, "__dataclass_fields__"):
             found += [Slot((field.name, *s.path), s.kind, s.constant) for s in slots(kind)]
         else:

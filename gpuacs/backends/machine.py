@@ -40,13 +40,14 @@ def target_machine() -> Any:
 
 
 class NativeEngine:
-    """The compiled `advance`, loaded into this process. Calls release the interpreter's lock."""
+    """The compiled `advance` or a plugin, loaded into this process. Calls release the interpreter's lock."""
 
     def __init__(self, object_code: bytes) -> None:
         self.linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
         self.linker.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         self.linker.finalize_object()
-        self.entry = SIGNATURE(self.linker.get_function_address(ENTRY))
+        self.address = self.linker.get_function_address(ENTRY)
+        self.entry = SIGNATURE(self.address)
 
     def __call__(self, table_address: int, steps: int) -> None:
         result, exception = ctypes.c_void_p(), ctypes.c_void_p()

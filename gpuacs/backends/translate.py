@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from enum import IntEnum
 from functools import cache
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, get_args, get_origin
 
 import numba
@@ -20,6 +20,8 @@ from numba import types
 from gpuacs.backends.layout import element_type, slots
 from gpuacs.engine import language
 from gpuacs.engine.features import Feature
+from gpuacs.packing.plugin import Plugin
+from gpuacs.policies.code import MODULE
 
 WORD = ir.IntType(64)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
@@ -126,6 +128,9 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     def float_of(_: Any, bits: Any) -> Any:
         return types.float32(types.int32), lambda c, b, s, args: b.bitcast(args[0], ir.FloatType())
 
+    def double_bits(_: Any, value: Any) -> Any:
+        return types.int64(types.float64), lambda c, b, s, args: b.bitcast(args[0], WORD)
+
     def lowest_bit(_: Any, word: Any) -> Any:
         return types.int64(types.int64), lambda c, b, s, args: b.cttz(args[0], ir.IntType(1)(0))
 
@@ -135,6 +140,7 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     return {
         language.float_bits: intrinsic(float_bits),
         language.float_of: intrinsic(float_of),
+        language.double_bits: intrinsic(double_bits),
         language.lowest_bit: intrinsic(lowest_bit),
         language.same: intrinsic(same),
     }
@@ -167,7 +173,7 @@ class Translator:
     """Gives the target's version of any engine function, translating what it calls as well."""
 
     def __init__(
-        self, jit: Callable[[Any], Any], primitives: Mapping[object, Any], features: Feature
+        self, jit: Callable[..., Any], primitives: Mapping[object, Any], features: Feature
     ) -> None:
         self.jit = jit
         self.flags = {f"WITH_{feature.name}": feature in features for feature in Feature}
@@ -192,6 +198,24 @@ class Translator:
             if is_compiled(value) and value.__module__ == module.__name__:
                 self.versions[value] = self.compile_once(value, vars(copy))
         vars(copy).update({name: self(value) for name, value in vars(module).items()} | self.flags)
+
+    def with_plugin(self, plugin: Plugin) -> Any:
+        """The target's version of the plugin's `choose`."""
+        if plugin.code:
+            self.versions[language.own_score] = self.users(plugin.score)
+        return self(plugin.choose)
+
+    def users(self, value: Any) -> Any:
+        """A user's function, and those of theirs that it calls."""
+        if not isinstance(value, FunctionType) or value.__globals__.get("__name__") != MODULE:
+            return value
+        if value not in self.versions:
+            namespace = dict(value.__globals__)
+            cells = tuple(CellType(self.users(c.cell_contents)) for c in value.__closure__ or ())
+            copy = FunctionType(value.__code__, namespace, None, value.__defaults__, cells)
+            self.versions[value] = self.jit(copy, forceinline=True)
+            namespace.update({name: self.users(each) for name, each in namespace.items()})
+        return self.versions[value]
 
     def compile_once(self, function: FunctionType, namespace: dict[str, Any]) -> Any:
         """Every call resolves to the annotated types: a literal argument makes no second copy."""

@@ -22,7 +22,7 @@ def place_pods(world: World, ledger: Ledger, limit: Ledger, request: int, team: 
     """Book each pod on its best server, or none if one has no server."""
     demand, embedding = world.demand, world.embedding
     for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
-        server = choose_server(world, ledger, limit, pod, team)
+        server = choose_server(world, ledger, limit, request, pod, team)
         if server == NONE:
             if leads():
                 undo_pods(world, ledger, limit, request, pod)

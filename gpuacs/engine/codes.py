@@ -16,6 +16,8 @@ class Placement(IntEnum):
     WORST_FIT = 3
     FIRST_FIT = 4
     AHP_PUBLISHED = 5
+    LOCALITY = 6  # from here on they are plugins
+    OWN = 7  # a scenario names the function instead
 
 
 class Dispatch(IntEnum):
@@ -52,6 +54,7 @@ class Stop(IntEnum):
     PATH_TOO_LONG = 2
     ARENA_FULL = 3
     BOOKED_TOO_FAR = 4  # no table helps: time itself would overflow
+    SCORE_IS_NAN = 5
 
 
 class Held(IntEnum):

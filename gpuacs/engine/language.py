@@ -17,6 +17,8 @@ Int64s = NDArray[np.int64]
 Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
 
+HOST = {"host": True}  # marks a field that compiled code never sees
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -67,6 +69,10 @@ def float_of(bits: np.int32) -> np.float32:
     return bits.view(np.float32)
 
 
+def double_bits(value: float) -> int:
+    return int(np.float64(value).view(np.int64))
+
+
 def lowest_bit(word: int) -> int:
     """The position of the lowest set bit of a positive word."""
     return int(word & -word).bit_length() - 1
@@ -75,3 +81,12 @@ def lowest_bit(word: int) -> int:
 def same(one: object, other: object) -> bool:
     """Whether two records are one record."""
     return one is other
+
+
+def plugged_in(world: Any, *arguments: Any) -> int:
+    """The run's plugin chooses a server. A core calls it by address; a GPU has it in its kernel."""
+    return world.policy.plugin.choose(world, *arguments)
+
+
+def own_score(policy: Any, server: Any, pod: Any) -> float:
+    return policy.plugin.score(policy, server, pod)

@@ -4,9 +4,10 @@ Times are microseconds; amounts are millicores, bytes and bit/s. A *link* joins 
 a *cable* two nodes of the network.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from gpuacs.engine.language import Int8s, Int32s, Int64s
+from gpuacs.engine.language import HOST, Float64s, Int8s, Int32s, Int64s
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,31 @@ class Groups:
     first_member: Int32s
     members: Int32s  # servers, group by group
     scale: Scale
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Each server's capacities, as a user's function sees them."""
+
+    cpu: Float64s
+    ram: Float64s
+    gpu: Int64s
+    bandwidth: Float64s
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The network as a tree, for plugins. Each subtree is numbered after all that are within it."""
+
+    count: int
+    server: Int32s  # of each subtree; NONE if it is more than a server
+    parent: Int32s
+    first: Int32s  # the lowest number within it
+    height: Int32s
+    first_uplink: Int32s
+    uplinks: Int32s  # the cables out of each that is more than a server
+    rack: Int32s  # of each server
+    totals: Totals
 
 
 @dataclass(frozen=True)
@@ -101,6 +127,8 @@ class Policy:
     on_arrival: Int8s  # the Fate of each request when it arrives: WAITING or a rejection
     rank: Int32s  # each request's place in queue order
     by_rank: Int32s
+    parameters: Float64s  # of a user's function
+    plugin: Any = field(default=None, metadata=HOST)
 
 
 @dataclass(frozen=True)

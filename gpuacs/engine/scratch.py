@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpuacs.engine.codes import NEVER
-from gpuacs.engine.language import Float32s, Float64s, Int32s, Int64s
+from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.ledger import Candidates
 
 STALE = -(NEVER >> 1)  # a count of a ledger's changes that is further back than any journal
@@ -56,6 +56,61 @@ class Blocks:
 
 
 @dataclass
+class Ties:
+    """A list for each pod of a request. Here and below, pods are numbered within their request."""
+
+    first: Int32s
+    after: Int32s
+    peer: Int32s
+    link: Int32s
+
+
+@dataclass
+class Plan:
+    """`locality`'s work on a request."""
+
+    server: Int32s  # of each pod
+    order: Int32s  # pods: those with a server, then the clique, then the rest
+    place: Int32s  # of each pod, in that order
+    pull: Int64s  # each pod's traffic with the clique
+    cpu: Int64s  # by the clique's size
+    ram: Int64s
+    gpu: Int64s
+    cut: Int64s
+    used: Int8s  # of each subtree
+    end: Int32s  # the place in the order at which its share ends
+    room: Int64s  # how many pods its children take together
+    holder: Int64s  # the cost of the best subtree within it that takes them all
+    start: int = 0
+    size: int = 0
+    step: int = 0  # how far from their maximums the pods are taken
+    found: int = 0
+
+
+@dataclass
+class Free:
+    """A ledger's servers as a user's function sees them, and what it made of them."""
+
+    cpu: Float64s
+    ram: Float64s
+    bandwidth: Float64s
+    merit: Int64s
+    changes: int = STALE
+
+
+@dataclass
+class Peers:
+    """The pods of a request that are placed, and the next one's traffic with them."""
+
+    server: Int32s
+    on_server: Int64s
+    in_rack: Int64s
+    to_server: Int64s
+    to_rack: Int64s
+    placed: int = 0
+
+
+@dataclass
 class Scratch:
     score: Float32s
     merit: Int32s
@@ -67,4 +122,9 @@ class Scratch:
     blocks: Blocks
     groups: Candidates
     members: Candidates
+    ties: Ties
+    plan: Plan
+    free: Free
+    peers: Peers
     group_changes: int = STALE
+    plugin: int = 0  # its address, on a CPU

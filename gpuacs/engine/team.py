@@ -15,6 +15,8 @@ from gpuacs.engine.language import (
     thread_index,
 )
 
+HALF, SIGN = 2**32 - 1, 2**31
+
 
 @compiled
 def share(count: int, team: Team) -> range:
@@ -51,6 +53,14 @@ def total(value: int, team: Team) -> int:
 @compiled
 def greatest(value: np.int32, team: Team) -> np.int32:
     return max_of_threads(value) if team == Team.TOGETHER else value
+
+
+@compiled
+def greatest_wide(value: int, team: Team) -> int:
+    """Of 64 bits, a half at a time."""
+    high = int(greatest(np.int32(value >> 32), team))
+    low = (value & HALF) - SIGN if value >> 32 == high else -SIGN
+    return (high << 32) + SIGN + int(greatest(np.int32(low), team))
 
 
 @compiled

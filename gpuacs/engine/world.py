@@ -6,7 +6,7 @@ from typing import ClassVar
 from gpuacs.engine.codes import NEVER, NONE, Stop
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.ledger import Ledger
-from gpuacs.engine.model import Demand, Groups, Policy, Sieve, Site
+from gpuacs.engine.model import Demand, Groups, Hierarchy, Policy, Sieve, Site
 from gpuacs.engine.scratch import Scratch
 
 
@@ -132,6 +132,7 @@ class World:
     features: int  # the optional parts of the engine that it needs
     site: Site
     groups: Groups
+    hierarchy: Hierarchy
     demand: Demand
     policy: Policy
     sieve: Sieve

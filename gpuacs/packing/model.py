@@ -9,7 +9,8 @@ from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import NEVER, Dispatch, Fate, Placement, Routing
 from gpuacs.engine.language import Int8s, Int64s
 from gpuacs.engine.model import Demand, Elastic, Policy
-from gpuacs.packing.queue_order import QUEUE_ORDERS
+from gpuacs.packing.plugin import Plugin
+from gpuacs.packing.queue_order import QUEUE_ORDERS, QueueOrder
 from gpuacs.packing.site import firsts
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
@@ -18,9 +19,11 @@ from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 class Scheduler:
     placement: str
     weights: tuple[float, float, float, float]  # CPU, memory, fragmentation, bandwidth
-    queue: str
+    queue: str | QueueOrder
     dispatch: str
     routing: str
+    plugin: Plugin | None = None  # a user's own placement
+    parameters: tuple[float, ...] = ()
 
 
 def pack_demand(workload: Workload) -> Demand:
@@ -93,7 +96,8 @@ def fates_on_arrival(datacenter: Datacenter, workload: Workload, demand: Demand)
 def pack_policy(
     datacenter: Datacenter, workload: Workload, demand: Demand, scheduler: Scheduler
 ) -> Policy:
-    by_rank = QUEUE_ORDERS[scheduler.queue](workload, datacenter).astype(np.int32)
+    order = QUEUE_ORDERS[scheduler.queue] if isinstance(scheduler.queue, str) else scheduler.queue
+    by_rank = order(workload, datacenter).astype(np.int32)
     rank = np.empty_like(by_rank)
     rank[by_rank] = np.arange(len(by_rank), dtype=np.int32)
     cpu, ram, fragmentation, bandwidth = (w / sum(scheduler.weights) for w in scheduler.weights)
@@ -108,4 +112,6 @@ def pack_policy(
         on_arrival=fates_on_arrival(datacenter, workload, demand),
         rank=rank,
         by_rank=by_rank,
+        parameters=np.array(scheduler.parameters, np.float64),
+        plugin=Plugin() if scheduler.placement == "locality" else scheduler.plugin,
     )

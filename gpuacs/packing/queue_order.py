@@ -1,5 +1,6 @@
 """Queue orders. Keys are fixed, so the host sorts once and the engine sees only ranks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import lcm
@@ -9,6 +10,8 @@ import numpy as np
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int64s
 from gpuacs.workload.table import Workload, group_sums
+
+QueueOrder = Callable[[Workload, Datacenter], Int64s]
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def by_column(workload: Workload, _: Datacenter, column: str) -> Int64s:
 
 
 # Each gives the requests in queue order. They are numbered by arrival, so stable sorts break ties.
-QUEUE_ORDERS = {
+QUEUE_ORDERS: dict[str, QueueOrder] = {
     "fcfs": partial(by_column, column="submit"),
     "spf": partial(by_column, column="walltime"),
     "sqf_min": partial(by_size, size=AT_MIN, timed=False),

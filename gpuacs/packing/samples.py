@@ -12,12 +12,14 @@ from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
 from gpuacs.packing.features import features_for
 from gpuacs.packing.model import Scheduler, pack_demand, pack_policy
+from gpuacs.packing.plugin import Plugin
 from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
 from gpuacs.workload.generator import Recipe, generate
 
 GB, MBPS = 10**9, 10**6
+RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
 
 
 def crowded(requests: int, arrival_window: int) -> Recipe:
@@ -40,9 +42,16 @@ def crowded(requests: int, arrival_window: int) -> Recipe:
 
 
 def sample_worlds(
-    k: int = 4, requests: int = 60, seed: int = 1, features: Feature = CORE
+    k: int = 4,
+    requests: int = 60,
+    seed: int = 1,
+    features: Feature = CORE,
+    plugin: Plugin | None = None,
 ) -> list[World]:
-    """Every placement and dispatch that the features allow, on each kind of data centre."""
+    """Every ranking, or else the plugin, under every dispatch on each kind of data centre.
+
+    Those that need more than the features are left out.
+    """
     tree = fat_tree(k, 8000, 24 * GB, 3, 1000 * MBPS)
     single = pool(8000 * tree.servers, 24 * GB * tree.servers, 2 * tree.servers)
     racks = np.arange(tree.servers, dtype=np.int32) // np.int32(tree.radix)
@@ -50,19 +59,22 @@ def sample_worlds(
     demand, queues, routings = pack_demand(workload), cycle(QUEUE_ORDERS), cycle(Routing)
     others = PackedDatacenter(replace(tree, radix=0)), PackedDatacenter(tree, racks)
     cases = [
-        *product([PackedDatacenter(tree)], Dispatch, Placement),
+        *product([PackedDatacenter(tree)], Dispatch, RANKINGS),
         *product([PackedDatacenter(single)], Dispatch, [Placement.AHP]),
         *(
             (*case, placement)
-            for case, placement in zip(product(others, Dispatch), cycle(Placement))
+            for case, placement in zip(product(others, Dispatch), cycle(RANKINGS))
         ),
     ]
+    if plugin:
+        own = Placement.OWN if plugin.code else Placement.LOCALITY
+        cases = list(product([PackedDatacenter(tree), others[0]], Dispatch, [own]))
     worlds = []
     for packed, dispatch, placement in cases:
         needed = features_for(packed.datacenter, packed.grouped, placement, dispatch)
         if needed & ~Feature.INDEX in features:
             names = next(queues), dispatch.name, next(routings).name
-            scheduler = Scheduler(placement.name, (2, 2, 1, 5), *names)
+            scheduler = Scheduler(placement.name, (2, 2, 1, 5), *names, plugin)
             policy = pack_policy(packed.datacenter, workload, demand, scheduler)
             worlds.append(new_world(packed, demand, policy))
     return worlds

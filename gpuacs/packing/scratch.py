@@ -6,9 +6,20 @@ from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import Feature
 from gpuacs.engine.ledger import Candidates, Criterion
 from gpuacs.engine.model import Demand, Policy
+from gpuacs.engine.language import Int32s
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
-from gpuacs.engine.scratch import Blocks, Priorities, Scratch, Search, Tally
+from gpuacs.engine.scratch import (
+    Blocks,
+    Free,
+    Peers,
+    Plan,
+    Priorities,
+    Scratch,
+    Search,
+    Tally,
+    Ties,
+)
 from gpuacs.packing.memory import aligned
 from gpuacs.packing.site import SCORE_BITS, PackedDatacenter
 
@@ -27,6 +38,33 @@ def blank_tally(candidates: int, greatest_value: int) -> Tally:
     return Tally(of_value, size, unsorted, places, values, weights, sums, excess)
 
 
+def blank_ties(pods: int, links: int) -> Ties:
+    return Ties(np.zeros(pods, np.int32), *(np.zeros(2 * links, np.int32) for _ in range(3)))
+
+
+def blank_plan(pods: int, subtrees: int) -> Plan:
+    server, order, place = (np.zeros(pods, np.int32) for _ in range(3))
+    pull, cpu, ram, gpu, cut = (np.zeros(pods + 1, np.int64) for _ in range(5))
+    used, end = np.zeros(subtrees, np.int8), np.zeros(subtrees, np.int32)
+    room, holder = (np.zeros(subtrees, np.int64) for _ in range(2))
+    return Plan(server, order, place, pull, cpu, ram, gpu, cut, used, end, room, holder)
+
+
+def blank_free(servers: int) -> Free:
+    cpu, ram, bandwidth = (aligned(np.zeros(servers)) for _ in range(3))
+    return Free(cpu, ram, bandwidth, merit=aligned(np.zeros(servers, np.int64)))
+
+
+def blank_peers(pods: int, servers: int) -> Peers:
+    on_server, in_rack, to_server, to_rack = (np.zeros(servers, np.int64) for _ in range(4))
+    return Peers(np.zeros(pods, np.int32), on_server, in_rack, to_server, to_rack)
+
+
+def most(first: Int32s, policy: Policy) -> int:
+    """The pods or links of the largest request, if a plugin needs room for them."""
+    return int(np.diff(first).max(initial=0)) if policy.plugin else 0
+
+
 def new_scratch(
     packed: PackedDatacenter, demand: Demand, policy: Policy, features: Feature
 ) -> Scratch:
@@ -34,6 +72,8 @@ def new_scratch(
     nodes = 0 if packed.site.radix else packed.datacenter.nodes
     published = policy.placement == Placement.AHP_PUBLISHED
     blocks = -(-servers // BLOCK) if Feature.INDEX in features else 0
+    pods, own = most(demand.first_pod, policy), policy.placement == Placement.OWN
+    subtrees = packed.hierarchy.count if policy.placement == Placement.LOCALITY else 0
     return Scratch(
         score=aligned(np.zeros(servers, np.float32)),
         merit=aligned(np.zeros(servers, np.int32)),
@@ -52,4 +92,8 @@ def new_scratch(
         ),
         groups=blank_candidates(groups.count),
         members=blank_candidates(int(np.diff(groups.first_member).max(initial=0))),
+        ties=blank_ties(pods, most(demand.first_link, policy)),
+        plan=blank_plan(pods, subtrees),
+        free=blank_free(servers * own),
+        peers=blank_peers(pods, servers * own),
     )

@@ -7,7 +7,8 @@ import numpy as np
 
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int32s, Int64s
-from gpuacs.engine.model import Groups, Scale, Site
+from gpuacs.engine.model import Groups, Hierarchy, Scale, Site
+from gpuacs.packing.hierarchy import hierarchy_of
 from gpuacs.workload.table import group_sums
 
 SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
@@ -86,6 +87,10 @@ class PackedDatacenter:
             total_ram=int(datacenter.ram.sum()),
             scale=scale_of(*self.capacities),
         )
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return hierarchy_of(self.datacenter, self.bandwidth)
 
     @cached_property
     def groups(self) -> Groups:

@@ -22,6 +22,7 @@ from gpuacs.engine.world import (
     World,
 )
 from gpuacs.packing.features import features_for
+from gpuacs.packing.hierarchy import no_hierarchy
 from gpuacs.packing.memory import Slab, aligned
 from gpuacs.packing.scratch import new_scratch
 from gpuacs.packing.sieve import empty_backlog, pack_sieve
@@ -126,6 +127,7 @@ def new_world(
         features=features.value,
         site=site,
         groups=packed.groups,
+        hierarchy=packed.hierarchy if policy.plugin else no_hierarchy(),
         demand=demand,
         policy=policy,
         sieve=sieve,

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from gpuacs.datacenter.graph import is_networkx
 from gpuacs.errors import InputError, quoted
+from gpuacs.policies import files
+from gpuacs.policies.capture import capture, is_policy
 from gpuacs.scenario.elastic import PRIORITIES
 from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs, is_swim
 from gpuacs.scenario.fields import SettingError
@@ -15,6 +17,7 @@ from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.graphs import ATTACHED_KEYS, GraphFile, InlineGraph, inline_graph
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.own_code import is_own
 from gpuacs.scenario.paths import are_paths, is_path
 from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
 from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
@@ -32,6 +35,8 @@ SECTIONS = {(), ("datacenter",), ("datacenter", "server"), ("workload",), ("sche
 OPTIONAL = {("interference",), ("virtualization",)}  # {} switches one on, and null off
 # Any other value is replaced whole.
 MERGED = SECTIONS | OPTIONAL | {("datacenter", "server", "power"), ("virtualization", "node")}
+MERGED |= {PARAMETERS := ("scheduler", "parameters")}
+POLICIES = ("scheduler", "placement"), ("scheduler", "queue")
 MATRIX, CLASSES = ("interference", "matrix"), ("workload", "classes")
 TRACE, DEADLINE_FACTOR = ("workload", "trace"), ("workload", "deadline_factor")
 GENERATOR = ("workload", "generator")
@@ -77,6 +82,10 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         except ValueError as error:
             raise place.error(str(error), TRACE) from None
         yield Setting(TRACE, frame, place)
+    elif key in POLICIES and is_policy(value, key[1]):
+        yield Setting(key, capture(value, key[1]), place)
+    elif key in POLICIES and (named := files.split(value)):
+        yield Setting(key, f"{place.locate(named[0])}:{named[1]}", place)
     elif key == TRACE and are_paths(value):
         yield Setting(key, [str(place.locate(each)) for each in value], place)
     elif (
@@ -140,6 +149,9 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
     """
     if old.key == CLASSES and new.key in (TRACE, ("interference",)):
         return new.value is None
+    if new.key in POLICIES and old.key[:2] == PARAMETERS:  # they were for the code that it replaces
+        code = {each.key: is_own(each.value) for each in inherited if each.key in POLICIES}
+        return code.pop(new.key, False) and not is_own(new.value) and not any(code.values())
     if new.key == DISPATCH:  # a saved scenario of jsa states its priority, even the default
         return (old.key, old.value) == (PRIORITY, PRIORITIES[0]) and new.value != "jsa"
     if new.key == TRACE and old.key[0] == "workload" and is_swim(new.value):

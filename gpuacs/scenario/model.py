@@ -13,6 +13,7 @@ from pydantic import (
 
 from gpuacs.errors import InputError
 from gpuacs.packing.neighbours import PICKS
+from gpuacs.policies.code import Code
 from gpuacs.scenario import elastic, neighbours
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
@@ -135,8 +136,18 @@ def model_of(scenario: Scenario) -> str | None:
 
 
 def save_frames(scenarios: Iterable[Scenario], folder: Path) -> None:
-    """A scenario's settings name a frame as a file beside them. This writes those files."""
-    traces = {each.workload.trace for each in scenarios if isinstance(each.workload, Traced)}
-    for frame in traces:
-        if isinstance(frame, Frame):
-            (folder / frame.name).write_bytes(frame.parquet)
+    """A scenario's settings name a frame or a function as a file beside them. This writes those."""
+    held = {
+        getattr(section, key, None)
+        for each in scenarios
+        for section, key in (
+            (each.workload, "trace"),
+            (each.scheduler, "placement"),
+            (each.scheduler, "queue"),
+        )
+    }
+    for each in held:
+        if isinstance(each, Frame):
+            (folder / each.name).write_bytes(each.parquet)
+        elif isinstance(each, Code):
+            (folder / each.file_name).write_text(each.source, "utf-8")

@@ -3,15 +3,22 @@
 from enum import IntEnum
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import (
+    BeforeValidator,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from gpuacs.engine.codes import Dispatch, Placement, Routing
 from gpuacs.packing.elastic import DISPATCHES
 from gpuacs.packing.model import Scheduler
 from gpuacs.packing.neighbours import PICKS
 from gpuacs.packing.queue_order import QUEUE_ORDERS
+from gpuacs.policies.code import Code
 from gpuacs.scenario.elastic import ElasticScheduler, is_elastic
-from gpuacs.scenario.fields import Section, check_name, number, one_of
+from gpuacs.scenario.fields import Section, SettingError, check_name, number, one_of
+from gpuacs.scenario.own_code import AS_TEXT, KINDS, Parameters, Values, is_own, name_or_code
 
 Weight = Annotated[float, number(0, 10**6)]
 
@@ -49,20 +56,43 @@ def names(codes: type[IntEnum]) -> list[str]:
     return [code.name.lower() for code in codes]
 
 
+PLACEMENTS = [*(name for name in names(Placement) if name != "own"), *PICKS]
+
+
 class SchedulerSettings(Section):
     misplaced: ClassVar = {"priority": "is a setting of jsa. Other dispatches take a queue."}
 
-    placement: Annotated[str, one_of("placement", [*names(Placement), *PICKS])] = "ahp"
+    placement: Annotated[Any, name_or_code("placement", PLACEMENTS), AS_TEXT] = "ahp"
     weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
-    queue: Annotated[str, one_of("queue order", QUEUE_ORDERS)] = "fcfs"
+    queue: Annotated[Any, name_or_code("queue", QUEUE_ORDERS), AS_TEXT] = "fcfs"
     dispatch: Annotated[str, one_of("dispatch", [*names(Dispatch), *DISPATCHES])] = "greedy"
     routing: Annotated[str, one_of("routing", names(Routing))] = "widest"
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = "none"
+    parameters: Parameters = Values({})
+
+    @model_validator(mode="after")
+    def plugins_take_no_groups(self) -> Self:
+        if self.groups != "none" and self.placement_kind in ("locality", "own"):
+            raise SettingError(("groups",), f"{self.placement} ranks no groups")
+        return self
+
+    @model_serializer(mode="wrap")
+    def without_empty_parameters(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialise(self).items() if value != {}}
+
+    @property
+    def placement_kind(self) -> str:
+        return "own" if is_own(self.placement) else str(self.placement)
+
+    def own(self) -> dict[str, Code | str]:
+        """The keys that give a user's code."""
+        return {key: getattr(self, key) for key in KINDS if is_own(getattr(self, key))}
 
     def build(self) -> Scheduler:
+        """A user's code is not in it yet: see `OwnPolicies`."""
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights
         weights = given.cpu, given.ram, given.fragmentation, given.bandwidth
-        return Scheduler(self.placement, weights, self.queue, self.dispatch, self.routing)
+        return Scheduler(self.placement_kind, weights, self.queue, self.dispatch, self.routing)
 
 
 def by_dispatch(given: Any) -> Any:

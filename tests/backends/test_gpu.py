@@ -7,6 +7,7 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
 from gpuacs.engine.features import CORE
 from gpuacs.packing.samples import sample_worlds
+from tests.policies.examples import PLUGINS
 
 pytestmark = pytest.mark.gpu
 
@@ -25,6 +26,13 @@ def test_every_policy_equals_the_cpu_bit_for_bit(k, requests, threads):
     trial = Trial.of(sample_worlds(k, requests, features=~CORE))
     batch = trial.fresh()
     gpu.run_batch(batch, threads=threads)
+    assert trial.difference(batch) is None
+
+
+@pytest.mark.parametrize("name", PLUGINS)
+def test_plugins_equal_the_cpu_bit_for_bit(name):
+    trial = Trial.of(sample_worlds(8, 300, features=~CORE, plugin=PLUGINS[name]))
+    gpu.run_batch(batch := trial.fresh())
     assert trial.difference(batch) is None
 
 

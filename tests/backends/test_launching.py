@@ -48,7 +48,7 @@ def device(monkeypatch):
     cuda = SimpleNamespace(Device=lambda: SimpleNamespace(attributes={"MultiProcessorCount": 2}))
     cupy = SimpleNamespace(asarray=HostArray, zeros=zeros, empty=zeros, cuda=cuda)
     monkeypatch.setattr(gpu, "cupy_module", lambda: cupy)
-    monkeypatch.setattr(gpu, "loaded_kernel", lambda features, threads: kernel)
+    monkeypatch.setattr(gpu, "loaded_kernel", lambda features, threads, plugin: kernel)
     monkeypatch.setattr(gpu, "batch_bytes", int)
     return device
 

@@ -1,8 +1,8 @@
 """Choosing a pod's server, in whichever way suits the data centre."""
 
-from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.codes import NONE, Placement, Team
 from gpuacs.engine.features import WITH_INDEX, WITH_RANKINGS
-from gpuacs.engine.language import compiled, same
+from gpuacs.engine.language import compiled, plugged_in, same
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement import blocks, groups
 from gpuacs.engine.placement.ranking import has_room, score, select, select_likely
@@ -32,10 +32,14 @@ def repeat_last_score(world: World, count: int, end: int, team: Team) -> None:
 
 
 @compiled
-def choose_server(world: World, ledger: Ledger, limit: Ledger, pod: int, team: Team) -> int:
+def choose_server(
+    world: World, ledger: Ledger, limit: Ledger, request: int, pod: int, team: Team
+) -> int:
     """The pod's server, or NONE. When it returns, no thread is still reading the ledgers."""
     if world.site.servers == 1:
         server = 0 if has_room(world, ledger, limit, 0, pod) else NONE
+    elif world.policy.placement >= Placement.LOCALITY:
+        server = plugged_in(world, ledger, limit, request, pod, (0, world.site.servers), team)
     elif WITH_RANKINGS and world.groups.count > 0:
         server = groups.choose(world, ledger, limit, pod, team)
     elif WITH_INDEX and blocks.serve(world, ledger, limit):

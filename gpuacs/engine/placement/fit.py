@@ -14,10 +14,10 @@ OFFSET = np.float32(3.5)  # three shares add up to 3 at most, so no score is neg
 
 
 @compiled
-def score(world: World, seen: Candidates, scale: Scale, sign: float, team: Team) -> None:
+def score(world: World, seen: Candidates, scale: Scale, sign: float, end: int, team: Team) -> None:
     per_cpu, per_ram = np.float32(sign * scale.per_cpu), np.float32(sign * scale.per_ram)
     per_gpu = np.float32(sign * scale.per_gpu)
-    for index in share(seen.count, team):
+    for index in share(end, team):
         world.scratch.score[index] = OFFSET + (
             np.float32(seen.cpu.values[index]) * per_cpu
             + np.float32(seen.ram.values[index]) * per_ram

@@ -25,7 +25,8 @@ def score(world: World, seen: Candidates, scale: Scale, team: Team) -> None:
         ahp_published.score(world, seen, team)
     else:
         sign = fit.WORST if placement == Placement.WORST_FIT else fit.BEST
-        fit.score(world, seen, scale, fit.FIRST if placement == Placement.FIRST_FIT else sign, team)
+        sign = fit.FIRST if placement == Placement.FIRST_FIT else sign
+        fit.score(world, seen, scale, sign, seen.count, team)
 
 
 @compiled

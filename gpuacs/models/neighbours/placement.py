@@ -1,8 +1,8 @@
 """Choosing a pod's server among its tenant's, and placing a request whole or not at all."""
 
 from gpuacs.engine.booking import book_pod
-from gpuacs.engine.codes import NONE, Team
-from gpuacs.engine.language import compiled
+from gpuacs.engine.codes import NONE, Placement, Team
+from gpuacs.engine.language import compiled, plugged_in
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement import groups
 from gpuacs.engine.placement.choose import choose_server
@@ -50,7 +50,7 @@ def at_random(world: World, limit: Ledger, tenant: int, pod: int) -> int:
 
 
 @compiled
-def choose(world: World, tenant: int, pod: int) -> int:
+def choose(world: World, tenant: int, request: int, pod: int) -> int:
     core = world.core
     limit = world.crowd.barred if world.crowd.classes > 0 and bar_clashes(world, pod) else core.live
     if world.pick == Pick.AFFINITY:
@@ -60,7 +60,10 @@ def choose(world: World, tenant: int, pod: int) -> int:
     if world.pick == Pick.RANDOM:
         return at_random(world, limit, tenant, pod)
     if world.clusters.tenants == 1:
-        return choose_server(core, core.live, limit, pod, Team.TOGETHER)
+        return choose_server(core, core.live, limit, request, pod, Team.TOGETHER)
+    if core.policy.placement == Placement.OWN:
+        own = tenant * world.clusters.nodes, (tenant + 1) * world.clusters.nodes
+        return plugged_in(core, core.live, limit, request, pod, own, Team.TOGETHER)
     if not groups.any_room(core, core.live, limit, tenant, pod):  # each tenant's nodes are a group
         return NONE
     return groups.best_member(core, core.live, limit, tenant, pod, Team.TOGETHER)
@@ -77,7 +80,7 @@ def place_pods(world: World, tenant: int, request: int) -> bool:
     core = world.core
     demand, embedding, first = core.demand, core.embedding, int(core.demand.first_pod[request])
     for pod in range(first, demand.first_pod[request + 1]):
-        server = choose(world, tenant, pod)
+        server = choose(world, tenant, request, pod)
         if server == NONE:
             evict(world, first, pod)
             for placed in range(first, pod):

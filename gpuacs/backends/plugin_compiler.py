@@ -1,0 +1,94 @@
+"""Compiling a plugin for this processor, and saying in a user's own terms what stops it."""
+
+import ctypes
+import ctypes.util
+import dis
+import re
+from types import FunctionType
+from typing import Any
+
+from gpuacs.backends import cpu_compiler, translate
+from gpuacs.backends.machine import target_machine
+from gpuacs.engine.features import CORE
+from gpuacs.engine.placement.own.views import Pod, Server
+from gpuacs.errors import InputError, suggestion
+from gpuacs.packing.plugin import Plugin
+from gpuacs.policies.code import FILE, MODULE, Code, run
+from gpuacs.policies.definitions import within
+
+RULE = "A placement can use arithmetic, if, loops, math and its own functions, on numbers."
+COLOURS = re.compile(r"\x1b\[[\d;]*m")
+PLACE = re.compile(r'File "([^"]+)", line (\d+)')
+UNKNOWN = re.compile(r"Unknown attribute '(\w+)' of type (Server|Pod)")
+NOISE = ("Failed in ", "Internal error at", "Pass ")
+
+
+def user_functions(code: Code) -> list[FunctionType]:
+    every = [value for value in run(code.source).values() if isinstance(value, FunctionType)]
+    return [each for each in every if each.__globals__.get("__name__") == MODULE]
+
+
+def origin(code: Code, file: str, line: int | None) -> str:
+    return code.origin(line) if file == FILE else f"{file}:{line}"
+
+
+def check_instructions(code: Code) -> None:
+    """Numba would compile these, but the engine has no Python to print or to raise in."""
+    for part in (part for each in user_functions(code) for part in within(each.__code__)):
+        for step in dis.get_instructions(part):
+            prints = (step.opname, step.argval) == ("LOAD_GLOBAL", "print")
+            if prints or step.opname == "RAISE_VARARGS":
+                raise InputError(
+                    f"{origin(code, part.co_filename, step.positions and step.positions.lineno)}: "
+                    "compiled code cannot print, raise or assert. To debug as plain Python, set "
+                    "NUMBA_DISABLE_JIT=1."
+                )
+
+
+def explained(code: Code, error: Exception) -> InputError:
+    text = COLOURS.sub("", str(error))
+    own = {each.__code__.co_filename for each in user_functions(code)}
+    places = [origin(code, file, int(line)) for file, line in PLACE.findall(text) if file in own]
+    cause = next(
+        (c for c in map(str.strip, text.splitlines()) if c and not c.startswith(NOISE)), ""
+    )
+    if unknown := UNKNOWN.search(text):
+        fields = (Server if unknown[2] == "Server" else Pod)._fields
+        cause = f"a {unknown[2].lower()} has no {unknown[1]}. {suggestion(unknown[1], fields)}"
+    elif "<class 'float'>" in text and not places:
+        cause = "it must return a number on every path."
+    else:
+        if "No implementation of function" in cause and ">>> " in text:
+            cause = f"there is no {text.split('>>> ')[1].splitlines()[0]}"
+        cause = f"{cause[:200].rstrip('.:')}. {RULE}"
+    return InputError(f"{places[0] if places else code.origin()}: cannot be compiled: {cause}")
+
+
+def check_module(code: Code, module: Any) -> None:
+    """Object code is loaded without Numba, so it may call only the C library's mathematics."""
+    maths = ctypes.CDLL(ctypes.util.find_library("m") or "ucrtbase")
+    needed = [each.name for each in module.functions if each.is_declaration]
+    needed += [each.name for each in module.global_variables if each.is_declaration]
+    if any(not name.startswith("llvm.") and not hasattr(maths, name) for name in needed):
+        raise InputError(f"{code.origin()}: cannot be compiled: it needs Python or Numba. {RULE}")
+    if any("picklebuf" in each.name for each in module.global_variables):
+        raise InputError(
+            f"{code.origin()}: cannot be compiled: it could raise an exception, as a tuple's index "
+            "may. Use if, or a NumPy array."
+        )
+
+
+def object_code(plugin: Plugin) -> bytes:
+    translator, code = cpu_compiler.translator(CORE), plugin.code
+    arguments = translate.argument_types(plugin.choose)
+    if code:
+        check_instructions(code)
+    try:
+        module = cpu_compiler.optimised(translator.with_plugin(plugin), arguments)
+    except Exception as error:  # Numba raises many kinds
+        if not code:
+            raise
+        raise explained(code, error) from None
+    if code:
+        check_module(code, module)
+    return bytes(target_machine().emit_object(module))

@@ -1,0 +1,81 @@
+"""Planning a request when its first pod is asked for, and answering from that plan."""
+
+from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.grants import STEPS, at_step
+from gpuacs.engine.language import compiled, float_bits
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.placement import fit
+from gpuacs.engine.placement.locality.subtrees import divide
+from gpuacs.engine.placement.ranking import UNFIT, first_with, has_room
+from gpuacs.engine.placement.survey import Range
+from gpuacs.engine.placement.ties import list_ties
+from gpuacs.engine.team import leads, meet, share
+from gpuacs.engine.world import World
+
+Asked = tuple[int, int, int]  # CPU, memory and GPUs
+
+
+@compiled
+def asked(world: World, first: int, end: int, step: int) -> Asked:
+    demand, cpu, ram, gpu = world.demand, 0, 0, 0
+    for pod in range(first, end):
+        cpu += at_step(demand.cpu.pod_min[pod], demand.cpu.pod_max[pod], step)
+        ram += at_step(demand.ram.pod_min[pod], demand.ram.pod_max[pod], step)
+        gpu += demand.pod_gpu[pod]
+    return cpu, ram, gpu
+
+
+@compiled
+def fullest_with(world: World, ledger: Ledger, limit: Ledger, room: Asked, team: Team) -> int:
+    """Best fit, among the servers with this much room."""
+    scratch, mine, (cpu, ram, gpu) = world.scratch, UNFIT, room
+    count = max(ledger.seen.count, limit.seen.count)
+    fit.score(world, ledger.seen, world.site.scale, fit.BEST, count, team)
+    for server in share(count, team):
+        fits = (
+            (min(ledger.cpu[server], limit.cpu[server]) >= cpu)
+            & (min(ledger.ram[server], limit.ram[server]) >= ram)
+            & (min(ledger.seen.gpu[server], limit.seen.gpu[server]) >= gpu)
+        )
+        bits = float_bits(scratch.score[server])
+        merit = bits if fits else UNFIT
+        scratch.merit[server] = merit
+        mine = max(mine, merit)
+    return first_with(world, mine, 0, count, team)
+
+
+@compiled
+def plan_request(world: World, ledger: Ledger, limit: Ledger, request: int, team: Team) -> None:
+    """With room for its maximums if that can be, else for halfway, else for its minimums."""
+    plan, first = world.scratch.plan, int(world.demand.first_pod[request])
+    pods, last_cpu, last_ram = int(world.demand.first_pod[request + 1]) - first, NONE, NONE
+    for step in range(0, STEPS + 1, STEPS // 2):
+        cpu, ram, gpu = asked(world, first, first + pods, step)
+        if cpu == last_cpu and ram == last_ram:
+            continue
+        last_cpu, last_ram = cpu, ram
+        server = fullest_with(world, ledger, limit, (cpu, ram, gpu), team)
+        meet(team)
+        if leads():
+            plan.step, plan.found = step, int(server != NONE)
+            for pod in range(pods):
+                plan.server[pod] = server
+            if server == NONE and pods > 1:
+                list_ties(world, request)
+                plan.found = int(divide(world, (ledger, limit), request, pods))
+        meet(team)
+        if plan.found:
+            return
+
+
+@compiled
+def choose(
+    world: World, ledger: Ledger, limit: Ledger, request: int, pod: int, _: Range, team: Team
+) -> int:
+    """Without a plan, or where a neighbour bars the planned server, the pod goes by best fit."""
+    plan, index = world.scratch.plan, pod - int(world.demand.first_pod[request])
+    if index == 0:
+        plan_request(world, ledger, limit, request, team)
+    if plan.found and has_room(world, ledger, limit, int(plan.server[index]), pod):
+        return int(plan.server[index])
+    return fullest_with(world, ledger, limit, asked(world, pod, pod + 1, STEPS), team)

@@ -1,0 +1,109 @@
+"""How much of a clique each subtree can take, and dividing a request among subtrees by that."""
+
+from gpuacs.engine.booking import spare
+from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.placement.locality import clique
+from gpuacs.engine.world import World
+
+Ledgers = tuple[Ledger, Ledger]
+HEIGHT_BITS = 56  # a holder's height counts before its room
+
+
+@compiled
+def pods_on(world: World, ledgers: Ledgers, request: int, server: int, end: int) -> int:
+    """The largest clique of the pods before `end` that the server has room for."""
+    plan, (ledger, limit) = world.scratch.plan, ledgers
+    cpu = min(ledger.cpu[server], limit.cpu[server])
+    ram = min(ledger.ram[server], limit.ram[server])
+    gpu = min(ledger.seen.gpu[server], limit.seen.gpu[server])
+    for size in range(1, end - plan.start + 1):
+        if size > plan.size:
+            clique.enlarge(world, request, end)
+        if (plan.cpu[size] > cpu) | (plan.ram[size] > ram) | (plan.gpu[size] > gpu):
+            return size - 1
+    return end - plan.start
+
+
+@compiled
+def uplink(world: World, ledgers: Ledgers, subtree: int) -> int:
+    """The free bandwidth out of a subtree. Where servers carry it on, as in BCube, none is told."""
+    tree, (ledger, limit), server = world.hierarchy, ledgers, world.hierarchy.server[subtree]
+    if server != NONE:
+        return min(ledger.bandwidth[server], limit.bandwidth[server])
+    first, end, free = tree.first_uplink[subtree], tree.first_uplink[subtree + 1], 0
+    for index in range(first, end):
+        free += spare(ledger, limit, tree.uplinks[index])
+    return free if first < end else NEVER
+
+
+@compiled
+def carried(world: World, request: int, most: int, free: int, end: int) -> int:
+    """The largest clique, up to `most` pods, whose cut fits. A smaller one may have a larger cut."""
+    plan, size = world.scratch.plan, min(most, end - world.scratch.plan.start)
+    while plan.size < size:
+        clique.enlarge(world, request, end)
+    while plan.cut[size] > free:
+        size -= 1
+    return size
+
+
+@compiled
+def best_child(
+    world: World, ledgers: Ledgers, request: int, parent: int, end: int
+) -> tuple[int, int]:
+    """The unused child that takes the most of the pods before `end`, and how many.
+
+    If some take them all, the one with the lowest and then fullest subtree that does, which keeps
+    room whole for large requests. Of others that take as many, the one with the freest uplink.
+    """
+    tree, plan, wanted = world.hierarchy, world.scratch.plan, end - world.scratch.plan.start
+    best, most, least = NONE, 0, NEVER
+    for subtree in range(tree.first[parent], parent + 1):
+        plan.room[subtree], plan.holder[subtree] = 0, NEVER
+    for subtree in range(tree.first[parent], parent):
+        server, above, room = tree.server[subtree], tree.parent[subtree], plan.room[subtree]
+        if server != NONE:
+            room = pods_on(world, ledgers, request, server, end)
+        if room == 0 or plan.used[subtree]:
+            continue
+        free = uplink(world, ledgers, subtree)
+        takes, cost = carried(world, request, room, free, end), -free
+        plan.room[above] += takes
+        if takes == wanted:
+            left = room if server == NONE else int(ledgers[0].seen.cpu.values[server])
+            cost = min(plan.holder[subtree], (int(tree.height[subtree]) << HEIGHT_BITS) + left)
+            plan.holder[above] = min(plan.holder[above], cost)
+        if above == parent and (takes > most or (takes == most > 0 and cost < least)):
+            best, most, least = subtree, takes, cost
+    clique.disband(world)
+    return best, most
+
+
+@compiled
+def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
+    """Give each pod a server in `plan.server`, from the root down, or return False."""
+    tree, plan, root = world.hierarchy, world.scratch.plan, world.hierarchy.count - 1
+    for subtree in range(tree.count):
+        plan.used[subtree] = 0
+    for pod in range(pods):
+        plan.order[pod] = plan.place[pod] = pod
+    subtree, plan.start, plan.end[root] = root, 0, pods
+    while plan.start < pods:
+        child, takes = NONE, 0
+        if plan.start < plan.end[subtree]:
+            child, takes = best_child(world, ledgers, request, subtree, int(plan.end[subtree]))
+        if child == NONE and subtree == root:
+            return False
+        if child == NONE:
+            subtree = int(tree.parent[subtree])
+            continue
+        plan.used[child], plan.end[child] = 1, plan.start + takes
+        if tree.server[child] == NONE:
+            subtree = child
+        else:
+            for place in range(plan.start, plan.start + takes):
+                plan.server[plan.order[place]] = tree.server[child]
+            plan.start += takes
+    return True

@@ -1,0 +1,49 @@
+"""The scan. Scores are compared in all their 64 bits, as integers that order as they do."""
+
+import numpy as np
+
+from gpuacs.engine.codes import NEVER, NONE, TOP, Stop, Team
+from gpuacs.engine.language import compiled, double_bits, own_score
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.placement.own import peers
+from gpuacs.engine.placement.own.views import catch_up, pod_view, server_view
+from gpuacs.engine.placement.ranking import has_room
+from gpuacs.engine.placement.survey import Range
+from gpuacs.engine.team import greatest_wide, leads, least, meet, share_from
+from gpuacs.engine.world import World
+
+PASSED_OVER = -0x7FF0_0000_0000_0000  # the merit of minus infinity
+NOT_A_NUMBER = NEVER
+
+
+@compiled
+def merit_of(score: float) -> int:
+    bits = double_bits(score)
+    merit = -(bits & NEVER) if bits < 0 else bits
+    return merit if score == score else NOT_A_NUMBER
+
+
+@compiled
+def choose(
+    world: World, ledger: Ledger, limit: Ledger, request: int, pod: int, among: Range, team: Team
+) -> int:
+    catch_up(world, ledger, team)
+    if leads():
+        peers.move_on(world, request, pod)
+    meet(team)
+    asking, merits, mine = pod_view(world, request, pod), world.scratch.free.merit, PASSED_OVER
+    for server in share_from(among[0], among[1], team):
+        score = own_score(world.policy, server_view(world, ledger, server), asking)
+        merit = merit_of(score)
+        merit = merit if has_room(world, ledger, limit, server, pod) else PASSED_OVER
+        merits[server] = merit
+        mine = max(mine, merit)
+    best = greatest_wide(mine, team)
+    if best == NOT_A_NUMBER and leads():
+        world.done = Stop.SCORE_IS_NAN
+    if best == NOT_A_NUMBER or best == PASSED_OVER:  # noqa: SIM109
+        return NONE
+    found = np.int32(TOP)
+    for server in share_from(among[0], among[1], team):
+        found = min(found, np.int32(server) if merits[server] == best else np.int32(TOP))
+    return int(least(found, team))

@@ -1,0 +1,80 @@
+"""A user's own queue order: keys that a Polars expression or a function gives the requests."""
+
+from collections.abc import Mapping
+from traceback import extract_tb
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gpuacs.datacenter.table import Datacenter
+from gpuacs.engine.language import Int64s
+from gpuacs.engine.placement.own.views import CORE, GB, MBPS, SECOND
+from gpuacs.errors import InputError
+from gpuacs.policies.code import FILE, Code
+from gpuacs.policies.files import cause_of
+from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
+
+
+def requests_of(workload: Workload) -> pl.DataFrame:
+    """What a scheduler may know of each, which leaves out the runtime."""
+
+    def summed(amounts: Int64s) -> Int64s:
+        return group_sums(amounts, workload.first_container)
+
+    deadline = np.where(workload.deadline == NO_DEADLINE, np.nan, workload.deadline / SECOND)
+    return pl.DataFrame(
+        {
+            "request": pl.Series(workload.request_names).cast(pl.String),
+            "submit": workload.submit / SECOND,
+            "walltime": workload.walltime / SECOND,
+            "deadline": pl.Series(deadline, nan_to_null=True),
+            "containers": np.diff(workload.first_container),
+            "pods": np.diff(workload.first_pod),
+            "links": np.diff(workload.first_link),
+            "cpu_min": summed(workload.cpu_min) / CORE,
+            "cpu_max": summed(workload.cpu_max) / CORE,
+            "ram_min_gb": summed(workload.ram_min) / GB,
+            "ram_max_gb": summed(workload.ram_max) / GB,
+            "gpu": summed(workload.gpu),
+            "bandwidth_min_mbps": group_sums(workload.link_min, workload.first_link) / MBPS,
+            "bandwidth_max_mbps": group_sums(workload.link_max, workload.first_link) / MBPS,
+        }
+    )
+
+
+def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
+    kinds = pl.Expr, pl.Series, np.ndarray
+    several = isinstance(given, list | tuple) and given and isinstance(given[0], kinds)
+    keys = []
+    for each in given if several else [given]:
+        if isinstance(each, pl.Expr):
+            keys += requests.select(each).get_columns()
+        elif isinstance(each, pl.Series | np.ndarray | list):
+            keys.append(pl.Series(each))
+        else:
+            raise TypeError(f"the result is a {type(each).__name__}, not an expression or a column")
+    for key in keys:
+        if len(key) != len(requests):
+            raise ValueError(f"gives {len(key):,} keys for {len(requests):,} requests")
+        if key.dtype.is_float() and key.is_nan().any():
+            raise ValueError(f"gives NaN for request {requests['request'][key.is_nan().arg_max()]}")
+    return keys
+
+
+def by_code(workload: Workload, _: Datacenter, code: Code, values: Mapping[str, float]) -> Int64s:
+    """Least key first and nulls last. Ties keep the order of arrival."""
+    requests = requests_of(workload)
+    if requests.is_empty():
+        return np.zeros(0, np.int64)
+    try:
+        order = code.value()
+        keys = keys_of(requests, order(requests, **values) if callable(order) else order)
+        ranked = pl.select(pl.arg_sort_by(keys, nulls_last=True, maintain_order=True))
+    except Exception as error:  # the user's code may raise anything
+        lines = [each.lineno for each in extract_tb(error.__traceback__) if each.filename == FILE]
+        cause = cause_of(error)
+        if isinstance(error, pl.exceptions.ColumnNotFoundError):
+            cause = f"{cause.partition(';')[0]}. The columns are {', '.join(requests.columns)}."
+        raise InputError(f"{code.origin(lines[-1] if lines else None)}: {cause}") from None
+    return ranked.to_series().to_numpy().astype(np.int64)

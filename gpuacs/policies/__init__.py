@@ -1,0 +1,1 @@
+"""Users' own placements and queue orders, from their functions to source that runs anywhere."""

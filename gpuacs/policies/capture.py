@@ -1,0 +1,194 @@
+"""Writing out a policy with the functions, constants and imports that it uses.
+
+That source is all that is hashed, saved and sent to workers. So a run's id follows a constant
+wherever it came from, and a worker never runs the rest of the user's script.
+"""
+
+import ast
+import marshal
+import math
+import pickle
+import sys
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpuacs.errors import InputError
+from gpuacs.policies.code import Code
+from gpuacs.policies.definitions import definition, outside_values
+from gpuacs.policies.signatures import parameters_of, where
+
+MAX_CHARACTERS = 2**22
+SAFE_MARSHAL = 2  # later formats give other bytes from one process to the next
+
+
+def is_installed(module: str | None) -> bool:
+    """Whether a worker can be expected to import it."""
+    if (top := (module or "").partition(".")[0]) in (*sys.stdlib_module_names, "gpuacs"):
+        return top != "__main__"
+    path = Path(getattr(sys.modules.get(top), "__file__", None) or "")
+    is_in_library = path.is_relative_to(sysconfig.get_path("purelib"))
+    return is_in_library or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def importable(value: Any) -> tuple[str, str] | None:
+    """The module and name of a library's function or class."""
+    name = getattr(value, "__name__", None) if callable(value) else None
+    module = "numpy" if isinstance(value, np.ufunc) else getattr(value, "__module__", None)
+    if name and module and is_installed(module):
+        return (module, name) if getattr(sys.modules.get(module), name, None) is value else None
+    return None
+
+
+def bare(value: Any) -> Any:
+    """A function without Numba's decorator, or that of a cache."""
+    if isinstance(value, FunctionType) or not callable(value) or importable(value):
+        return value
+    return getattr(value, "py_func", None) or getattr(value, "__wrapped__", value)
+
+
+class Capture:
+    def __init__(self, origin: str, texts: Mapping[str, str]) -> None:
+        self.origin, self.texts = origin, texts
+        self.values: dict[str, Any] = {}
+        self.imports: set[str] = set()
+        self.parts: list[tuple[str, dict[int, str]]] = []  # text, and the origins of its lines
+
+    def fault(self, cause: str) -> InputError:
+        return InputError(f"{self.origin}: {cause}")
+
+    def module(self, name: str) -> str:
+        self.imports.add(f"import {name}")
+        return name
+
+    def expression(self, value: Any, name: str) -> str:
+        kind = type(value)
+        if kind in (type(None), bool, int, str, bytes) or (kind is float and math.isfinite(value)):
+            return repr(value)
+        if kind is float:
+            return f"float('{value}')"
+        if kind in (tuple, list, set, frozenset):
+            items = [f"{self.expression(each, name)}, " for each in value]
+            inner = "".join(items if kind in (tuple, list) else sorted(items)).rstrip()
+            return f"({inner})" if kind is tuple else f"{kind.__name__}([{inner}])"
+        if kind is dict:
+            return f"dict({self.expression(list(value.items()), name)})"
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+            numbers = self.expression(value.tolist(), name)
+            return f"{self.module('numpy')}.array({numbers}, '{value.dtype}')[()]"
+        if isinstance(bare(value), FunctionType) or importable(value):
+            self.bind(unused := f"_{name}_{len(self.values)}", value)
+            return unused
+        return self.pickled(value, name)
+
+    def pickled(self, value: Any, name: str) -> str:
+        try:
+            content = pickle.dumps(value, protocol=4)
+            if is_installed(
+                value.__module__ if isinstance(value, type) else type(value).__module__
+            ):
+                return f"{self.module('pickle')}.loads({content!r})"
+        except Exception:  # an object's own hooks may raise anything
+            pass
+        raise self.fault(
+            f"uses {name}, a {type(value).__name__} that cannot be sent to workers. Use numbers, "
+            "text, tuples, lists, dicts, arrays, Polars objects and functions."
+        )
+
+    def bind(self, name: str, value: Any) -> None:
+        value = bare(value)
+        if name in self.values:
+            if self.values[name] is not value:
+                raise self.fault(
+                    f"its functions use two different things named {name}. Rename one."
+                )
+            return
+        self.values[name] = value
+        if isinstance(value, ModuleType):
+            if not is_installed(own := value.__name__):
+                raise self.fault(
+                    f"uses the module {own}, which workers may lack. Import what it needs by "
+                    f"name, as in: from {own} import helper"
+                )
+            self.imports.add(f"import {own}" + f" as {name}" * (own != name))
+        elif found := importable(value):
+            self.imports.add(
+                "from {} import {}".format(*found) + f" as {name}" * (found[1] != name)
+            )
+        elif isinstance(value, FunctionType):
+            self.define(name, value)
+        else:
+            self.parts.append((f"{name} = {self.expression(value, name)}", {}))
+
+    def define(self, name: str, function: FunctionType) -> None:
+        for used, value in outside_values(function).items():
+            self.bind(used, value)
+        if not (node := definition(function, self.texts)):
+            return self.define_by_bytecode(name, function)
+
+        def default(value: Any) -> Any:
+            return ast.parse(self.expression(value, name), mode="eval").body
+
+        by_name, node.name = function.__kwdefaults__ or {}, name
+        node.args.defaults = [default(value) for value in function.__defaults__ or ()]
+        node.args.kw_defaults = [
+            default(by_name[each.arg]) if each.arg in by_name else None
+            for each in node.args.kwonlyargs
+        ]
+        text, file = ast.unparse(node), function.__code__.co_filename
+        written, original = (
+            [each.lineno for each in ast.walk(tree) if isinstance(each, ast.stmt)]
+            for tree in (ast.parse(text), node)
+        )
+        lines = zip(written, original, strict=False)
+        return self.parts.append((text, {new: f"{file}:{old}" for new, old in lines}))
+
+    def define_by_bytecode(self, name: str, function: FunctionType) -> None:
+        code, types, version = function.__code__, self.module("types"), sys.version_info[:2]
+        cells = "".join(f"{types}.CellType({each}), " for each in code.co_freevars)
+        text = (
+            f"assert {self.module('sys')}.version_info[:2] == {version}, 'needs Python {version}'\n"
+            f"{name} = {types}.FunctionType({self.module('marshal')}.loads("
+            f"{marshal.dumps(code, SAFE_MARSHAL)!r}), globals(), None, "
+            f"{self.expression(function.__defaults__, name)}, ({cells}))\n"
+            f"{name}.__kwdefaults__ = {self.expression(function.__kwdefaults__, name)}"
+        )
+        self.parts.append((text, {}))
+
+    def source(self) -> tuple[str, dict[int, str]]:
+        source, origins = "".join(f"{line}\n" for line in sorted(self.imports)), {0: self.origin}
+        for text, lines in self.parts:
+            source += "\n" * bool(source)
+            origins |= {source.count("\n") + line: origin for line, origin in lines.items()}
+            source += f"{text}\n"
+        if len(source) > MAX_CHARACTERS:
+            raise self.fault(f"with its data, is over the limit of {MAX_CHARACTERS:,} characters")
+        return source, origins
+
+
+def is_expression(value: object) -> bool:
+    """A Polars expression, or several. Whoever made one has imported Polars."""
+    polars, parts = sys.modules.get("polars"), value if isinstance(value, list | tuple) else [value]
+    return polars is not None and bool(parts) and all(isinstance(p, polars.Expr) for p in parts)
+
+
+def is_policy(value: object, kind: str) -> bool:
+    return isinstance(bare(value), FunctionType) or (kind == "queue" and is_expression(value))
+
+
+def capture(
+    value: Any, kind: str, origin: str = "", texts: Mapping[str, str] | None = None
+) -> Code:
+    """`texts` has the files that were run, by name, where Python's own reading would not do."""
+    name, parameters = "order", {}
+    if isinstance(value := bare(value), FunctionType):
+        name, origin = value.__name__ if value.__name__.isidentifier() else kind, where(value)
+        parameters = parameters_of(value, kind)
+    taken = Capture(origin or "the expression", texts or {})
+    taken.bind(name, value)
+    source, origins = taken.source()
+    return Code(name, source, parameters, origins)

@@ -1,0 +1,44 @@
+"""A user's policy as a scenario holds it: unchanging, comparable, and ready to be sent or saved."""
+
+import hashlib
+from functools import cache
+from typing import Any
+
+MODULE = "gpuacs_policy"  # what the source runs as
+FILE = "<policy>"
+
+
+@cache
+def run(source: str) -> dict[str, Any]:
+    namespace = {"__name__": MODULE}
+    exec(compile(source, FILE, "exec", dont_inherit=True), namespace)
+    return namespace
+
+
+class Code:
+    """Source that defines `name`, with all that it uses. Pydantic would take a dataclass apart."""
+
+    def __init__(
+        self, name: str, source: str, parameters: dict[str, float | None], origins: dict[int, str]
+    ) -> None:
+        self.name, self.source = name, source
+        self.parameters = parameters  # and their defaults
+        self.origins = origins  # the user's own file and line, for lines of the source
+        self.digest = hashlib.sha256(f"{name}\n{source}".encode()).hexdigest()
+        self.file_name = f"policy-{self.digest[:12]}.py"  # beside a result
+
+    def value(self) -> Any:
+        return run(self.source)[self.name]
+
+    def origin(self, line: int | None = None) -> str:
+        """Of a line of the source; by default, of the policy's first."""
+        return self.origins.get(line or 0) or self.origins[0]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Code) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"{self.file_name}:{self.name}"

@@ -1,0 +1,78 @@
+"""Running a user's file to get the policy that a scenario names as FILE.py:NAME."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from traceback import extract_tb
+from types import ModuleType
+
+from gpuacs.errors import InputError, suggestion
+from gpuacs.policies.capture import capture, is_policy
+from gpuacs.policies.code import Code
+from gpuacs.text import files
+from gpuacs.text.document import Document
+
+MAX_BYTES = files.MIB
+RUN_AS = "gpuacs_policy_file"  # not __main__, so that a script's own work is skipped
+
+
+def split(given: object) -> tuple[str, str] | None:
+    """The file and the name, if that is how it is spelled."""
+    path, _, name = given.rpartition(":") if isinstance(given, str) else ("", "", "")
+    is_spelled = path.lower().endswith(".py") and "\0" not in path and name.strip().isidentifier()
+    return (path, name.strip()) if is_spelled else None
+
+
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().splitlines()[0] if str(error) else ''}"
+
+
+@contextmanager
+def running(module: ModuleType, folder: str) -> Iterator[None]:
+    """It may import its neighbours. What it prints must not spoil a command's own output."""
+    if RUN_AS in sys.modules:
+        raise InputError(
+            'runs a simulation as it is loaded. Put that under if __name__ == "__main__":'
+        )
+    sys.modules[RUN_AS] = module
+    sys.path.insert(0, folder)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.path.remove(folder)
+        del sys.modules[RUN_AS]
+
+
+def run_file(path: Path, text: str) -> ModuleType:
+    module = ModuleType(RUN_AS)
+    module.__file__ = str(path)
+    try:
+        code = compile(text, str(path), "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = getattr(error, "msg", None) or cause_of(error)
+        raise InputError(f"{path}:{getattr(error, 'lineno', None) or 1}: {cause}") from None
+    with running(module, str(path.parent)):
+        try:
+            exec(code, vars(module))
+        except (Exception, SystemExit) as error:
+            if isinstance(error, InputError) and str(error).startswith(str(path)):
+                raise
+            frames = [
+                each for each in extract_tb(error.__traceback__) if each.filename == str(path)
+            ]
+            cause = error if isinstance(error, InputError) else cause_of(error)
+            raise InputError(f"{path}:{frames[-1].lineno}: {cause}") from None
+    return module
+
+
+def load(path: Path, name: str, kind: str) -> Code:
+    text = Document.read(path, MAX_BYTES).text
+    found = vars(run_file(path, text))
+    if not is_policy(found.get(name), kind):
+        what = "function" if kind == "placement" else "function or Polars expression"
+        others = [each for each, value in found.items() if is_policy(value, kind)]
+        advice = f" {suggestion(name, others)}" if others else ""
+        raise InputError(f"{path}: has no {what} named {name}.{advice}")
+    return capture(found[name], kind, f"{path}:{name}", {str(path): text})

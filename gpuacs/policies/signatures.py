@@ -1,0 +1,47 @@
+"""What a policy's function must look like."""
+
+import inspect
+from collections.abc import Callable
+from numbers import Real
+from types import FunctionType
+from typing import Any, TypeVar
+
+from gpuacs.errors import InputError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+ARGUMENTS = {"placement": ("server", "pod"), "queue": ("requests",)}
+
+
+def where(function: FunctionType) -> str:
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+
+
+def parameters_of(function: FunctionType, kind: str) -> dict[str, float | None]:
+    """The further arguments that a scenario may set, and their defaults."""
+    wanted, numeric = ARGUMENTS[kind], {}
+    given = list(inspect.signature(function, follow_wrapped=False).parameters.values())
+    fixed, further = given[: len(wanted)], given[len(wanted) :]
+    if (
+        len(fixed) < len(wanted)
+        or any(each.kind > each.POSITIONAL_OR_KEYWORD for each in fixed)
+        or any(each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in further)
+    ):
+        raise InputError(
+            f"{where(function)}: a {kind} function takes {' and '.join(wanted)}, and then any "
+            f"numbers by name, as in def {function.__name__}({', '.join(wanted)}, weight=0.5)"
+        )
+    for each in further:
+        if each.default is each.empty or isinstance(each.default, Real):
+            numeric[each.name] = None if each.default is each.empty else float(each.default)
+    return numeric
+
+
+def placement(function: Function) -> Function:
+    """Mark `function(server, pod)` as a placement: the server with the highest score gets the pod.
+
+    The function is returned unchanged. It is compiled when a scenario first runs it.
+    """
+    if not isinstance(function, FunctionType):
+        raise InputError(f"gpuacs.placement goes on a function, not on {type(function).__name__}")
+    parameters_of(function, "placement")
+    return function  # type: ignore[return-value]

@@ -1,0 +1,30 @@
+"""Policies that several tests share. This file imports nothing that a bare GPU machine lacks."""
+
+import math
+
+from gpuacs.packing.plugin import Plugin
+from gpuacs.policies.capture import capture
+
+HOP = 0.25
+
+
+def nearness(server):
+    return (
+        server.peer_bandwidth + HOP * server.rack_peer_bandwidth + server.peers * server.rack_peers
+    )
+
+
+def everything(server, pod):
+    """Reads all that a function can see."""
+    if server.free_bandwidth < pod.bandwidth - server.peer_bandwidth:
+        return -math.inf
+    room = server.free_cpu / server.total_cpu + (server.free_ram - pod.ram_max) / server.total_ram
+    shares = float(server.cpu_share) + float(server.ram_share) + float(server.gpu_share)
+    busy = server.pods * (pod.cpu_max - pod.cpu_min + pod.ram_min) / (1 + pod.walltime)
+    gpus = (server.free_gpu - pod.gpu) / server.total_gpu
+    place = (server.rack + pod.number) % 3 - server.number / pod.request_pods / 64
+    port = server.free_bandwidth / server.total_bandwidth
+    return nearness(server) / 100 + room + shares / 8 - busy + gpus + place / 4 + port
+
+
+PLUGINS = {"locality": Plugin(), "own": Plugin(capture(everything, "placement"))}
