@@ -79,7 +79,7 @@ def check_module(code: Code, module: Any) -> None:
 
 
 def object_code(plugin: Plugin) -> bytes:
-    translator, code = cpu_compiler.translator(CORE), plugin.code
+    translator, code = cpu_compiler.translator(~CORE), plugin.code
     arguments = translate.argument_types(plugin.choose)
     if code:
         check_instructions(code)

@@ -44,8 +44,14 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
 
 
 @compiled
-def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
-    """Book each link of a request whose pods are placed, or undo it all if one has no path."""
+def undo_links(world: World, ledger: Ledger, limit: Ledger, request: int, end: int) -> None:
+    for link in range(world.demand.first_link[request], end):
+        claim_path(world, ledger, limit, link, -world.demand.link_min[link])
+
+
+@compiled
+def book_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
+    """Book each link between its pods' servers, or none if one has no path."""
     demand, embedding = world.demand, world.embedding
     for link in range(demand.first_link[request], demand.first_link[request + 1]):
         source = int(embedding.server[demand.link_source[link]])
@@ -54,11 +60,18 @@ def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bo
         if source != target and demand.link_max[link] > 0:
             hops = route(world, ledger, limit, link, source, target)
         if hops == NONE:
-            for routed in range(demand.first_link[request], link):
-                claim_path(world, ledger, limit, routed, -demand.link_min[routed])
-            undo_pods(world, ledger, limit, request, demand.first_pod[request + 1])
+            undo_links(world, ledger, limit, request, link)
             return False
         embedding.hops[link] = hops
         embedding.bandwidth[link] = demand.link_min[link]
         claim_path(world, ledger, limit, link, demand.link_min[link])
     return True
+
+
+@compiled
+def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
+    """Book the links of a request whose pods are booked, or undo it all."""
+    if book_links(world, ledger, limit, request):
+        return True
+    undo_pods(world, ledger, limit, request, world.demand.first_pod[request + 1])
+    return False

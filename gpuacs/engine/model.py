@@ -67,12 +67,13 @@ class Hierarchy:
     """The network as a tree, for plugins. Each subtree is numbered after all that are within it."""
 
     count: int
+    has_detours: int  # whether some server has ports besides those to its rack
     server: Int32s  # of each subtree; NONE if it is more than a server
     parent: Int32s
     first: Int32s  # the lowest number within it
     height: Int32s
     first_uplink: Int32s
-    uplinks: Int32s  # the cables out of each that is more than a server
+    uplinks: Int32s  # the cables out of each
     rack: Int32s  # of each server
     totals: Totals
 

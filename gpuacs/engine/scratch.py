@@ -77,6 +77,7 @@ class Plan:
     ram: Int64s
     gpu: Int64s
     cut: Int64s
+    taken: Int8s  # of each server
     used: Int8s  # of each subtree
     end: Int32s  # the place in the order at which its share ends
     room: Int64s  # how many pods its children take together
@@ -84,6 +85,7 @@ class Plan:
     start: int = 0
     size: int = 0
     step: int = 0  # how far from their maximums the pods are taken
+    detours: int = 0  # whether all of a server's ports count, or only those to its rack
     found: int = 0
 
 

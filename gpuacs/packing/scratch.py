@@ -45,9 +45,10 @@ def blank_ties(pods: int, links: int) -> Ties:
 def blank_plan(pods: int, subtrees: int) -> Plan:
     server, order, place = (np.zeros(pods, np.int32) for _ in range(3))
     pull, cpu, ram, gpu, cut = (np.zeros(pods + 1, np.int64) for _ in range(5))
-    used, end = np.zeros(subtrees, np.int8), np.zeros(subtrees, np.int32)
+    taken, used = (np.zeros(subtrees, np.int8) for _ in range(2))
+    end = np.zeros(subtrees, np.int32)
     room, holder = (np.zeros(subtrees, np.int64) for _ in range(2))
-    return Plan(server, order, place, pull, cpu, ram, gpu, cut, used, end, room, holder)
+    return Plan(server, order, place, pull, cpu, ram, gpu, cut, taken, used, end, room, holder)
 
 
 def blank_free(servers: int) -> Free:

@@ -1,5 +1,6 @@
 """Planning a request when its first pod is asked for, and answering from that plan."""
 
+from gpuacs.engine.attempt import book_links, undo_links
 from gpuacs.engine.codes import NONE, Team
 from gpuacs.engine.grants import STEPS, at_step
 from gpuacs.engine.language import compiled, float_bits
@@ -45,6 +46,23 @@ def fullest_with(world: World, ledger: Ledger, limit: Ledger, room: Asked, team:
 
 
 @compiled
+def spread(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
+    """Plan on several servers. A cut is only a sum, so the links are then routed on trial."""
+    plan, demand, first = world.scratch.plan, world.demand, int(world.demand.first_pod[request])
+    pods = int(demand.first_pod[request + 1]) - first
+    list_ties(world, request)
+    for detours in range(1 + world.hierarchy.has_detours):
+        plan.detours = detours
+        if divide(world, (ledger, limit), request, pods):
+            for pod in range(pods):
+                world.embedding.server[first + pod] = plan.server[pod]
+            if book_links(world, ledger, limit, request):
+                undo_links(world, ledger, limit, request, demand.first_link[request + 1])
+                return True
+    return False
+
+
+@compiled
 def plan_request(world: World, ledger: Ledger, limit: Ledger, request: int, team: Team) -> None:
     """With room for its maximums if that can be, else for halfway, else for its minimums."""
     plan, first = world.scratch.plan, int(world.demand.first_pod[request])
@@ -61,8 +79,7 @@ def plan_request(world: World, ledger: Ledger, limit: Ledger, request: int, team
             for pod in range(pods):
                 plan.server[pod] = server
             if server == NONE and pods > 1:
-                list_ties(world, request)
-                plan.found = int(divide(world, (ledger, limit), request, pods))
+                plan.found = int(spread(world, ledger, limit, request))
         meet(team)
         if plan.found:
             return

@@ -30,7 +30,7 @@ def pods_on(world: World, ledgers: Ledgers, request: int, server: int, end: int)
 def uplink(world: World, ledgers: Ledgers, subtree: int) -> int:
     """The free bandwidth out of a subtree. Where servers carry it on, as in BCube, none is told."""
     tree, (ledger, limit), server = world.hierarchy, ledgers, world.hierarchy.server[subtree]
-    if server != NONE:
+    if world.scratch.plan.detours and server != NONE:
         return min(ledger.bandwidth[server], limit.bandwidth[server])
     first, end, free = tree.first_uplink[subtree], tree.first_uplink[subtree + 1], 0
     for index in range(first, end):
@@ -64,7 +64,7 @@ def best_child(
         plan.room[subtree], plan.holder[subtree] = 0, NEVER
     for subtree in range(tree.first[parent], parent):
         server, above, room = tree.server[subtree], tree.parent[subtree], plan.room[subtree]
-        if server != NONE:
+        if server != NONE and not plan.taken[server]:
             room = pods_on(world, ledgers, request, server, end)
         if room == 0 or plan.used[subtree]:
             continue
@@ -87,6 +87,8 @@ def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
     tree, plan, root = world.hierarchy, world.scratch.plan, world.hierarchy.count - 1
     for subtree in range(tree.count):
         plan.used[subtree] = 0
+    for server in range(world.site.servers):
+        plan.taken[server] = 0
     for pod in range(pods):
         plan.order[pod] = plan.place[pod] = pod
     subtree, plan.start, plan.end[root] = root, 0, pods
@@ -105,5 +107,5 @@ def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
         else:
             for place in range(plan.start, plan.start + takes):
                 plan.server[plan.order[place]] = tree.server[child]
-            plan.start += takes
+            plan.taken[tree.server[child]], plan.start = 1, plan.start + takes
     return True
