@@ -24,6 +24,34 @@ def merit_of(score: float) -> int:
 
 
 @compiled
+def first_with(world: World, mine: int, among: Range, team: Team) -> int:
+    """The first server with the greatest merit, given the greatest of this thread's own."""
+    best, merits, found = greatest_wide(mine, team), world.scratch.free.merit, np.int32(TOP)
+    if best == PASSED_OVER:
+        return NONE
+    for server in share_from(among[0], among[1], team):
+        found = min(found, np.int32(server) if merits[server] == best else np.int32(TOP))
+    return int(least(found, team))
+
+
+@compiled
+def score(world: World, ledger: Ledger, request: int, pod: int, among: Range, team: Team) -> int:
+    """The best server that seems to have room. It nearly always has, but the caller must check."""
+    asking, merits, mine = pod_view(world, request, pod), world.scratch.free.merit, PASSED_OVER
+    for server in share_from(among[0], among[1], team):
+        seen = server_view(world, ledger, server)
+        fits = (
+            (seen.free_cpu >= asking.cpu_min)
+            & (seen.free_ram >= asking.ram_min)
+            & (seen.free_gpu >= asking.gpu)
+        )
+        merit = merit_of(own_score(world.policy, seen, asking))
+        merit = merit if fits else PASSED_OVER
+        merits[server], mine = merit, max(mine, merit)
+    return first_with(world, mine, among, team)
+
+
+@compiled
 def choose(
     world: World, ledger: Ledger, limit: Ledger, request: int, pod: int, among: Range, team: Team
 ) -> int:
@@ -31,19 +59,13 @@ def choose(
     if leads():
         peers.move_on(world, request, pod)
     meet(team)
-    asking, merits, mine = pod_view(world, request, pod), world.scratch.free.merit, PASSED_OVER
-    for server in share_from(among[0], among[1], team):
-        score = own_score(world.policy, server_view(world, ledger, server), asking)
-        merit = merit_of(score)
-        merit = merit if has_room(world, ledger, limit, server, pod) else PASSED_OVER
-        merits[server] = merit
-        mine = max(mine, merit)
-    best = greatest_wide(mine, team)
-    if best == NOT_A_NUMBER and leads():
+    best, merits = score(world, ledger, request, pod, among, team), world.scratch.free.merit
+    if best != NONE and not has_room(world, ledger, limit, best, pod):
+        mine = PASSED_OVER
+        for server in share_from(among[0], among[1], team):
+            merit = merits[server] if has_room(world, ledger, limit, server, pod) else PASSED_OVER
+            merits[server], mine = merit, max(mine, merit)
+        best = first_with(world, mine, among, team)
+    if best != NONE and merits[best] == NOT_A_NUMBER and leads():
         world.done = Stop.SCORE_IS_NAN
-    if best == NOT_A_NUMBER or best == PASSED_OVER:  # noqa: SIM109
-        return NONE
-    found = np.int32(TOP)
-    for server in share_from(among[0], among[1], team):
-        found = min(found, np.int32(server) if merits[server] == best else np.int32(TOP))
-    return int(least(found, team))
+    return best
