@@ -7,6 +7,7 @@ import numpy as np
 from gpuacs.engine.codes import GAUGES, NEVER, NONE, TOP, Fate
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.model import Demand, Policy
+from gpuacs.engine.outlook import RESOURCES
 from gpuacs.engine.world import Timeline
 from gpuacs.engine.world import World as Core
 from gpuacs.models.neighbours.lists import Chains, Marks
@@ -100,6 +101,8 @@ def new_crowd(plan: Plan) -> Crowd:
         residents=no_chains(servers, len(class_of)),
         burden=int64s(len(class_of)),
         barred=barred,
+        room=int64s(count * RESOURCES),
+        surveyed=np.full(count, NONE, np.int64),
         stale=no_marks(servers),
         affinity=int64s(servers),
         areas=np.zeros(2),

@@ -8,6 +8,7 @@ from gpuacs.engine.grants import grow
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject
 from gpuacs.models.neighbours import pace, provider
+from gpuacs.models.neighbours.clashes import is_shut_out
 from gpuacs.models.neighbours.placement import evict, place_pods
 from gpuacs.models.neighbours.world import World
 
@@ -73,6 +74,8 @@ def attempt(world: World, request: int) -> None:
     core, clusters, tenant = world.core, world.clusters, request % world.clusters.tenants
     cause, turn = Fate.NO_SERVER, clusters.turn[tenant]
     may_fit = core.demand.cpu.request_min[request] <= clusters.free_cpu[tenant]
+    if may_fit and world.crowd.classes > 0 and core.queue.length >= core.sieve.long_queue:
+        may_fit = not is_shut_out(world, request)
     if may_fit and covers(core, core.live, request) and place_pods(world, tenant, request):
         if route_links(core, core.live, core.live, request):
             start(world, request)

@@ -1,10 +1,10 @@
 """Containers of different requests on one server: speed = 1 / (1 + Σ (1/r − 1))."""
 
-from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import compiled
 from gpuacs.models.neighbours.lists import link, mark, take, unlink
 from gpuacs.models.neighbours.pace import BITS, set_speed
-from gpuacs.models.neighbours.world import CLASH, COST_BITS, Crowd, World
+from gpuacs.models.neighbours.world import COST_BITS, Crowd, World
 
 
 @compiled
@@ -37,24 +37,6 @@ def lodge(world: World, pod: int, sign: int) -> None:
         else:
             unlink(crowd.residents, server, container)
         mark(crowd.stale, server)
-
-
-@compiled
-def bar_clashes(world: World, pod: int) -> bool:
-    """Fill in `barred` for a pod. Returns False, having done nothing, if it clashes with none."""
-    crowd, demand, picky = world.crowd, world.core.demand, False
-    for member in range(demand.first_member[pod], demand.first_member[pod + 1]):
-        container = int(demand.members[member])
-        if crowd.class_of[container] == NONE or not crowd.picky[crowd.class_of[container]]:
-            continue
-        for server in range(world.core.site.servers):
-            other = int(crowd.residents.first[server])
-            while other != NONE and cost(crowd, container, other) != CLASH:
-                other = int(crowd.residents.after[other])
-            if other != NONE or not picky:
-                crowd.barred.cpu[server] = NEVER if other == NONE else -1
-        picky = True
-    return picky
 
 
 @compiled

@@ -7,7 +7,8 @@ from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement import groups
 from gpuacs.engine.placement.choose import choose_server
 from gpuacs.engine.placement.ranking import has_room
-from gpuacs.models.neighbours.interference import affinity_with, bar_clashes, lodge
+from gpuacs.models.neighbours.clashes import bar_clashes
+from gpuacs.models.neighbours.interference import affinity_with, lodge
 from gpuacs.models.neighbours.pace import FULL
 from gpuacs.models.neighbours.world import Pick, World
 

@@ -43,6 +43,8 @@ class Crowd:
     residents: Chains  # each server's containers that have a class
     burden: Int64s  # of each of those: its costs beside its neighbours, summed
     barred: Ledger  # a limit with no room on the servers where the pod in hand would clash
+    room: Int64s  # for each class and resource: the most free on a server where it would not clash
+    surveyed: Int64s  # of each class: how many starts and finishes its room allows for
     stale: Marks  # servers
     affinity: Int64s  # of each server, or 0 if it has no residents
     areas: Float64s  # the two sums below, integrated over time
