@@ -186,6 +186,13 @@ def test_a_swim_trace_saved_another_way_is_the_same_trace(swim, content):
     assert digest() == clean
 
 
+@pytest.mark.parametrize("name", ["job0\nagain", "job0\n", "\njob0", 'my "best"\n\njob'])
+def test_the_first_name_of_a_swim_trace_may_hold_a_line_break(swim, name):
+    swim.write_text("Jobs\n" + joined("\t").replace("job0", '"{}"'.format(name.replace('"', '""'))))
+    result = gpuacs.simulate({"workload.trace": swim, "scheduler.dispatch": "jsa"})
+    assert result.requests["request"].to_list() == [name.strip(), "job1", "job2", "job3"]
+
+
 @pytest.mark.parametrize(
     ("text", "settings", "message"),
     [
@@ -229,7 +236,8 @@ def test_the_manuals_swim_trace(swim):
 def test_the_facebook_trace(data):
     """24,442 jobs, of which 8,324 shuffle nothing."""
     trace = {"workload.trace": data / "swim" / "FB-2010_samples_24_times_1hr_0.tsv"}
-    times = gpuacs.simulate(trace | {"scheduler.dispatch": "jsa"}).requests["profile_runtime"]
+    hurried = trace | {"scheduler.dispatch": "jsa", "workload.max_deadline_factor": 1}
+    times = gpuacs.simulate(hurried).requests["profile_runtime"]
     scenario = as_scenario(JSA | trace)
     shuffled = Inputs().swim(scenario.workload).shuffle
     assert (len(times), (shuffled == 0).sum()) == (24_442, 8_324)

@@ -56,6 +56,8 @@ def test_a_matrix_counts_by_its_content_however_it_is_saved(tmp_path, text):
         (",a,a\na,1,1\n", "names a class twice"),
         (",a,b\na,1\nb,1,1\n", "speeds:2: the table has 3 columns, but this row has 2"),
         ("a:\n  a: -1\n", "speeds:2: a.a: -1 is not a speed"),
+        ("a:\n  a:\n", 'has no speed for "a" beside "a"'),
+        ('// measured\n{"a": {"a": 1}}', "speeds:2: is not valid YAML"),
         ("words\n", "is not a matrix"),
         ("," + ",".join(map(str, range(1025))), "more than the limit of 1,024 classes"),
     ],

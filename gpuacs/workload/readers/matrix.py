@@ -26,7 +26,7 @@ from gpuacs.workload.speeds import SLOWEST, speed_of
 MAX_BYTES = 32 * MIB
 DEFAULT_GPU = "v100"
 ON_ONE_GPU = re.compile(r"\('(.+)', 1\)")
-MAPPING = re.compile(r"(?:\s|#.*+|---)*+(?:\{|[^\n,;\t|]+:[ \t]*(?:\{|\n\s+\S[^\n,;|]*:))")
+MAPPING = re.compile(r"(?:\s|(?:#|//).*+|---)*+(?:\{|[^\n,;\t|]+:[ \t]*(?:\{|\n\s+\S[^\n,;|]*:))")
 
 Rows = dict[str, dict[str, float]]
 
@@ -119,8 +119,12 @@ def gavel_rows(top: Entry, gpu: str) -> Rows:
 
 
 def mapped_rows(top: Entry) -> Rows:
+    """`Matrix.of` words the fault of a speed that is left empty."""
     rows = {as_name(name): top.child(name) for name in top.fields}
-    return {a: {as_name(b): row.need(b, speed_of) for b in row.fields} for a, row in rows.items()}
+    return {
+        a: {as_name(b): row.need(b, speed_of) for b in row.fields if row.has(b)}
+        for a, row in rows.items()
+    }
 
 
 def read(path: Path, gpu: str | None) -> Matrix:

@@ -18,10 +18,18 @@ WHAT = "a SWIM trace"
 COLUMNS = ("name", "submit", "gap", "input", "shuffle", "output")
 NUMBER = re.compile(r"-?[0-9][0-9.,'\s]*([eE][-+]?[0-9]+)?")
 FIRST_JOB = re.compile(r"""(?im)^["'\t,;| ]*job[0-9]+["']?[\t,;| ]""")
+QUOTED_NAME = re.compile(r'(?m)^([\t,;| ]*+"(?:[^"]|"")*+")( *[\t,;|].*)')
+
+
+def on_first_line(row: re.Match[str]) -> str:
+    """A row whose name holds line breaks. Later rows keep their lines' numbers."""
+    return row[1].replace("\n", " ") + row[2] + "\n" * row[1].count("\n")
 
 
 def rows_in(source: Source) -> list[Header]:
     """The first lines, split in each way that gives several cells. Spaces separate too."""
+    if '"' in source.start:
+        source = replace(source, held=QUOTED_NAME.sub(on_first_line, source.start).encode())
     lines = enumerate(source.start.split("\n", HEADER_LINES)[:HEADER_LINES], 1)
     spaced = [Header(tuple(line.split()), " ", number) for number, line in lines]
     return sorted([*candidates(source), *spaced], key=lambda row: row.lines)
