@@ -30,6 +30,7 @@ def runs():
         ("crowd", "interference", 0, "speed", 0.6, "work", "its work is done at"),
         ("crowd", "interference", 0, "beside", "b", "classes", "is listed twice"),
         ("none", "containers", 0, "cpu_usage", 5.0, "work", "its work is done at"),
+        ("none", "containers", 0, "cpu_usage", 7.0, "nodes", "uses 7 cores, above its maximum"),
         ("none", "containers", 1, "node", 0, "servers", "node 0, at 10 s: has too little CPU"),
         ("none", "containers", 1, "node", 9, "nodes", "does not exist"),
         ("none", "containers", 1, "server", 1, "moves", "its node is on another"),

@@ -43,6 +43,7 @@ def check(schedule: Schedule, pods: pl.DataFrame, moves: pl.DataFrame) -> Iterat
     yield from breaches(nodes.with_row_index("row"), NODE, rules)
     rules = only_if(ACCEPTED, "accepted", "rejected", "node")
     rules["is on node {node}, which does not exist"] = col("node") >= nodes.height
+    rules["uses {cpu_usage}, above its maximum"] = col("cpu_usage") > col("cpu_max")
     yield from breaches(schedule.containers, CONTAINER, rules)
     yield from breaches(pods, "request {request}, pod {pod}", {"is on two nodes": col("nodes") > 1})
     rules = only_if(ACCEPTED, "accepted", "rejected", "finish_order")
