@@ -39,6 +39,13 @@ def answer(run: StoredRun) -> str:
         text += f" The mean delay was {value('mean_delay')}, and the longest {value('max_delay')}."
     elif summary["accepted"]:
         text += " No accepted request waited."
+    if summary["mean_affinity"] is not None:
+        text += f" The mean affinity was {value('mean_affinity')}."
+    if summary["packing"] is not None:
+        moves = counted(summary["migrations"], "migration")
+        text += f" Pods used {value('packing')} of the hosts' CPU, with {moves}."
+    if summary["throughput"] is not None:
+        text += f" The 90th percentile total time was {value('p90_total_time')}."
     for reason, count in rejections(run)[:1]:
         why = REASONS.get(reason, reason)
         why = why.replace("were", "was").replace("their", "its") if count == 1 else why

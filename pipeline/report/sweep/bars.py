@@ -126,10 +126,8 @@ def colouring(comparison: Comparison) -> Callable[[Entry], str] | None:
 def trade_off(comparison: Comparison) -> Iterator[Plot]:
     """Against utility: acceptance, or delay if all accept the same."""
     gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
-    if gain is None or not any(entry.mean("utility") for entry in comparison.entries):
-        return
-    if all(entry.mean("reward_ratio") is not None for entry in comparison.entries):
-        return  # elastic jobs always get their whole slots
+    if gain is None or all(entry.mean("utility") in (None, 0, 1) for entry in comparison.entries):
+        return  # where every request gets all that it asks for, nothing is traded
     both = "utility", gain
     best = [entry.policy for entry in comparison.groups[0].entries[: MOST_SERIES - 1]]
     label = colouring(comparison)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
+from pipeline.conditions import POLICIES
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, INK, MARKERS, MOST_SERIES, short, spread, tick
 from pipeline.report.measures import METRICS, heading, titled
@@ -58,7 +59,7 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     others = [column for column in comparison.factors if column != key]
     coloured = others
     if len(split(everything, others)) > MOST_SERIES:
-        coloured = [column for column in others if column.startswith(("variant", "scheduler."))]
+        coloured = [column for column in others if column.startswith(("variant", *POLICIES))]
         if not 1 < len(split(everything, coloured)) <= MOST_SERIES:
             coloured = (coloured or others)[:1]
     all_series = list(split(everything, coloured))
@@ -66,8 +67,12 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     curved = {t: p for t, p in all_panels.items() if len({entry.row[key] for entry in p}) > 1}
     all_panels = curved or all_panels  # exclusions may leave a panel with single points
     series, titles = spread(all_series, MOST_SERIES), spread(list(all_panels), MOST_PANELS)
-    columns = 2 if len(titles) == 4 else 3
-    figure, panels = drawing.panels(len(titles), 2.8 if titles[1:] else 3.8, columns, sharey=True)
+    means, height = scaled(everything, metric)[0], 2.8 if titles[1:] else 3.8
+    is_wide = METRICS[metric].unit != "%" and drawing.is_wide(means)
+    # One scale would flatten panels that lie far apart.
+    apart = is_wide and not any(drawing.is_wide(scaled(all_panels[t], metric)[0]) for t in titles)
+    columns = 2 if apart or len(titles) == 4 else 3
+    figure, panels = drawing.panels(len(titles), height, columns, sharey=not apart)
     marks, levels = {}, sorted(comparison.factors[key])
     ceiling = 100 if METRICS[metric].unit == "%" else np.inf
     for axes, title in zip(panels, titles, strict=True):
@@ -89,8 +94,9 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
         else:
             axes.locator_params(axis="x", nbins=5, integer=isinstance(levels[0], int))
         drawing.plain_ticks(axes.xaxis)
-    means = scaled(everything, metric)[0]
-    if METRICS[metric].unit != "%" and drawing.is_wide(means):
+        if apart:
+            drawing.plain_ticks(axes.yaxis)
+    if is_wide and not apart:
         panels[0].set(yscale="log", ylim=(np.nanmin(means) / 2, np.nanmax(means) * 2))
         drawing.plain_ticks(panels[0].yaxis)
     figure.supxlabel(axis_title(key), fontsize="medium")
@@ -99,6 +105,7 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
         drawing.legend(figure, marks)
     caption = "Means, with 95% intervals as bands." + sampled(len(series), len(all_series), "lines")
     caption += sampled(len(titles), len(all_panels), "panels")
+    caption += " Each panel has its own scale." if apart and titles[1:] else ""
     return drawing.finished(figure, name, f"{heading(metric)} against {key}", caption)
 
 
