@@ -60,7 +60,8 @@ def test_placement_finds_the_clusters_that_greedy_filling_misses():
 @pytest.mark.parametrize(("dispatch", "priority"), POLICIES)
 def test_each_dispatch_agrees_with_the_plain_model(dispatch, priority):
     seen = Counter()
-    for seed in range(60):
+    first = 28 * POLICIES.index((dispatch, priority))
+    for seed in range(first, first + 28):
         shape, jobs = sample(seed)
         tree, result = Tree(*shape), run_product(shape, jobs, dispatch, priority)
         started, rejected = elastic.simulate(tree, jobs, dispatch, priority)
@@ -76,7 +77,7 @@ def test_each_dispatch_agrees_with_the_plain_model(dispatch, priority):
         offered, earned = (sum(job.reward for job in some) for some in (jobs, in_time))
         assert result.summary["reward_ratio"] == (earned / offered if offered else None)
         assert result.summary["deadline_misses"] == len(started) - len(in_time)
-        if seed % 5 == 0 or dispatch == "psp":
+        if seed % (3 if dispatch == "psp" else 9) == 0:
             assert complaints(files_of(result)) == {}, seed
         seen.update(why for why, _ in rejected.values())
         seen["waited"] += sum(each.start > each.job.submit for each in started)

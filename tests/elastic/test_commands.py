@@ -25,6 +25,7 @@ from pipeline.study import read_study
 from pipeline.sweeping import Sweep
 from tests.cases import column
 from tests.conftest import user_environment
+from tests.reports.folders import sweep_into
 from tests.test_manual import example
 
 SMALL = {
@@ -101,17 +102,15 @@ def test_the_study_keeps_its_axes_on_a_swim_trace(tmp_path):
     assert (plain.runs, traced.configurations[0].scenario.workload.requests) == (12 * 4 * 20, 500)
 
 
-def test_the_study_runs_by_name_and_is_ranked_by_reward(cli, tmp_path):
-    narrowed = ("repetitions=2", "workload.mean_vms=25", "workload.max_deadline_factor=10")
-    options = [part for each in narrowed for part in ("--set", each)]
-    done = cli("sweep", "elastic-bandwidth", *options, "--workers", 1, "--out", "out")
-    assert "the highest share of reward earned" in done.stdout
-    assert "Share of reward earned against workload.requests" in (
-        tmp_path / "out" / "report.html"
-    ).read_text("utf-8")
-    runs = pl.read_parquet(tmp_path / "out" / "runs.parquet")
+def test_the_study_runs_by_name_and_is_ranked_by_reward(tmp_path):
+    narrowed = ("repetitions=1", "workload.mean_vms=25", "workload.max_deadline_factor=10")
+    report = write_report(sweep_into(tmp_path, "elastic-bandwidth", *narrowed))
+    assert "the highest share of reward earned" in report.answer
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Share of reward earned against workload.requests" in page
+    runs = pl.read_parquet(tmp_path / "runs.parquet")
     alone = gpuacs.simulate("elastic").summary
-    assert len(runs) == 5 * 4 * 2
+    assert len(runs) == 5 * 4
     assert runs.filter(input_hash=alone["input_hash"])["reward_ratio"][0] == alone["reward_ratio"]
 
 

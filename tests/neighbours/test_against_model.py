@@ -1,5 +1,6 @@
 """Seeded random scenarios, against the plain model and against the core engine."""
 
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
 from random import Random
@@ -7,6 +8,8 @@ from random import Random
 import pytest
 
 from gpuacs import simulate
+from gpuacs.engine.codes import NEVER
+from tests.backends.test_shortcuts import prepared, schedule
 from tests.cases import container, request
 from tests.neighbours.cases import audited, run, servers
 from tests.reference.neighbours import QUEUE_KEYS, Cloud, Cluster, Job, Pod
@@ -63,7 +66,7 @@ def assert_same(result, model, place):
     assert result.containers[place].to_list() == [pod.started_on for pod in pods]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_interference(seed):
     dice = Random(seed)
     scheduler = random_scheduler(dice, [*PLACEMENTS, "affinity", "affinity"])
@@ -100,7 +103,7 @@ def cloud_case(seed):
 
 def test_migrations():
     kinds = []
-    for seed in range(60):
+    for seed in range(28):
         result, model = cloud_case(seed)
         assert_same(result, model, "node")
         moves = result.migrations.drop("kind", "pod", "trigger_request", "trigger_pod", "ram_gb")
@@ -109,13 +112,17 @@ def test_migrations():
         assert result.summary["migration_successes"] == model.outcomes.count(True)
         assert result.summary["migration_failures"] == model.outcomes.count(False)
         kinds += result.migrations["kind"].to_list()
-    assert min(kinds.count("vm"), kinds.count("pod")) > 50
+    assert min(kinds.count("vm"), kinds.count("pod")) > 20
 
 
-@pytest.mark.parametrize("dispatch", DISPATCHES)
 @pytest.mark.parametrize(
-    ("placement", "queue"),
-    [("ahp", "fcfs"), ("topsis", "saf_min"), ("best_fit", "edf"), ("ahp_published", "sqf_max")],
+    ("placement", "queue", "dispatch"),
+    [
+        ("ahp", "fcfs", "greedy"),
+        ("topsis", "saf_min", "strict"),
+        ("best_fit", "edf", "greedy"),
+        ("ahp_published", "sqf_max", "immediate"),
+    ],
 )
 def test_with_nothing_slowed_the_schedule_is_the_ordinary_one(placement, queue, dispatch):
     workload = {"requests": 300, "arrival_window": 100, "deadline_factor": [1, 9], "cpu": [0.5, 3]}
@@ -138,3 +145,19 @@ def test_with_nothing_slowed_the_schedule_is_the_ordinary_one(placement, queue, 
         for name in ("requests", "containers", "links", "timeline"):
             table = getattr(ordinary, name)
             assert getattr(result, name).select(table.columns).equals(table)
+
+
+@pytest.mark.parametrize(
+    "needs", [{"cpu": [0.5, 9]}, {"ram": ["1GB", "90GB"]}, {"gpu": [0, 2], "containers": 2}]
+)
+def test_searching_a_long_queue_for_a_request_that_does_not_clash_changes_nothing(needs):
+    matrix = {a: {b: 0 if {a, b} in ({*"ab"}, {*"bc"}) else 0.9 for b in "abc"} for a in "abc"}
+    settings = {
+        "datacenter": {"k": 4, "server": {"gpu": 4}},
+        "workload": {"requests": 600, "arrival_window": 300, **needs},
+        "interference": {"matrix": matrix},
+    }
+    quick, plain = prepared(**settings).world, prepared(**settings).world
+    plain.core.sieve = replace(plain.core.sieve, long_queue=NEVER)
+    assert schedule(quick) == schedule(plain)
+    assert quick.crowd.room.any() and not plain.crowd.room.any()

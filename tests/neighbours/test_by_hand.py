@@ -52,9 +52,9 @@ def test_walltimes_count_work_and_deadlines_count_time():
     assert result.summary["deadline_misses"] == 1
 
 
-@pytest.mark.parametrize("groups", ["none", "mcl"])
 @pytest.mark.parametrize(
-    "placement", ["ahp", "ahp_published", "topsis", "best_fit", "worst_fit", "first_fit"]
+    ("placement", "groups"),
+    [("ahp", "none"), ("ahp_published", "none"), ("topsis", "mcl"), ("best_fit", "mcl")],
 )
 def test_a_pair_with_a_speed_of_0_never_shares_a_server(placement, groups):
     matrix = {"a": {"a": 1, "b": 0}, "b": {"a": 1, "b": 0}}

@@ -10,8 +10,15 @@ from gpuacs.audit.checks import audit
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.text import yaml12
 from pipeline.conditions import conditions
+from pipeline.report import drawing
+from pipeline.report.stored import read_sweep
+from pipeline.report.sweep.curves import lines
+from pipeline.report.sweep.ranking import compare
+from pipeline.report.writing import write_report
+from pipeline.store import sweep_folder
 from pipeline.study import read_study
 from tests.neighbours.cases import SMALL_CLOUD, audited
+from tests.reports.folders import sweep_into
 from tests.test_manual import example
 
 CROWD = {"datacenter.k": 4, "workload.requests": 50, "interference": {}}
@@ -20,14 +27,18 @@ CROWD = {"datacenter.k": 4, "workload.requests": 50, "interference": {}}
 def test_a_run_is_checked_reported_and_repeated(cli, tmp_path):
     (tmp_path / "cloud.json").write_text(json.dumps(SMALL_CLOUD))
     assert "Overloads shed" in cli("run", "cloud.json", "--out", "out").stdout
-    assert "every request ends just when it has done its work" in cli("check", "out").stdout
-    cli("report", "out")
-    page = (tmp_path / "out/report.html").read_text()
-    assert 'id="total-time"' in page and 'id="migrations"' in page
+    assert {each.check: each.count for each in audit(tmp_path / "out").findings}["work"] == 0
     again = simulate(tmp_path / "out/scenario.yaml").migrations
     assert again.height and again.equals(pl.read_parquet(tmp_path / "out/migrations.parquet"))
-    refusal = cli("run", "cloud.json", "--backend", "gpu", status=2)
-    assert "compiled only for the CPU" in " ".join(refusal.stderr.split())
+    assert f"with {again.height:,} migrations" in write_report(tmp_path / "out").answer
+    page = (tmp_path / "out/report.html").read_text()
+    assert 'id="total-time"' in page and 'id="migrations"' in page
+
+
+@pytest.mark.parametrize("scenario", [SMALL_CLOUD, CROWD, {"scheduler.placement": "random"}])
+def test_the_gpu_is_refused_with_the_reason(scenario):
+    with pytest.raises(InputError, match="compiled only for the CPU"):
+        simulate(scenario, backend="gpu")
 
 
 def test_a_result_removes_the_tables_of_an_earlier_one_but_not_a_users(tmp_path):
@@ -43,14 +54,24 @@ def test_a_result_removes_the_tables_of_an_earlier_one_but_not_a_users(tmp_path)
     assert audit(tmp_path).violations == 0
 
 
-def test_the_study_of_migrations_is_swept_and_drawn(cli, tmp_path):
+def test_the_study_of_migrations_is_swept_and_drawn(tmp_path):
     narrowed = "workload.generator=azure_synthetic", "virtualization.ratio=5", "repetitions=2"
-    cli("sweep", "migrations", "--workers", 1, *(f"--set={option}" for option in narrowed))
-    runs = pl.read_parquet(tmp_path / "results/migrations/runs.parquet")
+    write_report(sweep_into(tmp_path, "migrations", *narrowed))
+    runs = pl.read_parquet(tmp_path / "runs.parquet")
     assert runs.height == 12
     assert ((runs["migrations"] > 0) == (runs["virtualization.migration"] != "none")).all()
-    page = (tmp_path / "results/migrations/report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
     assert page.count('<figure id="total-time-') == 2
+    assert 'id="trade-off"' not in page  # every request gets all that it asks for
+
+
+def test_lines_are_of_policies_and_unlike_workloads_have_their_own_scales(tmp_path):
+    narrowed = "workload.max_requests=20", "virtualization.start=packed", "repetitions=1"
+    comparison = compare(read_sweep(sweep_folder(sweep_into(tmp_path, "migrations", *narrowed))))
+    with drawing.style():
+        (plot,) = lines(comparison)
+    assert "its own scale" in plot.caption
+    assert all(f">{text}<" in plot.svg for text in ("pod", "generator=google_synthetic"))
 
 
 def test_studies_compare_only_policies():
