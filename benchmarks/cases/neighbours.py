@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.measure import Finding, at_most, timed
+from benchmarks.measure import Finding, at_most, engine_seconds, timed
 from gpuacs import simulate
 from gpuacs.scenario.layers import layer_of_options
+from gpuacs.workload.matrix import BUILT_IN
 from pipeline.study import read_study
 
+GAVEL = BUILT_IN["gavel_v100"]
 TARGETS = {"azure_synthetic": 1, "bitbrains_synthetic": 1, "google_synthetic": 10}
 
 
@@ -28,6 +30,8 @@ def migrations() -> Iterator[Finding]:
 
 def interference() -> Iterator[Finding]:
     for placement in ("ahp", "affinity"):
-        summary = simulate({"interference": {}, "scheduler.placement": placement}).summary
-        what = f"The default scenario with interference, {placement}"
-        yield at_most(what, summary["engine_seconds"], " s")
+        seconds = engine_seconds({"interference": {}, "scheduler.placement": placement})
+        yield at_most(f"The default scenario with interference, {placement}", seconds, " s")
+    clashing = GAVEL.rows() | {"resnet50": dict.fromkeys(GAVEL.classes, 0) | {"resnet50": 0.5}}
+    seconds = engine_seconds({"interference.matrix": clashing})
+    yield at_most("The same, ahp, if resnet50 clashes with the others", seconds, " s")
