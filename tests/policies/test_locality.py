@@ -90,13 +90,13 @@ def test_in_bcube_a_servers_other_switch_is_a_rack_too():
 
 
 @pytest.mark.parametrize(("name", "dispatch"), list(product(DATACENTERS, DISPATCHES)))
-def test_its_schedules_pass_the_audit(name, dispatch, tmp_path):
+def test_its_schedules_pass_the_audit(name, dispatch):
     workload = WORKLOAD | {"containers": 6, "pods": 5, "bandwidth": ["1Mbps", "5Mbps"]}
     scheduler = {"placement": "locality", "dispatch": dispatch}
     scenario = {"datacenter": DATACENTERS[name], "workload": workload, "scheduler": scheduler}
     result = gpuacs.simulate(scenario)
     assert result.summary["accepted"] > 0
-    assert not complaints(files_of(result, tmp_path))
+    assert not complaints(files_of(result))
 
 
 def test_it_accepts_nearly_all_where_the_network_binds():

@@ -107,12 +107,12 @@ def seen_by_a_pod(result, request):
         book(members, "cpu_min", "ram_min_gb")
 
 
-def test_a_function_sees_what_the_tables_say(tmp_path):
+def test_a_function_sees_what_the_tables_say():
     workload = WORKLOAD | {"containers": 5, "pods": 4, "bandwidth": ["1Mbps", "6Mbps"]}
     workload |= {"walltime": [1, 20], "deadline_factor": None}
     scenario = {"datacenter": DATACENTERS["fat_tree"], "workload": workload}
     result = gpuacs.simulate(scenario | {"scheduler.placement": everything})
-    assert not complaints(files_of(result, tmp_path))
+    assert not complaints(files_of(result))
     accepted = result.requests.drop_nulls("start").to_dicts()
     assert len(accepted) > 40
     for request in accepted:
