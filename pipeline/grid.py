@@ -1,5 +1,6 @@
 """A study's grid: its axes, and what options leave of them."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from gpuacs.errors import quoted
 from gpuacs.scenario.layers import Key, Layer, leaves, outdates, starts_with
 from gpuacs.text.document import Place, dotted
 from pipeline.labels import as_text
+
+log = logging.getLogger("gpuacs")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Axis:
     @property
     def name(self) -> str:
         return dotted(self.keys[0])
+
+    @property
+    def settings(self) -> Layer:
+        return [setting for _, layer in self.points for setting in layer]
 
 
 def read_axes(keys: list[Key], given: Any, place: Place) -> Iterator[Axis]:
@@ -52,14 +59,17 @@ def read_grid(given: Any, place: Place) -> list[Axis]:
     return axes
 
 
-def narrowed(axes: list[Axis], options: Layer) -> Iterator[Axis]:
+def narrowed(axes: list[Axis], options: Layer, base: Layer) -> Iterator[Axis]:
     """An option for an axis's key leaves it one value. Options that override all of it drop it."""
+    inherited = base + [setting for axis in axes for setting in axis.settings]
     for axis in axes:
-        settings = [setting for _, layer in axis.points for setting in layer]
+        settings = axis.settings
         if exact := [option for option in options if option.key == axis.keys[0]]:
             yield Axis.of(axis.keys, [(exact[-1].value, exact[-1].place)])
         elif not settings or not all(
-            any(starts_with(old.key, new.key) or outdates(new, old) for new in options)
+            any(starts_with(old.key, new.key) or outdates(new, old, inherited) for new in options)
             for old in settings
         ):
             yield axis
+        else:
+            log.warning("--set leaves the grid's %s with no effect, so it is dropped.", axis.name)

@@ -2,9 +2,10 @@
 
 import math
 import os
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
@@ -22,6 +23,7 @@ SETTABLE = ("name", "repetitions", "time_limit", "exclude", "metric", "baseline"
 KEYS = ("base", "variants", "grid", "published", *SETTABLE)
 MAX_RUNS = 1_000_000
 MAX_NAME = 200
+BREAKS = ("Cc", "Zl", "Zp")  # Unicode's control characters, and its ends of lines and paragraphs
 
 StudySource = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -86,7 +88,7 @@ def read_variants(given: Any, place: Place) -> dict[str | None, Layer]:
 
 def study_name(value: object) -> str:
     name = as_name(value).strip()
-    if not name or len(name) > MAX_NAME or not name.isprintable():
+    if not name or len(name) > MAX_NAME or any(unicodedata.category(c) in BREAKS for c in name):
         raise ValueError(f"needs one line of 1 to {MAX_NAME} characters")
     return name
 
@@ -148,7 +150,7 @@ def read_study(source: StudySource, options: Layer) -> Study:
     base = scenario_layer(given.get("base"), place.at("base"))
     variants = read_variants(given.get("variants"), place.at("variants"))
     written = read_grid(given.get("grid"), place.at("grid"))
-    axes = list(narrowed(written, last))
+    axes = list(narrowed(written, last, [*base, *chain(*variants.values())]))
     runs = len(variants) * math.prod(len(axis.points) for axis in axes) * repetitions
     if runs > MAX_RUNS:
         raise place.error(f"the study has {runs:,} runs; the limit is {MAX_RUNS:,}")

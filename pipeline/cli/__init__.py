@@ -46,12 +46,19 @@ def gpuacs(
     """
 
 
+def exit_on_signals() -> None:
+    """So that finished runs are kept and children stop. Under nohup, a hang-up stays ignored."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if (known := getattr(signal, name, None)) and signal.getsignal(known) != signal.SIG_IGN:
+            signal.signal(known, lambda number, _: sys.exit(128 + number))
+
+
 def main() -> None:
     # Collecting among the objects that imports make, and again at exit, is a fifth of a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     terminal.show_notes()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that children stop
+    exit_on_signals()
     try:
         app()
     except InputError as error:

@@ -46,6 +46,13 @@ def test_a_wider_study_costs_only_its_new_runs_and_a_narrower_one_loses_none(tmp
     assert last.equals(first)
 
 
+def test_a_stored_study_over_a_frame_opens_again(tmp_path):
+    frame = pl.DataFrame({"submit": [0, 1], "runtime": [5, 5], "cpu": [1, 2]})
+    sweep(tmp_path / "a", study={"base": {"datacenter.k": 4, "workload.trace": frame}})
+    _, runs = sweep(tmp_path / "b", study=tmp_path / "a" / "study.yaml")
+    assert runs["accepted", "makespan"].rows() == [(2, 6)]
+
+
 def test_an_interrupted_sweep_goes_on_to_the_same_tables(tmp_path):
     with untracked(STUDY, tmp_path / "a") as session:
         without_ray(session, most=4)
@@ -154,7 +161,7 @@ def test_a_folder_of_format_1_opens_whole_and_its_runs_are_used(tmp_path, monkey
     done, now = sweep(folder, study=study)
     assert done == 0
     assert now.select(runs.columns).equals(runs)
-    assert stored(folder / "distributions.parquet").equals(distributions)
+    assert stored(folder / "distributions.parquet")[distributions.columns].equals(distributions)
     assert len(committed(folder)) == 4
 
 

@@ -36,6 +36,32 @@ def test_an_option_comes_last_and_leaves_its_axis_one_value():
     assert study.runs == 14
 
 
+@pytest.mark.parametrize("section", ["base", "variants", "grid"])
+def test_another_trace_keeps_an_axis_of_deadlines(tmp_path, section):
+    for name in ("old", "new"):
+        (tmp_path / f"{name}.csv").write_text("submit,runtime,cpu\n0,1,1\n")
+    traced, grid = {"workload.trace": tmp_path / "old.csv"}, {"workload.deadline_factor": [1, 2]}
+    given = {"base": traced, "variants": {"a": traced}}
+    given["grid"] = grid | {"workload.trace": [tmp_path / "old.csv"]}
+    options = layer_of_options([f"workload.trace={tmp_path / 'new.csv'}"])
+    study = read_study({"grid": grid} | {section: given[section]}, options)
+    assert [c.scenario.workload.deadline_factor for c in study.configurations] == [(1, 1), (2, 2)]
+
+
+def test_an_axis_that_an_option_outdates_is_dropped_with_a_warning(caplog):
+    study = read_study(STUDY, layer_of_options(["datacenter.topology=pool"]))
+    assert [c.name for c in study.configurations] == ["a, cpu=[1, 2]", "b, cpu=[1, 2]"]
+    assert "the grid's datacenter.k with no effect" in caplog.text
+
+
+def test_a_name_is_any_one_line():
+    name = "10\u00a0% more \U0001f469\u200d\U0001f4bb"
+    assert read_study({"name": name}, []).name == name
+    for end in "\n\x1b\u2028":
+        with pytest.raises(InputError, match="needs one line"):
+            read_study({"name": f"a{end}b"}, [])
+
+
 def test_a_study_written_out_gives_the_same_scenarios():
     study = read_study(STUDY, [])
     again = read_study(study.settings(), [])
