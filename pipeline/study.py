@@ -3,8 +3,9 @@
 import math
 import os
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import reduce
 from itertools import chain, islice, product
 from typing import Any
 
@@ -20,7 +21,7 @@ from pipeline.names import Names, name_pattern, read_exclusions
 from pipeline.question import Question, metric_name, read_published
 
 SETTABLE = ("name", "repetitions", "time_limit", "exclude", "metric", "baseline")  # by --set
-KEYS = ("base", "variants", "grid", "published", *SETTABLE)
+KEYS = ("base", "variants", "grid", "tune", "published", *SETTABLE)
 MAX_RUNS = 1_000_000
 MAX_NAME = 200
 BREAKS = ("Cc", "Zl", "Zp")  # Unicode's control characters, and its ends of lines and paragraphs
@@ -99,20 +100,68 @@ def seconds_limit(value: object) -> float:
     return microseconds / 10**6
 
 
-def read_document(source: StudySource) -> tuple[Mapping[str, Any], Place]:
-    given: Any = source
-    place = FROM_PYTHON
-    if not isinstance(source, Mapping):
-        document = find("study", source, place)
-        given, place = document.load(), Place(document)
-    if not isinstance(given, Mapping):
-        raise place.error(f"is not a study, which is a mapping with the keys {', '.join(KEYS)}")
-    for key in given:
-        if str(key).split(".")[0] in Scenario.model_fields:
-            raise place.at(key).error("is a key of a scenario. In a study, put it under base.")
-        if key not in KEYS:
-            raise place.at(str(key)).error(f"unknown key. {suggestion(key, KEYS)}")
-    return given, place
+@dataclass(frozen=True)
+class StudyFile:
+    """What a study file says, under the options that change it."""
+
+    given: Mapping[str, Any]
+    place: Place
+    options: Layer
+
+    @classmethod
+    def read(cls, source: StudySource, options: Layer) -> "StudyFile":
+        given: Any = source
+        place = FROM_PYTHON
+        if not isinstance(source, Mapping):
+            document = find("study", source, place)
+            given, place = document.load(), Place(document)
+        if not isinstance(given, Mapping):
+            keys = ", ".join(KEYS)
+            raise place.error(f"is not a study, which is a mapping with the keys {keys}")
+        for key in given:
+            if str(key).split(".")[0] in Scenario.model_fields:
+                raise place.at(key).error("is a key of a scenario. In a study, put it under base.")
+            if key not in KEYS:
+                raise place.at(str(key)).error(f"unknown key. {suggestion(key, KEYS)}")
+        return cls(given, place, options)
+
+    def lookup(self, *key: str) -> tuple[Any, Place]:
+        if found := [option for option in self.options if option.key == key]:
+            return found[-1].value, found[-1].place.at(*key)
+        return reduce(lambda inner, part: inner.get(part), key, self.given), self.place.at(*key)
+
+    def own(self, key: str, parse: Callable[[object], Any], default: Any) -> Any:
+        value, origin = self.lookup(*key.split("."))
+        try:
+            return default if value is None else parse(value)
+        except ValueError as error:
+            raise origin.error(str(error)) from None
+
+    def basics(self) -> tuple[str, int, float | None]:
+        """Its name, repetitions and time limit."""
+        stem = self.place.document.path.stem if self.place.document else "study"
+        return (
+            self.own("name", study_name, stem),
+            self.own("repetitions", lambda value: units.whole_number(value, 1, MAX_RUNS), 1),
+            self.own("time_limit", seconds_limit, None),
+        )
+
+    def base(self) -> Layer:
+        return scenario_layer(self.given.get("base"), self.place.at("base"))
+
+    def scenario_options(self, settable: Collection[str]) -> Layer:
+        last = [option for option in self.options if dotted(option.key) not in settable]
+        for option in last:
+            if option.key[0] in KEYS:
+                advice = (
+                    "Set the scenario's own key, as in --set datacenter.k=8, or edit the study."
+                )
+                raise option.place.error(f"cannot be set by an option. {advice}", option.key)
+        return last
+
+
+def changes_of(options: Layer) -> list[str]:
+    return [f"{dotted(option.key)}={brief(option.value)}" for option in options]
 
 
 def combinations(
@@ -125,29 +174,14 @@ def combinations(
 
 
 def read_study(source: StudySource, options: Layer) -> Study:
-    given, place = read_document(source)
-
-    def lookup(key: str) -> tuple[Any, Place]:
-        found = [(option.value, option.place) for option in options if option.key == (key,)]
-        value, origin = found[-1] if found else (given.get(key), place)
-        return value, origin.at(key)
-
-    def own(key: str, parse: Callable[[object], Any], default: Any) -> Any:
-        value, origin = lookup(key)
-        try:
-            return default if value is None else parse(value)
-        except ValueError as error:
-            raise origin.error(str(error)) from None
-
-    name = own("name", study_name, place.document.path.stem if place.document else "study")
-    repetitions = own("repetitions", lambda value: units.whole_number(value, 1, MAX_RUNS), 1)
-    time_limit = own("time_limit", seconds_limit, None)
-    last = [option for option in options if dotted(option.key) not in SETTABLE]
-    for option in last:
-        if option.key[0] in KEYS:
-            advice = "Set the scenario's own key, as in --set datacenter.k=8, or edit the study."
-            raise option.place.error(f"cannot be set by an option. {advice}", option.key)
-    base = scenario_layer(given.get("base"), place.at("base"))
+    file = StudyFile.read(source, options)
+    given, place, lookup, own = file.given, file.place, file.lookup, file.own
+    if "tune" in given:
+        raise place.at("tune").error(
+            "makes this study a search. Run it with gpuacs tune, or pipeline.tune."
+        )
+    name, repetitions, time_limit = file.basics()
+    last, base = file.scenario_options(SETTABLE), file.base()
     variants = read_variants(given.get("variants"), place.at("variants"))
     written = read_grid(given.get("grid"), place.at("grid"))
     axes = list(narrowed(written, last, [*base, *chain(*variants.values())]))
@@ -182,5 +216,5 @@ def read_study(source: StudySource, options: Layer) -> Study:
     as_written = Names(names(written)) if last else declared
     published = read_published(given.get("published"), place.at("published"), as_written, running)
     question = Question(own("metric", metric_name, None), baseline, published)
-    changes = [f"{dotted(option.key)}={brief(option.value)}" for option in last]
-    return Study(name, list(configurations.values()), repetitions, time_limit, question, changes)
+    kept = list(configurations.values())
+    return Study(name, kept, repetitions, time_limit, question, changes_of(last))

@@ -5,25 +5,24 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from polars.exceptions import PanicException
 
-from gpuacs.backends import cpu
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
 from gpuacs.results.folder import DRAFT
-from gpuacs.scenario.model import model_of
 from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
 from pipeline import statistics, store
 from pipeline.errors import PipelineError
-from pipeline.execution import cluster, jobs
+from pipeline.execution import jobs
+from pipeline.execution.crew import Crew
 from pipeline.resume.lock import sole_use
+from pipeline.resume.parts import Parts
 from pipeline.resume.tally import Tally
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
@@ -39,6 +38,16 @@ MOST_LISTED = 100  # configurations that a sweep with nothing to do looks up in 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 Watcher = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """A folder that has been taken, and all that works for it."""
+
+    folder: Path
+    parts: Parts
+    crew: Crew
+    tracker: Tracker
 
 
 @dataclass(frozen=True)
@@ -79,16 +88,24 @@ class Sweep:
 
     @contextmanager
     def opened(self) -> Iterator["Session"]:
-        """Take the folder for this sweep alone, and find what it holds."""
+        with self.taken() as workplace:
+            yield Session(self, workplace)
+
+    @contextmanager
+    def taken(self, kind: type[Parts] = Parts) -> Iterator[Workplace]:
+        """Take the folder for this sweep alone."""
+        crew = Crew(self.study, self.inputs, self.address, self.workers, self.backend)
         folder = store.sweep_folder(self.folder.absolute())
         store.sweep_folder(self.folder).check()
         store.sweep_folder(self.folder).check_report()
         try:
-            with sole_use(folder.path):
+            with sole_use(folder.path), ExitStack() as started:
                 for left_by_a_crash in folder.path.glob(f"{DRAFT}{'?' * 8}"):
                     shutil.rmtree(left_by_a_crash, ignore_errors=True)
-                with closing(Session(self, folder.path)) as session:
-                    yield session
+                tracker = Tracker(self.tracking, self.study.name)  # it is slow to start, so first
+                started.callback(tracker.stop)
+                started.callback(crew.close)
+                yield Workplace(folder.path, kind(folder.path), crew, tracker)
         except OSError as error:
             if error.errno not in NO_ROOM:
                 raise
@@ -101,18 +118,11 @@ class Sweep:
 class Session:
     """Call `run`, `report` and `track`, in that order."""
 
-    def __init__(self, sweep: Sweep, folder: Path) -> None:
-        self.sweep, self.study, self.folder = sweep, sweep.study, folder
+    def __init__(self, sweep: Sweep, workplace: Workplace) -> None:
+        self.sweep, self.study, self.folder = sweep, sweep.study, workplace.folder
+        self.crew, self.tracker = workplace.crew, workplace.tracker
+        self.tally = Tally(sweep.study, sweep.inputs, workplace.parts, sweep.backend)
         self.keys: dict[int, str] = {}
-        self.tracker = Tracker(sweep.tracking, sweep.study.name)  # it is slow to start, so first
-        try:
-            self.tally = Tally(sweep.study, sweep.inputs, folder, sweep.backend)
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self.tracker.stop()
 
     def entry(self, index: int) -> Entry:
         entry = configuration_entry(self.study, index, self.tally.runs_of(index))
@@ -135,34 +145,27 @@ class Session:
         if tally.done == study.runs and len(study.configurations) > MOST_LISTED:
             self.tracker.add(self.contents)
         self.announce()
-        if tally.done < study.runs:
-            self.run_missing(watch)
-            tally.parts.merge()
-        runs, distributions = tally.tables()
-        result = SweepResult(study.name, self.sweep.folder, runs, statistics.summarise(runs))
-        store.save(result, study, distributions)
-        return result
+        self.run_missing(watch)
+        return self.save()
 
     def run_missing(self, watch: Watcher | None) -> None:
-        sweep, tally = self.sweep, self.tally
-        scenarios = [each.scenario for each in self.study.configurations]
-        features = Preparer(sweep.inputs).features(scenarios)
-        if not sweep.address:  # here, where the user can be told that it is compiling
-            cpu.prepare(features, *filter(None, set(map(model_of, scenarios))))
-        with cluster.connection(sweep.address, sweep.workers, sweep.inputs.nbytes):
-            from pipeline.execution.pool import Pool  # Ray reads its settings when imported
+        def follow(has_committed: bool) -> None:
+            if has_committed:
+                self.announce()
+            if watch:
+                watch(self.tally.done, self.study.runs)
 
-            pool = Pool(self.study, sweep.inputs, sweep.backend, features, sweep.workers)
-            with closing(pool.outcomes(tally.missing())) as outcomes:
-                try:
-                    for ended in outcomes:
-                        if tally.add(ended):
-                            self.announce()
-                        if watch:
-                            watch(tally.done, self.study.runs)
-                finally:
-                    tally.commit()
+        with closing(self.crew):
+            self.crew.complete(self.tally, follow)
         self.announce()
+        if self.tally.parts.unmerged:
+            self.tally.parts.merge()
+
+    def save(self) -> SweepResult:
+        runs, distributions = self.tally.tables()
+        result = SweepResult(self.study.name, self.sweep.folder, runs, statistics.summarise(runs))
+        store.save(result, self.study, distributions)
+        return result
 
     def report(self) -> str | None:
         """Write report.html, and return its answer. The results are safe even if that fails."""
@@ -180,20 +183,19 @@ class Session:
             log.warning("The results are in %s, but no report was written: %r", self.folder, error)
             return None
 
+    def files(self) -> Entry:
+        keys = [self.keys[index] for index in range(len(self.study.configurations))]
+        has_report = store.sweep_folder(self.folder).has_our_report()
+        return files_entry(self.study, keys, self.folder, has_report)
+
     def track(self, watch: Watcher | None = None, catch_up: str = "") -> bool:
         """Whether MLflow has taken everything. The results are safe in the folder either way."""
-        has_report = store.sweep_folder(self.folder).has_our_report()
-
-        def files() -> Entry:
-            keys = [self.keys[index] for index in range(len(self.study.configurations))]
-            return files_entry(self.study, keys, self.folder, has_report)
-
-        self.tracker.add(files)
+        self.tracker.add(self.files)
         if self.tracker.finish(watch):
             return True
         log.warning(
             "MLflow at %s was not updated: %s\nNo result is lost. To catch up once it works, run "
-            "the same sweep again, which repeats no finished run%s",
+            "the same command again, which repeats no finished run%s",
             *self.tracker.trouble(),
             f":\n  {catch_up}" if catch_up else ".",
         )

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import check, doctor, inspect, report, run, sweep, terminal, ui
+from pipeline.cli import check, doctor, inspect, report, run, sweep, terminal, tune, ui
 from pipeline.errors import PipelineError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(sweep.sweep)
+app.command()(tune.tune)
 app.command()(report.report)
 app.command()(check.check)
 app.command()(inspect.inspect)

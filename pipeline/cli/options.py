@@ -1,5 +1,6 @@
 """The options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,4 +20,13 @@ TrackingUri = Annotated[
         metavar="URI",
         help="The MLflow store. Default: MLFLOW_TRACKING_URI, else mlflow.db in this folder.",
     ),
+]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where results go. Default: results/NAME.")
+]
+Address = Annotated[
+    str | None, typer.Option(metavar="RAY", help="A Ray cluster. Default: a private local one.")
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="At most this many actors. Default: one a core.")
 ]

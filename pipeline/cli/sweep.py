@@ -1,20 +1,21 @@
 """`gpuacs sweep`."""
 
 import sys
-from contextlib import redirect_stdout
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.table import Table
 
 from pipeline.cli import options, terminal
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from pipeline.sweeping import Session, Sweep
+
 MOST_ROWS = 60
+REPEATS = "The same command repeats failed runs, and those that timed out if time_limit is raised."
 OF_NEIGHBOURS = ("throughput", "mean_affinity", "packing", "migrations")
 HEADLINE = ("acceptance_ratio", "utility", "link_utility", "mean_delay", "server_fragmentation")
 
@@ -25,15 +26,9 @@ def sweep(
         typer.Argument(metavar="STUDY", help="A YAML file, or a shipped one such as quickstart."),
     ],
     settings: options.Settings = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where results go. Default: results/NAME.")
-    ] = None,
-    address: Annotated[
-        str | None, typer.Option(metavar="RAY", help="A Ray cluster. Default: a private local one.")
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="At most this many actors. Default: one a core.")
-    ] = None,
+    out: options.Out = None,
+    address: options.Address = None,
+    workers: options.Workers = None,
     tracking_uri: options.TrackingUri = None,
     backend: options.Backend = "auto",
     dry_run: Annotated[
@@ -63,32 +58,40 @@ def sweep(
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return
+    with stoppable(planned), planned.opened() as session:
+        # Ray prints its own notes on stdout.
+        with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
+            result = session.run(update)
+        print_comparison(result.summary)
+        if answer := session.report():
+            terminal.say(f"\n{answer}\n\nThe report is {result.folder / REPORT}")
+        terminal.say(f"Results are in {result.folder}")
+        track(session, tracking_uri)
+    if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):
+        first = "{configuration}, seed {seed}: {error}".format_map(failed[0])
+        count = f"{len(failed):,} of {counted(read.runs, 'run')}"
+        terminal.fail(f"{count} did not finish. The first is {first}\n{REPEATS}", 1)
+
+
+@contextmanager
+def stoppable(planned: "Sweep") -> Iterator[None]:
     try:
-        with planned.opened() as session:
-            # Ray prints its own notes on stdout.
-            with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
-                result = session.run(update)
-            print_comparison(result.summary)
-            if answer := session.report():
-                terminal.say(f"\n{answer}\n\nThe report is {result.folder / REPORT}")
-            terminal.say(f"Results are in {result.folder}")
-            again = passwords.command(sys.argv[1:], tracking_uri, planned.tracking)
-            with terminal.progress_of("entries in MLflow") as update:
-                is_tracked = session.track(update, again)
+        yield
     except KeyboardInterrupt:
         kept = f"What is done is kept in {planned.folder}"
         terminal.fail(f"Stopped. {kept}, and the same command goes on from there.", 130)
+
+
+def track(session: "Session", tracking_uri: str | None) -> None:
+    from pipeline.cli import passwords
+
+    location = session.sweep.tracking
+    again = passwords.command(sys.argv[1:], tracking_uri, location)
+    with terminal.progress_of("entries in MLflow") as update:
+        is_tracked = session.track(update, again)
     if is_tracked:
-        browse = passwords.command(["ui"], tracking_uri, planned.tracking)
+        browse = passwords.command(["ui"], tracking_uri, location)
         terminal.say(f"Browse them in MLflow with: {browse}")
-    if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):
-        first = "{configuration}, seed {seed}: {error}".format_map(failed[0])
-        terminal.fail(
-            f"{len(failed):,} of {counted(read.runs, 'run')} did not finish. The first is {first}\n"
-            "Running the sweep again repeats failed runs, and those that timed out if time_limit "
-            "is raised.",
-            1,
-        )
 
 
 def print_comparison(summary: "pl.DataFrame") -> None:
@@ -100,9 +103,7 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     ]
     if slowed := [m for m in OF_NEIGHBOURS if (summary[f"{m}_mean"] != 0).any()]:
         shown = ["acceptance_ratio", "p90_total_time", *slowed]
-    table = Table("Configuration", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in shown:
-        table.add_column(METRICS[name].label, justify="right")
+    table = terminal.table("Configuration", [METRICS[name].label for name in shown])
     for row in summary.head(MOST_ROWS).iter_rows(named=True):
         cells = []
         for name in shown:

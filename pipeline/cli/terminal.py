@@ -10,6 +10,7 @@ from datetime import timedelta
 from time import monotonic
 from typing import NoReturn
 
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -31,10 +32,21 @@ def say(text: str = "") -> None:
     out.print(printable(text))
 
 
+def table(first: str, figures: list[str]) -> Table:
+    made = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in figures:
+        made.add_column(printable(heading), justify="right")
+    return made
+
+
 def show(table: Table) -> None:
     """A table is never squeezed, since that would cut digits off."""
     natural = out.measure(table, options=out.options.update_width(10_000)).maximum
     Console(markup=False, emoji=False, highlight=False, width=natural).print(table)
+
+
+def note(message: str) -> None:
+    err.print(printable(message), style="yellow")
 
 
 def fail(message: str, status: int) -> NoReturn:

@@ -1,8 +1,9 @@
 """Actors that draw batches from one backlog, and are replaced when they are lost."""
 
 import logging
+import sys
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from time import monotonic, sleep
@@ -15,13 +16,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from gpuacs.engine.features import Feature
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
+from gpuacs.scenario.model import Scenario
 from pipeline.errors import PipelineError, gist
 from pipeline.execution import host
 from pipeline.execution.backlog import MOST_DEATHS, Backlog
 from pipeline.execution.nodes import Nodes, Seat
 from pipeline.execution.shift import Answer
 from pipeline.execution.worker import FEWEST_FOR_A_GPU, Outcome
-from pipeline.study import Study
 
 log = logging.getLogger("gpuacs")
 
@@ -63,21 +64,25 @@ class Actor:
 class Pool:
     """Each actor has one call and one batch in flight, and no more."""
 
+    scenario_of: Callable[[int], Scenario]
+
     def __init__(
         self,
-        study: Study,
         inputs: Inputs,
         backend: str,
         features: Feature | None,
+        time_limit: float | None,
         workers: int | None,
     ) -> None:
-        self.study, self.backend, self.features = study, backend, features
-        self.inputs, self.most = ray.put(inputs), workers or study.runs
+        self.backend, self.features, self.time_limit = backend, features, time_limit
+        self.inputs, self.most = ray.put(inputs), workers or sys.maxsize
         self.installation, self.nodes = host.installation(), Nodes(backend)
         ray.cloudpickle.register_pickle_by_value(host)  # type: ignore[no-untyped-call]
         self.actor_class: Any = ray.remote(host.Host)
         self.backlog = Backlog([])
         self.calls: dict[Any, Actor] = {}
+        self.has_more = False  # whether other runs will follow those of the backlog
+        self.idle: list[Actor] = []  # they wait for those
         self.benched: list[Actor] = []  # each holds a broken GPU, so that no other is given it
         self.gpu_fault = "Ray finds no GPU"
         self.passed_over: dict[str, float] = {}  # when each node last had no room for an actor
@@ -96,15 +101,22 @@ class Pool:
         self.call(Actor(handle, seat, seat.has_gpu), "identify")
 
     def feed(self, actor: Actor) -> None:
-        """With nothing left for it, an actor ends, and so frees its core for other users."""
-        cores = sum(GPU_WORTH if each.on_gpu else 1 for each in (actor, *self.calls.values()))
+        """With nothing to come for it, an actor ends, and so frees its core for other users."""
+        staff = actor, *self.calls.values(), *self.idle
+        cores = sum(GPU_WORTH if each.on_gpu else 1 for each in staff)
         fair_share = -(-len(self.backlog) * (GPU_WORTH if actor.on_gpu else 1) // cores)
         size = min(GPU_BATCH if actor.on_gpu else actor.batch_size, fair_share)
-        if not (batch := self.backlog.take(size)):
+        if batch := self.backlog.take(size):
+            actor.batch, actor.sent, actor.sent_at = batch, len(batch), monotonic()
+            self.call(actor, "work", list(map(self.scenario_of, batch)))
+        elif self.has_more:
+            self.idle.append(actor)
+        else:
             ray.kill(actor.handle)
-            return
-        actor.batch, actor.sent, actor.sent_at = batch, len(batch), monotonic()
-        self.call(actor, "work", list(map(self.study.scenario, batch)))
+
+    def wake(self) -> None:
+        while self.idle and self.backlog:
+            self.feed(self.idle.pop())
 
     def lose(self, actor: Actor, cause: str) -> Ended:
         ray.kill(actor.handle)
@@ -125,7 +137,7 @@ class Pool:
             return
         actor.stage = Stage.STARTING
         gpu = actor.on_gpu, self.backend == "gpu", actor.seat.host_bytes
-        self.call(actor, "start", self.inputs, self.features, self.study.time_limit, *gpu)
+        self.call(actor, "start", self.inputs, self.features, self.time_limit, *gpu)
 
     def heed(self, actor: Actor, answer: Answer) -> Ended:
         actor.stage = Stage.WORKING
@@ -167,10 +179,13 @@ class Pool:
         since = monotonic() - seconds
         return [c for c, a in self.calls.items() if a.stage == stage and a.called_at < since]
 
+    def actors(self) -> list[Actor]:
+        return [*self.calls.values(), *self.idle, *self.benched]
+
     def staff(self) -> None:
         """Fill the empty seats, as far as there is work for them."""
-        seats = self.nodes.seats()
-        empty = seats - Counter(actor.seat for actor in (*self.calls.values(), *self.benched))
+        self.wake()
+        empty = self.nodes.seats() - Counter(actor.seat for actor in self.actors())
         if not self.calls and not empty and self.benched:
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
         if not self.calls and not empty and self.nodes.is_any_left_out:
@@ -202,7 +217,7 @@ class Pool:
             log.warning("No worker has run anything for %.0f s: %s. Still waiting.", waited, why)
 
     def look_around(self) -> Ended:
-        limit, ended = self.study.time_limit, []
+        limit, ended = self.time_limit, []
         for call in self.silent(Stage.WORKING, limit + SILENCE_SECONDS) if limit else ():
             ended += self.lose(self.calls.pop(call), "it stopped answering")
         if self.calls or self.backlog:
@@ -210,21 +225,24 @@ class Pool:
         self.say_if_stalled()
         return ended
 
-    def outcomes(self, runs: Any) -> Generator[Ended, None, None]:
+    def outcomes(
+        self, runs: Any, scenario_of: Callable[[int], Scenario], has_more: bool
+    ) -> Iterator[Ended]:
         """These runs' outcomes as they come, and an empty list at least every second."""
         if self.backend == "gpu" and not self.nodes.seats():
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
-        self.backlog, look_at = Backlog(runs), 0.0
-        try:
-            while self.backlog or any(actor.batch for actor in self.calls.values()):
-                for call in ready_among(list(self.calls)) if look_at else ():
-                    yield self.receive(call)
-                if monotonic() >= look_at:
-                    yield self.look_around()
-                    look_at = monotonic() + LOOK_SECONDS
-        finally:
-            for actor in (*self.calls.values(), *self.benched):
-                ray.kill(actor.handle)
+        self.backlog, self.scenario_of, self.has_more = Backlog(runs), scenario_of, has_more
+        self.worked_at, look_at = monotonic(), 0.0
+        while self.backlog or any(actor.batch for actor in self.calls.values()):
+            for call in ready_among(list(self.calls)) if look_at else ():
+                yield self.receive(call)
+            if monotonic() >= look_at:
+                yield self.look_around()
+                look_at = monotonic() + LOOK_SECONDS
+
+    def close(self) -> None:
+        for actor in self.actors():
+            ray.kill(actor.handle)
 
 
 def ready_among(calls: list[Any]) -> list[Any]:

@@ -61,6 +61,18 @@ def from_tables(folder: Path) -> pl.DataFrame | None:
         return None
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_name(".draft")
+    path.parent.mkdir(exist_ok=True)
+    try:
+        draft.write_bytes(content)
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    flush(path.parent)
+
+
 class Parts:
     """Only the holder of the folder's lock may use this. A run may be in several parts."""
 
@@ -86,18 +98,21 @@ class Parts:
             self.write(rows)
             yield rows
 
+    def stored(self, wanted: pl.Expr) -> pl.DataFrame:
+        had = len(self.files)
+        found = [rows.filter(wanted) for rows in self.read()]
+        if not found or len(found) < had or store.sweep_folder(self.folder).stored_version() == 1:
+            found += [rows.filter(wanted) for rows in self.adopt_tables()]
+        return pl.concat([pl.DataFrame(schema=KEPT), *found])
+
+    def find(self, ids: pl.Series) -> pl.DataFrame:
+        """A row for each of these runs that is here."""
+        return standing(self.stored(pl.col("run_id").is_in(ids.implode())))
+
     def write(self, rows: pl.DataFrame) -> None:
         self.number += 1
         path = self.path / f"runs-{self.number:09}-{secrets.token_hex(4)}.parquet"
-        draft = self.path / ".draft"
-        self.path.mkdir(exist_ok=True)
-        try:
-            draft.write_bytes(store.as_parquet(rows, format_version=str(store.FORMAT_VERSION)))
-            flush(draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-        flush(self.path)
+        write_whole(path, store.as_parquet(rows, format_version=str(store.FORMAT_VERSION)))
         self.files.append(path)
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -118,6 +133,26 @@ class Parts:
             for path in small:
                 self.files.remove(path)
                 path.unlink(missing_ok=True)
+
+
+class HeldParts(Parts):
+    """They are read once and held in memory, for a search that looks into them at every batch."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.held = super().stored(pl.lit(True))
+
+    def stored(self, wanted: pl.Expr) -> pl.DataFrame:
+        return self.held.filter(wanted)
+
+    def add(self, rows: pl.DataFrame) -> None:
+        super().add(rows)
+        self.held = joined(self.held, rows)
+
+
+def joined(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+    both = rows.vstack(more)
+    return both.rechunk() if both.n_chunks() > 1000 else both
 
 
 def standing(rows: pl.DataFrame) -> pl.DataFrame:

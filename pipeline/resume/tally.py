@@ -1,7 +1,6 @@
 """Which of a study's runs the folder holds, and keeping those that end."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -9,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from gpuacs.inputs import Inputs
-from pipeline import records, store
+from pipeline import records
 from pipeline.execution.worker import Outcome
-from pipeline.resume.parts import Parts, standing
+from pipeline.resume.parts import Parts, joined
 from pipeline.study import Study
 
 COMMIT_SECONDS = 1.0  # the most that a killed driver forgets
@@ -31,10 +30,10 @@ def still_holds(study: Study, backend: str) -> pl.Expr:
 class Tally:
     """A run is known by its number in the study, and becomes a scenario only when it is sent."""
 
-    def __init__(self, study: Study, inputs: Inputs, folder: Path, backend: str) -> None:
-        self.study, self.inputs, self.parts = study, inputs, Parts(folder)
+    def __init__(self, study: Study, inputs: Inputs, parts: Parts, backend: str) -> None:
+        self.study, self.inputs, self.parts = study, inputs, parts
         ids = pl.Series("run_id", map(self.run_id, range(study.runs)), pl.String)
-        self.rows = self.stored(ids).filter(still_holds(study, backend))
+        self.rows = parts.find(ids).filter(still_holds(study, backend))
         numbered = ids.to_frame().with_row_index("number")
         # Two configurations may ask for the same run. The first does it for both.
         self.doer = numbered.select(pl.col("number").first().over("run_id")).to_series().to_numpy()
@@ -49,15 +48,6 @@ class Tally:
 
     def run_id(self, number: int) -> str:
         return records.run_id(self.inputs.hash_of(self.study.scenario(number)))
-
-    def stored(self, ids: pl.Series) -> pl.DataFrame:
-        wanted = pl.col("run_id").is_in(ids.implode())
-        had = len(self.parts.files)
-        found = [rows.filter(wanted) for rows in self.parts.read()]
-        version = store.sweep_folder(self.parts.folder).stored_version()
-        if not found or len(found) < had or version == 1:
-            found += [rows.filter(wanted) for rows in self.parts.adopt_tables()]
-        return standing(pl.concat([pl.DataFrame(schema=records.KEPT), *found]))
 
     def by_configuration(self, values: Any) -> Any:
         return values.reshape(-1, self.study.repetitions)
@@ -90,9 +80,8 @@ class Tally:
             return
         rows = records.kept_table(self.study, self.inputs, self.fresh)
         self.parts.add(rows)
-        first, joined = len(self.rows), self.rows.vstack(rows)
-        self.rows = joined.rechunk() if joined.n_chunks() > 1000 else joined
-        self.row_of[[number for number, _ in self.fresh]] = np.arange(first, len(joined))
+        first, self.rows = len(self.rows), joined(self.rows, rows)
+        self.row_of[[number for number, _ in self.fresh]] = np.arange(first, len(self.rows))
         self.done = int((self.row_of[self.doer] != MISSING).sum())
         self.fresh, self.due = [], monotonic() + COMMIT_SECONDS
 

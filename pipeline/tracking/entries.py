@@ -26,6 +26,7 @@ class Entry:
     tags: dict[str, str]
     parameters: dict[str, str]
     content: pl.DataFrame | Path  # a configuration's runs, or the folder
+    extras: tuple[str, ...] = ()  # the folder's files beyond a sweep's
 
 
 @dataclass(frozen=True)

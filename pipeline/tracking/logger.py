@@ -52,7 +52,7 @@ class Logger:
         if not (found and found.is_whole):
             run = found.info if found else self.experiment.new_run(entry)
             if isinstance(entry.content, Path):
-                self.log_files(run, entry.content)
+                self.log_files(run, entry.content, entry.extras)
             else:  # only MLflow's client passes over the points that a crash has left
                 self.log_runs(
                     run, entry.parameters, entry.content, None if found else self.database
@@ -79,8 +79,8 @@ class Logger:
         all_ok = summary["runs_ok"] == summary["runs"]
         self.client.set_terminated(run.run_id, "FINISHED" if all_ok else "FAILED")
 
-    def log_files(self, run: Any, folder: Path) -> None:
-        for name in store.FILES:
+    def log_files(self, run: Any, folder: Path, extras: tuple[str, ...]) -> None:
+        for name in (*store.FILES, *extras):
             self.client.log_artifact(run.run_id, str(folder / name))
         if store.sweep_folder(folder).has_our_report():
             self.client.log_artifact(run.run_id, str(folder / REPORT))

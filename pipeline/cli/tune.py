@@ -1,0 +1,124 @@
+"""`gpuacs tune`."""
+
+import shlex
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipeline.cli import options, sweep, terminal
+
+if TYPE_CHECKING:
+    from pipeline.tuning.folder import TuneResult
+    from pipeline.tuning.search import Search
+    from pipeline.tuning.verdict import Verdict
+
+
+def tune(
+    study: Annotated[
+        str,
+        typer.Argument(
+            metavar="STUDY",
+            help="A YAML file with a tune section, or a shipped one such as tune-weights.",
+        ),
+    ],
+    settings: options.Settings = None,
+    out: options.Out = None,
+    address: options.Address = None,
+    workers: options.Workers = None,
+    tracking_uri: options.TrackingUri = None,
+    backend: options.Backend = "auto",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Validate and list the searched keys; run nothing.")
+    ] = False,
+) -> None:
+    """Search settings with Optuna, confirm the best on unseen seeds, and write best.yaml.
+
+    The same command resumes a search, and goes further if tune.trials is raised.
+    """
+    from pipeline.cli import passwords
+
+    passwords.hide(tracking_uri)
+
+    from gpuacs.scenario.layers import layer_of_options
+    from pipeline.sweeping import Sweep
+    from pipeline.tuning.search import read_search
+    from pipeline.tuning.searching import opened
+
+    search = read_search(study, layer_of_options(settings or []))
+    planned = Sweep.plan(search.examples, out, address, workers, tracking_uri, backend)
+    print_plan(search)
+    if dry_run:
+        return
+    with sweep.stoppable(planned), opened(search, planned) as searcher:
+        with redirect_stdout(sys.stderr):  # Ray prints its own notes on stdout
+            with terminal.progress_of("trials") as update:
+                searcher.explore(update)
+            with terminal.progress_of("runs on unseen seeds") as update:
+                result, verdict, confirmation = searcher.confirm(update)
+        print_verdict(verdict, result)
+        print_files(result, has_report=bool(confirmation.report()))
+        sweep.track(confirmation, tracking_uri)
+    check_status(result, verdict)
+
+
+def print_plan(search: "Search") -> None:
+    from pipeline.wording import counted
+
+    terminal.say(
+        f"{search.examples.name}: {counted(search.trials, 'trial')} × "
+        f"{counted(search.examples.repetitions, 'repetition')}, "
+        f"then {counted(search.confirm, 'unseen seed')}"
+    )
+    for each in search.space.dimensions:
+        terminal.say(f"  {each.name}: {each.domain}")
+
+
+def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
+    from pipeline.labels import as_text
+    from pipeline.tuning.verdict import subject
+
+    names = list(verdict.goals.places)
+    table = terminal.table("On unseen seeds", [subject(name) for name in names])
+    for each in (*verdict.finalists, *verdict.rivals):
+        cells = each.configuration.name, *map(each.text, names)
+        table.add_row(*map(terminal.printable, cells))
+    terminal.show(table)
+    winner, front = verdict.finalists[0].configuration, result.trials["on_front"].sum()
+    if front > 1:
+        terminal.say(f"The front has {front:,} trials. The winner is nearest the best of each aim.")
+    terminal.say(f"“{winner.name}” has:")
+    for key, value in winner.grid.items():
+        terminal.say(f"  {key}: {as_text(value)}")
+    terminal.say(" ".join(verdict.sentences()))
+
+
+def print_files(result: "TuneResult", has_report: bool) -> None:
+    from gpuacs.results.folder import REPORT
+    from pipeline.tuning.folder import BEST
+
+    terminal.say(f"\nEvery trial is in {result.folder / 'trials.csv'}")
+    if has_report:
+        terminal.say(f"The report of the unseen seeds is {result.folder / REPORT}")
+    if result.best:
+        terminal.say(f"Run the winner with: gpuacs run {shlex.quote(str(result.folder / BEST))}")
+
+
+def check_status(result: "TuneResult", verdict: "Verdict") -> None:
+    trials = result.trials
+    if invalid := trials.filter(status="invalid").rows(named=True):
+        terminal.note(
+            f"{len(invalid):,} of the trials had values that do not go together, and were not "
+            f"run. The first is trial {invalid[0]['trial']}: {invalid[0]['error']}"
+        )
+    unfinished = trials.filter(trials["status"].is_in(["failed", "timeout"])).rows(named=True)
+    faults = ["trial {trial}: {error}".format_map(row) for row in unfinished]
+    unseen = verdict.runs.remove(status="ok").rows(named=True)
+    faults += ["{configuration}, seed {seed}: {error}".format_map(row) for row in unseen]
+    if faults:
+        terminal.fail(f"Some runs did not finish. The first is of {faults[0]}\n{sweep.REPEATS}", 1)
+    if not result.best:
+        terminal.fail("No best.yaml is written. Widen the search, or ease the constraints.", 1)
+    if not result.is_confirmed:
+        terminal.fail("The winner is not confirmed. Raise repetitions, or tune.trials.", 1)

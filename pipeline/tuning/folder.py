@@ -1,0 +1,90 @@
+"""What a search adds to its folder. The confirmation is stored there as any sweep is."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gpuacs.results.folder import ResultFolder
+from gpuacs.scenario.model import Scenario
+from gpuacs.text import yaml12
+from gpuacs.version import __version__
+from pipeline import records, store
+from pipeline.statistics import AVERAGED
+from pipeline.tuning.dimensions import Simplex
+from pipeline.tuning.goals import SERVERS
+from pipeline.tuning.search import Search
+from pipeline.tuning.trials import Trial
+
+FORMAT_VERSION = 1
+MANIFEST, BEST = "tune.json", "best.yaml"
+TABLES = ("trials.parquet", "trials.csv")
+MEANS = [f"{name}_{end}" for name in AVERAGED for end in ("mean", "ci_low", "ci_high")]
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    """`trials` has a row for each trial, and `confirmation` one for each finalist and rival.
+
+    `best` is None if no trial met the constraints. `is_confirmed` says whether it finished its
+    runs on unseen seeds, and met the constraints there.
+    """
+
+    name: str
+    folder: Path
+    best: Scenario | None
+    is_confirmed: bool
+    trials: pl.DataFrame
+    confirmation: pl.DataFrame
+
+
+def tune_folder(path: Path, has_best: bool = True) -> ResultFolder:
+    def extras_of(manifest: dict[str, Any]) -> list[str]:
+        return [BEST] if manifest.get("best_trial") else []
+
+    return ResultFolder(path, MANIFEST, TABLES, FORMAT_VERSION, [BEST] * has_best, extras_of)
+
+
+def value_columns(search: Search, trials: list[Trial]) -> list[pl.Series]:
+    columns: dict[str, list[Any]] = {}
+    for each in search.space.dimensions:
+        values = [trial.values[each.name] for trial in trials]
+        if isinstance(each.domain, Simplex):
+            columns |= {f"{each.name}.{n}": [v[n] for v in values] for n in each.domain.names}
+        else:
+            columns[each.name] = values
+    return [records.axis_column(name, values) for name, values in columns.items()]
+
+
+def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.DataFrame:
+    goals, on_front = search.goals, {trial.number for trial in front}
+    servers = [(t.scores or {}).get(SERVERS) for t in trials]
+    return pl.DataFrame(
+        [
+            pl.Series("trial", [t.number for t in trials], pl.Int64),
+            *value_columns(search, trials),
+            pl.Series("status", [t.status for t in trials], pl.String),
+            pl.Series("error", [t.error for t in trials], pl.String),
+            pl.Series("feasible", [bool(t.scores and not goals.broken(t.scores)) for t in trials]),
+            pl.Series("on_front", [t.number in on_front for t in trials]),
+            *([pl.Series(SERVERS, servers, pl.Int64)] * (SERVERS in goals.places)),
+            *(
+                pl.Series(n, [t.summary and t.summary[n] for t in trials], pl.Float64)
+                for n in MEANS
+            ),
+        ]
+    )
+
+
+def save(result: TuneResult, facts: dict[str, Any]) -> None:
+    manifest = {"format_version": FORMAT_VERSION, "gpuacs_version": __version__} | facts
+    with tune_folder(result.folder, result.best is not None).writing() as draft:
+        (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+        (draft / "trials.parquet").write_bytes(store.as_parquet(result.trials))
+        (draft / "trials.csv").write_bytes(
+            store.for_spreadsheets(result.trials).write_csv().encode()
+        )
+        if result.best:
+            (draft / BEST).write_text(yaml12.dump(result.best.settings()), "utf-8")

@@ -1,0 +1,89 @@
+"""Optuna's part: the next batch of points, as a function of the trials so far and the seed."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.trial import FrozenTrial
+
+from pipeline.labels import as_text
+from pipeline.tuning.goals import Goals
+from pipeline.tuning.search import Search
+from pipeline.tuning.space import Point
+from pipeline.tuning.trials import Trial
+
+NUDGES = 10_000  # that find nothing new, after which the space counts as exhausted
+NEAR_NUDGES = 100  # of them, which reach ever further
+UNUSABLE = 1e9  # how far a trial without scores is from meeting its constraints
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
+
+
+def frozen(trial: Trial, goals: Goals, axes: dict[str, BaseDistribution]) -> FrozenTrial:
+    scores = trial.scores
+    return optuna.trial.create_trial(
+        params=dict(zip(axes, trial.point, strict=True)),
+        distributions=axes,
+        values=goals.gains(scores) if scores else [-math.inf] * len(goals.objectives),
+        constraints={"shortfall": goals.shortfall(scores) if scores else UNUSABLE},
+    )
+
+
+def nearest_new(
+    point: Point, sizes: list[int], is_new: Callable[[Point], bool], random: np.random.Generator
+) -> Point | None:
+    """Among whole numbers and choices, Optuna keeps coming back to the best that it has tried."""
+    if is_new(point):
+        return point
+    for nudge in range(NUDGES):
+        reach = 1000 ** min(0, nudge / NEAR_NUDGES - 1)
+        moved = [
+            (int(random.integers(size)) if random.random() < reach else at)
+            if size
+            else float(random.uniform(max(0, at - reach), min(1, at + reach)))
+            for at, size in zip(point, sizes, strict=True)
+        ]
+        if is_new(moved):
+            return moved
+    return None
+
+
+def propose(search: Search, trials: list[Trial]) -> list[Point]:
+    """None repeats a trial's settings, so a small space gives fewer than a batch, or none."""
+    space, goals = search.space, search.goals
+    random = np.random.default_rng([space.base.seed, len(trials)])
+    axes: dict[str, BaseDistribution] = {
+        str(index): CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
+        for index, size in enumerate(space.sizes)
+    }
+    tried = {as_text(trial.values) for trial in trials}
+
+    def is_new(point: Point) -> bool:
+        return as_text(space.values(point)) not in tried
+
+    points = []
+    with quiet():
+        sampler = optuna.samplers.TPESampler(seed=int(random.integers(2**32)))
+        study = optuna.create_study(
+            sampler=sampler, directions=["maximize"] * len(goals.objectives)
+        )
+        study.add_trials(frozen(trial, goals, axes) for trial in trials)
+        for _ in range(search.batch):
+            asked = study.ask(axes).params
+            point = nearest_new([asked[name] for name in axes], space.sizes, is_new, random)
+            if point is None:
+                break
+            tried.add(as_text(space.values(point)))
+            points.append(point)
+    return points

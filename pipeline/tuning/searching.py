@@ -1,0 +1,214 @@
+"""A search from start to end: try batches of settings, choose, confirm, store, report, track."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from pipeline import statistics
+from pipeline.errors import PipelineError
+from pipeline.resume.parts import HeldParts
+from pipeline.resume.tally import Tally
+from pipeline.study import Study, StudySource
+from pipeline.sweeping import Session, Sweep, Watcher, Workplace
+from pipeline.tracking.entries import Entry, configuration_entry, key_of
+from pipeline.tuning import choosing, folder
+from pipeline.tuning.folder import TuneResult as TuneResult
+from pipeline.tuning.journal import Journal, search_key
+from pipeline.tuning.search import MOST_ROUNDS, Search, read_search
+from pipeline.tuning.space import Point
+from pipeline.tuning.trials import Trial, check_measured, scores_of, tables_of
+from pipeline.tuning.verdict import Standing, Verdict
+from pipeline.wording import counted
+
+log = logging.getLogger("gpuacs")
+
+
+class Confirmation(Session):
+    """A sweep of the finalists and their rivals, whose files in MLflow include the search's."""
+
+    def files(self) -> Entry:
+        entry, stored = super().files(), folder.tune_folder(self.folder)
+        key = key_of(entry.key, (self.folder / folder.MANIFEST).read_text())
+        extras = (folder.MANIFEST, *folder.TABLES, *stored.stored_extras())
+        return replace(entry, key=key, extras=extras)
+
+
+class Searcher:
+    """Call `explore` and `confirm`, then `report` and `track` on the confirmation."""
+
+    def __init__(self, search: Search, sweep: Sweep, workplace: Workplace) -> None:
+        self.search, self.sweep, self.workplace = search, sweep, workplace
+        self.key = search_key(search, sweep.inputs)
+        self.journal = Journal(workplace.folder, self.key, search.space.sizes)
+        self.trials: list[Trial] = []
+
+    def completed(self, study: Study, watch: Watcher | None) -> Tally:
+        tally = Tally(study, self.sweep.inputs, self.workplace.parts, self.sweep.backend)
+
+        def follow(_: bool) -> None:
+            if watch:
+                watch(tally.done + len(tally.fresh), study.runs)
+
+        self.workplace.crew.complete(tally, follow, has_more=True)
+        return tally
+
+    def standings(self, tally: Tally) -> tuple[pl.DataFrame, list[Standing]]:
+        runs, goals, inputs = tally.tables()[0], self.search.goals, self.sweep.inputs
+        rows = statistics.summarise(runs).iter_rows(named=True)
+        return runs, [
+            Standing(each, row, scores_of(goals, each, row, inputs))
+            for each, row in zip(tally.study.configurations, rows, strict=True)
+        ]
+
+    def attempt(self, points: list[Point], watch: Watcher | None) -> None:
+        search, inputs, before = self.search, self.sweep.inputs, len(self.trials)
+        files = sum(map(len, tables_of(inputs)))
+        batch = [Trial.of(n, p, search.space, inputs) for n, p in enumerate(points, before + 1)]
+        if sum(map(len, tables_of(inputs))) > files:
+            self.workplace.crew.dismiss()
+        self.trials += batch
+        if not (valid := [trial for trial in batch if trial.scenario]):
+            return
+
+        def follow(done: int, _: int) -> None:
+            if watch:
+                watch(before + done // study.repetitions, search.trials)
+
+        study = search.study_of([trial.configuration() for trial in valid])
+        tally = self.completed(study, follow)
+        for index, standing in enumerate(self.standings(tally)[1]):
+            trial, runs = valid[index], tally.runs_of(index)
+            faults = runs.remove(status="ok")["status", "error"].rows()
+            trial.status, trial.error = faults[0] if faults else ("ok", None)
+            trial.summary, trial.scores = standing.summary, standing.scores
+            self.workplace.tracker.add(partial(configuration_entry, study, index, runs))
+        check_measured(search.goals, self.trials)
+
+    def explore(self, watch: Watcher | None = None) -> None:
+        """Whole batches are written down, so raising `trials` later gives the same search."""
+        search, journal = self.search, self.journal
+        if begun := min(len(journal.points), search.trials):
+            whole = counted(search.trials, "trial")
+            log.info("%s has begun %s of the %s.", self.sweep.folder, f"{begun:,}", whole)
+        while (done := len(self.trials)) < search.trials:
+            if done == len(journal.points):
+                from pipeline.tuning.sampler import propose  # only now is Optuna needed
+
+                journal.add(propose(search, self.trials))
+            if done == len(journal.points):
+                log.info(
+                    "The search ends after %s: no other settings are left.", counted(done, "trial")
+                )
+                break
+            self.attempt(journal.points[done : search.trials], watch)
+        self.check_scores()
+
+    def check_scores(self) -> None:
+        scored = [scores for _, scores in choosing.scored(self.trials)]
+        if not scored:
+            cause = self.trials[0].error or "a goal has no value, since no request was accepted"
+            raise PipelineError(f"No trial has a result. In the first, {cause}")
+        if len(scored) > 1 and all(scores == scored[0] for scores in scored):
+            log.warning(
+                "Every trial scored the same, so the searched keys make no difference here."
+            )
+
+    def choose(self, watch: Watcher | None) -> tuple[Trial, list[Trial], int]:
+        """The winner, its front, and the round of unseen seeds that is to confirm it.
+
+        The best trial is often one that only just meets a bound, by the luck of its seeds. If it
+        breaks the bound on others, one with more room takes its place, and meets new seeds.
+        """
+        asked = goals = self.search.goals
+        if not (front := choosing.front_of(self.trials, goals)):
+            return choosing.closest(self.trials, goals), [], 0
+        for attempt in range(MOST_ROUNDS):
+            winner = choosing.compromise(front, goals)
+            if not goals.bounds or attempt == MOST_ROUNDS - 1:
+                break
+            study = self.search.on_unseen_seeds([winner.configuration(choosing.TUNED)], attempt)
+            unseen = self.standings(self.completed(study, watch))[1][0].scores
+            if not (winner.scores and unseen and asked.broken(unseen)):
+                break
+            goals = goals.tightened(asked, winner.scores, unseen)
+            if not (safer := choosing.front_of(self.trials, goals)):
+                break
+            log.info(
+                "Trial %s breaks a constraint on unseen seeds, so it gives way.", winner.number
+            )
+            front = safer
+        return winner, front, attempt
+
+    def confirm(self, watch: Watcher | None = None) -> tuple[TuneResult, Verdict, Confirmation]:
+        search = self.search
+        winner, front, attempt = self.choose(watch)
+        finalists = [t.configuration(choosing.TUNED) for t in choosing.finalists(winner, front)]
+        study = search.on_unseen_seeds(finalists + choosing.rivals(search.space, winner), attempt)
+        study = replace(study, question=replace(study.question, baseline=choosing.BASE))
+        session = Confirmation(replace(self.sweep, study=study), self.workplace)
+        session.run_missing(watch)
+        runs, standings = self.standings(session.tally)
+        count = len(finalists)
+        verdict = Verdict(search.goals, standings[:count], standings[count:], runs, bool(front))
+        result = TuneResult(
+            study.name,
+            self.sweep.folder,
+            winner.scenario if front else None,
+            verdict.is_confirmed,
+            folder.trials_table(search, self.trials, choosing.front_of(self.trials, search.goals)),
+            session.save().summary,
+        )
+        folder.save(result, self.facts(result, winner, study))
+        return result, verdict, session
+
+    def facts(self, result: TuneResult, winner: Trial, confirmation: Study) -> dict[str, Any]:
+        def seeds(study: Study) -> list[int]:
+            return [study.scenario(0).seed, study.scenario(study.repetitions - 1).seed]
+
+        return {
+            "name": result.name,
+            "search": self.key,
+            **self.search.goals.settings(),
+            "trials": len(self.trials),
+            "best_trial": winner.number if result.best else None,
+            "is_confirmed": result.is_confirmed,
+            "search_seeds": seeds(self.search.examples),
+            "confirmation_seeds": seeds(confirmation),
+        }
+
+
+@contextmanager
+def opened(search: Search, sweep: Sweep) -> Iterator[Searcher]:
+    folder.tune_folder(sweep.folder).check()
+    with sweep.taken(HeldParts) as workplace:
+        yield Searcher(search, sweep, workplace)
+
+
+def tune(
+    study: StudySource,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    address: str | None = None,
+    workers: int | None = None,
+    tracking_uri: str | None = None,
+    backend: str = "auto",
+) -> TuneResult:
+    """Do what `gpuacs tune` does, for a dict, a study file or a shipped study's name.
+
+    Trials that the folder already holds are not repeated. Bad input raises `gpuacs.InputError`.
+    Constraints that are not met do not raise: see `best` and `is_confirmed`.
+    """
+    search = read_search(study, [])
+    planned = Sweep.plan(search.examples, out, address, workers, tracking_uri, backend)
+    with opened(search, planned) as searcher:
+        searcher.explore()
+        result, _, confirmation = searcher.confirm()
+        confirmation.report()
+        confirmation.track()
+    return result

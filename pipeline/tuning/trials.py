@@ -1,0 +1,82 @@
+"""Trials: from points to scenarios, and from their runs to scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from gpuacs.errors import InputError
+from gpuacs.inputs import Inputs
+from gpuacs.scenario.model import Scenario
+from pipeline.statistics import AVERAGED
+from pipeline.study import Configuration
+from pipeline.tuning.dimensions import as_number
+from pipeline.tuning.goals import SERVERS, Goals, Scores
+from pipeline.tuning.space import Point, Space, Values
+
+
+@dataclass
+class Trial:
+    number: int  # from 1
+    point: Point
+    values: Values
+    scenario: Scenario | None = None  # None if its values do not go together
+    status: str = "invalid"  # or, once it has run, ok, failed or timeout
+    error: str | None = None
+    summary: Mapping[str, Any] | None = None  # a row of means and intervals
+    scores: Scores | None = None  # None unless all its runs finished, and every goal has a value
+
+    @classmethod
+    def of(cls, number: int, point: Point, space: Space, inputs: Inputs) -> "Trial":
+        trial = cls(number, point, space.values(point))
+        try:
+            scenario = space.scenario(trial.values)
+            add_files(inputs, scenario)
+            trial.scenario = scenario
+        except InputError as error:
+            trial.error = str(error)
+        return trial
+
+    def configuration(self, name: str = "trial {}") -> Configuration:
+        assert self.scenario
+        return Configuration(name.format(self.number), None, self.values, self.scenario)
+
+
+def tables_of(inputs: Inputs) -> list[dict[Any, Any]]:
+    return [getattr(inputs, each.name) for each in fields(inputs)]
+
+
+def add_files(inputs: Inputs, scenario: Scenario) -> None:
+    """Two choices together may read a file in a way that none of the examples did."""
+    try:
+        inputs.hash_of(scenario)
+    except KeyError:
+        for known, new in zip(tables_of(inputs), tables_of(Inputs.read([scenario])), strict=True):
+            known.update(new | known)
+
+
+def quantity(
+    name: str, configuration: Configuration, summary: Mapping[str, Any], inputs: Inputs
+) -> float | None:
+    if name in AVERAGED:
+        mean: float | None = summary[f"{name}_mean"]
+        return mean
+    if name == SERVERS:
+        return inputs.datacenter(configuration.scenario.datacenter).servers
+    return as_number(configuration.grid.get(name))
+
+
+def scores_of(
+    goals: Goals, configuration: Configuration, summary: Mapping[str, Any], inputs: Inputs
+) -> Scores | None:
+    found = {name: quantity(name, configuration, summary, inputs) for name in goals.places}
+    known = {name: value for name, value in found.items() if value is not None}
+    return known if known == found and summary["runs_ok"] == summary["runs"] else None
+
+
+def check_measured(goals: Goals, trials: list[Trial]) -> None:
+    """A metric that these scenarios do not have would leave the search blind."""
+    rows = [t.summary for t in trials if t.summary and t.summary["accepted_mean"]]
+    for name in goals.metrics:
+        if rows and all(row[f"{name}_mean"] is None for row in rows):
+            advice = " Set datacenter.server.power." if name == "energy_kwh" else ""
+            raise goals.places[name].error(f"these scenarios give {name} no value.{advice}")

@@ -1,0 +1,106 @@
+"""What the unseen seeds say of a search's winner, in a few plain sentences."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from pipeline.labels import brief
+from pipeline.report.measures import amount, gap_unit, noun, number
+from pipeline.report.sweep.paired import differences
+from pipeline.statistics import AVERAGED
+from pipeline.study import Configuration
+from pipeline.tuning.goals import SERVERS, Bound, Goals, Objective, Scores
+from pipeline.wording import NO_VALUE
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one configuration did on the unseen seeds."""
+
+    configuration: Configuration
+    summary: Mapping[str, Any]
+    scores: Scores | None
+
+    def text(self, name: str) -> str:
+        if name == SERVERS:
+            return f"{self.scores[SERVERS]:,}" if self.scores else NO_VALUE
+        if name not in AVERAGED:
+            return brief(self.configuration.grid[name])
+        mean, high = self.summary[f"{name}_mean"], self.summary[f"{name}_ci_high"]
+        return amount(name, mean, None if high is None else high - mean)
+
+    def meets(self, goals: Goals) -> bool:
+        return bool(self.scores and not goals.broken(self.scores))
+
+
+def subject(name: str) -> str:
+    return noun(name) if name in AVERAGED else "number of servers" if name == SERVERS else name
+
+
+def demand(bound: Bound) -> str:
+    limit = amount(bound.name, bound.limit) if bound.name in AVERAGED else f"{bound.limit:,.0f}"
+    return f"{subject(bound.name)} at {'least' if bound.sign > 0 else 'most'} {limit}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    goals: Goals
+    finalists: list[Standing]  # the winner first
+    rivals: list[Standing]  # the base first
+    runs: pl.DataFrame
+    is_feasible: bool  # whether the winner met the constraints in the search
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.is_feasible and self.finalists[0].meets(self.goals)
+
+    def against_rivals(self, objective: Objective) -> str:
+        name, winner = objective.name, self.finalists[0]
+        sound = {
+            objective.sign * each.scores[name]: each
+            for each in reversed(self.rivals)
+            if each.scores and each.meets(self.goals)
+        }
+        rival = sound[max(sound)] if sound else self.rivals[0]
+        one, other = winner.configuration.name, rival.configuration.name
+        text = (
+            f"Its {subject(name)} is {winner.text(name)}, against {rival.text(name)} for “{other}”"
+        )
+        if len(sound) > 1:
+            text += ", the best of the others"
+        elif rival.scores and not sound:
+            text += ", which breaks the constraints"
+        if name in AVERAGED and (
+            gap := differences(self.runs, name, [(one, other)]).get((one, other))
+        ):
+            size = f"{number(name, abs(gap.mean))} {gap_unit(name)}".strip()
+            way = "better" if objective.sign * gap.mean > 0 else "worse"
+            chance = "a real difference" if gap.is_real else "which could be chance"
+            text += f": {way} by {size}, {chance}" if gap.mean else ""
+        return f"{text}."
+
+    def on_bounds(self, scores: Scores) -> str:
+        broken = self.goals.broken(scores)
+        if not self.is_feasible:
+            return "No trial met the constraints, and this one came closest."
+        if broken:
+            missed = " and ".join(map(demand, broken))
+            return f"It met the constraints in the search, but on unseen seeds it misses {missed}."
+        return f"It keeps {' and '.join(map(demand, self.goals.bounds))}."
+
+    def is_seedless(self) -> bool:
+        own = self.runs.filter(configuration=self.finalists[0].configuration.name)
+        outcomes = own.select(*AVERAGED).drop("engine_seconds")
+        return len(outcomes) > 1 and outcomes.n_unique() == 1
+
+    def sentences(self) -> Iterator[str]:
+        if not (scores := self.finalists[0].scores):
+            yield "On unseen seeds it did not finish all its runs, or a goal has no value."
+            return
+        if self.goals.bounds:
+            yield self.on_bounds(scores)
+        yield from map(self.against_rivals, self.goals.objectives)
+        if self.is_seedless():
+            yield "Every seed gives the same result here, so this says nothing of other workloads."
