@@ -5,7 +5,6 @@ import os
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from functools import reduce
 from itertools import chain, islice, product
 from typing import Any
 
@@ -128,7 +127,8 @@ class StudyFile:
     def lookup(self, *key: str) -> tuple[Any, Place]:
         if found := [option for option in self.options if option.key == key]:
             return found[-1].value, found[-1].place.at(*key)
-        return reduce(lambda inner, part: inner.get(part), key, self.given), self.place.at(*key)
+        section = self.given[key[0]] if len(key) > 1 else self.given
+        return section.get(key[-1]), self.place.at(*key)
 
     def own(self, key: str, parse: Callable[[object], Any], default: Any) -> Any:
         value, origin = self.lookup(*key.split("."))

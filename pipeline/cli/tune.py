@@ -79,7 +79,8 @@ def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
     from pipeline.labels import as_text
     from pipeline.tuning.verdict import subject
 
-    names = list(verdict.goals.places)
+    # A scheduler can accept more by granting less, so both are always shown.
+    names = list(dict.fromkeys([*verdict.goals.places, "acceptance_ratio", "utility"]))
     table = terminal.table("On unseen seeds", [subject(name) for name in names])
     for each in (*verdict.finalists, *verdict.rivals):
         cells = each.configuration.name, *map(each.text, names)
@@ -87,11 +88,11 @@ def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
     terminal.show(table)
     winner, front = verdict.finalists[0].configuration, result.trials["on_front"].sum()
     if front > 1:
-        terminal.say(f"The front has {front:,} trials. The winner is nearest the best of each aim.")
+        terminal.say(f"The front has {front:,} trials, and the winner is its best compromise.")
     terminal.say(f"“{winner.name}” has:")
     for key, value in winner.grid.items():
         terminal.say(f"  {key}: {as_text(value)}")
-    terminal.say(" ".join(verdict.sentences()))
+    terminal.say("\n".join(verdict.sentences()))
 
 
 def print_files(result: "TuneResult", has_report: bool) -> None:

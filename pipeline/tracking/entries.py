@@ -1,6 +1,7 @@
 """What MLflow is to hold of a sweep: an entry for each configuration, and one for the files."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,11 +42,16 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+def parameter_name(key: str) -> str:
+    """MLflow refuses brackets and most other signs, so fanout[0] becomes fanout.0."""
+    return re.sub(r"[^\w. -]", "_", re.sub(r"\[(\d+)\]", r".\1", key))[:LONGEST_NAME]
+
+
 def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]:
     variant = {"variant": configuration.variant} if configuration.variant else {}
     named = configuration.grid | flattened(configuration.scenario) | variant
     named["repetitions"] = repetitions
-    return {key: brief(value, LONGEST_PARAMETER) for key, value in named.items()}
+    return {parameter_name(key): brief(value, LONGEST_PARAMETER) for key, value in named.items()}
 
 
 def configuration_entry(study: Study, index: int, runs: pl.DataFrame) -> Entry:

@@ -20,6 +20,7 @@ from pipeline.labels import as_text, brief
 AMOUNTS = (units.BANDWIDTH, units.MEMORY, units.TIME, units.CPU)
 FORMS = ("low", "high", "step", "log", "choice", "simplex")
 SHAPES = "[low, high], {low: 1, high: 9, step: 2, log: false}, {choice: [a, b]} or simplex"
+CHOICE_ADVICE = "To choose among values, write {choice: [a, b, c]}."
 LARGEST = 10**18
 SHARE_DIGITS = 4
 
@@ -80,16 +81,16 @@ class Span:
         (share,), (low, high) = coordinates, self.bounds
         if self.step:
             high -= (high - low) % self.step
-        margin = (self.step or 0) / Fraction(2)  # so that the ends are as likely as the rest
+        margin = self.step / 2 if self.step else 0  # so that the ends are as likely as the rest
         first, last = float(low - margin), float(high + margin)
         number = first + share * (last - first)
         if self.is_log:
-            first = max(first, low / 2)
+            first = max(first, float(low) / 2)
             number = first * (last / first) ** share
         if self.step:
             rounded = low + round((number - low) / self.step) * self.step
         else:  # to about a thousandth, in figures that people would write
-            scale = min(high - low, number) if self.is_log else high - low
+            scale = min(last - first, number) if self.is_log else last - first
             quantum = Fraction(10) ** math.floor(math.log10(scale) - 3)
             rounded = round(number / quantum) * quantum
         return self.spelled(min(max(rounded, low), high))
@@ -167,16 +168,14 @@ def read_span(given: Mapping[str, Any], place: Place) -> Span:
     try:
         kind = kind_of(*ends, *([] if step is None else [step]))
     except ValueError as error:
-        raise ValueError(
-            f"{error}. To try each of some values, write {{choice: [a, b]}}."
-        ) from None
+        raise ValueError(f"{error}. {CHOICE_ADVICE}") from None
     try:
         is_log = units.truth(given.get("log", False))
     except ValueError as error:
         raise place.at("log").error(str(error)) from None
     span = Span(ends, kind, None if step is None else magnitude(step, kind), is_log)
     low, high = span.bounds
-    if low >= high:
+    if float(low) >= float(high):
         raise ValueError(f"{quoted(ends)} is not a range: the low end comes first, and is lower")
     if is_log and low <= 0:
         raise ValueError("a log scale needs a low end above 0")
@@ -201,9 +200,7 @@ def read_domain(path: tuple[str | int, ...], given: Any, place: Place) -> Span |
         return Simplex(list(Weights.model_fields))
     if isinstance(given, list | tuple):
         if len(given) != 2:
-            raise ValueError(
-                f"is not [low, high]. To try each, write {{choice: {as_text(given)}}}."
-            )
+            raise ValueError(f"is not [low, high]. {CHOICE_ADVICE}")
         return read_span({"low": given[0], "high": given[1]}, place)
     if not isinstance(given, Mapping):
         advice = " A fixed value goes under base." if isinstance(given, Real) else ""

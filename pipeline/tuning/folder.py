@@ -61,6 +61,7 @@ def value_columns(search: Search, trials: list[Trial]) -> list[pl.Series]:
 def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.DataFrame:
     goals, on_front = search.goals, {trial.number for trial in front}
     servers = [(t.scores or {}).get(SERVERS) for t in trials]
+    means = {name: [t.summary and t.summary[name] for t in trials] for name in MEANS}
     return pl.DataFrame(
         [
             pl.Series("trial", [t.number for t in trials], pl.Int64),
@@ -70,10 +71,7 @@ def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.
             pl.Series("feasible", [bool(t.scores and not goals.broken(t.scores)) for t in trials]),
             pl.Series("on_front", [t.number in on_front for t in trials]),
             *([pl.Series(SERVERS, servers, pl.Int64)] * (SERVERS in goals.places)),
-            *(
-                pl.Series(n, [t.summary and t.summary[n] for t in trials], pl.Float64)
-                for n in MEANS
-            ),
+            *(pl.Series(name, values, pl.Float64) for name, values in means.items()),
         ]
     )
 

@@ -57,8 +57,8 @@ class Journal:
             is_newer = False
         if is_newer:
             raise InputError(
-                f"{self.path}: has format {stored['format_version']}, from a newer gpuacs; this one "
-                f"reads format {FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
+                f"{self.path}: has format {stored['format_version']}, from a newer gpuacs; this "
+                f"one reads format {FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
             )
         log.warning("%s is damaged, so it is set aside and the search begins again.", self.path)
         self.path.replace(self.path.with_suffix(".damaged"))

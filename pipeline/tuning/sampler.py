@@ -10,6 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial
 
 from pipeline.labels import as_text
+from pipeline.tuning.choosing import closest, compromise, front_of, scored
 from pipeline.tuning.goals import Goals
 from pipeline.tuning.search import Search
 from pipeline.tuning.space import Point
@@ -59,6 +60,27 @@ def nearest_new(
     return None
 
 
+def towards_bounds(trials: list[Trial], goals: Goals, sizes: list[int], count: int) -> list[Point]:
+    """Even steps from the best trial to the better one that breaks the constraints least.
+
+    The optimum is often on a bound, and Optuna alone is slow to close in on it.
+    """
+    if not goals.bounds or not (front := front_of(trials, goals)):
+        return []
+    ((best, own),) = scored([compromise(front, goals)])
+    least = np.array(goals.gains(own))
+    beyond = [
+        trial
+        for trial, scores in scored(trials)
+        if (goals.gains(scores) >= least).all() and (goals.gains(scores) > least).any()
+    ]
+    if not beyond:
+        return []
+    ends = list(zip(best.point, closest(beyond, goals).point, sizes, strict=True))
+    shares = [(step + 1) / (count + 1) for step in range(count)]
+    return [[at if size else at + share * (to - at) for at, to, size in ends] for share in shares]
+
+
 def propose(search: Search, trials: list[Trial]) -> list[Point]:
     """None repeats a trial's settings, so a small space gives fewer than a batch, or none."""
     space, goals = search.space, search.goals
@@ -72,18 +94,23 @@ def propose(search: Search, trials: list[Trial]) -> list[Point]:
     def is_new(point: Point) -> bool:
         return as_text(space.values(point)) not in tried
 
-    points = []
+    def take(point: Point) -> None:
+        tried.add(as_text(space.values(point)))
+        points.append(point)
+
+    points: list[Point] = []
+    for point in filter(is_new, towards_bounds(trials, goals, space.sizes, search.batch // 3)):
+        take(point)
     with quiet():
         sampler = optuna.samplers.TPESampler(seed=int(random.integers(2**32)))
         study = optuna.create_study(
             sampler=sampler, directions=["maximize"] * len(goals.objectives)
         )
         study.add_trials(frozen(trial, goals, axes) for trial in trials)
-        for _ in range(search.batch):
+        while len(points) < search.batch:
             asked = study.ask(axes).params
-            point = nearest_new([asked[name] for name in axes], space.sizes, is_new, random)
-            if point is None:
+            new = nearest_new([asked[name] for name in axes], space.sizes, is_new, random)
+            if new is None:
                 break
-            tried.add(as_text(space.values(point)))
-            points.append(point)
+            take(new)
     return points

@@ -102,9 +102,7 @@ class Searcher:
 
                 journal.add(propose(search, self.trials))
             if done == len(journal.points):
-                log.info(
-                    "The search ends after %s: no other settings are left.", counted(done, "trial")
-                )
+                log.info("No new settings are left after %s.", counted(done, "trial"))
                 break
             self.attempt(journal.points[done : search.trials], watch)
         self.check_scores()
@@ -115,9 +113,7 @@ class Searcher:
             cause = self.trials[0].error or "a goal has no value, since no request was accepted"
             raise PipelineError(f"No trial has a result. In the first, {cause}")
         if len(scored) > 1 and all(scores == scored[0] for scores in scored):
-            log.warning(
-                "Every trial scored the same, so the searched keys make no difference here."
-            )
+            log.warning("Every trial scored the same: the searched keys make no difference here.")
 
     def choose(self, watch: Watcher | None) -> tuple[Trial, list[Trial], int]:
         """The winner, its front, and the round of unseen seeds that is to confirm it.
@@ -139,9 +135,7 @@ class Searcher:
             goals = goals.tightened(asked, winner.scores, unseen)
             if not (safer := choosing.front_of(self.trials, goals)):
                 break
-            log.info(
-                "Trial %s breaks a constraint on unseen seeds, so it gives way.", winner.number
-            )
+            log.info("Trial %s breaks a constraint on unseen seeds, and gives way.", winner.number)
             front = safer
         return winner, front, attempt
 

@@ -103,9 +103,8 @@ class Space:
         elif low.denominator == high.denominator == 1:
             for step in (Fraction(1, 2), Fraction(1), Fraction(2)):
                 if self.takes(dimension, span.spelled(low + step)):
-                    return replace(
-                        dimension, domain=replace(span, step=step if step >= 1 else None)
-                    )
+                    span = replace(span, step=step if step >= 1 else None)
+                    return replace(dimension, domain=span)
         return dimension
 
 
@@ -113,12 +112,8 @@ def value_at(scenario: Scenario, path: Sequence[str | int]) -> Any:
     """None if it has no such setting."""
     found: Any = scenario.settings()
     for part in path:
-        if (isinstance(found, list) and isinstance(part, int) and part < len(found)) or (
-            isinstance(found, dict) and part in found
-        ):
-            found = found[part]
-        else:
-            return None
+        within = dict(enumerate(found)) if isinstance(found, list) else found
+        found = within.get(part) if isinstance(within, dict) else None
     return found
 
 

@@ -57,29 +57,31 @@ class Verdict:
         return self.is_feasible and self.finalists[0].meets(self.goals)
 
     def against_rivals(self, objective: Objective) -> str:
+        """A compromise is not the best at any one thing, so it is set beside the base alone."""
         name, winner = objective.name, self.finalists[0]
         sound = {
             objective.sign * each.scores[name]: each
-            for each in reversed(self.rivals)
+            for each in reversed(self.rivals if len(self.goals.objectives) == 1 else [])
             if each.scores and each.meets(self.goals)
         }
         rival = sound[max(sound)] if sound else self.rivals[0]
-        one, other = winner.configuration.name, rival.configuration.name
-        text = (
-            f"Its {subject(name)} is {winner.text(name)}, against {rival.text(name)} for “{other}”"
-        )
+        text = f"Its {subject(name)} is {winner.text(name)}, against {rival.text(name)}"
+        text += f" for “{rival.configuration.name}”"
         if len(sound) > 1:
             text += ", the best of the others"
-        elif rival.scores and not sound:
+        elif rival.scores and not rival.meets(self.goals):
             text += ", which breaks the constraints"
-        if name in AVERAGED and (
-            gap := differences(self.runs, name, [(one, other)]).get((one, other))
-        ):
-            size = f"{number(name, abs(gap.mean))} {gap_unit(name)}".strip()
-            way = "better" if objective.sign * gap.mean > 0 else "worse"
-            chance = "a real difference" if gap.is_real else "which could be chance"
-            text += f": {way} by {size}, {chance}" if gap.mean else ""
-        return f"{text}."
+        return f"{text}{self.margin(objective, rival)}."
+
+    def margin(self, objective: Objective, rival: Standing) -> str:
+        name = objective.name
+        pair = self.finalists[0].configuration.name, rival.configuration.name
+        gap = differences(self.runs, name, [pair]).get(pair) if name in AVERAGED else None
+        if not gap or not gap.mean:
+            return ""
+        size = f"{number(name, abs(gap.mean))} {gap_unit(name)}".strip()
+        way = "better" if objective.sign * gap.mean > 0 else "worse"
+        return f": {way} by {size}, {'a real difference' if gap.is_real else 'perhaps by chance'}"
 
     def on_bounds(self, scores: Scores) -> str:
         broken = self.goals.broken(scores)

@@ -127,7 +127,7 @@ def test_a_sweep_outlasts_its_mlflow_server_and_the_next_catches_up(
         runs = session.run(stop_the_server).runs
         assert not session.track()
     assert but_for_timings(runs) == undisturbed(study, tmp_path / "calm")
-    assert "To catch up once it works, run the same sweep again" in caplog.text
+    assert "To catch up once it works, run the same command again" in caplog.text
     assert [name for name, *_ in logged(server, "outage")] == ["requests=50"]
 
     server.start()
