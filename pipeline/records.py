@@ -80,6 +80,19 @@ def labels(study: Study) -> pl.DataFrame:
     )
 
 
+def no_percentiles(name: str, rows: int) -> pl.Series:
+    """Made this way, nulls take next to no memory; a copy of them takes as much as values."""
+    return pl.Series(AS_KEPT[name], dtype=PERCENTILES[name]).clear(rows)
+
+
+def gathered(kept: pl.DataFrame, rows: Any) -> pl.DataFrame:
+    """A column at a time, since Polars first copies what it gathers from into one piece."""
+    empty = {AS_KEPT[name]: name for name in QUANTITIES if not kept[AS_KEPT[name]].count()}
+    return pl.DataFrame(
+        [no_percentiles(empty[c.name], len(rows)) if c.name in empty else c[rows] for c in kept]
+    )
+
+
 def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
     """A row for each of these runs, with each quantity's percentiles or null."""
     rows = []
@@ -97,6 +110,9 @@ def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     found = [outcome.percentiles for _, outcome in ended]
     for name in QUANTITIES:
         known = pl.Series([name in each for each in found])
+        if not known.any():
+            columns.append(no_percentiles(name, len(found)))
+            continue
         packed = b"".join(each.get(name, nothing) for each in found)
         values = pl.Series(np.frombuffer(packed, np.float32).reshape(len(found), -1))
         columns.append(pl.select(pl.when(known).then(values).alias(AS_KEPT[name])).to_series())

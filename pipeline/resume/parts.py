@@ -19,7 +19,7 @@ from pipeline.records import AS_KEPT, KEPT, with_later_metrics, with_later_perce
 log = logging.getLogger("gpuacs")
 
 NAME = re.compile(r"runs-\d{9}-[0-9a-f]{8}\.parquet")
-SMALL_BYTES = 8 * 2**20
+SMALL_BYTES = 2 * 2**20  # on disk; in memory, a part may be tens of times as large
 MOST_SMALL = 64  # thousands of files would be slow to read, and unkind to a shared file system
 UNREADABLE = (PolarsError, PanicException, ValueError, KeyError)
 

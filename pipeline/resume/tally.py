@@ -98,4 +98,4 @@ class Tally:
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The runs and their distributions, in the study's order, once none is missing."""
-        return records.study_tables(self.study, self.rows[self.row_of[self.doer]])
+        return records.study_tables(self.study, records.gathered(self.rows, self.row_of[self.doer]))
