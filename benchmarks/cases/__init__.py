@@ -9,6 +9,7 @@ from benchmarks.cases import (
     rankings,
     schedules,
     sweeps,
+    tuning,
 )
 
 ON_ONE_CORE = {
@@ -29,4 +30,5 @@ ON_ALL_CORES = {
     "million": commands.million,
     "sweep": commands.sweep,
     "many-runs": sweeps.many_runs,
+    "tune": tuning.weights,
 }

@@ -14,6 +14,7 @@ from gpuacs.errors import InputError
 from gpuacs.scenario.layers import Key, Layer, leaves, resolve, starts_with
 from gpuacs.scenario.model import Scenario
 from gpuacs.text.document import Place, dotted
+from gpuacs.text.units import CPU
 from pipeline.tuning.dimensions import Dimension, Simplex, Span, read_dimensions
 
 MOST_KEYS = 100
@@ -98,6 +99,8 @@ class Space:
         if not isinstance(span := dimension.domain, Span):
             return dimension
         low, high = span.bounds
+        if span.kind is CPU:  # or a step of 5m, meant as minutes, would pass for millicores
+            self.with_value(dimension, f"{low * 1000}m")
         if span.step:
             self.with_value(dimension, span.spelled(low + span.step))
         elif low.denominator == high.denominator == 1:

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from unittest import mock
 
 import pytest
 
@@ -13,6 +14,7 @@ from pipeline.errors import PipelineError
 from pipeline.execution import shift
 from pipeline.execution.backlog import Backlog
 from tests.sweeps import faults, services
+from tests.sweeps.searching import WEIGHTS, searched
 from tests.sweeps.sweeping import TINY, but_for_timings, undisturbed, until, untracked
 
 # More runs wait than one batch can hold, so every actor comes to one.
@@ -136,6 +138,25 @@ def test_a_trace_travels_by_content_and_a_frozen_worker_is_replaced(cluster, tmp
         trace.unlink()
         assert session.run().runs["makespan"].to_list() == [7]
     assert (cluster.signs / "froze").exists()
+
+
+def test_a_search_keeps_its_actor_between_batches_and_replaces_one_that_died_idle(
+    cluster, tmp_path
+):
+    cluster.add(1)
+    cluster.go()
+    settings = f"workload.requests={faults.WAITS}", "repetitions=1", "tune.batch=3"
+    study, killed = WEIGHTS | {"base": TINY}, []
+
+    def kill_after_two_batches(done, _):
+        if done == 6 and not killed:
+            killed.extend(cluster.waiting())
+            os.kill(killed[0], signal.SIGKILL)
+
+    with mock.patch("pipeline.sweeping.Tracker"):
+        result, _ = searched(study, tmp_path, *settings, watch=kill_after_two_batches)
+    assert result.trials["status"].to_list() == ["ok"] * 14
+    assert (len(killed), len(list(cluster.signs.glob("waiting-*")))) == (1, 2)
 
 
 def test_three_deaths_single_out_a_culprit_among_thousands():

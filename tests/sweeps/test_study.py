@@ -5,7 +5,8 @@ import pytest
 from gpuacs import InputError
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.sources import shipped
-from pipeline.study import read_study
+from pipeline.study import StudyFile, read_study
+from pipeline.tuning.search import read_search
 
 STUDY = {
     "base": {"seed": 5, "datacenter": {"k": 4}, "scheduler": {"queue": "edf"}},
@@ -72,7 +73,8 @@ def test_a_study_written_out_gives_the_same_scenarios():
 
 @pytest.mark.parametrize("name", shipped("study"))
 def test_every_shipped_study_is_valid(name):
-    assert read_study(name, []).name == name
+    is_search = "tune" in StudyFile.read(name, []).given
+    assert (read_search(name, []).examples if is_search else read_study(name, [])).name == name
 
 
 @pytest.mark.parametrize(

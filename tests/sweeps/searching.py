@@ -1,0 +1,61 @@
+"""Searches whose runs are done in this process, for tests that are not about Ray or MLflow."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+from gpuacs.scenario.layers import layer_of_options
+from pipeline.execution.worker import Worker
+from pipeline.sweeping import Sweep
+from pipeline.tuning.search import read_search
+from pipeline.tuning.searching import opened
+
+CROWDED = {"datacenter.k": 4, "scheduler.dispatch": "immediate"} | {
+    "workload": {"requests": 60, "arrival_window": 30, "bandwidth": ["1Mbps", "100Mbps"]}
+}
+WEIGHTS = {
+    "name": "weights",
+    "base": CROWDED,
+    "tune": {
+        "maximize": "acceptance_ratio",
+        "search": {"scheduler.weights": "simplex"},
+        "trials": 14,
+        "batch": 5,
+        "confirm": 3,
+    },
+    "repetitions": 2,
+}
+
+
+@contextmanager
+def in_process(alter=lambda scenario, outcome: outcome):
+    """Gives the list of the scenarios that have been run."""
+    done = []
+
+    def complete(crew, tally, watch, has_more=False):
+        worker = Worker(crew.inputs, None, gpu_only=False, host_bytes=0)
+        try:
+            for run in tally.missing().tolist():
+                (outcome,), _ = worker.run([scenario := tally.study.scenario(run)])
+                tally.fresh.append((run, alter(scenario, outcome)))
+                done.append(scenario)
+        finally:
+            tally.commit()
+
+    with (
+        mock.patch("pipeline.execution.crew.Crew.complete", complete),
+        mock.patch("pipeline.sweeping.Tracker"),
+    ):
+        yield done
+
+
+def searched(study, folder, *settings, watch=None):
+    search = read_search(study, layer_of_options(settings))
+    sweep = Sweep.plan(search.examples, folder, None, None, "sqlite:///unused.db", "cpu")
+    with opened(search, sweep) as searcher:
+        searcher.explore(watch)
+        result, verdict, _ = searcher.confirm()
+    return result, " ".join(verdict.sentences())
+
+
+def untimed(table):
+    return table.drop("^engine_seconds.*$").rows()
