@@ -155,10 +155,11 @@ class Session:
             if watch:
                 watch(self.tally.done, self.study.runs)
 
+        is_any_missing = self.tally.done < self.study.runs
         with closing(self.crew):
             self.crew.complete(self.tally, follow)
         self.announce()
-        if self.tally.parts.unmerged:
+        if is_any_missing:
             self.tally.parts.merge()
 
     def save(self) -> SweepResult:

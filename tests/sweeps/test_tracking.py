@@ -90,7 +90,7 @@ def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeyp
     monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
     monkeypatch.setattr("pipeline.store.save", lambda *_: None)
     monkeypatch.setattr(
-        Logger, "log_files", lambda self, run, _: self.client.set_terminated(run.run_id)
+        Logger, "log_files", lambda self, run, *_: self.client.set_terminated(run.run_id)
     )
     for settings in ([], ["repetitions=4"], []):
         store.log(STUDY, *settings)
