@@ -59,6 +59,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     terminal.show_notes()
+    terminal.allow_any_encoding()
     exit_on_signals()
     try:
         app()

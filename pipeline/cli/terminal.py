@@ -1,5 +1,6 @@
 """Writing to the terminal. Results go to stdout; notes, progress and errors to stderr."""
 
+import io
 import logging
 import re
 import sys
@@ -58,6 +59,12 @@ class Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         style = "yellow" if record.levelno >= logging.WARNING else None
         err.print(printable(record.getMessage()), style=style)
+
+
+def allow_any_encoding() -> None:
+    """Batch jobs often have an ASCII locale, where a sign such as ± would raise."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def show_notes() -> None:

@@ -109,8 +109,8 @@ def test_a_bad_trace_line_stops_a_sweep_before_anything_starts(cli, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_dry_run_lists_the_configurations_and_writes_nothing(cli, tmp_path):
-    printed = cli("sweep", "quickstart", "--dry-run").stdout
-    assert "5 configurations × 10 repetitions = 50 runs" in printed
+def test_a_dry_run_lists_the_configurations_in_any_locale_and_writes_nothing(cli, tmp_path):
+    printed = cli("sweep", "quickstart", "--dry-run", PYTHONIOENCODING="ascii").stdout
+    assert "5 configurations ? 10 repetitions = 50 runs" in printed
     assert "placement=topsis" in printed
     assert not list(tmp_path.iterdir())
