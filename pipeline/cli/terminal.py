@@ -1,5 +1,6 @@
 """Writing to the terminal. Results go to stdout; notes, progress and errors to stderr."""
 
+import io
 import logging
 import re
 import sys
@@ -10,6 +11,7 @@ from datetime import timedelta
 from time import monotonic
 from typing import NoReturn
 
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -31,10 +33,21 @@ def say(text: str = "") -> None:
     out.print(printable(text))
 
 
+def table(first: str, figures: list[str]) -> Table:
+    made = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in figures:
+        made.add_column(printable(heading), justify="right")
+    return made
+
+
 def show(table: Table) -> None:
     """A table is never squeezed, since that would cut digits off."""
     natural = out.measure(table, options=out.options.update_width(10_000)).maximum
     Console(markup=False, emoji=False, highlight=False, width=natural).print(table)
+
+
+def note(message: str) -> None:
+    err.print(printable(message), style="yellow")
 
 
 def fail(message: str, status: int) -> NoReturn:
@@ -46,6 +59,12 @@ class Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         style = "yellow" if record.levelno >= logging.WARNING else None
         err.print(printable(record.getMessage()), style=style)
+
+
+def allow_any_encoding() -> None:
+    """Batch jobs often have an ASCII locale, where a sign such as ± would raise."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def show_notes() -> None:
