@@ -37,8 +37,8 @@ def complete(
                 raise InputError(run.too_long())
             if run.world.done == Stop.SCORE_IS_NAN:
                 raise InputError(
-                    f"scheduler.placement: {run.scenario.scheduler.placement} gave NaN, as 0 / 0 "
-                    "does. Every server with room needs a score; -math.inf passes one over."
+                    "scheduler.placement: the function gave NaN, as 0 / 0 does. "
+                    "Every server with room needs a score; -math.inf passes one over."
                 )
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:

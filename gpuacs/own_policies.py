@@ -32,7 +32,7 @@ class OwnPolicies:
             yield key, self.code(key, given)
 
     def check(self, every: Iterable[object]) -> None:
-        """Load and compile. A parameter need only suit one scheduler, so that a grid can cross it."""
+        """Load and compile. A parameter need suit only one of them, so that a grid can cross it."""
         known: dict[str, float | None] = {}
         given: dict[str, float] = {}
         for settings in every:
@@ -53,13 +53,13 @@ class OwnPolicies:
                 own = {"plugin": Plugin(code), "parameters": tuple(values.values())}
                 scheduler = replace(scheduler, **own)  # type: ignore[arg-type]
             else:
-                from gpuacs.packing.own_order import by_code  # it loads Polars
+                from gpuacs.own_order import by_code  # it loads Polars
 
                 scheduler = replace(scheduler, queue=partial(by_code, code=code, values=values))
         return scheduler
 
     def hashed(self, settings: object, dumped: dict[str, Any]) -> dict[str, Any]:
-        """The section as it counts in a hash: code by its source, and only the values that it takes."""
+        """The section as a hash sees it: code by its source, with only the values that it takes."""
         dumped.pop("parameters", None)
         for key, code in self.used_by(settings):
             dumped[key] = [code.digest, values_for(code, settings)]

@@ -6,7 +6,9 @@ from benchmarks.cases import (
     elastic,
     growth,
     neighbours,
+    policies,
     rankings,
+    readers,
     schedules,
     sweeps,
     tuning,
@@ -16,6 +18,8 @@ ON_ONE_CORE = {
     "schedules": schedules.unchanged,
     "default": rankings.default,
     "large": rankings.large,
+    "own": policies.own,
+    "locality": policies.locality,
     "easy": batch_logs.easy,
     "scalability": growth.scalability,
     "growth": growth.ten_times,
@@ -27,6 +31,7 @@ ON_ONE_CORE = {
 }
 ON_ALL_CORES = {
     "start-up": commands.start_up,
+    "readers": readers.readers,
     "million": commands.million,
     "sweep": commands.sweep,
     "many-runs": sweeps.many_runs,

@@ -14,7 +14,7 @@ from gpuacs.simulation import run_scenarios
 ROUNDS = 10
 
 
-def immediate(placement: str) -> dict[str, object]:
+def immediate(placement: object) -> dict[str, object]:
     return {"scheduler": {"placement": placement, "dispatch": "immediate"}}
 
 

@@ -40,7 +40,7 @@ def target_machine() -> Any:
 
 
 class NativeEngine:
-    """The compiled `advance` or a plugin, loaded into this process. Calls release the interpreter's lock."""
+    """`advance` or a plugin, loaded into this process. Calls release the interpreter's lock."""
 
     def __init__(self, object_code: bytes) -> None:
         self.linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())

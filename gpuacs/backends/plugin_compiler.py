@@ -1,5 +1,6 @@
 """Compiling a plugin for this processor, and saying in a user's own terms what stops it."""
 
+import builtins
 import ctypes
 import ctypes.util
 import dis
@@ -32,17 +33,26 @@ def origin(code: Code, file: str, line: int | None) -> str:
     return code.origin(line) if file == FILE else f"{file}:{line}"
 
 
+def fault_of(step: dis.Instruction, function: FunctionType) -> str | None:
+    name = step.argval if step.opname == "LOAD_GLOBAL" else None
+    if name == "print" or step.opname == "RAISE_VARARGS":
+        return "it prints, raises or asserts. To debug as plain Python, set NUMBA_DISABLE_JIT=1."
+    if name and name not in function.__globals__ and not hasattr(builtins, name):
+        return f"{name} is not defined."
+    if step.opname in ("BUILD_LIST", "BUILD_SET", "BUILD_MAP", "BUILD_CONST_KEY_MAP"):
+        return f"it makes a list, set or dict. {RULE}"
+    return None
+
+
 def check_instructions(code: Code) -> None:
-    """Numba would compile these, but the engine has no Python to print or to raise in."""
-    for part in (part for each in user_functions(code) for part in within(each.__code__)):
-        for step in dis.get_instructions(part):
-            prints = (step.opname, step.argval) == ("LOAD_GLOBAL", "print")
-            if prints or step.opname == "RAISE_VARARGS":
-                raise InputError(
-                    f"{origin(code, part.co_filename, step.positions and step.positions.lineno)}: "
-                    "compiled code cannot print, raise or assert. To debug as plain Python, set "
-                    "NUMBA_DISABLE_JIT=1."
-                )
+    """The faults that Numba would let through, or report without their line."""
+    for function in user_functions(code):
+        for part in within(function.__code__):
+            for step in dis.get_instructions(part):
+                if cause := fault_of(step, function):
+                    line = step.positions.lineno if step.positions else None
+                    where = origin(code, part.co_filename, line)
+                    raise InputError(f"{where}: cannot be compiled: {cause}")
 
 
 def explained(code: Code, error: Exception) -> InputError:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from enum import IntEnum
 from functools import cache
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, get_args, get_origin
 
 import numba
@@ -169,6 +169,15 @@ def argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
     return tuple(numba_type(p.annotation) for p in inspect.signature(function).parameters.values())
 
 
+def without_keyword_only(function: FunctionType) -> tuple[CodeType, tuple[Any, ...]]:
+    """The code and defaults with every argument an ordinary one, as Numba needs them."""
+    code, defaults = function.__code__, function.__kwdefaults__ or {}
+    count = code.co_argcount + code.co_kwonlyargcount
+    further = map(defaults.get, code.co_varnames[code.co_argcount : count])
+    plain = code.replace(co_argcount=count, co_kwonlyargcount=0)
+    return plain, (*(function.__defaults__ or ()), *further)
+
+
 class Translator:
     """Gives the target's version of any engine function, translating what it calls as well."""
 
@@ -212,7 +221,8 @@ class Translator:
         if value not in self.versions:
             namespace = dict(value.__globals__)
             cells = tuple(CellType(self.users(c.cell_contents)) for c in value.__closure__ or ())
-            copy = FunctionType(value.__code__, namespace, None, value.__defaults__, cells)
+            code, defaults = without_keyword_only(value)
+            copy = FunctionType(code, namespace, None, defaults, cells)
             self.versions[value] = self.jit(copy, forceinline=True)
             namespace.update({name: self.users(each) for name, each in namespace.items()})
         return self.versions[value]

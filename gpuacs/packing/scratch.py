@@ -4,9 +4,9 @@ import numpy as np
 
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import Feature
+from gpuacs.engine.language import Int32s
 from gpuacs.engine.ledger import Candidates, Criterion
 from gpuacs.engine.model import Demand, Policy
-from gpuacs.engine.language import Int32s
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
 from gpuacs.engine.scratch import (

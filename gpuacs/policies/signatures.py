@@ -32,7 +32,7 @@ def parameters_of(function: FunctionType, kind: str) -> dict[str, float | None]:
         )
     for each in further:
         if each.default is each.empty or isinstance(each.default, Real):
-            numeric[each.name] = None if each.default is each.empty else float(each.default)
+            numeric[each.name] = float(each.default) if isinstance(each.default, Real) else None
     return numeric
 
 
@@ -44,4 +44,4 @@ def placement(function: Function) -> Function:
     if not isinstance(function, FunctionType):
         raise InputError(f"gpuacs.placement goes on a function, not on {type(function).__name__}")
     parameters_of(function, "placement")
-    return function  # type: ignore[return-value]
+    return function

@@ -72,7 +72,10 @@ class Scenario(Section):
             "published",
         ),
         "is a key of a study, not of a scenario. Run a study with gpuacs sweep.",
-    ) | {"requests": "is not a key of a scenario. Give a workload file with --trace."}
+    ) | {
+        "requests": "is not a key of a scenario. Give a workload file with --trace.",
+        "tune": "is a key of a search, not of a scenario. Run a search with gpuacs tune.",
+    }
 
     seed: Annotated[int, whole(0, MAX_SEED)] = 1
     datacenter: DatacenterSettings = FatTree()

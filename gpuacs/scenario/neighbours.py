@@ -113,6 +113,9 @@ def check_scheduler(scheduler: Any, section: str | None) -> None:
     if placement == "affinity" and section != "interference":
         cause = "affinity needs the speeds of classes. Set interference.matrix too."
         raise SettingError(("scheduler", "placement"), cause)
+    if placement == "locality" and section == "virtualization":
+        cause = "locality plans by the network, which a tenant cannot see. best_fit is the nearest."
+        raise SettingError(("scheduler", "placement"), cause)
     if (section or placement in PICKS) and scheduler.dispatch not in DISPATCHES:
         cause = f"plans by ends that {section} moves"
         if not placement:

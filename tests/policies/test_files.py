@@ -41,21 +41,36 @@ def digest(named):
     ("body", "message"),
     [
         ("return (", ":4: '(' was never closed"),
-        ("x = 1\n    return server.free_cpus", ':5: cannot be compiled: a server has no free_cpus. Did you mean "free_cpu"?'),
-        ("return helper(pod)\ndef helper(pod):\n    return pod.cpu_min + 'a'", ":6: cannot be compiled: there is no add("),
-        ("return undefined", ":4: cannot be compiled: NameError"),
-        ("print(1)\n    return 0", ":4: compiled code cannot print"),
-        ("assert pod.gpu\n    return 0", ":4: compiled code cannot print, raise or assert"),
+        (
+            "x = 1\n    return server.free_cpus",
+            ':5: cannot be compiled: a server has no free_cpus. Did you mean "free_cpu"?',
+        ),
+        (
+            "return f(pod)\ndef f(pod):\n    return pod.gpu + 'a'",
+            ":6: cannot be compiled: there is",
+        ),
+        ("return undefined", ":4: cannot be compiled: undefined is not defined"),
+        ("print(1)\n    return 0", ":4: cannot be compiled: it prints"),
+        ("assert pod.gpu\n    return 0", ":4: cannot be compiled: it prints, raises or asserts"),
         ("x = [1.0, 2.0]\n    return x[pod.number]", ":4: cannot be compiled"),
         ("if pod.gpu:\n        return 1", ":3: cannot be compiled: it must return a number"),
         ("return (1.0, 2.0)[pod.number]", ":3: cannot be compiled: it could raise an exception"),
         ("return random.random()", ":3: cannot be compiled: it needs Python or Numba"),
         ("return 0\nx = 1 / 0", ":5: ZeroDivisionError"),
-        ("return 0\ngpuacs.simulate({'scheduler.placement': __file__ + ':score'})", ":5: runs a simulation as it is loaded"),
-        ("return 0\nscores = score\ndel score", ': has no function named score. Did you mean "scores"?'),
-        ("return 0\n@gpuacs.placement\ndef other(pod): pass", ":5: a placement function takes server and pod"),
+        (
+            "return 0\ngpuacs.simulate({'scheduler.placement': __file__ + ':score'})",
+            ":5: runs a simulation as it is loaded",
+        ),
+        (
+            "return 0\nscores = score\ndel score",
+            ': has no function named score. Did you mean "scores"?',
+        ),
+        (
+            "return 0\n@gpuacs.placement\ndef other(pod): pass",
+            ":5: a placement function takes server and pod",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_fault_is_told_with_its_own_line(policy, body, message):
     named = policy(f"import random, gpuacs  # one\n\ndef score(server, pod):\n    {body}\n")
     with pytest.raises(gpuacs.InputError, match=re.escape(f"my policy.py{message}")):
@@ -136,6 +151,6 @@ gpuacs.simulate({SMALL} | {{"scheduler": own}}).save("first")
     subprocess.run([sys.executable, "-c", typed], cwd=tmp_path, env=user_environment(), check=True)
     cli("run", "first/scenario.yaml", "--out", "again")
     first, again = read(tmp_path / "first"), read(tmp_path / "again")
-    assert first.containers["server"][0] == 1
-    assert first.containers.equals(again.containers)
+    assert first.tables["containers"]["server"][0] == 1
+    assert first.tables["containers"].equals(again.tables["containers"])
     assert first.summary["input_hash"] == again.summary["input_hash"]

@@ -151,7 +151,7 @@ def test_a_request_for_which_every_server_is_passed_over_is_rejected():
 
 
 def test_a_score_that_is_not_a_number_is_an_error():
-    with pytest.raises(gpuacs.InputError, match="dial gave NaN"):
+    with pytest.raises(gpuacs.InputError, match="the function gave NaN"):
         dialled(ram=0)
 
 

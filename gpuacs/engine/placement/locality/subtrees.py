@@ -40,7 +40,7 @@ def uplink(world: World, ledgers: Ledgers, subtree: int) -> int:
 
 @compiled
 def carried(world: World, request: int, most: int, free: int, end: int) -> int:
-    """The largest clique, up to `most` pods, whose cut fits. A smaller one may have a larger cut."""
+    """The largest clique, up to `most` pods, whose cut fits. A smaller one's may not."""
     plan, size = world.scratch.plan, min(most, end - world.scratch.plan.start)
     while plan.size < size:
         clique.enlarge(world, request, end)

@@ -1,4 +1,4 @@
-"""What a user's function sees, in cores, GB, Mbps and seconds. What it never reads costs nothing."""
+"""What a user's function sees, in cores, GB, Mbps and seconds. What it never reads is free."""
 
 from typing import NamedTuple
 
@@ -76,10 +76,10 @@ def server_view(world: World, ledger: Ledger, server: int) -> Server:
     seen, scale, rack = ledger.seen, world.site.scale, int(world.hierarchy.rack[server])
     return Server(
         number=server,
-        rack=np.int64(rack),
+        rack=rack,
         free_cpu=free.cpu[server],
         free_ram=free.ram[server],
-        free_gpu=np.int64(seen.gpu[server]),
+        free_gpu=int(seen.gpu[server]),
         free_bandwidth=free.bandwidth[server],
         total_cpu=total.cpu[server],
         total_ram=total.ram[server],
@@ -88,7 +88,7 @@ def server_view(world: World, ledger: Ledger, server: int) -> Server:
         cpu_share=np.float32(seen.cpu.values[server]) * np.float32(scale.per_cpu),
         ram_share=np.float32(seen.ram.values[server]) * np.float32(scale.per_ram),
         gpu_share=np.float32(seen.gpu[server]) * np.float32(scale.per_gpu),
-        pods=np.int64(seen.pods.values[server]),
+        pods=int(seen.pods.values[server]),
         peers=peers.on_server[server],
         rack_peers=peers.in_rack[rack],
         peer_bandwidth=peers.to_server[server] / MBPS,

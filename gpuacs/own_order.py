@@ -58,7 +58,7 @@ def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
         if len(key) != len(requests):
             raise ValueError(f"gives {len(key):,} keys for {len(requests):,} requests")
         if key.dtype.is_float() and key.is_nan().any():
-            raise ValueError(f"gives NaN for request {requests['request'][key.is_nan().arg_max()]}")
+            raise ValueError(f"gives NaN for request {requests['request'].filter(key.is_nan())[0]}")
     return keys
 
 
@@ -70,11 +70,12 @@ def by_code(workload: Workload, _: Datacenter, code: Code, values: Mapping[str, 
     try:
         order = code.value()
         keys = keys_of(requests, order(requests, **values) if callable(order) else order)
-        ranked = pl.select(pl.arg_sort_by(keys, nulls_last=True, maintain_order=True))
+        keyed = pl.DataFrame({str(number): key for number, key in enumerate(keys)})
+        ranked = keyed.with_row_index().sort(keyed.columns, nulls_last=True, maintain_order=True)
     except Exception as error:  # the user's code may raise anything
         lines = [each.lineno for each in extract_tb(error.__traceback__) if each.filename == FILE]
         cause = cause_of(error)
         if isinstance(error, pl.exceptions.ColumnNotFoundError):
             cause = f"{cause.partition(';')[0]}. The columns are {', '.join(requests.columns)}."
         raise InputError(f"{code.origin(lines[-1] if lines else None)}: {cause}") from None
-    return ranked.to_series().to_numpy().astype(np.int64)
+    return ranked["index"].to_numpy().astype(np.int64)

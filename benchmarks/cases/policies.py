@@ -1,0 +1,43 @@
+"""Plugins against the placements that are built in."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks.cases.rankings import ROUNDS, immediate
+from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, timed
+from gpuacs import simulate
+from gpuacs.backends.plugin_compiler import object_code
+from gpuacs.packing.plugin import Plugin
+from gpuacs.policies.capture import capture
+
+
+def rewrite(server, pod):
+    return np.float32(3.5) + (server.cpu_share + server.ram_share + server.gpu_share)
+
+
+def own() -> Iterator[Finding]:
+    theirs, ours = simulate(immediate(rewrite)), simulate(immediate("worst_fit"))
+    expect("Whether the schedules are equal", theirs.containers.equals(ours.containers), True)
+    users, built_in = in_turns(
+        3 * ROUNDS,
+        lambda: engine_seconds(immediate(rewrite)),
+        lambda: engine_seconds(immediate("worst_fit")),
+    )
+    yield at_most("A user's worst_fit, over the built-in's time", users / built_in, "×", 1.5)
+    plugin = Plugin(capture(rewrite, "placement"))
+    yield at_most("  compiling it", timed(lambda: object_code(plugin)), " s", 15)
+
+
+def locality() -> Iterator[Finding]:
+    wide = {"requests": 5000, "containers": 12, "pods": 12, "cpu": [1, 4], "arrival_window": 3000}
+    for what, workload in (("default scenario", {}), ("requests over a server", wide)):
+        ours, topsis = in_turns(
+            ROUNDS,
+            *(
+                partial(engine_seconds, immediate(name) | {"workload": workload})
+                for name in ("locality", "topsis")
+            ),
+        )
+        yield at_most(f"locality's time over topsis's, {what}", ours / topsis, "×")
