@@ -29,7 +29,7 @@ def search_key(search: Search, inputs: Inputs) -> str:
     return key_of(
         [records.run_id(inputs.hash_of(each.scenario)) for each in examples.configurations],
         [(name, d.sizes) for name, d in domains],
-        [(str(d.step), d.is_log) for _, d in domains if isinstance(d, Span)],
+        [(*map(str, d.bounds), str(d.step), d.is_log) for _, d in domains if isinstance(d, Span)],
         as_text(search.goals.settings()),
         examples.repetitions,
     )

@@ -1,7 +1,7 @@
 """Trials: from points to scenarios, and from their runs to scores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from gpuacs.errors import InputError
@@ -42,7 +42,8 @@ class Trial:
 
 
 def tables_of(inputs: Inputs) -> list[dict[Any, Any]]:
-    return [getattr(inputs, each.name) for each in fields(inputs)]
+    """Those whose keys combine settings. A policy's file is read for its name alone."""
+    return [inputs.traces, inputs.sites, inputs.swims, inputs.matrices]
 
 
 def add_files(inputs: Inputs, scenario: Scenario) -> None:

@@ -125,6 +125,21 @@ def test_choices_that_read_a_file_in_a_new_way_together(tmp_path):
     assert sorted(result.trials["accepted_mean"]) == [1, 1, 1, 2, 2, 2, 3, 3, 3]
 
 
+def test_a_parameter_of_a_users_policy_is_searched(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def order(requests, sign=-1.0):\n    return sign * requests['walltime']\n"
+    )
+    pl.DataFrame({"submit": 0, "runtime": [10, 20, 40], "cpu": 1}).write_csv(tmp_path / "t.csv")
+    base = {"datacenter": {"topology": "pool", "server.cpu": 1}, "workload.trace": "t.csv"}
+    tune = {"minimize": "total_delay", "search": {"scheduler.parameters.sign": [-1, 1]}}
+    study = {"base": base | {"scheduler.queue": "mine.py:order"}, "tune": tune | {"trials": 6}}
+    (tmp_path / "s.json").write_text(json.dumps(study))
+    with in_process():
+        result, _ = searched(tmp_path / "s.json", tmp_path / "out", "tune.confirm=1")
+    assert result.confirmation["total_delay_mean"].to_list() == [10 + 30, 40 + 60]
+    assert simulate(tmp_path / "out" / "best.yaml").summary["total_delay"] == 10 + 30
+
+
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     with in_process() as done:
