@@ -67,6 +67,7 @@ def no_marks(items: int) -> Marks:
 def new_pace(first_part: Int32s) -> Pace:
     requests = len(first_part) - 1
     return Pace(
+        undivided=int((np.diff(first_part) == 1).all()),
         first_part=first_part,
         owner=owners(first_part),
         part_speed=int32s(first_part[-1], FULL),

@@ -18,13 +18,14 @@ END_OF_TIME = 2**62
 
 @dataclass
 class Pace:
+    undivided: int  # whether every request has just one part, which then has its number
     first_part: Int32s
     owner: Int32s  # of each part
     part_speed: Int32s
     speed: Int32s  # of each request; 0 unless it is running
     left: Int64s  # its work at `since`
     since: Int64s  # later than now while it is paused
-    finish: Int64s
+    finish: Int64s  # once it has finished
     bound: Int64s  # its time in the heap, which follows its finish at once only to an earlier time
     finishes: Running
     place: Int32s  # of each running request, in the heap
@@ -68,9 +69,14 @@ def sift(pace: Pace, hole: int, time: int, request: int) -> None:
 
 
 @compiled
+def due(pace: Pace, request: int) -> int:
+    return end_of(int(pace.since[request]), int(pace.left[request]), int(pace.speed[request]))
+
+
+@compiled
 def plan(pace: Pace, request: int) -> None:
-    finish = end_of(int(pace.since[request]), int(pace.left[request]), int(pace.speed[request]))
-    pace.finish[request] = finish
+    """Needed only if its finish may have come sooner."""
+    finish = due(pace, request)
     if finish < pace.bound[request]:
         sift(pace, int(pace.place[request]), finish, request)
 
@@ -78,9 +84,12 @@ def plan(pace: Pace, request: int) -> None:
 @compiled
 def earliest(pace: Pace) -> int:
     heap = pace.finishes
-    while heap.count > 0 and heap.time[0] < pace.finish[heap.request[0]]:
-        sift(pace, 0, int(pace.finish[heap.request[0]]), int(heap.request[0]))
-    return int(heap.time[0]) if heap.count > 0 else NEVER
+    while heap.count > 0:
+        finish = due(pace, int(heap.request[0]))
+        if finish <= heap.time[0]:
+            return finish
+        sift(pace, 0, finish, int(heap.request[0]))
+    return NEVER
 
 
 @compiled
@@ -102,7 +111,7 @@ def begin(pace: Pace, request: int, work: int, now: int) -> None:
 def pop(pace: Pace) -> int:
     heap = pace.finishes
     first = int(heap.request[0])
-    heap.count, pace.speed[first] = heap.count - 1, 0
+    heap.count, pace.speed[first], pace.finish[first] = heap.count - 1, 0, heap.time[0]
     sift(pace, 0, int(heap.time[heap.count]), int(heap.request[heap.count]))
     return first
 
@@ -113,7 +122,6 @@ def pause(pace: Pace, part: int, now: int, until: int) -> None:
     if until > max(now, pace.since[request]):
         book(pace, request, now)
         pace.since[request] = until
-        plan(pace, request)
 
 
 @compiled
@@ -125,12 +133,29 @@ def set_speed(pace: Pace, part: int, speed: int) -> None:
 
 
 @compiled
+def run_at(pace: Pace, request: int, speed: int, now: int) -> None:
+    before = pace.speed[request]
+    if before != 0 and speed != before:
+        book(pace, request, now)
+        pace.speed[request] = speed
+        if speed > before:
+            plan(pace, request)
+
+
+@compiled
+def settle_part(pace: Pace, part: int, speed: int, now: int) -> None:
+    """As `set_speed`, for the speed that a part keeps past this instant."""
+    if pace.undivided:
+        pace.part_speed[part] = speed
+        run_at(pace, part, speed, now)
+    else:
+        set_speed(pace, part, speed)
+
+
+@compiled
 def settle(pace: Pace, now: int) -> None:
     while pace.stale.count > 0:
         request, speed = take(pace.stale), FULL
         for part in range(pace.first_part[request], pace.first_part[request + 1]):
             speed = min(speed, int(pace.part_speed[part]))
-        if pace.speed[request] != 0 and speed != pace.speed[request]:
-            book(pace, request, now)
-            pace.speed[request] = speed
-            plan(pace, request)
+        run_at(pace, request, speed, now)

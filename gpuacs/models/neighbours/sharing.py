@@ -6,7 +6,7 @@ from gpuacs.engine.codes import GAUGES, NONE, Gauge
 from gpuacs.engine.language import compiled
 from gpuacs.engine.timeline import open_row
 from gpuacs.models.neighbours.lists import take
-from gpuacs.models.neighbours.pace import BITS, FULL, set_speed
+from gpuacs.models.neighbours.pace import BITS, FULL, settle_part
 from gpuacs.models.neighbours.world import World
 
 
@@ -42,15 +42,16 @@ def fair_share(world: World, host: int) -> tuple[int, int]:
 @compiled
 def share_out(world: World, host: int, room: int, weight: int) -> None:
     provider, residents = world.provider, world.clusters.residents
+    any_unused = world.meter.unused[host] > 0
     level, node = (room << BITS) // weight, int(provider.guests.first[host])
     while node != NONE:
         pod = int(residents.first[node])
         while pod != NONE:
-            demand, grant = int(world.clusters.demand[pod]), int(world.core.embedding.cpu[pod])
-            speed = FULL
+            demand, speed = int(world.clusters.demand[pod]), FULL
+            grant = int(world.core.embedding.cpu[pod]) if any_unused else demand
             if demand * weight > room * grant:
                 speed = max(1, level if demand == grant else level * grant // demand)
-            set_speed(world.pace, pod, speed)
+            settle_part(world.pace, pod, speed, world.core.now)
             pod = int(residents.after[pod])
         node = int(provider.guests.after[node])
 
