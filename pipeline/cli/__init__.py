@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import check, doctor, inspect, report, run, sweep, terminal, ui
+from pipeline.cli import check, doctor, inspect, report, run, sweep, terminal, tune, ui
 from pipeline.errors import PipelineError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(sweep.sweep)
+app.command()(tune.tune)
 app.command()(report.report)
 app.command()(check.check)
 app.command()(inspect.inspect)
@@ -46,12 +47,20 @@ def gpuacs(
     """
 
 
+def exit_on_signals() -> None:
+    """So that finished runs are kept and children stop. Under nohup, a hang-up stays ignored."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if (known := getattr(signal, name, None)) and signal.getsignal(known) != signal.SIG_IGN:
+            signal.signal(known, lambda number, _: sys.exit(128 + number))
+
+
 def main() -> None:
     # Collecting among the objects that imports make, and again at exit, is a fifth of a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     terminal.show_notes()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that children stop
+    terminal.allow_any_encoding()
+    exit_on_signals()
     try:
         app()
     except InputError as error:
