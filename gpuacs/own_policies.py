@@ -31,6 +31,10 @@ class OwnPolicies:
         for key, given in settings.own().items() if isinstance(settings, SchedulerSettings) else ():
             yield key, self.code(key, given)
 
+    def sources(self, every: Iterable[object]) -> dict[str, str]:
+        """Of all the code that these schedulers use, by the name of its file."""
+        return {c.file_name: c.source for each in set(every) for _, c in self.used_by(each)}
+
     def check(self, every: Iterable[object]) -> None:
         """Load and compile. A parameter need suit only one of them, so that a grid can cross it."""
         known: dict[str, float | None] = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.results.folder import ResultFolder
-from gpuacs.scenario.model import save_frames
+from gpuacs.scenario.model import save_attachments
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.conditions import Condition, conditions
@@ -76,4 +76,4 @@ def save(result: SweepResult, study: Study, distributions: pl.DataFrame) -> None
         for name, table in tables.items():
             (draft / f"{name}.parquet").write_bytes(as_parquet(table))
         (draft / "summary.csv").write_bytes(for_spreadsheets(result.summary).write_csv().encode())
-    save_frames((each.scenario for each in study.configurations), result.folder)
+    save_attachments((each.scenario for each in study.configurations), result.folder)

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +26,13 @@ from pipeline.resume.parts import Parts
 from pipeline.resume.tally import Tally
 from pipeline.store import SweepResult as SweepResult
 from pipeline.study import Study, StudySource, read_study
-from pipeline.tracking.entries import Contents, Entry, configuration_entry, files_entry
+from pipeline.tracking.entries import (
+    Contents,
+    Entry,
+    configuration_entry,
+    files_entry,
+    with_sources,
+)
 from pipeline.tracking.location import Location
 from pipeline.tracking.tracker import Tracker
 from pipeline.wording import counted
@@ -123,11 +129,14 @@ class Session:
         self.crew, self.tracker = workplace.crew, workplace.tracker
         self.tally = Tally(sweep.study, sweep.inputs, workplace.parts, sweep.backend)
         self.keys: dict[int, str] = {}
+        schedulers = (each.scenario.scheduler for each in sweep.study.configurations)
+        self.sources = sweep.inputs.policies.sources(schedulers)
 
     def entry(self, index: int) -> Entry:
         entry = configuration_entry(self.study, index, self.tally.runs_of(index))
         self.keys[index] = entry.key
-        return entry
+        scheduler = self.study.configurations[index].scenario.scheduler
+        return with_sources(entry, self.sweep.inputs.policies.used_by(scheduler))
 
     def contents(self) -> Contents:
         keys = [self.entry(index).key for index in range(len(self.study.configurations))]
@@ -166,6 +175,8 @@ class Session:
         runs, distributions = self.tally.tables()
         result = SweepResult(self.study.name, self.sweep.folder, runs, statistics.summarise(runs))
         store.save(result, self.study, distributions)
+        for name, source in self.sources.items():
+            (result.folder / name).write_text(source, "utf-8")
         return result
 
     def report(self) -> str | None:
@@ -187,7 +198,8 @@ class Session:
     def files(self) -> Entry:
         keys = [self.keys[index] for index in range(len(self.study.configurations))]
         has_report = store.sweep_folder(self.folder).has_our_report()
-        return files_entry(self.study, keys, self.folder, has_report)
+        entry = files_entry(self.study, keys, self.folder, has_report)
+        return replace(entry, extras=tuple(sorted(self.sources)))
 
     def track(self, watch: Watcher | None = None, catch_up: str = "") -> bool:
         """Whether MLflow has taken everything. The results are safe in the folder either way."""

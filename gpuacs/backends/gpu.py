@@ -67,9 +67,9 @@ def loaded_kernel(features: Feature, threads: int, plugin: Plugin | None) -> Any
         raise NoGpuError(cause) from error
 
 
-def prepare(features: Feature = CORE) -> None:
+def prepare(features: Feature = CORE, plugin: Plugin | None = None) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel(features & ~Feature.INDEX, NARROW, None)
+    loaded_kernel(features & ~Feature.INDEX, NARROW, plugin)
 
 
 def batch_bytes(host_bytes: float) -> int:

@@ -180,15 +180,20 @@ def is_policy(value: object, kind: str) -> bool:
     return isinstance(bare(value), FunctionType) or (kind == "queue" and is_expression(value))
 
 
+def source_of(value: Any, origin: str = "", texts: Mapping[str, str] | None = None) -> Code:
+    """`texts` has the files that were run, by name, where Python's own reading would not do."""
+    name = "order"
+    if isinstance(value, FunctionType):
+        name, origin = value.__name__.replace("<lambda>", "policy"), where(value)
+    taken = Capture(origin or "the expression", texts or {})
+    taken.bind(name, value)
+    return Code(name, *taken.source())
+
+
 def capture(
     value: Any, kind: str, origin: str = "", texts: Mapping[str, str] | None = None
 ) -> Code:
-    """`texts` has the files that were run, by name, where Python's own reading would not do."""
-    name, parameters = "order", {}
-    if isinstance(value := bare(value), FunctionType):
-        name, origin = value.__name__ if value.__name__.isidentifier() else kind, where(value)
-        parameters = parameters_of(value, kind)
-    taken = Capture(origin or "the expression", texts or {})
-    taken.bind(name, value)
-    source, origins = taken.source()
-    return Code(name, source, parameters, origins)
+    code = source_of(value := bare(value), origin, texts)
+    if isinstance(value, FunctionType):
+        code.parameters = parameters_of(value, kind)
+    return code

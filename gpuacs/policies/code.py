@@ -18,11 +18,9 @@ def run(source: str) -> dict[str, Any]:
 class Code:
     """Source that defines `name`, with all that it uses. Pydantic would take a dataclass apart."""
 
-    def __init__(
-        self, name: str, source: str, parameters: dict[str, float | None], origins: dict[int, str]
-    ) -> None:
+    def __init__(self, name: str, source: str, origins: dict[int, str]) -> None:
         self.name, self.source = name, source
-        self.parameters = parameters  # and their defaults
+        self.parameters: dict[str, float | None] = {}  # and their defaults
         self.origins = origins  # the user's own file and line, for lines of the source
         self.digest = hashlib.sha256(f"{name}\n{source}".encode()).hexdigest()
         self.file_name = f"policy-{self.digest[:12]}.py"  # beside a result

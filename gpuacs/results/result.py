@@ -12,7 +12,7 @@ from gpuacs.engine.codes import Fate
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
-from gpuacs.scenario.model import Scenario, save_frames
+from gpuacs.scenario.model import Scenario, save_attachments
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 
@@ -98,4 +98,4 @@ class Result:
             (draft / "scenario.yaml").write_text(yaml12.dump(self.scenario.settings()), "utf-8")
             for name in tables_of(self.scenario):
                 tables.write(self._run, name, draft / f"{name}.parquet")
-            save_frames([self.scenario], Path(folder))
+            save_attachments([self.scenario], Path(folder))

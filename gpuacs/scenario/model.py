@@ -138,7 +138,7 @@ def model_of(scenario: Scenario) -> str | None:
     return "neighbours" if is_slowed or scenario.scheduler.placement in PICKS else None
 
 
-def save_frames(scenarios: Iterable[Scenario], folder: Path) -> None:
+def save_attachments(scenarios: Iterable[Scenario], folder: Path) -> None:
     """A scenario's settings name a frame or a function as a file beside them. This writes those."""
     held = {
         getattr(section, key, None)

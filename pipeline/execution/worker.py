@@ -74,15 +74,17 @@ class Worker:
     def takes_to_gpu(self, runs: int) -> bool:
         return self.gpu_only or (self.has_gpu and runs >= FEWEST_FOR_A_GPU)
 
-    def prepared(self, scenario: Scenario) -> Run:
+    def prepared(self, scenario: Scenario, backend: str) -> Run:
         self.waiting_since = None
         run = self.prepare(scenario)
         cpu.prepare_for([run.world])  # with no cache, this may have to compile
+        if backend == "gpu" and (plugin := run.world.policy.plugin):
+            gpu.prepare(self.features, plugin)
         self.waiting_since = monotonic()
         return run
 
     def together(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
-        runs, outcomes = map(self.prepared, scenarios), []
+        runs, outcomes = (self.prepared(each, backend) for each in scenarios), []
         try:
             for run, seconds in for_metrics(runs, backend, self.time_limit, self.host_bytes):
                 self.waiting_since = None

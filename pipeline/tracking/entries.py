@@ -2,12 +2,14 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
+from gpuacs.policies.code import Code
 from gpuacs.version import __version__
 from pipeline.labels import brief, flattened
 from pipeline.study import Configuration, Study
@@ -17,6 +19,7 @@ HASHES_TAG = "gpuacs.input_hashes"
 ORIGIN_TAG = "gpuacs.origin"
 FILES_RUN = "study files"
 LONGEST_PARAMETER = LONGEST_NAME = 250
+LONGEST_TAG = 5000
 MOST_HASHES = 100  # a tag holds 8,000 characters
 
 
@@ -56,7 +59,7 @@ def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]
 
 def configuration_entry(study: Study, index: int, runs: pl.DataFrame) -> Entry:
     def listed(column: str) -> str:
-        return ", ".join(sorted(set(runs[column].drop_nulls())))[:5000]
+        return ", ".join(sorted(set(runs[column].drop_nulls())))[:LONGEST_TAG]
 
     configuration = study.configurations[index]
     named = parameters(configuration, study.repetitions)
@@ -71,6 +74,12 @@ def configuration_entry(study: Study, index: int, runs: pl.DataFrame) -> Entry:
     }
     known = {name: value for name, value in tags.items() if value}
     return Entry(configuration.name[:LONGEST_NAME], key, known, named, runs)
+
+
+def with_sources(entry: Entry, used: Iterable[tuple[str, Code]]) -> Entry:
+    """A long one is cut here, and whole in the file that it names, among the study's."""
+    tags = {f"gpuacs.{key}_source": f"# {c.file_name}\n{c.source}"[:LONGEST_TAG] for key, c in used}
+    return replace(entry, tags=entry.tags | tags)
 
 
 def files_entry(study: Study, keys: list[str], folder: Path, has_report: bool) -> Entry:

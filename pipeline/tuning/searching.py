@@ -35,7 +35,7 @@ class Confirmation(Session):
     def files(self) -> Entry:
         entry, stored = super().files(), folder.tune_folder(self.folder)
         key = key_of(entry.key, (self.folder / folder.MANIFEST).read_text())
-        extras = (folder.MANIFEST, *folder.TABLES, *stored.stored_extras())
+        extras = (*entry.extras, folder.MANIFEST, *folder.TABLES, *stored.stored_extras())
         return replace(entry, key=key, extras=extras)
 
 

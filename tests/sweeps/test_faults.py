@@ -1,5 +1,6 @@
 """Sweeps on a real cluster whose runs, workers, nodes and GPUs fail."""
 
+import inspect
 import os
 import signal
 import time
@@ -13,6 +14,7 @@ from gpuacs.inputs import Inputs
 from pipeline.errors import PipelineError
 from pipeline.execution import shift
 from pipeline.execution.backlog import Backlog
+from tests.policies.test_placements import worst_fit
 from tests.sweeps import faults, services
 from tests.sweeps.searching import WEIGHTS, searched
 from tests.sweeps.sweeping import TINY, but_for_timings, undisturbed, until, untracked
@@ -138,6 +140,20 @@ def test_a_trace_travels_by_content_and_a_frozen_worker_is_replaced(cluster, tmp
         trace.unlink()
         assert session.run().runs["makespan"].to_list() == [7]
     assert (cluster.signs / "froze").exists()
+
+
+def test_a_users_placement_reaches_two_nodes_without_its_file(cluster, tmp_path):
+    cluster.add(1)
+    cluster.add(1)
+    (file := tmp_path / "mine.py").write_text(
+        f"import gpuacs, numpy as np\n{inspect.getsource(worst_fit)}"
+    )
+    grid = {"scheduler.placement": ["worst_fit", f"{file}:worst_fit"]}
+    with untracked({"base": TINY, "grid": grid, "repetitions": 40}, tmp_path) as session:
+        file.unlink()
+        runs = session.run().runs
+    built_in, own = runs.partition_by("configuration")
+    assert own["utility", "link_fragmentation"].equals(built_in["utility", "link_fragmentation"])
 
 
 def test_a_search_keeps_its_actor_between_batches_and_replaces_one_that_died_idle(

@@ -53,6 +53,22 @@ def store(tmp_path, swept):
         yield Store(client, location, tmp_path / "out")
 
 
+def test_a_policys_source_is_logged_and_an_edit_gives_new_runs(store, tmp_path):
+    def short(requests):
+        return requests["walltime"]
+
+    study = STUDY | {"grid": {"scheduler.queue": [f"{tmp_path / 'mine.py'}:order", short]}}
+    for column in ("pods", "cpu_min"):
+        (tmp_path / "mine.py").write_text(f"def order(requests):\n    return requests['{column}']")
+        store.log(study)
+        edited, same, files = store.runs()
+        assert f"requests['{column}']" in edited.data.tags["gpuacs.queue_source"]
+    assert same.info.run_name.startswith("queue=short #")
+    kept = [each.path for each in store.client.list_artifacts(files.info.run_id)]
+    assert edited.data.tags["gpuacs.queue_source"].split()[1] in kept
+    assert len(store.runs(view=3)) == 5  # one configuration and the files were replaced
+
+
 def test_more_repetitions_replace_a_run_and_other_settings_add_one(store):
     store.log(STUDY)
     own = store.client.create_run(store.runs()[0].info.experiment_id, run_name=NAMES[0]).info
