@@ -1,5 +1,6 @@
 """Compiling the engine to an object file for this processor."""
 
+import copy
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils, imputils
+from numba.core import cgutils, codegen, compiler, imputils
 from numba.core.typing import templates
 
 from gpuacs.backends import translate
@@ -49,9 +50,25 @@ def plugged_in(_: Any, *given: Any) -> Any:
 translate.teach_records(extending, templates, templates.builtin_registry, imputils.builtin_registry)
 
 
+class Part(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Numba would make machine code for each function and all it calls. Only the whole is run."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class PartCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        generator = copy.copy(target.codegen())
+        generator.set_env = lambda *_: None  # it would write into the machine code
+        super().__init__(typing, target, Part(generator, "part"), *others)
+
+
 def translator(features: Feature) -> translate.Translator:
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    jit = partial(numba.njit, _nrt=False, error_model="numpy", **options)
+    jit = partial(
+        numba.njit, _nrt=False, error_model="numpy", pipeline_class=PartCompiler, **options
+    )
     one_thread = {
         language.thread_index: translate.constant(extending.intrinsic, 0),
         language.thread_count: translate.constant(extending.intrinsic, 1),

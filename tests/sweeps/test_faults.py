@@ -187,6 +187,18 @@ def test_three_deaths_single_out_a_culprit_among_thousands():
     assert sorted([*finished, 1234]) == list(range(4096))
 
 
+def test_the_further_models_run_on_actors(cluster, tmp_path):
+    cluster.add(1)
+    variants = {
+        "elastic": {"workload.generator": "elastic", "scheduler.dispatch": "jsa"},
+        "crowd": TINY | {"interference": {}},
+        "cloud": TINY | {"workload.links": "none", "virtualization": {}},
+    }
+    runs = sweep({"variants": variants}, tmp_path / "on-ray")
+    assert set(runs["status"]) == {"ok"}
+    assert but_for_timings(runs) == undisturbed({"variants": variants}, tmp_path / "here")
+
+
 def test_a_gpu_whose_actors_keep_dying_is_left_out_and_its_cores_stay(head, monkeypatch):
     from pipeline.execution.nodes import Nodes
 
