@@ -117,4 +117,5 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     if len(summary) > MOST_ROWS:
         terminal.say(f"These are the first {MOST_ROWS} of {len(summary):,}; summary.csv has all.")
     if (summary["runs_ok"] > 1).any():
-        terminal.say("Means with 95% intervals. Utility is what was granted, over the most asked.")
+        utility = " Utility is what was granted, over the most asked." * ("utility" in shown)
+        terminal.say(f"Means with 95% intervals.{utility}")
