@@ -146,7 +146,7 @@ CHANGES = {
 
 
 def test_every_key_is_hashed_saved_and_can_be_swept(file):
-    assert CHANGES.keys() == DEFAULTS.keys() - {"trace", "columns"}
+    assert CHANGES.keys() == DEFAULTS.keys() - {"trace", "columns", "classes"}
     base, hashes = {"workload.trace": file(WORKLOADS["kubernetes"])}, set()
     for key, value in CHANGES.items():
         study = read_study({"base": base, "grid": {f"workload.{key}": [DEFAULTS[key], value]}}, [])
