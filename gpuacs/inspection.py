@@ -8,6 +8,7 @@ import numpy as np
 from gpuacs.datacenter.formats import read_site, recognised
 from gpuacs.datacenter.graph import Graph
 from gpuacs.inputs import Inputs
+from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.graphs import GraphFile
 from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
@@ -40,13 +41,13 @@ def offered(workload: Workload) -> Facts:
         held = group_sums(amounts, workload.first_container).astype(np.float64)
         return float((held * workload.duration).sum()) / span / unit if span else None
 
-    arrivals = (workload.submit[[0, -1]] / 1e6).tolist() if workload.requests else [None, None]
+    arrivals = (workload.submit[[0, -1]] / SECOND).tolist() if workload.requests else [None, None]
     return {
         "first_submit": arrivals[0],
         "last_submit": arrivals[1],
-        "time_span": span / 1e6,
-        "offered_cpu": mean(workload.cpu_min, 1e3),
-        "offered_ram_gb": mean(workload.ram_min, 1e9),
+        "time_span": span / SECOND,
+        "offered_cpu": mean(workload.cpu_min, CORE),
+        "offered_ram_gb": mean(workload.ram_min, GB),
         "offered_gpu": mean(workload.gpu, 1),
     }
 
@@ -85,19 +86,20 @@ def of_site(settings: GraphFile) -> Facts:
     site = read_site(Path(settings.file), settings.format)
     drawn, notes = site.content, site.tally.notes
     if isinstance(drawn, Graph) and not (drawn.servers or settings.servers_per_node):
-        links, sizes = len(drawn.links), [0, 0, 0, 0]
+        servers, links = 0, len(drawn.links)
+        cpu = ram = gpu = 0
         notes = ["it has no servers until datacenter.servers_per_node attaches some"]
     else:
         Inputs(sites={(settings.file, settings.format): site}).add_site(settings)
         wired = settings.wire(drawn)
         built, notes = wired.datacenter, notes + wired.notes
-        links = len(built.cable_capacity)
-        sizes = [built.servers, *(int(each.sum()) for each in (built.cpu, built.ram, built.gpu))]
+        servers, links = built.servers, len(built.cable_capacity)
+        cpu, ram, gpu = (int(each.sum()) for each in (built.cpu, built.ram, built.gpu))
     return (
         {"kind": "datacenter", "format": site.format.name, "description": site.format.what}
         | counts(site.tally, 0)
-        | {"assumed": notes, "servers": sizes[0], "links": links}
-        | {"cpu": sizes[1] / 1e3, "ram_gb": sizes[2] / 1e9, "gpu": sizes[3]}
+        | {"assumed": notes, "servers": servers, "links": links}
+        | {"cpu": cpu / CORE, "ram_gb": ram / GB, "gpu": gpu}
     )
 
 

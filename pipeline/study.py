@@ -9,6 +9,7 @@ from itertools import chain, islice, product
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
+from gpuacs.scale import SECOND
 from gpuacs.scenario.layers import Layer, layer_of, resolve
 from gpuacs.scenario.model import MAX_SEED, Scenario
 from gpuacs.scenario.sources import FROM_PYTHON, find, scenario_layer
@@ -96,7 +97,7 @@ def study_name(value: object) -> str:
 def seconds_limit(value: object) -> float:
     if not (microseconds := units.TIME.parse(value)):
         raise ValueError("0 would stop every run at once. For no limit, write null.")
-    return microseconds / 10**6
+    return microseconds / SECOND
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuacs.datacenter.table import MAX_SERVERS, Datacenter
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.scale import CORE, GB
 from gpuacs.workload.table import Workload, firsts_of, group_sums, owners
 
 MAX_RATIO = 100
@@ -69,13 +70,13 @@ def node_size(site: Datacenter, terms: Terms) -> tuple[int, int, int]:
     """By default as wide as the smallest host, with as much memory as lets all reach the ratio."""
     if not site.cpu.any() or site.cpu.max() > MAX_HOST_CPU:
         raise ValueError(
-            f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // 1000:,} cores"
+            f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // CORE:,} cores"
         )
     cpu = terms.cpu or int(site.cpu[site.cpu > 0].min())
     fits = np.ones(site.servers, bool)
     for key, asked, sizes, step, unit in (
-        ("cpu", cpu, site.cpu, 10**3, " cores"),
-        ("ram", terms.ram or 0, site.ram, 10**9, "GB"),
+        ("cpu", cpu, site.cpu, CORE, " cores"),
+        ("ram", terms.ram or 0, site.ram, GB, "GB"),
         ("gpu", terms.gpu, site.gpu, 1, " GPUs"),
     ):
         if asked > (most := int(sizes[fits].max())):
@@ -102,8 +103,8 @@ def hosts_for(site: Datacenter, slots: Int64s, terms: Terms, demand: float, use:
     """The fewest servers, from the first, that carry the nodes and are used no more than that."""
     if demand / use > site.cpu.sum():
         raise ValueError(
-            f"use: the workload needs {demand / use / 1000:,.0f} cores for that, but the data "
-            f"centre has {site.cpu.sum() / 1000:,.0f}. Give it more servers."
+            f"use: the workload needs {demand / use / CORE:,.0f} cores for that, but the data "
+            f"centre has {site.cpu.sum() / CORE:,.0f}. Give it more servers."
         )
     for_nodes = np.searchsorted(np.cumsum(slots), terms.tenants * (terms.nodes or 1))
     return min(

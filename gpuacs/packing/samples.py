@@ -16,9 +16,9 @@ from gpuacs.packing.plugin import Plugin
 from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
+from gpuacs.scale import GB, MBPS
 from gpuacs.workload.generator import Recipe, generate
 
-GB, MBPS = 10**9, 10**6
 RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
 
 

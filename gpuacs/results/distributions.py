@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.engine.codes import Gauge
-from gpuacs.results.metrics import SECOND
 from gpuacs.results.neighbours import SlowedRun, VirtualRun
 from gpuacs.results.run import Run
+from gpuacs.scale import SECOND
 
 LEVELS = np.linspace(0, 1, 101)
 SHARES = ("server_fragmentation", "link_fragmentation", "cpu_footprint")

@@ -5,9 +5,8 @@ import polars as pl
 
 from gpuacs.engine.language import Float64s, Int32s
 from gpuacs.results.elastic import ElasticRun
+from gpuacs.scale import MBPS, SECOND
 from gpuacs.workload.table import owners
-
-SECOND, MBPS = 1e6, 1e6
 
 
 def lists(values: Float64s, first: Int32s) -> pl.Series:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from gpuacs.engine.language import Int64s
 from gpuacs.results.energy import energy_kwh
 from gpuacs.results.run import Grant, Metrics, Run
+from gpuacs.scale import SECOND
 
-SECOND = 10**6
 SLOWDOWN_BOUND = 10 * SECOND
 
 COUNTS = ("requests", "accepted", "rejected", "killed")

@@ -7,8 +7,9 @@ import polars as pl
 
 from gpuacs.engine.codes import NONE, Gauge
 from gpuacs.results.neighbours import CrowdedRun, VirtualRun
-from gpuacs.results.parts import CORE, GB, SECOND, Part, where
+from gpuacs.results.parts import Part, where
 from gpuacs.results.run import Run
+from gpuacs.scale import CORE, GB, SECOND
 
 TEXT, WHOLE, REAL = pl.String, pl.Int64, pl.Float64
 SCHEMAS: dict[str, dict[str, Any]] = {  # in runs of other models, these tables are empty

@@ -12,10 +12,9 @@ from gpuacs.models.neighbours.world import World
 from gpuacs.packing.leases import Leases, usage_of
 from gpuacs.packing.neighbours import Plan, new_world
 from gpuacs.results.energy import WATT_MICROSECONDS_PER_KWH
-from gpuacs.results.metrics import SECOND, exact_sum, over, p90
+from gpuacs.results.metrics import exact_sum, over, p90
 from gpuacs.results.run import Metrics, Run
-
-HOUR = 3600 * SECOND
+from gpuacs.scale import CORE, HOUR, SECOND
 
 
 @dataclass(eq=False)
@@ -115,7 +114,7 @@ class VirtualRun(SlowedRun):
             "migrations": len(made),
             "migration_successes": int(provider.successes[in_time].sum()),
             "migration_failures": int(provider.failures[in_time].sum()),
-            "cpu_shed": int(provider.moves.cpu[made].sum()) / 1000,
+            "cpu_shed": int(provider.moves.cpu[made].sum()) / CORE,
             "penalty_time": exact_sum(provider.moves.pause[made]) / SECOND,
         }
 

@@ -12,8 +12,6 @@ from gpuacs.engine.language import Int32s
 from gpuacs.results.run import Run
 from gpuacs.workload.table import owners
 
-SECOND, CORE, GB, MBPS = 1e6, 1e3, 1e9, 1e6
-
 
 def where(known: NDArray[np.bool_], values: NDArray[Any] | pl.Series) -> pl.Series:
     return pl.select(pl.when(pl.Series(known)).then(pl.Series(values))).to_series()

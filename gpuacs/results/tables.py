@@ -14,8 +14,9 @@ from gpuacs.engine.codes import Fate, Gauge
 from gpuacs.engine.grants import at_step
 from gpuacs.results import elastic_tables, neighbour_tables
 from gpuacs.results.elastic import ElasticRun
-from gpuacs.results.parts import CORE, GB, MBPS, SECOND, Part, where
+from gpuacs.results.parts import Part, where
 from gpuacs.results.run import Run
+from gpuacs.scale import CORE, GB, MBPS, SECOND
 from gpuacs.workload.table import NO_DEADLINE
 
 PART_ROWS = 400_000  # containers and links

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from gpuacs.errors import InputError, quoted, suggestion
+from gpuacs.scale import SECOND
 from gpuacs.text import units
 from gpuacs.text.document import dotted
 from gpuacs.text.yaml12 import KeyPath
@@ -83,7 +84,7 @@ def range_of(parse: Callable[[object], Any]) -> BeforeValidator:
 
 
 def whole_seconds(value: object, least: int = 0) -> int:
-    seconds, rest = divmod(units.TIME.parse(value), 10**6)
+    seconds, rest = divmod(units.TIME.parse(value), SECOND)
     if rest or seconds < least:
         raise ValueError(f"{quoted(value)} is not a whole number of seconds from {least} up")
     return seconds

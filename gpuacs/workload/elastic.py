@@ -8,7 +8,8 @@ import numpy as np
 
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.models.elastic.world import SLOT
-from gpuacs.workload.generator import SECOND, Dice, Stream
+from gpuacs.scale import SECOND
+from gpuacs.workload.generator import Dice, Stream
 from gpuacs.workload.profiles import Profiles
 from gpuacs.workload.shaping import Shape, members, shaped
 from gpuacs.workload.table import Workload, check_rows, firsts_of

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuacs.engine.language import Float64s
+from gpuacs.scale import CORE, SECOND
 from gpuacs.text.tally import Tally
 from gpuacs.workload.assembly import from_jobs
-from gpuacs.workload.generator import SECOND, Dice, Stream
+from gpuacs.workload.generator import Dice, Stream
 from gpuacs.workload.table import Workload
 
 DAY = 86_400
@@ -63,6 +64,6 @@ def generate(fit: Fit, requests: int, seed: int) -> Workload:
         np.arange(requests),
         submit=submit * SECOND,
         runtime=runtime * SECOND,
-        cpu=np.maximum(1, np.rint(fit.cores.at(size, MOST_CORES))) * 1000,
+        cpu=np.maximum(1, np.rint(fit.cores.at(size, MOST_CORES))) * CORE,
         ram=np.maximum(1, np.rint(fit.gb.at(size, MOST_GB) * 1000)) * 10**6,
     )

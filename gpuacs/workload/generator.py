@@ -6,9 +6,9 @@ from enum import IntEnum
 import numpy as np
 
 from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.scale import SECOND
 from gpuacs.workload.table import NO_DEADLINE, Workload
 
-SECOND = 1_000_000
 LINK_PATTERNS = ("all", "ring", "star", "none")
 
 
@@ -90,9 +90,8 @@ class Dice:
 def link_count(pattern: str, containers: int) -> int:
     """How many links a request has, without building them."""
     pairs = containers * (containers - 1) // 2
-    return {"all": pairs, "ring": min(containers, pairs), "star": containers - 1, "none": 0}[
-        pattern
-    ]
+    counts = {"all": pairs, "ring": min(containers, pairs), "star": containers - 1, "none": 0}
+    return counts[pattern]
 
 
 def link_ends(pattern: str, containers: int) -> tuple[Int64s, Int64s]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from gpuacs.engine.language import Int64s
+from gpuacs.scale import CORE
 from gpuacs.text.tally import Mask
 from gpuacs.workload.generator import link_count, link_ends
 from gpuacs.workload.table import Workload, check_rows, firsts_of, owners
 
-CORE = 1000
 PATTERNS = {"unlinked": "none", "ring": "ring", "star": "star", "all": "all"}  # the generator's
 MAX_KINDS = 256  # of server that are considered, the most numerous first
 

@@ -7,6 +7,7 @@ from gpuacs.datacenter.attributes import Server
 from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS, check_size
 from gpuacs.errors import quoted
+from gpuacs.scale import CORE
 from gpuacs.text import units
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
@@ -74,7 +75,7 @@ def server_of(host: Entry, idle: float, peak: float) -> Server:
     cores = cpu.need("coreCount", count) * cpu.get("count", count, 1)
     ram = memory.need(either(memory, *SIZE_KEYS), size)
     gpus = host.child("gpu").get("count", count, 1) if host.has("gpu") else 0
-    return Server(cores * 1000, ram, gpus, False, (idle, peak, idle))
+    return Server(cores * CORE, ram, gpus, False, (idle, peak, idle))
 
 
 def read(source: Source) -> tuple[Hosts, Tally]:

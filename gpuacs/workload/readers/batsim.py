@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuacs.errors import quoted
+from gpuacs.scale import CORE, SECOND
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry, numbers
 from gpuacs.text.header import folded
@@ -14,7 +15,7 @@ from gpuacs.workload.readers.native import by_name
 from gpuacs.workload.reading import Machine, Options, Reading
 
 DELAY_TYPES = ("delay", "delayprofile")  # before Batsim 5, and since
-MOST_SECONDS, MOST_CORES = TIME.most // 10**6, CPU.most // 1000
+MOST_SECONDS, MOST_CORES = TIME.most // SECOND, CPU.most // CORE
 
 
 def recognises(source: Source, options: Options) -> bool:
@@ -45,8 +46,8 @@ def read(source: Source, options: Options) -> Reading:
     named = by_name(top.entries("jobs"), "job")
     names, jobs, tally = list(named), list(named.values()), Tally(len(named))
     runtime = np.array(delays(top, jobs), np.int64)
-    submit = np.rint(numbers(jobs, "subtime", 0, MOST_SECONDS) * 1e6)
-    walltime = np.rint(numbers(jobs, "walltime", -1, MOST_SECONDS, -1) * 1e6)  # -1: no limit
+    submit = np.rint(numbers(jobs, "subtime", 0, MOST_SECONDS) * SECOND)
+    walltime = np.rint(numbers(jobs, "walltime", -1, MOST_SECONDS, -1) * SECOND)  # -1: no limit
     cores = numbers(jobs, "res", 1, MOST_CORES)
     for row in np.flatnonzero(cores % 1)[:1]:
         raise jobs[row].error("is not a whole number", "res")
@@ -58,7 +59,7 @@ def read(source: Source, options: Options) -> Reading:
         submit=submit,
         runtime=runtime,
         walltime=np.where(walltime > 0, walltime, np.nan),
-        cpu=cores * 1000,
+        cpu=cores * CORE,
     )
     size = top.get("nb_res", lambda value: whole_number(value, 1, MOST_CORES), None)
     return Reading(workload, tally, Machine(size) if size else None)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.errors import InputError, quoted
+from gpuacs.scale import CORE, SECOND
 from gpuacs.text import files
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, Tally
@@ -115,7 +116,7 @@ def read_columns(text: str, path: Path) -> dict[Column, Float64s]:
 
 def microseconds(seconds: Float64s) -> Int64s:
     fraction, whole = np.modf(seconds)
-    scaled: Int64s = whole.astype(np.int64) * 10**6 + np.rint(fraction * 1e6).astype(np.int64)
+    scaled: Int64s = whole.astype(np.int64) * SECOND + np.rint(fraction * SECOND).astype(np.int64)
     return scaled
 
 
@@ -158,9 +159,9 @@ def read(source: Source, options: Options) -> Reading:
         ("the job number is on an earlier line too", repeats(job, used)),
         (
             "a time is above the limit of 10^11 s",
-            np.max([submit, runtime, estimate], 0) > TIME.most / 1e6,
+            np.max([submit, runtime, estimate], 0) > TIME.most / SECOND,
         ),
-        ("the size is above the limit of 10^12 processors", size > CPU.most / 1000),
+        ("the size is above the limit of 10^12 processors", size > CPU.most / CORE),
         ("the memory is above the limit of 100PB", memory > MEMORY.most),
     ):
         if (rows := np.flatnonzero(used & faulty)).size:
@@ -177,7 +178,7 @@ def read(source: Source, options: Options) -> Reading:
         submit=microseconds(submit[rows]),
         runtime=microseconds(runtime[rows]),
         walltime=microseconds(np.where(estimate > 0, estimate, runtime)[rows]),
-        cpu=np.ceil(size[rows] * 1000),
+        cpu=np.ceil(size[rows] * CORE),
         ram=np.rint(memory[rows]),
     )
     return Reading(workload, tally, stated_machine(source.start))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from gpuacs.scale import CORE
 from gpuacs.text.header import Header, find_header, folded
 from gpuacs.text.numbers import Floats, first_known
 from gpuacs.text.source import Source
@@ -157,7 +158,7 @@ def read(source: Source, options: Options) -> Reading:
         submit=submit - first,
         runtime=runtime,
         walltime=np.where(limit > 0, limit, np.nan),
-        cpu=cores * 1000,
+        cpu=cores * CORE,
         ram=ram,
         gpu=gpu,
     )

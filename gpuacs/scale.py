@@ -1,0 +1,7 @@
+"""The engine counts microseconds, millicores, bytes and bit/s. These are users' units in those."""
+
+SECOND = 10**6
+HOUR = 3600 * SECOND
+CORE = 10**3
+GB = 10**9
+MBPS = 10**6
