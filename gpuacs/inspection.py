@@ -1,13 +1,13 @@
 """What a workload or data centre file holds, without simulating it."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpuacs.datacenter.formats import read_site, recognised
+from gpuacs.datacenter.formats import recognised
 from gpuacs.datacenter.graph import Graph
-from gpuacs.inputs import Inputs
+from gpuacs.inputs.checks import check_site
+from gpuacs.inputs.contents import Contents
 from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.graphs import GraphFile
@@ -53,9 +53,9 @@ def offered(workload: Workload) -> Facts:
 
 
 def of_trace(settings: Traced) -> Facts:
-    inputs = Inputs()
-    trace = inputs.add_trace(settings)
-    workload = inputs.workload(settings, 0, (), None)
+    contents = Contents()
+    trace = contents.add_trace(settings)
+    workload = contents.workload(settings, 0, (), None)
     load, cores = offered(workload), trace.machine.cores if trace.machine else None
     share = load["offered_cpu"] / cores if cores and load["time_span"] else None
     return (
@@ -69,8 +69,8 @@ def of_trace(settings: Traced) -> Facts:
 
 
 def of_swim(settings: SwimJobs, seed: int) -> Facts:
-    inputs = Inputs()
-    workload, tally = inputs.sampled(settings, seed), inputs.swim(settings).tally
+    contents = Contents()
+    workload, tally = contents.sampled(settings, seed), contents.swim(settings).tally
     drawn = "its jobs are elastic, and their times, bandwidths, rewards and deadlines are drawn"
     batch = [] if settings.submit_times else ["its submit times need workload.submit_times"]
     return (
@@ -83,14 +83,15 @@ def of_swim(settings: SwimJobs, seed: int) -> Facts:
 
 
 def of_site(settings: GraphFile) -> Facts:
-    site = read_site(Path(settings.file), settings.format)
+    contents = Contents()
+    site = contents.add_site(settings)
     drawn, notes = site.content, site.tally.notes
     if isinstance(drawn, Graph) and not (drawn.servers or settings.servers_per_node):
         servers, links = 0, len(drawn.links)
         cpu = ram = gpu = 0
         notes = ["it has no servers until datacenter.servers_per_node attaches some"]
     else:
-        Inputs(sites={(settings.file, settings.format): site}).add_site(settings)
+        check_site(contents, settings)
         wired = settings.wire(drawn)
         built, notes = wired.datacenter, notes + wired.notes
         servers, links = built.servers, len(built.cable_capacity)

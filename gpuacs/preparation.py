@@ -9,7 +9,7 @@ from gpuacs.engine.codes import Dispatch, Placement
 from gpuacs.engine.features import Feature, union
 from gpuacs.engine.model import Demand
 from gpuacs.inputs import Inputs
-from gpuacs.neighbourhood import classed, leases_for
+from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.packing import elastic, neighbours
 from gpuacs.packing.features import features_for
 from gpuacs.packing.model import pack_demand, pack_policy

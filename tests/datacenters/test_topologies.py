@@ -115,7 +115,8 @@ def test_an_impossible_network_is_refused_before_it_is_built(settings, message):
 def test_a_built_in_topology_loads_neither_networkx_nor_scipy():
     code = (
         "import sys\n"
-        "from gpuacs.inputs import Inputs, Scenario\n"
+        "from gpuacs.inputs import Inputs\n"
+        "from gpuacs.scenario.model import Scenario\n"
         "scenario = Scenario(datacenter={'topology': 'dcell'})\n"
         "Inputs.read([scenario]).datacenter(scenario.datacenter)\n"
         "print('networkx' in sys.modules, 'scipy.sparse' in sys.modules)"

@@ -1,0 +1,128 @@
+"""Reading and building all that scenarios name, so that a fault stops a sweep before it starts.
+
+Faults are InputErrors. What was only skipped or assumed comes back as notes.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gpuacs.datacenter.graph import Graph
+from gpuacs.datacenter.reach import check_connected
+from gpuacs.errors import InputError
+from gpuacs.inputs.contents import Contents, blaming
+from gpuacs.inputs.neighbours import check_classes, leases_for
+from gpuacs.scenario import elastic
+from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic_jobs import SwimJobs
+from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.topologies import Pool, Topology
+from gpuacs.scenario.workload import Traced
+from gpuacs.text.tally import Tally
+from gpuacs.workload.splitting import check_split, wide_jobs
+from gpuacs.workload.swim import SwimTrace
+from gpuacs.workload.trace import Trace
+
+
+def skipped_note(tally: Tally) -> list[str]:
+    counts = f"read {tally.rows:,} rows, simulating {tally.used:,}; skipped {tally.reasons()}"
+    return [counts] if tally.skipped else []
+
+
+def check_site(contents: Contents, settings: DatacenterSettings) -> list[str]:
+    if isinstance(settings, Topology):
+        return []
+    origin, tally = Path("datacenter.graph"), Tally()
+    if isinstance(settings, GraphFile):
+        origin, tally = Path(settings.file), contents.add_site(settings).tally
+    try:
+        wired = settings.wire(drawn := contents.graph(settings))
+        if isinstance(drawn, Graph):
+            check_connected(wired.datacenter, wired.node_names)
+    except SettingError as error:
+        raise InputError(f"{origin}: datacenter.{error}") from None
+    except ValueError as error:
+        raise InputError(f"{origin}: {error}") from None
+    notes = wired.notes if isinstance(drawn, Graph) else ["; ".join(tally.notes + wired.notes)]
+    return [f"{origin.name}: {note}" for note in skipped_note(tally) + notes if note]
+
+
+def check_dispatch(trace: Trace, dispatch: str) -> None:
+    if trace.workload.profiles and dispatch not in elastic.DISPATCHES:
+        raise InputError(f"{trace.name}: {elastic.needs_other_dispatch(dispatch)}")
+    if trace.workload.requests and not trace.workload.profiles and dispatch in elastic.DISPATCHES:
+        cause = elastic.needs_other_jobs(dispatch)
+        raise InputError(f"{trace.name}: its requests have no profiles, and {cause}")
+
+
+def notes_on(
+    contents: Contents, settings: Traced, site: DatacenterSettings, waits: bool
+) -> Iterator[str]:
+    """What a user may not expect of this trace on this data centre."""
+    trace, ignored = contents.trace(settings), contents.ignored(settings, site)
+    workload = contents.workload(settings, 0, ignored, None)
+    if not workload.requests and trace.workload.requests:
+        yield "workload.window and workload.first leave no request"
+    if "ram" in ignored and trace.workload.ram_max.any():
+        yield "jobs' memory is ignored until datacenter.server.ram is set"
+    if "gpu" in ignored and trace.workload.gpu.any():
+        yield "jobs' GPUs are ignored until datacenter.server.gpu is set"
+    if workload.gpu.any() and "gpu" in contents.lacking(site):
+        yield "no server has a GPU, so the requests that need one are too large"
+    if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
+        yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
+    if trace.format.name == "kubernetes" and settings.copies > 1 and settings.grow:
+        yield "copies take up to their limits: to book only requests, set workload.grow=false"
+    has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # and not VMs or pods
+    if settings.split or (has_jobs and not isinstance(site, Pool)):
+        _, pods = wide_jobs(workload, contents.servers(site))
+        if settings.split:
+            with blaming(trace):
+                check_split(workload, pods, settings.split)
+        elif (pods > 1).any():
+            yield "jobs wider than a server are rejected until workload.split is set"
+
+
+def check_workloads(contents: Contents, scenarios: list[Scenario]) -> list[str]:
+    uses: dict[tuple[Traced, DatacenterSettings, bool], None] = {}
+    for workload, site, dispatch in dict.fromkeys(
+        (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
+    ):
+        if isinstance(workload, Traced):
+            check_dispatch(contents.add_trace(workload), dispatch)
+            uses[workload, site, dispatch != "immediate"] = None
+        elif isinstance(workload, SwimJobs):
+            contents.sampled(workload, 0)
+    assumed: dict[object, list[str]] = defaultdict(list)
+    for workload, site, waits in uses:
+        assumed[workload.reading()] += notes_on(contents, workload, site, waits)
+    check_neighbours(contents, scenarios)  # it may add to a trace and its tally
+    lines = [line for key, trace in contents.traces.items() for line in told(trace, assumed[key])]
+    return lines + [line for trace in contents.swims.values() for line in told(trace, [])]
+
+
+def told(trace: Trace | SwimTrace, assumed: list[str]) -> list[str]:
+    notes = "; ".join(dict.fromkeys(trace.tally.notes + assumed))
+    return [f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each]
+
+
+def check_neighbours(contents: Contents, scenarios: list[Scenario]) -> None:
+    """Classes are checked against matrices, and nodes against hosts."""
+    leases: dict[tuple[Any, DatacenterSettings], dict[Any, int]] = defaultdict(dict)
+    for each in scenarios:
+        source = each.workload
+        if each.interference:
+            own = contents.trace(source).workload if isinstance(source, Traced) else None
+            check_classes(source, own, contents.matrix(each.interference))
+        elif each.virtualization:
+            leases[source, each.datacenter].setdefault(each.virtualization, each.seed)
+    for (source, site), seeds in leases.items():
+        if isinstance(source, Traced):
+            contents.add_usage(source)
+        seed, hosts = next(iter(seeds.values())), contents.datacenter(site)
+        workload = contents.requests(source, seed, contents.ignored(source, site), site)
+        for settings in seeds:
+            leases_for(settings, hosts, workload)

@@ -1,0 +1,171 @@
+"""What was read from files, and the data centres and workloads that are built from it."""
+
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuacs.datacenter.formats import SiteFile, read_site, recognised
+from gpuacs.datacenter.graph import Graph
+from gpuacs.datacenter.hosts import Hosts
+from gpuacs.datacenter.table import Datacenter
+from gpuacs.errors import InputError
+from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic_jobs import SwimJobs
+from gpuacs.scenario.fitted import Fitted
+from gpuacs.scenario.generated import Generated
+from gpuacs.scenario.graphs import GraphFile, InlineGraph
+from gpuacs.scenario.neighbours import Interference
+from gpuacs.scenario.servers import listed
+from gpuacs.scenario.topologies import Topology
+from gpuacs.scenario.workload import Traced
+from gpuacs.workload.elastic import shaped_jobs
+from gpuacs.workload.generator import generate
+from gpuacs.workload.matrix import Matrix
+from gpuacs.workload.readers import swim
+from gpuacs.workload.shaping import shaped
+from gpuacs.workload.splitting import Servers, split
+from gpuacs.workload.swim import SwimTrace
+from gpuacs.workload.table import Workload
+from gpuacs.workload.trace import Trace, read_trace, source_of, with_usage
+
+
+@contextmanager
+def blaming(trace: Trace | SwimTrace) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{trace.name}: workload.{error}") from None
+
+
+@dataclass(frozen=True)
+class Contents:
+    traces: dict[object, Trace] = field(default_factory=dict)  # by Traced.reading()
+    sites: dict[tuple[str, str | None], SiteFile] = field(default_factory=dict)  # path and format
+    swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)  # and decimal mark
+    matrices: dict[Interference, Matrix] = field(default_factory=dict)
+
+    def add_site(self, settings: GraphFile) -> SiteFile:
+        if (key := (settings.file, settings.format)) not in self.sites:
+            self.sites[key] = read_site(Path(settings.file), settings.format)
+        return self.sites[key]
+
+    def add_trace(self, settings: Traced) -> Trace:
+        if settings.reading() not in self.traces:
+            try:
+                self.traces[settings.reading()] = read_trace(settings.trace, settings.options())
+            except InputError:
+                if not (site := recognised(source := source_of(settings.trace))):
+                    raise
+                raise source.error(f"is {site.what}. Give it as datacenter.file.") from None
+        return self.trace(settings)
+
+    def add_usage(self, settings: Traced) -> None:
+        trace = with_usage(self.trace(settings), settings.trace, settings.options())
+        self.traces[settings.reading()] = trace
+
+    def matrix(self, settings: Interference) -> Matrix:
+        if settings.given:
+            return settings.given
+        if settings not in self.matrices:
+            from gpuacs.workload.readers import matrix  # it loads Polars
+
+            self.matrices[settings] = matrix.read(Path(settings.matrix), settings.gpu)
+        return self.matrices[settings]
+
+    def swim(self, settings: SwimJobs) -> SwimTrace:
+        if (key := (settings.trace, settings.decimal)) not in self.swims:
+            self.swims[key] = swim.read(source_of(settings.trace), settings.decimal)
+        return self.swims[key]
+
+    def trace(self, settings: Traced) -> Trace:
+        return self.traces[settings.reading()]
+
+    def graph(self, settings: GraphFile | InlineGraph) -> Graph | Hosts:
+        if isinstance(settings, InlineGraph):
+            return settings.graph
+        return self.sites[settings.file, settings.format].content
+
+    def datacenter(self, settings: DatacenterSettings) -> Datacenter:
+        if isinstance(settings, Topology):
+            return settings.build()
+        return settings.wire(self.graph(settings)).datacenter
+
+    def servers(self, settings: DatacenterSettings) -> Servers:
+        datacenter = self.datacenter(settings)
+        return Servers(datacenter.cpu, datacenter.ram, datacenter.gpu)
+
+    def lacking(self, settings: DatacenterSettings) -> tuple[str, ...]:
+        """Those of ram and gpu that no server has."""
+        if isinstance(settings, Topology) or settings.servers_per_node:
+            servers: Sequence[Any] = [kind.kind(1) for kind in listed(settings.server)]
+        else:
+            servers = self.graph(settings).servers
+        return tuple(name for name in ("ram", "gpu") if not any(map(attrgetter(name), servers)))
+
+    def ignored(self, settings: object, site: DatacenterSettings) -> tuple[str, ...]:
+        """A batch log's memory and GPUs count only if the servers have some."""
+        is_log = isinstance(settings, Traced) and self.trace(settings).format.is_batch_log
+        return self.lacking(site) if is_log else ()
+
+    def workload(
+        self, settings: Traced, seed: int, ignored: tuple[str, ...], site: DatacenterSettings | None
+    ) -> Workload:
+        """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
+        trace = self.trace(settings)
+        with blaming(trace):
+            if profiles := trace.workload.profiles:
+                return shaped_jobs(trace.workload, profiles, settings.shape(), seed)
+            workload = shaped(trace.workload, settings.shape(), seed)
+            nothing = np.zeros(len(workload.pod), np.int64)
+            if "ram" in ignored:
+                workload = replace(workload, ram_min=nothing, ram_max=nothing)
+            if "gpu" in ignored:
+                workload = replace(workload, gpu=nothing)
+            if site and settings.split:
+                return split(
+                    workload, self.servers(site), settings.split, settings.link_bandwidth()
+                )
+            return workload
+
+    def requests(
+        self,
+        settings: Generated | Fitted | Traced,
+        seed: int,
+        ignored: tuple[str, ...] = (),
+        site: DatacenterSettings | None = None,
+    ) -> Workload:
+        if isinstance(settings, Traced):
+            return self.workload(settings, seed, ignored, site)
+        if isinstance(settings, Fitted):
+            return settings.build(seed)
+        return generate(settings.recipe(), seed)
+
+    def sampled(self, settings: SwimJobs, seed: int) -> Workload:
+        with blaming(trace := self.swim(settings)):
+            return settings.build(trace, seed)
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly their size when pickled."""
+        return (
+            sum(bytes_of_table(trace.workload) for trace in self.traces.values())
+            + sum(bytes_of_site(site.content) for site in self.sites.values())
+            + sum(56 * len(trace.names) for trace in self.swims.values())
+            + sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
+        )
+
+
+def bytes_of_table(workload: Workload) -> int:
+    tables: list[Any] = [workload, workload.profiles] if workload.profiles else [workload]
+    columns = [getattr(table, each.name) for table in tables for each in fields(table)]
+    return sum(getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if isinstance(c, Sized))
+
+
+def bytes_of_site(drawn: Graph | Hosts) -> int:
+    links = len(drawn.links) if isinstance(drawn, Graph) else len(drawn.nodes)
+    return 48 * len(drawn.nodes) + 24 * links
