@@ -88,32 +88,33 @@ class Preparer:
         world = neighbours.new_world(plan)
         return kind(scenario, packed, workload, world, self.inputs.hash_of(scenario), plan)
 
+    def core_run(self, scenario: Scenario, scheduler: SchedulerSettings) -> Run:
+        workload, demand = self.workload_of(scenario)
+        packed = self.datacenter(scenario.datacenter, scheduler.groups)
+        built = self.inputs.policies.scheduler(scheduler)
+        world = new_world(packed, demand, pack_policy(packed.datacenter, workload, demand, built))
+        return Run(scenario, packed, workload, world, self.inputs.hash_of(scenario))
+
     def __call__(self, scenario: Scenario) -> Run:
         if isinstance(scenario.scheduler, ElasticScheduler):
             return self.elastic_run(scenario, scenario.scheduler)
         if model_of(scenario):
             return self.neighbours_run(scenario, scenario.scheduler)
-        workload, demand = self.workload_of(scenario)
-        packed = self.datacenter(scenario.datacenter, scenario.scheduler.groups)
-        scheduler = self.inputs.policies.scheduler(scenario.scheduler)
-        policy = pack_policy(packed.datacenter, workload, demand, scheduler)
-        world = new_world(packed, demand, policy)
-        return Run(scenario, packed, workload, world, self.inputs.hash_of(scenario))
+        return self.core_run(scenario, scenario.scheduler)
 
-    def features(self, scenarios: Iterable[Scenario]) -> Feature | None:
-        """The parts of the core engine that these scenarios need; None if none runs on it."""
-        wanted: dict[DatacenterSettings, set[tuple[bool, Placement, Dispatch]]] = defaultdict(set)
-        for each in scenarios:
-            if model_of(each) or not isinstance(scheduler := each.scheduler, SchedulerSettings):
-                continue
-            codes = (
-                Placement[scheduler.placement_kind.upper()],
-                Dispatch[scheduler.dispatch.upper()],
-            )
-            wanted[each.datacenter].add((scheduler.groups == "mcl", *codes))
-        if not wanted:
-            return None
-        sites = zip(map(self.inputs.datacenter, wanted), wanted.values(), strict=True)
-        return union(
-            features_for(site, *policy).value for site, policies in sites for policy in policies
-        )
+
+def features_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Feature | None:
+    """The parts of the core engine that these scenarios need; None if none runs on it."""
+    wanted: dict[DatacenterSettings, set[tuple[bool, Placement, Dispatch]]] = defaultdict(set)
+    for each in scenarios:
+        if model_of(each) or not isinstance(scheduler := each.scheduler, SchedulerSettings):
+            continue
+        placement = Placement[scheduler.placement_kind.upper()]
+        dispatch = Dispatch[scheduler.dispatch.upper()]
+        wanted[each.datacenter].add((scheduler.groups == "mcl", placement, dispatch))
+    if not wanted:
+        return None
+    sites = zip(map(inputs.datacenter, wanted), wanted.values(), strict=True)
+    return union(
+        features_for(site, *policy).value for site, policies in sites for policy in policies
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gpuacs.backends import cpu
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
+from gpuacs.preparation import features_needed
 from gpuacs.scenario.model import model_of
 from pipeline.execution import cluster
 from pipeline.resume.tally import Tally
@@ -31,7 +31,7 @@ class Crew:
         if self.pool:
             return self.pool
         scenarios = [each.scenario for each in self.study.configurations]
-        features = Preparer(self.inputs).features(scenarios)
+        features = features_needed(self.inputs, scenarios)
         if not self.address:  # here, where the user can be told that it is compiling
             cpu.prepare(features, *filter(None, set(map(model_of, scenarios))))
         if not self.connection:
