@@ -13,6 +13,7 @@ from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.packing import elastic, neighbours
 from gpuacs.packing.features import features_for
 from gpuacs.packing.model import pack_demand, pack_policy
+from gpuacs.packing.neighbours.plan import Plan
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
 from gpuacs.results.elastic import ElasticRun
@@ -84,7 +85,7 @@ class Preparer:
             leases = leases_for(scenario.virtualization, packed.datacenter, workload)
             kind, packed = VirtualRun, PackedDatacenter(leases.hosts)
         built = self.inputs.policies.scheduler(scheduler)
-        plan = neighbours.Plan(packed, workload, demand, built, scenario.seed, matrix, leases)
+        plan = Plan(packed, workload, demand, built, scenario.seed, matrix, leases)
         world = neighbours.new_world(plan)
         return kind(scenario, packed, workload, world, self.inputs.hash_of(scenario), plan)
 

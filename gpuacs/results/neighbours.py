@@ -10,7 +10,8 @@ from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.models.neighbours.pace import FULL
 from gpuacs.models.neighbours.world import World
 from gpuacs.packing.leases import Leases, usage_of
-from gpuacs.packing.neighbours import Plan, new_world
+from gpuacs.packing.neighbours import new_world
+from gpuacs.packing.neighbours.plan import Plan
 from gpuacs.results.energy import WATT_MICROSECONDS_PER_KWH
 from gpuacs.results.metrics import exact_sum, over, p90
 from gpuacs.results.run import Metrics, Run
