@@ -1,0 +1,92 @@
+"""From a mapping or from options to a layer: a setting for each key, with its place."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from gpuacs.datacenter.graph import is_networkx
+from gpuacs.errors import InputError, quoted
+from gpuacs.policies import files
+from gpuacs.policies.capture import capture, is_policy
+from gpuacs.scenario.graphs import inline_graph
+from gpuacs.scenario.layers.keys import (
+    FILE,
+    GRAPH,
+    MATRIX,
+    MERGED,
+    OPTIONAL,
+    POLICIES,
+    SECTIONS,
+    TRACE,
+    Key,
+    Layer,
+    Setting,
+)
+from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.paths import are_paths, is_path
+from gpuacs.text import yaml12
+from gpuacs.text.document import Place
+from gpuacs.workload.frames import as_frame, is_polars
+from gpuacs.workload.matrix import BUILT_IN
+
+
+def converted(key: Key, convert: Callable[[Any], Any], value: Any, place: Place) -> Setting:
+    """Here it is done once, however many configurations inherit the value."""
+    try:
+        return Setting(key, convert(value), place)
+    except ValueError as error:
+        raise place.error(str(error), key) from None
+
+
+def names_a_file(key: Key, value: Any) -> bool:
+    is_path_given = key in (TRACE, FILE, MATRIX) and is_path(value)
+    return is_path_given and not (key == MATRIX and value in BUILT_IN)
+
+
+def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    if key in MERGED and isinstance(value, Mapping) and (value or key not in OPTIONAL):
+        for name, inner in value.items():
+            yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))
+    elif key in (("datacenter",), GRAPH) and is_networkx(value):
+        yield converted(GRAPH, inline_graph, value, place)
+    elif key in (("workload",), TRACE) and is_polars(value):
+        yield converted(TRACE, as_frame, value, place)
+    elif key in POLICIES and is_policy(value, key[1]):
+        yield Setting(key, capture(value, key[1]), place)
+    elif key in POLICIES and (named := files.split(value)):
+        yield Setting(key, f"{place.locate(named[0])}:{named[1]}", place)
+    elif key == TRACE and are_paths(value):
+        yield Setting(key, [str(place.locate(each)) for each in value], place)
+    elif names_a_file(key, value):
+        yield Setting(key, str(place.locate(value)), place)
+    elif value is not None or key not in SECTIONS:  # a heading with nothing under it says nothing
+        yield Setting(key, value, place)
+
+
+def layer_of(settings: Any, place: Place) -> Layer:
+    """The settings of a mapping, whose keys may be dotted."""
+    if not isinstance(settings, Mapping | Scenario | None):
+        raise place.error(f"{quoted(settings)} is not a mapping of settings")
+    layer: dict[Key, Setting] = {}
+    for setting in leaves((), settings, place):
+        if layer.setdefault(setting.key, setting) is not setting:
+            raise setting.place.error("is set twice", setting.key)
+    return list(layer.values())
+
+
+def layer_of_options(assignments: Iterable[str]) -> Layer:
+    """The settings of `--set KEY=VALUE` options, where each value is YAML."""
+    layer: Layer = []
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"--set: {quoted(assignment)} is not KEY=VALUE, as in datacenter.k=8")
+        key, place = tuple(name.strip().split(".")), Place(option="--set")
+        try:
+            layer += leaves(key, yaml12.load(text), place)
+        except yaml12.YamlError as error:
+            raise place.error(f"{quoted(text)} {error.cause}", key) from None
+    return layer
