@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
+from gpuacs.results.attachments import save_attachments
 from gpuacs.results.folder import ResultFolder
-from gpuacs.scenario.model import save_attachments
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.conditions import Condition, conditions

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuacs.engine.codes import Fate
+from gpuacs.results.attachments import save_attachments
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
-from gpuacs.scenario.model import Scenario, save_attachments
+from gpuacs.scenario.model import Scenario
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 

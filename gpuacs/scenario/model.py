@@ -1,7 +1,5 @@
 """A scenario: everything that decides one run."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -13,17 +11,21 @@ from pydantic import (
 
 from gpuacs.errors import InputError
 from gpuacs.packing.neighbours import PICKS
-from gpuacs.policies.code import Code
 from gpuacs.scenario import elastic, neighbours
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
 from gpuacs.scenario.scheduler import AnyScheduler, SchedulerSettings
 from gpuacs.scenario.topologies import FatTree, Pool
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
-from gpuacs.workload.frames import Frame, is_polars
+from gpuacs.workload.frames import is_polars
 from gpuacs.workload.trace import is_batch_log, machine_of
 
 MAX_SEED = 2**63 - 1
+OF_STUDIES = (
+    *("name", "base", "variants", "grid", "exclude", "repetitions", "time_limit"),
+    *("metric", "baseline", "published"),
+)
+IS_OF_A_STUDY = "is a key of a study, not of a scenario. Run a study with gpuacs sweep."
 
 
 def is_traced(settings: Any) -> bool:
@@ -58,21 +60,7 @@ class Scenario(Section):
     35000
     """
 
-    misplaced: ClassVar = dict.fromkeys(
-        (
-            "name",
-            "base",
-            "variants",
-            "grid",
-            "exclude",
-            "repetitions",
-            "time_limit",
-            "metric",
-            "baseline",
-            "published",
-        ),
-        "is a key of a study, not of a scenario. Run a study with gpuacs sweep.",
-    ) | {
+    misplaced: ClassVar = dict.fromkeys(OF_STUDIES, IS_OF_A_STUDY) | {
         "requests": "is not a key of a scenario. Give a workload file with --trace.",
         "tune": "is a key of a search, not of a scenario. Run a search with gpuacs tune.",
     }
@@ -136,21 +124,3 @@ def model_of(scenario: Scenario) -> str | None:
         return "elastic"
     is_slowed = scenario.interference or scenario.virtualization
     return "neighbours" if is_slowed or scenario.scheduler.placement in PICKS else None
-
-
-def save_attachments(scenarios: Iterable[Scenario], folder: Path) -> None:
-    """A scenario's settings name a frame or a function as a file beside them. This writes those."""
-    held = {
-        getattr(section, key, None)
-        for each in scenarios
-        for section, key in (
-            (each.workload, "trace"),
-            (each.scheduler, "placement"),
-            (each.scheduler, "queue"),
-        )
-    }
-    for each in held:
-        if isinstance(each, Frame):
-            (folder / each.name).write_bytes(each.parquet)
-        elif isinstance(each, Code):
-            (folder / each.file_name).write_text(each.source, "utf-8")
