@@ -4,61 +4,32 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from enum import Enum, auto
 from time import monotonic, sleep
 from typing import Any
 
 import ray
-from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gpuacs.engine.features import Feature
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
-from pipeline.errors import PipelineError, gist
+from pipeline.errors import PipelineError
 from pipeline.execution import host
+from pipeline.execution.actor import Actor, Stage, cause_of
 from pipeline.execution.backlog import MOST_DEATHS, Backlog
 from pipeline.execution.nodes import Nodes, Seat
 from pipeline.execution.shift import Answer
-from pipeline.execution.worker import FEWEST_FOR_A_GPU, Outcome
+from pipeline.execution.stall import LOOK_SECONDS, Stall
+from pipeline.execution.worker import Outcome
 
 log = logging.getLogger("gpuacs")
 
-BATCH_SECONDS = 0.3  # a call costs a few milliseconds; much longer batches end unevenly
-CALL_SECONDS = 0.005  # of the driver's, which all the actors share
-GPU_BATCH = 4096  # its actor splits it as memory requires
-GPU_WORTH = 4  # in cores: its actor prepares and measures every run on one
-LOOK_SECONDS = 1.0  # between looks at the cluster's nodes
-PATIENCE_SECONDS = 30.0  # before the first word that nothing is running
 PLACING_SECONDS = 120.0  # after which an actor that has not got its seat tries another
 SILENCE_SECONDS = 120.0  # past the time limit, after which an actor that does not answer is lost
 
 Ended = list[tuple[int, Outcome]]
-
-
-class Stage(Enum):
-    PLACING = auto()
-    STARTING = auto()
-    WORKING = auto()
-
-
-@dataclass(eq=False)
-class Actor:
-    handle: Any
-    seat: Seat
-    on_gpu: bool
-    stage: Stage = Stage.PLACING
-    batch: list[int] = field(default_factory=list)  # the runs that it has not answered for
-    batch_size: int = 1
-    sent: int = 0
-    sent_at: float = 0.0
-    called_at: float = 0.0
-
-    @property
-    def uses_gpu(self) -> bool:
-        return self.on_gpu and self.sent >= FEWEST_FOR_A_GPU
 
 
 class Pool:
@@ -86,7 +57,7 @@ class Pool:
         self.benched: list[Actor] = []  # each holds a broken GPU, so that no other is given it
         self.gpu_fault = "Ray finds no GPU"
         self.passed_over: dict[str, float] = {}  # when each node last had no room for an actor
-        self.worked_at, self.patience = monotonic(), PATIENCE_SECONDS
+        self.stall = Stall(backend)
 
     def call(self, actor: Actor, method: str, *arguments: Any) -> None:
         actor.called_at = monotonic()
@@ -102,11 +73,8 @@ class Pool:
 
     def feed(self, actor: Actor) -> None:
         """With nothing to come for it, an actor ends, and so frees its core for other users."""
-        staff = actor, *self.calls.values(), *self.idle
-        cores = sum(GPU_WORTH if each.on_gpu else 1 for each in staff)
-        fair_share = -(-len(self.backlog) * (GPU_WORTH if actor.on_gpu else 1) // cores)
-        size = min(GPU_BATCH if actor.on_gpu else actor.batch_size, fair_share)
-        if batch := self.backlog.take(size):
+        total_worth = sum(each.worth for each in (actor, *self.calls.values(), *self.idle))
+        if batch := self.backlog.take(actor.appetite(len(self.backlog), total_worth)):
             actor.batch, actor.sent, actor.sent_at = batch, len(batch), monotonic()
             self.call(actor, "work", list(map(self.scenario_of, batch)))
         elif self.has_more:
@@ -157,10 +125,8 @@ class Pool:
         elif actor.batch and not answer.is_idle:
             self.call(actor, "work", [])
         else:
-            pace = (actor.sent - len(actor.batch)) / (monotonic() - actor.sent_at)
+            actor.note_pace(len(self.calls))
             self.backlog.give_back(actor.batch)
-            seconds = max(BATCH_SECONDS, len(self.calls) * CALL_SECONDS)
-            actor.batch_size = max(1, min(4 * actor.sent, int(pace * seconds)))
             self.feed(actor)
         return ended
 
@@ -202,27 +168,13 @@ class Pool:
         for seat in best[:room]:
             self.hire(seat)
 
-    def say_if_stalled(self) -> None:
-        since = monotonic() - LOOK_SECONDS - PATIENCE_SECONDS
-        if any(actor.batch and actor.called_at > since for actor in self.calls.values()):
-            self.worked_at, self.patience = monotonic(), PATIENCE_SECONDS
-        elif (waited := monotonic() - self.worked_at) > self.patience:
-            self.patience += min(self.patience, 600)
-            stages, wanted = {a.stage for a in self.calls.values()}, self.backend == "gpu"
-            why = f"the cluster has no free {'GPU' if wanted else 'core'}"
-            if Stage.STARTING in stages:
-                why = "workers are starting, and may be compiling the engine"
-            elif Stage.WORKING in stages:
-                why = "the workers do not answer"
-            log.warning("No worker has run anything for %.0f s: %s. Still waiting.", waited, why)
-
     def look_around(self) -> Ended:
         limit, ended = self.time_limit, []
         for call in self.silent(Stage.WORKING, limit + SILENCE_SECONDS) if limit else ():
             ended += self.lose(self.calls.pop(call), "it stopped answering")
         if self.calls or self.backlog:
             self.staff()
-        self.say_if_stalled()
+        self.stall.look_at(self.calls.values())
         return ended
 
     def outcomes(
@@ -232,7 +184,7 @@ class Pool:
         if self.backend == "gpu" and not self.nodes.seats():
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
         self.backlog, self.scenario_of, self.has_more = Backlog(runs), scenario_of, has_more
-        self.worked_at, look_at = monotonic(), 0.0
+        self.stall.worked_at, look_at = monotonic(), 0.0
         while self.backlog or any(actor.batch for actor in self.calls.values()):
             for call in ready_among(list(self.calls)) if look_at else ():
                 yield self.receive(call)
@@ -252,11 +204,3 @@ def ready_among(calls: list[Any]) -> list[Any]:
         return []
     ray.wait(calls, timeout=LOOK_SECONDS / 4)
     return list(ray.wait(calls, num_returns=len(calls), timeout=0)[0])
-
-
-def cause_of(error: RayError) -> str:
-    """Ray's messages run to many lines. That of a dead actor has the cause in its last."""
-    if isinstance(error, RayTaskError):
-        return f"{type(error.cause).__name__}: {gist(error.cause)}"
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return gist(lines[-1 if isinstance(error, RayActorError) else 0].partition(" Worker exit")[0])

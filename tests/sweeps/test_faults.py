@@ -75,7 +75,7 @@ def test_a_run_that_fails_hangs_or_kills_its_worker_is_recorded_alone(cluster, t
 def test_a_killed_worker_a_lost_node_and_a_new_one_change_no_result(
     cluster, tmp_path, caplog, monkeypatch
 ):
-    monkeypatch.setattr("pipeline.execution.pool.PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("pipeline.execution.stall.PATIENCE_SECONDS", 0.5)
     nodes = [cluster.add(1), cluster.add(1)]
 
     def are_waiting(count):
