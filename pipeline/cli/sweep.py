@@ -117,5 +117,5 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     if len(summary) > MOST_ROWS:
         terminal.say(f"These are the first {MOST_ROWS} of {len(summary):,}; summary.csv has all.")
     if (summary["runs_ok"] > 1).any():
-        utility = " Utility is what was granted, over the most asked." * ("utility" in shown)
+        utility = " Utility is what was granted, over the most asked." if "utility" in shown else ""
         terminal.say(f"Means with 95% intervals.{utility}")

@@ -128,6 +128,35 @@ def repeats(values: Float64s, among: Mask) -> Mask:
     return again
 
 
+def unusable(columns: dict[Column, Float64s], size: Float64s) -> dict[str, Mask]:
+    """The rows to skip, by reason."""
+    job, piece = columns[Column.JOB], np.isin(columns[Column.STATUS], PARTIAL_STATUSES)
+    has_pieces = np.isin(job, job[repeats(job, piece)])
+    return {
+        "that only repeat part of a job": piece & np.isin(job, job[~piece]),
+        "that are pieces of a job with no whole record": piece & has_pieces,
+        "with no submit time": columns[Column.SUBMIT] < 0,
+        "with no runtime": columns[Column.RUNTIME] < 0,
+        "with no size": size <= 0,
+    }
+
+
+def faults(
+    columns: dict[Column, Float64s], size: Float64s, memory: Float64s, used: Mask
+) -> dict[str, Mask]:
+    """The rows that refuse the log, by cause."""
+    job = columns[Column.JOB]
+    is_misnumbered = (job % 1 != 0) | (abs(job) >= 1e15)
+    times = [columns[each] for each in (Column.SUBMIT, Column.RUNTIME, Column.TIME_ASKED)]
+    return {
+        "the job number is not a whole number of at most 15 digits": is_misnumbered,
+        "the job number is on an earlier line too": repeats(job, used),
+        "a time is above the limit of 10^11 s": np.max(times, 0) > TIME.most / SECOND,
+        "the size is above the limit of 10^12 processors": size > CPU.most / CORE,
+        "the memory is above the limit of 100PB": memory > MEMORY.most,
+    }
+
+
 def read(source: Source, options: Options) -> Reading:
     path = source.path  # only its comments hold text, and those of old logs are in many encodings
     text = files.decode(source.content, path, "replace")
@@ -135,35 +164,12 @@ def read(source: Source, options: Options) -> Reading:
     job, submit, runtime = columns[Column.JOB], columns[Column.SUBMIT], columns[Column.RUNTIME]
     asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]
     size = np.where(asked > 0, asked, columns[Column.PROCESSORS_GIVEN])
-    piece = np.isin(columns[Column.STATUS], PARTIAL_STATUSES)
 
     tally = Tally(len(job))
-    has_pieces = np.isin(job, job[repeats(job, piece)])
-    used = tally.sift(
-        {
-            "that only repeat part of a job": piece & np.isin(job, job[~piece]),
-            "that are pieces of a job with no whole record": piece & has_pieces,
-            "with no submit time": submit < 0,
-            "with no runtime": runtime < 0,
-            "with no size": size <= 0,
-        }
-    )
-
+    used = tally.sift(unusable(columns, size))
     with np.errstate(over="ignore"):
         memory = np.maximum(columns[Column.MEMORY_ASKED], 0) * 1024 * size
-    for cause, faulty in (
-        (
-            "the job number is not a whole number of at most 15 digits",
-            (job % 1 != 0) | (abs(job) >= 1e15),
-        ),
-        ("the job number is on an earlier line too", repeats(job, used)),
-        (
-            "a time is above the limit of 10^11 s",
-            np.max([submit, runtime, estimate], 0) > TIME.most / SECOND,
-        ),
-        ("the size is above the limit of 10^12 processors", size > CPU.most / CORE),
-        ("the memory is above the limit of 100PB", memory > MEMORY.most),
-    ):
+    for cause, faulty in faults(columns, size, memory, used).items():
         if (rows := np.flatnonzero(used & faulty)).size:
             number, _ = next(islice(job_lines(all_lines(text)), rows[0], None))
             raise InputError(f"{path}:{number}: {cause}")

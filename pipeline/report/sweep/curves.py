@@ -53,15 +53,32 @@ def sampled(shown: int, total: int, what: str) -> str:
     return f" It shows {shown} of {total:,} {what}, evenly spaced." if shown < total else ""
 
 
+def told_by_colour(entries: list[Entry], columns: list[str]) -> list[str]:
+    """All the columns if there are colours enough, or else the policies, or else just one."""
+    if len(split(entries, columns)) <= MOST_SERIES:
+        return columns
+    policies = [column for column in columns if column.startswith(("variant", *POLICIES))]
+    if 1 < len(split(entries, policies)) <= MOST_SERIES:
+        return policies
+    return (policies or columns)[:1]
+
+
+def mark_levels(axes: Axes, levels: list[Any], is_alone: bool) -> None:
+    if drawing.is_wide(levels):
+        axes.set_xscale("log")
+        axes.locator_params(axis="x", numticks=10 if is_alone else 4)
+    elif len(levels) <= 6:
+        axes.set_xticks(levels)
+    else:
+        axes.locator_params(axis="x", nbins=5, integer=isinstance(levels[0], int))
+    drawing.plain_ticks(axes.xaxis)
+
+
 def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     """A colour for each policy, and a panel for each value of whatever else varies."""
     metric, everything = comparison.metric, comparison.entries
     others = [column for column in comparison.factors if column != key]
-    coloured = others
-    if len(split(everything, others)) > MOST_SERIES:
-        coloured = [column for column in others if column.startswith(("variant", *POLICIES))]
-        if not 1 < len(split(everything, coloured)) <= MOST_SERIES:
-            coloured = (coloured or others)[:1]
+    coloured = told_by_colour(everything, others)
     all_series = list(split(everything, coloured))
     all_panels = split(everything, [column for column in others if column not in coloured])
     curved = {t: p for t, p in all_panels.items() if len({entry.row[key] for entry in p}) > 1}
@@ -86,14 +103,7 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
             axes.fill_between(x, low, high, color=colour, alpha=0.15, lw=0)
             (marks[label],) = axes.plot(x, y, marker=marker, ls=DASHES[index], color=colour, ms=4)
         axes.set_title(short(title, 130 // min(len(titles), columns)))
-        if drawing.is_wide(levels):
-            axes.set_xscale("log")
-            axes.locator_params(axis="x", numticks=4 if titles[1:] else 10)
-        elif len(levels) <= 6:
-            axes.set_xticks(levels)
-        else:
-            axes.locator_params(axis="x", nbins=5, integer=isinstance(levels[0], int))
-        drawing.plain_ticks(axes.xaxis)
+        mark_levels(axes, levels, is_alone=len(titles) == 1)
         if apart:
             drawing.plain_ticks(axes.yaxis)
     if is_wide and not apart:
