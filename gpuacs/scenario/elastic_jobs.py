@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, model_validator
 
+from gpuacs.scale import SECOND
 from gpuacs.scenario.fields import (
     Section,
     SettingError,
@@ -22,7 +23,6 @@ from gpuacs.text import units
 from gpuacs.text.source import Source
 from gpuacs.workload import swim
 from gpuacs.workload.elastic import FIFTHS, Recipe, drawn_outlines, generate
-from gpuacs.workload.generator import SECOND
 from gpuacs.workload.profiles import MAX_BANDWIDTH, MAX_REWARD, MAX_VMS
 from gpuacs.workload.readers.swim import recognises
 from gpuacs.workload.table import MAX_ROWS, MAX_TIME_SPAN, Workload

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, model_validator
 
 from gpuacs.errors import quoted
+from gpuacs.scale import SECOND
 from gpuacs.scenario.classes import Classed, Classes
 from gpuacs.scenario.fields import (
     Bandwidth,
@@ -21,7 +22,7 @@ from gpuacs.scenario.fields import (
 )
 from gpuacs.text import units
 from gpuacs.workload.fitted import FITS
-from gpuacs.workload.generator import LINK_PATTERNS, SECOND, Recipe, link_count
+from gpuacs.workload.generator import LINK_PATTERNS, Recipe, link_count
 from gpuacs.workload.table import MAX_REQUEST_TOTAL, MAX_ROWS, MAX_TIME_SPAN
 
 
