@@ -29,7 +29,7 @@ SCHEMA = pl.Schema(
         "gpuacs_version": pl.String,
         "input_hash": pl.String,
         "backend": pl.String,
-        "device": pl.String,  # since format 2
+        "device": pl.String,  # absent from format 1
         "engine_seconds": pl.Float64,
     }
     | {name: pl.Int64 if name in COUNTS else pl.Float64 for name in METRICS}

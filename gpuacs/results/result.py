@@ -20,7 +20,7 @@ from gpuacs.version import __version__
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT_VERSION = 3  # 2 added elastic jobs, and 3 neighbours. 1 still describes every other run.
+FORMAT_VERSION = 3  # the newest: 3 is for neighbours, 2 for elastic jobs, and 1 for any other run
 TABLES = ("requests", "containers", "links", "servers", "network", "timeline")
 OF_SECTIONS = {"interference": ("interference",), "virtualization": ("nodes", "migrations")}
 

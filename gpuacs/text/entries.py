@@ -34,7 +34,8 @@ class Entry:
     def expect(self, keys: tuple[str, ...] = ()) -> "Entry":
         """Without `keys`, any are allowed."""
         if not isinstance(self.fields, dict):
-            raise self.error("needs a mapping" + (f" with the keys {', '.join(keys)}" * bool(keys)))
+            wanted = f" with the keys {', '.join(keys)}" if keys else ""
+            raise self.error(f"needs a mapping{wanted}")
         for key in self.fields if keys else ():
             if key not in keys:
                 raise self.error(f"unknown key. {suggestion(key, keys)}", key)

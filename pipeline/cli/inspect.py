@@ -51,7 +51,7 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     from pipeline.wording import counted
 
     def listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
-        return ((label * (place == 0), text) for place, text in enumerate(texts))
+        return (("" if place else label, text) for place, text in enumerate(texts))
 
     skipped, links = facts["skipped"], counted(facts["links"], "link")
     yield "Format", f"{facts['format']}: {facts['description']}"

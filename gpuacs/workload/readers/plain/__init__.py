@@ -49,25 +49,19 @@ def columns_of(source: Source, header: Header, options: Options) -> dict[str, Co
         raise source.error(str(error)) from None
     is_told = any(BY_FOLDED[folded(key)].quantity == "submit" for key, _ in options.column_map)
     columns = in_use(columns, is_told)
-    for quantity, lack, is_there in (
-        (
-            "runtime",
-            "times: no runtime or walltime",
-            columns.keys() & {"runtime", "walltime", "end"},
-        ),
-        ("cpu", "sizes: no cpu, ram or gpu", columns.keys() & SIZES),
-        (
-            "submit",
-            "submit times",
-            "submit" in columns or is_told or not unread(header, columns).titles,
-        ),
-    ):
-        if not is_there:
-            otherwise = " (or =null, for all at once)" if quantity == "submit" else ""
-            raise source.error(
-                f"has no {lack} among its columns ({header.listed()}). "
-                f"If one has another name, set workload.columns.{quantity}=NAME{otherwise}."
-            )
+
+    def lack(what: str, remedy: str) -> Exception:
+        return source.error(
+            f"has no {what} among its columns ({header.listed()}). "
+            f"If one has another name, set workload.columns.{remedy}."
+        )
+
+    if not columns.keys() & {"runtime", "walltime", "end"}:
+        raise lack("times: no runtime or walltime", "runtime=NAME")
+    if not columns.keys() & SIZES:
+        raise lack("sizes: no cpu, ram or gpu", "cpu=NAME")
+    if "submit" not in columns and not is_told and unread(header, columns).titles:
+        raise lack("submit times", "submit=NAME (or =null, for all at once)")
     return columns
 
 
@@ -119,9 +113,8 @@ def read(source: Source, options: Options) -> Reading:
         workload = with_containers(cells, workload, rows, request)
     for quantity in ("cpu", "ram"):
         if quantity in columns:
-            tally.note(
-                f"rows with no {quantity}, taken as 0", np.isnan(sizes[f"{quantity}_min"][rows])
-            )
+            is_blank = np.isnan(sizes[f"{quantity}_min"][rows])
+            tally.note(f"rows with no {quantity}, taken as 0", is_blank)
     tally.note("rows that ask for part of a GPU, rounded up to a whole one", gpu[rows] % 1 > 0)
     is_past = (timing["deadline"] < timing["submit"])[heads]
     tally.note(
