@@ -28,7 +28,9 @@ class Logged:
         """Whether it is the same thing at an earlier time, or only has the same name."""
         if ORIGIN_TAG in entry.tags:
             return self.tags.get(ORIGIN_TAG) == entry.tags[ORIGIN_TAG]
-        if self.tags.get(HASHES_TAG, "").split(",")[0] == entry.tags[HASHES_TAG].split(",")[0]:
+        if HASHES_TAG not in self.tags:
+            return False  # a gpuacs that never replaced runs logged it, so its user counts on it
+        if self.tags[HASHES_TAG].split(",")[0] == entry.tags[HASHES_TAG].split(",")[0]:
             return True  # though a file's path may differ
         settings = {key: value for key, value in self.parameters.items() if key != "repetitions"}
         return bool(settings) and settings.items() <= entry.parameters.items()

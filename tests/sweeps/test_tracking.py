@@ -81,6 +81,16 @@ def test_more_repetitions_replace_a_run_and_other_settings_add_one(store):
     assert store.names() == sorted(NAMES * 2)
 
 
+def test_runs_that_version_0_1_logged_are_never_replaced(store):
+    store.log(STUDY)
+    *earlier, _ = store.runs()
+    for run in earlier:
+        store.client.delete_tag(run.info.run_id, "gpuacs.input_hashes")  # it had no such tag
+    store.log(STUDY, "repetitions=5")
+    assert {run.info.run_id for run in earlier} < {run.info.run_id for run in store.runs()}
+    assert store.names() == sorted(NAMES + NAMES[:-1])
+
+
 @pytest.mark.parametrize("step", ["log_batch", "set_terminated", "log_artifact"])
 def test_a_crash_between_two_steps_is_made_good(store, monkeypatch, step):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
