@@ -82,7 +82,10 @@ class Server:
             time.sleep(0.2)
 
     def wait(self) -> None:
-        if self.process.wait():
+        """It polls, since a blocking wait ignores SIGINT once Polars has set its handler."""
+        while self.process.poll() is None:
+            time.sleep(0.2)
+        if self.process.returncode:
             raise self.failure("stopped")
 
 
