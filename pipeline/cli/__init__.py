@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import check, doctor, inspect, report, run, sweep, terminal, tune, ui
+from pipeline.cli import check, doctor, inspect, report, run, schema, sweep, terminal, tune, ui
 from pipeline.errors import PipelineError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(tune.tune)
 app.command()(report.report)
 app.command()(check.check)
 app.command()(inspect.inspect)
+app.command()(schema.schema)
 app.command()(ui.ui)
 app.command()(doctor.doctor)
 

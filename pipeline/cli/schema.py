@@ -1,0 +1,16 @@
+"""`gpuacs schema`."""
+
+from typing import Annotated
+
+import typer
+
+
+def schema(
+    kind: Annotated[
+        str, typer.Argument(metavar="scenario|study", help="That of a study covers tune too.")
+    ],
+) -> None:
+    """Print a JSON Schema, with which an editor completes and checks your files."""
+    from pipeline.schema.text import text_of
+
+    print(text_of(kind))
