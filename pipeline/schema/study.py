@@ -18,7 +18,6 @@ from pipeline.schema.values import (
     mapping,
     number,
     one_of,
-    one_or_more,
     ref,
     text_like,
     whole,
@@ -89,7 +88,7 @@ def objective() -> Schema:
 
 
 def tune() -> Schema:
-    aims = one_or_more(ref("objective")), list_of({}, 0) | {"maxItems": 0}
+    aims = ref("objective"), list_of(ref("objective"), 0)
     limit = either(number(0, 10**18), TIME, text_like(f"^{DIGITS} *%$"))
     bounds = mapping({"min": limit, "max": limit}) | {"minProperties": 1}
     keys = {

@@ -47,15 +47,15 @@ def whole(least: int, most: int) -> Schema:
 def amount(dimension: units.Dimension) -> Schema:
     spellings = dict.fromkeys(each for unit in dimension.units for each in (unit, unit.lower()))
     unit = alternatives(filter(None, spellings))
+    advice = {"patternErrorMessage": f"Write it like {dimension.examples}."}  # editors show this
     if bare := dimension.units.get(""):
-        return number(0, dimension.most // bare) | {"pattern": rf"^\+?{DIGITS} *{unit}?$"}
-    return either(text_like(rf"^(?:0|\+?{DIGITS} *{unit})$"), {"const": 0})
+        return number(0, dimension.most // bare) | {"pattern": rf"^\+?{DIGITS} *{unit}?$"} | advice
+    return either(text_like(rf"^(?:0|\+?{DIGITS} *{unit})$") | advice, {"const": 0})
 
 
 def list_of(item: Schema, least: int = 1, most: int | None = None) -> Schema:
-    return {"type": "array", "items": item, "minItems": least} | (
-        {"maxItems": most} if most else {}
-    )
+    limit = {} if most is None else {"maxItems": most}
+    return {"type": "array", "items": item, "minItems": least} | limit
 
 
 def one_or_more(item: Schema) -> Schema:
