@@ -107,7 +107,7 @@ def reader(tmp_path, monkeypatch, capsys):
         yield Reader(capsys)
 
 
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks_of, PAGES)], ids=lambda page: page.name)
 def test_a_page_can_be_followed(page, reader, monkeypatch):
     if page.stem != "tutorial":
         monkeypatch.setattr("pipeline.sweeping.Session.report", lambda _: None)  # saves seconds
