@@ -7,7 +7,6 @@ from typing import Any, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from gpuacs.scenario.fields import Section
-from gpuacs.scenario.layers import SECTIONS
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.topologies import TOPOLOGIES, Topology
 from pipeline.schema.settings import SETTINGS
@@ -85,7 +84,8 @@ def definition(key: str, fields: list[FieldInfo]) -> Schema:
     setting = SETTINGS[key]
     forms = [keyed(key, "scenario", dict)] if is_heading(key) else []
     forms += [setting.value] if setting.value else []
-    if tuple(key.split(".")) in SECTIONS or any(field.default is None for field in fields):
+    is_section = is_heading(key) and "." not in key  # a heading with nothing under it says nothing
+    if is_section or any(field.default is None for field in fields):
         forms.append(NULL)
     return described(setting.description, either(*forms)) | default_of(fields)
 

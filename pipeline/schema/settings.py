@@ -9,7 +9,6 @@ from gpuacs.models.neighbours.world import Migration
 from gpuacs.packing.leases import MAX_RATIO
 from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.scenario.elastic import DISPATCHES, PRIORITIES
-from gpuacs.scenario.layers import GENERATORS
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.neighbours import MAX_COUNT
 from gpuacs.scenario.own_code import LARGEST
@@ -17,6 +16,7 @@ from gpuacs.scenario.scheduler import NAMED_WEIGHTS, PLACEMENTS, Weights, names
 from gpuacs.scenario.topologies import MAX_K, MAX_TREE_LEVELS, TOPOLOGIES
 from gpuacs.text.units import MAX_GPUS
 from gpuacs.workload import formats as trace_formats
+from gpuacs.workload.fitted import FITS
 from gpuacs.workload.generator import LINK_PATTERNS
 from gpuacs.workload.matrix import BUILT_IN
 from gpuacs.workload.profiles import MAX_REWARD, MAX_VMS
@@ -86,7 +86,9 @@ DATACENTER = {
         "Of each link, as in 10Gbps. A tree also takes a list, from the servers up.",
         either(BANDWIDTH, list_of(BANDWIDTH, 1, MAX_TREE_LEVELS)),
     ),
-    "server": Setting("Every server, or a list of kinds with a count or a share.", list_of(KIND)),
+    "server": Setting(
+        "Every server, or a list of kinds with a count or a share.", either(list_of(KIND), NULL)
+    ),
     "server.cpu": Setting("A server's cores, as in 24 or 500m.", CORES),
     "server.ram": Setting("A server's memory, as in 256GB or 64GiB.", MEMORY),
     "server.gpu": Setting("A server's GPUs.", GPUS),
@@ -103,7 +105,9 @@ DATACENTER = {
     "default_bandwidth": Setting("Of the links of a file or graph that state none.", BANDWIDTH),
 }
 GENERATED = {
-    "generator": Setting("What draws the requests, if there is no trace.", one_of(GENERATORS)),
+    "generator": Setting(
+        "What draws the requests, if there is no trace.", one_of(["containers", "elastic", *FITS])
+    ),
     "requests": Setting("How many to generate, or to sample of a SWIM trace.", whole(0, MAX_ROWS)),
     "max_requests": Setting("Makes a synthetic workload smaller.", whole(0, MAX_ROWS)),
     "arrival_window": Setting("Submit times are whole seconds up to this.", SECONDS),
