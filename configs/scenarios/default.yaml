@@ -27,11 +27,13 @@ workload:                   # or trace: PATH, with the keys that shape a trace
   classes: null             # under interference, say, [resnet18, lm]
 scheduler:
   placement: ahp            # ahp | ahp_published | topsis | best_fit | worst_fit | first_fit
-                            # | affinity | round_robin | random
+                            # | locality | affinity | round_robin | random | FILE.py:NAME
   weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
+                            # | FILE.py:NAME
   dispatch: greedy          # immediate | greedy | strict | easy | reserve
   routing: widest           # widest | shortest
   groups: none              # none | mcl
+  parameters: {}            # numbers for your own functions; see docs/policies.md
 interference: null          # or {matrix: gavel_v100}; see docs/interference.md
 virtualization: null        # or {tenants: 5, ratio: 3, migration: pod}; see docs/migrations.md
