@@ -1,7 +1,6 @@
 """A user's own queue order: keys that a Polars expression or a function gives the requests."""
 
 from collections.abc import Mapping
-from traceback import extract_tb
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,7 @@ from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.placement.own.views import CORE, GB, MBPS, SECOND
 from gpuacs.errors import InputError
-from gpuacs.policies.code import FILE, Code
-from gpuacs.policies.files import cause_of
+from gpuacs.policies.code import Code, cause_of
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 
@@ -73,9 +71,8 @@ def by_code(workload: Workload, _: Datacenter, code: Code, values: Mapping[str, 
         keyed = pl.DataFrame({str(number): key for number, key in enumerate(keys)})
         ranked = keyed.with_row_index().sort(keyed.columns, nulls_last=True, maintain_order=True)
     except Exception as error:  # the user's code may raise anything
-        lines = [each.lineno for each in extract_tb(error.__traceback__) if each.filename == FILE]
         cause = cause_of(error)
         if isinstance(error, pl.exceptions.ColumnNotFoundError):
             cause = f"{cause.partition(';')[0]}. The columns are {', '.join(requests.columns)}."
-        raise InputError(f"{code.origin(lines[-1] if lines else None)}: {cause}") from None
+        raise InputError(f"{code.origin_of(error)}: {cause}") from None
     return ranked["index"].to_numpy().astype(np.int64)

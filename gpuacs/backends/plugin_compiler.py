@@ -8,24 +8,27 @@ import re
 from types import FunctionType
 from typing import Any
 
-from gpuacs.backends import cpu_compiler, translate
+from gpuacs.backends import cpu_compiler, dialect, translate
 from gpuacs.backends.machine import target_machine
 from gpuacs.engine.features import CORE
 from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.errors import InputError, suggestion
 from gpuacs.packing.plugin import Plugin
-from gpuacs.policies.code import FILE, MODULE, Code, run
+from gpuacs.policies.code import FILE, MODULE, Code
 from gpuacs.policies.definitions import within
 
 RULE = "A placement can use arithmetic, if, loops, math and its own functions, on numbers."
 COLOURS = re.compile(r"\x1b\[[\d;]*m")
 PLACE = re.compile(r'File "([^"]+)", line (\d+)')
 UNKNOWN = re.compile(r"Unknown attribute '(\w+)' of type (Server|Pod)")
+DICT = re.compile(r"Untyped global name '(\w+)'.*<class 'dict'>")
 NOISE = ("Failed in ", "Internal error at", "Pass ")
 
 
 def user_functions(code: Code) -> list[FunctionType]:
-    every = [value for value in run(code.source).values() if isinstance(value, FunctionType)]
+    every = [
+        value for value in dialect.namespace_of(code).values() if isinstance(value, FunctionType)
+    ]
     return [each for each in every if each.__globals__.get("__name__") == MODULE]
 
 
@@ -39,6 +42,12 @@ def fault_of(step: dis.Instruction, function: FunctionType) -> str | None:
         return "it prints, raises or asserts. To debug as plain Python, set NUMBA_DISABLE_JIT=1."
     if name and name not in function.__globals__ and not hasattr(builtins, name):
         return f"{name} is not defined."
+    if step.opname in ("STORE_GLOBAL", "STORE_ATTR"):
+        return "it changes what is outside it, but a placement keeps no state."
+    if step.opname == "IMPORT_NAME":
+        return "it imports. Do that at the top of the file."
+    if step.opname == "YIELD_VALUE":
+        return "it has a generator. Write a for loop."
     if step.opname in ("BUILD_LIST", "BUILD_SET", "BUILD_MAP", "BUILD_CONST_KEY_MAP"):
         return f"it makes a list, set or dict. {RULE}"
     return None
@@ -65,6 +74,8 @@ def explained(code: Code, error: Exception) -> InputError:
     if unknown := UNKNOWN.search(text):
         fields = (Server if unknown[2] == "Server" else Pod)._fields
         cause = f"a {unknown[2].lower()} has no {unknown[1]}. {suggestion(unknown[1], fields)}"
+    elif table := DICT.search(text):
+        cause = f"{table[1]} is a dict. Use a named tuple, a dataclass or a NumPy array."
     elif "<class 'float'>" in text and not places:
         cause = "it must return a number on every path."
     else:
@@ -81,16 +92,12 @@ def check_module(code: Code, module: Any) -> None:
     needed += [each.name for each in module.global_variables if each.is_declaration]
     if any(not name.startswith("llvm.") and not hasattr(maths, name) for name in needed):
         raise InputError(f"{code.origin()}: cannot be compiled: it needs Python or Numba. {RULE}")
-    if any("picklebuf" in each.name for each in module.global_variables):
-        raise InputError(
-            f"{code.origin()}: cannot be compiled: it could raise an exception, as a tuple's index "
-            "may. Use if, or a NumPy array."
-        )
 
 
 def object_code(plugin: Plugin) -> bytes:
     translator, code = cpu_compiler.translator(~CORE), plugin.code
     arguments = translate.argument_types(plugin.choose)
+    translator.users_options = {"boundscheck": True}
     if code:
         check_instructions(code)
     try:

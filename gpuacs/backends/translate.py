@@ -17,6 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from gpuacs.backends import dialect
 from gpuacs.backends.layout import element_type, slots
 from gpuacs.engine import language
 from gpuacs.engine.features import Feature
@@ -143,6 +144,7 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
         language.double_bits: intrinsic(double_bits),
         language.lowest_bit: intrinsic(lowest_bit),
         language.same: intrinsic(same),
+        dialect.or_nan: lambda function: intrinsic(dialect.or_nan(function)),
     }
 
 
@@ -187,6 +189,7 @@ class Translator:
         self.jit = jit
         self.flags = {f"WITH_{feature.name}": feature in features for feature in Feature}
         self.versions: dict[object, Any] = dict(primitives)
+        self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, FunctionType | ModuleType | type):
@@ -210,8 +213,9 @@ class Translator:
 
     def with_plugin(self, plugin: Plugin) -> Any:
         """The target's version of the plugin's `choose`."""
-        if plugin.code:
-            self.versions[language.own_score] = self.users(plugin.score)
+        if code := plugin.code:
+            score = self.users(plugin.with_parameters(dialect.namespace_of(code)[code.name]))
+            self.versions[language.own_score] = self.versions[dialect.or_nan](score)
         return self(plugin.choose)
 
     def users(self, value: Any) -> Any:
@@ -223,7 +227,7 @@ class Translator:
             cells = tuple(CellType(self.users(c.cell_contents)) for c in value.__closure__ or ())
             code, defaults = without_keyword_only(value)
             copy = FunctionType(code, namespace, None, defaults, cells)
-            self.versions[value] = self.jit(copy, forceinline=True)
+            self.versions[value] = self.jit(copy, forceinline=True, **self.users_options)
             namespace.update({name: self.users(each) for name, each in namespace.items()})
         return self.versions[value]
 

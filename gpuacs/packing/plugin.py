@@ -7,7 +7,8 @@ from typing import Any
 
 from gpuacs.engine.placement.locality import choose as locality
 from gpuacs.engine.placement.own import choose as own
-from gpuacs.policies.code import MODULE, Code
+from gpuacs.errors import InputError
+from gpuacs.policies.code import MODULE, Code, cause_of
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,25 @@ class Plugin:
     def choose(self) -> Callable[..., int]:
         return own.choose if self.code else locality.choose
 
-    @cached_property
-    def score(self) -> Any:
-        """The user's function, taking its parameters from the policy."""
+    def with_parameters(self, function: Callable[..., Any]) -> Any:
+        """A version of the user's function that takes its parameters from the policy."""
         assert self.code
         names = self.code.parameters
         given = "".join(f", {name}=policy.parameters[{i}]" for i, name in enumerate(names))
         return eval(
             f"lambda policy, server, pod: float(score(server, pod{given}))",
-            {"__name__": MODULE, "score": self.code.value()},
+            {"__name__": MODULE, "score": function},
         )
+
+    @cached_property
+    def plain(self) -> Any:
+        assert self.code
+        return self.with_parameters(self.code.value())
+
+    def score(self, policy: Any, server: Any, pod: Any) -> float:
+        """In plain Python."""
+        assert self.code
+        try:
+            return float(self.plain(policy, server, pod))
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(f"{self.code.origin_of(error)}: {cause_of(error)}") from error

@@ -11,6 +11,9 @@ import pickle
 import sys
 import sysconfig
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -19,8 +22,8 @@ import numpy as np
 
 from gpuacs.errors import InputError
 from gpuacs.policies.code import Code
-from gpuacs.policies.definitions import definition, outside_values
-from gpuacs.policies.signatures import parameters_of, where
+from gpuacs.policies.definitions import definition, outside_values, rename
+from gpuacs.policies.signatures import arguments_of, inner, parameters_of, where
 
 MAX_CHARACTERS = 2**22
 SAFE_MARSHAL = 2  # later formats give other bytes from one process to the next
@@ -46,9 +49,17 @@ def importable(value: Any) -> tuple[str, str] | None:
 
 def bare(value: Any) -> Any:
     """A function without Numba's decorator, or that of a cache."""
-    if isinstance(value, FunctionType) or not callable(value) or importable(value):
+    if type(value) is partial:
+        plain = bare(value.func)
+        return value if plain is value.func else partial(plain, *value.args, **value.keywords)
+    is_decorated = type(value).__module__.partition(".")[0] in ("numba", "functools", "numpy")
+    if not is_decorated or not callable(value) or importable(value):
         return value
     return getattr(value, "py_func", None) or getattr(value, "__wrapped__", value)
+
+
+def is_function(value: Any) -> bool:
+    return isinstance(inner(bare(value)), FunctionType)
 
 
 class Capture:
@@ -80,10 +91,36 @@ class Capture:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             numbers = self.expression(value.tolist(), name)
             return f"{self.module('numpy')}.array({numbers}, '{value.dtype}')[()]"
-        if isinstance(bare(value), FunctionType) or importable(value):
+        if is_function(value) or importable(value):
             self.bind(unused := f"_{name}_{len(self.values)}", value)
             return unused
-        return self.pickled(value, name)
+        return self.record(value, name) or self.pickled(value, name)
+
+    def record(self, value: Any, name: str) -> str | None:
+        """A user's enum, named tuple or dataclass, without its methods."""
+        kind = value if isinstance(value, type) else type(value)
+        if importable(kind):
+            return None
+        if isinstance(value, Enum):
+            return f"{self.bind_anew(kind.__name__, kind)}[{value.name!r}]"
+        if issubclass(kind, Enum):
+            base = "IntEnum" if issubclass(kind, int) else "Enum"
+            members = self.expression({n: m.value for n, m in kind.__members__.items()}, name)
+            mixin = ", type=str" * issubclass(kind, str)
+            return f"{self.module('enum')}.{base}({kind.__name__!r}, {members}{mixin})"
+        if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+            names, defaults = kind._fields, tuple(getattr(kind, "_field_defaults", {}).values())
+        elif is_dataclass(kind) and value is not kind:
+            names, defaults = tuple(each.name for each in fields(kind)), ()
+        else:
+            return None
+        if any(each.startswith("_") for each in names):
+            return None
+        made = f"{self.module('collections')}.namedtuple({kind.__name__!r}, {names}, "
+        made += f"defaults={self.expression(defaults, name)})"
+        if value is kind:
+            return made
+        return made + self.expression(tuple(getattr(value, each) for each in names), name)
 
     def pickled(self, value: Any, name: str) -> str:
         try:
@@ -96,8 +133,16 @@ class Capture:
             pass
         raise self.fault(
             f"uses {name}, a {type(value).__name__} that cannot be sent to workers. Use numbers, "
-            "text, tuples, lists, dicts, arrays, Polars objects and functions."
+            "text, tuples, lists, dicts, enums, arrays, Polars objects and functions."
         )
+
+    def bind_anew(self, name: str, value: Any) -> str:
+        """Under another name if that one is taken, as by two closures or modules."""
+        value = bare(value)
+        while self.values.get(name, value) is not value:
+            name += "_"
+        self.bind(name, value)
+        return name
 
     def bind(self, name: str, value: Any) -> None:
         value = bare(value)
@@ -121,13 +166,19 @@ class Capture:
             )
         elif isinstance(value, FunctionType):
             self.define(name, value)
+        elif is_function(value):
+            self.define_partial(name, value)
         else:
             self.parts.append((f"{name} = {self.expression(value, name)}", {}))
 
     def define(self, name: str, function: FunctionType) -> None:
+        node = definition(function, self.texts)
         for used, value in outside_values(function).items():
-            self.bind(used, value)
-        if not (node := definition(function, self.texts)):
+            if (new := self.bind_anew(used, value)) != used:
+                is_free = node and not any(getattr(n, "id", "") == new for n in ast.walk(node))
+                if not (node and is_free and rename(node, used, new)):
+                    self.bind(used, value)  # which refuses it
+        if not node:
             return self.define_by_bytecode(name, function)
 
         def default(value: Any) -> Any:
@@ -146,6 +197,22 @@ class Capture:
         )
         lines = zip(written, original, strict=False)
         return self.parts.append((text, {new: f"{file}:{old}" for new, old in lines}))
+
+    def define_partial(self, name: str, given: Any) -> None:
+        taken, passed = [], [self.expression(each, name) for each in given.args]
+        for each in arguments_of(given):
+            if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+                raise self.fault(f"{name} is a partial of a function with *args or **kwargs")
+            is_named = each.kind == each.KEYWORD_ONLY
+            taken += ["*"] * (is_named and "*" not in taken)
+            has_default = each.default is not each.empty
+            taken.append(
+                each.name + (f"={self.expression(each.default, name)}" if has_default else "")
+            )
+            passed.append(f"{each.name}={each.name}" if is_named else each.name)
+        callee = self.bind_anew(f"_{name}", given.func)
+        text = f"def {name}({', '.join(taken)}):\n    return {callee}({', '.join(passed)})"
+        self.parts.append((ast.unparse(ast.parse(text)), {}))
 
     def define_by_bytecode(self, name: str, function: FunctionType) -> None:
         code, types, version = function.__code__, self.module("types"), sys.version_info[:2]
@@ -177,14 +244,14 @@ def is_expression(value: object) -> bool:
 
 
 def is_policy(value: object, kind: str) -> bool:
-    return isinstance(bare(value), FunctionType) or (kind == "queue" and is_expression(value))
+    return is_function(value) or (kind == "queue" and is_expression(value))
 
 
 def source_of(value: Any, origin: str = "", texts: Mapping[str, str] | None = None) -> Code:
     """`texts` has the files that were run, by name, where Python's own reading would not do."""
     name = "order"
-    if isinstance(value, FunctionType):
-        name, origin = value.__name__.replace("<lambda>", "policy"), where(value)
+    if is_function(value):
+        name, origin = inner(value).__name__.replace("<lambda>", "policy"), where(value)
     taken = Capture(origin or "the expression", texts or {})
     taken.bind(name, value)
     return Code(name, *taken.source())
@@ -194,6 +261,6 @@ def capture(
     value: Any, kind: str, origin: str = "", texts: Mapping[str, str] | None = None
 ) -> Code:
     code = source_of(value := bare(value), origin, texts)
-    if isinstance(value, FunctionType):
+    if is_function(value):
         code.parameters = parameters_of(value, kind)
     return code

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from traceback import extract_tb
 from typing import Any
 
 MODULE = "gpuacs_policy"  # what the source runs as
@@ -13,6 +14,10 @@ def run(source: str) -> dict[str, Any]:
     namespace = {"__name__": MODULE}
     exec(compile(source, FILE, "exec", dont_inherit=True), namespace)
     return namespace
+
+
+def cause_of(error: BaseException) -> str:
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
 
 
 class Code:
@@ -31,6 +36,10 @@ class Code:
     def origin(self, line: int | None = None) -> str:
         """Of a line of the source; by default, of the policy's first."""
         return self.origins.get(line or 0) or self.origins[0]
+
+    def origin_of(self, error: BaseException) -> str:
+        lines = [each.lineno for each in extract_tb(error.__traceback__) if each.filename == FILE]
+        return self.origin(lines[-1] if lines else None)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Code) and self.digest == other.digest

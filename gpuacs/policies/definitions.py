@@ -25,7 +25,8 @@ def outside_values(function: FunctionType) -> dict[str, Any]:
     ]
     values = {name: function.__globals__[name] for name in names if name in function.__globals__}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        values[name] = cell.cell_contents
+        with suppress(ValueError):  # it is not set yet
+            values[name] = cell.cell_contents
     return values
 
 
@@ -52,6 +53,7 @@ def first_line(node: ast.FunctionDef | ast.Lambda) -> int:
 def definition(function: FunctionType, texts: Mapping[str, str]) -> ast.FunctionDef | None:
     """None if there is no source, as at Python's prompt, or the file has changed since it ran."""
     code, name = function.__code__, function.__code__.co_filename
+    linecache.checkcache(name)
     text = texts.get(name) or "".join(linecache.getlines(name, function.__globals__))
     with suppress(SyntaxError, ValueError):
         tree = ast.parse(text)
@@ -68,6 +70,16 @@ def definition(function: FunctionType, texts: Mapping[str, str]) -> ast.Function
         if len(found) == 1 and is_current:
             return as_definition(found[0])
     return None
+
+
+def rename(node: ast.FunctionDef, old: str, new: str) -> bool:
+    """False if an inner function has an argument of that name."""
+    for each in ast.walk(node):
+        if isinstance(each, ast.arg) and each.arg == old:
+            return False
+        if isinstance(each, ast.Name) and each.id == old:
+            each.id = new
+    return True
 
 
 def as_definition(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:

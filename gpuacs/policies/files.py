@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from traceback import extract_tb
 from types import ModuleType
 
 from gpuacs.errors import InputError, suggestion
-from gpuacs.policies.capture import capture, is_policy
-from gpuacs.policies.code import Code
+from gpuacs.policies.capture import capture, is_installed, is_policy
+from gpuacs.policies.code import Code, cause_of
 from gpuacs.text import files
 from gpuacs.text.document import Document
 
@@ -24,8 +24,18 @@ def split(given: object) -> tuple[str, str] | None:
     return (path, name.strip()) if is_spelled else None
 
 
-def cause_of(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().splitlines()[0] if str(error) else ''}"
+def forget_neighbours(names: set[str], folder: str) -> None:
+    """Another folder may have modules of the same names, and these may be edited."""
+    tops = {name.partition(".")[0] for name in names} & names
+    own = {top for top in tops if is_in(sys.modules[top], folder) and not is_installed(top)}
+    for name in names:
+        if name.partition(".")[0] in own:
+            del sys.modules[name]
+
+
+def is_in(module: ModuleType, folder: str) -> bool:
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
+    return any(Path(place).parent == Path(folder) for place in places)
 
 
 @contextmanager
@@ -36,12 +46,17 @@ def running(module: ModuleType, folder: str) -> Iterator[None]:
             'runs a simulation as it is loaded. Put that under if __name__ == "__main__":'
         )
     sys.modules[RUN_AS] = module
+    before, was_off = set(sys.modules), sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # it would hide an edit made within the same second
     sys.path.insert(0, folder)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
-        sys.path.remove(folder)
+        forget_neighbours(sys.modules.keys() - before, folder)
+        sys.dont_write_bytecode = was_off
+        with suppress(ValueError):
+            sys.path.remove(folder)
         del sys.modules[RUN_AS]
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from types import FunctionType
 from typing import Any, TypeVar
@@ -12,14 +13,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ARGUMENTS = {"placement": ("server", "pod"), "queue": ("requests",)}
 
 
-def where(function: FunctionType) -> str:
-    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+def inner(function: Any) -> Any:
+    return function.func if isinstance(function, partial) else function
 
 
-def parameters_of(function: FunctionType, kind: str) -> dict[str, float | None]:
+def where(function: Any) -> str:
+    code = inner(function).__code__
+    return f"{code.co_filename}:{code.co_firstlineno}"
+
+
+def arguments_of(function: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function, follow_wrapped=False).parameters.values())
+    except ValueError as error:
+        raise InputError(f"{where(function)}: {error}") from None
+
+
+def parameters_of(function: Any, kind: str) -> dict[str, float | None]:
     """The further arguments that a scenario may set, and their defaults."""
     wanted, numeric = ARGUMENTS[kind], {}
-    given = list(inspect.signature(function, follow_wrapped=False).parameters.values())
+    given = arguments_of(function)
     fixed, further = given[: len(wanted)], given[len(wanted) :]
     if (
         len(fixed) < len(wanted)
@@ -28,7 +41,7 @@ def parameters_of(function: FunctionType, kind: str) -> dict[str, float | None]:
     ):
         raise InputError(
             f"{where(function)}: a {kind} function takes {' and '.join(wanted)}, and then any "
-            f"numbers by name, as in def {function.__name__}({', '.join(wanted)}, weight=0.5)"
+            f"numbers by name, as in def policy({', '.join(wanted)}, weight=0.5)"
         )
     for each in further:
         if each.default is each.empty or isinstance(each.default, Real):
@@ -41,7 +54,7 @@ def placement(function: Function) -> Function:
 
     The function is returned unchanged. It is compiled when a scenario first runs it.
     """
-    if not isinstance(function, FunctionType):
+    if not isinstance(inner(function), FunctionType):
         raise InputError(f"gpuacs.placement goes on a function, not on {type(function).__name__}")
     parameters_of(function, "placement")
     return function

@@ -2,59 +2,93 @@
 
 The clique is a run of `plan.order` from `plan.start` on. For each size that it has had, the plan
 knows what it asks of servers, and its cut: the minimum bandwidth of the links that leave it.
+
+The pods that may yet join follow it, up to `end`, as a binary heap whose root is the last of them.
+Outside a clique no pod has any pull, so any order is such a heap.
 """
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.grants import at_step
 from gpuacs.engine.language import compiled
+from gpuacs.engine.scratch import Plan
 from gpuacs.engine.world import World
 
 
 @compiled
-def pull_peers(world: World, pod: int, sign: int) -> int:
-    """Add the pod's traffic to its peers' pull, and return how its joining changes the cut."""
+def is_closer(plan: Plan, place: int, other: int) -> bool:
+    pod, rival = plan.order[place], plan.order[other]
+    pull, rivals = plan.pull[pod], plan.pull[rival]
+    return bool((pull > rivals) | ((pull == rivals) & (pull > 0) & (pod < rival)))
+
+
+@compiled
+def swap(plan: Plan, place: int, other: int) -> None:
+    pod, displaced = plan.order[place], plan.order[other]
+    plan.order[other], plan.place[pod] = pod, other
+    plan.order[place], plan.place[displaced] = displaced, place
+
+
+@compiled
+def rise(plan: Plan, place: int, end: int) -> None:
+    while place < end - 1:
+        parent = end - ((end - place) >> 1)
+        if not is_closer(plan, place, parent):
+            return
+        swap(plan, place, parent)
+        place = parent
+
+
+@compiled
+def sink(plan: Plan, first: int, end: int) -> None:
+    """The root of the heap that begins at `first`."""
+    place, child = end - 1, end - 2
+    while child >= first:
+        if child > first and is_closer(plan, child - 1, child):
+            child -= 1
+        if not is_closer(plan, child, place):
+            return
+        swap(plan, place, child)
+        place, child = child, 2 * child - end
+
+
+@compiled
+def pull_peers(world: World, pod: int, end: int) -> int:
+    """Add a new member's traffic to its peers' pull, and return how it changes the cut."""
     demand, ties, plan = world.demand, world.scratch.ties, world.scratch.plan
     change, tie = 0, int(ties.first[pod])
     while tie != NONE:
         peer, link = ties.peer[tie], ties.link[tie]
-        plan.pull[peer] += sign * (demand.link_min[link] + demand.link_max[link] >> 1)
-        inside = plan.start <= plan.place[peer] < plan.start + plan.size
+        place = int(plan.place[peer])
+        inside = plan.start <= place < plan.start + plan.size
         change += -demand.link_min[link] if inside else demand.link_min[link]
+        if plan.start + plan.size <= place < end:
+            plan.pull[peer] += demand.link_min[link] + demand.link_max[link] >> 1
+            rise(plan, place, end)
         tie = int(ties.after[tie])
     return change
 
 
 @compiled
 def disband(world: World) -> None:
-    plan = world.scratch.plan
+    ties, plan = world.scratch.ties, world.scratch.plan
     for place in range(plan.start, plan.start + plan.size):
-        pull_peers(world, int(plan.order[place]), -1)
+        tie = int(ties.first[plan.order[place]])
+        while tie != NONE:
+            plan.pull[ties.peer[tie]], tie = 0, int(ties.after[tie])
     plan.size = 0
 
 
 @compiled
-def closest(world: World, first: int, end: int) -> int:
-    """The place of the pod that has the most traffic with the clique."""
-    plan, best = world.scratch.plan, first
-    for place in range(first + 1, end):
-        if plan.pull[plan.order[place]] > plan.pull[plan.order[best]]:
-            best = place
-    return best
-
-
-@compiled
 def enlarge(world: World, request: int, end: int) -> None:
-    """Take in one more of the pods before `end` in the order."""
+    """Take in the pod that has the most traffic with the clique, or else the next in the order."""
     demand, plan, size = world.demand, world.scratch.plan, world.scratch.plan.size
     place = plan.start + size
-    is_linked = demand.first_link[request] < demand.first_link[request + 1]
-    found = closest(world, place, end) if size > 0 and is_linked else place
-    pod, displaced = int(plan.order[found]), int(plan.order[place])
-    plan.order[found], plan.place[displaced] = displaced, found
-    plan.order[place], plan.place[pod] = pod, place
+    if plan.pull[plan.order[end - 1]] > 0:
+        swap(plan, place, end - 1)
+        sink(plan, place + 1, end)
+    pod, plan.size = int(plan.order[place]), size + 1
     asks, cpu, ram = demand.first_pod[request] + pod, demand.cpu, demand.ram
     plan.cpu[size + 1] = plan.cpu[size] + at_step(cpu.pod_min[asks], cpu.pod_max[asks], plan.step)
     plan.ram[size + 1] = plan.ram[size] + at_step(ram.pod_min[asks], ram.pod_max[asks], plan.step)
     plan.gpu[size + 1] = plan.gpu[size] + demand.pod_gpu[asks]
-    plan.cut[size + 1] = plan.cut[size] + pull_peers(world, pod, 1)
-    plan.size += 1
+    plan.cut[size + 1] = plan.cut[size] + pull_peers(world, pod, end)

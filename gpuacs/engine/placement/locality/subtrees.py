@@ -9,6 +9,7 @@ from gpuacs.engine.world import World
 
 Ledgers = tuple[Ledger, Ledger]
 HEIGHT_BITS = 56  # a holder's height counts before its room
+ENOUGH = 1024  # subtrees, after which the first child that takes all ends a search
 
 
 @compiled
@@ -18,12 +19,19 @@ def pods_on(world: World, ledgers: Ledgers, request: int, server: int, end: int)
     cpu = min(ledger.cpu[server], limit.cpu[server])
     ram = min(ledger.ram[server], limit.ram[server])
     gpu = min(ledger.seen.gpu[server], limit.seen.gpu[server])
-    for size in range(1, end - plan.start + 1):
-        if size > plan.size:
-            clique.enlarge(world, request, end)
-        if (plan.cpu[size] > cpu) | (plan.ram[size] > ram) | (plan.gpu[size] > gpu):
-            return size - 1
-    return end - plan.start
+    low, high = 0, plan.size
+    while (plan.cpu[high] <= cpu) & (plan.ram[high] <= ram) & (plan.gpu[high] <= gpu):
+        if high == end - plan.start:
+            return high
+        clique.enlarge(world, request, end)
+        low, high = high, high + 1
+    while low + 1 < high:
+        size = (low + high) >> 1
+        if (plan.cpu[size] <= cpu) & (plan.ram[size] <= ram) & (plan.gpu[size] <= gpu):
+            low = size
+        else:
+            high = size
+    return low
 
 
 @compiled
@@ -60,10 +68,9 @@ def best_child(
     """
     tree, plan, wanted = world.hierarchy, world.scratch.plan, end - world.scratch.plan.start
     best, most, least = NONE, 0, NEVER
-    for subtree in range(tree.first[parent], parent + 1):
-        plan.room[subtree], plan.holder[subtree] = 0, NEVER
     for subtree in range(tree.first[parent], parent):
         server, above, room = tree.server[subtree], tree.parent[subtree], plan.room[subtree]
+        holder, plan.room[subtree], plan.holder[subtree] = plan.holder[subtree], 0, NEVER
         if server != NONE and not plan.taken[server]:
             room = pods_on(world, ledgers, request, server, end)
         if room == 0 or plan.used[subtree]:
@@ -73,10 +80,13 @@ def best_child(
         plan.room[above] += takes
         if takes == wanted:
             left = room if server == NONE else int(ledgers[0].seen.cpu.values[server])
-            cost = min(plan.holder[subtree], (int(tree.height[subtree]) << HEIGHT_BITS) + left)
+            cost = min(holder, (int(tree.height[subtree]) << HEIGHT_BITS) + left)
             plan.holder[above] = min(plan.holder[above], cost)
         if above == parent and (takes > most or (takes == most > 0 and cost < least)):
             best, most, least = subtree, takes, cost
+        if above == parent and most == wanted and subtree - tree.first[parent] > ENOUGH:
+            break
+    plan.room[parent], plan.holder[parent] = 0, NEVER
     clique.disband(world)
     return best, most
 
@@ -86,7 +96,7 @@ def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
     """Give each pod a server in `plan.server`, from the root down, or return False."""
     tree, plan, root = world.hierarchy, world.scratch.plan, world.hierarchy.count - 1
     for subtree in range(tree.count):
-        plan.used[subtree] = 0
+        plan.used[subtree], plan.room[subtree], plan.holder[subtree] = 0, 0, NEVER
     for server in range(world.site.servers):
         plan.taken[server] = 0
     for pod in range(pods):

@@ -1,0 +1,79 @@
+"""Closing the gaps between the Python that people write in a placement and what Numba takes."""
+
+import ast
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import extending, types
+
+from gpuacs.policies.code import FILE, MODULE, Code
+
+
+class Rewriter(ast.NodeTransformer):
+    def visit_List(self, node: ast.List) -> ast.AST:
+        """A list would be allocated."""
+        self.generic_visit(node)
+        return ast.copy_location(ast.Tuple(node.elts, node.ctx), node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        """Numba makes 2 ** -n zero, as it keeps to integers."""
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Pow) and not isinstance(node.right, ast.Constant):
+            node.left = ast.BinOp(ast.Constant(1.0), ast.Mult(), node.left)
+        return node
+
+
+def as_table(value: Any) -> Any:
+    is_numbers = isinstance(value, list) and all(isinstance(each, int | float) for each in value)
+    return np.array(value) if is_numbers else value
+
+
+@cache
+def namespace_of(code: Code) -> dict[str, Any]:
+    """The policy and all that it uses, as they are to be compiled."""
+    tree = ast.fix_missing_locations(Rewriter().visit(ast.parse(code.source)))
+    namespace: dict[str, Any] = {"__name__": MODULE}
+    exec(compile(tree, FILE, "exec", dont_inherit=True), namespace)
+    namespace.update({name: as_table(value) for name, value in namespace.items()})
+    return namespace
+
+
+@extending.overload(float, strict=False)
+def float_of_truth(value: Any) -> Any:
+    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
+
+
+@extending.overload(math.log, strict=False)
+def log_to_base(value: Any, base: Any) -> Any:
+    return lambda value, base: math.log(value) / math.log(base)
+
+
+@extending.overload(np.clip, strict=False)
+def clip_number(value: Any, low: Any, high: Any) -> Any:
+    are_numbers = all(isinstance(each, types.Number) for each in (value, low, high))
+    return (lambda value, low, high: min(max(value, low), high)) if are_numbers else None
+
+
+def or_nan(function: Any) -> Any:
+    """An intrinsic that calls it. Nothing could catch an exception, so that gives NaN."""
+
+    def typed(typing: Any, policy: Any, server: Any, pod: Any) -> Any:
+        given = policy, server, pod
+        try:
+            typing.resolve_function_type(typing.resolve_value_type(function), given, {})
+        except Exception as error:  # Numba would bury one of its own under this call's types
+            raise ValueError(str(error)) from None
+        callee = function.overloads[given]
+
+        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            context.add_linking_libs([callee.library])
+            status, score = context.call_internal_no_propagate(
+                builder, callee.fndesc, callee.signature, values
+            )
+            return builder.select(status.is_error, score.type(math.nan), score)
+
+        return types.float64(*given), lower
+
+    return typed
