@@ -3,12 +3,24 @@
 import ast
 import math
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numba import extending, types
 
 from gpuacs.policies.code import FILE, MODULE, Code
+
+SAME_IN_MATH = ("exp", "expm1", "log1p", "sqrt", "fabs", "isinf")
+FOR_NUMBERS: dict[np.ufunc, Any] = {  # those of NumPy's functions that a GPU lacks
+    np.absolute: abs,
+    np.power: math.pow,
+    np.square: extending.register_jitable(lambda x: x * x),
+    np.sign: extending.register_jitable(lambda x: 1.0 if x > 0 else -1.0 if x < 0 else 0.0 * x),
+    **{getattr(np, name): getattr(math, name) for name in SAME_IN_MATH},
+    np.floor: extending.register_jitable(lambda x: x // 1),
+    np.ceil: extending.register_jitable(lambda x: -(-x // 1)),
+}
 
 
 class Rewriter(ast.NodeTransformer):
@@ -25,7 +37,14 @@ class Rewriter(ast.NodeTransformer):
         return node
 
 
-def as_table(value: Any) -> Any:
+def compilable(value: Any) -> Any:
+    if value is np:
+        copy = ModuleType("numpy")
+        vars(copy).update(vars(np))
+        vars(copy).update({n: compilable(v) for n, v in vars(np).items() if type(v) is np.ufunc})
+        return copy
+    if isinstance(value, np.ufunc):
+        return FOR_NUMBERS.get(value, value)
     is_numbers = isinstance(value, list) and all(isinstance(each, int | float) for each in value)
     return np.array(value) if is_numbers else value
 
@@ -34,9 +53,9 @@ def as_table(value: Any) -> Any:
 def namespace_of(code: Code) -> dict[str, Any]:
     """The policy and all that it uses, as they are to be compiled."""
     tree = ast.fix_missing_locations(Rewriter().visit(ast.parse(code.source)))
-    namespace: dict[str, Any] = {"__name__": MODULE}
+    namespace: dict[str, Any] = {"__name__": MODULE, "pow": math.pow}
     exec(compile(tree, FILE, "exec", dont_inherit=True), namespace)
-    namespace.update({name: as_table(value) for name, value in namespace.items()})
+    namespace.update({name: compilable(value) for name, value in namespace.items()})
     return namespace
 
 

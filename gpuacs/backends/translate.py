@@ -21,6 +21,7 @@ from gpuacs.backends import dialect
 from gpuacs.backends.layout import element_type, slots
 from gpuacs.engine import language
 from gpuacs.engine.features import Feature
+from gpuacs.engine.placement import choose as caller
 from gpuacs.packing.plugin import Plugin
 from gpuacs.policies.code import MODULE
 
@@ -216,7 +217,10 @@ class Translator:
         if code := plugin.code:
             score = self.users(plugin.with_parameters(dialect.namespace_of(code)[code.name]))
             self.versions[language.own_score] = self.versions[dialect.or_nan](score)
-        return self(plugin.choose)
+        choose = self(plugin.choose)
+        # A plugin may import the module that calls it, which is then copied already.
+        self(caller).plugged_in = self.versions.setdefault(language.plugged_in, choose)
+        return choose
 
     def users(self, value: Any) -> Any:
         """A user's function, and those of theirs that it calls."""

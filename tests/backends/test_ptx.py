@@ -8,6 +8,7 @@ import pytest
 from gpuacs.backends import gpu
 from gpuacs.backends.layout import KERNEL
 from gpuacs.engine.features import CORE, Feature
+from tests.policies.examples import PLUGINS
 
 
 @pytest.fixture(scope="module")
@@ -20,13 +21,13 @@ def compiler():
 
 
 @pytest.mark.parametrize(
-    ("capability", "features", "threads"),
-    [((7, 5), CORE, gpu.NARROW), ((9, 0), ~Feature.INDEX, gpu.WIDE)],
+    ("capability", "features", "threads", "plugin"),
+    [((7, 5), CORE, gpu.NARROW, "own"), ((9, 0), ~Feature.INDEX, gpu.WIDE, "locality")],
 )
 def test_the_engine_compiles_with_exact_arithmetic_and_assembles(
-    compiler, capability, features, threads
+    compiler, capability, features, threads, plugin
 ):
-    ptx = compiler.ptx(capability, features, threads)
+    ptx = compiler.ptx(capability, features, threads, PLUGINS[plugin])
     assert ".target sm_{}{}".format(*capability) in ptx
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
     assert "bar.sync" in ptx

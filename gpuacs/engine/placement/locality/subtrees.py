@@ -86,7 +86,11 @@ def best_child(
             best, most, least = subtree, takes, cost
         if above == parent and most == wanted and subtree - tree.first[parent] > ENOUGH:
             break
+    if plan.start == 0 and plan.room[parent] < wanted:  # not even all together have room
+        best, most = NONE, 0
     plan.room[parent], plan.holder[parent] = 0, NEVER
+    if 0 < plan.size == most < wanted:  # the next clique is to begin beside this one
+        clique.enlarge(world, request, end)
     clique.disband(world)
     return best, most
 
@@ -101,6 +105,8 @@ def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
         plan.taken[server] = 0
     for pod in range(pods):
         plan.order[pod] = plan.place[pod] = pod
+    while tree.first[root - 1] == tree.first[root] and tree.server[root - 1] == NONE:
+        root -= 1  # to its only child
     subtree, plan.start, plan.end[root] = root, 0, pods
     while plan.start < pods:
         child, takes = NONE, 0
