@@ -91,6 +91,7 @@ def or_nan(function: Any) -> Any:
             status, score = context.call_internal_no_propagate(
                 builder, callee.fndesc, callee.signature, values
             )
+            score = context.cast(builder, score, callee.signature.return_type, types.float64)
             return builder.select(status.is_error, score.type(math.nan), score)
 
         return types.float64(*given), lower

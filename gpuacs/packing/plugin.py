@@ -1,5 +1,6 @@
 """Placements that are compiled apart from the engine, and only when a run uses them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,8 +46,14 @@ class Plugin:
         return self.with_parameters(self.code.value())
 
     def score(self, policy: Any, server: Any, pod: Any) -> float:
-        """In plain Python."""
+        """In plain Python, where math.sqrt of a server's shortfall would raise."""
         assert self.code
+        if (
+            server.free_cpu < pod.cpu_min
+            or server.free_ram < pod.ram_min
+            or server.free_gpu < pod.gpu
+        ):
+            return -math.inf
         try:
             return float(self.plain(policy, server, pod))
         except Exception as error:  # the user's code may raise anything

@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from gpuacs.packing.plugin import Plugin
 from gpuacs.policies.capture import capture
 
 HOP = 0.25
+SQUARES = np.array([0.0, 1.0, 4.0])
 
 
 def nearness(server):
@@ -22,7 +25,7 @@ def everything(server, pod):
     shares = float(server.cpu_share) + float(server.ram_share) + float(server.gpu_share)
     busy = server.pods * (pod.cpu_max - pod.cpu_min + pod.ram_min) / (1 + pod.walltime)
     gpus = (server.free_gpu - pod.gpu) / server.total_gpu
-    place = (server.rack + pod.number) % 3 - server.number / pod.request_pods / 64
+    place = np.sqrt(SQUARES[(server.rack + pod.number) % 3]) - server.number / pod.request_pods / 64
     port = server.free_bandwidth / server.total_bandwidth
     return nearness(server) / 100 + room + shares / 8 - busy + gpus + place / 4 + port
 

@@ -52,9 +52,10 @@ def digest(named):
         ("return undefined", ":4: cannot be compiled: undefined is not defined"),
         ("print(1)\n    return 0", ":4: cannot be compiled: it prints"),
         ("assert pod.gpu\n    return 0", ":4: cannot be compiled: it prints, raises or asserts"),
-        ("x = [1.0, 2.0]\n    return x[pod.number]", ":4: cannot be compiled"),
+        ("return W['a']\nW = {'a': 1}", ":4: cannot be compiled: W is a dict"),
+        ("global n\n    n = 1", ":5: cannot be compiled: it changes what is outside it"),
+        ("return sum(x for x in (1, 2))", ":4: cannot be compiled: it has a generator"),
         ("if pod.gpu:\n        return 1", ":3: cannot be compiled: it must return a number"),
-        ("return (1.0, 2.0)[pod.number]", ":3: cannot be compiled: it could raise an exception"),
         ("return random.random()", ":3: cannot be compiled: it needs Python or Numba"),
         ("return 0\nx = 1 / 0", ":5: ZeroDivisionError"),
         (
@@ -101,12 +102,10 @@ def test_a_built_in_placement_drops_the_parameters_of_the_function_that_it_repla
     assert resolve(layer_of(each, Place()) for each in layers) == gpuacs.Scenario()
 
 
-def test_a_policy_is_known_by_all_that_it_uses_and_nothing_else(policy, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+def test_a_policy_is_known_by_all_that_it_uses_and_nothing_else(policy, tmp_path):
     text = "from my_costs import cost\ndef score(server, pod):\n    return cost(pod)  # é\n"
 
     def with_factor(factor, text=text, **options):
-        sys.modules.pop("my_costs", None)
         (tmp_path / "my_costs.py").write_text(f"F = {factor}\ndef cost(pod): return F * pod.gpu\n")
         return digest(policy(text, **options))
 
@@ -117,6 +116,15 @@ def test_a_policy_is_known_by_all_that_it_uses_and_nothing_else(policy, tmp_path
     assert with_factor(2) != first
     with pytest.raises(gpuacs.InputError, match="from my_costs import"):
         with_factor(1, "import my_costs\ndef score(server, pod): return my_costs.F")
+
+
+def test_two_folders_may_each_have_a_helper_of_one_name(tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_costs.py").write_text(f"COST = {ord(folder)}")
+        (tmp_path / folder / "p.py").write_text("from my_costs import *\nf = lambda s, p: COST")
+    loaded = [files.load(tmp_path / folder / "p.py", "f", "placement") for folder in "ab"]
+    assert [code.value()(None, None) for code in loaded] == [97, 98]
 
 
 def test_the_manuals_policies_run_and_count_in_the_hash(policy):

@@ -108,6 +108,19 @@ def test_it_accepts_nearly_all_where_the_network_binds():
     assert result.summary["max_delay"] == 0
 
 
+@pytest.mark.parametrize("links", ["none", "ring", "star"])
+def test_a_large_request_fills_each_server_that_it_uses(links):
+    """The search stops early among so many servers. Arcs of a ring cut one link each."""
+    workload = {"requests": 1, "containers": 2400, "pods": 2400, "cpu": 1, "ram": "1MB"}
+    workload |= {"links": links, "bandwidth": "1Kbps"}
+    result = gpuacs.simulate(
+        {"datacenter.k": 22, "workload": workload, "scheduler.placement": "locality"}
+    )
+    assert result.containers["server"].n_unique() == 100
+    cut = sum(len(path) > 0 for path in result.links["path"])
+    assert cut == {"none": 0, "ring": 100, "star": 2400 - 24}[links]
+
+
 def hierarchy(datacenter):
     scenario = gpuacs.simulate({"datacenter": datacenter, "workload.requests": 1}).scenario
     return PackedDatacenter(Inputs.read([scenario]).datacenter(scenario.datacenter)).hierarchy

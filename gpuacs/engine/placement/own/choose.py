@@ -45,7 +45,8 @@ def score(world: World, ledger: Ledger, request: int, pod: int, among: Range, te
             & (seen.free_ram >= asking.ram_min)
             & (seen.free_gpu >= asking.gpu)
         )
-        merit = merit_of(own_score(world.policy, seen, asking)) if fits else PASSED_OVER
+        merit = merit_of(own_score(world.policy, seen, asking))  # no branch, so that it vectorises
+        merit = merit if fits else PASSED_OVER
         merits[server], mine = merit, max(mine, merit)
     return first_with(world, mine, among, team)
 
