@@ -59,17 +59,17 @@ def namespace_of(code: Code) -> dict[str, Any]:
     return namespace
 
 
-@extending.overload(float, strict=False)
+@extending.overload(float, strict=False)  # type: ignore[untyped-decorator]
 def float_of_truth(value: Any) -> Any:
     return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
 
 
-@extending.overload(math.log, strict=False)
+@extending.overload(math.log, strict=False)  # type: ignore[untyped-decorator]
 def log_to_base(value: Any, base: Any) -> Any:
     return lambda value, base: math.log(value) / math.log(base)
 
 
-@extending.overload(np.clip, strict=False)
+@extending.overload(np.clip, strict=False)  # type: ignore[untyped-decorator]
 def clip_number(value: Any, low: Any, high: Any) -> Any:
     are_numbers = all(isinstance(each, types.Number) for each in (value, low, high))
     return (lambda value, low, high: min(max(value, low), high)) if are_numbers else None
