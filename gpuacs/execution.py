@@ -36,9 +36,10 @@ def complete(
             if run.world.done == Stop.BOOKED_TOO_FAR:
                 raise InputError(run.too_long())
             if run.world.done == Stop.SCORE_IS_NAN:
+                code = getattr(run.world, "core", run.world).policy.plugin.code
                 raise InputError(
-                    "scheduler.placement: the function gave NaN, as 0 / 0 does. "
-                    "Every server with room needs a score; -math.inf passes one over."
+                    f"{code.origin()}: the function gave NaN, as 0 / 0 or an index past a table's "
+                    "end does. Every server with room needs a score; -math.inf passes one over."
                 )
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:

@@ -8,9 +8,9 @@ import polars as pl
 
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int64s
-from gpuacs.engine.placement.own.views import CORE, GB, MBPS, SECOND
 from gpuacs.errors import InputError
 from gpuacs.policies.code import Code, cause_of
+from gpuacs.scale import CORE, GB, MBPS, SECOND
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 

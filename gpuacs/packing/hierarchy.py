@@ -11,7 +11,7 @@ from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.model import Hierarchy, Totals
-from gpuacs.engine.placement.own.views import CORE, GB, MBPS
+from gpuacs.scale import CORE, GB, MBPS
 
 MOST_LEVELS = 4  # of switches; whatever is above them is the root
 

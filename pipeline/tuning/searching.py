@@ -113,7 +113,7 @@ class Searcher:
             cause = self.trials[0].error or "a goal has no value, since no request was accepted"
             raise PipelineError(f"No trial has a result. In the first, {cause}")
         if len(scored) > 1 and all(scores == scored[0] for scores in scored):
-            log.warning("Every trial scored the same: the searched keys make no difference here.")
+            log.warning("Every trial scored the same on the search's seeds, so none is better.")
 
     def choose(self, watch: Watcher | None) -> tuple[Trial, list[Trial], int]:
         """The winner, its front, and the round of unseen seeds that is to confirm it.

@@ -10,8 +10,7 @@ from gpuacs.engine.ledger import JOURNAL, Ledger
 from gpuacs.engine.scratch import STALE
 from gpuacs.engine.team import leads, meet, share
 from gpuacs.engine.world import World
-
-CORE, GB, MBPS, SECOND = 1e3, 1e9, 1e6, 1e6
+from gpuacs.scale import CORE, GB, MBPS, SECOND
 
 
 class Server(NamedTuple):
