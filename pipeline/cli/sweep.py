@@ -87,7 +87,7 @@ def track(session: "Session", tracking_uri: str | None) -> None:
 
     location = session.sweep.tracking
     again = passwords.command(sys.argv[1:], tracking_uri, location)
-    with terminal.progress_of("entries in MLflow") as update:
+    with terminal.progress_of("entries checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
         browse = passwords.command(["ui"], tracking_uri, location)
