@@ -33,6 +33,7 @@ scheduler:
                             # | FILE.py:NAME
   dispatch: greedy          # immediate | greedy | strict | easy | reserve
   routing: widest           # widest | shortest
+  on_no_route: retry        # retry | give_up
   groups: none              # none | mcl
   parameters: {}            # numbers for your own functions; see docs/policies.md
 interference: null          # or {matrix: gavel_v100}; see docs/interference.md

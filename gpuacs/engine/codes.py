@@ -33,6 +33,11 @@ class Routing(IntEnum):
     SHORTEST = 1
 
 
+class OnNoRoute(IntEnum):
+    RETRY = 0
+    GIVE_UP = 1
+
+
 class Fate(IntEnum):
     """Where a request stands. The codes after STARTED are the reasons for a rejection."""
 

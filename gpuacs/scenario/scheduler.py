@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from gpuacs.engine.codes import Dispatch, Placement, Routing
+from gpuacs.engine.codes import Dispatch, OnNoRoute, Placement, Routing
 from gpuacs.packing.elastic import DISPATCHES
 from gpuacs.packing.model import Scheduler
 from gpuacs.packing.neighbours import PICKS
@@ -67,6 +67,7 @@ class SchedulerSettings(Section):
     queue: Annotated[Any, name_or_code("queue", QUEUE_ORDERS), AS_TEXT] = "fcfs"
     dispatch: Annotated[str, one_of("dispatch", [*names(Dispatch), *DISPATCHES])] = "greedy"
     routing: Annotated[str, one_of("routing", names(Routing))] = "widest"
+    on_no_route: Annotated[str, one_of("rule", names(OnNoRoute))] = "retry"
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = "none"
     parameters: Parameters = Values({})
 

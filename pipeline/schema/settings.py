@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpuacs.datacenter import formats as site_formats
 from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS
-from gpuacs.engine.codes import Dispatch, Routing
+from gpuacs.engine.codes import Dispatch, OnNoRoute, Routing
 from gpuacs.models.neighbours.world import Migration
 from gpuacs.packing.leases import MAX_RATIO
 from gpuacs.packing.queue_order import QUEUE_ORDERS
@@ -189,6 +189,10 @@ SCHEDULER = {
     ),
     "priority": Setting("The order in which jsa tries jobs.", one_of(PRIORITIES)),
     "routing": Setting("Which of the shortest paths a link takes.", one_of(names(Routing))),
+    "on_no_route": Setting(
+        "Whether other servers are tried when a request's links cannot be routed.",
+        one_of(names(OnNoRoute)),
+    ),
     "groups": Setting("mcl ranks clusters of servers first.", one_of(["none", "mcl"])),
     "parameters": Setting(
         "Numbers by name, for your own functions.", NULL, entry=number(-LARGEST, LARGEST)

@@ -28,7 +28,7 @@ WORKLOADS = {
     "alibaba": example("formats", "Alibaba pod lists"),
     "opendc": example("formats", "OpenDC traces"),
     "authors": example("formats", "The authors' requests"),
-    "kubernetes": example("formats", "Kubernetes manifests"),
+    "kubernetes": example("kubernetes", "Kubernetes manifests"),
     "table": example("tables", "A row for each job"),
     "table of containers": example("tables", "A row for each container"),
 }
@@ -36,7 +36,7 @@ SITES = {
     "authors": example("formats", "The authors' data centres"),
     "alibaba": example("formats", "Alibaba node lists"),
     "opendc": example("formats", "OpenDC topologies"),
-    "kubernetes": example("formats", "Kubernetes nodes"),
+    "kubernetes": example("kubernetes", "Kubernetes nodes"),
 }
 
 
