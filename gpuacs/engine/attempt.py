@@ -1,12 +1,12 @@
 """Placing a request at its minimums, whole or not at all."""
 
-from gpuacs.engine.booking import claim_path, claim_pod
+from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod
 from gpuacs.engine.codes import NONE, Team
-from gpuacs.engine.features import WITH_GRAPHS
 from gpuacs.engine.language import compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.choose import choose_server
-from gpuacs.engine.routing import fat_tree, graph
+from gpuacs.engine.retry import search
+from gpuacs.engine.routing.paths import book_link
 from gpuacs.engine.team import leads, meet
 from gpuacs.engine.world import World
 
@@ -20,27 +20,17 @@ def undo_pods(world: World, ledger: Ledger, limit: Ledger, request: int, end: in
 @compiled
 def place_pods(world: World, ledger: Ledger, limit: Ledger, request: int, team: Team) -> bool:
     """Book each pod on its best server, or none if one has no server."""
-    demand, embedding = world.demand, world.embedding
+    demand = world.demand
     for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
         server = choose_server(world, ledger, limit, request, pod, team)
-        if server == NONE:
+        if server == NONE or world.done:
             if leads():
                 undo_pods(world, ledger, limit, request, pod)
             return False
         if leads():
-            embedding.server[pod] = server
-            embedding.cpu[pod] = demand.cpu.pod_min[pod]
-            embedding.ram[pod] = demand.ram.pod_min[pod]
-            claim_pod(world, ledger, limit, pod, 1)
+            claim_minimum(world, ledger, limit, pod, server)
         meet(team)
     return True
-
-
-@compiled
-def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, target: int) -> int:
-    if WITH_GRAPHS and world.site.radix == 0:
-        return graph.route(world, ledger, limit, link, source, target)
-    return fat_tree.route(world, ledger, limit, link, source, target)
 
 
 @compiled
@@ -52,19 +42,10 @@ def undo_links(world: World, ledger: Ledger, limit: Ledger, request: int, end: i
 @compiled
 def book_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
     """Book each link between its pods' servers, or none if one has no path."""
-    demand, embedding = world.demand, world.embedding
-    for link in range(demand.first_link[request], demand.first_link[request + 1]):
-        source = int(embedding.server[demand.link_source[link]])
-        target = int(embedding.server[demand.link_target[link]])
-        hops = 0
-        if source != target and demand.link_max[link] > 0:
-            hops = route(world, ledger, limit, link, source, target)
-        if hops == NONE:
+    for link in range(world.demand.first_link[request], world.demand.first_link[request + 1]):
+        if not book_link(world, ledger, limit, link):
             undo_links(world, ledger, limit, request, link)
             return False
-        embedding.hops[link] = hops
-        embedding.bandwidth[link] = demand.link_min[link]
-        claim_path(world, ledger, limit, link, demand.link_min[link])
     return True
 
 
@@ -75,3 +56,18 @@ def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bo
         return True
     undo_pods(world, ledger, limit, request, world.demand.first_pod[request + 1])
     return False
+
+
+@compiled
+def route_or_retry(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
+    """As `route_links`, but a request whose links have no paths may move to other servers."""
+    if route_links(world, ledger, limit, request):
+        return True
+    if not search.is_wanted(world):
+        return False
+    search.begin(world, request)
+    while search.goes_on(world):
+        pod = search.next_pod(world, ledger, limit)
+        server = choose_server(world, ledger, world.scratch.retry.allowed, request, pod, Team.ALONE)
+        search.offer(world, ledger, limit, server)
+    return search.succeeded(world)

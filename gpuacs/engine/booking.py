@@ -94,6 +94,14 @@ def claim_pod(world: World, ledger: Ledger, limit: Ledger, pod: int, sign: int) 
 
 
 @compiled
+def claim_minimum(world: World, ledger: Ledger, limit: Ledger, pod: int, server: int) -> None:
+    demand, embedding = world.demand, world.embedding
+    embedding.server[pod] = server
+    embedding.cpu[pod], embedding.ram[pod] = demand.cpu.pod_min[pod], demand.ram.pod_min[pod]
+    claim_pod(world, ledger, limit, pod, 1)
+
+
+@compiled
 def claim_path(world: World, ledger: Ledger, limit: Ledger, link: int, amount: int) -> None:
     book_path(world, ledger, world.embedding, link, amount)
     if not same(ledger, limit):

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-MODEL_VERSION = 1  # raise it with any change that gives a scenario another schedule or metric
+MODEL_VERSION = 2  # raise it with any change that gives a scenario another schedule or metric
 
 NONE = -1
 NEVER = 2**63 - 1
@@ -36,6 +36,16 @@ class Routing(IntEnum):
 class OnNoRoute(IntEnum):
     RETRY = 0
     GIVE_UP = 1
+
+
+class Mark(IntEnum):
+    """The bits that a retry sets on a server."""
+
+    FAILED = 1  # for the pod in hand
+    ISLAND = 2  # it is in the smallest island that this pod has met
+    OUTSIDE = 4  # of the island to which the request is confined
+    CLOSED = 8  # it takes pods only with all the pods that they talk to
+    ALL = 15
 
 
 class Fate(IntEnum):

@@ -1,7 +1,7 @@
 """The engine's entry point, which every thread of a run executes."""
 
 from gpuacs.engine import agenda
-from gpuacs.engine.attempt import place_pods, route_links
+from gpuacs.engine.attempt import place_pods, route_or_retry
 from gpuacs.engine.codes import NONE, Dispatch, Fate, Team
 from gpuacs.engine.dispatch import reserve
 from gpuacs.engine.dispatch.easy import limit_for
@@ -24,7 +24,7 @@ def attempt(world: World, request: int) -> None:
         agenda.fill_window(world, request)
     placed = place_pods(world, ledger, limit, request, Team.TOGETHER)
     if leads():
-        routed = placed and route_links(world, ledger, limit, request)
+        routed = placed and route_or_retry(world, ledger, limit, request)
         if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
             reserve.settle(world, request, placed, routed)
         elif routed:

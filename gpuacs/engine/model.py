@@ -94,6 +94,8 @@ class Demand:
     """The workload. Requests are numbered in order of arrival."""
 
     requests: int
+    most_pods: int  # of any request
+    most_links: int
     submit: Int64s
     walltime: Int64s
     duration: Int64s  # the runtime, cut at the walltime; only the finish event may read it
@@ -121,6 +123,7 @@ class Policy:
     placement: int
     dispatch: int
     routing: int
+    on_no_route: int
     cpu_weight: float
     ram_weight: float
     fragmentation_weight: float

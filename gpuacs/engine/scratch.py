@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
-from gpuacs.engine.ledger import Candidates
+from gpuacs.engine.ledger import Candidates, Ledger
 
 STALE = -(NEVER >> 1)  # a count of a ledger's changes that is further back than any journal
 
@@ -66,6 +66,29 @@ class Ties:
 
 
 @dataclass
+class Retry:
+    """The search for other servers for a request. A group is the pods that must share a server."""
+
+    allowed: Ledger  # a limit with no room on the servers that the pod in hand may not take
+    order: Int32s  # pods
+    position: Int32s  # of each pod, in that order
+    traffic: Int64s  # of each pod, with one other; all 0 between uses
+    owed: Int64s  # of each server: the traffic between its pods and those yet to be placed
+    local: Int64s  # of each server: the traffic between its pods and a group; all 0 between uses
+    marks: Int8s  # of each server
+    reachable: Int8s
+    active: int = 0
+    first_pod: int = 0
+    pods: int = 0
+    head: int = 0  # the pod that the order begins with; NONE if the search has given up
+    placed: int = 0
+    group: int = 0  # the position at which the group in hand begins
+    island: int = 0  # how many servers it has, or NEVER if none was met
+    confined: int = 0
+    setbacks: int = 0  # how often a pod found no server, and met no island
+
+
+@dataclass
 class Plan:
     """`locality`'s work on a request."""
 
@@ -104,7 +127,8 @@ class Free:
 class Peers:
     """The pods of a request that are placed, and the next one's traffic with them."""
 
-    server: Int32s
+    server: Int32s  # of each pod, or NONE
+    order: Int32s  # pods: those that are placed, then the next
     on_server: Int64s
     in_rack: Int64s
     to_server: Int64s
@@ -125,6 +149,7 @@ class Scratch:
     groups: Candidates
     members: Candidates
     ties: Ties
+    retry: Retry
     plan: Plan
     free: Free
     peers: Peers

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import NEVER, Dispatch, Fate, Placement, Routing
+from gpuacs.engine.codes import NEVER, Dispatch, Fate, OnNoRoute, Placement, Routing
 from gpuacs.engine.language import Int8s, Int64s
 from gpuacs.engine.model import Demand, Elastic, Policy
 from gpuacs.packing.plugin import Plugin
@@ -24,6 +24,7 @@ class Scheduler:
     routing: str
     plugin: Plugin | None = None  # a user's own placement
     parameters: tuple[float, ...] = ()
+    on_no_route: str = "retry"
 
 
 def pack_demand(workload: Workload) -> Demand:
@@ -44,6 +45,8 @@ def pack_demand(workload: Workload) -> Demand:
     expiring = expiring[np.argsort(latest[expiring], kind="stable")]
     return Demand(
         requests=workload.requests,
+        most_pods=int(np.diff(workload.first_pod).max(initial=0)),
+        most_links=int(np.diff(workload.first_link).max(initial=0)),
         submit=workload.submit,
         walltime=workload.walltime,
         duration=workload.duration,
@@ -105,6 +108,7 @@ def pack_policy(
         placement=Placement[scheduler.placement.upper()].value,
         dispatch=Dispatch[scheduler.dispatch.upper()].value,
         routing=Routing[scheduler.routing.upper()].value,
+        on_no_route=OnNoRoute[scheduler.on_no_route.upper()].value,
         cpu_weight=cpu,
         ram_weight=ram,
         fragmentation_weight=fragmentation,

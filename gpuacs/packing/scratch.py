@@ -4,8 +4,7 @@ import numpy as np
 
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import Feature
-from gpuacs.engine.language import Int32s
-from gpuacs.engine.ledger import Candidates, Criterion
+from gpuacs.engine.ledger import Candidates, Criterion, Ledger
 from gpuacs.engine.model import Demand, Policy
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
@@ -15,6 +14,7 @@ from gpuacs.engine.scratch import (
     Peers,
     Plan,
     Priorities,
+    Retry,
     Scratch,
     Search,
     Tally,
@@ -42,6 +42,17 @@ def blank_ties(pods: int, links: int) -> Ties:
     return Ties(np.zeros(pods, np.int32), *(np.zeros(2 * links, np.int32) for _ in range(3)))
 
 
+def blank_retry(pods: int, servers: int) -> Retry:
+    """One array serves its ledger for CPU and memory, since a server has all of both or none."""
+    room, owed, local = (aligned(np.zeros(servers, np.int64)) for _ in range(3))
+    unused, gpu = Criterion(np.zeros(0, np.int32)), aligned(np.zeros(servers, np.int32))
+    seen = Candidates(unused, unused, unused, unused, gpu, count=servers)
+    allowed = Ledger(room, room, room[:0], room[:0], seen, unused.values, 0, 0, 0)
+    order, position = (np.zeros(pods, np.int32) for _ in range(2))
+    marks, reachable = (np.zeros(servers, np.int8) for _ in range(2))
+    return Retry(allowed, order, position, np.zeros(pods, np.int64), owed, local, marks, reachable)
+
+
 def blank_plan(pods: int, subtrees: int) -> Plan:
     server, order, place = (np.zeros(pods, np.int32) for _ in range(3))
     pull, cpu, ram, gpu, cut = (np.zeros(pods + 1, np.int64) for _ in range(5))
@@ -58,12 +69,8 @@ def blank_free(servers: int) -> Free:
 
 def blank_peers(pods: int, servers: int) -> Peers:
     on_server, in_rack, to_server, to_rack = (np.zeros(servers, np.int64) for _ in range(4))
-    return Peers(np.zeros(pods, np.int32), on_server, in_rack, to_server, to_rack)
-
-
-def most(first: Int32s, policy: Policy) -> int:
-    """The pods or links of the largest request, if a plugin needs room for them."""
-    return int(np.diff(first).max(initial=0)) if policy.plugin else 0
+    server, order = (np.zeros(pods, np.int32) for _ in range(2))
+    return Peers(server, order, on_server, in_rack, to_server, to_rack)
 
 
 def new_scratch(
@@ -73,7 +80,7 @@ def new_scratch(
     nodes = 0 if packed.site.radix else packed.datacenter.nodes
     published = policy.placement == Placement.AHP_PUBLISHED
     blocks = -(-servers // BLOCK) if Feature.INDEX in features else 0
-    pods, own = most(demand.first_pod, policy), policy.placement == Placement.OWN
+    pods, own = demand.most_pods, policy.placement == Placement.OWN
     subtrees = packed.hierarchy.count if policy.placement == Placement.LOCALITY else 0
     return Scratch(
         score=aligned(np.zeros(servers, np.float32)),
@@ -93,8 +100,9 @@ def new_scratch(
         ),
         groups=blank_candidates(groups.count),
         members=blank_candidates(int(np.diff(groups.first_member).max(initial=0))),
-        ties=blank_ties(pods, most(demand.first_link, policy)),
-        plan=blank_plan(pods, subtrees),
+        ties=blank_ties(pods, demand.most_links),
+        retry=blank_retry(pods, servers if demand.most_links else 0),
+        plan=blank_plan(pods if subtrees else 0, subtrees),
         free=blank_free(servers * own),
-        peers=blank_peers(pods, servers * own),
+        peers=blank_peers(pods * own, servers * own),
     )

@@ -93,7 +93,8 @@ class SchedulerSettings(Section):
         """A user's code is not in it yet: see `OwnPolicies`."""
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights
         weights = given.cpu, given.ram, given.fragmentation, given.bandwidth
-        return Scheduler(self.placement_kind, weights, self.queue, self.dispatch, self.routing)
+        policies = self.queue, self.dispatch, self.routing
+        return Scheduler(self.placement_kind, weights, *policies, on_no_route=self.on_no_route)
 
 
 def by_dispatch(given: Any) -> Any:

@@ -1,7 +1,7 @@
 """EASY backfilling: the blocked head gets a reservation, which later requests must leave intact."""
 
 from gpuacs.engine import shadow
-from gpuacs.engine.attempt import place_pods, route_links
+from gpuacs.engine.attempt import place_pods, route_or_retry
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import NONE, Fate, Team
 from gpuacs.engine.language import compiled
@@ -71,7 +71,7 @@ def reserve(world: World, head: int) -> None:
     while end < backfill.shadow_time:
         shadow.move_horizon(world, end)
         placed = place_pods(world, future, future, head, Team.ALONE)
-        if placed and route_links(world, future, future, head):
+        if placed and route_or_retry(world, future, future, head):
             copy_request(world, world.embedding, backfill.reserved, head)
             backfill.holder, backfill.shadow_time = head, end
             return

@@ -1,1 +1,1 @@
-"""Choosing the path of a link: one file for each kind of network."""
+"""Choosing the path of a link: one file for each kind of network, behind `paths`."""

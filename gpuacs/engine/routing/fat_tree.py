@@ -7,7 +7,7 @@ core c. Trying j and c upwards gives the least list of node ids among equal path
 
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NONE, Routing
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import Int8s, compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.world import World
 
@@ -62,3 +62,37 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
     if hops == 6:
         set_hop(world, link, 2, hops, core_up + best_core, core_down + best_core)
     return hops if widest >= need else NONE
+
+
+@compiled
+def joins_racks(
+    world: World, ledger: Ledger, limit: Ledger, one: int, other: int, need: int
+) -> bool:
+    """Whether a path between two racks' switches has this much free."""
+    servers, radix = world.site.servers, world.site.radix
+    up, down = (
+        2 * servers + one // radix * radix * radix,
+        2 * servers + other // radix * radix * radix,
+    )
+    for switch in range(radix):
+        width = spare(ledger, limit, servers + one * radix + switch)
+        if min(width, spare(ledger, limit, servers + other * radix + switch)) >= need:
+            for core in range(switch * radix, (switch + 1) * radix):
+                width = min(spare(ledger, limit, up + core), spare(ledger, limit, down + core))
+                if up == down or width >= need:
+                    return True
+    return False
+
+
+@compiled
+def find_reachable(
+    world: World, ledger: Ledger, limit: Ledger, source: int, need: int, reachable: Int8s
+) -> None:
+    radix, leaves = world.site.radix, spare(ledger, limit, source) >= need
+    for rack in range(world.site.servers // radix):
+        is_near = rack == source // radix
+        joins = leaves and (
+            is_near or joins_racks(world, ledger, limit, source // radix, rack, need)
+        )
+        for server in range(rack * radix, (rack + 1) * radix):
+            reachable[server] = joins & (spare(ledger, limit, server) >= need)

@@ -2,7 +2,7 @@
 
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NEVER, NONE, Routing, Stop
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import Int8s, compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.scratch import Search
 from gpuacs.engine.world import World
@@ -132,3 +132,19 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
     last = site.port_cable[last_port(world, target, node)]
     world.embedding.path[link * site.max_hops + hops - 1] = last
     return hops
+
+
+@compiled
+def find_reachable(
+    world: World, ledgers: Ledgers, source: int, need: int, reachable: Int8s
+) -> None:
+    site, search = world.site, world.scratch.forward
+    restart(search, source)
+    restart(world.scratch.backward, source)
+    while search.frontier < search.count:
+        expand(world, ledgers, need, False, 0)
+    for server in range(site.servers):  # a search enters only the servers that forward
+        reachable[server] = 0
+        for port in range(site.first_port[server], site.first_port[server + 1]):
+            if search.distance[site.port_neighbour[port]] != 0:
+                reachable[server] |= carries(world, ledgers, port, need) != NONE

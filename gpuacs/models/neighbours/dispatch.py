@@ -7,9 +7,10 @@ from gpuacs.engine.codes import Dispatch, Fate
 from gpuacs.engine.grants import grow
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject
+from gpuacs.engine.retry import search
 from gpuacs.models.neighbours import pace, provider
 from gpuacs.models.neighbours.clashes import is_shut_out
-from gpuacs.models.neighbours.placement import evict, place_pods
+from gpuacs.models.neighbours.placement import evict, place_again, place_pods
 from gpuacs.models.neighbours.world import World
 
 
@@ -81,6 +82,9 @@ def attempt(world: World, request: int) -> None:
             start(world, request)
             return
         evict(world, int(core.demand.first_pod[request]), int(core.demand.first_pod[request + 1]))
-        cause = Fate.NO_BANDWIDTH
+        cause, clusters.turn[tenant] = Fate.NO_BANDWIDTH, turn
+        if search.is_wanted(core) and place_again(world, tenant, request):
+            start(world, request)
+            return
     clusters.turn[tenant] = turn
     refuse(world, tenant, request, cause)

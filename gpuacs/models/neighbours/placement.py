@@ -1,12 +1,13 @@
 """Choosing a pod's server among its tenant's, and placing a request whole or not at all."""
 
-from gpuacs.engine.booking import book_pod
+from gpuacs.engine.booking import book_pod, claim_minimum
 from gpuacs.engine.codes import NONE, Placement, Team
 from gpuacs.engine.language import compiled, plugged_in
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement import groups
 from gpuacs.engine.placement.choose import choose_server
 from gpuacs.engine.placement.ranking import has_room
+from gpuacs.engine.retry import search
 from gpuacs.models.neighbours.clashes import bar_clashes
 from gpuacs.models.neighbours.interference import affinity_with, lodge
 from gpuacs.models.neighbours.pace import FULL
@@ -51,9 +52,20 @@ def at_random(world: World, limit: Ledger, tenant: int, pod: int) -> int:
 
 
 @compiled
+def limit_for(world: World, pod: int) -> Ledger:
+    """A ledger with no room where the pod would clash, or where a retry may not put it."""
+    core, barred, retry = world.core, world.crowd.barred, world.core.scratch.retry
+    may_clash = world.crowd.classes > 0 and bar_clashes(world, pod)
+    if not retry.active:
+        return barred if may_clash else core.live
+    for server in range(core.site.servers if may_clash else 0):
+        retry.allowed.cpu[server] = min(retry.allowed.cpu[server], barred.cpu[server])
+    return retry.allowed
+
+
+@compiled
 def choose(world: World, tenant: int, request: int, pod: int) -> int:
-    core = world.core
-    limit = world.crowd.barred if world.crowd.classes > 0 and bar_clashes(world, pod) else core.live
+    core, limit = world.core, limit_for(world, pod)
     if world.pick == Pick.AFFINITY:
         return by_affinity(world, limit, pod)
     if world.pick == Pick.ROUND_ROBIN:
@@ -82,14 +94,27 @@ def place_pods(world: World, tenant: int, request: int) -> bool:
     demand, embedding, first = core.demand, core.embedding, int(core.demand.first_pod[request])
     for pod in range(first, demand.first_pod[request + 1]):
         server = choose(world, tenant, request, pod)
-        if server == NONE:
+        if server == NONE or core.done:
             evict(world, first, pod)
             for placed in range(first, pod):
                 book_pod(core, core.live, embedding, placed, -1)
             return False
-        embedding.server[pod] = server
-        embedding.cpu[pod], embedding.ram[pod] = demand.cpu.pod_min[pod], demand.ram.pod_min[pod]
-        book_pod(core, core.live, embedding, pod, 1)
+        claim_minimum(core, core.live, core.live, pod, server)
         if world.crowd.classes > 0:
             lodge(world, pod, 1)
     return True
+
+
+@compiled
+def place_again(world: World, tenant: int, request: int) -> bool:
+    """Retry a request whose links had no paths, keeping the servers' residents in step."""
+    core, retry, lodged = world.core, world.core.scratch.retry, 0
+    search.begin(core, request)
+    while search.goes_on(core):
+        pod = search.next_pod(core, core.live, core.live)
+        search.offer(core, core.live, core.live, choose(world, tenant, request, pod))
+        while world.crowd.classes > 0 and lodged != retry.placed:
+            sign = 1 if lodged < retry.placed else -1
+            lodge(world, retry.first_pod + int(retry.order[min(lodged, lodged + sign)]), sign)
+            lodged += sign
+    return search.succeeded(core)

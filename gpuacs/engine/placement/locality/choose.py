@@ -89,10 +89,11 @@ def plan_request(world: World, ledger: Ledger, limit: Ledger, request: int, team
 def choose(
     world: World, ledger: Ledger, limit: Ledger, request: int, pod: int, _: Range, team: Team
 ) -> int:
-    """Without a plan, or where a neighbour bars the planned server, the pod goes by best fit."""
+    """Without a plan, in a retry, or where a neighbour bars its server, a pod goes by best fit."""
     plan, index = world.scratch.plan, pod - int(world.demand.first_pod[request])
-    if index == 0:
+    follows_plan = not world.scratch.retry.active
+    if follows_plan and index == 0:
         plan_request(world, ledger, limit, request, team)
-    if plan.found and has_room(world, ledger, limit, int(plan.server[index]), pod):
+    if follows_plan and plan.found and has_room(world, ledger, limit, int(plan.server[index]), pod):
         return int(plan.server[index])
     return fullest_with(world, ledger, limit, asked(world, pod, pod + 1, STEPS), team)

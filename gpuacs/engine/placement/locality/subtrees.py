@@ -112,7 +112,7 @@ def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
         child, takes = NONE, 0
         if plan.start < plan.end[subtree]:
             child, takes = best_child(world, ledgers, request, subtree, int(plan.end[subtree]))
-        if child == NONE and subtree == root:
+        if (child == NONE and subtree == root) or world.done:
             return False
         if child == NONE:
             subtree = int(tree.parent[subtree])

@@ -16,10 +16,10 @@ def count(world: World, server: int, sign: int) -> None:
 def add_traffic(world: World, sign: int) -> None:
     """That of the next pod, with those before it."""
     ties, peers = world.scratch.ties, world.scratch.peers
-    tie = int(ties.first[peers.placed])
+    tie = int(ties.first[peers.order[peers.placed]])
     while tie != NONE:
-        if ties.peer[tie] < peers.placed:
-            server = peers.server[ties.peer[tie]]
+        server = peers.server[ties.peer[tie]]
+        if server != NONE:
             amount = sign * world.demand.link_min[ties.link[tie]]
             peers.to_server[server] += amount
             peers.to_rack[world.hierarchy.rack[server]] += amount
@@ -28,17 +28,23 @@ def add_traffic(world: World, sign: int) -> None:
 
 @compiled
 def move_on(world: World, request: int, pod: int) -> None:
-    """An attempt asks for its pods in order, but may give up at any of them."""
-    peers = world.scratch.peers
+    """Since the last call, its pod has been placed, or else any number have been taken back."""
+    peers, retry = world.scratch.peers, world.scratch.retry
+    first, end = int(world.demand.first_pod[request]), int(world.demand.first_pod[request + 1])
+    placed = retry.placed if retry.active else pod - first
     if peers.placed > 0:
         add_traffic(world, -1)
-    if pod == world.demand.first_pod[request]:
-        for earlier in range(peers.placed):
-            count(world, int(peers.server[earlier]), -1)
-        peers.placed = 0
-        list_ties(world, request)
-    else:
-        peers.server[peers.placed] = world.embedding.server[pod - 1]
-        count(world, int(world.embedding.server[pod - 1]), 1)
-        peers.placed += 1
+    if placed > peers.placed:
+        last = peers.order[peers.placed]
+        peers.server[last] = world.embedding.server[first + last]
+        count(world, int(peers.server[last]), 1)
+    for position in range(placed, peers.placed):
+        count(world, int(peers.server[peers.order[position]]), -1)
+        peers.server[peers.order[position]] = NONE
+    peers.order[placed], peers.placed = pod - first, placed
+    if placed > 0:
         add_traffic(world, 1)
+    else:
+        list_ties(world, request)
+        for other in range(end - first):
+            peers.server[other] = NONE

@@ -1,0 +1,187 @@
+"""A retry's search. Its caller ranks the servers, so every placement is retried in the same way:
+
+    begin(...)
+    while goes_on(...):
+        offer(..., the best server within `retry.allowed` for next_pod(...))
+
+The request is then booked if `succeeded`, and otherwise nothing is. One thread does all this.
+"""
+
+from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod
+from gpuacs.engine.codes import NEVER, NONE, Mark, OnNoRoute
+from gpuacs.engine.language import compiled
+from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.placement.ties import list_ties
+from gpuacs.engine.retry.filter import allow_only, allow_servers, order_pods
+from gpuacs.engine.routing.paths import book_link, find_reachable
+from gpuacs.engine.world import World
+
+
+@compiled
+def is_wanted(world: World) -> bool:
+    return world.policy.on_no_route == OnNoRoute.RETRY and not world.done
+
+
+@compiled
+def change_marks(world: World, having: int, lacking: int, added: int, removed: int) -> None:
+    """Add marks to the servers that have and lack certain ones, and remove some from all."""
+    marks = world.scratch.retry.marks
+    for server in range(world.site.servers):
+        is_meant = marks[server] & (having | lacking) == having
+        marks[server] = (marks[server] | (added if is_meant else 0)) & ~removed
+
+
+@compiled
+def begin(world: World, request: int) -> None:
+    retry, demand, embedding = world.scratch.retry, world.demand, world.embedding
+    retry.first_pod = int(demand.first_pod[request])
+    retry.pods = int(demand.first_pod[request + 1]) - retry.first_pod
+    retry.head, retry.placed, retry.group = 0, 0, 0
+    retry.island, retry.confined, retry.setbacks = NEVER, 0, 0
+    for link in range(demand.first_link[request], demand.first_link[request + 1]):
+        embedding.hops[link], embedding.bandwidth[link] = 0, demand.link_min[link]
+    change_marks(world, 0, 0, 0, Mark.ALL)
+    list_ties(world, request)
+
+
+@compiled
+def succeeded(world: World) -> bool:
+    return world.scratch.retry.placed == world.scratch.retry.pods
+
+
+@compiled
+def goes_on(world: World) -> bool:
+    retry = world.scratch.retry
+    retry.active = int(not succeeded(world) and retry.head != NONE and not world.done)
+    return retry.active != 0
+
+
+@compiled
+def next_pod(world: World, ledger: Ledger, limit: Ledger) -> int:
+    """The pod to place next. The servers that it may take are then in `retry.allowed`."""
+    retry = world.scratch.retry
+    if retry.placed == 0:
+        order_pods(world)
+    pod = retry.first_pod + int(retry.order[retry.placed])
+    if retry.group < retry.placed:
+        server = int(world.embedding.server[retry.first_pod + retry.order[retry.group]])
+        allow_only(world, ledger, limit, server, pod)
+    else:
+        allow_servers(world, ledger, limit)
+    return pod
+
+
+@compiled
+def count_owed(world: World, position: int, sign: int) -> None:
+    """A placed pod's server owes its traffic with later pods, and earlier ones' owe it no more."""
+    retry, ties, servers = world.scratch.retry, world.scratch.ties, world.embedding.server
+    pod = int(retry.order[position])
+    tie = int(ties.first[pod])
+    while tie != NONE:
+        peer, amount = int(ties.peer[tie]), sign * world.demand.link_min[ties.link[tie]]
+        if retry.position[peer] < position:
+            retry.owed[servers[retry.first_pod + peer]] -= amount
+        else:
+            retry.owed[servers[retry.first_pod + pod]] += amount
+        tie = int(ties.after[tie])
+
+
+@compiled
+def route_to_earlier(world: World, ledger: Ledger, limit: Ledger, position: int) -> int:
+    """Book a pod's links to the pods before it. Returns the tie that has no path, or NONE."""
+    retry, ties = world.scratch.retry, world.scratch.ties
+    tie = int(ties.first[retry.order[position]])
+    while tie != NONE:
+        is_due = retry.position[ties.peer[tie]] < position
+        if is_due and not book_link(world, ledger, limit, int(ties.link[tie])):
+            break
+        tie = int(ties.after[tie])
+    return tie
+
+
+@compiled
+def undo_from(world: World, ledger: Ledger, limit: Ledger, position: int) -> None:
+    retry, ties = world.scratch.retry, world.scratch.ties
+    while retry.placed > position:
+        retry.placed -= 1
+        pod = int(retry.order[retry.placed])
+        count_owed(world, retry.placed, -1)
+        claim_pod(world, ledger, limit, retry.first_pod + pod, -1)
+        tie = int(ties.first[pod])
+        while tie != NONE:
+            link = int(ties.link[tie])
+            claim_path(world, ledger, limit, link, -world.demand.link_min[link])
+            world.embedding.hops[link], tie = 0, int(ties.after[tie])
+
+
+@compiled
+def rule_out_unreachable(world: World, ledger: Ledger, limit: Ledger, tie: int) -> None:
+    """Rule out at once all servers that a link cannot reach from its placed end.
+
+    Those that it can reach are an island. The smallest one that a pod meets is remembered.
+    """
+    retry, ties, size = world.scratch.retry, world.scratch.ties, 0
+    source = int(world.embedding.server[retry.first_pod + ties.peer[tie]])
+    need = world.demand.link_min[ties.link[tie]]
+    find_reachable(world, ledger, limit, source, need, retry.reachable)
+    for server in range(world.site.servers):
+        size += int(retry.reachable[server])
+    stale = Mark.ISLAND if size < retry.island else 0
+    for server in range(world.site.servers):
+        marks = retry.marks[server] & ~stale
+        retry.marks[server] = marks | (stale if retry.reachable[server] else Mark.FAILED)
+    retry.island = min(retry.island, size)
+
+
+@compiled
+def start_over(world: World, ledger: Ledger, limit: Ledger) -> None:
+    """A pod has no server left. Begin again with that pod, or give up.
+
+    This ends: an island holds a server that is not yet closed, and is closed two rounds later.
+    """
+    retry = world.scratch.retry
+    retry.head, was_first = int(retry.order[retry.placed]), retry.placed == 0
+    undo_from(world, ledger, limit, 0)
+    if retry.confined:
+        change_marks(world, 0, Mark.OUTSIDE, Mark.CLOSED, Mark.OUTSIDE)
+        retry.confined = 0
+    elif retry.island != NEVER:
+        change_marks(world, 0, Mark.ISLAND, Mark.OUTSIDE, 0)
+        retry.confined = 1
+    elif was_first or retry.setbacks == 2:
+        retry.head = NONE
+    else:
+        retry.setbacks += 1
+        change_marks(world, 0, 0, Mark.CLOSED if retry.setbacks == 2 else 0, 0)
+
+
+@compiled
+def place(world: World, ledger: Ledger, limit: Ledger, server: int) -> bool:
+    """Book the next pod on a server, and return whether its links to earlier pods have paths."""
+    retry, position = world.scratch.retry, world.scratch.retry.placed
+    claim_minimum(world, ledger, limit, retry.first_pod + int(retry.order[position]), server)
+    count_owed(world, position, 1)
+    retry.placed += 1
+    tie = route_to_earlier(world, ledger, limit, position)
+    if tie != NONE:
+        rule_out_unreachable(world, ledger, limit, tie)
+    return tie == NONE
+
+
+@compiled
+def offer(world: World, ledger: Ledger, limit: Ledger, server: int) -> None:
+    """Go on with the server that was chosen for the pod, or with NONE."""
+    retry = world.scratch.retry
+    if server == NONE and retry.group == retry.placed:
+        start_over(world, ledger, limit)
+    elif server == NONE or not place(world, ledger, limit, server):
+        server = int(world.embedding.server[retry.first_pod + retry.order[retry.group]])
+        retry.marks[server] |= Mark.FAILED
+        undo_from(world, ledger, limit, retry.group)
+        return
+    else:
+        spare = min(ledger.bandwidth[server], limit.bandwidth[server])
+        if retry.owed[server] > (0 if retry.marks[server] & Mark.CLOSED else spare):
+            return  # the next pod must join it
+    retry.group, retry.island = retry.placed, NEVER
+    change_marks(world, 0, 0, 0, Mark.FAILED | Mark.ISLAND)
