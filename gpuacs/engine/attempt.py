@@ -1,7 +1,7 @@
 """Placing a request at its minimums, whole or not at all."""
 
 from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod
-from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.codes import NONE, Placement, Team
 from gpuacs.engine.language import compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.choose import choose_server
@@ -65,7 +65,8 @@ def route_or_retry(world: World, ledger: Ledger, limit: Ledger, request: int) ->
         return True
     if not search.is_wanted(world):
         return False
-    search.begin(world, request)
+    is_ranked = world.policy.placement < Placement.LOCALITY and world.groups.count == 0
+    search.begin(world, request, is_ranked)
     while search.goes_on(world):
         pod = search.next_pod(world, ledger, limit)
         server = choose_server(world, ledger, world.scratch.retry.allowed, request, pod, Team.ALONE)

@@ -72,12 +72,14 @@ class Retry:
     allowed: Ledger  # a limit with no room on the servers that the pod in hand may not take
     order: Int32s  # pods
     position: Int32s  # of each pod, in that order
-    traffic: Int64s  # of each pod, with one other; all 0 between uses
+    traffic: Int64s  # of each pod, with those before it
+    room: Int64s  # of each server: its free CPU if a group fits there
     owed: Int64s  # of each server: the traffic between its pods and those yet to be placed
     local: Int64s  # of each server: the traffic between its pods and a group; all 0 between uses
     marks: Int8s  # of each server
     reachable: Int8s
     active: int = 0
+    skips_unused: int = 0  # whether the first unused server can stand for all of them
     first_pod: int = 0
     pods: int = 0
     head: int = 0  # the pod that the order begins with; NONE if the search has given up
@@ -85,6 +87,7 @@ class Retry:
     group: int = 0  # the position at which the group in hand begins
     island: int = 0  # how many servers it has, or NEVER if none was met
     confined: int = 0
+    rankings: int = 0  # how many more it may ask for
     setbacks: int = 0  # how often a pod found no server, and met no island
 
 

@@ -44,13 +44,14 @@ def blank_ties(pods: int, links: int) -> Ties:
 
 def blank_retry(pods: int, servers: int) -> Retry:
     """One array serves its ledger for CPU and memory, since a server has all of both or none."""
-    room, owed, local = (aligned(np.zeros(servers, np.int64)) for _ in range(3))
+    limit, room, owed, local = (aligned(np.zeros(servers, np.int64)) for _ in range(4))
     unused, gpu = Criterion(np.zeros(0, np.int32)), aligned(np.zeros(servers, np.int32))
     seen = Candidates(unused, unused, unused, unused, gpu, count=servers)
-    allowed = Ledger(room, room, room[:0], room[:0], seen, unused.values, 0, 0, 0)
+    allowed = Ledger(limit, limit, limit[:0], limit[:0], seen, unused.values, 0, 0, 0)
     order, position = (np.zeros(pods, np.int32) for _ in range(2))
     marks, reachable = (np.zeros(servers, np.int8) for _ in range(2))
-    return Retry(allowed, order, position, np.zeros(pods, np.int64), owed, local, marks, reachable)
+    traffic = np.zeros(pods, np.int64)
+    return Retry(allowed, order, position, traffic, room, owed, local, marks, reachable)
 
 
 def blank_plan(pods: int, subtrees: int) -> Plan:

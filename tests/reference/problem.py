@@ -120,6 +120,7 @@ class Scheduler(NamedTuple):
     dispatch: str = "greedy"
     routing: str = "widest"
     groups: str = "none"
+    on_no_route: str = "retry"
 
 
 class Problem(NamedTuple):

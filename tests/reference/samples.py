@@ -124,6 +124,7 @@ def random_scheduler(rng):
         dispatch=rng.choice(list(DISPATCHES)),
         routing=rng.choice(list(ROUTINGS)),
         groups=rng.choice(["none", "none", "mcl"]),
+        on_no_route=rng.choice(["retry", "retry", "give_up"]),
     )
 
 

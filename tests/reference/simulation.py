@@ -10,6 +10,7 @@ from tests.reference.placement import grow, outcomes
 from tests.reference.problem import RESOURCES, total
 from tests.reference.queue_order import ranks
 from tests.reference.reserve import Reserve
+from tests.reference.retry import retries
 
 DISPATCHES = {
     "immediate": Immediate,
@@ -60,7 +61,15 @@ class Run:
         self.seen = Counter()  # lets a test show that its scenarios reach each rule
 
     def attempt(self, request, scored=None, room=None, booking=False):
-        possible = outcomes(self.problem, request, scored or self.ledger, room or self.ledger)
+        ledgers = scored or self.ledger, room or self.ledger
+        outcome = self.one_of(request, outcomes(self.problem, request, *ledgers), booking)
+        if outcome == "no_bandwidth" and self.problem.scheduler.on_no_route == "retry":
+            return self.one_of(
+                request, retries(self.problem, request, *ledgers, self.seen), booking
+            )
+        return outcome
+
+    def one_of(self, request, possible, booking):
         self.seen["near tie"] += len(possible) > 1
         return possible[0] if len(possible) == 1 else self.referee.pick(request, possible, booking)
 

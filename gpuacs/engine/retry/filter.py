@@ -7,43 +7,48 @@ from gpuacs.engine.codes import NEVER, NONE, TOP, Mark
 from gpuacs.engine.language import compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.ranking import has_room
+from gpuacs.engine.scratch import Retry
 from gpuacs.engine.world import World
 
-Ledgers = tuple[Ledger, Ledger]
-Amounts = tuple[int, int, int]  # CPU, memory and GPUs
 BARRED = -1  # a server's room in `retry.allowed`
 
 
 @compiled
-def closest_peer(world: World, pod: int) -> int:
-    """The pod not yet in the order that has the most traffic with this one, or NONE."""
-    retry, ties = world.scratch.retry, world.scratch.ties
-    best, most, tie = NONE, 0, int(ties.first[pod])
-    while tie != NONE:
-        peer = int(ties.peer[tie])
-        retry.traffic[peer] += world.demand.link_min[ties.link[tie]]
-        traffic = retry.traffic[peer] if retry.position[peer] == NONE else 0
-        if (traffic > most) | ((traffic == most) & (peer < best)):
-            best, most = peer, traffic
-        tie = int(ties.after[tie])
-    tie = int(ties.first[pod])
-    while tie != NONE:
-        retry.traffic[ties.peer[tie]], tie = 0, int(ties.after[tie])
-    return best
+def move_to(retry: Retry, pod: int, position: int) -> None:
+    """Swap a pod with the one at a position."""
+    other, before = retry.order[position], retry.position[pod]
+    retry.order[position], retry.position[pod] = pod, position
+    retry.order[before], retry.position[other] = other, before
 
 
 @compiled
 def order_pods(world: World) -> None:
-    """Order the pods from `retry.head` on: each is followed by its closest peer, or the lowest."""
-    retry, lowest = world.scratch.retry, 0
+    """From `retry.head` on, take the pod that has the most traffic with those before it.
+
+    Ties go to the lowest number. The pods that have some traffic are kept next in line, so that
+    only they are searched.
+    """
+    retry, ties = world.scratch.retry, world.scratch.ties
     for pod in range(retry.pods):
-        retry.position[pod] = NONE
-    pod = retry.head
+        retry.order[pod], retry.position[pod], retry.traffic[pod] = pod, pod, 0
+    lowest, end, best = 0, 0, retry.head
     for position in range(retry.pods):
-        while pod == NONE:
-            pod, lowest = lowest if retry.position[lowest] == NONE else NONE, lowest + 1
-        retry.order[position], retry.position[pod] = pod, position
-        pod = closest_peer(world, pod)
+        most = 0
+        for other in range(position, end):
+            pod, traffic = int(retry.order[other]), retry.traffic[retry.order[other]]
+            if (traffic > most) | ((traffic == most) & (pod < best)):
+                best, most = pod, traffic
+        while most == 0 and retry.position[best] < position:
+            best, lowest = lowest, lowest + 1
+        move_to(retry, best, position)
+        end, tie = max(end, position + 1), int(ties.first[best])
+        while tie != NONE:
+            peer = int(ties.peer[tie])
+            retry.traffic[peer] += world.demand.link_min[ties.link[tie]]
+            if retry.position[peer] >= end and retry.traffic[peer] > 0:
+                move_to(retry, peer, end)
+                end += 1
+            tie = int(ties.after[tie])
 
 
 @compiled
@@ -66,32 +71,43 @@ def add_to_group(world: World, position: int, sign: int) -> tuple[int, int]:
 
 
 @compiled
-def allow_group(
-    world: World, ledgers: Ledgers, needs: Amounts, earlier: int, later: int, size: int
-) -> int:
-    """Allow the servers that can take a group and carry its traffic, besides those allowed so far.
-
-    Returns the most CPU on a server that only a larger group may yet suit, or BARRED.
-    """
-    retry, (ledger, limit), (cpu, ram, gpu) = world.scratch.retry, ledgers, needs
-    allowed, most = retry.allowed, BARRED
-    for server in range(world.site.servers):
-        marks, free = retry.marks[server], min(ledger.cpu[server], limit.cpu[server])
+def find_room(world: World, ledger: Ledger, limit: Ledger, cpu: int, ram: int, gpu: int) -> None:
+    """Fill in `retry.room`. In one loop with `allow_group`, too many arrays would not vectorise."""
+    for server in range(world.scratch.retry.allowed.seen.count):
+        free = min(ledger.cpu[server], limit.cpu[server])
         fits = (
             (free >= cpu)
             & (min(ledger.ram[server], limit.ram[server]) >= ram)
             & (min(ledger.seen.gpu[server], limit.seen.gpu[server]) >= gpu)
-            & (marks & (Mark.OUTSIDE | Mark.FAILED) == 0)
         )
-        owed = retry.owed[server] - retry.local[server] + later
+        world.scratch.retry.room[server] = free if fits else BARRED
+
+
+@compiled
+def allow_group(world: World, ledger: Ledger, limit: Ledger, earlier: int, later: int) -> int:
+    """Allow the servers that have room for a group and can carry its traffic.
+
+    Returns the most CPU on a server that only a larger group may yet suit, or BARRED.
+    """
+    retry, allowed, most = world.scratch.retry, world.scratch.retry.allowed.cpu, BARRED
+    for server in range(retry.allowed.seen.count):
+        marks, local, free = retry.marks[server], retry.local[server], retry.room[server]
+        owed = retry.owed[server] - local + later
         spare = min(ledger.bandwidth[server], limit.bandwidth[server])
-        carries = (owed + earlier - retry.local[server] <= spare) & (
-            (owed == 0) | (marks & Mark.CLOSED == 0)
-        )
-        is_allowed = (fits & carries) | ((size > 1) & (allowed.cpu[server] != BARRED))
-        allowed.cpu[server], allowed.seen.gpu[server] = NEVER if is_allowed else BARRED, TOP
-        most = max(most, free if fits & (not is_allowed) else BARRED)
+        is_open = (owed == 0) | (marks & Mark.CLOSED == 0)
+        fits = (free >= 0) & (marks & (Mark.OUTSIDE | Mark.FAILED) == 0)
+        suits = fits & is_open & (owed + earlier - local <= spare)
+        granted = max(allowed[server], NEVER if suits else BARRED)
+        allowed[server], most = granted, max(most, free if fits & (granted < 0) else BARRED)
     return most
+
+
+@compiled
+def bar_all(world: World, ledger: Ledger, limit: Ledger) -> None:
+    allowed, used = world.scratch.retry.allowed, max(ledger.seen.count, limit.seen.count)
+    allowed.seen.count = used if world.scratch.retry.skips_unused else world.site.servers
+    for server in range(allowed.seen.count):
+        allowed.cpu[server], allowed.seen.gpu[server] = BARRED, TOP
 
 
 @compiled
@@ -103,6 +119,7 @@ def allow_servers(world: World, ledger: Ledger, limit: Ledger) -> None:
     retry, demand = world.scratch.retry, world.demand
     cpu = ram = gpu = earlier = later = 0
     end, most_cpu, least_later = retry.placed, NEVER, NEVER
+    bar_all(world, ledger, limit)
     while end < retry.pods:
         pod = retry.first_pod + retry.order[end]
         cpu, ram = cpu + demand.cpu.pod_min[pod], ram + demand.ram.pod_min[pod]
@@ -112,16 +129,14 @@ def allow_servers(world: World, ledger: Ledger, limit: Ledger) -> None:
         more_earlier, more_later = add_to_group(world, end, 1)
         earlier, later, end = earlier + more_earlier, later + more_later, end + 1
         if more_earlier > 0 or later < least_later:  # or else a smaller group suits every server
-            needs, size, least_later = (cpu, ram, gpu), end - retry.placed, later
-            most_cpu = allow_group(world, (ledger, limit), needs, earlier, later, size)
+            find_room(world, ledger, limit, cpu, ram, gpu)
+            most_cpu, least_later = allow_group(world, ledger, limit, earlier, later), later
     for position in range(retry.placed, end):
         add_to_group(world, position, -1)
 
 
 @compiled
 def allow_only(world: World, ledger: Ledger, limit: Ledger, only: int, pod: int) -> None:
-    allowed = world.scratch.retry.allowed
-    for server in range(world.site.servers):
-        allowed.cpu[server] = BARRED
+    bar_all(world, ledger, limit)
     if has_room(world, ledger, limit, only, pod):
-        allowed.cpu[only] = NEVER
+        world.scratch.retry.allowed.cpu[only] = NEVER

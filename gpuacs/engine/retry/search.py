@@ -16,6 +16,8 @@ from gpuacs.engine.retry.filter import allow_only, allow_servers, order_pods
 from gpuacs.engine.routing.paths import book_link, find_reachable
 from gpuacs.engine.world import World
 
+RANKINGS, RANKINGS_PER_POD = 256, 8  # after so many, a retry does not start over again
+
 
 @compiled
 def is_wanted(world: World) -> bool:
@@ -32,12 +34,14 @@ def change_marks(world: World, having: int, lacking: int, added: int, removed: i
 
 
 @compiled
-def begin(world: World, request: int) -> None:
+def begin(world: World, request: int, skips_unused: bool) -> None:
+    """`skips_unused` says that the caller's ranking stops at the first server never used."""
     retry, demand, embedding = world.scratch.retry, world.demand, world.embedding
     retry.first_pod = int(demand.first_pod[request])
     retry.pods = int(demand.first_pod[request + 1]) - retry.first_pod
-    retry.head, retry.placed, retry.group = 0, 0, 0
+    retry.head, retry.placed, retry.group, retry.skips_unused = 0, 0, 0, int(skips_unused)
     retry.island, retry.confined, retry.setbacks = NEVER, 0, 0
+    retry.rankings = RANKINGS + RANKINGS_PER_POD * retry.pods
     for link in range(demand.first_link[request], demand.first_link[request + 1]):
         embedding.hops[link], embedding.bandwidth[link] = 0, demand.link_min[link]
     change_marks(world, 0, 0, 0, Mark.ALL)
@@ -60,6 +64,7 @@ def goes_on(world: World) -> bool:
 def next_pod(world: World, ledger: Ledger, limit: Ledger) -> int:
     """The pod to place next. The servers that it may take are then in `retry.allowed`."""
     retry = world.scratch.retry
+    retry.rankings -= 1
     if retry.placed == 0:
         order_pods(world)
     pod = retry.first_pod + int(retry.order[retry.placed])
@@ -135,14 +140,13 @@ def rule_out_unreachable(world: World, ledger: Ledger, limit: Ledger, tie: int) 
 
 @compiled
 def start_over(world: World, ledger: Ledger, limit: Ledger) -> None:
-    """A pod has no server left. Begin again with that pod, or give up.
-
-    This ends: an island holds a server that is not yet closed, and is closed two rounds later.
-    """
+    """Begin again with the pod that has no server left, on narrower terms; or give up."""
     retry = world.scratch.retry
     retry.head, was_first = int(retry.order[retry.placed]), retry.placed == 0
     undo_from(world, ledger, limit, 0)
-    if retry.confined:
+    if retry.rankings <= 0:
+        retry.head = NONE
+    elif retry.confined:
         change_marks(world, 0, Mark.OUTSIDE, Mark.CLOSED, Mark.OUTSIDE)
         retry.confined = 0
     elif retry.island != NEVER:
@@ -175,6 +179,7 @@ def offer(world: World, ledger: Ledger, limit: Ledger, server: int) -> None:
     if server == NONE and retry.group == retry.placed:
         start_over(world, ledger, limit)
     elif server == NONE or not place(world, ledger, limit, server):
+        retry.skips_unused = 0  # they differ in what they can reach
         server = int(world.embedding.server[retry.first_pod + retry.order[retry.group]])
         retry.marks[server] |= Mark.FAILED
         undo_from(world, ledger, limit, retry.group)

@@ -109,7 +109,7 @@ def place_pods(world: World, tenant: int, request: int) -> bool:
 def place_again(world: World, tenant: int, request: int) -> bool:
     """Retry a request whose links had no paths, keeping the servers' residents in step."""
     core, retry, lodged = world.core, world.core.scratch.retry, 0
-    search.begin(core, request)
+    search.begin(core, request, False)
     while search.goes_on(core):
         pod = search.next_pod(core, core.live, core.live)
         search.offer(core, core.live, core.live, choose(world, tenant, request, pod))
