@@ -35,12 +35,10 @@ def complete(
         for run in pending:
             if run.world.done == Stop.BOOKED_TOO_FAR:
                 raise InputError(run.too_long())
-            if run.world.done == Stop.SCORE_IS_NAN:
-                code = getattr(run.world, "core", run.world).policy.plugin.code
-                raise InputError(
-                    f"{code.origin()}: the function gave NaN, as 0 / 0 or an index past a table's "
-                    "end does. Every server with room needs a score; -math.inf passes one over."
-                )
+            if run.world.done == Stop.PLACEMENT_FAILED:
+                from gpuacs.backends.plugin_faults import explain  # it loads Numba
+
+                raise explain(getattr(run.world, "core", run.world))
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
             run.enlarge()

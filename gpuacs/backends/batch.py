@@ -21,7 +21,7 @@ GRANTS = [("embedding", name) for name in ("server", "cpu", "ram", "bandwidth")]
 
 class Region(IntEnum):
     SHARED = 0  # read-only; an array that several runs use is stored once
-    MEASURED = 1  # all that the metrics need
+    MEASURED = 1  # all that the metrics and error messages need
     DETAIL = 2  # the rest of the state, with the paths
     SCRATCH = 3  # all zeros at first; what a back end leaves in it means nothing
 
@@ -32,7 +32,7 @@ STATE = Region.MEASURED, Region.DETAIL
 def region_of(slot: Slot) -> Region:
     if slot.constant:
         return Region.SHARED
-    if slot.path[0] in ("schedule", "timeline") or slot.path in GRANTS:
+    if slot.path[0] in ("schedule", "timeline", "failed_call") or slot.path in GRANTS:
         return Region.MEASURED
     return Region.SCRATCH if slot.path[0] == "scratch" else Region.DETAIL
 

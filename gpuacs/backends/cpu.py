@@ -4,17 +4,23 @@ import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
+from threading import get_ident
 from typing import Any
 
 from gpuacs.backends import layout, machine
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import compiled_code, compiled_model, compiled_plugin
+from gpuacs.backends.interrupts import run_interruptibly
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
 from gpuacs.engine import loop
+from gpuacs.engine.codes import Stop
 from gpuacs.engine.features import CORE, Feature, union
+from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
 from gpuacs.packing.memory import aligned
 from gpuacs.packing.plugin import Plugin
+
+LONG_STEP = 20_000  # a request's pods and links, times the servers
 
 
 def jit_is_off() -> bool:
@@ -44,7 +50,9 @@ def native_model(model: str) -> machine.NativeEngine:
 
 
 @cache
-def native_plugin(plugin: Plugin) -> machine.NativeEngine:
+def native_plugin(plugin: Plugin, thread: int) -> machine.NativeEngine:
+    """Each thread loads a copy of its own, so that halting its run leaves the others running."""
+
     def build() -> bytes:
         return bytes(import_module("gpuacs.backends.plugin_compiler").object_code(plugin))
 
@@ -54,7 +62,7 @@ def native_plugin(plugin: Plugin) -> machine.NativeEngine:
 
 def prepare_plugin(plugin: Plugin | None) -> int:
     """Compile or load it, and return its address. A user's faulty function raises InputError."""
-    return native_plugin(plugin).address if plugin and not jit_is_off() else 0
+    return native_plugin(plugin, get_ident()).address if plugin and not jit_is_off() else 0
 
 
 def prepare(features: Feature | None = CORE, *models: str) -> None:
@@ -76,15 +84,39 @@ def prepare_for(worlds: Sequence[Any]) -> None:
             core.scratch.plugin = prepare_plugin(core.policy.plugin)
 
 
+def native_advance(world: Any, table: Int64s) -> Callable[[int, float | None], None]:
+    """Where one step may take long, a signal or the time limit can cut it short."""
+    engine = native_model(world.model) if world.model else native_engine(Feature(world.features))
+    core, halt_word, is_long = getattr(world, "core", world), None, False
+    if isinstance(core, World):
+        plugin, demand = core.policy.plugin, core.demand
+        halt_word = native_plugin(plugin, get_ident()).halt if plugin else None
+        size = (demand.most_pods + demand.most_links) * core.site.servers
+        is_long = size >= LONG_STEP or bool(plugin and plugin.code)
+    if not is_long:
+        return lambda steps, _: engine(table.ctypes.data, steps)
+    done = [slot.path[-1] for slot in layout.slots(world.__class__)].index("done")
+
+    def halt() -> None:
+        table[done] = Stop.INTERRUPTED
+        if halt_word is not None:
+            halt_word.value = 1
+
+    def step(steps: int, kept_alive: object) -> None:
+        engine(table.ctypes.data, steps)
+
+    def advance(steps: int, seconds: float | None) -> None:
+        if halt_word is not None:
+            halt_word.value = 0
+        run_interruptibly(partial(step, steps, world), seconds, halt)
+
+    return advance
+
+
 def run_one(world: Any, time_limit: float | None, watch: Watcher | None) -> float:
     table = layout.write_table(world, lambda array, _: array.ctypes.data)
-    advance: Callable[[int], None]
-    if native := not jit_is_off():
-        model = world.model
-        engine = native_model(model) if model else native_engine(Feature(world.features))
-        advance = partial(engine, table.ctypes.data)
-    else:
-        advance = partial(entry_of(world.model), world)
+    native, entry = not jit_is_off(), entry_of(world.model)
+    advance = native_advance(world, table) if native else lambda steps, _: entry(world, steps)
 
     def after_slice() -> None:
         if native:
@@ -93,7 +125,10 @@ def run_one(world: Any, time_limit: float | None, watch: Watcher | None) -> floa
             schedule = world.schedule
             watch(Progress(schedule.started + schedule.rejected, len(schedule.fate)))
 
-    return run_in_slices(advance, lambda: bool(world.done), time_limit, after_slice)
+    seconds = run_in_slices(advance, lambda: bool(world.done), time_limit, after_slice)
+    if world.done == Stop.INTERRUPTED:
+        getattr(world, "core", world).done = Stop.NOT_YET  # as any run that is out of time
+    return seconds
 
 
 def run(
@@ -112,7 +147,7 @@ def run_batch(batch: Batch) -> float:
     bases = batch.bases(region.ctypes.data for region in batch.regions)
     tables = batch.tables + bases
 
-    def advance(steps: int) -> None:
+    def advance(steps: int, _: float | None) -> None:
         for table in tables:
             engine(table.ctypes.data, steps)
         batch.tables = tables - bases

@@ -12,7 +12,7 @@ from numba.core import cgutils, codegen, compiler, imputils
 from numba.core.typing import templates
 
 from gpuacs.backends import translate
-from gpuacs.backends.machine import ENTRY, target_machine
+from gpuacs.backends.machine import ENTRY, HALT, target_machine
 from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
 from gpuacs.packing.plugin import Plugin
@@ -28,6 +28,19 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64), lower
+
+
+def is_halted(_: Any, turns: Any) -> Any:
+    """Read the word that the host sets. The load is atomic, so that no loop reads it only once."""
+
+    def lower(context: Any, builder: Any, *_: Any) -> Any:
+        if not (word := builder.module.globals.get(HALT)):
+            word = ir.GlobalVariable(builder.module, translate.WORD, HALT)
+            word.linkage, word.initializer = "weak", translate.WORD(0)
+        value = builder.load_atomic(word, "monotonic", 8)
+        return builder.icmp_signed("!=", value, translate.WORD(0))
+
+    return types.boolean(turns), lower
 
 
 def plugged_in(_: Any, *given: Any) -> Any:
@@ -75,6 +88,7 @@ def translator(features: Feature) -> translate.Translator:
         language.barrier: translate.constant(extending.intrinsic, 0),
         language.sum_of_threads: jit(language.sum_of_threads),
         language.max_of_threads: jit(language.max_of_threads),
+        language.is_halted: extending.intrinsic(is_halted),
         language.plugged_in: extending.intrinsic(plugged_in),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),

@@ -1,14 +1,15 @@
 """Closing the gaps between the Python that people write in a placement and what Numba takes."""
 
-import ast
 import math
 from functools import cache
-from types import ModuleType
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba import extending, types
 
+from gpuacs.backends.checks import CHECKED
+from gpuacs.backends.rewriting import HELPERS, rewritten
 from gpuacs.policies.code import FILE, MODULE, Code
 
 SAME_IN_MATH = ("exp", "expm1", "log1p", "sqrt", "fabs", "isinf")
@@ -23,28 +24,15 @@ FOR_NUMBERS: dict[np.ufunc, Any] = {  # those of NumPy's functions that a GPU la
 }
 
 
-class Rewriter(ast.NodeTransformer):
-    def visit_List(self, node: ast.List) -> ast.AST:
-        """A list would be allocated."""
-        self.generic_visit(node)
-        return ast.copy_location(ast.Tuple(node.elts, node.ctx), node)
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        """Numba makes 2 ** -n zero, as it keeps to integers."""
-        self.generic_visit(node)
-        if isinstance(node.op, ast.Pow) and not isinstance(node.right, ast.Constant):
-            node.left = ast.BinOp(ast.Constant(1.0), ast.Mult(), node.left)
-        return node
-
-
 def compilable(value: Any) -> Any:
-    if value is np:
-        copy = ModuleType("numpy")
-        vars(copy).update(vars(np))
-        vars(copy).update({n: compilable(v) for n, v in vars(np).items() if type(v) is np.ufunc})
+    if value is np or value is math:
+        copy = ModuleType(value.__name__)
+        vars(copy).update({n: compilable(v) if callable(v) else v for n, v in vars(value).items()})
         return copy
     if isinstance(value, np.ufunc):
         return FOR_NUMBERS.get(value, value)
+    if isinstance(value, BuiltinFunctionType):
+        return CHECKED.get(value, value)
     is_numbers = isinstance(value, list) and all(isinstance(each, int | float) for each in value)
     return np.array(value) if is_numbers else value
 
@@ -52,9 +40,8 @@ def compilable(value: Any) -> Any:
 @cache
 def namespace_of(code: Code) -> dict[str, Any]:
     """The policy and all that it uses, as they are to be compiled."""
-    tree = ast.fix_missing_locations(Rewriter().visit(ast.parse(code.source)))
-    namespace: dict[str, Any] = {"__name__": MODULE, "pow": math.pow}
-    exec(compile(tree, FILE, "exec", dont_inherit=True), namespace)
+    namespace: dict[str, Any] = {"__name__": MODULE, "pow": math.pow, **HELPERS}
+    exec(compile(rewritten(code.source), FILE, "exec", dont_inherit=True), namespace)
     namespace.update({name: compilable(value) for name, value in namespace.items()})
     return namespace
 
@@ -64,11 +51,6 @@ def float_of_truth(value: Any) -> Any:
     return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
 
 
-@extending.overload(math.log, strict=False)  # type: ignore[untyped-decorator]
-def log_to_base(value: Any, base: Any) -> Any:
-    return lambda value, base: math.log(value) / math.log(base)
-
-
 @extending.overload(np.clip, strict=False)  # type: ignore[untyped-decorator]
 def clip_number(value: Any, low: Any, high: Any) -> Any:
     are_numbers = all(isinstance(each, types.Number) for each in (value, low, high))
@@ -76,10 +58,10 @@ def clip_number(value: Any, low: Any, high: Any) -> Any:
 
 
 def or_nan(function: Any) -> Any:
-    """An intrinsic that calls it. Nothing could catch an exception, so that gives NaN."""
+    """An intrinsic that calls it. An exception gives NaN, which stops the run."""
 
-    def typed(typing: Any, policy: Any, server: Any, pod: Any) -> Any:
-        given = policy, server, pod
+    def typed(typing: Any, policy: Any, server: Any, pod: Any, fits: Any) -> Any:
+        given = policy, server, pod, fits
         try:
             typing.resolve_function_type(typing.resolve_value_type(function), given, {})
         except Exception as error:  # Numba would bury one of its own under this call's types

@@ -112,6 +112,7 @@ def translator(capability: Capability, features: Feature, threads: int) -> trans
         language.barrier: cuda.syncthreads,
         language.sum_of_threads: over_block(warp_sum, threads, np.int64, 0),
         language.max_of_threads: over_block(warp_max, threads, np.int32, -(2**31)),
+        language.is_halted: device(language.is_halted),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=True)),
     }

@@ -8,6 +8,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 ENTRY = "gpuacs_advance"
+HALT = "gpuacs_halt"  # a word that the loops of a user's function watch
 
 # Numba's calling convention: places for the result and for an exception, then the arguments.
 SIGNATURE = ctypes.CFUNCTYPE(
@@ -48,6 +49,8 @@ class NativeEngine:
         self.linker.finalize_object()
         self.address = self.linker.get_function_address(ENTRY)
         self.entry = SIGNATURE(self.address)
+        halt = self.linker.get_global_value_address(HALT)
+        self.halt = ctypes.c_int64.from_address(halt) if halt else None
 
     def __call__(self, table_address: int, steps: int) -> None:
         result, exception = ctypes.c_void_p(), ctypes.c_void_p()

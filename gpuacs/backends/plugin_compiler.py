@@ -97,7 +97,7 @@ def check_module(code: Code, module: Any) -> None:
 def object_code(plugin: Plugin) -> bytes:
     translator, code = cpu_compiler.translator(~CORE), plugin.code
     arguments = translate.argument_types(plugin.choose)
-    translator.users_options = {"boundscheck": True}
+    translator.bytecode_options = {"boundscheck": True, "error_model": "python"}
     if code:
         check_instructions(code)
     try:

@@ -29,16 +29,19 @@ def next_steps(steps: Any, seconds: Any) -> Any:
 
 
 def run_in_slices(
-    advance: Callable[[int], None],
+    advance: Callable[[int, float | None], None],
     is_done: Callable[[], bool],
     time_limit: float | None,
     after_slice: Callable[[], None],
 ) -> float:
-    """Advance until done or out of time, and return the seconds spent advancing."""
+    """Advance until done or out of time, and return the seconds spent advancing.
+
+    `advance` takes a number of steps and the seconds that are left.
+    """
     steps, spent = FIRST_STEPS, 0.0
     while not is_done() and (time_limit is None or spent < time_limit):
         began = perf_counter()
-        advance(steps)
+        advance(steps, None if time_limit is None else time_limit - spent)
         took = perf_counter() - began
         spent += took
         steps = int(next_steps(steps, took))

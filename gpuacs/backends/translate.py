@@ -23,7 +23,7 @@ from gpuacs.engine import language
 from gpuacs.engine.features import Feature
 from gpuacs.engine.placement import choose as caller
 from gpuacs.packing.plugin import Plugin
-from gpuacs.policies.code import MODULE
+from gpuacs.policies.code import FILE, MODULE
 
 WORD = ir.IntType(64)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
@@ -139,7 +139,19 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     def same(_: Any, one: Any, other: Any) -> Any:
         return types.boolean(one, other), lambda c, b, s, args: b.icmp_unsigned("==", *args)
 
+    def write_fields(_: Any, array: Any, start: Any, record: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = builder.gep(arguments[0], [arguments[1]])
+            for index, kind in enumerate(record):
+                value = builder.extract_value(arguments[2], index)
+                value = context.cast(builder, value, kind, types.float64)
+                builder.store(value, builder.gep(first, [WORD(index)]))
+            return context.get_dummy_value()
+
+        return types.none(array, types.int64, record), lower
+
     return {
+        language.write_fields: intrinsic(write_fields),
         language.float_bits: intrinsic(float_bits),
         language.float_of: intrinsic(float_of),
         language.double_bits: intrinsic(double_bits),
@@ -190,7 +202,7 @@ class Translator:
         self.jit = jit
         self.flags = {f"WITH_{feature.name}": feature in features for feature in Feature}
         self.versions: dict[object, Any] = dict(primitives)
-        self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
+        self.bytecode_options: dict[str, Any] = {}  # for a user's function that has no source
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, FunctionType | ModuleType | type):
@@ -224,14 +236,17 @@ class Translator:
 
     def users(self, value: Any) -> Any:
         """A user's function, and those of theirs that it calls."""
-        if not isinstance(value, FunctionType) or value.__globals__.get("__name__") != MODULE:
+        if not isinstance(value, FunctionType):
             return value
+        if value.__globals__.get("__name__") != MODULE:
+            return self.versions.get(value, value)
         if value not in self.versions:
             namespace = dict(value.__globals__)
             cells = tuple(CellType(self.users(c.cell_contents)) for c in value.__closure__ or ())
             code, defaults = without_keyword_only(value)
             copy = FunctionType(code, namespace, None, defaults, cells)
-            self.versions[value] = self.jit(copy, forceinline=True, **self.users_options)
+            options = {} if code.co_filename == FILE else self.bytecode_options
+            self.versions[value] = self.jit(copy, forceinline=True, **options)
             namespace.update({name: self.users(each) for name, each in namespace.items()})
         return self.versions[value]
 

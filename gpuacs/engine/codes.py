@@ -69,7 +69,8 @@ class Stop(IntEnum):
     PATH_TOO_LONG = 2
     ARENA_FULL = 3
     BOOKED_TOO_FAR = 4  # no table helps: time itself would overflow
-    SCORE_IS_NAN = 5
+    PLACEMENT_FAILED = 5  # a user's function raised or gave NaN
+    INTERRUPTED = 6  # the host writes this during a step, and the world is then of no use
 
 
 class Held(IntEnum):

@@ -17,6 +17,7 @@ Int64s = NDArray[np.int64]
 Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
 
+MOST_TURNS = 2**20
 HOST = {"host": True}  # marks a field that compiled code never sees
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -83,10 +84,20 @@ def same(one: object, other: object) -> bool:
     return one is other
 
 
+def write_fields(array: Float64s, start: int, record: tuple[Any, ...]) -> None:
+    array[start : start + len(record)] = record
+
+
+def is_halted(turns: int) -> bool:
+    """Whether a user's function must leave its loops. A core asks the host; a GPU cannot."""
+    return turns >= MOST_TURNS
+
+
 def plugged_in(world: Any, *arguments: Any) -> int:
     """The run's plugin chooses a server. A core calls it by address; a GPU has it in its kernel."""
     return world.policy.plugin.choose(world, *arguments)
 
 
-def own_score(policy: Any, server: Any, pod: Any) -> float:
-    return policy.plugin.score(policy, server, pod)
+def own_score(policy: Any, server: Any, pod: Any, fits: bool) -> float:
+    """The user's score. If the pod does not fit, the function may be called or not."""
+    return policy.plugin.score(policy, server, pod) if fits else 0.0

@@ -146,6 +146,7 @@ class World:
     agenda: Agenda
     timeline: Timeline
     scratch: Scratch
+    failed_call: Float64s  # the server and the pod on which a user's placement failed
     now: int
     arrived: int = 0
     expired: int = 0  # how far `demand.expiring` has been read

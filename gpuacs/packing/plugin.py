@@ -1,15 +1,22 @@
 """Placements that are compiled apart from the engine, and only when a run uses them."""
 
-import math
-from collections.abc import Callable
+import ast
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from gpuacs.engine.placement.locality import choose as locality
 from gpuacs.engine.placement.own import choose as own
+from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.errors import InputError
 from gpuacs.policies.code import MODULE, Code, cause_of
+
+
+def as_python(view: Any, values: Iterable[Any]) -> Any:
+    """A server or pod with its declared types. NumPy's numbers would divide by 0 and not raise."""
+    kinds = view.__annotations__.values()
+    return view(*(kind(value) for kind, value in zip(kinds, values, strict=False)))
 
 
 @dataclass(frozen=True)
@@ -31,12 +38,18 @@ class Plugin:
         return own.choose if self.code else locality.choose
 
     def with_parameters(self, function: Callable[..., Any]) -> Any:
-        """A version of the user's function that takes its parameters from the policy."""
+        """A version of the user's function that takes its parameters from the policy.
+
+        It scores servers without room too, as a branch would slow the scan; but not if it has a
+        `while`, which may end only on those with room.
+        """
         assert self.code
         names = self.code.parameters
         given = "".join(f", {name}=policy.parameters[{i}]" for i, name in enumerate(names))
+        loops = any(isinstance(node, ast.While) for node in ast.walk(ast.parse(self.code.source)))
+        guard = " if fits else 0.0" if loops else ""
         return eval(
-            f"lambda policy, server, pod: float(score(server, pod{given}))",
+            f"lambda policy, server, pod, fits: float(score(server, pod{given})){guard}",
             {"__name__": MODULE, "score": function},
         )
 
@@ -46,15 +59,10 @@ class Plugin:
         return self.with_parameters(self.code.value())
 
     def score(self, policy: Any, server: Any, pod: Any) -> float:
-        """In plain Python, where math.sqrt of a server's shortfall would raise."""
+        """Call the user's function as plain Python."""
         assert self.code
-        if (
-            server.free_cpu < pod.cpu_min
-            or server.free_ram < pod.ram_min
-            or server.free_gpu < pod.gpu
-        ):
-            return -math.inf
+        server, pod = as_python(Server, server), as_python(Pod, pod)
         try:
-            return float(self.plain(policy, server, pod))
+            return float(self.plain(policy, server, pod, True))
         except Exception as error:  # the user's code may raise anything
             raise InputError(f"{self.code.origin_of(error)}: {cause_of(error)}") from error

@@ -9,6 +9,7 @@ from gpuacs.engine.codes import GAUGES, NONE, Dispatch, Stop
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.ledger import JOURNAL, Candidates, Criterion, Ledger
 from gpuacs.engine.model import Demand, Policy, Site
+from gpuacs.engine.placement.own.views import POD_FIELDS, SERVER_FIELDS
 from gpuacs.engine.waiting import WORD_BITS
 from gpuacs.engine.world import (
     Agenda,
@@ -149,5 +150,6 @@ def new_world(
         agenda=empty_agenda(packed, requests, steps),
         timeline=Timeline(rows, slab.zeros(rows, np.int64), slab.zeros(rows * GAUGES, np.float64)),
         scratch=new_scratch(packed, demand, policy, features),
+        failed_call=np.zeros(SERVER_FIELDS + POD_FIELDS if policy.plugin else 0),
         now=int(demand.submit[0]) if requests else 0,
     )

@@ -73,7 +73,7 @@ def test_records_lists_closures_partials_and_powers_keep_their_meaning():
 
 
 def test_an_index_past_a_table_is_an_error():
-    with pytest.raises(gpuacs.InputError, match=r"NaN|IndexError"):
+    with pytest.raises(gpuacs.InputError, match=r"test_dialect.py:\d+: IndexError"):
         placed(stride=1e10)
 
 

@@ -152,7 +152,7 @@ def test_a_request_for_which_every_server_is_passed_over_is_rejected():
 
 def test_a_score_that_is_not_a_number_is_an_error():
     with pytest.raises(gpuacs.InputError, match="the function gave NaN"):
-        dialled(ram=0)
+        simulate(fat_tree(4), [job("A", 0, 1, cpu=1)], placement=lambda s, p: s.pods * math.inf)
 
 
 @pytest.mark.parametrize(

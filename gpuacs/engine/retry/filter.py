@@ -33,6 +33,8 @@ def order_pods(world: World) -> None:
         retry.order[pod], retry.position[pod], retry.traffic[pod] = pod, pod, 0
     lowest, end, best = 0, 0, retry.head
     for position in range(retry.pods):
+        if world.done:
+            return
         most = 0
         for other in range(position, end):
             pod, traffic = int(retry.order[other]), retry.traffic[retry.order[other]]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuacs.engine.codes import NEVER, NONE, TOP, Stop, Team
-from gpuacs.engine.language import compiled, double_bits, own_score
+from gpuacs.engine.language import compiled, double_bits, own_score, write_fields
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.own import peers
-from gpuacs.engine.placement.own.views import catch_up, pod_view, server_view
+from gpuacs.engine.placement.own.views import SERVER_FIELDS, catch_up, pod_view, server_view
 from gpuacs.engine.placement.ranking import has_room
 from gpuacs.engine.placement.survey import Range
 from gpuacs.engine.team import greatest_wide, leads, least, meet, share_from
@@ -45,8 +45,8 @@ def score(world: World, ledger: Ledger, request: int, pod: int, among: Range, te
             & (seen.free_ram >= asking.ram_min)
             & (seen.free_gpu >= asking.gpu)
         )
-        merit = merit_of(own_score(world.policy, seen, asking))  # no branch, so that it vectorises
-        merit = merit if fits else PASSED_OVER
+        merit = merit_of(own_score(world.policy, seen, asking, fits))
+        merit = merit if fits else PASSED_OVER  # no branch, so that it vectorises
         merits[server], mine = merit, max(mine, merit)
     return first_with(world, mine, among, team)
 
@@ -66,6 +66,8 @@ def choose(
             merit = merits[server] if has_room(world, ledger, limit, server, pod) else PASSED_OVER
             merits[server], mine = merit, max(mine, merit)
         best = first_with(world, mine, among, team)
-    if best != NONE and merits[best] == NOT_A_NUMBER and leads():
-        world.done = Stop.SCORE_IS_NAN
+    if best != NONE and merits[best] == NOT_A_NUMBER and leads() and not world.done:
+        write_fields(world.failed_call, 0, server_view(world, ledger, best))
+        write_fields(world.failed_call, SERVER_FIELDS, pod_view(world, request, pod))
+        world.done = Stop.PLACEMENT_FAILED
     return best

@@ -46,6 +46,9 @@ class Pod(NamedTuple):
     walltime: float
 
 
+SERVER_FIELDS, POD_FIELDS = len(Server._fields), len(Pod._fields)
+
+
 @compiled
 def convert(world: World, ledger: Ledger, server: int) -> None:
     """Divisions, so that 15GB is exactly 15. They are slow, so a scan reads their results."""

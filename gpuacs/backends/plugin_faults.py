@@ -1,0 +1,27 @@
+"""Saying why a user's compiled placement failed, by calling it again as plain Python."""
+
+import numpy as np
+
+from gpuacs.backends import dialect
+from gpuacs.engine.placement.own.views import Pod, Server
+from gpuacs.engine.world import World
+from gpuacs.errors import InputError
+from gpuacs.packing.plugin import Plugin, as_python
+from gpuacs.policies.code import cause_of
+
+GAVE_NAN = "the function gave NaN. Every server with room needs a score; -math.inf passes one over"
+
+
+def explain(world: World) -> InputError:
+    plugin: Plugin = world.policy.plugin
+    code, values = plugin.code, world.failed_call.tolist()
+    assert code
+    server, pod = as_python(Server, values), as_python(Pod, values[len(Server._fields) :])
+    where, cause = code.origin(), GAVE_NAN
+    checked = plugin.with_parameters(dialect.namespace_of(code)[code.name])
+    try:
+        with np.errstate(all="ignore"):
+            checked(world.policy, server, pod, True)
+    except Exception as error:  # the user's code may raise anything
+        where, cause = code.origin_of(error), cause_of(error)
+    return InputError(f"{where}: {cause} (scoring server {server.number} for pod {pod.number})")
