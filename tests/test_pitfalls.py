@@ -47,7 +47,8 @@ def test_small_jobs_do_not_delay_a_head_that_is_short_of_something_other_than_cp
 ):
     large = [asking("A", 0, 100, tenths=6), asking("head", 1, 10, tenths=10)]
     small = [asking(str(time), time, 30, tenths=1) for time in range(10, 101, 10)]
-    result = simulate(datacenter, large + small, dispatch="easy", placement="worst_fit")
+    apart = {"placement": "worst_fit", "on_no_route": "give_up"}  # a retry would join a pair
+    result = simulate(datacenter, large + small, dispatch="easy", **apart)
     backfilled = {str(time): time for time in range(10, 71, 10)}
     assert starts(result) == {"A": 0, "head": 100, "80": 110, "90": 110, "100": 110} | backfilled
 

@@ -67,7 +67,9 @@ def test_a_booking_waits_for_its_path_as_well_as_its_servers():
         pair("B", 0, 30, "4Mbps", cpu=1),
         pair("C", 1, 10, "10Mbps", cpu=1),
     ]
-    result = reserve(jobs, fat_tree(2, "10Mbps", cpu=4), placement="worst_fit")
+    result = reserve(
+        jobs, fat_tree(2, "10Mbps", cpu=4), placement="worst_fit", on_no_route="give_up"
+    )
     assert starts(result) == {"A": 0, "B": 0, "C": 30}
 
 

@@ -5,9 +5,12 @@ import pytest
 from gpuacs.backends import gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.backends.plugin_faults import explain
 from gpuacs.engine.features import CORE
+from gpuacs.packing.plugin import Plugin
 from gpuacs.packing.samples import sample_worlds
-from tests.policies.examples import PLUGINS
+from gpuacs.policies.capture import capture
+from tests.policies.examples import PLUGINS, SQUARES
 
 pytestmark = pytest.mark.gpu
 
@@ -34,6 +37,15 @@ def test_plugins_equal_the_cpu_bit_for_bit(name):
     trial = Trial.of(sample_worlds(8, 300, features=~CORE, plugin=PLUGINS[name]))
     gpu.run_batch(batch := trial.fresh())
     assert trial.difference(batch) is None
+
+
+def test_an_index_past_an_array_stops_the_run():
+    def astray(server, pod):
+        return SQUARES[server.number]
+
+    (world,) = sample_worlds(plugin=Plugin(capture(astray, "placement")))[:1]
+    gpu.run([world])
+    assert "IndexError: index 3 is out of bounds" in str(explain(world))
 
 
 def test_a_batch_of_unlike_runs_comes_back_into_its_worlds():

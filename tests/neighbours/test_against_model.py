@@ -125,7 +125,7 @@ def test_migrations():
     ],
 )
 def test_with_nothing_slowed_the_schedule_is_the_ordinary_one(placement, queue, dispatch):
-    workload = {"requests": 300, "arrival_window": 100, "deadline_factor": [1, 9], "cpu": [0.5, 3]}
+    workload = {"requests": 300, "arrival_window": 50, "deadline_factor": [1, 9], "cpu": [0.5, 3]}
     scheduler = {"placement": placement, "queue": queue, "dispatch": dispatch}
     for site, more, section in (
         (

@@ -13,6 +13,7 @@ from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
 from gpuacs.engine.features import CORE
+from gpuacs.packing.plugin import Plugin
 from gpuacs.packing.samples import sample_worlds
 from tests.audit.damage import complaints, files_of
 from tests.audit.test_sound_runs import DATACENTERS, WORKLOAD
@@ -111,7 +112,9 @@ def test_a_function_sees_what_the_tables_say():
     workload = WORKLOAD | {"containers": 5, "pods": 4, "bandwidth": ["1Mbps", "6Mbps"]}
     workload |= {"walltime": [1, 20], "deadline_factor": None}
     scenario = {"datacenter": DATACENTERS["fat_tree"], "workload": workload}
-    result = gpuacs.simulate(scenario | {"scheduler.placement": everything})
+    result = gpuacs.simulate(
+        scenario | {"scheduler": {"placement": everything, "on_no_route": "give_up"}}
+    )
     assert not complaints(files_of(result))
     accepted = result.requests.drop_nulls("start").to_dicts()
     assert len(accepted) > 40
@@ -125,6 +128,27 @@ def test_a_function_sees_what_the_tables_say():
                 and each.free_gpu >= pod.gpu
             }
             assert scores[chosen] > max(scores.values()) - 1e-5
+
+
+def test_in_a_retry_its_peers_are_the_pods_that_hold_a_server(monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    world, asked = sample_worlds(requests=60, plugin=PLUGINS["own"])[0], []
+    retry, demand, servers = world.scratch.retry, world.demand, world.embedding.server
+
+    def spy(plugin, policy, server, pod):
+        if retry.active:
+            placed = {retry.first_pod + each for each in retry.order[: retry.placed]}
+            here = {each for each in placed if servers[each] == server.number}
+            links = zip(demand.link_source, demand.link_target, demand.link_min, strict=True)
+            pairs = [{retry.first_pod + pod.number, each} for each in here]
+            traffic = sum(amount for *ends, amount in links if set(ends) in pairs)
+            assert (server.peers, server.peer_bandwidth) == (len(here), traffic / 1e6)
+            asked.append((pod.number, len(here)))
+        return server.free_cpu
+
+    monkeypatch.setattr(Plugin, "score", spy)
+    cpu.run([world])
+    assert {(0, 1), (1, 1)} <= set(asked)  # so the pods were taken in both orders
 
 
 def dialled(ram="1GB", **parameters):
