@@ -104,11 +104,20 @@ def of_site(settings: GraphFile) -> Facts:
     )
 
 
+def holds_site(path: str) -> bool:
+    """Whether a file is a data centre, or a folder has Kubernetes nodes and no pods."""
+    source = source_of(path)
+    if not source.others:
+        return recognised(source) is not None
+    files = source, *source.others
+    return any(map(recognised, files)) and not any(each.has_keys("containers") for each in files)
+
+
 def inspect(paths: list[str], options: Layer) -> Facts:
     """`options` say how to read the file, as they would in a run."""
     place, keys = Place(), {setting.key for setting in options}
     is_site = len(paths) == 1 and ("workload", "format") not in keys
-    if is_site and (("datacenter", "format") in keys or recognised(source_of(paths[0]))):
+    if is_site and (("datacenter", "format") in keys or holds_site(paths[0])):
         site = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
         if isinstance(site, GraphFile):
             return of_site(site)

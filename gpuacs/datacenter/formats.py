@@ -1,5 +1,6 @@
 """The formats of data centres, and reading a file in any of them."""
 
+import os
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +10,7 @@ from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.hosts import Hosts
 from gpuacs.errors import InputError, LineError
 from gpuacs.text.files import MIB
+from gpuacs.text.kubernetes import has_objects, manifests_in
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
 
@@ -62,8 +64,10 @@ def recognised(source: Source) -> Format | None:
 
 
 def format_of(source: Source) -> Format:
-    if found := recognised(source):
+    if not source.others and (found := recognised(source)):
         return found
+    if has_objects(source):
+        return FORMATS["kubernetes"]  # its nodes may come after other objects or files
     if source.start.lstrip().startswith(("{", "[")):
         return FORMATS["node_link"]  # its reader says what is missing
     raise source.error(
@@ -72,8 +76,17 @@ def format_of(source: Source) -> Format:
     )
 
 
+def source_at(path: Path, format_name: str | None) -> Source:
+    """The file, or all the files of Kubernetes objects in a folder."""
+    if format_name not in (None, "kubernetes") or not os.path.isdir(path):  # noqa: PTH112
+        return Source(path, MAX_BYTES)
+    if not (found := manifests_in(path, FORMATS["kubernetes"].max_bytes)):
+        raise InputError(f"{path}: is a folder, with no file of Kubernetes nodes in it")
+    return replace(found[0], others=tuple(found[1:]))
+
+
 def read_site(path: Path, format_name: str | None) -> SiteFile:
-    source = Source(path, MAX_BYTES)
+    source = source_at(path, format_name)
     source.check_readable()
     found = FORMATS[format_name] if format_name else format_of(source)
     try:
@@ -83,6 +96,6 @@ def read_site(path: Path, format_name: str | None) -> SiteFile:
     except LineError as error:
         raise InputError(f"{path}:{error.line}: {error.cause}") from None
     except ValueError as error:
-        raise source.error(str(error)) from None
+        raise InputError(f"{path}: {error}") from None
     except RecursionError:
         raise source.error("is nested too deeply") from None

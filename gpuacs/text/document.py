@@ -10,7 +10,7 @@ from typing import Any
 
 from gpuacs.errors import InputError
 from gpuacs.text import files, yaml12
-from gpuacs.text.yaml12 import KeyPath
+from gpuacs.text.yaml12 import KeyPath, Repeats
 
 COMMENT = re.compile(rb"""(?<![^\s])#[^\r\n]*""")
 
@@ -56,22 +56,25 @@ class Document:
     def read(cls, path: Path, limit: int) -> "Document":
         return cls.of(path, files.read_bytes(path, limit))
 
-    def load(self) -> Any:
-        """JSON is YAML too, but its own parser is far faster. The YAML one words the errors."""
+    def load(self, repeats: Repeats | None = None) -> Any:
+        """Parses the text. Given `repeats` to note them in, the last of two equal keys counts.
+
+        JSON is YAML too, but its own parser is far faster. The YAML one words the errors.
+        """
         with suppress(ValueError, RecursionError):
             loaded = json.loads(self.text, object_pairs_hook=without_repeats)
             return [loaded] if self.many else loaded
         try:
-            return yaml12.load(self.text, many=self.many)
+            return yaml12.load(self.text, many=self.many, repeats=repeats)
         except yaml12.YamlError as error:
             raise InputError(f"{self.path}:{error.line}: {error.cause}") from None
 
     @cached_property
     def lines(self) -> dict[KeyPath, int]:
-        """Only an error needs these, so they come from a second reading."""
+        """The line of each key before any fault. Few need them, so this is a second reading."""
         lines: dict[KeyPath, int] = {}
         with suppress(yaml12.YamlError):
-            yaml12.load(self.text, lines, self.many)
+            yaml12.load(self.text, lines, self.many, repeats={})
         return lines
 
 

@@ -18,6 +18,7 @@ TOO_DEEP = "is nested deeper than the limit of {}"
 MAX_ALIASED_VALUES = 10_000_000
 
 KeyPath = tuple[str | int, ...]
+Repeats = dict[KeyPath, bool]  # the keys that are given twice, and whether their values differ
 
 WORDS: dict[str, Any] = {"": None, "~": None} | {
     spelling: value
@@ -70,10 +71,19 @@ def line_of(event: Any) -> int:
 
 
 class Builder:
-    """Builds dicts with string keys, lists and scalars, and notes each value's line if asked."""
+    """Builds dicts with string keys, lists and scalars, and notes each value's line if asked.
 
-    def __init__(self, events: Iterator[Any], lines: dict[KeyPath, int] | None, most: int) -> None:
-        self.events, self.lines, self.most_depth = events, lines, most
+    A key that is given twice is an error, unless there are `repeats` to note it in.
+    """
+
+    def __init__(
+        self,
+        events: Iterator[Any],
+        lines: dict[KeyPath, int] | None,
+        repeats: Repeats | None,
+        most: int,
+    ) -> None:
+        self.events, self.lines, self.repeats, self.most_depth = events, lines, repeats, most
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, its size and its height
         self.built = self.aliased = self.deepest = 0
 
@@ -126,11 +136,14 @@ class Builder:
         while not isinstance(key := next(self.events), yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise YamlError(line_of(key), "a key must be plain text")
-            if key.value in entries:
+            if key.value in entries and self.repeats is None:
                 raise YamlError(line_of(key), f"the key {quoted(key.value)} is given twice")
             if self.lines is not None:
                 self.lines[*path, key.value] = line_of(key)
-            entries[key.value] = self.value(next(self.events), (*path, key.value))
+            value = self.value(next(self.events), place := (*path, key.value))
+            if self.repeats is not None and key.value in entries:
+                self.repeats[place] = self.repeats.get(place) or value != entries[key.value]
+            entries[key.value] = value
         if "<<" in entries:
             merged = entries.pop("<<")
             for inherited in merged if isinstance(merged, list) else [merged]:
@@ -169,11 +182,16 @@ def advice(text: str, line: int, cause: str) -> str:
     return ""
 
 
-def load(text: str, lines: dict[KeyPath, int] | None = None, many: bool = False) -> Any:
+def load(
+    text: str,
+    lines: dict[KeyPath, int] | None = None,
+    many: bool = False,
+    repeats: Repeats | None = None,
+) -> Any:
     most_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
     try:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        builder = Builder(events, lines, most_depth)
+        builder = Builder(events, lines, repeats, most_depth)
         return builder.all_documents() if many else builder.only_document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -5,29 +5,18 @@ import shlex
 import pytest
 
 from gpuacs import InputError
+from gpuacs.scenario.sources import as_scenario
 from gpuacs.text import yaml12
 from gpuacs.text.kubernetes import quantity
+from pipeline.study import read_study
+from tests.formats.manifests import container, listing, made, other
 from tests.formats.samples import GIB, MIB, SITES, WORKLOADS, digest, example, facts, replay, times
 
 SHOP = WORKLOADS["kubernetes"]
 
 
-def container(name, cpu, **rest):
-    return {"name": name, "resources": {"requests": {"cpu": cpu}}} | rest
-
-
-def made(kind, name, spec=None, pod=None, **metadata):
-    pod = {"containers": [container("main", 1)]} | (pod or {})
-    spec = pod if kind == "Pod" else {"template": {"spec": pod}} | (spec or {})
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name} | metadata, "spec": spec}
-
-
-def listing(*items):
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-
-
 def test_an_application_is_one_request(file):
-    result = replay(file(SHOP))
+    result = replay(file(SHOP), grow=True)
     assert times(result) == [("shop", 0, 86400, 86400)]
     columns = "container", "pod", "cpu_min", "cpu_max", "ram_min_gb", "ram_max_gb"
     assert result.containers.select(columns).rows() == [
@@ -56,8 +45,9 @@ def test_one_command_counts_the_copies_that_fit(cli, tmp_path):
     workloads, _, group = SHOP.rpartition("---")
     for name, text in (("shop.yaml", workloads), ("g", group), ("nodes.json", SITES["kubernetes"])):
         (tmp_path / name).write_text(text)
-    command = shlex.split(example("formats", "Kubernetes manifests", 1).replace("\\\n", ""))
-    done = cli(*command[1:], "--trace", "g", "--set", "scheduler.placement=first_fit", "--json")
+    command = shlex.split(example("kubernetes", "Kubernetes manifests", 1).replace("\\\n", ""))
+    settings = "--set", "scheduler.placement=first_fit", "--set", "workload.grow=false"
+    done = cli(*command[1:], "--trace", "g", *settings, "--json")
     summary = json.loads(done.stdout)
     assert (summary["requests"], summary["accepted"], summary["link_utility"]) == (100, 6, 1)
 
@@ -92,7 +82,7 @@ def test_quantities_round_up(text, thousandths):
     ],
 )
 def test_a_pod_takes_its_effective_request(file, pod, cores):
-    result = replay(file(listing(made("Pod", "p", pod=pod))))
+    result = replay(file(listing(made("Pod", "p", pod=pod))), grow=True)
     assert result.containers["cpu_min"].to_list() == cores
 
 
@@ -139,6 +129,57 @@ def test_an_app_group_finds_pods_by_their_label(file):
     assert replay(file(text)).links["target"].to_list() == ["pg/0/postgres", "pg/1/postgres"]
 
 
+def test_the_last_of_two_equal_keys_counts(file):
+    label = file(SHOP.replace("  name: web\n", "  name: web\n  labels: {app: a, app: a}\n"))
+    assert digest(label) == digest(file(SHOP))
+    assert facts(label)["assumed"] == facts(file(SHOP))["assumed"]
+    as_json = listing(made("Deployment", "web", {"replicas": 2}))
+    as_json = as_json.replace('"replicas"', '"replicas": 7, "replicas"')
+    as_yaml = SHOP.replace("  replicas: 2", "  replicas: 7\n  replicas: 2")
+    for text, containers in ((as_json, 2), (as_yaml, 3)):
+        found = facts(file(text))
+        assert found["containers"] == containers
+        assert (
+            "keys that are given two values, of which the last counts: replicas" in found["assumed"]
+        )
+
+
+def test_an_error_after_a_repeated_key_has_its_line(file):
+    text = SHOP.replace("  name: web\n", "  name: web\n  name: web\n").replace("8G", "8GB")
+    with pytest.raises(InputError, match="f:26: "):
+        facts(file(text))
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (as_scenario, "seed: 1\nseed: 1"),
+        (lambda path: read_study(path, []), "repetitions: 2\nrepetitions: 2"),
+        (facts, "requests:\n- {runtime: 1, runtime: 1, containers: [{cpu: 1}]}"),
+        (facts, '{"requests":\n[{"runtime": 1, "runtime": 1, "containers": [{"cpu": 1}]}]}'),
+    ],
+)
+def test_our_own_files_may_not_repeat_a_key(file, read, text):
+    with pytest.raises(InputError, match=r'f:2: the key "\w+" is given twice'):
+        read(file(text))
+
+
+def test_lists_may_hold_lists_to_a_limit(file):
+    inner = json.loads(listing(made("Pod", "a"), made("Pod", "b")))
+    assert facts(file(f"{listing(inner, made('Pod', 'c'))}\n---\n{{}}"))["containers"] == 3
+    for _ in range(70):
+        inner = {"apiVersion": "v1", "kind": "List", "items": [inner]}
+    with pytest.raises(InputError, match="nested deeper than the limit of 128"):
+        facts(file(json.dumps(inner)))
+
+
+def test_a_static_pod_and_a_volume_are_not_nodes(file):
+    static = made("Pod", "etcd", ownerReferences=[{"kind": "Node", "name": "n"}])
+    volume = other("PersistentVolumeClaim", "data") | {"status": {"capacity": {"storage": "2Gi"}}}
+    found = facts(file(yaml12.dump(json.loads(listing(static, volume)))))
+    assert (found["kind"], found["containers"]) == ("workload", 1)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -154,6 +195,12 @@ def test_an_app_group_finds_pods_by_their_label(file):
             "defined twice",
         ),
         ("  name: db\n", "  name: pg\n", 'the AppGroup names "db", which no manifest here defines'),
+        ("---\napiVersion: apps/v1", "apiVersion: apps/v1", "f:15: kind: is given twice. Is a ---"),
+        (
+            "      containers:\n        - name: postgres",
+            "      resources: {limits: {cpu: 3}}\n      containers:\n        - name: postgres",
+            "f:22: spec.template.spec.resources: has less cpu than the pod's containers request",
+        ),
         ("replicas: 2", "replicas: {{ .Values.n }}", "f:6: a key must be plain text"),
     ],
 )

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 
@@ -5,6 +6,7 @@ import pytest
 
 from gpuacs import InputError, simulate
 from tests.datacenters.building import GB, GBPS, MBPS, build, cables
+from tests.formats.manifests import listing, made, node, other
 from tests.formats.samples import GIB, SITES, facts
 
 OPENDC, NODES, AUTHORS = SITES["opendc"], SITES["kubernetes"], SITES["authors"]
@@ -80,17 +82,83 @@ def test_opendcs_other_spellings(file, host, ram, watts):
 
 
 def test_nodes_that_take_no_pods_are_skipped(file):
-    def node(name, taint="", ready="True"):
+    def item(name, taint="", ready="True"):
         spec = {"taints": [{"key": taint, "effect": "NoSchedule"}] if taint else []}
         conditions = [{"type": "Ready", "status": ready}]
         status = {"capacity": {"cpu": 2, "memory": "1Gi"}, "conditions": conditions}
         return {"metadata": {"name": name}, "spec": spec, "status": status}
 
-    control = node("c", "node-role.kubernetes.io/control-plane")
-    items = [node("a", "nvidia.com/gpu"), node("b", ready="Unknown"), control]
+    control = item("c", "node-role.kubernetes.io/control-plane")
+    items = [item("a", "nvidia.com/gpu"), item("b", ready="Unknown"), control]
     found = facts(file(json.dumps({"kind": "NodeList", "items": items})))
     assert found["skipped"] == {"that are not ready": 1, "that are kept for the control plane": 1}
     assert (found["servers"], found["assumed"][0]) == (1, "nodes whose taints are ignored: 1")
+
+
+@pytest.mark.parametrize(
+    ("offered", "gpus"),
+    [
+        ({"alibabacloud.com/gpu-count": "4", "alibabacloud.com/gpu-milli": "4000"}, 4),
+        ({"alibabacloud.com/gpu-count": "0", "alibabacloud.com/gpu-milli": "1000"}, 0),
+        ({"aliyun.com/gpu-count": 2, "aliyun.com/gpu-mem": 30}, 2),
+        ({"nvidia.com/gpu": 8, "koordinator.sh/gpu": 800, "koordinator.sh/gpu-core": 800}, 8),
+        ({"nvidia.com/gpu": 2, "amd.com/gpu": 1}, 3),
+    ],
+)
+def test_a_node_has_each_gpu_once_under_any_name(file, offered, gpus):
+    assert facts(file(listing(node("n", offered))))["gpu"] == gpus
+
+
+def node_notes(file, *items):
+    return facts(file(listing(*items)))["assumed"][:-1]  # the last is of the network
+
+
+def test_what_every_node_has_gets_no_note(file):
+    usual = {"ephemeral-storage": "90Gi", "hugepages-2Mi": "0", "attachable-volumes-aws-ebs": "25"}
+    assert node_notes(file, node("n", usual | {"nvidia.com/gpu": 1})) == []
+
+
+@pytest.mark.parametrize(
+    ("item", "named"),
+    [
+        (node("m", {"nvidia.com/mig-3g.20gb": 2}), "ignored: nvidia.com/mig-3g.20gb"),
+        (node("m", {"hugepages-1Gi": "4Gi"}), "ignored: hugepages-1Gi"),
+        (node("m", {"pods": 30}), "limit on pods"),
+        (node("m") | {"spec": {"taints": [{"key": "a", "effect": "PreferNoSchedule"}]}}, "taints"),
+        (node("m", {"nvidia.com/gpu": 4}, labels={"nvidia.com/gpu.replicas": "4"}), "slice"),
+        (node("m", {"nvidia.com/gpu": 1, "amd.com/gpu": 1}), "amd.com/gpu, nvidia.com/gpu"),
+        (made("DaemonSet", "agent"), "DaemonSet"),
+        (made("Pod", "p"), "start empty"),
+        (other("ResourceSlice", "s"), "ResourceSlices"),
+    ],
+)
+def test_what_is_dropped_from_nodes_is_named(file, item, named):
+    (note,) = node_notes(file, node("n"), item)
+    assert named in note
+
+
+def test_nodes_are_found_after_many_other_objects(file):
+    storage = other("Node", "n") | {"apiVersion": "longhorn.io/v1beta2"}
+    path = file(listing(*(made("Pod", f"p{n}") for n in range(600)), storage, node("n")))
+    assert servers(build({"file": path})) == [("n", 4000, 8 * GIB, 0)]
+
+
+def test_a_folder_of_node_files_is_a_data_centre(cli, tmp_path):
+    (folder := tmp_path / "nodes").mkdir()
+    with pytest.raises(InputError, match="nodes: is a folder, with no file of Kubernetes nodes"):
+        build({"file": folder})
+    (folder / "README.md").write_text("kind: Node")
+    (folder / "a.yaml").write_text(json.dumps(other("Namespace", "first")))
+    (folder / "b.yml").write_text(json.dumps(node("b")))
+    (folder / "c.json").write_text(listing(node("c"), node("d")))
+    (folder / "e.yaml.gz").write_bytes(gzip.compress(json.dumps(node("e")).encode()))
+    assert servers(build({"file": folder})) == [(name, 4000, 8 * GIB, 0) for name in "bcde"]
+    assert json.loads(cli("inspect", folder, "--json").stdout)["cpu"] == 16
+    (folder / "f.yaml").write_text(json.dumps(made("Pod", "p")))
+    assert (facts(folder)["containers"], build({"file": folder}).servers) == (1, 4)
+    (folder / "g.yaml").write_text(json.dumps(node("b")))
+    with pytest.raises(InputError, match=r'g\.yaml:1: metadata\.name: the Node "b" is defined twi'):
+        build({"file": folder})
 
 
 def test_the_hash_follows_the_hosts_and_their_links(file):

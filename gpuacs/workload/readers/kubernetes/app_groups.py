@@ -1,5 +1,7 @@
 """The links that scheduler-plugins' AppGroups ask for."""
 
+from itertools import accumulate
+
 from gpuacs.errors import quoted
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
@@ -36,17 +38,15 @@ class Directory:
         )
 
 
-def links_of(groups: list[Entry], members: list[Member], firsts: list[int]) -> list[Link]:
-    """Each pod of a workload has a link to one pod of each dependency, taken in turn.
-
-    `firsts` has each member's first container, and then the number of all.
-    """
+def links_of(groups: list[Entry], members: list[Member]) -> list[Link]:
+    """Each pod of a workload has a link to one pod of each dependency, taken in turn."""
     directory = Directory(members)
+    first_pod = [0, *accumulate(len(member.pods) for member in members)]
+    firsts = [0, *accumulate(len(pod.containers) for member in members for pod in member.pods)]
     links: list[Link] = []
 
     def pods(holder: Entry) -> list[int]:
-        places = directory.places(holder)
-        spans = (range(firsts[p], firsts[p + 1], len(members[p].containers)) for p in places)
+        spans = (firsts[first_pod[p] : first_pod[p + 1]] for p in directory.places(holder))
         return [first_container for span in spans for first_container in span]
 
     for workload in (each for group in groups for each in group.child("spec").entries("workloads")):
