@@ -137,6 +137,10 @@ def test_what_is_dropped_from_nodes_is_named(file, item, named):
     assert named in note
 
 
+def test_nodes_are_recognised_past_an_escaped_emoji(file):
+    assert facts(file(listing(node("n", annotations={"note": "\N{ROCKET}"}))))["servers"] == 1
+
+
 def test_nodes_are_found_after_many_other_objects(file):
     storage = other("Node", "n") | {"apiVersion": "longhorn.io/v1beta2"}
     path = file(listing(*(made("Pod", f"p{n}") for n in range(600)), storage, node("n")))

@@ -20,8 +20,9 @@ ON_EVERY_NODE = ("pods", "ephemeral-storage", "attachable-volumes-")
 
 def recognises(source: Source) -> bool:
     """Looks for a node's cores, since a static pod names a Node too and a volume has a capacity."""
-    start = Document(source.path, source.start, many=True)
-    return bool(NODE.search(start.text)) and any(path[-3:] in SIZES for path in start.lines)
+    text = re.sub(r"\\u[dD]", r"\\u0", source.start)  # libyaml refuses JSON's surrogate pairs
+    start = Document(source.path, text, many=True)
+    return bool(NODE.search(text)) and any(path[-3:] in SIZES for path in start.lines)
 
 
 def taints(node: Entry) -> list[Entry]:
