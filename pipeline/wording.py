@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.fitted import Fitted
@@ -98,9 +99,12 @@ def describe_datacenter(site: DatacenterSettings) -> str:
     ]
     size = "; ".join(size if len(kinds) == 1 else f"{n:,} of {size}" for n, size in kinds)
     if isinstance(site, Pool):
-        return f"a pool of {size.removesuffix(', 0B')}"
+        return f"a pool of {size.replace(', 0B', '')}"
     speeds = " / ".join(dict.fromkeys(speed for _, speed in site.cables()))
-    return f"{SHAPES[site.topology]} of {counted(site.servers, 'server')} ({size}), {speeds} links"
+    servers = f"{counted(site.servers, 'server')} ({size})"
+    whole, part = divmod(sum(kind.count * kind.cpu for kind in site.kinds()), CORE)
+    cores = counted(whole + part / CORE if part else whole, "core")
+    return f"{SHAPES[site.topology]} of {servers}, {cores} in all, {speeds} links"
 
 
 def describe_neighbours(scenario: Scenario) -> dict[str, str]:

@@ -13,18 +13,26 @@ from gpuacs.datacenter.reach import check_connected
 from gpuacs.errors import InputError
 from gpuacs.inputs.contents import Contents, blaming
 from gpuacs.inputs.neighbours import check_classes, leases_for
+from gpuacs.packing.neighbours import PICKS
 from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.graphs import GraphFile
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.topologies import Pool, Topology
+from gpuacs.scenario.servers import Server, listed
+from gpuacs.scenario.topologies import FatTree, Pool, Topology
 from gpuacs.scenario.workload import Traced
 from gpuacs.text.tally import Tally
 from gpuacs.workload.splitting import check_split, wide_jobs
 from gpuacs.workload.swim import SwimTrace
+from gpuacs.workload.table import Workload
 from gpuacs.workload.trace import Trace
+
+NO_BACKFILLING = (
+    "scheduler.dispatch is greedy, and not easy, with interference, virtualization "
+    f"or the placements {', '.join(PICKS)}: to compare like with like, name one dispatch"
+)
 
 
 def skipped_note(tally: Tally) -> list[str]:
@@ -75,15 +83,43 @@ def notes_on(
     if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
         yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
     if trace.format.name == "kubernetes" and settings.copies > 1 and settings.grow:
-        yield "copies take up to their limits: to book only requests, set workload.grow=false"
+        yield "copies take up to their limits, since workload.grow is true"
     has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # and not VMs or pods
-    if settings.split or (has_jobs and not isinstance(site, Pool)):
-        _, pods = wide_jobs(workload, contents.servers(site))
-        if settings.split:
-            with blaming(trace):
-                check_split(workload, pods, settings.split)
-        elif (pods > 1).any():
-            yield "jobs wider than a server are rejected until workload.split is set"
+    if settings.split:
+        with blaming(trace):
+            check_split(workload, wide_jobs(workload, contents.servers(site))[1], settings.split)
+    if has_jobs and not isinstance(site, Pool):
+        yield from notes_on_servers(contents, workload, site, bool(settings.split))
+
+
+def notes_on_servers(
+    contents: Contents, workload: Workload, site: DatacenterSettings, splits: bool
+) -> Iterator[str]:
+    """For jobs that their user may expect to run on one pool, as those of a batch log do."""
+    usual = FatTree()
+    is_usual = isinstance(site, FatTree) and site.k == usual.k and isinstance(site.server, Server)
+    if is_usual and (cores := listed(site.server)[0].cpu) != listed(usual.server)[0].cpu:
+        yield (
+            f"its jobs run on {usual.servers} servers of {cores:,} cores each; "
+            f"for one machine of {cores:,} cores, set datacenter.topology=pool"
+        )
+    if splits:
+        return
+    jobs, pods = wide_jobs(workload, contents.servers(site))
+    if "gpu" in contents.lacking(site):  # those that need one have a note of their own
+        pods = pods[workload.gpu[workload.first_container[jobs]] == 0]
+    if len(pods):
+        until = " until workload.split is set" if (pods > 1).any() else ""
+        yield (
+            f"jobs wider than a server are rejected{until}; for one pool of cores, "
+            "set datacenter.topology=pool, and its size as datacenter.server.cpu and .ram"
+        )
+
+
+def lacks_backfilling(trace: Trace, scenario: Scenario) -> bool:
+    """Whether a batch log's default dispatch had to give way to another setting."""
+    is_named = "dispatch" in scenario.scheduler.model_fields_set
+    return trace.format.is_batch_log and not is_named and scenario.scheduler.dispatch != "easy"
 
 
 def check_workloads(contents: Contents, scenarios: list[Scenario]) -> list[str]:
@@ -99,6 +135,11 @@ def check_workloads(contents: Contents, scenarios: list[Scenario]) -> list[str]:
     assumed: dict[object, list[str]] = defaultdict(list)
     for workload, site, waits in uses:
         assumed[workload.reading()] += notes_on(contents, workload, site, waits)
+    for each in scenarios:
+        if isinstance(each.workload, Traced) and lacks_backfilling(
+            contents.trace(each.workload), each
+        ):
+            assumed[each.workload.reading()].append(NO_BACKFILLING)
     check_neighbours(contents, scenarios)  # it may add to a trace and its tally
     lines = [line for key, trace in contents.traces.items() for line in told(trace, assumed[key])]
     return lines + [line for trace in contents.swims.values() for line in told(trace, [])]

@@ -117,10 +117,11 @@ class Contents:
     ) -> Workload:
         """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
         trace = self.trace(settings)
+        shape = settings.shape(trace.format)
         with blaming(trace):
             if profiles := trace.workload.profiles:
-                return shaped_jobs(trace.workload, profiles, settings.shape(), seed)
-            workload = shaped(trace.workload, settings.shape(), seed)
+                return shaped_jobs(trace.workload, profiles, shape, seed)
+            workload = shaped(trace.workload, shape, seed)
             nothing = np.zeros(len(workload.pod), np.int64)
             if "ram" in ignored:
                 workload = replace(workload, ram_min=nothing, ram_max=nothing)

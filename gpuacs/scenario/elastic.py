@@ -101,13 +101,14 @@ def check_tree(site: DatacenterSettings, dispatch: str) -> None:
 
 
 def check_shaping(workload: Traced) -> None:
+    usual = DEFAULTS | {"grow": workload.grow or None}
     for key, cause in (
         ("exact_walltimes", "their profiles are exact already"),
         ("grow", "their dispatch chooses their bandwidth"),
         ("split", "their VMs are placed one by one already"),
         ("split_bandwidth", "their VMs are placed one by one already"),
     ):
-        if getattr(workload, key) != DEFAULTS[key]:
+        if getattr(workload, key) != usual[key]:
             raise SettingError(("workload", key), f"has no meaning for elastic jobs: {cause}")
 
 

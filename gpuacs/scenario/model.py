@@ -14,7 +14,7 @@ from gpuacs.packing.neighbours import PICKS
 from gpuacs.scenario import elastic, neighbours
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole
-from gpuacs.scenario.scheduler import AnyScheduler, SchedulerSettings
+from gpuacs.scenario.scheduler import AnyScheduler, SchedulerSettings, by_dispatch
 from gpuacs.scenario.topologies import FatTree, Pool
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
 from gpuacs.workload.frames import is_polars
@@ -53,6 +53,23 @@ def pool_of_log(server: dict[str, Any], log: Traced) -> dict[str, Any]:
     return {"topology": "pool", "server": size | {"ram": 0} | server}
 
 
+def with_default_dispatch(given: dict[str, Any], is_log: bool) -> dict[str, Any]:
+    """Batch machines backfill, so a log runs under easy wherever that can be used.
+
+    The dispatch stays out of `model_fields_set`, which tells that the user named none.
+    """
+    try:
+        scheduler = by_dispatch(given.get("scheduler", {}))
+    except ValueError:
+        return given  # the field's own validation words the fault
+    if "dispatch" in (named := scheduler.model_fields_set):
+        return given | {"scheduler": scheduler}
+    sections = given.get("interference"), given.get("virtualization")
+    backfills = is_log and neighbours.may_backfill(scheduler.placement, sections)
+    values = dict(scheduler) | {"dispatch": "easy" if backfills else "greedy"}
+    return given | {"scheduler": SchedulerSettings.model_construct(named, **values)}
+
+
 class Scenario(Section):
     """A validated, unchangeable scenario. Its arguments are the sections of a scenario file.
 
@@ -80,20 +97,22 @@ class Scenario(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def with_machine_of_log(cls, given: Any) -> Any:
+    def with_defaults_of_log(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
         try:
             log = by_source(given["workload"]) if is_traced(given) else None
         except ValueError:
             log = None  # the field's own validation words the fault
         if not isinstance(log, Traced):
-            return given
+            return with_default_dispatch(given, False)
         given, site = given | {"workload": log}, given.get("datacenter", {})
         try:
-            if is_batch_log(log.trace, log.options()) and is_own_machine(site):
-                return given | {"datacenter": pool_of_log(site.get("server", {}), log)}
+            if (is_log := is_batch_log(log.trace, log.options())) and is_own_machine(site):
+                given |= {"datacenter": pool_of_log(site.get("server", {}), log)}
         except InputError as error:
             raise SettingError(("workload", "trace"), str(error)) from None
-        return given
+        return with_default_dispatch(given, is_log)
 
     @model_validator(mode="before")
     @classmethod

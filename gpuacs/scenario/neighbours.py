@@ -1,7 +1,7 @@
 """The sections `interference` and `virtualization`, and what they ask of the rest."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator, model_validator
@@ -106,6 +106,11 @@ class Virtualization(Section):
 
 
 NO_LINKS = "takes no links, since nodes move and have no network of their own"
+
+
+def may_backfill(placement: object, sections: Iterable[object]) -> bool:
+    """`sections` are interference and virtualization, each None if it is not in use."""
+    return placement not in PICKS and all(section is None for section in sections)
 
 
 def check_scheduler(scheduler: Any, section: str | None) -> None:

@@ -27,10 +27,11 @@ from gpuacs.scenario.fields import (
 )
 from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.paths import absolute_path, are_paths
+from gpuacs.text.clocks import zone_name
 from gpuacs.text.document import as_name
 from gpuacs.text.header import MAX_COLUMNS, Style
 from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range, truth
-from gpuacs.workload.formats import FORMATS
+from gpuacs.workload.formats import FORMATS, Format
 from gpuacs.workload.frames import Frame, as_frame, is_polars
 from gpuacs.workload.reading import Options
 from gpuacs.workload.shaping import Shape
@@ -124,6 +125,7 @@ class Traced(Section):
     ] = None
     decimal: Annotated[str, one_of("decimal mark", ("point", "comma"))] | None = None
     date_order: Annotated[str, one_of("date order", ("day_first", "month_first"))] | None = None
+    timezone: Annotated[str, BeforeValidator(zone_name)] | None = None
     lifetime: Seconds | None = None
 
     window: Annotated[tuple[Seconds, Seconds | None], BeforeValidator(time_window)] | None = None
@@ -134,7 +136,7 @@ class Traced(Section):
     exact_walltimes: Truth = False
     deadline_factor: Factors | None = None
     classes: Classes = None
-    grow: Truth = True
+    grow: Truth | None = None  # None: as its format has it
     split: Annotated[str | None, BeforeValidator(split_pattern)] = None
     split_bandwidth: Annotated[
         tuple[str, str], BeforeValidator(lambda value: amounts(BANDWIDTH, value))
@@ -148,14 +150,14 @@ class Traced(Section):
     def options(self) -> Options:
         given = self.columns or Columns()
         lifetime = None if self.lifetime is None else TIME.parse(self.lifetime)
-        style = Style(given.titles, self.decimal, self.date_order)
+        style = Style(given.titles, self.decimal, self.date_order, self.timezone)
         return Options(self.format, style, given.mapped, lifetime)
 
     def reading(self) -> tuple[object, ...]:
         """Equal for two workloads that read the same trace in the same way."""
-        return self.trace, self.format, self.columns, self.decimal, self.date_order, self.lifetime
+        return self.trace, self.options()
 
-    def shape(self) -> Shape:
+    def shape(self, of: Format) -> Shape:
         opens, closes = self.window or (0, None)
         return Shape(
             window=(TIME.parse(opens), None if closes is None else TIME.parse(closes)),
@@ -165,7 +167,7 @@ class Traced(Section):
             load_factor=self.load_factor,
             exact_walltimes=self.exact_walltimes,
             deadline_factor=self.deadline_factor,
-            grow=self.grow,
+            grow=of.grows if self.grow is None else self.grow,
         )
 
     def link_bandwidth(self) -> tuple[int, int]:

@@ -5,7 +5,7 @@ Polars' own CSV reader gives no line numbers, and fills a short row with nulls i
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ import polars as pl
 
 from gpuacs.errors import InputError
 from gpuacs.text import files
-from gpuacs.text.header import MAX_COLUMNS, Header
+from gpuacs.text.header import Header
 
 LINE = "#line"  # no folded name has a #
 IS_TOTAL = "#total"
@@ -24,13 +24,15 @@ UNIT_SEPARATOR = "\x1f"
 BLANK = r'^[\s,;|"\x00\x1a\x1f]*$'
 TOTAL = r"(?i)^[\s,;|\x1f]*(grand )?(totals?|sum):? *([,;|\t\x1f]|$)"
 
+Mender = Callable[[pl.DataFrame], pl.DataFrame]  # from lines to rows, each a LINE and a "row"
+
 
 @dataclass(frozen=True)
 class Splitter:
     path: Path
     header: Header
     positions: dict[str, int]  # of the columns to keep
-    free_text: tuple[int, ...] | None = None  # where nothing is quoted: columns that may hold a |
+    mend: Mender | None = None  # for text that quotes nothing
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}:{line}: {cause}")
@@ -81,27 +83,19 @@ class Splitter:
         rows = rows.filter(~row.str.contains(BLANK) & ~is_remark)
         ends_open = rows["row"].str.strip_chars_end(" ").str.ends_with(separator).all()
         spare = ends_open and (rows["count"] > len(titles)).all()  # each row ends in a separator
-        surplus = (pl.col("count") - len(titles) - int(spare)).clip(0)
-        free = self.free_text or ()
-        absorbed = len(free) == 1 or (bool(free) and min(free) > max(self.positions.values()))
-        is_long = surplus > (MAX_COLUMNS if absorbed else 0)
+        is_long = pl.col("count") > len(titles) + int(spare)
         if len(ragged := rows.filter((is_short & ~pl.col(IS_TOTAL)) | is_long)):
             line, found = ragged[LINE][0], ragged["count"][0]
             cause = f"the table has {width:,} columns, but this row has {found:,}"
-            if found > width:
-                quote = f"Quote any cell that holds {self.header.separator!r}"
-                cause += f". {'Leave out the columns of free text' if free else quote}."
-            elif free:
-                cause += ". If a job's text holds a line break, leave out the columns of free text."
+            if found > width and not self.mend:
+                cause += f". Quote any cell that holds {self.header.separator!r}."
             raise self.error(line, cause)
         rows = rows.with_columns(row.str.split(separator))
         return rows.select(
             LINE,
             IS_TOTAL,
             *(
-                row.list.get(at + surplus if absorbed and at > free[0] else at, null_on_oob=True)
-                .str.strip_chars()
-                .alias(name)
+                row.list.get(at, null_on_oob=True).str.strip_chars().alias(name)
                 for name, at in self.positions.items()
             ),
         )
@@ -110,11 +104,12 @@ class Splitter:
         start = 0
         for _ in range(self.header.lines):
             start = text.find("\n", start) + 1 or len(text)
-        if self.free_text is None and text.find('"', start) >= 0:
-            parts = [self.cells(rows, UNIT_SEPARATOR) for rows in self.quoted_rows(text, start)]
-        else:
-            separator = self.header.separator
-            parts = [self.cells(rows, separator) for rows in self.plain_rows(text, start)]
+        chunks, separator = self.plain_rows(text, start), self.header.separator
+        if self.mend and (lines := list(chunks)):
+            chunks = self.mend(pl.concat(lines)).iter_slices(CHUNK_ROWS)
+        elif text.find('"', start) >= 0:
+            chunks, separator = self.quoted_rows(text, start), UNIT_SEPARATOR
+        parts = [self.cells(rows, separator) for rows in chunks]
         schema = {LINE: pl.UInt32, IS_TOTAL: pl.Boolean} | dict.fromkeys(self.positions, pl.String)
         table = pl.concat([pl.DataFrame(schema=schema), *parts], rechunk=True)
         repeats_header = pl.all_horizontal(

@@ -21,6 +21,7 @@ class Style:
     titles: tuple[str, ...] = ()  # of a table without a header
     decimal: str | None = None  # point or comma
     date_order: str | None = None  # day_first or month_first
+    timezone: str | None = None  # of dates that give none
     is_whole: bool = False  # the format has no fractions, so 1,234 is thousands
 
 

@@ -43,6 +43,11 @@ class Source:
     def is_parquet(self) -> bool:
         return self.first_bytes.startswith(b"PAR1")
 
+    @property
+    def each(self) -> tuple["Source", ...]:
+        """This file, and those that are read with it."""
+        return self, *self.others
+
     def has_keys(self, *patterns: str) -> bool:
         """Whether the start has a key that matches each, in JSON or YAML."""
         keys = (rf"""(?<![^\s{{,])["']?(?:{pattern})["']?[ \t]*:""" for pattern in patterns)

@@ -1,7 +1,7 @@
 """The columns that a reader wants of a table, from delimited text or Parquet."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +9,12 @@ import polars as pl
 
 from gpuacs.errors import InputError, quoted
 from gpuacs.text import files, parquet
-from gpuacs.text.delimited import IS_TOTAL, LINE, Splitter
+from gpuacs.text.delimited import IS_TOTAL, LINE, Mender, Splitter
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, Tally
 
+PART = "#part"  # a row's file, in a table that was joined from several
 NO_VALUE = r"(?i)^(|-|na|n/a|#n/a|nan|null|none|unknown)$"
 
 
@@ -69,9 +70,10 @@ class Table:
 
     def error(self, row: int, name: str, cause: str) -> InputError:
         number, cell = self.frame[LINE][row], self.column(name)[row]
-        place = f": row {number:,}" if self.source.is_parquet else f":{number}"
+        source = self.source.each[self.frame[PART][row] if PART in self.frame else 0]
+        place = f": row {number:,}" if source.is_parquet else f":{number}"
         shown = quoted("" if cell is None else cell)
-        return InputError(f"{self.source.path}{place}: column {self.title(name)}: {shown} {cause}")
+        return InputError(f"{source.path}{place}: column {self.title(name)}: {shown} {cause}")
 
     def refuse(self, faulty: Mask | pl.Series, name: str, cause: str) -> None:
         """Raises an error for the first faulty cell, if there is one."""
@@ -106,9 +108,9 @@ def read_table(
     header: Header,
     wanted: Iterable[str],
     style: Style,
-    free_text: Collection[str] | None = None,
+    mend: Mender | None = None,
 ) -> Table:
-    """Those of the `wanted` columns that there are. `free_text` is for text that quotes nothing."""
+    """Those of the `wanted` columns that there are. `mend` is for text that quotes nothing."""
     positions, tally = {}, Tally()
     for name in filter(header.has, map(folded, wanted)):
         positions[name] = header.names.index(name)
@@ -118,12 +120,37 @@ def read_table(
         frame = parquet.read_columns(source, positions).with_row_index(LINE, 1)
         tally.rows = len(frame)
         return Table(source, header, style, frame, tally)
-    free = None
-    if free_text is not None:
-        free = tuple(place for place, name in enumerate(header.names) if name in free_text)
-    frame = Splitter(source.path, header, positions, free).split(table_text(source, tally))
+    frame = Splitter(source.path, header, positions, mend).split(table_text(source, tally))
     tally.rows = len(frame)
     if len(frame) > 1 and frame[IS_TOTAL][-1]:
         tally.skipped["with the table's totals"] += 1
         frame = frame.head(-1)
     return Table(source, header, style, frame.drop(IS_TOTAL), tally)
+
+
+def joined(tables: list[Table], has_ids: bool) -> Table:
+    """One table from those of a source's files, which have the same columns.
+
+    Exports may overlap, so where rows have ids, one that an earlier file has too is skipped.
+    """
+    first, *others = tables
+    if not others:
+        return first
+    names = first.frame.drop(LINE).columns
+    parts = [
+        each.frame.select(LINE, *names, pl.lit(n).alias(PART)) for n, each in enumerate(tables)
+    ]
+    try:
+        frame = pl.concat(parts, how="vertical_relaxed")
+    except pl.exceptions.PolarsError:
+        cause = "its columns hold other types than those of the files that are given with it"
+        raise first.source.error(cause) from None
+    for each in others:
+        first.tally.add(each.tally)
+    table = replace(first, frame=frame)
+    if any(each.header.separator == ";" for each in others):  # there, 1.234 may be thousands
+        table = replace(table, header=replace(first.header, separator=";"))
+    if not has_ids:
+        return table
+    is_again = frame.select(pl.col(PART) > pl.col(PART).min().over(names)).to_series()
+    return table.where(first.tally.sift({"that repeat an earlier row": mask(is_again)}))

@@ -34,5 +34,11 @@ class Tally:
         if count := int(np.sum(rows)):
             self.notes.append(f"{what}: {count:,}")
 
+    def add(self, other: "Tally") -> None:
+        """Takes in the counts of another file of the same log."""
+        self.rows += other.rows
+        self.skipped += other.skipped
+        self.notes += [note for note in other.notes if note not in self.notes]
+
     def reasons(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gpuacs.text.numbers import Floats, amounts, first_known, unrounded, within_limit
+from gpuacs.text.numbers import Floats, amounts, unrounded, within_limit
 from gpuacs.text.table import Table, mask
 from gpuacs.text.units import TIME, TIME_UNITS
 
@@ -183,8 +183,12 @@ def refuse_serial_days(table: Table, name: str, values: Floats, advice: str = ""
             table.refuse(~np.isnan(values), name, cause)
 
 
-def elapsed(table: Table, start: str, end: str, known: Floats) -> Floats:
-    """`known`, with end − start where it has no value."""
-    if not np.isnan(known).any():
-        return known
-    return first_known(known, instants(table, end) - instants(table, start))
+def is_local(table: Table, name: str) -> bool:
+    """Whether a column holds dates that give no zone."""
+    kind = table.column(name).dtype
+    if isinstance(kind, pl.Datetime):
+        return kind.time_zone is None
+    if kind == pl.Date or not holds_dates(table, name):
+        return kind == pl.Date
+    first = date_parts(table.values(name).drop_nulls().head(1))
+    return first["utc"][0] is None and first["sign"][0] is None

@@ -1,4 +1,4 @@
-"""Reading a trace: a file, several manifests, a folder or a frame."""
+"""Reading a trace: a file, several that belong together, a folder or a frame."""
 
 import hashlib
 import json
@@ -69,13 +69,35 @@ def source_of(origin: Origin) -> Source:
     return replace(first, others=tuple(others))
 
 
+def check_others(source: Source, found: Format, options: Options) -> None:
+    """Several files must be of one format, in which they can be read as one."""
+    for other in source.others:
+        try:
+            theirs = format_of(other, options)
+        except InputError:
+            if found.name != "kubernetes":  # a manifest may be empty, and its reader knows
+                raise
+            continue
+        if theirs != found:
+            raise other.error(
+                f"is read as {theirs.what}, but {source.path.name} as {found.what}. "
+                "The files of one workload must be in one format."
+            )
+    if source.others and not found.may_be_several:
+        raise source.error(
+            f"is read as {found.what}, which cannot be joined with another file. Only sacct's "
+            "exports, plain tables and manifests can. To compare several, list them in a study's "
+            "grid under workload.trace."
+        )
+
+
 def checked_format(source: Source, options: Options) -> Format:
     found = format_of(source, options)
+    check_others(source, found, options)
     if source.is_parquet and not found.is_table:
         raise source.error(f"is a Parquet table, not {found.what}")
     is_application = found.name == "kubernetes"
     for given, setting, applies in (
-        (source.others, "a list of files is for Kubernetes manifests", is_application),
         (options.lifetime is not None, "workload.lifetime is for manifests", is_application),
         (
             options.column_map,
@@ -118,6 +140,8 @@ def read_trace(origin: Origin, options: Options) -> Trace:
         skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
         raise source.error(f"has no job to simulate{skipped}")
     name = Path(origin).name if isinstance(origin, str) else source.path.name
+    if source.others and found.is_table:
+        name += f" and {len(source.others):,} more"
     return Trace(name, found, workload, tally, reading.machine, digest)
 
 
@@ -137,7 +161,7 @@ def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
 def is_batch_log(origin: Origin, options: Options) -> bool:
     """Raises an InputError only if there is no such file. Reading it tells of any other fault."""
     source = source_of(origin)
-    _ = source.first_bytes
+    _ = [each.first_bytes for each in source.each]
     try:
         return format_of(source, options).is_batch_log
     except InputError:
@@ -147,12 +171,16 @@ def is_batch_log(origin: Origin, options: Options) -> bool:
 def machine_of(origin: Origin, options: Options) -> Machine | None:
     """Each configuration of a study asks, so a log that must be read whole is read for one."""
     source = source_of(origin)
-    if format_of(source, options).name == "swf":
+    if format_of(source, options).name == "swf" and not source.others:
         return swf.stated_machine(source.start)
     if isinstance(origin, Frame):
         return machine_read(origin, options, None)
-    stat = source.path.stat()
-    return machine_read(origin, options, (stat.st_size, stat.st_mtime_ns, source.first_bytes))
+    return machine_read(origin, options, tuple(map(version_of, source.each)))
+
+
+def version_of(source: Source) -> object:
+    first_bytes, stat = source.first_bytes, source.path.stat()
+    return first_bytes, stat.st_size, stat.st_mtime_ns
 
 
 @lru_cache(maxsize=16)

@@ -15,7 +15,8 @@ def inspect(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE", help="A workload or a data centre, or several Kubernetes manifests."
+            metavar="FILE",
+            help="A workload or a data centre. Several sacct exports, tables or manifests are one.",
         ),
     ],
     settings: options.Settings = None,

@@ -25,7 +25,7 @@ def run(
         typer.Option(
             metavar="FILE",
             help="A workload to replay, in any format that gpuacs reads. "
-            "Repeat it for several Kubernetes manifests.",
+            "Repeat it for several sacct exports, tables or manifests.",
         ),
     ] = None,
     settings: options.Settings = None,
@@ -44,7 +44,8 @@ def run(
     from gpuacs.simulation import run_scenarios
     from gpuacs.text.document import Place
 
-    traced = list(leaves(TRACE, chosen(trace), Place(option="--trace"))) if trace else []
+    paths = trace[0] if trace and len(trace) == 1 else trace
+    traced = list(leaves(TRACE, paths, Place(option="--trace"))) if trace else []
     resolved = resolve([scenario_layer(scenario), traced + layer_of_options(settings or [])])
     if out:
         run_folder(out, resolved).check()
@@ -58,14 +59,6 @@ def run(
         print(json.dumps(result.summary, indent=2))
     else:
         print_summary(result, out)
-
-
-def chosen(traces: list[str]) -> str | list[str]:
-    """Manifests are read together. Otherwise the last counts, as with any repeated option."""
-    from gpuacs.workload.trace import is_manifest
-
-    together = len(traces) > 1 and any(is_manifest(Path(each)) for each in traces)
-    return traces if together else traces[-1]
 
 
 def print_summary(result: "Result", out: Path | None) -> None:

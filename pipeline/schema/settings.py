@@ -140,7 +140,7 @@ ELASTIC = {
     "submit_times": Setting("A SWIM trace's jobs arrive when it says, not at once.", TRUTH),
 }
 TRACED = {
-    "trace": Setting("A file or folder to replay, or several manifests.", one_or_more(TEXT)),
+    "trace": Setting("A file or folder to replay, or several files as one.", one_or_more(TEXT)),
     "format": Setting(
         "Of the trace. Default: its content tells.", one_of([*trace_formats.FORMATS, "swim"])
     ),
@@ -152,6 +152,9 @@ TRACED = {
     ),
     "decimal": Setting("A table's decimal mark, if in doubt.", one_of(["point", "comma"])),
     "date_order": Setting("How to read 01/02/2024.", one_of(["day_first", "month_first"])),
+    "timezone": Setting(
+        "Of a log's local times, such as Europe/Stockholm. Default: sacct's times tell.", TEXT
+    ),
     "lifetime": Setting("How long a Kubernetes application runs.", TIME),
     "window": Setting(
         "[from, until]: keeps the requests that arrive in that time after the first.",
@@ -162,7 +165,9 @@ TRACED = {
     "interval": Setting("The time between copies.", TIME),
     "load_factor": Setting("Divides the time between a trace's arrivals.", number(1e-6, 10**6)),
     "exact_walltimes": Setting("The scheduler is told each runtime.", TRUTH),
-    "grow": Setting("false lowers every maximum of a trace to its minimum.", TRUTH),
+    "grow": Setting(
+        "false lowers every maximum of a trace to its minimum. Default: false for manifests.", TRUTH
+    ),
     "split": Setting(
         "Splits a job that no server holds into pods, linked in this way.",
         either(one_of(PATTERNS), TRUTH),
@@ -184,7 +189,8 @@ SCHEDULER = {
         either(one_of(QUEUE_ORDERS), OWN_CODE),
     ),
     "dispatch": Setting(
-        f"Which waiting requests may start. For elastic jobs: {', '.join(DISPATCHES)}.",
+        "Which waiting requests may start. A batch log defaults to easy. "
+        f"For elastic jobs: {', '.join(DISPATCHES)}.",
         one_of([*names(Dispatch), *DISPATCHES]),
     ),
     "priority": Setting("The order in which jsa tries jobs.", one_of(PRIORITIES)),

@@ -142,6 +142,7 @@ CHANGES = {
     "format": "kubernetes",
     "decimal": "comma",
     "date_order": "day_first",
+    "timezone": "UTC",
 }
 
 

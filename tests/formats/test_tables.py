@@ -217,3 +217,26 @@ def test_a_frame_travels_with_its_scenario_and_its_result(tmp_path):
     again = simulate((tmp_path / "out").rename(tmp_path / "moved") / "scenario.yaml")
     assert again.requests.equals(result.requests)
     assert again.summary["input_hash"] == result.summary["input_hash"]
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        "num_cpu,num_gpu",
+        "cpu_num,gpu_num",
+        "NCores,NGPUs",
+        "cpu_count,GPU count",
+        "cpu_request,requested_gpus",
+    ],
+)
+def test_cores_and_gpus_under_their_usual_names(file, titles):
+    found = facts(file(f"job_id,submit_time,duration,{titles}\n1,0,50,6.0,8"))
+    assert (found["offered_cpu"], found["offered_gpu"]) == (6, 8)
+
+
+def test_unread_columns_that_look_like_sizes_are_named_apart(file):
+    found = facts(
+        file("submit,runtime,cpu,num_inst,plan_mem,nodes,program,member\n0,1,1,2,3,4,a,b")
+    )
+    assert found["assumed"][-2].endswith("size (workload.columns): num_inst, plan_mem, nodes")
+    assert found["assumed"][-1] == "columns that are not read: program, member"

@@ -113,7 +113,8 @@ def surviving(layers: Iterable[Layer]) -> Layer:
         kept = [old for old in kept if not any(outdates(new, old, kept) for new in layer)]
         if any(new.key in DRAWN or (new.key, new.value) == (PER_NODE, None) for new in layer):
             inherited = kept
-        kept = kept + layer
+        unset = {new.key for new in layer if new.is_default}  # so it follows the other settings
+        kept = [each for each in kept + layer if each.key not in unset]
     last = {setting.key: setting.value for setting in kept}
     if (FILE in last or GRAPH in last) and last.get(PER_NODE) is None:
         unused = {id(old) for old in inherited if old.key[:2] in ATTACHED}

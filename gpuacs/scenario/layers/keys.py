@@ -35,6 +35,7 @@ class Setting:
     key: Key
     value: Any
     place: Place
+    is_default: bool = False  # a Scenario has it only since the user named none
 
 
 Layer = list[Setting]

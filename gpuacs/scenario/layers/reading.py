@@ -1,6 +1,7 @@
 """From a mapping or from options to a layer: a setting for each key, with its place."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from gpuacs.policies import files
 from gpuacs.policies.capture import capture, is_policy
 from gpuacs.scenario.graphs import inline_graph
 from gpuacs.scenario.layers.keys import (
+    DISPATCH,
     FILE,
     GRAPH,
     MATRIX,
@@ -46,8 +48,11 @@ def names_a_file(key: Key, value: Any) -> bool:
 
 def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
     if isinstance(value, BaseModel):
-        value = value.model_dump()
-    if key in MERGED and isinstance(value, Mapping) and (value or key not in OPTIONAL):
+        scheduler = getattr(value, "scheduler", value)
+        is_named = "dispatch" in scheduler.model_fields_set
+        for each in leaves(key, value.model_dump(), place):
+            yield replace(each, is_default=each.key == DISPATCH and not is_named)
+    elif key in MERGED and isinstance(value, Mapping) and (value or key not in OPTIONAL):
         for name, inner in value.items():
             yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))
     elif key in (("datacenter",), GRAPH) and is_networkx(value):

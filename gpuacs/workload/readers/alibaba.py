@@ -15,7 +15,7 @@ from gpuacs.workload.reading import Options, Reading
 
 SIZES = ("name", "cpu_milli", "memory_mib", "num_gpu")
 TIMES = ("creation_time", "scheduled_time", "deletion_time")
-COLUMNS = (*SIZES, *TIMES, "gpu_milli", "gpu_spec")
+COLUMNS = (*SIZES, *TIMES, "gpu_milli", "gpu_spec", "qos")
 
 
 def header_of(source: Source, options: Options) -> Header | None:
@@ -55,6 +55,9 @@ def read(source: Source, options: Options) -> Reading:
     tally.note("pods that ask for part of a GPU, rounded up to a whole one", kept & is_part)
     has_model = mask(table.values("gpu_spec").is_not_null())
     tally.note("pods whose choice of GPU model is ignored", kept & has_model)
+    if len(classes := table.values("qos").filter(kept).drop_nulls().unique().sort()) > 1:
+        named = Header(tuple(classes)).listed()
+        tally.notes.append(f"qos is ignored, so no pod goes before or preempts another: {named}")
     rows = in_order(created, kept)
     workload = from_jobs(
         tally,

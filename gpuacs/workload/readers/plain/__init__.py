@@ -8,11 +8,11 @@ import numpy as np
 from gpuacs.text.header import Header, find_header, folded, widest
 from gpuacs.text.numbers import counts
 from gpuacs.text.source import Source
-from gpuacs.text.table import read_table
+from gpuacs.text.table import joined, read_table
 from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.assembly import from_jobs, in_order, whole
 from gpuacs.workload.readers.plain.cells import Cells
-from gpuacs.workload.readers.plain.columns import BY_FOLDED, Column, chosen
+from gpuacs.workload.readers.plain.columns import BY_FOLDED, SIZE_WORDS, Column, chosen
 from gpuacs.workload.readers.plain.containers import identities, shared, with_containers
 from gpuacs.workload.reading import Options, Reading
 
@@ -77,16 +77,46 @@ def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
         yield "requests arrive at their start times"
     if not columns.keys() & {"runtime", "end"}:
         yield "there are no runtimes, so each request runs for its walltime"
-    if ignored := unread(header, columns).listed():
-        yield f"columns that are not read: {ignored}"
+    titles = unread(header, columns).titles
+    if sizes := tuple(filter(SIZE_WORDS.search, titles)):
+        advice = "though they may bear on a job's size (workload.columns)"
+        yield f"columns that are not read, {advice}: {Header(sizes).listed()}"
+    if others := tuple(title for title in titles if title not in sizes):
+        yield f"columns that are not read: {Header(others).listed()}"
 
 
-def read(source: Source, options: Options) -> Reading:
+def cells_of(source: Source, options: Options) -> Cells:
     if not (header := header_of(source, options) or widest(source)):
         raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
     columns = columns_of(source, header, options)
     table = read_table(source, header, (each.title for each in columns.values()), options.style)
-    cells, tally = Cells(table, columns), table.tally
+    return Cells(table, columns)
+
+
+def as_one(parts: list[Cells]) -> Cells:
+    """The rows of several files, which must give the same quantities in the same columns."""
+    first = parts[0]
+    for part in parts[1:]:
+        for quantity in first.columns | part.columns:
+            if folded(first[quantity].title) != folded(part[quantity].title):
+                ours, theirs = (
+                    f"the column {each.table.title(title)}" if title else "no column"
+                    for each, title in (
+                        (part, part[quantity].title),
+                        (first, first[quantity].title),
+                    )
+                )
+                raise part.table.source.error(
+                    f"has {ours} for {quantity}, but {first.table.source.path.name} has {theirs}. "
+                    "Tables that are read as one need the same columns."
+                )
+    return Cells(joined([part.table for part in parts], "id" in first.columns), first.columns)
+
+
+def read(source: Source, options: Options) -> Reading:
+    parts = [cells_of(each, options) for each in source.each]
+    cells = as_one(parts)
+    table, columns, tally = cells.table, cells.columns, cells.table.tally
     figures = cells.without_names()
     (ids, request), timing = identities(cells), figures.timing()
     sizes = dict(zip(("cpu_min", "cpu_max"), figures.range("cpu", CPU), strict=True))
@@ -120,6 +150,6 @@ def read(source: Source, options: Options) -> Reading:
     tally.note(
         "requests whose deadline, read on the clock of submit, has passed on arrival", is_past
     )
-    tally.notes += notes_on(header, columns)
+    tally.notes += dict.fromkeys(n for part in parts for n in notes_on(part.table.header, columns))
     amounts_of = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
     return Reading(replace(workload, **amounts_of), tally)  # type: ignore[arg-type]

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuacs.text import times
+from gpuacs.text.clocks import clock_of
 from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats, amounts, first_known
 from gpuacs.text.table import Table
 from gpuacs.text.units import TIME, Dimension
+from gpuacs.workload.local_times import Bounds, settled
 from gpuacs.workload.readers.plain.columns import Column
 
 ABSENT = Column("", None)
@@ -35,23 +37,31 @@ class Cells:
         self.table.refuse(high < low, ends[1].title, "is less than the minimum")
         return first_known(low, high), first_known(high, low)
 
-    def instants(self, quantity: str) -> Floats:
+    def instants(self, quantity: str) -> Bounds:
+        """The earliest and latest that each may be, which differ where the clocks went back."""
         title, unit = self[quantity]
         values = times.instants(self.table, title, unit)
         if unit is None and quantity != "deadline":
             advice = ", or for seconds end its name in _s"
             times.refuse_serial_days(self.table, title, values, advice)
-        return values
+        if not ((zone := self.table.style.timezone) and times.is_local(self.table, title)):
+            return values, values
+        clock = clock_of(zone, values)
+        self.table.refuse(clock.skips(values), title, f"is a time that the clocks of {zone} skip")
+        return clock.bounds(values)
 
     def timing(self) -> dict[str, Floats]:
         """Where submit times are dates, the clock starts at the first."""
-        table, submit, deadline = self.table, self.instants("submit"), self.instants("deadline")
+        table, deadline = self.table, self.instants("deadline")[0]
+        bounds = [self.instants(quantity) for quantity in ("submit", "start", "end")]
+        turn = np.arange(len(table), dtype=np.float64)
+        submit, start, end, *_ = settled(bounds, np.full(len(table), np.nan), turn)
         walltime = times.durations(table, *self["walltime"])
         runtime = (
             times.durations(table, *self["runtime"]) if "runtime" in self.columns else walltime
         )
         if "end" in self.columns:
-            runtime = self.instants("end") - self.instants("start")
+            runtime = end - start
             table.refuse(runtime < 0, self["end"].title, "is before the start")
             table.refuse(runtime > TIME.most, self["end"].title, "is too long after the start")
         is_dated = times.holds_dates(table, self["submit"].title)

@@ -14,6 +14,23 @@ INSTANTS = {unit: size for unit, size in TIMES.items() if unit not in CALENDAR}
 CORES = {"cores": 1000, "milli": 1, "millicores": 1}
 BYTES = {unit.lower(): size for unit, size in MEMORY.units.items()} | {"bytes": 1}
 CPU_NAMES = "cpu cpus cores vcpu vcpus ncpus num_cpus processors procs"
+COUNTED = "num_{} number_of_{} n{} {}_num {}_count"
+REQUESTED = "requested_{} {}_requested {}_request {}_requests {}_req"
+# A column whose name has one of these may say how much a job takes.
+SIZE_WORDS = re.compile(
+    r"cpu|core|proc(s|essor)|thread|gpu|chip|accel|mem(?!b|o\b)|(?<![a-z])v?ram|node|host|slot"
+    r"|inst(?![a-z])|instances|replica|workers|tasks|disk|rdma",
+    re.IGNORECASE,
+)
+
+
+def spellings(forms: str, stems: str) -> str:
+    return " ".join(form.format(stem) for form in forms.split() for stem in stems.split())
+
+
+MORE_CPU_NAMES = spellings(f"{COUNTED} {REQUESTED}", "cpu cpus core cores procs processors")
+MORE_GPU_NAMES = spellings(f"{COUNTED} {REQUESTED}", "gpu gpus")
+MORE_RAM_NAMES = spellings(REQUESTED, "ram memory mem")
 
 # Each quantity's names, the likeliest first, and the units that may follow one.
 QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
@@ -29,11 +46,11 @@ QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
     "end": ("end end_time finish finish_time", INSTANTS),
     "walltime": ("walltime time_limit requested_time estimate", TIMES),
     "deadline": ("deadline", INSTANTS),
-    "cpu": (f"cpu_min {CPU_NAMES} requested_number_of_resources", CORES),
+    "cpu": (f"cpu_min {CPU_NAMES} requested_number_of_resources {MORE_CPU_NAMES}", CORES),
     "cpu_max": ("cpu_max", CORES),
-    "ram": ("ram_min ram memory mem", BYTES),
+    "ram": (f"ram_min ram memory mem {MORE_RAM_NAMES}", BYTES),
     "ram_max": ("ram_max memory_max mem_max", BYTES),
-    "gpu": ("gpu gpus num_gpu num_gpus", {}),
+    "gpu": (f"gpu gpus num_gpu num_gpus {MORE_GPU_NAMES}", {}),
 }
 
 

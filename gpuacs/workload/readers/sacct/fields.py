@@ -8,9 +8,11 @@ import polars as pl
 from gpuacs.engine.language import Int64s
 from gpuacs.text.numbers import COUNT, Floats, first_known, unrounded, within_limit
 from gpuacs.text.table import Table, mask
+from gpuacs.text.tally import Tally
 from gpuacs.text.times import floats
 from gpuacs.text.units import MEMORY, Dimension
 
+IDS = ("jobid", "jobidraw")
 # A TRES list comes first, since the other columns may round 1,500 to 1.46K.
 CPU_COLUMNS = ("alloctres", "alloccpus", "ncpus", "reqtres", "reqcpus")
 NODE_COLUMNS = ("allocnodes", "nnodes", "reqnodes")
@@ -104,8 +106,8 @@ def task_ranges(job: str) -> tuple[str, list[range]] | None:
     return (array[1], ranges) if len(ranges) == len(parts) and all(ranges) else None
 
 
-def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, list[str]]:
-    """Each task's row and its name. A range of tasks counts as a row for each."""
+def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, pl.Series]:
+    """Each task's row and its id. A range of tasks counts as a row for each."""
     ids = table.text(id_column).gather(rows)
     arrays, counts = {}, np.ones(len(rows), np.int64)
     total = 0
@@ -122,9 +124,13 @@ def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, list[str]
     if arrays:
         each = [f"{job}{task}" for job, ranges in arrays.values() for r in ranges for task in r]
         names = names.scatter(names.str.contains("[", literal=True).arg_true(), each)
+    return np.repeat(rows, counts), names
+
+
+def distinct(names: pl.Series, tally: Tally) -> list[str]:
     if not (is_first := names.is_first_distinct()).all():
-        table.tally.note("jobs with an earlier one's id, named ID#2 and so on", ~mask(is_first))
+        tally.note("jobs with an earlier one's id, named ID#2 and so on", ~mask(is_first))
         name, repeat = pl.first(), pl.int_range(pl.len()).over(pl.first()) + 1
         again = pl.when(repeat > 1).then(pl.format("{}#{}", name, repeat)).otherwise(name)
         names = names.to_frame().select(again).to_series()
-    return np.repeat(rows, counts), names.to_list()
+    return names.to_list()

@@ -1,0 +1,51 @@
+"""Notes on what Slurm's records say, that could change a schedule, and that is not simulated."""
+
+import polars as pl
+
+from gpuacs.scale import SECOND
+from gpuacs.text.table import Table, mask
+from gpuacs.text.tally import Tally
+
+GROUPS = ("Partition", "QOS", "Account", "User", "Priority")  # they matter if jobs differ in them
+DEMANDS = ("Reservation", "Constraints", "Licenses", "Exclusive", "OverSubscribe", "SegmentSize")
+UNMODELLED = (*GROUPS, *DEMANDS)
+NO_DEMAND = ("NO", "0")
+# What is simulated, or is no more than a record of use.
+ACCOUNTED = r"^(cpu|mem|node|billing|energy|vmem|pages|fs/.*|gres/gpu(:.*|mem|util)?|[0-9]*)$"
+MOST_NAMED = 10
+
+
+def columns_of(table: Table) -> dict[str, pl.Series]:
+    """What `note` needs of one file."""
+    lists = [table.text(name) for name in ("alloctres", "reqtres")]
+    for name in ("allocgres", "reqgres"):  # PER_NODE:gpu:v100:2 is gres/gpu:v100 in a TRES list
+        gres = table.text(name).str.replace_all(r"PER_\w+:|gres[:/]|:[0-9]+[KMG]?\b", "")
+        lists.append(gres.str.replace_all(r"([^,]+)", "gres/$1"))
+    resources = pl.select(pl.concat_str(lists, separator=",", ignore_nulls=True)).to_series()
+    return {name: table.values(name) for name in UNMODELLED} | {"resources": resources}
+
+
+def listed(names: pl.Series) -> str:
+    shown = [name[:40] for name in names.sort().head(MOST_NAMED)]
+    return ", ".join(shown) + (", ..." if len(names) > MOST_NAMED else "")
+
+
+def note(jobs: pl.DataFrame, tally: Tally) -> None:
+    if len(clusters := jobs["cluster"].drop_nulls().unique()) > 1:
+        tally.notes.append(f"clusters that are taken as one machine: {listed(clusters)}")
+    is_held = mask(jobs["held"].fill_nan(0) > 2 * SECOND)
+    tally.note("jobs that were not Eligible at once, but queue from their Submit here", is_held)
+    is_part = mask(jobs["id"].str.contains("+", literal=True))
+    tally.note("parts of heterogeneous jobs, which need not start together here", is_part)
+    lists = jobs["resources"].unique().str.replace_all("=[^,]*", "")
+    names = lists.str.split(",").explode().drop_nulls().unique()
+    if len(others := names.filter(~names.str.contains(ACCOUNTED))):
+        tally.notes.append(f"resources that are ignored: {listed(others)}")
+    has_model = mask(jobs["resources"].str.contains("gres/gpu:", literal=True))
+    tally.note("jobs whose GPU model is ignored", has_model)
+    ignored = [name for name in GROUPS if jobs[name].drop_nulls().n_unique() > 1]
+    ignored += [name for name in DEMANDS if (~jobs[name].is_in(NO_DEMAND)).any()]
+    if ignored:
+        tally.notes.append(
+            f"columns that Slurm schedules by, and that are ignored: {', '.join(ignored)}"
+        )
