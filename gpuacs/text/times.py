@@ -149,6 +149,8 @@ def holds_dates(table: Table, name: str) -> bool:
 
 def instants(table: Table, name: str, unit: float | None = None) -> Floats:
     """Dates, or else times on the table's own clock."""
+    if not table.has(name):
+        return np.full(len(table), np.nan)
     column = table.column(name)
     if column.dtype in (pl.Datetime, pl.Date):
         return floats(column.dt.epoch("us"))

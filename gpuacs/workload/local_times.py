@@ -90,17 +90,18 @@ def on_clock(clock: Clock, times: Times, turn: Float64s, is_local: Mask | bool =
     return result
 
 
-def steps_back(submit: Float64s, turn: Float64s) -> int:
-    """How many jobs seem to have been submitted a little before the one ahead of them."""
+def steps_back(submit: Float64s, turn: Float64s, most: float = np.inf) -> int:
+    """How many jobs seem to have been submitted before the one ahead of them."""
     rows = np.flatnonzero(~np.isnan(turn))
     steps = np.diff(submit[rows[np.lexsort((submit[rows], turn[rows]))]])
-    return int(np.count_nonzero((steps < -SLACK) & (steps > -LONGEST_SHIFT)))
+    return int(np.count_nonzero((steps < -SLACK) & (steps > -most)))
 
 
 def fitting_clocks(times: Times, turn: Float64s) -> list[Clock]:
     """The clocks that fit the times best. First is one that never changes, or the commonest."""
     can_tell = ~np.isnan(times.end - times.start - times.length)
-    if can_tell.all() and not cost_of(*times).any() and not steps_back(times.submit, turn):
+    adds_up = can_tell.all() and not cost_of(*times).any()
+    if adds_up and not steps_back(times.submit, turn, LONGEST_SHIFT):
         return [Clock()]
     first, last = np.fmin.reduce(times[:3]), np.fmax.reduce(times[:3])
     clocks = [Clock(), *changing_clocks(weeks_around(np.concatenate((first, last))))]

@@ -141,6 +141,10 @@ UNCHANGED = {
         [job(SPRING - DAY, SPRING - DAY, 2 * DAY, pause=HOUR)],
         f"{COLUMNS} Suspended",
     ),
+    "a requeue whose first record is not listed": (
+        [job(t, t, 60) for t in (AUTUMN + 8100, AUTUMN + 2700, AUTUMN + 8200)],
+        COLUMNS,
+    ),
     "a requeue that night": (
         [
             job(AUTUMN, AUTUMN, 600, JobID=1, State="REQUEUED"),

@@ -100,7 +100,8 @@ DIFFERENCES = {
     "datacenter.server": [None],  # a heading with nothing under it
     "workload.format": ["swim"],  # it chooses another model
 }
-UNPROBED = ("datacenter.topology", "interference.matrix")  # it chooses the model; a file must exist
+# It chooses the model; a file must exist; the system knows the zones.
+UNPROBED = ("datacenter.topology", "interference.matrix", "workload.timezone")
 
 
 def is_taken(adapters, value):

@@ -1,5 +1,7 @@
 """Slurm's accounting records, as `sacct --parsable2` prints them."""
 
+from itertools import chain
+
 import numpy as np
 
 from gpuacs.scale import CORE
@@ -44,7 +46,8 @@ def read(source: Source, options: Options) -> Reading:
     unmodelled.note(jobs.filter(kept), tally)
     if not all(each.has("start") for each in tables):
         return Reading(workload, tally)
-    holds = (log.holds(log.on(clock)) for clock in clocks)
+    going_back = (c for c in clocks[1:] if any(change.shift < 0 for change in c.changes))
+    holds = map(log.holds, chain([times], map(log.on, going_back)))  # only those can part two jobs
     sizes = [[smallest(each, held * kept) for held in (cores, gpu)] for each in holds]
     machine = Machine(*map(min, zip(*sizes, strict=True)))
     gpus = f" and {machine.gpus:,} GPUs" if machine.gpus else ""

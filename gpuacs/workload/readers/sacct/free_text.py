@@ -132,9 +132,11 @@ class Rows:
         return pl.select(pl.concat_str(cells, separator=MARK)).to_series()
 
     def __call__(self, lines: pl.DataFrame) -> pl.DataFrame:
-        if not FREE_TEXT & set(self.names):
-            return lines
         row, delimiter = pl.col("row"), self.header.separator
+        counts = lines["row"].str.count_matches(delimiter, literal=True) + 1
+        is_regular = (counts == len(self.header.titles)) | (lines["row"] == "")
+        if is_regular.all() or not FREE_TEXT & set(self.names):
+            return lines
         rows = self.joined(lines.with_columns(row.str.replace_all(delimiter, MARK, literal=True)))
         if len(odd := (~rows["is_whole"]).arg_true()):
             rows = rows.with_columns(rows["row"].scatter(odd, self.without_text(rows[odd])))

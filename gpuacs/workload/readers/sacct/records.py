@@ -29,8 +29,8 @@ def without_steps(table: Table, id_column: str) -> Table:
 
 def spans(table: Table, *names: str, unit: float | None = None) -> Floats:
     """From the first of these columns that has one."""
-    choices = []
-    for name in names:
+    choices = [np.full(len(table), np.nan)]
+    for name in filter(table.has, names):
         if (cells := table.column(name)).dtype == pl.String:
             cells = cells.str.replace(NO_SPAN, "")
         choices.append(durations(table.with_column(name, cells), name, unit, slurm=True))
@@ -116,7 +116,8 @@ def records(tables: list[Table], tally: Tally) -> pl.DataFrame:
     parts = [records_of(each, id_column) for each in tables]
     for each in tables:
         tally.add(each.tally)
-    jobs = pl.concat(sorted(parts, key=lambda part: (part["submit"].min() or 0, len(part))))
+    parts.sort(key=lambda part: (part["submit"].min() or 0, len(part)))
+    jobs = pl.concat(parts, how="diagonal")
     key = ["listed_as", "id", "submit"] + ["cluster"] * all(each.has("cluster") for each in tables)
     if jobs.select(pl.struct(key).is_duplicated().any()).item():
         has_starts = all(each.has("start") for each in tables)

@@ -18,11 +18,13 @@ MOST_NAMED = 10
 def columns_of(table: Table) -> dict[str, pl.Series]:
     """What `note` needs of one file."""
     lists = [table.text(name) for name in ("alloctres", "reqtres")]
-    for name in ("allocgres", "reqgres"):  # PER_NODE:gpu:v100:2 is gres/gpu:v100 in a TRES list
+    for name in filter(table.has, ("allocgres", "reqgres")):  # gpu:v100:2 is gres/gpu:v100
         gres = table.text(name).str.replace_all(r"PER_\w+:|gres[:/]|:[0-9]+[KMG]?\b", "")
         lists.append(gres.str.replace_all(r"([^,]+)", "gres/$1"))
     resources = pl.select(pl.concat_str(lists, separator=",", ignore_nulls=True)).to_series()
-    return {name: table.values(name) for name in UNMODELLED} | {"resources": resources}
+    return {name: table.values(name) for name in UNMODELLED if table.has(name)} | {
+        "resources": resources
+    }
 
 
 def listed(names: pl.Series) -> str:
@@ -43,8 +45,8 @@ def note(jobs: pl.DataFrame, tally: Tally) -> None:
         tally.notes.append(f"resources that are ignored: {listed(others)}")
     has_model = mask(jobs["resources"].str.contains("gres/gpu:", literal=True))
     tally.note("jobs whose GPU model is ignored", has_model)
-    ignored = [name for name in GROUPS if jobs[name].drop_nulls().n_unique() > 1]
-    ignored += [name for name in DEMANDS if (~jobs[name].is_in(NO_DEMAND)).any()]
+    ignored = [name for name in GROUPS if name in jobs and jobs[name].drop_nulls().n_unique() > 1]
+    ignored += [name for name in DEMANDS if name in jobs and (~jobs[name].is_in(NO_DEMAND)).any()]
     if ignored:
         tally.notes.append(
             f"columns that Slurm schedules by, and that are ignored: {', '.join(ignored)}"
