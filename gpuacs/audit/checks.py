@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuacs.audit import capacity, grants, paths, rows, summary, timeline, times, values
 from gpuacs.audit.elastic import clusters, jobs, shares
+from gpuacs.audit.figure import Figure
 from gpuacs.audit.files import Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.gauges import Gauge, gauges_of
@@ -83,7 +84,7 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
         yield "pods", grants.pods(schedule)
         yield "grants", grants.ranges(schedule)
         yield "paths", paths.check(schedule, hops)
-    figures: dict[str, float | None] = {}
+    figures: dict[str, Figure] = {}
     of_hosts: dict[str, Gauge | None] = {}
     if "nodes" in schedule.extras:
         pods = layers.pods_of(schedule)
@@ -92,7 +93,7 @@ def checks(files: Files) -> Iterator[tuple[str, Iterable[Violations]]]:
         replay = migrations.Replay(schedule, pods, moves)
         yield "moves", replay.faults.found()
         yield "work", replay.work.faults.found()
-        figures, of_hosts = figures_of(schedule, replay), host_gauges(replay)
+        figures, of_hosts = figures_of(schedule, replay), host_gauges(schedule, replay)
         servers = replace(
             capacity.Tally(schedule, events, schedule.servers).usage,
             overloads=replay.overloads.found(),

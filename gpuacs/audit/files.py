@@ -11,8 +11,9 @@ import polars as pl
 from gpuacs.errors import InputError, quoted
 from gpuacs.text.files import MIB, read_bytes
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 LARGEST_TABLE = 2**20 * MIB
+UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 SHARES = (
     *("server_fragmentation", "link_fragmentation"),
@@ -138,9 +139,18 @@ def read_table(path: Path, columns: dict[str, pl.DataType]) -> pl.DataFrame:
             if not can_hold(found := table.schema[name], wanted):
                 raise InputError(f'{path}: column "{name}" holds {found}, not {KINDS[wanted]}')
         return table.select(pl.col(name).cast(wanted) for name, wanted in columns.items())
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path}: cannot be read as a Parquet table ({cause})") from None
+
+
+def has_column(path: Path, name: str) -> bool:
+    """False for a table that cannot be read, whose fault `read_table` words."""
+    try:
+        with path.open("rb") as file:
+            return name in pl.read_parquet_schema(file)
+    except UNREADABLE:
+        return False
 
 
 def read(folder: Path) -> Files:
@@ -149,8 +159,10 @@ def read(folder: Path) -> Files:
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
     added: dict[str, dict[str, pl.DataType]] = {}
-    if summary["format_version"] == 3:
-        added = OF_INTERFERENCE if summary.get("migrations") is None else OF_VIRTUALIZATION
+    if summary.get("migrations") is not None:
+        added = OF_VIRTUALIZATION
+    elif has_column(folder / "containers.parquet", "class"):
+        added = OF_INTERFERENCE
     wanted = {name: COLUMNS.get(name, {}) | added.get(name, {}) for name in COLUMNS | added}
     tables = {name: read_table(folder / f"{name}.parquet", c) for name, c in wanted.items()}
     return Files(summary, tables)

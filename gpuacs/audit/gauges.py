@@ -20,6 +20,7 @@ class Gauge:
 
     times: Ints
     changes: Floats
+    hidden: float = 0  # the most that changes add up to, which rounded times may have cancelled
 
     def means(self, edges: Ints) -> tuple[Floats, Floats]:
         """The mean between each edge and the next, and how far rounding may have moved it."""
@@ -27,7 +28,8 @@ class Gauge:
         span = np.searchsorted(edges[1:-1], times, side="right")
         net = np.bincount(span, self.changes, len(widths))
         within = np.bincount(span, self.changes * (edges[span + 1] - times), len(widths))
-        error = np.abs(self.changes).sum() * (ROUNDING + 4 * doubt(edges[1:]) / widths)
+        moved = np.abs(self.changes).sum()
+        error = moved * ROUNDING + (moved + self.hidden) * 4 * doubt(edges[1:]) / widths
         return net.cumsum() - net + within / widths, error
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gpuacs.audit.amounts import LARGEST, Ints, in_whole_units
+from gpuacs.audit.amounts import EXACT_BITS, LARGEST, Ints, in_whole_units
 from gpuacs.audit.files import Files
 
 
@@ -29,6 +29,11 @@ class Schedule:
     def is_elastic(self) -> bool:
         """The rows of `links` are then reservations on physical links."""
         return "vms" in self.requests.columns
+
+    @property
+    def time_doubt(self) -> int:
+        """How many microseconds a start or finish may be from the true one: 0 below 71 years."""
+        return int(self.requests["finish"].fill_null(0).to_numpy().max(initial=0)) >> EXACT_BITS
 
 
 def ints(table: pl.DataFrame, name: str) -> Ints:

@@ -1,7 +1,7 @@
 """Every metric of the summary, worked out again from the tables."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,13 +9,13 @@ from polars import col
 
 from gpuacs.audit.amounts import SECONDS, Floats, Ints, doubt
 from gpuacs.audit.elastic.jobs import rewards
+from gpuacs.audit.figure import NOTHING, Figure
 from gpuacs.audit.files import SHARES, WATTS
 from gpuacs.audit.findings import Violations
 from gpuacs.audit.gauges import Gauge, summed
 from gpuacs.audit.schedule import Schedule, ints
 from gpuacs.errors import quoted
 
-RELATIVE_ERROR = 1e-9
 JOULES_PER_KWH = 3.6e6
 SLOWDOWN_FLOOR = 10  # seconds
 OF_HOSTS = (
@@ -26,20 +26,6 @@ OF_MODELS = (
     *("reward_ratio", "deadline_misses", "throughput", "mean_affinity", *OF_HOSTS),
     *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
 )
-
-
-class Figure(NamedTuple):
-    value: float | None
-    error: float = 0  # beyond RELATIVE_ERROR
-
-    def allows(self, stated: object) -> bool:
-        if self.value is None or isinstance(stated, bool) or not isinstance(stated, int | float):
-            return stated is None and self.value is None
-        margin = self.error + (0 if type(self.value) is int else RELATIVE_ERROR * abs(self.value))
-        return self.value - margin <= stated <= self.value + margin
-
-
-NOTHING = Figure(None)
 
 
 def counts(requests: pl.DataFrame) -> dict[str, Figure]:
@@ -133,7 +119,7 @@ def check(
     schedule: Schedule,
     gauges: dict[str, Gauge | None],
     busy: Ints,
-    replayed: dict[str, float | None],
+    replayed: dict[str, Figure],
 ) -> Iterator[Violations]:
     requests, resources = schedule.requests, {"cpu": "cpu_max", "ram_gb": "ram_max_gb"}
     figures = {
@@ -143,9 +129,8 @@ def check(
         "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **over_makespan(schedule, gauges, busy),
     }
-    own = dict(zip(OF_MODELS, rewards(requests), strict=False)) if schedule.is_elastic else replayed
     figures |= {name: NOTHING for name in OF_MODELS if name in stated}  # older results have none
-    figures |= {name: Figure(value) for name, value in own.items()}
+    figures |= rewards(requests) if schedule.is_elastic else replayed
     for name, figure in figures.items():
         if name not in stated or not figure.allows(stated[name]):
             shown = quoted(stated[name]) if name in stated else "missing"

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from gpuacs.audit.amounts import LARGEST, UNITS
+from gpuacs.audit.amounts import LARGEST, SECONDS, UNITS
 from gpuacs.audit.elastic.jobs import profiles
 from gpuacs.audit.files import NODES, REAL, SHARES, WATTS, WHOLE, Files
 from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, breaches
 
 LARGEST_INDEX = 2**31  # so that a pair of nodes makes one int64
+LATEST = LARGEST + 2**57  # microseconds: all the runtimes may follow the latest submit
 STATUSES = ["completed", "killed", "rejected"]
 REASONS = ["too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"]
 SUBJECTS = {
@@ -52,7 +53,8 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
     if name not in NULLABLE[table]:
         yield f"{name} is missing", value.is_null()
     if kind in (REAL, WHOLE):
-        most = LARGEST_INDEX if kind == WHOLE else LARGEST / (unit.steps if unit else 1)
+        largest = LATEST if unit is SECONDS else LARGEST
+        most = LARGEST_INDEX if kind == WHOLE else largest / (unit.steps if unit else 1)
         possible = (value >= 0) & (value < most)  # Polars puts NaN above every number
         yield f"{it_is}, which is impossible", ~possible
         if unit:

@@ -6,6 +6,7 @@ import polars as pl
 from polars import col
 
 from gpuacs.audit.amounts import CORES, LARGEST, MBPS, SECONDS, doubt_of
+from gpuacs.audit.figure import IS_LATE, MAY_BE_LATE, Figure, deadline_misses, ratio
 from gpuacs.audit.findings import CONTAINER, REQUEST, Violations, breaches
 from gpuacs.audit.schedule import Schedule
 
@@ -80,12 +81,12 @@ def check(schedule: Schedule) -> Iterator[Violations]:
     yield from breaches(schedule.containers, CONTAINER, rule)
 
 
-def rewards(requests: pl.DataFrame) -> tuple[float | None, int]:
+def rewards(requests: pl.DataFrame) -> dict[str, Figure]:
     """The share of all reward that is earned, and how many jobs end late."""
-    late = (col("finish") > col("deadline")).fill_null(False)
-    earned, offered, misses = requests.select(
-        earned=col("reward").filter(col("accepted") & ~late).sum(),
+    earned, offered, unsure = requests.select(
+        earned=col("reward").filter(col("accepted") & ~IS_LATE).sum(),
         offered=col("reward").sum(),
-        misses=late.sum(),
+        unsure=col("reward").filter(MAY_BE_LATE).sum(),
     ).row(0)
-    return earned / offered if offered else None, misses
+    share = ratio(earned, offered, unsure, 0)
+    return {"reward_ratio": share, "deadline_misses": deadline_misses(requests)}

@@ -8,6 +8,7 @@ from operator import itemgetter
 import polars as pl
 from polars import col
 
+from gpuacs.audit.figure import Figure, ratio
 from gpuacs.audit.findings import CONTAINER, Violations, breaches
 from gpuacs.audit.holdings import Events
 from gpuacs.audit.neighbours.work import FULL, Breaches, Work, totals
@@ -76,7 +77,7 @@ class Replay:
             self.affinity[server] = speeds // present.total()
             self.affinities += self.affinity[server]
 
-    def run(self, schedule: Schedule, events: Events) -> float | None:
+    def run(self, schedule: Schedule, events: Events) -> Figure:
         """Returns the mean affinity."""
         accepted, starts = schedule.requests["accepted"].to_list(), events.start.tolist()
         steps = zip(events.time.tolist(), events.request.tolist(), range(2**62), strict=False)
@@ -94,4 +95,6 @@ class Replay:
             for request in {each for server in touched for each in self.residents[server]}:
                 speed = min([self.residents[server][request] for server in self.own[request]])
                 self.work.set_speed(request, speed, now)
-        return area / occupied / FULL if occupied else None
+        # Each start and finish may have been a little sooner or later, on each of its servers.
+        unsure = 2 * schedule.time_doubt * sum(map(len, self.own.values()))
+        return ratio(area / FULL, occupied, unsure, unsure)

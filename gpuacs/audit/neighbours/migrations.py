@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import CORES, GB
+from gpuacs.audit.amounts import CORES, EXACT_BITS, GB
 from gpuacs.audit.neighbours.hosts import Host, Node, Pod, share, take
 from gpuacs.audit.neighbours.work import FULL, Breaches, Work
 from gpuacs.audit.schedule import Schedule
@@ -77,6 +77,7 @@ class Replay:
         host, refuge = trigger.node.host, self.hosts[move["target_server"]]
         cpu, is_pod = sum(pod.demand for pod in moved), move["kind"] == "pod"
         ram = moved[0].size[1] if is_pod else source.size[1]
+        surely_past = self.now + 3 * (self.now >> EXACT_BITS)
         rules = {
             "is not at the start that it is for": move["time"] != self.now,
             "moves a pod that is not there": any(pod not in source.pods for pod in moved),
@@ -85,7 +86,7 @@ class Replay:
             "is from a host that is not overloaded": host.load <= host.cpu,
             "is not to the host of its target node": is_pod and target.host is not refuge,
             "moves a node, but names two": not is_pod and source is not target,
-            "moves a pod that is paused": any(pod.resumes > self.now for pod in moved),
+            "moves a pod that is paused": any(pod.resumes > surely_past for pod in moved),
             "moves the request that starts": any(pod.request == trigger.request for pod in moved),
             f"overloads server {refuge.number}": refuge.load + cpu > refuge.cpu,
             f"moves {CORES.show(cpu)} and {GB.show(ram)}, not what it lists": (cpu, ram)

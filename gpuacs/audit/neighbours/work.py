@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gpuacs.audit.amounts import EXACT_BITS, SECONDS
+from gpuacs.audit.figure import Figure, deadline_misses, ratio
 from gpuacs.audit.findings import EXAMPLES, Violations
 from gpuacs.audit.schedule import Schedule
 from gpuacs.errors import quoted
@@ -62,12 +63,12 @@ class Work:
             self.faults.add(self.subject(request), now, words)
 
 
-def totals(schedule: Schedule) -> dict[str, float | None]:
+def totals(schedule: Schedule) -> dict[str, Figure]:
     requests = schedule.requests
     completed, makespan = int((requests["status"] == "completed").sum()), makespan_of(schedule)
     return {
-        "deadline_misses": int((requests["finish"] > requests["deadline"]).sum()),
-        "throughput": completed * HOUR / makespan if makespan else None,
+        "deadline_misses": deadline_misses(requests),
+        "throughput": ratio(completed * HOUR, makespan, 0, 2 * schedule.time_doubt),
     }
 
 
