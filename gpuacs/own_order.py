@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError
 from gpuacs.policies.code import Code, cause_of
@@ -60,13 +59,13 @@ def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
     return keys
 
 
-def by_code(workload: Workload, _: Datacenter, code: Code, values: Mapping[str, float]) -> Int64s:
+def by_code(workload: Workload, code: Code, values: Mapping[str, float]) -> Int64s:
     """Least key first and nulls last. Ties keep the order of arrival."""
     requests = requests_of(workload)
     if requests.is_empty():
         return np.zeros(0, np.int64)
     try:
-        order = code.value()
+        order = code.fresh_value()
         keys = keys_of(requests, order(requests, **values) if callable(order) else order)
         keyed = pl.DataFrame({str(number): key for number, key in enumerate(keys)})
         ranked = keyed.with_row_index().sort(keyed.columns, nulls_last=True, maintain_order=True)

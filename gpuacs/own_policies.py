@@ -1,5 +1,6 @@
 """The users' code that scenarios name, run once and then carried wherever they run."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -7,17 +8,33 @@ from pathlib import Path
 from typing import Any
 
 from gpuacs.backends import cpu
+from gpuacs.checksums import Checksums
+from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError, suggestion
 from gpuacs.packing.model import Scheduler
 from gpuacs.packing.plugin import Plugin
 from gpuacs.policies import files
 from gpuacs.policies.code import Code
+from gpuacs.scenario.own_code import is_own
 from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.workload.table import Workload
+
+HALF = 32  # of a hash's digits. Only the first half depends on what a user's queue order gives.
+
+
+def with_order(settings_hash: str, order: Int64s | None) -> str:
+    """Return the input hash of a run that has these settings, and this order of the user's."""
+    if order is None:
+        return settings_hash
+    whole = hashlib.sha256(settings_hash.encode() + order.astype("<i8").tobytes())
+    return whole.hexdigest()[:HALF] + settings_hash[HALF:]
 
 
 @dataclass(frozen=True)
 class OwnPolicies:
     loaded: dict[tuple[str, str], Code] = field(default_factory=dict)  # by key, and FILE.py:NAME
+    # For a queue order that a result keeps: that result's input hashes, by their second halves.
+    stored: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def code(self, key: str, given: Code | str) -> Code:
         if isinstance(given, Code):
@@ -25,6 +42,9 @@ class OwnPolicies:
         if (key, given) not in self.loaded:
             path, _, name = given.rpartition(":")
             self.loaded[key, given] = files.load(Path(path), name, key)
+            if key == "queue" and files.KEPT.fullmatch(Path(path).name):
+                recorded = Checksums.read(Path(path).parent) or Checksums()
+                self.stored[given] = {each[HALF:]: each for each in recorded.orders}
         return self.loaded[key, given]
 
     def used_by(self, settings: object) -> Iterator[tuple[str, Code]]:
@@ -49,18 +69,34 @@ class OwnPolicies:
             advice = suggestion(name, known) if known else "They are for a policy of your own."
             raise InputError(f"scheduler.parameters.{name}: no function takes this. {advice}")
 
-    def scheduler(self, settings: SchedulerSettings) -> Scheduler:
-        scheduler = settings.build()
-        for key, code in self.used_by(settings):
-            values = values_for(code, settings)
-            if key == "placement":
-                own = {"plugin": Plugin(code), "parameters": tuple(values.values())}
-                scheduler = replace(scheduler, **own)  # type: ignore[arg-type]
-            else:
-                from gpuacs.own_order import by_code  # it loads Polars
+    def order(self, settings: object, workload: Workload) -> Int64s | None:
+        """Run the user's queue order, if there is one. Another call may give another order."""
+        if not (code := dict(self.used_by(settings)).get("queue")):
+            return None
+        from gpuacs.own_order import by_code  # it loads Polars
 
-                scheduler = replace(scheduler, queue=partial(by_code, code=code, values=values))
-        return scheduler
+        return by_code(workload, code, values_for(code, settings))
+
+    def stored_hash(self, settings: object, input_hash: str) -> str | None:
+        """Return that of the run with the same settings, in the result that keeps the order."""
+        return self.stored.get(getattr(settings, "queue", ""), {}).get(input_hash[HALF:])
+
+    def check_repeats(self, settings: Any, input_hash: str) -> None:
+        """Refuse to pass another run off as the stored one."""
+        if self.stored_hash(settings, input_hash) not in (None, input_hash):
+            raise InputError(
+                f"{settings.queue}: gives another order than it gave for the result beside it, so "
+                "that cannot be repeated. It may read a file that has changed, the clock or random "
+                "numbers. To run it as it is now, set scheduler.queue to your own file, or to a "
+                "copy of this one in another folder."
+            )
+
+    def scheduler(self, settings: SchedulerSettings, order: Int64s | None) -> Scheduler:
+        scheduler = settings.build()
+        if code := dict(self.used_by(settings)).get("placement"):
+            parameters = tuple(values_for(code, settings).values())
+            scheduler = replace(scheduler, plugin=Plugin(code), parameters=parameters)
+        return scheduler if order is None else replace(scheduler, queue=partial(as_given, order))
 
     def hashed(self, settings: object, dumped: dict[str, Any]) -> dict[str, Any]:
         """The section as a hash sees it: code by its source, with only the values that it takes."""
@@ -68,6 +104,14 @@ class OwnPolicies:
         for key, code in self.used_by(settings):
             dumped[key] = [code.digest, values_for(code, settings)]
         return dumped
+
+
+def has_own_order(settings: object) -> bool:
+    return is_own(getattr(settings, "queue", None))
+
+
+def as_given(order: Int64s, *_: object) -> Int64s:
+    return order
 
 
 def values_for(code: Code, settings: Any) -> dict[str, float]:

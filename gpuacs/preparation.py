@@ -10,12 +10,14 @@ from gpuacs.engine.features import Feature, union
 from gpuacs.engine.model import Demand
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.neighbours import classed, leases_for
+from gpuacs.own_policies import with_order
 from gpuacs.packing import elastic, neighbours
 from gpuacs.packing.features import features_for
-from gpuacs.packing.model import pack_demand, pack_policy
+from gpuacs.packing.model import Scheduler, pack_demand, pack_policy
 from gpuacs.packing.neighbours.plan import Plan
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
+from gpuacs.results.attachments import Originals
 from gpuacs.results.elastic import ElasticRun
 from gpuacs.results.neighbours import CrowdedRun, PickedRun, VirtualRun
 from gpuacs.results.run import Run
@@ -68,6 +70,15 @@ class Preparer:
             return self.inputs.sampled(settings, seed)
         return settings.build(seed)
 
+    def policy_of(
+        self, scenario: Scenario, scheduler: SchedulerSettings, workload: Workload
+    ) -> tuple[Scheduler, str]:
+        """Return the scheduler and the input hash, which share one call of a user's queue order."""
+        order = self.inputs.policies.order(scheduler, workload)
+        input_hash = with_order(self.inputs.settings_hash(scenario), order)
+        self.inputs.policies.check_repeats(scheduler, input_hash)
+        return self.inputs.policies.scheduler(scheduler, order), input_hash
+
     def elastic_run(self, scenario: Scenario, scheduler: ElasticScheduler) -> Run:
         workload = self.elastic_jobs(scenario.workload, scenario.seed)
         packed = self.datacenter(scenario.datacenter, "none")
@@ -84,24 +95,27 @@ class Preparer:
         elif scenario.virtualization:
             leases = leases_for(scenario.virtualization, packed.datacenter, workload)
             kind, packed = VirtualRun, PackedDatacenter(leases.hosts)
-        built = self.inputs.policies.scheduler(scheduler)
+        built, input_hash = self.policy_of(scenario, scheduler, workload)
         plan = Plan(packed, workload, demand, built, scenario.seed, matrix, leases)
         world = neighbours.new_world(plan)
-        return kind(scenario, packed, workload, world, self.inputs.hash_of(scenario), plan)
+        return kind(scenario, packed, workload, world, input_hash, plan)
 
     def core_run(self, scenario: Scenario, scheduler: SchedulerSettings) -> Run:
         workload, demand = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, scheduler.groups)
-        built = self.inputs.policies.scheduler(scheduler)
+        built, input_hash = self.policy_of(scenario, scheduler, workload)
         world = new_world(packed, demand, pack_policy(packed.datacenter, workload, demand, built))
-        return Run(scenario, packed, workload, world, self.inputs.hash_of(scenario))
+        return Run(scenario, packed, workload, world, input_hash)
 
     def __call__(self, scenario: Scenario) -> Run:
         if isinstance(scenario.scheduler, ElasticScheduler):
-            return self.elastic_run(scenario, scenario.scheduler)
-        if model_of(scenario):
-            return self.neighbours_run(scenario, scenario.scheduler)
-        return self.core_run(scenario, scenario.scheduler)
+            run = self.elastic_run(scenario, scenario.scheduler)
+        elif model_of(scenario):
+            run = self.neighbours_run(scenario, scenario.scheduler)
+        else:
+            run = self.core_run(scenario, scenario.scheduler)
+        run.originals = Originals(self.inputs.policies, self.inputs.checksums)
+        return run
 
 
 def features_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Feature | None:

@@ -98,7 +98,9 @@ def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     rows = []
     for number, outcome in ended:
         scenario, configuration = study.scenario(number), study.configuration_of(number)
-        inputs = outcome.summary.get("input_hash") or given.hash_of(scenario)
+        # A failure is never reused, and a queue order that caused it must not harm the driver.
+        hash_of = given.settings_hash if outcome.status == "failed" else given.hash_of
+        inputs = outcome.summary.get("input_hash") or hash_of(scenario)
         rows.append(
             {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
             | {"status": outcome.status, "error": outcome.error, "gpuacs_version": __version__}

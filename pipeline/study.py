@@ -66,14 +66,16 @@ class Study:
         """Runs are numbered through each configuration's repetitions in turn."""
         return self.configuration_of(run).repetition(run % self.repetitions)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(
+        self, settings_of: Callable[[Scenario], dict[str, Any]] = Scenario.settings
+    ) -> dict[str, Any]:
         """A study that gives the same runs from any folder: a variant for each configuration."""
         return {
             "name": self.name,
             "repetitions": self.repetitions,
             "time_limit": self.time_limit,
             **{key: value for key, value in asdict(self.question).items() if value is not None},
-            "variants": {each.name: each.scenario.settings() for each in self.configurations},
+            "variants": {each.name: settings_of(each.scenario) for each in self.configurations},
         }
 
 

@@ -1,24 +1,24 @@
 """A sweep from start to end: validate, run what is missing, aggregate, store, report, track."""
 
-import errno
 import logging
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import polars as pl
 from polars.exceptions import PanicException
 
+from gpuacs.checksums import damage_to
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.results.folder import DRAFT
+from gpuacs.results.drafts import explaining_full_disk
+from gpuacs.results.folder import ResultFolder, damaged_files, local_folder
 from gpuacs.simulation import check_backend
 from gpuacs.text.units import whole_number
 from pipeline import statistics, store
-from pipeline.errors import PipelineError
 from pipeline.execution import jobs
 from pipeline.execution.crew import Crew
 from pipeline.resume.lock import sole_use
@@ -41,7 +41,6 @@ log = logging.getLogger("gpuacs")
 
 MAX_WORKERS = 100_000
 MOST_LISTED = 100  # configurations that a sweep with nothing to do looks up in MLflow one by one
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 Watcher = Callable[[int, int], None]
 
@@ -85,8 +84,8 @@ class Sweep:
             workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
         except ValueError as error:
             raise InputError(f"workers: {error}") from None
+        folder = store.default_folder(study.name) if out is None else local_folder(out)
         inputs = Inputs.read([each.scenario for each in study.configurations])
-        folder = store.default_folder(study.name) if out is None else Path(out)
         tracking = Location.of(tracking_uri)
         jobs.check_lasting(folder, tracking.sqlite_file)
         address = None if address == "local" else address or jobs.address()
@@ -98,27 +97,23 @@ class Sweep:
             yield Session(self, workplace)
 
     @contextmanager
-    def taken(self, kind: type[Parts] = Parts) -> Iterator[Workplace]:
+    def taken(
+        self,
+        kind: type[Parts] = Parts,
+        folder_at: Callable[[Path], ResultFolder] = store.sweep_folder,
+    ) -> Iterator[Workplace]:
         """Take the folder for this sweep alone."""
         crew = Crew(self.study, self.inputs, self.address, self.workers, self.backend)
-        folder = store.sweep_folder(self.folder.absolute())
-        store.sweep_folder(self.folder).check()
-        store.sweep_folder(self.folder).check_report()
-        try:
-            with sole_use(folder.path), ExitStack() as started:
-                for left_by_a_crash in folder.path.glob(f"{DRAFT}{'?' * 8}"):
-                    shutil.rmtree(left_by_a_crash, ignore_errors=True)
-                tracker = Tracker(self.tracking, self.study.name)  # it is slow to start, so first
-                started.callback(tracker.stop)
-                started.callback(crew.close)
-                yield Workplace(folder.path, kind(folder.path), crew, tracker)
-        except OSError as error:
-            if error.errno not in NO_ROOM:
-                raise
-            raise PipelineError(
-                f"{error.filename or self.folder}: cannot be written: {error.strerror}. What was "
-                f"saved in {self.folder} is safe. Make room, and run the same command again."
-            ) from None
+        folder_at(self.folder).check()
+        folder_at(self.folder).check_report()
+        path = self.folder.absolute()
+        with explaining_full_disk(self.folder), sole_use(path), ExitStack() as started:
+            tracker = Tracker(self.tracking, self.study.name)  # it is slow to start, so first
+            started.callback(tracker.stop)
+            started.callback(crew.close)
+            for damaged in damaged_files(self.folder):
+                log.warning("%s. It is not used.", damage_to(damaged))
+            yield Workplace(path, kind(path), crew, tracker)
 
 
 class Session:
@@ -171,12 +166,15 @@ class Session:
         if is_any_missing:
             self.tally.parts.merge()
 
-    def save(self) -> SweepResult:
+    def tables(self) -> tuple[SweepResult, pl.DataFrame]:
+        """Return the result and its distributions."""
         runs, distributions = self.tally.tables()
-        result = SweepResult(self.study.name, self.sweep.folder, runs, statistics.summarise(runs))
-        store.save(result, self.study, distributions)
-        for name, source in self.sources.items():
-            (result.folder / name).write_text(source, "utf-8")
+        summary = statistics.summarise(runs)
+        return SweepResult(self.study.name, self.sweep.folder, runs, summary), distributions
+
+    def save(self) -> SweepResult:
+        result, distributions = self.tables()
+        store.save(result, self.study, distributions, self.sweep.inputs)
         return result
 
     def report(self) -> str | None:

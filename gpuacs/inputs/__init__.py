@@ -4,15 +4,20 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from gpuacs.errors import InputError
 from gpuacs.inputs.checks import check_site, check_workloads
 from gpuacs.inputs.contents import Contents
-from gpuacs.own_policies import OwnPolicies
+from gpuacs.own_policies import OwnPolicies, has_own_order, with_order
 from gpuacs.scenario.elastic_jobs import SwimJobs
+from gpuacs.scenario.fitted import Fitted
+from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.topologies import Topology
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.workload import Generated, Traced
+from gpuacs.workload.table import Workload
 
 log = logging.getLogger("gpuacs")
 
@@ -20,6 +25,7 @@ log = logging.getLogger("gpuacs")
 @dataclass(frozen=True)
 class Inputs(Contents):
     policies: OwnPolicies = field(default_factory=OwnPolicies)
+    checksums: dict[str, dict[str, str | None]] = field(default_factory=dict)  # of the files
 
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
@@ -29,11 +35,35 @@ class Inputs(Contents):
         notes = [note for site in sites for note in check_site(inputs, site)]
         notes += check_workloads(inputs, scenarios)
         inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))
+        inputs.checksums.update(input_checksums(scenarios))
+        for each in scenarios if inputs.policies.stored else ():
+            inputs.check_stored_order(each)
         for note in dict.fromkeys(notes):
             log.warning("%s", note)
         return inputs
 
-    def hash_of(self, scenario: Scenario) -> str:
+    def workload_of(self, scenario: Scenario) -> Workload:
+        settings, site = scenario.workload, scenario.datacenter
+        assert isinstance(settings, Generated | Fitted | Traced)  # elastic jobs have no queue
+        return self.requests(settings, scenario.seed, self.ignored(settings, site), site)
+
+    def check_stored_order(self, scenario: Scenario) -> None:
+        """If it repeats a stored run under that result's queue order, refuse any other order."""
+        scheduler, settings_hash = scenario.scheduler, self.settings_hash(scenario)
+        if self.policies.stored_hash(scheduler, settings_hash):
+            order = self.policies.order(scheduler, self.workload_of(scenario))
+            self.policies.check_repeats(scheduler, with_order(settings_hash, order))
+
+    def hash_of(self, scenario: Scenario, workload: Workload | None = None) -> str:
+        """Return the input hash that a run would get now. A user's queue order is run for it."""
+        settings_hash, order = self.settings_hash(scenario), None
+        if has_own_order(scenario.scheduler):
+            with suppress(InputError):  # the run will fail, and say why
+                requests = workload or self.workload_of(scenario)
+                order = self.policies.order(scenario.scheduler, requests)
+        return with_order(settings_hash, order)
+
+    def settings_hash(self, scenario: Scenario) -> str:
         """A hash of the settings, in which a file counts by its content and not by its path."""
         settings = scenario.model_dump(mode="json", exclude={"datacenter": {"file", "graph"}})
         if not isinstance(scenario.datacenter, Topology):

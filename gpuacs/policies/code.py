@@ -3,6 +3,7 @@
 import hashlib
 from functools import cache
 from traceback import extract_tb
+from types import CodeType
 from typing import Any
 
 MODULE = "gpuacs_policy"  # what the source runs as
@@ -10,10 +11,17 @@ FILE = "<policy>"
 
 
 @cache
-def run(source: str) -> dict[str, Any]:
+def compiled(source: str) -> CodeType:
+    return compile(source, FILE, "exec", dont_inherit=True)
+
+
+def run_afresh(source: str) -> dict[str, Any]:
     namespace = {"__name__": MODULE}
-    exec(compile(source, FILE, "exec", dont_inherit=True), namespace)
+    exec(compiled(source), namespace)
     return namespace
+
+
+run = cache(run_afresh)
 
 
 def cause_of(error: BaseException) -> str:
@@ -32,6 +40,10 @@ class Code:
 
     def value(self) -> Any:
         return run(self.source)[self.name]
+
+    def fresh_value(self) -> Any:
+        """Return the policy as its source makes it, with no state that an earlier call left."""
+        return run_afresh(self.source)[self.name]
 
     def origin(self, line: int | None = None) -> str:
         """Of a line of the source; by default, of the policy's first."""

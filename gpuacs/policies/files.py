@@ -1,5 +1,6 @@
 """Running a user's file to get the policy that a scenario names as FILE.py:NAME."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -8,12 +9,14 @@ from traceback import extract_tb
 from types import ModuleType
 
 from gpuacs.errors import InputError, suggestion
-from gpuacs.policies.capture import capture, is_installed, is_policy
+from gpuacs.policies.capture import MAX_CHARACTERS, capture, is_function, is_installed, is_policy
 from gpuacs.policies.code import Code, cause_of
+from gpuacs.policies.signatures import parameters_of
 from gpuacs.text import files
 from gpuacs.text.document import Document
 
 MAX_BYTES = files.MIB
+KEPT = re.compile(r"policy-[0-9a-f]{12}\.py")  # the copy that a result keeps
 RUN_AS = "gpuacs_policy_file"  # not __main__, so that a script's own work is skipped
 
 
@@ -83,11 +86,16 @@ def run_file(path: Path, text: str) -> ModuleType:
 
 
 def load(path: Path, name: str, kind: str) -> Code:
-    text = Document.read(path, MAX_BYTES).text
+    """Run a file and return its policy. A result's copy is taken as it is, to keep its hash."""
+    text = Document.read(path, 4 * MAX_CHARACTERS if KEPT.fullmatch(path.name) else MAX_BYTES).text
     found = vars(run_file(path, text))
     if not is_policy(found.get(name), kind):
         what = "function" if kind == "placement" else "function or Polars expression"
         others = [each for each, value in found.items() if is_policy(value, kind)]
         advice = f" {suggestion(name, others)}" if others else ""
         raise InputError(f"{path}: has no {what} named {name}.{advice}")
+    origins = {line: f"{path}:{line or name}" for line in range(text.count("\n") + 1)}
+    if (kept := Code(name, text, origins)).file_name == path.name:
+        kept.parameters = parameters_of(found[name], kind) if is_function(found[name]) else {}
+        return kept
     return capture(found[name], kind, f"{path}:{name}", {str(path): text})

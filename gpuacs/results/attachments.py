@@ -1,25 +1,73 @@
-"""Frames and functions that were passed from Python. Saved settings name each as a file."""
+"""What a result keeps beside its settings, so that those give the same run again.
 
+Policies, and frames that were passed from Python, are copied. An input file may be vast or hold
+secrets, so only its checksum is kept.
+"""
+
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from gpuacs.policies.code import Code
+from gpuacs.checksums import Checksums
+from gpuacs.own_policies import OwnPolicies, has_own_order
+from gpuacs.policies import files
+from gpuacs.scenario.input_files import input_paths
 from gpuacs.scenario.model import Scenario
 from gpuacs.workload.frames import Frame
 
-
-def attachments(scenario: Scenario) -> list[Frame | Code]:
-    values = (
-        getattr(scenario.workload, "trace", None),
-        getattr(scenario.scheduler, "placement", None),
-        getattr(scenario.scheduler, "queue", None),
-    )
-    return [value for value in values if isinstance(value, Frame | Code)]
+# Each is named after its content, so none is ever in another's way.
+ATTACHMENT = re.compile(rf"{files.KEPT.pattern}|frame-[0-9a-f]{{16}}\.parquet")
 
 
-def save_attachments(scenarios: Iterable[Scenario], folder: Path) -> None:
-    for each in {each for scenario in scenarios for each in attachments(scenario)}:
-        if isinstance(each, Frame):
-            (folder / each.name).write_bytes(each.parquet)
-        else:
-            (folder / each.file_name).write_text(each.source, "utf-8")
+def attachments_of(texts: Iterable[str]) -> list[str]:
+    """Return the names of the attachments that these texts mention."""
+    return [name for text in texts for name in ATTACHMENT.findall(text)]
+
+
+@dataclass(frozen=True)
+class Originals:
+    """The policies and the checksums of the input files, as they were when they were read."""
+
+    policies: OwnPolicies = field(default_factory=OwnPolicies)
+    checksums: dict[str, dict[str, str | None]] = field(default_factory=dict)
+
+
+def frame_of(scenario: Scenario) -> Frame | None:
+    """Return the scenario's frame, which may be one that another result keeps."""
+    trace = getattr(scenario.workload, "trace", None)
+    if isinstance(trace, str) and ATTACHMENT.fullmatch((path := Path(trace)).name):
+        frame = Frame(path.read_bytes()) if path.is_file() else None
+        return frame if frame and frame.name == path.name else None
+    return trace if isinstance(trace, Frame) else None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A result that is being written."""
+
+    path: Path
+    checksums: Checksums = field(default_factory=Checksums)
+
+    def attach(self, name: str, content: bytes) -> None:
+        if not (self.path / name).exists():
+            (self.path / name).write_bytes(content)
+
+    def note_orders(self, scenario: Scenario, input_hashes: Iterable[str]) -> None:
+        """Record which order the user's queue order gave, so that another can be told from it."""
+        if has_own_order(scenario.scheduler):
+            self.checksums.orders.extend(input_hashes)
+
+    def settings_of(self, scenario: Scenario, originals: Originals) -> dict[str, Any]:
+        """Attach what the scenario needs, and return its settings, which name those copies."""
+        settings, paths = scenario.settings(), input_paths(scenario)
+        for key, code in originals.policies.used_by(scenario.scheduler):
+            self.attach(code.file_name, code.source.encode())
+            settings["scheduler"][key] = f"{code.file_name}:{code.name}"
+        if frame := frame_of(scenario):
+            self.attach(frame.name, frame.parquet)
+            paths = [path for path in paths if path != settings["workload"]["trace"]]
+            settings["workload"]["trace"] = frame.name
+        self.checksums.inputs.update({path: originals.checksums[path] for path in paths})
+        return settings

@@ -25,8 +25,6 @@ class Reservations(NamedTuple):
 class ElasticRun(Run):
     world: World  # type: ignore[assignment]
 
-    format_version = 2
-
     @property
     def reserves(self) -> bool:
         return self.world.policy.mode != Mode.SHARED

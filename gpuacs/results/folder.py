@@ -1,35 +1,76 @@
 """Writing results into a folder without harming what else is there."""
 
 import json
+import logging
 import os
-import tempfile
+import re
+import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
+from gpuacs.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.errors import InputError
+from gpuacs.results.attachments import Draft, attachments_of
+from gpuacs.results.drafts import NoRoomError, drafting, explaining_full_disk, publish
 
+log = logging.getLogger("gpuacs")
+
+RUN, SWEEP, TUNING = "summary.json", "sweep.json", "tune.json"  # each kind's manifest
+KINDS = {RUN: "a run", SWEEP: "a sweep", TUNING: "a tuning"}
+FIRST_WITH_CHECKSUMS = {RUN: 4, SWEEP: 3, TUNING: 2}  # formats
+PARTS, LOCK, EARLIER = "parts", ".sweep.lock", "earlier"
 REPORT = "report.html"
 REPORT_MARK = '<meta name="generator" content="gpuacs">'  # tells ours from a user's own file
-DRAFT = ".draft-"
+URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+:([/\\]|$)", re.IGNORECASE)  # pathlib makes // into /
 
 
-def flush(path: Path) -> None:
-    """Put a file, or a folder's list of files, on the disk. A shared disk may only now be full."""
-    is_folder = path.is_dir()
-    with suppress(OSError) if is_folder else nullcontext():  # not every system flushes folders
-        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def local_folder(given: str | os.PathLike[str]) -> Path:
+    """Return the folder that results are to go to. A URL is refused."""
+    if URL.match(str(given)):
+        raise InputError(
+            f"{given}: is a URL, and results can be written only to a folder. Give one on a local "
+            "or mounted disk, and copy it from there."
+        )
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
-def are_alike(new: Path, old: Path) -> bool:
-    same_size = old.is_file() and old.stat().st_size == new.stat().st_size
-    return same_size and old.read_bytes() == new.read_bytes()
+def version_of(manifest: Path) -> int | None:
+    """Return a manifest's format, or None if there is none that gpuacs wrote."""
+    try:
+        content = json.loads(manifest.read_bytes())
+        return int(content["format_version"]) if "gpuacs_version" in content else None
+    except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return None
+
+
+def has_checksums(folder: Path) -> bool:
+    """Whether the folder's result was stored with them, though they may since have been lost."""
+    since = FIRST_WITH_CHECKSUMS.items()
+    is_new = any((version_of(folder / manifest) or 0) >= first for manifest, first in since)
+    return is_new or Checksums.read(folder) is not None
+
+
+def damaged_files(folder: Path) -> list[Path]:
+    """Return the files of the folder's result that are missing, or fail their checksums."""
+    if recorded := Checksums.read(folder):
+        return [folder / name for name in recorded.failing(folder)]
+    return [folder / CHECKSUMS] if has_checksums(folder) else []
+
+
+def kinds_in(folder: Path) -> list[str]:
+    """Return the manifests of the folder's results, or else of one that has been begun."""
+    listed = (Checksums.read(folder) or Checksums()).files
+    present = [name for name in KINDS if (folder / name).exists()]
+    found = [name for name in present if name in listed or version_of(folder / name) is not None]
+    if TUNING in found:  # its confirmation is stored as a sweep
+        return [name for name in found if name != SWEEP]
+    if not found and any((folder / PARTS).glob("search-*.json")):
+        return [TUNING]
+    return found or [SWEEP] * any((folder / PARTS).glob("runs-*.parquet"))
 
 
 @dataclass(frozen=True)
@@ -41,17 +82,22 @@ class ResultFolder:
     extras: Collection[str] = ()  # files that this result has, but others of its kind may not
     extras_of: Callable[[dict[str, Any]], list[str]] | None = None  # by a stored manifest
 
+    def stored_version(self) -> int | None:
+        return version_of(self.path / self.manifest)
+
     def stored_extras(self) -> list[str]:
         if not self.extras_of or self.stored_version() is None:
             return []
         return self.extras_of(json.loads((self.path / self.manifest).read_bytes()))
 
-    def stored_version(self) -> int | None:
-        try:
-            manifest = json.loads((self.path / self.manifest).read_bytes())
-            return int(manifest["format_version"]) if "gpuacs_version" in manifest else None
-        except (OSError, ValueError, TypeError, KeyError):
-            return None
+    def stored_files(self) -> set[str]:
+        """Return the names of the earlier result's files, but for its report and attachments."""
+        if recorded := Checksums.read(self.path):
+            return {CHECKSUMS, *recorded.files} - set(attachments_of(recorded.files))
+        if self.stored_version() is None:
+            return set()
+        lost = [CHECKSUMS] * has_checksums(self.path)
+        return {self.manifest, *self.others, *self.stored_extras(), *lost}
 
     def has_our_report(self) -> bool:
         try:
@@ -69,46 +115,77 @@ class ResultFolder:
 
     def check(self) -> None:
         """Refuse, before any work is done, a folder that is unwritable or has files in the way."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryDirectory(dir=self.path).cleanup()
-        except OSError as error:
-            cause = (
-                "Is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
+        make_writable(path := local_folder(self.path))
+        replace(self, path=path).check_contents()
+
+    def check_contents(self) -> None:
+        if other := [kind for kind in kinds_in(self.path) if kind != self.manifest]:
+            raise InputError(
+                f"{self.path}: holds {KINDS[other[-1]]}, and cannot hold {KINDS[self.manifest]} "
+                "too. Choose another folder, or delete this one."
             )
-            raise InputError(f"{self.path}: results cannot be written here: {cause}") from None
-        version = self.stored_version()
-        if version is not None and version > self.format_version:
+        lock = self.path / LOCK
+        if self.manifest == RUN and lock.is_file() and lock.stat().st_size:
+            raise InputError(f"{self.path}: a sweep has begun here. Choose another folder.")
+        if (version := self.stored_version() or 0) > self.format_version:
+            if (manifest := self.path / self.manifest) in damaged_files(self.path):
+                log.warning("%s", damage_to(manifest))
             raise InputError(
                 f"{self.path}: holds results of a newer gpuacs, in format {version}; this one "
                 f"reads format {self.format_version}. Upgrade gpuacs, or choose another folder."
             )
-        foreign = [name for name in self.extras if name not in self.stored_extras()]
-        for name in (self.manifest, *self.others, *foreign) if version is None else foreign:
-            if (self.path / name).exists():
+        ours = self.stored_files()
+        for name in (self.manifest, *self.others, *self.extras, CHECKSUMS):
+            if name not in ours and (self.path / name).exists():
                 raise InputError(
                     f"{self.path / name}: would be overwritten, and is not from an earlier result "
                     "of this kind. Choose another folder."
                 )
 
-    @contextmanager
-    def writing(self) -> Iterator[Path]:
-        """A draft folder. Its files replace an earlier result only once all are written.
+    def copy_earlier(self, names: set[str], draft: Path) -> Path:
+        """Add these files and their attachments to a draft, as the next of `earlier/`."""
+        places = (Path(EARLIER, str(number)) for number in count(1))
+        place = next(each for each in places if not os.path.lexists(self.path / each))
+        (draft / place).mkdir(parents=True)
+        named = [self.path / name for name in names if name.endswith(".yaml")]
+        texts = [path.read_text("utf-8", errors="replace") for path in named]
+        for name in names.union(attachments_of(texts)):
+            if (self.path / name).is_file():
+                shutil.copyfile(self.path / name, draft / place / name)
+        return self.path / place
 
-        An earlier result that is the same to the byte stays, and so does its report.
+    @contextmanager
+    def writing(self, keep_earlier: bool = False) -> Iterator[Draft]:
+        """Give a draft, whose files replace an earlier result only once all are written.
+
+        With `keep_earlier`, that result moves to `earlier/`. If it is the same to the byte, it
+        stays, and so does its report.
         """
-        self.check()
-        with tempfile.TemporaryDirectory(dir=self.path, prefix=DRAFT) as draft:
-            yield Path(draft)
-            names = self.manifest, *self.others, *self.extras
-            moves = {Path(draft, name): self.path / name for name in names}
-            if all(are_alike(new, old) for new, old in moves.items()):
+        make_writable(self.path)
+        with drafting(self.path) as path:
+            self.check_contents()
+            yield (draft := Draft(path))
+            draft.checksums.files.update({f.name: of_file(f) for f in sorted(path.iterdir())})
+            if Checksums.read(self.path) == draft.checksums and not damaged_files(self.path):
                 return
-            for new in moves:
-                flush(new)
-            if self.has_our_report():  # it tells of the earlier result
-                (self.path / REPORT).unlink()
-            for name in set(self.stored_extras()) - set(self.extras):
-                (self.path / name).unlink(missing_ok=True)
-            for new, old in moves.items():
-                new.replace(old)
+            draft.checksums.write(path)
+            earlier = {name for name in self.stored_files() if (self.path / name).is_file()}
+            earlier.update([REPORT] * self.has_our_report())
+            kept_in = self.copy_earlier(earlier, path) if keep_earlier and earlier else None
+            publish(path, earlier - {CHECKSUMS, *draft.checksums.files})
+        if kept_in:
+            log.info("The earlier results are now in %s", kept_in)
+
+
+def make_writable(folder: Path) -> None:
+    """Make the folder if it is missing, and clear away what killed commands left in it."""
+    try:
+        with explaining_full_disk(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        with drafting(folder):
+            pass
+    except NoRoomError:
+        raise
+    except OSError as error:
+        cause = "Is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"{folder}: results cannot be written here: {cause}") from None

@@ -30,8 +30,6 @@ class PickedRun(Run):
 
 
 class SlowedRun(PickedRun):
-    format_version = 3
-
     @cached_property
     def duration(self) -> Int64s:
         return np.where(self.accepted, self.world.pace.finish - self.world.schedule.decided_at, 0)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuacs.engine.codes import Fate
-from gpuacs.results.attachments import save_attachments
-from gpuacs.results.folder import ResultFolder
+from gpuacs.results.folder import RUN, ResultFolder, local_folder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
@@ -20,14 +19,14 @@ from gpuacs.version import __version__
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT_VERSION = 3  # the newest: 3 is for neighbours, 2 for elastic jobs, and 1 for any other run
+FORMAT_VERSION = 4  # 1 to 3 had no checksums: 2 was for elastic jobs, and 3 for slowed requests
 TABLES = ("requests", "containers", "links", "servers", "network", "timeline")
 OF_SECTIONS = {"interference": ("interference",), "virtualization": ("nodes", "migrations")}
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
     return {
-        "format_version": run.format_version,
+        "format_version": FORMAT_VERSION,
         "gpuacs_version": __version__,
         "input_hash": run.input_hash,
         "backend": backend,
@@ -47,17 +46,17 @@ def tables_of(scenario: Scenario | None) -> tuple[str, ...]:
 
 
 def stored_files(summary: dict[str, Any]) -> list[str]:
-    """The files that an earlier result has, of those that only some have."""
-    if summary["format_version"] != 3:
-        return []
-    section = "interference" if summary.get("migrations") is None else "virtualization"
-    return [f"{table}.parquet" for table in OF_SECTIONS[section]]
+    """Return the further tables of a result that has no checksums to list them."""
+    if summary.get("migrations") is not None:
+        return [f"{table}.parquet" for table in OF_SECTIONS["virtualization"]]
+    is_slowed = summary["format_version"] == 3 or summary.get("throughput") is not None
+    return [f"{table}.parquet" for table in OF_SECTIONS["interference"] if is_slowed]
 
 
 def run_folder(path: Path, scenario: Scenario | None = None) -> ResultFolder:
     always = ["scenario.yaml", *(f"{table}.parquet" for table in TABLES)]
     extras = [f"{table}.parquet" for table in tables_of(scenario) if table not in TABLES]
-    return ResultFolder(path, "summary.json", always, FORMAT_VERSION, extras, stored_files)
+    return ResultFolder(path, RUN, always, FORMAT_VERSION, extras, stored_files)
 
 
 def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
@@ -94,9 +93,10 @@ class Result:
         """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
         from gpuacs.results import tables
 
-        with run_folder(Path(folder), self.scenario).writing() as draft:
-            (draft / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
-            (draft / "scenario.yaml").write_text(yaml12.dump(self.scenario.settings()), "utf-8")
+        with run_folder(local_folder(folder), self.scenario).writing() as draft:
+            settings = draft.settings_of(self.scenario, self._run.originals)
+            draft.note_orders(self.scenario, [self._run.input_hash])
+            (draft.path / RUN).write_text(json.dumps(self.summary, indent=2) + "\n")
+            (draft.path / "scenario.yaml").write_text(yaml12.dump(settings), "utf-8")
             for name in tables_of(self.scenario):
-                tables.write(self._run, name, draft / f"{name}.parquet")
-            save_attachments([self.scenario], Path(folder))
+                (draft.path / f"{name}.parquet").write_bytes(tables.as_parquet(self._run, name))

@@ -1,8 +1,7 @@
 """A run: its inputs beside the world that the engine works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.engine.world import World
 from gpuacs.packing.site import PackedDatacenter
 from gpuacs.packing.state import new_world
+from gpuacs.results.attachments import Originals
 from gpuacs.scenario.model import Scenario
 from gpuacs.workload.table import Workload, group_sums
 
@@ -24,13 +24,12 @@ Grant = tuple[Int64s, Int64s]  # what each request got of something, and the mos
 class Run:
     """Of the core engine. A further model's run overrides what it does otherwise."""
 
-    format_version: ClassVar[int] = 1  # the oldest that describes its files
-
     scenario: Scenario
     packed: PackedDatacenter
     workload: Workload
     world: World
     input_hash: str
+    originals: Originals = field(default_factory=Originals, kw_only=True)
 
     @property
     def datacenter(self) -> Datacenter:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from functools import partial
+from io import BytesIO
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -176,17 +176,21 @@ def build(run: Run, name: str) -> pl.DataFrame:
     return BY_REQUEST[name](Part(run, slice(0, run.workload.requests)))
 
 
-def write(run: Run, name: str, path: Path) -> None:
-    """A large table is built and written in parts, so that it is never whole in memory."""
-    workload = run.workload
+def as_parquet(run: Run, name: str) -> bytes:
+    """Return a table's file, for Python to write: Polars's errors do not tell a full disk.
+
+    A large table is built and compressed in parts, so that it is never whole in memory.
+    """
+    workload, content = run.workload, BytesIO()
     count = min(workload.requests, (len(workload.pod) + len(workload.link_min)) // PART_ROWS + 1)
     if name in WHOLE or count <= 1:
-        build(run, name).write_parquet(path)
-        return
+        build(run, name).write_parquet(content)
+        return content.getvalue()
     bounds = np.linspace(0, workload.requests, count + 1).astype(int).tolist()
 
     def parts(*_: object) -> Iterator[pl.DataFrame]:
         return (BY_REQUEST[name](Part(run, slice(*ends))) for ends in pairwise(bounds))
 
     schema = BY_REQUEST[name](Part(run, slice(0, 1))).schema
-    register_io_source(parts, schema=schema).sink_parquet(path)
+    register_io_source(parts, schema=schema).sink_parquet(content)
+    return content.getvalue()

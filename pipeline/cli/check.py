@@ -18,10 +18,56 @@ NOUNS = {
 
 def check(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A folder that `gpuacs run --out` wrote.")
+        Path, typer.Argument(metavar="DIR", help="The results of run --out, a sweep or a tuning.")
     ],
 ) -> None:
-    """Audit a run's schedule and metrics, from its files alone."""
+    """Verify a folder's checksums, and audit a run's schedule and metrics from its files alone."""
+    from gpuacs.checksums import damage_to
+    from gpuacs.results.folder import RUN, damaged_files, kinds_in
+    from pipeline.wording import counted
+
+    folder = folder.expanduser()
+    for path in (damaged := damaged_files(folder)):
+        terminal.note(damage_to(path))
+    kinds, violations = kinds_in(folder), 0
+    if RUN in kinds or not kinds:
+        violations = audit_run(folder)
+    else:
+        damaged += check_sweep(folder, has_sound_tables=not damaged)
+    if violations or damaged:
+        changed = counted(len(damaged), "damaged or changed file")
+        cause = counted(violations, "violation") if violations else changed
+        terminal.say(f"\nThe result is not sound: {cause}.")
+        raise typer.Exit(1)
+    terminal.say("\nThe result is sound.")
+
+
+def check_sweep(folder: Path, has_sound_tables: bool) -> list[Path]:
+    """Print what holds of a sweep or a tuning, and return the damaged files of its parts/."""
+    from gpuacs.checksums import damage_to
+    from gpuacs.results.folder import has_checksums
+    from pipeline.report.stored import damaged_parts, read_sweep, result_in
+    from pipeline.wording import counted
+
+    for path in (damaged := damaged_parts(folder)):
+        terminal.note(damage_to(path))
+    if damaged or not has_sound_tables:
+        return damaged
+    runs = counted(len(read_sweep(result_in(folder)).runs), "run")
+    terminal.say(f"{folder}: {runs}\n")
+    if has_checksums(folder):
+        terminal.say(f"{'ok':<9}{'files':<10}every file matches its checksum")
+    else:
+        terminal.say(f"{'skipped':<9}{'files':<10}the tables open, but have no checksums")
+    terminal.say(
+        f"{'skipped':<9}{'schedules':<10}a sweep keeps none: to audit a run, repeat it with "
+        "`gpuacs run --out`"
+    )
+    return []
+
+
+def audit_run(folder: Path) -> int:
+    """Print the audit, and return the number of violations."""
     from gpuacs.audit.checks import audit
     from pipeline.wording import counted
 
@@ -35,7 +81,4 @@ def check(
             terminal.say(f"{'':<9}- {example}")
         if more := (finding.count or 0) - len(finding.examples):
             terminal.say(f"{'':<9}  and {more:,} more")
-    if result.violations:
-        terminal.say(f"\nThe result is not sound: {counted(result.violations, 'violation')}.")
-        raise typer.Exit(1)
-    terminal.say("\nThe result is sound.")
+    return result.violations

@@ -17,5 +17,5 @@ def report(
     from gpuacs.results.folder import REPORT
     from pipeline.report.writing import write_report
 
-    terminal.say(write_report(folder).answer)
+    terminal.say(write_report(folder := folder.expanduser()).answer)
     terminal.say(f"\nThe report is {folder / REPORT}")

@@ -1,6 +1,7 @@
 """Reading a folder of results. Whatever is missing or damaged is bad input."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +10,19 @@ from typing import Any, TypeVar
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
+from gpuacs.checksums import CHECKSUMS, SEAL, damage_to, unsealed
 from gpuacs.errors import InputError
 from gpuacs.results.distributions import OF_NEIGHBOURS
-from gpuacs.results.folder import ResultFolder
+from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
 from gpuacs.results.metrics import OF_MODELS
 from gpuacs.results.result import run_folder
 from gpuacs.text import files
 from gpuacs.text.document import Document
 from pipeline import records, store
+from pipeline.resume import parts
 from pipeline.statistics import AVERAGED
+
+log = logging.getLogger("gpuacs")
 
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
@@ -83,13 +88,13 @@ def validated(kind: type[T], value: Any, path: Path) -> T:
 
 
 def result_in(path: Path) -> ResultFolder:
-    """A folder may hold both a run and a sweep. The later one is meant."""
+    """A folder of an old format may hold both a run and a sweep. The later one is meant."""
     if not path.is_dir():
         cause = "is a file. Give its folder." if path.exists() else "there is no such folder"
         raise InputError(f"{path}: {cause}")
     kinds = store.sweep_folder(path), run_folder(path)
     if not (found := [kind for kind in kinds if (path / kind.manifest).is_file()]):
-        if any((path / store.PARTS).glob("runs-*.parquet")):
+        if any((path / PARTS).glob("runs-*.parquet")):
             raise InputError(f"{path}: its sweep has not ended. Wait for it, or run it again.")
         within = sorted(f.parent for kind in kinds for f in path.glob(f"*/{kind.manifest}"))
         advice = f"Did you mean {within[0]}?" if within else "Give the --out of a sweep or a run."
@@ -98,6 +103,37 @@ def result_in(path: Path) -> ResultFolder:
         found,
         key=lambda kind: (bool(kind.stored_version()), (path / kind.manifest).stat().st_mtime),
     )
+
+
+def is_sound_journal(content: bytes) -> bool:
+    """One of format 1 has no checksum to fail."""
+    is_old = content.startswith(b'{"format_version": 1,') and SEAL.encode() not in content
+    return is_old or unsealed(content) is not None
+
+
+def damaged_parts(folder: Path) -> list[Path]:
+    """Return the parts and journals that fail their checksums."""
+    journals = sorted((folder / PARTS).glob("search-*.json"))
+    return [
+        *(path for path in parts.parts_in(folder) if not parts.is_sound(path, path.read_bytes())),
+        *(path for path in journals if not is_sound_journal(path.read_bytes())),
+    ]
+
+
+def check_sound(folder: ResultFolder) -> None:
+    """Refuse a result whose report would rest on a damaged file, and warn of any other."""
+    needed = [folder.manifest, "runs.parquet", "distributions.parquet", "scenario.yaml"]
+    needed += [f"{name}.parquet" for name in RUN_TABLES | VIRTUAL_TABLES]
+    needed += [CHECKSUMS] * (folder.path / CHECKSUMS).exists()
+    if (folder.stored_version() or 0) > folder.format_version:
+        needed = []  # it is refused for its format
+    failing = damaged_files(folder.path) + damaged_parts(folder.path)
+    for path in failing:
+        if path.name not in needed:
+            log.warning("%s", damage_to(path))
+    if fatal := [damage_to(path) for path in failing if path.name in needed]:
+        advice = f"Run it again; or to report on the files as they are, delete {CHECKSUMS}."
+        raise InputError("\n".join([*fatal, advice]))
 
 
 def read_manifest(folder: ResultFolder) -> dict[str, Any]:

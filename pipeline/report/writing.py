@@ -1,12 +1,12 @@
 """From a folder of results to its report.html."""
 
-import tempfile
 from pathlib import Path
 
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.results.folder import DRAFT, REPORT, flush
+from gpuacs.results.drafts import drafting, flush
+from gpuacs.results.folder import REPORT, make_writable
 from pipeline import store
 from pipeline.report import drawing, stored
 from pipeline.report.page import Report
@@ -16,9 +16,10 @@ from pipeline.report.sweep.sections import sweep_report
 
 def write_report(path: Path) -> Report:
     folder = stored.result_in(path)
+    make_writable(path)
+    stored.check_sound(folder)
     is_sweep = folder.manifest == store.MANIFEST
     result = stored.read_sweep(folder) if is_sweep else stored.read_run(folder)
-    folder.check()
     folder.check_report()
     try:
         with drawing.style():
@@ -30,8 +31,8 @@ def write_report(path: Path) -> Report:
     except (pl.exceptions.PolarsError, LookupError, TypeError, ValueError) as error:
         # Each file is sound by itself, so they contradict each other or hold impossible values.
         raise InputError(f"{path}: its files do not make up one result: {error!r}") from error
-    with tempfile.TemporaryDirectory(dir=path, prefix=DRAFT) as draft:
-        Path(draft, REPORT).write_text(report.html(), "utf-8", errors="replace")
-        flush(Path(draft, REPORT))
-        Path(draft, REPORT).replace(path / REPORT)
+    with drafting(path) as draft:
+        (draft / REPORT).write_text(report.html(), "utf-8", errors="replace")
+        flush(draft / REPORT)
+        (draft / REPORT).replace(path / REPORT)
     return report

@@ -12,8 +12,8 @@ from itertools import count
 from pathlib import Path
 
 from gpuacs.errors import InputError
+from gpuacs.results.folder import LOCK
 
-LOCK = ".sweep.lock"
 BEAT_SECONDS = 2.0
 MISSED_BEATS = 5  # after which a holder that the system's lock cannot vouch for is taken for dead
 

@@ -1,68 +1,75 @@
-"""Every run that a folder's sweeps have ended, in Parquet files that appear whole or not at all."""
+"""Every run that a folder's sweeps have ended, in Parquet files that appear whole or not at all.
+
+A part's name ends with its checksum. Those of format 2 have none, so they are left as they are.
+"""
 
 import logging
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
-from polars.exceptions import PanicException, PolarsError
 
+from gpuacs import checksums
 from gpuacs.errors import InputError
-from gpuacs.results.folder import flush
+from gpuacs.results.drafts import flush
+from gpuacs.results.folder import PARTS
 from pipeline import store
 from pipeline.records import AS_KEPT, KEPT, with_later_metrics, with_later_percentiles
 
 log = logging.getLogger("gpuacs")
 
-NAME = re.compile(r"runs-\d{9}-[0-9a-f]{8}\.parquet")
+DIGITS = 32  # of a checksum
+NAME = re.compile(rf"runs-\d{{9}}-[0-9a-f]{{{DIGITS}}}\.parquet")
+DRAFT = ".draft"
 SMALL_BYTES = 2 * 2**20  # on disk; in memory, a part may be tens of times as large
 MOST_SMALL = 64  # thousands of files would be slow to read, and unkind to a shared file system
-UNREADABLE = (PolarsError, PanicException, ValueError, KeyError)
+
+
+def parts_in(folder: Path) -> list[Path]:
+    return sorted(path for path in (folder / PARTS).glob("runs-*") if NAME.fullmatch(path.name))
+
+
+def is_sound(path: Path, content: bytes) -> bool:
+    return path.stem.endswith(checksums.of_bytes(content)[:DIGITS])
 
 
 def read_part(path: Path) -> pl.DataFrame | None:
     """None if it is damaged. It is then set aside, and its runs count as missing."""
-    content = path.read_bytes()
-    try:
-        version = int(pl.read_parquet_metadata(content)["format_version"])
-        if version <= store.FORMAT_VERSION:
-            rows = with_later_percentiles(pl.read_parquet(content), "_percentiles")
-            return with_later_metrics(rows).select(*KEPT).cast(KEPT)
-    except (*UNREADABLE, OSError):
-        log.warning("%s is damaged, so it is set aside and its runs are done again.", path)
-        path.rename(path.with_suffix(".damaged"))
-        return None
-    raise InputError(
-        f"{path}: has format {version}, from a newer gpuacs; this one reads format "
-        f"{store.FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
-    )
-
-
-def from_tables(folder: Path) -> pl.DataFrame | None:
-    """The finished runs in a sweep's own tables, which are all that format 1 has."""
-    try:
-        runs, distributions = (
-            pl.read_parquet((folder / f"{name}.parquet").read_bytes()).unique(
-                "run_id", keep="first", maintain_order=True
-            )
-            for name in ("runs", "distributions")
+    if not is_sound(path, content := path.read_bytes()):
+        log.warning(
+            "%s is damaged, so it is set aside. Its runs come from the tables, or are done again.",
+            path,
         )
-        distributions = with_later_percentiles(distributions)
-        percentiles = distributions.rename(AS_KEPT).select("run_id", *AS_KEPT.values())
-        rows = runs.filter(status="ok").join(percentiles, "run_id", maintain_order="left")
-        unknown = {name: None for name in ("device", "time_limit") if name not in rows}
-        return with_later_metrics(rows).with_columns(**unknown).select(*KEPT).cast(KEPT)
-    except (*UNREADABLE, FileNotFoundError):
-        log.warning("The earlier tables in %s are damaged, so their runs are done again.", folder)
+        path.replace(path.with_suffix(".damaged"))
         return None
+    if (version := int(pl.read_parquet_metadata(content)["format_version"])) > store.FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format {version}, from a newer gpuacs; this one reads format "
+            f"{store.FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
+        )
+    rows = with_later_percentiles(pl.read_parquet(content), "_percentiles")
+    return with_later_metrics(rows).select(*KEPT).cast(KEPT)
+
+
+def from_tables(folder: Path, ids: pl.Series) -> pl.DataFrame | None:
+    """Return these finished runs from a sweep's own tables, or None if those are damaged."""
+    found = []
+    for name in ("runs.parquet", "distributions.parquet"):
+        if (table := store.sound_table(folder, name)) is None:
+            return None
+        wanted = table.filter(pl.col("run_id").is_in(ids.implode()))
+        found.append(wanted.unique("run_id", keep="first", maintain_order=True))
+    runs, distributions = with_later_metrics(found[0]), with_later_percentiles(found[1])
+    percentiles = distributions.rename(AS_KEPT).select("run_id", *AS_KEPT.values())
+    rows = runs.join(percentiles, "run_id", maintain_order="left")
+    return rows.with_columns(time_limit=None).select(*KEPT).cast(KEPT)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_name(".draft")
+    draft = path.with_name(DRAFT)
     path.parent.mkdir(exist_ok=True)
     try:
         draft.write_bytes(content)
@@ -77,8 +84,8 @@ class Parts:
     """Only the holder of the folder's lock may use this. A run may be in several parts."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / store.PARTS
-        self.files = sorted(f for f in self.path.glob("runs-*") if NAME.fullmatch(f.name))
+        self.folder, self.path, self.files = folder, folder / PARTS, parts_in(folder)
+        (self.path / DRAFT).unlink(missing_ok=True)  # a killed sweep may have left it
         self.number = int(self.files[-1].name.split("-")[1]) if self.files else 0
         self.unmerged = 0
 
@@ -90,20 +97,21 @@ class Parts:
             else:
                 yield rows
 
-    def adopt_tables(self) -> Iterator[pl.DataFrame]:
-        """Copy the runs of the folder's tables into a part, before those tables are replaced."""
-        if (self.folder / "runs.parquet").exists() and (
-            rows := from_tables(self.folder)
-        ) is not None:
+    def adopt_tables(self, held: pl.Series) -> Iterator[pl.DataFrame]:
+        """Copy into a part the runs that only the tables have, before those are replaced."""
+        if (listed := store.finished_runs(self.folder)) is None:
+            return
+        lacking = listed.filter(~listed.is_in(held.implode()))
+        if len(lacking) and (rows := from_tables(self.folder, lacking)) is not None:
             self.write(rows)
             yield rows
 
     def stored(self, wanted: pl.Expr) -> pl.DataFrame:
-        had = len(self.files)
-        found = [rows.filter(wanted) for rows in self.read()]
-        if not found or len(found) < had or store.sweep_folder(self.folder).stored_version() == 1:
-            found += [rows.filter(wanted) for rows in self.adopt_tables()]
-        return pl.concat([pl.DataFrame(schema=KEPT), *found])
+        found, held = [pl.DataFrame(schema=KEPT)], pl.Series(dtype=pl.String)
+        for rows in self.read():
+            found.append(rows.filter(wanted))
+            held.append(rows["run_id"].filter(rows["status"] == "ok"))
+        return pl.concat(found + [rows.filter(wanted) for rows in self.adopt_tables(held)])
 
     def find(self, ids: pl.Series) -> pl.DataFrame:
         """A row for each of these runs that is here."""
@@ -111,8 +119,9 @@ class Parts:
 
     def write(self, rows: pl.DataFrame) -> None:
         self.number += 1
-        path = self.path / f"runs-{self.number:09}-{secrets.token_hex(4)}.parquet"
-        write_whole(path, store.as_parquet(rows, format_version=str(store.FORMAT_VERSION)))
+        content = store.as_parquet(rows, format_version=str(store.FORMAT_VERSION))
+        path = self.path / f"runs-{self.number:09}-{checksums.of_bytes(content)[:DIGITS]}.parquet"
+        write_whole(path, content)
         self.files.append(path)
 
     def add(self, rows: pl.DataFrame) -> None:

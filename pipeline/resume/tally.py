@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from gpuacs.inputs import Inputs
+from gpuacs.own_policies import HALF, has_own_order
+from gpuacs.preparation import Preparer
 from pipeline import records
 from pipeline.execution.worker import Outcome
 from pipeline.resume.parts import Parts, joined
@@ -32,33 +34,57 @@ class Tally:
 
     def __init__(self, study: Study, inputs: Inputs, parts: Parts, backend: str) -> None:
         self.study, self.inputs, self.parts = study, inputs, parts
-        ids = pl.Series("run_id", map(self.run_id, range(study.runs)), pl.String)
-        self.rows = parts.find(ids).filter(still_holds(study, backend))
-        numbered = ids.to_frame().with_row_index("number")
+        scenarios = map(study.scenario, range(study.runs))
+        hashes = pl.Series("input_hash", map(inputs.settings_hash, scenarios), pl.String)
+        numbered = hashes.to_frame().with_row_index("number")
         # Two configurations may ask for the same run. The first does it for both.
-        self.doer = numbered.select(pl.col("number").first().over("run_id")).to_series().to_numpy()
-        found = numbered.join(
+        self.doer = numbered.select(pl.first("number").over("input_hash")).to_series().to_numpy()
+        reusable = still_holds(study, backend)
+        hashes = self.with_orders(hashes, reusable)
+        ids = pl.Series("run_id", map(records.run_id, hashes), pl.String)
+        self.rows = parts.find(ids).filter(reusable)
+        found = ids.to_frame().join(
             self.rows.select("run_id").with_row_index(), "run_id", "left", maintain_order="left"
         )
         self.row_of = found["index"].cast(pl.Int64).fill_null(MISSING).to_numpy().copy()
-        self.done = int((self.row_of != MISSING).sum())
+        self.done = int((self.row_of[self.doer] != MISSING).sum())
         self.announced = np.zeros(len(study.configurations), bool)
         self.fresh: list[tuple[int, Outcome]] = []
         self.due = 0.0
 
-    def run_id(self, number: int) -> str:
-        return records.run_id(self.inputs.hash_of(self.study.scenario(number)))
+    def with_orders(self, hashes: pl.Series, reusable: pl.Expr) -> pl.Series:
+        """Return the input hashes to look for, given the hashes of the runs' settings.
+
+        A user's queue order is run here only where the folder has a run with those settings. A
+        worker runs it again, and its result is stored under the order that it got.
+        """
+        study = self.study
+        is_own = [has_own_order(each.scenario.scheduler) for each in study.configurations]
+        if not any(is_own):
+            return hashes
+        halves, half = hashes.str.slice(HALF), pl.col("input_hash").str.slice(HALF)
+        held = self.parts.stored(reusable & half.is_in(halves.implode())).select(half).to_series()
+        is_held = halves.is_in(held.implode()).to_numpy()
+        numbers = self.in_turn(is_held & np.repeat(is_own, study.repetitions))
+        prepare = Preparer(self.inputs)
+        scenarios = map(study.scenario, numbers.tolist())
+        found = [self.inputs.hash_of(each, prepare.workload_of(each)[0]) for each in scenarios]
+        return hashes.clone().scatter(numbers, found) if found else hashes
 
     def by_configuration(self, values: Any) -> Any:
         return values.reshape(-1, self.study.repetitions)
 
     def missing(self) -> Any:
-        """The numbers of the runs to do. Those of one workload and seed come together."""
+        """The numbers of the runs to do."""
+        return self.in_turn(self.row_of == MISSING)
+
+    def in_turn(self, is_wanted: Any) -> Any:
+        """Return these runs' numbers without repeats, those of one workload and seed together."""
         numbers = np.arange(self.study.runs)
         order = np.concatenate(
             [self.by_configuration(numbers)[block].T.ravel() for block in self.sharing()]
         )
-        return order[((self.row_of == MISSING) & (self.doer == numbers))[order]]
+        return order[(is_wanted & (self.doer == numbers))[order]]
 
     def sharing(self) -> Iterator[list[int]]:
         by_workload: dict[object, list[int]] = {}

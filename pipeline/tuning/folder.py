@@ -7,19 +7,21 @@ from typing import Any
 
 import polars as pl
 
-from gpuacs.results.folder import ResultFolder
+from gpuacs.results.attachments import Originals
+from gpuacs.results.folder import TUNING, ResultFolder
 from gpuacs.scenario.model import Scenario
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline import records, store
 from pipeline.statistics import AVERAGED
+from pipeline.sweeping import Session
 from pipeline.tuning.dimensions import Simplex
 from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import Search
 from pipeline.tuning.trials import Trial
 
-FORMAT_VERSION = 1
-MANIFEST, BEST = "tune.json", "best.yaml"
+FORMAT_VERSION = 2  # 1 had no checksums
+MANIFEST, BEST = TUNING, "best.yaml"
 TABLES = ("trials.parquet", "trials.csv")
 MEANS = [f"{name}_{end}" for name in AVERAGED for end in ("mean", "ci_low", "ci_high")]
 
@@ -44,7 +46,8 @@ def tune_folder(path: Path, has_best: bool = True) -> ResultFolder:
     def extras_of(manifest: dict[str, Any]) -> list[str]:
         return [BEST] if manifest.get("best_trial") else []
 
-    return ResultFolder(path, MANIFEST, TABLES, FORMAT_VERSION, [BEST] * has_best, extras_of)
+    others = *TABLES, store.MANIFEST, *store.FILES
+    return ResultFolder(path, MANIFEST, others, FORMAT_VERSION, [BEST] * has_best, extras_of)
 
 
 def value_columns(search: Search, trials: list[Trial]) -> list[pl.Series]:
@@ -76,13 +79,18 @@ def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.
     )
 
 
-def save(result: TuneResult, facts: dict[str, Any]) -> None:
+def save(result: TuneResult, facts: dict[str, Any], confirmation: Session) -> None:
+    """Store a search together with its confirmation. An earlier one that differs is kept too."""
     manifest = {"format_version": FORMAT_VERSION, "gpuacs_version": __version__} | facts
-    with tune_folder(result.folder, result.best is not None).writing() as draft:
-        (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        (draft / "trials.parquet").write_bytes(store.as_parquet(result.trials))
-        (draft / "trials.csv").write_bytes(
+    inputs, (sweep, distributions) = confirmation.sweep.inputs, confirmation.tables()
+    with tune_folder(result.folder, result.best is not None).writing(keep_earlier=True) as draft:
+        store.add_sweep(draft, sweep, confirmation.study, distributions, inputs)
+        (draft.path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+        (draft.path / "trials.parquet").write_bytes(store.as_parquet(result.trials))
+        (draft.path / "trials.csv").write_bytes(
             store.for_spreadsheets(result.trials).write_csv().encode()
         )
         if result.best:
-            (draft / BEST).write_text(yaml12.dump(result.best.settings()), "utf-8")
+            settings = draft.settings_of(result.best, Originals(inputs.policies, inputs.checksums))
+            draft.note_orders(result.best, [inputs.hash_of(result.best)])
+            (draft.path / BEST).write_text(yaml12.dump(settings), "utf-8")

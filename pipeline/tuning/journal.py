@@ -3,14 +3,14 @@
 Their runs are in the folder's parts, so the two together are all that a search needs to go on.
 """
 
-import json
 import logging
 from pathlib import Path
-from typing import Any
 
+from gpuacs import checksums
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from pipeline import records, store
+from gpuacs.results.folder import PARTS
+from pipeline import records
 from pipeline.labels import as_text
 from pipeline.resume.parts import write_whole
 from pipeline.tracking.entries import key_of
@@ -20,7 +20,7 @@ from pipeline.tuning.space import Point
 
 log = logging.getLogger("gpuacs")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no checksum, and its keys never recur
 
 
 def search_key(search: Search, inputs: Inputs) -> str:
@@ -35,36 +35,24 @@ def search_key(search: Search, inputs: Inputs) -> str:
     )
 
 
-def is_point(point: Any, sizes: list[int]) -> bool:
-    return all(
-        type(at) is int and 0 <= at < size if size else 0 <= at <= 1
-        for at, size in zip(point, sizes, strict=True)
-    )
-
-
 class Journal:
-    def __init__(self, folder: Path, key: str, sizes: list[int]) -> None:
-        self.path = folder / store.PARTS / f"search-{key}.json"
-        self.points = self.read(sizes) if self.path.exists() else []
+    def __init__(self, folder: Path, key: str) -> None:
+        self.path = folder / PARTS / f"search-{key}.json"
+        self.points = self.read() if self.path.exists() else []
 
-    def read(self, sizes: list[int]) -> list[Point]:
-        try:
-            stored = json.loads(self.path.read_bytes())
-            is_newer = stored["format_version"] > FORMAT_VERSION
-            if not is_newer and all(is_point(point, sizes) for point in stored["points"]):
-                return list(stored["points"])
-        except (ValueError, TypeError, KeyError, RecursionError):
-            is_newer = False
-        if is_newer:
+    def read(self) -> list[Point]:
+        if (stored := checksums.unsealed(self.path.read_bytes())) is None:
+            log.warning("%s is damaged, so it is set aside and the search begins again.", self.path)
+            self.path.replace(self.path.with_suffix(".damaged"))
+            return []
+        if stored["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{self.path}: has format {stored['format_version']}, from a newer gpuacs; this "
                 f"one reads format {FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
             )
-        log.warning("%s is damaged, so it is set aside and the search begins again.", self.path)
-        self.path.replace(self.path.with_suffix(".damaged"))
-        return []
+        return list(stored["points"])
 
     def add(self, points: list[Point]) -> None:
         self.points += points
         content = {"format_version": FORMAT_VERSION, "points": self.points}
-        write_whole(self.path, json.dumps(content).encode())
+        write_whole(self.path, checksums.sealed(content))

@@ -3,12 +3,12 @@
 import errno
 import json
 import shutil
-from pathlib import Path
 
 import polars as pl
 import pytest
 
 from gpuacs import InputError
+from gpuacs.checksums import of_bytes
 from pipeline import store
 from pipeline.cli.terminal import Pace
 from pipeline.execution.worker import Outcome, timeout
@@ -17,14 +17,12 @@ from pipeline.resume import lock, parts
 from tests.sweeps.sweeping import (
     TINY,
     but_for_timings,
-    committed,
     stored,
     undisturbed,
     untracked,
     without_ray,
 )
 
-FORMAT_1 = Path(__file__).parent / "format_1"
 STUDY = {"base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
 
 
@@ -122,7 +120,7 @@ def test_parts_stay_few_and_a_merge_cut_short_harms_nothing(tmp_path, monkeypatc
     _, runs = sweep(tmp_path)
     files = sorted((tmp_path / "parts").iterdir())
     assert [len(stored(path)) for path in files] == [4, 1, 1]
-    shutil.copy(files[0], files[0].with_name("runs-000000001-00000000.parquet"))
+    shutil.copy(files[0], files[0].with_name(f"runs-000000001{files[0].name[14:]}"))
     assert sweep(tmp_path)[1].equals(runs)
 
 
@@ -142,7 +140,8 @@ def test_a_damaged_part_costs_only_its_runs_and_a_damaged_table_none(tmp_path, c
 def test_results_of_a_newer_format_are_refused_and_left_alone(tmp_path):
     _, runs = sweep(tmp_path)
     newer = store.as_parquet(pl.DataFrame({"other": [1]}), format_version="99")
-    (part := tmp_path / "parts" / "runs-000000099-00000000.parquet").write_bytes(newer)
+    part = tmp_path / "parts" / f"runs-000000099-{of_bytes(newer)[:32]}.parquet"
+    part.write_bytes(newer)
     with pytest.raises(InputError, match="has format 99, from a newer gpuacs"):
         sweep(tmp_path)
     assert part.read_bytes() == newer
@@ -150,19 +149,6 @@ def test_results_of_a_newer_format_are_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="a newer gpuacs, in format 99"):
         sweep(tmp_path)
     assert stored(tmp_path / "runs.parquet").equals(runs)
-
-
-def test_a_folder_of_format_1_opens_whole_and_its_runs_are_used(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.records.MODEL_VERSION", 1)
-    folder, study = shutil.copytree(FORMAT_1 / "results", tmp_path / "out"), FORMAT_1 / "study.yaml"
-    runs, distributions = (stored(folder / f"{name}.parquet") for name in ("runs", "distributions"))
-    assert "placement=topsis" in write_report(folder).answer
-    assert sweep(folder, "repetitions=1", study=study)[0] == 0
-    done, now = sweep(folder, study=study)
-    assert done == 0
-    assert now.select(runs.columns).equals(runs)
-    assert stored(folder / "distributions.parquet")[distributions.columns].equals(distributions)
-    assert len(committed(folder)) == 4
 
 
 def test_a_second_sweep_on_a_folder_is_refused(tmp_path, cli):

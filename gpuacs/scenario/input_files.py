@@ -1,0 +1,50 @@
+"""The files that a scenario reads, and their checksums."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from gpuacs.checksums import of_file
+from gpuacs.errors import InputError
+from gpuacs.scenario.model import Scenario
+from gpuacs.workload.trace import files_in
+
+
+def as_paths(value: object) -> list[str]:
+    given = value if isinstance(value, list | tuple) else [value]
+    return [each for each in given if isinstance(each, str)]
+
+
+def input_paths(scenario: Scenario) -> list[str]:
+    """Return the paths of the scenario's trace, data centre and matrix, where those are files."""
+    matrix = scenario.interference
+    return [
+        *as_paths(getattr(scenario.workload, "trace", None)),
+        *as_paths(getattr(scenario.datacenter, "file", None)),
+        *as_paths(matrix.matrix if matrix and not matrix.given else None),
+    ]
+
+
+def files_at(path: Path, is_datacenter: bool) -> list[Path]:
+    """Return the file at a path, or those that a folder there stands for."""
+    if is_datacenter and path.is_dir():
+        return sorted(f for f in path.iterdir() if f.suffix.lower() in (".yaml", ".yml", ".json"))
+    with suppress(InputError):
+        return files_in(path)
+    return []
+
+
+def input_checksums(scenarios: Iterable[Scenario]) -> dict[str, dict[str, str | None]]:
+    """Return, for each path that the scenarios give, the checksums of the files read from it."""
+    uses = {
+        (path, path == getattr(each.datacenter, "file", None), bool(each.virtualization))
+        for each in scenarios
+        for path in input_paths(each)
+    }
+    found: dict[str, dict[str, str | None]] = {}
+    for path, is_datacenter, has_usage in sorted(uses):
+        read = files_at(Path(path), is_datacenter)
+        if has_usage and not is_datacenter:  # OpenDC keeps it beside the tasks
+            read += [each.with_name(f"fragments{each.suffix}") for each in read[:1]]
+        found.setdefault(path, {}).update({str(each): of_file(each) for each in read})
+    return found
