@@ -72,7 +72,7 @@ def test_out_replaces_an_earlier_result_but_never_a_users_file(cli, tmp_path):
     (tmp_path / "out" / "notes.txt").touch()
     cli("run", *SMALL, "--set", "workload.requests=0", "--out", "out")
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["requests"] == 0
-    assert len(list((tmp_path / "out").iterdir())) == len(TABLES) + 3
+    assert len(list((tmp_path / "out").iterdir())) == len(TABLES) + 4
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuacs.errors import InputError
 from gpuacs.text import files
+from gpuacs.text.kubernetes import manifests_in
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
 from gpuacs.workload.formats import FORMATS, Format, format_of
@@ -50,9 +51,8 @@ def files_in(path: Path) -> list[Path]:
         return [path]
     if os.path.isfile(path / "tasks.parquet"):  # noqa: PTH113
         return [path / "tasks.parquet"]
-    found = sorted(each for each in path.glob("*") if each.suffix in (".yaml", ".yml", ".json"))
-    if manifests := [each for each in found if is_manifest(each)]:
-        return manifests
+    if manifests := manifests_in(path, MAX_BYTES):
+        return [each.path for each in manifests]
     raise InputError(f"{path}: is a folder, with neither a tasks.parquet nor Kubernetes manifests")
 
 

@@ -45,7 +45,7 @@ class Searcher:
     def __init__(self, search: Search, sweep: Sweep, workplace: Workplace) -> None:
         self.search, self.sweep, self.workplace = search, sweep, workplace
         self.key = search_key(search, sweep.inputs)
-        self.journal = Journal(workplace.folder, self.key, search.space.sizes)
+        self.journal = Journal(workplace.folder, self.key)
         self.trials: list[Trial] = []
 
     def completed(self, study: Study, watch: Watcher | None) -> Tally:
@@ -156,9 +156,9 @@ class Searcher:
             winner.scenario if front else None,
             verdict.is_confirmed,
             folder.trials_table(search, self.trials, choosing.front_of(self.trials, search.goals)),
-            session.save().summary,
+            session.tables()[0].summary,
         )
-        folder.save(result, self.facts(result, winner, study))
+        folder.save(result, self.facts(result, winner, study), session)
         return result, verdict, session
 
     def facts(self, result: TuneResult, winner: Trial, confirmation: Study) -> dict[str, Any]:
@@ -179,8 +179,7 @@ class Searcher:
 
 @contextmanager
 def opened(search: Search, sweep: Sweep) -> Iterator[Searcher]:
-    folder.tune_folder(sweep.folder).check()
-    with sweep.taken(HeldParts) as workplace:
+    with sweep.taken(HeldParts, folder.tune_folder) as workplace:
         yield Searcher(search, sweep, workplace)
 
 

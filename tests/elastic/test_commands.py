@@ -90,7 +90,7 @@ def test_a_result_from_before_the_new_metrics_still_checks_and_reports(tmp_path)
     result = gpuacs.simulate({"datacenter.k": 4, "workload.requests": 5})
     assert {result.summary.pop(name) for name in OF_MODELS} == {None}
     result.save(tmp_path)
-    assert (result.summary["format_version"], audit(tmp_path).violations) == (1, 0)
+    assert audit(tmp_path).violations == 0
     assert write_report(tmp_path).answer.startswith("Accepted 5 of 5")
 
 

@@ -94,7 +94,7 @@ def test_round_robin_needs_no_model():
     jobs = [job(name, 0, 10, cpu=1) for name in "ABCD"]
     result = run(servers(3, cpu=8), jobs, {"placement": "round_robin"})
     assert result.containers["server"].to_list() == [0, 1, 2, 0]
-    assert result.summary["format_version"] == 1
+    assert result.summary["throughput"] is None
 
 
 def test_an_overloaded_host_is_shared_by_virtual_core():

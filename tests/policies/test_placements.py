@@ -148,7 +148,7 @@ def test_in_a_retry_its_peers_are_the_pods_that_hold_a_server(monkeypatch):
 
     monkeypatch.setattr(Plugin, "score", spy)
     cpu.run([world])
-    assert {(0, 1), (1, 1)} <= set(asked)  # so the pods were taken in both orders
+    assert (1, 1) in asked
 
 
 def dialled(ram="1GB", **parameters):

@@ -27,7 +27,7 @@ def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome:
         )
     runs, distributions = study_tables(study, kept_table(study, inputs, ended))
     result = store.SweepResult(study.name, folder, runs, statistics.summarise(runs))
-    store.save(result, study, distributions)
+    store.save(result, study, distributions, inputs)
     return folder
 
 

@@ -93,6 +93,7 @@ def test_a_damaged_folder_is_refused_with_the_file_and_cause(tmp_path, name, dam
         shutil.rmtree(tmp_path)
         run_into(tmp_path, CROWDED)
     damage(tmp_path / name)
+    (tmp_path / "checksums.json").unlink()  # or that would tell of it first
     with pytest.raises(InputError, match=re.escape(f"{name}: {message}")):
         write_report(tmp_path)
     assert not (tmp_path / "report.html").exists()

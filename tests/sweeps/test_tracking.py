@@ -1,6 +1,5 @@
 """MLflow holds each configuration once, whatever it held before."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from pipeline.tracking.logger import Logger
 from pipeline.tracking.series import Database
 from tests.sweeps.sweeping import TINY, untracked, without_ray
 
-FORMAT_1 = Path(__file__).parent / "format_1"
 STUDY = {"name": "s", "base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
 NAMES = ["queue=fcfs", "queue=spf", "study files"]
 
@@ -123,22 +121,6 @@ def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeyp
     assert [store.steps(run) for run in store.runs()] == [[0, 1, 2], [0, 1, 2], []]
     monkeypatch.setattr("pipeline.tracking.experiment.Experiment.list_runs", lambda _: 1 / 0)
     store.log(STUDY)
-
-
-def test_what_was_logged_from_a_folder_of_format_1_is_not_logged_again(store, monkeypatch):
-    monkeypatch.setattr("pipeline.records.MODEL_VERSION", 1)
-    monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
-    monkeypatch.setattr("pipeline.store.save", lambda *_: None)
-    shutil.copytree(FORMAT_1 / "results", store.folder)
-    experiment = store.client.create_experiment("first-format")
-    for each in json.loads((FORMAT_1 / "mlflow-runs.json").read_text()):
-        run = store.client.create_run(experiment, tags=each["tags"], run_name=each["name"]).info
-        for key, value in each["parameters"].items():
-            store.client.log_param(run.run_id, key, value)
-        store.client.set_terminated(run.run_id)
-    before = [run.info for run in store.runs("first-format")]
-    store.log(FORMAT_1 / "study.yaml")
-    assert [run.info for run in store.runs("first-format", view=3)] == before
 
 
 @pytest.mark.parametrize(

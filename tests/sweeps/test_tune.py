@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 from gpuacs import InputError, simulate
+from gpuacs.checksums import sealed
 from gpuacs.scenario.sources import as_scenario, shipped
 from gpuacs.text import yaml12
 from pipeline.errors import PipelineError
@@ -180,7 +181,7 @@ def test_a_damaged_journal_is_made_again_and_newer_files_are_refused(tmp_path, u
         assert searched(WEIGHTS, folder)[0].trials.equals(undisturbed[0].trials)
         assert not done
         for path in (journal, folder / "tune.json"):
-            path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+            path.write_bytes(sealed({"format_version": 99, "gpuacs_version": "9"}))
             with pytest.raises(InputError, match="newer gpuacs"):
                 searched(WEIGHTS, folder)
 

@@ -14,6 +14,7 @@ from gpuacs.scenario.layers.keys import (
     Layer,
     starts_with,
 )
+from gpuacs.scenario.layers.stored import check_unchanged
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
 from gpuacs.text import yaml12
@@ -48,6 +49,7 @@ def blame(settings: Layer, error: SettingError) -> InputError:
 
 def resolve(layers: Iterable[Layer]) -> Scenario:
     settings = surviving(layers)
+    check_unchanged(settings)
     tree: dict[str, Any] = {}
     for setting in settings:
         if len(setting.key) > yaml12.MAX_DEPTH:
