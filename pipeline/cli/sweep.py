@@ -95,6 +95,7 @@ def track(session: "Session", tracking_uri: str | None) -> None:
 
 
 def print_comparison(summary: "pl.DataFrame") -> None:
+    from pipeline.report.sweep.work import work_tells_more
     from pipeline.wording import METRICS
 
     # A metric that no configuration has, or that is 0 in all, would tell nothing.
@@ -103,6 +104,8 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     ]
     if slowed := [m for m in OF_NEIGHBOURS if (summary[f"{m}_mean"] != 0).any()]:
         shown = ["acceptance_ratio", "p90_total_time", *slowed]
+    if "acceptance_ratio" in shown and work_tells_more(summary.iter_rows(named=True)):
+        shown.insert(shown.index("acceptance_ratio") + 1, "work_ratio")
     table = terminal.table("Configuration", [METRICS[name].label for name in shown])
     for row in summary.head(MOST_ROWS).iter_rows(named=True):
         cells = []

@@ -77,12 +77,15 @@ def print_plan(search: "Search") -> None:
 
 def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
     from pipeline.labels import as_text
+    from pipeline.report.sweep.work import work_tells_more
     from pipeline.tuning.verdict import subject
 
-    # A scheduler can accept more by granting less, so both are always shown.
-    names = list(dict.fromkeys([*verdict.goals.places, "acceptance_ratio", "utility"]))
+    # A scheduler can accept more by granting less, or by rejecting the largest requests.
+    standings = *verdict.finalists, *verdict.rivals
+    work = ["work_ratio"] * work_tells_more(each.summary for each in standings)
+    names = list(dict.fromkeys([*verdict.goals.places, "acceptance_ratio", *work, "utility"]))
     table = terminal.table("On unseen seeds", [subject(name) for name in names])
-    for each in (*verdict.finalists, *verdict.rivals):
+    for each in standings:
         cells = each.configuration.name, *map(each.text, names)
         table.add_row(*map(terminal.printable, cells))
     terminal.show(table)
@@ -120,6 +123,9 @@ def check_status(result: "TuneResult", verdict: "Verdict") -> None:
     if faults:
         terminal.fail(f"Some runs did not finish. The first is of {faults[0]}\n{sweep.REPEATS}", 1)
     if not result.best:
-        terminal.fail("No best.yaml is written. Widen the search, or ease the constraints.", 1)
+        advice = "No best.yaml is written. Widen the search, or ease the constraints."
+        if verdict.goals.keeps_work and verdict.finalists[0].runs_less:
+            advice += " To allow less work than the base runs, put a min on work_ratio."
+        terminal.fail(advice, 1)
     if not result.is_confirmed:
         terminal.fail("The winner is not confirmed. Raise repetitions, or tune.trials.", 1)

@@ -7,13 +7,14 @@ from pipeline.wording import NO_VALUE, Metric
 METRICS = {name: Metric(f"Requests {name}".removesuffix(" requests")) for name in COUNTS}
 METRICS |= SHOWN_BY_RUN
 HIGHER_IS_BETTER = {
-    *("requests", "accepted", "acceptance_ratio", "utility", "link_utility"),
+    *("requests", "accepted", "acceptance_ratio", "work_ratio", "utility", "link_utility"),
     *("cpu_footprint", "ram_footprint", "reward_ratio", "throughput", "mean_affinity"),
     *("packing", "steady_packing", "migration_successes", "steady_migration_successes"),
 }
 NOUNS = {
     **{name: f"number of {METRICS[name].label.lower()}" for name in COUNTS},
     "acceptance_ratio": "acceptance",
+    "work_ratio": "share of the work run",
     "reward_ratio": "share of reward earned",
     "deadline_misses": "number of missed deadlines",
     "migrations": "number of migrations",

@@ -43,7 +43,8 @@ def compromise(front: list[Trial], goals: Goals) -> Trial:
 
 
 def closest(trials: list[Trial], goals: Goals) -> Trial:
-    return min(scored(trials), key=lambda pair: goals.shortfall(pair[1]))[0]
+    """The one that breaks the bounds least. Of equals, the least ambitious is nearest to them."""
+    return min(scored(trials), key=lambda pair: (goals.shortfall(pair[1]), goals.gains(pair[1])))[0]
 
 
 def finalists(winner: Trial, front: list[Trial]) -> list[Trial]:
@@ -53,10 +54,14 @@ def finalists(winner: Trial, front: list[Trial]) -> list[Trial]:
     return [winner, *(others[round(pick)] for pick in picks)]
 
 
+def base(space: Space) -> Configuration:
+    own = {each.name: one_value(value_at(space.base, each.path)) for each in space.dimensions}
+    return Configuration(BASE, None, own, space.base)
+
+
 def rivals(space: Space, winner: Trial) -> list[Configuration]:
     """The base; and if weights are searched, each preset with the winner's other settings."""
-    own = {each.name: one_value(value_at(space.base, each.path)) for each in space.dimensions}
-    found = [Configuration(BASE, None, own, space.base)]
+    found = [base(space)]
     weights = [each for each in space.dimensions if each.key[:2] == WEIGHTS]
     if weights:
         others = [each for each in space.dimensions if each not in weights]

@@ -150,6 +150,12 @@ class Dimension:
         return dotted(self.path)
 
     @property
+    def is_hardware(self) -> bool:
+        """Whether it counts a machine's cores, GPUs or servers."""
+        is_machine = self.path[0] in ("datacenter", "virtualization")
+        return is_machine and self.path[-1] in ("cpu", "gpu", "count")
+
+    @property
     def key(self) -> Key:
         """The setting that holds it: for an item, the whole list."""
         names = [*self.path, 0]

@@ -1,5 +1,6 @@
 """What a search is after: objectives, and bounds that must hold."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ from gpuacs.scenario.fields import check_name
 from gpuacs.text import units
 from gpuacs.text.document import Place
 from pipeline.question import entries, published_value
+from pipeline.report.sweep.work import OF_ACCEPTANCE, Shares
 from pipeline.statistics import AVERAGED
 from pipeline.study import StudyFile
 from pipeline.tuning.dimensions import as_number
@@ -21,7 +23,7 @@ ENDS = {"min": 1, "max": -1}
 MOST_OBJECTIVES = 4
 ROUNDING = 1e-12  # a mean of values that all equal a bound may differ from it by this share
 
-Scores = Mapping[str, float]  # by the goals' names
+Scores = Mapping[str, float]  # by the goals' names, and those of the shares of work
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,16 @@ class Bound:
 class Goals:
     objectives: list[Objective]
     bounds: list[Bound]
+    floor: tuple[Bound, ...] = ()  # on the shares of work, once the base's are known
+
+    @property
+    def keeps_work(self) -> bool:
+        """Whether trials must run as much as the base, as no goal says how much they should."""
+        return self.places.keys().isdisjoint(OF_ACCEPTANCE)
+
+    def with_floor(self, shares: Shares) -> "Goals":
+        place = self.objectives[0].place
+        return replace(self, floor=tuple(Bound(name, 1, s, place) for name, s in shares.items()))
 
     @property
     def places(self) -> dict[str, Place]:
@@ -62,7 +74,8 @@ class Goals:
         return [each.sign * scores[each.name] for each in self.objectives]
 
     def broken(self, scores: Scores) -> list[Bound]:
-        return [bound for bound in self.bounds if bound.slack(scores) < 0]
+        floor = (bound for bound in self.floor if bound.name in scores)
+        return [bound for bound in (*self.bounds, *floor) if bound.slack(scores) < 0]
 
     def shortfall(self, scores: Scores) -> float:
         return -sum(bound.slack(scores) for bound in self.broken(scores))
@@ -72,14 +85,16 @@ class Goals:
 
     def tightened(self, goals: "Goals", searched: Scores, unseen: Scores) -> "Goals":
         """Each of `goals`' bounds that unseen seeds broke moves in, by as much as they differed."""
-        broken = goals.broken(unseen)
-        moved = [
-            replace(own, limit=asked.limit + searched[own.name] - unseen[own.name])
-            if asked in broken
-            else own
-            for own, asked in zip(self.bounds, goals.bounds, strict=True)
-        ]
-        return replace(self, bounds=moved)
+        limits = {
+            (each.name, each.sign): each.limit + searched[each.name] - unseen[each.name]
+            for each in goals.broken(unseen)
+        }
+
+        def moved(own: Bound, most: float = math.inf) -> Bound:
+            return replace(own, limit=min(most, limits.get((own.name, own.sign), own.limit)))
+
+        floor = tuple(moved(each, most=1) for each in self.floor)
+        return replace(self, bounds=list(map(moved, self.bounds)), floor=floor)
 
     def settings(self) -> dict[str, Any]:
         """As a study would write them."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import optuna
@@ -60,12 +61,19 @@ def nearest_new(
     return None
 
 
+def between(one: Trial, other: Trial, sizes: list[int], count: int) -> list[Point]:
+    ends = list(zip(one.point, other.point, sizes, strict=True))
+    shares = [(step + 1) / (count + 1) for step in range(count)]
+    return [[at if size else at + share * (to - at) for at, to, size in ends] for share in shares]
+
+
 def towards_bounds(trials: list[Trial], goals: Goals, sizes: list[int], count: int) -> list[Point]:
     """Even steps from the best trial to the better one that breaks the constraints least.
 
-    The optimum is often on a bound, and Optuna alone is slow to close in on it.
+    The optimum is often on a bound, and Optuna alone is slow to close in on it. Further steps go
+    on to a better trial that breaks only other bounds, since one between them may break none.
     """
-    if not goals.bounds or not (front := front_of(trials, goals)):
+    if not (goals.bounds or goals.floor) or not (front := front_of(trials, goals)):
         return []
     ((best, own),) = scored([compromise(front, goals)])
     least = np.array(goals.gains(own))
@@ -76,9 +84,13 @@ def towards_bounds(trials: list[Trial], goals: Goals, sizes: list[int], count: i
     ]
     if not beyond:
         return []
-    ends = list(zip(best.point, closest(beyond, goals).point, sizes, strict=True))
-    shares = [(step + 1) / (count + 1) for step in range(count)]
-    return [[at if size else at + share * (to - at) for at, to, size in ends] for share in shares]
+    ((nearest, its_scores),) = scored([closest(beyond, goals)])
+    points, broken = between(best, nearest, sizes, count), goals.broken(its_scores)
+    if others := [
+        t for t, scores in scored(beyond) if not any(b in broken for b in goals.broken(scores))
+    ]:
+        points += between(nearest, closest(others, goals), sizes, count)
+    return points
 
 
 def propose(search: Search, trials: list[Trial]) -> list[Point]:
@@ -99,7 +111,8 @@ def propose(search: Search, trials: list[Trial]) -> list[Point]:
         points.append(point)
 
     points: list[Point] = []
-    for point in filter(is_new, towards_bounds(trials, goals, space.sizes, search.batch // 3)):
+    steps = search.batch // 3
+    for point in islice(filter(is_new, towards_bounds(trials, goals, space.sizes, steps)), steps):
         take(point)
     with quiet():
         sampler = optuna.samplers.TPESampler(seed=int(random.integers(2**32)))

@@ -12,6 +12,7 @@ import polars as pl
 
 from pipeline import statistics
 from pipeline.errors import PipelineError
+from pipeline.report.sweep.work import Work
 from pipeline.resume.parts import HeldParts
 from pipeline.resume.tally import Tally
 from pipeline.study import Study, StudySource
@@ -23,7 +24,7 @@ from pipeline.tuning.journal import Journal, search_key
 from pipeline.tuning.search import MOST_ROUNDS, Search, read_search
 from pipeline.tuning.space import Point
 from pipeline.tuning.trials import Trial, check_measured, scores_of, tables_of
-from pipeline.tuning.verdict import Standing, Verdict
+from pipeline.tuning.verdict import Standing, Verdict, least_work, short_of_base
 from pipeline.wording import counted
 
 log = logging.getLogger("gpuacs")
@@ -44,6 +45,8 @@ class Searcher:
 
     def __init__(self, search: Search, sweep: Sweep, workplace: Workplace) -> None:
         self.search, self.sweep, self.workplace = search, sweep, workplace
+        self.asked = search.goals  # the search's own gain a floor when the base has run
+        self.needs_floor = self.asked.keeps_work
         self.key = search_key(search, sweep.inputs)
         self.journal = Journal(workplace.folder, self.key, search.space.sizes)
         self.trials: list[Trial] = []
@@ -59,12 +62,15 @@ class Searcher:
         return tally
 
     def standings(self, tally: Tally) -> tuple[pl.DataFrame, list[Standing]]:
-        runs, goals, inputs = tally.tables()[0], self.search.goals, self.sweep.inputs
-        rows = statistics.summarise(runs).iter_rows(named=True)
-        return runs, [
-            Standing(each, row, scores_of(goals, each, row, inputs))
-            for each, row in zip(tally.study.configurations, rows, strict=True)
-        ]
+        runs, inputs = tally.tables()[0], self.sweep.inputs
+        work = Work(runs)
+        rows = {row["configuration"]: row for row in statistics.summarise(runs).to_dicts()}
+        short = short_of_base(work, rows[choosing.BASE]) if choosing.BASE in rows else set()
+        found = []
+        for each in tally.study.configurations:
+            scores = scores_of(self.asked, each, rows[each.name], work.shares[each.name], inputs)
+            found.append(Standing(each, rows[each.name], scores, each.name in short))
+        return runs, found
 
     def attempt(self, points: list[Point], watch: Watcher | None) -> None:
         search, inputs, before = self.search, self.sweep.inputs, len(self.trials)
@@ -78,11 +84,16 @@ class Searcher:
 
         def follow(done: int, _: int) -> None:
             if watch:
-                watch(before + done // study.repetitions, search.trials)
+                watch(before + min(len(valid), done // study.repetitions), search.trials)
 
-        study = search.study_of([trial.configuration() for trial in valid])
+        base = [choosing.base(search.space)] * self.needs_floor
+        study = search.study_of([trial.configuration() for trial in valid] + base)
         tally = self.completed(study, follow)
-        for index, standing in enumerate(self.standings(tally)[1]):
+        table, standings = self.standings(tally)
+        if base:
+            goals = self.asked.with_floor(least_work(Work(table), standings.pop().summary))
+            self.search, self.needs_floor = replace(search, goals=goals), False
+        for index, standing in enumerate(standings):
             trial, runs = valid[index], tally.runs_of(index)
             faults = runs.remove(status="ok")["status", "error"].rows()
             trial.status, trial.error = faults[0] if faults else ("ok", None)
@@ -100,7 +111,7 @@ class Searcher:
             if done == len(journal.points):
                 from pipeline.tuning.sampler import propose  # only now is Optuna needed
 
-                journal.add(propose(search, self.trials))
+                journal.add(propose(self.search, self.trials))
             if done == len(journal.points):
                 log.info("No new settings are left after %s.", counted(done, "trial"))
                 break
@@ -112,30 +123,37 @@ class Searcher:
         if not scored:
             cause = self.trials[0].error or "a goal has no value, since no request was accepted"
             raise PipelineError(f"No trial has a result. In the first, {cause}")
-        if len(scored) > 1 and all(scores == scored[0] for scores in scored):
+        if len(scored) > 1 and all(s[n] == scored[0][n] for s in scored for n in self.asked.places):
             log.warning("Every trial scored the same on the search's seeds, so none is better.")
 
     def choose(self, watch: Watcher | None) -> tuple[Trial, list[Trial], int]:
         """The winner, its front, and the round of unseen seeds that is to confirm it.
 
         The best trial is often one that only just meets a bound, by the luck of its seeds. If it
-        breaks the bound on others, one with more room takes its place, and meets new seeds.
+        breaks the bound on others, or runs less of the work than the base does there, one with
+        more room takes its place, and meets new seeds.
         """
-        asked = goals = self.search.goals
-        if not (front := choosing.front_of(self.trials, goals)):
-            return choosing.closest(self.trials, goals), [], 0
+        search, goals, trials = self.search, self.search.goals, list(self.trials)
+        if not (front := choosing.front_of(trials, goals)):
+            return choosing.closest(trials, goals), [], 0
+        base = [choosing.base(search.space)] * goals.keeps_work
         for attempt in range(MOST_ROUNDS):
             winner = choosing.compromise(front, goals)
-            if not goals.bounds or attempt == MOST_ROUNDS - 1:
+            if not (goals.bounds or base) or attempt == MOST_ROUNDS - 1:
                 break
-            study = self.search.on_unseen_seeds([winner.configuration(choosing.TUNED)], attempt)
-            unseen = self.standings(self.completed(study, watch))[1][0].scores
-            if not (winner.scores and unseen and asked.broken(unseen)):
+            study = search.on_unseen_seeds([winner.configuration(choosing.TUNED), *base], attempt)
+            runs, (unseen, *rivals) = self.standings(self.completed(study, watch))
+            if not (winner.scores and unseen.scores) or unseen.meets(self.asked):
                 break
-            goals = goals.tightened(asked, winner.scores, unseen)
-            if not (safer := choosing.front_of(self.trials, goals)):
+            missed, fault = self.asked, "breaks a constraint"
+            if unseen.runs_less:
+                missed = missed.with_floor(least_work(Work(runs), rivals[0].summary))
+                fault = "runs less of the work than the base"
+            goals = goals.tightened(missed, winner.scores, unseen.scores)
+            trials.remove(winner)
+            if not (safer := choosing.front_of(trials, goals)):
                 break
-            log.info("Trial %s breaks a constraint on unseen seeds, and gives way.", winner.number)
+            log.info("Trial %s %s on unseen seeds, and gives way.", winner.number, fault)
             front = safer
         return winner, front, attempt
 
@@ -149,7 +167,7 @@ class Searcher:
         session.run_missing(watch)
         runs, standings = self.standings(session.tally)
         count = len(finalists)
-        verdict = Verdict(search.goals, standings[:count], standings[count:], runs, bool(front))
+        verdict = Verdict(self.asked, standings[:count], standings[count:], runs, bool(front))
         result = TuneResult(
             study.name,
             self.sweep.folder,

@@ -95,7 +95,10 @@ class Space:
         return True
 
     def stepped(self, dimension: Dimension) -> Dimension:
-        """A key that takes only whole numbers, or only even ones, is searched in such steps."""
+        """A key that takes only whole numbers, or only even ones, is searched in such steps.
+
+        So is a machine's size, unless an end of its range is a fraction.
+        """
         if not isinstance(span := dimension.domain, Span):
             return dimension
         low, high = span.bounds
@@ -104,6 +107,8 @@ class Space:
         if span.step:
             self.with_value(dimension, span.spelled(low + span.step))
         elif low.denominator == high.denominator == 1:
+            if dimension.is_hardware:
+                return replace(dimension, domain=replace(span, step=Fraction(1)))
             for step in (Fraction(1, 2), Fraction(1), Fraction(2)):
                 if self.takes(dimension, span.spelled(low + step)):
                     span = replace(span, step=step if step >= 1 else None)

@@ -7,6 +7,7 @@ from typing import Any
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
+from pipeline.report.sweep.work import Shares
 from pipeline.statistics import AVERAGED
 from pipeline.study import Configuration
 from pipeline.tuning.dimensions import as_number
@@ -67,11 +68,16 @@ def quantity(
 
 
 def scores_of(
-    goals: Goals, configuration: Configuration, summary: Mapping[str, Any], inputs: Inputs
+    goals: Goals,
+    configuration: Configuration,
+    summary: Mapping[str, Any],
+    shares: Shares,
+    inputs: Inputs,
 ) -> Scores | None:
     found = {name: quantity(name, configuration, summary, inputs) for name in goals.places}
     known = {name: value for name, value in found.items() if value is not None}
-    return known if known == found and summary["runs_ok"] == summary["runs"] else None
+    is_whole = known == found and summary["runs_ok"] == summary["runs"]
+    return {**shares, **known} if is_whole else None
 
 
 def check_measured(goals: Goals, trials: list[Trial]) -> None:

@@ -9,10 +9,14 @@ import polars as pl
 from pipeline.labels import brief
 from pipeline.report.measures import amount, gap_unit, noun, number
 from pipeline.report.sweep.paired import differences
+from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
 from pipeline.statistics import AVERAGED
 from pipeline.study import Configuration
+from pipeline.tuning.choosing import BASE
 from pipeline.tuning.goals import SERVERS, Bound, Goals, Objective, Scores
 from pipeline.wording import NO_VALUE
+
+NEARLY_ALL = 0.99  # of the work; a base that runs less sets a bar that the user may not expect
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Standing:
     configuration: Configuration
     summary: Mapping[str, Any]
     scores: Scores | None
+    runs_less: bool  # of the work than the base, by more than the seeds' noise
 
     def text(self, name: str) -> str:
         if name == SERVERS:
@@ -32,7 +37,24 @@ class Standing:
         return amount(name, mean, None if high is None else high - mean)
 
     def meets(self, goals: Goals) -> bool:
-        return bool(self.scores and not goals.broken(self.scores))
+        is_short = goals.keeps_work and self.runs_less
+        return bool(self.scores and not is_short and not goals.broken(self.scores))
+
+
+def is_complete(summary: Mapping[str, Any]) -> bool:
+    return bool(summary["runs_ok"] == summary["runs"])
+
+
+def least_work(work: Work, base: Mapping[str, Any]) -> Shares:
+    """What the base runs. If its runs did not all finish, that is taken to be everything."""
+    return work.shares[BASE] if is_complete(base) else dict.fromkeys(SHARES, 1.0)
+
+
+def short_of_base(work: Work, base: Mapping[str, Any]) -> set[str]:
+    """The configurations that run less of the work than the base."""
+    if is_complete(base):
+        return {name for name, _ in work.shortfalls((name, BASE) for name in work.shares)}
+    return {name for name, shares in work.shares.items() if min(shares.values(), default=1) < 1}
 
 
 def subject(name: str) -> str:
@@ -46,7 +68,7 @@ def demand(bound: Bound) -> str:
 
 @dataclass(frozen=True)
 class Verdict:
-    goals: Goals
+    goals: Goals  # as the study states them
     finalists: list[Standing]  # the winner first
     rivals: list[Standing]  # the base first
     runs: pl.DataFrame
@@ -69,7 +91,7 @@ class Verdict:
         text += f" for “{rival.configuration.name}”"
         if len(sound) > 1:
             text += ", the best of the others"
-        elif rival.scores and not rival.meets(self.goals):
+        elif rival.scores and self.goals.broken(rival.scores):
             text += ", which breaks the constraints"
         return f"{text}{self.margin(objective, rival)}."
 
@@ -85,12 +107,28 @@ class Verdict:
 
     def on_bounds(self, scores: Scores) -> str:
         broken = self.goals.broken(scores)
-        if not self.is_feasible:
-            return "No trial met the constraints, and this one came closest."
         if broken:
             missed = " and ".join(map(demand, broken))
             return f"It met the constraints in the search, but on unseen seeds it misses {missed}."
         return f"It keeps {' and '.join(map(demand, self.goals.bounds))}."
+
+    def on_work(self) -> str:
+        winner, base, work = self.finalists[0], self.rivals[0], Work(self.runs)
+        name, keeps_work = winner.configuration.name, self.goals.keeps_work
+        shares = work.shares[name]
+        if winner.runs_less and is_complete(base.summary):
+            return f"It runs only {work.contrast((name, BASE))} for the base."
+        if winner.runs_less:
+            return f"It runs only {in_words(shares)}, and the base did not finish its runs."
+        if not keeps_work:
+            return ""
+        if min(shares.values(), default=1) >= NEARLY_ALL:
+            is_lower = any(work.gap((name, BASE), share) < 0 for share in shares)
+            return f"It runs as much of the work as the base{', within noise' * is_lower}."
+        return (
+            f"It runs {in_words(shares)}, which is enough only because the base runs no more. "
+            "To ask for more, put a min on work_ratio."
+        )
 
     def is_seedless(self) -> bool:
         own = self.runs.filter(configuration=self.finalists[0].configuration.name)
@@ -101,8 +139,14 @@ class Verdict:
         if not (scores := self.finalists[0].scores):
             yield "On unseen seeds it did not finish all its runs, or a goal has no value."
             return
-        if self.goals.bounds:
+        if not self.is_feasible:
+            wanted = ["met the constraints"] * bool(self.goals.bounds)
+            wanted += ["ran as much of the work as the base"] * self.goals.keeps_work
+            yield f"No trial {' and '.join(wanted)}, and this one came closest."
+        elif self.goals.bounds:
             yield self.on_bounds(scores)
+        if said := self.on_work():
+            yield said
         yield from map(self.against_rivals, self.goals.objectives)
         if self.is_seedless():
             yield "Every seed gives the same result here, so this says nothing of other workloads."

@@ -40,6 +40,25 @@ def test_a_range_has_these_ends_and_this_middle(search, expected):
     assert len(set(map(space.scenario, values))) == 3
 
 
+@pytest.mark.parametrize(
+    "search",
+    [
+        "datacenter.server.cpu: [4, 340]",
+        "datacenter.server.cpu: {low: 4000m, high: 340, log: true}",
+        "datacenter.server[0].cpu: [4, 340]",
+        "datacenter.server[0].gpu: [4, 340]",
+        "datacenter.server[0].count: [4, 340]",
+        "virtualization.node.cpu: [4, 20]",
+    ],
+)
+def test_a_machine_gets_whole_cores_gpus_and_servers(search):
+    kinds = {"datacenter.server": [{"cpu": 8, "count": 2}, {"cpu": 16}]}
+    cloud = {"virtualization": {}, "workload.links": "none"}
+    space = space_of(search, base=kinds if "[0]" in search else cloud if "node" in search else None)
+    values = [value for n in range(98) for value in space.values([n / 97]).values()]
+    assert ({type(value) for value in values}, values[0]) == ({int}, 4)
+
+
 def test_every_even_radix_is_as_likely():
     space = space_of("datacenter.k: [4, 10]")
     drawn = Counter(space.values([(n + 0.5) / 100])["datacenter.k"] for n in range(100))

@@ -6,6 +6,7 @@ from statistics import fmean
 from pipeline.report.measures import amount, gap_unit, noun, number, sign
 from pipeline.report.sweep.paired import Difference
 from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.report.sweep.work import work_tells_more
 from pipeline.wording import counted
 
 MOST_NAMED = 3
@@ -34,7 +35,10 @@ def price(entry: Entry, group: Group, metric: str) -> str:
         return ""
     most = max(each.mean(other) or 0 for each in group.entries)
     beside = f" (the highest is {amount(other, most)})" if most - own > NOTABLE_GAP else ""
-    return f" Its {noun(other)} is {amount(other, own)}{beside}."
+    text = f" Its {noun(other)} is {amount(other, own)}{beside}"
+    if metric != "work_ratio" and work_tells_more([entry.row]):
+        text += f", and it runs {amount('work_ratio', entry.mean('work_ratio'))} of the work"
+    return f"{text}."
 
 
 def margin(difference: Difference, metric: str, rival: str) -> str:
@@ -47,16 +51,37 @@ def margin(difference: Difference, metric: str, rival: str) -> str:
     return f"It leads {rival} by {size}, {verdict}."
 
 
+def passed_over(comparison: Comparison, entries: list[Entry]) -> str:
+    """What to know of the best of these by the metric alone, if it runs less of the work."""
+    metric = comparison.metric
+    known = [entry for entry in entries if entry.is_complete and entry.mean(metric) is not None]
+    if not known:
+        return ""
+    first = max(known, key=lambda e: (sign(metric) * (e.mean(metric) or 0), not e.outdone_by))
+    if not first.outdone_by:
+        return ""
+    return (
+        f"“{first.name}” gets to {value(first, metric)}, but runs only "
+        f"{comparison.work.contrast((first.name, first.outdone_by))} for “{first.outdone_by}”."
+    )
+
+
+def has_best(comparison: Comparison, groups: list[Group]) -> str:
+    is_among_some = any(passed_over(comparison, group.entries) for group in groups)
+    return best(comparison.metric) + " of those that run the most work" * is_among_some
+
+
 def of_one_group(comparison: Comparison, group: Group) -> str:
     metric, winners, second = comparison.metric, group.winners, group.runner_up
     first = winners[0]
     if len(winners) == len(group.entries):
         return f"Every configuration has the same {noun(metric)}, {value(first, metric)}."
+    title = has_best(comparison, [group])
     if len(winners) > 1:
         names = listed([entry.policy for entry in winners])
-        text = f"{names} tie for {best(metric)}, {value(first, metric)}."
+        text = f"{names} tie for {title}, {value(first, metric)}."
         return f"{text} {mean_price(comparison, first.policy)}{tally(comparison)}"
-    text = f"“{first.policy}” has {best(metric)}, {value(first, metric)}."
+    text = f"“{first.policy}” has {title}, {value(first, metric)}."
     text += price(first, group, metric)
     if second:
         gaps = comparison.differences
@@ -71,6 +96,7 @@ def tally(comparison: Comparison) -> str:
         for group in comparison.groups
         for entry in group.entries
         if (difference := comparison.from_baseline(entry, group))
+        and not comparison.is_unfair(entry, group)
     ]
     if not found:
         return ""
@@ -112,7 +138,7 @@ def of_many_groups(comparison: Comparison) -> str:
     ties = ", counting ties" if any(len(group.winners) > 1 for group in contests) else ""
     return (
         f"{listed(leaders)} {'has' if len(leaders) == 1 else 'each have'} "
-        f"{best(comparison.metric)} in {share}{ties}. "
+        f"{has_best(comparison, comparison.groups)} in {share}{ties}. "
         f"{mean_price(comparison, leaders[0])}{tally(comparison)}"
     )
 
@@ -131,16 +157,25 @@ def of_unranked(comparison: Comparison, known: list[Entry]) -> str:
     )
 
 
+def joined(*sentences: str) -> str:
+    return " ".join(filter(None, map(str.strip, sentences)))
+
+
 def answer(comparison: Comparison) -> str:
     metric, groups = comparison.metric, comparison.groups
     if not any(entry.row["runs_ok"] for entry in comparison.entries):
         return "No run finished, so there is nothing to compare."
     if not (known := [entry for entry in comparison.entries if entry.mean(metric) is not None]):
         return f"No run has a value for {noun(metric)}, so there is nothing to compare."
+    caveat = next(filter(None, (passed_over(comparison, group.entries) for group in groups)), "")
     if not any(group.winners for group in groups):
-        return f"{of_unranked(comparison, known)} {tally(comparison)}".strip()
+        none = "None is best, since each runs less of the work than another does."
+        is_draw = comparison.is_ranked and caveat
+        return joined(
+            none if is_draw else of_unranked(comparison, known), caveat, tally(comparison)
+        )
     if len(groups) == 1:
-        return of_one_group(comparison, groups[0]).strip()
+        return joined(of_one_group(comparison, groups[0]), caveat)
     # Of engine time, the question is how it grows more than who wins.
     growth = of_unranked(comparison, known) if metric == "engine_seconds" else ""
-    return f"{growth} {of_many_groups(comparison)}".strip()
+    return joined(growth, of_many_groups(comparison), caveat)

@@ -10,11 +10,12 @@ from pipeline.names import Names
 from pipeline.report.measures import sign
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep.paired import Difference, Pair, differences
+from pipeline.report.sweep.work import OF_ACCEPTANCE, Work
 from pipeline.statistics import label_columns, summarise
 
 # The first that differs is ranked on, and the later ones put ties in order.
 PREFERRED = (
-    *("reward_ratio", "acceptance_ratio", "mean_delay", "utility", "link_utility"),
+    *("reward_ratio", "acceptance_ratio", "work_ratio", "mean_delay", "utility", "link_utility"),
     *("energy_kwh", "server_fragmentation", "link_fragmentation"),
 )
 NOTICEABLE = 0.001  # of the largest mean
@@ -27,6 +28,7 @@ class Entry:
     row: dict[str, Any]  # of the summary
     policy: str  # its name, less what the whole group shares
     rank: int | None = None
+    outdone_by: str | None = None  # a configuration that runs more of the work
 
     @property
     def name(self) -> str:
@@ -80,9 +82,18 @@ class Comparison:
     groups: list[Group]
     differences: dict[Pair, Difference]
     columns: list[str]  # the variant and the grid's keys
+    work: Work
+    uneven: set[Pair]  # of an entry and its baseline, in which the first runs less of the work
 
     def from_baseline(self, entry: Entry, group: Group) -> Difference | None:
         return self.differences.get((entry.name, group.baseline.name)) if group.baseline else None
+
+    def is_unfair(self, entry: Entry, group: Group) -> bool:
+        """Whether the better of an entry and its baseline is the one that runs less work."""
+        if not group.baseline or not (difference := self.from_baseline(entry, group)):
+            return False
+        gain, pair = sign(self.metric) * difference.mean, (entry.name, group.baseline.name)
+        return gain != 0 and (pair if gain > 0 else pair[::-1]) in self.uneven
 
     def varies(self, metric: str) -> bool:
         return differs(self.entries, metric)
@@ -109,18 +120,21 @@ def choose_metric(groups: list[list[Entry]]) -> str:
 
 
 def ranked(entries: list[Entry], metric: str) -> list[Entry]:
-    """One with unfinished runs comes last with no rank, as its mean is over other seeds."""
+    """Best first. Those that run less of the work follow with no rank, and then those with
+    unfinished runs, whose means are over other seeds."""
 
     def badness(entry: Entry, name: str) -> float:
         mean = entry.mean(name)  # rounded, so that the order of a sum cannot break a tie
         return float("inf") if mean is None else -sign(name) * float(f"{mean:.12g}")
 
-    order = sorted(
-        entries, key=lambda e: (not e.is_complete, *(badness(e, n) for n in (metric, *PREFERRED)))
-    )
+    def key(entry: Entry) -> tuple[float, ...]:
+        names = PREFERRED if entry.outdone_by else (metric, *PREFERRED)
+        return not entry.is_complete, bool(entry.outdone_by), *(badness(entry, n) for n in names)
+
+    order = sorted(entries, key=key)
     first_with: dict[float, int] = {}
     for place, entry in enumerate(order, 1):
-        if entry.is_complete and entry.mean(metric) is not None:
+        if entry.is_complete and not entry.outdone_by and entry.mean(metric) is not None:
             entry.rank = first_with.setdefault(badness(entry, metric), place)
     return order
 
@@ -140,6 +154,11 @@ def compare(sweep: StoredSweep) -> Comparison:
         conditions = [Condition("", list(rows))]
     grouped = [members(condition, rows) for condition in conditions]
     metric = question.metric or choose_metric(grouped)
+    by_name, work = {entry.name: entry for each in grouped for entry in each}, Work(sweep.runs)
+    if needs_equal_work := metric not in OF_ACCEPTANCE:
+        complete = ([entry.name for entry in each if entry.is_complete] for each in grouped)
+        for name, other in work.behind(complete).items():
+            by_name[name].outdone_by = other
     named = Names(list(rows)).matching(question.baseline) if question.baseline else set()
     groups = []
     for condition, entries in zip(conditions, grouped, strict=True):
@@ -149,6 +168,7 @@ def compare(sweep: StoredSweep) -> Comparison:
         order = ranked(entries, metric) if is_ranked and len(entries) > 1 else entries
         groups.append(Group(condition.label, order, baseline))
     found = differences(sweep.runs, metric, (pair for group in groups for pair in group.pairs()))
-    by_name = {entry.name: entry for entries in grouped for entry in entries}
-    columns = label_columns(sweep.runs)[1:]
-    return Comparison(metric, is_ranked, [by_name[name] for name in rows], groups, found, columns)
+    both_ways = [*found, *((other, one) for one, other in found)]
+    uneven = work.shortfalls(both_ways) if needs_equal_work else set()
+    entries, columns = [by_name[name] for name in rows], label_columns(sweep.runs)[1:]
+    return Comparison(metric, is_ranked, entries, groups, found, columns, work, uneven)

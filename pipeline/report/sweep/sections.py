@@ -16,6 +16,8 @@ def introduction(comparison: Comparison) -> str:
     if not comparison.is_ranked:
         return "No two configurations share a workload and a data centre, so none is ranked."
     text = f"By {noun(metric)}, {'highest' if sign(metric) > 0 else 'lowest'} first."
+    if any(entry.outdone_by for entry in comparison.entries):
+        text += " One that runs less of the work than another has no rank."
     if len(comparison.groups) > 1:
         text += " Policies are ranked within each condition: one workload on one data centre."
     return text
@@ -24,6 +26,8 @@ def introduction(comparison: Comparison) -> str:
 def notes(comparison: Comparison, repetitions: int) -> list[str]:
     tests = sum(difference.p is not None for difference in comparison.differences.values())
     found = ["Utility is what accepted requests were granted, over the most that they asked for."]
+    if "work_ratio" in tables.shown_metrics(comparison):
+        found.append("Work run weighs each request by its size and its runtime.")
     if repetitions == 1:
         found.append("With one repetition there are no intervals, and no test of a difference.")
     else:

@@ -8,8 +8,8 @@ from pipeline.question import Published
 from pipeline.report.measures import METRICS, estimate, gap_unit, number, sign, titled
 from pipeline.report.page import Cell, Table, name
 from pipeline.report.sweep.answer import wins
-from pipeline.report.sweep.paired import Difference
 from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.report.sweep.work import work_tells_more
 from pipeline.wording import NO_VALUE, counted
 
 OPEN_ROWS = 25  # of one table; more are folded away
@@ -23,17 +23,21 @@ TELLING = ("reward_ratio", "mean_delay", "link_utility", "energy_kwh")
 def shown_metrics(comparison: Comparison) -> list[str]:
     """The ranked one, then acceptance and utility, then others that tell something."""
     others = [m for m in TELLING if comparison.varies(m)]
+    has_work = work_tells_more(entry.row for entry in comparison.entries)
+    usual = ["acceptance_ratio", *["work_ratio"] * has_work, "utility"]
     if slowed := [m for m in OF_NEIGHBOURS if comparison.varies(m)]:
-        varying = [m for m in ("acceptance_ratio", "utility") if comparison.varies(m)]
-        return list(dict.fromkeys([comparison.metric, *varying, *slowed, *others]))[:4]
-    return list(dict.fromkeys([comparison.metric, "acceptance_ratio", "utility", *others]))[:4]
+        usual = [*filter(comparison.varies, usual), *slowed]
+    return list(dict.fromkeys([comparison.metric, *usual, *others]))[:4]
 
 
 def signed(metric: str, gap: float, half_width: float | None = None) -> str:
     return ("+" if gap > 0 else "−" if gap < 0 else "") + estimate(metric, abs(gap), half_width)
 
 
-def verdict(difference: Difference | None, metric: str) -> Cell:
+def verdict(comparison: Comparison, entry: Entry, group: Group) -> Cell:
+    difference, metric = comparison.from_baseline(entry, group), comparison.metric
+    if comparison.is_unfair(entry, group):
+        return Cell("unequal work", "unsure")
     if difference is None or difference.p is None:
         return Cell("cannot tell", "unsure")
     if difference.is_real:
@@ -54,15 +58,15 @@ def group_table(
         head += [Cell(gap), Cell("Real?", "unsure")]
     rows = []
     for entry in entries:
-        runs = "" if entry.is_complete else "{runs_ok} of {runs} runs".format_map(entry.row)
-        row = [name(entry.policy, runs)]
+        note = "" if entry.is_complete else "{runs_ok} of {runs} runs".format_map(entry.row)
+        row = [name(entry.policy, "runs less work" if entry.outdone_by else note)]
         row += [Cell(estimate(each, entry.mean(each), entry.half_width(each))) for each in metrics]
         if entry is group.baseline:
             row += [Cell(""), Cell("baseline", "unsure")]
         elif group.baseline:
             found = comparison.from_baseline(entry, group)
             gap = signed(metric, found.mean, found.half_width) if found else NO_VALUE
-            row += [Cell(gap), verdict(found, metric)]
+            row += [Cell(gap), verdict(comparison, entry, group)]
         rows.append([Cell(str(entry.rank or NO_VALUE)), *row] if comparison.is_ranked else row)
     return Table(title, [Cell("Rank"), *head] if comparison.is_ranked else head, rows)
 
@@ -72,12 +76,12 @@ def standings(comparison: Comparison) -> Table:
     firsts, counts = wins(comparison), Counter[tuple[str, str]]()
     for group in comparison.groups:
         for entry in group.entries:
-            found = verdict(comparison.from_baseline(entry, group), comparison.metric)
+            found = verdict(comparison, entry, group)
             counts[entry.policy, "baseline" if entry is group.baseline else found.style] += 1
     kinds = {
         "better": "Really better than the baseline",
         "worse": "Really worse",
-        "unsure": "Not shown to differ",
+        "unsure": "Not shown to be either",
         "baseline": "Is the baseline",
     }
     rows = [
