@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -11,6 +13,8 @@ import typer
 from gpuacs import InputError, __version__
 from pipeline.cli import check, doctor, inspect, report, run, schema, sweep, terminal, tune, ui
 from pipeline.errors import PipelineError
+
+LEAVING_SECONDS = 20.0  # from a signal to the end of the process, at most
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,9 +54,20 @@ def gpuacs(
 
 def exit_on_signals() -> None:
     """So that finished runs are kept and children stop. Under nohup, a hang-up stays ignored."""
+    deadline: threading.Timer | None = None
+
+    def leave(number: int, _: object) -> None:
+        """Unwind once: a closed terminal signals twice, and the second would cut that short."""
+        nonlocal deadline
+        if deadline is None:  # it is for a library that swallows the exit, or never returns
+            deadline = threading.Timer(LEAVING_SECONDS, os._exit, [128 + number])
+            deadline.daemon = True
+            deadline.start()
+            sys.exit(128 + number)
+
     for name in ("SIGTERM", "SIGHUP"):
         if (known := getattr(signal, name, None)) and signal.getsignal(known) != signal.SIG_IGN:
-            signal.signal(known, lambda number, _: sys.exit(128 + number))
+            signal.signal(known, leave)
 
 
 def main() -> None:

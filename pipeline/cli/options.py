@@ -25,7 +25,8 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where results go. Default: results/NAME.")
 ]
 Address = Annotated[
-    str | None, typer.Option(metavar="RAY", help="A Ray cluster. Default: a private local one.")
+    str | None,
+    typer.Option(metavar="RAY", help="A Ray cluster, or local. Default: RAY_ADDRESS, else local."),
 ]
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="At most this many actors. Default: one a core.")

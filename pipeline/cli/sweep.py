@@ -84,13 +84,16 @@ def stoppable(planned: "Sweep") -> Iterator[None]:
 
 def track(session: "Session", tracking_uri: str | None) -> None:
     from pipeline.cli import passwords
+    from pipeline.tracking.location import Location
 
     location = session.sweep.tracking
     again = passwords.command(sys.argv[1:], tracking_uri, location)
     with terminal.progress_of("entries checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
-        browse = passwords.command(["ui"], tracking_uri, location)
+        is_elsewhere = location != Location.of(tracking_uri)  # with the results, as in a Ray job
+        ui = ["ui", *[str(session.folder)] * is_elsewhere]
+        browse = passwords.command(ui, tracking_uri, location)
         terminal.say(f"Browse them in MLflow with: {browse}")
 
 

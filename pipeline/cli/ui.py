@@ -1,15 +1,23 @@
 """`gpuacs ui`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from gpuacs.errors import InputError
 from pipeline.cli import options, terminal
 
 MOST_LINKS = 10
 
 
 def ui(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[DIR]", help="A folder with an mlflow.db, such as a Ray job's --out."
+        ),
+    ] = None,
     tracking_uri: options.TrackingUri = None,
     port: Annotated[
         int | None,
@@ -22,7 +30,9 @@ def ui(
     from pipeline.tracking.location import Location
 
     passwords.hide(tracking_uri)
-    location = Location.of(tracking_uri)
+    if folder and tracking_uri:
+        raise InputError("Give a folder or --tracking-uri, not both.")
+    location = Location.in_folder(folder) if folder else Location.of(tracking_uri)
     studies = server.studies(location)
 
     def print_links(url: str) -> None:

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from statistics import fmean
 from time import monotonic
 from typing import Any
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from pipeline.errors import gist
+from pipeline.execution.backlog import Backlog
 from pipeline.execution.nodes import Seat
-from pipeline.execution.worker import FEWEST_FOR_A_GPU
+from pipeline.execution.pace import Demand
 
 BATCH_SECONDS = 0.3  # a call costs a few milliseconds; much longer batches end unevenly
 CALL_SECONDS = 0.005  # of the driver's, which all the actors share
-GPU_BATCH = 4096  # its actor splits it as memory requires
-GPU_WORTH = 4  # in cores: its actor prepares and measures every run on one
 
 
 class Stage(Enum):
@@ -27,32 +27,37 @@ class Stage(Enum):
 class Actor:
     handle: Any
     seat: Seat
-    on_gpu: bool
+    has_gpu: bool  # that works, as far as is known
     stage: Stage = Stage.PLACING
     batch: list[int] = field(default_factory=list)  # the runs that it has not answered for
-    batch_size: int = 1
+    backlog: Backlog = field(default_factory=lambda: Backlog([]))  # that its batch is from
+    uses_gpu: bool = False  # for this batch
+    core_rate: float | None = None  # runs a second
+    core_batch_size: int = 1
     sent: int = 0
     sent_at: float = 0.0
     called_at: float = 0.0
 
-    @property
-    def uses_gpu(self) -> bool:
-        return self.on_gpu and self.sent >= FEWEST_FOR_A_GPU
+    def note_core_pace(self, busy_actors: int) -> None:
+        """Size its core's next batch by how fast it did this one."""
+        if done := self.sent - len(self.batch):
+            self.core_rate = done / (monotonic() - self.sent_at)
+            seconds = max(BATCH_SECONDS, busy_actors * CALL_SECONDS)
+            self.core_batch_size = max(1, min(4 * self.sent, int(self.core_rate * seconds)))
 
-    @property
-    def worth(self) -> int:
-        return GPU_WORTH if self.on_gpu else 1
 
-    def appetite(self, waiting: int, total_worth: int) -> int:
-        """The size of its next batch, which is at most its fair share of the waiting runs."""
-        fair_share = -(-waiting * self.worth // total_worth)
-        return min(GPU_BATCH if self.on_gpu else self.batch_size, fair_share)
-
-    def note_pace(self, busy_actors: int) -> None:
-        """Size its next batch by how fast it did this one."""
-        pace = (self.sent - len(self.batch)) / (monotonic() - self.sent_at)
-        seconds = max(BATCH_SECONDS, busy_actors * CALL_SECONDS)
-        self.batch_size = max(1, min(4 * self.sent, int(pace * seconds)))
+def demand_on(actor: Actor, others: list[Actor], waiting: int) -> Demand:
+    """A core that has not been measured is taken to be like those that have."""
+    gpus = [each for each in others if each.has_gpu and (each.uses_gpu or not each.batch)]
+    rates = [each.core_rate for each in (actor, *others) if each.core_rate]
+    usual = fmean(rates) if rates else None
+    return Demand(
+        waiting,
+        on_other_gpus=sum(len(each.batch) for each in gpus),
+        gpus=len(gpus) + 1,
+        other_cores_rate=sum(each.core_rate or usual or 0 for each in set(others) - set(gpus)),
+        own_core_rate=actor.core_rate or usual,
+    )
 
 
 def cause_of(error: RayError) -> str:

@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import secrets
-import shutil
 import signal
 import site
 import socket
@@ -20,7 +19,12 @@ from gpuacs.backends.cache import cache_folder
 from gpuacs.errors import InputError, quoted
 from pipeline.environment import environment, import_path
 from pipeline.errors import gist
+from pipeline.scratch import Scratch, scratch
+from pipeline.wording import counted
 
+log = logging.getLogger("gpuacs")
+
+ADDRESS = "RAY_ADDRESS"
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
@@ -46,19 +50,20 @@ def worker_environment(home: Path) -> dict[str, str]:
     }
 
 
-def start_private(home: Path, workers: int | None, shared_bytes: int) -> None:
+def start_private(own: Scratch, workers: int | None, shared_bytes: int) -> None:
     """Start a Ray that listens on loopback only and contacts nothing.
 
     Ray has no switch for its probe of cloud metadata addresses; it skips the probe if the home
     folder has a ray_bootstrap_config.yaml. It also puts the working folder on its workers' import
     path, where a user's own pipeline.py would hide ours. Hence a home and a folder of its own.
     """
+    home = own.path
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     token = home / ".ray" / "auth_token"  # Ray would make one too, but says so on stderr
     token.parent.mkdir(0o700)
     token.touch(0o600)
     token.write_text(secrets.token_hex(32))
-    with environment(worker_environment(home)):
+    with environment(worker_environment(home) | own.environment):
         import ray
         from ray._private import ray_constants
 
@@ -90,17 +95,15 @@ def uninterrupted() -> Iterator[None]:
 @contextmanager
 def private_ray(workers: int | None, shared_bytes: int) -> Iterator[None]:
     too_long = len(tempfile.gettempdir()) > LONGEST_TEMP_PATH - len("/gpuacs-12345678")
-    parent = "/tmp" if too_long and os.access("/tmp", os.W_OK) else None
-    home = Path(tempfile.mkdtemp(prefix="gpuacs-", dir=parent))
-    try:
-        start_private(home, workers, shared_bytes)
-        yield
-    finally:
-        with uninterrupted():
-            if ray := sys.modules.get("ray"):
-                ray.shutdown()
-                ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # it was in `home`
-            shutil.rmtree(home, ignore_errors=True)
+    with scratch(Path("/tmp") if too_long and os.access("/tmp", os.W_OK) else None) as home:
+        try:
+            start_private(home, workers, shared_bytes)
+            yield
+        finally:
+            with uninterrupted():
+                if ray := sys.modules.get("ray"):
+                    ray.shutdown()
+                    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # it was in home
 
 
 def knock(address: str) -> None:
@@ -123,9 +126,11 @@ def ray_at(address: str) -> Iterator[None]:
             knock(address)
             ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, ValueError, OverflowError, RuntimeError, ray.exceptions.RayError) as error:
-            raise InputError(
-                f"address: no Ray can be joined at {quoted(address)}: {gist(error)}"
-            ) from None
+            cause = f"no Ray can be joined at {quoted(address)}: {gist(error).rstrip('.')}"
+            if address == os.environ.get(ADDRESS, "").strip():
+                advice = "To run on this machine, give --address local."
+                raise InputError(f"{ADDRESS}: {cause}. {advice}") from None
+            raise InputError(f"address: {cause}") from None
     try:
         yield
     finally:
@@ -136,15 +141,27 @@ def is_connected() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
 
+def say_where(where: str) -> None:
+    import ray
+
+    resources = ray.cluster_resources()
+    gpus = f" and {counted(int(resources['GPU']), 'GPU')}" if "GPU" in resources else ""
+    log.info(
+        "Running on %s, with %s%s.", where, counted(int(resources.get("CPU", 0)), "core"), gpus
+    )
+
+
 @contextmanager
 def connection(address: str | None, workers: int | None, shared_bytes: int) -> Iterator[None]:
     if is_connected():
         if address:
             raise InputError("address: this process is already connected to a Ray")
+        say_where("the Ray that this process has joined")
         yield
     else:
         handler = signal.getsignal(signal.SIGTERM)
         with ray_at(address) if address else private_ray(workers, shared_bytes):
             if callable(handler) and current_thread() is main_thread():
                 signal.signal(signal.SIGTERM, handler)  # Ray's own prints a stack, as for a crash
+            say_where(f"the Ray cluster at {address}" if address else "this machine")
             yield

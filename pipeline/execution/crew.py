@@ -41,7 +41,8 @@ class Crew:
             )
         from pipeline.execution.pool import Pool  # Ray reads its settings when imported
 
-        self.pool = Pool(self.inputs, self.backend, features, self.study.time_limit, self.workers)
+        limits = self.study.time_limit, self.workers
+        self.pool = Pool(self.inputs, self.backend, features, *limits, self.study.is_timing)
         return self.pool
 
     def complete(self, tally: Tally, watch: Callable[[bool], None], has_more: bool = False) -> None:

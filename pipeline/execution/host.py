@@ -39,5 +39,5 @@ class Host:
         self.shift = import_module("pipeline.execution.shift").Shift(*arguments)
         return self.shift.answer()
 
-    def work(self, scenarios: Any) -> Any:
-        return self.shift.work(scenarios)
+    def work(self, *arguments: Any) -> Any:
+        return self.shift.work(*arguments)

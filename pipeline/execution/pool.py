@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from time import monotonic, sleep
 from typing import Any
@@ -17,12 +17,13 @@ from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
 from pipeline.errors import PipelineError
 from pipeline.execution import host
-from pipeline.execution.actor import Actor, Stage, cause_of
+from pipeline.execution.actor import Actor, Stage, cause_of, demand_on
 from pipeline.execution.backlog import MOST_DEATHS, Backlog
 from pipeline.execution.nodes import Nodes, Seat
+from pipeline.execution.pace import GPU_BATCH, GpuPace
 from pipeline.execution.shift import Answer
 from pipeline.execution.stall import LOOK_SECONDS, Stall
-from pipeline.execution.worker import Outcome
+from pipeline.execution.worker import FEWEST_FOR_A_GPU, Outcome
 
 log = logging.getLogger("gpuacs")
 
@@ -33,7 +34,11 @@ Ended = list[tuple[int, Outcome]]
 
 
 class Pool:
-    """Each actor has one call and one batch in flight, and no more."""
+    """Each actor has one call and one batch in flight, and no more.
+
+    Under `auto`, cores that run out of work do again what a GPU is still doing. Both give the same
+    results, so the first to answer counts, and no one waits for a GPU that was misjudged.
+    """
 
     scenario_of: Callable[[int], Scenario]
 
@@ -44,7 +49,9 @@ class Pool:
         features: Feature | None,
         time_limit: float | None,
         workers: int | None,
+        is_timing: bool,
     ) -> None:
+        self.is_timing = is_timing  # then a core's result cannot stand in for a GPU's
         self.backend, self.features, self.time_limit = backend, features, time_limit
         self.inputs, self.most = ray.put(inputs), workers or sys.maxsize
         self.installation, self.nodes = host.installation(), Nodes(backend)
@@ -58,6 +65,7 @@ class Pool:
         self.gpu_fault = "Ray finds no GPU"
         self.passed_over: dict[str, float] = {}  # when each node last had no room for an actor
         self.stall = Stall(backend)
+        self.paces: dict[Seat, GpuPace] = defaultdict(GpuPace)
 
     def call(self, actor: Actor, method: str, *arguments: Any) -> None:
         actor.called_at = monotonic()
@@ -69,14 +77,30 @@ class Pool:
             num_gpus=int(seat.has_gpu),
             scheduling_strategy=NodeAffinitySchedulingStrategy(seat.node, soft=False),
         ).remote()
-        self.call(Actor(handle, seat, seat.has_gpu), "identify")
+        has_gpu = seat.has_gpu and self.features is not None  # else no run has code for one
+        self.call(Actor(handle, seat, has_gpu), "identify")
+
+    def next_batch(self, actor: Actor) -> tuple[list[int], bool]:
+        """Runs for an actor, at most its fair share, and whether they go to its GPU."""
+        backlog, others = self.backlog, [*self.calls.values(), *self.idle]
+        if self.backend == "gpu" and backlog.waiting:
+            return backlog.take(min(GPU_BATCH, -(-backlog.waiting // (len(others) + 1)))), True
+        if self.backend == "auto" and actor.has_gpu:
+            demand = demand_on(actor, others, backlog.waiting)
+            if size := self.paces[actor.seat].batch_size(demand, monotonic()):
+                batch = backlog.take(size)
+                if is_enough := len(batch) >= FEWEST_FOR_A_GPU:  # a returned piece may be fewer
+                    backlog.share(batch)
+                return batch, is_enough
+        fair_share = -(-len(backlog) // (len(others) + 1))
+        return backlog.take_for_core(min(actor.core_batch_size, fair_share)), False
 
     def feed(self, actor: Actor) -> None:
         """With nothing to come for it, an actor ends, and so frees its core for other users."""
-        total_worth = sum(each.worth for each in (actor, *self.calls.values(), *self.idle))
-        if batch := self.backlog.take(actor.appetite(len(self.backlog), total_worth)):
-            actor.batch, actor.sent, actor.sent_at = batch, len(batch), monotonic()
-            self.call(actor, "work", list(map(self.scenario_of, batch)))
+        actor.batch, actor.uses_gpu = self.next_batch(actor)
+        if actor.batch:
+            actor.backlog, actor.sent, actor.sent_at = self.backlog, len(actor.batch), monotonic()
+            self.call(actor, "work", list(map(self.scenario_of, actor.batch)), actor.uses_gpu)
         elif self.has_more:
             self.idle.append(actor)
         else:
@@ -86,16 +110,35 @@ class Pool:
         while self.idle and self.backlog:
             self.feed(self.idle.pop())
 
+    def owed(self, actor: Actor, runs: list[int]) -> list[int]:
+        """Those of its runs that no other actor has taken over."""
+        is_shared = actor.uses_gpu and self.backend == "auto"
+        return actor.backlog.withdraw(runs) if is_shared else runs
+
+    def settle(self, actor: Actor, outcomes: list[Outcome]) -> Ended:
+        """The outcomes that count. A run that timed out on a GPU goes to a core instead."""
+        ended = list(zip(actor.batch, outcomes, strict=False))
+        actor.batch = actor.batch[len(ended) :]
+        slow = {run: None for run, each in ended if each.is_gpu_timeout and not self.is_timing}
+        actor.backlog.give_to_cores(self.owed(actor, list(slow)))
+        return [(run, each) for run, each in ended if run not in slow and actor.backlog.finish(run)]
+
+    def note_gpu_pace(self, actor: Actor, outcomes: list[Outcome]) -> None:
+        now, done = monotonic(), [each.summary for each in outcomes if each.status == "ok"]
+        longest = max((s["engine_seconds"] for s in done if s["backend"] == "gpu"), default=0)
+        self.paces[actor.seat].note(actor.sent, len(done), now - actor.sent_at, longest, now)
+
     def lose(self, actor: Actor, cause: str) -> Ended:
         ray.kill(actor.handle)
         self.nodes.note_death(actor.seat, actor.stage != Stage.WORKING, actor.uses_gpu, cause)
         if not actor.batch:
             return []
         log.info("A worker at %s was lost: %s", actor.seat.address, cause)
-        if not self.backlog.is_to_blame(actor.batch):
+        actor.batch = self.owed(actor, actor.batch)
+        if not actor.backlog.is_to_blame(actor.batch):
             return []
         error = f"its worker died {MOST_DEATHS} times. The last time: {cause}"
-        return [(actor.batch[0], Outcome("failed", error))]
+        return self.settle(actor, [Outcome("failed", error)])
 
     def admit(self, actor: Actor, installation: str) -> None:
         if installation != self.installation:
@@ -104,29 +147,31 @@ class Pool:
             self.nodes.leave_out(actor.seat, why)
             return
         actor.stage = Stage.STARTING
-        gpu = actor.on_gpu, self.backend == "gpu", actor.seat.host_bytes
+        gpu = actor.has_gpu, self.backend == "gpu", actor.seat.host_bytes
         self.call(actor, "start", self.inputs, self.features, self.time_limit, *gpu)
 
     def heed(self, actor: Actor, answer: Answer) -> Ended:
         actor.stage = Stage.WORKING
         self.nodes.note_answer(actor.seat, actor.uses_gpu and bool(answer.outcomes))
         if answer.gpu_fault:
-            actor.on_gpu, self.gpu_fault = False, answer.gpu_fault
+            actor.has_gpu, self.gpu_fault = False, answer.gpu_fault
             rest = "" if self.backend == "gpu" else ", and its actor uses a core"
             log.warning("A GPU is left out%s. At %s, %s", rest, actor.seat.address, self.gpu_fault)
             if self.backend == "gpu":
                 self.benched.append(actor)
                 return []
-        ended = list(zip(actor.batch, answer.outcomes, strict=False))
-        actor.batch = actor.batch[len(ended) :]
+        ended = self.settle(actor, answer.outcomes)
+        if actor.batch and not (answer.is_idle or answer.is_stuck):
+            self.call(actor, "work", [])
+            return ended
+        if not actor.uses_gpu:
+            actor.note_core_pace(len(self.calls))
+        elif actor.has_gpu:
+            self.note_gpu_pace(actor, answer.outcomes)
+        actor.backlog.give_back(self.owed(actor, actor.batch))
         if answer.is_stuck:
             ray.kill(actor.handle)
-            self.backlog.give_back(actor.batch)
-        elif actor.batch and not answer.is_idle:
-            self.call(actor, "work", [])
         else:
-            actor.note_pace(len(self.calls))
-            self.backlog.give_back(actor.batch)
             self.feed(actor)
         return ended
 
@@ -185,7 +230,7 @@ class Pool:
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
         self.backlog, self.scenario_of, self.has_more = Backlog(runs), scenario_of, has_more
         self.stall.worked_at, look_at = monotonic(), 0.0
-        while self.backlog or any(actor.batch for actor in self.calls.values()):
+        while self.backlog.unfinished:
             for call in ready_among(list(self.calls)) if look_at else ():
                 yield self.receive(call)
             if monotonic() >= look_at:

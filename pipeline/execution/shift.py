@@ -59,11 +59,11 @@ class Shift:
         self.on_gpu = 0  # the runs that are there now
         self.results.append(([], self.worker.start(with_gpu, features)))
 
-    def run(self, scenarios: list[Scenario]) -> None:
-        self.on_gpu = len(scenarios) if self.worker.takes_to_gpu(len(scenarios)) else 0
+    def run(self, scenarios: list[Scenario], use_gpu: bool) -> None:
+        self.on_gpu = len(scenarios) if use_gpu else 0
         until = monotonic() + TURN_SECONDS
         for group in [scenarios] if self.on_gpu else ([each] for each in scenarios):
-            self.results.append(self.worker.run(group))
+            self.results.append(self.worker.run(group, on_core=not use_gpu))
             if monotonic() >= until:
                 return
 
@@ -83,13 +83,13 @@ class Shift:
                 fault = f"GPU {os.environ.get('CUDA_VISIBLE_DEVICES', '0')}: {cause}"
         # It is asked again, in case the run came to its end meanwhile.
         if is_stuck and self.on_gpu <= 1 and self.is_stuck() and not self.results:
-            outcomes.append(timeout(self.worker.time_limit))
+            outcomes.append(timeout(self.worker.time_limit, "gpu" if self.on_gpu else "cpu"))
         return Answer(outcomes, fault, is_stuck, is_idle)
 
-    def work(self, scenarios: list[Scenario]) -> Answer:
+    def work(self, scenarios: list[Scenario], use_gpu: bool = False) -> Answer:
         """Begin a batch, or with no scenarios go on with the last one."""
         if scenarios:
-            self.batch = self.thread.submit(self.run, scenarios)
+            self.batch = self.thread.submit(self.run, scenarios, use_gpu)
         if self.batch and not wait([self.batch], ANSWER_SECONDS).done:
             return self.answer(is_idle=False)
         if self.batch:

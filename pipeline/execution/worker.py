@@ -26,14 +26,20 @@ class Outcome:
     # As float32 bytes: an array would hold its whole batch in Ray's object store until the end.
     percentiles: dict[str, bytes] = field(default_factory=dict)
 
+    @property
+    def is_gpu_timeout(self) -> bool:
+        return self.status == "timeout" and self.summary.get("backend") == "gpu"
+
 
 def success(run: Run, backend: str, device: str, engine_seconds: float) -> Outcome:
     packed = {name: values.tobytes() for name, values in percentiles(run).items()}
     return Outcome("ok", None, summarise(run, backend, engine_seconds) | {"device": device}, packed)
 
 
-def timeout(time_limit: float | None) -> Outcome:
-    return Outcome("timeout", f"stopped at the time limit of {time_limit:g} s")
+def timeout(time_limit: float | None, backend: str) -> Outcome:
+    return Outcome(
+        "timeout", f"stopped at the time limit of {time_limit:g} s", {"backend": backend}
+    )
 
 
 def failure(error: BaseException) -> Outcome:
@@ -91,7 +97,7 @@ class Worker:
                 outcomes.append(
                     success(run, backend, self.devices[backend], seconds)
                     if run.world.done
-                    else timeout(self.time_limit)
+                    else timeout(self.time_limit, backend)
                 )
                 self.waiting_since = monotonic()
         finally:
@@ -110,8 +116,12 @@ class Worker:
         half = len(scenarios) // 2
         return self.isolating(scenarios[:half], backend) + self.isolating(scenarios[half:], backend)
 
-    def run(self, scenarios: list[Scenario]) -> tuple[list[Outcome], str | None]:
+    def run(
+        self, scenarios: list[Scenario], on_core: bool = False
+    ) -> tuple[list[Outcome], str | None]:
         """The outcomes, and why the GPU was given up if it was. Further models run on the core."""
+        if on_core:
+            return self.isolating(scenarios, "cpu"), None
         outcomes, fault = self.on_best_device([each for each in scenarios if not model_of(each)])
         rest = iter(outcomes)
         return [

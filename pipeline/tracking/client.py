@@ -2,13 +2,13 @@
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pipeline.environment import environment
+from pipeline.scratch import scratch
 from pipeline.tracking.location import Location, mlflow_environment
 
 CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"
@@ -17,12 +17,15 @@ CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experime
 def create_sqlite(file: Path) -> None:
     """A store whose creation is interrupted or raced stays broken, so it is built aside."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".mlflow-") as folder:
-        command = [sys.executable, "-P", "-c", CREATE]
-        done = subprocess.run(command, cwd=folder, env=mlflow_environment(), capture_output=True)
+    with scratch(file.parent, ".mlflow-") as aside:
+        command, env = (
+            [sys.executable, "-P", "-c", CREATE],
+            mlflow_environment() | aside.environment,
+        )
+        done = subprocess.run(command, cwd=aside.path, env=env, capture_output=True)
         if done.returncode:
             raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-        place(Path(folder, "new.db"), file)
+        place(aside.path / "new.db", file)
 
 
 def place(new: Path, file: Path) -> None:

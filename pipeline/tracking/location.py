@@ -35,9 +35,10 @@ class Location:
     uri: str
 
     @classmethod
-    def of(cls, given: str | None) -> "Location":
-        """The given URI, else MLFLOW_TRACKING_URI, else mlflow.db in the working folder."""
-        uri = given or os.environ.get(VARIABLE) or f"{SQLITE}mlflow.db"
+    def of(cls, given: str | None, folder: Path = Path()) -> "Location":
+        """The given URI, else MLFLOW_TRACKING_URI, else mlflow.db in the folder."""
+        if not (uri := given or os.environ.get(VARIABLE)):
+            return cls.in_folder(folder)
         scheme = re.split(r"[+:]", uri)[0]
         if scheme not in SCHEMES or (scheme == "sqlite" and not re.match(f"{SQLITE}[^:]", uri)):
             raise InputError(
@@ -46,6 +47,10 @@ class Location:
             )
         file = cls(uri).sqlite_file
         return cls.of_file(file.absolute(), "".join(uri.partition("?")[1:])) if file else cls(uri)
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Location":
+        return cls.of_file((folder / "mlflow.db").absolute())
 
     @classmethod
     def of_file(cls, file: Path, query: str = "") -> "Location":

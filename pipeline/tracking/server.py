@@ -7,17 +7,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import IO
 
 from gpuacs.errors import InputError
 from pipeline.errors import PipelineError, gist
+from pipeline.scratch import scratch
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location, mlflow_environment
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
 START_SECONDS = 180
+STOP_SECONDS = 10
 
 
 def runs_link(server: str, experiment_id: str) -> str:
@@ -29,7 +31,8 @@ def studies(location: Location) -> list[tuple[str, str]]:
     """The name and id of each experiment that has runs, latest first."""
     if (file := location.sqlite_file) and not file.is_file():
         raise InputError(
-            f"{file}: there is no MLflow store here. Run a sweep, or give --tracking-uri."
+            f"{file}: there is no MLflow store here. Run a sweep, or give --tracking-uri or the "
+            "folder of a Ray job's results."
         )
     latest = []
     try:
@@ -99,13 +102,14 @@ def serving(location: Location, port: int | None) -> Iterator[Server]:
         "MLFLOW_BACKEND_STORE_URI": location.uri,  # an argument would show a password to `ps`
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    with (
-        tempfile.TemporaryFile() as output,
-        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
-    ):
+    with scratch() as own, tempfile.TemporaryFile() as output:
+        environment |= own.environment
+        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
         try:
             server = Server(process, port, output, location)
             server.wait_until_up()
             yield server
         finally:
             process.terminate()
+            with suppress(subprocess.TimeoutExpired):  # then it is killed with its scratch folder
+                process.wait(STOP_SECONDS)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 RAISES, CRASHES, HANGS, FREEZES, WAITS = 11, 12, 13, 14, 15
-WORKING_GPU = "97"
+WORKING_GPU, SLOW_GPU, SILENT_GPU = "97", "96", "95"  # a core stands in for each
 
 
 def install():
@@ -37,6 +37,16 @@ def install():
         return run_one(world, *arguments)
 
     cpu.run_one = faulty
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == WORKING_GPU:  # a core stands in for it
-        worker.self_check = lambda _: None
-        worker.for_metrics = lambda runs, _, *limits: for_metrics(runs, "cpu", *limits)
+    device = os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    def standing_in(runs, backend, *limits):
+        if backend == "gpu":
+            (signs / "on-gpu").touch()
+        if backend == "gpu" and device == SILENT_GPU:
+            time.sleep(3600)
+        if backend == "gpu" and device == SLOW_GPU:  # no run gets to its end
+            return ((run, limits[0]) for run in runs)
+        return for_metrics(runs, "cpu", *limits)
+
+    if device in (WORKING_GPU, SLOW_GPU, SILENT_GPU):
+        worker.self_check, worker.for_metrics = lambda _: None, standing_in

@@ -112,10 +112,31 @@ def test_gpu_and_cpu_nodes_work_side_by_side(cluster, tmp_path):
     with pytest.raises(InputError, match="Ray finds no GPU"):
         sweep(PAUSING, tmp_path, backend="gpu")
     cluster.add(1, gpus=[faults.WORKING_GPU])
-    study = {"base": TINY | {"workload.requests": faults.WAITS}, "repetitions": 200}
+    study = {"base": TINY | {"workload.requests": faults.WAITS}, "repetitions": 600}
     both_work = once(lambda: len(cluster.waiting()) == 2, cluster.go)
     runs = sweep(study, tmp_path, both_work, backend="auto")
     assert set(runs["status", "backend"].rows()) == {("ok", "cpu"), ("ok", "gpu")}
+
+
+def test_a_run_that_times_out_on_a_gpu_is_done_again_on_a_core(cluster, tmp_path):
+    cluster.add(1, gpus=[faults.SLOW_GPU])
+    study = {"base": TINY, "repetitions": 70, "time_limit": 60}
+    expected = undisturbed(study, tmp_path / "calm")
+    for backend in ("auto", "gpu"):
+        cluster.clear_signs()
+        assert but_for_timings(sweep(study, tmp_path / backend, backend=backend)) == expected
+        assert (cluster.signs / "on-gpu").exists()
+    timed = sweep(study | {"metric": "engine_seconds"}, tmp_path / "timed", backend="gpu")
+    assert set(timed["status", "backend"].rows()) == {("timeout", "gpu")}
+    assert undisturbed(study, tmp_path / "timed") == expected
+
+
+def test_a_gpu_that_is_still_at_work_holds_up_no_sweep(cluster, tmp_path):
+    cluster.add(2, gpus=[faults.SILENT_GPU])
+    study = {"base": TINY | {"workload.requests": faults.WAITS}, "repetitions": 100}
+    gpu_has_begun = once((cluster.signs / "on-gpu").exists, cluster.go)
+    runs = sweep(study, tmp_path / "a", gpu_has_begun, backend="auto")
+    assert but_for_timings(runs) == undisturbed(study, tmp_path / "b")
 
 
 def test_a_node_with_another_gpuacs_gives_no_result(cluster, tmp_path, caplog):

@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 import pipeline
-from pipeline.tracking.server import free_port
+from pipeline.tracking.location import Location
+from pipeline.tracking.server import free_port, studies
 from tests.conftest import ROOT, user_environment
 from tests.sweeps import services
 from tests.sweeps.services import COMPOSE, PROGRAMS, running
@@ -38,9 +39,10 @@ def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_pat
     )
     head += ["--dashboard-agent-listen-port=0", f"--ray-client-server-port={free_port(0)}"]
     head += ["--min-worker-port=0", "--max-worker-port=0"]
-    store = f"sqlite:///{shutil.copy(swept[0] / 'mlflow.db', tmp_path)}"
+    (out := tmp_path / "results" / "quickstart").mkdir(parents=True)
+    shutil.copy(swept[0] / "mlflow.db", out)  # saves seconds
     with services.short_folder() as home:
-        settings = services.ray_environment(home) | {"PATH": path, "MLFLOW_TRACKING_URI": store}
+        settings = services.ray_environment(home) | {"PATH": path}
         options = {"env": user_environment(**settings), "cwd": home}
         with running(head, stdout=subprocess.DEVNULL, **options) as process:
             until(lambda: (home / "ray" / "ray_current_cluster").exists() or process.poll())
@@ -48,17 +50,20 @@ def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_pat
             submit += ["--working-dir", upload, "--", "env", f"PYTHONPATH={ROOT}", *entrypoint]
             done = subprocess.run(submit, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Browse them in MLflow" in done.stdout
-    assert stored(tmp_path / "results/quickstart/runs.parquet")["makespan"].to_list() == [7]
+    assert "Running on the Ray cluster at" in done.stdout
+    assert f"Browse them in MLflow with: gpuacs ui {out}\n" in done.stdout
+    assert "s" in dict(studies(Location.in_folder(out)))
+    assert stored(out / "runs.parquet")["makespan"].to_list() == [7]
 
 
 def test_a_job_is_refused_a_folder_that_ray_deletes(tmp_path, monkeypatch):
-
     (upload := tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1").mkdir(parents=True)
     monkeypatch.chdir(upload)
     monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
     with pytest.raises(ValueError, match="Give --out an absolute path"):
         pipeline.sweep("quickstart")
+    with pytest.raises(ValueError, match="Give the MLflow store an absolute path"):
+        pipeline.sweep("quickstart", out=tmp_path, tracking_uri="sqlite:///mine.db")
 
 
 def test_the_compose_stack_publishes_ports_on_loopback_only():

@@ -71,14 +71,16 @@ def test_a_driver_killed_at_random_moments_loses_nothing_and_repeats_nothing(
     (tmp_path / "killed.json").write_text(json.dumps(STUDY))
     (tmp_path / "pipeline.py").write_text("raise SystemExit('a user module must not hide ours')")
     out, chance, kept = tmp_path / "results" / "killed", random.Random(5), {}
-    arguments = "sweep", "killed.json", "--address", cluster.nodes.address
-    arguments += "--tracking-uri", server.wait().uri
+    arguments = "sweep", "killed.json", "--tracking-uri", server.wait().uri
+    there = {"RAY_ADDRESS": cluster.nodes.address}
     for has_come in (
         lambda: committed(out),
         lambda: len(committed(out)) > min(len(kept), 149),
         lambda: logged(server, "killed"),
     ):
-        with running(command_line(*arguments), cwd=tmp_path, env=user_environment()) as driver:
+        with running(
+            command_line(*arguments), cwd=tmp_path, env=user_environment(**there)
+        ) as driver:
             until(has_come)
             time.sleep(chance.uniform(0, 0.4))
             children = psutil.Process(driver.pid).children(recursive=True)
@@ -87,7 +89,7 @@ def test_a_driver_killed_at_random_moments_loses_nothing_and_repeats_nothing(
             until(lambda pid=child.pid: not is_running(pid))
         assert kept.items() <= committed(out).items()
         kept.update(committed(out))
-    gpuacs_in(tmp_path, *arguments)
+    gpuacs_in(tmp_path, *arguments, **there)
     runs = stored(out / "runs.parquet")
     assert kept.items() <= set(runs["run_id", "engine_seconds"].rows())
     assert but_for_timings(runs) == undisturbed(STUDY, tmp_path / "calm")
