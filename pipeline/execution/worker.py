@@ -36,7 +36,7 @@ def success(run: Run, backend: str, device: str, engine_seconds: float) -> Outco
     return Outcome("ok", None, summarise(run, backend, engine_seconds) | {"device": device}, packed)
 
 
-def timeout(time_limit: float | None, backend: str) -> Outcome:
+def timeout(time_limit: float | None, backend: str = "cpu") -> Outcome:
     return Outcome(
         "timeout", f"stopped at the time limit of {time_limit:g} s", {"backend": backend}
     )

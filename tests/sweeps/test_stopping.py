@@ -122,3 +122,17 @@ def test_an_address_where_nothing_listens_is_refused(cli):
 def test_the_environment_names_the_cluster(tmp_path, monkeypatch, variable, expected):
     monkeypatch.setenv("RAY_ADDRESS", variable)
     assert planned({"base": TINY}, tmp_path).address == expected
+
+
+def test_a_command_that_swallows_its_exit_is_ended_all_the_same():
+    code = """
+import signal, time, pipeline.cli as cli
+cli.LEAVING_SECONDS = 0.1
+cli.exit_on_signals()
+try:
+    signal.raise_signal(signal.SIGTERM)
+except SystemExit:
+    time.sleep(600)
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=user_environment(), timeout=120)
+    assert done.returncode == 128 + signal.SIGTERM
