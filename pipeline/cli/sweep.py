@@ -84,17 +84,21 @@ def stoppable(planned: "Sweep") -> Iterator[None]:
 
 def track(session: "Session", tracking_uri: str | None) -> None:
     from pipeline.cli import passwords
+    from pipeline.tracking.location import Location
 
     location = session.sweep.tracking
     again = passwords.command(sys.argv[1:], tracking_uri, location)
     with terminal.progress_of("entries checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
-        browse = passwords.command(["ui"], tracking_uri, location)
+        is_elsewhere = location != Location.of(tracking_uri)  # with the results, as in a Ray job
+        ui = ["ui", *[str(session.folder)] * is_elsewhere]
+        browse = passwords.command(ui, tracking_uri, location)
         terminal.say(f"Browse them in MLflow with: {browse}")
 
 
 def print_comparison(summary: "pl.DataFrame") -> None:
+    from pipeline.report.sweep.work import work_tells_more
     from pipeline.wording import METRICS
 
     # A metric that no configuration has, or that is 0 in all, would tell nothing.
@@ -103,6 +107,8 @@ def print_comparison(summary: "pl.DataFrame") -> None:
     ]
     if slowed := [m for m in OF_NEIGHBOURS if (summary[f"{m}_mean"] != 0).any()]:
         shown = ["acceptance_ratio", "p90_total_time", *slowed]
+    if "acceptance_ratio" in shown and work_tells_more(summary.iter_rows(named=True)):
+        shown.insert(shown.index("acceptance_ratio") + 1, "work_ratio")
     table = terminal.table("Configuration", [METRICS[name].label for name in shown])
     for row in summary.head(MOST_ROWS).iter_rows(named=True):
         cells = []
