@@ -16,6 +16,7 @@ chosen = parser.parse_args().cases or list(CASES)
 if unknown := set(chosen) - set(CASES):
     parser.error(f"no such case: {', '.join(sorted(unknown))}")
 
+os.environ.pop("RAY_ADDRESS", None)  # the figures are of this machine
 print(f"Processor: {processor()[0]}, {os.cpu_count()} cores")
 for name in chosen:
     with one_core() if name in ON_ONE_CORE else nullcontext():

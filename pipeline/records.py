@@ -11,7 +11,7 @@ import polars as pl
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, OF_NEIGHBOURS, QUANTITIES
-from gpuacs.results.metrics import COUNTS, METRICS, OF_MODELS
+from gpuacs.results.metrics import COUNTS, LATER, METRICS
 from gpuacs.version import __version__
 from pipeline.execution.worker import Outcome
 from pipeline.labels import brief
@@ -43,8 +43,8 @@ KEPT = pl.Schema(
 
 
 def with_later_metrics(stored: pl.DataFrame) -> pl.DataFrame:
-    """Runs that were stored before a model came have no columns for its metrics."""
-    absent = [name for name in OF_MODELS if name not in stored]
+    """Runs that were stored before a metric existed have no column for it."""
+    absent = [name for name in LATER if name not in stored]
     return stored.with_columns(pl.lit(None, SCHEMA[name]).alias(name) for name in absent)
 
 

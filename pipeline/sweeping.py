@@ -86,7 +86,7 @@ class Sweep:
             raise InputError(f"workers: {error}") from None
         folder = store.default_folder(study.name) if out is None else local_folder(out)
         inputs = Inputs.read([each.scenario for each in study.configurations])
-        tracking = Location.of(tracking_uri)
+        tracking = Location.of(tracking_uri, jobs.store_folder(folder))
         jobs.check_lasting(folder, tracking.sqlite_file)
         address = None if address == "local" else address or jobs.address()
         return cls(study, inputs, folder, tracking, address, workers, backend)

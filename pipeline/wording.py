@@ -53,6 +53,7 @@ METRICS = {
     "reward_ratio": Metric("Reward earned", "%"),
     "deadline_misses": Metric("Ended after the deadline"),
     "acceptance_ratio": Metric("Accepted", "%"),
+    "work_ratio": Metric("Work run", "%"),
     "utility": Metric("Utility", "%"),
     "link_utility": Metric("Link utility", "%"),
     "mean_delay": Metric("Mean delay", "s"),

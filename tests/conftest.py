@@ -12,6 +12,7 @@ from gpuacs.engine.features import CORE
 
 ROOT = Path(__file__).parent.parent
 FAIR = {"RAY_worker_niceness": "0"}  # or on a busy machine Ray's workers would hardly run
+os.environ.pop("RAY_ADDRESS", None)  # no test may run on a developer's own cluster
 
 
 def user_environment(**extra):

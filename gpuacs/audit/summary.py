@@ -61,6 +61,17 @@ def waits(started: pl.DataFrame) -> dict[str, Figure]:
     }
 
 
+def work(schedule: Schedule) -> Figure:
+    requests, shares = schedule.requests, []
+    runtime = requests["runtime"].cast(pl.Float64).to_numpy()
+    ran = np.minimum(runtime, requests["walltime"].to_numpy()) * requests["accepted"].to_numpy()
+    for minimum in () if schedule.is_elastic else ("cpu_min", "ram_min_gb", "gpu"):
+        size = summed(schedule.containers, col(minimum), requests.height)
+        if asked := (size * runtime).sum():
+            shares.append((size * ran).sum() / asked)
+    return Figure(float(np.mean(shares))) if shares else NOTHING
+
+
 def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, str]) -> Figure:
     """`maximums` names the column that limits each column of grants."""
     shares, asked = np.zeros(requests.height), np.zeros(requests.height)
@@ -129,6 +140,8 @@ def check(
         "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **over_makespan(schedule, gauges, busy),
     }
+    if "work_ratio" in stated:  # older results lack it
+        figures["work_ratio"] = work(schedule)
     figures |= {name: NOTHING for name in OF_MODELS if name in stated}  # older results have none
     figures |= rewards(requests) if schedule.is_elastic else replayed
     for name, figure in figures.items():

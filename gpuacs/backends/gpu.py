@@ -57,10 +57,10 @@ def loaded_kernel(features: Feature, threads: int, plugin: Plugin | None) -> Any
 
     try:
         versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
+        fingerprint = f"{capability} {threads} {versions} {plugin and plugin.digest}"
+        code = compiled_code("GPU", fingerprint, features, build)  # first, as a kill leaves folders
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "engine.cubin")
-            fingerprint = f"{capability} {threads} {versions} {plugin and plugin.digest}"
-            path.write_bytes(compiled_code("GPU", fingerprint, features, build))
+            (path := Path(folder, "engine.cubin")).write_bytes(code)
             return cupy.RawModule(path=str(path)).get_function(KERNEL)
     except Exception as error:  # compilers and drivers raise many kinds
         cause = f"the engine could not be compiled or loaded ({error}). gpuacs doctor may say why"

@@ -77,6 +77,7 @@ class ElasticRun(Run):
         in_time, offered = self.world.pace.finish <= jobs.deadline, math.fsum(jobs.reward.tolist())
         earned = math.fsum(jobs.reward[self.accepted & in_time].tolist())
         return {
+            "work_ratio": None,  # the scheduler chooses the runtimes
             "reward_ratio": earned / offered if offered else None,
             "deadline_misses": int(np.count_nonzero(self.accepted & ~in_time)),
         }

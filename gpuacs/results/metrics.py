@@ -24,9 +24,10 @@ OF_MODELS = (  # null in other runs, and absent in older results
     *OF_HOSTS,
     *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
 )
+LATER = ("work_ratio", *OF_MODELS)  # absent in older results
 METRICS = (
     *COUNTS,
-    *("acceptance_ratio", "mean_delay", "p90_delay", "max_delay", "total_delay"),
+    *("acceptance_ratio", "work_ratio", "mean_delay", "p90_delay", "max_delay", "total_delay"),
     *("mean_bounded_slowdown", "p90_total_time", "makespan", "utility", "link_utility"),
     *("server_fragmentation", "link_fragmentation"),
     *("cpu_footprint", "ram_footprint", "bandwidth_footprint", "energy_kwh"),
@@ -62,6 +63,15 @@ def time_metrics(run: Run) -> Metrics:
     }
 
 
+def work_ratio(run: Run) -> float | None:
+    """The share of the requests' size × runtime that ran, averaged over the resources."""
+    demand, runtime = run.world.demand, run.runtime.astype(np.float64)
+    ran = np.minimum(runtime, run.walltime) * run.accepted
+    sizes = demand.cpu.request_min, demand.ram.request_min, demand.request_gpu
+    shares = [(size * ran).sum() / asked for size in sizes if (asked := (size * runtime).sum())]
+    return over(np.array(shares), np.mean)
+
+
 def utility(run: Run, *resources: Grant) -> float | None:
     """The mean share of its maximum that an accepted request got."""
     shares = np.sum([got / np.maximum(most, 1) for got, most in resources], axis=0)
@@ -95,6 +105,7 @@ def measure(run: Run) -> Metrics:
         "acceptance_ratio": int(schedule.started) / workload.requests
         if workload.requests
         else None,
+        "work_ratio": None if "work_ratio" in own else work_ratio(run),
         **times,
         **utility_metrics(run),
         **use_metrics(run, times["makespan"]),

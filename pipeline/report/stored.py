@@ -14,7 +14,7 @@ from gpuacs.checksums import CHECKSUMS, SEAL, damage_to, unsealed
 from gpuacs.errors import InputError
 from gpuacs.results.distributions import OF_NEIGHBOURS
 from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
-from gpuacs.results.metrics import OF_MODELS
+from gpuacs.results.metrics import LATER
 from gpuacs.results.result import run_folder
 from gpuacs.text import files
 from gpuacs.text.document import Document
@@ -27,8 +27,8 @@ log = logging.getLogger("gpuacs")
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
 
-LATER = ("device", *OF_MODELS)  # older sweeps lack these
-RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name not in LATER}
+OPTIONAL = ("device", *LATER)  # older sweeps lack these
+RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name not in OPTIONAL}
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -182,7 +182,7 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
-    path, summary = folder.path, dict.fromkeys(OF_MODELS) | read_manifest(folder)
+    path, summary = folder.path, dict.fromkeys(LATER) | read_manifest(folder)
     if missing := [name for name in AVERAGED if name not in summary]:
         raise damaged(path / folder.manifest, f"it has no {missing[0]}")
     metrics = {name: summary[name] for name in AVERAGED}

@@ -23,9 +23,11 @@ MISSING = -1
 def still_holds(study: Study, backend: str) -> pl.Expr:
     """Whether a stored run needs no repeating. A failure may have been the machine's."""
     finished = pl.col("status") == "ok"
+    as_long = pl.col("time_limit") >= (study.time_limit or np.inf)
     if study.is_timing:
         finished &= pl.col("backend") == backend
-    as_long = pl.col("time_limit") >= (study.time_limit or np.inf)
+    if not (study.is_timing and backend == "gpu"):  # a core may finish what a GPU did not
+        as_long &= pl.col("backend").ne_missing("gpu")
     return finished | ((pl.col("status") == "timeout") & as_long)
 
 

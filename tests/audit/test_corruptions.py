@@ -167,7 +167,8 @@ def test_every_metric_is_checked(files):
     wrong = {name: value * (1 + 1e-7) + 1e-7 for name, value in metrics.items()}
     for summary in (wrong, {}, *(dict.fromkeys(metrics, x) for x in (None, nan, "1", True))):
         audit = audit_files(replace(files, summary=summary))
-        assert {f.check: f.count for f in audit.findings if f.count} == {"summary": len(metrics)}
+        faults = len(metrics) - (not summary)  # work_ratio may be absent, as in older results
+        assert {f.check: f.count for f in audit.findings if f.count} == {"summary": faults}
 
 
 def test_a_metric_with_nothing_to_measure_must_be_null(files):
