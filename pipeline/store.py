@@ -12,8 +12,9 @@ import polars as pl
 
 from gpuacs import checksums
 from gpuacs.inputs import Inputs
+from gpuacs.manifests import SWEEP
 from gpuacs.results.attachments import Draft, Originals
-from gpuacs.results.folder import SWEEP, ResultFolder, damaged_files
+from gpuacs.results.folder import ResultFolder, damaged_files
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.conditions import Condition, conditions

@@ -32,6 +32,7 @@ scheduler:
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
                             # | FILE.py:NAME
   dispatch: greedy          # immediate | greedy | strict | easy | reserve
+                            # (left out, it is easy for a batch log)
   routing: widest           # widest | shortest
   on_no_route: retry        # retry | give_up
   groups: none              # none | mcl

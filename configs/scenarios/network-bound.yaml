@@ -1,4 +1,4 @@
-# Bandwidth runs out before CPU does, so it matters whether a placement looks at the network.
+# Requests of two pods that talk a lot. Links fill up unless the pods share a server.
 datacenter:
   k: 8                      # 128 servers
 workload:

@@ -1,6 +1,7 @@
 # How many requests are accepted when they have deadlines, and when they may wait?
 # Section 5.4 of the GPUACS paper: the default scenario, with three kinds of request.
 name: deadlines
+base: {scheduler.on_no_route: give_up}  # the paper tries no other servers
 variants:
   # Where the paper resubmits a request, here it waits in the queue: `retry`.
   standard, high-availability, no-retry:

@@ -1,5 +1,5 @@
-# Which placement should run a data centre whose network fills up before its servers do,
-# and at what load does the choice begin to matter?
+# At what load does the placement begin to matter, for small requests with much traffic?
+# With --set scheduler.on_no_route=give_up, the paper's rule, it matters far sooner.
 name: network-bound
 base: network-bound
 grid:

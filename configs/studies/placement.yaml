@@ -8,6 +8,7 @@ base:
     arrival_window: 500
     walltime: [1, 250]
     bandwidth: [1Mbps, 50Mbps]
+  scheduler: {on_no_route: give_up}  # the paper tries no other servers
 variants:
   consolidation: {scheduler: {placement: best_fit, routing: shortest}}
   high-availability: {scheduler: {placement: worst_fit, routing: shortest}}

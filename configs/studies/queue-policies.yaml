@@ -1,7 +1,8 @@
 # How much does the order of the queue change acceptance?
 # Section 5.5 of the GPUACS paper: the default scenario, with no resubmission.
 name: queue-policies
-base: {scheduler.dispatch: immediate}
+base:
+  scheduler: {dispatch: immediate, on_no_route: give_up}  # the paper tries no other servers
 variants:
   # The paper's two EASY baselines. Where nothing may wait, there is nothing to backfill.
   high-availability: {scheduler: {placement: worst_fit, routing: shortest}}

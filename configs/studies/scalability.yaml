@@ -9,6 +9,7 @@ base:
     walltime: 1
     cpu: [1, 8]
     ram: [1GB, 8GB]
+  scheduler: {on_no_route: give_up}  # the paper tries no other servers
 grid:
   scheduler.placement: [ahp_published, topsis]
   datacenter.k: [4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 46]

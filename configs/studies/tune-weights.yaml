@@ -1,6 +1,6 @@
 # Which AHP weights accept the most requests when the network is the bottleneck?
 # Run it with: gpuacs tune tune-weights
 name: tune-weights
-base: {datacenter: {k: 8}, workload: {requests: 8000, bandwidth: [1Mbps, 100Mbps]}, scheduler: {dispatch: immediate}}
+base: large-requests
 tune: {maximize: acceptance_ratio, trials: 200, search: {scheduler.weights: simplex}}
 repetitions: 3

@@ -19,6 +19,7 @@ from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.layers import names_dispatch
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import Server, listed
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
@@ -31,7 +32,7 @@ from gpuacs.workload.trace import Trace
 
 NO_BACKFILLING = (
     "scheduler.dispatch is greedy, and not easy, with interference, virtualization "
-    f"or the placements {', '.join(PICKS)}: to compare like with like, name one dispatch"
+    f"or the placements {', '.join(PICKS)}"
 )
 
 
@@ -118,8 +119,8 @@ def notes_on_servers(
 
 def lacks_backfilling(trace: Trace, scenario: Scenario) -> bool:
     """Whether a batch log's default dispatch had to give way to another setting."""
-    is_named = "dispatch" in scenario.scheduler.model_fields_set
-    return trace.format.is_batch_log and not is_named and scenario.scheduler.dispatch != "easy"
+    is_default = trace.format.is_batch_log and not names_dispatch(scenario)
+    return is_default and scenario.scheduler.dispatch != "easy"
 
 
 def check_workloads(contents: Contents, scenarios: list[Scenario]) -> list[str]:

@@ -14,14 +14,13 @@ from typing import Any
 
 from gpuacs.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.errors import InputError
+from gpuacs.manifests import LAST_OF_0_1, RUN, SWEEP, TUNING, version_of
 from gpuacs.results.attachments import Draft, attachments_of
 from gpuacs.results.drafts import NoRoomError, drafting, explaining_full_disk, publish
 
 log = logging.getLogger("gpuacs")
 
-RUN, SWEEP, TUNING = "summary.json", "sweep.json", "tune.json"  # each kind's manifest
 KINDS = {RUN: "a run", SWEEP: "a sweep", TUNING: "a tuning"}
-FIRST_WITH_CHECKSUMS = {RUN: 4, SWEEP: 3, TUNING: 2}  # formats
 PARTS, LOCK, EARLIER = "parts", ".sweep.lock", "earlier"
 REPORT = "report.html"
 REPORT_MARK = '<meta name="generator" content="gpuacs">'  # tells ours from a user's own file
@@ -38,19 +37,9 @@ def local_folder(given: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
-def version_of(manifest: Path) -> int | None:
-    """Return a manifest's format, or None if there is none that gpuacs wrote."""
-    try:
-        content = json.loads(manifest.read_bytes())
-        return int(content["format_version"]) if "gpuacs_version" in content else None
-    except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
-        return None
-
-
 def has_checksums(folder: Path) -> bool:
     """Whether the folder's result was stored with them, though they may since have been lost."""
-    since = FIRST_WITH_CHECKSUMS.items()
-    is_new = any((version_of(folder / manifest) or 0) >= first for manifest, first in since)
+    is_new = any((version_of(folder / name) or 0) > last for name, last in LAST_OF_0_1.items())
     return is_new or Checksums.read(folder) is not None
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuacs.engine.codes import Fate
-from gpuacs.results.folder import RUN, ResultFolder, local_folder
+from gpuacs.manifests import RUN
+from gpuacs.results.folder import ResultFolder, local_folder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario

@@ -31,6 +31,7 @@ class ElasticScheduler(Section):
         "weights": "has no meaning for elastic jobs: their placement ranks no servers",
         "groups": "has no meaning for elastic jobs: their placement ranks no servers",
         "queue": "has no meaning for elastic jobs: the dispatch, or jsa's priority, orders them",
+        "on_no_route": "has no meaning for elastic jobs, whose placement allows for bandwidth",
         "routing": "has no meaning for elastic jobs: a tree has one path between two servers",
     }
 

@@ -25,10 +25,8 @@ def input_paths(scenario: Scenario) -> list[str]:
     ]
 
 
-def files_at(path: Path, is_datacenter: bool) -> list[Path]:
+def files_at(path: Path) -> list[Path]:
     """Return the file at a path, or those that a folder there stands for."""
-    if is_datacenter and path.is_dir():
-        return sorted(f for f in path.iterdir() if f.suffix.lower() in (".yaml", ".yml", ".json"))
     with suppress(InputError):
         return files_in(path)
     return []
@@ -43,7 +41,7 @@ def input_checksums(scenarios: Iterable[Scenario]) -> dict[str, dict[str, str | 
     }
     found: dict[str, dict[str, str | None]] = {}
     for path, is_datacenter, has_usage in sorted(uses):
-        read = files_at(Path(path), is_datacenter)
+        read = files_at(Path(path))
         if has_usage and not is_datacenter:  # OpenDC keeps it beside the tasks
             read += [each.with_name(f"fragments{each.suffix}") for each in read[:1]]
         found.setdefault(path, {}).update({str(each): of_file(each) for each in read})

@@ -14,7 +14,7 @@ from gpuacs.text import files
 from gpuacs.text.kubernetes import manifests_in
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
-from gpuacs.workload.formats import FORMATS, Format, format_of
+from gpuacs.workload.formats import Format, format_of
 from gpuacs.workload.frames import Frame
 from gpuacs.workload.readers import swf
 from gpuacs.workload.reading import Machine, Options
@@ -54,11 +54,6 @@ def files_in(path: Path) -> list[Path]:
     if manifests := manifests_in(path, MAX_BYTES):
         return [each.path for each in manifests]
     raise InputError(f"{path}: is a folder, with neither a tasks.parquet nor Kubernetes manifests")
-
-
-def is_manifest(path: Path) -> bool:
-    reader = FORMATS["kubernetes"].reader
-    return os.path.isfile(path) and reader.recognises(Source(path, MAX_BYTES), Options())  # noqa: PTH113
 
 
 def source_of(origin: Origin) -> Source:

@@ -23,7 +23,8 @@ def check(
 ) -> None:
     """Verify a folder's checksums, and audit a run's schedule and metrics from its files alone."""
     from gpuacs.checksums import damage_to
-    from gpuacs.results.folder import RUN, damaged_files, kinds_in
+    from gpuacs.manifests import RUN
+    from gpuacs.results.folder import damaged_files, kinds_in
     from pipeline.wording import counted
 
     folder = folder.expanduser()

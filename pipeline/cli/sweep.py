@@ -47,7 +47,7 @@ def sweep(
     from gpuacs.scenario.layers import layer_of_options
     from pipeline.study import read_study
     from pipeline.sweeping import Sweep
-    from pipeline.wording import counted
+    from pipeline.wording import counted, describe_datacenter
 
     read = read_study(study, layer_of_options(settings or []))
     planned = Sweep.plan(read, out, address, workers, tracking_uri, backend)
@@ -55,6 +55,8 @@ def sweep(
         f"{read.name}: {counted(len(read.configurations), 'configuration')} × "
         f"{counted(read.repetitions, 'repetition')} = {counted(read.runs, 'run')}"
     )
+    if len(sites := {each.scenario.datacenter for each in read.configurations}) == 1:
+        terminal.say(f"Data centre: {describe_datacenter(*sites)}")
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return

@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from gpuacs.manifests import TUNING
 from gpuacs.results.attachments import Originals
-from gpuacs.results.folder import TUNING, ResultFolder
+from gpuacs.results.folder import ResultFolder
 from gpuacs.scenario.model import Scenario
 from gpuacs.text import yaml12
 from gpuacs.version import __version__

@@ -44,12 +44,6 @@ def test_the_shipped_scenario_states_the_defaults():
     assert as_scenario("elastic") == as_scenario(JSA) == as_scenario(as_scenario(JSA).settings())
 
 
-def test_scenarios_without_the_new_keys_keep_their_hash():
-    """As release 0.1.0 gave it."""
-    released = "75e8101061581de09b2e604b876be541f962a6176b1010b52f13a5d6c480204f"
-    assert Inputs().hash_of(gpuacs.Scenario()) == released
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

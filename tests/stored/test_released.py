@@ -4,10 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import gpuacs
+from gpuacs.scenario.sources import as_scenario
 from pipeline.report.writing import write_report
+from pipeline.study import read_study
 from tests.stored.folders import contents, jobs_in, search_of, sweep, tune
 from tests.sweeps.sweeping import TINY
 
@@ -75,3 +78,44 @@ def test_one_with_both_a_run_and_a_sweep_opens(copy_of, check, no_plots):
 @pytest.mark.parametrize("model", [{}, {"interference": {}}, ELASTIC])
 def test_every_model_now_has_one_format(model):
     assert gpuacs.simulate({"workload.requests": 3} | model).summary["format_version"] == 4
+
+
+POD = """{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c,
+  resources: {requests: {cpu: 1}, limits: {cpu: 3}}}]}}"""
+AUTUMN = """JobID|Submit|Start|End|Elapsed|NCPUS
+1|2023-10-29T01:00:00|2023-10-29T01:00:00|2023-10-29T04:00:00|04:00:00|8
+2|2023-10-29T05:00:00|2023-10-29T05:00:00|2023-10-29T06:00:00|01:00:00|8
+"""
+
+
+@pytest.mark.parametrize("name", [name for name in FOLDERS if name.startswith("run")])
+def test_its_scenario_repeats_its_tables(name):
+    result = gpuacs.simulate(FOLDERS[name] / "scenario.yaml")
+    for table in ("requests", "containers", "links"):
+        assert getattr(result, table).equals(pl.read_parquet(FOLDERS[name] / f"{table}.parquet"))
+
+
+@pytest.mark.parametrize("name", ["sweep_1", "sweep_2", "tune_1"])
+def test_its_study_gives_up_as_it_did(name):
+    study = read_study(FOLDERS[name] / "study.yaml", [])
+    assert {each.scenario.scheduler.on_no_route for each in study.configurations} == {"give_up"}
+
+
+def test_so_does_the_best_of_its_tuning_but_not_a_file_of_the_users_own(copy_of):
+    best = copy_of("tune_1") / "best.yaml"
+    assert as_scenario(best).scheduler.on_no_route == "give_up"
+    assert (
+        as_scenario(shutil.copy(best, best.with_name("mine.yaml"))).scheduler.on_no_route == "retry"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "table", "column", "then", "now"),
+    [(POD, "containers", "cpu", [3], [1]), (AUTUMN, "requests", "submit", [0, 14400], [0, 18000])],
+)
+def test_its_trace_is_read_with_its_defaults(copy_of, text, table, column, then, now):
+    (trace := copy_of("run_1") / "trace").write_text(text)
+    stored = trace.with_name("scenario.yaml")
+    stored.write_text("workload: {trace: trace}\nscheduler: {routing: widest}")
+    for scenario, expected in ((stored, then), ({"workload.trace": trace}, now)):
+        assert getattr(gpuacs.simulate(scenario), table)[column].to_list() == expected

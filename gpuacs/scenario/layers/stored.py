@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gpuacs.checksums import CHECKSUMS, Checksums, of_file
+from gpuacs.manifests import MANIFEST_BESIDE
 from gpuacs.policies import files
 from gpuacs.scenario.input_files import as_paths, files_at
 from gpuacs.scenario.layers.keys import FILE, MATRIX, POLICIES, TRACE, Layer, Setting
@@ -13,7 +14,6 @@ from gpuacs.text.document import dotted
 
 log = logging.getLogger("gpuacs")
 
-STORED = ("scenario.yaml", "study.yaml", "best.yaml")
 NAMING_FILES = (TRACE, FILE, MATRIX, *POLICIES)
 
 
@@ -48,7 +48,7 @@ def changed_files(setting: Setting, folder: Path, recorded: Checksums) -> list[P
         if not (path := Path(given)).exists():
             continue  # reading it words the fault
         if given in recorded.inputs:
-            expected |= dict.fromkeys(files_at(path, setting.key == FILE), "")
+            expected |= dict.fromkeys(files_at(path), "")
             expected |= {Path(name): value for name, value in recorded.inputs[given].items()}
         elif path.parent == folder and path.name in recorded.files:
             expected[path] = recorded.files[path.name]
@@ -60,7 +60,7 @@ def check_unchanged(settings: Layer) -> None:
     stored = [
         (setting, setting.place.document.path)
         for setting in {each.key: each for each in settings}.values()
-        if setting.place.document and setting.place.document.path.name in STORED
+        if setting.place.document and setting.place.document.path.name in MANIFEST_BESIDE
     ]
     beside = {
         document: checksums_beside(document, version(document), sums)
