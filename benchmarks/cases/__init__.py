@@ -20,6 +20,7 @@ ON_ONE_CORE = {
     "large": rankings.large,
     "own": policies.own,
     "locality": policies.locality,
+    "retry": policies.retry,
     "easy": batch_logs.easy,
     "scalability": growth.scalability,
     "growth": growth.ten_times,

@@ -1,4 +1,4 @@
-"""Plugins against the placements that are built in."""
+"""Plugins against the placements that are built in, and retrying against giving up."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +11,8 @@ from gpuacs import simulate
 from gpuacs.backends.plugin_compiler import object_code
 from gpuacs.packing.plugin import Plugin
 from gpuacs.policies.capture import capture
+from gpuacs.scenario.layers import resolve
+from gpuacs.scenario.sources import scenario_layer
 
 
 def rewrite(server, pod):
@@ -41,3 +43,30 @@ def locality() -> Iterator[Finding]:
             ),
         )
         yield at_most(f"locality's time over topsis's, {what}", ours / topsis, "×")
+
+
+def retry() -> Iterator[Finding]:
+    """A retry also starts more requests, which take time to grow and to finish."""
+    waiting = {"requests": 4000, "arrival_window": 300, "bandwidth": ["100Mbps", "300Mbps"]}
+    cases = {
+        "network-bound": ("network-bound", {}),
+        "the same, overloaded, greedy": (
+            "network-bound",
+            {"workload": waiting, "scheduler.dispatch": "greedy"},
+        ),
+        "large-requests": ("large-requests", {}),
+    }
+    for what, (name, changes) in cases.items():
+        for placement in ("topsis", "best_fit"):
+            base = [
+                scenario_layer(name),
+                scenario_layer(changes | {"scheduler.placement": placement}),
+            ]
+            rules = (scenario_layer({"scheduler.on_no_route": r}) for r in ("retry", "give_up"))
+            scenarios = [resolve([*base, rule]) for rule in rules]
+            retried, given_up = in_turns(5, *(partial(engine_seconds, s) for s in scenarios))
+            shares = " and ".join(
+                f"{simulate(s).summary['acceptance_ratio']:.0%}" for s in scenarios
+            )
+            measured = f"{retried:.3g} s, {retried / given_up:.2f}× give_up's; {shares} accepted"
+            yield Finding(f"Retrying: {what}, {placement}", measured)

@@ -22,6 +22,11 @@ SCENARIOS = {
     "large topsis": LARGE | {"scheduler.placement": "topsis"},
     "large groups": LARGE | {"scheduler.groups": "mcl"},
 }
+RETRIED = ("topsis", "tight easy", "tight reserve", "tight shortest")
+SCENARIOS = {
+    **{name: each | {"scheduler.on_no_route": "give_up"} for name, each in SCENARIOS.items()},
+    **{f"{name}, retried": SCENARIOS[name] for name in RETRIED},
+}
 
 
 def digest(scenario: dict[str, object]) -> str:
@@ -35,7 +40,7 @@ def digest(scenario: dict[str, object]) -> str:
 
 
 def unchanged() -> Iterator[Finding]:
-    """The recorded digests are of an engine that walks its whole queue and scans every block."""
+    """Those that give up were recorded with no shortcut in the queue or in the scans."""
     recorded = json.loads(Path(__file__).with_suffix(".json").read_text())
     for name, scenario in SCENARIOS.items():
         expect(f'The schedule of "{name}"', digest(scenario), recorded[name])
