@@ -45,7 +45,7 @@ def test_every_job_of_every_log_starts(data):
 )
 def test_acceptance_agrees_with_a_separate_prototype(scenario, tolerance, expected):
     for placement, ratio in expected.items():
-        scheduler = {"placement": placement, "dispatch": "immediate"}
+        scheduler = {"placement": placement, "dispatch": "immediate", "on_no_route": "give_up"}
         results = simulate_many(
             {**scenario, "scheduler": scheduler, "seed": s} for s in range(1, 5)
         )

@@ -29,7 +29,7 @@ def choices(placement, weights):
                 "ram": ["200MB", "2GB"],
                 "bandwidth": ["1Mbps", "20Mbps"],
             },
-            "scheduler": {"placement": placement, "weights": weights},
+            "scheduler": {"placement": placement, "weights": weights, "on_no_route": "give_up"},
         }
     )
     decisions = read_decisions(result, read_requests(result)).values()

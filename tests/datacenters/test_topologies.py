@@ -75,7 +75,8 @@ def test_a_tree_takes_one_bandwidth_for_all_levels():
 def test_every_key_has_a_default_and_is_saved(topology, words):
     scenario = Scenario(datacenter={"topology": topology})
     assert Scenario(**scenario.settings()) == scenario
-    assert describe(scenario)["Data centre"] == f"{words} (24 cores, 256GB), 1Gbps links"
+    size = f"(24 cores, 256GB), {24 * int(words.split()[-2]):,} cores in all"
+    assert describe(scenario)["Data centre"] == f"{words} {size}, 1Gbps links"
 
 
 def test_a_new_topology_keeps_only_the_keys_that_it_has():

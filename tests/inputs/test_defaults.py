@@ -70,10 +70,10 @@ def test_a_run_says_when_it_does_without_backfilling(trace, caplog):
 
 def test_a_default_dispatch_follows_later_layers_and_a_named_one_stays(trace):
     log = {"workload": trace("swf")}
-    variants = {"log": log, "picked": log | {"scheduler.placement": "round_robin"}}
+    variants = {"log": log, "ranked": log | {"scheduler.placement": "topsis"}}
     variants["table"] = {"workload": trace("table")}
     for base in ({}, log, Scenario(), Scenario(**log)):
-        assert dispatches({"base": base, "variants": variants}) == ["easy", "greedy", "greedy"]
+        assert dispatches({"base": base, "variants": variants}) == ["easy", "easy", "greedy"]
     for base in ({"scheduler.dispatch": "strict"}, Scenario(scheduler={"dispatch": "strict"})):
         assert dispatches({"base": base, "variants": variants}) == ["strict"] * 3
 

@@ -13,6 +13,7 @@ CROWDED = {
     "datacenter.k": 4,
     "workload": {"requests": 300, "arrival_window": 200, "bandwidth": ["1Mbps", "100Mbps"]},
     "scheduler.dispatch": "immediate",
+    "scheduler.on_no_route": "give_up",  # so that placements differ widely
 }
 
 

@@ -111,6 +111,6 @@ def test_a_bad_trace_line_stops_a_sweep_before_anything_starts(cli, tmp_path):
 
 def test_a_dry_run_lists_the_configurations_in_any_locale_and_writes_nothing(cli, tmp_path):
     printed = cli("sweep", "quickstart", "--dry-run", PYTHONIOENCODING="ascii").stdout
-    assert "5 configurations ? 10 repetitions = 50 runs" in printed
+    assert "6 configurations ? 10 repetitions = 60 runs" in printed
     assert "placement=topsis" in printed
     assert not list(tmp_path.iterdir())
