@@ -87,8 +87,8 @@ class OwnPolicies:
             raise InputError(
                 f"{settings.queue}: gives another order than it gave for the result beside it, so "
                 "that cannot be repeated. It may read a file that has changed, the clock or random "
-                "numbers. To run it as it is now, set scheduler.queue to your own file, or to a "
-                "copy of this one in another folder."
+                "numbers. To run it as it is now, use the scenario or study that names your "
+                "own file."
             )
 
     def scheduler(self, settings: SchedulerSettings, order: Int64s | None) -> Scheduler:

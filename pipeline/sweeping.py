@@ -14,6 +14,7 @@ from polars.exceptions import PanicException
 from gpuacs.checksums import damage_to
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
+from gpuacs.manifests import MANIFEST_BESIDE
 from gpuacs.results.drafts import explaining_full_disk
 from gpuacs.results.folder import ResultFolder, damaged_files, local_folder
 from gpuacs.simulation import check_backend
@@ -112,7 +113,8 @@ class Sweep:
             started.callback(tracker.stop)
             started.callback(crew.close)
             for damaged in damaged_files(self.folder):
-                log.warning("%s. It is not used.", damage_to(damaged))
+                if damaged.name not in MANIFEST_BESIDE:  # reading edited settings warns of them
+                    log.warning("%s. It is not used.", damage_to(damaged))
             yield Workplace(path, kind(path), crew, tracker)
 
 

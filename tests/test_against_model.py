@@ -75,7 +75,7 @@ def test_the_random_scenarios_reach_every_rule():
         *("partial cpu", "partial ram", "partial bandwidth", "2 hops", "4 hops", "6 hops"),
         *("booking in a gap", "booking too late", "move to now", "move to later"),
         *("kill", "early end", "no runtime", "near tie"),
-        *("retried", "pod taken along", "second setback"),
+        *("retried", "pod taken along", "all closed"),
     }
 
 

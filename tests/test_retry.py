@@ -12,6 +12,7 @@ from gpuacs.scenario.sources import as_scenario
 from tests.audit.damage import complaints, files_of
 from tests.cases import container, fat_tree, link, rejections, request, simulate, starts, values
 from tests.modelled import check_generated
+from tests.neighbours.cases import run
 from tests.reference.problem import CORE, GB, MBPS, Server
 from tests.reference.ranking import PLACEMENTS as RANKINGS
 from tests.reference.simulation import DISPATCHES
@@ -50,6 +51,39 @@ def test_pods_that_talk_more_than_a_link_carries_share_servers():
     links = [link("a", "c", "5Gbps"), link("b", "d", "5Gbps"), link("a", "b", "1Gbps")]
     result = simulate(fat_tree(4, cpu=4), [request("A", 0, 1, pods, links)], placement="worst_fit")
     assert values(result.containers, "server", "A") == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("placement", [*RANKINGS, "locality", "round_robin"])
+@pytest.mark.parametrize("cpus", [(14, 12, 2, 2), (12, 14, 2, 2)])
+def test_a_hub_takes_along_the_small_pods_if_a_large_one_does_not_fit(placement, cpus):
+    pods = [container(name, cpu=cpu) for name, cpu in zip("habc", cpus, strict=True)]
+    star = request("A", 0, 1, pods, [link("h", leaf, "400Mbps") for leaf in "abc"])
+    assert starts(simulate({}, [star], placement=placement)) == {"A": 0}
+
+
+@pytest.mark.parametrize("dispatch", DISPATCHES)
+@pytest.mark.parametrize("placement", ["ahp", "worst_fit", "first_fit"])
+def test_small_pods_do_not_keep_a_large_one_from_its_only_server(placement, dispatch):
+    site = {"k": 4, "server": [{"cpu": 64, "gpu": 8, "count": 1}, {"cpu": 32}]}
+    pods = [container("web", cpu=5), container("api", cpu=5), container("train", cpu=58, gpu=8)]
+    jobs = [request("running", 0, 9, [container("c", cpu=1)]), request("A", 1, 1, pods)]
+    assert starts(simulate(site, jobs, placement=placement, dispatch=dispatch))["A"] == 1
+
+
+@pytest.mark.parametrize("dispatch", DISPATCHES)
+def test_an_empty_data_centre_takes_a_request_that_fits_with_its_large_pods_first(dispatch):
+    pods = [container(str(number), cpu=cpu) for number, cpu in enumerate((2, 2, 4))]
+    jobs, rule = [request("A", 0, 1, pods)], {"placement": "worst_fit", "dispatch": dispatch}
+    assert simulate(fat_tree(2, cpu=4), jobs, **rule).containers["server"].to_list() == [1, 1, 0]
+    assert not starts(simulate(fat_tree(2, cpu=4), jobs, on_no_route="give_up", **rule))
+
+
+def test_so_does_an_idle_tenant_on_its_own_nodes():
+    pods = [container(str(number), cpu=cpu) for number, cpu in enumerate((2, 2, 4))]
+    jobs = [request(name, 0, 1, pods) for name in "AB"]
+    cloud = {"tenants": 2, "nodes": 2, "node": {"cpu": 4}}
+    result = run(fat_tree(4), jobs, {"placement": "worst_fit"}, virtualization=cloud)
+    assert result.containers["node"].to_list() == [1, 1, 0, 3, 3, 2]
 
 
 def apart(server, pod):

@@ -65,7 +65,10 @@ def work(schedule: Schedule) -> Figure:
     requests, shares = schedule.requests, []
     runtime = requests["runtime"].cast(pl.Float64).to_numpy()
     ran = np.minimum(runtime, requests["walltime"].to_numpy()) * requests["accepted"].to_numpy()
-    for minimum in () if schedule.is_elastic else ("cpu_min", "ram_min_gb", "gpu"):
+    if schedule.is_elastic:
+        return NOTHING
+    computes = any(schedule.containers[name].sum() for name in ("cpu_min", "gpu"))
+    for minimum in ("cpu_min", "gpu") if computes else ("ram_min_gb",):
         size = summed(schedule.containers, col(minimum), requests.height)
         if asked := (size * runtime).sum():
             shares.append((size * ran).sum() / asked)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import extending, types
 
 INTEGER_LIMIT = 2.0**63
@@ -57,21 +58,29 @@ def nonzero(divisor: Any) -> Any:
 
 @jitable
 def in_64_bits(value: Any) -> Any:
-    if not -INTEGER_LIMIT <= value <= INTEGER_LIMIT:
+    if not -INTEGER_LIMIT <= value < INTEGER_LIMIT:
         raise OverflowError("the value is infinite, NaN or too large for a 64-bit integer")
     return value
 
 
 @jitable
-def shift_count(count: Any) -> Any:
-    if not 0 <= count < 64:
-        raise ValueError("a shift must be by 0 to 63 bits")
-    return count
+def shift_right(value: Any, count: Any) -> Any:
+    """A processor takes a count modulo 64, so a longer shift is made in two."""
+    if count < 0:
+        raise ValueError("negative shift count")
+    return value >> min(count + 0, 63) >> int(count + 0 > 63)
+
+
+@jitable
+def shift_left(value: Any, count: Any) -> Any:
+    if count < 0:
+        raise ValueError("negative shift count")
+    return value << min(count + 0, 63) << int(count + 0 > 63)
 
 
 def exact(result: Any, estimate: float) -> Any:
-    """An operation's result, which must not be an integer that has wrapped round."""
-    if isinstance(result, int):
+    """A result, which must not be an integer that has wrapped round or lost a fraction."""
+    if isinstance(result, int | np.int64):
         in_64_bits(estimate)
     return result
 
@@ -79,7 +88,8 @@ def exact(result: Any, estimate: float) -> Any:
 @overload(exact)
 def compiled_exact(result: Any, estimate: Any) -> Any:
     def check(result: Any, estimate: Any) -> Any:
-        in_64_bits(estimate)
+        if 0 < abs(in_64_bits(estimate)) < 1:
+            raise ValueError
         return result
 
     return check if result == types.int64 else lambda result, estimate: result
@@ -116,8 +126,8 @@ def power(base: Any, exponent: Any) -> Any:
 
 
 @jitable
-def shifted(value: Any, count: Any) -> Any:
-    return exact(value << count, value * 2.0**count)
+def exact_shift_left(value: Any, count: Any) -> Any:
+    return exact(shift_left(value, count), (value + 0) * 2.0 ** min(count + 0, 64))
 
 
 def indexed(table: Any, index: Any) -> Any:

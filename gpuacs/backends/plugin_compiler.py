@@ -97,7 +97,8 @@ def check_module(code: Code, module: Any) -> None:
 def object_code(plugin: Plugin) -> bytes:
     translator, code = cpu_compiler.translator(~CORE), plugin.code
     arguments = translate.argument_types(plugin.choose)
-    translator.bytecode_options = {"boundscheck": True, "error_model": "python"}
+    # Numba's own checks, which a GPU lacks, catch what the rewriting of the source cannot see.
+    translator.users_options = {"boundscheck": True, "error_model": "python"}
     if code:
         check_instructions(code)
     try:

@@ -1,5 +1,7 @@
 """Saying why a user's compiled placement failed, by calling it again as plain Python."""
 
+import math
+
 import numpy as np
 
 from gpuacs.backends import dialect
@@ -10,6 +12,10 @@ from gpuacs.packing.plugin import Plugin, as_python
 from gpuacs.policies.code import cause_of
 
 GAVE_NAN = "the function gave NaN. Every server with room needs a score; -math.inf passes one over"
+DIFFERS = (
+    "the function fails when compiled, though not as Python. "
+    "Look for a negative power where an integer is needed, or a division of NumPy's numbers by 0"
+)
 
 
 def explain(world: World) -> InputError:
@@ -17,11 +23,11 @@ def explain(world: World) -> InputError:
     code, values = plugin.code, world.failed_call.tolist()
     assert code
     server, pod = as_python(Server, values), as_python(Pod, values[len(Server._fields) :])
-    where, cause = code.origin(), GAVE_NAN
+    where = code.origin()
     checked = plugin.with_parameters(dialect.namespace_of(code)[code.name])
     try:
         with np.errstate(all="ignore"):
-            checked(world.policy, server, pod, True)
+            cause = GAVE_NAN if math.isnan(checked(world.policy, server, pod, True)) else DIFFERS
     except Exception as error:  # the user's code may raise anything
         where, cause = code.origin_of(error), cause_of(error)
     return InputError(f"{where}: {cause} (scoring server {server.number} for pod {pod.number})")

@@ -23,7 +23,7 @@ from gpuacs.engine import language
 from gpuacs.engine.features import Feature
 from gpuacs.engine.placement import choose as caller
 from gpuacs.packing.plugin import Plugin
-from gpuacs.policies.code import FILE, MODULE
+from gpuacs.policies.code import MODULE
 
 WORD = ir.IntType(64)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
@@ -202,7 +202,7 @@ class Translator:
         self.jit = jit
         self.flags = {f"WITH_{feature.name}": feature in features for feature in Feature}
         self.versions: dict[object, Any] = dict(primitives)
-        self.bytecode_options: dict[str, Any] = {}  # for a user's function that has no source
+        self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, FunctionType | ModuleType | type):
@@ -245,8 +245,7 @@ class Translator:
             cells = tuple(CellType(self.users(c.cell_contents)) for c in value.__closure__ or ())
             code, defaults = without_keyword_only(value)
             copy = FunctionType(code, namespace, None, defaults, cells)
-            options = {} if code.co_filename == FILE else self.bytecode_options
-            self.versions[value] = self.jit(copy, forceinline=True, **options)
+            self.versions[value] = self.jit(copy, forceinline=True, **self.users_options)
             namespace.update({name: self.users(each) for name, each in namespace.items()})
         return self.versions[value]
 

@@ -26,6 +26,7 @@ def place_pods(world: World, ledger: Ledger, limit: Ledger, request: int, team: 
         if server == NONE or world.done:
             if leads():
                 undo_pods(world, ledger, limit, request, pod)
+                world.scratch.retry.stuck = pod - int(demand.first_pod[request])
             return False
         if leads():
             claim_minimum(world, ledger, limit, pod, server)
@@ -59,14 +60,14 @@ def route_links(world: World, ledger: Ledger, limit: Ledger, request: int) -> bo
 
 
 @compiled
-def route_or_retry(world: World, ledger: Ledger, limit: Ledger, request: int) -> bool:
-    """As `route_links`, but a request whose links have no paths may move to other servers."""
-    if route_links(world, ledger, limit, request):
+def route_or_retry(world: World, ledger: Ledger, limit: Ledger, request: int, placed: bool) -> bool:
+    """Finish an attempt after `place_pods`, and return whether the whole request is booked."""
+    if placed and route_links(world, ledger, limit, request):
         return True
-    if not search.is_wanted(world):
+    if not search.is_wanted(world, placed, ledger.seen.pods.squares == 0):
         return False
     is_ranked = world.policy.placement < Placement.LOCALITY and world.groups.count == 0
-    search.begin(world, request, is_ranked)
+    search.begin(world, request, placed, is_ranked)
     while search.goes_on(world):
         pod = search.next_pod(world, ledger, limit)
         server = choose_server(world, ledger, world.scratch.retry.allowed, request, pod, Team.ALONE)

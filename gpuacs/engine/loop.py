@@ -24,7 +24,7 @@ def attempt(world: World, request: int) -> None:
         agenda.fill_window(world, request)
     placed = place_pods(world, ledger, limit, request, Team.TOGETHER)
     if leads():
-        routed = placed and route_or_retry(world, ledger, limit, request)
+        routed = route_or_retry(world, ledger, limit, request, placed)
         if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
             reserve.settle(world, request, placed, routed)
         elif routed:

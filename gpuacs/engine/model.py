@@ -40,6 +40,8 @@ class Site:
     port_cable: Int32s
     total_cpu: int
     total_ram: int
+    total_gpu: int
+    is_mixed: int  # whether servers differ in CPU, memory or GPUs
     scale: Scale
 
 

@@ -73,11 +73,14 @@ class Retry:
     order: Int32s  # pods
     position: Int32s  # of each pod, in that order
     traffic: Int64s  # of each pod, with those before it
+    size: Float64s
+    unlinked: Int32s  # pods, in the order in which those without traffic are taken
     room: Int64s  # of each server: its free CPU if a group fits there
     owed: Int64s  # of each server: the traffic between its pods and those yet to be placed
     local: Int64s  # of each server: the traffic between its pods and a group; all 0 between uses
     marks: Int8s  # of each server
     reachable: Int8s
+    stuck: int = 0  # the pod that found no server at the first try
     active: int = 0
     skips_unused: int = 0  # whether the first unused server can stand for all of them
     first_pod: int = 0

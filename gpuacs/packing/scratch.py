@@ -48,10 +48,10 @@ def blank_retry(pods: int, servers: int) -> Retry:
     unused, gpu = Criterion(np.zeros(0, np.int32)), aligned(np.zeros(servers, np.int32))
     seen = Candidates(unused, unused, unused, unused, gpu, count=servers)
     allowed = Ledger(limit, limit, limit[:0], limit[:0], seen, unused.values, 0, 0, 0)
-    order, position = (np.zeros(pods, np.int32) for _ in range(2))
+    order, position, unlinked = (np.zeros(pods, np.int32) for _ in range(3))
     marks, reachable = (np.zeros(servers, np.int8) for _ in range(2))
-    traffic = np.zeros(pods, np.int64)
-    return Retry(allowed, order, position, traffic, room, owed, local, marks, reachable)
+    of_pods = order, position, np.zeros(pods, np.int64), np.zeros(pods), unlinked
+    return Retry(allowed, *of_pods, room, owed, local, marks, reachable)
 
 
 def blank_plan(pods: int, subtrees: int) -> Plan:
@@ -102,7 +102,7 @@ def new_scratch(
         groups=blank_candidates(groups.count),
         members=blank_candidates(int(np.diff(groups.first_member).max(initial=0))),
         ties=blank_ties(pods, demand.most_links),
-        retry=blank_retry(pods, servers if demand.most_links else 0),
+        retry=blank_retry(pods, servers if pods > 1 else 0),
         plan=blank_plan(pods if subtrees else 0, subtrees),
         free=blank_free(servers * own),
         peers=blank_peers(pods * own, servers * own),

@@ -85,6 +85,8 @@ class PackedDatacenter:
             port_cable=(ports % max(cables, 1)).astype(np.int32),
             total_cpu=int(datacenter.cpu.sum()),
             total_ram=int(datacenter.ram.sum()),
+            total_gpu=int(datacenter.gpu.sum()),
+            is_mixed=int(any(np.ptp(amounts) for amounts in self.capacities[:3])),
             scale=scale_of(*self.capacities),
         )
 

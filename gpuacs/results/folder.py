@@ -131,6 +131,13 @@ class ResultFolder:
                     "of this kind. Choose another folder."
                 )
 
+    def unchecked_files(self) -> list[Path]:
+        """Return the parts and policies of a result of version 0.1, which lists them nowhere."""
+        if has_checksums(self.path):
+            return []
+        patterns = f"{PARTS}/runs-{'?' * 9}-{'?' * 8}.parquet", f"policy-{'?' * 12}.py"
+        return [path for pattern in patterns for path in self.path.glob(pattern)]
+
     def copy_earlier(self, names: set[str], draft: Path) -> Path:
         """Add these files and their attachments to a draft, as the next of `earlier/`."""
         places = (Path(EARLIER, str(number)) for number in count(1))
@@ -160,9 +167,13 @@ class ResultFolder:
             draft.checksums.write(path)
             earlier = {name for name in self.stored_files() if (self.path / name).is_file()}
             earlier.update([REPORT] * self.has_our_report())
+            unchecked = self.unchecked_files() if keep_earlier else []
             kept_in = self.copy_earlier(earlier, path) if keep_earlier and earlier else None
             publish(path, earlier - {CHECKSUMS, *draft.checksums.files})
         if kept_in:
+            for old in unchecked:
+                (new := kept_in / old.relative_to(self.path)).parent.mkdir(exist_ok=True)
+                (shutil.move if old.parent.name == PARTS else shutil.copyfile)(old, new)
             log.info("The earlier results are now in %s", kept_in)
 
 

@@ -64,10 +64,15 @@ def time_metrics(run: Run) -> Metrics:
 
 
 def work_ratio(run: Run) -> float | None:
-    """The share of the requests' size × runtime that ran, averaged over the resources."""
+    """The share of the requests' size × runtime that ran, averaged over CPU and GPUs.
+
+    Memory counts only where nothing else is asked for. A log's is often ignored, and runs with and
+    without it must compare.
+    """
     demand, runtime = run.world.demand, run.runtime.astype(np.float64)
     ran = np.minimum(runtime, run.walltime) * run.accepted
-    sizes = demand.cpu.request_min, demand.ram.request_min, demand.request_gpu
+    sizes = [demand.cpu.request_min, demand.request_gpu]
+    sizes = sizes if any(size.any() for size in sizes) else [demand.ram.request_min]
     shares = [(size * ran).sum() / asked for size in sizes if (asked := (size * runtime).sum())]
     return over(np.array(shares), np.mean)
 

@@ -124,6 +124,12 @@ def manifests_in(folder: Path, limit: int) -> list[Source]:
     return list(filter(has_objects, (Source(p, limit) for p in filter(os.path.isfile, named))))
 
 
+def note_subfolders(folder: Path, tally: Tally) -> None:
+    within = (path for path in folder.glob("*/*") if FILE_NAME.fullmatch(path.name))
+    names = sorted({path.parent.name for path in within if not path.parent.name.startswith(".")})
+    note_names(tally, "subfolders that are not read", names)
+
+
 def kind_name(value: object) -> str:
     """A misspelt kind would be skipped as one of no interest."""
     kind = as_name(value)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuacs.errors import InputError
 from gpuacs.text import files
-from gpuacs.text.kubernetes import manifests_in
+from gpuacs.text.kubernetes import manifests_in, note_subfolders
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
 from gpuacs.workload.formats import Format, format_of
@@ -125,6 +125,8 @@ def read_trace(origin: Origin, options: Options) -> Trace:
     found = checked_format(source, options)
     reading = found.reader.read(source, options)
     workload, tally = reading.workload, reading.tally
+    if isinstance(origin, str) and found.name == "kubernetes":
+        note_subfolders(Path(origin), tally)
     if cause := workload.overflow():
         raise source.error(cause)
     if found.name in HASHED_AS_FILES:

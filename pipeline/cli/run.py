@@ -43,11 +43,13 @@ def run(
     from gpuacs.scenario.sources import scenario_layer
     from gpuacs.simulation import run_scenarios
     from gpuacs.text.document import Place
+    from pipeline.execution.jobs import check_lasting
 
     paths = trace[0] if trace and len(trace) == 1 else trace
     traced = list(leaves(TRACE, paths, Place(option="--trace"))) if trace else []
     resolved = resolve([scenario_layer(scenario), traced + layer_of_options(settings or [])])
     if out:
+        check_lasting(out, None)
         run_folder(out, resolved).check()
     with terminal.progress_of("requests") as update:
         (result,) = run_scenarios(

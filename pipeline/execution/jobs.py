@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from gpuacs.errors import InputError
-from pipeline.execution.cluster import ADDRESS, is_connected
 
 JOB_MARK = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 UPLOADS = "working_dir_files"  # Ray unpacks a job's folder here, and deletes it afterwards
@@ -12,6 +11,8 @@ UPLOADS = "working_dir_files"  # Ray unpacks a job's folder here, and deletes it
 
 def address() -> str | None:
     """The cluster in RAY_ADDRESS, which a job and a KubeRay head have, unless Ray is in use."""
+    from pipeline.execution.cluster import ADDRESS, is_connected  # gpuacs run needs none of it
+
     given = os.environ.get(ADDRESS, "").strip()
     return None if given in ("", "local") or is_connected() else given
 

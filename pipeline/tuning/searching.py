@@ -23,7 +23,7 @@ from pipeline.tuning.folder import TuneResult as TuneResult
 from pipeline.tuning.journal import Journal, search_key
 from pipeline.tuning.search import MOST_ROUNDS, Search, read_search
 from pipeline.tuning.space import Point
-from pipeline.tuning.trials import Trial, check_measured, scores_of, tables_of
+from pipeline.tuning.trials import Trial, check_measured, counted_in, scores_of, tables_of
 from pipeline.tuning.verdict import Standing, Verdict, least_work, short_of_base
 from pipeline.wording import counted
 
@@ -50,6 +50,8 @@ class Searcher:
         self.key = search_key(search, sweep.inputs)
         self.journal = Journal(workplace.folder, self.key)
         self.trials: list[Trial] = []
+        examples = (each.scenario for each in search.examples.configurations)
+        self.needed = {name for each in examples for name in counted_in(each, sweep.inputs)}
 
     def completed(self, study: Study, watch: Watcher | None) -> Tally:
         tally = Tally(study, self.sweep.inputs, self.workplace.parts, self.sweep.backend)
@@ -75,7 +77,10 @@ class Searcher:
     def attempt(self, points: list[Point], watch: Watcher | None) -> None:
         search, inputs, before = self.search, self.sweep.inputs, len(self.trials)
         files = sum(map(len, tables_of(inputs)))
-        batch = [Trial.of(n, p, search.space, inputs) for n, p in enumerate(points, before + 1)]
+        batch = [
+            Trial.of(n, p, search.space, inputs, self.needed)
+            for n, p in enumerate(points, before + 1)
+        ]
         if sum(map(len, tables_of(inputs))) > files:
             self.workplace.crew.dismiss()
         self.trials += batch

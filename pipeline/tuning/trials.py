@@ -7,6 +7,7 @@ from typing import Any
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.workload import Traced
 from pipeline.report.sweep.work import Shares
 from pipeline.statistics import AVERAGED
 from pipeline.study import Configuration
@@ -27,11 +28,17 @@ class Trial:
     scores: Scores | None = None  # None unless all its runs finished, and every goal has a value
 
     @classmethod
-    def of(cls, number: int, point: Point, space: Space, inputs: Inputs) -> "Trial":
+    def of(
+        cls, number: int, point: Point, space: Space, inputs: Inputs, needed: set[str]
+    ) -> "Trial":
         trial = cls(number, point, space.values(point))
         try:
             scenario = space.scenario(trial.values)
             add_files(inputs, scenario)
+            for name in sorted(needed - counted_in(scenario, inputs)):
+                raise InputError(
+                    f"no server has any {name}, so the jobs' need of it would be ignored"
+                )
             trial.scenario = scenario
         except InputError as error:
             trial.error = str(error)
@@ -40,6 +47,17 @@ class Trial:
     def configuration(self, name: str = "trial {}") -> Configuration:
         assert self.scenario
         return Configuration(name.format(self.number), None, self.values, self.scenario)
+
+
+def counted_in(scenario: Scenario, inputs: Inputs) -> set[str]:
+    """Those of ram and gpu that are not ignored although a batch log's jobs ask for them."""
+    ignored = set(inputs.ignored(scenario.workload, scenario.datacenter))
+    if ignored and isinstance(scenario.workload, Traced):
+        jobs = inputs.trace(scenario.workload).workload
+        ignored &= {
+            name for name, asked in (("ram", jobs.ram_max), ("gpu", jobs.gpu)) if asked.any()
+        }
+    return {"ram", "gpu"} - ignored
 
 
 def tables_of(inputs: Inputs) -> list[dict[Any, Any]]:

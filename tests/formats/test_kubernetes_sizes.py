@@ -253,3 +253,26 @@ def test_links_join_the_first_containers_of_unlike_pods(file):
     assert links.select("source", "target").rows() == [
         (f"web/{n}/main", "db/0/main") for n in (0, 1)
     ]
+
+
+def test_indexes_that_failed_for_good_run_no_more(read):
+    job = made("Job", "j", {"parallelism": 9, "completions": 9})
+    assert cores(read(job | {"status": {"succeeded": 1, "failedIndexes": "0,4-6"}})) == (4, 4)
+
+
+def test_a_paused_autoscaler_holds_its_replicas(read):
+    paused = {"autoscaling.keda.sh/paused-replicas": "5"}
+    scaler = other("ScaledObject", "s", {"scaleTargetRef": {"name": "web"}}, annotations=paused)
+    assert cores(read(made("Deployment", "web"), scaler)) == (5, 5)
+
+
+def test_a_pods_own_deadline_ends_its_job(read):
+    job = made("Job", "j", {"activeDeadlineSeconds": 90}, {"activeDeadlineSeconds": 60})
+    assert read(job).workload.walltime.tolist() == [60 * 10**6]
+
+
+def test_a_subfolder_that_is_left_out_is_named(tmp_path):
+    (tmp_path / "db").mkdir()
+    for path in ("web.json", "db/db.json"):
+        (tmp_path / path).write_text(listing(made("Pod", "p")))
+    assert "subfolders that are not read: db" in read_trace(str(tmp_path), Options()).tally.notes

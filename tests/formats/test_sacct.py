@@ -106,6 +106,12 @@ def test_steps_without_ids_are_not_taken_for_jobs(file, delimiter):
     assert facts(path, format="table")["requests"] == 3
 
 
+def test_nor_are_they_without_submit_times(file):
+    rows = [{"JobName": name} for name in ("fit", "batch")]
+    with pytest.raises(InputError, match="has no column JobID"):
+        facts(file(export(rows, "JobName Start Elapsed NCPUS")))
+
+
 def jobcomp(number, name="fit", state="COMPLETED", end="12:30:00", nodes="n[1-2]"):
     return (
         f"JobId={number} UserId=ada(7) GroupId=lab(9) Name={name} JobState={state} Partition=all "

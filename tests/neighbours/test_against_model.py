@@ -89,7 +89,8 @@ def cloud_case(seed):
     settings = {"tenants": tenants, "nodes": nodes, "node": {"cpu": 4, "ram": "8GB"}}
     settings |= {"ratio": ratio, "start": start, "migration": migration, "penalty": penalty}
     site = {"topology": "tree", "fanout": [4], "server": [{"cpu": n, "count": 1} for n in hosts]}
-    result = run(site, map(written, jobs), scheduler, virtualization=settings)
+    once = scheduler | {"on_no_route": "give_up"}  # this model tries a request only once
+    result = run(site, map(written, jobs), once, virtualization=settings)
     model = Cloud(
         *(jobs, nodes, 4000, 8 * GB, *scheduler.values(), 1, None, tenants),
         hosts=[whole(cpu, 1000) for cpu in result.servers["cpu"]],

@@ -5,10 +5,12 @@ import signal
 import subprocess
 import threading
 
+import numba
 import numpy as np
 import pytest
 
 import gpuacs
+from gpuacs.backends.checks import indexed
 from gpuacs.engine.codes import Stop
 from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
@@ -67,6 +69,10 @@ def faulty(server, pod, fault=0.0):
         value = 1 << (abs(none) - 1)  # 17
     elif fault == 18:
         value = round(1.0 if none else math.inf)  # 18
+    elif fault == 19:
+        if none:
+            outer = 1.0
+        value = (lambda: outer)()  # 19
     elif fault == 30:
         value = ratio(1, none)
     elif fault == 40:
@@ -94,6 +100,7 @@ def placed(fault, jobs=1):
 
 KINDS = {
     "UnboundLocalError": (1, 2),
+    "NameError": (19,),
     "ZeroDivisionError": (3, 4, 5, 15, 30),
     "OverflowError": (6, 7, 10, 16, 18),
     "ValueError": (8, 9, 14, 17),
@@ -115,6 +122,40 @@ def test_a_server_without_room_is_not_scored():
 def test_a_hash_may_wrap_round_under_a_mask():
     best = max(range(16), key=lambda number: (number + 1) * 6364136223846793005 + 1 & 1023)
     assert values(placed(42).containers, "server", "0") == [best]
+
+
+def integers(server, pod, wanted=0.0):
+    """Each term is one that 64 bits could get wrong."""
+    n, total = server.number * 9, 0
+
+    def add(term):
+        nonlocal total
+        total += term
+
+    add(int(min(n, 1 << 63)))
+    add((0b101100 >> n) & 1)
+    add(0b101100 & (1 << n))
+    add(3 ** (n % 39) % 7)
+    add((n * 6364136223846793005 + 1442695040888963407) % 2**32)
+    add(((2,) * 3)[2 ** (n % 2)])
+    return total == wanted
+
+
+@pytest.mark.parametrize("number", [4, 8, 15])
+def test_integers_that_do_not_overflow_are_those_of_python(number):
+    n = number * 9
+    wanted = n + pow(3, n % 39, 7) + (n * 6364136223846793005 + 1442695040888963407) % 2**32 + 2
+    scheduler = {"placement": integers, "parameters": {"wanted": wanted}}
+    result = simulate(fat_tree(4), [job("A", 0, 1, cpu=1)], **scheduler)
+    assert values(result.containers, "server", "A") == [number]
+
+
+@pytest.mark.parametrize("index", [(2, 0), (-3, 0), (0, 3), (1, -4)])
+def test_the_index_check_needs_no_help_from_numba_as_on_a_gpu(index):
+    read = numba.njit(lambda table, at: indexed(table, at)[at], boundscheck=False)
+    assert read(GRID, (-2, 2)) == 1
+    with pytest.raises(IndexError):
+        read(GRID, index)
 
 
 def test_a_function_without_source_cannot_divide_by_zero_either():

@@ -1,6 +1,7 @@
 """Placing one request: servers and paths at the minimums, and then growth."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from tests.reference.ledger import Embedding
 from tests.reference.problem import RESOURCES
@@ -10,25 +11,31 @@ from tests.reference.routing import route
 STEPS = range(11)
 
 
+class Stuck(NamedTuple):
+    """A failure of the pod with this number to find a server."""
+
+    pod: int
+
+
 def assignments(problem, needs, scored, room):
-    """Each list of servers that near ties allow for the pods; None where a pod finds no room."""
+    """Each list of servers that near ties allow for the pods. It is short if one finds no room."""
     if not needs:
         yield []
         return
     need, *others = needs
     servers = best_servers(problem.datacenter, problem.scheduler, scored, room.with_room(need))
     if not servers:
-        yield None
+        yield []
     for server in servers:
         after = scored.with_pod(server, need), room.with_pod(server, need)
         for rest in assignments(problem, others, *after):
-            yield None if rest is None else [server, *rest]
+            yield [server, *rest]
 
 
 def embed(problem, request, servers, room):
     """The request at its minimums on the given servers, or the reason why not."""
-    if servers is None:
-        return "no_server"
+    if len(servers) < len(request.pods):
+        return Stuck(len(servers))
     servers = dict(zip(request.pods, servers, strict=True))
     host = {container.name: servers[container.pod] for container in request.containers}
     room, paths = room.copy(), []

@@ -1,4 +1,4 @@
-"""Placing a request again after its links found no paths, on copies of the ledgers."""
+"""Placing a request again after its first try failed, on copies of the ledgers."""
 
 from typing import NamedTuple
 
@@ -34,10 +34,20 @@ class Retry:
             if a != b and ((a in some and b in others) or (b in some and a in others))
         )
 
-    def ordered(self, head):
+    def size(self, pod):
+        size, datacenter = 1e-12, self.problem.datacenter
+        for resource, amount in self.request.needs[pod].items():
+            size += amount / max(datacenter.total(resource), 1)
+        return size
+
+    def ordered(self, head, by_size):
+        def pull(pod):
+            size, traffic = self.size(pod) if by_size else 1, self.traffic([pod], order)
+            return traffic / size, 0 if traffic else size
+
         order = [head]
         while rest := [pod for pod in self.request.pods if pod not in order]:
-            order.append(max(rest, key=lambda pod: self.traffic([pod], order)))
+            order.append(max(rest, key=pull))
         return order
 
     def carries(self, state, server, group):
@@ -95,11 +105,13 @@ class Retry:
                 break
         return state
 
-    def round(self, state, order, within):
+    def round(self, state, order, within, packs):
         """The state that is reached, and the islands that its next pod has met."""
         failed, islands = set(), []
         while rest := order[len(state.servers) :]:
-            server = self.best(state, set(self.suitable(state, rest)) & within - failed)
+            allowed = set(self.suitable(state, rest)) & within - failed
+            last = set(list(state.servers.values())[-1:]) if packs else set()
+            server = self.best(state, allowed & last or allowed)
             if server is None:
                 break
             after = self.with_group(state, rest, server)
@@ -111,26 +123,30 @@ class Retry:
                 islands.append(after)
         return state, islands
 
-    def outcome(self, scored, room):
+    def outcome(self, stuck, scored, room):
         pods, island, setbacks = list(self.request.pods), None, 0
-        head, empty = pods[0], Partial({}, {}, scored, room)
+        head, empty = pods[stuck], Partial({}, {}, scored, room)
         while True:
-            order = self.ordered(head)
-            state, islands = self.round(empty, order, island or self.everywhere)
+            order = self.ordered(head, by_size=setbacks == 2)
+            state, islands = self.round(
+                empty, order, island or self.everywhere, island or setbacks == 2
+            )
             if len(state.servers) == len(pods):
                 return self.embedding(state)
             head = order[len(state.servers)]
             if self.rankings >= 256 + 8 * len(pods):
-                return "no_bandwidth"
+                return "no_server" if stuck else "no_bandwidth"
             if island:
                 self.closed, island = self.closed | island, None
             elif islands:
                 self.seen["confined"] += 1
                 island = min(islands, key=len)
-            elif not state.servers or (setbacks := setbacks + 1) == 3:
-                return "no_bandwidth"
-            elif setbacks == 2:
-                self.seen["second setback"] += 1
+            elif not state.servers and setbacks < 2 < len(pods):
+                setbacks = 2
+            elif not state.servers or (setbacks := setbacks + 1) == 4:
+                return "no_server" if stuck else "no_bandwidth"
+            elif setbacks == 3:
+                self.seen["all closed"] += 1
                 self.closed = self.everywhere
 
     def embedding(self, state):
@@ -142,8 +158,8 @@ class Retry:
         return Embedding(request, servers, grants, paths, [x.bandwidth.low for x in request.links])
 
 
-def retries(problem, request, scored, room, seen):
-    """Every distinct result that near ties allow."""
+def retries(problem, request, stuck, scored, room, seen):
+    """Every distinct result that near ties allow. `stuck` is the pod that had no server, or 0."""
     distinct, scripts = [], [[]]
     while scripts:
         script, taken = scripts.pop(), []
@@ -154,7 +170,7 @@ def retries(problem, request, scored, room, seen):
             taken.append(script[len(taken)] if len(taken) < len(script) else 0)
             return tied[taken[-1]]
 
-        outcome = Retry(problem, request, choose, seen).outcome(scored, room)
+        outcome = Retry(problem, request, choose, seen).outcome(stuck, scored, room)
         if outcome not in distinct:
             distinct.append(outcome)
     return distinct

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tests.reference.dispatch import Greedy, Immediate, Strict
 from tests.reference.easy import Easy
 from tests.reference.ledger import Embedding, Ledger
-from tests.reference.placement import grow, outcomes
+from tests.reference.placement import Stuck, grow, outcomes
 from tests.reference.problem import RESOURCES, total
 from tests.reference.queue_order import ranks
 from tests.reference.reserve import Reserve
@@ -63,11 +63,15 @@ class Run:
     def attempt(self, request, scored=None, room=None, booking=False):
         ledgers = scored or self.ledger, room or self.ledger
         outcome = self.one_of(request, outcomes(self.problem, request, *ledgers), booking)
-        if outcome == "no_bandwidth" and self.problem.scheduler.on_no_route == "retry":
-            return self.one_of(
-                request, retries(self.problem, request, *ledgers, self.seen), booking
-            )
-        return outcome
+        stuck = outcome.pod if isinstance(outcome, Stuck) else 0
+        is_mixed = len({server[:3] for server in self.problem.datacenter.servers}) > 1
+        is_displaced = stuck and (is_mixed or not any(ledgers[0].pods))
+        if self.problem.scheduler.on_no_route == "retry" and (
+            is_displaced or outcome == "no_bandwidth"
+        ):
+            possible = retries(self.problem, request, stuck, *ledgers, self.seen)
+            return self.one_of(request, possible, booking)
+        return "no_server" if isinstance(outcome, Stuck) else outcome
 
     def one_of(self, request, possible, booking):
         self.seen["near tie"] += len(possible) > 1

@@ -11,7 +11,7 @@ import gpuacs
 from gpuacs.scenario.sources import as_scenario
 from pipeline.report.writing import write_report
 from pipeline.study import read_study
-from tests.stored.folders import contents, jobs_in, search_of, sweep, tune
+from tests.stored.folders import SHORTEST_FIRST, contents, jobs_in, search_of, sweep, tune
 from tests.sweeps.sweeping import TINY
 
 ELASTIC = {"workload.generator": "elastic", "scheduler.dispatch": "psp"}
@@ -53,7 +53,8 @@ def test_new_work_in_its_folder_keeps_all_of_it_and_reuses_none(copy_of, check, 
         assert sweep(folder / "study.yaml", folder)[0] == 4
     now = contents(folder)
     for file, content in contents(FOLDERS[name]).items():
-        assert now[file if file.startswith("parts") else f"earlier/1/{file}"] == content
+        assert now[file if file.startswith("parts/search") else f"earlier/1/{file}"] == content
+    assert pl.read_parquet(folder / "parts/runs-*.parquet").height
     assert json.loads(now["sweep.json"])["format_version"] == 3
     assert check(folder)[0] == check(folder / "earlier/1")[0] == 0
 
@@ -119,3 +120,13 @@ def test_its_trace_is_read_with_its_defaults(copy_of, text, table, column, then,
     stored.write_text("workload: {trace: trace}\nscheduler: {routing: widest}")
     for scenario, expected in ((stored, then), ({"workload.trace": trace}, now)):
         assert getattr(gpuacs.simulate(scenario), table)[column].to_list() == expected
+
+
+def test_its_study_runs_the_copy_of_a_policy_that_was_edited_since(copy_of):
+    folder = copy_of("sweep_2")
+    (folder / "policy-0123456789ab.py").write_text("def order(r):\n    return r['walltime']\n")
+    (folder / "mine.py").write_text("def order(r):\n    return -r['walltime']\n")
+    settings = jobs_in(folder, queue="mine.py:order")
+    (folder / "study.yaml").write_text(json.dumps({"variants": {"mine": settings}}))
+    assert sweep(folder / "study.yaml", folder)[1]["total_delay"].to_list() == [SHORTEST_FIRST]
+    assert (folder / "earlier/1/policy-0123456789ab.py").exists()

@@ -42,6 +42,24 @@ def test_the_fewest_cores_run_every_job(tmp_path, sizes, cores):
     assert "It runs as much of the work as the base." in said
 
 
+LOG = """JobID|Submit|Start|Elapsed|Timelimit|AllocTRES
+1|2024-01-01T00:00:00|2024-01-01T00:00:00|01:00:00|02:00:00|cpu=1,mem=3G,gres/gpu=2
+2|2024-01-02T00:00:00|2024-01-02T00:00:00|02:00:00|01:00:00|cpu=1,mem=7G,gres/gpu=4
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "sizes", "least"), [("gpu", [0, 2, 4, 8], 4), ("ram", [0, "4GB", "8GB", "9GB"], "8GB")]
+)
+def test_the_least_of_a_resource_that_a_log_may_ignore_runs_its_jobs(tmp_path, key, sizes, least):
+    (log := tmp_path / "log.sacct").write_text(LOG)
+    name = f"datacenter.server.{key}"
+    tune = {"minimize": name, "search": {name: {"choice": sizes}}, "confirm": 1}
+    with in_process():
+        result, _ = searched({"base": {"workload.trace": log}, "tune": tune}, tmp_path / "out")
+    assert result.best.settings()["datacenter"]["server"][key] == least
+
+
 def test_a_job_that_takes_no_time_counts_too(tmp_path):
     assert tuned(fewest_cores([1, 5], runtimes=pl.Series([10, 0])), tmp_path)[0] == 5
 

@@ -71,7 +71,7 @@ def reserve(world: World, head: int) -> None:
     while end < backfill.shadow_time:
         shadow.move_horizon(world, end)
         placed = place_pods(world, future, future, head, Team.ALONE)
-        if placed and route_or_retry(world, future, future, head):
+        if route_or_retry(world, future, future, head, placed):
             copy_request(world, world.embedding, backfill.reserved, head)
             backfill.holder, backfill.shadow_time = head, end
             return

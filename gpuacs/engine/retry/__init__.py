@@ -1,1 +1,1 @@
-"""Placing a request again when its links cannot be routed between the servers first chosen."""
+"""Placing a request again when the servers that its first pods took were a bad choice."""

@@ -1,4 +1,4 @@
-"""The order in which a retry takes a request's pods, and the servers that it offers the next one.
+"""The servers that a retry allows its next pod.
 
 Pods are numbered within their request. Traffic is the minimum bandwidth of links.
 """
@@ -7,50 +7,9 @@ from gpuacs.engine.codes import NEVER, NONE, TOP, Mark
 from gpuacs.engine.language import compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.ranking import has_room
-from gpuacs.engine.scratch import Retry
 from gpuacs.engine.world import World
 
 BARRED = -1  # a server's room in `retry.allowed`
-
-
-@compiled
-def move_to(retry: Retry, pod: int, position: int) -> None:
-    """Swap a pod with the one at a position."""
-    other, before = retry.order[position], retry.position[pod]
-    retry.order[position], retry.position[pod] = pod, position
-    retry.order[before], retry.position[other] = other, before
-
-
-@compiled
-def order_pods(world: World) -> None:
-    """From `retry.head` on, take the pod that has the most traffic with those before it.
-
-    Ties go to the lowest number. The pods that have some traffic are kept next in line, so that
-    only they are searched.
-    """
-    retry, ties = world.scratch.retry, world.scratch.ties
-    for pod in range(retry.pods):
-        retry.order[pod], retry.position[pod], retry.traffic[pod] = pod, pod, 0
-    lowest, end, best = 0, 0, retry.head
-    for position in range(retry.pods):
-        if world.done:
-            return
-        most = 0
-        for other in range(position, end):
-            pod, traffic = int(retry.order[other]), retry.traffic[retry.order[other]]
-            if (traffic > most) | ((traffic == most) & (pod < best)):
-                best, most = pod, traffic
-        while most == 0 and retry.position[best] < position:
-            best, lowest = lowest, lowest + 1
-        move_to(retry, best, position)
-        end, tie = max(end, position + 1), int(ties.first[best])
-        while tie != NONE:
-            peer = int(ties.peer[tie])
-            retry.traffic[peer] += world.demand.link_min[ties.link[tie]]
-            if retry.position[peer] >= end and retry.traffic[peer] > 0:
-                move_to(retry, peer, end)
-                end += 1
-            tie = int(ties.after[tie])
 
 
 @compiled

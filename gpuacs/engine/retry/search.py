@@ -12,16 +12,25 @@ from gpuacs.engine.codes import NEVER, NONE, Mark, OnNoRoute
 from gpuacs.engine.language import compiled
 from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.ties import list_ties
-from gpuacs.engine.retry.filter import allow_only, allow_servers, order_pods
+from gpuacs.engine.retry.filter import BARRED, allow_only, allow_servers
+from gpuacs.engine.retry.order import order_pods
 from gpuacs.engine.routing.paths import book_link, find_reachable
 from gpuacs.engine.world import World
 
 RANKINGS, RANKINGS_PER_POD = 256, 8  # after so many, a retry does not start over again
+BY_SIZE, ALL_CLOSED = 2, 3  # what follows so many setbacks
 
 
 @compiled
-def is_wanted(world: World) -> bool:
-    return world.policy.on_no_route == OnNoRoute.RETRY and not world.done
+def is_wanted(world: World, placed: bool, is_idle: bool) -> bool:
+    """Whether to retry a request whose links had no paths, or whose pod `retry.stuck` no server.
+
+    Earlier pods may have taken that pod's room. But where equal servers are in use, that means
+    that they are nearly full, and a second try of every waiting request would gain little.
+    """
+    may_be_displaced = world.scratch.retry.stuck > 0 and (is_idle or world.site.is_mixed != 0)
+    is_allowed = world.policy.on_no_route == OnNoRoute.RETRY and not world.done
+    return is_allowed and (placed or may_be_displaced)
 
 
 @compiled
@@ -34,12 +43,13 @@ def change_marks(world: World, having: int, lacking: int, added: int, removed: i
 
 
 @compiled
-def begin(world: World, request: int, skips_unused: bool) -> None:
+def begin(world: World, request: int, placed: bool, skips_unused: bool) -> None:
     """`skips_unused` says that the caller's ranking stops at the first server never used."""
     retry, demand, embedding = world.scratch.retry, world.demand, world.embedding
     retry.first_pod = int(demand.first_pod[request])
     retry.pods = int(demand.first_pod[request + 1]) - retry.first_pod
-    retry.head, retry.placed, retry.group, retry.skips_unused = 0, 0, 0, int(skips_unused)
+    retry.head, retry.skips_unused = 0 if placed else retry.stuck, int(skips_unused)
+    retry.placed, retry.group = 0, 0
     retry.island, retry.confined, retry.setbacks = NEVER, 0, 0
     retry.rankings = RANKINGS + RANKINGS_PER_POD * retry.pods
     for link in range(demand.first_link[request], demand.first_link[request + 1]):
@@ -66,13 +76,17 @@ def next_pod(world: World, ledger: Ledger, limit: Ledger) -> int:
     retry = world.scratch.retry
     retry.rankings -= 1
     if retry.placed == 0:
-        order_pods(world)
+        order_pods(world, retry.setbacks == BY_SIZE)
     pod = retry.first_pod + int(retry.order[retry.placed])
     if retry.group < retry.placed:
         server = int(world.embedding.server[retry.first_pod + retry.order[retry.group]])
         allow_only(world, ledger, limit, server, pod)
     else:
         allow_servers(world, ledger, limit)
+        if retry.placed > 0 and (retry.confined or retry.setbacks == BY_SIZE):  # pack tightly
+            last = int(world.embedding.server[retry.first_pod + retry.order[retry.placed - 1]])
+            if retry.allowed.cpu[last] != BARRED:
+                allow_only(world, ledger, limit, last, pod)
     return pod
 
 
@@ -152,11 +166,13 @@ def start_over(world: World, ledger: Ledger, limit: Ledger) -> None:
     elif retry.island != NEVER:
         change_marks(world, 0, Mark.ISLAND, Mark.OUTSIDE, 0)
         retry.confined = 1
-    elif was_first or retry.setbacks == 2:
+    elif was_first and retry.setbacks < BY_SIZE and retry.pods > 2:
+        retry.setbacks = BY_SIZE
+    elif was_first or retry.setbacks == ALL_CLOSED:
         retry.head = NONE
     else:
         retry.setbacks += 1
-        change_marks(world, 0, 0, Mark.CLOSED if retry.setbacks == 2 else 0, 0)
+        change_marks(world, 0, 0, Mark.CLOSED if retry.setbacks == ALL_CLOSED else 0, 0)
 
 
 @compiled

@@ -77,13 +77,17 @@ def attempt(world: World, request: int) -> None:
     may_fit = core.demand.cpu.request_min[request] <= clusters.free_cpu[tenant]
     if may_fit and world.crowd.classes > 0 and core.queue.length >= core.sieve.long_queue:
         may_fit = not is_shut_out(world, request)
-    if may_fit and covers(core, core.live, request) and place_pods(world, tenant, request):
-        if route_links(core, core.live, core.live, request):
+    if may_fit and covers(core, core.live, request):
+        placed = place_pods(world, tenant, request)
+        if placed and route_links(core, core.live, core.live, request):
             start(world, request)
             return
-        evict(world, int(core.demand.first_pod[request]), int(core.demand.first_pod[request + 1]))
-        cause, clusters.turn[tenant] = Fate.NO_BANDWIDTH, turn
-        if search.is_wanted(core) and place_again(world, tenant, request):
+        if placed:
+            first_pod, cause = core.demand.first_pod, Fate.NO_BANDWIDTH
+            evict(world, int(first_pod[request]), int(first_pod[request + 1]))
+        clusters.turn[tenant] = turn
+        is_wanted = search.is_wanted(core, placed, clusters.running[tenant] == 0)
+        if is_wanted and place_again(world, tenant, request, placed):
             start(world, request)
             return
     clusters.turn[tenant] = turn

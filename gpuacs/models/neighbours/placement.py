@@ -98,6 +98,7 @@ def place_pods(world: World, tenant: int, request: int) -> bool:
             evict(world, first, pod)
             for placed in range(first, pod):
                 book_pod(core, core.live, embedding, placed, -1)
+            core.scratch.retry.stuck = pod - first
             return False
         claim_minimum(core, core.live, core.live, pod, server)
         if world.crowd.classes > 0:
@@ -106,10 +107,10 @@ def place_pods(world: World, tenant: int, request: int) -> bool:
 
 
 @compiled
-def place_again(world: World, tenant: int, request: int) -> bool:
-    """Retry a request whose links had no paths, keeping the servers' residents in step."""
+def place_again(world: World, tenant: int, request: int, placed: bool) -> bool:
+    """Retry a request, keeping the servers' residents in step."""
     core, retry, lodged = world.core, world.core.scratch.retry, 0
-    search.begin(core, request, False)
+    search.begin(core, request, placed, False)
     while search.goes_on(core):
         pod = search.next_pod(core, core.live, core.live)
         search.offer(core, core.live, core.live, choose(world, tenant, request, pod))

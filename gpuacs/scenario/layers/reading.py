@@ -11,7 +11,7 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture, is_policy
 from gpuacs.scenario.graphs import inline_graph
-from gpuacs.scenario.layers.defaults import defaults_when_stored
+from gpuacs.scenario.layers.defaults import as_when_stored
 from gpuacs.scenario.layers.keys import (
     DISPATCH,
     FILE,
@@ -80,7 +80,7 @@ def layer_of(settings: Any, place: Place) -> Layer:
     for setting in leaves((), settings, place):
         if layer.setdefault(setting.key, setting) is not setting:
             raise setting.place.error("is set twice", setting.key)
-    return [*layer.values(), *defaults_when_stored([*layer.values()], place)]
+    return as_when_stored(list(layer.values()), place)
 
 
 def layer_of_options(assignments: Iterable[str]) -> Layer:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gpuacs.checksums import CHECKSUMS, Checksums, of_file
-from gpuacs.manifests import MANIFEST_BESIDE
+from gpuacs.manifests import MANIFEST_BESIDE, SWEEP
 from gpuacs.policies import files
 from gpuacs.scenario.input_files import as_paths, files_at
 from gpuacs.scenario.layers.keys import FILE, MATRIX, POLICIES, TRACE, Layer, Setting
@@ -70,8 +70,11 @@ def check_unchanged(settings: Layer) -> None:
     for setting, document in stored:
         if setting.key in NAMING_FILES and (recorded := beside.get(document)):
             for path in changed_files(setting, document.parent.absolute(), recorded):
+                way = f"give --set {dotted(setting.key)} too"
+                if MANIFEST_BESIDE[document.name] == SWEEP:  # --set would change every variant
+                    way = f"sweep a copy of {document.name} with another name, in the same folder"
                 raise setting.place.error(
                     f"{path} has changed since this result was stored, so it would give another. "
-                    f"Restore it; or to run it as it is now, give --set {dotted(setting.key)} too.",
+                    f"Restore it; or to run it as it is now, {way}.",
                     setting.key,
                 )

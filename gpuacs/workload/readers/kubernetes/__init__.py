@@ -67,7 +67,7 @@ def replicated(members: list[Member]) -> list[Container]:
 def lifetime_of(members: list[Member], options: Options, tally: Tally) -> int:
     if options.lifetime is not None:
         return options.lifetime
-    limits = [member.spec.get("activeDeadlineSeconds", TIME.parse, 0) for member in members]
+    limits = [member.deadline for member in members]
     if all(limits):
         tally.notes.append("the application runs for its longest activeDeadlineSeconds")
         return max(limits)

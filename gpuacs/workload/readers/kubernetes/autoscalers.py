@@ -12,6 +12,7 @@ BOUNDS = {
     "HorizontalPodAutoscaler": ("minReplicas", 1, "maxReplicas", 2**31 - 1),
     "ScaledObject": ("minReplicaCount", 0, "maxReplicaCount", 100),
 }
+PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
 
 
 def autoscale(others: dict[str, list[Entry]], members: list[Member], tally: Tally) -> None:
@@ -24,6 +25,8 @@ def autoscale(others: dict[str, list[Entry]], members: list[Member], tally: Tall
             least = spec.get(least_key, count, usual_least)
             if least > (most := spec.get(most_key, count, usual_most)):
                 raise spec.error(f"is more than {most_key}", least_key)
+            if (annotations := entry.child("metadata").child("annotations")).has(PAUSED_AT):
+                least = most = annotations.need(PAUSED_AT, count)
             target = spec.child("scaleTargetRef")
             its_kind, name = target.get("kind", as_name, "Deployment"), target.need("name", as_name)
             if not (member := targets.get((namespace_of(entry), its_kind.lower(), name))):

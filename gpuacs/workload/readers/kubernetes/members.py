@@ -8,7 +8,7 @@ from gpuacs.errors import quoted
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.tally import Tally
-from gpuacs.text.units import truth, whole_number
+from gpuacs.text.units import TIME, truth, whole_number
 from gpuacs.workload.readers.kubernetes.admission import (
     Admission,
     RefusedError,
@@ -31,6 +31,12 @@ Key = tuple[str, str, str]  # namespace, kind and name
 
 def count(value: object) -> int:
     return whole_number(value, 0, 2**31 - 1)
+
+
+def count_indexes(value: object) -> int:
+    """How many indexes a list such as 1,3-5 names."""
+    spans = [[*map(count, part.split("-"))] for part in str(value).split(",") if part]
+    return sum(max(span) - min(span) + 1 for span in spans)
 
 
 def marks(entry: Entry) -> dict[str, object]:
@@ -90,8 +96,16 @@ class Member:
 
     @property
     def completions_left(self) -> int:
-        done = self.entry.child("status").get("succeeded", count, 0)
+        status = self.entry.child("status")
+        done = status.get("succeeded", count, 0) + status.get("failedIndexes", count_indexes, 0)
         return max(0, self.spec.get("completions", count, 0) - done)
+
+    @property
+    def deadline(self) -> int:
+        """The lesser activeDeadlineSeconds of the object and of its pods, or 0 if there is none."""
+        specs = self.spec, self.template.child("spec")
+        limits = (spec.get("activeDeadlineSeconds", TIME.parse, 0) for spec in specs)
+        return min(filter(None, limits), default=0)
 
     @property
     def least_rows(self) -> int:

@@ -64,9 +64,8 @@ def recognises(source: Source, options: Options) -> bool:
         names & PLAIN_ONLY and not names & SLURM_ONLY
     )
     is_slurms = names & set(fields.CPU_COLUMNS) or (is_as_printed(header) and names & set(TIMES))
-    has_steps = "Submit" in header.titles and (
-        is_as_printed(header) or STEP_NAME.search(source.start)
-    )
+    names_steps = {"Submit", "JobName"} & {*header.titles} and STEP_NAME.search(source.start)
+    has_steps = names_steps or ("Submit" in header.titles and is_as_printed(header))
     return bool((names & set(IDS) or has_steps) and is_slurms and not is_plain)
 
 
