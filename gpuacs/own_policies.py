@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from gpuacs.backends import cpu
+from gpuacs.build.model import Scheduler
+from gpuacs.build.plugin import Plugin
 from gpuacs.checksums import Checksums
 from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError, suggestion
-from gpuacs.packing.model import Scheduler
-from gpuacs.packing.plugin import Plugin
 from gpuacs.policies import files
 from gpuacs.policies.code import Code
 from gpuacs.scenario.own_code import is_own

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
+from gpuacs.build import elastic, neighbours
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.features import features_for
+from gpuacs.build.model import Scheduler, pack_demand, pack_policy
+from gpuacs.build.neighbours.plan import Plan
+from gpuacs.build.state import new_world
 from gpuacs.datacenter.clustering import markov_groups
 from gpuacs.engine.codes import Dispatch, Placement
 from gpuacs.engine.features import Feature, union
-from gpuacs.engine.model import Demand
+from gpuacs.engine.model import Requests
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.own_policies import with_order
-from gpuacs.packing import elastic, neighbours
-from gpuacs.packing.features import features_for
-from gpuacs.packing.model import Scheduler, pack_demand, pack_policy
-from gpuacs.packing.neighbours.plan import Plan
-from gpuacs.packing.site import PackedDatacenter
-from gpuacs.packing.state import new_world
 from gpuacs.results.attachments import Originals
 from gpuacs.results.elastic import ElasticRun
 from gpuacs.results.neighbours import CrowdedRun, PickedRun, VirtualRun
@@ -50,11 +50,11 @@ class Preparer:
         seed: int,
         ignored: tuple[str, ...] = (),
         site: DatacenterSettings | None = None,
-    ) -> tuple[Workload, Demand]:
+    ) -> tuple[Workload, Requests]:
         workload = self.inputs.requests(settings, seed, ignored, site)
         return workload, pack_demand(workload)
 
-    def workload_of(self, scenario: Scenario) -> tuple[Workload, Demand]:
+    def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests]:
         """The seed and the data centre are passed on only where they change the workload."""
         settings, site = scenario.workload, scenario.datacenter
         if not isinstance(settings, Traced):

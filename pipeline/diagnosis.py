@@ -12,8 +12,8 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import cache_folder
 from gpuacs.backends.comparison import Trial
 from gpuacs.backends.machine import processor
+from gpuacs.build.samples import sample_worlds
 from gpuacs.engine import loop
-from gpuacs.packing.samples import sample_worlds
 from gpuacs.version import __version__
 
 CUPY_BUILDS = {"cupy-cuda12x": 12, "cupy-cuda13x": 13, "cupy": 0}  # and the CUDA that each needs

@@ -9,7 +9,7 @@ from benchmarks.cases.rankings import ROUNDS, immediate
 from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, timed
 from gpuacs import simulate
 from gpuacs.backends.plugin_compiler import object_code
-from gpuacs.packing.plugin import Plugin
+from gpuacs.build.plugin import Plugin
 from gpuacs.policies.capture import capture
 from gpuacs.scenario.layers import resolve
 from gpuacs.scenario.sources import scenario_layer

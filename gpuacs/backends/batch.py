@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.backends.layout import Slot, read_scalars, slots, word_of, write_table
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
-from gpuacs.packing.plugin import Plugin
 
 Bytes = NDArray[np.uint8]
 ALIGNMENT = 128  # a GPU's cache line
-GRANTS = [("embedding", name) for name in ("server", "cpu", "ram", "bandwidth")]
+GRANTS = [("allocations", name) for name in ("server", "cpu", "ram", "bandwidth")]
 
 
 class Region(IntEnum):

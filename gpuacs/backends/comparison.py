@@ -20,11 +20,11 @@ from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import STATE, Batch, Region, region_of, words_in
 from gpuacs.backends.cache import source_digest
 from gpuacs.backends.layout import slots
+from gpuacs.build.plugin import Plugin
+from gpuacs.build.samples import BATCHES, sample_worlds
 from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
-from gpuacs.packing.plugin import Plugin
-from gpuacs.packing.samples import BATCHES, sample_worlds
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import compiled_code, compiled_model, compiled_plugin
 from gpuacs.backends.interrupts import run_interruptibly
 from gpuacs.backends.slices import Progress, Watcher, run_in_slices
+from gpuacs.build.memory import aligned
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine import loop
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
-from gpuacs.packing.memory import aligned
-from gpuacs.packing.plugin import Plugin
 
 LONG_STEP = 20_000  # a request's pods and links, times the servers
 
@@ -89,9 +89,9 @@ def native_advance(world: Any, table: Int64s) -> Callable[[int, float | None], N
     engine = native_model(world.model) if world.model else native_engine(Feature(world.features))
     core, halt_word, is_long = getattr(world, "core", world), None, False
     if isinstance(core, World):
-        plugin, demand = core.policy.plugin, core.demand
+        plugin, demand = core.policy.plugin, core.requests
         halt_word = native_plugin(plugin, get_ident()).halt if plugin else None
-        size = (demand.most_pods + demand.most_links) * core.site.servers
+        size = (demand.most_pods + demand.most_links) * core.cluster.servers
         is_long = size >= LONG_STEP or bool(plugin and plugin.code)
     if not is_long:
         return lambda steps, _: engine(table.ctypes.data, steps)
@@ -123,7 +123,7 @@ def run_one(world: Any, time_limit: float | None, watch: Watcher | None) -> floa
             layout.read_scalars(table, world)
         if watch:
             schedule = world.schedule
-            watch(Progress(schedule.started + schedule.rejected, len(schedule.fate)))
+            watch(Progress(schedule.started + schedule.rejected, len(schedule.status)))
 
     seconds = run_in_slices(advance, lambda: bool(world.done), time_limit, after_slice)
     if world.done == Stop.INTERRUPTED:

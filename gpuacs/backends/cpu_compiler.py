@@ -13,9 +13,9 @@ from numba.core.typing import templates
 
 from gpuacs.backends import translate
 from gpuacs.backends.machine import ENTRY, HALT, target_machine
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language, loop
 from gpuacs.engine.features import Feature
-from gpuacs.packing.plugin import Plugin
 
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:

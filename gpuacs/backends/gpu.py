@@ -14,10 +14,10 @@ from gpuacs.backends.batch import STATE, Batch, Region
 from gpuacs.backends.cache import compiled_code
 from gpuacs.backends.layout import KERNEL, WARP
 from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import CORE, Feature, union
 from gpuacs.engine.world import World
-from gpuacs.packing.plugin import Plugin
 
 NARROW, WIDE = BLOCKS = WARP, 8 * WARP  # the threads of a run; each number has its own kernel
 NARROW_SERVERS = 512
@@ -90,7 +90,7 @@ def uploaded(array: Any) -> Any:
 def threads_for(batch: Batch) -> int:
     """The first thread does much alone, so more than a warp pay only in a few runs' long scans."""
     quadratic = (batch.column("policy", "placement") == Placement.AHP_PUBLISHED).any()
-    long_scans = quadratic or batch.column("site", "servers").max() > NARROW_SERVERS
+    long_scans = quadratic or batch.column("cluster", "servers").max() > NARROW_SERVERS
     multiprocessors = cupy_module().cuda.Device().attributes["MultiProcessorCount"]
     return WIDE if long_scans and len(batch.tables) <= WIDE_RUNS * multiprocessors else NARROW
 
@@ -122,7 +122,7 @@ def run_batch(
         batch.tables, spent, steps = tables.get() - bases, spent + took, next_steps(steps, took)
         if watch:
             decided = batch.column("schedule", "started") + batch.column("schedule", "rejected")
-            watch(Progress(int(decided.sum()), int(batch.column("demand", "requests").sum())))
+            watch(Progress(int(decided.sum()), int(batch.column("requests", "count").sum())))
     seconds = perf_counter() - began
     for region in fetch:
         batch.regions[region] = regions[region].get()

@@ -15,11 +15,11 @@ from llvmlite import ir
 from gpuacs.backends import translate
 from gpuacs.backends.gpu_inlining import advised
 from gpuacs.backends.layout import KERNEL, WARP, slots
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language, loop
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.features import Feature
 from gpuacs.engine.world import World
-from gpuacs.packing.plugin import Plugin
 
 # numba-cuda registers np.row_stack as it is imported, and NumPy 2.5 has none.
 with mock.patch.object(np, "row_stack", lambda arrays: np.vstack(arrays), create=True):

@@ -18,7 +18,7 @@ ROLLED = '\n!9000 = distinct !{!9000, !9001}\n!9001 = !{!"llvm.loop.unroll.disab
 
 def takes_team(parameters: str) -> bool:
     """Such a function is always inlined: its scans' stride is then a constant."""
-    return '%"team"' in parameters
+    return '%"threads"' in parameters
 
 
 def too_large_to_copy(modules: Iterable[str]) -> set[str]:

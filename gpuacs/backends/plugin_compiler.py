@@ -10,10 +10,10 @@ from typing import Any
 
 from gpuacs.backends import cpu_compiler, dialect, translate
 from gpuacs.backends.machine import target_machine
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine.features import CORE
 from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.errors import InputError, suggestion
-from gpuacs.packing.plugin import Plugin
 from gpuacs.policies.code import FILE, MODULE, Code
 from gpuacs.policies.definitions import within
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gpuacs.backends import dialect
+from gpuacs.build.plugin import Plugin, as_python
 from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
-from gpuacs.packing.plugin import Plugin, as_python
 from gpuacs.policies.code import cause_of
 
 GAVE_NAN = "the function gave NaN. Every server with room needs a score; -math.inf passes one over"

@@ -19,10 +19,10 @@ from numba import types
 
 from gpuacs.backends import dialect
 from gpuacs.backends.layout import element_type, slots
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language
 from gpuacs.engine.features import Feature
 from gpuacs.engine.placement import choose as caller
-from gpuacs.packing.plugin import Plugin
 from gpuacs.policies.code import MODULE
 
 WORD = ir.IntType(64)

@@ -1,12 +1,12 @@
-"""Taking resources from a ledger. A negative amount, or a sign of -1, gives them back.
+"""Taking resources from a resources. A negative amount, or a sign of -1, gives them back.
 
-An attempt works on a `ledger` and must also stay within a `limit`. They are one ledger, except for
+An attempt works on a `resources` and must also stay within a `limit`. They are one resources, except for
 a backfill that outlasts EASY's shadow time, which is booked in both.
 """
 
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.ledger import JOURNAL, Criterion, Ledger
-from gpuacs.engine.world import Embedding, World
+from gpuacs.engine.resources import JOURNAL, Criterion, FreeResources
+from gpuacs.engine.world import Allocations, World
 
 
 @compiled
@@ -17,109 +17,122 @@ def show(criterion: Criterion, server: int, value: int) -> None:
 
 
 @compiled
-def note_change(ledger: Ledger, server: int) -> None:
+def note_change(resources: FreeResources, server: int) -> None:
     """Rankings scan as far as the first server that has never been used."""
-    seen = ledger.seen
+    seen = resources.seen
     if server + 1 >= seen.count:
         more = min(server + 2 - seen.count, seen.repeats)
         seen.count, seen.repeats = seen.count + more, seen.repeats - more
-    ledger.journal[ledger.changes & (JOURNAL - 1)] = server
-    ledger.changes += 1
+    resources.journal[resources.changes & (JOURNAL - 1)] = server
+    resources.changes += 1
 
 
 @compiled
-def book_amounts(world: World, ledger: Ledger, server: int, cpu: int, ram: int) -> None:
-    free_cpu, free_ram = ledger.cpu[server] - cpu, ledger.ram[server] - ram
-    ledger.cpu[server], ledger.ram[server] = free_cpu, free_ram
-    ledger.total_cpu -= cpu
-    ledger.total_ram -= ram
-    if world.site.servers > 1:  # a pool's one server is never ranked
-        show(ledger.seen.cpu, server, free_cpu >> world.site.scale.cpu_shift)
-        show(ledger.seen.ram, server, free_ram >> world.site.scale.ram_shift)
-        note_change(ledger, server)
+def book_amounts(world: World, resources: FreeResources, server: int, cpu: int, ram: int) -> None:
+    free_cpu, free_ram = resources.cpu[server] - cpu, resources.ram[server] - ram
+    resources.cpu[server], resources.ram[server] = free_cpu, free_ram
+    resources.total_cpu -= cpu
+    resources.total_ram -= ram
+    if world.cluster.servers > 1:  # a pool's one server is never ranked
+        show(resources.seen.cpu, server, free_cpu >> world.cluster.scale.cpu_shift)
+        show(resources.seen.ram, server, free_ram >> world.cluster.scale.ram_shift)
+        note_change(resources, server)
 
 
 @compiled
-def book_pod(world: World, ledger: Ledger, embedding: Embedding, pod: int, sign: int) -> None:
-    server, gpu = int(embedding.server[pod]), sign * world.demand.pod_gpu[pod]
-    book_amounts(world, ledger, server, sign * embedding.cpu[pod], sign * embedding.ram[pod])
-    ledger.seen.gpu[server] -= gpu
-    ledger.total_gpu -= gpu
-    pods = int(ledger.seen.pods.values[server])
-    show(ledger.seen.pods, server, pods + sign)
-    ledger.busy_servers += int(pods == 0) - int(pods + sign == 0)
+def book_pod(
+    world: World, resources: FreeResources, allocations: Allocations, pod: int, sign: int
+) -> None:
+    server, gpu = int(allocations.server[pod]), sign * world.requests.pod_gpu[pod]
+    book_amounts(world, resources, server, sign * allocations.cpu[pod], sign * allocations.ram[pod])
+    resources.seen.gpu[server] -= gpu
+    resources.total_gpu -= gpu
+    pods = int(resources.seen.pods.values[server])
+    show(resources.seen.pods, server, pods + sign)
+    resources.busy_servers += int(pods == 0) - int(pods + sign == 0)
 
 
 @compiled
-def book_port(world: World, ledger: Ledger, server: int, amount: int) -> None:
-    free = ledger.bandwidth[server] - amount
-    ledger.bandwidth[server] = free
-    show(ledger.seen.bandwidth, server, free >> world.site.scale.bandwidth_shift)
-    note_change(ledger, server)
+def book_port(world: World, resources: FreeResources, server: int, amount: int) -> None:
+    free = resources.bandwidth[server] - amount
+    resources.bandwidth[server] = free
+    show(resources.seen.bandwidth, server, free >> world.cluster.scale.bandwidth_shift)
+    note_change(resources, server)
 
 
 @compiled
-def book_path(world: World, ledger: Ledger, embedding: Embedding, link: int, amount: int) -> None:
-    site, hops = world.site, int(embedding.hops[link])
+def book_path(
+    world: World, resources: FreeResources, allocations: Allocations, link: int, amount: int
+) -> None:
+    cluster, hops = world.cluster, int(allocations.hops[link])
     newly_busy = 0
     for hop in range(hops):
-        cable = embedding.path[link * site.max_hops + hop]
-        free, capacity = ledger.cable[cable], site.cable_capacity[cable]
-        ledger.cable[cable] = free - amount
+        cable = allocations.path[link * cluster.max_hops + hop]
+        free, capacity = resources.cable[cable], cluster.cable_capacity[cable]
+        resources.cable[cable] = free - amount
         newly_busy += int(free == capacity) - int(free - amount == capacity)
-        if site.cable_source[cable] < site.servers:
-            book_port(world, ledger, int(site.cable_source[cable]), amount)
-            if site.cable_target[cable] < site.servers:
-                book_port(world, ledger, int(site.cable_target[cable]), amount)
-    ledger.busy_cables += newly_busy
-    ledger.booked_bandwidth += hops * amount
+        if cluster.cable_source[cable] < cluster.servers:
+            book_port(world, resources, int(cluster.cable_source[cable]), amount)
+            if cluster.cable_target[cable] < cluster.servers:
+                book_port(world, resources, int(cluster.cable_target[cable]), amount)
+    resources.busy_cables += newly_busy
+    resources.booked_bandwidth += hops * amount
 
 
 @compiled
 def book_request(
-    world: World, ledger: Ledger, embedding: Embedding, request: int, sign: int
+    world: World, resources: FreeResources, allocations: Allocations, request: int, sign: int
 ) -> None:
-    demand = world.demand
-    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
-        book_pod(world, ledger, embedding, pod, sign)
-    for link in range(demand.first_link[request], demand.first_link[request + 1]):
-        book_path(world, ledger, embedding, link, sign * embedding.bandwidth[link])
+    requests = world.requests
+    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
+        book_pod(world, resources, allocations, pod, sign)
+    for link in range(requests.first_link[request], requests.first_link[request + 1]):
+        book_path(world, resources, allocations, link, sign * allocations.bandwidth[link])
 
 
 @compiled
-def claim_pod(world: World, ledger: Ledger, limit: Ledger, pod: int, sign: int) -> None:
-    book_pod(world, ledger, world.embedding, pod, sign)
-    if not same(ledger, limit):
-        book_pod(world, limit, world.embedding, pod, sign)
+def claim_pod(
+    world: World, resources: FreeResources, limit: FreeResources, pod: int, sign: int
+) -> None:
+    book_pod(world, resources, world.allocations, pod, sign)
+    if not same(resources, limit):
+        book_pod(world, limit, world.allocations, pod, sign)
 
 
 @compiled
-def claim_minimum(world: World, ledger: Ledger, limit: Ledger, pod: int, server: int) -> None:
-    demand, embedding = world.demand, world.embedding
-    embedding.server[pod] = server
-    embedding.cpu[pod], embedding.ram[pod] = demand.cpu.pod_min[pod], demand.ram.pod_min[pod]
-    claim_pod(world, ledger, limit, pod, 1)
+def claim_minimum(
+    world: World, resources: FreeResources, limit: FreeResources, pod: int, server: int
+) -> None:
+    requests, allocations = world.requests, world.allocations
+    allocations.server[pod] = server
+    allocations.cpu[pod], allocations.ram[pod] = (
+        requests.cpu.pod_min[pod],
+        requests.ram.pod_min[pod],
+    )
+    claim_pod(world, resources, limit, pod, 1)
 
 
 @compiled
-def claim_path(world: World, ledger: Ledger, limit: Ledger, link: int, amount: int) -> None:
-    book_path(world, ledger, world.embedding, link, amount)
-    if not same(ledger, limit):
-        book_path(world, limit, world.embedding, link, amount)
+def claim_path(
+    world: World, resources: FreeResources, limit: FreeResources, link: int, amount: int
+) -> None:
+    book_path(world, resources, world.allocations, link, amount)
+    if not same(resources, limit):
+        book_path(world, limit, world.allocations, link, amount)
 
 
 @compiled
-def spare(ledger: Ledger, limit: Ledger, cable: int) -> int:
+def spare(resources: FreeResources, limit: FreeResources, cable: int) -> int:
     """The bandwidth that an attempt may take on a cable."""
-    return min(ledger.cable[cable], limit.cable[cable])
+    return min(resources.cable[cable], limit.cable[cable])
 
 
 @compiled
-def covers(world: World, ledger: Ledger, request: int) -> bool:
-    """Whether the ledger's totals reach the request's minimum: needed to fit, but not enough."""
-    demand = world.demand
+def covers(world: World, resources: FreeResources, request: int) -> bool:
+    """Whether the resources's totals reach the request's minimum: needed to fit, but not enough."""
+    requests = world.requests
     return (
-        demand.cpu.request_min[request] <= ledger.total_cpu
-        and demand.ram.request_min[request] <= ledger.total_ram
-        and demand.request_gpu[request] <= ledger.total_gpu
+        requests.cpu.request_min[request] <= resources.total_cpu
+        and requests.ram.request_min[request] <= resources.total_ram
+        and requests.request_gpu[request] <= resources.total_gpu
     )

@@ -48,7 +48,7 @@ class Mark(IntEnum):
     ALL = 15
 
 
-class Fate(IntEnum):
+class Status(IntEnum):
     """Where a request stands. The codes after STARTED are the reasons for a rejection."""
 
     EXPECTED = 0
@@ -98,8 +98,8 @@ class Gauge(IntEnum):
 GAUGES = len(Gauge)
 
 
-class Team(IntEnum):
+class ThreadGroup(IntEnum):
     """Who executes a scan: every thread of the run, or the first one from sequential code."""
 
-    ALONE = 0
-    TOGETHER = 1
+    LEADER = 0
+    ALL = 1

@@ -1,10 +1,10 @@
 """Moving time: at each instant all finishes, then all arrivals, then one dispatch pass."""
 
 from gpuacs.engine import heap, timeline
-from gpuacs.engine.codes import NEVER, NONE, Fate, Stop
+from gpuacs.engine.codes import NEVER, NONE, Status, Stop
 from gpuacs.engine.dispatch import easy
 from gpuacs.engine.language import compiled
-from gpuacs.engine.lifecycle import arrive, finish, foresee_finish, reject
+from gpuacs.engine.lifecycle import arrive, finish, prefetch_finish, reject
 from gpuacs.engine.world import World
 
 
@@ -14,14 +14,14 @@ def expire(world: World) -> int:
 
     Returns when deadlines next call for a pass, which is now if any request was rejected.
     """
-    demand, rejected_any = world.demand, False
-    while world.expired < demand.deadlines:
-        request = demand.expiring[world.expired]
-        fate, latest = world.schedule.fate[request], demand.latest_start[request]
-        if fate == Fate.WAITING and latest <= world.now:
-            reject(world, request, Fate.DEADLINE)
+    requests, rejected_any = world.requests, False
+    while world.expired < requests.deadlines:
+        request = requests.expiring[world.expired]
+        status, latest = world.schedule.status[request], requests.latest_start[request]
+        if status == Status.WAITING and latest <= world.now:
+            reject(world, request, Status.DEADLINE)
             rejected_any = True
-        elif fate <= Fate.WAITING:
+        elif status <= Status.WAITING:
             return world.now if rejected_any else latest
         world.expired += 1
     return world.now if rejected_any else NEVER
@@ -29,7 +29,7 @@ def expire(world: World) -> int:
 
 @compiled
 def next_arrival(world: World) -> int:
-    return world.demand.submit[world.arrived] if world.arrived < world.demand.requests else NEVER
+    return world.requests.submit[world.arrived] if world.arrived < world.requests.count else NEVER
 
 
 @compiled
@@ -37,7 +37,7 @@ def foremost(world: World, first: int) -> int:
     """Of the requests that have arrived since this one, the first in the queue; or its end."""
     found, rank = world.queue.end, NEVER
     for request in range(first, world.arrived):
-        if world.schedule.fate[request] == Fate.WAITING and world.policy.rank[request] < rank:
+        if world.schedule.status[request] == Status.WAITING and world.policy.rank[request] < rank:
             found, rank = request, int(world.policy.rank[request])
     return found
 
@@ -46,8 +46,8 @@ def foremost(world: World, first: int) -> int:
 def next_instant(world: World) -> None:
     """End a pass, go to the next event and begin the pass there; or end the run."""
     time = min(expire(world), heap.earliest(world.finishes), next_arrival(world))
-    time = min(time, world.backfill.shadow_time, world.agenda.next_start)
-    world.agenda.next_start, world.agenda.ended_early = NEVER, 0
+    time = min(time, world.backfill.shadow_time, world.reservations.next_start)
+    world.reservations.next_start, world.reservations.ended_early = NEVER, 0
     if time == NEVER:
         world.done = Stop.FINISHED
         return
@@ -57,12 +57,12 @@ def next_instant(world: World) -> None:
     only_arrivals, first_newcomer = heap.earliest(world.finishes) > time, world.arrived
     while heap.earliest(world.finishes) == time:
         request = heap.pop(world.finishes)
-        foresee_finish(world, world.finishes.request[0])
+        prefetch_finish(world, world.finishes.request[0])
         finish(world, request)
     while next_arrival(world) == time:
         arrive(world, world.arrived)
         world.arrived += 1
-    world.backlog.surveyed = NONE
+    world.queue_index.surveyed = NONE
     if only_arrivals and easy.still_blocked(world):
         world.queue.cursor = foremost(world, first_newcomer)
     else:

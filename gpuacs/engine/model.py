@@ -24,7 +24,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Site:
+class Cluster:
     """The data centre."""
 
     servers: int
@@ -92,10 +92,10 @@ class Elastic:
 
 
 @dataclass(frozen=True)
-class Demand:
+class Requests:
     """The workload. Requests are numbered in order of arrival."""
 
-    requests: int
+    count: int
     most_pods: int  # of any request
     most_links: int
     submit: Int64s
@@ -130,7 +130,7 @@ class Policy:
     ram_weight: float
     fragmentation_weight: float
     bandwidth_weight: float
-    on_arrival: Int8s  # the Fate of each request when it arrives: WAITING or a rejection
+    on_arrival: Int8s  # the Status of each request when it arrives: WAITING or a rejection
     rank: Int32s  # each request's place in queue order
     by_rank: Int32s
     parameters: Float64s  # of a user's function
@@ -138,7 +138,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Sieve:
+class QueueIndexSettings:
     """How a long queue is searched. These decide the speed, and never the result."""
 
     long_queue: int  # a shorter one is quicker to walk

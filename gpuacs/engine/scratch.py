@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
-from gpuacs.engine.ledger import Candidates, Ledger
+from gpuacs.engine.resources import Candidates, FreeResources
 
-STALE = -(NEVER >> 1)  # a count of a ledger's changes that is further back than any journal
+STALE = -(NEVER >> 1)  # a count of a resources's changes that is further back than any journal
 
 
 @dataclass
@@ -40,23 +40,23 @@ class Priorities:
     table: Int32s  # a row for each criterion
     rows: Int64s  # each row's least value, greatest value and sum
     count: int = 0
-    changes: int = STALE  # how many of the live ledger's changes the table includes
+    changes: int = STALE  # how many of the live resources's changes the table includes
 
 
 @dataclass
 class Blocks:
-    """Summaries of the live ledger's servers, a block at a time."""
+    """Summaries of the live resources's servers, a block at a time."""
 
     count: int  # 0 in a data centre too small to gain by them
     extremes: Int32s  # `count` least values of each criterion, then `count` greatest
     bound: Int64s  # the best score when last scanned, less the drift until then
     axes: Float64s  # those of the last ranking
     drift: int = 0
-    changes: int = STALE  # how many of the ledger's changes the summaries include
+    changes: int = STALE  # how many of the resources's changes the summaries include
 
 
 @dataclass
-class Ties:
+class PodAdjacency:
     """A list for each pod of a request. Here and below, pods are numbered within their request."""
 
     first: Int32s
@@ -69,7 +69,7 @@ class Ties:
 class Retry:
     """The search for other servers for a request. A group is the pods that must share a server."""
 
-    allowed: Ledger  # a limit with no room on the servers that the pod in hand may not take
+    allowed: FreeResources  # a limit with no room on the servers that the pod in hand may not take
     order: Int32s  # pods
     position: Int32s  # of each pod, in that order
     traffic: Int64s  # of each pod, with those before it
@@ -120,12 +120,12 @@ class Plan:
 
 @dataclass
 class Free:
-    """A ledger's servers as a user's function sees them, and what it made of them."""
+    """A resources's servers as a user's function sees them, and what it made of them."""
 
     cpu: Float64s
     ram: Float64s
     bandwidth: Float64s
-    merit: Int64s
+    masked_score: Int64s
     changes: int = STALE
 
 
@@ -145,7 +145,7 @@ class Peers:
 @dataclass
 class Scratch:
     score: Float32s
-    merit: Int32s
+    masked_score: Int32s
     priorities: Priorities
     forward: Search
     backward: Search
@@ -154,7 +154,7 @@ class Scratch:
     blocks: Blocks
     groups: Candidates
     members: Candidates
-    ties: Ties
+    adjacency: PodAdjacency
     retry: Retry
     plan: Plan
     free: Free

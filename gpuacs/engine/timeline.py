@@ -35,15 +35,15 @@ def open_row(timeline: Timeline, now: int) -> None:
 @compiled
 def record(world: World, until: int) -> None:
     """Account for the present state lasting from now to a later time."""
-    timeline, live, site = world.timeline, world.live, world.site
+    timeline, live, cluster = world.timeline, world.live, world.cluster
     if timeline.steps_left == 0:
         open_row(timeline, world.now)
     timeline.steps_left -= 1
     area, row, span = timeline.area, (timeline.rows - 1) * GAUGES, np.float64(until - world.now)
     area[row + Gauge.QUEUED] += span * world.queue.length
     area[row + Gauge.RUNNING] += span * world.finishes.count
-    area[row + Gauge.CPU] += span * (site.total_cpu - live.total_cpu)
-    area[row + Gauge.RAM] += span * (site.total_ram - live.total_ram)
+    area[row + Gauge.CPU] += span * (cluster.total_cpu - live.total_cpu)
+    area[row + Gauge.RAM] += span * (cluster.total_ram - live.total_ram)
     area[row + Gauge.BANDWIDTH] += span * live.booked_bandwidth
     area[row + Gauge.BUSY_SERVERS] += span * live.busy_servers
     area[row + Gauge.BUSY_LINKS] += span * live.busy_cables

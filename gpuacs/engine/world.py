@@ -5,13 +5,13 @@ from typing import ClassVar
 
 from gpuacs.engine.codes import NEVER, NONE, Stop
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
-from gpuacs.engine.ledger import Ledger
-from gpuacs.engine.model import Demand, Groups, Hierarchy, Policy, Sieve, Site
+from gpuacs.engine.model import Cluster, Groups, Hierarchy, Policy, QueueIndexSettings, Requests
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.scratch import Scratch
 
 
 @dataclass
-class Embedding:
+class Allocations:
     """Where pods and links are, and what they hold. Only started requests' rows are meaningful."""
 
     server: Int32s
@@ -26,7 +26,7 @@ class Embedding:
 
 @dataclass
 class Schedule:
-    fate: Int8s
+    status: Int8s
     decided_at: Int64s  # the start, or the rejection
     order: Int32s
     started: int = 0
@@ -43,13 +43,13 @@ class Queue:
     levels: int
     level_start: Int32s
     marks: Int64s  # a tree of 32-bit words over the ranks, to find a newcomer's place
-    summarised: Int8s  # whether the backlog has an up-to-date summary of each word
+    summarised: Int8s  # whether the queue_index has an up-to-date summary of each word
     cursor: int  # the next request of this pass
     length: int = 0
 
 
 @dataclass
-class Backlog:
+class QueueIndex:
     """Summaries of the waiting requests and of what is free, for passes over a long queue."""
 
     least: Int64s
@@ -72,8 +72,8 @@ class Backfill:
     """EASY's state. Its arrays are empty under any other dispatch."""
 
     planned: Running  # latest first
-    shadow: Ledger  # as at `horizon`, with the reservation booked
-    reserved: Embedding
+    shadow: FreeResources  # as at `horizon`, with the reservation booked
+    reserved: Allocations
     horizon: int = NONE
     released: int = 0  # how many planned ends are at or before the horizon
     holder: int = NONE
@@ -96,12 +96,12 @@ class Profiles:
 
 
 @dataclass
-class Agenda:
+class Reservations:
     """The state of `reserve`. Its arrays are empty under any other dispatch."""
 
     profiles: Profiles
     capacity: Int64s  # of each profile
-    window: Ledger  # the least that is free during the booking being tried
+    window: FreeResources  # the least that is free during the booking being tried
     start: Int64s  # of each request's booking, or NONE
     need: Int64s  # of each profile, by the request in hand
     needed: Int32s  # the profiles that it needs
@@ -130,25 +130,25 @@ class World:
     model: ClassVar[str | None] = None  # a world of `gpuacs.models` names its own
 
     features: int  # the optional parts of the engine that it needs
-    site: Site
+    cluster: Cluster
     groups: Groups
     hierarchy: Hierarchy
-    demand: Demand
+    requests: Requests
     policy: Policy
-    sieve: Sieve
-    live: Ledger
-    embedding: Embedding
+    index_settings: QueueIndexSettings
+    live: FreeResources
+    allocations: Allocations
     schedule: Schedule
     queue: Queue
-    backlog: Backlog
+    queue_index: QueueIndex
     finishes: Running
     backfill: Backfill
-    agenda: Agenda
+    reservations: Reservations
     timeline: Timeline
     scratch: Scratch
     failed_call: Float64s  # the server and the pod on which a user's placement failed
     now: int
     arrived: int = 0
-    expired: int = 0  # how far `demand.expiring` has been read
+    expired: int = 0  # how far `requests.expiring` has been read
     candidate: int = NONE
     done: int = Stop.NOT_YET

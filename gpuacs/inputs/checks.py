@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gpuacs.build.neighbours import PICKS
 from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.reach import check_connected
 from gpuacs.errors import InputError
 from gpuacs.inputs.contents import Contents, blaming
 from gpuacs.inputs.neighbours import check_classes, leases_for
-from gpuacs.packing.neighbours import PICKS
 from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs

@@ -1,8 +1,8 @@
 """What interference and virtualization ask of a scenario's files. Faults are InputErrors."""
 
+from gpuacs.build.leases import Leases, lease
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError, quoted, suggestion
-from gpuacs.packing.leases import Leases, lease
 from gpuacs.scenario.neighbours import NO_LINKS, Virtualization
 from gpuacs.scenario.workload import Traced
 from gpuacs.workload.classes import with_classes

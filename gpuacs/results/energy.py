@@ -20,7 +20,7 @@ def time_in_use(server: Int32s, start: Int64s, finish: Int64s, servers: int) -> 
 
 def energy_kwh(run: Run) -> float | None:
     """From the first submit to the last finish. None without watts, or if nothing started."""
-    datacenter, workload, embedding = run.datacenter, run.workload, run.world.embedding
+    datacenter, workload, embedding = run.datacenter, run.workload, run.world.allocations
     if datacenter.watts is None or not run.accepted.any():
         return None
     idle, peak, empty = datacenter.watts.T

@@ -69,7 +69,7 @@ def work_ratio(run: Run) -> float | None:
     Memory counts only where nothing else is asked for. A log's is often ignored, and runs with and
     without it must compare.
     """
-    demand, runtime = run.world.demand, run.runtime.astype(np.float64)
+    demand, runtime = run.world.requests, run.runtime.astype(np.float64)
     ran = np.minimum(runtime, run.walltime) * run.accepted
     sizes = [demand.cpu.request_min, demand.request_gpu]
     sizes = sizes if any(size.any() for size in sizes) else [demand.ram.request_min]

@@ -60,7 +60,7 @@ def migrations(run: Run) -> pl.DataFrame:
         "source_server": moves.source_host[made],
         "target_server": moves.target_host[made],
         "cpu": moves.cpu[made] / CORE,
-        "ram_gb": np.where(is_pod, world.embedding.ram[pod], world.provider.node_ram) / GB,
+        "ram_gb": np.where(is_pod, world.allocations.ram[pod], world.provider.node_ram) / GB,
         "pause": moves.pause[made] / SECOND,
     }
     return pl.DataFrame(columns, SCHEMAS["migrations"])

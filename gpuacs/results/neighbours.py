@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuacs.build.leases import Leases, usage_of
+from gpuacs.build.neighbours import new_world
+from gpuacs.build.neighbours.plan import Plan
 from gpuacs.engine.codes import GAUGES, Gauge
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.models.neighbours.pace import FULL
 from gpuacs.models.neighbours.world import World
-from gpuacs.packing.leases import Leases, usage_of
-from gpuacs.packing.neighbours import new_world
-from gpuacs.packing.neighbours.plan import Plan
 from gpuacs.results.energy import WATT_MICROSECONDS_PER_KWH
 from gpuacs.results.metrics import exact_sum, over, p90
 from gpuacs.results.run import Metrics, Run
@@ -85,8 +85,8 @@ class VirtualRun(SlowedRun):
 
     def shares(self) -> dict[str, tuple[Gauge, int]]:
         return super().shares() | {
-            "cpu_footprint": (Gauge.CPU, self.world.site.total_cpu),
-            "ram_footprint": (Gauge.RAM, self.world.site.total_ram),
+            "cpu_footprint": (Gauge.CPU, self.world.cluster.total_cpu),
+            "ram_footprint": (Gauge.RAM, self.world.cluster.total_ram),
         }
 
     @cached_property

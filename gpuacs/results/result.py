@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuacs.engine.codes import Fate
+from gpuacs.engine.codes import Status
 from gpuacs.manifests import RUN
 from gpuacs.results.folder import ResultFolder, local_folder
 from gpuacs.results.metrics import measure
@@ -37,8 +37,8 @@ def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
 
 
 def rejections(run: Run) -> dict[str, int]:
-    counts = np.bincount(run.world.schedule.fate, minlength=len(Fate))
-    return {f.name.lower(): int(counts[f]) for f in Fate if f > Fate.STARTED and counts[f]}
+    counts = np.bincount(run.world.schedule.status, minlength=len(Status))
+    return {f.name.lower(): int(counts[f]) for f in Status if f > Status.STARTED and counts[f]}
 
 
 def tables_of(scenario: Scenario | None) -> tuple[str, ...]:

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.state import new_world
 from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import GAUGES, Fate, Gauge
+from gpuacs.engine.codes import GAUGES, Gauge, Status
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.engine.world import World
-from gpuacs.packing.site import PackedDatacenter
-from gpuacs.packing.state import new_world
 from gpuacs.results.attachments import Originals
 from gpuacs.scenario.model import Scenario
 from gpuacs.workload.table import Workload, group_sums
@@ -37,7 +37,7 @@ class Run:
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:
-        return np.equal(self.world.schedule.fate, Fate.STARTED.value)
+        return np.equal(self.world.schedule.status, Status.STARTED.value)
 
     @property
     def walltime(self) -> Int64s:
@@ -49,11 +49,11 @@ class Run:
 
     @property
     def duration(self) -> Int64s:
-        return self.world.demand.duration
+        return self.world.requests.duration
 
     def grants(self) -> tuple[list[Grant], Grant]:
         """Of each resource of a server, and of bandwidth."""
-        demand, embedding = self.world.demand, self.world.embedding
+        demand, embedding = self.world.requests, self.world.allocations
         by_pod = partial(group_sums, first=demand.first_pod)
         by_link = partial(group_sums, first=demand.first_link)
         resources = [
@@ -65,7 +65,7 @@ class Run:
 
     def enlarge(self) -> None:
         """Begin again, after the world has stopped for lack of room in a table."""
-        self.world = new_world(self.packed, self.world.demand, self.world.policy, self.world)
+        self.world = new_world(self.packed, self.world.requests, self.world.policy, self.world)
 
     def too_long(self) -> str:
         """Why time itself has run out."""

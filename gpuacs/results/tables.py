@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from gpuacs.engine.codes import Fate, Gauge
+from gpuacs.engine.codes import Gauge, Status
 from gpuacs.engine.grants import at_step
 from gpuacs.results import elastic_tables, neighbour_tables
 from gpuacs.results.elastic import ElasticRun
@@ -28,12 +28,12 @@ def requests(part: Part) -> pl.DataFrame:
     walltime, runtime = part.run.walltime[rows], part.run.runtime[rows]
     deadline = workload.deadline[rows]
     outcome = np.where(accepted, runtime > walltime, 2)
-    fates = pl.Series([fate.name.lower() for fate in Fate])
+    fates = pl.Series([fate.name.lower() for fate in Status])
     table = pl.DataFrame(
         {
             "request": part.names(),
             "status": pl.Series(["completed", "killed", "rejected"]).gather(outcome),
-            "reason": where(~accepted, fates.gather(schedule.fate[rows])),
+            "reason": where(~accepted, fates.gather(schedule.status[rows])),
             "submit": workload.submit[rows] / SECOND,
             "start": where(accepted, decided_at / SECOND),
             "finish": where(accepted, (decided_at + part.run.duration[rows]) / SECOND),
@@ -50,7 +50,7 @@ def requests(part: Part) -> pl.DataFrame:
 
 
 def containers(part: Part) -> pl.DataFrame:
-    workload, embedding = part.run.workload, part.run.world.embedding
+    workload, embedding = part.run.workload, part.run.world.allocations
     rows, request = part.items(workload.first_container), part.owners(workload.first_container)
     placed, pod = part.run.accepted[part.requests][request], workload.pod[rows]
     cpu_min, cpu_max = workload.cpu_min[rows], workload.cpu_max[rows]
@@ -79,12 +79,12 @@ def containers(part: Part) -> pl.DataFrame:
 
 def paths(run: Run, rows: slice) -> pl.Series:
     """Some links' nodes, from their cables. Rows of rejected requests are meaningless."""
-    datacenter, embedding = run.datacenter, run.world.embedding
+    datacenter, embedding = run.datacenter, run.world.allocations
     hops = embedding.hops[rows].astype(np.int64)
-    cables = embedding.path.reshape(len(embedding.hops), run.world.site.max_hops)[rows]
+    cables = embedding.path.reshape(len(embedding.hops), run.world.cluster.max_hops)[rows]
     both_ends, longest = datacenter.cable_source + datacenter.cable_target, hops.max(initial=0)
     nodes = np.empty((len(hops), longest + 1), np.int64)
-    nodes[:, 0] = embedding.server[run.world.demand.link_source[rows]]
+    nodes[:, 0] = embedding.server[run.world.requests.link_source[rows]]
     for hop in range(longest):
         nodes[:, hop + 1] = both_ends[cables[:, hop]] - nodes[:, hop]
     padded = pl.DataFrame({"nodes": pl.Series(nodes), "length": hops + (hops > 0)})
@@ -105,7 +105,7 @@ def links(part: Part) -> pl.DataFrame:
             "target": names(workload.link_target[rows]),
             "bandwidth_min_mbps": workload.link_min[rows] / MBPS,
             "bandwidth_max_mbps": workload.link_max[rows] / MBPS,
-            "bandwidth_mbps": where(placed, part.run.world.embedding.bandwidth[rows] / MBPS),
+            "bandwidth_mbps": where(placed, part.run.world.allocations.bandwidth[rows] / MBPS),
             "path": where(placed, paths(part.run, rows)),
         }
     )

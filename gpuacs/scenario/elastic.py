@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
+from gpuacs.build.elastic import DISPATCHES as DISPATCHES
 from gpuacs.datacenter.table import MAX_TOTAL
 from gpuacs.models.elastic.world import SLOT, Order, Policy
-from gpuacs.packing.elastic import DISPATCHES as DISPATCHES
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import ElasticJobs, SwimJobs
 from gpuacs.scenario.fields import Section, SettingError, one_of

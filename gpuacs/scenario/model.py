@@ -9,8 +9,8 @@ from pydantic import (
     model_validator,
 )
 
+from gpuacs.build.neighbours import PICKS
 from gpuacs.errors import InputError
-from gpuacs.packing.neighbours import PICKS
 from gpuacs.scenario import elastic, neighbours
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.fields import Section, SettingError, whole

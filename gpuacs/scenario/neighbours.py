@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator, model_validator
 
+from gpuacs.build.leases import MAX_RATIO, Terms
+from gpuacs.build.neighbours import PICKS
 from gpuacs.errors import quoted, suggestion
 from gpuacs.models.neighbours.world import Migration
-from gpuacs.packing.leases import MAX_RATIO, Terms
-from gpuacs.packing.neighbours import PICKS
 from gpuacs.scenario.fields import Cores, Memory, Section, SettingError, number, one_of, whole
 from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.paths import absolute_path

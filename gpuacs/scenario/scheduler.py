@@ -10,11 +10,11 @@ from pydantic import (
     model_validator,
 )
 
+from gpuacs.build.elastic import DISPATCHES
+from gpuacs.build.model import Scheduler
+from gpuacs.build.neighbours import PICKS
+from gpuacs.build.queue_order import QUEUE_ORDERS
 from gpuacs.engine.codes import Dispatch, OnNoRoute, Placement, Routing
-from gpuacs.packing.elastic import DISPATCHES
-from gpuacs.packing.model import Scheduler
-from gpuacs.packing.neighbours import PICKS
-from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.policies.code import Code
 from gpuacs.scenario.elastic import ElasticScheduler, is_elastic
 from gpuacs.scenario.fields import Section, SettingError, check_name, number, one_of

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from gpuacs.build.leases import MAX_RATIO
+from gpuacs.build.queue_order import QUEUE_ORDERS
 from gpuacs.datacenter import formats as site_formats
 from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS
 from gpuacs.engine.codes import Dispatch, OnNoRoute, Routing
 from gpuacs.models.neighbours.world import Migration
-from gpuacs.packing.leases import MAX_RATIO
-from gpuacs.packing.queue_order import QUEUE_ORDERS
 from gpuacs.scenario.elastic import DISPATCHES, PRIORITIES
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.neighbours import MAX_COUNT

@@ -7,9 +7,9 @@ import pytest
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
-from gpuacs.engine.codes import Fate
+from gpuacs.build.samples import sample_worlds
+from gpuacs.engine.codes import Status
 from gpuacs.errors import InputError
-from gpuacs.packing.samples import sample_worlds
 from tests.conftest import user_environment
 
 BARE = """
@@ -22,8 +22,14 @@ runpy.run_module("gpuacs.backends.comparison", run_name="__main__")
 def test_the_samples_meet_every_fate():
     worlds = sample_worlds()
     cpu.run(worlds)
-    met = {int(fate) for world in worlds for fate in world.schedule.fate}
-    assert met >= {Fate.STARTED, Fate.DEADLINE, Fate.NO_SERVER, Fate.NO_BANDWIDTH, Fate.UNPLACEABLE}
+    met = {int(fate) for world in worlds for fate in world.schedule.status}
+    assert met >= {
+        Status.STARTED,
+        Status.DEADLINE,
+        Status.NO_SERVER,
+        Status.NO_BANDWIDTH,
+        Status.UNPLACEABLE,
+    }
 
 
 def test_packed_bytes_run_as_their_worlds_do():
@@ -37,8 +43,8 @@ def test_packed_bytes_run_as_their_worlds_do():
 
 def test_runs_of_one_workload_store_it_once():
     batch = Batch.pack(sample_worlds())
-    assert len(set(batch.column("demand", "submit"))) == 1
-    assert len(set(batch.column("schedule", "fate"))) == len(batch.tables)
+    assert len(set(batch.column("requests", "submit"))) == 1
+    assert len(set(batch.column("schedule", "status"))) == len(batch.tables)
 
 
 def test_a_difference_names_its_run_and_field():

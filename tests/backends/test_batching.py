@@ -39,6 +39,6 @@ def test_one_region_holds_all_that_the_metrics_need():
     cpu.run_batch(batch)
     batch.unpack([run.world], [Region.MEASURED])
     cpu.run([whole.world])
-    assert not run.world.embedding.path.any()
+    assert not run.world.allocations.path.any()
     assert measure(run) == measure(whole)
     assert repr(percentiles(run)) == repr(percentiles(whole))

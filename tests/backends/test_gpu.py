@@ -6,9 +6,9 @@ from gpuacs.backends import gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
 from gpuacs.backends.plugin_faults import explain
+from gpuacs.build.plugin import Plugin
+from gpuacs.build.samples import sample_worlds
 from gpuacs.engine.features import CORE
-from gpuacs.packing.plugin import Plugin
-from gpuacs.packing.samples import sample_worlds
 from gpuacs.policies.capture import capture
 from tests.policies.examples import PLUGINS, SQUARES
 

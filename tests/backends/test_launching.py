@@ -10,9 +10,9 @@ from gpuacs import Scenario
 from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.build.samples import paper_world, sample_worlds
 from gpuacs.engine.features import CORE
 from gpuacs.inputs import Inputs
-from gpuacs.packing.samples import paper_world, sample_worlds
 from pipeline.execution.worker import FEWEST_FOR_A_GPU, Worker
 
 

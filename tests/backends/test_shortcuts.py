@@ -7,10 +7,10 @@ import pytest
 
 from gpuacs import Scenario
 from gpuacs.backends import cpu
-from gpuacs.engine.codes import NEVER, Fate, Stop
+from gpuacs.build import state
+from gpuacs.engine.codes import NEVER, Status, Stop
 from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
-from gpuacs.packing import state
 from gpuacs.preparation import Preparer
 
 KINDS = [{"cpu": 48, "gpu": 4, "share": 0.25}, {"cpu": 8, "ram": "16GB", "gpu": 1}]
@@ -24,9 +24,9 @@ def prepared(**settings):
 def schedule(world):
     if not world.done:
         cpu.run([world])
-    started = world.schedule.fate == Fate.STARTED
-    servers = world.embedding.server[np.repeat(started, np.diff(world.demand.first_pod))]
-    return world.schedule.fate.tolist(), world.schedule.decided_at.tolist(), servers.tolist()
+    started = world.schedule.status == Status.STARTED
+    servers = world.allocations.server[np.repeat(started, np.diff(world.requests.first_pod))]
+    return world.schedule.status.tolist(), world.schedule.decided_at.tolist(), servers.tolist()
 
 
 @pytest.mark.parametrize("dispatch", ["greedy", "easy"])
@@ -47,9 +47,9 @@ def test_searching_a_long_queue(datacenter, workload, scheduler, dispatch):
         "scheduler": {"dispatch": dispatch, **scheduler},
     }
     quick, plain = prepared(**settings).world, prepared(**settings).world
-    plain.sieve = replace(plain.sieve, long_queue=NEVER)
+    plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
     assert schedule(quick) == schedule(plain)
-    assert quick.backlog.tables.any()
+    assert quick.queue_index.tables.any()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_leaving_unused_servers_unscanned(placement, dispatch):
         "scheduler": {"placement": placement, "dispatch": dispatch},
     }
     quick, plain = prepared(**settings).world, prepared(**settings).world
-    for ledger in (plain.live, plain.backfill.shadow, plain.agenda.window):
+    for ledger in (plain.live, plain.backfill.shadow, plain.reservations.window):
         ledger.seen.count, ledger.seen.repeats = 128, 0
     assert quick.live.seen.count == 1
     assert schedule(quick) == schedule(plain)

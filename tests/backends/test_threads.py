@@ -6,9 +6,9 @@ import pytest
 
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.build.samples import sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.features import CORE
-from gpuacs.packing.samples import sample_worlds
 
 greenlet = pytest.importorskip("greenlet")
 

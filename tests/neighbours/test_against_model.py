@@ -159,6 +159,6 @@ def test_searching_a_long_queue_for_a_request_that_does_not_clash_changes_nothin
         "interference": {"matrix": matrix},
     }
     quick, plain = prepared(**settings).world, prepared(**settings).world
-    plain.core.sieve = replace(plain.core.sieve, long_queue=NEVER)
+    plain.core.index_settings = replace(plain.core.index_settings, long_queue=NEVER)
     assert schedule(quick) == schedule(plain)
     assert quick.crowd.room.any() and not plain.crowd.room.any()

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpuacs.packing.plugin import Plugin
+from gpuacs.build.plugin import Plugin
 from gpuacs.policies.capture import capture
 
 HOP = 0.25

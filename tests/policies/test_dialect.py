@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import gpuacs
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine.placement.own.views import Pod, Server
-from gpuacs.packing.plugin import Plugin
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture
 from tests.cases import fat_tree, job, simulate, values

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import gpuacs
+from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.inputs import Inputs
-from gpuacs.packing.site import PackedDatacenter
 from tests.audit.damage import complaints, files_of
 from tests.audit.test_sound_runs import DATACENTERS, WORKLOAD
 from tests.cases import container, fat_tree, job, link, pair, rejections, request, simulate, values

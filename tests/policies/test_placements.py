@@ -12,9 +12,9 @@ import gpuacs
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.build.plugin import Plugin
+from gpuacs.build.samples import sample_worlds
 from gpuacs.engine.features import CORE
-from gpuacs.packing.plugin import Plugin
-from gpuacs.packing.samples import sample_worlds
 from tests.audit.damage import complaints, files_of
 from tests.audit.test_sound_runs import DATACENTERS, WORKLOAD
 from tests.backends.test_threads import Block
@@ -133,7 +133,7 @@ def test_a_function_sees_what_the_tables_say():
 def test_in_a_retry_its_peers_are_the_pods_that_hold_a_server(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     world, asked = sample_worlds(requests=60, plugin=PLUGINS["own"])[0], []
-    retry, demand, servers = world.scratch.retry, world.demand, world.embedding.server
+    retry, demand, servers = world.scratch.retry, world.requests, world.allocations.server
 
     def spy(plugin, policy, server, pod):
         if retry.active:

@@ -20,7 +20,7 @@ def install():
     signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, worker.for_metrics
 
     def faulty(world, *arguments):
-        requests = len(world.schedule.fate)
+        requests = len(world.schedule.status)
         if requests == RAISES:
             raise ValueError("a fault of the run's own")
         if requests == CRASHES:

@@ -1,13 +1,13 @@
 """The walk along the queue that every dispatch shares, and the table of dispatches."""
 
-from gpuacs.engine import backlog
 from gpuacs.engine.booking import covers
-from gpuacs.engine.codes import NONE, Dispatch, Fate
+from gpuacs.engine.codes import NONE, Dispatch, Status
 from gpuacs.engine.dispatch import reserve
 from gpuacs.engine.dispatch.easy import easy, first_to_backfill, limit_for
 from gpuacs.engine.dispatch.simple import greedy, immediate, strict
 from gpuacs.engine.features import WITH_RESERVE
 from gpuacs.engine.language import compiled
+from gpuacs.engine.queue import index as queue_index
 from gpuacs.engine.world import World
 
 
@@ -23,9 +23,9 @@ def refuse(world: World, request: int, cause: int) -> None:
         strict(world, request)
     else:
         easy(world, request)
-    is_long = world.queue.length >= world.sieve.long_queue
-    if is_long and cause == Fate.NO_SERVER and world.schedule.fate[request] == Fate.WAITING:
-        backlog.skip_hopeless(world)
+    is_long = world.queue.length >= world.index_settings.long_queue
+    if is_long and cause == Status.NO_SERVER and world.schedule.status[request] == Status.WAITING:
+        queue_index.skip_infeasible(world)
 
 
 @compiled
@@ -35,7 +35,7 @@ def next_request(world: World) -> int:
         return reserve.next_newcomer(world)
     queue = world.queue
     while queue.cursor != queue.end:
-        if world.backfill.active and queue.length < world.sieve.long_queue:
+        if world.backfill.active and queue.length < world.index_settings.long_queue:
             queue.cursor = first_to_backfill(world, queue.cursor)
             if queue.cursor == queue.end:
                 break
@@ -43,5 +43,5 @@ def next_request(world: World) -> int:
         queue.cursor = queue.after[request]
         if covers(world, world.live, request) and covers(world, limit_for(world, request), request):
             return request
-        refuse(world, request, Fate.NO_SERVER)
+        refuse(world, request, Status.NO_SERVER)
     return NONE

@@ -5,12 +5,12 @@ That pairwise matrix is consistent, so its priorities are 9^(x / range), normali
 
 import numpy as np
 
-from gpuacs.engine.codes import Team
+from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import Int32s, compiled, same, thread_count
-from gpuacs.engine.ledger import JOURNAL, Candidates
 from gpuacs.engine.placement.survey import Range, ranges
+from gpuacs.engine.resources import JOURNAL, Candidates
 from gpuacs.engine.scratch import STALE
-from gpuacs.engine.team import share, total
+from gpuacs.engine.threads import share, total
 from gpuacs.engine.world import World
 
 # 32 * 9^(x / 4) on [0, 1] but for a constant factor, fitted for the least relative error. Its
@@ -67,17 +67,17 @@ def keep_row(world: World, seen: Candidates, values: Int32s, extremes: Range, ro
 
 @compiled
 def weigh(
-    world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, team: Team
+    world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, threads: ThreadGroup
 ) -> np.float64:
     """The sum of a criterion's priorities."""
     (floor, per_range), mine = scale_of(extremes), 0
     if thread_count() == 1:
         mine = keep_row(world, seen, values, extremes, row)
     else:
-        for index in share(seen.count, team):
+        for index in share(seen.count, threads):
             mine += int(priority(values[index], floor, per_range))
     unused = seen.repeats * int(priority(values[seen.count - 1], floor, per_range))
-    return np.float64(total(mine, team) + unused)
+    return np.float64(total(mine, threads) + unused)
 
 
 @compiled
@@ -90,18 +90,20 @@ def recall(world: World, values: Int32s, extremes: Range, first: int, index: int
 
 
 @compiled
-def score(world: World, seen: Candidates, team: Team) -> None:
+def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
     policy, kept, count = world.policy, world.scratch.priorities, seen.count
     cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values
-    of_cpu, of_ram, of_pods, of_net = ranges(seen, 0, count, team)
-    per_cpu = np.float32(policy.cpu_weight / weigh(world, seen, cpu, of_cpu, 0, team))
-    per_ram = np.float32(policy.ram_weight / weigh(world, seen, ram, of_ram, 1, team))
-    per_pods = np.float32(policy.fragmentation_weight / weigh(world, seen, pods, of_pods, 2, team))
-    per_net = np.float32(policy.bandwidth_weight / weigh(world, seen, net, of_net, 3, team))
+    of_cpu, of_ram, of_pods, of_net = ranges(seen, 0, count, threads)
+    per_cpu = np.float32(policy.cpu_weight / weigh(world, seen, cpu, of_cpu, 0, threads))
+    per_ram = np.float32(policy.ram_weight / weigh(world, seen, ram, of_ram, 1, threads))
+    per_pods = np.float32(
+        policy.fragmentation_weight / weigh(world, seen, pods, of_pods, 2, threads)
+    )
+    per_net = np.float32(policy.bandwidth_weight / weigh(world, seen, net, of_net, 3, threads))
     if thread_count() == 1:
         kept.count = count
         kept.changes = world.live.changes if same(seen, world.live.seen) else STALE
-    for index in share(count, team):
+    for index in share(count, threads):
         world.scratch.score[index] = (
             recall(world, cpu, of_cpu, 0, index) * per_cpu
             + recall(world, ram, of_ram, count, index) * per_ram

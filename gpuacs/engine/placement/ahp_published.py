@@ -8,11 +8,11 @@ same; where threads share the work they run along one sum, which then stays in a
 
 import numpy as np
 
-from gpuacs.engine.codes import TOP, Team
+from gpuacs.engine.codes import TOP, ThreadGroup
 from gpuacs.engine.language import Float32s, Int32s, compiled, fetch_add, thread_count
-from gpuacs.engine.ledger import Candidates
+from gpuacs.engine.resources import Candidates
 from gpuacs.engine.scratch import Tally
-from gpuacs.engine.team import leads, meet, share
+from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
 
 STRIDE = 4
@@ -27,11 +27,11 @@ def four(array: Float32s, at: int) -> Four:
 
 
 @compiled
-def count_lesser(tally: Tally, size: int, team: Team) -> None:
+def count_lesser(tally: Tally, size: int, threads: ThreadGroup) -> None:
     """The place of each unsorted value."""
     unsorted, places = tally.unsorted, tally.places
     if thread_count() > 1:
-        for index in share(size, team):
+        for index in share(size, threads):
             value, place = unsorted[index], np.int32(0)
             for other in range(size):
                 place = np.int32(place + (unsorted[other] < value))
@@ -45,26 +45,26 @@ def count_lesser(tally: Tally, size: int, team: Team) -> None:
 
 
 @compiled
-def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, team: Team) -> int:
+def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, threads: ThreadGroup) -> int:
     """Weigh each distinct value by its count, and leave its place in `of_value`."""
-    for index in share(seen.count, team):
+    for index in share(seen.count, threads):
         count = 1 + seen.repeats if index == seen.count - 1 else 1
         if fetch_add(tally.of_value, values[index], count) == 0:
             tally.unsorted[fetch_add(tally.size, 0, 1)] = values[index]
-    meet(team)
+    meet(threads)
     size = int(tally.size[0])
     unsorted, places = tally.unsorted, tally.places
-    for index in share(size + STRIDE - 1, team):
+    for index in share(size + STRIDE - 1, threads):
         places[index] = 0
         if index >= size:  # padding, which is less than no value and weighs nothing
             unsorted[index], tally.values[index], tally.weights[index] = TOP, -1, 0
-    meet(team)
-    count_lesser(tally, size, team)
-    for index in share(size, team):
+    meet(threads)
+    count_lesser(tally, size, threads)
+    for index in share(size, threads):
         value, place = unsorted[index], places[index]
         tally.values[place], tally.weights[place] = value, tally.of_value[value]
         tally.sums[place], tally.of_value[value] = 0, place
-    meet(team)
+    meet(threads)
     return size
 
 
@@ -78,11 +78,11 @@ def four_terms(value: np.float32, others: Four, weights: Four) -> np.float32:
 
 
 @compiled
-def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, team: Team) -> None:
+def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, threads: ThreadGroup) -> None:
     """For each value, the sum of weight / (value - other) over all lesser or all greater others."""
     values, weights, sums = tally.values, tally.weights, tally.sums
     if thread_count() > 1:
-        for index in share(size, team):
+        for index in share(size, threads):
             own, value, so_far = index & -STRIDE, values[index], np.float32(0)
             for at in range(0 if of_lesser else own + STRIDE, own if of_lesser else size, STRIDE):
                 so_far += four_terms(value, four(values, at), four(weights, at))
@@ -92,17 +92,17 @@ def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, team: Team) -> Non
             others, their_weights = four(values, at), four(weights, at)
             for index in range(at + STRIDE if of_lesser else 0, size if of_lesser else at):
                 sums[index] += four_terms(values[index], others, their_weights)
-    for index in share(size, team):
+    for index in share(size, threads):
         for other in range(index & -STRIDE, (index & -STRIDE) + STRIDE):
             if other < index if of_lesser else other > index:
                 sums[index] += weights[other] / (values[index] - values[other])
 
 
 @compiled
-def sum_differences(tally: Tally, size: int, of_lesser: bool, team: Team) -> None:
+def sum_differences(tally: Tally, size: int, of_lesser: bool, threads: ThreadGroup) -> None:
     """For each value, the sum of weight * |value - other|, likewise: a running sum of one."""
     values, weights, step = tally.values, tally.weights, 1 if of_lesser else -1
-    if leads():
+    if is_leader():
         first = 0 if of_lesser else size - 1
         passed, excess, last = np.float64(0), np.float64(0), values[first]
         for turn in range(size):
@@ -110,55 +110,55 @@ def sum_differences(tally: Tally, size: int, of_lesser: bool, team: Team) -> Non
             excess += passed * np.float64(abs(values[index] - last))
             passed, last = passed + np.float64(weights[index]), values[index]
             tally.excess[index] = excess
-    meet(team)
+    meet(threads)
 
 
 @compiled
-def normalise_columns(tally: Tally, size: int, ninth: np.float64, team: Team) -> None:
+def normalise_columns(tally: Tally, size: int, ninth: np.float64, threads: ThreadGroup) -> None:
     """Divide each value's count by the sum of its column."""
-    sum_reciprocals(tally, size, True, team)
-    sum_differences(tally, size, False, team)
-    for column in share(size, team):
+    sum_reciprocals(tally, size, True, threads)
+    sum_differences(tally, size, False, threads)
+    for column in share(size, threads):
         copies = np.float64(tally.weights[column])
         whole = tally.excess[column] / ninth + copies + np.float64(tally.sums[column]) * ninth
         tally.weights[column], tally.sums[column] = copies / whole, 0
-    meet(team)
+    meet(threads)
 
 
 @compiled
-def sum_rows(tally: Tally, size: int, ninth: np.float64, team: Team) -> None:
-    sum_reciprocals(tally, size, False, team)
-    sum_differences(tally, size, True, team)
-    for row in share(size, team):
+def sum_rows(tally: Tally, size: int, ninth: np.float64, threads: ThreadGroup) -> None:
+    sum_reciprocals(tally, size, False, threads)
+    sum_differences(tally, size, True, threads)
+    for row in share(size, threads):
         own = np.float64(tally.weights[row])
         tally.sums[row] = tally.excess[row] / ninth + own - np.float64(tally.sums[row]) * ninth
-    if leads():
+    if is_leader():
         tally.size[0] = 0
-    meet(team)
+    meet(threads)
 
 
 @compiled
 def add_priorities(
-    world: World, seen: Candidates, values: Int32s, weight: float, team: Team
+    world: World, seen: Candidates, values: Int32s, weight: float, threads: ThreadGroup
 ) -> None:
     tally = world.scratch.tally
-    size = sort_distinct(tally, seen, values, team)
+    size = sort_distinct(tally, seen, values, threads)
     ninth = max(np.float64(tally.values[size - 1] - tally.values[0]), np.float64(1)) / 9
-    normalise_columns(tally, size, ninth, team)
-    sum_rows(tally, size, ninth, team)
+    normalise_columns(tally, size, ninth, threads)
+    sum_rows(tally, size, ninth, threads)
     scale = np.float32(weight / (seen.count + seen.repeats))
-    for index in share(seen.count, team):
+    for index in share(seen.count, threads):
         world.scratch.score[index] += tally.sums[tally.of_value[values[index]]] * scale
-    meet(team)
-    for index in share(size, team):
+    meet(threads)
+    for index in share(size, threads):
         tally.of_value[tally.unsorted[index]] = 0
-    meet(team)
+    meet(threads)
 
 
 @compiled
-def score(world: World, seen: Candidates, team: Team) -> None:
+def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
     policy = world.policy
-    for index in share(seen.count, team):
+    for index in share(seen.count, threads):
         world.scratch.score[index] = np.float32(0)
     criteria = seen.cpu, seen.ram, seen.pods, seen.bandwidth
     weights = (
@@ -168,4 +168,4 @@ def score(world: World, seen: Candidates, team: Team) -> None:
         policy.bandwidth_weight,
     )
     for index in range(len(criteria)):
-        add_priorities(world, seen, criteria[index].values, weights[index], team)
+        add_priorities(world, seen, criteria[index].values, weights[index], threads)

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
-from gpuacs.engine.codes import NEVER, NONE, Team
+from gpuacs.engine.codes import NEVER, NONE, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, float_of, same, thread_count
-from gpuacs.engine.ledger import JOURNAL, Ledger
 from gpuacs.engine.placement import topsis
 from gpuacs.engine.placement.ranking import select
 from gpuacs.engine.placement.survey import Range, ranges
+from gpuacs.engine.resources import JOURNAL, FreeResources
 from gpuacs.engine.scratch import Blocks
 from gpuacs.engine.world import World
 
@@ -27,15 +27,17 @@ UNKNOWN = NEVER >> 1
 
 
 @compiled
-def serve(world: World, ledger: Ledger, limit: Ledger) -> bool:
-    wide = world.scratch.blocks.count > 0 and ledger.seen.count >= FEWEST_SERVERS
-    return wide and thread_count() == 1 and same(ledger, world.live) and same(ledger, limit)
+def serve(world: World, resources: FreeResources, limit: FreeResources) -> bool:
+    wide = world.scratch.blocks.count > 0 and resources.seen.count >= FEWEST_SERVERS
+    return wide and thread_count() == 1 and same(resources, world.live) and same(resources, limit)
 
 
 @compiled
 def summarise(world: World, block: int) -> None:
     blocks, first = world.scratch.blocks, block * BLOCK
-    extremes = ranges(world.live.seen, first, min(first + BLOCK, world.site.servers), Team.ALONE)
+    extremes = ranges(
+        world.live.seen, first, min(first + BLOCK, world.cluster.servers), ThreadGroup.LEADER
+    )
     for criterion in range(CRITERIA):
         low, high = extremes[criterion]
         blocks.extremes[criterion * blocks.count + block] = low
@@ -97,18 +99,18 @@ def add_drift(blocks: Blocks, axes: topsis.Axes) -> None:
 
 
 @compiled
-def closeness(merit: np.int32) -> int:
+def closeness(masked_score: np.int32) -> int:
     """D- / (D+ + D-), from the bits of (D-/D+)²."""
-    ratio = math.sqrt(np.float64(float_of(merit)))
+    ratio = math.sqrt(np.float64(float_of(masked_score)))
     return int(ratio / (1 + ratio) * ONE)
 
 
 @compiled
-def beats(world: World, merit: np.int32, server: int, best: int) -> bool:
+def beats(world: World, masked_score: np.int32, server: int, best: int) -> bool:
     if best == NONE:
         return True
-    return merit > world.scratch.merit[best] or (
-        merit == world.scratch.merit[best] and server < best
+    return masked_score > world.scratch.masked_score[best] or (
+        masked_score == world.scratch.masked_score[best] and server < best
     )
 
 
@@ -116,15 +118,19 @@ def beats(world: World, merit: np.int32, server: int, best: int) -> bool:
 def scan(world: World, pod: int, axes: topsis.Axes, block: int, best: int) -> int:
     """The better of `best` and the block's best server with room. Its bound is of all servers."""
     scratch, live, first = world.scratch, world.live, block * BLOCK
-    end, top = min(first + BLOCK, world.site.servers), np.int32(0)
-    topsis.score_some(world, live.seen, axes, first, end, Team.ALONE)
+    end, top = min(first + BLOCK, world.cluster.servers), np.int32(0)
+    topsis.score_some(world, live.seen, axes, first, end, ThreadGroup.LEADER)
     for server in range(first, end):
         top = max(top, float_bits(scratch.score[server]))
     scratch.blocks.bound[block] = closeness(top) - scratch.blocks.drift
     if not beats(world, top, first, best):
         return best
-    server = select(world, live, live, pod, first, end, Team.ALONE)
-    return server if server != NONE and beats(world, scratch.merit[server], server, best) else best
+    server = select(world, live, live, pod, first, end, ThreadGroup.LEADER)
+    return (
+        server
+        if server != NONE and beats(world, scratch.masked_score[server], server, best)
+        else best
+    )
 
 
 @compiled
@@ -141,7 +147,7 @@ def most_promising(blocks: Blocks) -> int:
 
 @compiled
 def choose(world: World, pod: int) -> int:
-    blocks, merit = world.scratch.blocks, world.scratch.merit
+    blocks, masked_score = world.scratch.blocks, world.scratch.masked_score
     catch_up(world)
     extremes = overall(blocks, 0), overall(blocks, 1), overall(blocks, 2), overall(blocks, 3)
     axes = topsis.axes_of(world, world.live.seen, extremes)
@@ -153,5 +159,5 @@ def choose(world: World, pod: int) -> int:
         if blocks.bound[block] >= enough and turn != promising:
             before, best = best, scan(world, pod, axes, block, best)
             if best != before:
-                enough = closeness(merit[best]) - ROUNDING - blocks.drift
+                enough = closeness(masked_score[best]) - ROUNDING - blocks.drift
     return best

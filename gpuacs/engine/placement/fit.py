@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import Team
+from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import compiled
-from gpuacs.engine.ledger import Candidates
 from gpuacs.engine.model import Scale
-from gpuacs.engine.team import share
+from gpuacs.engine.resources import Candidates
+from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
 WORST, BEST, FIRST = 1.0, -1.0, 0.0
@@ -14,10 +14,12 @@ OFFSET = np.float32(3.5)  # three shares add up to 3 at most, so no score is neg
 
 
 @compiled
-def score(world: World, seen: Candidates, scale: Scale, sign: float, end: int, team: Team) -> None:
+def score(
+    world: World, seen: Candidates, scale: Scale, sign: float, end: int, threads: ThreadGroup
+) -> None:
     per_cpu, per_ram = np.float32(sign * scale.per_cpu), np.float32(sign * scale.per_ram)
     per_gpu = np.float32(sign * scale.per_gpu)
-    for index in share(end, team):
+    for index in share(end, threads):
         world.scratch.score[index] = OFFSET + (
             np.float32(seen.cpu.values[index]) * per_cpu
             + np.float32(seen.ram.values[index]) * per_ram

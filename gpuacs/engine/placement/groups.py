@@ -1,24 +1,27 @@
 """Ranking in two stages: the groups, and then the members of the best one that has room."""
 
-from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, same
-from gpuacs.engine.ledger import JOURNAL, Ledger
 from gpuacs.engine.placement.ranking import UNFIT, first_with, has_room, score, select_likely
 from gpuacs.engine.placement.survey import sum_squares
+from gpuacs.engine.resources import JOURNAL, FreeResources
 from gpuacs.engine.scratch import STALE
-from gpuacs.engine.team import leads, share
+from gpuacs.engine.threads import is_leader, share
 from gpuacs.engine.world import World
 
 
 @compiled
-def add_up(world: World, ledger: Ledger, group: int) -> None:
+def add_up(world: World, resources: FreeResources, group: int) -> None:
     groups, seen = world.groups, world.scratch.groups
     cpu = ram = gpu = pods = bandwidth = 0
     for member in range(groups.first_member[group], groups.first_member[group + 1]):
         server = groups.members[member]
-        cpu, ram = cpu + ledger.cpu[server], ram + ledger.ram[server]
-        gpu, pods = gpu + int(ledger.seen.gpu[server]), pods + int(ledger.seen.pods.values[server])
-        bandwidth += ledger.bandwidth[server]
+        cpu, ram = cpu + resources.cpu[server], ram + resources.ram[server]
+        gpu, pods = (
+            gpu + int(resources.seen.gpu[server]),
+            pods + int(resources.seen.pods.values[server]),
+        )
+        bandwidth += resources.bandwidth[server]
     seen.cpu.values[group] = cpu >> groups.scale.cpu_shift
     seen.ram.values[group] = ram >> groups.scale.ram_shift
     seen.bandwidth.values[group] = bandwidth >> groups.scale.bandwidth_shift
@@ -26,73 +29,84 @@ def add_up(world: World, ledger: Ledger, group: int) -> None:
 
 
 @compiled
-def survey_groups(world: World, ledger: Ledger, team: Team) -> None:
-    """Between two rankings of the live ledger, only the groups that changed are added up."""
-    scratch, is_live = world.scratch, same(ledger, world.live)
-    unseen = ledger.changes - scratch.group_changes
+def survey_groups(world: World, resources: FreeResources, threads: ThreadGroup) -> None:
+    """Between two rankings of the live resources, only the groups that changed are added up."""
+    scratch, is_live = world.scratch, same(resources, world.live)
+    unseen = resources.changes - scratch.group_changes
     if is_live and unseen <= min(JOURNAL, world.groups.count):
-        for back in share(unseen, team):  # two threads may write one group, with the same sums
-            server = ledger.journal[(ledger.changes - 1 - back) & (JOURNAL - 1)]
-            add_up(world, ledger, world.groups.of_server[server])
+        for back in share(unseen, threads):  # two threads may write one group, with the same sums
+            server = resources.journal[(resources.changes - 1 - back) & (JOURNAL - 1)]
+            add_up(world, resources, world.groups.of_server[server])
     else:
-        for group in share(world.groups.count, team):
-            add_up(world, ledger, group)
-    sum_squares(scratch.groups, team)
-    if leads():
-        scratch.group_changes = ledger.changes if is_live else STALE
+        for group in share(world.groups.count, threads):
+            add_up(world, resources, group)
+    sum_squares(scratch.groups, threads)
+    if is_leader():
+        scratch.group_changes = resources.changes if is_live else STALE
 
 
 @compiled
-def any_room(world: World, ledger: Ledger, limit: Ledger, group: int, pod: int) -> bool:
+def any_room(
+    world: World, resources: FreeResources, limit: FreeResources, group: int, pod: int
+) -> bool:
     groups, member = world.groups, int(world.groups.first_member[group])
     while member < groups.first_member[group + 1]:
-        if has_room(world, ledger, limit, groups.members[member], pod):
+        if has_room(world, resources, limit, groups.members[member], pod):
             return True
         member += 1
     return False
 
 
 @compiled
-def best_group(world: World, ledger: Ledger, limit: Ledger, pod: int, team: Team) -> int:
+def best_group(
+    world: World, resources: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+) -> int:
     scratch, mine = world.scratch, UNFIT
-    score(world, scratch.groups, world.groups.scale, team)
-    likely = select_likely(world, scratch.groups, world.groups.scale, pod, team)
-    if likely == NONE or any_room(world, ledger, limit, likely, pod):
+    score(world, scratch.groups, world.groups.scale, threads)
+    likely = select_likely(world, scratch.groups, world.groups.scale, pod, threads)
+    if likely == NONE or any_room(world, resources, limit, likely, pod):
         return likely
-    for group in share(world.groups.count, team):
-        if not any_room(world, ledger, limit, group, pod):
-            scratch.merit[group] = UNFIT
-        mine = max(mine, scratch.merit[group])
-    return first_with(world, mine, 0, world.groups.count, team)
+    for group in share(world.groups.count, threads):
+        if not any_room(world, resources, limit, group, pod):
+            scratch.masked_score[group] = UNFIT
+        mine = max(mine, scratch.masked_score[group])
+    return first_with(world, mine, 0, world.groups.count, threads)
 
 
 @compiled
 def best_member(
-    world: World, ledger: Ledger, limit: Ledger, group: int, pod: int, team: Team
+    world: World,
+    resources: FreeResources,
+    limit: FreeResources,
+    group: int,
+    pod: int,
+    threads: ThreadGroup,
 ) -> int:
-    scratch, members, seen = world.scratch, world.scratch.members, ledger.seen
+    scratch, members, seen = world.scratch, world.scratch.members, resources.seen
     first = int(world.groups.first_member[group])
     count, mine = int(world.groups.first_member[group + 1]) - first, UNFIT
-    if leads():
+    if is_leader():
         members.count = count
-    for index in share(count, team):
+    for index in share(count, threads):
         server = world.groups.members[first + index]
         members.cpu.values[index] = seen.cpu.values[server]
         members.ram.values[index] = seen.ram.values[server]
         members.pods.values[index] = seen.pods.values[server]
         members.bandwidth.values[index] = seen.bandwidth.values[server]
         members.gpu[index] = seen.gpu[server]
-    sum_squares(members, team)
-    score(world, members, world.site.scale, team)
-    for index in share(count, team):
-        fits = has_room(world, ledger, limit, world.groups.members[first + index], pod)
-        scratch.merit[index] = float_bits(scratch.score[index]) if fits else UNFIT
-        mine = max(mine, scratch.merit[index])
-    return int(world.groups.members[first + first_with(world, mine, 0, count, team)])
+    sum_squares(members, threads)
+    score(world, members, world.cluster.scale, threads)
+    for index in share(count, threads):
+        fits = has_room(world, resources, limit, world.groups.members[first + index], pod)
+        scratch.masked_score[index] = float_bits(scratch.score[index]) if fits else UNFIT
+        mine = max(mine, scratch.masked_score[index])
+    return int(world.groups.members[first + first_with(world, mine, 0, count, threads)])
 
 
 @compiled
-def choose(world: World, ledger: Ledger, limit: Ledger, pod: int, team: Team) -> int:
-    survey_groups(world, ledger, team)
-    group = best_group(world, ledger, limit, pod, team)
-    return NONE if group == NONE else best_member(world, ledger, limit, group, pod, team)
+def choose(
+    world: World, resources: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+) -> int:
+    survey_groups(world, resources, threads)
+    group = best_group(world, resources, limit, pod, threads)
+    return NONE if group == NONE else best_member(world, resources, limit, group, pod, threads)

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from gpuacs.engine.codes import Team
+from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import compiled
-from gpuacs.engine.ledger import Candidates, Criterion
 from gpuacs.engine.placement.survey import Range, Ranges, ranges
-from gpuacs.engine.team import share_from
+from gpuacs.engine.resources import Candidates, Criterion
+from gpuacs.engine.threads import share_from
 from gpuacs.engine.world import World
 
 Axis = tuple[np.float32, np.float32, np.float32]  # least value, weight / norm, scaled range
@@ -47,10 +47,10 @@ def gaps(value: np.int32, along: Axis) -> tuple[np.float32, np.float32]:
 
 @compiled
 def score_some(
-    world: World, seen: Candidates, axes: Axes, first: int, end: int, team: Team
+    world: World, seen: Candidates, axes: Axes, first: int, end: int, threads: ThreadGroup
 ) -> None:
     cpu, ram, pods, net = axes
-    for index in share_from(first, end, team):
+    for index in share_from(first, end, threads):
         cpu_worst, cpu_ideal = gaps(seen.cpu.values[index], cpu)
         ram_worst, ram_ideal = gaps(seen.ram.values[index], ram)
         pods_worst, pods_ideal = gaps(seen.pods.values[index], pods)
@@ -61,6 +61,6 @@ def score_some(
 
 
 @compiled
-def score(world: World, seen: Candidates, team: Team) -> None:
-    axes = axes_of(world, seen, ranges(seen, 0, seen.count, team))
-    score_some(world, seen, axes, 0, seen.count, team)
+def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
+    axes = axes_of(world, seen, ranges(seen, 0, seen.count, threads))
+    score_some(world, seen, axes, 0, seen.count, threads)

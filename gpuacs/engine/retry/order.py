@@ -13,10 +13,10 @@ TINY = 1e-12  # the size of a pod that needs nothing
 @compiled
 def size_of(world: World, pod: int) -> float:
     """The sum of a pod's shares of the data centre."""
-    demand, site, pod = world.demand, world.site, world.scratch.retry.first_pod + pod
-    cpu = np.float64(demand.cpu.pod_min[pod]) / max(site.total_cpu, 1)
-    ram = np.float64(demand.ram.pod_min[pod]) / max(site.total_ram, 1)
-    return TINY + cpu + ram + np.float64(demand.pod_gpu[pod]) / max(site.total_gpu, 1)
+    requests, cluster, pod = world.requests, world.cluster, world.scratch.retry.first_pod + pod
+    cpu = np.float64(requests.cpu.pod_min[pod]) / max(cluster.total_cpu, 1)
+    ram = np.float64(requests.ram.pod_min[pod]) / max(cluster.total_ram, 1)
+    return TINY + cpu + ram + np.float64(requests.pod_gpu[pod]) / max(cluster.total_gpu, 1)
 
 
 @compiled
@@ -48,9 +48,9 @@ def order_pods(world: World, by_size: bool) -> None:
     """From `retry.head` on, take the pod that has the most traffic with those before it.
 
     With `by_size`, take the one with the most traffic for its size; if none has any, the largest.
-    Ties go to the lowest number. Pods with some traffic are kept next in line, to search only them.
+    PodAdjacency go to the lowest number. Pods with some traffic are kept next in line, to search only them.
     """
-    retry, ties = world.scratch.retry, world.scratch.ties
+    retry, adjacency = world.scratch.retry, world.scratch.adjacency
     for pod in range(retry.pods):
         retry.order[pod], retry.position[pod], retry.unlinked[pod] = pod, pod, pod
         retry.traffic[pod], retry.size[pod] = 0, size_of(world, pod) if by_size else 1.0
@@ -69,11 +69,11 @@ def order_pods(world: World, by_size: bool) -> None:
         while retry.position[best] < position:
             best, passed = int(retry.unlinked[passed]), passed + 1
         move_to(retry, best, position)
-        end, tie = max(end, position + 1), int(ties.first[best])
-        while tie != NONE:
-            peer = int(ties.peer[tie])
-            retry.traffic[peer] += world.demand.link_min[ties.link[tie]]
+        end, edge = max(end, position + 1), int(adjacency.first[best])
+        while edge != NONE:
+            peer = int(adjacency.peer[edge])
+            retry.traffic[peer] += world.requests.link_min[adjacency.link[edge]]
             if retry.position[peer] >= end and retry.traffic[peer] > 0:
                 move_to(retry, peer, end)
                 end += 1
-            tie = int(ties.after[tie])
+            edge = int(adjacency.after[edge])

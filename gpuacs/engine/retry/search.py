@@ -10,11 +10,11 @@ The request is then booked if `succeeded`, and otherwise nothing is. One thread 
 from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod
 from gpuacs.engine.codes import NEVER, NONE, Mark, OnNoRoute
 from gpuacs.engine.language import compiled
-from gpuacs.engine.ledger import Ledger
-from gpuacs.engine.placement.ties import list_ties
+from gpuacs.engine.network.paths import book_link, find_reachable
+from gpuacs.engine.placement.adjacency import list_adjacent
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.retry.filter import BARRED, allow_only, allow_servers
 from gpuacs.engine.retry.order import order_pods
-from gpuacs.engine.routing.paths import book_link, find_reachable
 from gpuacs.engine.world import World
 
 RANKINGS, RANKINGS_PER_POD = 256, 8  # after so many, a retry does not start over again
@@ -28,7 +28,7 @@ def is_wanted(world: World, placed: bool, is_idle: bool) -> bool:
     Earlier pods may have taken that pod's room. But where equal servers are in use, that means
     that they are nearly full, and a second try of every waiting request would gain little.
     """
-    may_be_displaced = world.scratch.retry.stuck > 0 and (is_idle or world.site.is_mixed != 0)
+    may_be_displaced = world.scratch.retry.stuck > 0 and (is_idle or world.cluster.is_mixed != 0)
     is_allowed = world.policy.on_no_route == OnNoRoute.RETRY and not world.done
     return is_allowed and (placed or may_be_displaced)
 
@@ -37,7 +37,7 @@ def is_wanted(world: World, placed: bool, is_idle: bool) -> bool:
 def change_marks(world: World, having: int, lacking: int, added: int, removed: int) -> None:
     """Add marks to the servers that have and lack certain ones, and remove some from all."""
     marks = world.scratch.retry.marks
-    for server in range(world.site.servers):
+    for server in range(world.cluster.servers):
         is_meant = marks[server] & (having | lacking) == having
         marks[server] = (marks[server] | (added if is_meant else 0)) & ~removed
 
@@ -45,17 +45,17 @@ def change_marks(world: World, having: int, lacking: int, added: int, removed: i
 @compiled
 def begin(world: World, request: int, placed: bool, skips_unused: bool) -> None:
     """`skips_unused` says that the caller's ranking stops at the first server never used."""
-    retry, demand, embedding = world.scratch.retry, world.demand, world.embedding
-    retry.first_pod = int(demand.first_pod[request])
-    retry.pods = int(demand.first_pod[request + 1]) - retry.first_pod
+    retry, requests, allocations = world.scratch.retry, world.requests, world.allocations
+    retry.first_pod = int(requests.first_pod[request])
+    retry.pods = int(requests.first_pod[request + 1]) - retry.first_pod
     retry.head, retry.skips_unused = 0 if placed else retry.stuck, int(skips_unused)
     retry.placed, retry.group = 0, 0
     retry.island, retry.confined, retry.setbacks = NEVER, 0, 0
     retry.rankings = RANKINGS + RANKINGS_PER_POD * retry.pods
-    for link in range(demand.first_link[request], demand.first_link[request + 1]):
-        embedding.hops[link], embedding.bandwidth[link] = 0, demand.link_min[link]
+    for link in range(requests.first_link[request], requests.first_link[request + 1]):
+        allocations.hops[link], allocations.bandwidth[link] = 0, requests.link_min[link]
     change_marks(world, 0, 0, 0, Mark.ALL)
-    list_ties(world, request)
+    list_adjacent(world, request)
 
 
 @compiled
@@ -71,7 +71,7 @@ def goes_on(world: World) -> bool:
 
 
 @compiled
-def next_pod(world: World, ledger: Ledger, limit: Ledger) -> int:
+def next_pod(world: World, resources: FreeResources, limit: FreeResources) -> int:
     """The pod to place next. The servers that it may take are then in `retry.allowed`."""
     retry = world.scratch.retry
     retry.rankings -= 1
@@ -79,85 +79,96 @@ def next_pod(world: World, ledger: Ledger, limit: Ledger) -> int:
         order_pods(world, retry.setbacks == BY_SIZE)
     pod = retry.first_pod + int(retry.order[retry.placed])
     if retry.group < retry.placed:
-        server = int(world.embedding.server[retry.first_pod + retry.order[retry.group]])
-        allow_only(world, ledger, limit, server, pod)
+        server = int(world.allocations.server[retry.first_pod + retry.order[retry.group]])
+        allow_only(world, resources, limit, server, pod)
     else:
-        allow_servers(world, ledger, limit)
+        allow_servers(world, resources, limit)
         if retry.placed > 0 and (retry.confined or retry.setbacks == BY_SIZE):  # pack tightly
-            last = int(world.embedding.server[retry.first_pod + retry.order[retry.placed - 1]])
+            last = int(world.allocations.server[retry.first_pod + retry.order[retry.placed - 1]])
             if retry.allowed.cpu[last] != BARRED:
-                allow_only(world, ledger, limit, last, pod)
+                allow_only(world, resources, limit, last, pod)
     return pod
 
 
 @compiled
 def count_owed(world: World, position: int, sign: int) -> None:
     """A placed pod's server owes its traffic with later pods, and earlier ones' owe it no more."""
-    retry, ties, servers = world.scratch.retry, world.scratch.ties, world.embedding.server
+    retry, adjacency, servers = (
+        world.scratch.retry,
+        world.scratch.adjacency,
+        world.allocations.server,
+    )
     pod = int(retry.order[position])
-    tie = int(ties.first[pod])
-    while tie != NONE:
-        peer, amount = int(ties.peer[tie]), sign * world.demand.link_min[ties.link[tie]]
+    edge = int(adjacency.first[pod])
+    while edge != NONE:
+        peer, amount = (
+            int(adjacency.peer[edge]),
+            sign * world.requests.link_min[adjacency.link[edge]],
+        )
         if retry.position[peer] < position:
             retry.owed[servers[retry.first_pod + peer]] -= amount
         else:
             retry.owed[servers[retry.first_pod + pod]] += amount
-        tie = int(ties.after[tie])
+        edge = int(adjacency.after[edge])
 
 
 @compiled
-def route_to_earlier(world: World, ledger: Ledger, limit: Ledger, position: int) -> int:
-    """Book a pod's links to the pods before it. Returns the tie that has no path, or NONE."""
-    retry, ties = world.scratch.retry, world.scratch.ties
-    tie = int(ties.first[retry.order[position]])
-    while tie != NONE:
-        is_due = retry.position[ties.peer[tie]] < position
-        if is_due and not book_link(world, ledger, limit, int(ties.link[tie])):
+def route_to_earlier(
+    world: World, resources: FreeResources, limit: FreeResources, position: int
+) -> int:
+    """Book a pod's links to the pods before it. Returns the edge that has no path, or NONE."""
+    retry, adjacency = world.scratch.retry, world.scratch.adjacency
+    edge = int(adjacency.first[retry.order[position]])
+    while edge != NONE:
+        is_due = retry.position[adjacency.peer[edge]] < position
+        if is_due and not book_link(world, resources, limit, int(adjacency.link[edge])):
             break
-        tie = int(ties.after[tie])
-    return tie
+        edge = int(adjacency.after[edge])
+    return edge
 
 
 @compiled
-def undo_from(world: World, ledger: Ledger, limit: Ledger, position: int) -> None:
-    retry, ties = world.scratch.retry, world.scratch.ties
+def undo_from(world: World, resources: FreeResources, limit: FreeResources, position: int) -> None:
+    retry, adjacency = world.scratch.retry, world.scratch.adjacency
     while retry.placed > position:
         retry.placed -= 1
         pod = int(retry.order[retry.placed])
         count_owed(world, retry.placed, -1)
-        claim_pod(world, ledger, limit, retry.first_pod + pod, -1)
-        tie = int(ties.first[pod])
-        while tie != NONE:
-            link = int(ties.link[tie])
-            claim_path(world, ledger, limit, link, -world.demand.link_min[link])
-            world.embedding.hops[link], tie = 0, int(ties.after[tie])
+        claim_pod(world, resources, limit, retry.first_pod + pod, -1)
+        edge = int(adjacency.first[pod])
+        while edge != NONE:
+            link = int(adjacency.link[edge])
+            claim_path(world, resources, limit, link, -world.requests.link_min[link])
+            world.allocations.hops[link], edge = 0, int(adjacency.after[edge])
 
 
 @compiled
-def rule_out_unreachable(world: World, ledger: Ledger, limit: Ledger, tie: int) -> None:
+def rule_out_unreachable(
+    world: World, resources: FreeResources, limit: FreeResources, edge: int
+) -> None:
     """Rule out at once all servers that a link cannot reach from its placed end.
 
     Those that it can reach are an island. The smallest one that a pod meets is remembered.
     """
-    retry, ties, size = world.scratch.retry, world.scratch.ties, 0
-    source = int(world.embedding.server[retry.first_pod + ties.peer[tie]])
-    need = world.demand.link_min[ties.link[tie]]
-    find_reachable(world, ledger, limit, source, need, retry.reachable)
-    for server in range(world.site.servers):
+    retry, adjacency, size = world.scratch.retry, world.scratch.adjacency, 0
+    source = int(world.allocations.server[retry.first_pod + adjacency.peer[edge]])
+    need = world.requests.link_min[adjacency.link[edge]]
+    find_reachable(world, resources, limit, source, need, retry.reachable)
+    for server in range(world.cluster.servers):
         size += int(retry.reachable[server])
     stale = Mark.ISLAND if size < retry.island else 0
-    for server in range(world.site.servers):
+    for server in range(world.cluster.servers):
         marks = retry.marks[server] & ~stale
         retry.marks[server] = marks | (stale if retry.reachable[server] else Mark.FAILED)
     retry.island = min(retry.island, size)
 
 
 @compiled
-def start_over(world: World, ledger: Ledger, limit: Ledger) -> None:
+def start_over(world: World, resources: FreeResources, limit: FreeResources) -> None:
     """Begin again with the pod that has no server left, on narrower terms; or give up."""
     retry = world.scratch.retry
     retry.head, was_first = int(retry.order[retry.placed]), retry.placed == 0
-    undo_from(world, ledger, limit, 0)
+    undo_from(world, resources, limit, 0)
     if retry.rankings <= 0:
         retry.head = NONE
     elif retry.confined:
@@ -176,32 +187,32 @@ def start_over(world: World, ledger: Ledger, limit: Ledger) -> None:
 
 
 @compiled
-def place(world: World, ledger: Ledger, limit: Ledger, server: int) -> bool:
+def place(world: World, resources: FreeResources, limit: FreeResources, server: int) -> bool:
     """Book the next pod on a server, and return whether its links to earlier pods have paths."""
     retry, position = world.scratch.retry, world.scratch.retry.placed
-    claim_minimum(world, ledger, limit, retry.first_pod + int(retry.order[position]), server)
+    claim_minimum(world, resources, limit, retry.first_pod + int(retry.order[position]), server)
     count_owed(world, position, 1)
     retry.placed += 1
-    tie = route_to_earlier(world, ledger, limit, position)
-    if tie != NONE:
-        rule_out_unreachable(world, ledger, limit, tie)
-    return tie == NONE
+    edge = route_to_earlier(world, resources, limit, position)
+    if edge != NONE:
+        rule_out_unreachable(world, resources, limit, edge)
+    return edge == NONE
 
 
 @compiled
-def offer(world: World, ledger: Ledger, limit: Ledger, server: int) -> None:
+def offer(world: World, resources: FreeResources, limit: FreeResources, server: int) -> None:
     """Go on with the server that was chosen for the pod, or with NONE."""
     retry = world.scratch.retry
     if server == NONE and retry.group == retry.placed:
-        start_over(world, ledger, limit)
-    elif server == NONE or not place(world, ledger, limit, server):
+        start_over(world, resources, limit)
+    elif server == NONE or not place(world, resources, limit, server):
         retry.skips_unused = 0  # they differ in what they can reach
-        server = int(world.embedding.server[retry.first_pod + retry.order[retry.group]])
+        server = int(world.allocations.server[retry.first_pod + retry.order[retry.group]])
         retry.marks[server] |= Mark.FAILED
-        undo_from(world, ledger, limit, retry.group)
+        undo_from(world, resources, limit, retry.group)
         return
     else:
-        spare = min(ledger.bandwidth[server], limit.bandwidth[server])
+        spare = min(resources.bandwidth[server], limit.bandwidth[server])
         if retry.owed[server] > (0 if retry.marks[server] & Mark.CLOSED else spare):
             return  # the next pod must join it
     retry.group, retry.island = retry.placed, NEVER

@@ -40,7 +40,7 @@ def occupy(world: World, job: int, sign: int) -> None:
     """Take a job's slots if the sign is 1, and free them if it is −1."""
     tree, clusters, usage, first = world.tree, world.clusters, world.usage, first_part(world, job)
     for vm in range(world.jobs.first_vm[job], world.jobs.first_vm[job + 1]):
-        node = int(world.embedding.server[vm])
+        node = int(world.allocations.server[vm])
         before, slots = usage.free_slots[node], tree.server_slots[node]
         usage.busy_servers += int(before == slots) - int(before - sign == slots)
         while node != NONE:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import NONE, Fate
+from gpuacs.engine.codes import NONE, Status
 from gpuacs.engine.language import compiled
 from gpuacs.models.elastic.booking import can_reserve, occupy, reserve
 from gpuacs.models.elastic.placement import place, size
@@ -17,7 +17,7 @@ def append(jobs: JobList, job: int) -> None:
 
 @compiled
 def reject(world: World, job: int, reason: int) -> None:
-    world.schedule.fate[job], world.schedule.decided_at[job] = reason, world.now
+    world.schedule.status[job], world.schedule.decided_at[job] = reason, world.now
     world.schedule.rejected += 1
 
 
@@ -63,10 +63,10 @@ def open_pass(world: World, first_untried: int) -> None:
     waiting, kept, free = world.waiting, 0, free_slots(world)
     for position in range(waiting.count):
         job = int(waiting.job[position])
-        if world.schedule.fate[job] != Fate.WAITING:
+        if world.schedule.status[job] != Status.WAITING:
             continue
         if not is_in_time(world, job):
-            reject(world, job, Fate.DEADLINE)
+            reject(world, job, Status.DEADLINE)
             continue
         waiting.job[kept] = job
         kept += 1
@@ -79,7 +79,7 @@ def open_pass(world: World, first_untried: int) -> None:
 @compiled
 def start(world: World, job: int) -> None:
     schedule = world.schedule
-    schedule.fate[job], schedule.decided_at[job] = Fate.STARTED, world.now
+    schedule.status[job], schedule.decided_at[job] = Status.STARTED, world.now
     schedule.order[job] = schedule.started
     schedule.started += 1
     occupy(world, job, 1)

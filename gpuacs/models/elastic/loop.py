@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import GAUGES, NEVER, Fate, Gauge, Stop
+from gpuacs.engine.codes import GAUGES, NEVER, Gauge, Status, Stop
 from gpuacs.engine.language import compiled
 from gpuacs.engine.timeline import open_row
 from gpuacs.models.elastic import dispatch, sharing
@@ -34,7 +34,7 @@ def close_pass(world: World) -> int:
         sharing.reshare(world)
     if world.running.count == 0:  # they have failed on an empty tree, and will only need more
         for position in range(world.waiting.count):
-            dispatch.reject(world, int(world.waiting.job[position]), Fate.UNPLACEABLE)
+            dispatch.reject(world, int(world.waiting.job[position]), Status.UNPLACEABLE)
         world.waiting.count = 0
     earliest = NEVER
     for position in range(world.running.count):
@@ -66,9 +66,9 @@ def finish_due(world: World) -> bool:
 def admit_due(world: World) -> None:
     while world.arrived < world.jobs.count and world.jobs.submit[world.arrived] <= world.now:
         if size(world, world.arrived) > world.tree.slots:
-            dispatch.reject(world, world.arrived, Fate.TOO_LARGE)
+            dispatch.reject(world, world.arrived, Status.TOO_LARGE)
         else:
-            world.schedule.fate[world.arrived] = Fate.WAITING
+            world.schedule.status[world.arrived] = Status.WAITING
             dispatch.append(world.waiting, world.arrived)
         world.arrived += 1
 

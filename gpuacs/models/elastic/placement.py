@@ -117,7 +117,7 @@ def place(world: World, job: int, bandwidth: int) -> bool:
     while True:
         if node < world.tree.first_node[1]:
             for offset in range(count):
-                world.embedding.server[vm + offset] = node
+                world.allocations.server[vm + offset] = node
             vm += count
         else:
             end = deal(world, node, count, end)

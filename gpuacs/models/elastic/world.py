@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.language import Float64s, Int32s, Int64s
-from gpuacs.engine.world import Embedding, Schedule, Timeline
+from gpuacs.engine.world import Allocations, Schedule, Timeline
 
 SLOT = 1000  # millicores: a VM takes one core
 END_OF_TIME = 2**62
@@ -132,7 +132,7 @@ class World:
     priority: Float64s  # of each of those, by job
     running: JobList  # in the order of their starts
     schedule: Schedule
-    embedding: Embedding  # only its servers change
+    allocations: Allocations  # only its servers change
     timeline: Timeline
     now: int
     arrived: int = 0

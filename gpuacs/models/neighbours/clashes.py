@@ -2,7 +2,7 @@
 
 from gpuacs.engine.codes import NEVER, NONE, Held
 from gpuacs.engine.language import compiled
-from gpuacs.engine.outlook import RESOURCES
+from gpuacs.engine.queue.fit_bounds import RESOURCES
 from gpuacs.models.neighbours.interference import cost
 from gpuacs.models.neighbours.world import CLASH, Crowd, World
 
@@ -23,14 +23,14 @@ def clashes(crowd: Crowd, container: int, server: int) -> bool:
 @compiled
 def bar_clashes(world: World, pod: int) -> bool:
     """Fill in `barred` for a pod. Returns False, having done nothing, if it clashes with none."""
-    core, crowd, demand, picky = world.core, world.crowd, world.core.demand, False
-    for member in range(demand.first_member[pod], demand.first_member[pod + 1]):
-        container = int(demand.members[member])
+    core, crowd, requests, picky = world.core, world.crowd, world.core.requests, False
+    for member in range(requests.first_member[pod], requests.first_member[pod + 1]):
+        container = int(requests.members[member])
         if not is_picky(crowd, container):
             continue
-        for server in range(core.site.servers):
+        for server in range(core.cluster.servers):
             if not picky or crowd.barred.cpu[server] == NEVER:
-                is_full = core.live.cpu[server] < demand.cpu.pod_min[pod]
+                is_full = core.live.cpu[server] < requests.cpu.pod_min[pod]
                 is_barred = is_full or clashes(crowd, container, server)
                 crowd.barred.cpu[server] = -1 if is_barred else NEVER
         picky = True
@@ -45,7 +45,7 @@ def room_for(world: World, container: int) -> int:
     at = kind * RESOURCES
     if crowd.surveyed[kind] != events:
         cpu = ram = gpu = -1
-        for server in range(core.site.servers):
+        for server in range(core.cluster.servers):
             own_cpu, own_ram, own_gpu = live.cpu[server], live.ram[server], live.seen.gpu[server]
             has_more = (own_cpu > cpu) | (own_ram > ram) | (own_gpu > gpu)
             if has_more and not clashes(crowd, container, server):
@@ -58,15 +58,15 @@ def room_for(world: World, container: int) -> int:
 @compiled
 def is_shut_out(world: World, request: int) -> bool:
     """Whether some pod clashes wherever it fits. A long queue keeps just such requests."""
-    crowd, demand = world.crowd, world.core.demand
-    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
-        for member in range(demand.first_member[pod], demand.first_member[pod + 1]):
-            if is_picky(crowd, int(demand.members[member])):
-                at = room_for(world, int(demand.members[member]))
+    crowd, requests = world.crowd, world.core.requests
+    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
+        for member in range(requests.first_member[pod], requests.first_member[pod + 1]):
+            if is_picky(crowd, int(requests.members[member])):
+                at = room_for(world, int(requests.members[member]))
                 if (
-                    demand.cpu.pod_min[pod] > crowd.room[at + Held.CPU]
-                    or demand.ram.pod_min[pod] > crowd.room[at + Held.RAM]
-                    or demand.pod_gpu[pod] > crowd.room[at + Held.GPU]
+                    requests.cpu.pod_min[pod] > crowd.room[at + Held.CPU]
+                    or requests.ram.pod_min[pod] > crowd.room[at + Held.RAM]
+                    or requests.pod_gpu[pod] > crowd.room[at + Held.GPU]
                 ):
                     return True
     return False

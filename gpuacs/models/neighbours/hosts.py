@@ -20,7 +20,7 @@ def carry(world: World, pod: int, node: int, sign: int) -> None:
     host, cpu = int(provider.host_of[node]), world.clusters.demand[pod]
     provider.node_load[node] += sign * cpu
     provider.load[host] += sign * cpu
-    meter.unused[host] += sign * (world.core.embedding.cpu[pod] - cpu)
+    meter.unused[host] += sign * (world.core.allocations.cpu[pod] - cpu)
     meter.pods[host] += sign
     mark(meter.stale, host)
     if sign > 0:

@@ -19,7 +19,7 @@ def accepts(lease: Lease, node: int, cpu: int) -> bool:
 def transfer(lease: Lease, pod: int, source: int, target: int) -> int:
     """Carry out an allowed move. Returns when the pod resumes."""
     provider, cpu = lease.provider, int(lease.clusters.demand[pod])
-    until = end_of_pause(lease, int(lease.core.embedding.ram[pod]))
+    until = end_of_pause(lease, int(lease.core.allocations.ram[pod]))
     log(lease, pod, source, target, int(provider.host_of[target]), cpu, until)
     carry(lease, pod, source, -1)
     carry(lease, pod, target, 1)

@@ -20,10 +20,10 @@ def cost(crowd: Crowd, container: int, beside: int) -> int:
 @compiled
 def lodge(world: World, pod: int, sign: int) -> None:
     """Add a pod's containers to its server's residents, or with a sign of -1 remove them."""
-    crowd, demand, owner = world.crowd, world.core.demand, world.pace.owner
-    server = int(world.core.embedding.server[pod])
-    for member in range(demand.first_member[pod], demand.first_member[pod + 1]):
-        container = int(demand.members[member])
+    crowd, requests, owner = world.crowd, world.core.requests, world.pace.owner
+    server = int(world.core.allocations.server[pod])
+    for member in range(requests.first_member[pod], requests.first_member[pod + 1]):
+        container = int(requests.members[member])
         if crowd.class_of[container] == NONE:
             continue
         other = int(crowd.residents.first[server])
@@ -42,19 +42,19 @@ def lodge(world: World, pod: int, sign: int) -> None:
 @compiled
 def affinity_with(world: World, server: int, pod: int) -> int:
     """The mean speed of a server's residents if the pod joined them."""
-    crowd, demand, owner = world.crowd, world.core.demand, world.pace.owner
-    members = range(demand.first_member[pod], demand.first_member[pod + 1])
-    request, speeds, count = owner[demand.members[demand.first_member[pod]]], 0, 0
+    crowd, requests, owner = world.crowd, world.core.requests, world.pace.owner
+    members = range(requests.first_member[pod], requests.first_member[pod + 1])
+    request, speeds, count = owner[requests.members[requests.first_member[pod]]], 0, 0
     other = int(crowd.residents.first[server])
     while other != NONE:
         burden = int(crowd.burden[other])
         for member in members:
-            if owner[other] != request and crowd.class_of[demand.members[member]] != NONE:
-                burden += cost(crowd, other, int(demand.members[member]))
+            if owner[other] != request and crowd.class_of[requests.members[member]] != NONE:
+                burden += cost(crowd, other, int(requests.members[member]))
         speeds, count = speeds + speed_under(burden), count + 1
         other = int(crowd.residents.after[other])
     for member in members:
-        container, burden = int(demand.members[member]), 0
+        container, burden = int(requests.members[member]), 0
         if crowd.class_of[container] != NONE:
             other = int(crowd.residents.first[server])
             while other != NONE:

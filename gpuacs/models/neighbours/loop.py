@@ -40,7 +40,7 @@ def next_instant(world: World) -> None:
     while next_arrival(core) == core.now:
         arrive(core, core.arrived)
         core.arrived += 1
-    core.backlog.surveyed, core.queue.cursor = NONE, int(core.queue.after[core.queue.end])
+    core.queue_index.surveyed, core.queue.cursor = NONE, int(core.queue.after[core.queue.end])
 
 
 @compiled

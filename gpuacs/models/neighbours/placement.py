@@ -1,12 +1,12 @@
 """Choosing a pod's server among its tenant's, and placing a request whole or not at all."""
 
 from gpuacs.engine.booking import book_pod, claim_minimum
-from gpuacs.engine.codes import NONE, Placement, Team
+from gpuacs.engine.codes import NONE, Placement, ThreadGroup
 from gpuacs.engine.language import compiled, plugged_in
-from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement import groups
 from gpuacs.engine.placement.choose import choose_server
 from gpuacs.engine.placement.ranking import has_room
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.retry import search
 from gpuacs.models.neighbours.clashes import bar_clashes
 from gpuacs.models.neighbours.interference import affinity_with, lodge
@@ -15,9 +15,9 @@ from gpuacs.models.neighbours.world import Pick, World
 
 
 @compiled
-def by_affinity(world: World, limit: Ledger, pod: int) -> int:
+def by_affinity(world: World, limit: FreeResources, pod: int) -> int:
     core, best, highest = world.core, NONE, 0
-    for server in range(core.site.servers):
+    for server in range(core.cluster.servers):
         if highest < FULL and has_room(core, core.live, limit, server, pod):
             affinity = affinity_with(world, server, pod)
             if affinity > highest:
@@ -26,7 +26,7 @@ def by_affinity(world: World, limit: Ledger, pod: int) -> int:
 
 
 @compiled
-def in_turn(world: World, limit: Ledger, tenant: int, pod: int) -> int:
+def in_turn(world: World, limit: FreeResources, tenant: int, pod: int) -> int:
     core, clusters = world.core, world.clusters
     for step in range(clusters.nodes):
         place = (int(clusters.turn[tenant]) + step) % clusters.nodes
@@ -37,7 +37,7 @@ def in_turn(world: World, limit: Ledger, tenant: int, pod: int) -> int:
 
 
 @compiled
-def at_random(world: World, limit: Ledger, tenant: int, pod: int) -> int:
+def at_random(world: World, limit: FreeResources, tenant: int, pod: int) -> int:
     """A pod has one draw, so failed attempts change no later choice."""
     core, clusters, feasible = world.core, world.clusters, 0
     own = range(tenant * clusters.nodes, (tenant + 1) * clusters.nodes)
@@ -52,13 +52,13 @@ def at_random(world: World, limit: Ledger, tenant: int, pod: int) -> int:
 
 
 @compiled
-def limit_for(world: World, pod: int) -> Ledger:
-    """A ledger with no room where the pod would clash, or where a retry may not put it."""
+def limit_for(world: World, pod: int) -> FreeResources:
+    """A resources with no room where the pod would clash, or where a retry may not put it."""
     core, barred, retry = world.core, world.crowd.barred, world.core.scratch.retry
     may_clash = world.crowd.classes > 0 and bar_clashes(world, pod)
     if not retry.active:
         return barred if may_clash else core.live
-    for server in range(core.site.servers if may_clash else 0):
+    for server in range(core.cluster.servers if may_clash else 0):
         retry.allowed.cpu[server] = min(retry.allowed.cpu[server], barred.cpu[server])
     return retry.allowed
 
@@ -73,13 +73,13 @@ def choose(world: World, tenant: int, request: int, pod: int) -> int:
     if world.pick == Pick.RANDOM:
         return at_random(world, limit, tenant, pod)
     if world.clusters.tenants == 1:
-        return choose_server(core, core.live, limit, request, pod, Team.TOGETHER)
+        return choose_server(core, core.live, limit, request, pod, ThreadGroup.ALL)
     if core.policy.placement == Placement.OWN:
         own = tenant * world.clusters.nodes, (tenant + 1) * world.clusters.nodes
-        return plugged_in(core, core.live, limit, request, pod, own, Team.TOGETHER)
+        return plugged_in(core, core.live, limit, request, pod, own, ThreadGroup.ALL)
     if not groups.any_room(core, core.live, limit, tenant, pod):  # each tenant's nodes are a group
         return NONE
-    return groups.best_member(core, core.live, limit, tenant, pod, Team.TOGETHER)
+    return groups.best_member(core, core.live, limit, tenant, pod, ThreadGroup.ALL)
 
 
 @compiled
@@ -91,13 +91,17 @@ def evict(world: World, first: int, end: int) -> None:
 @compiled
 def place_pods(world: World, tenant: int, request: int) -> bool:
     core = world.core
-    demand, embedding, first = core.demand, core.embedding, int(core.demand.first_pod[request])
-    for pod in range(first, demand.first_pod[request + 1]):
+    requests, allocations, first = (
+        core.requests,
+        core.allocations,
+        int(core.requests.first_pod[request]),
+    )
+    for pod in range(first, requests.first_pod[request + 1]):
         server = choose(world, tenant, request, pod)
         if server == NONE or core.done:
             evict(world, first, pod)
             for placed in range(first, pod):
-                book_pod(core, core.live, embedding, placed, -1)
+                book_pod(core, core.live, allocations, placed, -1)
             core.scratch.retry.stuck = pod - first
             return False
         claim_minimum(core, core.live, core.live, pod, server)

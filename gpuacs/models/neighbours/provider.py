@@ -96,20 +96,20 @@ def relieve(world: World, host: int) -> None:
 def admit(world: World, request: int) -> None:
     """Its pods become residents only at the end, so none of them is moved to make room."""
     core, clusters, provider = world.core, world.clusters, world.provider
-    pods = range(core.demand.first_pod[request], core.demand.first_pod[request + 1])
+    pods = range(core.requests.first_pod[request], core.requests.first_pod[request + 1])
     core.candidate = request
     for pod in pods:
-        provider.starting[core.embedding.server[pod]] = request
+        provider.starting[core.allocations.server[pod]] = request
     for pod in pods:
-        node = int(core.embedding.server[pod])
+        node = int(core.allocations.server[pod])
         world.meter.first_node[pod], world.meter.first_host[pod] = node, provider.host_of[node]
-        clusters.demand[pod] = min(clusters.demand[pod], core.embedding.cpu[pod])
+        clusters.demand[pod] = min(clusters.demand[pod], core.allocations.cpu[pod])
         carry(world, pod, node, 1)
         if clusters.demand[pod] > 0:
             provider.arriving = pod
             relieve(world, int(provider.host_of[node]))
     for pod in pods:
-        node = int(core.embedding.server[pod])
+        node = int(core.allocations.server[pod])
         link(clusters.residents, node, pod)
         clusters.resumes[pod] = provider.node_resumes[node]
         pause(world.pace, pod, core.now, int(clusters.resumes[pod]))
@@ -119,7 +119,7 @@ def admit(world: World, request: int) -> None:
 def release(world: World, request: int) -> None:
     core = world.core
     world.meter.finish_order[request] = core.schedule.started
-    for pod in range(core.demand.first_pod[request], core.demand.first_pod[request + 1]):
-        node = int(core.embedding.server[pod])
+    for pod in range(core.requests.first_pod[request], core.requests.first_pod[request + 1]):
+        node = int(core.allocations.server[pod])
         unlink(world.clusters.residents, node, pod)
         carry(world, pod, node, -1)

@@ -18,7 +18,7 @@ def hungry(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
     while node != NONE:
         pod = int(residents.first[node])
         while pod != NONE:
-            demand, grant = int(world.clusters.demand[pod]), int(world.core.embedding.cpu[pod])
+            demand, grant = int(world.clusters.demand[pod]), int(world.core.allocations.cpu[pod])
             if demand * weight <= room * grant:
                 left -= demand
             else:
@@ -48,7 +48,7 @@ def share_out(world: World, host: int, room: int, weight: int) -> None:
         pod = int(residents.first[node])
         while pod != NONE:
             demand, speed = int(world.clusters.demand[pod]), FULL
-            grant = int(world.core.embedding.cpu[pod]) if any_unused else demand
+            grant = int(world.core.allocations.cpu[pod]) if any_unused else demand
             if demand * weight > room * grant:
                 speed = max(1, level if demand == grant else level * grant // demand)
             settle_part(world.pace, pod, speed, world.core.now)

@@ -12,7 +12,7 @@ from gpuacs.models.neighbours.world import Clusters
 @compiled
 def next_smallest(core: Core, clusters: Clusters, node: int, last: int) -> int:
     """Of the node's pods that use CPU and are not paused, by grant and then by number."""
-    grant, best = core.embedding.cpu, NONE
+    grant, best = core.allocations.cpu, NONE
     pod = int(clusters.residents.first[node])
     while pod != NONE:
         is_later = last == NONE or (int(grant[pod]), pod) > (int(grant[last]), last)
@@ -28,7 +28,7 @@ def next_smallest(core: Core, clusters: Clusters, node: int, last: int) -> int:
 def fullest_refuge(core: Core, clusters: Clusters, lease: Lease, node: int, pod: int) -> int:
     """Of the tenant's other nodes that take the pod, the one with the least CPU left."""
     live, first, best, least = core.live, node - node % clusters.nodes, NONE, NEVER
-    cpu, ram, gpu = core.embedding.cpu[pod], core.embedding.ram[pod], core.demand.pod_gpu[pod]
+    cpu, ram, gpu = core.allocations.cpu[pod], core.allocations.ram[pod], core.requests.pod_gpu[pod]
     for other in range(first, first + clusters.nodes):
         if cpu <= live.cpu[other] < least and other != node:
             fits = live.ram[other] >= ram and live.seen.gpu[other] >= gpu
@@ -42,19 +42,19 @@ def needs_no_less(core: Core, clusters: Clusters, pod: int, other: int) -> bool:
     """Than a pod that came before it, and so has no greater grant."""
     return (
         clusters.demand[pod] >= clusters.demand[other]
-        and core.embedding.ram[pod] >= core.embedding.ram[other]
-        and core.demand.pod_gpu[pod] >= core.demand.pod_gpu[other]
+        and core.allocations.ram[pod] >= core.allocations.ram[other]
+        and core.requests.pod_gpu[pod] >= core.requests.pod_gpu[other]
     )
 
 
 @compiled
 def move(core: Core, clusters: Clusters, lease: Lease, pod: int, target: int) -> None:
-    source = int(core.embedding.server[pod])
+    source = int(core.allocations.server[pod])
     clusters.resumes[pod] = transfer(lease, pod, source, target)
-    book_pod(core, core.live, core.embedding, pod, -1)
+    book_pod(core, core.live, core.allocations, pod, -1)
     unlink(clusters.residents, source, pod)
-    core.embedding.server[pod] = target
-    book_pod(core, core.live, core.embedding, pod, 1)
+    core.allocations.server[pod] = target
+    book_pod(core, core.live, core.allocations, pod, 1)
     link(clusters.residents, target, pod)
 
 

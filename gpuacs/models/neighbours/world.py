@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
-from gpuacs.engine.ledger import Ledger
-from gpuacs.engine.model import Demand, Site
-from gpuacs.engine.world import Embedding, Schedule, Timeline
+from gpuacs.engine.model import Cluster, Requests
+from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.world import Allocations, Schedule, Timeline
 from gpuacs.engine.world import World as Core
 from gpuacs.models.neighbours.lists import Chains, Marks
 from gpuacs.models.neighbours.pace import Pace
@@ -42,7 +42,7 @@ class Crowd:
     class_of: Int32s  # each container's, or NONE
     residents: Chains  # each server's containers that have a class
     burden: Int64s  # of each of those: its costs beside its neighbours, summed
-    barred: Ledger  # a limit with no room on the servers where the pod in hand would clash
+    barred: FreeResources  # a limit with no room on the servers where the pod in hand would clash
     room: Int64s  # for each class and resource: the most free on a server where it would not clash
     surveyed: Int64s  # of each class: how many starts and finishes its room allows for
     stale: Marks  # servers
@@ -148,20 +148,20 @@ class World:
     meter: Meter
 
     @property
-    def site(self) -> Site:
-        return self.core.site
+    def cluster(self) -> Cluster:
+        return self.core.cluster
 
     @property
-    def demand(self) -> Demand:
-        return self.core.demand
+    def requests(self) -> Requests:
+        return self.core.requests
 
     @property
     def schedule(self) -> Schedule:
         return self.core.schedule
 
     @property
-    def embedding(self) -> Embedding:
-        return self.core.embedding
+    def allocations(self) -> Allocations:
+        return self.core.allocations
 
     @property
     def timeline(self) -> Timeline:

@@ -54,41 +54,41 @@ def sink(plan: Plan, first: int, end: int) -> None:
 @compiled
 def pull_peers(world: World, pod: int, end: int) -> int:
     """Add a new member's traffic to its peers' pull, and return how it changes the cut."""
-    demand, ties, plan = world.demand, world.scratch.ties, world.scratch.plan
-    change, tie = 0, int(ties.first[pod])
-    while tie != NONE:
-        peer, link = ties.peer[tie], ties.link[tie]
+    requests, adjacency, plan = world.requests, world.scratch.adjacency, world.scratch.plan
+    change, edge = 0, int(adjacency.first[pod])
+    while edge != NONE:
+        peer, link = adjacency.peer[edge], adjacency.link[edge]
         place = int(plan.place[peer])
         inside = plan.start <= place < plan.start + plan.size
-        change += -demand.link_min[link] if inside else demand.link_min[link]
+        change += -requests.link_min[link] if inside else requests.link_min[link]
         if plan.start + plan.size <= place < end:
-            plan.pull[peer] += demand.link_min[link] + demand.link_max[link] >> 1
+            plan.pull[peer] += requests.link_min[link] + requests.link_max[link] >> 1
             rise(plan, place, end)
-        tie = int(ties.after[tie])
+        edge = int(adjacency.after[edge])
     return change
 
 
 @compiled
 def disband(world: World) -> None:
-    ties, plan = world.scratch.ties, world.scratch.plan
+    adjacency, plan = world.scratch.adjacency, world.scratch.plan
     for place in range(plan.start, plan.start + plan.size):
-        tie = int(ties.first[plan.order[place]])
-        while tie != NONE:
-            plan.pull[ties.peer[tie]], tie = 0, int(ties.after[tie])
+        edge = int(adjacency.first[plan.order[place]])
+        while edge != NONE:
+            plan.pull[adjacency.peer[edge]], edge = 0, int(adjacency.after[edge])
     plan.size = 0
 
 
 @compiled
 def enlarge(world: World, request: int, end: int) -> None:
     """Take in the pod that has the most traffic with the clique, or else the next in the order."""
-    demand, plan, size = world.demand, world.scratch.plan, world.scratch.plan.size
+    requests, plan, size = world.requests, world.scratch.plan, world.scratch.plan.size
     place = plan.start + size
     if plan.pull[plan.order[end - 1]] > 0:
         swap(plan, place, end - 1)
         sink(plan, place + 1, end)
     pod, plan.size = int(plan.order[place]), size + 1
-    asks, cpu, ram = demand.first_pod[request] + pod, demand.cpu, demand.ram
+    asks, cpu, ram = requests.first_pod[request] + pod, requests.cpu, requests.ram
     plan.cpu[size + 1] = plan.cpu[size] + at_step(cpu.pod_min[asks], cpu.pod_max[asks], plan.step)
     plan.ram[size + 1] = plan.ram[size] + at_step(ram.pod_min[asks], ram.pod_max[asks], plan.step)
-    plan.gpu[size + 1] = plan.gpu[size] + demand.pod_gpu[asks]
+    plan.gpu[size + 1] = plan.gpu[size] + requests.pod_gpu[asks]
     plan.cut[size + 1] = plan.cut[size] + pull_peers(world, pod, end)

@@ -3,22 +3,22 @@
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import compiled
-from gpuacs.engine.ledger import Ledger
 from gpuacs.engine.placement.locality import clique
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.world import World
 
-Ledgers = tuple[Ledger, Ledger]
+FreeAndLimit = tuple[FreeResources, FreeResources]
 HEIGHT_BITS = 56  # a holder's height counts before its room
 ENOUGH = 1024  # subtrees, after which the first child that takes all ends a search
 
 
 @compiled
-def pods_on(world: World, ledgers: Ledgers, request: int, server: int, end: int) -> int:
+def pods_on(world: World, both: FreeAndLimit, request: int, server: int, end: int) -> int:
     """The largest clique of the pods before `end` that the server has room for."""
-    plan, (ledger, limit) = world.scratch.plan, ledgers
-    cpu = min(ledger.cpu[server], limit.cpu[server])
-    ram = min(ledger.ram[server], limit.ram[server])
-    gpu = min(ledger.seen.gpu[server], limit.seen.gpu[server])
+    plan, (resources, limit) = world.scratch.plan, both
+    cpu = min(resources.cpu[server], limit.cpu[server])
+    ram = min(resources.ram[server], limit.ram[server])
+    gpu = min(resources.seen.gpu[server], limit.seen.gpu[server])
     low, high = 0, plan.size
     while (plan.cpu[high] <= cpu) & (plan.ram[high] <= ram) & (plan.gpu[high] <= gpu):
         if high == end - plan.start:
@@ -35,14 +35,14 @@ def pods_on(world: World, ledgers: Ledgers, request: int, server: int, end: int)
 
 
 @compiled
-def uplink(world: World, ledgers: Ledgers, subtree: int) -> int:
+def uplink(world: World, both: FreeAndLimit, subtree: int) -> int:
     """The free bandwidth out of a subtree. Where servers carry it on, as in BCube, none is told."""
-    tree, (ledger, limit), server = world.hierarchy, ledgers, world.hierarchy.server[subtree]
+    tree, (resources, limit), server = world.hierarchy, both, world.hierarchy.server[subtree]
     if world.scratch.plan.detours and server != NONE:
-        return min(ledger.bandwidth[server], limit.bandwidth[server])
+        return min(resources.bandwidth[server], limit.bandwidth[server])
     first, end, free = tree.first_uplink[subtree], tree.first_uplink[subtree + 1], 0
     for index in range(first, end):
-        free += spare(ledger, limit, tree.uplinks[index])
+        free += spare(resources, limit, tree.uplinks[index])
     return free if first < end else NEVER
 
 
@@ -59,7 +59,7 @@ def carried(world: World, request: int, most: int, free: int, end: int) -> int:
 
 @compiled
 def best_child(
-    world: World, ledgers: Ledgers, request: int, parent: int, end: int
+    world: World, both: FreeAndLimit, request: int, parent: int, end: int
 ) -> tuple[int, int]:
     """The unused child that takes the most of the pods before `end`, and how many.
 
@@ -72,14 +72,14 @@ def best_child(
         server, above, room = tree.server[subtree], tree.parent[subtree], plan.room[subtree]
         holder, plan.room[subtree], plan.holder[subtree] = plan.holder[subtree], 0, NEVER
         if server != NONE and not plan.taken[server]:
-            room = pods_on(world, ledgers, request, server, end)
+            room = pods_on(world, both, request, server, end)
         if room == 0 or plan.used[subtree]:
             continue
-        free = uplink(world, ledgers, subtree)
+        free = uplink(world, both, subtree)
         takes, cost = carried(world, request, room, free, end), -free
         plan.room[above] += takes
         if takes == wanted:
-            left = room if server == NONE else int(ledgers[0].seen.cpu.values[server])
+            left = room if server == NONE else int(both[0].seen.cpu.values[server])
             cost = min(holder, (int(tree.height[subtree]) << HEIGHT_BITS) + left)
             plan.holder[above] = min(plan.holder[above], cost)
         if above == parent and (takes > most or (takes == most > 0 and cost < least)):
@@ -96,12 +96,12 @@ def best_child(
 
 
 @compiled
-def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
+def divide(world: World, both: FreeAndLimit, request: int, pods: int) -> bool:
     """Give each pod a server in `plan.server`, from the root down, or return False."""
     tree, plan, root = world.hierarchy, world.scratch.plan, world.hierarchy.count - 1
     for subtree in range(tree.count):
         plan.used[subtree], plan.room[subtree], plan.holder[subtree] = 0, 0, NEVER
-    for server in range(world.site.servers):
+    for server in range(world.cluster.servers):
         plan.taken[server] = 0
     for pod in range(pods):
         plan.order[pod] = plan.place[pod] = pod
@@ -111,7 +111,7 @@ def divide(world: World, ledgers: Ledgers, request: int, pods: int) -> bool:
     while plan.start < pods:
         child, takes = NONE, 0
         if plan.start < plan.end[subtree]:
-            child, takes = best_child(world, ledgers, request, subtree, int(plan.end[subtree]))
+            child, takes = best_child(world, both, request, subtree, int(plan.end[subtree]))
         if (child == NONE and subtree == root) or world.done:
             return False
         if child == NONE:

@@ -2,7 +2,7 @@
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import compiled
-from gpuacs.engine.placement.ties import list_ties
+from gpuacs.engine.placement.adjacency import list_adjacent
 from gpuacs.engine.world import World
 
 
@@ -15,28 +15,28 @@ def count(world: World, server: int, sign: int) -> None:
 @compiled
 def add_traffic(world: World, sign: int) -> None:
     """That of the next pod, with those before it."""
-    ties, peers = world.scratch.ties, world.scratch.peers
-    tie = int(ties.first[peers.order[peers.placed]])
-    while tie != NONE:
-        server = peers.server[ties.peer[tie]]
+    adjacency, peers = world.scratch.adjacency, world.scratch.peers
+    edge = int(adjacency.first[peers.order[peers.placed]])
+    while edge != NONE:
+        server = peers.server[adjacency.peer[edge]]
         if server != NONE:
-            amount = sign * world.demand.link_min[ties.link[tie]]
+            amount = sign * world.requests.link_min[adjacency.link[edge]]
             peers.to_server[server] += amount
             peers.to_rack[world.hierarchy.rack[server]] += amount
-        tie = int(ties.after[tie])
+        edge = int(adjacency.after[edge])
 
 
 @compiled
 def move_on(world: World, request: int, pod: int) -> None:
     """Since the last call, its pod has been placed, or else any number have been taken back."""
     peers, retry = world.scratch.peers, world.scratch.retry
-    first, end = int(world.demand.first_pod[request]), int(world.demand.first_pod[request + 1])
+    first, end = int(world.requests.first_pod[request]), int(world.requests.first_pod[request + 1])
     placed = retry.placed if retry.active else pod - first
     if peers.placed > 0:
         add_traffic(world, -1)
     if placed > peers.placed:
         last = peers.order[peers.placed]
-        peers.server[last] = world.embedding.server[first + last]
+        peers.server[last] = world.allocations.server[first + last]
         count(world, int(peers.server[last]), 1)
     for position in range(placed, peers.placed):
         count(world, int(peers.server[peers.order[position]]), -1)
@@ -45,6 +45,6 @@ def move_on(world: World, request: int, pod: int) -> None:
     if placed > 0:
         add_traffic(world, 1)
     else:
-        list_ties(world, request)
+        list_adjacent(world, request)
         for other in range(end - first):
             peers.server[other] = NONE

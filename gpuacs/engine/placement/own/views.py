@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuacs.engine.codes import NONE, Team
+from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.ledger import JOURNAL, Ledger
+from gpuacs.engine.resources import JOURNAL, FreeResources
 from gpuacs.engine.scratch import STALE
-from gpuacs.engine.team import leads, meet, share
+from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
 from gpuacs.scale import CORE, GB, MBPS, SECOND
 
@@ -50,32 +50,32 @@ SERVER_FIELDS, POD_FIELDS = len(Server._fields), len(Pod._fields)
 
 
 @compiled
-def convert(world: World, ledger: Ledger, server: int) -> None:
+def convert(world: World, resources: FreeResources, server: int) -> None:
     """Divisions, so that 15GB is exactly 15. They are slow, so a scan reads their results."""
     free = world.scratch.free
-    free.cpu[server], free.ram[server] = ledger.cpu[server] / CORE, ledger.ram[server] / GB
-    free.bandwidth[server] = ledger.bandwidth[server] / MBPS
+    free.cpu[server], free.ram[server] = resources.cpu[server] / CORE, resources.ram[server] / GB
+    free.bandwidth[server] = resources.bandwidth[server] / MBPS
 
 
 @compiled
-def catch_up(world: World, ledger: Ledger, team: Team) -> None:
-    free, is_live = world.scratch.free, same(ledger, world.live)
+def catch_up(world: World, resources: FreeResources, threads: ThreadGroup) -> None:
+    free, is_live = world.scratch.free, same(resources, world.live)
     since = free.changes
-    meet(team)
-    if not is_live or ledger.changes - since > JOURNAL:
-        for server in share(world.site.servers, team):
-            convert(world, ledger, server)
-    elif leads():
-        for change in range(since, ledger.changes):
-            convert(world, ledger, int(ledger.journal[change & (JOURNAL - 1)]))
-    if leads():
-        free.changes = ledger.changes if is_live else STALE
+    meet(threads)
+    if not is_live or resources.changes - since > JOURNAL:
+        for server in share(world.cluster.servers, threads):
+            convert(world, resources, server)
+    elif is_leader():
+        for change in range(since, resources.changes):
+            convert(world, resources, int(resources.journal[change & (JOURNAL - 1)]))
+    if is_leader():
+        free.changes = resources.changes if is_live else STALE
 
 
 @compiled
-def server_view(world: World, ledger: Ledger, server: int) -> Server:
+def server_view(world: World, resources: FreeResources, server: int) -> Server:
     free, total, peers = world.scratch.free, world.hierarchy.totals, world.scratch.peers
-    seen, scale, rack = ledger.seen, world.site.scale, int(world.hierarchy.rack[server])
+    seen, scale, rack = resources.seen, world.cluster.scale, int(world.hierarchy.rack[server])
     return Server(
         number=server,
         rack=rack,
@@ -100,18 +100,25 @@ def server_view(world: World, ledger: Ledger, server: int) -> Server:
 
 @compiled
 def pod_view(world: World, request: int, pod: int) -> Pod:
-    demand, ties, first = world.demand, world.scratch.ties, int(world.demand.first_pod[request])
-    bandwidth, tie = 0, int(ties.first[pod - first])
-    while tie != NONE:
-        bandwidth, tie = bandwidth + demand.link_min[ties.link[tie]], int(ties.after[tie])
+    requests, adjacency, first = (
+        world.requests,
+        world.scratch.adjacency,
+        int(world.requests.first_pod[request]),
+    )
+    bandwidth, edge = 0, int(adjacency.first[pod - first])
+    while edge != NONE:
+        bandwidth, edge = (
+            bandwidth + requests.link_min[adjacency.link[edge]],
+            int(adjacency.after[edge]),
+        )
     return Pod(
         number=pod - first,
-        request_pods=int(demand.first_pod[request + 1]) - first,
-        cpu_min=demand.cpu.pod_min[pod] / CORE,
-        cpu_max=demand.cpu.pod_max[pod] / CORE,
-        ram_min=demand.ram.pod_min[pod] / GB,
-        ram_max=demand.ram.pod_max[pod] / GB,
-        gpu=demand.pod_gpu[pod],
+        request_pods=int(requests.first_pod[request + 1]) - first,
+        cpu_min=requests.cpu.pod_min[pod] / CORE,
+        cpu_max=requests.cpu.pod_max[pod] / CORE,
+        ram_min=requests.ram.pod_min[pod] / GB,
+        ram_max=requests.ram.pod_max[pod] / GB,
+        gpu=requests.pod_gpu[pod],
         bandwidth=bandwidth / MBPS,
-        walltime=demand.walltime[request] / SECOND,
+        walltime=requests.walltime[request] / SECOND,
     )

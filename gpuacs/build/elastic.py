@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuacs.build.state import TIMELINE_ROWS
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import GAUGES, NONE
 from gpuacs.engine.language import Int32s
-from gpuacs.engine.world import Embedding, Schedule, Timeline
+from gpuacs.engine.world import Allocations, Schedule, Timeline
 from gpuacs.models.elastic.world import (
     SLOT,
     Clusters,
@@ -22,7 +23,6 @@ from gpuacs.models.elastic.world import (
     Usage,
     World,
 )
-from gpuacs.packing.state import TIMELINE_ROWS
 from gpuacs.workload.profiles import NO_PROFILES, Profiles
 from gpuacs.workload.table import Workload
 
@@ -110,7 +110,7 @@ def new_world(datacenter: Datacenter, workload: Workload, policy: Policy) -> Wor
         priority=by_job(np.float64),
         running=JobList(by_job(np.int32)),
         schedule=Schedule(by_job(np.int8), by_job(np.int64), by_job(np.int32)),
-        embedding=Embedding(
+        allocations=Allocations(
             server=np.zeros(vms, np.int32),
             cpu=workload.cpu_min,
             ram=workload.ram_min,

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gpuacs.build.leases import Leases
+from gpuacs.build.neighbours.blanks import int32s, int64s, no_chains
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int32s
 from gpuacs.models.neighbours.lists import Chains
@@ -9,8 +11,6 @@ from gpuacs.models.neighbours.world import (
     Moves,
     Provider,
 )
-from gpuacs.packing.leases import Leases
-from gpuacs.packing.neighbours.blanks import int32s, int64s, no_chains
 
 
 def guests_of(hosts: int, host_of: Int32s) -> Chains:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuacs.build.hierarchy import hierarchy_of
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int32s, Int64s
-from gpuacs.engine.model import Groups, Hierarchy, Scale, Site
-from gpuacs.packing.hierarchy import hierarchy_of
+from gpuacs.engine.model import Cluster, Groups, Hierarchy, Scale
 from gpuacs.workload.table import group_sums
 
 SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
@@ -62,7 +62,7 @@ class PackedDatacenter:
         return int(np.flatnonzero(unlike).max(initial=-1)) + 1
 
     @cached_property
-    def site(self) -> Site:
+    def cluster(self) -> Cluster:
         datacenter, cables = self.datacenter, len(self.datacenter.cable_capacity)
         forwards = np.ones(datacenter.nodes, np.int8)
         forwards[: datacenter.servers] = datacenter.forwards
@@ -71,7 +71,7 @@ class PackedDatacenter:
         routable = (forwards[neighbour] != 0) & (datacenter.radix == 0)
         ports = np.flatnonzero((node < datacenter.servers) | routable)
         ports = ports[np.lexsort((neighbour[ports], node[ports]))]
-        return Site(
+        return Cluster(
             servers=datacenter.servers,
             cables=cables,
             radix=datacenter.radix,

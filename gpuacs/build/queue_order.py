@@ -29,7 +29,7 @@ def by_size(workload: Workload, datacenter: Datacenter, size: Size, timed: bool)
     """Order by the sum of demand / capacity, times the walltime if timed.
 
     Floats sort nearly all requests. Those that rounding could have misplaced are sorted again in
-    exact integers, so that equal keys really tie.
+    exact integers, so that equal keys really edge.
     """
     terms = [
         (group_sums(size.maximums * high + size.minimums * low, workload.first_container), total)

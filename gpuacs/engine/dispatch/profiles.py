@@ -72,7 +72,7 @@ def copy_down(profiles: Profiles, source: int, target: int, count: int) -> None:
 @compiled
 def make_room(world: World, profile: int) -> bool:
     """Forget the past, and move the profile if it then has no room for two more steps."""
-    profiles = world.agenda.profiles
+    profiles = world.reservations.profiles
     first = int(profiles.first[profile])
     present = max(first, step_after(profiles, profile, world.now) - 1)
     steps = end_of(profiles, profile) - present
@@ -116,7 +116,7 @@ def join(profiles: Profiles, profile: int, step: int) -> None:
 
 @compiled
 def add(world: World, profile: int, start: int, end: int, amount: int) -> None:
-    profiles = world.agenda.profiles
+    profiles = world.reservations.profiles
     if make_room(world, profile):
         first = split(profiles, profile, start)
         last = split(profiles, profile, end)

@@ -1,7 +1,7 @@
 """EASY's view of the future: the data centre as planned at a time called the horizon.
 
-The shadow ledger holds the running requests planned to end after the horizon, and the reservation.
-It is kept up to date request by request, so no pass copies a ledger.
+The shadow resources holds the running requests planned to end after the horizon, and the reservation.
+It is kept up to date request by request, so no pass copies a resources.
 """
 
 from gpuacs.engine.booking import book_request
@@ -12,7 +12,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def planned_end(world: World, request: int) -> int:
-    return world.schedule.decided_at[request] + world.demand.walltime[request]
+    return world.schedule.decided_at[request] + world.requests.walltime[request]
 
 
 @compiled
@@ -30,7 +30,7 @@ def add_running(world: World, request: int) -> None:
     if end <= backfill.horizon:
         backfill.released += 1
     elif not backfill.active:  # a backfill has booked the shadow already, as its limit
-        book_request(world, backfill.shadow, world.embedding, request, 1)
+        book_request(world, backfill.shadow, world.allocations, request, 1)
 
 
 @compiled
@@ -46,7 +46,7 @@ def remove_running(world: World, request: int) -> None:
     if time <= backfill.horizon:
         backfill.released -= 1
     else:
-        book_request(world, backfill.shadow, world.embedding, request, -1)
+        book_request(world, backfill.shadow, world.allocations, request, -1)
 
 
 @compiled
@@ -62,9 +62,9 @@ def move_horizon(world: World, time: int) -> None:
     held = planned.count - backfill.released
     while held > 0 and planned.time[held - 1] <= time:
         held -= 1
-        book_request(world, backfill.shadow, world.embedding, planned.request[held], -1)
+        book_request(world, backfill.shadow, world.allocations, planned.request[held], -1)
     while held < planned.count and planned.time[held] > time:
-        book_request(world, backfill.shadow, world.embedding, planned.request[held], 1)
+        book_request(world, backfill.shadow, world.allocations, planned.request[held], 1)
         held += 1
     backfill.released = planned.count - held
     backfill.horizon = time
@@ -73,16 +73,16 @@ def move_horizon(world: World, time: int) -> None:
 @compiled
 def first_ample_end(world: World, request: int) -> int:
     """The first planned end by which enough is free in all for the request; NEVER if none."""
-    demand, live, planned = world.demand, world.live, world.backfill.planned
-    cpu = demand.cpu.request_min[request] - live.total_cpu
-    ram = demand.ram.request_min[request] - live.total_ram
-    gpu = demand.request_gpu[request] - live.total_gpu
+    requests, live, planned = world.requests, world.live, world.backfill.planned
+    cpu = requests.cpu.request_min[request] - live.total_cpu
+    ram = requests.ram.request_min[request] - live.total_ram
+    gpu = requests.request_gpu[request] - live.total_gpu
     for slot in range(planned.count - 1, -1, -1):
         ending = planned.request[slot]
-        for pod in range(demand.first_pod[ending], demand.first_pod[ending + 1]):
-            cpu -= world.embedding.cpu[pod]
-            ram -= world.embedding.ram[pod]
-        gpu -= demand.request_gpu[ending]
+        for pod in range(requests.first_pod[ending], requests.first_pod[ending + 1]):
+            cpu -= world.allocations.cpu[pod]
+            ram -= world.allocations.ram[pod]
+        gpu -= requests.request_gpu[ending]
         if max(cpu, ram, gpu) <= 0:
             return planned.time[slot]
     return NEVER

@@ -3,11 +3,11 @@
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NEVER, NONE, Routing, Stop
 from gpuacs.engine.language import Int8s, compiled
-from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.scratch import Search
 from gpuacs.engine.world import World
 
-Ledgers = tuple[Ledger, Ledger]
+FreeAndLimit = tuple[FreeResources, FreeResources]
 
 
 @compiled
@@ -24,34 +24,34 @@ def depth(search: Search) -> int:
 
 
 @compiled
-def carries(world: World, ledgers: Ledgers, port: int, need: int) -> int:
+def carries(world: World, both: FreeAndLimit, port: int, need: int) -> int:
     """The width of a port's cable as the routing policy sees it; NONE if it lacks the minimum."""
-    free = spare(ledgers[0], ledgers[1], world.site.port_cable[port])
+    free = spare(both[0], both[1], world.cluster.port_cable[port])
     if free < need:
         return NONE
     return free if world.policy.routing == Routing.WIDEST else 0
 
 
 @compiled
-def expand(world: World, ledgers: Ledgers, need: int, backwards: bool, only_at: int) -> bool:
+def expand(world: World, both: FreeAndLimit, need: int, backwards: bool, only_at: int) -> bool:
     """Take one search a hop further, and return whether it has met the other.
 
     If only_at is not 0, it enters only nodes at that distance in the other search.
     """
-    site, scratch = world.site, world.scratch
+    cluster, scratch = world.cluster, world.scratch
     search = scratch.backward if backwards else scratch.forward
     other = scratch.forward if backwards else scratch.backward
     first, end, distance, met = search.frontier, search.count, depth(search) + 1, False
     search.frontier = end
     for index in range(first, end):
         node = search.reached[index]
-        for port in range(site.first_port[node], site.first_port[node + 1]):
-            neighbour = site.port_neighbour[port]
+        for port in range(cluster.first_port[node], cluster.first_port[node + 1]):
+            neighbour = cluster.port_neighbour[port]
             mine, theirs = search.distance[neighbour], other.distance[neighbour]
-            passable = site.forwards[neighbour] != 0 or theirs == 1
+            passable = cluster.forwards[neighbour] != 0 or theirs == 1
             if not passable or 0 < mine < distance or 0 < only_at != theirs:
                 continue
-            width = carries(world, ledgers, port, need)
+            width = carries(world, both, port, need)
             if width == NONE:
                 continue
             if mine == 0:
@@ -65,31 +65,31 @@ def expand(world: World, ledgers: Ledgers, need: int, backwards: bool, only_at: 
 
 
 @compiled
-def shortest_length(world: World, ledgers: Ledgers, need: int) -> int:
+def shortest_length(world: World, both: FreeAndLimit, need: int) -> int:
     """Switches have no ports back to the two ends, so each end takes the first step itself."""
     forward, backward = world.scratch.forward, world.scratch.backward
-    if expand(world, ledgers, need, True, 0):
+    if expand(world, both, need, True, 0):
         return 1
-    met = expand(world, ledgers, need, False, 0)
+    met = expand(world, both, need, False, 0)
     while not met:
         ahead, behind = forward.count - forward.frontier, backward.count - backward.frontier
         if ahead == 0 or behind == 0:
             return NONE
-        met = expand(world, ledgers, need, behind <= ahead, 0)
+        met = expand(world, both, need, behind <= ahead, 0)
     return depth(forward) + depth(backward) - 2
 
 
 @compiled
 def widest_port(
-    world: World, ledgers: Ledgers, need: int, node: int, left: int, enough: int
+    world: World, both: FreeAndLimit, need: int, node: int, left: int, enough: int
 ) -> int:
     """The first port to a node `left` hops from the target that is wide enough, or the widest."""
-    site, scratch = world.site, world.scratch
+    cluster, scratch = world.cluster, world.scratch
     best, widest = NONE, NONE
-    for port in range(site.first_port[node], site.first_port[node + 1]):
-        neighbour = site.port_neighbour[port]
+    for port in range(cluster.first_port[node], cluster.first_port[node + 1]):
+        neighbour = cluster.port_neighbour[port]
         if scratch.backward.distance[neighbour] == left + 1:
-            width = min(carries(world, ledgers, port, need), scratch.width[neighbour])
+            width = min(carries(world, both, port, need), scratch.width[neighbour])
             if width > widest:
                 best, widest = port, width
                 if width >= enough:
@@ -100,51 +100,58 @@ def widest_port(
 @compiled
 def last_port(world: World, target: int, node: int) -> int:
     """The target's port to a neighbour."""
-    port = int(world.site.first_port[target])
-    while world.site.port_neighbour[port] != node:
+    port = int(world.cluster.first_port[target])
+    while world.cluster.port_neighbour[port] != node:
         port += 1
     return port
 
 
 @compiled
-def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, target: int) -> int:
+def route(
+    world: World,
+    resources: FreeResources,
+    limit: FreeResources,
+    link: int,
+    source: int,
+    target: int,
+) -> int:
     """Write a path between two different servers, and return its hops; NONE if there is none."""
-    site, scratch, need = world.site, world.scratch, world.demand.link_min[link]
-    ledgers = ledger, limit
+    cluster, scratch, need = world.cluster, world.scratch, world.requests.link_min[link]
+    both = resources, limit
     restart(scratch.forward, source)
     restart(scratch.backward, target)
     scratch.width[target] = NEVER
-    hops = shortest_length(world, ledgers, need)
-    if hops > site.max_hops:
+    hops = shortest_length(world, both, need)
+    if hops > cluster.max_hops:
         world.done = Stop.PATH_TOO_LONG
     if hops == NONE or world.done:
         return NONE
     while depth(scratch.backward) < hops:  # carry the widths on, along shortest paths only
-        expand(world, ledgers, need, True, hops + 1 - depth(scratch.backward))
+        expand(world, both, need, True, hops + 1 - depth(scratch.backward))
 
     node, bottleneck = source, NEVER
     for hop in range(hops - 1):
-        port = widest_port(world, ledgers, need, node, hops - 1 - hop, bottleneck)
-        node = int(site.port_neighbour[port])
+        port = widest_port(world, both, need, node, hops - 1 - hop, bottleneck)
+        node = int(cluster.port_neighbour[port])
         if hop == 0:
-            bottleneck = min(carries(world, ledgers, port, need), scratch.width[node])
-        world.embedding.path[link * site.max_hops + hop] = site.port_cable[port]
-    last = site.port_cable[last_port(world, target, node)]
-    world.embedding.path[link * site.max_hops + hops - 1] = last
+            bottleneck = min(carries(world, both, port, need), scratch.width[node])
+        world.allocations.path[link * cluster.max_hops + hop] = cluster.port_cable[port]
+    last = cluster.port_cable[last_port(world, target, node)]
+    world.allocations.path[link * cluster.max_hops + hops - 1] = last
     return hops
 
 
 @compiled
 def find_reachable(
-    world: World, ledgers: Ledgers, source: int, need: int, reachable: Int8s
+    world: World, both: FreeAndLimit, source: int, need: int, reachable: Int8s
 ) -> None:
-    site, search = world.site, world.scratch.forward
+    cluster, search = world.cluster, world.scratch.forward
     restart(search, source)
     restart(world.scratch.backward, source)
     while search.frontier < search.count:
-        expand(world, ledgers, need, False, 0)
-    for server in range(site.servers):  # a search enters only the servers that forward
+        expand(world, both, need, False, 0)
+    for server in range(cluster.servers):  # a search enters only the servers that forward
         reachable[server] = 0
-        for port in range(site.first_port[server], site.first_port[server + 1]):
-            if search.distance[site.port_neighbour[port]] != 0:
-                reachable[server] |= carries(world, ledgers, port, need) != NONE
+        for port in range(cluster.first_port[server], cluster.first_port[server + 1]):
+            if search.distance[cluster.port_neighbour[port]] != 0:
+                reachable[server] |= carries(world, both, port, need) != NONE

@@ -8,23 +8,30 @@ core c. Trying j and c upwards gives the least list of node ids among equal path
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NONE, Routing
 from gpuacs.engine.language import Int8s, compiled
-from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.world import World
 
 
 @compiled
 def set_hop(world: World, link: int, hop: int, hops: int, up: int, down: int) -> None:
     """Record a cable on the way up and its mirror image on the way down."""
-    first = link * world.site.max_hops
-    world.embedding.path[first + hop] = up
-    world.embedding.path[first + hops - 1 - hop] = down
+    first = link * world.cluster.max_hops
+    world.allocations.path[first + hop] = up
+    world.allocations.path[first + hops - 1 - hop] = down
 
 
 @compiled
-def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, target: int) -> int:
+def route(
+    world: World,
+    resources: FreeResources,
+    limit: FreeResources,
+    link: int,
+    source: int,
+    target: int,
+) -> int:
     """Write a path between two different servers, and return its hops; NONE if there is none."""
-    servers, radix, need = world.site.servers, world.site.radix, world.demand.link_min[link]
-    ceiling = min(spare(ledger, limit, source), spare(ledger, limit, target))
+    servers, radix, need = world.cluster.servers, world.cluster.radix, world.requests.link_min[link]
+    ceiling = min(spare(resources, limit, source), spare(resources, limit, target))
     if ceiling < need:
         return NONE
     if world.policy.routing == Routing.SHORTEST:
@@ -43,7 +50,9 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
         2 * servers + target_pod * radix * radix,
     )
     for switch in range(radix):
-        reach = min(ceiling, spare(ledger, limit, up + switch), spare(ledger, limit, down + switch))
+        reach = min(
+            ceiling, spare(resources, limit, up + switch), spare(resources, limit, down + switch)
+        )
         if reach <= widest:
             continue
         if hops == 4:
@@ -51,7 +60,9 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
             continue
         for core in range(switch * radix, (switch + 1) * radix):  # no branch: none is predictable
             width = min(
-                reach, spare(ledger, limit, core_up + core), spare(ledger, limit, core_down + core)
+                reach,
+                spare(resources, limit, core_up + core),
+                spare(resources, limit, core_down + core),
             )
             wider = width > widest
             best_switch, best_core = switch if wider else best_switch, core if wider else best_core
@@ -66,19 +77,21 @@ def route(world: World, ledger: Ledger, limit: Ledger, link: int, source: int, t
 
 @compiled
 def joins_racks(
-    world: World, ledger: Ledger, limit: Ledger, one: int, other: int, need: int
+    world: World, resources: FreeResources, limit: FreeResources, one: int, other: int, need: int
 ) -> bool:
     """Whether a path between two racks' switches has this much free."""
-    servers, radix = world.site.servers, world.site.radix
+    servers, radix = world.cluster.servers, world.cluster.radix
     up, down = (
         2 * servers + one // radix * radix * radix,
         2 * servers + other // radix * radix * radix,
     )
     for switch in range(radix):
-        width = spare(ledger, limit, servers + one * radix + switch)
-        if min(width, spare(ledger, limit, servers + other * radix + switch)) >= need:
+        width = spare(resources, limit, servers + one * radix + switch)
+        if min(width, spare(resources, limit, servers + other * radix + switch)) >= need:
             for core in range(switch * radix, (switch + 1) * radix):
-                width = min(spare(ledger, limit, up + core), spare(ledger, limit, down + core))
+                width = min(
+                    spare(resources, limit, up + core), spare(resources, limit, down + core)
+                )
                 if up == down or width >= need:
                     return True
     return False
@@ -86,13 +99,18 @@ def joins_racks(
 
 @compiled
 def find_reachable(
-    world: World, ledger: Ledger, limit: Ledger, source: int, need: int, reachable: Int8s
+    world: World,
+    resources: FreeResources,
+    limit: FreeResources,
+    source: int,
+    need: int,
+    reachable: Int8s,
 ) -> None:
-    radix, leaves = world.site.radix, spare(ledger, limit, source) >= need
-    for rack in range(world.site.servers // radix):
+    radix, leaves = world.cluster.radix, spare(resources, limit, source) >= need
+    for rack in range(world.cluster.servers // radix):
         is_near = rack == source // radix
         joins = leaves and (
-            is_near or joins_racks(world, ledger, limit, source // radix, rack, need)
+            is_near or joins_racks(world, resources, limit, source // radix, rack, need)
         )
         for server in range(rack * radix, (rack + 1) * radix):
-            reachable[server] = joins & (spare(ledger, limit, server) >= need)
+            reachable[server] = joins & (spare(resources, limit, server) >= need)

@@ -27,7 +27,7 @@ class Candidates:
 
 
 @dataclass
-class Ledger:
+class FreeResources:
     """What is free, on each server and cable and in all."""
 
     cpu: Int64s

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from gpuacs.engine.model import Demand
-from gpuacs.packing.leases import Leases
-from gpuacs.packing.model import Scheduler
-from gpuacs.packing.site import PackedDatacenter
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.leases import Leases
+from gpuacs.build.model import Scheduler
+from gpuacs.engine.model import Requests
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.table import Workload
 
@@ -16,7 +16,7 @@ class Plan:
 
     packed: PackedDatacenter
     workload: Workload
-    demand: Demand
+    requests: Requests
     scheduler: Scheduler
     seed: int
     matrix: Matrix | None

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuacs.build.cluster import firsts
+from gpuacs.build.plugin import Plugin
+from gpuacs.build.queue_order import QUEUE_ORDERS, QueueOrder
 from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import NEVER, Dispatch, Fate, OnNoRoute, Placement, Routing
+from gpuacs.engine.codes import NEVER, Dispatch, OnNoRoute, Placement, Routing, Status
 from gpuacs.engine.language import Int8s, Int64s
-from gpuacs.engine.model import Demand, Elastic, Policy
-from gpuacs.packing.plugin import Plugin
-from gpuacs.packing.queue_order import QUEUE_ORDERS, QueueOrder
-from gpuacs.packing.site import firsts
+from gpuacs.engine.model import Elastic, Policy, Requests
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 
@@ -27,7 +27,7 @@ class Scheduler:
     on_no_route: str = "retry"
 
 
-def pack_demand(workload: Workload) -> Demand:
+def pack_demand(workload: Workload) -> Requests:
     members = np.argsort(workload.pod, kind="stable")
     first_member = firsts(workload.pod, int(workload.first_pod[-1]))
 
@@ -43,8 +43,8 @@ def pack_demand(workload: Workload) -> Demand:
     latest = workload.deadline - workload.walltime
     expiring = np.flatnonzero((workload.deadline != NO_DEADLINE) & (latest >= workload.submit))
     expiring = expiring[np.argsort(latest[expiring], kind="stable")]
-    return Demand(
-        requests=workload.requests,
+    return Requests(
+        count=workload.requests,
         most_pods=int(np.diff(workload.first_pod).max(initial=0)),
         most_links=int(np.diff(workload.first_link).max(initial=0)),
         submit=workload.submit,
@@ -78,26 +78,28 @@ def largest_kinds(datacenter: Datacenter) -> Iterator[tuple[int, int, int]]:
         cpu, ram, gpu = cpu[larger], ram[larger], gpu[larger]
 
 
-def fates_on_arrival(datacenter: Datacenter, workload: Workload, demand: Demand) -> Int8s:
-    fits_a_server = np.zeros(len(demand.pod_gpu), bool)
+def statuses_on_arrival(datacenter: Datacenter, workload: Workload, requests: Requests) -> Int8s:
+    fits_a_server = np.zeros(len(requests.pod_gpu), bool)
     for cpu, ram, gpu in largest_kinds(datacenter):
         fits_a_server |= (
-            (demand.cpu.pod_min <= cpu) & (demand.ram.pod_min <= ram) & (demand.pod_gpu <= gpu)
+            (requests.cpu.pod_min <= cpu)
+            & (requests.ram.pod_min <= ram)
+            & (requests.pod_gpu <= gpu)
         )
     too_large = (
-        (group_sums((~fits_a_server).astype(np.int64), demand.first_pod) > 0)
-        | (demand.cpu.request_min > datacenter.cpu.sum())
-        | (demand.ram.request_min > datacenter.ram.sum())
-        | (demand.request_gpu > datacenter.gpu.sum())
+        (group_sums((~fits_a_server).astype(np.int64), requests.first_pod) > 0)
+        | (requests.cpu.request_min > datacenter.cpu.sum())
+        | (requests.ram.request_min > datacenter.ram.sum())
+        | (requests.request_gpu > datacenter.gpu.sum())
     )
-    fates = np.full(demand.requests, Fate.WAITING, np.int8)
-    fates[demand.latest_start < workload.submit] = Fate.DEADLINE
-    fates[too_large] = Fate.TOO_LARGE
-    return fates
+    statuses = np.full(requests.count, Status.WAITING, np.int8)
+    statuses[requests.latest_start < workload.submit] = Status.DEADLINE
+    statuses[too_large] = Status.TOO_LARGE
+    return statuses
 
 
 def pack_policy(
-    datacenter: Datacenter, workload: Workload, demand: Demand, scheduler: Scheduler
+    datacenter: Datacenter, workload: Workload, requests: Requests, scheduler: Scheduler
 ) -> Policy:
     order = QUEUE_ORDERS[scheduler.queue] if isinstance(scheduler.queue, str) else scheduler.queue
     by_rank = order(workload, datacenter).astype(np.int32)
@@ -113,7 +115,7 @@ def pack_policy(
         ram_weight=ram,
         fragmentation_weight=fragmentation,
         bandwidth_weight=bandwidth,
-        on_arrival=fates_on_arrival(datacenter, workload, demand),
+        on_arrival=statuses_on_arrival(datacenter, workload, requests),
         rank=rank,
         by_rank=by_rank,
         parameters=np.array(scheduler.parameters, np.float64),

@@ -4,9 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpuacs.build import state
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.leases import usage_of
+from gpuacs.build.model import pack_policy
+from gpuacs.build.neighbours.blanks import int32s, int64s, no_chains, no_marks
+from gpuacs.build.neighbours.crowd import new_crowd, reject_divided
+from gpuacs.build.neighbours.plan import Plan
+from gpuacs.build.neighbours.provider import new_provider
 from gpuacs.engine.codes import GAUGES, NEVER
 from gpuacs.engine.language import Int32s
-from gpuacs.engine.model import Demand
+from gpuacs.engine.model import Requests
 from gpuacs.engine.world import Timeline
 from gpuacs.engine.world import World as Core
 from gpuacs.models.neighbours.pace import FULL, Pace
@@ -16,14 +24,6 @@ from gpuacs.models.neighbours.world import (
     Pick,
     World,
 )
-from gpuacs.packing import state
-from gpuacs.packing.leases import usage_of
-from gpuacs.packing.model import pack_policy
-from gpuacs.packing.neighbours.blanks import int32s, int64s, no_chains, no_marks
-from gpuacs.packing.neighbours.crowd import new_crowd, reject_divided
-from gpuacs.packing.neighbours.plan import Plan
-from gpuacs.packing.neighbours.provider import new_provider
-from gpuacs.packing.site import PackedDatacenter
 from gpuacs.workload.generator import Dice, Stream
 from gpuacs.workload.table import group_sums, owners
 
@@ -54,7 +54,7 @@ def new_core(plan: Plan) -> Core:
     if scheduler.placement in PICKS:
         scheduler = replace(scheduler, placement="first_fit")
     cluster = leases.cluster if leases else packed.datacenter
-    policy = pack_policy(cluster, plan.workload, plan.demand, scheduler)
+    policy = pack_policy(cluster, plan.workload, plan.requests, scheduler)
     if leases:
         packed = PackedDatacenter(leases.nodes)
     if leases and (tenants := leases.terms.tenants) > 1:
@@ -62,41 +62,41 @@ def new_core(plan: Plan) -> Core:
             packed, group_of=np.arange(tenants, dtype=np.int32).repeat(cluster.servers)
         )
         policy.by_rank[:] = policy.by_rank[np.argsort(policy.by_rank % tenants, kind="stable")]
-        policy.rank[policy.by_rank] = np.arange(plan.demand.requests)
-    return state.new_world(packed, plan.demand, policy)
+        policy.rank[policy.by_rank] = np.arange(plan.requests.count)
+    return state.new_world(packed, plan.requests, policy)
 
 
 def new_clusters(plan: Plan, core: Core) -> Clusters:
-    demand, tenants = plan.demand, plan.leases.terms.tenants if plan.leases else 1
-    dealt = np.bincount(np.arange(demand.requests) % tenants, minlength=tenants)
+    demand, tenants = plan.requests, plan.leases.terms.tenants if plan.leases else 1
+    dealt = np.bincount(np.arange(demand.count) % tenants, minlength=tenants)
     usage = int64s(0)
     if plan.leases:
         usage = group_sums(usage_of(plan.workload)[demand.members], demand.first_member)
     draws = len(demand.pod_gpu) if plan.scheduler.placement == "random" else 0
     return Clusters(
         tenants=tenants,
-        nodes=core.site.servers // tenants,
+        nodes=core.cluster.servers // tenants,
         last_rank=(np.cumsum(dealt) - 1).astype(np.int32),
         least_cpu=int(demand.cpu.request_min.min(initial=NEVER)),
         running=int64s(tenants),
-        free_cpu=np.full(tenants, core.site.total_cpu // tenants, np.int64),
+        free_cpu=np.full(tenants, core.cluster.total_cpu // tenants, np.int64),
         turn=int64s(tenants),
         draw=Dice(plan.seed).fractions(Stream.SERVER, draws),
-        residents=no_chains(core.site.servers, len(usage)),
+        residents=no_chains(core.cluster.servers, len(usage)),
         demand=usage,
         resumes=int64s(len(usage)),
     )
 
 
-def steady_end(demand: Demand) -> int:
+def steady_end(demand: Requests) -> int:
     """The paper's steady state ends a little after the last submit."""
-    if not demand.requests:
+    if not demand.count:
         return 0
-    return int(demand.submit[-1]) + int(demand.duration.sum()) // (demand.requests * STEADY_TAIL)
+    return int(demand.submit[-1]) + int(demand.duration.sum()) // (demand.count * STEADY_TAIL)
 
 
 def new_meter(core: Core, hosts: int, requests: int) -> Meter:
-    pods, rows = int(core.demand.first_pod[requests]), core.timeline.capacity
+    pods, rows = int(core.requests.first_pod[requests]), core.timeline.capacity
     return Meter(
         stale=no_marks(hosts),
         pods=int64s(hosts),
@@ -111,7 +111,7 @@ def new_meter(core: Core, hosts: int, requests: int) -> Meter:
         first_host=int32s(pods),
         finish_order=int32s(requests),
         timeline=Timeline(rows, int64s(rows), np.zeros(rows * GAUGES)),
-        steady_end=steady_end(core.demand),
+        steady_end=steady_end(core.requests),
         steady_work=np.zeros(1),
     )
 
@@ -124,7 +124,7 @@ def new_world(plan: Plan, outgrown: World | None = None) -> World:
     if outgrown:
         moves = state.GROWTH * outgrown.provider.moves.capacity
         if not plan.leases:
-            core = state.new_world(plan.packed, plan.demand, core.policy, outgrown.core)
+            core = state.new_world(plan.packed, plan.requests, core.policy, outgrown.core)
     if crowd.picky.any():
         reject_divided(crowd, plan, core.policy)
     provider = new_provider(plan.leases, requests, moves)

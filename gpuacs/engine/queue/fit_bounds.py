@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuacs.engine.codes import NEVER, TOP, Held
 from gpuacs.engine.language import Int64s, compiled
-from gpuacs.engine.ledger import Ledger
+from gpuacs.engine.resources import FreeResources
 from gpuacs.engine.world import World
 
 RESOURCES = 3
@@ -33,22 +33,22 @@ def class_of(bounds: Int64s, value: int) -> int:
 @compiled
 def pod_sizes(world: World, request: int, resource: int) -> tuple[int, int, int]:
     """The sum, the largest and the second largest of a request's pods' minimums."""
-    demand = world.demand
-    amounts = demand.cpu.pod_min if resource == Held.CPU else demand.ram.pod_min
-    amounts = demand.pod_gpu if resource == Held.GPU else amounts
+    requests = world.requests
+    amounts = requests.cpu.pod_min if resource == Held.CPU else requests.ram.pod_min
+    amounts = requests.pod_gpu if resource == Held.GPU else amounts
     total = largest = second = 0
-    for pod in range(demand.first_pod[request], demand.first_pod[request + 1]):
+    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         second = max(second, min(largest, amounts[pod]))
         total, largest = total + amounts[pod], max(largest, amounts[pod])
     return total, largest, second
 
 
 @compiled
-def survey(world: World, limit: Ledger, room: int) -> None:
-    live, free, scarce = world.live, world.backlog.free, world.sieve.scarce
+def survey(world: World, limit: FreeResources, room: int) -> None:
+    live, free, scarce = world.live, world.queue_index.free, world.index_settings.scarce
     cpu = ram = gpu = largest = second = 0
     # One more than a ranking scans, since the two roomiest servers may both be unused.
-    for server in range(min(max(live.seen.count, limit.seen.count) + 1, world.site.servers)):
+    for server in range(min(max(live.seen.count, limit.seen.count) + 1, world.cluster.servers)):
         own_cpu = min(live.cpu[server], limit.cpu[server])
         own_ram = min(live.ram[server], limit.ram[server])
         own_gpu = int(min(live.seen.gpu[server], limit.seen.gpu[server]))
@@ -60,20 +60,20 @@ def survey(world: World, limit: Ledger, room: int) -> None:
     free[room + TOTAL + Held.CPU] = min(live.total_cpu, limit.total_cpu)
     free[room + TOTAL + Held.RAM] = min(live.total_ram, limit.total_ram)
     free[room + TOTAL + Held.GPU] = min(live.total_gpu, limit.total_gpu)
-    free[room + SECOND_CLASS] = class_of(world.sieve.second_bounds, second)
+    free[room + SECOND_CLASS] = class_of(world.index_settings.second_bounds, second)
     time_left = NEVER if room == LASTING else world.backfill.shadow_time - world.now
-    time_class = class_of(world.sieve.time_bounds, time_left)
-    free[room + TIME_CLASS] = min(time_class, world.sieve.time_classes - 1)
+    time_class = class_of(world.index_settings.time_bounds, time_left)
+    free[room + TIME_CLASS] = min(time_class, world.index_settings.time_classes - 1)
 
 
 @compiled
 def request_may_fit(world: World, request: int) -> bool:
     """The two largest pods need two servers with room, or one with room for both."""
-    free, outlasts = world.backlog.free, world.now + world.demand.walltime[request]
+    free, outlasts = world.queue_index.free, world.now + world.requests.walltime[request]
     room = LASTING if outlasts > world.backfill.shadow_time else NOW
     for resource in range(RESOURCES):
         total, largest, second = pod_sizes(world, request, resource)
-        together = resource == world.sieve.scarce and second > free[room + SECOND]
+        together = resource == world.index_settings.scarce and second > free[room + SECOND]
         largest += second if together else 0
         if (total > free[room + TOTAL + resource]) | (largest > free[room + LARGEST + resource]):
             return False
@@ -82,17 +82,21 @@ def request_may_fit(world: World, request: int) -> bool:
 
 @compiled
 def table_size(world: World) -> int:
-    return world.sieve.time_classes * CLASSES
+    return world.index_settings.time_classes * CLASSES
 
 
 @compiled
 def some_fit(world: World, summary: int, room: int) -> bool:
-    backlog, free, sieve = world.backlog, world.backlog.free, world.sieve
+    queue_index, free, index_settings = (
+        world.queue_index,
+        world.queue_index.free,
+        world.index_settings,
+    )
     cell = free[room + TIME_CLASS] * CLASSES + free[room + SECOND_CLASS]
-    roomiest = free[room + LARGEST + sieve.scarce] >> sieve.shift
-    fits = backlog.tables[summary * table_size(world) + cell] <= roomiest
+    roomiest = free[room + LARGEST + index_settings.scarce] >> index_settings.shift
+    fits = queue_index.tables[summary * table_size(world) + cell] <= roomiest
     for index in range(SUMMARY):
-        fits &= backlog.least[summary * SUMMARY + index] <= free[room + index]
+        fits &= queue_index.least[summary * SUMMARY + index] <= free[room + index]
     return fits
 
 
@@ -106,16 +110,23 @@ def set_may_fit(world: World, summary: int) -> bool:
 @compiled
 def clear(world: World, summary: int) -> None:
     for index in range(summary * SUMMARY, (summary + 1) * SUMMARY):
-        world.backlog.least[index] = NEVER
+        world.queue_index.least[index] = NEVER
     for cell in range(summary * table_size(world), (summary + 1) * table_size(world)):
-        world.backlog.tables[cell] = TOP
+        world.queue_index.tables[cell] = TOP
 
 
 @compiled
 def add_request(world: World, summary: int, request: int) -> None:
     """Enter it in the row of its own walltime; `spread` then tells the rows of longer times."""
-    sieve, least, tables = world.sieve, world.backlog.least, world.backlog.tables
-    row = min(class_of(sieve.time_bounds, world.demand.walltime[request]), sieve.time_classes - 1)
+    index_settings, least, tables = (
+        world.index_settings,
+        world.queue_index.least,
+        world.queue_index.tables,
+    )
+    row = min(
+        class_of(index_settings.time_bounds, world.requests.walltime[request]),
+        index_settings.time_classes - 1,
+    )
     first = summary * table_size(world) + row * CLASSES
     for resource in range(RESOURCES):
         total, largest, second = pod_sizes(world, request, resource)
@@ -124,12 +135,12 @@ def add_request(world: World, summary: int, request: int) -> None:
             min(least[at + TOTAL], total),
             min(least[at + LARGEST], largest),
         )
-        if resource == sieve.scarce:
+        if resource == index_settings.scarce:
             apart, together = (
-                np.int32(largest >> sieve.shift),
-                np.int32(largest + second >> sieve.shift),
+                np.int32(largest >> index_settings.shift),
+                np.int32(largest + second >> index_settings.shift),
             )
-            parting = class_of(sieve.second_bounds, second)
+            parting = class_of(index_settings.second_bounds, second)
             for column in range(CLASSES):
                 tables[first + column] = min(
                     tables[first + column], together if column < parting else apart
@@ -138,14 +149,14 @@ def add_request(world: World, summary: int, request: int) -> None:
 
 @compiled
 def spread(world: World, summary: int) -> None:
-    tables, first = world.backlog.tables, summary * table_size(world)
+    tables, first = world.queue_index.tables, summary * table_size(world)
     for cell in range(first + CLASSES, first + table_size(world)):
         tables[cell] = min(tables[cell], tables[cell - CLASSES])
 
 
 @compiled
 def add_set(world: World, summary: int, other: int) -> None:
-    least, tables, size = world.backlog.least, world.backlog.tables, table_size(world)
+    least, tables, size = world.queue_index.least, world.queue_index.tables, table_size(world)
     for index in range(SUMMARY):
         least[summary * SUMMARY + index] = min(
             least[summary * SUMMARY + index], least[other * SUMMARY + index]

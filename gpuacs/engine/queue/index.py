@@ -5,9 +5,9 @@ search leaves a word that has changed. A request, or a whole word, is passed ove
 not be placed, so the schedule is that of the plain walk.
 """
 
-from gpuacs.engine import outlook
 from gpuacs.engine.language import compiled, lowest_bit
-from gpuacs.engine.waiting import WORD_BITS, WORD_MASK
+from gpuacs.engine.queue import fit_bounds
+from gpuacs.engine.queue.waiting import WORD_BITS, WORD_MASK
 from gpuacs.engine.world import World
 
 
@@ -15,32 +15,32 @@ from gpuacs.engine.world import World
 def summarise(world: World, level: int, position: int) -> None:
     queue = world.queue
     word = int(queue.level_start[level]) + position
-    outlook.clear(world, word)
+    fit_bounds.clear(world, word)
     marks = queue.marks[word]
     while marks != 0:
         child = (position << WORD_BITS) + lowest_bit(marks)
         marks &= marks - 1
         if level == 0:
-            outlook.add_request(world, word, world.policy.by_rank[child])
+            fit_bounds.add_request(world, word, world.policy.by_rank[child])
         elif queue.summarised[queue.level_start[level - 1] + child]:
-            outlook.add_set(world, word, int(queue.level_start[level - 1]) + child)
+            fit_bounds.add_set(world, word, int(queue.level_start[level - 1]) + child)
         else:
             return
     if level == 0:
-        outlook.spread(world, word)
+        fit_bounds.spread(world, word)
     queue.summarised[word] = 1
 
 
 @compiled
 def worth_entering(world: World, level: int, child: int) -> bool:
     if level == 0:
-        return outlook.request_may_fit(world, world.policy.by_rank[child])
+        return fit_bounds.request_may_fit(world, world.policy.by_rank[child])
     word = int(world.queue.level_start[level - 1]) + child
-    return not world.queue.summarised[word] or outlook.set_may_fit(world, word)
+    return not world.queue.summarised[word] or fit_bounds.set_may_fit(world, word)
 
 
 @compiled
-def first_hopeful(world: World, request: int) -> int:
+def first_feasible(world: World, request: int) -> int:
     """The first waiting request from this one on that may fit, or the queue's end."""
     queue, level, position = world.queue, 0, int(world.policy.rank[request])
     word, marks = position >> WORD_BITS, -1 << (position & WORD_MASK)
@@ -62,14 +62,14 @@ def first_hopeful(world: World, request: int) -> int:
 
 
 @compiled
-def skip_hopeless(world: World) -> None:
+def skip_infeasible(world: World) -> None:
     """For when a request has failed and waits. Until the pass ends, only a start changes room."""
-    backlog, queue = world.backlog, world.queue
+    queue_index, queue = world.queue_index, world.queue
     if queue.cursor == queue.end:
         return
-    if backlog.surveyed != world.schedule.started:
-        backlog.surveyed = world.schedule.started
-        outlook.survey(world, world.live, outlook.NOW)
+    if queue_index.surveyed != world.schedule.started:
+        queue_index.surveyed = world.schedule.started
+        fit_bounds.survey(world, world.live, fit_bounds.NOW)
         if world.backfill.active:
-            outlook.survey(world, world.backfill.shadow, outlook.LASTING)
-    queue.cursor = first_hopeful(world, queue.cursor)
+            fit_bounds.survey(world, world.backfill.shadow, fit_bounds.LASTING)
+    queue.cursor = first_feasible(world, queue.cursor)

@@ -6,16 +6,16 @@ from itertools import cycle, product
 
 import numpy as np
 
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.features import features_for
+from gpuacs.build.model import Scheduler, pack_demand, pack_policy
+from gpuacs.build.plugin import Plugin
+from gpuacs.build.queue_order import QUEUE_ORDERS
+from gpuacs.build.state import new_world
 from gpuacs.datacenter.topologies import fat_tree, pool
 from gpuacs.engine.codes import Dispatch, Placement, Routing
 from gpuacs.engine.features import CORE, Feature
 from gpuacs.engine.world import World
-from gpuacs.packing.features import features_for
-from gpuacs.packing.model import Scheduler, pack_demand, pack_policy
-from gpuacs.packing.plugin import Plugin
-from gpuacs.packing.queue_order import QUEUE_ORDERS
-from gpuacs.packing.site import PackedDatacenter
-from gpuacs.packing.state import new_world
 from gpuacs.scale import GB, MBPS
 from gpuacs.workload.generator import Recipe, generate
 
@@ -56,7 +56,7 @@ def sample_worlds(
     single = pool(8000 * tree.servers, 24 * GB * tree.servers, 2 * tree.servers)
     racks = np.arange(tree.servers, dtype=np.int32) // np.int32(tree.radix)
     workload = generate(crowded(requests, max(1, 8 * requests // tree.servers)), seed)
-    demand, queues, routings = pack_demand(workload), cycle(QUEUE_ORDERS), cycle(Routing)
+    packed_requests, queues, routings = pack_demand(workload), cycle(QUEUE_ORDERS), cycle(Routing)
     others = PackedDatacenter(replace(tree, radix=0)), PackedDatacenter(tree, racks)
     cases = [
         *product([PackedDatacenter(tree)], Dispatch, RANKINGS),
@@ -75,8 +75,8 @@ def sample_worlds(
         if needed & ~Feature.INDEX in features:
             names = next(queues), dispatch.name, next(routings).name
             scheduler = Scheduler(placement.name, (2, 2, 1, 5), *names, plugin)
-            policy = pack_policy(packed.datacenter, workload, demand, scheduler)
-            worlds.append(new_world(packed, demand, policy))
+            policy = pack_policy(packed.datacenter, workload, packed_requests, scheduler)
+            worlds.append(new_world(packed, packed_requests, policy))
     return worlds
 
 
@@ -99,9 +99,9 @@ def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed
     )
     datacenter, workload = fat_tree(k, 24_000, 256 * GB, 0, 1000 * MBPS), generate(recipe, seed)
     scheduler = Scheduler(placement, (0.17, 0.17, 0.16, 0.5), "fcfs", "immediate", "widest")
-    demand = pack_demand(workload)
-    policy = pack_policy(datacenter, workload, demand, scheduler)
-    return new_world(PackedDatacenter(datacenter), demand, policy)
+    packed_requests = pack_demand(workload)
+    policy = pack_policy(datacenter, workload, packed_requests, scheduler)
+    return new_world(PackedDatacenter(datacenter), packed_requests, policy)
 
 
 BATCHES: dict[str, Callable[[], list[World]]] = {

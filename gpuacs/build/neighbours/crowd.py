@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import NEVER, NONE, TOP, Fate
+from gpuacs.build import state
+from gpuacs.build.neighbours.blanks import int32s, int64s, no_chains, no_marks
+from gpuacs.build.neighbours.plan import Plan
+from gpuacs.engine.codes import NEVER, NONE, TOP, Status
 from gpuacs.engine.model import Policy
-from gpuacs.engine.outlook import RESOURCES
+from gpuacs.engine.queue.fit_bounds import RESOURCES
 from gpuacs.models.neighbours.world import (
     CLASH,
     COST_BITS,
     Crowd,
 )
-from gpuacs.packing import state
-from gpuacs.packing.neighbours.blanks import int32s, int64s, no_chains, no_marks
-from gpuacs.packing.neighbours.plan import Plan
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.table import group_sums
 
 
 def new_crowd(plan: Plan) -> Crowd:
     workload, matrix = plan.workload, plan.matrix or Matrix((), ())
-    count, servers = len(matrix.classes), plan.packed.site.servers if plan.matrix else 0
+    count, servers = len(matrix.classes), plan.packed.cluster.servers if plan.matrix else 0
     speeds = np.array(matrix.speeds, np.float64).reshape(count, count)
     clash = (speeds == 0) | (speeds.T == 0)
     cost = np.rint((1 / np.where(clash, 1, speeds) - 1) * 2**COST_BITS).astype(np.int64)
@@ -27,7 +27,7 @@ def new_crowd(plan: Plan) -> Crowd:
     if plan.matrix and workload.class_of is not None:
         rows = [*map(matrix.classes.index, workload.class_names), NONE]
         class_of = np.array(rows, np.int32)[workload.class_of]
-    barred = state.empty_ledger(plan.packed, plan.matrix is not None)
+    barred = state.all_free(plan.packed, plan.matrix is not None)
     barred.ram[:], barred.seen.gpu[:], barred.seen.count = NEVER, TOP, 0
     return Crowd(
         classes=count,
@@ -48,11 +48,11 @@ def new_crowd(plan: Plan) -> Crowd:
 def reject_divided(crowd: Crowd, plan: Plan, policy: Policy) -> None:
     """No server can take a pod whose own containers clash."""
     clash = (crowd.cost == CLASH).reshape(crowd.classes, crowd.classes)
-    pod, pods = plan.workload.pod, len(plan.demand.pod_gpu)
+    pod, pods = plan.workload.pod, len(plan.requests.pod_gpu)
     divided = np.zeros(pods, bool)
     for kind in np.intersect1d(np.flatnonzero(crowd.picky), crowd.class_of):
         foes = np.bincount(pod[np.append(clash[kind], False)[crowd.class_of]], minlength=pods)
         own = pod[crowd.class_of == kind]
         divided[own[foes[own] > clash[kind, kind]]] = True
-    doomed = group_sums(divided.astype(np.int64), plan.demand.first_pod) > 0
-    policy.on_arrival[doomed & (policy.on_arrival == Fate.WAITING)] = Fate.UNPLACEABLE
+    doomed = group_sums(divided.astype(np.int64), plan.requests.first_pod) > 0
+    policy.on_arrival[doomed & (policy.on_arrival == Status.WAITING)] = Status.UNPLACEABLE

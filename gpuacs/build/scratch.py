@@ -2,26 +2,26 @@
 
 import numpy as np
 
+from gpuacs.build.cluster import SCORE_BITS, PackedDatacenter
+from gpuacs.build.memory import aligned
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.features import Feature
-from gpuacs.engine.ledger import Candidates, Criterion, Ledger
-from gpuacs.engine.model import Demand, Policy
+from gpuacs.engine.model import Policy, Requests
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
+from gpuacs.engine.resources import Candidates, Criterion, FreeResources
 from gpuacs.engine.scratch import (
     Blocks,
     Free,
     Peers,
     Plan,
+    PodAdjacency,
     Priorities,
     Retry,
     Scratch,
     Search,
     Tally,
-    Ties,
 )
-from gpuacs.packing.memory import aligned
-from gpuacs.packing.site import SCORE_BITS, PackedDatacenter
 
 
 def blank_candidates(count: int) -> Candidates:
@@ -38,16 +38,18 @@ def blank_tally(candidates: int, greatest_value: int) -> Tally:
     return Tally(of_value, size, unsorted, places, values, weights, sums, excess)
 
 
-def blank_ties(pods: int, links: int) -> Ties:
-    return Ties(np.zeros(pods, np.int32), *(np.zeros(2 * links, np.int32) for _ in range(3)))
+def blank_adjacency(pods: int, links: int) -> PodAdjacency:
+    return PodAdjacency(
+        np.zeros(pods, np.int32), *(np.zeros(2 * links, np.int32) for _ in range(3))
+    )
 
 
 def blank_retry(pods: int, servers: int) -> Retry:
-    """One array serves its ledger for CPU and memory, since a server has all of both or none."""
+    """One array serves its resources for CPU and memory, since a server has all of both or none."""
     limit, room, owed, local = (aligned(np.zeros(servers, np.int64)) for _ in range(4))
     unused, gpu = Criterion(np.zeros(0, np.int32)), aligned(np.zeros(servers, np.int32))
     seen = Candidates(unused, unused, unused, unused, gpu, count=servers)
-    allowed = Ledger(limit, limit, limit[:0], limit[:0], seen, unused.values, 0, 0, 0)
+    allowed = FreeResources(limit, limit, limit[:0], limit[:0], seen, unused.values, 0, 0, 0)
     order, position, unlinked = (np.zeros(pods, np.int32) for _ in range(3))
     marks, reachable = (np.zeros(servers, np.int8) for _ in range(2))
     of_pods = order, position, np.zeros(pods, np.int64), np.zeros(pods), unlinked
@@ -65,7 +67,7 @@ def blank_plan(pods: int, subtrees: int) -> Plan:
 
 def blank_free(servers: int) -> Free:
     cpu, ram, bandwidth = (aligned(np.zeros(servers)) for _ in range(3))
-    return Free(cpu, ram, bandwidth, merit=aligned(np.zeros(servers, np.int64)))
+    return Free(cpu, ram, bandwidth, masked_score=aligned(np.zeros(servers, np.int64)))
 
 
 def blank_peers(pods: int, servers: int) -> Peers:
@@ -75,24 +77,24 @@ def blank_peers(pods: int, servers: int) -> Peers:
 
 
 def new_scratch(
-    packed: PackedDatacenter, demand: Demand, policy: Policy, features: Feature
+    packed: PackedDatacenter, requests: Requests, policy: Policy, features: Feature
 ) -> Scratch:
-    servers, groups = packed.site.servers, packed.groups
-    nodes = 0 if packed.site.radix else packed.datacenter.nodes
+    servers, groups = packed.cluster.servers, packed.groups
+    nodes = 0 if packed.cluster.radix else packed.datacenter.nodes
     published = policy.placement == Placement.AHP_PUBLISHED
     blocks = -(-servers // BLOCK) if Feature.INDEX in features else 0
-    pods, own = demand.most_pods, policy.placement == Placement.OWN
+    pods, own = requests.most_pods, policy.placement == Placement.OWN
     subtrees = packed.hierarchy.count if policy.placement == Placement.LOCALITY else 0
     return Scratch(
         score=aligned(np.zeros(servers, np.float32)),
-        merit=aligned(np.zeros(servers, np.int32)),
+        masked_score=aligned(np.zeros(servers, np.int32)),
         priorities=Priorities(
             aligned(np.zeros(CRITERIA * servers, np.int32)), np.zeros(3 * CRITERIA, np.int64)
         ),
         forward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
         backward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
         width=np.zeros(nodes, np.int64),
-        tally=blank_tally(servers if published else 0, max(2**SCORE_BITS, len(demand.pod_gpu))),
+        tally=blank_tally(servers if published else 0, max(2**SCORE_BITS, len(requests.pod_gpu))),
         blocks=Blocks(
             count=blocks,
             extremes=np.zeros(2 * CRITERIA * blocks, np.int32),
@@ -101,7 +103,7 @@ def new_scratch(
         ),
         groups=blank_candidates(groups.count),
         members=blank_candidates(int(np.diff(groups.first_member).max(initial=0))),
-        ties=blank_ties(pods, demand.most_links),
+        adjacency=blank_adjacency(pods, requests.most_links),
         retry=blank_retry(pods, servers if pods > 1 else 0),
         plan=blank_plan(pods if subtrees else 0, subtrees),
         free=blank_free(servers * own),

@@ -1,0 +1,1 @@
+"""The waiting requests: their order, and an index for finding those that may fit."""
