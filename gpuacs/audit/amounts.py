@@ -11,6 +11,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 LARGEST = 2**62  # so that two amounts add up within an int64
+LATEST = LARGEST + 2**57  # microseconds: all the runtimes may follow the latest submit
+LARGEST_INDEX = 2**31  # so that a pair of nodes makes one int64
 EXACT_BITS = 51  # below this, the two roundings on the way to a table lose less than half a unit
 
 
@@ -41,7 +43,7 @@ GPUS = Unit("GPUs", 1, "GPUs")
 
 TIMES = ("submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline", "time")
 UNITS = {
-    **dict.fromkeys((*TIMES, "pause"), SECONDS),
+    **dict.fromkeys((*TIMES, "end", "pause"), SECONDS),
     **dict.fromkeys(("cpu", "cpu_min", "cpu_max", "cpu_usage", "virtual_cpu"), CORES),
     **dict.fromkeys(("ram_gb", "ram_min_gb", "ram_max_gb"), GB),
     **dict.fromkeys(("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps"), MBPS),

@@ -8,10 +8,33 @@ from polars import col
 
 from gpuacs.audit.amounts import GPUS, SECONDS, UNITS, Ints, doubt
 from gpuacs.audit.findings import CABLE, SERVER, Violations, violations
-from gpuacs.audit.holdings import Events, Sweep, batches
-from gpuacs.audit.schedule import Schedule, ints
+from gpuacs.audit.schedule import Events, Schedule, ints
 
+HOLDINGS_AT_ONCE = 100_000  # a sweep of this many stays in the processor's cache
 OVERLOAD = ", at {time}: holds {held} of its {capacity} once request {request} starts"
+
+
+class Sweep:
+    """Some holders' holdings, as a step for each holder and each event that concerns it."""
+
+    def __init__(self, events: Events, holder: Ints, request: Ints) -> None:
+        moments = np.concatenate((events.start[request], events.finish[request]))
+        keys = np.tile(holder, 2) * len(events.time) + moments
+        self.sequence = np.argsort(keys)
+        keys = keys[self.sequence]
+        self.last = np.flatnonzero(np.diff(keys, append=-1))
+        self.holder, self.event = np.divmod(keys[self.last], len(events.time))
+
+    def levels(self, amount: Ints) -> Ints:
+        """What is held after each step. A holder ends at 0, so one running sum serves them all."""
+        return np.concatenate((amount, -amount))[self.sequence].cumsum()[self.last]
+
+
+def batches(holdings: pl.DataFrame, holder: str) -> list[pl.DataFrame]:
+    """The holdings in parts, with all of one holder's in the same part."""
+    parts = -(-holdings.height // HOLDINGS_AT_ONCE)
+    parted = holdings.with_columns(part=pl.col(holder) % max(parts, 1))
+    return parted.partition_by("part", include_key=False)
 
 
 @dataclass(frozen=True)
@@ -19,16 +42,21 @@ class Usage:
     """Of all the servers, or of all the physical links."""
 
     overloads: list[Violations]
-    in_use: Ints  # by event: the change in the number that hold something
+    times: Ints
+    in_use: Ints  # at each of those times: the change in the number that hold something
     busy: Ints  # by holder: for how long it holds something
+    hidden: int = 0  # the most changes in `in_use` that rounded times may have cancelled
 
 
-class Tally:
-    def __init__(self, schedule: Schedule, events: Events, holders: pl.DataFrame) -> None:
-        self.names, self.events, self.holders = schedule.requests["request"], events, holders
-        self.usage = Usage([], np.zeros_like(events.time), np.zeros(holders.height, np.int64))
+class UsageMeter:
+    """Adds up the `Usage` of some holders, one sweep after another."""
 
-    def weigh(self, sweep: Sweep, amount: Ints, resource: str, subject: str) -> None:
+    def __init__(self, schedule: Schedule, holders: pl.DataFrame) -> None:
+        self.names, self.events = schedule.requests["request"], schedule.events
+        self.holders, times = holders, self.events.time
+        self.usage = Usage([], times, np.zeros_like(times), np.zeros(holders.height, np.int64))
+
+    def check_capacity(self, sweep: Sweep, amount: Ints, resource: str, subject: str) -> None:
         """Each start that adds to a holder and leaves it over capacity is a violation."""
         capacity = ints(self.holders, resource)
         held = sweep.levels(amount - doubt(amount))
@@ -47,32 +75,32 @@ class Tally:
         units = {"time": SECONDS, "held": unit, "capacity": unit}
         self.usage.overloads.append(violations(rows, subject + OVERLOAD, units))
 
-    def occupy(self, sweep: Sweep, holdings: int) -> None:
+    def count_busy(self, sweep: Sweep, holdings: int) -> None:
         occupied = sweep.levels(np.ones(holdings, np.int64)) > 0
         change = np.diff(occupied.astype(np.int64), prepend=0)
         np.add.at(self.usage.in_use, sweep.event, change)
         np.add.at(self.usage.busy, sweep.holder, -change * self.events.time[sweep.event])
 
 
-def of_servers(schedule: Schedule, events: Events) -> Usage:
-    tally, resources = Tally(schedule, events, schedule.servers), ("cpu", "ram_gb", "gpu")
+def of_servers(schedule: Schedule) -> Usage:
+    meter, resources = UsageMeter(schedule, schedule.servers), ("cpu", "ram_gb", "gpu")
     placed = schedule.containers.select("server", "row", *resources).drop_nulls("server")
     for some in batches(placed, "server"):
-        sweep = Sweep(events, ints(some, "server"), ints(some, "row"))
+        sweep = Sweep(schedule.events, ints(some, "server"), ints(some, "row"))
         for resource in resources:
-            tally.weigh(sweep, ints(some, resource), resource, SERVER)
-        tally.occupy(sweep, some.height)
-    return tally.usage
+            meter.check_capacity(sweep, ints(some, resource), resource, SERVER)
+        meter.count_busy(sweep, some.height)
+    return meter.usage
 
 
-def of_network(schedule: Schedule, events: Events, hops: pl.DataFrame) -> Usage:
-    tally, links = Tally(schedule, events, schedule.network), schedule.links
+def of_network(schedule: Schedule) -> Usage:
+    meter, links = UsageMeter(schedule, schedule.network), schedule.links
     request, grant = ints(links, "row"), links["bandwidth_mbps"].fill_null(0).to_numpy()
-    for some in batches(hops.select("link", "cable").drop_nulls(), "cable"):
+    for some in batches(schedule.hops.select("link", "cable").drop_nulls(), "cable"):
         link, cable = ints(some, "link"), ints(some, "cable")
         booked = grant[link] > 0
         link, cable = link[booked], cable[booked]
-        sweep = Sweep(events, cable, request[link])
-        tally.weigh(sweep, grant[link], "bandwidth_mbps", CABLE)
-        tally.occupy(sweep, len(link))
-    return tally.usage
+        sweep = Sweep(schedule.events, cable, request[link])
+        meter.check_capacity(sweep, grant[link], "bandwidth_mbps", CABLE)
+        meter.count_busy(sweep, len(link))
+    return meter.usage

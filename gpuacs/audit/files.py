@@ -14,6 +14,7 @@ from gpuacs.text.files import MIB, read_bytes
 NEWEST_FORMAT = 4
 LARGEST_TABLE = 2**20 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+SLOWDOWNS = ("interference", "virtualization")  # the features that lower rates
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 SHARES = (
     *("server_fragmentation", "link_fragmentation"),
@@ -78,8 +79,17 @@ class Files:
         return WATTS[0] in self.tables["servers"].columns
 
     @property
-    def is_elastic(self) -> bool:
-        return "vms" in self.tables["requests"].columns
+    def features(self) -> frozenset[str]:
+        signs = {
+            "elastic": "vms" in self.tables["requests"].columns,
+            "interference": "interference" in self.tables,
+            "virtualization": "nodes" in self.tables,
+        }
+        return frozenset(self.summary.get("features", [name for name in signs if signs[name]]))
+
+    @property
+    def is_upgraded(self) -> bool:
+        return "features" not in self.summary
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Violations, and their wording."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 import polars as pl
 
-from gpuacs.audit.amounts import UNITS, Unit
+from gpuacs.audit.amounts import SECONDS, UNITS, Unit
 from gpuacs.errors import quoted
 
 EXAMPLES = 10  # of each check
@@ -19,12 +19,17 @@ SERVER = "server {server}"
 CABLE = "physical link {source}-{target}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Violations:
     """Any number of breaches of one rule, with the first few in words."""
 
-    count: int
-    examples: list[str]
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, subject: str, time: int, words: str) -> None:
+        self.count += 1
+        if len(self.examples) < EXAMPLES:
+            self.examples.append(f"{subject}, at {SECONDS.show(time)}: {words}")
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,157 @@
-"""The tables in whole units, joined to one another."""
+"""The tables in whole units, joined to one another, and the order of starts and finishes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
+from polars import col
 
-from gpuacs.audit.amounts import EXACT_BITS, LARGEST, Ints, in_whole_units
-from gpuacs.audit.files import Files
+from gpuacs.audit.amounts import EXACT_BITS, LARGEST, LARGEST_INDEX, Floats, Ints, in_whole_units
+from gpuacs.audit.files import SLOWDOWNS, Files
+from gpuacs.errors import quoted
+
+ACCEPTED, ELASTIC = col("accepted"), col("elastic")
+LINKS_AT_ONCE = 250_000  # bounds the memory that their hops take
+MOST_LEVELS = 16  # of a tree
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """Requests gain `row`, `accepted` and `time` (of the decision), and their members copy those.
+class Events:
+    """Starts and finishes, numbered in the order in which they take effect."""
 
-    They are null for a member of no listed request. Links also gain `source_found` and
-    `target_found`, and if those are true, `source_server` and `target_server`.
+    time: Ints  # by event
+    request: Ints  # by event
+    start: Ints  # by request
+    finish: Ints  # by request
+
+
+class Schedule:
+    """A run's tables. Each part is derived when first used, so after the checks that it relies on.
+
+    Requests gain `row`, `accepted`, `elastic` and `time` (of the decision). Their members copy
+    those, which are null for a member of no listed request.
     """
 
-    requests: pl.DataFrame
-    containers: pl.DataFrame
-    links: pl.DataFrame
-    servers: pl.DataFrame
-    network: pl.DataFrame
-    timeline: pl.DataFrame
-    extras: dict[str, pl.DataFrame]  # the tables of interference, or of virtualization
+    def __init__(self, files: Files) -> None:
+        self.files, self.features = files, files.features
+        self.is_slowed = not self.features.isdisjoint(SLOWDOWNS)
 
-    @property
-    def is_elastic(self) -> bool:
-        """The rows of `links` are then reservations on physical links."""
-        return "vms" in self.requests.columns
+    def table(self, name: str) -> pl.DataFrame:
+        return in_whole_units(self.files.tables[name])
 
-    @property
+    @cached_property
+    def requests(self) -> pl.DataFrame:
+        numbered = self.table("requests").with_row_index("row")
+        return numbered.with_columns(
+            accepted=col("status") != "rejected",
+            elastic=col("vms").is_not_null() if "elastic" in self.features else False,
+            time=pl.coalesce("start", "rejected_at", "submit"),
+        )
+
+    @cached_property
+    def containers(self) -> pl.DataFrame:
+        return with_owners(self.table("containers"), self.requests)
+
+    @cached_property
+    def links(self) -> pl.DataFrame:
+        """An elastic job's links are its reservations on physical links."""
+        return with_servers(with_owners(self.table("links"), self.requests), self.containers)
+
+    @cached_property
+    def servers(self) -> pl.DataFrame:
+        return self.table("servers")
+
+    @cached_property
+    def network(self) -> pl.DataFrame:
+        return self.table("network")
+
+    @cached_property
     def time_doubt(self) -> int:
         """How many microseconds a start or finish may be from the true one: 0 below 71 years."""
         return int(self.requests["finish"].fill_null(0).to_numpy().max(initial=0)) >> EXACT_BITS
 
+    @cached_property
+    def events(self) -> Events:
+        """Starts come in their order, and each finish after `finish_order` of them.
+
+        Without that column the finishes of an instant come first. A request of no duration is
+        then released straight after its own start, which is the least that it can have held.
+        """
+        requests, count = self.requests, self.requests.height
+        start, finish, order = (
+            requests[name].fill_null(0).to_numpy() for name in ("start", "finish", "order")
+        )
+        finish_order = np.where(finish > start, 0, order + 1)
+        if "finish_order" in requests:
+            finish_order = requests["finish_order"].fill_null(1).to_numpy()
+        time = np.concatenate((start, np.maximum(start, finish)))
+        sequence = np.lexsort((np.concatenate((2 * order + 1, 2 * finish_order)), time))
+        number = np.empty_like(sequence)
+        number[sequence] = np.arange(len(sequence))
+        return Events(time[sequence], sequence % max(count, 1), number[:count], number[count:])
+
+    @cached_property
+    def hops(self) -> pl.DataFrame:
+        """A row for each hop: its `link`, its `place` in the path, and its `cable` if there is one.
+
+        It is `blocked` if it carries traffic on from a server that does not forward.
+        """
+        closed = self.servers.filter(~col("forwards"))["server"].implode()
+        blocked = (col("place") > 0) & col("source").is_in(closed)
+        cables = self.network.select(cable_key()).with_row_index("cable")
+        paths = self.links.select("path").with_row_index("link").filter(col("path").list.len() > 1)
+        index = pl.UInt32
+        found = [
+            pl.DataFrame(schema={"link": index, "place": index, "blocked": bool, "cable": index})
+        ]
+        for some in paths.iter_slices(LINKS_AT_ONCE):
+            lengths = some["path"].list.len().cast(pl.Int64).to_numpy()
+            place = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+            nodes = some.explode("path").select(
+                "link",
+                place=pl.Series(place - 1).cast(index, strict=False),
+                source=col("path").shift(),
+                target="path",
+            )
+            keyed = nodes.drop_nulls("place").select("link", "place", cable_key(), blocked=blocked)
+            found.append(
+                keyed.join(cables, on="key", how="left", maintain_order="left").drop("key")
+            )
+        return pl.concat(found)
+
+    @cached_property
+    def crossings(self) -> pl.DataFrame:
+        """A row for each job and `link` between its VMs. `crossing` counts the smaller side."""
+        parent, found = ints(self.network, "target"), []
+        placed = self.containers.filter(ELASTIC).drop_nulls("server")
+        level = placed.group_by("row", link="server").agg(below=pl.len().cast(pl.Int64))
+        for _ in range(MOST_LEVELS):
+            level = level.with_columns(vms=col("below").sum().over("row"))
+            level = level.filter(col("below") < col("vms"), col("link") < len(parent))
+            found.append(level)
+            level = level.with_columns(link=pl.Series(parent[ints(level, "link")], dtype=pl.Int64))
+            level = level.group_by("row", "link").agg(col("below").sum())
+        smaller = pl.min_horizontal("below", col("vms") - col("below"))
+        return pl.concat(found).select("row", "link", "below", crossing=smaller).sort("row", "link")
+
+    def subject(self, row: int) -> str:
+        return f"request {quoted(self.requests['request'][row])}"
+
+
+def cable_key() -> pl.Expr:
+    ends = col("source"), col("target")
+    return (pl.min_horizontal(ends) * LARGEST_INDEX + pl.max_horizontal(ends)).alias("key")
+
 
 def ints(table: pl.DataFrame, name: str) -> Ints:
     return table[name].cast(pl.Int64).to_numpy()
+
+
+def summed(table: pl.DataFrame, amount: pl.Expr, requests: int) -> Floats:
+    """By request. In floats, since a sum over many rows may not fit an int64."""
+    weights = table.select(amount.cast(pl.Float64).fill_null(0)).to_series().to_numpy()
+    return np.bincount(ints(table, "row"), weights, requests).astype(np.float64)
 
 
 def positions(wanted: pl.Series, listed: pl.Series) -> pl.Series:
@@ -49,11 +163,12 @@ def positions(wanted: pl.Series, listed: pl.Series) -> pl.Series:
 
 def with_owners(members: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
     row = positions(members["request"], requests["request"])
-    return members.hstack(requests.select("row", "accepted", "time")[row])
+    return members.hstack(requests.select("row", "accepted", "elastic", "time")[row])
 
 
-def with_hosts(links: pl.DataFrame, containers: pl.DataFrame) -> pl.DataFrame:
-    """Integer keys in nearly sorted order are searched several times faster than pairs of names."""
+def with_servers(links: pl.DataFrame, containers: pl.DataFrame) -> pl.DataFrame:
+    """Add `source_found` and `target_found`, and where true `source_server` and `target_server`."""
+    # Integer keys in nearly sorted order are searched several times faster than pairs of names.
     names = pl.Enum(containers["container"].unique(maintain_order=True))
 
     def keys(table: pl.DataFrame, name: str) -> pl.Series:
@@ -68,19 +183,3 @@ def with_hosts(links: pl.DataFrame, containers: pl.DataFrame) -> pl.DataFrame:
         found = (host["key"] == wanted).alias(f"{end}_found")
         links = links.with_columns(found, host["server"].alias(f"{end}_server"))
     return links
-
-
-def schedule_of(files: Files) -> Schedule:
-    tables = {name: in_whole_units(table) for name, table in files.tables.items()}
-    requests = (
-        tables.pop("requests")
-        .with_row_index("row")
-        .with_columns(
-            accepted=pl.col("status") != "rejected",
-            time=pl.coalesce("start", "rejected_at", "submit"),
-        )
-    )
-    containers = with_owners(tables.pop("containers"), requests)
-    links = with_hosts(with_owners(tables.pop("links"), requests), containers)
-    servers, network, timeline = map(tables.pop, ("servers", "network", "timeline"))
-    return Schedule(requests, containers, links, servers, network, timeline, tables)

@@ -1,17 +1,77 @@
-"""The timeline holds the gauges' means."""
+"""The quantities that vary over a run, rebuilt from its tables. The timeline holds their means."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import SECONDS, doubt_of
+from gpuacs.audit.amounts import SECONDS, Floats, Ints, doubt, doubt_of
+from gpuacs.audit.capacity import Usage
 from gpuacs.audit.findings import Violations, breaches
-from gpuacs.audit.gauges import Gauge
-from gpuacs.audit.schedule import Schedule, ints
+from gpuacs.audit.schedule import Schedule, ints, summed
+from gpuacs.audit.virtualization import Hosts
 
 SUBJECT = "the timeline at {time}"
+ROUNDING = 1e-11  # of a long sum of floats, as a share of its terms' magnitudes
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A step function that starts at 0."""
+
+    times: Ints
+    changes: Floats
+    hidden: float = 0  # the most that changes add up to, which rounded times may have cancelled
+
+    def means(self, edges: Ints) -> tuple[Floats, Floats]:
+        """The mean between each edge and the next, and how far rounding may have moved it."""
+        widths, times = np.maximum(np.diff(edges), 1), self.times.clip(edges[0], edges[-1])
+        span = np.searchsorted(edges[1:-1], times, side="right")
+        net = np.bincount(span, self.changes, len(widths))
+        within = np.bincount(span, self.changes * (edges[span + 1] - times), len(widths))
+        moved = np.abs(self.changes).sum()
+        error = moved * ROUNDING + (moved + self.hidden) * 4 * doubt(edges[1:]) / widths
+        return net.cumsum() - net + within / widths, error
+
+
+def gauges_of(
+    schedule: Schedule, servers: Usage, network: Usage, hosts: Hosts | None
+) -> dict[str, Gauge | None]:
+    """A share of nothing is None."""
+    requests, count, events = schedule.requests, schedule.requests.height, schedule.events
+
+    def held(amount: Floats, since: Ints, until: Ints) -> Gauge:
+        return Gauge(np.concatenate((since, until)), np.concatenate((amount, -amount)))
+
+    def footprint(members: pl.DataFrame, grant: pl.Expr, capacity: pl.Series) -> Gauge | None:
+        whole = float(capacity.cast(pl.Float64).sum())
+        return held(summed(members, grant, count) / whole, *running) if whole else None
+
+    def fragmentation(usage: Usage) -> Gauge | None:
+        whole = len(usage.busy)
+        return Gauge(usage.times, usage.in_use / whole, usage.hidden / whole) if whole else None
+
+    granting = schedule.table("nodes") if hosts else schedule.servers
+    running = events.time[events.start], events.time[events.finish]
+    hops = (col("path").list.len().cast(pl.Float64) - 1).clip(0)
+    gauges = {
+        "queued": held(np.ones(count), ints(requests, "submit"), ints(requests, "time")),
+        "running": held(summed(requests, col("accepted"), count), *running),
+        "server_fragmentation": fragmentation(servers),
+        "link_fragmentation": fragmentation(network),
+        "cpu_footprint": footprint(schedule.containers, col("cpu"), granting["cpu"]),
+        "ram_footprint": footprint(schedule.containers, col("ram_gb"), granting["ram_gb"]),
+        "bandwidth_footprint": footprint(
+            schedule.links, hops * col("bandwidth_mbps"), schedule.network["bandwidth_mbps"]
+        ),
+    }
+    if hosts:
+        times, used, _ = np.array(hosts.changes, np.int64).reshape(-1, 3).T
+        cores = max(1, sum(host.cpu for host in hosts.hosts))
+        gauges["packing"] = Gauge(times, used / cores, hosts.stepped_cpu / cores)
+    return gauges
 
 
 def extent(schedule: Schedule) -> Iterator[Violations]:
@@ -19,14 +79,14 @@ def extent(schedule: Schedule) -> Iterator[Violations]:
         ends = [SECONDS.show(time) for time in (*times.head(1), *times.tail(1))]
         return " to ".join(ends) or "nothing"
 
-    requests, covered = schedule.requests, span(schedule.timeline["time"])
+    requests, covered = schedule.requests, span(schedule.table("timeline")["time"])
     run = span(pl.concat([requests[n] for n in ("submit", "finish", "time")]).drop_nulls().sort())
     if covered != run:
         yield Violations(1, [f"the timeline covers {covered}, but the tables cover {run}"])
 
 
 def check(schedule: Schedule, gauges: dict[str, Gauge | None]) -> Iterator[Violations]:
-    timeline, time = schedule.timeline, col("time")
+    timeline, time = schedule.table("timeline"), col("time")
     yield from extent(schedule)
     rule = {"is not after the row before it": time + doubt_of(time) <= time.shift()}
     yield from breaches(timeline, SUBJECT, rule)

@@ -7,38 +7,41 @@ from polars import col
 
 from gpuacs.audit.amounts import doubt_of
 from gpuacs.audit.findings import REQUEST, Violations, breaches
-from gpuacs.audit.schedule import Schedule
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule
 
 
-def own_times(requests: pl.DataFrame, is_elastic: bool, is_slowed: bool) -> Iterator[Violations]:
+def own_times(schedule: Schedule) -> Iterator[Violations]:
     submit, start, finish, rejected_at = map(col, ("submit", "start", "finish", "rejected_at"))
     walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
     status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
     late = col("time") + walltime - deadline > 3 * doubt_of(deadline)
-    early = (
-        start + duration - finish
-    )  # by how much a slowed request is late is checked with its work
-    wrong_finish = (early if is_slowed else early.abs()) > 3 * doubt_of(finish)
-    # An elastic job is found too late only at a pass, and one that reserves nothing may end late.
-    promised, watched = (col("reserves"), False) if is_elastic else (pl.lit(True), True)
-    within_walltime = runtime + doubt_of(runtime) <= walltime
+    # A job that reserves nothing may end late, and its runtime is the time that it took.
+    unreserved = ELASTIC & ~col("reserves") if "elastic" in schedule.features else pl.lit(False)
+    # Just when a slowed request ends, and whether that is by a kill, is checked with its work.
+    is_slowed = ~unreserved & schedule.is_slowed
+    may_overrun = ~ELASTIC & ("overrun_kill" in schedule.features)
+    early, doubt = start + duration - finish, 3 * doubt_of(finish)
+    wrong_finish = (early > doubt) | (~is_slowed & (-early > doubt))
+    cut_short = may_overrun & (start + walltime - finish <= doubt)
+    no_cause = (runtime + doubt_of(runtime) <= walltime) & ~cut_short
     too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
     lengths = "a runtime of {runtime} and a walltime of {walltime}"
     rules = {
         "starts at {start}, before its submit at {submit}": start < submit,
-        "starts at {start}, " + too_late: col("accepted") & late & promised,
+        "starts at {start}, " + too_late: ACCEPTED & late & ~unreserved,
         "runs from {start} to {finish}, with " + lengths: wrong_finish,
-        "is killed at {finish}, with " + lengths: (status == "killed") & within_walltime,
+        "is killed at {finish}, with " + lengths: (status == "killed") & (no_cause | ELASTIC),
         "completes at {finish}, with " + lengths: (status == "completed") & (runtime > walltime),
         "is rejected at {rejected_at}, before its submit at {submit}": rejected_at < submit,
-        "still waits at {rejected_at}, " + too_late: (rejected_at > submit) & late & watched,
+        # An elastic job may be found too late only at the next pass.
+        "still waits at {rejected_at}, " + too_late: (rejected_at > submit) & late & ~ELASTIC,
         "is rejected at {rejected_at} for a deadline, but has none": (reason == "deadline")
         & deadline.is_null(),
         "is rejected as too large at {rejected_at}, not on arrival at {submit}": (
             (reason == "too_large") & (rejected_at > submit)
         ),
     }
-    return breaches(requests, REQUEST, rules)
+    return breaches(schedule.requests, REQUEST, rules)
 
 
 def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
@@ -56,5 +59,5 @@ def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
 
 
 def check(schedule: Schedule) -> Iterator[Violations]:
-    yield from own_times(schedule.requests, schedule.is_elastic, bool(schedule.extras))
+    yield from own_times(schedule)
     yield from start_order(schedule.requests)

@@ -82,4 +82,6 @@ def audit_run(folder: Path) -> int:
             terminal.say(f"{'':<9}- {example}")
         if more := (finding.count or 0) - len(finding.examples):
             terminal.say(f"{'':<9}  and {more:,} more")
+    for metric, reason in result.unchecked.items():
+        terminal.say(f"{'skipped':<9}{'metric':<10}{metric} is unchecked, since {reason}")
     return result.violations

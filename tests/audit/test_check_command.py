@@ -6,8 +6,10 @@ import polars as pl
 import pytest
 
 import gpuacs
-from gpuacs.audit.checks import CLAIMS, audit
+from gpuacs.audit.checks import CHECKS, audit
 from gpuacs.audit.files import WATTS
+
+CLAIMS = [name for name, check in CHECKS.items() if not check.needs]
 
 
 @pytest.fixture
@@ -108,4 +110,4 @@ def test_a_result_that_lists_no_watts_says_that_its_energy_is_unchecked(folder):
     rewrite(folder / "servers.parquet", lambda rows: rows.drop(WATTS))
     outcome = audit(folder)
     assert outcome.violations == 0
-    assert "no watts to check energy by" in outcome.findings[-2].claim
+    assert outcome.unchecked["energy_kwh"] == "servers.parquet has no watts"

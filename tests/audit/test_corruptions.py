@@ -119,7 +119,7 @@ EDITS = {
 
 
 def test_the_result_is_sound_before_it_is_corrupted(files):
-    assert [finding.count for finding in audit_files(files).findings] == [0] * len(EDITS)
+    assert {finding.count for finding in audit_files(files).findings} == {0}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import gpuacs
-from gpuacs.audit import holdings, paths
+from gpuacs.audit import capacity, schedule
 from gpuacs.audit.amounts import CORES, GB, SECONDS, doubt
 from gpuacs.audit.checks import audit_files
 from tests.audit.damage import changed, complaints, edited, files_of
@@ -98,7 +98,7 @@ def test_working_in_parts_finds_the_same_violations(monkeypatch):
     for table, column in halved.items():
         files = changed(files, table, lambda rows, column=column: rows.with_columns(column))
     at_once = {f.check: f.count for f in audit_files(files).findings}
-    monkeypatch.setattr(holdings, "HOLDINGS_AT_ONCE", 250)
-    monkeypatch.setattr(paths, "LINKS_AT_ONCE", 100)
+    monkeypatch.setattr(capacity, "HOLDINGS_AT_ONCE", 250)
+    monkeypatch.setattr(schedule, "LINKS_AT_ONCE", 100)
     assert {f.check: f.count for f in audit_files(files).findings} == at_once
     assert min(at_once["servers"], at_once["network"]) > 100

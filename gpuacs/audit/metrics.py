@@ -1,0 +1,279 @@
+"""The metrics of the summary, worked out again from the tables."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from gpuacs.audit.amounts import CORES, EXACT_BITS, SECONDS, Floats, Ints, doubt, doubt_of
+from gpuacs.audit.files import SHARES, WATTS, Files
+from gpuacs.audit.findings import Violations
+from gpuacs.audit.progress import FULL
+from gpuacs.audit.replay import Replay
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule, ints, summed
+from gpuacs.audit.timeline import Gauge
+from gpuacs.audit.virtualization import Hosts
+from gpuacs.errors import quoted
+
+RELATIVE_ERROR = 1e-9
+HOUR = 3600 * SECONDS.steps
+WATT_MICROSECONDS_PER_KWH = 1000 * HOUR
+SLOWDOWN_FLOOR = 10  # seconds
+
+NOT_METRICS = (
+    *("format_version", "gpuacs_version", "features"),
+    *("input_hash", "backend", "engine_seconds"),
+)
+# A result of an older format may lack these.
+ADDED_LATER = ("work_ratio", "p50_delay", "p95_delay", "p99_delay")
+OF_HOSTS = (
+    *("packing", "migrations", "migration_successes", "migration_failures"),
+    *("cpu_shed", "penalty_time"),
+)
+OF_FEATURES = (  # null or absent in a run without their features
+    *("reward_ratio", "deadline_misses", "throughput", "mean_affinity", *OF_HOSTS),
+    *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
+)
+
+IS_LATE = (col("finish") > col("deadline")).fill_null(False)
+# Rounding keeps order, so only a finish on the same float as its deadline may be on either side.
+MAY_BE_LATE = ((col("finish") == col("deadline")) & (doubt_of(col("finish")) > 0)).fill_null(False)
+
+
+class Figure(NamedTuple):
+    """A metric as the tables give it, and how far from that the stated one may be."""
+
+    value: float | None
+    error: float = 0  # beyond RELATIVE_ERROR
+
+    def allows(self, stated: object) -> bool:
+        if stated is None:
+            return self.value is None or self.error == math.inf
+        if self.value is None or isinstance(stated, bool) or not isinstance(stated, int | float):
+            return False
+        margin = self.error + (0 if type(self.value) is int else RELATIVE_ERROR * abs(self.value))
+        return self.value - margin <= stated <= self.value + margin
+
+
+Figures = dict[str, Figure]
+NOTHING = Figure(None)
+
+
+def ratio(top: float, bottom: float, top_error: float, bottom_error: float) -> Figure:
+    """Divide two amounts that rounded times may have moved. If the bottom may be 0, all passes."""
+    if bottom <= bottom_error:
+        return Figure(0, math.inf) if bottom_error else NOTHING
+    return Figure(top / bottom, (top_error + top / bottom * bottom_error) / (bottom - bottom_error))
+
+
+def counts(requests: pl.DataFrame) -> Figures:
+    accepted = int(requests["accepted"].sum())
+    return {
+        "requests": Figure(requests.height),
+        "accepted": Figure(accepted),
+        "rejected": Figure(requests.height - accepted),
+        "killed": Figure(int((requests["status"] == "killed").sum())),
+        "acceptance_ratio": Figure(accepted / requests.height) if requests.height else NOTHING,
+    }
+
+
+def waits(started: pl.DataFrame) -> Figures:
+    submit, start, finish = (ints(started, name) for name in ("submit", "start", "finish"))
+    delay, total = (start - submit) / SECONDS.steps, (finish - submit) / SECONDS.steps
+    slowdown = np.maximum(1, total / np.maximum((finish - start) / SECONDS.steps, SLOWDOWN_FLOOR))
+    error = 2 * doubt(finish).max(initial=0) / SECONDS.steps
+
+    def figure(values: Floats, statistic: Callable[[Floats], Any], scale: float = 1) -> Figure:
+        return Figure(float(statistic(values)), error * scale) if len(values) else NOTHING
+
+    return {
+        "mean_delay": figure(delay, np.mean),
+        **{f"p{q}_delay": figure(delay, partial(np.percentile, q=q)) for q in (50, 90, 95, 99)},
+        "max_delay": figure(delay, np.max),
+        "total_delay": figure(delay, np.sum, len(delay)),
+        "mean_bounded_slowdown": figure(slowdown, np.mean, slowdown.max(initial=1)),
+        "p90_total_time": figure(total, partial(np.percentile, q=90)),
+    }
+
+
+def work_ratio(schedule: Schedule, replay: Replay) -> Figure:
+    """Of the ordinary requests. One that is killed as it overruns counts what it had done."""
+    requests, containers = replay.requests, schedule.containers.filter(~ELASTIC)
+    runtime = requests["runtime"].cast(pl.Float64).to_numpy()
+    ran = np.minimum(runtime, ints(requests, "walltime")) * requests["accepted"].to_numpy()
+    unsure = np.zeros_like(ran)
+    if "overrun_kill" in schedule.features and schedule.is_slowed:
+        killed = (requests["status"] == "killed").to_numpy()
+        ran -= ints(requests, "left") * killed
+        unsure += 4 * schedule.time_doubt * requests.height * killed  # any event may change a rate
+    computes, shares = any(containers[name].sum() for name in ("cpu_min", "gpu")), []
+    for minimum in ("cpu_min", "gpu") if computes else ("ram_min_gb",):
+        size = summed(containers, col(minimum), requests.height)
+        if asked := (size * runtime).sum():
+            shares.append(((size * ran).sum() / asked, (size * unsure).sum() / asked))
+    return Figure(*np.mean(shares, axis=0).tolist()) if shares else NOTHING
+
+
+def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, str]) -> Figure:
+    """`maximums` names the column that limits each column of grants."""
+    shares, asked = np.zeros(requests.height), np.zeros(requests.height)
+    for grant, maximum in maximums.items():
+        got, most = (summed(members, col(name), requests.height) for name in (grant, maximum))
+        shares += got / np.maximum(most, 1)
+        asked += most > 0
+    counted = requests["accepted"].to_numpy() & (asked > 0)
+    return Figure(float(np.mean(shares[counted] / asked[counted]))) if counted.any() else NOTHING
+
+
+def energy(schedule: Schedule, busy: Ints, hosts: Hosts | None, makespan: int) -> Figure:
+    """A server draws by the CPU that is granted on it, and a host by what is used."""
+    servers, requests = schedule.servers, schedule.requests
+    if WATTS[0] not in servers or servers[WATTS[0]].has_nulls():
+        return NOTHING
+    if hosts:
+        cpu_time: Any = np.array([float(host.cpu_time) for host in hosts.hosts])
+        steps = hosts.steps + 2 * servers.height
+    else:
+        placed = schedule.containers.select("server", "row", "cpu").drop_nulls()
+        duration = (requests["finish"] - requests["start"]).gather(placed["row"]).to_numpy()
+        each = placed["cpu"].cast(pl.Float64).to_numpy() * duration
+        cpu_time = np.bincount(ints(placed, "server"), each, servers.height)
+        steps = 4 * (placed.height + servers.height)
+    idle, peak, empty = (servers[name].to_numpy() for name in WATTS)
+    at_peak = cpu_time / np.maximum(ints(servers, "cpu"), 1)
+    drawn = idle * busy + (peak - idle) * at_peak + empty * (makespan - busy)
+    error = schedule.time_doubt * steps * float((idle + peak + empty).max(initial=0))
+    return ratio(float(drawn.sum()), WATT_MICROSECONDS_PER_KWH, error, 0)
+
+
+def mean_shares(
+    schedule: Schedule, gauges: dict[str, Gauge | None], first: int, last: int
+) -> Figures:
+    # At vast times a short run may begin and end on the same float.
+    lasts = ACCEPTED & (col("runtime") > 0) & (col("walltime") > 0)
+    lasted = schedule.requests.select(lasts.any()).item()
+    figures = dict.fromkeys(SHARES, NOTHING)
+    for name in SHARES:
+        if (gauge := gauges[name]) and (last > first or (lasted and last == first)):
+            means, errors = gauge.means(np.array([first, last]))
+            figures[name] = Figure(float(means[0]), float(errors[0]))
+    return figures
+
+
+def reward_ratio(jobs: pl.DataFrame) -> Figure:
+    earned, offered, unsure = jobs.select(
+        earned=col("reward").filter(ACCEPTED & ~IS_LATE).sum(),
+        offered=col("reward").sum(),
+        unsure=col("reward").filter(MAY_BE_LATE).sum(),
+    ).row(0)
+    return ratio(earned, offered, unsure, 0)
+
+
+def move_totals(schedule: Schedule, hosts: Hosts, last: int) -> dict[str, float]:
+    moves = schedule.table("migrations").filter(col("time") <= last)
+    outcomes = [shed for time, shed in hosts.outcomes if time <= last]
+    return {
+        "migrations": moves.height,
+        "migration_successes": sum(outcomes),
+        "migration_failures": len(outcomes) - sum(outcomes),
+        "cpu_shed": sum(moves["cpu"].to_list()) / CORES.steps,
+        "penalty_time": sum(moves["pause"].to_list()) / SECONDS.steps,
+    }
+
+
+def host_figures(schedule: Schedule, hosts: Hosts, first: int, last: int, near: int) -> Figures:
+    """What happens within `near` of `last` may have come before it or after."""
+    least, most = (move_totals(schedule, hosts, last + side * near) for side in (-1, 1))
+    cpu_time = sum(used * (last - time) for time, used, _ in hosts.changes if time < last)
+    cores, doubt = sum(host.cpu for host in hosts.hosts), schedule.time_doubt
+    unsure = cores * (near + 2 * doubt)
+    moved = unsure + doubt * hosts.stepped_cpu
+    counts = {name: Figure(least[name], most[name] - least[name]) for name in least}
+    return {"packing": ratio(cpu_time, cores * (last - first), moved, unsure), **counts}
+
+
+def p90_total_time(requests: pl.DataFrame, end: int, near: int) -> Figure:
+    """Of the requests that have finished by `end`."""
+    ended = requests.filter(col("finish") <= end + near)
+    if (ended["finish"] > end - near).any():
+        return Figure(0, math.inf)  # the tables cannot tell which requests those are
+    total_times = (ints(ended, "finish") - ints(ended, "submit")) / SECONDS.steps
+    if not ended.height:
+        return NOTHING
+    return Figure(float(np.quantile(total_times, 0.9)), near / SECONDS.steps)
+
+
+def steady_figures(schedule: Schedule, hosts: Hosts, first: int) -> Figures:
+    """Of the steady state, which ends 5% of the mean runtime after the last submit."""
+    requests = schedule.requests
+    work = sum(requests.select("runtime", "walltime").min_horizontal().to_list())
+    end = int(ints(requests, "submit").max(initial=0)) + work // (20 * max(1, requests.height))
+    near = 3 * (end >> EXACT_BITS)
+    steady = host_figures(schedule, hosts, first, end, near)
+    steady["p90_total_time"] = p90_total_time(requests, end, near)
+    return {f"steady_{name}": figure for name, figure in steady.items()}
+
+
+def figures_of(
+    schedule: Schedule, replay: Replay, gauges: dict[str, Gauge | None], busy: Ints
+) -> Figures:
+    """Return each metric that the run's features call for. `busy` is each server's busy time."""
+    requests, resources = (
+        schedule.requests,
+        {"cpu": "cpu_max", "ram_gb": "ram_max_gb", "gpu": "gpu"},
+    )
+    started, unsure = requests.filter(ACCEPTED), schedule.time_doubt
+    first = int(ints(requests, "submit").min()) if requests.height else 0
+    last = int(ints(started, "finish").max()) if started.height else first
+    figures = {
+        **counts(requests),
+        **waits(started),
+        "work_ratio": work_ratio(schedule, replay),
+        "utility": utility(requests, schedule.containers, resources),
+        "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
+        **mean_shares(schedule, gauges, first, last),
+        **dict.fromkeys(("makespan", "energy_kwh"), NOTHING),
+    }
+    if started.height:
+        figures["makespan"] = Figure((last - first) / SECONDS.steps, 2 * unsure / SECONDS.steps)
+        figures["energy_kwh"] = energy(schedule, busy, replay.hosts, last - first)
+    if "elastic" in schedule.features:
+        figures["reward_ratio"] = reward_ratio(requests.filter(ELASTIC))
+    if "elastic" in schedule.features or schedule.is_slowed:
+        late = requests.select(late=IS_LATE.sum(), unsure=MAY_BE_LATE.sum())
+        figures["deadline_misses"] = Figure(*late.row(0))
+    if schedule.is_slowed:
+        completed = int((requests["status"] == "completed").sum())
+        figures["throughput"] = ratio(completed * HOUR, last - first, 0, 2 * unsure)
+    if each := replay.interference:
+        error = unsure * each.changes
+        mean = ratio(each.affinity_time / FULL, each.occupied_time, error, error)
+        figures["mean_affinity"] = mean
+    if replay.hosts:
+        figures |= host_figures(schedule, replay.hosts, first, last, 0)
+        figures |= steady_figures(schedule, replay.hosts, first)
+    return figures
+
+
+def unchecked(files: Files, figures: Figures) -> dict[str, str]:
+    """Return the summary's metrics that the audit cannot check, each with the reason."""
+    known = {*NOT_METRICS, *OF_FEATURES, *figures}
+    reasons = {name: "the audit does not know it" for name in files.summary if name not in known}
+    if not files.lists_watts:
+        reasons["energy_kwh"] = "servers.parquet has no watts"
+    return reasons
+
+
+def check(files: Files, figures: Figures) -> Iterator[Violations]:
+    stated, skipped = files.summary, {*unchecked(files, figures)}
+    if files.is_upgraded:
+        skipped |= {name for name in ADDED_LATER if name not in stated}
+    for name, figure in ({n: NOTHING for n in OF_FEATURES if n in stated} | figures).items():
+        if name not in skipped and not (name in stated and figure.allows(stated[name])):
+            shown = quoted(stated[name]) if name in stated else "missing"
+            words = f"the summary's {name} is {shown}, but the tables give {quoted(figure.value)}"
+            yield Violations(1, [words])

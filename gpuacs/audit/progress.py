@@ -1,0 +1,66 @@
+"""Each request's work and rate during the replay.
+
+Work is microseconds of undisturbed running. It is booked when a rate changes, and rounds down. A
+finish rounds up.
+"""
+
+from typing import Protocol
+
+from gpuacs.audit.amounts import LATEST
+from gpuacs.audit.schedule import Schedule
+
+FULL = 2**20  # the rate of a request that is not slowed
+
+
+def ceiling(top: int, bottom: int) -> int:
+    return -(-top // bottom)
+
+
+class Slowdown(Protocol):
+    """Something that changes how soon requests finish. A request is named by its row."""
+
+    def start(self, request: int, now: int) -> None: ...
+
+    def finish(self, request: int, now: int) -> None: ...
+
+    def settle(self, now: int) -> None:
+        """End an instant, and add to `Progress.stale` the requests whose speeds may differ."""
+
+    def speed(self, request: int) -> int:
+        """Return this slowdown's factor in a running request's rate, out of FULL."""
+
+
+class Progress:
+    def __init__(self, schedule: Schedule) -> None:
+        requests = schedule.requests
+        self.left = requests.select("runtime", "walltime").min_horizontal().to_list()  # at `since`
+        self.since = requests["start"].to_list()  # later than now while it is paused
+        self.rate = [FULL] * requests.height
+        self.due = [0] * requests.height  # once it has finished: when its work would be done
+        self.stale: set[int] = set()  # running requests whose rates must be worked out again
+
+    def book(self, request: int, now: int) -> None:
+        if now > self.since[request]:
+            self.left[request] -= (now - self.since[request]) * self.rate[request] // FULL
+            self.since[request] = now
+
+    def set_rate(self, request: int, rate: int, now: int) -> None:
+        if rate != self.rate[request]:
+            self.book(request, now)
+            self.rate[request] = rate
+
+    def pause(self, request: int, now: int, until: int) -> None:
+        if until > max(now, self.since[request]):
+            self.book(request, now)
+            self.since[request] = until
+
+    def scale_work(self, request: int, top: int, bottom: int, now: int) -> None:
+        self.book(request, now)
+        self.left[request] = ceiling(self.left[request] * top, bottom)
+
+    def finish(self, request: int, now: int) -> None:
+        due = self.since[request] + ceiling(self.left[request] * FULL, self.rate[request])
+        self.due[request] = min(max(due, 0), LATEST)
+        self.book(request, now)
+        self.left[request] = min(max(self.left[request], 0), LATEST)
+        self.stale.discard(request)

@@ -1,0 +1,104 @@
+"""The replay of a run, event by event, to see that each request ends when its work is done."""
+
+from collections.abc import Iterator
+from itertools import count, groupby
+from operator import itemgetter
+
+import polars as pl
+from polars import col
+
+from gpuacs.audit.amounts import MBPS, SECONDS, UNITS, doubt_of
+from gpuacs.audit.findings import REQUEST, Violations, breaches
+from gpuacs.audit.interference import Interference
+from gpuacs.audit.progress import FULL, Progress, Slowdown
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule
+from gpuacs.audit.shares import Shares
+from gpuacs.audit.virtualization import Hosts
+
+
+class Replay:
+    """Replays a run when it is made. A slowdown that the run lacks is None.
+
+    If it has any, `requests` gains `due` (when the work would be done), `left` (the work that was
+    not) and `is_sharing` (for an elastic job that reserves nothing).
+    """
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule, self.requests, features = schedule, schedule.requests, schedule.features
+        self.interference: Interference | None = None
+        self.hosts: Hosts | None = None
+        self.shares: Shares | None = None
+        is_sharing = col("reserves").eq_missing(False) if "elastic" in features else pl.lit(False)
+        sharing = self.requests.filter(ACCEPTED & is_sharing)
+        if not schedule.is_slowed and sharing.is_empty():
+            return
+        progress = Progress(schedule)
+        if sharing.height:
+            self.shares = Shares(schedule, progress, sharing)
+        if "interference" in features:
+            self.interference = Interference(schedule, progress)
+        if "virtualization" in features:
+            self.hosts = Hosts(schedule, progress, self.interference)
+        # A request has its neighbours before its start moves any pod.
+        self.run(progress, [each for each in (self.shares, self.interference, self.hosts) if each])
+        self.requests = self.requests.with_columns(
+            due=pl.Series(progress.due, dtype=pl.Int64),
+            left=pl.Series(progress.left, dtype=pl.Int64),
+            is_sharing=is_sharing,
+        )
+
+    def run(self, progress: Progress, slowdowns: list[Slowdown]) -> None:
+        events, accepted = self.schedule.events, self.requests["accepted"].to_list()
+        starts = events.start.tolist()
+        steps = zip(events.time.tolist(), events.request.tolist(), count())
+        for now, instant in groupby(steps, itemgetter(0)):
+            for _, request, event in instant:
+                if accepted[request] and event == starts[request]:
+                    for each in slowdowns:
+                        each.start(request, now)
+                elif accepted[request]:
+                    progress.finish(request, now)
+                    for each in slowdowns:
+                        each.finish(request, now)
+            for each in slowdowns:
+                each.settle(now)
+            for request in progress.stale:
+                rate = FULL
+                for each in slowdowns:
+                    rate = rate * each.speed(request) // FULL
+                progress.set_rate(request, max(1, rate), now)
+            progress.stale.clear()
+
+    def check_work(self) -> Iterator[Violations]:
+        """Past 71 years the tables round times, and a low rate magnifies that error."""
+        finish, due, slack = col("finish"), col("due"), doubt_of(col("finish")) * FULL
+        limit = col("start") + col("walltime")
+        kills = ~ELASTIC & ("overrun_kill" in self.schedule.features)
+        overruns, in_time = kills & (due - slack > limit), kills & (due + slack <= limit)
+        fits = col("runtime") + doubt_of(col("runtime")) <= col("walltime")
+        rules = {
+            "finishes, but its work is done at {due}": ~overruns & ((due - finish).abs() > slack),
+            "runs past its walltime of {walltime}": kills & (finish - limit > 3 * doubt_of(finish)),
+            "completes, but its work is done only at {due}": overruns
+            & (col("status") == "completed"),
+            "is killed, but its work is done at {due}": in_time
+            & fits
+            & (col("status") == "killed"),
+        }
+        rows = self.requests.filter(ACCEPTED, ~col("is_sharing"))
+        return breaches(rows, REQUEST + ", at {finish}", rules, UNITS | {"due": SECONDS})
+
+    def check_shares(self) -> Iterator[Violations]:
+        """Jobs that end after 71 years are left out, since their times are too coarse."""
+        if not self.shares:
+            return
+        rows = self.requests.filter(ACCEPTED, "is_sharing", doubt_of(col("finish")) == 0)
+        means = [self.shares.jobs[row].mean_share() for row in rows["row"]]
+        rows = rows.with_columns(mean=pl.Series(means, dtype=pl.Int64))
+        rules = {
+            "ends at {finish}, but its shares do its work by {due}": col("finish") != col("due"),
+            "has a mean of {bandwidth_mbps}, but its shares give {mean}": (
+                (col("bandwidth_mbps") - col("mean")).abs() > 1 + 1e-9 * col("mean")
+            ),
+        }
+        yield from breaches(rows, REQUEST, rules, UNITS | {"due": SECONDS, "mean": MBPS})

@@ -1,0 +1,151 @@
+"""The tables are well formed: cells are possible, names exist, and rows suit their status."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from polars import col
+
+from gpuacs.audit.amounts import LARGEST, LARGEST_INDEX, LATEST, SECONDS, UNITS
+from gpuacs.audit.elastic import profiles
+from gpuacs.audit.files import JOB_COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE
+from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, breaches
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule, with_owners
+
+STATUSES = ["completed", "killed", "rejected"]
+REASONS = ["too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"]
+ATTEMPT = "request {request}, attempt {attempt}"
+SUBJECTS = {
+    "requests": REQUEST,
+    "attempts": ATTEMPT,
+    "containers": CONTAINER,
+    "links": LINK,
+    "servers": SERVER,
+    "network": CABLE,
+    "timeline": "the timeline at {time} s",
+    "interference": "the speed of {class} beside {beside}",
+    "nodes": "node {node}",
+    "migrations": "the move at {time} s",
+}
+# Whether these may be null depends on other cells, so later rules decide.
+NULLABLE = {
+    "requests": (
+        *("reason", "start", "finish", "rejected_at", "deadline", "order", "finish_order"),
+        *JOB_COLUMNS,
+    ),
+    "containers": ("server", "cpu", "ram_gb", "class", "node"),
+    "links": ("bandwidth_mbps", "path"),
+    "servers": WATTS,
+    "timeline": SHARES,
+    "migrations": ("request", "pod"),
+}
+UNLISTED = {"its request is not listed in requests.parquet": col("row").is_null()}
+
+
+def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl.Expr]]:
+    value, unit = col(name), UNITS.get(name)
+    it_is = f"{name} is {{{name}}}"
+    if name not in NULLABLE.get(table, ()):
+        yield f"{name} is missing", value.is_null()
+    if kind in (REAL, WHOLE):
+        largest = LATEST if unit is SECONDS else LARGEST
+        most = LARGEST_INDEX if kind == WHOLE else largest / (unit.steps if unit else 1)
+        possible = (value >= 0) & (value < most)  # Polars puts NaN above every number
+        yield f"{it_is}, which is impossible", ~possible
+        if unit:
+            yield (
+                f"{it_is}, not a whole number of {unit.step}",
+                possible & unit.between_steps(value),
+            )
+    if kind == NODES:
+        gaps = value.list.drop_nulls().list.len() < value.list.len()
+        outside = (value.list.min() < 0) | (value.list.max() >= LARGEST_INDEX)
+        yield f"{it_is}, which is not a list of nodes", gaps | outside
+    if choices := {"status": STATUSES, "reason": REASONS}.get(name):
+        yield f"{it_is}, which is none of {', '.join(choices)}", ~value.is_in(choices)
+
+
+def values(schedule: Schedule) -> Iterator[Violations]:
+    files = schedule.files
+    for name, table in files.tables.items():
+        rules = dict(rule for column in table.schema.items() for rule in rules_of(name, *column))
+        yield from breaches(table, SUBJECTS[name], rules)
+    if "elastic" in files.features:
+        yield from profiles(files.tables["requests"])
+    if files.lists_watts:
+        missing = pl.sum_horizontal(col(WATTS).is_null())
+        partial = {"has only some of its watts": missing.is_between(1, len(WATTS) - 1)}
+        yield from breaches(files.tables["servers"], SERVER, partial)
+
+
+def repeated(*keys: str | pl.Expr) -> pl.Expr:
+    return ~pl.struct(*keys).is_first_distinct()
+
+
+def names(schedule: Schedule) -> Iterator[Violations]:
+    requests, containers, servers = schedule.requests, schedule.containers, schedule.servers
+    again = ~col("request").is_first_distinct()
+    empty = ~again & ~col("row").is_in(containers["row"].implode())
+    yield from breaches(requests, REQUEST, {"is listed twice": again, "has no containers": empty})
+    rules = {
+        "is listed twice": col("row").is_not_null() & repeated("row", "container"),
+        "is on server {server}, which does not exist": col("server") >= servers.height,
+    }
+    yield from breaches(containers, CONTAINER, UNLISTED | rules)
+    rules = {
+        f"its {end} is not a container of the request": col("row").is_not_null()
+        & ~ELASTIC
+        & ~col(f"{end}_found")
+        for end in ("source", "target")
+    }
+    yield from breaches(schedule.links, LINK, UNLISTED | rules)
+    rules = {"is in row {row}, but servers are numbered in order": col("server") != col("row")}
+    yield from breaches(servers.with_row_index("row"), SERVER, rules)
+    ends = col("source"), col("target")
+    rules = {
+        "is listed twice": repeated(pl.min_horizontal(ends), pl.max_horizontal(ends).alias("high")),
+        "joins a node to itself": ends[0] == ends[1],
+    }
+    yield from breaches(schedule.network, CABLE, rules)
+
+
+def only_if(state: str, *columns: str) -> dict[str, pl.Expr]:
+    """Rules that the columns have values just if the request is "accepted", or "rejected"."""
+    present, other = (ACCEPTED, "rejected") if state == "accepted" else (~ACCEPTED, "accepted")
+    rules = {}
+    for name in columns:
+        rules[f"is {state}, but its {name} is missing"] = present & col(name).is_null()
+        rules[f"is {other}, but has {name} {{{name}}}"] = ~present & col(name).is_not_null()
+    return rules
+
+
+def outcomes(schedule: Schedule) -> Iterator[Violations]:
+    def got(*columns: str) -> dict[str, pl.Expr]:
+        return only_if("accepted", *columns)
+
+    refused = only_if("rejected", "reason", "rejected_at")
+    at = ", at {time}"
+    yield from breaches(schedule.requests, REQUEST + at, got("start", "finish", "order") | refused)
+    yield from breaches(schedule.containers, CONTAINER + at, got("server", "cpu", "ram_gb"))
+    yield from breaches(schedule.links, LINK + at, got("bandwidth_mbps", "path"))
+
+
+def attempts(schedule: Schedule) -> Iterator[Violations]:
+    """Nothing restarts a request, so each that is accepted has one attempt."""
+    if "attempts" not in schedule.files.tables:
+        return
+    requests = schedule.requests
+    listed = with_owners(schedule.table("attempts"), requests)
+    untried = ACCEPTED & ~col("row").is_in(listed["row"].implode())
+    yield from breaches(requests, REQUEST, {"is accepted, but has no attempt": untried})
+    stated = requests.select("status", "finish")[listed["row"]]
+    rules = {
+        "its request is rejected": ~ACCEPTED,
+        "is not its request's first and only one": (col("attempt") != 1)
+        | (col("row") == col("row").shift()),
+        "is not in the order of the requests": col("row") < col("row").shift(),
+        "starts at {start}, but its request at {time}": ACCEPTED & (col("start") != col("time")),
+        "ends at {end}, but its request at {finish}": col("end") != col("finish"),
+        "has the cause {cause}, but its request is {status}": ACCEPTED
+        & (col("cause") != col("status")),
+    }
+    yield from breaches(listed.hstack(stated), ATTEMPT, UNLISTED | rules)

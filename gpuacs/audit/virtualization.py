@@ -1,0 +1,292 @@
+"""Pods on nodes and nodes on hosts, through every move, and how an overloaded host is shared."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from gpuacs.audit.amounts import CORES, EXACT_BITS, GB
+from gpuacs.audit.capacity import Usage
+from gpuacs.audit.findings import CONTAINER, REQUEST, Violations, breaches
+from gpuacs.audit.interference import Interference
+from gpuacs.audit.progress import FULL, Progress
+from gpuacs.audit.schedule import ACCEPTED, Schedule
+from gpuacs.audit.tables import only_if
+
+SIZE, RESOURCES = ("cpu", "ram_gb", "gpu"), ("CPU", "memory", "GPUs")
+NODE, MOVE = "node {node}", "the move at {time} from node {source_node}"
+
+
+def pods_of(schedule: Schedule) -> pl.DataFrame:
+    """Those that started, in the order of their requests and then of their first containers."""
+    grouped = schedule.containers.filter(ACCEPTED).group_by("row", "pod", maintain_order=True)
+    pods = grouped.agg(
+        col("request", "time", "node", "server").first(),
+        col("cpu", "ram_gb", "gpu", "cpu_usage").sum(),
+        *[col("class").drop_nulls()] * ("interference" in schedule.features),
+        nodes=col("node").n_unique(),
+    )
+    pods = pods.sort("row", maintain_order=True).with_row_index("number")
+    return pods.with_columns(demand=pl.min_horizontal("cpu", "cpu_usage"))
+
+
+def moves_of(schedule: Schedule, pods: pl.DataFrame) -> pl.DataFrame:
+    """With the numbers of the pod that moved, and of the one that was about to start."""
+    moves = schedule.table("migrations")
+    for prefix, name in (("", "moved"), ("trigger_", "trigger")):
+        keys = {f"{prefix}request": "request", f"{prefix}pod": "pod"}
+        numbers = pods.select(**keys, **{name: "number"})
+        moves = moves.join(numbers, on=list(keys), how="left", maintain_order="left")
+    return moves
+
+
+def check(schedule: Schedule) -> Iterator[Violations]:
+    """The tables of nodes and moves name things that exist, as the replay needs."""
+    nodes, servers, pods = schedule.table("nodes"), schedule.servers.height, pods_of(schedule)
+    rules = {
+        "is in row {row}, but nodes are numbered in order": col("node") != col("row"),
+        "is on server {server}, which does not exist": col("server") >= servers,
+    }
+    yield from breaches(nodes.with_row_index("row"), NODE, rules)
+    rules = only_if("accepted", "node")
+    rules["is on node {node}, which does not exist"] = col("node") >= nodes.height
+    rules["uses {cpu_usage}, above its maximum"] = col("cpu_usage") > col("cpu_max")
+    yield from breaches(schedule.containers, CONTAINER, rules)
+    yield from breaches(pods, "request {request}, pod {pod}", {"is on two nodes": col("nodes") > 1})
+    rules = only_if("accepted", "finish_order")
+    rules["finishes before it starts"] = (col("finish_order") <= col("order")) | (
+        col("finish") < col("start")
+    )
+    yield from breaches(schedule.requests, REQUEST, rules)
+    is_pod = col("kind") == "pod"
+    rules = {
+        "is of the kind {kind}, which is neither vm nor pod": ~is_pod & (col("kind") != "vm"),
+        "moves pod {pod} of request {request}, which never started": is_pod
+        & col("moved").is_null(),
+        "is for pod {trigger_pod} of request {trigger_request}, which never started": col(
+            "trigger"
+        ).is_null(),
+        "names a node that does not exist": pl.max_horizontal("source_node", "target_node")
+        >= nodes.height,
+        "names a server that does not exist": pl.max_horizontal("source_server", "target_server")
+        >= servers,
+    }
+    yield from breaches(moves_of(schedule, pods), MOVE, rules)
+
+
+@dataclass(slots=True, eq=False)
+class Pod:
+    request: int
+    size: tuple[int, int, int]
+    demand: int
+    node: "Node"
+    speed: int = FULL
+    resumes: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    number: int
+    tenant: int
+    size: tuple[int, int, int]
+    host: "Host"
+    held: list[int] = field(default_factory=lambda: [0, 0, 0])
+    pods: set[Pod] = field(default_factory=set)
+    resumes: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    number: int
+    cpu: int
+    size: tuple[int, int, int]  # the most that its nodes may add up to
+    held: list[int] = field(default_factory=lambda: [0, 0, 0])
+    pods: set[Pod] = field(default_factory=set)
+    load: int = 0
+    # As last settled:
+    used: int = 0
+    busy: bool = False
+    slowed: bool = False
+    since: int = 0
+    cpu_time: int = 0
+    busy_time: int = 0
+
+
+def take(holder: Host | Node, size: tuple[int, int, int], sign: int) -> str | None:
+    """Add or remove a size. Return a resource of which the holder then has too little, if any."""
+    lacking = None
+    for index, amount in enumerate(size):
+        holder.held[index] += sign * amount
+        if sign * amount > 0 and holder.held[index] > holder.size[index]:
+            lacking = RESOURCES[index]
+    return lacking
+
+
+def share(host: Host) -> list[Pod]:
+    """Share a host max-min fairly per virtual core. Return the pods whose speeds have changed."""
+    room, hungry = host.cpu, [pod for pod in host.pods if pod.demand and host.load > host.cpu]
+    hungry.sort(key=lambda pod: -(pod.demand << 64) // pod.size[0])
+    cores = sum(pod.size[0] for pod in hungry)
+    while hungry and hungry[-1].demand * cores <= room * hungry[-1].size[0]:
+        sated = hungry.pop()
+        room, cores = room - sated.demand, cores - sated.size[0]
+    level = room * FULL // max(cores, 1)
+    speeds = {pod: max(1, level * pod.size[0] // pod.demand) for pod in hungry}
+    changed = [pod for pod in host.pods if pod.speed != speeds.get(pod, FULL)]
+    for pod in changed:
+        pod.speed = speeds.get(pod, FULL)
+    return changed
+
+
+class Hosts:
+    """A slowdown: overloaded hosts slow their pods, and moves pause them."""
+
+    def __init__(
+        self, schedule: Schedule, progress: Progress, interference: Interference | None
+    ) -> None:
+        self.subject, self.progress, self.interference = schedule.subject, progress, interference
+        self.overloads, self.faults, pods = Violations(), Violations(), pods_of(schedule)
+        sizes = schedule.servers.select("server", "cpu", "virtual_cpu", *SIZE[1:]).iter_rows()
+        self.hosts = [Host(row[0], row[1], row[2:]) for row in sizes]
+        sizes = schedule.table("nodes").select("node", "tenant", "server", *SIZE).iter_rows()
+        self.nodes = [Node(row[0], row[1], row[3:], self.hosts[row[2]]) for row in sizes]
+        sizes = pods.select("row", "demand", "node", *SIZE).iter_rows()
+        self.pods = [Pod(row[0], row[3:], row[1], self.nodes[row[2]]) for row in sizes]
+        self.first_host, self.classes = (
+            pods["server"].to_list(),
+            pods.get_column("class", default=[]),
+        )
+        self.tenant = schedule.requests["tenant"].to_list()
+        self.first_pod = np.searchsorted(pods["row"], np.arange(len(self.tenant) + 1)).tolist()
+        self.moves: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        for move in moves_of(schedule, pods).iter_rows(named=True):
+            self.moves[move["trigger"]].append(move)
+        self.now = 0
+        self.touched: set[Host] = set()
+        self.outcomes: list[tuple[int, bool]] = []  # of overloads: when, and whether it was shed
+        self.changes: list[tuple[int, int, int]] = []  # when, in CPU used, and in busy hosts
+        for node in self.nodes:
+            self.add_node(node, node.host)
+        # How often a host's load changes, and the millicores of all those changes.
+        moved = schedule.table("migrations")["cpu"].to_list()
+        self.steps = 2 * (len(self.pods) + len(moved))
+        self.stepped_cpu = 2 * (sum(pod.demand for pod in self.pods) + sum(moved))
+
+    def add_node(self, node: Node, host: Host) -> None:
+        node.host = host
+        if lacking := take(host, node.size, 1):
+            words = f"has too little {lacking} for its nodes once node {node.number} comes"
+            self.overloads.add(f"server {host.number}", self.now, words)
+
+    def add_pod(self, pod: Pod, node: Node) -> None:
+        pod.node, host = node, node.host
+        node.pods.add(pod)
+        host.pods.add(pod)
+        host.load += pod.demand
+        self.touched.add(host)
+        if lacking := take(node, pod.size, 1):
+            words = f"has too little {lacking} once {self.subject(pod.request)} comes"
+            self.overloads.add(f"node {node.number}", self.now, words)
+        if node.tenant != self.tenant[pod.request]:
+            words = f"is on node {node.number}, which is another tenant's"
+            self.faults.add(self.subject(pod.request), self.now, words)
+
+    def remove_pod(self, pod: Pod) -> None:
+        node, host = pod.node, pod.node.host
+        node.pods.remove(pod)
+        host.pods.remove(pod)
+        host.load -= pod.demand
+        self.touched.add(host)
+        take(node, pod.size, -1)
+
+    def pause(self, pod: Pod, until: int) -> None:
+        pod.resumes = max(until, pod.node.resumes)
+        self.progress.pause(pod.request, self.now, pod.resumes)
+
+    def fault_of(self, move: dict[str, Any], trigger: Pod, moved: list[Pod]) -> str | None:
+        source, target = self.nodes[move["source_node"]], self.nodes[move["target_node"]]
+        host, new_host = trigger.node.host, self.hosts[move["target_server"]]
+        cpu, is_pod = sum(pod.demand for pod in moved), move["kind"] == "pod"
+        ram = moved[0].size[1] if is_pod else source.size[1]
+        surely_past = self.now + 3 * (self.now >> EXACT_BITS)
+        rules = {
+            "is not at the start that it is for": move["time"] != self.now,
+            "moves a pod that is not there": any(pod not in source.pods for pod in moved),
+            "is not from the host of the pod that starts": source.host is not host
+            or move["source_server"] != host.number,
+            "is from a host that is not overloaded": host.load <= host.cpu,
+            "is not to the host of its target node": is_pod and target.host is not new_host,
+            "moves a node, but names two": not is_pod and source is not target,
+            "moves a pod that is paused": any(pod.resumes > surely_past for pod in moved),
+            "moves the request that starts": any(pod.request == trigger.request for pod in moved),
+            f"overloads server {new_host.number}": new_host.load + cpu > new_host.cpu,
+            f"moves {CORES.show(cpu)} and {GB.show(ram)}, not what it lists": (cpu, ram)
+            != (move["cpu"], move["ram_gb"]),
+        }
+        return next((words for words, broken in rules.items() if broken), None)
+
+    def move(self, move: dict[str, Any], trigger: Pod) -> None:
+        source, target = self.nodes[move["source_node"]], self.nodes[move["target_node"]]
+        moved = [self.pods[move["moved"]]] if move["kind"] == "pod" else list(source.pods)
+        if words := self.fault_of(move, trigger, moved):
+            self.faults.add(f"the move from node {source.number}", move["time"], words)
+            return
+        for pod in moved:
+            self.remove_pod(pod)
+        if move["kind"] == "vm":
+            take(source.host, source.size, -1)
+            self.add_node(source, self.hosts[move["target_server"]])
+            source.resumes = self.now + move["pause"]
+        elif self.interference and (kinds := Counter(self.classes[move["moved"]])):
+            self.interference.move(moved[0].request, kinds, source.number, target.number, self.now)
+        for pod in moved:
+            self.add_pod(pod, target)
+            self.pause(pod, self.now + move["pause"])
+            pod.speed = FULL
+            self.progress.stale.add(pod.request)
+
+    def start(self, request: int, now: int) -> None:
+        self.now = now
+        numbers = range(self.first_pod[request], self.first_pod[request + 1])
+        for number in numbers:
+            pod = self.pods[number]
+            host = pod.node.host
+            if host.number != self.first_host[number]:
+                words = f"is listed on server {self.first_host[number]}, but its node is on another"
+                self.faults.add(self.subject(request), self.now, words)
+            self.add_pod(pod, pod.node)
+            overloads = pod.demand > 0 and host.load > host.cpu
+            for move in self.moves.get(number, ()):
+                self.move(move, pod)
+            if overloads:
+                self.outcomes.append((self.now, host.load <= host.cpu))
+        for number in numbers:
+            self.pause(self.pods[number], 0)
+
+    def finish(self, request: int, now: int) -> None:
+        for pod in self.pods[self.first_pod[request] : self.first_pod[request + 1]]:
+            self.remove_pod(pod)
+
+    def settle(self, now: int) -> None:
+        while self.touched:
+            host = self.touched.pop()
+            used, busy = min(host.load, host.cpu), bool(host.pods)
+            host.cpu_time += host.used * (now - host.since)
+            host.busy_time += host.busy * (now - host.since)
+            self.changes.append((now, used - host.used, busy - host.busy))
+            if host.slowed or host.load > host.cpu:
+                self.progress.stale.update([pod.request for pod in share(host)])
+            host.used, host.busy, host.slowed, host.since = used, busy, host.load > host.cpu, now
+
+    def speed(self, request: int) -> int:
+        pods = self.pods[self.first_pod[request] : self.first_pod[request + 1]]
+        return min([pod.speed for pod in pods])
+
+    def usage(self) -> Usage:
+        times, _, in_use = np.array(self.changes, np.int64).reshape(-1, 3).T
+        busy = np.array([host.busy_time for host in self.hosts], np.int64)
+        return Usage([self.overloads], times, in_use, busy, self.steps)
