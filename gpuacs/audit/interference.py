@@ -53,6 +53,7 @@ class Interference:
     def add(self, request: int, place: int, kinds: Counter[str], now: int) -> None:
         present = self.present[place] = self.present[place] + kinds
         self.residents[place][request] = FULL
+        self.progress.stale.add(request)
         self.touched.add(place)
         self.changes += 2  # now, and when they leave
         for a, b in product(kinds, present):
@@ -86,11 +87,12 @@ class Interference:
         for request in residents:
             own, slowest = self.own[request][place], FULL
             for a, count in own.items():
-                slowdown = costs[a] - sum(self.cost[a, b] * each for b, each in own.items())
+                slowdown = costs[a] - sum([self.cost[a, b] * each for b, each in own.items()])
                 speed = max(1, FULL * ONE // (ONE + slowdown))
                 speeds, slowest = speeds + count * speed, min(slowest, speed)
-            residents[request] = slowest
-        self.progress.stale.update(residents)
+            if slowest != residents[request]:
+                residents[request] = slowest
+                self.progress.stale.add(request)
         self.affinities -= self.affinity.pop(place, 0)
         if residents:
             self.affinity[place] = speeds // present.total()
