@@ -6,21 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuacs.audit import (
-    capacity,
-    elastic,
-    interference,
-    metrics,
-    placements,
-    tables,
-    timeline,
-    times,
-    virtualization,
-)
+from gpuacs.audit import capacity, elastic, interference, metrics, requests, tables, timeline
 from gpuacs.audit.files import SLOWDOWNS, Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.replay import Replay
 from gpuacs.audit.schedule import Schedule
+from gpuacs.audit.virtualization import check_nodes
 
 
 class Run(Schedule):
@@ -57,38 +48,26 @@ ELASTIC, INTERFERENCE, VIRTUAL = ("elastic",), ("interference",), ("virtualizati
 CHECKS = {
     "values": Check("no value is missing, NaN, negative or unknown", tables.values),
     "names": Check("names are unique, and every row belongs to a listed request", tables.names),
-    "outcomes": Check(
-        "accepted requests hold all they need, and rejected ones nothing", tables.outcomes
-    ),
+    "outcomes": Check("accepted requests hold all they need, and others nothing", tables.outcomes),
     "attempts": Check("the attempts agree with the requests", tables.attempts),
-    "times": Check(
-        "starts keep to submits and deadlines; finishes and statuses follow", times.check
-    ),
-    "pods": Check("each pod is on one server", placements.pods),
-    "grants": Check("each grant lies in its range", placements.grants),
-    "paths": Check("paths follow the network between the right servers", placements.paths),
+    "times": Check("starts keep to submits and deadlines, and finishes follow", requests.times),
+    "pods": Check("each pod is on one server", requests.pods),
+    "grants": Check("each grant lies in its range", requests.grants),
+    "paths": Check("paths follow the network between the right servers", requests.paths),
     "tree": Check("the network is a tree", elastic.tree, ELASTIC),
     "jobs": Check("each VM takes a slot, and each job its option's time", elastic.jobs, ELASTIC),
     "clusters": Check("reservations follow from where the VMs are", elastic.clusters, ELASTIC),
     "classes": Check("every pair of classes has a speed", interference.classes, INTERFERENCE),
-    "nodes": Check("pods and moves name nodes and hosts that exist", virtualization.check, VIRTUAL),
-    "clashes": Check(
-        "classes that cannot be neighbours never are",
-        lambda run: [run.replay.interference.clashes] if run.replay.interference else [],
-        INTERFERENCE,
-    ),
-    "moves": Check(
-        "each move is allowed, and takes what it lists",
-        lambda run: [run.replay.hosts.faults] if run.replay.hosts else [],
-        VIRTUAL,
-    ),
+    "nodes": Check("pods and moves name nodes and hosts that exist", check_nodes, VIRTUAL),
+    "clashes": Check("classes that clash never meet", lambda run: run.replay.clashes, INTERFERENCE),
+    "moves": Check("each move is allowed, and is as listed", lambda run: run.replay.moves, VIRTUAL),
     "shares": Check(
-        "a job that reserves nothing ends when its shares have done its work",
+        "a job on shared links ends when its work is done",
         lambda run: run.replay.check_shares(),
         ELASTIC,
     ),
     "work": Check(
-        "a request ends just when its work is done, unless it is rightly killed",
+        "a request ends when its work is done, or it overruns",
         lambda run: run.replay.check_work(),
         SLOWDOWNS,
     ),

@@ -28,6 +28,8 @@ class Replay:
         self.interference: Interference | None = None
         self.hosts: Hosts | None = None
         self.shares: Shares | None = None
+        self.clashes: list[Violations] = []
+        self.moves: list[Violations] = []
         is_sharing = col("reserves").eq_missing(False) if "elastic" in features else pl.lit(False)
         sharing = self.requests.filter(ACCEPTED & is_sharing)
         if not schedule.is_slowed and sharing.is_empty():
@@ -37,8 +39,10 @@ class Replay:
             self.shares = Shares(schedule, progress, sharing)
         if "interference" in features:
             self.interference = Interference(schedule, progress)
+            self.clashes = [self.interference.clashes]
         if "virtualization" in features:
             self.hosts = Hosts(schedule, progress, self.interference)
+            self.moves = [self.hosts.faults]
         # A request has its neighbours before its start moves any pod.
         self.run(progress, [each for each in (self.shares, self.interference, self.hosts) if each])
         self.requests = self.requests.with_columns(

@@ -27,24 +27,24 @@ def pods_of(schedule: Schedule) -> pl.DataFrame:
     pods = grouped.agg(
         col("request", "time", "node", "server").first(),
         col("cpu", "ram_gb", "gpu", "cpu_usage").sum(),
-        *[col("class").drop_nulls()] * ("interference" in schedule.features),
         nodes=col("node").n_unique(),
+        classes=col("class").drop_nulls() if "interference" in schedule.features else None,
     )
     pods = pods.sort("row", maintain_order=True).with_row_index("number")
     return pods.with_columns(demand=pl.min_horizontal("cpu", "cpu_usage"))
 
 
 def moves_of(schedule: Schedule, pods: pl.DataFrame) -> pl.DataFrame:
-    """With the numbers of the pod that moved, and of the one that was about to start."""
+    """Add the pod that `moved` and its `classes`, and the `trigger` that was about to start."""
     moves = schedule.table("migrations")
     for prefix, name in (("", "moved"), ("trigger_", "trigger")):
         keys = {f"{prefix}request": "request", f"{prefix}pod": "pod"}
         numbers = pods.select(**keys, **{name: "number"})
         moves = moves.join(numbers, on=list(keys), how="left", maintain_order="left")
-    return moves
+    return moves.with_columns(pods["classes"].gather(moves["moved"]))
 
 
-def check(schedule: Schedule) -> Iterator[Violations]:
+def check_nodes(schedule: Schedule) -> Iterator[Violations]:
     """The tables of nodes and moves name things that exist, as the replay needs."""
     nodes, servers, pods = schedule.table("nodes"), schedule.servers.height, pods_of(schedule)
     rules = {
@@ -62,18 +62,15 @@ def check(schedule: Schedule) -> Iterator[Violations]:
         col("finish") < col("start")
     )
     yield from breaches(schedule.requests, REQUEST, rules)
-    is_pod = col("kind") == "pod"
+    is_pod, no_trigger = col("kind") == "pod", col("trigger").is_null()
+    node, server = (pl.max_horizontal(f"source_{n}", f"target_{n}") for n in ("node", "server"))
     rules = {
         "is of the kind {kind}, which is neither vm nor pod": ~is_pod & (col("kind") != "vm"),
         "moves pod {pod} of request {request}, which never started": is_pod
         & col("moved").is_null(),
-        "is for pod {trigger_pod} of request {trigger_request}, which never started": col(
-            "trigger"
-        ).is_null(),
-        "names a node that does not exist": pl.max_horizontal("source_node", "target_node")
-        >= nodes.height,
-        "names a server that does not exist": pl.max_horizontal("source_server", "target_server")
-        >= servers,
+        "is for pod {trigger_pod} of request {trigger_request}, which never started": no_trigger,
+        "names a node that does not exist": node >= nodes.height,
+        "names a server that does not exist": server >= servers,
     }
     yield from breaches(moves_of(schedule, pods), MOVE, rules)
 
@@ -156,10 +153,7 @@ class Hosts:
         self.nodes = [Node(row[0], row[1], row[3:], self.hosts[row[2]]) for row in sizes]
         sizes = pods.select("row", "demand", "node", *SIZE).iter_rows()
         self.pods = [Pod(row[0], row[3:], row[1], self.nodes[row[2]]) for row in sizes]
-        self.first_host, self.classes = (
-            pods["server"].to_list(),
-            pods.get_column("class", default=[]),
-        )
+        self.first_host = pods["server"].to_list()
         self.tenant = schedule.requests["tenant"].to_list()
         self.first_pod = np.searchsorted(pods["row"], np.arange(len(self.tenant) + 1)).tolist()
         self.moves: dict[int, list[dict[str, Any]]] = defaultdict(list)
@@ -241,7 +235,7 @@ class Hosts:
             take(source.host, source.size, -1)
             self.add_node(source, self.hosts[move["target_server"]])
             source.resumes = self.now + move["pause"]
-        elif self.interference and (kinds := Counter(self.classes[move["moved"]])):
+        elif self.interference and (kinds := Counter(move["classes"])):
             self.interference.move(moved[0].request, kinds, source.number, target.number, self.now)
         for pod in moved:
             self.add_pod(pod, target)

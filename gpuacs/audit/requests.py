@@ -1,0 +1,122 @@
+"""Each request keeps to its own terms: its times, whole pods, ranges of grants, and real paths."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from polars import col
+
+from gpuacs.audit.amounts import doubt_of
+from gpuacs.audit.findings import CONTAINER, LINK, REQUEST, Violations, breaches, violations
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule
+
+SUBJECT = LINK + ", at {time}"
+
+
+def times(schedule: Schedule) -> Iterator[Violations]:
+    submit, start, finish, rejected_at = map(col, ("submit", "start", "finish", "rejected_at"))
+    walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
+    status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
+    late = col("time") + walltime - deadline > 3 * doubt_of(deadline)
+    # A job that reserves nothing may end late, and its runtime is the time that it took.
+    unreserved = ELASTIC & ~col("reserves") if "elastic" in schedule.features else pl.lit(False)
+    # Just when a slowed request ends, and whether that is by a kill, is checked with its work.
+    is_slowed = ~unreserved & schedule.is_slowed
+    may_overrun = ~ELASTIC & ("overrun_kill" in schedule.features)
+    early, doubt = start + duration - finish, 3 * doubt_of(finish)
+    wrong_finish = (early > doubt) | (~is_slowed & (-early > doubt))
+    cut_short = may_overrun & (start + walltime - finish <= doubt)
+    no_cause = (runtime + doubt_of(runtime) <= walltime) & ~cut_short
+    too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
+    lengths = "a runtime of {runtime} and a walltime of {walltime}"
+    rules = {
+        "starts at {start}, before its submit at {submit}": start < submit,
+        "starts at {start}, " + too_late: ACCEPTED & late & ~unreserved,
+        "runs from {start} to {finish}, with " + lengths: wrong_finish,
+        "is killed at {finish}, with " + lengths: (status == "killed") & (no_cause | ELASTIC),
+        "completes at {finish}, with " + lengths: (status == "completed") & (runtime > walltime),
+        "is rejected at {rejected_at}, before its submit at {submit}": rejected_at < submit,
+        # An elastic job may be found too late only at the next pass.
+        "still waits at {rejected_at}, " + too_late: (rejected_at > submit) & late & ~ELASTIC,
+        "is rejected at {rejected_at} for a deadline, but has none": (reason == "deadline")
+        & deadline.is_null(),
+        "is rejected as too large at {rejected_at}, not on arrival at {submit}": (
+            (reason == "too_large") & (rejected_at > submit)
+        ),
+    }
+    yield from breaches(schedule.requests, REQUEST, rules)
+    yield from start_order(schedule.requests)
+
+
+def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
+    started = requests.filter("accepted").sort("order", "start")
+    order, start = col("order"), col("start")
+    rules = {
+        "shares order {order} with request {previous}": order == order.shift(),
+        f"has order {{order}}, but only {started.height:,} started": order >= started.height,
+        "has order {order}, but starts before request {previous}, which has a lower one": (
+            start < start.shift()
+        ),
+    }
+    started = started.with_columns(previous=col("request").shift())
+    return breaches(started, REQUEST + ", at {start}", rules)
+
+
+def pods(schedule: Schedule) -> Iterator[Violations]:
+    split = (
+        schedule.containers.lazy()
+        .group_by("row", "pod")
+        .agg(col("request", "time").first(), one=col("server").min(), other=col("server").max())
+        .filter(col("one") != col("other"))
+        .sort("row", "pod")
+    )
+    words = "request {request}, pod {pod}, at {time}: is split between servers {one} and {other}"
+    yield violations(split.collect(), words)
+
+
+def in_range(grant: str, low: str, high: str) -> dict[str, pl.Expr]:
+    limits = f"{{{low}}} to {{{high}}}"
+    return {
+        f"is granted {{{grant}}}, outside its range of {limits}": ~col(grant).is_between(low, high),
+        f"has a range that runs backwards, from {limits}": col(low) > col(high),
+    }
+
+
+def grants(schedule: Schedule) -> Iterator[Violations]:
+    rules = in_range("cpu", "cpu_min", "cpu_max") | in_range("ram_gb", "ram_min_gb", "ram_max_gb")
+    yield from breaches(schedule.containers, CONTAINER + ", at {time}", rules)
+    rules = in_range("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps")
+    local = col("source_server") == col("target_server")
+    words = "is within one server, but gets {bandwidth_mbps} of its {bandwidth_max_mbps}"
+    rules[words] = local & (col("bandwidth_mbps") < col("bandwidth_max_mbps"))
+    yield from breaches(schedule.links.filter(~ELASTIC), SUBJECT, rules)
+
+
+def ends(links: pl.DataFrame) -> Iterator[Violations]:
+    path, source, target = col("path"), col("source_server"), col("target_server")
+    routed, needs_one = path.list.len() > 0, (source != target) & (col("bandwidth_max_mbps") > 0)
+    astray = (path.list.first() != source) | (path.list.last() != target)
+    servers = "from server {source_server} to server {target_server}"
+    rules = {
+        f"has no path {servers}": needs_one & ~routed,
+        "needs no network, but has the path {path}": routed & ~needs_one,
+        "its path {path} does not lead " + servers: needs_one & routed & astray,
+        "its path {path} visits a node twice": path.list.n_unique() < path.list.len(),
+    }
+    return breaches(links, SUBJECT, rules)
+
+
+def with_nodes(links: pl.DataFrame, hops: pl.DataFrame) -> pl.DataFrame:
+    path, place = col("path").list, col("place")
+    rows = links[hops["link"]].with_columns(hops["place"])
+    return rows.filter(~ELASTIC).with_columns(node=path.get(place), next=path.get(place + 1))
+
+
+def paths(schedule: Schedule) -> Iterator[Violations]:
+    links, hops = schedule.links, schedule.hops
+    yield from ends(links.filter(~ELASTIC))
+    missing = with_nodes(links, hops.filter(col("cable").is_null()))
+    words = "its path {path} goes from {node} to {next}, which no physical link joins"
+    yield violations(missing, f"{SUBJECT}: {words}")
+    blocked = with_nodes(links, hops.filter("blocked"))
+    words = "its path {path} passes through server {node}, which does not forward"
+    yield violations(blocked, f"{SUBJECT}: {words}")
