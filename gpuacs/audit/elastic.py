@@ -17,7 +17,7 @@ BANDWIDTHS, TIMES = col("profile_bandwidth_mbps"), col("profile_runtime")
 
 def profiles(requests: pl.DataFrame) -> Iterator[Violations]:
     """Of the table as it is stored."""
-    each, most = pl.element(), LARGEST / SECONDS.steps
+    each, most, options = pl.element(), LARGEST / SECONDS.steps, BANDWIDTHS.list.len()
     is_bad = (each.is_null() | ~each.is_between(0, most)).any()
     required = [name for name in JOB_COLUMNS if name != "bandwidth_mbps"]
     rules = {
@@ -25,10 +25,8 @@ def profiles(requests: pl.DataFrame) -> Iterator[Violations]:
             pl.any_horizontal(col(*JOB_COLUMNS).is_not_null())
             & pl.any_horizontal(col(required).is_null())
         ),
-        "its profile is empty": BANDWIDTHS.list.len() == 0,
-        "its profile has not one time for each bandwidth": (
-            BANDWIDTHS.list.len() != TIMES.list.len()
-        ),
+        "its profile is empty": options == 0,
+        "its profile has not one time for each bandwidth": options != TIMES.list.len(),
         "its profile has an impossible value": BANDWIDTHS.list.agg(is_bad)
         | TIMES.list.agg(is_bad)
         | (TIMES.list.min() * SECONDS.steps < 0.75),
@@ -48,13 +46,10 @@ def options_of(requests: pl.DataFrame) -> pl.DataFrame:
 def jobs(schedule: Schedule) -> Iterator[Violations]:
     requests, vms = schedule.requests.filter(ELASTIC), schedule.containers.filter(ELASTIC)
     options, listed = options_of(requests), vms.group_by("row").len("listed")
-    requests = requests.join(listed, "row", "left", maintain_order="left").join(
-        options.select("row", bandwidth_mbps="bandwidth", option_time="time"),
-        ["row", "bandwidth_mbps"],
-        "left",
-        maintain_order="left",
-    )
-    has_bandwidth = col("bandwidth_mbps").is_not_null()
+    options = options.rename({"bandwidth": "bandwidth_mbps", "time": "option_time"})
+    requests = requests.join(listed, "row", "left", maintain_order="left")
+    requests = requests.join(options, ["row", "bandwidth_mbps"], "left", maintain_order="left")
+    runtime, has_bandwidth = col("runtime"), col("bandwidth_mbps").is_not_null()
     reserved, too_large = ACCEPTED & col("reserves"), col("reason").eq_missing("too_large")
     slots = int((schedule.servers["cpu"] // CORES.steps).sum())
     # An ordinary dispatch rejects a job at its latest start, and `reserve` may do so on arrival.
@@ -69,11 +64,9 @@ def jobs(schedule: Schedule) -> Iterator[Violations]:
             reserved & has_bandwidth & col("option_time").is_null()
         ),
         "runs for {runtime}, which is not the time of its option at {bandwidth_mbps}": (
-            reserved & (col("runtime") != col("option_time"))
+            reserved & (runtime != col("option_time"))
         ),
-        "has a walltime of {walltime}, but a runtime of {runtime}": (
-            col("walltime") != col("runtime")
-        ),
+        "has a walltime of {walltime}, but a runtime of {runtime}": col("walltime") != runtime,
         "is rejected at {rejected_at} for its deadline of {deadline}, but needs only {walltime}": (
             (col("reason") == "deadline") & in_time
         ),

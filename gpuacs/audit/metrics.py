@@ -106,7 +106,7 @@ def work_ratio(schedule: Schedule, replay: Replay) -> Figure:
     runtime = requests["runtime"].cast(pl.Float64).to_numpy()
     ran = np.minimum(runtime, ints(requests, "walltime")) * requests["accepted"].to_numpy()
     unsure = np.zeros_like(ran)
-    if "overrun_kill" in schedule.features and schedule.is_slowed:
+    if schedule.kills_overruns:
         killed = (requests["status"] == "killed").to_numpy()
         ran -= ints(requests, "left") * killed
         unsure += 4 * schedule.time_doubt * requests.height * killed  # any event may change a rate
@@ -222,18 +222,15 @@ def figures_of(
     schedule: Schedule, replay: Replay, gauges: dict[str, Gauge | None], busy: Ints
 ) -> Figures:
     """Return each metric that the run's features call for. `busy` is each server's busy time."""
-    requests, resources = (
-        schedule.requests,
-        {"cpu": "cpu_max", "ram_gb": "ram_max_gb", "gpu": "gpu"},
-    )
-    started, unsure = requests.filter(ACCEPTED), schedule.time_doubt
+    requests, unsure = schedule.requests, schedule.time_doubt
+    started, resources = requests.filter(ACCEPTED), {"cpu": "cpu_max", "ram_gb": "ram_max_gb"}
     first = int(ints(requests, "submit").min()) if requests.height else 0
     last = int(ints(started, "finish").max()) if started.height else first
     figures = {
         **counts(requests),
         **waits(started),
         "work_ratio": work_ratio(schedule, replay),
-        "utility": utility(requests, schedule.containers, resources),
+        "utility": utility(requests, schedule.containers, resources | {"gpu": "gpu"}),
         "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **mean_shares(schedule, gauges, first, last),
         **dict.fromkeys(("makespan", "energy_kwh"), NOTHING),

@@ -11,7 +11,7 @@ from gpuacs.audit.amounts import MBPS, SECONDS, UNITS, doubt_of
 from gpuacs.audit.findings import REQUEST, Violations, breaches
 from gpuacs.audit.interference import Interference
 from gpuacs.audit.progress import FULL, Progress, Slowdown
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, Schedule
 from gpuacs.audit.shares import Shares
 from gpuacs.audit.virtualization import Hosts
 
@@ -19,8 +19,7 @@ from gpuacs.audit.virtualization import Hosts
 class Replay:
     """Replays a run when it is made. A slowdown that the run lacks is None.
 
-    If it has any, `requests` gains `due` (when the work would be done), `left` (the work that was
-    not) and `is_sharing` (for an elastic job that reserves nothing).
+    If it has any, `requests` gains `due` (when the work would be done) and the work `left` undone.
     """
 
     def __init__(self, schedule: Schedule) -> None:
@@ -30,8 +29,7 @@ class Replay:
         self.shares: Shares | None = None
         self.clashes: list[Violations] = []
         self.moves: list[Violations] = []
-        is_sharing = col("reserves").eq_missing(False) if "elastic" in features else pl.lit(False)
-        sharing = self.requests.filter(ACCEPTED & is_sharing)
+        sharing = self.requests.filter(ACCEPTED, SHARING)
         if not schedule.is_slowed and sharing.is_empty():
             return
         progress = Progress(schedule)
@@ -45,11 +43,8 @@ class Replay:
             self.moves = [self.hosts.faults]
         # A request has its neighbours before its start moves any pod.
         self.run(progress, [each for each in (self.shares, self.interference, self.hosts) if each])
-        self.requests = self.requests.with_columns(
-            due=pl.Series(progress.due, dtype=pl.Int64),
-            left=pl.Series(progress.left, dtype=pl.Int64),
-            is_sharing=is_sharing,
-        )
+        due, left = (pl.Series(each, dtype=pl.Int64) for each in (progress.due, progress.left))
+        self.requests = self.requests.with_columns(due=due, left=left)
 
     def run(self, progress: Progress, slowdowns: list[Slowdown]) -> None:
         events, accepted = self.schedule.events, self.requests["accepted"].to_list()
@@ -77,7 +72,7 @@ class Replay:
         """Past 71 years the tables round times, and a low rate magnifies that error."""
         finish, due, slack = col("finish"), col("due"), doubt_of(col("finish")) * FULL
         limit = col("start") + col("walltime")
-        kills = ~ELASTIC & ("overrun_kill" in self.schedule.features)
+        kills = ~ELASTIC & self.schedule.kills_overruns
         overruns, in_time = kills & (due - slack > limit), kills & (due + slack <= limit)
         fits = col("runtime") + doubt_of(col("runtime")) <= col("walltime")
         rules = {
@@ -89,14 +84,14 @@ class Replay:
             & fits
             & (col("status") == "killed"),
         }
-        rows = self.requests.filter(ACCEPTED, ~col("is_sharing"))
+        rows = self.requests.filter(ACCEPTED, ~SHARING)
         return breaches(rows, REQUEST + ", at {finish}", rules, UNITS | {"due": SECONDS})
 
     def check_shares(self) -> Iterator[Violations]:
         """Jobs that end after 71 years are left out, since their times are too coarse."""
         if not self.shares:
             return
-        rows = self.requests.filter(ACCEPTED, "is_sharing", doubt_of(col("finish")) == 0)
+        rows = self.requests.filter(ACCEPTED, SHARING, doubt_of(col("finish")) == 0)
         means = [self.shares.jobs[row].mean_share() for row in rows["row"]]
         rows = rows.with_columns(mean=pl.Series(means, dtype=pl.Int64))
         rules = {

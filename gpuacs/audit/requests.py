@@ -7,7 +7,7 @@ from polars import col
 
 from gpuacs.audit.amounts import doubt_of
 from gpuacs.audit.findings import CONTAINER, LINK, REQUEST, Violations, breaches, violations
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, Schedule
 
 SUBJECT = LINK + ", at {time}"
 
@@ -17,20 +17,16 @@ def times(schedule: Schedule) -> Iterator[Violations]:
     walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
     status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
     late = col("time") + walltime - deadline > 3 * doubt_of(deadline)
-    # A job that reserves nothing may end late, and its runtime is the time that it took.
-    unreserved = ELASTIC & ~col("reserves") if "elastic" in schedule.features else pl.lit(False)
-    # Just when a slowed request ends, and whether that is by a kill, is checked with its work.
-    is_slowed = ~unreserved & schedule.is_slowed
-    may_overrun = ~ELASTIC & ("overrun_kill" in schedule.features)
+    # The replay checks just when a slowed request ends. A sharing job's runtime is what it took.
     early, doubt = start + duration - finish, 3 * doubt_of(finish)
-    wrong_finish = (early > doubt) | (~is_slowed & (-early > doubt))
-    cut_short = may_overrun & (start + walltime - finish <= doubt)
-    no_cause = (runtime + doubt_of(runtime) <= walltime) & ~cut_short
+    wrong_finish = (early > doubt) | ((-early > doubt) & (SHARING | (not schedule.is_slowed)))
+    overran = (start + walltime - finish <= doubt) & schedule.kills_overruns
+    no_cause = (runtime + doubt_of(runtime) <= walltime) & ~overran
     too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
     lengths = "a runtime of {runtime} and a walltime of {walltime}"
     rules = {
         "starts at {start}, before its submit at {submit}": start < submit,
-        "starts at {start}, " + too_late: ACCEPTED & late & ~unreserved,
+        "starts at {start}, " + too_late: ACCEPTED & late & ~SHARING,
         "runs from {start} to {finish}, with " + lengths: wrong_finish,
         "is killed at {finish}, with " + lengths: (status == "killed") & (no_cause | ELASTIC),
         "completes at {finish}, with " + lengths: (status == "completed") & (runtime > walltime),

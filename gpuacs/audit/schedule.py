@@ -12,6 +12,7 @@ from gpuacs.audit.files import SLOWDOWNS, Files
 from gpuacs.errors import quoted
 
 ACCEPTED, ELASTIC = col("accepted"), col("elastic")
+SHARING = col("sharing")  # true of an elastic job that reserves nothing
 LINKS_AT_ONCE = 250_000  # bounds the memory that their hops take
 MOST_LEVELS = 16  # of a tree
 
@@ -36,16 +37,21 @@ class Schedule:
     def __init__(self, files: Files) -> None:
         self.files, self.features = files, files.features
         self.is_slowed = not self.features.isdisjoint(SLOWDOWNS)
+        self.kills_overruns = self.is_slowed and "overrun_kill" in self.features
 
     def table(self, name: str) -> pl.DataFrame:
         return in_whole_units(self.files.tables[name])
 
     @cached_property
     def requests(self) -> pl.DataFrame:
-        numbered = self.table("requests").with_row_index("row")
+        numbered, has_jobs = (
+            self.table("requests").with_row_index("row"),
+            "elastic" in self.features,
+        )
         return numbered.with_columns(
             accepted=col("status") != "rejected",
-            elastic=col("vms").is_not_null() if "elastic" in self.features else False,
+            elastic=col("vms").is_not_null() if has_jobs else False,
+            sharing=col("reserves").eq_missing(False) if has_jobs else False,
             time=pl.coalesce("start", "rejected_at", "submit"),
         )
 
