@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
+from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.fields import check_name
 from gpuacs.text import units
 from gpuacs.text.document import Place
 from pipeline.names import Names
-from pipeline.statistics import AVERAGED
-from pipeline.wording import METRICS
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,12 @@ class Question:
 
 
 def metric_name(value: object) -> str:
-    return check_name(value, "metric", AVERAGED)
+    return check_name(value, "metric", REPORTED)
 
 
 def published_value(metric: str, value: object) -> float:
     number = units.plain_number(value, 0, 10**18)
-    if metric in METRICS and METRICS[metric].unit == "%" and number > 1:
+    if metric in REPORTED and REPORTED[metric].unit == "%" and number > 1:
         raise ValueError(f"is a ratio from 0 to 1. For {number:g}%, write {number / 100:g}.")
     return float(number)
 

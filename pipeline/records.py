@@ -11,7 +11,7 @@ import polars as pl
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, OF_NEIGHBOURS, QUANTITIES
-from gpuacs.results.metrics import COUNTS, LATER, METRICS
+from gpuacs.results.metrics import METRICS
 from gpuacs.version import __version__
 from pipeline.execution.worker import Outcome
 from pipeline.labels import brief
@@ -32,7 +32,7 @@ SCHEMA = pl.Schema(
         "device": pl.String,  # absent from format 1
         "engine_seconds": pl.Float64,
     }
-    | {name: pl.Int64 if name in COUNTS else pl.Float64 for name in METRICS}
+    | {name: pl.Int64 if m.dtype is int else pl.Float64 for name, m in METRICS.items()}
 )
 CIRCUMSTANCES = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # when it ran
 PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
@@ -44,7 +44,7 @@ KEPT = pl.Schema(
 
 def with_later_metrics(stored: pl.DataFrame) -> pl.DataFrame:
     """Runs that were stored before a metric existed have no column for it."""
-    absent = [name for name in LATER if name not in stored]
+    absent = [name for name in METRICS if name not in stored]
     return stored.with_columns(pl.lit(None, SCHEMA[name]).alias(name) for name in absent)
 
 

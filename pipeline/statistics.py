@@ -3,9 +3,7 @@
 import polars as pl
 from scipy.special import stdtrit
 
-from gpuacs.results.metrics import METRICS
-
-AVERAGED = (*METRICS, "engine_seconds")
+from gpuacs.results.metrics import REPORTED
 
 
 def label_columns(runs: pl.DataFrame) -> list[str]:
@@ -27,7 +25,7 @@ def summarise(runs: pl.DataFrame) -> pl.DataFrame:
         pl.len().cast(pl.Int64).alias("runs"),
         (pl.col("status") == "ok").sum().cast(pl.Int64).alias("runs_ok"),
     ]
-    for name in AVERAGED:
+    for name in REPORTED:
         values = pl.col(name).cast(pl.Float64)
         mean, half = values.mean(), half_width(values, most)
         columns += [

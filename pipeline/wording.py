@@ -1,7 +1,6 @@
 """Metrics and scenarios in words, for people to read."""
 
-from dataclasses import dataclass
-
+from gpuacs.results.metrics import Metric
 from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
@@ -22,60 +21,20 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-@dataclass(frozen=True)
-class Metric:
-    label: str
-    unit: str = ""
-
-    def scaled(self, value: float) -> float:
-        return 100 * value if self.unit == "%" else value
-
-    def number(self, value: float) -> str:
-        return f"{self.scaled(value):.1f}" if self.unit == "%" else figure(value)
-
-    def text(self, value: float | None, half_width: float | None = None) -> str:
-        if value is None:
-            return NO_VALUE
-        spread = "" if half_width is None else f" ± {self.number(half_width)}"
-        unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
-        return f"{self.number(value)}{spread}{unit}"
+def rounded(metric: Metric, value: float) -> str:
+    return f"{metric.scaled(value):.1f}" if metric.unit == "%" else figure(value)
 
 
-OF_HOSTS = {
-    "packing": Metric("Packing", "%"),
-    "migrations": Metric("Migrations"),
-    "migration_successes": Metric("Overloads shed"),
-    "migration_failures": Metric("Overloads not shed"),
-    "cpu_shed": Metric("Cores shed"),
-    "penalty_time": Metric("Penalty time", "s"),
-}
-METRICS = {
-    "reward_ratio": Metric("Reward earned", "%"),
-    "deadline_misses": Metric("Ended after the deadline"),
-    "acceptance_ratio": Metric("Accepted", "%"),
-    "work_ratio": Metric("Work run", "%"),
-    "utility": Metric("Utility", "%"),
-    "link_utility": Metric("Link utility", "%"),
-    "mean_delay": Metric("Mean delay", "s"),
-    "p90_delay": Metric("90th percentile delay", "s"),
-    "max_delay": Metric("Longest delay", "s"),
-    "total_delay": Metric("Total delay", "s"),
-    "mean_bounded_slowdown": Metric("Mean bounded slowdown"),
-    "p90_total_time": Metric("90th percentile total time", "s"),
-    "makespan": Metric("Makespan", "s"),
-    "cpu_footprint": Metric("CPU granted", "%"),
-    "ram_footprint": Metric("Memory granted", "%"),
-    "bandwidth_footprint": Metric("Bandwidth granted", "%"),
-    "server_fragmentation": Metric("Servers in use", "%"),
-    "link_fragmentation": Metric("Links in use", "%"),
-    "energy_kwh": Metric("Energy", "kWh"),
-    "throughput": Metric("Throughput", "an hour"),
-    "mean_affinity": Metric("Mean affinity", "%"),
-    **OF_HOSTS,
-    "steady_p90_total_time": Metric("Steady P90 total time", "s"),
-    **{f"steady_{key}": Metric(f"Steady {m.label.lower()}", m.unit) for key, m in OF_HOSTS.items()},
-    "engine_seconds": Metric("Engine time", "s"),
-}
+def with_unit(metric: Metric, number: str) -> str:
+    return number + (metric.unit if metric.unit in ("", "%") else f" {metric.unit}")
+
+
+def quantity(metric: Metric, value: float | None, half_width: float | None = None) -> str:
+    """Word a value for the terminal, as in "12.5 ± 0.3 s"."""
+    if value is None:
+        return NO_VALUE
+    spread = "" if half_width is None else f" ± {rounded(metric, half_width)}"
+    return with_unit(metric, rounded(metric, value) + spread)
 
 
 def counted(count: float, noun: str) -> str:

@@ -1,7 +1,8 @@
-"""The metrics of a finished run. One with nothing to average is None."""
+"""Every metric, declared once. Tables, the terminal, reports, MLflow and the schema read this."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,27 +15,78 @@ from gpuacs.scale import SECOND
 
 SLOWDOWN_BOUND = 10 * SECOND
 
-COUNTS = ("requests", "accepted", "rejected", "killed")
-OF_HOSTS = (
-    *("packing", "migrations", "migration_successes", "migration_failures"),
-    *("cpu_shed", "penalty_time"),
-)
-OF_MODELS = (  # null in other runs, and absent in older results
-    *("reward_ratio", "deadline_misses", "throughput", "mean_affinity"),
-    *OF_HOSTS,
-    *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
-)
-LATER = ("work_ratio", *OF_MODELS)  # absent in older results
-METRICS = (
-    *COUNTS,
-    *("acceptance_ratio", "work_ratio", "mean_delay", "p90_delay", "max_delay", "total_delay"),
-    *("mean_bounded_slowdown", "p90_total_time", "makespan", "utility", "link_utility"),
-    *("server_fragmentation", "link_fragmentation"),
-    *("cpu_footprint", "ram_footprint", "bandwidth_footprint", "energy_kwh"),
-    *OF_MODELS,
-)
 
-p90 = partial(np.percentile, q=90)
+class Percentiles:
+    """Gives the same bits as `np.percentile`, with much less overhead, and quicker than a sort.
+
+    A percentile that is higher than the one before it searches only the values above that one.
+    """
+
+    def __init__(self, times: Int64s) -> None:
+        self.times, self.split = times.copy(), 0  # no time before the split exceeds one after it
+
+    def at(self, percent: int) -> float:
+        place = (len(self.times) - 1) * (percent / 100)
+        below, part = int(place), place % 1
+        first, self.split = self.split if below >= self.split else 0, below
+        self.times[first:].partition(below - first)
+        low = int(self.times[below])
+        high = int(self.times[below + 1 :].min()) if part else low
+        return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
+
+
+class Measurement:
+    """A finished run, and the values that several metrics share, each computed once."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.requests = run, run.workload.requests
+        self.accepted = int(run.world.schedule.started)
+        # Each array has an item for each accepted request, in microseconds.
+        submit, start = run.workload.submit, run.world.schedule.decided_at[run.accepted]
+        self.duration = run.duration[run.accepted]
+        self.makespan = over(start + self.duration, lambda ends: ends.max() - submit[0], SECOND)
+        self.delay = start - submit[run.accepted]
+        self.total_time, self.total_delay = self.delay + self.duration, exact_sum(self.delay)
+        self.delays = Percentiles(self.delay)
+
+    @cached_property
+    def utilities(self) -> tuple[float | None, float | None]:
+        """Of the servers' resources, and of bandwidth."""
+        resources, bandwidth = self.run.grants()
+        return utility(self.run, *resources), utility(self.run, bandwidth)
+
+    @cached_property
+    def own(self) -> Metrics:
+        return self.run.own_metrics()
+
+    @cached_property
+    def mean_shares(self) -> Metrics:
+        """Each gauge's share of its capacity, weighted by time over the makespan."""
+        area, span = (self.run.areas.sum(axis=0) / SECOND).tolist(), self.makespan
+        return {
+            name: min(1.0, area[gauge] / (capacity * span)) if span and capacity else None
+            for name, (gauge, capacity) in self.run.shares().items()
+        }
+
+
+Computation = Callable[[Measurement], float | None]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str  # for a table's row or column
+    unit: str  # a metric in "%" is stored as a ratio from 0 to 1
+    compute: Computation  # gives None if there is nothing to average
+    _: KW_ONLY
+    noun: str = ""  # for a sentence, if the label in lower case would not do
+    more_is_better: bool = False
+    dtype: type[int] | type[float] = float
+    in_terminal: bool = True  # whether `gpuacs run` gives it a line
+
+    def scaled(self, value: float) -> float:
+        """Convert a stored value to the metric's unit."""
+        return 100 * value if self.unit == "%" else value
 
 
 def over(values: NDArray[Any], statistic: Callable[[Any], Any], unit: int = 1) -> float | None:
@@ -46,21 +98,16 @@ def exact_sum(times: Int64s) -> int:
     return (int((times >> 32).sum()) << 32) + int((times & 0xFFFFFFFF).sum())
 
 
-def time_metrics(run: Run) -> Metrics:
-    workload, accepted = run.workload, run.accepted
-    start, duration = run.world.schedule.decided_at[accepted], run.duration[accepted]
-    delay = start - workload.submit[accepted]
-    total_time = delay + duration
-    slowdown = np.maximum(1, total_time / np.maximum(duration, SLOWDOWN_BOUND))
-    return {
-        "mean_delay": exact_sum(delay) / (len(delay) * SECOND) if len(delay) else None,
-        "p90_delay": over(delay, p90, SECOND),
-        "max_delay": over(delay, np.max, SECOND),
-        "total_delay": exact_sum(delay) / SECOND if len(delay) else None,
-        "mean_bounded_slowdown": over(slowdown, np.mean),
-        "p90_total_time": over(total_time, p90, SECOND),
-        "makespan": over(start + duration, lambda ends: ends.max() - workload.submit[0], SECOND),
-    }
+def p90(times: Int64s) -> float:
+    return Percentiles(times).at(90)
+
+
+def delay_at(percent: int) -> Computation:
+    return lambda m: m.delays.at(percent) / SECOND if m.accepted else None
+
+
+def mean_bounded_slowdown(m: Measurement) -> float | None:
+    return over(np.maximum(1, m.total_time / np.maximum(m.duration, SLOWDOWN_BOUND)), np.mean)
 
 
 def work_ratio(run: Run) -> float | None:
@@ -85,36 +132,93 @@ def utility(run: Run, *resources: Grant) -> float | None:
     return over(shares[counted] / asked_for[counted], np.mean)
 
 
-def utility_metrics(run: Run) -> Metrics:
-    resources, bandwidth = run.grants()
-    return {"utility": utility(run, *resources), "link_utility": utility(run, bandwidth)}
+def own(name: str, otherwise: Callable[[Run], float | None] = lambda run: None) -> Computation:
+    """Take a metric from the run's `own_metrics`, if it is among them."""
+    return lambda m: m.own[name] if name in m.own else otherwise(m.run)
 
 
-def use_metrics(run: Run, makespan: float | None) -> Metrics:
-    area = (run.areas.sum(axis=0) / SECOND).tolist()
-    return {
-        name: min(1.0, area[gauge] / (capacity * makespan)) if makespan and capacity else None
-        for name, (gauge, capacity) in run.shares().items()
-    }
+def count(name: str, label: str, compute: Computation, **traits: Any) -> Metric:
+    """Declare a count of requests. `gpuacs run` words these in its own way."""
+    noun = f"number of {label.lower()}"
+    return Metric(name, label, "", compute, noun=noun, dtype=int, in_terminal=False, **traits)
+
+
+def share(name: str, label: str, noun: str, **traits: Any) -> Metric:
+    """Declare a gauge's mean share of its capacity."""
+    return Metric(name, label, "%", lambda m: m.mean_shares[name], noun=noun, **traits)
+
+
+def of_hosts(prefix: str) -> list[Metric]:
+    """Declare the metrics of virtualization, over the whole run or over its steady state."""
+
+    def metric(name: str, label: str, unit: str = "", noun: str = "", **traits: Any) -> Metric:
+        if prefix:
+            name, label = prefix + name, f"Steady {label.lower()}"
+            noun = noun and f"{noun} in the steady state"
+        return Metric(name, label, unit, own(name), noun=noun, **traits)
+
+    return [
+        metric("packing", "Packing", "%", more_is_better=True),
+        metric("migrations", "Migrations", noun="number of migrations", dtype=int),
+        metric("migration_successes", "Overloads shed", more_is_better=True, dtype=int),
+        metric("migration_failures", "Overloads not shed", dtype=int),
+        metric("cpu_shed", "Cores shed"),
+        metric("penalty_time", "Penalty time", "s"),
+    ]
+
+
+# fmt: off
+DECLARED = [  # in the order in which they are stored and shown
+    count("requests", "Requests", lambda m: m.requests, more_is_better=True),
+    count("accepted", "Requests accepted", lambda m: m.accepted, more_is_better=True),
+    count("rejected", "Requests rejected", lambda m: int(m.run.world.schedule.rejected)),
+    count("killed", "Requests killed",
+          lambda m: int(np.count_nonzero(m.run.accepted & (m.run.runtime > m.run.walltime)))),
+    Metric("reward_ratio", "Reward earned", "%", own("reward_ratio"),
+           noun="share of reward earned", more_is_better=True),
+    Metric("deadline_misses", "Ended after the deadline", "", own("deadline_misses"),
+           noun="number of missed deadlines", dtype=int),
+    Metric("acceptance_ratio", "Accepted", "%",
+           lambda m: m.accepted / m.requests if m.requests else None,
+           noun="acceptance", more_is_better=True),
+    Metric("work_ratio", "Work run", "%", own("work_ratio", work_ratio),
+           noun="share of the work run", more_is_better=True),
+    Metric("utility", "Utility", "%", lambda m: m.utilities[0], more_is_better=True),
+    Metric("link_utility", "Link utility", "%", lambda m: m.utilities[1], more_is_better=True),
+    Metric("mean_delay", "Mean delay", "s",
+           lambda m: m.total_delay / (m.accepted * SECOND) if m.accepted else None),
+    Metric("p50_delay", "Median delay", "s", delay_at(50), in_terminal=False),
+    Metric("p90_delay", "90th percentile delay", "s", delay_at(90)),
+    Metric("p95_delay", "95th percentile delay", "s", delay_at(95), in_terminal=False),
+    Metric("p99_delay", "99th percentile delay", "s", delay_at(99), in_terminal=False),
+    Metric("max_delay", "Longest delay", "s", lambda m: over(m.delay, np.max, SECOND)),
+    Metric("total_delay", "Total delay", "s",
+           lambda m: m.total_delay / SECOND if m.accepted else None),
+    Metric("mean_bounded_slowdown", "Mean bounded slowdown", "", mean_bounded_slowdown),
+    Metric("p90_total_time", "90th percentile total time", "s",
+           lambda m: over(m.total_time, p90, SECOND)),
+    Metric("makespan", "Makespan", "s", lambda m: m.makespan),
+    share("cpu_footprint", "CPU granted", "share of CPU granted", more_is_better=True),
+    share("ram_footprint", "Memory granted", "share of memory granted", more_is_better=True),
+    share("bandwidth_footprint", "Bandwidth granted", "share of bandwidth granted"),
+    share("server_fragmentation", "Servers in use", "share of servers in use"),
+    share("link_fragmentation", "Links in use", "share of links in use"),
+    Metric("energy_kwh", "Energy", "kWh", own("energy_kwh", energy_kwh)),
+    Metric("throughput", "Throughput", "an hour", own("throughput"), more_is_better=True),
+    Metric("mean_affinity", "Mean affinity", "%", own("mean_affinity"), more_is_better=True),
+    *of_hosts(""),
+    Metric("steady_p90_total_time", "Steady P90 total time", "s", own("steady_p90_total_time"),
+           noun="90th percentile total time in the steady state"),
+    *of_hosts("steady_"),
+]
+# fmt: on
+METRICS = {metric.name: metric for metric in DECLARED}
+# The engine's time is averaged, shown and tuned like a metric, but the back end measures it.
+REPORTED = METRICS | {
+    "engine_seconds": Metric("engine_seconds", "Engine time", "s", lambda m: None)
+}
 
 
 def measure(run: Run) -> Metrics:
-    """Every metric, in the order of METRICS."""
-    workload, schedule = run.workload, run.world.schedule
-    times, own = time_metrics(run), run.own_metrics()
-    return {
-        "requests": workload.requests,
-        "accepted": int(schedule.started),
-        "rejected": int(schedule.rejected),
-        "killed": int(np.count_nonzero(run.accepted & (run.runtime > run.walltime))),
-        "acceptance_ratio": int(schedule.started) / workload.requests
-        if workload.requests
-        else None,
-        "work_ratio": None if "work_ratio" in own else work_ratio(run),
-        **times,
-        **utility_metrics(run),
-        **use_metrics(run, times["makespan"]),
-        "energy_kwh": None if "energy_kwh" in own else energy_kwh(run),
-        **dict.fromkeys(OF_MODELS),
-        **own,
-    }
+    measurement = Measurement(run)
+    return {name: metric.compute(measurement) for name, metric in METRICS.items()}

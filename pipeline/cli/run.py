@@ -64,8 +64,9 @@ def run(
 
 
 def print_summary(result: "Result", out: Path | None) -> None:
+    from gpuacs.results.metrics import REPORTED
     from gpuacs.results.result import rejections
-    from pipeline.wording import METRICS, describe
+    from pipeline.wording import describe, quantity
 
     summary, reasons = result.summary, rejections(result._run)
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
@@ -75,7 +76,9 @@ def print_summary(result: "Result", out: Path | None) -> None:
         "Killed at walltime": f"{summary['killed']:,}",
     }
     metrics = {
-        m.label: m.text(summary[key]) for key, m in METRICS.items() if summary[key] is not None
+        metric.label: quantity(metric, summary[name])
+        for name, metric in REPORTED.items()
+        if metric.in_terminal and summary[name] is not None
     }
     metrics["Engine time"] += f" on the {summary['backend'].upper()}"
     for label, text in describe(result.scenario).items():

@@ -100,8 +100,9 @@ def track(session: "Session", tracking_uri: str | None) -> None:
 
 
 def print_comparison(summary: "pl.DataFrame") -> None:
+    from gpuacs.results.metrics import REPORTED
     from pipeline.report.sweep.work import work_tells_more
-    from pipeline.wording import METRICS
+    from pipeline.wording import quantity
 
     # A metric that no configuration has, or that is 0 in all, would tell nothing.
     shown = [
@@ -111,12 +112,12 @@ def print_comparison(summary: "pl.DataFrame") -> None:
         shown = ["acceptance_ratio", "p90_total_time", *slowed]
     if "acceptance_ratio" in shown and work_tells_more(summary.iter_rows(named=True)):
         shown.insert(shown.index("acceptance_ratio") + 1, "work_ratio")
-    table = terminal.table("Configuration", [METRICS[name].label for name in shown])
+    table = terminal.table("Configuration", [REPORTED[name].label for name in shown])
     for row in summary.head(MOST_ROWS).iter_rows(named=True):
         cells = []
         for name in shown:
             mean, high = row[f"{name}_mean"], row[f"{name}_ci_high"]
-            cells.append(METRICS[name].text(mean, None if high is None else high - mean))
+            cells.append(quantity(REPORTED[name], mean, None if high is None else high - mean))
         unfinished = (
             "" if row["runs_ok"] == row["runs"] else " ({runs_ok} of {runs} runs)".format_map(row)
         )

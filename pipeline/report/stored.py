@@ -14,20 +14,19 @@ from gpuacs.checksums import CHECKSUMS, SEAL, damage_to, unsealed
 from gpuacs.errors import InputError
 from gpuacs.results.distributions import OF_NEIGHBOURS
 from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
-from gpuacs.results.metrics import LATER
+from gpuacs.results.metrics import METRICS, REPORTED
 from gpuacs.results.result import run_folder
 from gpuacs.text import files
 from gpuacs.text.document import Document
 from pipeline import records, store
 from pipeline.resume import parts
-from pipeline.statistics import AVERAGED
 
 log = logging.getLogger("gpuacs")
 
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
 
-OPTIONAL = ("device", *LATER)  # older sweeps lack these
+OPTIONAL = ("device", *METRICS)  # older sweeps lack these
 RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name not in OPTIONAL}
 
 
@@ -169,7 +168,7 @@ def read_table(path: Path, needed: Mapping[str, Any], others: bool = False) -> p
 def read_sweep(folder: ResultFolder) -> StoredSweep:
     path, named = folder.path, {"configuration": pl.String}
     manifest = validated(store.Manifest, read_manifest(folder), path / folder.manifest)
-    if manifest.question.metric not in (None, *AVERAGED):
+    if manifest.question.metric not in (None, *REPORTED):
         raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
     runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, others=True)
     runs = records.with_later_metrics(runs)
@@ -182,10 +181,8 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
-    path, summary = folder.path, dict.fromkeys(LATER) | read_manifest(folder)
-    if missing := [name for name in AVERAGED if name not in summary]:
-        raise damaged(path / folder.manifest, f"it has no {missing[0]}")
-    metrics = {name: summary[name] for name in AVERAGED}
+    path, summary = folder.path, dict.fromkeys(REPORTED) | read_manifest(folder)
+    metrics = {name: summary[name] for name in REPORTED}
     summary |= validated(dict[str, int | float | None], metrics, path / folder.manifest)
     scenario = Document.read(path / "scenario.yaml", MAX_BYTES)
     settings = validated(dict[str, Any], scenario.load(), scenario.path)

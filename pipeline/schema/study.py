@@ -1,5 +1,6 @@
 """The schema of a study: a sweep, or with `tune` a search."""
 
+from gpuacs.results.metrics import REPORTED
 from pipeline.schema import scenario
 from pipeline.schema.scenario import ROOT, entries_below, is_heading, keyed, keys_below
 from pipeline.schema.settings import SETTINGS
@@ -22,7 +23,6 @@ from pipeline.schema.values import (
     text_like,
     whole,
 )
-from pipeline.statistics import AVERAGED
 from pipeline.study import KEYS, MAX_NAME, MAX_RUNS
 from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import BESIDE, MAX_CONFIRM, MAX_TRIALS
@@ -146,5 +146,5 @@ def schema() -> Schema:
         "definitions": scenario.definitions()
         | {f"grid.{key}": grid_key(key) for key in VARIED}
         | {f"search.{key}": search_key(key) for key in VARIED}
-        | {"domain": DOMAIN, "metric": one_of(AVERAGED), "objective": objective()},
+        | {"domain": DOMAIN, "metric": one_of(REPORTED), "objective": objective()},
     }

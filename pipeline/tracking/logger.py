@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from gpuacs.results.folder import REPORT
+from gpuacs.results.metrics import REPORTED
 from pipeline import store
 from pipeline.report.page import plots_in
-from pipeline.statistics import AVERAGED, summarise
+from pipeline.statistics import summarise
 from pipeline.tracking.entries import Contents, Entry
 from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.location import Location
@@ -21,14 +22,14 @@ MOST_POINTS = 200  # of a series
 def means(summary: Mapping[str, Any]) -> Iterator[Point]:
     """MLflow has no null, so a metric without a value is left out."""
     yield "runs_ok", summary["runs_ok"], 0
-    for name in AVERAGED:
+    for name in REPORTED:
         for end in ("mean", "ci_low", "ci_high"):
             if (value := summary[f"{name}_{end}"]) is not None:
                 yield f"{name}_{end}".removesuffix("_mean"), value, 0
 
 
 def series(runs: pl.DataFrame) -> Iterator[list[Point]]:
-    for name in AVERAGED:
+    for name in REPORTED:
         key, values = f"{name}_by_repetition", enumerate(runs[name].head(MOST_POINTS))
         if points := [(key, float(value), step) for step, value in values if value is not None]:
             yield points

@@ -10,11 +10,11 @@ import polars as pl
 from gpuacs.manifests import TUNING
 from gpuacs.results.attachments import Originals
 from gpuacs.results.folder import ResultFolder
+from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline import records, store
-from pipeline.statistics import AVERAGED
 from pipeline.sweeping import Session
 from pipeline.tuning.dimensions import Simplex
 from pipeline.tuning.goals import SERVERS
@@ -24,7 +24,7 @@ from pipeline.tuning.trials import Trial
 FORMAT_VERSION = 2  # 1 had no checksums
 MANIFEST, BEST = TUNING, "best.yaml"
 TABLES = ("trials.parquet", "trials.csv")
-MEANS = [f"{name}_{end}" for name in AVERAGED for end in ("mean", "ci_low", "ci_high")]
+MEANS = [f"{name}_{end}" for name in REPORTED for end in ("mean", "ci_low", "ci_high")]
 
 
 @dataclass(frozen=True)

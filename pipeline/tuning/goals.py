@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
+from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.fields import check_name
 from gpuacs.text import units
 from gpuacs.text.document import Place
 from pipeline.question import entries, published_value
 from pipeline.report.sweep.work import OF_ACCEPTANCE, Shares
-from pipeline.statistics import AVERAGED
 from pipeline.study import StudyFile
 from pipeline.tuning.dimensions import as_number
 from pipeline.tuning.space import Space
-from pipeline.wording import METRICS
 
 SERVERS = "servers"
 SIGNS = {"maximize": 1, "minimize": -1}
@@ -68,7 +67,7 @@ class Goals:
 
     @property
     def metrics(self) -> list[str]:
-        return [name for name in self.places if name in AVERAGED]
+        return [name for name in self.places if name in REPORTED]
 
     def gains(self, scores: Scores) -> list[float]:
         return [each.sign * scores[each.name] for each in self.objectives]
@@ -111,14 +110,14 @@ def read_objectives(file: StudyFile, space: Space) -> Iterator[Objective]:
         given, place = file.lookup("tune", word)
         for name in given if isinstance(given, list | tuple) else [given] * (given is not None):
             try:
-                check_name(name, "metric, or a searched number", [*AVERAGED, SERVERS, *numeric])
+                check_name(name, "metric, or a searched number", [*REPORTED, SERVERS, *numeric])
             except ValueError as error:
                 raise place.error(str(error)) from None
             yield Objective(name, sign, place)
 
 
 def limit_of(name: str, value: object) -> float:
-    unit = METRICS[name].unit if name in METRICS else ""
+    unit = REPORTED[name].unit if name in REPORTED else ""
     if unit == "s":
         return units.TIME.parse(value) / 10**6
     if unit == "%" and isinstance(value, str) and value.endswith("%"):
@@ -129,7 +128,7 @@ def limit_of(name: str, value: object) -> float:
 def read_bounds(given: Any, place: Place) -> Iterator[Bound]:
     shape = "from metrics to bounds, as in acceptance_ratio: {min: 0.99}"
     for name, ends, at in entries(given, place, shape) if given not in (None, {}) else ():
-        if name not in (known := (*AVERAGED, SERVERS)):
+        if name not in (known := (*REPORTED, SERVERS)):
             raise at.error(f"{quoted(name)} is not a metric. {suggestion(name, known)}")
         limits = {}
         for end, value, origin in entries(ends, at, "with min, max or both, as in {min: 0.99}"):

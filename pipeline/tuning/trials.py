@@ -6,10 +6,10 @@ from typing import Any
 
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
+from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import Traced
 from pipeline.report.sweep.work import Shares
-from pipeline.statistics import AVERAGED
 from pipeline.study import Configuration
 from pipeline.tuning.dimensions import as_number
 from pipeline.tuning.goals import SERVERS, Goals, Scores
@@ -77,7 +77,7 @@ def add_files(inputs: Inputs, scenario: Scenario) -> None:
 def quantity(
     name: str, configuration: Configuration, summary: Mapping[str, Any], inputs: Inputs
 ) -> float | None:
-    if name in AVERAGED:
+    if name in REPORTED:
         mean: float | None = summary[f"{name}_mean"]
         return mean
     if name == SERVERS:

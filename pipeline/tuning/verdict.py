@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from gpuacs.results.metrics import REPORTED
 from pipeline.labels import brief
 from pipeline.report.measures import amount, gap_unit, noun, number
 from pipeline.report.sweep.paired import differences
 from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
-from pipeline.statistics import AVERAGED
 from pipeline.study import Configuration
 from pipeline.tuning.choosing import BASE
 from pipeline.tuning.goals import SERVERS, Bound, Goals, Objective, Scores
@@ -31,7 +31,7 @@ class Standing:
     def text(self, name: str) -> str:
         if name == SERVERS:
             return f"{self.scores[SERVERS]:,}" if self.scores else NO_VALUE
-        if name not in AVERAGED:
+        if name not in REPORTED:
             return brief(self.configuration.grid[name])
         mean, high = self.summary[f"{name}_mean"], self.summary[f"{name}_ci_high"]
         return amount(name, mean, None if high is None else high - mean)
@@ -58,11 +58,11 @@ def short_of_base(work: Work, base: Mapping[str, Any]) -> set[str]:
 
 
 def subject(name: str) -> str:
-    return noun(name) if name in AVERAGED else "number of servers" if name == SERVERS else name
+    return noun(name) if name in REPORTED else "number of servers" if name == SERVERS else name
 
 
 def demand(bound: Bound) -> str:
-    limit = amount(bound.name, bound.limit) if bound.name in AVERAGED else f"{bound.limit:,.0f}"
+    limit = amount(bound.name, bound.limit) if bound.name in REPORTED else f"{bound.limit:,.0f}"
     return f"{subject(bound.name)} at {'least' if bound.sign > 0 else 'most'} {limit}"
 
 
@@ -98,7 +98,7 @@ class Verdict:
     def margin(self, objective: Objective, rival: Standing) -> str:
         name = objective.name
         pair = self.finalists[0].configuration.name, rival.configuration.name
-        gap = differences(self.runs, name, [pair]).get(pair) if name in AVERAGED else None
+        gap = differences(self.runs, name, [pair]).get(pair) if name in REPORTED else None
         if not gap or not gap.mean:
             return ""
         size = f"{number(name, abs(gap.mean))} {gap_unit(name)}".strip()
@@ -132,7 +132,7 @@ class Verdict:
 
     def is_seedless(self) -> bool:
         own = self.runs.filter(configuration=self.finalists[0].configuration.name)
-        outcomes = own.select(*AVERAGED).drop("engine_seconds")
+        outcomes = own.select(*REPORTED).drop("engine_seconds")
         return len(outcomes) > 1 and outcomes.n_unique() == 1
 
     def sentences(self) -> Iterator[str]:

@@ -16,7 +16,6 @@ from gpuacs.engine.features import CORE
 from gpuacs.inputs import Inputs
 from gpuacs.models.elastic import world as elastic_world
 from gpuacs.results import tables
-from gpuacs.results.metrics import OF_MODELS
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.sources import as_scenario
 from pipeline.execution import worker
@@ -88,7 +87,8 @@ def test_a_batch_may_mix_models_and_a_time_limit_stops_a_run():
 
 def test_a_result_from_before_the_new_metrics_still_checks_and_reports(tmp_path):
     result = gpuacs.simulate({"datacenter.k": 4, "workload.requests": 5})
-    assert {result.summary.pop(name) for name in OF_MODELS} == {None}
+    for name in ("reward_ratio", "deadline_misses", "throughput", "migrations"):
+        assert result.summary.pop(name) is None
     result.save(tmp_path)
     assert audit(tmp_path).violations == 0
     assert write_report(tmp_path).answer.startswith("Accepted 5 of 5")

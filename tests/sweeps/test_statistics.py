@@ -1,17 +1,18 @@
 import polars as pl
 import pytest
 
-from pipeline.statistics import AVERAGED, summarise
+from gpuacs.results.metrics import REPORTED
+from pipeline.statistics import summarise
 
 
 def summary_of(**groups):
     rows = [
         {"configuration": name, "seed": 1, "status": "failed" if value is None else "ok"}
-        | dict.fromkeys(AVERAGED, value)
+        | dict.fromkeys(REPORTED, value)
         for name, values in groups.items()
         for value in values
     ]
-    table = summarise(pl.DataFrame(rows, schema_overrides=dict.fromkeys(AVERAGED, pl.Float64)))
+    table = summarise(pl.DataFrame(rows, schema_overrides=dict.fromkeys(REPORTED, pl.Float64)))
     return table.select("runs_ok", "utility_mean", "utility_ci_low", "utility_ci_high").rows()
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import gpuacs
 from gpuacs.backends.machine import processor
-from gpuacs.results.metrics import METRICS, OF_MODELS
+from gpuacs.results.metrics import METRICS
 from pipeline.study import read_study
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location
@@ -67,7 +67,7 @@ def test_mlflow_has_every_configuration_setting_and_metric(swept):
     run, rows = by_name[NAMES[-1]], stored_runs(folder)[-3:]
     expected = {"variant": "packed", "datacenter.server.ram": "256GB", "workload.cpu": "[0.1, 1]"}
     assert expected.items() <= run.data.params.items()
-    for name in set(METRICS) - {"energy_kwh", *OF_MODELS}:
+    for name in (name for name in METRICS if rows[name].count()):
         assert run.data.metrics[name] == pytest.approx(mean(rows[name]))
         assert run.data.metrics[f"{name}_ci_low"] <= run.data.metrics[f"{name}_ci_high"]
     assert {

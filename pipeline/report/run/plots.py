@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpuacs.engine.language import Float64s
+from gpuacs.results.metrics import REPORTED
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, INK, MOST_SERIES
-from pipeline.report.measures import METRICS
 from pipeline.report.page import Plot
 from pipeline.report.run import load
 from pipeline.report.stored import IN_USE, SHARES, StoredRun
@@ -32,12 +32,12 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
     figure, panels = drawing.panels(len(rows), 1.8, 1, sharex=True)
     for axes, (title, names) in zip(panels, rows.items(), strict=True):
         for index, name in enumerate(names):
-            label = METRICS[name].label.split()[0] if name in METRICS else name.capitalize()
-            values = timeline[name].to_numpy() * (100 if name in METRICS else 1)
+            label = REPORTED[name].label.split()[0] if name in REPORTED else name.capitalize()
+            values = timeline[name].to_numpy() * (100 if name in REPORTED else 1)
             look: dict[str, Any] = {"color": COLOURS[index], "lw": 1.2, "label": label}
             axes.step(timeline["time"] / size, values, DASHES[index], where="post", **look)
         axes.set_ylabel(title)
-        if names[0] in METRICS:
+        if names[0] in REPORTED:
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         else:
             axes.locator_params(axis="y", integer=True)

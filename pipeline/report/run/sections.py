@@ -1,7 +1,8 @@
 """Putting a single run's report together."""
 
+from gpuacs.results.metrics import REPORTED
 from pipeline.labels import brief, flattened
-from pipeline.report.measures import METRICS, amount
+from pipeline.report.measures import amount
 from pipeline.report.page import Cell, Report, Section, Table, name
 from pipeline.report.run import gantt, load, neighbours, plots
 from pipeline.report.stored import StoredRun
@@ -58,7 +59,7 @@ def answer(run: StoredRun) -> str:
 def figures(run: StoredRun) -> Table:
     """In two pairs of columns, which keeps the plots near the top."""
     pairs = []
-    for key, metric in METRICS.items():
+    for key, metric in REPORTED.items():
         if run.summary[key] is not None:
             pairs.append([name(metric.label), Cell(amount(key, run.summary[key]))])
         if key == "rejected":

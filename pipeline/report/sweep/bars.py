@@ -7,13 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gpuacs.engine.language import Float64s
+from gpuacs.results.metrics import REPORTED
 from pipeline.question import Published
 from pipeline.report import drawing
 from pipeline.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, MOST_SERIES, ORANGE, short
-from pipeline.report.measures import METRICS, heading, noun, sign, titled
+from pipeline.report.measures import heading, noun, sign, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.ranking import Comparison, Entry
 from pipeline.report.sweep.tables import shown_metrics
+from pipeline.wording import rounded
 
 MOST_BARS = 40
 TOP_BARS = 20
@@ -23,7 +25,7 @@ ROW = 0.25  # inches
 def scaled(entries: list[Entry], metric: str) -> tuple[Float64s, Float64s]:
     """Means and half widths in the unit shown. NaN stands for none, which is not drawn."""
     pairs = np.array([(entry.mean(metric), entry.half_width(metric)) for entry in entries], float)
-    means, halves = pairs.T * METRICS[metric].scaled(1)
+    means, halves = pairs.T * REPORTED[metric].scaled(1)
     return means, halves
 
 
@@ -57,11 +59,11 @@ def bars(comparison: Comparison) -> Iterator[Plot]:
         axes.errorbar(means, list(rows), xerr=halves, fmt="none", color=INK, capsize=2, lw=1)
         for bar, end in zip(drawn, means + np.nan_to_num(halves), strict=True):
             if np.isfinite(end):
-                text = METRICS[metric].number(bar.get_width() / METRICS[metric].scaled(1))
+                text = rounded(REPORTED[metric], bar.get_width() / REPORTED[metric].scaled(1))
                 place_at = end, bar.get_center()[1]
                 axes.annotate(text, place_at, (4, 0), textcoords="offset points", va="center")
         axes.set_xlim(0, 1.25 * np.nanmax(means + np.nan_to_num(halves)))
-        if METRICS[metric].unit == "%" and axes.get_xlim()[1] > 100:
+        if REPORTED[metric].unit == "%" and axes.get_xlim()[1] > 100:
             axes.set_xticks(range(0, 101, 25))
         axes.set_xlabel(titled(metric))
         axes.grid(axis="y", visible=False)
@@ -161,7 +163,7 @@ def beside_published(comparison: Comparison, published: Published) -> Iterator[P
     metric = next(name for values in published.values.values() for name in values)
     entries = [e for e in comparison.entries if metric in published.values.get(e.name, {})]
     entries = entries[:MOST_BARS]
-    theirs = [METRICS[metric].scaled(published.values[entry.name][metric]) for entry in entries]
+    theirs = [REPORTED[metric].scaled(published.values[entry.name][metric]) for entry in entries]
     (means, halves), rows = scaled(entries, metric), np.arange(len(entries))
     figure, (axes,) = drawing.panels(1, 0.8 + ROW * max(len(entries), 4))
     axes.hlines(rows, means, theirs, GREY)

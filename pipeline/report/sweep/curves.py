@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
+from gpuacs.results.metrics import REPORTED
 from pipeline.conditions import POLICIES
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, INK, MARKERS, MOST_SERIES, short, spread, tick
-from pipeline.report.measures import METRICS, heading, titled
+from pipeline.report.measures import heading, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.bars import scaled
 from pipeline.report.sweep.ranking import Comparison, Entry
@@ -85,13 +86,13 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     all_panels = curved or all_panels  # exclusions may leave a panel with single points
     series, titles = spread(all_series, MOST_SERIES), spread(list(all_panels), MOST_PANELS)
     means, height = scaled(everything, metric)[0], 2.8 if titles[1:] else 3.8
-    is_wide = METRICS[metric].unit != "%" and drawing.is_wide(means)
+    is_wide = REPORTED[metric].unit != "%" and drawing.is_wide(means)
     # One scale would flatten panels that lie far apart.
     apart = is_wide and not any(drawing.is_wide(scaled(all_panels[t], metric)[0]) for t in titles)
     columns = 2 if apart or len(titles) == 4 else 3
     figure, panels = drawing.panels(len(titles), height, columns, sharey=not apart)
     marks, levels = {}, sorted(comparison.factors[key])
-    ceiling = 100 if METRICS[metric].unit == "%" else np.inf
+    ceiling = 100 if REPORTED[metric].unit == "%" else np.inf
     for axes, title in zip(panels, titles, strict=True):
         lines = split(sorted(all_panels[title], key=lambda entry: entry.row[key]), coloured)
         for index, label in enumerate(series):
@@ -163,7 +164,7 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
         means = scaled(comparison.entries, metric)[0]
         if np.isnan(means).all():
             continue
-        is_log = METRICS[metric].unit != "%" and drawing.is_wide(means)
+        is_log = REPORTED[metric].unit != "%" and drawing.is_wide(means)
         norm = (LogNorm if is_log else Normalize)(np.nanmin(means), np.nanmax(means))
         across = 1 if len(titles) <= 3 else 2
         height = 1.2 + 0.25 * min(len(comparison.factors[keys[1]]), MOST_TICKS)

@@ -4,8 +4,9 @@ from collections import Counter
 
 import polars as pl
 
+from gpuacs.results.metrics import REPORTED
 from pipeline.question import Published
-from pipeline.report.measures import METRICS, estimate, gap_unit, number, sign, titled
+from pipeline.report.measures import estimate, gap_unit, number, sign, titled
 from pipeline.report.page import Cell, Table, name
 from pipeline.report.sweep.answer import wins
 from pipeline.report.sweep.ranking import Comparison, Entry, Group
@@ -54,7 +55,7 @@ def group_table(
     metric, unit = comparison.metric, gap_unit(comparison.metric)
     head = [name("Configuration"), *(Cell(titled(each)) for each in metrics)]
     if group.baseline:
-        gap = f"{METRICS[metric].label} − baseline" + (f" ({unit})" if unit else "")
+        gap = f"{REPORTED[metric].label} − baseline" + (f" ({unit})" if unit else "")
         head += [Cell(gap), Cell("Real?", "unsure")]
     rows = []
     for entry in entries:
