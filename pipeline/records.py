@@ -10,7 +10,7 @@ import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
-from gpuacs.results.distributions import LEVELS, OF_NEIGHBOURS, QUANTITIES
+from gpuacs.results.distributions import LEVELS, QUANTITIES
 from gpuacs.results.metrics import METRICS
 from gpuacs.version import __version__
 from pipeline.execution.worker import Outcome
@@ -19,6 +19,7 @@ from pipeline.study import Study
 
 LONGEST_CELL = 1000
 
+# A summary's list of features is left out, so that the table can be written as CSV.
 SCHEMA = pl.Schema(
     {
         "run_id": pl.String,
@@ -29,7 +30,7 @@ SCHEMA = pl.Schema(
         "gpuacs_version": pl.String,
         "input_hash": pl.String,
         "backend": pl.String,
-        "device": pl.String,  # absent from format 1
+        "device": pl.String,
         "engine_seconds": pl.Float64,
     }
     | {name: pl.Int64 if m.dtype is int else pl.Float64 for name, m in METRICS.items()}
@@ -40,17 +41,6 @@ AS_KEPT = {name: f"{name}_percentiles" for name in QUANTITIES}  # a metric may h
 KEPT = pl.Schema(
     SCHEMA | CIRCUMSTANCES | {AS_KEPT[name]: kind for name, kind in PERCENTILES.items()}
 )
-
-
-def with_later_metrics(stored: pl.DataFrame) -> pl.DataFrame:
-    """Runs that were stored before a metric existed have no column for it."""
-    absent = [name for name in METRICS if name not in stored]
-    return stored.with_columns(pl.lit(None, SCHEMA[name]).alias(name) for name in absent)
-
-
-def with_later_percentiles(stored: pl.DataFrame, suffix: str = "") -> pl.DataFrame:
-    absent = [name for name in OF_NEIGHBOURS if name + suffix not in stored]
-    return stored.with_columns(pl.lit(None, PERCENTILES[n]).alias(n + suffix) for n in absent)
 
 
 def run_id(inputs: str) -> str:
@@ -105,7 +95,7 @@ def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
             {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
             | {"status": outcome.status, "error": outcome.error, "gpuacs_version": __version__}
             | {"configuration": configuration.name, "time_limit": study.time_limit}
-            | outcome.summary
+            | {name: value for name, value in outcome.summary.items() if name in SCHEMA}
         )
     columns = pl.DataFrame(rows, schema=SCHEMA | CIRCUMSTANCES).get_columns()
     nothing = np.zeros(len(LEVELS), np.float32).tobytes()

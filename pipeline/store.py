@@ -21,7 +21,7 @@ from pipeline.conditions import Condition, conditions
 from pipeline.question import Question
 from pipeline.study import Study
 
-FORMAT_VERSION = 3  # 2 had no checksums; 1 also had no parts, and no device in runs.parquet
+FORMAT_VERSION = 3
 MANIFEST = SWEEP
 MOST_ORDERS = 100  # repetitions of a configuration, whose queue orders a repeat is held to
 FILES = ("study.yaml", "runs.parquet", "distributions.parquet", "summary.parquet", "summary.csv")

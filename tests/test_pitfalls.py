@@ -195,6 +195,13 @@ def test_waiting_jobs_start_in_queue_order(queue, expected):
     assert sorted(started, key=started.get) == ["blocker", *expected]
 
 
+def test_each_request_that_starts_has_one_attempt():
+    jobs = [job("A", 0, 10, cpu=4), job("B", 1, 1, cpu=9), job("C", 2, 5, cpu=4, runtime=9)]
+    attempts = simulate({"topology": "pool", "server": {"cpu": 4}}, jobs).attempts
+    assert attempts.columns == ["request", "attempt", "start", "end", "cause"]
+    assert attempts.rows() == [("A", 1, 0, 10, "completed"), ("C", 1, 10, 15, "killed")]
+
+
 def test_the_metrics_of_a_small_schedule():
     jobs = [
         pair("A", 10, 20, ["50Mbps", "200Mbps"], cpu=[3, 5], ram="2GB"),  # gets 4 cores, 95 Mbps

@@ -26,8 +26,8 @@ SMALL = (
 
 def test_json_prints_the_summary_and_nothing_else(cli):
     summary = json.loads(cli("run", *SMALL, "--json").stdout)
-    about = ["format_version", "gpuacs_version", "input_hash", "backend", "engine_seconds"]
-    assert list(summary) == [*about, *METRICS]
+    about = ["format_version", "gpuacs_version", "features", "input_hash", "backend"]
+    assert list(summary) == [*about, "engine_seconds", *METRICS]
     assert (summary["requests"], summary["backend"]) == (300, "cpu")
 
 

@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 
 from gpuacs.errors import InputError, quoted
+from gpuacs.results.upgrades import upgrade_run
 from gpuacs.text.files import MIB, read_bytes
 
-NEWEST_FORMAT = 4
+NEWEST_FORMAT = 5
 LARGEST_TABLE = 2**20 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
@@ -144,25 +145,24 @@ def read_table(path: Path, columns: dict[str, pl.DataType]) -> pl.DataFrame:
         raise InputError(f"{path}: cannot be read as a Parquet table ({cause})") from None
 
 
-def has_column(path: Path, name: str) -> bool:
-    """False for a table that cannot be read, whose fault `read_table` words."""
-    try:
-        with path.open("rb") as file:
-            return name in pl.read_parquet_schema(file)
-    except UNREADABLE:
-        return False
-
-
 def read(folder: Path) -> Files:
     try:
         summary = read_summary(folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
-    added: dict[str, dict[str, pl.DataType]] = {}
-    if summary.get("migrations") is not None:
-        added = OF_VIRTUALIZATION
-    elif has_column(folder / "containers.parquet", "class"):
-        added = OF_INTERFERENCE
-    wanted = {name: COLUMNS.get(name, {}) | added.get(name, {}) for name in COLUMNS | added}
-    tables = {name: read_table(folder / f"{name}.parquet", c) for name, c in wanted.items()}
+    summary, upgraded = upgrade_run(
+        summary, lambda name: read_table(folder / f"{name}.parquet", COLUMNS[name])
+    )
+    if not isinstance(features := summary.get("features"), list) or not all(
+        isinstance(name, str) for name in features
+    ):
+        raise InputError(f"{folder / 'summary.json'}: features: needs a list of names")
+    wanted = dict(COLUMNS)
+    for name, added in (("interference", OF_INTERFERENCE), ("virtualization", OF_VIRTUALIZATION)):
+        if name in features:
+            wanted |= {table: wanted.get(table, {}) | added[table] for table in added}
+    tables = {
+        name: upgraded[name] if name in upgraded else read_table(folder / f"{name}.parquet", c)
+        for name, c in wanted.items()
+    }
     return Files(summary, tables)

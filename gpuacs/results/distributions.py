@@ -10,8 +10,8 @@ from gpuacs.scale import SECOND
 
 LEVELS = np.linspace(0, 1, 101)
 SHARES = ("server_fragmentation", "link_fragmentation", "cpu_footprint")
-# Only runs of neighbours have these, and older sweeps lack them. The last two are not percentiles,
-# but values at each hundredth of the steady-state window.
+# Only runs of neighbours have these. The last two are not percentiles, but values at
+# each hundredth of the steady-state window.
 OF_NEIGHBOURS = ("total_time", "packing_over_time", "migrations_over_time")
 QUANTITIES = ("delay", *SHARES, *OF_NEIGHBOURS)
 

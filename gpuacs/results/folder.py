@@ -14,9 +14,10 @@ from typing import Any
 
 from gpuacs.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.errors import InputError
-from gpuacs.manifests import LAST_OF_0_1, RUN, SWEEP, TUNING, version_of
+from gpuacs.manifests import RUN, SWEEP, TUNING, version_of
 from gpuacs.results.attachments import Draft, attachments_of
 from gpuacs.results.drafts import NoRoomError, drafting, explaining_full_disk, publish
+from gpuacs.results.upgrades import UNLISTED_FILES, has_checksums
 
 log = logging.getLogger("gpuacs")
 
@@ -35,12 +36,6 @@ def local_folder(given: str | os.PathLike[str]) -> Path:
             "or mounted disk, and copy it from there."
         )
     return Path(os.path.expanduser(given))  # noqa: PTH111
-
-
-def has_checksums(folder: Path) -> bool:
-    """Whether the folder's result was stored with them, though they may since have been lost."""
-    is_new = any((version_of(folder / name) or 0) > last for name, last in LAST_OF_0_1.items())
-    return is_new or Checksums.read(folder) is not None
 
 
 def damaged_files(folder: Path) -> list[Path]:
@@ -132,10 +127,8 @@ class ResultFolder:
                 )
 
     def unchecked_files(self) -> list[Path]:
-        """Return the parts and policies of a result of version 0.1, which lists them nowhere."""
-        if has_checksums(self.path):
-            return []
-        patterns = f"{PARTS}/runs-{'?' * 9}-{'?' * 8}.parquet", f"policy-{'?' * 12}.py"
+        """Return the result's parts and policies, if it has no checksums that list them."""
+        patterns = () if has_checksums(self.path) else UNLISTED_FILES
         return [path for pattern in patterns for path in self.path.glob(pattern)]
 
     def copy_earlier(self, names: set[str], draft: Path) -> Path:

@@ -36,18 +36,40 @@ class Percentiles:
 
 
 class Measurement:
-    """A finished run, and the values that several metrics share, each computed once."""
+    """A finished run, and the values that several metrics share, each computed once.
+
+    Its arrays hold microseconds, and have an item for each accepted request.
+    """
 
     def __init__(self, run: Run) -> None:
         self.run, self.requests = run, run.workload.requests
         self.accepted = int(run.world.schedule.started)
-        # Each array has an item for each accepted request, in microseconds.
-        submit, start = run.workload.submit, run.world.schedule.decided_at[run.accepted]
-        self.duration = run.duration[run.accepted]
-        self.makespan = over(start + self.duration, lambda ends: ends.max() - submit[0], SECOND)
-        self.delay = start - submit[run.accepted]
-        self.total_time, self.total_delay = self.delay + self.duration, exact_sum(self.delay)
-        self.delays = Percentiles(self.delay)
+
+    @cached_property
+    def delay(self) -> Int64s:
+        return (self.run.world.schedule.decided_at - self.run.workload.submit)[self.run.accepted]
+
+    @cached_property
+    def duration(self) -> Int64s:
+        return self.run.duration[self.run.accepted]
+
+    @cached_property
+    def total_time(self) -> Int64s:
+        return self.delay + self.duration
+
+    @cached_property
+    def total_delay(self) -> int:
+        return exact_sum(self.delay)
+
+    @cached_property
+    def delays(self) -> Percentiles:
+        return Percentiles(self.delay)
+
+    @cached_property
+    def makespan(self) -> float | None:
+        """In seconds."""
+        ends = self.run.world.schedule.decided_at[self.run.accepted] + self.duration
+        return over(ends, lambda ends: ends.max() - self.run.workload.submit[0], SECOND)
 
     @cached_property
     def utilities(self) -> tuple[float | None, float | None]:
@@ -126,8 +148,11 @@ def work_ratio(run: Run) -> float | None:
 
 def utility(run: Run, *resources: Grant) -> float | None:
     """The mean share of its maximum that an accepted request got."""
-    shares = np.sum([got / np.maximum(most, 1) for got, most in resources], axis=0)
-    asked_for = np.sum([most > 0 for _, most in resources], axis=0)
+    shares, asked_for = np.zeros(len(run.accepted)), np.zeros(len(run.accepted), np.int8)
+    for got, most in resources:
+        if most.any():
+            shares += got / np.maximum(most, 1)
+            asked_for += most > 0
     counted = run.accepted & (asked_for > 0)
     return over(shares[counted] / asked_for[counted], np.mean)
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Collection
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from gpuacs.engine.codes import Status
 from gpuacs.manifests import RUN
+from gpuacs.results import upgrades
 from gpuacs.results.folder import ResultFolder, local_folder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
@@ -20,15 +23,29 @@ from gpuacs.version import __version__
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT_VERSION = 4  # 1 to 3 had no checksums: 2 was for elastic jobs, and 3 for slowed requests
-TABLES = ("requests", "containers", "links", "servers", "network", "timeline")
-OF_SECTIONS = {"interference": ("interference",), "virtualization": ("nodes", "migrations")}
+TABLES = ("requests", "attempts", "containers", "links", "servers", "network", "timeline")
+OF_FEATURES = {"interference": ("interference",), "virtualization": ("nodes", "migrations")}
+
+
+def sections_of(scenario: Scenario | None) -> list[str]:
+    """Return the features that a section of the scenario turns on."""
+    return [name for name in OF_FEATURES if getattr(scenario, name, None)]
+
+
+def features(run: Run) -> list[str]:
+    used = sections_of(run.scenario)
+    if used and getattr(run.scenario.scheduler, "overrun", None) == "kill":
+        used.append("overrun_kill")
+    if run.workload.profiles is not None:
+        used.append("elastic")
+    return sorted(used)
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": upgrades.RUN_FORMAT,
         "gpuacs_version": __version__,
+        "features": features(run),
         "input_hash": run.input_hash,
         "backend": backend,
         "engine_seconds": engine_seconds,
@@ -41,23 +58,19 @@ def rejections(run: Run) -> dict[str, int]:
     return {f.name.lower(): int(counts[f]) for f in Status if f > Status.STARTED and counts[f]}
 
 
-def tables_of(scenario: Scenario | None) -> tuple[str, ...]:
-    used = [tables for section, tables in OF_SECTIONS.items() if getattr(scenario, section, None)]
-    return sum(used, TABLES)
+def tables_of(used: Collection[str]) -> tuple[str, ...]:
+    return sum((tables for feature, tables in OF_FEATURES.items() if feature in used), TABLES)
 
 
 def stored_files(summary: dict[str, Any]) -> list[str]:
-    """Return the further tables of a result that has no checksums to list them."""
-    if summary.get("migrations") is not None:
-        return [f"{table}.parquet" for table in OF_SECTIONS["virtualization"]]
-    is_slowed = summary["format_version"] == 3 or summary.get("throughput") is not None
-    return [f"{table}.parquet" for table in OF_SECTIONS["interference"] if is_slowed]
+    """Return the tables of a stored run that has no checksums to list them."""
+    tables, lacking = tables_of(upgrades.features_of(summary)), upgrades.lacking_tables(summary)
+    return [f"{table}.parquet" for table in tables if table not in lacking]
 
 
 def run_folder(path: Path, scenario: Scenario | None = None) -> ResultFolder:
-    always = ["scenario.yaml", *(f"{table}.parquet" for table in TABLES)]
-    extras = [f"{table}.parquet" for table in tables_of(scenario) if table not in TABLES]
-    return ResultFolder(path, RUN, always, FORMAT_VERSION, extras, stored_files)
+    tables = [f"{table}.parquet" for table in tables_of(sections_of(scenario))]
+    return ResultFolder(path, RUN, ["scenario.yaml"], upgrades.RUN_FORMAT, tables, stored_files)
 
 
 def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
@@ -87,17 +100,27 @@ class Result:
         self.scenario = run.scenario
         self.summary = summarise(run, backend, engine_seconds)
 
+    @cached_property
+    def attempts(self) -> "pl.DataFrame":
+        return upgrades.attempts_of(self.requests)
+
     def __repr__(self) -> str:
         return "<Result: {accepted:,} of {requests:,} requests accepted>".format_map(self.summary)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
-        from gpuacs.results import tables
-
         with run_folder(local_folder(folder), self.scenario).writing() as draft:
             settings = draft.settings_of(self.scenario, self._run.originals)
             draft.note_orders(self.scenario, [self._run.input_hash])
             (draft.path / RUN).write_text(json.dumps(self.summary, indent=2) + "\n")
             (draft.path / "scenario.yaml").write_text(yaml12.dump(settings), "utf-8")
-            for name in tables_of(self.scenario):
-                (draft.path / f"{name}.parquet").write_bytes(tables.as_parquet(self._run, name))
+            for name in tables_of(self.summary["features"]):
+                (draft.path / f"{name}.parquet").write_bytes(self._as_parquet(name))
+
+    def _as_parquet(self, name: str) -> bytes:
+        from gpuacs.results import tables
+
+        if name != "attempts":
+            return tables.as_parquet(self._run, name)
+        self.attempts.write_parquet(content := BytesIO())
+        return content.getvalue()

@@ -46,7 +46,7 @@ def check(
 def check_sweep(folder: Path, has_sound_tables: bool) -> list[Path]:
     """Print what holds of a sweep or a tuning, and return the damaged files of its parts/."""
     from gpuacs.checksums import damage_to
-    from gpuacs.results.folder import has_checksums
+    from gpuacs.results.upgrades import has_checksums
     from pipeline.report.stored import damaged_parts, read_sweep, result_in
     from pipeline.wording import counted
 

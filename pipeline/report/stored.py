@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from gpuacs.checksums import CHECKSUMS, SEAL, damage_to, unsealed
+from gpuacs.checksums import CHECKSUMS, damage_to, unsealed
 from gpuacs.errors import InputError
-from gpuacs.results.distributions import OF_NEIGHBOURS
+from gpuacs.results import upgrades
 from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
-from gpuacs.results.metrics import METRICS, REPORTED
+from gpuacs.results.metrics import REPORTED
 from gpuacs.results.result import run_folder
 from gpuacs.text import files
 from gpuacs.text.document import Document
@@ -26,8 +26,7 @@ log = logging.getLogger("gpuacs")
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
 
-OPTIONAL = ("device", *METRICS)  # older sweeps lack these
-RUN_COLUMNS = {name: kind for name, kind in records.SCHEMA.items() if name not in OPTIONAL}
+RUN_COLUMNS = {name: records.SCHEMA[name] for name in ("run_id", "seed", "status", "error")}
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -105,9 +104,7 @@ def result_in(path: Path) -> ResultFolder:
 
 
 def is_sound_journal(content: bytes) -> bool:
-    """One of format 1 has no checksum to fail."""
-    is_old = content.startswith(b'{"format_version": 1,') and SEAL.encode() not in content
-    return is_old or unsealed(content) is not None
+    return unsealed(content) is not None or upgrades.is_unsealed_journal(content)
 
 
 def damaged_parts(folder: Path) -> list[Path]:
@@ -152,15 +149,18 @@ def read_manifest(folder: ResultFolder) -> dict[str, Any]:
     return manifest
 
 
-def read_table(path: Path, needed: Mapping[str, Any], others: bool = False) -> pl.DataFrame:
+def read_table(
+    path: Path, needed: Mapping[str, Any], optional: Mapping[str, Any] | None = None
+) -> pl.DataFrame:
+    """Read the needed columns. With optional ones, which are null if absent, read all."""
     with files.opened(path) as file:
         content = file.read()
     try:
         stored = pl.read_parquet_schema(content)
         if missing := [name for name in needed if name not in stored]:
             raise damaged(path, f"it has no column {missing[0]}")
-        table = pl.read_parquet(content, columns=None if others else list(needed))
-        return table.cast(pl.Schema(needed))
+        table = pl.read_parquet(content, columns=list(needed) if optional is None else None)
+        return upgrades.upgrade_table(table, {**needed, **(optional or {})})
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise damaged(path, error) from None
 
@@ -170,23 +170,26 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     manifest = validated(store.Manifest, read_manifest(folder), path / folder.manifest)
     if manifest.question.metric not in (None, *REPORTED):
         raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
-    runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, others=True)
-    runs = records.with_later_metrics(runs)
+    runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, records.SCHEMA)
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
-    always = {name: kind for name, kind in records.PERCENTILES.items() if name not in OF_NEIGHBOURS}
-    distributions = read_table(path / "distributions.parquet", named | always, others=True)
-    return StoredSweep(manifest, runs, records.with_later_percentiles(distributions))
+    distributions = read_table(path / "distributions.parquet", named, records.PERCENTILES)
+    return StoredSweep(manifest, runs, distributions)
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
-    path, summary = folder.path, dict.fromkeys(REPORTED) | read_manifest(folder)
-    metrics = {name: summary[name] for name in REPORTED}
-    summary |= validated(dict[str, int | float | None], metrics, path / folder.manifest)
+    path, manifest = folder.path, folder.path / folder.manifest
+    summary, _ = upgrades.upgrade_run(
+        read_manifest(folder),
+        lambda name: read_table(path / f"{name}.parquet", RUN_TABLES[name], optional={}),
+    )
+    metrics = {name: summary.get(name) for name in REPORTED}
+    summary |= validated(dict[str, int | float | None], metrics, manifest)
     scenario = Document.read(path / "scenario.yaml", MAX_BYTES)
     settings = validated(dict[str, Any], scenario.load(), scenario.path)
-    wanted = RUN_TABLES if summary["migrations"] is None else RUN_TABLES | VIRTUAL_TABLES
+    features = validated(dict[str, list[str]], {"features": summary.get("features")}, manifest)
+    wanted = RUN_TABLES | (VIRTUAL_TABLES if "virtualization" in features["features"] else {})
     tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in wanted.items()}
     if len(tables["requests"]) != summary["requests"]:
         raise damaged(path / "requests.parquet", f"its rows are not {folder.manifest}'s requests")

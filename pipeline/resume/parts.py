@@ -1,6 +1,6 @@
 """Every run that a folder's sweeps have ended, in Parquet files that appear whole or not at all.
 
-A part's name ends with its checksum. Those of format 2 have none, so they are left as they are.
+A part's name ends with its checksum. Other files are left as they are.
 """
 
 import logging
@@ -16,8 +16,9 @@ from gpuacs import checksums
 from gpuacs.errors import InputError
 from gpuacs.results.drafts import flush
 from gpuacs.results.folder import PARTS
+from gpuacs.results.upgrades import upgrade_table
 from pipeline import store
-from pipeline.records import AS_KEPT, KEPT, with_later_metrics, with_later_percentiles
+from pipeline.records import AS_KEPT, KEPT
 
 log = logging.getLogger("gpuacs")
 
@@ -50,8 +51,7 @@ def read_part(path: Path) -> pl.DataFrame | None:
             f"{path}: has format {version}, from a newer gpuacs; this one reads format "
             f"{store.FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
         )
-    rows = with_later_percentiles(pl.read_parquet(content), "_percentiles")
-    return with_later_metrics(rows).select(*KEPT).cast(KEPT)
+    return upgrade_table(pl.read_parquet(content), KEPT).select(*KEPT)
 
 
 def from_tables(folder: Path, ids: pl.Series) -> pl.DataFrame | None:
@@ -62,10 +62,9 @@ def from_tables(folder: Path, ids: pl.Series) -> pl.DataFrame | None:
             return None
         wanted = table.filter(pl.col("run_id").is_in(ids.implode()))
         found.append(wanted.unique("run_id", keep="first", maintain_order=True))
-    runs, distributions = with_later_metrics(found[0]), with_later_percentiles(found[1])
-    percentiles = distributions.rename(AS_KEPT).select("run_id", *AS_KEPT.values())
-    rows = runs.join(percentiles, "run_id", maintain_order="left")
-    return rows.with_columns(time_limit=None).select(*KEPT).cast(KEPT)
+    runs, percentiles = found[0], found[1].drop("configuration", "seed")
+    rows = runs.join(percentiles.rename(AS_KEPT, strict=False), "run_id", maintain_order="left")
+    return upgrade_table(rows, KEPT).select(*KEPT)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -21,7 +21,7 @@ from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import Search
 from pipeline.tuning.trials import Trial
 
-FORMAT_VERSION = 2  # 1 had no checksums
+FORMAT_VERSION = 2
 MANIFEST, BEST = TUNING, "best.yaml"
 TABLES = ("trials.parquet", "trials.csv")
 MEANS = [f"{name}_{end}" for name in REPORTED for end in ("mean", "ci_low", "ci_high")]

@@ -20,7 +20,7 @@ from pipeline.tuning.space import Point
 
 log = logging.getLogger("gpuacs")
 
-FORMAT_VERSION = 2  # 1 had no checksum, and its keys never recur
+FORMAT_VERSION = 2
 
 
 def search_key(search: Search, inputs: Inputs) -> str:

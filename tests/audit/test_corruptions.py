@@ -162,7 +162,7 @@ def test_lost_rows_are_caught(files, table, kept):
 def test_every_metric_is_checked(files):
     about_the_run = ("format_version", "gpuacs_version", "input_hash", "backend", "engine_seconds")
     metrics = {name: value for name, value in files.summary.items() if name not in about_the_run}
-    unknown = ("p50_delay", "p95_delay", "p99_delay")
+    unknown = ("features", "p50_delay", "p95_delay", "p99_delay")
     metrics = {name: v for name, v in metrics.items() if v is not None and name not in unknown}
     wrong = {name: value * (1 + 1e-7) + 1e-7 for name, value in metrics.items()}
     for summary in (wrong, {}, *(dict.fromkeys(metrics, x) for x in (None, nan, "1", True))):

@@ -69,6 +69,10 @@ def cut_short(path):
     path.write_bytes(path.read_bytes()[:40])
 
 
+def without_features(path):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"features": None}))
+
+
 def changed(change):
     return lambda path: change(pl.read_parquet(path)).write_parquet(path)
 
@@ -84,6 +88,7 @@ def changed(change):
         ("distributions.parquet", lambda path: path.unlink(), "No such file"),
         ("summary.json", newer, "has format 99"),
         ("summary.json", lambda path: path.write_text("[1]"), "is not from gpuacs"),
+        ("summary.json", without_features, "is damaged: features"),
         ("requests.parquet", changed(lambda t: t.head(1)), "is damaged: its rows are not"),
         ("links.parquet", changed(lambda t: t.with_columns(bandwidth_mbps=pl.lit("x"))), "is dam"),
     ],

@@ -1,4 +1,4 @@
-"""Folders that the first release wrote, in each of its formats, open whole and lose nothing."""
+"""Folders that versions 0.1 and 0.2 wrote, in each of their formats, open and lose nothing."""
 
 import json
 import shutil
@@ -8,15 +8,26 @@ import polars as pl
 import pytest
 
 import gpuacs
+from gpuacs.results.metrics import METRICS
+from gpuacs.results.upgrades import upgrade_run
 from gpuacs.scenario.sources import as_scenario
 from pipeline.report.writing import write_report
 from pipeline.study import read_study
-from tests.stored.folders import SHORTEST_FIRST, contents, jobs_in, search_of, sweep, tune
+from tests.stored.folders import SHORTEST_FIRST, contents, jobs_in, search_of, sweep, table, tune
 from tests.sweeps.sweeping import TINY
 
-ELASTIC = {"workload.generator": "elastic", "scheduler.dispatch": "psp"}
 FOLDERS = {path.name: path for path in sorted((Path(__file__).parent / "released").iterdir())}
 FOLDERS["sweep_1"] = Path(__file__).parent.parent / "sweeps/format_1/results"
+FEATURES = {
+    "run_1": [],
+    "run_2": ["elastic"],
+    "run_3_interference": ["interference"],
+    "run_3_virtualization": ["virtualization"],
+    "run_4": [],
+    "run_4_elastic": ["elastic"],
+    "run_4_interference": ["interference"],
+    "run_4_virtualization": ["virtualization"],
+}
 
 
 @pytest.fixture
@@ -31,9 +42,15 @@ def copy_of(tmp_path):
         ("run_2", "ok       shares", "of 8"),
         ("run_3_interference", "ok       clashes", "Accepted 12 of 12"),
         ("run_3_virtualization", "ok       moves", "Accepted 12 of 12"),
+        ("run_4", "ok       paths", "of 12"),
+        ("run_4_elastic", "ok       clusters", "of the reward"),
+        ("run_4_interference", "ok       clashes", "The mean affinity was"),
+        ("run_4_virtualization", "ok       moves", "of the hosts' CPU"),
         ("sweep_1", "4 runs", "placement=topsis"),
         ("sweep_2", "4 runs", "Every configuration"),
+        ("sweep_3", "4 runs", "Every configuration"),
         ("tune_1", "4 runs", "tuned (trial 2)"),
+        ("tune_2", "4 runs", "servers in use, 6.03"),
     ],
 )
 def test_it_opens_in_check_and_report(copy_of, check, caplog, name, checked, reported):
@@ -76,9 +93,65 @@ def test_one_with_both_a_run_and_a_sweep_opens(copy_of, check, no_plots):
     assert (check(folder)[0], (folder / "report.html").exists()) == (0, True)
 
 
-@pytest.mark.parametrize("model", [{}, {"interference": {}}, ELASTIC])
-def test_every_model_now_has_one_format(model):
-    assert gpuacs.simulate({"workload.requests": 3} | model).summary["format_version"] == 4
+def upgraded(summary, folder):
+    return upgrade_run(summary, lambda name: table(folder / f"{name}.parquet"))
+
+
+@pytest.mark.parametrize(("name", "features"), FEATURES.items())
+def test_an_upgraded_run_has_the_features_and_attempts_of_a_new_one(name, features):
+    stored = json.loads((FOLDERS[name] / "summary.json").read_text())
+    summary, tables = upgraded(stored, FOLDERS[name])
+    added = {"format_version": 5, "upgraded_from": stored["format_version"], "features": features}
+    assert summary == stored | added
+    new = gpuacs.simulate(FOLDERS[name] / "scenario.yaml")
+    assert (new.summary["format_version"], new.summary["features"]) == (5, features)
+    assert tables["attempts"].equals(new.attempts)
+    assert upgraded(new.summary, FOLDERS[name]) == (new.summary, {})
+
+
+@pytest.mark.parametrize("name", ["run_4_elastic", "run_4_interference"])
+def test_a_feature_is_found_though_its_metrics_had_nothing_to_measure(name):
+    stored = json.loads((FOLDERS[name] / "summary.json").read_text())
+    stored |= dict.fromkeys(("reward_ratio", "throughput", "mean_affinity"))
+    assert upgraded(stored, FOLDERS[name])[0]["features"] == FEATURES[name]
+
+
+@pytest.mark.parametrize("name", ["run_1", "run_4"])
+def test_a_users_own_attempts_file_beside_it_is_not_overwritten(copy_of, name):
+    ((folder := copy_of(name)) / "attempts.parquet").write_text("mine")
+    with pytest.raises(gpuacs.InputError, match=r"attempts\.parquet: would be overwritten"):
+        gpuacs.simulate(TINY).save(folder)
+
+
+def widened(folder):
+    """The study that the folder's user wrote, with a third placement and a third seed."""
+    stored = read_study(folder / "study.yaml", []).configurations[0].scenario.settings()
+    placements = ["best_fit", "topsis", "first_fit"]
+    return {"base": stored, "grid": {"scheduler.placement": placements}, "repetitions": 3}
+
+
+@pytest.mark.parametrize(("name", "reused"), [("sweep_1", 0), ("sweep_2", 0), ("sweep_3", 4)])
+def test_a_sweep_is_widened_and_keeps_every_value(copy_of, check, no_plots, name, reused):
+    folder, before = copy_of(name), table(FOLDERS[name] / "runs.parquet")
+    done, runs = sweep(widened(folder), folder)
+    assert (done, len(runs), set(runs["status"])) == (9 - reused, 9, {"ok"})
+    again = before.select("configuration", "seed").join(
+        runs, ["configuration", "seed"], maintain_order="left"
+    )
+    measured = [each for each in METRICS if each in before]
+    assert again[measured].rows() == before[measured].rows()
+    assert runs["p95_delay"].null_count() == reused  # it did not exist when those were stored
+    if not reused:
+        assert contents(folder / "earlier/1") == contents(FOLDERS[name])
+    assert check(folder)[0] == 0
+    write_report(folder)
+    assert sweep(widened(FOLDERS[name]), folder)[0] == 0
+
+
+def test_a_sweep_without_its_parts_is_widened_from_its_tables(copy_of):
+    shutil.rmtree((folder := copy_of("sweep_3")) / "parts")
+    assert sweep(widened(folder), folder)[0] == 5
+    assert table(folder / "distributions.parquet")["delay"].null_count() == 0
 
 
 POD = """{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c,
@@ -89,11 +162,11 @@ AUTUMN = """JobID|Submit|Start|End|Elapsed|NCPUS
 """
 
 
-@pytest.mark.parametrize("name", [name for name in FOLDERS if name.startswith("run")])
+@pytest.mark.parametrize("name", FEATURES)
 def test_its_scenario_repeats_its_tables(name):
     result = gpuacs.simulate(FOLDERS[name] / "scenario.yaml")
-    for table in ("requests", "containers", "links"):
-        assert getattr(result, table).equals(pl.read_parquet(FOLDERS[name] / f"{table}.parquet"))
+    for each in ("requests", "containers", "links"):
+        assert getattr(result, each).equals(table(FOLDERS[name] / f"{each}.parquet"))
 
 
 @pytest.mark.parametrize("name", ["sweep_1", "sweep_2", "tune_1"])

@@ -12,11 +12,12 @@ from pipeline.report.stored import StoredRun
 
 LEVELS = np.linspace(0, 1, 401)
 POINTS = 500
+SLOWDOWNS = {"interference", "virtualization"}
 
 
 def total_times(run: StoredRun) -> Iterator[Plot]:
     started = run.requests.drop_nulls("finish")
-    if run.summary["throughput"] is None or started.is_empty():
+    if SLOWDOWNS.isdisjoint(run.summary["features"]) or started.is_empty():
         return
     total = (started["finish"] - started["submit"]).to_numpy()
     alone = started.select(pl.min_horizontal("runtime", "walltime")).to_series().to_numpy()
