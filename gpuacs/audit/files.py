@@ -12,6 +12,8 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.results.upgrades import upgrade_run
 from gpuacs.text.files import MIB, read_bytes
 
+Columns = dict[str, pl.DataType]
+
 NEWEST_FORMAT = 5
 LARGEST_TABLE = 2**20 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -27,7 +29,7 @@ SERIES = pl.List(REAL)
 KINDS[SERIES] = "lists of numbers"
 
 
-def each(kind: pl.DataType, *names: str) -> dict[str, pl.DataType]:
+def each(kind: pl.DataType, *names: str) -> Columns:
     return dict.fromkeys(names, kind)
 
 
@@ -35,6 +37,9 @@ COLUMNS = {
     "requests": each(TEXT, "request", "status", "reason")
     | each(REAL, "submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline")
     | each(WHOLE, "order"),
+    "attempts": each(TEXT, "request", "cause")
+    | each(WHOLE, "attempt")
+    | each(REAL, "start", "end"),
     "containers": each(TEXT, "request", "container", "pod")
     | each(WHOLE, "server", "gpu")
     | each(REAL, "cpu_min", "cpu_max", "cpu", "ram_min_gb", "ram_max_gb", "ram_gb"),
@@ -47,27 +52,29 @@ COLUMNS = {
     "network": each(WHOLE, "source", "target") | each(REAL, "bandwidth_mbps"),
     "timeline": each(REAL, "time", "queued", "running", *SHARES),
 }
-# What a model of neighbours adds: columns to the tables above, and tables of its own.
-OF_INTERFERENCE = {
-    "containers": each(TEXT, "class"),
-    "interference": each(TEXT, "class", "beside") | each(REAL, "speed"),
-}
-OF_VIRTUALIZATION = {
-    "requests": each(WHOLE, "tenant", "finish_order"),
-    "containers": each(WHOLE, "node") | each(REAL, "cpu_usage"),
-    "servers": each(REAL, "virtual_cpu"),
-    "timeline": each(REAL, "packing"),
-    "nodes": each(WHOLE, "node", "tenant", "server", "gpu") | each(REAL, "cpu", "ram_gb"),
-    "migrations": each(TEXT, "kind", "request", "pod", "trigger_request", "trigger_pod")
-    | each(WHOLE, "source_node", "target_node", "source_server", "target_server")
-    | each(REAL, "time", "cpu", "ram_gb", "pause"),
-}
-JOB_COLUMNS = (  # that requests have if they are elastic jobs
+JOB_COLUMNS = (  # null for an ordinary request
     each(WHOLE, "vms")
     | each(REAL, "reward", "bandwidth_mbps")
     | each(FLAG, "reserves")
     | each(SERIES, "profile_bandwidth_mbps", "profile_runtime")
 )
+ADDED = {  # by each feature: columns of the tables above, and tables of its own
+    "elastic": {"requests": JOB_COLUMNS},
+    "interference": {
+        "containers": each(TEXT, "class"),
+        "interference": each(TEXT, "class", "beside") | each(REAL, "speed"),
+    },
+    "virtualization": {
+        "requests": each(WHOLE, "tenant", "finish_order"),
+        "containers": each(WHOLE, "node") | each(REAL, "cpu_usage"),
+        "servers": each(REAL, "virtual_cpu"),
+        "timeline": each(REAL, "packing"),
+        "nodes": each(WHOLE, "node", "tenant", "server", "gpu") | each(REAL, "cpu", "ram_gb"),
+        "migrations": each(TEXT, "kind", "request", "pod", "trigger_request", "trigger_pod")
+        | each(WHOLE, "source_node", "target_node", "source_server", "target_server")
+        | each(REAL, "time", "cpu", "ram_gb", "pause"),
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -81,16 +88,15 @@ class Files:
 
     @property
     def features(self) -> frozenset[str]:
-        signs = {
-            "elastic": "vms" in self.tables["requests"].columns,
-            "interference": "interference" in self.tables,
-            "virtualization": "nodes" in self.tables,
-        }
-        return frozenset(self.summary.get("features", [name for name in signs if signs[name]]))
+        return frozenset(self.summary["features"])
 
-    @property
-    def is_upgraded(self) -> bool:
-        return "features" not in self.summary
+
+def columns_of(features: list[str]) -> dict[str, Columns]:
+    """Return the tables and columns that the audit reads of a run. It ignores any others."""
+    wanted = dict(COLUMNS)
+    for added in (ADDED[name] for name in ADDED if name in features):
+        wanted |= {table: wanted.get(table, {}) | added[table] for table in added}
+    return wanted
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -135,15 +141,14 @@ def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
     )
 
 
-def read_table(path: Path, columns: dict[str, pl.DataType]) -> pl.DataFrame:
-    # Given a path, Polars would expand any * or [ in it.
-    content = BytesIO(read_bytes(path, LARGEST_TABLE))
+def read_table(folder: Path, stem: str, columns: Columns, optional: list[str]) -> pl.DataFrame:
+    """The table may lack all of the `optional` columns, but not only some."""
+    path = folder / f"{stem}.parquet"
+    content = BytesIO(read_bytes(path, LARGEST_TABLE))  # Polars would expand a * or [ in a path
     try:
         table = pl.read_parquet(content)
-        if not set(WATTS) & set(table.columns):  # energy then goes unchecked
-            columns = {name: kind for name, kind in columns.items() if name not in WATTS}
-        if path.stem == "requests" and "profile_runtime" in table.columns:
-            columns = columns | JOB_COLUMNS
+        if not set(optional) & set(table.columns):
+            columns = {name: kind for name, kind in columns.items() if name not in optional}
         for name, wanted in columns.items():
             if name not in table.columns:
                 raise InputError(f'{path}: has no column "{name}"')
@@ -160,19 +165,12 @@ def read(folder: Path) -> Files:
         summary = read_summary(folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
-    summary, upgraded = upgrade_run(
-        summary, lambda name: read_table(folder / f"{name}.parquet", COLUMNS[name])
-    )
-    if not isinstance(features := summary.get("features"), list) or not all(
-        isinstance(name, str) for name in features
-    ):
+    old = COLUMNS["requests"] | each(WHOLE, "vms")  # which tells that an older run was elastic
+    summary, tables = upgrade_run(summary, lambda name: read_table(folder, name, old, ["vms"]))
+    features = summary.get("features")
+    if not isinstance(features, list) or not all(isinstance(name, str) for name in features):
         raise InputError(f"{folder / 'summary.json'}: features: needs a list of names")
-    wanted = dict(COLUMNS)
-    for name, added in (("interference", OF_INTERFERENCE), ("virtualization", OF_VIRTUALIZATION)):
-        if name in features:
-            wanted |= {table: wanted.get(table, {}) | added[table] for table in added}
-    tables = {
-        name: upgraded[name] if name in upgraded else read_table(folder / f"{name}.parquet", c)
-        for name, c in wanted.items()
-    }
+    for name, columns in columns_of(features).items():
+        if name not in tables:
+            tables[name] = read_table(folder, name, columns, [*WATTS])
     return Files(summary, tables)

@@ -25,7 +25,7 @@ WATT_MICROSECONDS_PER_KWH = 1000 * HOUR
 SLOWDOWN_FLOOR = 10  # seconds
 
 NOT_METRICS = (
-    *("format_version", "gpuacs_version", "features"),
+    *("format_version", "upgraded_from", "gpuacs_version", "features"),
     *("input_hash", "backend", "engine_seconds"),
 )
 # A result of an older format may lack these.
@@ -267,7 +267,7 @@ def unchecked(files: Files, figures: Figures) -> dict[str, str]:
 
 def check(files: Files, figures: Figures) -> Iterator[Violations]:
     stated, skipped = files.summary, {*unchecked(files, figures)}
-    if files.is_upgraded:
+    if "upgraded_from" in stated:
         skipped |= {name for name in ADDED_LATER if name not in stated}
     for name, figure in ({n: NOTHING for n in OF_FEATURES if n in stated} | figures).items():
         if name not in skipped and not (name in stated and figure.allows(stated[name])):

@@ -131,8 +131,6 @@ def outcomes(schedule: Schedule) -> Iterator[Violations]:
 
 def attempts(schedule: Schedule) -> Iterator[Violations]:
     """Nothing restarts a request, so each that is accepted has one attempt."""
-    if "attempts" not in schedule.files.tables:
-        return
     requests = schedule.requests
     listed = with_owners(schedule.table("attempts"), requests)
     untried = ACCEPTED & ~col("row").is_in(listed["row"].implode())

@@ -5,14 +5,13 @@ from dataclasses import replace
 import polars as pl
 
 from gpuacs.audit.checks import audit_files
-from gpuacs.audit.files import COLUMNS, JOB_COLUMNS, Files
+from gpuacs.audit.files import Files, columns_of
 
 
 def files_of(result):
-    tables = {name: getattr(result, name).select(*columns) for name, columns in COLUMNS.items()}
-    if "vms" in result.requests:
-        tables["requests"] = tables["requests"].hstack(result.requests.select(*JOB_COLUMNS))
-    return Files(result.summary, tables)
+    wanted = columns_of(result.summary["features"])
+    tables = {name: getattr(result, name) for name in wanted}
+    return Files(result.summary, {name: tables[name].select(*wanted[name]) for name in wanted})
 
 
 def changed(files, table, change):
@@ -21,7 +20,7 @@ def changed(files, table, change):
 
 def edited(files, table, where, **values):
     """`where` gives the values that the rows to change have."""
-    kinds = JOB_COLUMNS | COLUMNS[table]
+    kinds = files.tables[table].schema
     chosen = pl.all_horizontal(pl.col(name) == value for name, value in where.items())
     assert files.tables[table].filter(chosen).height
     columns = {

@@ -28,7 +28,8 @@ def test_a_sound_result_lists_its_checks_even_in_a_folder_named_like_a_pattern(
     result.save(tmp_path / "run[12]*?")
     lines = cli("check", "run[12]*?").stdout.splitlines()
     assert lines[0] == "run[12]*?: 4 requests, 9 containers, 5 links, 16 servers, 48 physical links"
-    assert [line.split()[:2] for line in lines[2:-2]] == [["ok", check] for check in CLAIMS]
+    checks = [line.split()[:2] for line in lines[2:-2] if "is unchecked" not in line]
+    assert checks == [["ok", check] for check in CLAIMS]
     assert lines[-1] == "The result is sound."
 
 
@@ -104,6 +105,20 @@ def test_tables_with_other_widths_and_extra_columns_pass(folder):
     rewrite(folder / "containers.parquet", lambda rows: rows.cast(narrow).with_columns(note=1))
     rewrite(folder / "links.parquet", lambda rows: rows.cast({"path": pl.List(pl.Int32)}))
     assert audit(folder).violations == 0
+
+
+def test_columns_named_like_those_of_other_features_are_ignored(folder):
+    others = {"vms": pl.lit("many"), "profile_runtime": -1, "finish_order": 0, "row": 7}
+    rewrite(folder / "requests.parquet", lambda rows: rows.with_columns(**others))
+    assert audit(folder).violations == 0
+
+
+def test_an_unknown_metric_is_named_as_unchecked_and_is_no_fault(cli, folder, result):
+    (folder / "summary.json").write_text(json.dumps(result.summary | {"mood": 0.5}))
+    (folder / "checksums.json").unlink()
+    assert audit(folder).violations == 0
+    said = cli("check", "out", status=1).stdout.splitlines()  # for the lost checksums
+    assert "skipped  metric    mood is unchecked, since the audit does not know it" in said
 
 
 def test_a_result_that_lists_no_watts_says_that_its_energy_is_unchecked(folder):

@@ -12,6 +12,11 @@ from tests.audit.damage import changed, complaints, edited
 
 SHOP, SIDE, HUGE, NEXT = ({"request": name} for name in ("shop", "side", "huge", "next"))
 CACHE, TO_DB, TO_CACHE = {"container": "cache"}, {"target": "db"}, {"target": "cache"}
+METRICS = [
+    *("requests", "accepted", "rejected", "killed", "acceptance_ratio", "work_ratio", "makespan"),
+    *(f"{name}_delay" for name in ("mean", "p50", "p90", "p95", "p99", "max", "total")),
+    *("mean_bounded_slowdown", "p90_total_time", "utility", "link_utility", "energy_kwh", *SHARES),
+]
 
 # By check: the table, the rows, their new values, and words that must be said.
 EDITS = {
@@ -49,6 +54,17 @@ EDITS = {
         ("links", HUGE, {"path": []}, "is rejected, but has path []"),
         ("links", HUGE, {"bandwidth_mbps": 1}, "is rejected, but has bandwidth_mbps 1 Mbps"),
         ("links", SIDE, {"path": None}, "is accepted, but its path is missing"),
+    ],
+    "attempts": [
+        ("attempts", SIDE, {"request": "ghost"}, '"ghost", attempt 1: its request is not listed'),
+        ("attempts", SIDE, HUGE, '"huge", attempt 1: its request is rejected'),
+        ("attempts", SIDE, HUGE, '"side": is accepted, but has no attempt'),
+        ("attempts", SIDE, SHOP, "is not its request's first and only one"),
+        ("attempts", NEXT, SHOP, "is not in the order of the requests"),
+        ("attempts", SIDE, {"attempt": 2}, "attempt 2: is not its request's first and only one"),
+        ("attempts", SIDE, {"start": 2.000001}, "starts at 2.000001 s, but its request at 2 s"),
+        ("attempts", SIDE, {"end": 6.999999}, "ends at 6.999999 s, but its request at 7 s"),
+        ("attempts", SIDE, {"cause": "failed"}, 'the cause "failed", but its request is "killed"'),
     ],
     "times": [
         ("requests", SIDE, {"submit": 2.000001}, "starts at 2 s, before its submit at 2.000001 s"),
@@ -118,7 +134,7 @@ EDITS = {
 
 
 def test_the_result_is_sound_before_it_is_corrupted(files):
-    assert {finding.count for finding in audit_files(files).findings} == {0}
+    assert [finding.count for finding in audit_files(files).findings] == [0] * len(EDITS)
 
 
 @pytest.mark.parametrize(
@@ -160,15 +176,30 @@ def test_lost_rows_are_caught(files, table, kept):
 
 
 def test_every_metric_is_checked(files):
-    about_the_run = ("format_version", "gpuacs_version", "input_hash", "backend", "engine_seconds")
-    metrics = {name: value for name, value in files.summary.items() if name not in about_the_run}
-    unknown = ("features", "p50_delay", "p95_delay", "p99_delay")
-    metrics = {name: v for name, v in metrics.items() if v is not None and name not in unknown}
+    metrics = {name: files.summary[name] for name in METRICS}
     wrong = {name: value * (1 + 1e-7) + 1e-7 for name, value in metrics.items()}
     for summary in (wrong, {}, *(dict.fromkeys(metrics, x) for x in (None, nan, "1", True))):
-        audit = audit_files(replace(files, summary=summary))
-        faults = len(metrics) - (not summary)  # work_ratio may be absent, as in older results
-        assert {f.check: f.count for f in audit.findings if f.count} == {"summary": faults}
+        audit = audit_files(replace(files, summary=summary | {"features": []}))
+        assert {f.check: f.count for f in audit.findings if f.count} == {"summary": len(metrics)}
+
+
+def test_an_older_result_may_lack_only_the_metrics_that_came_later(files):
+    later = {"work_ratio", "p50_delay", "p95_delay", "p99_delay"}
+    old = {name: files.summary[name] for name in {*METRICS, "features"} - later - {"makespan"}}
+    summary = old | {"upgraded_from": 4, "p95_delay": 1}
+    assert [
+        each.split()[2:5] for each in complaints(replace(files, summary=summary))["summary"]
+    ] == [
+        ["p95_delay", "is", "1,"],
+        ["makespan", "is", "missing,"],
+    ]
+
+
+def test_a_metric_of_a_feature_that_the_run_lacks_must_be_null(files):
+    summary = files.summary | {"throughput": 540}
+    assert complaints(replace(files, summary=summary)) == {
+        "summary": ["the summary's throughput is 540, but the tables give null"]
+    }
 
 
 def test_a_metric_with_nothing_to_measure_must_be_null(files):
