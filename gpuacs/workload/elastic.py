@@ -9,7 +9,7 @@ import numpy as np
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.models.elastic.world import SLOT
 from gpuacs.scale import SECOND
-from gpuacs.workload.generator import Dice, Stream
+from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.profiles import Profiles
 from gpuacs.workload.shaping import Shape, members, shaped
 from gpuacs.workload.table import Workload, check_rows, firsts_of
@@ -80,27 +80,27 @@ class Outlines(NamedTuple):
 
 
 def drawn_outlines(count: int, mean_vms: int, share: tuple[float, float], seed: int) -> Outlines:
-    dice, (low, high) = Dice(seed), share
+    random, (low, high) = Random(seed), share
     return Outlines(
         np.arange(count, dtype=np.int64),
-        dice.integers(Stream.VMS, count, 1, 2 * mean_vms - 1),
-        low + dice.fractions(Stream.NETWORK_SHARE, count) * (high - low),
+        random.integers(Stream.VMS, count, 1, 2 * mean_vms - 1),
+        low + random.fractions(Stream.NETWORK_SHARE, count) * (high - low),
     )
 
 
 def generate(outlines: Outlines, recipe: Recipe, seed: int) -> Workload:
-    dice, count, submit = Dice(seed), len(outlines.vms), outlines.submit
+    random, count, submit = Random(seed), len(outlines.vms), outlines.submit
     if submit is None:
-        submit = np.sort(dice.integers(Stream.SUBMIT, count, 0, recipe.arrival_window)) * SECOND
-    time = dice.integers(Stream.WALLTIME, count, *recipe.walltime) * SECOND
-    bandwidth = dice.integers(Stream.LINK_MIN, count, *recipe.bandwidth)
+        submit = np.sort(random.integers(Stream.SUBMIT, count, 0, recipe.arrival_window)) * SECOND
+    time = random.integers(Stream.WALLTIME, count, *recipe.walltime) * SECOND
+    bandwidth = random.integers(Stream.LINK_MIN, count, *recipe.bandwidth)
     in_network = (outlines.network_share * time)[:, None]
     profiles = Profiles(
-        reward=dice.integers(Stream.REWARD, count, *recipe.reward).astype(np.float64),
+        reward=random.integers(Stream.REWARD, count, *recipe.reward).astype(np.float64),
         nominal=np.full(count, NOMINAL, np.int32),
         first_option=firsts_of(np.full(count, len(FIFTHS))),
         bandwidth=(bandwidth[:, None] * FIFTHS // 5).ravel(),
         time=(time[:, None] + np.rint(in_network * (5 / FIFTHS - 1)).astype(np.int64)).ravel(),
     )
-    deadline = submit + dice.scaled(Stream.DEADLINE, time, (1, recipe.max_deadline_factor))
+    deadline = submit + random.scaled(Stream.DEADLINE, time, (1, recipe.max_deadline_factor))
     return elastic_workload(outlines.names, submit, deadline, outlines.vms, profiles)

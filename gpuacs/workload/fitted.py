@@ -13,7 +13,7 @@ from gpuacs.engine.language import Float64s
 from gpuacs.scale import CORE, SECOND
 from gpuacs.text.tally import Tally
 from gpuacs.workload.assembly import from_jobs
-from gpuacs.workload.generator import Dice, Stream
+from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.table import Workload
 
 DAY = 86_400
@@ -52,12 +52,12 @@ FITS = {
 
 def generate(fit: Fit, requests: int, seed: int) -> Workload:
     """Rounding to whole seconds, cores and megabytes hides libraries' last bits."""
-    dice = Dice(seed)
-    radius = np.sqrt(-2 * np.log1p(-dice.fractions(Stream.WALLTIME, requests)))
-    angle = 2 * np.pi * dice.fractions(Stream.CPU_MIN, requests)
+    random = Random(seed)
+    radius = np.sqrt(-2 * np.log1p(-random.fractions(Stream.WALLTIME, requests)))
+    angle = 2 * np.pi * random.fractions(Stream.CPU_MIN, requests)
     length, size = radius * np.cos(angle), radius * np.sin(angle)  # two independent normals
     runtime = np.maximum(1, np.rint(fit.days.at(length, fit.span) * DAY))
-    submit = np.floor(dice.fractions(Stream.SUBMIT, requests) * (fit.span * DAY - runtime))
+    submit = np.floor(random.fractions(Stream.SUBMIT, requests) * (fit.span * DAY - runtime))
     return from_jobs(
         Tally(),
         np.argsort(submit, kind="stable"),

@@ -54,7 +54,7 @@ class Stream(IntEnum):
 
 
 @dataclass(frozen=True)
-class Dice:
+class Random:
     """Draws made from raw bits, which NumPy keeps the same between versions."""
 
     seed: int
@@ -103,7 +103,7 @@ def link_ends(pattern: str, containers: int) -> tuple[Int64s, Int64s]:
 
 
 def generate(recipe: Recipe, seed: int) -> Workload:
-    dice, requests = Dice(seed), recipe.requests
+    random, requests = Random(seed), recipe.requests
     pods = min(recipe.pods, recipe.containers)
     sources, targets = link_ends(recipe.links, recipe.containers)
     containers, links = requests * recipe.containers, requests * len(sources)
@@ -114,20 +114,20 @@ def generate(recipe: Recipe, seed: int) -> Workload:
     def in_every_request(local: Int64s, each: int) -> Int32s:
         return (firsts(each)[:-1, None] + local.astype(np.int32)).ravel()
 
-    submit = np.sort(dice.integers(Stream.SUBMIT, requests, 1, recipe.arrival_window)) * SECOND
-    walltime = dice.integers(Stream.WALLTIME, requests, *recipe.walltime) * SECOND
+    submit = np.sort(random.integers(Stream.SUBMIT, requests, 1, recipe.arrival_window)) * SECOND
+    walltime = random.integers(Stream.WALLTIME, requests, *recipe.walltime) * SECOND
     runtime, deadline = walltime, np.full(requests, NO_DEADLINE, np.int64)
     if recipe.runtime_factor:
-        runtime = dice.scaled(Stream.RUNTIME, walltime, recipe.runtime_factor)
+        runtime = random.scaled(Stream.RUNTIME, walltime, recipe.runtime_factor)
     if recipe.deadline_factor:
-        deadline = submit + dice.scaled(Stream.DEADLINE, walltime, recipe.deadline_factor)
-    cpu_min, cpu_max = dice.ranges(Stream.CPU_MIN, Stream.CPU_MAX, containers, recipe.cpu)
-    ram_min, ram_max = dice.ranges(Stream.RAM_MIN, Stream.RAM_MAX, containers, recipe.ram)
+        deadline = submit + random.scaled(Stream.DEADLINE, walltime, recipe.deadline_factor)
+    cpu_min, cpu_max = random.ranges(Stream.CPU_MIN, Stream.CPU_MAX, containers, recipe.cpu)
+    ram_min, ram_max = random.ranges(Stream.RAM_MIN, Stream.RAM_MAX, containers, recipe.ram)
     if recipe.bandwidth_is_choice:
-        picked = dice.integers(Stream.LINK_MIN, links, 0, len(recipe.bandwidth) - 1)
+        picked = random.integers(Stream.LINK_MIN, links, 0, len(recipe.bandwidth) - 1)
         link_min = link_max = np.array(recipe.bandwidth, np.int64)[picked]
     else:
-        link_min, link_max = dice.ranges(Stream.LINK_MIN, Stream.LINK_MAX, links, recipe.bandwidth)
+        link_min, link_max = random.ranges(Stream.LINK_MIN, Stream.LINK_MAX, links, recipe.bandwidth)
     return Workload(
         submit=submit,
         walltime=walltime,
@@ -141,7 +141,7 @@ def generate(recipe: Recipe, seed: int) -> Workload:
         cpu_max=cpu_max,
         ram_min=ram_min,
         ram_max=ram_max,
-        gpu=dice.integers(Stream.GPU, containers, *recipe.gpu),
+        gpu=random.integers(Stream.GPU, containers, *recipe.gpu),
         link_source=in_every_request(sources, recipe.containers),
         link_target=in_every_request(targets, recipe.containers),
         link_min=link_min,

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.text.units import TIME
-from gpuacs.workload.generator import Dice, Stream
+from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.table import MAX_TIME_SPAN, NO_DEADLINE, Workload, check_rows, firsts_of
 
 
@@ -122,7 +122,7 @@ def loaded(workload: Workload, factor: float) -> Workload:
 def with_deadlines(workload: Workload, factor: tuple[float, float], seed: int) -> Workload:
     if int(workload.walltime.max(initial=0)) * factor[1] + TIME.most > MAX_TIME_SPAN:
         raise ValueError("deadline_factor: puts deadlines past the limit of 146,000 years")
-    slack = Dice(seed).scaled(Stream.DEADLINE, workload.walltime, factor)
+    slack = Random(seed).scaled(Stream.DEADLINE, workload.walltime, factor)
     return replace(workload, deadline=workload.submit + slack)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gpuacs.engine.language import Int64s
 from gpuacs.text.tally import Tally
 from gpuacs.workload.elastic import Outlines
-from gpuacs.workload.generator import Dice, Stream
+from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.table import check_rows
 
 BLOCK = 64 * 2**20  # Hadoop's block of input for one map task, when the traces were made
@@ -51,7 +51,7 @@ def outlines(
     if count is not None:
         if count > len(rows):
             raise ValueError(f"requests: {count:,} is more than the trace's {len(rows):,} jobs")
-        lots = Dice(seed).fractions(Stream.SAMPLE, len(rows))
+        lots = Random(seed).fractions(Stream.SAMPLE, len(rows))
         rows = np.flatnonzero(lots <= np.partition(lots, count - 1)[count - 1])[:count]
     vms = trace.vms(BLOCK if mean is None else block_for(trace, mean, most), most)[rows]
     check_rows("max_vms", int(vms.sum()))

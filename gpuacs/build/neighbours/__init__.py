@@ -24,7 +24,7 @@ from gpuacs.models.neighbours.world import (
     Pick,
     World,
 )
-from gpuacs.workload.generator import Dice, Stream
+from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.table import group_sums, owners
 
 PICKS = {pick.name.lower(): pick for pick in Pick if pick != Pick.RANKED}
@@ -81,7 +81,7 @@ def new_clusters(plan: Plan, core: Core) -> Clusters:
         running=int64s(tenants),
         free_cpu=np.full(tenants, core.cluster.total_cpu // tenants, np.int64),
         turn=int64s(tenants),
-        draw=Dice(plan.seed).fractions(Stream.SERVER, draws),
+        draw=Random(plan.seed).fractions(Stream.SERVER, draws),
         residents=no_chains(core.cluster.servers, len(usage)),
         demand=usage,
         resumes=int64s(len(usage)),
