@@ -10,6 +10,7 @@ from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError
 from gpuacs.policies.code import Code, cause_of
 from gpuacs.scale import CORE, GB, MBPS, SECOND
+from gpuacs.workload.schema import beside
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 
@@ -20,7 +21,7 @@ def requests_of(workload: Workload) -> pl.DataFrame:
         return group_sums(amounts, workload.first_container)
 
     deadline = np.where(workload.deadline == NO_DEADLINE, np.nan, workload.deadline / SECOND)
-    return pl.DataFrame(
+    ours = pl.DataFrame(
         {
             "request": pl.Series(workload.request_names).cast(pl.String),
             "submit": workload.submit / SECOND,
@@ -38,6 +39,7 @@ def requests_of(workload: Workload) -> pl.DataFrame:
             "bandwidth_max_mbps": group_sums(workload.link_max, workload.first_link) / MBPS,
         }
     )
+    return beside(ours, workload.other_columns.get("requests", ()), ["runtime"])
 
 
 def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:

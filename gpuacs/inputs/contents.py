@@ -1,13 +1,11 @@
 """What was read from files, and the data centres and workloads that are built from it."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from gpuacs.datacenter.formats import SiteFile, read_site, recognised
 from gpuacs.datacenter.graph import Graph
@@ -23,11 +21,9 @@ from gpuacs.scenario.neighbours import Interference
 from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import Traced
-from gpuacs.workload.elastic import shaped_jobs
 from gpuacs.workload.generator import generate
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.readers import swim
-from gpuacs.workload.shaping import shaped
 from gpuacs.workload.splitting import Servers, split
 from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
@@ -116,22 +112,14 @@ class Contents:
         self, settings: Traced, seed: int, ignored: tuple[str, ...], site: DatacenterSettings | None
     ) -> Workload:
         """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
-        trace = self.trace(settings)
-        shape = settings.shape(trace.format)
-        with blaming(trace):
-            if profiles := trace.workload.profiles:
-                return shaped_jobs(trace.workload, profiles, shape, seed)
-            workload = shaped(trace.workload, shape, seed)
-            nothing = np.zeros(len(workload.pod), np.int64)
-            if "ram" in ignored:
-                workload = replace(workload, ram_min=nothing, ram_max=nothing)
-            if "gpu" in ignored:
-                workload = replace(workload, gpu=nothing)
+        from gpuacs.workload.shaping import shaped, without  # it loads Polars
+
+        with blaming(trace := self.trace(settings)):
+            frames = without(shaped(trace.frames, settings.shape(trace.format), seed), ignored)
             if site and settings.split:
-                return split(
-                    workload, self.servers(site), settings.split, settings.link_bandwidth()
-                )
-            return workload
+                servers = self.servers(site)
+                frames = split(frames, servers, settings.split, settings.link_bandwidth())
+        return frames.arrays
 
     def requests(
         self,
@@ -154,17 +142,11 @@ class Contents:
     def nbytes(self) -> int:
         """Roughly their size when pickled."""
         return (
-            sum(bytes_of_table(trace.workload) for trace in self.traces.values())
+            sum(trace.frames.nbytes for trace in self.traces.values())
             + sum(bytes_of_site(site.content) for site in self.sites.values())
             + sum(56 * len(trace.names) for trace in self.swims.values())
             + sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
         )
-
-
-def bytes_of_table(workload: Workload) -> int:
-    tables: list[Any] = [workload, workload.profiles] if workload.profiles else [workload]
-    columns = [getattr(table, each.name) for table in tables for each in fields(table)]
-    return sum(getattr(c, "nbytes", 0) or 32 * len(c) for c in columns if isinstance(c, Sized))
 
 
 def bytes_of_site(drawn: Graph | Hosts) -> int:

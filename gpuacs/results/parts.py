@@ -1,6 +1,5 @@
 """What the builders of tables share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpuacs.engine.language import Int32s
 from gpuacs.results.run import Run
-from gpuacs.workload.table import owners
+from gpuacs.workload.table import Names, owners
 
 
 def where(known: NDArray[np.bool_], values: NDArray[Any] | pl.Series) -> pl.Series:
@@ -36,7 +35,7 @@ class Part:
         return pl.Series(self.run.workload.request_names[self.requests]).cast(pl.String)
 
     def member_names(
-        self, given: Sequence[str] | None, prefix: str, first: Int32s, wanted: Int32s
+        self, given: Names | None, prefix: str, first: Int32s, wanted: Int32s
     ) -> pl.Series:
         """The given names of some containers or pods, or else their places after a prefix."""
         items = self.items(first)

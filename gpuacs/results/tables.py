@@ -14,6 +14,7 @@ from gpuacs.engine.codes import Gauge, Status
 from gpuacs.engine.grants import at_step
 from gpuacs.results import elastic_tables, neighbour_tables
 from gpuacs.results.elastic import ElasticRun
+from gpuacs.results.other_columns import with_other_columns
 from gpuacs.results.parts import Part, where
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, MBPS, SECOND
@@ -162,7 +163,7 @@ def timeline(run: Run) -> pl.DataFrame:
     return pl.DataFrame(columns | shares).head(len(times) if run.workload.requests else 0)
 
 
-BY_REQUEST = {"requests": requests, "containers": containers, "links": links}
+BY_REQUEST = with_other_columns({"requests": requests, "containers": containers, "links": links})
 WHOLE = {
     "servers": servers,
     "network": network,

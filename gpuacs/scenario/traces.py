@@ -33,8 +33,7 @@ from gpuacs.text.header import MAX_COLUMNS, Style
 from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range, truth
 from gpuacs.workload.formats import FORMATS, Format
 from gpuacs.workload.frames import Frame, as_frame, is_polars
-from gpuacs.workload.reading import Options
-from gpuacs.workload.shaping import Shape
+from gpuacs.workload.reading import Options, Shape
 from gpuacs.workload.splitting import PATTERNS
 from gpuacs.workload.table import MAX_ROWS
 from gpuacs.workload.trace import Origin, Paths

@@ -6,7 +6,7 @@ Polars' own CSV reader gives no line numbers, and fills a short row with nulls i
 import csv
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class Splitter:
     header: Header
     positions: dict[str, int]  # of the columns to keep
     mend: Mender | None = None  # for text that quotes nothing
+    others: dict[str, int] = field(default_factory=dict)  # kept too, but not compared with titles
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.path}:{line}: {cause}")
@@ -96,7 +97,7 @@ class Splitter:
             IS_TOTAL,
             *(
                 row.list.get(at, null_on_oob=True).str.strip_chars().alias(name)
-                for name, at in self.positions.items()
+                for name, at in (self.positions | self.others).items()
             ),
         )
 
@@ -110,7 +111,8 @@ class Splitter:
         elif text.find('"', start) >= 0:
             chunks, separator = self.quoted_rows(text, start), UNIT_SEPARATOR
         parts = [self.cells(rows, separator) for rows in chunks]
-        schema = {LINE: pl.UInt32, IS_TOTAL: pl.Boolean} | dict.fromkeys(self.positions, pl.String)
+        kept = dict.fromkeys(self.positions | self.others, pl.String)
+        schema = {LINE: pl.UInt32, IS_TOTAL: pl.Boolean} | kept
         table = pl.concat([pl.DataFrame(schema=schema), *parts], rechunk=True)
         repeats_header = pl.all_horizontal(
             pl.col(name).str.to_lowercase().eq_missing(self.header.titles[at].lower())

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, Tally
 
 PART = "#part"  # a row's file, in a table that was joined from several
+COPIED = "copied:"  # begins the name of a column that is kept as it is, before its title
 NO_VALUE = r"(?i)^(|-|na|n/a|#n/a|nan|null|none|unknown)$"
 
 
@@ -31,6 +32,7 @@ class Table:
     style: Style
     frame: pl.DataFrame
     tally: Tally
+    others: list[pl.Series] = field(default_factory=list)  # columns that are only copied
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -60,7 +62,10 @@ class Table:
         return quoted(self.header.titles[self.header.names.index(folded(name))])
 
     def where(self, kept: Mask) -> "Table":
-        return self if kept.all() else replace(self, frame=self.frame.filter(pl.Series(kept)))
+        if kept.all():
+            return self
+        others = [each.filter(kept) for each in self.others]
+        return replace(self, frame=self.frame.filter(pl.Series(kept)), others=others)
 
     def with_column(self, name: str, cells: pl.Series) -> "Table":
         return replace(self, frame=self.frame.with_columns(cells.alias(folded(name))))
@@ -103,12 +108,26 @@ def table_text(source: Source, tally: Tally) -> str:
     return files.with_newlines(source.content.decode("cp1252", "replace"))
 
 
+def other_positions(header: Header, read: Iterable[int]) -> dict[str, int]:
+    """Find the other columns that have a title. One that comes again is numbered, as note_2."""
+    positions: dict[str, int] = {}
+    for at in sorted(set(range(len(header.titles))).difference(read)):
+        name = title = header.titles[at]
+        number = 1
+        while COPIED + name in positions or (number > 1 and name in header.titles):
+            name = f"{title}_{(number := number + 1)}"
+        if title:
+            positions[COPIED + name] = at
+    return positions
+
+
 def read_table(
     source: Source,
     header: Header,
     wanted: Iterable[str],
     style: Style,
     mend: Mender | None = None,
+    keep_others: bool = False,
 ) -> Table:
     """Those of the `wanted` columns that there are. `mend` is for text that quotes nothing."""
     positions, tally = {}, Tally()
@@ -116,16 +135,32 @@ def read_table(
         positions[name] = header.names.index(name)
         if header.names.count(name) > 1:
             raise source.error(f"has two columns named {quoted(header.titles[positions[name]])}")
+    copied = other_positions(header, positions.values()) if keep_others else {}
     if source.is_parquet:
-        frame = parquet.read_columns(source, positions).with_row_index(LINE, 1)
+        frame = parquet.read_columns(source, positions | copied).with_row_index(LINE, 1)
+        tally.rows, others = len(frame), [frame[name] for name in copied]
+    else:
+        splitter = Splitter(source.path, header, positions, mend, copied)
+        frame = splitter.split(table_text(source, tally))
         tally.rows = len(frame)
-        return Table(source, header, style, frame, tally)
-    frame = Splitter(source.path, header, positions, mend).split(table_text(source, tally))
-    tally.rows = len(frame)
-    if len(frame) > 1 and frame[IS_TOTAL][-1]:
-        tally.skipped["with the table's totals"] += 1
-        frame = frame.head(-1)
-    return Table(source, header, style, frame.drop(IS_TOTAL), tally)
+        if len(frame) > 1 and frame[IS_TOTAL][-1]:
+            tally.skipped["with the table's totals"] += 1
+            frame = frame.head(-1)
+        others = [frame[name].replace("", None) for name in copied]
+    return Table(source, header, style, frame.select(LINE, *positions), tally, others)
+
+
+def others_joined(tables: list[Table]) -> list[pl.Series]:
+    """Join the other columns by name, in any spelling. A file that lacks one gives nulls."""
+    spelled: dict[str, str] = {}
+    parts = []
+    for table in tables:
+        columns = {each.name: each for each in table.others}
+        for name in list(columns):
+            if (first := spelled.setdefault(folded(name), name)) not in columns:
+                columns[first] = columns.pop(name)
+        parts.append(pl.DataFrame({LINE: table.frame[LINE]} | columns))
+    return pl.concat(parts, how="diagonal_relaxed", rechunk=True).drop(LINE).get_columns()
 
 
 def joined(tables: list[Table], has_ids: bool) -> Table:
@@ -141,13 +176,13 @@ def joined(tables: list[Table], has_ids: bool) -> Table:
         each.frame.select(LINE, *names, pl.lit(n).alias(PART)) for n, each in enumerate(tables)
     ]
     try:
-        frame = pl.concat(parts, how="vertical_relaxed")
+        frame, copied = pl.concat(parts, how="vertical_relaxed"), others_joined(tables)
     except pl.exceptions.PolarsError:
         cause = "its columns hold other types than those of the files that are given with it"
         raise first.source.error(cause) from None
     for each in others:
         first.tally.add(each.tally)
-    table = replace(first, frame=frame)
+    table = replace(first, frame=frame, others=copied)
     if any(each.header.separator == ";" for each in others):  # there, 1.234 may be thousands
         table = replace(table, header=replace(first.header, separator=";"))
     if not has_ids:

@@ -1,17 +1,20 @@
-"""From what a reader found to a workload: from a list of requests, or from columns."""
+"""From what a reader found to a workload's frames: from a list of requests, or from columns."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
-from gpuacs.engine.codes import NONE
-from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.text.tally import Tally
-from gpuacs.workload.table import NO_DEADLINE, Workload, firsts_of
+from gpuacs.workload.schema import LINKS, Columns, WorkloadFrames, frame_of
+from gpuacs.workload.table import NO_DEADLINE, Names
 
 Range = tuple[int, int]
+NO_COLUMNS: Columns = MappingProxyType({})
 
 
 class Container(NamedTuple):
@@ -38,63 +41,52 @@ class Request(NamedTuple):
     deadline: int
     containers: list[Container]
     links: list[Link]
+    more: Columns = NO_COLUMNS  # its values in any further columns
 
 
 def whole(values: ArrayLike) -> Int64s:
     return np.array(values, np.int64)
 
 
-def columns(rows: Sequence[Sequence[int]], width: int) -> list[Int64s]:
-    return [column.copy() for column in whole(rows).reshape(-1, width).T]
+def columns(rows: Sequence[Sequence[int]], names: Sequence[str]) -> dict[str, Any]:
+    return dict(zip(names, whole(rows).reshape(-1, len(names)).T.copy(), strict=True))
 
 
-def from_requests(given: Iterable[Request]) -> Workload:
+def pod_numbers(containers: list[Container]) -> list[int]:
+    pods: dict[str, int] = {}
+    return [pods.setdefault(each.pod, len(pods)) for each in containers]
+
+
+def from_requests(given: Iterable[Request]) -> WorkloadFrames:
     """Those that arrive together stay in their order."""
     requests = sorted(given, key=lambda request: request.submit)
+    of_requests = columns([each[1:5] for each in requests], Request._fields[1:5])
+    of_requests["name"] = [each.name for each in requests]
+    for name in dict.fromkeys(name for each in requests for name in each.more):
+        of_requests[name] = [each.more.get(name) for each in requests]
+
     containers = [each for request in requests for each in request.containers]
-    first_container = firsts_of([len(request.containers) for request in requests])
-    pods: dict[tuple[int, str], int] = {}
-    pod = [
-        pods.setdefault((number, each.pod), len(pods))
-        for number, request in enumerate(requests)
-        for each in request.containers
-    ]
+    sizes = [(*each.cpu, *each.ram, each.gpu) for each in containers]
+    of_containers = columns(sizes, ("cpu_min", "cpu_max", "ram_min", "ram_max", "gpu")) | {
+        "request": [row for row, each in enumerate(requests) for _ in each.containers],
+        "pod": [pod for each in requests for pod in pod_numbers(each.containers)],
+        "name": [each.name for each in containers],
+        "pod_name": [each.pod for each in containers],
+    }
+    if any(each.kind for each in containers):
+        of_containers["class"] = [each.kind for each in containers]
+    if any(each.usage is not None for each in containers):
+        of_containers["usage"] = [c.cpu[1] if c.usage is None else c.usage for c in containers]
+
     links = [
-        (first + link.source, first + link.target, *link.bandwidth)
-        for first, request in zip(first_container.tolist(), requests, strict=False)
+        (row, link.source, link.target, *link.bandwidth)
+        for row, request in enumerate(requests)
         for link in request.links
     ]
-    submit, walltime, runtime, deadline = columns([request[1:5] for request in requests], 4)
-    cpu_min, cpu_max = columns([each.cpu for each in containers], 2)
-    ram_min, ram_max = columns([each.ram for each in containers], 2)
-    source, target, link_min, link_max = columns(links, 4)
-    kinds = {kind: code for code, kind in enumerate(sorted({c.kind for c in containers if c.kind}))}
-    usage = [each.cpu[1] if each.usage is None else each.usage for each in containers]
-    class_of = [kinds[each.kind] if each.kind else NONE for each in containers]
-    return Workload(
-        submit=submit,
-        walltime=walltime,
-        runtime=runtime,
-        deadline=deadline,
-        first_container=first_container,
-        first_pod=firsts_of(np.bincount(whole([number for number, _ in pods]))),
-        first_link=firsts_of([len(request.links) for request in requests]),
-        pod=np.array(pod, np.int32),
-        cpu_min=cpu_min,
-        cpu_max=cpu_max,
-        ram_min=ram_min,
-        ram_max=ram_max,
-        gpu=whole([each.gpu for each in containers]),
-        link_source=source.astype(np.int32),
-        link_target=target.astype(np.int32),
-        link_min=link_min,
-        link_max=link_max,
-        request_names=[request.name for request in requests],
-        container_names=[each.name for each in containers],
-        pod_names=[name for _, name in pods],
-        class_of=np.array(class_of, np.int32) if kinds else None,
-        class_names=tuple(kinds),
-        usage=whole(usage) if any(each.usage is not None for each in containers) else None,
+    return WorkloadFrames(
+        frame_of("requests", of_requests),
+        frame_of("containers", of_containers),
+        frame_of("links", columns(links, list(LINKS))),
     )
 
 
@@ -113,10 +105,19 @@ def note_walltimes(tally: Tally, count: int) -> None:
         )
 
 
+def labels_of(numbers: dict[str, Float64s]) -> Columns:
+    """Make columns of numbered users and the like. A negative is no value, and none no column."""
+    return {
+        name: pl.Series(np.where(values < 0, np.nan, values)).cast(pl.Int64, strict=False)
+        for name, values in numbers.items()
+        if (values >= 0).any()
+    }
+
+
 def from_jobs(
     tally: Tally,
     rows: Int64s,
-    names: Sequence[str] | Int64s,
+    names: Names,
     *,
     submit: Float64s | Int64s,
     runtime: Float64s | Int64s,
@@ -125,34 +126,41 @@ def from_jobs(
     deadline: Float64s | None = None,
     ram: Float64s | None = None,
     gpu: Float64s | None = None,
-) -> Workload:
-    """Requests of one container each, from those rows of columns in which NaN is no value."""
+    more: Columns = NO_COLUMNS,
+) -> WorkloadFrames:
+    """Make requests of one container each, from those rows of columns in which NaN is no value.
+
+    `names` has only those rows. `more` has any further columns of the requests, as Series.
+    """
 
     def taken(column: Float64s | Int64s | None, default: int | Int64s) -> Int64s:
-        values = np.full(len(rows), np.nan) if column is None else column[rows]
-        return np.where(np.isnan(values), default, whole(np.nan_to_num(values)))
+        if column is None:
+            return np.full(len(rows), default, np.int64)
+        values = column[rows]
+        is_blank = np.isnan(values)
+        values[is_blank] = 0
+        return np.where(is_blank, default, values.astype(np.int64, copy=False))
 
     note_walltimes(tally, len(rows) if walltime is None else int(np.isnan(walltime[rows]).sum()))
-    one_each: Int32s = np.arange(len(rows) + 1, dtype=np.int32)
-    no_ends, no_amounts = np.zeros(0, np.int32), np.zeros(0, np.int64)
     runtimes, cpus, rams = taken(runtime, 0), taken(cpu, 0), taken(ram, 0)
-    return Workload(
-        submit=taken(submit, 0),
-        walltime=taken(walltime, runtimes),
-        runtime=runtimes,
-        deadline=taken(deadline, NO_DEADLINE),
-        first_container=one_each,
-        first_pod=one_each,
-        first_link=np.zeros_like(one_each),
-        pod=one_each[:-1],
-        cpu_min=cpus,
-        cpu_max=cpus,
-        ram_min=rams,
-        ram_max=rams,
-        gpu=taken(gpu, 0),
-        link_source=no_ends,
-        link_target=no_ends,
-        link_min=no_amounts,
-        link_max=no_amounts,
-        request_names=names,
+    requests = {
+        "name": names,
+        "submit": taken(submit, 0),
+        "walltime": taken(walltime, runtimes),
+        "runtime": runtimes,
+        "deadline": taken(deadline, NO_DEADLINE),
+    }
+    containers = {
+        "request": np.arange(len(rows), dtype=np.int32),
+        "pod": np.zeros(len(rows), np.int32),
+        "cpu_min": cpus,
+        "cpu_max": cpus,
+        "ram_min": rams,
+        "ram_max": rams,
+        "gpu": taken(gpu, 0),
+    }
+    return WorkloadFrames(
+        frame_of("requests", requests | {name: each.gather(rows) for name, each in more.items()}),
+        frame_of("containers", containers),
+        frame_of("links", columns([], list(LINKS))),
     )

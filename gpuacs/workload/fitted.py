@@ -11,10 +11,8 @@ import numpy as np
 
 from gpuacs.engine.language import Float64s
 from gpuacs.scale import CORE, SECOND
-from gpuacs.text.tally import Tally
-from gpuacs.workload.assembly import from_jobs
 from gpuacs.workload.generator import Random, Stream
-from gpuacs.workload.table import Workload
+from gpuacs.workload.table import NO_DEADLINE, Workload, unlinked
 
 DAY = 86_400
 MOST_CORES, MOST_GB = 32, 256
@@ -58,12 +56,15 @@ def generate(fit: Fit, requests: int, seed: int) -> Workload:
     length, size = radius * np.cos(angle), radius * np.sin(angle)  # two independent normals
     runtime = np.maximum(1, np.rint(fit.days.at(length, fit.span) * DAY))
     submit = np.floor(random.fractions(Stream.SUBMIT, requests) * (fit.span * DAY - runtime))
-    return from_jobs(
-        Tally(),
-        np.argsort(submit, kind="stable"),
+    cores = np.maximum(1, np.rint(fit.cores.at(size, MOST_CORES)))
+    megabytes = np.maximum(1, np.rint(fit.gb.at(size, MOST_GB) * 1000))
+    rows = np.argsort(submit, kind="stable")
+    return unlinked(
         np.arange(requests),
-        submit=submit * SECOND,
-        runtime=runtime * SECOND,
-        cpu=np.maximum(1, np.rint(fit.cores.at(size, MOST_CORES))) * CORE,
-        ram=np.maximum(1, np.rint(fit.gb.at(size, MOST_GB) * 1000)) * 10**6,
+        submit=submit[rows].astype(np.int64) * SECOND,
+        runtime=runtime[rows].astype(np.int64) * SECOND,
+        deadline=np.full(requests, NO_DEADLINE, np.int64),
+        first_container=np.arange(requests + 1, dtype=np.int32),
+        cpu=cores[rows].astype(np.int64) * CORE,
+        ram=megabytes[rows].astype(np.int64) * 10**6,
     )

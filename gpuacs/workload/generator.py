@@ -127,7 +127,9 @@ def generate(recipe: Recipe, seed: int) -> Workload:
         picked = random.integers(Stream.LINK_MIN, links, 0, len(recipe.bandwidth) - 1)
         link_min = link_max = np.array(recipe.bandwidth, np.int64)[picked]
     else:
-        link_min, link_max = random.ranges(Stream.LINK_MIN, Stream.LINK_MAX, links, recipe.bandwidth)
+        link_min, link_max = random.ranges(
+            Stream.LINK_MIN, Stream.LINK_MAX, links, recipe.bandwidth
+        )
     return Workload(
         submit=submit,
         walltime=walltime,

@@ -1,12 +1,14 @@
-"""What a reader of workloads is given, and what it gives back."""
+"""How a trace is to be read and shaped, and what a reader gives back."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gpuacs.text.header import Style
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
-from gpuacs.workload.table import Workload
+
+if TYPE_CHECKING:  # a generated run does not load Polars
+    from gpuacs.workload.schema import WorkloadFrames
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,20 @@ class Options:
     style: Style = field(default_factory=Style)
     column_map: tuple[tuple[str, str | None], ...] = ()  # our name, and the table's
     lifetime: int | None = None  # of an application, in microseconds
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Applied in this order. Times are microseconds."""
+
+    window: tuple[int, int | None]  # counted from the first arrival
+    first: int | None
+    copies: int
+    interval: int
+    load_factor: float
+    exact_walltimes: bool
+    deadline_factor: tuple[float, float] | None
+    grow: bool
 
 
 class Machine(NamedTuple):
@@ -26,7 +42,7 @@ class Machine(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    workload: Workload
+    frames: "WorkloadFrames"
     tally: Tally
     machine: Machine | None = None
 

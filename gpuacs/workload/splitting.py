@@ -1,6 +1,7 @@
 """Splitting a job that is wider than any server into pods that fit."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,9 +9,13 @@ from gpuacs.engine.language import Int64s
 from gpuacs.scale import CORE
 from gpuacs.text.tally import Mask
 from gpuacs.workload.generator import link_count, link_ends
-from gpuacs.workload.table import Workload, check_rows, firsts_of, owners
+from gpuacs.workload.table import Workload, check_rows
+
+if TYPE_CHECKING:
+    from gpuacs.workload.schema import WorkloadFrames
 
 PATTERNS = {"unlinked": "none", "ring": "ring", "star": "star", "all": "all"}  # the generator's
+STEPS = {"cpu_min": CORE, "cpu_max": CORE, "ram_min": 1, "ram_max": 1, "gpu": 1}  # to deal out
 MAX_KINDS = 256  # of server that are considered, the most numerous first
 
 
@@ -79,6 +84,8 @@ def fewest_pods(demands: Int64s, servers: Servers) -> Int64s:
 def wide_jobs(workload: Workload, servers: Servers) -> tuple[Int64s, Int64s]:
     """The requests of one container and no link that no server holds, and their pods once split."""
     is_job = (np.diff(workload.first_container) == 1) & (np.diff(workload.first_link) == 0)
+    if workload.profiles:  # an elastic job's VMs stay as they are
+        is_job &= np.diff(workload.profiles.first_option) == 0
     jobs = np.flatnonzero(is_job)
     rows = workload.first_container[jobs]
     demands = np.column_stack((workload.cpu_min[rows], workload.ram_min[rows], workload.gpu[rows]))
@@ -96,76 +103,49 @@ def check_split(workload: Workload, pods: Int64s, pattern: str) -> None:
 
 
 def with_links(
-    workload: Workload, jobs: Int64s, pods: Int64s, pattern: str, bandwidth: tuple[int, int]
-) -> Workload:
-    """Those jobs, which have no links yet, get some between their pods."""
-    counts = np.diff(workload.first_link).astype(np.int64)
-    groups = [
-        (jobs[pods == width], link_ends(PATTERNS[pattern], width))
-        for width in np.unique(pods).tolist()
-    ]
-    is_old = np.ones(workload.requests, bool)
-    for group, ends in groups:
-        counts[group], is_old[group] = len(ends[0]), False
-    first_link, old = firsts_of(counts), np.repeat(is_old, counts)
-    source, target = (np.empty(len(old), np.int32) for _ in range(2))
-    low, high = (np.full(len(old), amount, np.int64) for amount in bandwidth)
-    source[old], target[old] = workload.link_source, workload.link_target
-    low[old], high[old] = workload.link_min, workload.link_max
-    for group, ends in groups:
-        links = np.add.outer(first_link[group], np.arange(len(ends[0]), dtype=np.int32))
-        for column, local in zip((source, target), ends, strict=True):
-            column[links] = workload.first_container[group, None] + local.astype(np.int32)
-    return replace(
-        workload,
-        first_link=first_link,
-        link_source=source,
-        link_target=target,
-        link_min=low,
-        link_max=high,
-    )
+    frames: "WorkloadFrames", jobs: Int64s, pods: Int64s, pattern: str, bandwidth: tuple[int, int]
+) -> "WorkloadFrames":
+    """Link the pods of those jobs, which have no links yet."""
+    import polars as pl  # a generated run loads this module, but not Polars
 
+    from gpuacs.workload.schema import frame_of
 
-def numbered(names: object, parts: Int64s) -> list[str] | None:
-    if not isinstance(names, list):
-        return None
-    return [
-        name if count == 1 else f"{name}-{place}"
-        for name, count in zip(names, parts.tolist(), strict=True)
-        for place in range(count)
-    ]
+    parts = [frames.links]
+    for width in np.unique(pods).tolist():
+        group, (source, target) = jobs[pods == width], link_ends(PATTERNS[pattern], width)
+        links = {
+            "request": np.repeat(group, len(source)),
+            "source": np.tile(source, len(group)),
+            "target": np.tile(target, len(group)),
+            "bandwidth_min": np.full(len(group) * len(source), bandwidth[0]),
+            "bandwidth_max": np.full(len(group) * len(source), bandwidth[1]),
+        }
+        parts.append(frame_of("links", links))
+    joined = pl.concat(parts, how="diagonal")
+    return replace(frames, links=joined[np.argsort(joined["request"].to_numpy(), kind="stable")])
 
 
 def split(
-    workload: Workload, servers: Servers, pattern: str, bandwidth: tuple[int, int]
-) -> Workload:
-    jobs, pods = wide_jobs(workload, servers)
+    frames: "WorkloadFrames", servers: Servers, pattern: str, bandwidth: tuple[int, int]
+) -> "WorkloadFrames":
+    import polars as pl
+
+    jobs, pods = wide_jobs(workload := frames.arrays, servers)
     check_split(workload, pods, pattern)
-    parts, pod_parts = np.ones_like(workload.gpu), np.ones(workload.first_pod[-1], np.int64)
-    parts[workload.first_container[jobs]] = pod_parts[workload.first_pod[jobs]] = pods
-    first_part, first_pod_part = firsts_of(parts), firsts_of(pod_parts)
-    whole = owners(first_part)
-    count, place = parts[whole], np.arange(len(whole)) - first_part[whole]
-    divided = replace(
-        workload,
-        first_container=first_part[workload.first_container],
-        first_pod=first_pod_part[workload.first_pod],
-        pod=(first_pod_part[workload.pod[whole]] + place).astype(np.int32),
-        cpu_min=share(workload.cpu_min[whole], count, place, CORE),
-        cpu_max=share(workload.cpu_max[whole], count, place, CORE),
-        ram_min=share(workload.ram_min[whole], count, place),
-        ram_max=share(workload.ram_max[whole], count, place),
-        gpu=share(workload.gpu[whole], count, place),
-        link_source=first_part[workload.link_source],
-        link_target=first_part[workload.link_target],
-        container_names=numbered(workload.container_names, parts),
-        pod_names=numbered(workload.pod_names, pod_parts),
-        class_of=None if workload.class_of is None else workload.class_of[whole],
-    )
-    if workload.usage is not None:
-        part = divided.cpu_max / np.maximum(workload.cpu_max[whole], 1)
-        divided = replace(divided, usage=np.rint(workload.usage[whole] * part).astype(np.int64))
-    linked = with_links(divided, jobs, pods, pattern, bandwidth)
-    if cause := linked.overflow():
+    parts = np.ones_like(workload.gpu)
+    parts[workload.first_container[jobs]] = pods
+    frames, count, place = frames.repeated(parts)
+    whole = frames.containers
+    divided: dict[str, Any] = {
+        name: share(whole[name].to_numpy(), count, place, step) for name, step in STEPS.items()
+    }
+    if "usage" in whole:
+        part = divided["cpu_max"] / np.maximum(whole["cpu_max"].to_numpy(), 1)
+        divided["usage"] = np.rint(whole["usage"].to_numpy() * part)
+    for name in {"name", "pod_name"}.intersection(whole.columns):
+        numbered = whole[name] + "-" + pl.Series(place).cast(pl.String)
+        divided[name] = numbered.zip_with(pl.Series(count > 1), whole[name])
+    linked = with_links(frames.updated(containers=divided), jobs, pods, pattern, bandwidth)
+    if cause := linked.arrays.overflow():
         raise ValueError(f"split_bandwidth: {cause}")
     return linked

@@ -1,7 +1,11 @@
-"""A workload as arrays. Times are microseconds; amounts are millicores, bytes and bit/s."""
+"""A workload as the engine's arrays, in the units of `schema.py`. They need no Polars.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A trace's are made from its frames. A generator makes them directly, which is faster.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +18,8 @@ NO_DEADLINE = NEVER
 MAX_ROWS = 50_000_000  # containers and links together
 MAX_REQUEST_TOTAL = 2**62  # sums stay clear of the end of int64
 MAX_TIME_SPAN = 2**62
+
+Names = Any  # a list, an array of numbers or a Polars Series; any of them can be sliced
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +47,15 @@ class Workload:
     link_target: Int32s
     link_min: Int64s
     link_max: Int64s
-    request_names: Sequence[str] | Int64s
-    container_names: Sequence[str] | None = None  # None: c0, c1, ... within each request
-    pod_names: Sequence[str] | None = None  # None: p0, p1, ...
-    profiles: Profiles | None = None  # of elastic jobs, whose containers are their VMs
+    request_names: Names
+    container_names: Names | None = None  # None: c0, c1, ... within each request
+    pod_names: Names | None = None  # None: p0, p1, ...
+    profiles: Profiles | None = None  # if there is an elastic job, whose containers are its VMs
     class_of: Int32s | None = None  # each container's place in `class_names`, or NONE
     class_names: tuple[str, ...] = ()
     usage: Int64s | None = None  # each container's mean; None: all that it is granted
+    # Polars Series that only go to the results, under "requests" and "containers".
+    other_columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @property
     def requests(self) -> int:
@@ -72,6 +80,39 @@ class Workload:
                 if np.diff(running[first]).max() > MAX_REQUEST_TOTAL:
                     return "one request asks for more than 2^62 millicores, bytes or bit/s in all"
         return None
+
+
+def unlinked(
+    names: Names,
+    submit: Int64s,
+    runtime: Int64s,
+    deadline: Int64s,
+    first_container: Int32s,
+    cpu: Int64s,
+    ram: Int64s,
+) -> Workload:
+    """Make requests with exact walltimes, and with a pod of a fixed size for each container."""
+    no_ends, no_amounts = np.zeros(0, np.int32), np.zeros(0, np.int64)
+    return Workload(
+        submit=submit,
+        walltime=runtime,
+        runtime=runtime,
+        deadline=deadline,
+        first_container=first_container,
+        first_pod=first_container,
+        first_link=np.zeros_like(first_container),
+        pod=np.arange(len(cpu), dtype=np.int32),
+        cpu_min=cpu,
+        cpu_max=cpu,
+        ram_min=ram,
+        ram_max=ram,
+        gpu=np.zeros(len(cpu), np.int64),
+        link_source=no_ends,
+        link_target=no_ends,
+        link_min=no_amounts,
+        link_max=no_amounts,
+        request_names=names,
+    )
 
 
 def group_sums(values: Int64s, first: Int32s) -> Int64s:

@@ -1,13 +1,11 @@
 """Reading a trace: a file, several that belong together, a folder or a frame."""
 
 import hashlib
-import json
 import os
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from gpuacs.errors import InputError
 from gpuacs.text import files
@@ -20,10 +18,11 @@ from gpuacs.workload.readers import swf
 from gpuacs.workload.reading import Machine, Options
 from gpuacs.workload.table import Workload
 
+if TYPE_CHECKING:  # a generated run does not load Polars
+    from gpuacs.workload.schema import WorkloadFrames
+
 MAX_BYTES = 1024 * files.MIB
 HASHED_AS_FILES = ("gpuacs", "swf")  # stored sweeps know these by the hash of their bytes
-# Workload files count by their bytes, and OpenDC's usage has a digest of its own.
-OF_MODELS = ("profiles", "class_of", "class_names", "usage")
 
 
 class Paths(tuple[str, ...]):
@@ -38,11 +37,15 @@ Origin = str | Paths | Frame
 class Trace:
     name: str  # for messages
     format: Format
-    workload: Workload
+    frames: "WorkloadFrames"
     tally: Tally
     machine: Machine | None
     digest: str
     usage_digest: str | None = None  # None until usage is looked for
+
+    @property
+    def workload(self) -> Workload:
+        return self.frames.arrays
 
 
 def files_in(path: Path) -> list[Path]:
@@ -106,40 +109,26 @@ def checked_format(source: Source, options: Options) -> Format:
     return found
 
 
-def digest_of(workload: Workload, is_batch_log: bool) -> str:
-    """Of what was read, so that the way a file was saved does not count."""
-    digest = hashlib.sha256(bytes([is_batch_log]))
-    for each in fields(workload):
-        if each.name in OF_MODELS:
-            continue
-        column = getattr(workload, each.name)
-        content = (
-            column.tobytes() if isinstance(column, np.ndarray) else json.dumps(column).encode()
-        )
-        digest.update(f"{each.name} {len(content)} ".encode() + content)
-    return digest.hexdigest()
-
-
 def read_trace(origin: Origin, options: Options) -> Trace:
     source = source_of(origin)
     found = checked_format(source, options)
     reading = found.reader.read(source, options)
-    workload, tally = reading.workload, reading.tally
+    frames, tally = reading.frames, reading.tally
     if isinstance(origin, str) and found.name == "kubernetes":
         note_subfolders(Path(origin), tally)
-    if cause := workload.overflow():
+    if cause := frames.arrays.overflow():
         raise source.error(cause)
     if found.name in HASHED_AS_FILES:
         digest = hashlib.sha256(source.content).hexdigest()
-    elif workload.requests:
-        digest = digest_of(workload, found.is_batch_log)
+    elif frames:  # what was read counts, and not the way that the file was saved
+        digest = hashlib.sha256(bytes([found.is_batch_log]) + frames.digest()).hexdigest()
     else:
         skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
         raise source.error(f"has no job to simulate{skipped}")
     name = Path(origin).name if isinstance(origin, str) else source.path.name
     if source.others and found.is_table:
         name += f" and {len(source.others):,} more"
-    return Trace(name, found, workload, tally, reading.machine, digest)
+    return Trace(name, found, frames, tally, reading.machine, digest)
 
 
 def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
@@ -152,7 +141,9 @@ def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
         trace.tally.notes.append("no fragments lie beside it, so tasks use all their cores")
         return replace(trace, usage_digest="")
     digest = hashlib.sha256(usage.tobytes()).hexdigest()
-    return replace(trace, workload=replace(trace.workload, usage=usage), usage_digest=digest)
+    return replace(
+        trace, frames=trace.frames.updated(containers={"usage": usage}), usage_digest=digest
+    )
 
 
 def is_batch_log(origin: Origin, options: Options) -> bool:

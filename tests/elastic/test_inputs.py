@@ -114,7 +114,6 @@ def test_the_generator_follows_its_recipe():
         ([job("a", 2, {1: 5}, reward=-1)], "reward: -1 is not between"),
         ([job("a", 2, {1: 5}, bandwidth="2Mbps")], "is not the bandwidth of any option"),
         ([job("a", 2, {1: 5}, walltime=5)], "walltime: is not for an elastic job"),
-        ([job("a", 2, {1: 5}), cases.job("b", 0, 1)], "requests[1]: has no vms or profile"),
         ([cases.job("b", 0, 1) | {"reward": 3}], "reward: is for an elastic job"),
         ([cases.job("b", 0, 1)], "its requests have no profiles, and jsa runs only elastic jobs"),
     ],

@@ -8,7 +8,6 @@ from gpuacs.inspection import inspect
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.sources import as_scenario
 from gpuacs.text.document import Place
-from gpuacs.workload.trace import digest_of
 from tests.conftest import ROOT
 
 GIB, MIB = 2**30, 2**20
@@ -56,7 +55,7 @@ def facts(path, **keys):
 def digest(trace, **keys):
     """Of all that is read of a trace, whatever its format."""
     scenario = as_scenario({"datacenter.k": 2} | under_workload({"trace": trace, **keys}))
-    return digest_of(Inputs().add_trace(scenario.workload).workload, False)
+    return Inputs().add_trace(scenario.workload).frames.digest()
 
 
 def times(result):

@@ -39,8 +39,8 @@ def test_a_data_centre_shows_its_capacity(cli, file):
 
 
 @pytest.mark.parametrize("name", ["swf", "kubernetes"])
-def test_a_trace_that_is_no_table_loads_no_polars(file, name):
-    blocked = 'import sys; sys.modules.update(dict.fromkeys(["polars", "networkx", "scipy"]))'
+def test_a_run_without_a_graph_loads_no_graph_library(file, name):
+    blocked = 'import sys; sys.modules.update(dict.fromkeys(["networkx", "scipy"]))'
     options = "--trace", file(WORKLOADS[name]), "--set", f"datacenter.file={file(SITES['opendc'])}"
     command = [sys.executable, "-c", f"{blocked}; import pipeline.__main__", "run", *options]
     done = subprocess.run(command, env=user_environment(), capture_output=True, text=True)

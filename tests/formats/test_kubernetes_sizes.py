@@ -144,7 +144,7 @@ def test_a_limit_range_gives_its_namespace_defaults(read, bounds, deployment, of
 )
 def test_what_a_limit_range_refuses_runs_no_pod(read, bounds, deployment, cause):
     trace = read(bounds, deployment, made("Pod", "p", namespace="free"))
-    assert (trace.workload.pod_names, trace.tally.skipped.total()) == (["p/0"], 1)
+    assert (list(trace.workload.pod_names), trace.tally.skipped.total()) == (["p/0"], 1)
     assert cause in trace.tally.reasons()
     assert "objects that get no pods under their LimitRange: web" in trace.tally.notes
 

@@ -24,7 +24,7 @@ def test_a_row_for_each_job(file, caplog):
     ]
     assert sizes(result) == [(16, 1.5e9, 0), (8, 2048e9, 1), (0.5, 2e9, 0)]
     assert caplog.messages == [
-        "f: columns that are not read: user; "
+        "f: columns that are only copied to the results: user; "
         "no server has a GPU, so the requests that need one are too large"
     ]
 
@@ -130,7 +130,7 @@ def test_a_point_between_commas_is_a_decimal_point(file):
 
 @pytest.mark.parametrize("user", ["Noor", '"Noor,\nB"'])
 def test_a_table_read_in_pieces_keeps_its_rows_and_line_numbers(file, monkeypatch, user):
-    text, whole = JOBS.replace("Noor", user), digest(file(JOBS))
+    whole = digest(file(text := JOBS.replace("Noor", user)))
     monkeypatch.setattr(files, "BLOCK_CHARACTERS", 9)
     monkeypatch.setattr(delimited, "CHUNK_ROWS", 1)
     assert digest(file(text)) == whole
@@ -239,4 +239,4 @@ def test_unread_columns_that_look_like_sizes_are_named_apart(file):
         file("submit,runtime,cpu,num_inst,plan_mem,nodes,program,member\n0,1,1,2,3,4,a,b")
     )
     assert found["assumed"][-2].endswith("size (workload.columns): num_inst, plan_mem, nodes")
-    assert found["assumed"][-1] == "columns that are not read: program, member"
+    assert found["assumed"][-1] == "columns that are only copied to the results: program, member"

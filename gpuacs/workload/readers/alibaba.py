@@ -59,14 +59,15 @@ def read(source: Source, options: Options) -> Reading:
         named = Header(tuple(classes)).listed()
         tally.notes.append(f"qos is ignored, so no pod goes before or preempts another: {named}")
     rows = in_order(created, kept)
-    workload = from_jobs(
+    frames = from_jobs(
         tally,
         rows,
-        names.gather(rows).to_list(),
+        names.gather(rows),
         submit=created,
         runtime=deleted - scheduled,
         cpu=cpu,
         ram=ram,
         gpu=np.ceil(gpu),
+        more={"qos": table.text("qos")} if table.has("qos") else {},
     )
-    return Reading(workload, tally)
+    return Reading(frames, tally)

@@ -52,7 +52,7 @@ def read(source: Source, options: Options) -> Reading:
     for row in np.flatnonzero(cores % 1)[:1]:
         raise jobs[row].error("is not a whole number", "res")
     rows = in_order(submit, np.ones(len(jobs), bool))
-    workload = from_jobs(
+    frames = from_jobs(
         tally,
         rows,
         [names[row] for row in rows.tolist()],
@@ -62,4 +62,4 @@ def read(source: Source, options: Options) -> Reading:
         cpu=cores * CORE,
     )
     size = top.get("nb_res", lambda value: whole_number(value, 1, MOST_CORES), None)
-    return Reading(workload, tally, Machine(size) if size else None)
+    return Reading(frames, tally, Machine(size) if size else None)

@@ -1,20 +1,21 @@
 """The elastic jobs of a workload file."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
 from gpuacs.errors import quoted
 from gpuacs.text.entries import Entry
 from gpuacs.text.units import BANDWIDTH, TIME, plain_number, whole_number
-from gpuacs.workload.assembly import columns
-from gpuacs.workload.elastic import elastic_workload
-from gpuacs.workload.profiles import MAX_BANDWIDTH, MAX_REWARD, MAX_VMS, Profiles
-from gpuacs.workload.table import MAX_ROWS, NO_DEADLINE, Workload, firsts_of
+from gpuacs.workload.assembly import Container, Request
+from gpuacs.workload.profiles import MAX_BANDWIDTH, MAX_REWARD, MAX_VMS, SLOT
+from gpuacs.workload.schema import Columns, WorkloadFrames
+from gpuacs.workload.table import MAX_ROWS, NO_DEADLINE
 
 OWN_KEYS = ("vms", "reward", "bandwidth", "profile")
-KEYS = ("id", "submit", "deadline", *OWN_KEYS)
+VM = Container("", "", (SLOT, SLOT), (0, 0))
 
 
 class Option(NamedTuple):
@@ -23,16 +24,6 @@ class Option(NamedTuple):
 
     def __str__(self) -> str:
         return f"{TIME.spell(self.runtime)} s at {BANDWIDTH.spell(self.bandwidth)}"
-
-
-class Job(NamedTuple):
-    submit: int
-    deadline: int
-    vms: int
-    nominal: int
-    name: str
-    reward: float
-    options: list[Option]
 
 
 def is_elastic(request: Entry) -> bool:
@@ -66,40 +57,39 @@ def profile_of(job: Entry) -> list[Option]:
     return [option for option, _ in ordered]
 
 
-def job_of(name: str, job: Entry) -> Job:
-    if not is_elastic(job):
-        raise job.error("has no vms or profile, but other requests of this file are elastic jobs")
+def job_of(name: str, job: Entry, labels: Columns) -> Request:
+    """Read a job as a request with one VM, which `with_vms` repeats."""
     for key in ("containers", "links", "walltime", "runtime"):
         if key in job.fields:
             raise job.error("is not for an elastic job, which has vms and a profile instead", key)
-    options = profile_of(job.expect(KEYS))
+    options = profile_of(job)
     offered = [option.bandwidth for option in options]
     nominal = job.get("bandwidth", BANDWIDTH.parse, offered[(len(offered) - 1) // 2])
     if nominal not in offered:
         given = quoted(job.fields["bandwidth"])
         raise job.error(f"{given} is not the bandwidth of any option in the profile", "bandwidth")
-    return Job(
-        submit=job.get("submit", TIME.parse, 0),
-        deadline=job.get("deadline", TIME.parse, NO_DEADLINE),
-        vms=job.need("vms", lambda value: whole_number(value, 1, MAX_VMS)),
-        nominal=offered.index(nominal),
-        name=name,
-        reward=job.get("reward", lambda value: plain_number(value, 0, MAX_REWARD), 1.0),
-        options=options,
-    )
+    submit = job.get("submit", TIME.parse, 0)
+    deadline = job.get("deadline", TIME.parse, NO_DEADLINE)
+    more = {
+        "vms": job.need("vms", lambda value: whole_number(value, 1, MAX_VMS)),
+        "reward": job.get("reward", lambda value: plain_number(value, 0, MAX_REWARD), 1.0),
+        "nominal": offered.index(nominal),
+        "profile_bandwidth": offered,
+        "profile_time": [option.runtime for option in options],
+    }
+    time = options[offered.index(nominal)].runtime
+    return Request(name, submit, time, time, deadline, [VM], [], {**more, **labels})
 
 
-def workload_of(top: Entry, named: dict[str, Entry]) -> Workload:
-    jobs = sorted((job_of(*each) for each in named.items()), key=lambda job: job.submit)
-    submit, deadline, vms, nominal = columns([job[:4] for job in jobs], 4)
-    if vms.sum() > MAX_ROWS:
-        raise top.error(f"hold {vms.sum():,} VMs; the limit is {MAX_ROWS:,}", "requests")
-    bandwidth, time = columns([option for job in jobs for option in job.options], 2)
-    profiles = Profiles(
-        reward=np.array([job.reward for job in jobs], np.float64),
-        nominal=nominal.astype(np.int32),
-        first_option=firsts_of([len(job.options) for job in jobs]),
-        bandwidth=bandwidth,
-        time=time,
+def with_vms(frames: WorkloadFrames, top: Entry) -> WorkloadFrames:
+    """Give each elastic job all its VMs, each a container in a pod of its own."""
+    if "vms" not in frames.requests:
+        return frames
+    if (total := (vms := frames.requests["vms"]).sum()) > MAX_ROWS:
+        raise top.error(f"hold {total:,} VMs; the limit is {MAX_ROWS:,}", "requests")
+    many, *_ = frames.repeated(vms.fill_null(1).gather(frames.containers["request"]).to_numpy())
+    named = many.containers.with_columns(
+        pl.when(pl.col(name) == "").then(pl.format(form, "pod")).otherwise(name).alias(name)
+        for name, form in (("name", "c{}"), ("pod_name", "p{}"))
     )
-    return elastic_workload([job.name for job in jobs], submit, deadline, vms, profiles)
+    return replace(many, requests=many.requests.drop("vms"), containers=named)

@@ -8,10 +8,11 @@ from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Tally
-from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, gpu_count, parse_range
+from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, gpu_count, parse_range, whole_number
 from gpuacs.workload.assembly import Container, Link, Request, from_requests, note_walltimes
 from gpuacs.workload.readers import elastic
 from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.schema import LABELS
 from gpuacs.workload.table import NO_DEADLINE
 
 REQUEST_KEYS = ("id", "submit", "walltime", "runtime", "deadline", "containers", "links")
@@ -22,6 +23,7 @@ FIRST_KEY = re.compile(r"""(?:[\s{]|#.*+|%.*+|---|&\S++)*+(?:["']?requests["']?\
 cpu_range = partial(parse_range, CPU.parse)
 ram_range = partial(parse_range, MEMORY.parse)
 bandwidth_range = partial(parse_range, BANDWIDTH.parse)
+priority = partial(whole_number, least=-(10**15), most=10**15)
 
 
 def recognises(source: Source, options: Options) -> bool:
@@ -61,7 +63,14 @@ def link_end(link: Entry, key: str, places: dict[str, int]) -> int:
     return places[name]
 
 
+def labels_of(request: Entry) -> dict[str, object]:
+    given = filter(request.has, LABELS)
+    return {key: request.need(key, priority if key == "priority" else as_name) for key in given}
+
+
 def request_of(name: str, request: Entry) -> Request:
+    if elastic.is_elastic(request):
+        return elastic.job_of(name, request, labels_of(request))
     for key in request.fields:
         if key in elastic.OWN_KEYS:
             raise request.error("is for an elastic job, which has vms and a profile", key)
@@ -81,7 +90,7 @@ def request_of(name: str, request: Entry) -> Request:
     submit = request.get("submit", TIME.parse, 0)
     deadline = request.get("deadline", TIME.parse, NO_DEADLINE)
     told = runtime if walltime is None else walltime
-    return Request(name, submit, told, runtime, deadline, containers, links)
+    return Request(name, submit, told, runtime, deadline, containers, links, labels_of(request))
 
 
 def by_name(entries: list[Entry], noun: str) -> dict[str, Entry]:
@@ -99,10 +108,9 @@ def read(source: Source, options: Options) -> Reading:
     top = Entry(document, (), document.load())
     if not isinstance(top.fields, dict) or not top.fields:
         raise top.error("is not a gpuacs workload file, which starts with requests:")
-    requests = top.expect(("requests",)).entries("requests", (*REQUEST_KEYS, *elastic.OWN_KEYS))
-    tally, named = Tally(len(requests)), by_name(requests, "request")
-    if any(map(elastic.is_elastic, requests)):
-        return Reading(elastic.workload_of(top, named), tally)
-    workload = from_requests(request_of(*each) for each in named.items())
-    note_walltimes(tally, sum(not request.has("walltime") for request in requests))
-    return Reading(workload, tally)
+    keys = *REQUEST_KEYS, *LABELS, *elastic.OWN_KEYS
+    requests = top.expect(("requests",)).entries("requests", keys)
+    frames = from_requests(request_of(*each) for each in by_name(requests, "request").items())
+    tally = Tally(len(requests))
+    note_walltimes(tally, sum(not (r.has("walltime") or elastic.is_elastic(r)) for r in requests))
+    return Reading(elastic.with_vms(frames, top), tally)

@@ -69,10 +69,10 @@ def read(source: Source, options: Options) -> Reading:
         tally.notes.append("submission_time is read as milliseconds, though it looks like seconds")
     rows = in_order(submit, kept)
     first = submit[rows[0]] if len(rows) else 0
-    workload = from_jobs(
+    frames = from_jobs(
         tally,
         rows,
-        names.gather(rows).to_list(),
+        names.gather(rows),
         submit=submit - first,
         runtime=runtime,
         deadline=np.where(deadline > 0, np.maximum(deadline - first, 0), np.nan),
@@ -80,4 +80,4 @@ def read(source: Source, options: Options) -> Reading:
         ram=ram,
         gpu=gpu,
     )
-    return Reading(workload, tally)
+    return Reading(frames, tally)

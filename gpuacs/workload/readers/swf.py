@@ -16,7 +16,6 @@ from gpuacs.text import files
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, Tally
 from gpuacs.text.units import CPU, MEMORY, TIME
-from gpuacs.workload.assembly import from_jobs, note_walltimes
 from gpuacs.workload.reading import Machine, Options, Reading
 
 COLUMNS = 18
@@ -35,6 +34,18 @@ class Column(IntEnum):
     TIME_ASKED = 8
     MEMORY_ASKED = 9  # kilobytes for each processor
     STATUS = 10
+    USER = 11
+    GROUP = 12
+    QUEUE = 14
+    PARTITION = 15
+
+
+LABELS = {
+    "user": Column.USER,
+    "account": Column.GROUP,
+    "partition": Column.PARTITION,
+    "qos": Column.QUEUE,
+}
 
 
 def recognises(source: Source, options: Options) -> bool:
@@ -158,6 +169,8 @@ def faults(
 
 
 def read(source: Source, options: Options) -> Reading:
+    from gpuacs.workload.assembly import from_jobs, labels_of, note_walltimes  # it loads Polars
+
     path = source.path  # only its comments hold text, and those of old logs are in many encodings
     text = files.decode(source.content, path, "replace")
     columns = read_columns(text, path)
@@ -177,7 +190,7 @@ def read(source: Source, options: Options) -> Reading:
     rows = np.flatnonzero(used)
     rows = rows[np.lexsort((job[rows], submit[rows]))]
     note_walltimes(tally, int(np.count_nonzero(estimate[rows] <= 0)))
-    workload = from_jobs(
+    frames = from_jobs(
         tally,
         np.arange(len(rows)),
         job[rows].astype(np.int64),
@@ -187,4 +200,5 @@ def read(source: Source, options: Options) -> Reading:
         cpu=np.ceil(size[rows] * CORE),
         ram=np.rint(memory[rows]),
     )
-    return Reading(workload, tally, stated_machine(source.start))
+    labels = labels_of({name: columns[column][rows] for name, column in LABELS.items()})
+    return Reading(frames.updated(requests=labels), tally, stated_machine(source.start))

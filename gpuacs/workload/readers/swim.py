@@ -11,7 +11,6 @@ from gpuacs.errors import InputError
 from gpuacs.text.header import HEADER_LINES, Header, Style, candidates
 from gpuacs.text.source import Source
 from gpuacs.text.units import MEMORY, TIME
-from gpuacs.workload.assembly import in_order, whole
 from gpuacs.workload.swim import SwimTrace
 
 WHAT = "a SWIM trace"
@@ -82,6 +81,7 @@ def check_preamble(source: Source, header: Header) -> None:
 def read(source: Source, decimal: str | None) -> SwimTrace:
     from gpuacs.text.numbers import amounts  # recognising a trace does not load Polars
     from gpuacs.text.table import read_table
+    from gpuacs.workload.assembly import in_order, whole
 
     source.check_readable()
     if not (header := header_of(source)):

@@ -13,10 +13,13 @@ from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.assembly import from_jobs, in_order, whole
 from gpuacs.workload.readers.plain.cells import Cells
 from gpuacs.workload.readers.plain.columns import BY_FOLDED, SIZE_WORDS, Column, chosen
-from gpuacs.workload.readers.plain.containers import identities, shared, with_containers
+from gpuacs.workload.readers.plain.containers import identities, members, shared
+from gpuacs.workload.readers.plain.others import others_of
 from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.schema import frame_of
 
 SIZES = {"cpu", "cpu_max", "ram", "ram_max", "gpu"}
+ONLY_COPIED = "columns that are only copied to the results"
 
 
 def header_of(source: Source, options: Options) -> Header | None:
@@ -80,17 +83,17 @@ def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
     titles = unread(header, columns).titles
     if sizes := tuple(filter(SIZE_WORDS.search, titles)):
         advice = "though they may bear on a job's size (workload.columns)"
-        yield f"columns that are not read, {advice}: {Header(sizes).listed()}"
+        yield f"{ONLY_COPIED}, {advice}: {Header(sizes).listed()}"
     if others := tuple(title for title in titles if title not in sizes):
-        yield f"columns that are not read: {Header(others).listed()}"
+        yield f"{ONLY_COPIED}: {Header(others).listed()}"
 
 
 def cells_of(source: Source, options: Options) -> Cells:
     if not (header := header_of(source, options) or widest(source)):
         raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
     columns = columns_of(source, header, options)
-    table = read_table(source, header, (each.title for each in columns.values()), options.style)
-    return Cells(table, columns)
+    titles = (each.title for each in columns.values())
+    return Cells(read_table(source, header, titles, options.style, keep_others=True), columns)
 
 
 def as_one(parts: list[Cells]) -> Cells:
@@ -138,9 +141,10 @@ def read(source: Source, options: Options) -> Reading:
     if request is not None:
         rows = rows[np.lexsort((request[rows], timing["submit"][rows]))]
         heads = rows[request[rows] == rows]
-    workload = from_jobs(tally, heads, ids.gather(heads).to_list(), cpu=sizes["cpu_min"], **timing)
+    more, of_containers = others_of(table, request)
+    frames = from_jobs(tally, heads, ids.gather(heads), cpu=sizes["cpu_min"], more=more, **timing)
     if request is not None:
-        workload = with_containers(cells, workload, rows, request)
+        frames = replace(frames, containers=frame_of("containers", members(cells, rows, request)))
     for quantity in ("cpu", "ram"):
         if quantity in columns:
             is_blank = np.isnan(sizes[f"{quantity}_min"][rows])
@@ -151,5 +155,6 @@ def read(source: Source, options: Options) -> Reading:
         "requests whose deadline, read on the clock of submit, has passed on arrival", is_past
     )
     tally.notes += dict.fromkeys(n for part in parts for n in notes_on(part.table.header, columns))
-    amounts_of = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
-    return Reading(replace(workload, **amounts_of), tally)  # type: ignore[arg-type]
+    amounts = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
+    copied = {name: column.gather(rows) for name, column in of_containers.items()}
+    return Reading(frames.updated(containers=amounts | copied), tally)

@@ -1,6 +1,6 @@
 """Which rows of a plain table are one request, and which of those one pod."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,6 @@ from gpuacs.engine.language import Int64s
 from gpuacs.text.numbers import Floats
 from gpuacs.text.table import mask
 from gpuacs.workload.readers.plain.cells import Cells
-from gpuacs.workload.table import Workload, firsts_of
 
 
 def first_rows(*keys: pl.Series) -> Int64s:
@@ -29,8 +28,8 @@ def shared(cells: Cells, quantity: str, values: Floats, request: Int64s) -> Floa
     return least[request]
 
 
-def with_containers(cells: Cells, jobs: Workload, rows: Int64s, request: Int64s) -> Workload:
-    """`jobs` has the requests, and `rows` are those of their containers, in order."""
+def members(cells: Cells, rows: Int64s, request: Int64s) -> dict[str, Any]:
+    """Return the request, pod and names of each container. `rows` are theirs, in order."""
     table, owner = cells.table, pl.Series(request)
     pods = table.text(cells["pod"].title)
     names = table.text(cells["container"].title)
@@ -46,15 +45,12 @@ def with_containers(cells: Cells, jobs: Workload, rows: Int64s, request: Int64s)
     opens_pod = own_pod[rows] == rows
     number = np.zeros(len(table), np.int32)
     number[rows[opens_pod]] = np.arange(opens_pod.sum())
-    first_container = np.append(np.flatnonzero(request[rows] == rows), len(rows)).astype(np.int32)
-    return replace(
-        jobs,
-        first_container=first_container,
-        first_pod=firsts_of(opens_pod)[first_container],
-        pod=number[own_pod[rows]],
-        container_names=names.gather(rows).to_list(),
-        pod_names=pods.fill_null(names).gather(rows[opens_pod]).to_list(),
-    )
+    return {
+        "request": np.cumsum(request[rows] == rows) - 1,
+        "pod": number[own_pod[rows]] - number[request[rows]],
+        "name": names.gather(rows),
+        "pod_name": pods.fill_null(names).gather(rows),
+    }
 
 
 def identities(cells: Cells) -> tuple[pl.Series, Int64s | None]:

@@ -14,6 +14,7 @@ from gpuacs.workload.readers.sacct.layout import recognises as recognises
 from gpuacs.workload.readers.sacct.machine import smallest
 from gpuacs.workload.readers.sacct.records import records
 from gpuacs.workload.reading import Machine, Options, Reading
+from gpuacs.workload.schema import LABELS
 
 
 def read(source: Source, options: Options) -> Reading:
@@ -31,7 +32,7 @@ def read(source: Source, options: Options) -> Reading:
     kept = tally.sift({"with no runtime": runtime < 0})
     rows = in_order(times.submit, kept)
     cores, ram, gpu, limit = (jobs[name].to_numpy() for name in ("cores", "ram", "gpu", "limit"))
-    workload = from_jobs(
+    frames = from_jobs(
         tally,
         rows,
         fields.distinct(jobs["id"].gather(rows), tally),
@@ -41,11 +42,12 @@ def read(source: Source, options: Options) -> Reading:
         cpu=cores * CORE,
         ram=ram,
         gpu=gpu,
+        more={name: jobs[name] for name in LABELS if name in jobs},
     )
     log.note(clocks, times, zone, tally)
     unmodelled.note(jobs.filter(kept), tally)
     if not all(each.has("start") for each in tables):
-        return Reading(workload, tally)
+        return Reading(frames, tally)
     going_back = (c for c in clocks[1:] if any(change.shift < 0 for change in c.changes))
     holds = map(log.holds, chain([times], map(log.on, going_back)))  # only those can part two jobs
     sizes = [[smallest(each, held * kept) for held in (cores, gpu)] for each in holds]
@@ -54,4 +56,4 @@ def read(source: Source, options: Options) -> Reading:
     tally.notes.append(
         f"its machine is taken as the most that jobs held at once: {machine.cores:,} cores{gpus}"
     )
-    return Reading(workload, tally, machine)
+    return Reading(frames, tally, machine)

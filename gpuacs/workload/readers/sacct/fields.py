@@ -127,10 +127,10 @@ def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, pl.Series
     return np.repeat(rows, counts), names
 
 
-def distinct(names: pl.Series, tally: Tally) -> list[str]:
+def distinct(names: pl.Series, tally: Tally) -> pl.Series:
     if not (is_first := names.is_first_distinct()).all():
         tally.note("jobs with an earlier one's id, named ID#2 and so on", ~mask(is_first))
         name, repeat = pl.first(), pl.int_range(pl.len()).over(pl.first()) + 1
         again = pl.when(repeat > 1).then(pl.format("{}#{}", name, repeat)).otherwise(name)
         names = names.to_frame().select(again).to_series()
-    return names.to_list()
+    return names

@@ -128,6 +128,8 @@ class Rows:
                 advice = ". It is unclear which are free text: export without those columns."
                 self.refuse(rows, (one != other) & (one != "") & (other != ""), advice)
                 one = one.zip_with(one != "", other)
+            else:  # a piece of free text must not pass for a user or an account
+                one = one.set((one != other).fill_null(False), MARK * (len(run) - 1))
             cells.append(pl.lit(one))
         return pl.select(pl.concat_str(cells, separator=MARK)).to_series()
 

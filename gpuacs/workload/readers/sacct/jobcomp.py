@@ -59,6 +59,7 @@ def table_of(source: Source, style: Style) -> Table:
             raise InputError(f"{source.path}:{lacking[LINE][0]}: {cause}")
     frame = frame.with_columns(
         pl.coalesce("part", "jobid").alias("jobid"),
+        pl.col("user").str.replace(r"\([0-9]+\)$", ""),  # it is written as name(uid)
         pl.col("nodelist").replace("(null)", "None assigned"),
     )
     tally.rows = len(frame)

@@ -9,6 +9,7 @@ from gpuacs.text.table import Table, mask
 from gpuacs.text.tally import Tally
 from gpuacs.text.times import MINUTE, durations, instants, is_local, refuse_serial_days
 from gpuacs.workload.readers.sacct import fields, unmodelled
+from gpuacs.workload.schema import LABELS
 
 NO_SPAN = r"(?i)^(unlimited|partition_limit|invalid|infinite)$"
 WAITING = r"(?i)^(CA|PENDING|PD|DEADLINE|DL|REVOKED|RV)"  # or cancelled, perhaps before it began
@@ -76,6 +77,7 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
         "ram": ram,
         "gpu": gpu,
     }
+    columns |= {n: table.text(n).cast(t, strict=False) for n, t in LABELS.items() if table.has(n)}
     rows, ids = fields.tasks(table, id_column, np.flatnonzero(kept))
     return pl.DataFrame(columns | unmodelled.columns_of(table))[rows].with_columns(id=ids)
 

@@ -1,0 +1,223 @@
+"""A workload as three Polars frames. Times are microseconds; amounts millicores, bytes and bit/s.
+
+A reader may add columns that are not declared here. Shaping keeps them, and they reach the results.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gpuacs.engine.codes import NONE
+from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.text.table import COPIED
+from gpuacs.workload.profiles import Profiles
+from gpuacs.workload.table import Workload, firsts_of, owners
+
+Columns = Mapping[str, Any]  # each a Series, an array or a list
+Schema = Mapping[str, Any]
+
+LABELS: Schema = {  # of a request, where its file has them. They are not given to the engine.
+    "user": pl.String,
+    "account": pl.String,
+    "partition": pl.String,
+    "qos": pl.String,
+    "priority": pl.Int64,
+}
+REQUESTS: Schema = {  # in order of arrival
+    "name": pl.String,
+    "submit": pl.Int64,
+    "walltime": pl.Int64,
+    "runtime": pl.Int64,
+    "deadline": pl.Int64,  # or NO_DEADLINE
+    # The rest are optional, and null for a request that is not an elastic job. See `Profiles`.
+    "reward": pl.Float64,
+    "nominal": pl.Int32,
+    "profile_bandwidth": pl.List(pl.Int64),
+    "profile_time": pl.List(pl.Int64),
+}
+CONTAINERS: Schema = {  # in order of request, with at least one for each
+    "request": pl.Int32,  # its row in the requests
+    "pod": pl.Int32,  # counted within the request, as pods first appear
+    "cpu_min": pl.Int64,
+    "cpu_max": pl.Int64,
+    "ram_min": pl.Int64,
+    "ram_max": pl.Int64,
+    "gpu": pl.Int64,
+    # The rest are optional.
+    "name": pl.String,
+    "pod_name": pl.String,
+    "class": pl.String,  # may be null
+    "usage": pl.Int64,
+}
+LINKS: Schema = {  # in order of request
+    "request": pl.Int32,
+    "source": pl.Int32,  # a container, counted within the request
+    "target": pl.Int32,
+    "bandwidth_min": pl.Int64,
+    "bandwidth_max": pl.Int64,
+}
+SCHEMAS = {"requests": {**REQUESTS, **LABELS}, "containers": CONTAINERS, "links": LINKS}
+
+
+def frame_of(table: str, columns: Columns) -> pl.DataFrame:
+    """Build one of the three frames, giving each declared column its type."""
+
+    def typed(name: str, values: Any) -> pl.Series:
+        kind = SCHEMAS[table].get(name)
+        if kind is None or isinstance(values, list):
+            return pl.Series(name, values, kind)
+        return pl.Series(name, values).cast(kind)
+
+    return pl.DataFrame([typed(*each) for each in columns.items()])
+
+
+def with_rows(members: pl.DataFrame, first: Int32s, requests: Int64s) -> pl.DataFrame:
+    """Return the containers or links of some requests, which are numbered anew."""
+    counts = np.diff(first)[requests]
+    new_first = firsts_of(counts)
+    rows = np.arange(new_first[-1]) + np.repeat(first[requests] - new_first[:-1], counts)
+    return members[rows].with_columns(request=owners(new_first))
+
+
+@dataclass(frozen=True, eq=False)
+class WorkloadFrames:
+    requests: pl.DataFrame
+    containers: pl.DataFrame
+    links: pl.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.requests)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the frames without their arrays, which would double the size."""
+        return WorkloadFrames, (self.requests, self.containers, self.links)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(int(getattr(self, table).estimated_size()) for table in SCHEMAS)
+
+    def updated(self, **tables: Columns) -> "WorkloadFrames":
+        """Set some columns, as in `updated(requests={"submit": times})`."""
+        changed = {t: getattr(self, t).with_columns(frame_of(t, c)) for t, c in tables.items() if c}
+        return replace(self, **changed)
+
+    def first_of(self, members: pl.DataFrame) -> Int32s:
+        """Return each request's first row in the containers or links, and then their number."""
+        return firsts_of(np.bincount(members["request"].to_numpy(), minlength=len(self)))
+
+    def taken(self, rows: Int64s) -> "WorkloadFrames":
+        """Return those requests, in that order. One may be taken several times."""
+        members = (with_rows(m, self.first_of(m), rows) for m in (self.containers, self.links))
+        return WorkloadFrames(self.requests[rows], *members)
+
+    def repeated(self, counts: Int64s) -> tuple["WorkloadFrames", Int64s, Int64s]:
+        """Repeat each container, with a pod for each copy. Only a lone one may have several.
+
+        Also returns, for each copy, how many there are of it and its place among them.
+        """
+        original = owners(first := firsts_of(counts))
+        place = np.arange(len(original), dtype=np.int64) - first[original]
+        copies = self.containers[original].with_columns(pl.col("pod") + place.astype(np.int32))
+        return replace(self, containers=copies), counts[original], place
+
+    def digest(self) -> bytes:
+        """Hash every column, except those that are only copied from the input to the results."""
+        digest = hashlib.sha256()
+        for table in SCHEMAS:
+            frame: pl.DataFrame = getattr(self, table)
+            for name in sorted(name for name in frame.columns if not name.startswith(COPIED)):
+                if (column := frame[name]).dtype.is_integer() and not column.has_nulls():
+                    content = column.to_numpy().tobytes()
+                else:
+                    content = column.alias("").to_frame().write_ndjson().encode()
+                digest.update(f"{table} {name} {len(content)} ".encode())
+                digest.update(content)
+        return digest.digest()
+
+    @cached_property
+    def arrays(self) -> Workload:
+        """The workload as the engine takes it. Most arrays share their memory with the frames."""
+        requests, containers, links = self.requests, self.containers, self.links
+        pod = containers["pod"].to_numpy()
+        if len(containers) == len(requests):
+            first_container = first_pod = np.arange(len(requests) + 1, dtype=np.int32)
+        else:
+            first_container = self.first_of(containers)
+            first_pod = firsts_of(np.maximum.reduceat(pod, first_container[:-1]) + 1)
+        pod = pod + first_pod[containers["request"].to_numpy()]
+        offset = first_container[links["request"].to_numpy()]
+        class_of, class_names = classes_of(containers)
+        return Workload(
+            **arrays_of(requests, "submit", "walltime", "runtime", "deadline"),
+            **arrays_of(containers, "cpu_min", "cpu_max", "ram_min", "ram_max", "gpu", "usage"),
+            first_container=first_container,
+            first_pod=first_pod,
+            first_link=self.first_of(links),
+            pod=pod,
+            link_source=links["source"].to_numpy() + offset,
+            link_target=links["target"].to_numpy() + offset,
+            link_min=links["bandwidth_min"].to_numpy(),
+            link_max=links["bandwidth_max"].to_numpy(),
+            request_names=requests["name"],
+            container_names=containers.get_column("name", default=None),
+            pod_names=pod_names_of(containers, pod),
+            profiles=profiles_of(requests),
+            class_of=class_of,
+            class_names=class_names,
+            other_columns={
+                "requests": [each for each in requests if each.name not in REQUESTS],
+                "containers": [each for each in containers if each.name not in CONTAINERS],
+            },
+        )
+
+
+def arrays_of(frame: pl.DataFrame, *names: str) -> dict[str, Any]:
+    return {name: frame[name].to_numpy() for name in names if name in frame}
+
+
+def pod_names_of(containers: pl.DataFrame, pod: Int32s) -> pl.Series | None:
+    if "pod_name" not in containers:
+        return None
+    opens_pod = np.diff(np.maximum.accumulate(pod), prepend=-1) > 0
+    return containers["pod_name"].filter(opens_pod)
+
+
+def classes_of(containers: pl.DataFrame) -> tuple[Int32s | None, tuple[str, ...]]:
+    if "class" not in containers:
+        return None, ()
+    codes = containers["class"].rank("dense").cast(pl.Int32) - 1
+    return codes.fill_null(NONE).to_numpy(), tuple(containers["class"].drop_nulls().unique().sort())
+
+
+def profiles_of(requests: pl.DataFrame) -> Profiles | None:
+    if "nominal" not in requests or requests["nominal"].is_null().all():
+        return None
+    bandwidth, time = requests["profile_bandwidth"], requests["profile_time"]
+    return Profiles(
+        reward=requests["reward"].fill_null(1.0).to_numpy(),
+        nominal=requests["nominal"].fill_null(0).to_numpy(),
+        first_option=firsts_of(time.list.len().fill_null(0).to_numpy()),
+        bandwidth=bandwidth.drop_nulls().explode().to_numpy(),
+        time=time.drop_nulls().explode().to_numpy(),
+    )
+
+
+def beside(
+    table: pl.DataFrame, others: Sequence[pl.Series], reserved: Collection[str] = ()
+) -> pl.DataFrame:
+    """Add other columns to a table that users see. One whose name is taken gets a prefix."""
+    taken = {*table.columns, *reserved}
+    titles = [each.name.removeprefix(COPIED) for each in others]
+    wanted, named = set(titles), []
+    for title, column in zip(titles, others, strict=True):
+        name = title
+        while name in taken or (name != title and name in wanted):
+            name = f"input_{name}"
+        taken.add(name)
+        named.append(column.alias(name))
+    return table.hstack(named)
