@@ -22,7 +22,7 @@ def complete(
 ) -> list[float]:
     """Each run's engine seconds. One that runs out of time is left with its world not `done`.
 
-    A run that outgrows a table starts again, in a new world with a larger one.
+    A run that outgrows a table starts again with a larger one, as does a GPU's that fills a log.
     """
     fetch = STATE if with_tables else [Region.MEASURED]
     engine = partial(gpu.run, fetch=fetch) if backend == "gpu" else cpu.run
@@ -33,12 +33,14 @@ def complete(
         for run, more in zip(pending, spent, strict=True):
             seconds[run] += more
         for run in pending:
-            if run.world.done == Stop.BOOKED_TOO_FAR:
+            if run.world.done == Stop.TOO_LATE:
                 raise InputError(run.too_long())
             if run.world.done == Stop.PLACEMENT_FAILED:
                 from gpuacs.backends.plugin_faults import explain  # it loads Numba
 
-                raise explain(getattr(run.world, "core", run.world))
+                raise explain(run.world)
+            if run.world.done == Stop.MISSING_PART:
+                raise RuntimeError("the engine called a part that was not built for this run")
         pending = [run for run in pending if run.world.done > Stop.FINISHED]
         for run in pending:
             run.enlarge()

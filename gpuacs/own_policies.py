@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gpuacs.backends import cpu
-from gpuacs.build.model import Scheduler
 from gpuacs.build.plugin import Plugin
+from gpuacs.build.problem import Scheduler
 from gpuacs.checksums import Checksums
 from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError, suggestion
@@ -47,15 +47,15 @@ class OwnPolicies:
                 self.stored[given] = {each[HALF:]: each for each in recorded.orders}
         return self.loaded[key, given]
 
-    def used_by(self, settings: object) -> Iterator[tuple[str, Code]]:
-        for key, given in settings.own().items() if isinstance(settings, SchedulerSettings) else ():
+    def used_by(self, settings: SchedulerSettings) -> Iterator[tuple[str, Code]]:
+        for key, given in settings.own().items():
             yield key, self.code(key, given)
 
-    def sources(self, every: Iterable[object]) -> dict[str, str]:
+    def sources(self, every: Iterable[SchedulerSettings]) -> dict[str, str]:
         """Of all the code that these schedulers use, by the name of its file."""
         return {c.file_name: c.source for each in set(every) for _, c in self.used_by(each)}
 
-    def check(self, every: Iterable[object]) -> None:
+    def check(self, every: Iterable[SchedulerSettings]) -> None:
         """Load and compile. A parameter need suit only one of them, so that a grid can cross it."""
         known: dict[str, float | None] = {}
         given: dict[str, float] = {}
@@ -64,12 +64,12 @@ class OwnPolicies:
                 known |= code.parameters
                 if key == "placement":
                     cpu.prepare_plugin(Plugin(code))
-            given |= getattr(settings, "parameters", {}).items()
+            given |= settings.parameters.items()
         for name in given.keys() - known.keys():
             advice = suggestion(name, known) if known else "They are for a policy of your own."
             raise InputError(f"scheduler.parameters.{name}: no function takes this. {advice}")
 
-    def order(self, settings: object, workload: Workload) -> Int64s | None:
+    def order(self, settings: SchedulerSettings, workload: Workload) -> Int64s | None:
         """Run the user's queue order, if there is one. Another call may give another order."""
         if not (code := dict(self.used_by(settings)).get("queue")):
             return None
@@ -77,11 +77,11 @@ class OwnPolicies:
 
         return by_code(workload, code, values_for(code, settings))
 
-    def stored_hash(self, settings: object, input_hash: str) -> str | None:
+    def stored_hash(self, settings: SchedulerSettings, input_hash: str) -> str | None:
         """Return that of the run with the same settings, in the result that keeps the order."""
-        return self.stored.get(getattr(settings, "queue", ""), {}).get(input_hash[HALF:])
+        return self.stored.get(settings.queue, {}).get(input_hash[HALF:])
 
-    def check_repeats(self, settings: Any, input_hash: str) -> None:
+    def check_repeats(self, settings: SchedulerSettings, input_hash: str) -> None:
         """Refuse to pass another run off as the stored one."""
         if self.stored_hash(settings, input_hash) not in (None, input_hash):
             raise InputError(
@@ -98,7 +98,7 @@ class OwnPolicies:
             scheduler = replace(scheduler, plugin=Plugin(code), parameters=parameters)
         return scheduler if order is None else replace(scheduler, queue=partial(as_given, order))
 
-    def hashed(self, settings: object, dumped: dict[str, Any]) -> dict[str, Any]:
+    def hashed(self, settings: SchedulerSettings, dumped: dict[str, Any]) -> dict[str, Any]:
         """The section as a hash sees it: code by its source, with only the values that it takes."""
         dumped.pop("parameters", None)
         for key, code in self.used_by(settings):
@@ -106,15 +106,15 @@ class OwnPolicies:
         return dumped
 
 
-def has_own_order(settings: object) -> bool:
-    return is_own(getattr(settings, "queue", None))
+def has_own_order(settings: SchedulerSettings) -> bool:
+    return is_own(settings.queue)
 
 
 def as_given(order: Int64s, *_: object) -> Int64s:
     return order
 
 
-def values_for(code: Code, settings: Any) -> dict[str, float]:
+def values_for(code: Code, settings: SchedulerSettings) -> dict[str, float]:
     values = {name: settings.parameters.get(name, own) for name, own in code.parameters.items()}
     for name in (name for name, value in values.items() if value is None):
         raise InputError(

@@ -10,28 +10,23 @@ from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.result import Result
-from gpuacs.scenario.model import Scenario, model_of
+from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.sources import ScenarioSource, as_scenario
 
 BACKENDS = ("auto", "cpu", "gpu")
 
 
-def check_backend(backend: str, scenarios: Iterable[Scenario] = ()) -> None:
+def check_backend(backend: str) -> None:
     if backend not in BACKENDS:
         raise InputError(
             f"backend: {quoted(backend)} is not a back end. {suggestion(backend, BACKENDS)}"
-        )
-    if backend == "gpu" and (model := next(filter(None, map(model_of, scenarios)), None)):
-        raise InputError(
-            f"backend: gpu cannot be used: the {model} model is compiled only for the CPU. "
-            "Choose auto or cpu."
         )
 
 
 def run_scenarios(
     scenarios: list[Scenario], backend: str, watch: Watcher | None = None
 ) -> list[Result]:
-    check_backend(backend, scenarios)
+    check_backend(backend)
     name = "gpu" if backend == "gpu" else "cpu"  # no GPU is yet measured to be faster at one run
     runs = list(map(Preparer(Inputs.read(scenarios)), scenarios))
     try:

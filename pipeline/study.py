@@ -4,13 +4,13 @@ import math
 import os
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import chain, islice, product
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
 from gpuacs.scale import SECOND
-from gpuacs.scenario.layers import Layer, layer_of, names_dispatch, resolve, shared_dispatch
+from gpuacs.scenario.layers import Layer, layer_of, resolve
 from gpuacs.scenario.model import MAX_SEED, Scenario
 from gpuacs.scenario.sources import FROM_PYTHON, find, scenario_layer
 from gpuacs.text import units
@@ -176,17 +176,6 @@ def combinations(
         yield variant, grid, [layer, [setting for _, settings in points for setting in settings]]
 
 
-def with_shared_dispatch(configurations: list[Configuration]) -> list[Configuration]:
-    if not (shared := shared_dispatch(each.scenario for each in configurations)):
-        return configurations
-    return [
-        each
-        if names_dispatch(each.scenario)
-        else replace(each, scenario=resolve([layer_of(each.scenario, FROM_PYTHON), shared]))
-        for each in configurations
-    ]
-
-
 def read_study(source: StudySource, options: Layer) -> Study:
     file = StudyFile.read(source, options)
     given, place, lookup, own = file.given, file.place, file.lookup, file.own
@@ -230,5 +219,5 @@ def read_study(source: StudySource, options: Layer) -> Study:
     as_written = Names(names(written)) if last else declared
     published = read_published(given.get("published"), place.at("published"), as_written, running)
     question = Question(own("metric", metric_name, None), baseline, published)
-    kept = with_shared_dispatch(list(configurations.values()))
+    kept = list(configurations.values())
     return Study(name, kept, repetitions, time_limit, question, changes_of(last))

@@ -78,7 +78,7 @@ class Sweep:
         tracking_uri: str | None,
         backend: str,
     ) -> "Sweep":
-        check_backend(backend, (each.scenario for each in study.configurations))
+        check_backend(backend)
         if backend == "auto" and study.is_timing:
             backend = "cpu"
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpuacs.backends import cpu
-from gpuacs.engine.features import CORE
+from gpuacs.engine.parts import ALL
 
 ROOT = Path(__file__).parent.parent
 FAIR = {"RAY_worker_niceness": "0"}  # or on a busy machine Ray's workers would hardly run
@@ -42,9 +42,8 @@ def gpuacs_in(folder, *arguments, status=0, through=(), **environment):
 
 @pytest.fixture(scope="session", autouse=True)
 def engines():
-    """Two builds serve all tests: the core, and one with every optional part."""
-    cpu.prepare(CORE)
-    cpu.prepare(~CORE)
+    """Compile every part at once, so that no test meets the notice of a compilation."""
+    cpu.prepare(ALL)
 
 
 @pytest.fixture

@@ -16,7 +16,12 @@ from gpuacs.engine.world import World
 
 Bytes = NDArray[np.uint8]
 ALIGNMENT = 128  # a GPU's cache line
-GRANTS = [("allocations", name) for name in ("server", "cpu", "ram", "bandwidth")]
+MEASURED = {  # the records and arrays that metrics and error messages read
+    *((name,) for name in ("schedule", "logs", "timeline", "meter", "failed_call")),
+    *(("allocations", name) for name in ("server", "cpu", "ram", "bandwidth")),
+    *(("allocations", name) for name in ("vm_bandwidth", "crossings")),
+    *(("progress", "left"), ("interference", "areas"), ("link_shares", "volume")),
+}
 
 
 class Region(IntEnum):
@@ -32,7 +37,7 @@ STATE = Region.MEASURED, Region.DETAIL
 def region_of(slot: Slot) -> Region:
     if slot.constant:
         return Region.SHARED
-    if slot.path[0] in ("schedule", "timeline", "failed_call") or slot.path in GRANTS:
+    if slot.path[:1] in MEASURED or slot.path in MEASURED:
         return Region.MEASURED
     return Region.SCRATCH if slot.path[0] == "scratch" else Region.DETAIL
 
@@ -57,7 +62,7 @@ class Arena:
 
     def add_world(self, world: World) -> None:
         for slot in slots():
-            if slot.is_array:
+            if slot.is_array and slot.value(world).size:
                 self.offset_of(slot.value(world))
 
     def content(self) -> Bytes:

@@ -20,9 +20,8 @@ from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import STATE, Batch, Region, region_of, words_in
 from gpuacs.backends.cache import source_digest
 from gpuacs.backends.layout import slots
-from gpuacs.build.plugin import Plugin
 from gpuacs.build.samples import BATCHES, sample_worlds
-from gpuacs.engine.features import CORE, Feature
+from gpuacs.engine.parts import COMMON, Part
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
 
@@ -46,7 +45,6 @@ class Trial:
             np.savez_compressed(
                 file,
                 engine=source_digest(),
-                has_locality=self.before.plugin == Plugin(),
                 tables=[batch.tables for batch in both],
                 shared=self.before.regions[Region.SHARED],
                 measured=[batch.regions[Region.MEASURED] for batch in both],
@@ -60,9 +58,8 @@ class Trial:
             with np.load(path) as saved:
                 engine, shared, scratch = str(saved["engine"]), saved["shared"], saved["scratch"]
                 parts = zip(saved["tables"], saved["measured"], saved["detail"], strict=True)
-                plugin = Plugin() if saved["has_locality"] else None
                 before, after = (
-                    Batch(tables, [shared, *state, scratch], plugin) for tables, *state in parts
+                    Batch(tables, [shared, *state, scratch]) for tables, *state in parts
                 )
         except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
             raise InputError(f"{path}: cannot be read as a saved batch: {error}") from None
@@ -81,7 +78,7 @@ class Trial:
             for copy, content in enumerate(ran.regions[region].reshape(copies, -1)):
                 if not (equal := content == expected.regions[region]).all():
                     starts = expected.tables[:, words_in(region)].ravel()
-                    array = int(np.searchsorted(starts, equal.argmin(), "right")) - 1
+                    array = int(np.where(starts <= equal.argmin(), starts, -1).argmax())
                     run, index = divmod(array, len(words_in(region)))
                     return described(copy * runs + run, words_in(region)[index])
         matters = [region_of(slot) != Region.SCRATCH for slot in slots()]
@@ -93,10 +90,10 @@ def described(run: int, word: int) -> str:
     return f"run {run} differs from the CPU's in {'.'.join(slots()[word].path)}"
 
 
-def self_check(features: Feature = CORE) -> None:
+def self_check(parts: Part = COMMON) -> None:
     """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
-    gpu.prepare(features)
-    trial = Trial.of(sample_worlds(features=features))
+    gpu.prepare(parts)
+    trial = Trial.of(sample_worlds(parts=gpu.kernel_parts(parts, None)))
     for threads in gpu.BLOCKS:
         gpu.run_batch(batch := trial.fresh(), time_limit=60, threads=threads)
         if difference := trial.difference(batch):

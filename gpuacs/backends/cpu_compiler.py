@@ -1,4 +1,4 @@
-"""Compiling the engine to an object file for this processor."""
+"""Compiling a part of the engine to an object file for this processor."""
 
 import copy
 from functools import partial
@@ -11,11 +11,10 @@ from numba import extending, types
 from numba.core import cgutils, codegen, compiler, imputils
 from numba.core.typing import templates
 
-from gpuacs.backends import translate
-from gpuacs.backends.machine import ENTRY, HALT, target_machine
-from gpuacs.build.plugin import Plugin
-from gpuacs.engine import language, loop
-from gpuacs.engine.features import Feature
+from gpuacs.backends import hooks, translate
+from gpuacs.backends.machine import HALT, target_machine
+from gpuacs.engine import language
+from gpuacs.engine.parts import Part
 
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -43,44 +42,51 @@ def is_halted(_: Any, turns: Any) -> Any:
     return types.boolean(turns), lower
 
 
-def plugged_in(_: Any, *given: Any) -> Any:
-    """A call to the address in `world.scratch.plugin`, by Numba's convention."""
+def by_address(hook: hooks.Hook) -> Any:
+    """A call through the table at `world.scratch.hooks`, by Numba's convention."""
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        world, convention = kinds[0], context.call_conv
-        values = cgutils.unpack_tuple(builder, arguments[0])
-        values = [context.cast(builder, *each) for each in zip(values, given, kinds, strict=True)]
+    def lower(context: Any, builder: Any, given: Any, arguments: Any) -> Any:
+        wanted, convention = translate.signature_of(hook), context.call_conv
+        typed = zip(
+            cgutils.unpack_tuple(builder, arguments[0]), given.args[0], wanted.args, strict=True
+        )
+        values, world = [context.cast(builder, *each) for each in typed], wanted.args[0]
         scratch = translate.load_field(context, builder, world, values[0], "scratch")
-        address = translate.load_field(context, builder, world.field("scratch"), scratch, "plugin")
-        kind = convention.get_function_type(types.int64, kinds)
-        callee = builder.inttoptr(address, kind.as_pointer())
-        return convention.call_function(builder, callee, types.int64, kinds, values)[1]
+        table = translate.load_field(context, builder, world.field("scratch"), scratch, "hooks")
+        kind = convention.get_function_type(wanted.return_type, wanted.args).as_pointer()
+        entry = builder.gep(builder.inttoptr(table, kind.as_pointer()), [translate.WORD(index)])
+        callee = builder.load(entry)
+        return convention.call_function(builder, callee, wanted.return_type, wanted.args, values)[1]
 
-    kinds = translate.argument_types(Plugin().choose)
-    return types.int64(types.StarArgTuple.from_types(given)), lower
+    def typed(_: Any, *given: Any) -> Any:
+        result = translate.signature_of(hook).return_type
+        return result(types.StarArgTuple.from_types(given)), lower
+
+    index = hooks.TABLE.index(hook)
+    return extending.intrinsic(typed)
 
 
 translate.teach_records(extending, templates, templates.builtin_registry, imputils.builtin_registry)
 
 
-class Part(codegen.JITCodeLibrary):  # type: ignore[misc]
+class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Numba would make machine code for each function and all it calls. Only the whole is run."""
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
 
 
-class PartCompiler(compiler.Compiler):  # type: ignore[misc]
+class FunctionCompiler(compiler.Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
         generator = copy.copy(target.codegen())
         generator.set_env = lambda *_: None  # it would write into the machine code
-        super().__init__(typing, target, Part(generator, "part"), *others)
+        super().__init__(typing, target, Library(generator, "function"), *others)
 
 
-def translator(features: Feature) -> translate.Translator:
+def translator(part: Part) -> translate.Translator:
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     jit = partial(
-        numba.njit, _nrt=False, error_model="numpy", pipeline_class=PartCompiler, **options
+        numba.njit, _nrt=False, error_model="numpy", pipeline_class=FunctionCompiler, **options
     )
     one_thread = {
         language.thread_index: translate.constant(extending.intrinsic, 0),
@@ -89,28 +95,30 @@ def translator(features: Feature) -> translate.Translator:
         language.sum_of_threads: jit(language.sum_of_threads),
         language.max_of_threads: jit(language.max_of_threads),
         language.is_halted: extending.intrinsic(is_halted),
-        language.plugged_in: extending.intrinsic(plugged_in),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }
-    return translate.Translator(
-        jit, translate.common_primitives(extending.intrinsic) | one_thread, features
-    )
+    primitives = translate.common_primitives(extending.intrinsic) | one_thread
+    return translate.Translator(jit, primitives, part, by_address)
 
 
-def optimised(entry: Any, arguments: tuple[Any, ...]) -> Any:
-    """The LLVM module of a translated function, which is its one public function: ENTRY."""
-    entry.compile(arguments)
-    module = llvm.parse_assembly(entry.inspect_llvm(arguments))
-    module.get_function(entry.overloads[arguments].fndesc.llvm_func_name).name = ENTRY
+def optimised(translated: translate.Translator) -> Any:
+    """Return the LLVM module of a part, whose only public functions are its hooks."""
+    module, symbols = llvm.parse_assembly(""), {}
+    for hook in hooks.hooks_of(translated.parts):
+        entry, signature = translated(hook), translate.signature_of(hook)
+        entry.compile(signature)
+        module.link_in(llvm.parse_assembly(entry.inspect_llvm(signature.args)))
+        symbols[entry.overloads[signature.args].fndesc.llvm_func_name] = hooks.symbol_of(hook)
     for function in module.functions:
-        if not function.is_declaration and function.name != ENTRY:
+        if function.name in symbols:
+            function.name, function.linkage = symbols[function.name], "external"
+        elif not function.is_declaration:
             function.linkage = "internal"
     builder = llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(3))
     builder.getModulePassManager().run(module, builder)
     return module
 
 
-def object_code(features: Feature, entry: Any = loop.advance) -> bytes:
-    module = optimised(translator(features)(entry), translate.argument_types(entry))
-    return bytes(target_machine().emit_object(module))
+def object_code(part: Part) -> bytes:
+    return bytes(target_machine().emit_object(optimised(translator(part))))

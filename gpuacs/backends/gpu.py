@@ -1,7 +1,8 @@
 """Running worlds on an NVIDIA GPU with CuPy: a block for each run, a batch for each launch."""
 
+import logging
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
@@ -11,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from gpuacs.backends.batch import STATE, Batch, Region
-from gpuacs.backends.cache import compiled_code
+from gpuacs.backends.cache import kept, path_for, read_intact
 from gpuacs.backends.layout import KERNEL, WARP
 from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.codes import Placement
-from gpuacs.engine.features import CORE, Feature, union
+from gpuacs.engine.parts import COMMON, USERS, Part, union
 from gpuacs.engine.world import World
+
+log = logging.getLogger("gpuacs")
 
 NARROW, WIDE = BLOCKS = WARP, 8 * WARP  # the threads of a run; each number has its own kernel
 NARROW_SERVERS = 512
@@ -45,20 +48,36 @@ def cupy_module() -> Any:
     return cupy
 
 
+def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
+    parts = (parts | COMMON) & ~Part.BLOCKS
+    return parts if plugin else parts & ~USERS & ~Part.OWN_VIEWS
+
+
+def kernel_code(parts: Part, fingerprint: str, build: Callable[[], bytes]) -> bytes:
+    """Return a kernel with at least these parts, built only if none is intact on disk."""
+    path = path_for(f"gpu-{parts.value}", fingerprint)
+    for other in path.parent.glob(path.name.replace(f"-{parts.value}.", "-*.")):
+        has = other.stem.rpartition("-")[2]
+        if has.isdigit() and not parts.value & ~int(has) and (code := read_intact(other)):
+            return code
+    log.info("Compiling the engine for this GPU. This happens once, and takes a minute or more.")
+    return kept(path, build())
+
+
 @cache
-def loaded_kernel(features: Feature, threads: int, plugin: Plugin | None) -> Any:
+def loaded_kernel(parts: Part, threads: int, plugin: Plugin | None) -> Any:
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
 
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.gpu_compiler")
-        text = compiler.ptx(capability, features, threads, plugin)
+        text = compiler.ptx(capability, parts, threads, plugin)
         return bytes(compiler.assemble(text, capability)[0])
 
     try:
         versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
-        fingerprint = f"{capability} {threads} {versions} {plugin and plugin.digest}"
-        code = compiled_code("GPU", fingerprint, features, build)  # first, as a kill leaves folders
+        fingerprint = f"{capability} {threads} {versions} {plugin and plugin.code.digest}"
+        code = kernel_code(parts, fingerprint, build)  # first, as a kill leaves folders
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "engine.cubin")).write_bytes(code)
             return cupy.RawModule(path=str(path)).get_function(KERNEL)
@@ -67,9 +86,9 @@ def loaded_kernel(features: Feature, threads: int, plugin: Plugin | None) -> Any
         raise NoGpuError(cause) from error
 
 
-def prepare(features: Feature = CORE, plugin: Plugin | None = None) -> None:
+def prepare(parts: Part = COMMON, plugin: Plugin | None = None) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel(features & ~Feature.INDEX, NARROW, plugin)
+    loaded_kernel(kernel_parts(parts, plugin), NARROW, plugin)
 
 
 def batch_bytes(host_bytes: float) -> int:
@@ -107,7 +126,9 @@ def run_batch(
     Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
     """
     block, cupy = threads or threads_for(batch), cupy_module()
-    kernel = loaded_kernel(union(batch.column("features")) & ~Feature.INDEX, block, batch.plugin)
+    kernel = loaded_kernel(
+        kernel_parts(union(batch.column("parts")), batch.plugin), block, batch.plugin
+    )
     *stored, scratch = batch.regions
     regions = [*map(uploaded, stored), cupy.zeros(len(scratch), np.uint8)]
     bases, runs = batch.bases(region.data.ptr for region in regions), len(batch.tables)
@@ -121,7 +142,7 @@ def run_batch(
         took = nanoseconds.get() * active / 1e9  # the copy waits for the kernel
         batch.tables, spent, steps = tables.get() - bases, spent + took, next_steps(steps, took)
         if watch:
-            decided = batch.column("schedule", "started") + batch.column("schedule", "rejected")
+            decided = batch.column("arrived") - batch.column("queue", "length")
             watch(Progress(int(decided.sum()), int(batch.column("requests", "count").sum())))
     seconds = perf_counter() - began
     for region in fetch:

@@ -17,8 +17,8 @@ from gpuacs.backends.gpu_inlining import advised
 from gpuacs.backends.layout import KERNEL, WARP, slots
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language, loop
-from gpuacs.engine.codes import NONE
-from gpuacs.engine.features import Feature
+from gpuacs.engine.codes import Stop
+from gpuacs.engine.parts import Part
 from gpuacs.engine.world import World
 
 # numba-cuda registers np.row_stack as it is imported, and NumPy 2.5 has none.
@@ -101,7 +101,27 @@ def over_block(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
     return cuda.jit(device=True)(one_warp if warps == 1 else many_warps)
 
 
-def translator(capability: Capability, features: Feature, threads: int) -> translate.Translator:
+def left_out(hook: Any) -> Any:
+    """A call to a part that the kernel lacks, which stops the run as `loop.missing_part` does."""
+
+    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        wanted, world = translate.signature_of(hook), builder.extract_value(arguments[0], 0)
+        stop = world, translate.WORD(Stop.MISSING_PART.value)
+        translate.store_field(
+            context, builder, types.none(wanted.args[0], types.int64), stop, "done"
+        )
+        if wanted.return_type == types.none:
+            return context.get_dummy_value()
+        return context.get_constant(wanted.return_type, 0)
+
+    def typed(_: Any, *given: Any) -> Any:
+        result = translate.signature_of(hook).return_type
+        return result(types.StarArgTuple.from_types(given)), lower
+
+    return extending.intrinsic(typed)
+
+
+def translator(capability: Capability, parts: Part, threads: int) -> translate.Translator:
     device = partial(cuda.jit, device=True)
     warp_sum, warp_max = over_warp(operator.add), over_warp(max)
     if capability >= (8, 0):
@@ -117,7 +137,7 @@ def translator(capability: Capability, features: Feature, threads: int) -> trans
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=True)),
     }
     primitives = translate.common_primitives(extending.intrinsic) | block
-    return translate.Translator(device, primitives, features)
+    return translate.Translator(device, primitives, parts, left_out)
 
 
 def kernel(advance: Any, threads: int) -> Any:
@@ -140,14 +160,11 @@ def kernel(advance: Any, threads: int) -> Any:
     return advance_batch
 
 
-def ptx(
-    capability: Capability, features: Feature, threads: int, plugin: Plugin | None = None
-) -> str:
+def ptx(capability: Capability, parts: Part, threads: int, plugin: Plugin | None = None) -> str:
     device = SimpleNamespace(compute_capability=capability)
-    translated = translator(capability, features, threads)
-    translated.versions[language.plugged_in] = (
-        translated.with_plugin(plugin) if plugin else translated.jit(lambda *_: NONE)
-    )
+    translated = translator(capability, parts, threads)
+    if plugin:
+        translated.use(plugin)
     advance, compile_ir = translated(loop.advance), nvvm.compile_ir
 
     def compile_exactly(modules: Iterable[str], **options: Any) -> Any:

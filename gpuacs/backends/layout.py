@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache, cached_property, reduce
 from operator import attrgetter
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
+from gpuacs.build.memory import element_type
 from gpuacs.engine.language import HOST, Int64s
 from gpuacs.engine.world import World
 
@@ -40,13 +41,6 @@ class Slot:
 
 
 @cache
-def element_type(array_type: Any) -> np.dtype[Any]:
-    """np.dtype("int32") for Int32s."""
-    inner = get_args(array_type)[-1]
-    return np.dtype((get_args(inner) or (inner,))[0])  # type: ignore[no-any-return]
-
-
-@cache
 def slots(record: Any = World) -> tuple[Slot, ...]:
     found: list[Slot] = []
     for field in fields(record):
@@ -60,26 +54,40 @@ def slots(record: Any = World) -> tuple[Slot, ...]:
     return tuple(found)
 
 
+@cache
 def word_of(*path: str) -> int:
     return [slot.path for slot in slots()].index(path)
 
 
-def write_table(world: Any, address_of: Callable[[Any, Slot], int]) -> Int64s:
+def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
+    """An empty array's word is 0."""
     words = []
-    for slot in slots(world.__class__):
-        value = slot.value(world)
-        if slot.is_array:
+    for slot, value in zip(slots(), all_values()(world), strict=True):
+        if slot.kind is float:
+            (value,) = struct.unpack("q", struct.pack("d", value))
+        elif slot.is_array and value.size:
             if value.dtype != element_type(slot.kind) or not value.flags.c_contiguous:
                 raise TypeError(f"{'.'.join(slot.path)} must be a contiguous {slot.kind}")
             value = address_of(value, slot)
-        elif slot.kind is float:
-            (value,) = struct.unpack("q", struct.pack("d", value))
+        elif slot.is_array:
+            value = 0
         words.append(value)
     return np.array(words, np.int64)
 
 
-def read_scalars(table: Int64s, world: Any) -> None:
+@cache
+def all_values() -> Callable[[World], tuple[Any, ...]]:
+    return attrgetter(*(".".join(slot.path) for slot in slots()))
+
+
+@cache
+def changing_words() -> list[int]:
+    return [word for word, slot in enumerate(slots()) if slot.kind is int and not slot.constant]
+
+
+def read_scalars(table: Int64s, world: World) -> None:
     """Bring the world's changing scalars, which are all integers, up to date with its table."""
-    for slot, word in zip(slots(world.__class__), table.tolist(), strict=True):
-        if slot.kind is int and not slot.constant and slot.value(world) != word:
-            slot.assign(world, word)
+    words, every = table.tolist(), slots()
+    for word in changing_words():
+        if every[word].value(world) != words[word]:
+            every[word].assign(world, words[word])

@@ -1,13 +1,13 @@
 """This processor as LLVM sees it, and loading object code for it. Numba is not needed for that."""
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 
-ENTRY = "gpuacs_advance"
 HALT = "gpuacs_halt"  # a word that the loops of a user's function watch
 
 # Numba's calling convention: places for the result and for an exception, then the arguments.
@@ -40,18 +40,26 @@ def target_machine() -> Any:
     return target.create_target_machine(name, features, opt=3, reloc=relocation, jit=True)
 
 
-class NativeEngine:
-    """`advance` or a plugin, loaded into this process. Calls release the interpreter's lock."""
+class NativeCode:
+    """A part of the engine, loaded into this process."""
 
     def __init__(self, object_code: bytes) -> None:
         self.linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
         self.linker.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         self.linker.finalize_object()
-        self.address = self.linker.get_function_address(ENTRY)
-        self.entry = SIGNATURE(self.address)
         halt = self.linker.get_global_value_address(HALT)
         self.halt = ctypes.c_int64.from_address(halt) if halt else None
 
-    def __call__(self, table_address: int, steps: int) -> None:
+    def address_of(self, symbol: str) -> int:
+        return int(self.linker.get_function_address(symbol))
+
+
+def as_advance(address: int) -> Callable[[int, int], None]:
+    """Return `advance`, which takes a table's address and steps. It releases Python's lock."""
+    entry = SIGNATURE(address)
+
+    def advance(table_address: int, steps: int) -> None:
         result, exception = ctypes.c_void_p(), ctypes.c_void_p()
-        self.entry(ctypes.byref(result), ctypes.byref(exception), table_address, steps)
+        entry(ctypes.byref(result), ctypes.byref(exception), table_address, steps)
+
+    return advance

@@ -1,4 +1,4 @@
-"""Compiling a plugin for this processor, and saying in a user's own terms what stops it."""
+"""Compiling a user's placement for this processor, and saying in their own terms what stops it."""
 
 import builtins
 import ctypes
@@ -8,10 +8,10 @@ import re
 from types import FunctionType
 from typing import Any
 
-from gpuacs.backends import cpu_compiler, dialect, translate
+from gpuacs.backends import cpu_compiler, dialect
 from gpuacs.backends.machine import target_machine
 from gpuacs.build.plugin import Plugin
-from gpuacs.engine.features import CORE
+from gpuacs.engine.parts import Part
 from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.errors import InputError, suggestion
 from gpuacs.policies.code import FILE, MODULE, Code
@@ -94,19 +94,15 @@ def check_module(code: Code, module: Any) -> None:
         raise InputError(f"{code.origin()}: cannot be compiled: it needs Python or Numba. {RULE}")
 
 
-def object_code(plugin: Plugin) -> bytes:
-    translator, code = cpu_compiler.translator(~CORE), plugin.code
-    arguments = translate.argument_types(plugin.choose)
+def object_code(part: Part, plugin: Plugin) -> bytes:
+    translator, code = cpu_compiler.translator(part), plugin.code
     # Numba's own checks, which a GPU lacks, catch what the rewriting of the source cannot see.
     translator.users_options = {"boundscheck": True, "error_model": "python"}
-    if code:
-        check_instructions(code)
+    check_instructions(code)
     try:
-        module = cpu_compiler.optimised(translator.with_plugin(plugin), arguments)
+        translator.use(plugin)
+        module = cpu_compiler.optimised(translator)
     except Exception as error:  # Numba raises many kinds
-        if not code:
-            raise
         raise explained(code, error) from None
-    if code:
-        check_module(code, module)
+    check_module(code, module)
     return bytes(target_machine().emit_object(module))

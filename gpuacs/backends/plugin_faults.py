@@ -21,7 +21,6 @@ DIFFERS = (
 def explain(world: World) -> InputError:
     plugin: Plugin = world.policy.plugin
     code, values = plugin.code, world.failed_call.tolist()
-    assert code
     server, pod = as_python(Server, values), as_python(Pod, values[len(Server._fields) :])
     where = code.origin()
     checked = plugin.with_parameters(dialect.namespace_of(code)[code.name])

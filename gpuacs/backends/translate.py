@@ -18,16 +18,16 @@ from llvmlite import ir
 from numba import types
 
 from gpuacs.backends import dialect
-from gpuacs.backends.layout import element_type, slots
+from gpuacs.backends.layout import slots
+from gpuacs.build.memory import element_type
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language
-from gpuacs.engine.features import Feature
-from gpuacs.engine.placement import choose as caller
+from gpuacs.engine.parts import Part
 from gpuacs.policies.code import MODULE
 
 WORD = ir.IntType(64)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
-TRANSLATED = ("gpuacs.engine.", "gpuacs.models.")
+TRANSLATED = "gpuacs.engine."
 
 
 class RecordType(types.Type):  # type: ignore[misc]
@@ -39,7 +39,7 @@ class RecordType(types.Type):  # type: ignore[misc]
 
     @property
     def key(self) -> Any:
-        """Numba would go by the name, which records of two models may share."""
+        """Numba would go by the name, which two records may share."""
         return self.record
 
     def field(self, name: str) -> Any:
@@ -184,6 +184,12 @@ def argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
     return tuple(numba_type(p.annotation) for p in inspect.signature(function).parameters.values())
 
 
+def signature_of(hook: Callable[..., Any]) -> Any:
+    """Callers in other parts know only the annotations, so the result has exactly that type."""
+    result = hook.__annotations__["return"]
+    return (types.none if result is None else numba_type(result))(*argument_types(hook))
+
+
 def without_keyword_only(function: FunctionType) -> tuple[CodeType, tuple[Any, ...]]:
     """The code and defaults with every argument an ordinary one, as Numba needs them."""
     code, defaults = function.__code__, function.__kwdefaults__ or {}
@@ -194,13 +200,19 @@ def without_keyword_only(function: FunctionType) -> tuple[CodeType, tuple[Any, .
 
 
 class Translator:
-    """Gives the target's version of any engine function, translating what it calls as well."""
+    """Gives the target's version of any engine function, translating what it calls as well.
+
+    The hooks of the given parts are compiled. For any other, `elsewhere` says what to call.
+    """
 
     def __init__(
-        self, jit: Callable[..., Any], primitives: Mapping[object, Any], features: Feature
+        self,
+        jit: Callable[..., Any],
+        primitives: Mapping[object, Any],
+        parts: Part,
+        elsewhere: Callable[[FunctionType], Any],
     ) -> None:
-        self.jit = jit
-        self.flags = {f"WITH_{feature.name}": feature in features for feature in Feature}
+        self.jit, self.parts, self.elsewhere = jit, parts, elsewhere
         self.versions: dict[object, Any] = dict(primitives)
         self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
 
@@ -221,18 +233,17 @@ class Translator:
         copy = self.versions[module] = ModuleType(module.__name__)
         for value in vars(module).values():
             if is_compiled(value) and value.__module__ == module.__name__:
-                self.versions[value] = self.compile_once(value, vars(copy))
-        vars(copy).update({name: self(value) for name, value in vars(module).items()} | self.flags)
+                is_here = getattr(value, "part", self.parts) in self.parts
+                self.versions[value] = (
+                    self.compile_once(value, vars(copy)) if is_here else self.elsewhere(value)
+                )
+        vars(copy).update({name: self(value) for name, value in vars(module).items()})
 
-    def with_plugin(self, plugin: Plugin) -> Any:
-        """The target's version of the plugin's `choose`."""
-        if code := plugin.code:
-            score = self.users(plugin.with_parameters(dialect.namespace_of(code)[code.name]))
-            self.versions[language.own_score] = self.versions[dialect.or_nan](score)
-        choose = self(plugin.choose)
-        # A plugin may import the module that calls it, which is then copied already.
-        self(caller).plugged_in = self.versions.setdefault(language.plugged_in, choose)
-        return choose
+    def use(self, plugin: Plugin) -> None:
+        """Make a user's function the one that scores. Call this before translating anything."""
+        function = dialect.namespace_of(plugin.code)[plugin.code.name]
+        score = self.users(plugin.with_parameters(function))
+        self.versions[language.own_score] = self.versions[dialect.or_nan](score)
 
     def users(self, value: Any) -> Any:
         """A user's function, and those of theirs that it calls."""
@@ -253,5 +264,11 @@ class Translator:
         """Every call resolves to the annotated types: a literal argument makes no second copy."""
         jitted = self.jit(FunctionType(function.__code__, namespace))
         template, annotated = jitted.get_call_template, argument_types(function)
-        jitted.get_call_template = lambda _, keywords: template(annotated, keywords)
+
+        def call_template(_: Any, keywords: Any) -> Any:
+            if hasattr(function, "part"):
+                jitted.compile(signature_of(function))
+            return template(annotated, keywords)
+
+        jitted.get_call_template = call_template
         return jitted

@@ -1,1 +1,1 @@
-"""Turning a data centre, a workload and a scheduler into the `World` that the engine runs."""
+"""From a data centre, a workload and a scheduler to the engine's state. Start at `world`."""

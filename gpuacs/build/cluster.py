@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuacs.build.hierarchy import hierarchy_of
+from gpuacs.build.hierarchy import hierarchy_of, totals_of, tree_of
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.language import Int32s, Int64s
-from gpuacs.engine.model import Cluster, Groups, Hierarchy, Scale
+from gpuacs.engine.state.inputs import Cluster, Groups, Hierarchy, Scale, Tree
 from gpuacs.workload.table import group_sums
 
 SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
@@ -92,15 +92,21 @@ class PackedDatacenter:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        return hierarchy_of(self.datacenter, self.bandwidth)
+        of_groups = totals_of(*self.group_capacities(self.groups.members, self.groups.first_member))
+        return hierarchy_of(self.datacenter, totals_of(*self.capacities), of_groups)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return tree_of(self.datacenter)
+
+    def group_capacities(self, members: Int32s, first: Int32s) -> list[Int64s]:
+        return [group_sums(amounts[members], first) for amounts in self.capacities]
 
     @cached_property
     def groups(self) -> Groups:
         group_of = np.zeros(0, np.int32) if self.group_of is None else self.group_of
         count = int(group_of.max(initial=-1)) + 1
-        members, first = (
-            np.argsort(group_of, kind="stable").astype(np.int32),
-            firsts(group_of, count),
-        )
-        sums = [group_sums(amounts[members], first) for amounts in self.capacities]
-        return Groups(count, group_of, first, members, scale_of(*sums))
+        members = np.argsort(group_of, kind="stable").astype(np.int32)
+        first = firsts(group_of, count)
+        scale = scale_of(*self.group_capacities(members, first))
+        return Groups(count, group_of, first, members, scale)

@@ -10,16 +10,28 @@ import numpy as np
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int64s
-from gpuacs.engine.model import Hierarchy, Totals
+from gpuacs.engine.state.inputs import Hierarchy, Totals, Tree
 from gpuacs.scale import CORE, GB, MBPS
 
 MOST_LEVELS = 4  # of switches; whatever is above them is the root
 
 
-def no_hierarchy() -> Hierarchy:
-    none, zero = np.zeros(0, np.int32), np.zeros(0)
-    totals = Totals(zero, zero, np.zeros(0, np.int64), zero)
-    return Hierarchy(0, 0, none, none, none, none, none, none, none, totals)
+def totals_of(cpu: Int64s, ram: Int64s, gpu: Int64s, bandwidth: Int64s) -> Totals:
+    return Totals(cpu / CORE, ram / GB, gpu, bandwidth / MBPS)
+
+
+def tree_of(datacenter: Datacenter) -> Tree:
+    """Of a `tree` topology, whose cables are in the order of their lower ends."""
+    parent, first_node = datacenter.cable_target, [0]
+    while first_node[-1] < len(parent):
+        first_node.append(int(parent[first_node[-1]]))
+    return Tree(
+        levels=len(first_node) - 1,
+        first_node=np.array([*first_node, datacenter.nodes], np.int32),
+        first_child=np.searchsorted(parent, np.arange(datacenter.nodes + 1)).astype(np.int32),
+        parent=np.append(parent, NONE).astype(np.int32),
+        most_slots=int(datacenter.cpu.max()) // CORE,
+    )
 
 
 def first_alike(switch: Int64s, server: Int64s, nodes: int) -> Int64s:
@@ -57,7 +69,7 @@ def tour(leaves: Int64s, parent: Int64s) -> tuple[Int64s, Int64s]:
     return nodes[order], np.searchsorted(last[order], begins[order] // len(lines) * len(lines))
 
 
-def hierarchy_of(datacenter: Datacenter, bandwidth: Int64s) -> Hierarchy:
+def hierarchy_of(datacenter: Datacenter, totals: Totals, group_totals: Totals) -> Hierarchy:
     """The root is numbered after the network's nodes, and then the leaves."""
     servers, root, cables = datacenter.servers, datacenter.nodes, len(datacenter.cable_capacity)
     node = np.concatenate((datacenter.cable_source, datacenter.cable_target)).astype(np.int64)
@@ -90,5 +102,6 @@ def hierarchy_of(datacenter: Datacenter, bandwidth: Int64s) -> Hierarchy:
         first_uplink=np.searchsorted(owner[ports], np.arange(len(nodes) + 1)).astype(np.int32),
         uplinks=(ports % max(cables, 1)).astype(np.int32),
         rack=np.unique(own_rack, return_inverse=True)[1].astype(np.int32),
-        totals=Totals(datacenter.cpu / CORE, datacenter.ram / GB, datacenter.gpu, bandwidth / MBPS),
+        totals=totals,
+        group_totals=group_totals,
     )

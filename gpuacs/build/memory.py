@@ -1,14 +1,62 @@
-"""Arrays laid out for speed."""
+"""Arrays laid out for speed, and records that take no room."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import MISSING, fields
+from functools import cache
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from gpuacs.engine.codes import NONE
+from gpuacs.engine.lists import Chains, Marks
 
 CACHE_LINE = 64
 HUGE_PAGE = 2**21
 SMALL_BYTES = 2**14
 Array = TypeVar("Array", bound=NDArray[Any])
+Record = TypeVar("Record")
+
+
+@cache
+def element_type(array_type: Any) -> np.dtype[Any]:
+    """np.dtype("int32") for Int32s."""
+    inner = get_args(array_type)[-1]
+    return np.dtype((get_args(inner) or (inner,))[0])  # type: ignore[no-any-return]
+
+
+@cache
+def blank_fields(record: Any) -> dict[str, Any]:
+    def blank_of(kind: Any) -> Any:
+        if hasattr(kind, "__dataclass_fields__"):
+            return blank(kind)
+        return kind() if kind in (int, float) else np.zeros(0, element_type(kind))
+
+    return {each.name: blank_of(each.type) for each in fields(record) if each.default is MISSING}
+
+
+def blank(record: Callable[..., Record], **given: Any) -> Record:
+    """Make a record whose arrays are empty and whose numbers are 0, except for those given.
+
+    The records within it are shared with every other blank one, so nothing may write to them.
+    """
+    return record(**blank_fields(record) | given)
+
+
+def int32s(count: int, value: int = 0) -> NDArray[np.int32]:
+    return np.full(count, value, np.int32) if value else np.zeros(count, np.int32)
+
+
+def int64s(count: int, value: int = 0) -> NDArray[np.int64]:
+    return np.full(count, value, np.int64) if value else np.zeros(count, np.int64)
+
+
+def no_chains(holders: int, items: int) -> Chains:
+    return Chains(int32s(holders, NONE), int32s(items), int32s(items))
+
+
+def no_marks(items: int) -> Marks:
+    return Marks(np.zeros(items, np.int8), int32s(items))
 
 
 def aligned(array: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Queue orders. Keys are fixed, so the host sorts once and the engine sees only ranks."""
+"""Queue orders. Most keys are fixed, so the host sorts once and the engine sees only ranks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from math import lcm
 import numpy as np
 
 from gpuacs.datacenter.table import Datacenter
+from gpuacs.engine.codes import Priority
 from gpuacs.engine.language import Int64s
 from gpuacs.workload.table import Workload, group_sums
 
@@ -29,7 +30,7 @@ def by_size(workload: Workload, datacenter: Datacenter, size: Size, timed: bool)
     """Order by the sum of demand / capacity, times the walltime if timed.
 
     Floats sort nearly all requests. Those that rounding could have misplaced are sorted again in
-    exact integers, so that equal keys really edge.
+    exact integers, so that equal keys really tie.
     """
     terms = [
         (group_sums(size.maximums * high + size.minimums * low, workload.first_container), total)
@@ -57,6 +58,12 @@ def by_column(workload: Workload, _: Datacenter, column: str) -> Int64s:
     return np.argsort(getattr(workload, column), kind="stable")
 
 
+def by_reward(workload: Workload, _: Datacenter) -> Int64s:
+    reward = workload.profiles.reward if workload.profiles else np.ones(workload.requests)
+    return np.argsort(-reward, kind="stable")
+
+
+CHANGING: dict[object, Priority] = {each.name.lower(): each for each in Priority if each}
 # Each gives the requests in queue order. They are numbered by arrival, so stable sorts break ties.
 QUEUE_ORDERS: dict[str, QueueOrder] = {
     "fcfs": partial(by_column, column="submit"),
@@ -67,4 +74,6 @@ QUEUE_ORDERS: dict[str, QueueOrder] = {
     "saf_max": partial(by_size, size=AT_MAX, timed=True),
     "sdaf": partial(by_size, size=SPREAD, timed=True),
     "edf": partial(by_column, column="deadline"),
+    "reward": by_reward,
+    **{str(name): partial(by_column, column="submit") for name in CHANGING},
 }

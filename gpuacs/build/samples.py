@@ -1,25 +1,37 @@
 """Ready-made runs of every policy, for comparing back ends where no scenario can be read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import cycle, product
+from typing import Any
 
 import numpy as np
 
 from gpuacs.build.cluster import PackedDatacenter
-from gpuacs.build.features import features_for
-from gpuacs.build.model import Scheduler, pack_demand, pack_policy
+from gpuacs.build.leases import Terms, lease
 from gpuacs.build.plugin import Plugin
+from gpuacs.build.problem import Downtimes, Problem, Scheduler
 from gpuacs.build.queue_order import QUEUE_ORDERS
-from gpuacs.build.state import new_world
-from gpuacs.datacenter.topologies import fat_tree, pool
-from gpuacs.engine.codes import Dispatch, Placement, Routing
-from gpuacs.engine.features import CORE, Feature
+from gpuacs.build.requests import pack_requests
+from gpuacs.build.virtualization import pack_nodes
+from gpuacs.build.world import new_world, parts_of
+from gpuacs.datacenter.topologies import fat_tree, pool, tree
+from gpuacs.engine.codes import Dispatch, Migration, Placement, Routing
+from gpuacs.engine.parts import ALL, COMMON, Part
 from gpuacs.engine.world import World
-from gpuacs.scale import GB, MBPS
+from gpuacs.scale import GB, MBPS, SECOND
+from gpuacs.workload import elastic
+from gpuacs.workload.classes import with_classes
 from gpuacs.workload.generator import Recipe, generate
+from gpuacs.workload.matrix import Matrix
+from gpuacs.workload.table import Workload
 
 RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
+OTHERS = [Placement.LOCALITY, Placement.ROUND_ROBIN, Placement.RANDOM]
+ORDINARY = [dispatch for dispatch in Dispatch if dispatch < Dispatch.HOST]
+ELASTIC = [dispatch for dispatch in Dispatch if dispatch > Dispatch.HOST]
+SPEEDS = Matrix.of({"a": {"a": 0.5, "b": 0.8}, "b": {"a": 0.3, "b": 0.9}})
+CLASHES = Matrix.of({"a": {"a": 0.5, "b": 0.0}, "b": {"a": 0.3, "b": 0.9}})
 
 
 def crowded(requests: int, arrival_window: int) -> Recipe:
@@ -41,43 +53,71 @@ def crowded(requests: int, arrival_window: int) -> Recipe:
     )
 
 
+def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Iterator[Problem]:
+    """Every placement, or else the plugin, under every dispatch; and then each further part."""
+    queues, routings = cycle(QUEUE_ORDERS), cycle(Routing)
+
+    def problems(
+        packed: PackedDatacenter,
+        workload: Workload,
+        policies: Iterable[tuple[Dispatch, Placement]],
+        overrun: str = "continue",
+        **more: Any,
+    ) -> Iterator[Problem]:
+        requests = pack_requests(workload)
+        for dispatch, placement in policies:
+            name = "own" if plugin else placement.name
+            names = next(queues), dispatch.name, next(routings).name
+            scheduler = Scheduler(name, (2, 2, 1, 5), *names, plugin, overrun=overrun)
+            yield Problem(packed, workload, requests, scheduler, seed, **more)
+
+    def in_turn(*placements: Placement) -> Iterable[tuple[Dispatch, Placement]]:
+        return zip(ORDINARY, cycle(placements))
+
+    network = fat_tree(k, 8000, 24 * GB, 3, 1000 * MBPS)
+    servers, packed = network.servers, PackedDatacenter(network)
+    recipe = crowded(count, max(1, 8 * count // servers))
+    workload, racks = generate(recipe, seed), np.arange(servers, dtype=np.int32) // network.radix
+    every = [Placement.OWN] if plugin else RANKINGS + OTHERS
+    yield from problems(packed, workload, product(ORDINARY, every))
+    single = PackedDatacenter(pool(8000 * servers, 24 * GB * servers, 2 * servers))
+    yield from problems(single, workload, in_turn(Placement.AHP))
+    graph = PackedDatacenter(replace(network, radix=0))
+    yield from problems(graph, workload, in_turn(Placement.LOCALITY, *RANKINGS))
+    yield from problems(PackedDatacenter(network, racks), workload, in_turn(*RANKINGS[::-1]))
+
+    down = np.arange(4) * 3 * SECOND
+    downtimes = Downtimes(np.arange(4, dtype=np.int32) % servers, down, down + 7 * SECOND)
+    yield from problems(packed, workload, in_turn(*RANKINGS[:2]), downtimes=downtimes)
+    classed = with_classes(workload, SPEEDS.classes, seed)
+    yield from problems(packed, classed, in_turn(Placement.TOPSIS), "kill", matrix=SPEEDS)
+    yield from problems(packed, classed, in_turn(Placement.AFFINITY, *OTHERS), matrix=CLASHES)
+
+    alone = with_classes(generate(replace(recipe, links="none", gpu=(0, 0)), seed), ["a"], seed)
+    terms = Terms(2, 3000, None, 4000, 16 * GB, 0, True, Migration.POD, SECOND, None)
+    leases = lease(fat_tree(k, 4000, 64 * GB, 0, MBPS), alone, terms)
+    for matrix in (None, SPEEDS):
+        policies = in_turn(Placement.AHP, *OTHERS)
+        yield from problems(pack_nodes(leases), alone, policies, leases=leases, matrix=matrix)
+
+    drawn = elastic.Recipe(count, (5, 30), (100 * MBPS, 400 * MBPS), (1, 9), 4)
+    jobs = elastic.generate(elastic.drawn_outlines(count, 6, (0, 1), seed), drawn, seed)
+    slots = PackedDatacenter(tree((k, 2, 2), 4000, 0, 0, (1000 * MBPS,) * 3))
+    policies = product(ORDINARY + ELASTIC, [Placement.LOCALITY, Placement.AHP])
+    yield from problems(slots, jobs, policies)
+
+
 def sample_worlds(
     k: int = 4,
     requests: int = 60,
     seed: int = 1,
-    features: Feature = CORE,
+    parts: Part = COMMON,
     plugin: Plugin | None = None,
 ) -> list[World]:
-    """Every ranking, or else the plugin, under every dispatch on each kind of data centre.
-
-    Those that need more than the features are left out.
-    """
-    tree = fat_tree(k, 8000, 24 * GB, 3, 1000 * MBPS)
-    single = pool(8000 * tree.servers, 24 * GB * tree.servers, 2 * tree.servers)
-    racks = np.arange(tree.servers, dtype=np.int32) // np.int32(tree.radix)
-    workload = generate(crowded(requests, max(1, 8 * requests // tree.servers)), seed)
-    packed_requests, queues, routings = pack_demand(workload), cycle(QUEUE_ORDERS), cycle(Routing)
-    others = PackedDatacenter(replace(tree, radix=0)), PackedDatacenter(tree, racks)
-    cases = [
-        *product([PackedDatacenter(tree)], Dispatch, RANKINGS),
-        *product([PackedDatacenter(single)], Dispatch, [Placement.AHP]),
-        *(
-            (*case, placement)
-            for case, placement in zip(product(others, Dispatch), cycle(RANKINGS))
-        ),
-    ]
-    if plugin:
-        own = Placement.OWN if plugin.code else Placement.LOCALITY
-        cases = list(product([PackedDatacenter(tree), others[0]], Dispatch, [own]))
-    worlds = []
-    for packed, dispatch, placement in cases:
-        needed = features_for(packed.datacenter, packed.grouped, placement, dispatch)
-        if needed & ~Feature.INDEX in features:
-            names = next(queues), dispatch.name, next(routings).name
-            scheduler = Scheduler(placement.name, (2, 2, 1, 5), *names, plugin)
-            policy = pack_policy(packed.datacenter, workload, packed_requests, scheduler)
-            worlds.append(new_world(packed, packed_requests, policy))
-    return worlds
+    """Return the sample runs that need no more than these parts."""
+    allowed = parts | Part.BLOCKS | (Part.OWN | Part.OWN_VIEWS if plugin else parts)
+    problems = sample_problems(k, requests, seed, plugin)
+    return [new_world(problem) for problem in problems if parts_of(problem) in allowed]
 
 
 def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed: int = 1) -> World:
@@ -99,13 +139,12 @@ def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed
     )
     datacenter, workload = fat_tree(k, 24_000, 256 * GB, 0, 1000 * MBPS), generate(recipe, seed)
     scheduler = Scheduler(placement, (0.17, 0.17, 0.16, 0.5), "fcfs", "immediate", "widest")
-    packed_requests = pack_demand(workload)
-    policy = pack_policy(datacenter, workload, packed_requests, scheduler)
-    return new_world(PackedDatacenter(datacenter), packed_requests, policy)
+    packed = PackedDatacenter(datacenter)
+    return new_world(Problem(packed, workload, pack_requests(workload), scheduler))
 
 
 BATCHES: dict[str, Callable[[], list[World]]] = {
-    "policies": lambda: sample_worlds(k=8, requests=500) + sample_worlds(features=~CORE),
+    "policies": lambda: sample_worlds(k=8, requests=500) + sample_worlds(parts=ALL),
     "default": lambda: [paper_world(12, 35_000, 1000, "ahp", seed) for seed in range(1, 9)],
     "large": lambda: [paper_world(46, 507_000, 300, "topsis")],  # it reaches 90% of the CPU
     "published": lambda: [paper_world(20, 6000, 500, "ahp_published")],

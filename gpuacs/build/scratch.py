@@ -1,111 +1,107 @@
-"""A world's working space. What its policies do not use is left empty."""
+"""A world's working space. What its parts do not use is left blank."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from gpuacs.build.cluster import SCORE_BITS, PackedDatacenter
-from gpuacs.build.memory import aligned
-from gpuacs.engine.codes import Placement
-from gpuacs.engine.features import Feature
-from gpuacs.engine.model import Policy, Requests
+from gpuacs.build.cluster import SCORE_BITS
+from gpuacs.build.memory import aligned, blank, int32s, int64s
+from gpuacs.build.problem import Problem
+from gpuacs.engine.parts import Part
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
-from gpuacs.engine.resources import Candidates, Criterion, FreeResources
-from gpuacs.engine.scratch import (
-    Blocks,
-    Free,
-    Peers,
-    Plan,
-    PodAdjacency,
-    Priorities,
-    Retry,
-    Scratch,
-    Search,
-    Tally,
-)
+from gpuacs.engine.placement.filter import NAMED
+from gpuacs.engine.state import scratch
+from gpuacs.engine.state.inputs import Extras
+from gpuacs.engine.state.resources import Candidates, Criterion
 
 
-def blank_candidates(count: int) -> Candidates:
-    cpu, ram, pods, bandwidth = (Criterion(np.zeros(count, np.int32)) for _ in range(CRITERIA))
-    return Candidates(cpu, ram, pods, bandwidth, gpu=np.zeros(count, np.int32), count=count)
+def candidates(count: int) -> Candidates:
+    cpu, ram, pods, bandwidth = (Criterion(int32s(count)) for _ in range(CRITERIA))
+    return Candidates(cpu, ram, pods, bandwidth, gpu=int32s(count), count=count)
 
 
-def blank_tally(candidates: int, greatest_value: int) -> Tally:
-    padded = candidates + STRIDE
-    unsorted, places = (aligned(np.zeros(padded, np.int32)) for _ in range(2))
+def distinct_values(count: int, greatest_value: int) -> scratch.DistinctValues:
+    padded = count + STRIDE
+    unsorted, places = (aligned(int32s(padded)) for _ in range(2))
     values, weights, sums = (aligned(np.zeros(padded, np.float32)) for _ in range(3))
-    of_value = np.zeros(greatest_value + 1 if candidates else 0, np.int32)
-    size, excess = np.zeros(1, np.int32), aligned(np.zeros(padded, np.float64))
-    return Tally(of_value, size, unsorted, places, values, weights, sums, excess)
-
-
-def blank_adjacency(pods: int, links: int) -> PodAdjacency:
-    return PodAdjacency(
-        np.zeros(pods, np.int32), *(np.zeros(2 * links, np.int32) for _ in range(3))
+    of_value, excess = int32s(greatest_value + 1), aligned(np.zeros(padded))
+    return scratch.DistinctValues(
+        of_value, int32s(1), unsorted, places, values, weights, sums, excess
     )
 
 
-def blank_retry(pods: int, servers: int) -> Retry:
-    """One array serves its resources for CPU and memory, since a server has all of both or none."""
-    limit, room, owed, local = (aligned(np.zeros(servers, np.int64)) for _ in range(4))
-    unused, gpu = Criterion(np.zeros(0, np.int32)), aligned(np.zeros(servers, np.int32))
-    seen = Candidates(unused, unused, unused, unused, gpu, count=servers)
-    allowed = FreeResources(limit, limit, limit[:0], limit[:0], seen, unused.values, 0, 0, 0)
-    order, position, unlinked = (np.zeros(pods, np.int32) for _ in range(3))
+def retry(pods: int, servers: int) -> scratch.Retry:
+    room, owed, local = (aligned(int64s(servers)) for _ in range(3))
     marks, reachable = (np.zeros(servers, np.int8) for _ in range(2))
-    of_pods = order, position, np.zeros(pods, np.int64), np.zeros(pods), unlinked
-    return Retry(allowed, *of_pods, room, owed, local, marks, reachable)
+    of_pods = int32s(pods), int32s(pods), int64s(pods), np.zeros(pods), int32s(pods)
+    return scratch.Retry(*of_pods, room, owed, local, marks, reachable)
 
 
-def blank_plan(pods: int, subtrees: int) -> Plan:
-    server, order, place = (np.zeros(pods, np.int32) for _ in range(3))
-    pull, cpu, ram, gpu, cut = (np.zeros(pods + 1, np.int64) for _ in range(5))
+def plan(pods: int, subtrees: int) -> scratch.Plan:
+    server, order, place = (int32s(pods) for _ in range(3))
+    pull, cpu, ram, gpu, cut = (int64s(pods + 1) for _ in range(5))
     taken, used = (np.zeros(subtrees, np.int8) for _ in range(2))
-    end = np.zeros(subtrees, np.int32)
-    room, holder = (np.zeros(subtrees, np.int64) for _ in range(2))
-    return Plan(server, order, place, pull, cpu, ram, gpu, cut, taken, used, end, room, holder)
+    of_subtrees = taken, used, int32s(subtrees), int64s(subtrees), int64s(subtrees)
+    return scratch.Plan(server, order, place, pull, cpu, ram, gpu, cut, *of_subtrees)
 
 
-def blank_free(servers: int) -> Free:
+def blocks(servers: int) -> scratch.Blocks:
+    count = -(-servers // BLOCK)
+    return scratch.Blocks(
+        count, int32s(2 * CRITERIA * count), int64s(count), np.zeros(3 * CRITERIA)
+    )
+
+
+def server_views(servers: int) -> scratch.ServerViews:
     cpu, ram, bandwidth = (aligned(np.zeros(servers)) for _ in range(3))
-    return Free(cpu, ram, bandwidth, masked_score=aligned(np.zeros(servers, np.int64)))
+    return scratch.ServerViews(cpu, ram, bandwidth, aligned(int64s(servers)))
 
 
-def blank_peers(pods: int, servers: int) -> Peers:
-    on_server, in_rack, to_server, to_rack = (np.zeros(servers, np.int64) for _ in range(4))
-    server, order = (np.zeros(pods, np.int32) for _ in range(2))
-    return Peers(server, order, on_server, in_rack, to_server, to_rack)
+def ahp_priorities(servers: int) -> scratch.AhpPriorities:
+    return scratch.AhpPriorities(aligned(int32s(CRITERIA * servers)), int64s(3 * CRITERIA))
 
 
-def new_scratch(
-    packed: PackedDatacenter, requests: Requests, policy: Policy, features: Feature
-) -> Scratch:
-    servers, groups = packed.cluster.servers, packed.groups
-    nodes = 0 if packed.cluster.radix else packed.datacenter.nodes
-    published = policy.placement == Placement.AHP_PUBLISHED
-    blocks = -(-servers // BLOCK) if Feature.INDEX in features else 0
-    pods, own = requests.most_pods, policy.placement == Placement.OWN
-    subtrees = packed.hierarchy.count if policy.placement == Placement.LOCALITY else 0
-    return Scratch(
+def peers(pods: int, servers: int) -> scratch.Peers:
+    on_server, in_rack, to_server, to_rack = (int64s(servers) for _ in range(4))
+    return scratch.Peers(int32s(pods), int32s(pods), on_server, in_rack, to_server, to_rack)
+
+
+def subtree_counts(nodes: int) -> scratch.Subtrees:
+    return scratch.Subtrees(int64s(nodes), int64s(nodes), int64s(nodes), int32s(nodes))
+
+
+def sorting(requests: int) -> scratch.Sorting:
+    return scratch.Sorting(int32s(requests), int64s(requests), int32s(requests))
+
+
+def new_scratch(problem: Problem, parts: Part, extras: Extras, subtrees: int) -> scratch.Scratch:
+    packed, requests, servers = problem.packed, problem.requests, problem.packed.cluster.servers
+    nodes, pods, ends = packed.datacenter.nodes, requests.most_pods, 2 * requests.most_links
+    sorts, kinds = Part.PRIORITIES | Part.RESERVE | Part.OUTAGES, len(extras.first)
+    greatest = max(2**SCORE_BITS, len(requests.pod_gpu))
+    of_parts: list[tuple[Part, str, Callable[[], Any]]] = [
+        (Part.AHP, "priorities", lambda: ahp_priorities(servers)),
+        (Part.AHP_PUBLISHED, "distinct", lambda: distinct_values(servers, greatest)),
+        (Part.BLOCKS, "blocks", lambda: blocks(servers)),
+        (Part.GROUPS, "groups", lambda: candidates(packed.groups.count)),
+        (Part.GROUPS, "members", lambda: candidates(servers)),
+        (Part.GRAPHS, "forward", lambda: scratch.PathSearch(int32s(nodes), int32s(nodes))),
+        (Part.GRAPHS, "backward", lambda: scratch.PathSearch(int32s(nodes), int32s(nodes))),
+        (Part.GRAPHS, "width", lambda: int64s(nodes)),
+        (Part.LOCALITY, "plan", lambda: plan(pods, subtrees)),
+        (Part.OWN, "views", lambda: server_views(servers)),
+        (Part.OWN, "peers", lambda: peers(pods, servers)),
+        (Part.LOWEST_SUBTREE, "subtrees", lambda: subtree_counts(nodes)),
+        (sorts, "sorting", lambda: sorting(requests.count)),
+    ]
+    return blank(
+        scratch.Scratch,
         score=aligned(np.zeros(servers, np.float32)),
-        masked_score=aligned(np.zeros(servers, np.int32)),
-        priorities=Priorities(
-            aligned(np.zeros(CRITERIA * servers, np.int32)), np.zeros(3 * CRITERIA, np.int64)
-        ),
-        forward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
-        backward=Search(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)),
-        width=np.zeros(nodes, np.int64),
-        tally=blank_tally(servers if published else 0, max(2**SCORE_BITS, len(requests.pod_gpu))),
-        blocks=Blocks(
-            count=blocks,
-            extremes=np.zeros(2 * CRITERIA * blocks, np.int32),
-            bound=np.zeros(blocks, np.int64),
-            axes=np.zeros(3 * CRITERIA, np.float64),
-        ),
-        groups=blank_candidates(groups.count),
-        members=blank_candidates(int(np.diff(groups.first_member).max(initial=0))),
-        adjacency=blank_adjacency(pods, requests.most_links),
-        retry=blank_retry(pods, servers if pods > 1 else 0),
-        plan=blank_plan(pods if subtrees else 0, subtrees),
-        free=blank_free(servers * own),
-        peers=blank_peers(pods * own, servers * own),
+        masked_score=aligned(int32s(servers)),
+        adjacency=scratch.PodAdjacency(int32s(pods), int32s(ends), int32s(ends), int32s(ends)),
+        filter=scratch.Filter(np.zeros(servers, np.int8), int64s(kinds * NAMED), int64s(kinds)),
+        retry=retry(pods, servers) if Part.RETRY in parts and pods > 1 else blank(scratch.Retry),
+        **{name: make() for users, name, make in of_parts if users & parts},
     )

@@ -1,12 +1,15 @@
-"""Taking resources from a resources. A negative amount, or a sign of -1, gives them back.
+"""Taking resources from a view of what is free. A negative amount or sign gives them back.
 
-An attempt works on a `resources` and must also stay within a `limit`. They are one resources, except for
-a backfill that outlasts EASY's shadow time, which is booked in both.
+An attempt works on a `view` and must also stay within a `limit`. They are the same, except for a
+backfill that outlasts EASY's shadow time, which is booked in both.
 """
 
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.resources import JOURNAL, Criterion, FreeResources
-from gpuacs.engine.world import Allocations, World
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.requests import is_elastic
+from gpuacs.engine.state.resources import JOURNAL, Criterion, FreeResources
+from gpuacs.engine.state.schedule import Allocations
+from gpuacs.engine.world import World
 
 
 @compiled
@@ -17,91 +20,130 @@ def show(criterion: Criterion, server: int, value: int) -> None:
 
 
 @compiled
-def note_change(resources: FreeResources, server: int) -> None:
+def note_change(view: FreeResources, server: int) -> None:
     """Rankings scan as far as the first server that has never been used."""
-    seen = resources.seen
+    seen = view.seen
     if server + 1 >= seen.count:
         more = min(server + 2 - seen.count, seen.repeats)
         seen.count, seen.repeats = seen.count + more, seen.repeats - more
-    resources.journal[resources.changes & (JOURNAL - 1)] = server
-    resources.changes += 1
+    view.journal[view.changes & (JOURNAL - 1)] = server
+    view.changes += 1
 
 
 @compiled
-def book_amounts(world: World, resources: FreeResources, server: int, cpu: int, ram: int) -> None:
-    free_cpu, free_ram = resources.cpu[server] - cpu, resources.ram[server] - ram
-    resources.cpu[server], resources.ram[server] = free_cpu, free_ram
-    resources.total_cpu -= cpu
-    resources.total_ram -= ram
+def book_amounts(world: World, view: FreeResources, server: int, cpu: int, ram: int) -> None:
+    free_cpu, free_ram = view.cpu[server] - cpu, view.ram[server] - ram
+    view.cpu[server], view.ram[server] = free_cpu, free_ram
+    view.total_cpu -= cpu
+    view.total_ram -= ram
     if world.cluster.servers > 1:  # a pool's one server is never ranked
-        show(resources.seen.cpu, server, free_cpu >> world.cluster.scale.cpu_shift)
-        show(resources.seen.ram, server, free_ram >> world.cluster.scale.ram_shift)
-        note_change(resources, server)
+        show(view.seen.cpu, server, free_cpu >> world.cluster.scale.cpu_shift)
+        show(view.seen.ram, server, free_ram >> world.cluster.scale.ram_shift)
+        note_change(view, server)
 
 
-@compiled
+@hook(Part.FILTER)
+def book_extras(world: World, view: FreeResources, server: int, pod: int, sign: int) -> None:
+    extras, kind = world.extras, world.extras.kind_of[pod]
+    for entry in range(extras.first[kind], extras.first[kind + 1]):
+        row = int(extras.resource[entry]) * world.cluster.servers
+        view.extra[row + server] -= sign * extras.holds[entry]
+
+
+@hook(Part.CORE)
 def book_pod(
-    world: World, resources: FreeResources, allocations: Allocations, pod: int, sign: int
+    world: World, view: FreeResources, allocations: Allocations, pod: int, sign: int
 ) -> None:
     server, gpu = int(allocations.server[pod]), sign * world.requests.pod_gpu[pod]
-    book_amounts(world, resources, server, sign * allocations.cpu[pod], sign * allocations.ram[pod])
-    resources.seen.gpu[server] -= gpu
-    resources.total_gpu -= gpu
-    pods = int(resources.seen.pods.values[server])
-    show(resources.seen.pods, server, pods + sign)
-    resources.busy_servers += int(pods == 0) - int(pods + sign == 0)
+    book_amounts(world, view, server, sign * allocations.cpu[pod], sign * allocations.ram[pod])
+    view.seen.gpu[server] -= gpu
+    view.total_gpu -= gpu
+    pods = int(view.seen.pods.values[server])
+    show(view.seen.pods, server, pods + sign)
+    view.busy_servers += int(pods == 0) - int(pods + sign == 0)
+    if world.extras.count > 0:
+        book_extras(world, view, server, pod, sign)
 
 
 @compiled
-def book_port(world: World, resources: FreeResources, server: int, amount: int) -> None:
-    free = resources.bandwidth[server] - amount
-    resources.bandwidth[server] = free
-    show(resources.seen.bandwidth, server, free >> world.cluster.scale.bandwidth_shift)
-    note_change(resources, server)
+def book_port(world: World, view: FreeResources, server: int, amount: int) -> None:
+    free = view.bandwidth[server] - amount
+    view.bandwidth[server] = free
+    show(view.seen.bandwidth, server, free >> world.cluster.scale.bandwidth_shift)
+    note_change(view, server)
+
+
+@compiled
+def book_cable(world: World, view: FreeResources, cable: int, amount: int) -> int:
+    """Return the change in the number of busy cables. The caller keeps the totals."""
+    cluster = world.cluster
+    free, capacity = view.cable[cable], cluster.cable_capacity[cable]
+    view.cable[cable] = free - amount
+    if cluster.cable_source[cable] < cluster.servers:
+        book_port(world, view, int(cluster.cable_source[cable]), amount)
+        if cluster.cable_target[cable] < cluster.servers:
+            book_port(world, view, int(cluster.cable_target[cable]), amount)
+    return int(free == capacity) - int(free - amount == capacity)
 
 
 @compiled
 def book_path(
-    world: World, resources: FreeResources, allocations: Allocations, link: int, amount: int
+    world: World, view: FreeResources, allocations: Allocations, link: int, amount: int
 ) -> None:
-    cluster, hops = world.cluster, int(allocations.hops[link])
-    newly_busy = 0
-    for hop in range(hops):
-        cable = allocations.path[link * cluster.max_hops + hop]
-        free, capacity = resources.cable[cable], cluster.cable_capacity[cable]
-        resources.cable[cable] = free - amount
-        newly_busy += int(free == capacity) - int(free - amount == capacity)
-        if cluster.cable_source[cable] < cluster.servers:
-            book_port(world, resources, int(cluster.cable_source[cable]), amount)
-            if cluster.cable_target[cable] < cluster.servers:
-                book_port(world, resources, int(cluster.cable_target[cable]), amount)
-    resources.busy_cables += newly_busy
-    resources.booked_bandwidth += hops * amount
+    first, hops, newly_busy = link * world.cluster.max_hops, int(allocations.hops[link]), 0
+    for hop in range(first, first + hops):
+        newly_busy += book_cable(world, view, allocations.path[hop], amount)
+    view.busy_cables += newly_busy
+    view.booked_bandwidth += hops * amount
 
 
 @compiled
+def first_crossing(world: World, job: int) -> int:
+    return int(world.requests.first_pod[job]) * world.tree.levels
+
+
+@compiled
+def smaller_side(world: World, allocations: Allocations, job: int, crossing: int) -> int:
+    """Return how many of an elastic job's VMs are on the smaller side of a cable."""
+    below, first_pod = int(allocations.below[crossing]), world.requests.first_pod
+    return min(below, int(first_pod[job + 1] - first_pod[job]) - below)
+
+
+@hook(Part.VIRTUAL_CLUSTERS)
+def book_crossings(
+    world: World, view: FreeResources, allocations: Allocations, job: int, bandwidth: int
+) -> None:
+    """Reserve this much for each VM of an elastic job, on the cables between them."""
+    first = first_crossing(world, job)
+    for crossing in range(first, first + allocations.crossings[job] * int(bandwidth != 0)):
+        amount = smaller_side(world, allocations, job, crossing) * bandwidth
+        view.busy_cables += book_cable(world, view, allocations.crossed[crossing], amount)
+        view.booked_bandwidth += amount
+
+
+@hook(Part.CORE)
 def book_request(
-    world: World, resources: FreeResources, allocations: Allocations, request: int, sign: int
+    world: World, view: FreeResources, allocations: Allocations, request: int, sign: int
 ) -> None:
     requests = world.requests
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
-        book_pod(world, resources, allocations, pod, sign)
+        book_pod(world, view, allocations, pod, sign)
     for link in range(requests.first_link[request], requests.first_link[request + 1]):
-        book_path(world, resources, allocations, link, sign * allocations.bandwidth[link])
+        book_path(world, view, allocations, link, sign * allocations.bandwidth[link])
+    if is_elastic(world, request):
+        book_crossings(world, view, allocations, request, sign * allocations.vm_bandwidth[request])
 
 
-@compiled
-def claim_pod(
-    world: World, resources: FreeResources, limit: FreeResources, pod: int, sign: int
-) -> None:
-    book_pod(world, resources, world.allocations, pod, sign)
-    if not same(resources, limit):
+@hook(Part.CORE)
+def claim_pod(world: World, view: FreeResources, limit: FreeResources, pod: int, sign: int) -> None:
+    book_pod(world, view, world.allocations, pod, sign)
+    if not same(view, limit):
         book_pod(world, limit, world.allocations, pod, sign)
 
 
-@compiled
+@hook(Part.CORE)
 def claim_minimum(
-    world: World, resources: FreeResources, limit: FreeResources, pod: int, server: int
+    world: World, view: FreeResources, limit: FreeResources, pod: int, server: int
 ) -> None:
     requests, allocations = world.requests, world.allocations
     allocations.server[pod] = server
@@ -109,30 +151,49 @@ def claim_minimum(
         requests.cpu.pod_min[pod],
         requests.ram.pod_min[pod],
     )
-    claim_pod(world, resources, limit, pod, 1)
+    claim_pod(world, view, limit, pod, 1)
 
 
-@compiled
-def claim_path(
-    world: World, resources: FreeResources, limit: FreeResources, link: int, amount: int
+@hook(Part.CORE)
+def undo_pods(
+    world: World, view: FreeResources, limit: FreeResources, request: int, end: int
 ) -> None:
-    book_path(world, resources, world.allocations, link, amount)
-    if not same(resources, limit):
+    for pod in range(world.requests.first_pod[request], end):
+        claim_pod(world, view, limit, pod, -1)
+
+
+@hook(Part.CORE)
+def claim_path(
+    world: World, view: FreeResources, limit: FreeResources, link: int, amount: int
+) -> None:
+    book_path(world, view, world.allocations, link, amount)
+    if not same(view, limit):
         book_path(world, limit, world.allocations, link, amount)
 
 
 @compiled
-def spare(resources: FreeResources, limit: FreeResources, cable: int) -> int:
+def spare(view: FreeResources, limit: FreeResources, cable: int) -> int:
     """The bandwidth that an attempt may take on a cable."""
-    return min(resources.cable[cable], limit.cable[cable])
+    return min(view.cable[cable], limit.cable[cable])
 
 
 @compiled
-def covers(world: World, resources: FreeResources, request: int) -> bool:
-    """Whether the resources's totals reach the request's minimum: needed to fit, but not enough."""
+def covers(world: World, view: FreeResources, request: int) -> bool:
+    """Whether the view's totals reach the request's minimum: needed to fit, but not enough."""
     requests = world.requests
     return (
-        requests.cpu.request_min[request] <= resources.total_cpu
-        and requests.ram.request_min[request] <= resources.total_ram
-        and requests.request_gpu[request] <= resources.total_gpu
+        requests.cpu.request_min[request] <= view.total_cpu
+        and requests.ram.request_min[request] <= view.total_ram
+        and requests.request_gpu[request] <= view.total_gpu
+    )
+
+
+@compiled
+def fits(world: World, view: FreeResources, limit: FreeResources, server: int, pod: int) -> bool:
+    """Whether the server has the CPU, memory and GPUs for the pod's minimum."""
+    requests = world.requests
+    return (
+        (min(view.cpu[server], limit.cpu[server]) >= requests.cpu.pod_min[pod])
+        & (min(view.ram[server], limit.ram[server]) >= requests.ram.pod_min[pod])
+        & (min(view.seen.gpu[server], limit.seen.gpu[server]) >= requests.pod_gpu[pod])
     )

@@ -7,6 +7,7 @@ MODEL_VERSION = 2  # raise it with any change that gives a scenario another sche
 NONE = -1
 NEVER = 2**63 - 1
 TOP = 2**31 - 1  # of an int32
+END_OF_TIME = 2**62  # no plan or slowed request may reach this
 
 
 class Placement(IntEnum):
@@ -16,8 +17,11 @@ class Placement(IntEnum):
     WORST_FIT = 3
     FIRST_FIT = 4
     AHP_PUBLISHED = 5
-    LOCALITY = 6  # from here on they are plugins
-    OWN = 7  # a scenario names the function instead
+    LOCALITY = 6  # from here on they are not rankings
+    AFFINITY = 7
+    ROUND_ROBIN = 8
+    RANDOM = 9
+    OWN = 10  # a scenario names the function instead
 
 
 class Dispatch(IntEnum):
@@ -26,6 +30,30 @@ class Dispatch(IntEnum):
     STRICT = 2
     EASY = 3
     RESERVE = 4
+    HOST = 5  # no scenario names it
+    JSA = 6  # from here on they are the elastic dispatches
+    OKTOPUS_EDF = 7
+    OKTOPUS = 8
+    PSP = 9
+
+
+class Priority(IntEnum):
+    """The queue orders that change. Under any other, the host ranks the requests before the run."""
+
+    FIXED = 0
+    REWARD_PER_TIME_LEFT = 1
+    REWARD_PER_WORK = 2
+
+
+class Overrun(IntEnum):
+    CONTINUE = 0
+    KILL = 1
+
+
+class Migration(IntEnum):
+    NONE = 0
+    VM = 1
+    POD = 2
 
 
 class Routing(IntEnum):
@@ -61,26 +89,48 @@ class Status(IntEnum):
     UNPLACEABLE = 7
 
 
+class Cause(IntEnum):
+    """Why an attempt ended. After those from PREEMPTED on, the request queues again."""
+
+    FINISHED = 0  # it did its work, or as much of it as its walltime allows
+    OVERRUN = 1  # it was slowed, and was killed at start + walltime
+    PREEMPTED = 2
+    FAILED = 3
+
+
+class Command(IntEnum):
+    """What the host tells an engine that has stopped to ask it."""
+
+    ASK = 0
+    START = 1
+    PREEMPT = 2
+    REJECT = 3
+    END_PASS = 4
+
+
 class Stop(IntEnum):
-    """Why a run has stopped. If a table was too small, the host runs it again with a larger one."""
+    """Why a run has stopped."""
 
     NOT_YET = 0
     FINISHED = 1
-    PATH_TOO_LONG = 2
-    ARENA_FULL = 3
-    BOOKED_TOO_FAR = 4  # no table helps: time itself would overflow
-    PLACEMENT_FAILED = 5  # a user's function raised or gave NaN
-    INTERRUPTED = 6  # the host writes this during a step, and the world is then of no use
+    ASKING = 2  # it goes on once the host has given a command
+    LOG_FULL = 3  # it goes on once the host has made its logs longer
+    PATH_TOO_LONG = 4  # after this and the next, the host runs it again with a larger table
+    ARENA_FULL = 5
+    TOO_LATE = 6  # no table helps: time itself would overflow
+    PLACEMENT_FAILED = 7  # a user's function raised or gave NaN
+    INTERRUPTED = 8  # the host writes this during a step, and the world is then of no use
+    MISSING_PART = 9  # it called a hook of a part that `world.parts` does not list
 
 
-class Held(IntEnum):
-    """What a booking holds. All but the last are of a server."""
+class Resource(IntEnum):
+    """What a server has. A scenario's further resources are numbered from EXTRA on."""
 
     CPU = 0
     RAM = 1
     GPU = 2
     PODS = 3
-    CABLE = 4
+    EXTRA = 4
 
 
 class Gauge(IntEnum):

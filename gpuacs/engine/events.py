@@ -1,10 +1,13 @@
-"""Moving time: at each instant all finishes, then all arrivals, then one dispatch pass."""
+"""The events of an instant, and the time of the next. Outages have a module of their own."""
 
-from gpuacs.engine import heap, timeline
-from gpuacs.engine.codes import NEVER, NONE, Status, Stop
-from gpuacs.engine.dispatch import easy
-from gpuacs.engine.language import compiled
-from gpuacs.engine.lifecycle import arrive, finish, prefetch_finish, reject
+from gpuacs.engine import heap
+from gpuacs.engine.codes import NEVER, Cause, Overrun, Status
+from gpuacs.engine.dispatch import plans
+from gpuacs.engine.language import compiled, prefetch
+from gpuacs.engine.lifecycle import enqueue, reject, stop
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.requests import is_elastic
+from gpuacs.engine.slowdown import progress
 from gpuacs.engine.world import World
 
 
@@ -14,10 +17,10 @@ def expire(world: World) -> int:
 
     Returns when deadlines next call for a pass, which is now if any request was rejected.
     """
-    requests, rejected_any = world.requests, False
-    while world.expired < requests.deadlines:
-        request = requests.expiring[world.expired]
-        status, latest = world.schedule.status[request], requests.latest_start[request]
+    policy, rejected_any = world.policy, False
+    while world.expired < policy.deadlines:
+        request = policy.expiring[world.expired]
+        status, latest = world.schedule.status[request], world.requests.latest_start[request]
         if status == Status.WAITING and latest <= world.now:
             reject(world, request, Status.DEADLINE)
             rejected_any = True
@@ -29,41 +32,60 @@ def expire(world: World) -> int:
 
 @compiled
 def next_arrival(world: World) -> int:
-    return world.requests.submit[world.arrived] if world.arrived < world.requests.count else NEVER
+    requests = world.requests
+    return requests.submit[world.arrived] if world.arrived < requests.count else NEVER
 
 
 @compiled
-def foremost(world: World, first: int) -> int:
-    """Of the requests that have arrived since this one, the first in the queue; or its end."""
-    found, rank = world.queue.end, NEVER
-    for request in range(first, world.arrived):
-        if world.schedule.status[request] == Status.WAITING and world.policy.rank[request] < rank:
-            found, rank = request, int(world.policy.rank[request])
-    return found
-
-
-@compiled
-def next_instant(world: World) -> None:
-    """End a pass, go to the next event and begin the pass there; or end the run."""
-    time = min(expire(world), heap.earliest(world.finishes), next_arrival(world))
-    time = min(time, world.backfill.shadow_time, world.reservations.next_start)
-    world.reservations.next_start, world.reservations.ended_early = NEVER, 0
-    if time == NEVER:
-        world.done = Stop.FINISHED
-        return
-    if time > world.now:
-        timeline.record(world, time)
-        world.now = time
-    only_arrivals, first_newcomer = heap.earliest(world.finishes) > time, world.arrived
-    while heap.earliest(world.finishes) == time:
-        request = heap.pop(world.finishes)
-        prefetch_finish(world, world.finishes.request[0])
-        finish(world, request)
-    while next_arrival(world) == time:
-        arrive(world, world.arrived)
+def arrivals(world: World) -> None:
+    while next_arrival(world) == world.now:
+        enqueue(world, world.arrived, world.policy.on_arrival[world.arrived])
         world.arrived += 1
-    world.queue_index.surveyed = NONE
-    if only_arrivals and easy.still_blocked(world):
-        world.queue.cursor = foremost(world, first_newcomer)
+
+
+@compiled
+def next_finish(world: World) -> int:
+    """Return the time of the next finish or overrun, or NEVER."""
+    return progress.next_event(world) if world.progress.is_used else heap.earliest(world.finishes)
+
+
+@compiled
+def prefetch_allocation(world: World, request: int) -> None:
+    """Prefetch the next finishing request's allocation, which has usually left the cache."""
+    allocations, pod = world.allocations, world.requests.first_pod[request]
+    link, hops = int(world.requests.first_link[request]), world.cluster.max_hops
+    prefetch(world.schedule.decided_at, request)
+    prefetch(allocations.server, pod)
+    prefetch(allocations.cpu, pod)
+    prefetch(allocations.ram, pod)
+    prefetch(world.requests.pod_gpu, pod)
+    prefetch(allocations.hops, link)
+    prefetch(allocations.bandwidth, link)
+    prefetch(allocations.path, link * hops)
+    prefetch(allocations.path, (link + 2) * hops)
+    prefetch(allocations.path, (link + 5) * hops)
+
+
+@hook(Part.PROGRESS)
+def finish_or_overrun(world: World, request: int) -> None:
+    if progress.finish_of(world.progress, request) == world.now:
+        stop(world, request, Cause.FINISHED)
+    elif world.policy.overrun == Overrun.KILL and not is_elastic(world, request):
+        stop(world, request, Cause.OVERRUN)
     else:
-        world.queue.cursor, world.backfill.active = world.queue.after[world.queue.end], 0
+        world.progress.limit[request] = end = progress.latest_finish(world, request)
+        plans.release(world, request, False)
+        world.schedule.planned_end[request] = end
+        plans.restore(world, request)
+
+
+@compiled
+def finishes(world: World) -> None:
+    running = world.finishes
+    while next_finish(world) == world.now:
+        if world.progress.is_used:
+            finish_or_overrun(world, running.request[0])
+        else:
+            request = heap.pop(running)
+            prefetch_allocation(world, running.request[0])
+            stop(world, request, Cause.FINISHED)

@@ -3,8 +3,8 @@
 from gpuacs.engine.booking import book_amounts, claim_path, spare
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.model import Elastic, Requests
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.state.inputs import Bounds, Requests
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 STEPS = 10
@@ -17,7 +17,7 @@ def at_step(low: int, high: int, step: int) -> int:
 
 
 @compiled
-def pod_grant(requests: Requests, resource: Elastic, pod: int, room: int) -> tuple[int, int]:
+def pod_grant(requests: Requests, resource: Bounds, pod: int, room: int) -> tuple[int, int]:
     """The first step at which the pod's containers fit in room together, and their sum there."""
     if resource.pod_max[pod] <= room:
         return 0, resource.pod_max[pod]

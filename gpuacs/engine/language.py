@@ -93,11 +93,6 @@ def is_halted(turns: int) -> bool:
     return turns >= MOST_TURNS
 
 
-def plugged_in(world: Any, *arguments: Any) -> int:
-    """The run's plugin chooses a server. A core calls it by address; a GPU has it in its kernel."""
-    return world.policy.plugin.choose(world, *arguments)
-
-
 def own_score(policy: Any, server: Any, pod: Any, fits: bool) -> float:
     """The user's score. If the pod does not fit, the function may be called or not."""
     return policy.plugin.score(policy, server, pod) if fits else 0.0

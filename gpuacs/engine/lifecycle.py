@@ -1,31 +1,30 @@
-"""What happens to a request: it arrives, then starts and finishes or is rejected."""
+"""What happens to a request: it arrives, and is rejected or starts and stops."""
 
 from gpuacs.engine import heap
 from gpuacs.engine.booking import book_request
-from gpuacs.engine.codes import Dispatch, Status
-from gpuacs.engine.dispatch import reservations, shadow
-from gpuacs.engine.features import WITH_RESERVE
+from gpuacs.engine.codes import Cause, Status
+from gpuacs.engine.dispatch import plans
 from gpuacs.engine.grants import grow
-from gpuacs.engine.language import compiled, prefetch
+from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.queue import waiting
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.slowdown import sources
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 
-@compiled
+@hook(Part.CORE)
 def reject(world: World, request: int, reason: int) -> None:
     schedule = world.schedule
     if schedule.status[request] == Status.WAITING:
         waiting.leave(world, request)
-    if request == world.backfill.holder:
-        shadow.drop_reservation(world)
+        plans.cancel(world, request)
     schedule.status[request], schedule.decided_at[request] = reason, world.now
-    schedule.rejected += 1
 
 
-@compiled
-def arrive(world: World, request: int) -> None:
-    status = world.policy.on_arrival[request]
+@hook(Part.CORE)
+def enqueue(world: World, request: int, status: int) -> None:
+    """Let a request wait, unless the status is a reason to reject it."""
     if status == Status.WAITING:
         world.schedule.status[request] = status
         waiting.join(world, request)
@@ -33,42 +32,56 @@ def arrive(world: World, request: int) -> None:
         reject(world, request, status)
 
 
-@compiled
+@hook(Part.CORE)
 def start(world: World, limit: FreeResources, request: int) -> None:
     """Grow and commit a request that is booked at its minimums."""
     schedule = world.schedule
     grow(world, limit, request)
     waiting.leave(world, request)
     schedule.status[request], schedule.decided_at[request] = Status.STARTED, world.now
-    schedule.order[request] = schedule.started
-    schedule.started += 1
-    heap.push(world.finishes, world.now + world.requests.duration[request], request)
-    if world.policy.dispatch == Dispatch.EASY:
-        if not world.backfill.active:  # the holder has started, or a newcomer has overtaken it
-            shadow.drop_reservation(world)
-        shadow.add_running(world, request)
+    schedule.order[request] = schedule.starts
+    schedule.starts += 1
+    plans.add(world, limit, request)
+    if world.progress.is_used:
+        sources.add(world, request)
+    else:
+        heap.push(world.finishes, world.now + world.requests.duration[request], request)
 
 
-@compiled
-def prefetch_finish(world: World, request: int) -> None:
-    """A request that started thousands of requests ago has left the caches."""
-    allocations, pod = world.allocations, world.requests.first_pod[request]
-    link, hops = int(world.requests.first_link[request]), world.cluster.max_hops
-    prefetch(allocations.server, pod)
-    prefetch(allocations.cpu, pod)
-    prefetch(allocations.ram, pod)
-    prefetch(world.requests.pod_gpu, pod)
-    prefetch(allocations.hops, link)
-    prefetch(allocations.bandwidth, link)
-    prefetch(allocations.path, link * hops)
-    prefetch(allocations.path, (link + 2) * hops)
-    prefetch(allocations.path, (link + 5) * hops)
-
-
-@compiled
-def finish(world: World, request: int) -> None:
+@hook(Part.CORE)
+def stop(world: World, request: int, cause: int) -> None:
+    """End a request's attempt, log it, and free what it holds."""
+    log, row = world.logs.attempts, world.logs.attempts.count
+    log.request[row], log.start[row] = request, world.schedule.decided_at[request]
+    log.end[row], log.cause[row], log.count = world.now, cause, row + 1
     book_request(world, world.live, world.allocations, request, -1)
-    if world.policy.dispatch == Dispatch.EASY:
-        shadow.remove_running(world, request)
-    elif WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
-        reservations.release_rest(world, request)
+    plans.release(world, request, True)
+    if world.progress.is_used:
+        sources.remove(world, request)
+    if cause >= Cause.PREEMPTED:
+        requeue(world, request)
+
+
+@compiled
+def log_allocations(world: World, request: int) -> None:
+    log, allocations, first_pod = (
+        world.logs.allocations,
+        world.allocations,
+        world.requests.first_pod,
+    )
+    for pod in range(first_pod[request], first_pod[request + 1]):
+        log.attempt[log.count] = world.logs.attempts.count - 1
+        log.server[log.count], log.cpu[log.count] = allocations.server[pod], allocations.cpu[pod]
+        log.count += 1
+        allocations.cpu_step[pod] = allocations.ram_step[pod] = 0
+
+
+@hook(Part.PROGRESS)
+def requeue(world: World, request: int) -> None:
+    """An interrupted request takes its old place in the queue. Its work is lost."""
+    latest_start, expiring = world.requests.latest_start, world.policy.expiring
+    log_allocations(world, request)
+    while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:
+        world.expired -= 1  # its deadline may have been passed over while it ran
+    is_late = latest_start[request] < world.now and not plans.chooses_option(world, request)
+    enqueue(world, request, Status.DEADLINE if is_late else Status.WAITING)

@@ -1,45 +1,37 @@
-"""The engine's entry point, which every thread of a run executes."""
+"""The one event loop. Every thread of a run executes `advance`.
 
-from gpuacs.engine.attempt import place_pods, route_or_retry
-from gpuacs.engine.codes import NONE, Dispatch, Status, ThreadGroup
+    instant:  finishes → outside events → arrivals → reprioritise → pass → update rates → integrate
+    pass:     next request → admit → filter → score → route → start
+                                             └ if that fails: retry → reserve → wait or reject
+
+An instant repeats, without its last two stages, while more is due at the same time.
+"""
+
+from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Dispatch, Status, Stop, ThreadGroup
 from gpuacs.engine.dispatch import reservations, reserve
 from gpuacs.engine.dispatch.easy import limit_for
-from gpuacs.engine.dispatch.walk import next_request, refuse
-from gpuacs.engine.events import next_instant
-from gpuacs.engine.features import WITH_RESERVE
+from gpuacs.engine.dispatch.walk import begin_pass, end_pass, next_request, wait_or_reject
+from gpuacs.engine.events import arrivals, expire, finishes, next_arrival, next_finish
 from gpuacs.engine.language import barrier, compiled
 from gpuacs.engine.lifecycle import start
+from gpuacs.engine.outages import next_outage, outside_events
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.attempt import filter_and_score, keep_turn, route_or_retry
+from gpuacs.engine.queue.priority import reprioritise
+from gpuacs.engine.slowdown.sources import integrate_sources, update_rates
 from gpuacs.engine.threads import is_leader
+from gpuacs.engine.timeline import integrate
 from gpuacs.engine.world import World
 
 
-@compiled
-def attempt(world: World, request: int) -> None:
-    """All threads choose the servers; the first then routes the links and commits or refuses."""
-    resources, limit = world.live, limit_for(world, request)
-    barrier()  # all have read the choice before the first thread may change it
-    if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
-        resources = limit = world.reservations.window
-        reservations.fill_window(world, request)
-    placed = place_pods(world, resources, limit, request, ThreadGroup.ALL)
-    if is_leader():
-        routed = route_or_retry(world, resources, limit, request, placed)
-        if WITH_RESERVE and world.policy.dispatch == Dispatch.RESERVE:
-            reserve.settle(world, request, placed, routed)
-        elif routed:
-            start(world, limit, request)
-        else:
-            refuse(world, request, Status.NO_BANDWIDTH if placed else Status.NO_SERVER)
-
-
-@compiled
+@hook(Part.CORE)
 def advance(world: World, steps: int) -> None:
     """Take up to this many steps. A step attempts one request, or moves to the next instant."""
     for _ in range(steps):
         if is_leader() and not world.done:
-            world.candidate = next_request(world)
-            if world.candidate == NONE and not world.done:
-                next_instant(world)
+            world.candidate = next_request(world) if logs_have_room(world) else NONE
+            if world.candidate == NONE and not world.done and end_instant(world):
+                begin_instant(world)
         barrier()
         if world.done:
             return
@@ -47,3 +39,82 @@ def advance(world: World, steps: int) -> None:
             barrier()
         else:
             attempt(world, world.candidate)
+
+
+@compiled
+def begin_instant(world: World) -> None:
+    """Handle all that happens now, up to the beginning of the pass."""
+    changes_before = world.logs.attempts.count + world.outages.passed
+    first_newcomer = world.arrived
+    finishes(world)
+    if world.outages.count > 0:
+        outside_events(world)
+    arrivals(world)
+    if world.policy.priority and world.policy.dispatch < Dispatch.JSA:  # those order as they go
+        reprioritise(world)
+    only_arrivals = world.logs.attempts.count + world.outages.passed == changes_before
+    begin_pass(world, first_newcomer if only_arrivals else NONE)
+
+
+@compiled
+def attempt(world: World, request: int) -> None:
+    """All threads filter and score the servers. The leader then routes, and starts the request."""
+    view, limit = world.live, limit_for(world, request)
+    barrier()  # all have read the choice before the leader may change it
+    if world.policy.dispatch == Dispatch.RESERVE:
+        view = limit = world.reservations.window
+        reservations.fill_window(world, request)
+    placed = filter_and_score(world, view, limit, request, ThreadGroup.ALL)
+    if is_leader():
+        outcome = route_or_retry(world, view, limit, request, placed)
+        if outcome == Status.STARTED:
+            keep_turn(world, request)
+        if world.policy.dispatch == Dispatch.RESERVE:
+            reserve.book_or_try_later(world, request, outcome)
+        elif outcome == Status.STARTED:
+            start(world, limit, request)
+        else:
+            wait_or_reject(world, request, outcome)
+
+
+@compiled
+def end_instant(world: World) -> bool:
+    """End the pass and move time on to the next event. Return False if there is none."""
+    others = end_pass(world)
+    others = min(others, expire(world), next_arrival(world))
+    if world.outages.count > 0:
+        others = min(others, next_outage(world))
+    time = min(others, next_finish(world))
+    if time > world.now and world.progress.is_used:
+        update_rates(world)
+        time = min(others, next_finish(world))
+        if END_OF_TIME <= time < NEVER:
+            world.done = Stop.TOO_LATE
+    if time == NEVER and not world.done:
+        world.done = Stop.FINISHED
+    if time > world.now and not world.done:
+        integrate(world, time)
+        if world.progress.is_used:
+            integrate_sources(world, time)
+        world.now = time
+    return not world.done
+
+
+@compiled
+def logs_have_room(world: World) -> bool:
+    """Stop for the host if a log is more than half full. No step fills the other half."""
+    logs = world.logs
+    if logs.may_fill and (
+        2 * logs.attempts.count > logs.attempts.capacity
+        or 2 * logs.allocations.count > logs.allocations.capacity
+        or 2 * logs.migrations.count > logs.migrations.capacity
+    ):
+        world.done = Stop.LOG_FULL
+    return not world.done
+
+
+@hook(Part.CORE)
+def missing_part(world: World) -> int:
+    """The back ends put this in place of every hook of a part that is not loaded."""
+    world.done = Stop.MISSING_PART
+    return 0

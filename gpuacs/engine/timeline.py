@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuacs.engine.codes import GAUGES, Gauge
 from gpuacs.engine.language import compiled
-from gpuacs.engine.world import Timeline, World
+from gpuacs.engine.state.schedule import Timeline
+from gpuacs.engine.world import World
 
 
 @compiled
@@ -33,7 +34,7 @@ def open_row(timeline: Timeline, now: int) -> None:
 
 
 @compiled
-def record(world: World, until: int) -> None:
+def integrate(world: World, until: int) -> None:
     """Account for the present state lasting from now to a later time."""
     timeline, live, cluster = world.timeline, world.live, world.cluster
     if timeline.steps_left == 0:

@@ -12,11 +12,10 @@ from gpuacs.inputs.checks import check_site, check_workloads
 from gpuacs.inputs.contents import Contents
 from gpuacs.own_policies import OwnPolicies, has_own_order, with_order
 from gpuacs.scenario.elastic_jobs import SwimJobs
-from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.topologies import Topology
-from gpuacs.scenario.workload import Generated, Traced
+from gpuacs.scenario.workload import Traced
 from gpuacs.workload.table import Workload
 
 log = logging.getLogger("gpuacs")
@@ -44,7 +43,6 @@ class Inputs(Contents):
 
     def workload_of(self, scenario: Scenario) -> Workload:
         settings, site = scenario.workload, scenario.datacenter
-        assert isinstance(settings, Generated | Fitted | Traced)  # elastic jobs have no queue
         return self.requests(settings, scenario.seed, self.ignored(settings, site), site)
 
     def check_stored_order(self, scenario: Scenario) -> None:

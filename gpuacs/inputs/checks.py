@@ -8,18 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpuacs.build.neighbours import PICKS
 from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.reach import check_connected
 from gpuacs.errors import InputError
 from gpuacs.inputs.contents import Contents, blaming
 from gpuacs.inputs.neighbours import check_classes, leases_for
-from gpuacs.scenario import elastic
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.graphs import GraphFile
-from gpuacs.scenario.layers import names_dispatch
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import Server, listed
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
@@ -30,10 +27,11 @@ from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
 from gpuacs.workload.trace import Trace
 
-NO_BACKFILLING = (
-    "scheduler.dispatch is greedy, and not easy, with interference, virtualization "
-    f"or the placements {', '.join(PICKS)}"
-)
+NOT_FOR_ELASTIC_JOBS = {
+    "exact_walltimes": "their profiles are exact already",
+    "grow": "their dispatch chooses their bandwidth",
+    "split": "their VMs are placed one by one already",
+}
 
 
 def skipped_note(tally: Tally) -> list[str]:
@@ -59,12 +57,11 @@ def check_site(contents: Contents, settings: DatacenterSettings) -> list[str]:
     return [f"{origin.name}: {note}" for note in skipped_note(tally) + notes if note]
 
 
-def check_dispatch(trace: Trace, dispatch: str) -> None:
-    if trace.workload.profiles and dispatch not in elastic.DISPATCHES:
-        raise InputError(f"{trace.name}: {elastic.needs_other_dispatch(dispatch)}")
-    if trace.workload.requests and not trace.workload.profiles and dispatch in elastic.DISPATCHES:
-        cause = elastic.needs_other_jobs(dispatch)
-        raise InputError(f"{trace.name}: its requests have no profiles, and {cause}")
+def check_shaping(trace: Trace, settings: Traced) -> None:
+    if not trace.workload.has_ordinary_requests:
+        for key, cause in NOT_FOR_ELASTIC_JOBS.items():
+            if getattr(settings, key):
+                raise InputError(f"workload.{key}: has no meaning for elastic jobs: {cause}")
 
 
 def notes_on(
@@ -117,30 +114,19 @@ def notes_on_servers(
         )
 
 
-def lacks_backfilling(trace: Trace, scenario: Scenario) -> bool:
-    """Whether a batch log's default dispatch had to give way to another setting."""
-    is_default = trace.format.is_batch_log and not names_dispatch(scenario)
-    return is_default and scenario.scheduler.dispatch != "easy"
-
-
 def check_workloads(contents: Contents, scenarios: list[Scenario]) -> list[str]:
     uses: dict[tuple[Traced, DatacenterSettings, bool], None] = {}
     for workload, site, dispatch in dict.fromkeys(
         (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
     ):
         if isinstance(workload, Traced):
-            check_dispatch(contents.add_trace(workload), dispatch)
+            check_shaping(contents.add_trace(workload), workload)
             uses[workload, site, dispatch != "immediate"] = None
         elif isinstance(workload, SwimJobs):
             contents.sampled(workload, 0)
     assumed: dict[object, list[str]] = defaultdict(list)
     for workload, site, waits in uses:
         assumed[workload.reading()] += notes_on(contents, workload, site, waits)
-    for each in scenarios:
-        if isinstance(each.workload, Traced) and lacks_backfilling(
-            contents.trace(each.workload), each
-        ):
-            assumed[each.workload.reading()].append(NO_BACKFILLING)
     check_neighbours(contents, scenarios)  # it may add to a trace and its tally
     lines = [line for key, trace in contents.traces.items() for line in told(trace, assumed[key])]
     return lines + [line for trace in contents.swims.values() for line in told(trace, [])]
@@ -159,7 +145,7 @@ def check_neighbours(contents: Contents, scenarios: list[Scenario]) -> None:
         if each.interference:
             own = contents.trace(source).workload if isinstance(source, Traced) else None
             check_classes(source, own, contents.matrix(each.interference))
-        elif each.virtualization:
+        if each.virtualization:
             leases[source, each.datacenter].setdefault(each.virtualization, each.seed)
     for (source, site), seeds in leases.items():
         if isinstance(source, Traced):

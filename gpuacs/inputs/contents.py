@@ -13,7 +13,7 @@ from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
 from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.elastic_jobs import SwimJobs
+from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs
 from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.graphs import GraphFile, InlineGraph
@@ -123,14 +123,16 @@ class Contents:
 
     def requests(
         self,
-        settings: Generated | Fitted | Traced,
+        settings: Generated | Fitted | Traced | DrawnJobs | SwimJobs,
         seed: int,
         ignored: tuple[str, ...] = (),
         site: DatacenterSettings | None = None,
     ) -> Workload:
         if isinstance(settings, Traced):
             return self.workload(settings, seed, ignored, site)
-        if isinstance(settings, Fitted):
+        if isinstance(settings, SwimJobs):
+            return self.sampled(settings, seed)
+        if isinstance(settings, Fitted | DrawnJobs):
             return settings.build(seed)
         return generate(settings.recipe(), seed)
 

@@ -3,7 +3,9 @@
 from gpuacs.build.leases import Leases, lease
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError, quoted, suggestion
-from gpuacs.scenario.neighbours import NO_LINKS, Virtualization
+from gpuacs.scenario.combinations import check_combination
+from gpuacs.scenario.fields import SettingError
+from gpuacs.scenario.neighbours import Virtualization
 from gpuacs.scenario.workload import Traced
 from gpuacs.workload.classes import with_classes
 from gpuacs.workload.matrix import Matrix
@@ -37,8 +39,10 @@ def classed(workload: Workload, settings: object, matrix: Matrix, seed: int) -> 
 
 
 def leases_for(settings: Virtualization, site: Datacenter, workload: Workload) -> Leases:
-    if len(workload.link_min):
-        raise InputError(f"virtualization: {NO_LINKS}, but the workload's requests have some")
+    try:
+        check_combination(["virtualization", *["links"] * bool(len(workload.link_min))])
+    except SettingError as error:
+        raise InputError(str(error)) from None
     try:
         return lease(site, workload, settings.terms())
     except ValueError as error:

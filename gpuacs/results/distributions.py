@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.engine.codes import Gauge
-from gpuacs.results.neighbours import SlowedRun, VirtualRun
-from gpuacs.results.run import Run
+from gpuacs.results.run import Run, areas_of
 from gpuacs.scale import SECOND
 
 LEVELS = np.linspace(0, 1, 101)
@@ -18,16 +17,17 @@ QUANTITIES = ("delay", *SHARES, *OF_NEIGHBOURS)
 Percentiles = dict[str, NDArray[np.float32]]
 
 
-def courses(run: VirtualRun) -> Percentiles:
+def courses(run: Run) -> Percentiles:
     """Packing is the mean around each instant, and migrations are those until it."""
     instants, end = run.instants, run.world.meter.steady_end
     if len(instants) < 2 or end == instants[0]:
         return {}
     times = instants[0] + LEVELS * (end - instants[0])
     edges = np.concatenate((times[:1], (times[1:] + times[:-1]) / 2, times[-1:]))
-    work = np.interp(edges, instants, np.append(0, run.host_areas[:, Gauge.CPU].cumsum()))
+    used, log = areas_of(run.world.meter.timeline)[:, Gauge.CPU], run.world.logs.migrations
+    work = np.interp(edges, instants, np.append(0, used.cumsum()))
     packing = np.diff(work) / np.diff(edges) / run.datacenter.cpu.sum()
-    moves = np.searchsorted(run.world.schedule.decided_at[run.triggers], times, side="right")
+    moves = np.searchsorted(log.time[: log.count], times, side="right")
     return {
         "packing_over_time": packing.astype(np.float32),
         "migrations_over_time": moves.astype(np.float32),
@@ -36,11 +36,11 @@ def courses(run: VirtualRun) -> Percentiles:
 
 def percentiles(run: Run) -> Percentiles:
     """Delay over accepted requests, and shares over time. One with no values is left out."""
-    found = courses(run) if isinstance(run, VirtualRun) else {}
-    delay = (run.world.schedule.decided_at - run.workload.submit)[run.accepted]
+    found = courses(run) if run.problem.leases else {}
+    delay = (run.start - run.workload.submit)[run.accepted]
     if len(delay):
         found["delay"] = (np.quantile(np.sort(delay), LEVELS) / SECOND).astype(np.float32)
-    if len(delay) and isinstance(run, SlowedRun):
+    if len(delay) and run.is_slowed:
         total = np.sort(delay + run.duration[run.accepted])
         found["total_time"] = (np.quantile(total, LEVELS) / SECOND).astype(np.float32)
     shares, spans = run.shares(), np.diff(run.instants).astype(np.float64)

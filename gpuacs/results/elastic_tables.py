@@ -1,50 +1,74 @@
-"""Where the tables of elastic jobs differ from those of other requests."""
+"""What elastic jobs add to the tables."""
 
 import numpy as np
 import polars as pl
 
-from gpuacs.engine.language import Float64s, Int32s
-from gpuacs.results.elastic import ElasticRun
+from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.results.parts import Part, where
 from gpuacs.scale import MBPS, SECOND
-from gpuacs.workload.table import owners
+from gpuacs.workload.table import firsts_of, owners
 
 
 def lists(values: Float64s, first: Int32s) -> pl.Series:
-    """A list for each job. `first` may begin and end anywhere in the values."""
+    """Return a list for each request, or null if it has none. `first` may begin above 0."""
     rows = pl.DataFrame({"job": owners(first), "value": values})
-    return rows.group_by("job", maintain_order=True).agg("value")["value"]
+    listed = rows.group_by("job").agg("value")
+    every = pl.DataFrame({"job": np.arange(len(first) - 1, dtype=np.int32)})
+    return every.join(listed, "job", "left", maintain_order="left")["value"]
 
 
-def job_columns(run: ElasticRun, rows: slice) -> pl.DataFrame:
-    """What `requests` gains."""
-    jobs = run.world.jobs
-    first = jobs.first_option[rows.start : rows.stop + 1]
-    options, accepted = slice(first[0], first[-1]), pl.Series(run.accepted[rows])
-    return pl.DataFrame(
-        {
-            "vms": np.diff(jobs.first_vm[rows.start : rows.stop + 1]).astype(np.int64),
-            "reward": jobs.reward[rows],
-            "bandwidth_mbps": pl.Series(run.bandwidth[rows] / MBPS).set(~accepted, None),
-            "reserves": np.full(len(accepted), run.reserves),
-            "profile_bandwidth_mbps": lists(jobs.bandwidth[options] / MBPS, first),
-            "profile_runtime": lists(jobs.time[options] / SECOND, first),
-        }
-    )
+def job_times(part: Part, others: Int64s) -> Int64s:
+    """A job's walltime and runtime are those of its option; if it shared links, what it took."""
+    run, rows = part.run, part.requests
+    if not run.workload.profiles:
+        return others[rows]
+    time = run.world.options.time[run.world.schedule.option[rows]]
+    if not run.reserves:
+        time = np.where(run.accepted[rows], run.duration[rows], time)
+    return np.where(run.problem.is_elastic[rows], time, others[rows])
 
 
-def reservations(run: ElasticRun, rows: slice, names: pl.Series) -> pl.DataFrame:
-    """The rows of `links`. A virtual cluster has no links of its own, so these are physical."""
-    job, link, crossing = run.reservations(rows)
-    ends = np.column_stack((link, run.datacenter.cable_target[link])).astype(np.int64)
+def of_requests(part: Part) -> dict[str, pl.Series]:
+    run, rows, options = part.run, part.requests, part.run.world.options
+    if not run.workload.profiles:
+        return {}
+    ends, is_elastic = slice(rows.start, rows.stop + 1), run.problem.is_elastic[rows]
+    first, bandwidth = options.first[ends], run.world.allocations.vm_bandwidth[rows]
+    if not run.reserves and options.jobs:  # the mean of its shares
+        mean = run.world.link_shares.volume[rows] / np.maximum(run.duration[rows], 1)
+        bandwidth = np.rint(mean).astype(np.int64)
+    listed = slice(first[0], first[-1])
+    return {
+        "vms": where(is_elastic, np.diff(run.workload.first_container[ends]).astype(np.int64)),
+        "reward": where(is_elastic, run.workload.profiles.reward[rows]),
+        "bandwidth_mbps": where(is_elastic & run.accepted[rows], bandwidth / MBPS),
+        "reserves": where(is_elastic, np.full(len(is_elastic), run.reserves)),
+        "profile_bandwidth_mbps": lists(options.bandwidth[listed] / MBPS, first),
+        "profile_runtime": lists(options.time[listed] / SECOND, first),
+    }
+
+
+def reservations(part: Part) -> tuple[pl.DataFrame, Int32s]:
+    """Return the jobs' rows of `links`, and the request of each within the part.
+
+    A virtual cluster has no links of its own, so these are the physical ones that it reserves on.
+    """
+    run, allocations, rows = part.run, part.run.world.allocations, part.requests
+    first = firsts_of(allocations.crossings[rows] * (run.accepted[rows] & run.reserves))
+    among, first_vm = owners(first), run.workload.first_pod.astype(np.int64)
+    job = among + rows.start
+    crossing = first_vm[job] * run.world.tree.levels + np.arange(len(job)) - first[among]
+    cable, below = allocations.crossed[crossing], allocations.below[crossing]
+    vms = np.minimum(below, first_vm[job + 1] - first_vm[job] - below)
+    ends = np.column_stack((cable, run.datacenter.cable_target[cable])).astype(np.int64)
     lowest, highest = run.option_range()
-    return pl.DataFrame(
-        {
-            "request": names.gather(job - rows.start),
-            "source": pl.Series(ends[:, 0]).cast(pl.String),
-            "target": pl.Series(ends[:, 1]).cast(pl.String),
-            "bandwidth_min_mbps": crossing * lowest[job] / MBPS,
-            "bandwidth_max_mbps": crossing * highest[job] / MBPS,
-            "bandwidth_mbps": crossing * run.bandwidth[job] / MBPS,
-            "path": pl.Series(ends).cast(pl.List(pl.Int64)),
-        }
-    )
+    table = {
+        "request": part.names().gather(among),
+        "source": pl.Series(ends[:, 0]).cast(pl.String),
+        "target": pl.Series(ends[:, 1]).cast(pl.String),
+        "bandwidth_min_mbps": vms * lowest[job] / MBPS,
+        "bandwidth_max_mbps": vms * highest[job] / MBPS,
+        "bandwidth_mbps": vms * allocations.vm_bandwidth[job] / MBPS,
+        "path": pl.Series(ends).cast(pl.List(pl.Int64)),
+    }
+    return pl.DataFrame(table), among

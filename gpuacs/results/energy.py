@@ -4,7 +4,6 @@ import numpy as np
 
 from gpuacs.engine.language import Float64s, Int32s, Int64s
 from gpuacs.results.run import Run
-from gpuacs.workload.table import owners
 
 WATT_MICROSECONDS_PER_KWH = 3.6e12
 
@@ -19,21 +18,24 @@ def time_in_use(server: Int32s, start: Int64s, finish: Int64s, servers: int) -> 
 
 
 def energy_kwh(run: Run) -> float | None:
-    """From the first submit to the last finish. None without watts, or if nothing started."""
-    datacenter, workload, embedding = run.datacenter, run.workload, run.world.allocations
+    """From the first submit to the last finish. None without watts, or if nothing started.
+
+    Under virtualization, a host draws by the CPU that is used on it, not by what is granted.
+    """
+    datacenter = run.datacenter
     if datacenter.watts is None or not run.accepted.any():
         return None
     idle, peak, empty = datacenter.watts.T
-    start = run.world.schedule.decided_at
-    finish = start + run.duration
-    makespan = finish[run.accepted].max() - workload.submit[0]
-    request = owners(workload.first_pod)
-    pods = np.flatnonzero(run.accepted[request])
-    request, server = request[pods], embedding.server[pods]
-    share = embedding.cpu[pods] / np.maximum(datacenter.cpu[server], 1)
-    energy = empty.sum() * makespan
-    energy += ((peak - idle)[server] * share * run.duration[request]).sum()
-    if (idle != empty).any():
-        in_use = time_in_use(server, start[request], finish[request], datacenter.servers)
-        energy += ((idle - empty) * in_use).sum()
-    return max(0.0, float(energy)) / WATT_MICROSECONDS_PER_KWH
+    if run.problem.leases:
+        work, in_use = run.world.meter.work, run.world.meter.busy_time.astype(np.float64)
+    else:
+        server, cpu, start, end = run.holdings
+        each = cpu * (end - start).astype(np.float64)
+        work = np.bincount(server, each, datacenter.servers).astype(np.float64)
+        in_use = np.zeros(datacenter.servers)
+        if (idle != empty).any():
+            in_use = time_in_use(server, start, end, datacenter.servers)
+    makespan = run.finish[run.accepted].max() - run.workload.submit[0]
+    drawn = empty * makespan + (idle - empty) * in_use
+    drawn += (peak - idle) * work / np.maximum(datacenter.cpu, 1)
+    return max(0.0, float(drawn.sum())) / WATT_MICROSECONDS_PER_KWH

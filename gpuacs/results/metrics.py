@@ -1,5 +1,6 @@
 """Every metric, declared once. Tables, the terminal, reports, MLflow and the schema read this."""
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -9,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.engine.language import Int64s
+from gpuacs.engine.slowdown.progress import FULL
 from gpuacs.results.energy import energy_kwh
 from gpuacs.results.run import Grant, Metrics, Run
-from gpuacs.scale import SECOND
+from gpuacs.scale import CORE, HOUR, SECOND
 
 SLOWDOWN_BOUND = 10 * SECOND
 
@@ -43,11 +45,11 @@ class Measurement:
 
     def __init__(self, run: Run) -> None:
         self.run, self.requests = run, run.workload.requests
-        self.accepted = int(run.world.schedule.started)
+        self.accepted = int(np.count_nonzero(run.accepted))
 
     @cached_property
     def delay(self) -> Int64s:
-        return (self.run.world.schedule.decided_at - self.run.workload.submit)[self.run.accepted]
+        return (self.run.start - self.run.workload.submit)[self.run.accepted]
 
     @cached_property
     def duration(self) -> Int64s:
@@ -66,20 +68,25 @@ class Measurement:
         return Percentiles(self.delay)
 
     @cached_property
+    def span(self) -> int:
+        """From the first submit to the last finish, or 0 if nothing started."""
+        ends = self.run.finish[self.run.accepted]
+        return int(ends.max() - self.run.workload.submit[0]) if self.accepted else 0
+
+    @property
     def makespan(self) -> float | None:
         """In seconds."""
-        ends = self.run.world.schedule.decided_at[self.run.accepted] + self.duration
-        return over(ends, lambda ends: ends.max() - self.run.workload.submit[0], SECOND)
+        return float(self.span) / SECOND if self.accepted else None
+
+    @cached_property
+    def killed(self) -> int:
+        return int(np.count_nonzero(self.run.killed))
 
     @cached_property
     def utilities(self) -> tuple[float | None, float | None]:
         """Of the servers' resources, and of bandwidth."""
         resources, bandwidth = self.run.grants()
         return utility(self.run, *resources), utility(self.run, bandwidth)
-
-    @cached_property
-    def own(self) -> Metrics:
-        return self.run.own_metrics()
 
     @cached_property
     def mean_shares(self) -> Metrics:
@@ -136,12 +143,12 @@ def work_ratio(run: Run) -> float | None:
     """The share of the requests' size × runtime that ran, averaged over CPU and GPUs.
 
     Memory counts only where nothing else is asked for. A log's is often ignored, and runs with and
-    without it must compare.
+    without it must compare. Elastic jobs do not count, since the scheduler chooses their runtimes.
     """
-    demand, runtime = run.world.requests, run.runtime.astype(np.float64)
-    ran = np.minimum(runtime, run.walltime) * run.accepted
-    sizes = [demand.cpu.request_min, demand.request_gpu]
-    sizes = sizes if any(size.any() for size in sizes) else [demand.ram.request_min]
+    requests, is_ordinary = run.world.requests, ~run.problem.is_elastic
+    runtime, ran = run.workload.runtime.astype(np.float64), run.work_done.astype(np.float64)
+    sizes = [requests.cpu.request_min * is_ordinary, requests.request_gpu]
+    sizes = sizes if any(size.any() for size in sizes) else [requests.ram.request_min]
     shares = [(size * ran).sum() / asked for size in sizes if (asked := (size * runtime).sum())]
     return over(np.array(shares), np.mean)
 
@@ -157,9 +164,59 @@ def utility(run: Run, *resources: Grant) -> float | None:
     return over(shares[counted] / asked_for[counted], np.mean)
 
 
-def own(name: str, otherwise: Callable[[Run], float | None] = lambda run: None) -> Computation:
-    """Take a metric from the run's `own_metrics`, if it is among them."""
-    return lambda m: m.own[name] if name in m.own else otherwise(m.run)
+def reward_ratio(run: Run) -> float | None:
+    if not run.workload.profiles:
+        return None
+    reward, is_elastic = run.workload.profiles.reward, run.problem.is_elastic
+    earns = is_elastic & run.accepted & (run.finish <= run.workload.deadline)
+    offered = math.fsum(reward[is_elastic].tolist())
+    return math.fsum(reward[earns].tolist()) / offered if offered else None
+
+
+def deadline_misses(run: Run) -> int | None:
+    """Only elastic and slowed requests can start, and yet end late."""
+    if not (run.workload.profiles or run.is_slowed):
+        return None
+    return int(np.count_nonzero(run.accepted & (run.finish > run.workload.deadline)))
+
+
+def throughput(m: Measurement) -> float | None:
+    return (m.accepted - m.killed) * HOUR / m.span if m.run.is_slowed and m.span else None
+
+
+def mean_affinity(run: Run) -> float | None:
+    affinities, occupied = run.world.interference.areas.tolist() or (0, 0)
+    return min(1.0, affinities / occupied / FULL) if occupied else None
+
+
+class HostWindow:
+    """A run under virtualization: all of it, or its steady state."""
+
+    def __init__(self, m: Measurement, is_steady: bool) -> None:
+        world, submit = m.run.world, m.run.workload.submit
+        self.run, self.meter, self.moves = m.run, world.meter, world.logs.migrations
+        self.end = world.meter.steady_end if is_steady else world.now
+        self.span = self.end - int(submit[0]) if is_steady and len(submit) else m.span
+        self.work = world.meter.steady_work if is_steady else world.meter.work
+
+    def packing(self) -> float | None:
+        capacity = int(self.run.datacenter.cpu.sum()) * self.span
+        return min(1.0, float(self.work.sum()) / capacity) if capacity else None
+
+    def of_moves(self, column: Int64s) -> Int64s:
+        return column[: np.searchsorted(self.moves.time[: self.moves.count], self.end, "right")]
+
+    def of_starts(self, counts: NDArray[Any]) -> int:
+        return int(counts[self.run.start <= self.end].sum())
+
+    def p90_total_time(self) -> float | None:
+        run = self.run
+        has_ended = run.accepted & (run.finish <= self.end)
+        return over((run.finish - run.workload.submit)[has_ended], p90, SECOND)
+
+
+def in_window(compute: Callable[[HostWindow], float | None], is_steady: bool) -> Computation:
+    return lambda m: compute(HostWindow(m, is_steady)) if m.run.problem.leases else None
 
 
 def count(name: str, label: str, compute: Computation, **traits: Any) -> Metric:
@@ -176,37 +233,49 @@ def share(name: str, label: str, noun: str, **traits: Any) -> Metric:
 def of_hosts(prefix: str) -> list[Metric]:
     """Declare the metrics of virtualization, over the whole run or over its steady state."""
 
-    def metric(name: str, label: str, unit: str = "", noun: str = "", **traits: Any) -> Metric:
+    def metric(
+        name: str,
+        label: str,
+        unit: str,
+        compute: Callable[[HostWindow], float | None],
+        noun: str = "",
+        **traits: Any,
+    ) -> Metric:
         if prefix:
             name, label = prefix + name, f"Steady {label.lower()}"
             noun = noun and f"{noun} in the steady state"
-        return Metric(name, label, unit, own(name), noun=noun, **traits)
+        return Metric(name, label, unit, in_window(compute, bool(prefix)), noun=noun, **traits)
 
+    # fmt: off
     return [
-        metric("packing", "Packing", "%", more_is_better=True),
-        metric("migrations", "Migrations", noun="number of migrations", dtype=int),
-        metric("migration_successes", "Overloads shed", more_is_better=True, dtype=int),
-        metric("migration_failures", "Overloads not shed", dtype=int),
-        metric("cpu_shed", "Cores shed"),
-        metric("penalty_time", "Penalty time", "s"),
+        metric("packing", "Packing", "%", HostWindow.packing, more_is_better=True),
+        metric("migrations", "Migrations", "", lambda w: len(w.of_moves(w.moves.time)),
+               noun="number of migrations", dtype=int),
+        metric("migration_successes", "Overloads shed", "",
+               lambda w: w.of_starts(w.meter.successes), more_is_better=True, dtype=int),
+        metric("migration_failures", "Overloads not shed", "",
+               lambda w: w.of_starts(w.meter.failures), dtype=int),
+        metric("cpu_shed", "Cores shed", "", lambda w: int(w.of_moves(w.moves.cpu).sum()) / CORE),
+        metric("penalty_time", "Penalty time", "s",
+               lambda w: exact_sum(w.of_moves(w.moves.pause)) / SECOND),
     ]
+    # fmt: on
 
 
 # fmt: off
 DECLARED = [  # in the order in which they are stored and shown
     count("requests", "Requests", lambda m: m.requests, more_is_better=True),
     count("accepted", "Requests accepted", lambda m: m.accepted, more_is_better=True),
-    count("rejected", "Requests rejected", lambda m: int(m.run.world.schedule.rejected)),
-    count("killed", "Requests killed",
-          lambda m: int(np.count_nonzero(m.run.accepted & (m.run.runtime > m.run.walltime)))),
-    Metric("reward_ratio", "Reward earned", "%", own("reward_ratio"),
+    count("rejected", "Requests rejected", lambda m: m.requests - m.accepted),
+    count("killed", "Requests killed", lambda m: m.killed),
+    Metric("reward_ratio", "Reward earned", "%", lambda m: reward_ratio(m.run),
            noun="share of reward earned", more_is_better=True),
-    Metric("deadline_misses", "Ended after the deadline", "", own("deadline_misses"),
+    Metric("deadline_misses", "Ended after the deadline", "", lambda m: deadline_misses(m.run),
            noun="number of missed deadlines", dtype=int),
     Metric("acceptance_ratio", "Accepted", "%",
            lambda m: m.accepted / m.requests if m.requests else None,
            noun="acceptance", more_is_better=True),
-    Metric("work_ratio", "Work run", "%", own("work_ratio", work_ratio),
+    Metric("work_ratio", "Work run", "%", lambda m: work_ratio(m.run),
            noun="share of the work run", more_is_better=True),
     Metric("utility", "Utility", "%", lambda m: m.utilities[0], more_is_better=True),
     Metric("link_utility", "Link utility", "%", lambda m: m.utilities[1], more_is_better=True),
@@ -228,11 +297,13 @@ DECLARED = [  # in the order in which they are stored and shown
     share("bandwidth_footprint", "Bandwidth granted", "share of bandwidth granted"),
     share("server_fragmentation", "Servers in use", "share of servers in use"),
     share("link_fragmentation", "Links in use", "share of links in use"),
-    Metric("energy_kwh", "Energy", "kWh", own("energy_kwh", energy_kwh)),
-    Metric("throughput", "Throughput", "an hour", own("throughput"), more_is_better=True),
-    Metric("mean_affinity", "Mean affinity", "%", own("mean_affinity"), more_is_better=True),
+    Metric("energy_kwh", "Energy", "kWh", lambda m: energy_kwh(m.run)),
+    Metric("throughput", "Throughput", "an hour", throughput, more_is_better=True),
+    Metric("mean_affinity", "Mean affinity", "%", lambda m: mean_affinity(m.run),
+           more_is_better=True),
     *of_hosts(""),
-    Metric("steady_p90_total_time", "Steady P90 total time", "s", own("steady_p90_total_time"),
+    Metric("steady_p90_total_time", "Steady P90 total time", "s",
+           in_window(HostWindow.p90_total_time, is_steady=True),
            noun="90th percentile total time in the steady state"),
     *of_hosts("steady_"),
 ]

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Collection
 from functools import cached_property
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,20 +31,11 @@ def sections_of(scenario: Scenario | None) -> list[str]:
     return [name for name in OF_FEATURES if getattr(scenario, name, None)]
 
 
-def features(run: Run) -> list[str]:
-    used = sections_of(run.scenario)
-    if used and getattr(run.scenario.scheduler, "overrun", None) == "kill":
-        used.append("overrun_kill")
-    if run.workload.profiles is not None:
-        used.append("elastic")
-    return sorted(used)
-
-
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
     return {
         "format_version": upgrades.RUN_FORMAT,
         "gpuacs_version": __version__,
-        "features": features(run),
+        "features": run.features,
         "input_hash": run.input_hash,
         "backend": backend,
         "engine_seconds": engine_seconds,
@@ -86,6 +76,7 @@ class Result:
     """`summary` is a dict of metrics. The tables are Polars frames, built when first read."""
 
     requests = lazy_table("requests")
+    attempts = lazy_table("attempts")
     containers = lazy_table("containers")
     links = lazy_table("links")
     servers = lazy_table("servers")
@@ -100,27 +91,17 @@ class Result:
         self.scenario = run.scenario
         self.summary = summarise(run, backend, engine_seconds)
 
-    @cached_property
-    def attempts(self) -> "pl.DataFrame":
-        return upgrades.attempts_of(self.requests)
-
     def __repr__(self) -> str:
         return "<Result: {accepted:,} of {requests:,} requests accepted>".format_map(self.summary)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
+        from gpuacs.results import tables
+
         with run_folder(local_folder(folder), self.scenario).writing() as draft:
             settings = draft.settings_of(self.scenario, self._run.originals)
             draft.note_orders(self.scenario, [self._run.input_hash])
             (draft.path / RUN).write_text(json.dumps(self.summary, indent=2) + "\n")
             (draft.path / "scenario.yaml").write_text(yaml12.dump(settings), "utf-8")
             for name in tables_of(self.summary["features"]):
-                (draft.path / f"{name}.parquet").write_bytes(self._as_parquet(name))
-
-    def _as_parquet(self, name: str) -> bytes:
-        from gpuacs.results import tables
-
-        if name != "attempts":
-            return tables.as_parquet(self._run, name)
-        self.attempts.write_parquet(content := BytesIO())
-        return content.getvalue()
+                (draft.path / f"{name}.parquet").write_bytes(tables.as_parquet(self._run, name))

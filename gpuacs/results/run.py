@@ -1,89 +1,194 @@
-"""A run: its inputs beside the world that the engine works on."""
+"""A run: its inputs beside the world that the engine works on, and what the engine has logged."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuacs.build.cluster import PackedDatacenter
-from gpuacs.build.state import new_world
+from gpuacs.build.problem import Problem
+from gpuacs.build.world import new_world
 from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import GAUGES, Gauge, Status
-from gpuacs.engine.language import Float64s, Int64s
+from gpuacs.engine.codes import GAUGES, Cause, Dispatch, Gauge, Status
+from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.engine.state.schedule import Timeline
 from gpuacs.engine.world import World
 from gpuacs.results.attachments import Originals
 from gpuacs.scenario.model import Scenario
-from gpuacs.workload.table import Workload, group_sums
+from gpuacs.workload.table import Workload, group_sums, owners
 
 Metrics = dict[str, float | None]
+Mask = NDArray[np.bool_]
 Grant = tuple[Int64s, Int64s]  # what each request got of something, and the most that it asked for
+
+
+class Attempts(NamedTuple):
+    """A row for each, in the order in which they ended."""
+
+    request: Int32s
+    start: Int64s
+    end: Int64s
+    cause: Int8s
+
+
+class Holdings(NamedTuple):
+    """A row for each pod of each attempt."""
+
+    server: Int32s
+    cpu: Int64s
+    start: Int64s
+    end: Int64s
+
+
+def areas_of(timeline: Timeline) -> Float64s:
+    return timeline.area.reshape(-1, GAUGES)[: timeline.rows]
 
 
 @dataclass(eq=False)
 class Run:
-    """Of the core engine. A further model's run overrides what it does otherwise."""
+    """Arrays are by request, and times mean nothing for a rejected one, unless it is said."""
 
     scenario: Scenario
-    packed: PackedDatacenter
-    workload: Workload
+    problem: Problem
     world: World
     input_hash: str
-    originals: Originals = field(default_factory=Originals, kw_only=True)
+    originals: Originals = field(default_factory=Originals)
+
+    @property
+    def workload(self) -> Workload:
+        return self.problem.workload
 
     @property
     def datacenter(self) -> Datacenter:
-        return self.packed.datacenter
+        """Under virtualization, its servers are the hosts."""
+        leases = self.problem.leases
+        return leases.hosts if leases else self.problem.packed.datacenter
+
+    @property
+    def is_slowed(self) -> bool:
+        return bool(self.problem.matrix or self.problem.leases)
+
+    @property
+    def features(self) -> list[str]:
+        used = {
+            "elastic": self.workload.profiles,
+            "interference": self.problem.matrix,
+            "overrun_kill": self.is_slowed and self.problem.scheduler.overrun == "kill",
+            "virtualization": self.problem.leases,
+        }
+        return [name for name, is_used in used.items() if is_used]
 
     @cached_property
-    def accepted(self) -> NDArray[np.bool_]:
+    def accepted(self) -> Mask:
         return np.equal(self.world.schedule.status, Status.STARTED.value)
 
     @property
-    def walltime(self) -> Int64s:
-        return self.workload.walltime
+    def attempts(self) -> Attempts:
+        log, rows = self.world.logs.attempts, slice(self.world.logs.attempts.count)
+        return Attempts(log.request[rows], log.start[rows], log.end[rows], log.cause[rows])
 
-    @property
-    def runtime(self) -> Int64s:
-        return self.workload.runtime
+    @cached_property
+    def start(self) -> Int64s:
+        """Of the first attempt."""
+        attempts, start = self.attempts, self.world.schedule.decided_at
+        if (interrupted := attempts.cause >= Cause.PREEMPTED).any():
+            start = start.copy()
+            np.minimum.at(start, attempts.request[interrupted], attempts.start[interrupted])
+        return start
 
-    @property
+    @cached_property
+    def finish(self) -> Int64s:
+        """Of the last attempt."""
+        finish = self.world.schedule.decided_at.copy()
+        np.maximum.at(finish, self.attempts.request, self.attempts.end)
+        return finish
+
+    @cached_property
     def duration(self) -> Int64s:
-        return self.world.requests.duration
+        return self.finish - self.start
+
+    @cached_property
+    def overran(self) -> Mask:
+        """Whether it was slowed, and killed at start + walltime with work left."""
+        overran = np.zeros(self.workload.requests, bool)
+        overran[self.attempts.request[self.attempts.cause == Cause.OVERRUN]] = True
+        return overran
+
+    @cached_property
+    def killed(self) -> Mask:
+        return self.overran | (self.accepted & (self.workload.runtime > self.workload.walltime))
+
+    @property
+    def work_done(self) -> Int64s:
+        """In microseconds of undisturbed running; 0 for a rejected request."""
+        done = self.world.requests.duration * self.accepted
+        return done - self.world.progress.left * self.overran if self.overran.any() else done
+
+    @property
+    def holdings(self) -> Holdings:
+        allocations, earlier = self.world.allocations, self.world.logs.allocations
+        request = owners(self.workload.first_pod)
+        pods, rows = np.flatnonzero(self.accepted[request]), slice(earlier.count)
+        request, attempt = request[pods], earlier.attempt[rows]
+        return Holdings(
+            np.concatenate((allocations.server[pods], earlier.server[rows])),
+            np.concatenate((allocations.cpu[pods], earlier.cpu[rows])),
+            np.concatenate((self.world.schedule.decided_at[request], self.attempts.start[attempt])),
+            np.concatenate((self.finish[request], self.attempts.end[attempt])),
+        )
+
+    @property
+    def reserves(self) -> bool:
+        """Whether its elastic jobs reserve their bandwidth, and do not share it."""
+        return self.problem.dispatch != Dispatch.PSP
+
+    def option_range(self) -> tuple[Int64s, Int64s]:
+        """Return each elastic job's lowest and highest bandwidth."""
+        first, bandwidth = self.world.options.first, self.world.options.bandwidth
+        return bandwidth.take(first[:-1], mode="clip"), bandwidth[first[1:] - 1]
 
     def grants(self) -> tuple[list[Grant], Grant]:
         """Of each resource of a server, and of bandwidth."""
-        demand, embedding = self.world.requests, self.world.allocations
-        by_pod = partial(group_sums, first=demand.first_pod)
-        by_link = partial(group_sums, first=demand.first_link)
-        resources = [
-            (by_pod(embedding.cpu), by_pod(demand.cpu.pod_max)),
-            (by_pod(embedding.ram), by_pod(demand.ram.pod_max)),
-            (demand.request_gpu, demand.request_gpu),
-        ]
-        return resources, (by_link(embedding.bandwidth), by_link(demand.link_max))
+        requests, allocations = self.world.requests, self.world.allocations
+        by_pod = partial(group_sums, first=requests.first_pod)
+        by_link = partial(group_sums, first=requests.first_link)
+        resources = [(requests.request_gpu, requests.request_gpu)]
+        for granted, asked in ((allocations.ram, requests.ram), (allocations.cpu, requests.cpu)):
+            is_fixed = np.array_equal(asked.pod_min, asked.pod_max)
+            fixed = asked.request_min, asked.request_min
+            resources.insert(0, fixed if is_fixed else (by_pod(granted), by_pod(asked.pod_max)))
+        got, most = by_link(allocations.bandwidth), by_link(requests.link_max)
+        if self.world.options.jobs and self.reserves:
+            crosses = allocations.crossings > 0
+            got, most = (
+                got + allocations.vm_bandwidth * crosses,
+                most + self.option_range()[1] * crosses,
+            )
+        return resources, (got, most)
 
     def enlarge(self) -> None:
         """Begin again, after the world has stopped for lack of room in a table."""
-        self.world = new_world(self.packed, self.world.requests, self.world.policy, self.world)
+        self.world = new_world(self.problem, self.world)
 
     def too_long(self) -> str:
-        """Why time itself has run out."""
+        """Say why time itself has run out."""
+        if self.is_slowed:
+            return "workload: a slowed request would end past the limit of 146,000 years"
         return (
             f"scheduler.dispatch: under {self.scenario.scheduler.dispatch}, the requests' times "
             "add up to more than the limit of 146,000 years. Shorten the longest, or choose "
             "another dispatch."
         )
 
-    def own_metrics(self) -> Metrics:
-        """Those that only its model has."""
-        return {}
-
     @property
     def areas(self) -> Float64s:
         """Each gauge integrated over each span of the timeline."""
-        timeline = self.world.timeline
-        return timeline.area.reshape(-1, GAUGES)[: timeline.rows]
+        areas = areas_of(self.world.timeline)
+        if self.problem.leases:
+            areas, busy = areas.copy(), Gauge.BUSY_SERVERS
+            areas[:, busy] = areas_of(self.world.meter.timeline)[:, busy]
+        return areas
 
     @property
     def instants(self) -> Int64s:
@@ -93,11 +198,11 @@ class Run:
 
     def shares(self) -> dict[str, tuple[Gauge, int]]:
         """The metrics that are a gauge's share of a capacity."""
-        datacenter = self.datacenter
+        datacenter, cluster = self.datacenter, self.world.cluster
         return {
             "server_fragmentation": (Gauge.BUSY_SERVERS, datacenter.servers),
             "link_fragmentation": (Gauge.BUSY_LINKS, len(datacenter.cable_capacity)),
-            "cpu_footprint": (Gauge.CPU, int(datacenter.cpu.sum())),
-            "ram_footprint": (Gauge.RAM, int(datacenter.ram.sum())),
+            "cpu_footprint": (Gauge.CPU, cluster.total_cpu),
+            "ram_footprint": (Gauge.RAM, cluster.total_ram),
             "bandwidth_footprint": (Gauge.BANDWIDTH, int(datacenter.cable_capacity.sum())),
         }

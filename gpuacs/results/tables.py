@@ -10,10 +10,9 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from gpuacs.engine.codes import Gauge, Status
+from gpuacs.engine.codes import Cause, Gauge, Status
 from gpuacs.engine.grants import at_step
-from gpuacs.results import elastic_tables, neighbour_tables
-from gpuacs.results.elastic import ElasticRun
+from gpuacs.results import elastic_tables, slowdown_tables
 from gpuacs.results.other_columns import with_other_columns
 from gpuacs.results.parts import Part, where
 from gpuacs.results.run import Run
@@ -24,34 +23,46 @@ PART_ROWS = 400_000  # containers and links
 
 
 def requests(part: Part) -> pl.DataFrame:
-    workload, schedule, rows = part.run.workload, part.run.world.schedule, part.requests
-    accepted, decided_at = part.run.accepted[rows], schedule.decided_at[rows]
-    walltime, runtime = part.run.walltime[rows], part.run.runtime[rows]
-    deadline = workload.deadline[rows]
-    outcome = np.where(accepted, runtime > walltime, 2)
-    fates = pl.Series([fate.name.lower() for fate in Status])
-    table = pl.DataFrame(
+    run, rows = part.run, part.requests
+    workload, schedule, accepted = run.workload, run.world.schedule, run.accepted[rows]
+    deadline, outcome = workload.deadline[rows], np.where(accepted, run.killed[rows], 2)
+    reasons = pl.Series([status.name.lower() for status in Status])
+    return pl.DataFrame(
         {
             "request": part.names(),
             "status": pl.Series(["completed", "killed", "rejected"]).gather(outcome),
-            "reason": where(~accepted, fates.gather(schedule.status[rows])),
+            "reason": where(~accepted, reasons.gather(schedule.status[rows])),
             "submit": workload.submit[rows] / SECOND,
-            "start": where(accepted, decided_at / SECOND),
-            "finish": where(accepted, (decided_at + part.run.duration[rows]) / SECOND),
-            "rejected_at": where(~accepted, decided_at / SECOND),
-            "walltime": walltime / SECOND,
-            "runtime": runtime / SECOND,
+            "start": where(accepted, run.start[rows] / SECOND),
+            "finish": where(accepted, run.finish[rows] / SECOND),
+            "rejected_at": where(~accepted, schedule.decided_at[rows] / SECOND),
+            "walltime": elastic_tables.job_times(part, workload.walltime) / SECOND,
+            "runtime": elastic_tables.job_times(part, workload.runtime) / SECOND,
             "deadline": where(deadline != NO_DEADLINE, deadline / SECOND),
             "order": where(accepted, schedule.order[rows].astype(np.int64)),
         }
+        | elastic_tables.of_requests(part)
+        | slowdown_tables.of_requests(part)
     )
-    if isinstance(part.run, ElasticRun):
-        return table.hstack(elastic_tables.job_columns(part.run, rows))
-    return table.with_columns(**neighbour_tables.of_requests(part))
+
+
+def attempts(run: Run) -> pl.DataFrame:
+    order = np.argsort(run.attempts.request, kind="stable")
+    request, start, end, cause = (column[order] for column in run.attempts)
+    cause = np.where((cause == Cause.FINISHED) & run.killed[request], Cause.OVERRUN, cause)
+    return pl.DataFrame(
+        {
+            "request": Part(run, slice(0, run.workload.requests)).names().gather(request),
+            "attempt": 1 + np.arange(len(request)) - np.searchsorted(request, request),
+            "start": start / SECOND,
+            "end": end / SECOND,
+            "cause": pl.Series(["completed", "killed", "preempted", "failed"]).gather(cause),
+        }
+    )
 
 
 def containers(part: Part) -> pl.DataFrame:
-    workload, embedding = part.run.workload, part.run.world.allocations
+    workload, allocations = part.run.workload, part.run.world.allocations
     rows, request = part.items(workload.first_container), part.owners(workload.first_container)
     placed, pod = part.run.accepted[part.requests][request], workload.pod[rows]
     cpu_min, cpu_max = workload.cpu_min[rows], workload.cpu_max[rows]
@@ -65,27 +76,27 @@ def containers(part: Part) -> pl.DataFrame:
                 workload.container_names, "c", workload.first_container, every
             ),
             "pod": part.member_names(workload.pod_names, "p", workload.first_pod, pod),
-            "server": where(placed, embedding.server[pod].astype(np.int64)),
+            "server": where(placed, allocations.server[pod].astype(np.int64)),
             "cpu_min": cpu_min / CORE,
             "cpu_max": cpu_max / CORE,
-            "cpu": where(placed, grant(cpu_min, cpu_max, embedding.cpu_step[pod]) / CORE),
+            "cpu": where(placed, grant(cpu_min, cpu_max, allocations.cpu_step[pod]) / CORE),
             "ram_min_gb": ram_min / GB,
             "ram_max_gb": ram_max / GB,
-            "ram_gb": where(placed, grant(ram_min, ram_max, embedding.ram_step[pod]) / GB),
+            "ram_gb": where(placed, grant(ram_min, ram_max, allocations.ram_step[pod]) / GB),
             "gpu": workload.gpu[rows],
         }
-        | neighbour_tables.of_containers(part)
+        | slowdown_tables.of_containers(part)
     )
 
 
 def paths(run: Run, rows: slice) -> pl.Series:
     """Some links' nodes, from their cables. Rows of rejected requests are meaningless."""
-    datacenter, embedding = run.datacenter, run.world.allocations
-    hops = embedding.hops[rows].astype(np.int64)
-    cables = embedding.path.reshape(len(embedding.hops), run.world.cluster.max_hops)[rows]
+    datacenter, allocations = run.datacenter, run.world.allocations
+    hops = allocations.hops[rows].astype(np.int64)
+    cables = allocations.path.reshape(len(allocations.hops), run.world.cluster.max_hops)[rows]
     both_ends, longest = datacenter.cable_source + datacenter.cable_target, hops.max(initial=0)
     nodes = np.empty((len(hops), longest + 1), np.int64)
-    nodes[:, 0] = embedding.server[run.world.requests.link_source[rows]]
+    nodes[:, 0] = allocations.server[run.world.requests.link_source[rows]]
     for hop in range(longest):
         nodes[:, hop + 1] = both_ends[cables[:, hop]] - nodes[:, hop]
     padded = pl.DataFrame({"nodes": pl.Series(nodes), "length": hops + (hops > 0)})
@@ -93,13 +104,11 @@ def paths(run: Run, rows: slice) -> pl.Series:
 
 
 def links(part: Part) -> pl.DataFrame:
-    if isinstance(part.run, ElasticRun):
-        return elastic_tables.reservations(part.run, part.requests, part.names())
     workload = part.run.workload
     rows, request = part.items(workload.first_link), part.owners(workload.first_link)
     placed = part.run.accepted[part.requests][request]
     names = partial(part.member_names, workload.container_names, "c", workload.first_container)
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "request": part.names().gather(request),
             "source": names(workload.link_source[rows]),
@@ -110,6 +119,10 @@ def links(part: Part) -> pl.DataFrame:
             "path": where(placed, paths(part.run, rows)),
         }
     )
+    if not part.run.world.options.jobs:
+        return table
+    reserved, job = elastic_tables.reservations(part)
+    return pl.concat([table, reserved])[np.argsort(np.append(request, job), kind="stable")]
 
 
 def servers(run: Run) -> pl.DataFrame:
@@ -129,7 +142,7 @@ def servers(run: Run) -> pl.DataFrame:
             "empty_watts": empty,
             "name": pl.Series(datacenter.names or unknown, dtype=pl.String),
         }
-        | neighbour_tables.of_servers(run)
+        | slowdown_tables.of_servers(run)
     )
 
 
@@ -159,16 +172,17 @@ def timeline(run: Run) -> pl.DataFrame:
         )
         for name, (gauge, capacity) in run.shares().items()
     }
-    shares |= neighbour_tables.of_timeline(run)
+    shares |= slowdown_tables.of_timeline(run)
     return pl.DataFrame(columns | shares).head(len(times) if run.workload.requests else 0)
 
 
 BY_REQUEST = with_other_columns({"requests": requests, "containers": containers, "links": links})
 WHOLE = {
+    "attempts": attempts,
     "servers": servers,
     "network": network,
     "timeline": timeline,
-} | neighbour_tables.WHOLE_TABLES
+} | slowdown_tables.WHOLE_TABLES
 
 
 def build(run: Run, name: str) -> pl.DataFrame:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, model_validator
 
 from gpuacs.scale import SECOND
+from gpuacs.scenario.classes import Classed, Classes
 from gpuacs.scenario.fields import (
-    Section,
     SettingError,
     amounts,
     number,
@@ -41,7 +41,7 @@ OF_CONTAINERS = dict.fromkeys(
 }
 
 
-class ElasticJobs(Section):
+class ElasticJobs(Classed):
     generator: Annotated[str, one_of("generator", ["elastic"])] = "elastic"
     arrival_window: Annotated[int, BeforeValidator(lambda value: whole_seconds(value))] = 0
     walltime: Annotated[tuple[int, int], range_of(lambda value: whole_seconds(value, 1))] = (
@@ -55,6 +55,7 @@ class ElasticJobs(Section):
         tuple[int, int], range_of(lambda value: units.whole_number(value, 0, MAX_REWARD))
     ] = (100, 1000)
     max_deadline_factor: Annotated[float, number(1, 10**6)] = 10.0
+    classes: Classes = None
 
     @model_validator(mode="after")
     def within_limits(self) -> Self:

@@ -9,16 +9,17 @@ from pydantic import (
     model_validator,
 )
 
-from gpuacs.build.neighbours import PICKS
-from gpuacs.errors import InputError
+from gpuacs.errors import InputError, quoted
 from gpuacs.scenario import elastic, neighbours
+from gpuacs.scenario.combinations import UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic_jobs import ElasticJobs
 from gpuacs.scenario.fields import Section, SettingError, whole
-from gpuacs.scenario.scheduler import AnyScheduler, SchedulerSettings, by_dispatch
-from gpuacs.scenario.topologies import FatTree, Pool
+from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.topologies import FatTree, Pool, Tree
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
-from gpuacs.workload.frames import is_polars
-from gpuacs.workload.trace import is_batch_log, machine_of
+from gpuacs.workload.generator import link_count
+from gpuacs.workload.trace import has_elastic_jobs, is_batch_log, machine_of
 
 MAX_SEED = 2**63 - 1
 OF_STUDIES = (
@@ -26,13 +27,6 @@ OF_STUDIES = (
     *("metric", "baseline", "published"),
 )
 IS_OF_A_STUDY = "is a key of a study, not of a scenario. Run a study with gpuacs sweep."
-
-
-def is_traced(settings: Any) -> bool:
-    workload = settings.get("workload") if isinstance(settings, dict) else None
-    if isinstance(workload, dict):
-        return "trace" in workload
-    return isinstance(workload, Traced) or is_polars(workload)
 
 
 def is_own_machine(given: Any) -> bool:
@@ -53,21 +47,26 @@ def pool_of_log(server: dict[str, Any], log: Traced) -> dict[str, Any]:
     return {"topology": "pool", "server": size | {"ram": 0} | server}
 
 
-def with_default_dispatch(given: dict[str, Any], is_log: bool) -> dict[str, Any]:
-    """Batch machines backfill, so a log runs under easy wherever that can be used.
+def is_elastic(workload: object) -> bool:
+    """Whether a workload has elastic jobs."""
+    if isinstance(workload, Traced):
+        return has_elastic_jobs(workload.trace, workload.options())
+    return isinstance(workload, ElasticJobs)
 
-    The dispatch stays out of `model_fields_set`, which tells that the user named none.
-    """
+
+def with_defaults(given: dict[str, Any], workload: object) -> dict[str, Any]:
+    """A batch log runs on its own machine under easy, and elastic jobs on a tree under locality."""
+    site, has_jobs = given.get("datacenter", {}), is_elastic(workload)
+    is_log = isinstance(workload, Traced) and is_batch_log(workload.trace, workload.options())
+    if is_log and isinstance(workload, Traced) and is_own_machine(site):
+        given = given | {"datacenter": pool_of_log(site.get("server", {}), workload)}
+    elif has_jobs:
+        given = given | {"datacenter": elastic.with_default_tree(site)}
     try:
-        scheduler = by_dispatch(given.get("scheduler", {}))
+        scheduler = SchedulerSettings.model_validate(given.get("scheduler", {}))
     except ValueError:
         return given  # the field's own validation words the fault
-    if "dispatch" in (named := scheduler.model_fields_set):
-        return given | {"scheduler": scheduler}
-    sections = given.get("interference"), given.get("virtualization")
-    backfills = is_log and neighbours.may_backfill(scheduler.placement, sections)
-    values = dict(scheduler) | {"dispatch": "easy" if backfills else "greedy"}
-    return given | {"scheduler": SchedulerSettings.model_construct(named, **values)}
+    return given | {"scheduler": scheduler.with_defaults(is_log, has_jobs)}
 
 
 class Scenario(Section):
@@ -85,7 +84,7 @@ class Scenario(Section):
     seed: Annotated[int, whole(0, MAX_SEED)] = 1
     datacenter: DatacenterSettings = FatTree()
     workload: WorkloadSettings = Generated()
-    scheduler: AnyScheduler = SchedulerSettings()
+    scheduler: SchedulerSettings = SchedulerSettings()
     interference: neighbours.Interference | None = None
     virtualization: neighbours.Virtualization | None = None
 
@@ -97,35 +96,44 @@ class Scenario(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def with_defaults_of_log(cls, given: Any) -> Any:
+    def with_defaults_of_workload(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         try:
-            log = by_source(given["workload"]) if is_traced(given) else None
+            workload = by_source(given.get("workload", {}))
         except ValueError:
-            log = None  # the field's own validation words the fault
-        if not isinstance(log, Traced):
-            return with_default_dispatch(given, False)
-        given, site = given | {"workload": log}, given.get("datacenter", {})
+            return given  # the field's own validation words the fault
         try:
-            if (is_log := is_batch_log(log.trace, log.options())) and is_own_machine(site):
-                given |= {"datacenter": pool_of_log(site.get("server", {}), log)}
+            return with_defaults(given | {"workload": workload}, workload)
         except InputError as error:
             raise SettingError(("workload", "trace"), str(error)) from None
-        return with_default_dispatch(given, is_log)
-
-    @model_validator(mode="before")
-    @classmethod
-    def with_tree_for_elastic_jobs(cls, given: Any) -> Any:
-        if isinstance(given, dict) and elastic.is_elastic(given.get("scheduler")):
-            return given | {"datacenter": elastic.with_default_tree(given.get("datacenter", {}))}
-        return given
 
     @model_validator(mode="after")
-    def fits_one_model(self) -> Self:
-        neighbours.check(self.interference, self.virtualization, self.workload, self.scheduler)
-        elastic.check(self.datacenter, self.workload, self.scheduler.dispatch)
+    def combines(self) -> Self:
+        """Whether a file has links is checked when it is read."""
+        check_combination(uses := self._uses())
+        if (classes := getattr(self.workload, "classes", None)) and not self.interference:
+            cause = f"{quoted(classes)} have no effect without speeds. Set interference.matrix too."
+            raise SettingError(("workload", "classes"), cause)
+        if "elastic jobs" in uses and isinstance(self.datacenter, Tree):
+            elastic.check_tree(self.datacenter, self.scheduler.dispatch)
         return self
+
+    def _uses(self) -> set[str]:
+        """Return what it has, of all that `combinations.py` names."""
+        workload, placement = self.workload, self.scheduler.placement_kind
+        has = {
+            "affinity": placement == "affinity",
+            UNSCORED: placement in ("locality", "affinity", "round_robin", "random"),
+            "groups": self.scheduler.groups != "none",
+            "a run without interference": not self.interference,
+            "virtualization": self.virtualization,
+            "links": isinstance(workload, Generated)
+            and link_count(workload.links, workload.containers),
+            "elastic jobs": is_elastic(workload),
+            "a network that is not a tree": not isinstance(self.datacenter, Tree),
+        }
+        return {name for name, is_used in has.items() if is_used}
 
     @model_serializer(mode="wrap")
     def those_in_use(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -135,11 +143,3 @@ class Scenario(Section):
     def settings(self) -> dict[str, Any]:
         """Every setting, as a scenario file would hold it."""
         return self.model_dump(mode="json")
-
-
-def model_of(scenario: Scenario) -> str | None:
-    """The package of `gpuacs.models` that runs it; None for the core engine."""
-    if not isinstance(scenario.scheduler, SchedulerSettings):
-        return "elastic"
-    is_slowed = scenario.interference or scenario.virtualization
-    return "neighbours" if is_slowed or scenario.scheduler.placement in PICKS else None

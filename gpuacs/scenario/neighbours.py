@@ -1,27 +1,23 @@
-"""The sections `interference` and `virtualization`, and what they ask of the rest."""
+"""The sections `interference` and `virtualization`."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator, model_validator
 
 from gpuacs.build.leases import MAX_RATIO, Terms
-from gpuacs.build.neighbours import PICKS
-from gpuacs.errors import quoted, suggestion
-from gpuacs.models.neighbours.world import Migration
+from gpuacs.engine.codes import Migration
+from gpuacs.errors import suggestion
 from gpuacs.scenario.fields import Cores, Memory, Section, SettingError, number, one_of, whole
-from gpuacs.scenario.generated import Generated
 from gpuacs.scenario.paths import absolute_path
-from gpuacs.scenario.scheduler import SchedulerSettings, names
+from gpuacs.scenario.scheduler import names
 from gpuacs.scenario.traces import Seconds
 from gpuacs.text.document import as_name
 from gpuacs.text.units import CPU, MAX_GPUS, MEMORY, TIME
-from gpuacs.workload.generator import link_count
 from gpuacs.workload.matrix import BUILT_IN, Matrix
 from gpuacs.workload.speeds import speed_of
 
-DISPATCHES = ("immediate", "greedy", "strict")
 MAX_COUNT = 2**19  # of tenants, or of a tenant's nodes
 
 
@@ -103,59 +99,3 @@ class Virtualization(Section):
             penalty=TIME.parse(self.penalty),
             use=self.use,
         )
-
-
-NO_LINKS = "takes no links, since nodes move and have no network of their own"
-
-
-def may_backfill(placement: object, sections: Iterable[object]) -> bool:
-    """`sections` are interference and virtualization, each None if it is not in use."""
-    return placement not in PICKS and all(section is None for section in sections)
-
-
-def check_scheduler(scheduler: Any, section: str | None) -> None:
-    placement = scheduler.placement if isinstance(scheduler, SchedulerSettings) else None
-    if placement == "affinity" and section != "interference":
-        cause = "affinity needs the speeds of classes. Set interference.matrix too."
-        raise SettingError(("scheduler", "placement"), cause)
-    if placement == "locality" and section == "virtualization":
-        cause = "locality plans by the network, which a tenant cannot see. best_fit is the nearest."
-        raise SettingError(("scheduler", "placement"), cause)
-    if (section or placement in PICKS) and scheduler.dispatch not in DISPATCHES:
-        cause = f"plans by ends that {section} moves"
-        if not placement:
-            cause = f"is a model of its own, and cannot be combined with {section}"
-        elif not section:
-            cause = f"plans on servers that it expects again, which {placement} does not give"
-        raise SettingError(
-            ("scheduler", "dispatch"),
-            f"{scheduler.dispatch} {cause}. Choose from: {', '.join(DISPATCHES)}.",
-        )
-    if placement and scheduler.groups != "none":
-        if section == "virtualization":
-            raise SettingError(("scheduler", "groups"), "a tenant cannot see the hosts' network")
-        if placement in PICKS:
-            raise SettingError(("scheduler", "groups"), f"{placement} ranks no groups")
-
-
-def check(
-    interference: Interference | None,
-    virtualization: Virtualization | None,
-    workload: object,
-    scheduler: object,
-) -> None:
-    """What depends on a file is checked when it is read."""
-    if interference and virtualization:
-        raise SettingError(
-            ("virtualization",),
-            "cannot be combined with interference, whose speeds were measured on servers that "
-            "are not oversubscribed. Set one of the two to null.",
-        )
-    section = "interference" if interference else "virtualization" if virtualization else None
-    check_scheduler(scheduler, section)
-    if (classes := getattr(workload, "classes", None)) and not interference:
-        cause = f"{quoted(classes)} have no effect without speeds. Set interference.matrix too."
-        raise SettingError(("workload", "classes"), cause)
-    is_linked = isinstance(workload, Generated) and link_count(workload.links, workload.containers)
-    if virtualization and is_linked:
-        raise SettingError(("virtualization",), f"{NO_LINKS}. Set workload.links to none.")

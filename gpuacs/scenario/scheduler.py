@@ -1,7 +1,7 @@
 """The `scheduler` section."""
 
 from enum import IntEnum
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
@@ -10,13 +10,10 @@ from pydantic import (
     model_validator,
 )
 
-from gpuacs.build.elastic import DISPATCHES
-from gpuacs.build.model import Scheduler
-from gpuacs.build.neighbours import PICKS
+from gpuacs.build.problem import Scheduler
 from gpuacs.build.queue_order import QUEUE_ORDERS
-from gpuacs.engine.codes import Dispatch, OnNoRoute, Placement, Routing
+from gpuacs.engine.codes import Dispatch, OnNoRoute, Overrun, Placement, Routing
 from gpuacs.policies.code import Code
-from gpuacs.scenario.elastic import ElasticScheduler, is_elastic
 from gpuacs.scenario.fields import Section, SettingError, check_name, number, one_of
 from gpuacs.scenario.own_code import AS_TEXT, KINDS, Parameters, Values, is_own, name_or_code
 
@@ -56,30 +53,56 @@ def names(codes: type[IntEnum]) -> list[str]:
     return [code.name.lower() for code in codes]
 
 
-PLACEMENTS = [*(name for name in names(Placement) if name != "own"), *PICKS]
+PLACEMENTS = [name for name in names(Placement) if name != "own"]
+DISPATCHES = [name for name in names(Dispatch) if name != "host"]
+PRIORITIES = {  # JSA's names for queue orders
+    **{name: name for name in ("reward_per_time_left", "reward_per_work", "reward")},
+    "deadline": "edf",
+}
+OWN_ORDERS = {"jsa": "reward_per_time_left", "oktopus_edf": "edf"}  # any other dispatch's is fcfs
 
 
 class SchedulerSettings(Section):
-    misplaced: ClassVar = {"priority": "is a setting of jsa. Other dispatches take a queue."}
-
     placement: Annotated[Any, name_or_code("placement", PLACEMENTS), AS_TEXT] = "ahp"
     weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
     queue: Annotated[Any, name_or_code("queue", QUEUE_ORDERS), AS_TEXT] = "fcfs"
-    dispatch: Annotated[str, one_of("dispatch", [*names(Dispatch), *DISPATCHES])] = "greedy"
+    dispatch: Annotated[str, one_of("dispatch", DISPATCHES)] = "greedy"
+    priority: Annotated[str, one_of("priority", PRIORITIES)] | None = None
     routing: Annotated[str, one_of("routing", names(Routing))] = "widest"
     on_no_route: Annotated[str, one_of("rule", names(OnNoRoute))] = "retry"
+    overrun: Annotated[str, one_of("rule", names(Overrun))] = "continue"
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = "none"
     parameters: Parameters = Values({})
 
     @model_validator(mode="after")
-    def plugins_take_no_groups(self) -> Self:
-        if self.groups != "none" and self.placement_kind in ("locality", "own"):
-            raise SettingError(("groups",), f"{self.placement} ranks no groups")
+    def has_one_order(self) -> Self:
+        if "priority" in self.model_fields_set and self.priority:
+            if self.dispatch != "jsa":
+                cause = f"is a setting of jsa, not of {self.dispatch}. Set scheduler.queue instead."
+                raise SettingError(("priority",), cause)
+            if "queue" in self.model_fields_set and self.queue != PRIORITIES[self.priority]:
+                raise SettingError(("priority",), "and scheduler.queue both give the order")
         return self
 
     @model_serializer(mode="wrap")
-    def without_empty_parameters(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in serialise(self).items() if value != {}}
+    def those_that_apply(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """An elastic dispatch's own order is left out, so that it follows another dispatch."""
+        dumped = {key: value for key, value in serialise(self).items() if value not in ({}, None)}
+        is_elastic = Dispatch[self.dispatch.upper()] >= Dispatch.JSA
+        if self.priority or (is_elastic and self.queue == OWN_ORDERS.get(self.dispatch, "fcfs")):
+            dumped.pop("queue", None)
+        return dumped
+
+    def with_defaults(self, is_batch_log: bool, has_elastic_jobs: bool) -> Self:
+        """Fill in what depends on other settings. It stays out of `model_fields_set`."""
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        dispatch = given.get("dispatch", "easy" if is_batch_log else "greedy")
+        order = PRIORITIES.get(given.get("priority") or "") or OWN_ORDERS.get(dispatch, "fcfs")
+        values = {"placement": "locality" if has_elastic_jobs else "ahp", "queue": order} | given
+        priorities = (name for name, queue in PRIORITIES.items() if queue == values["queue"])
+        priority = next(priorities, None) if dispatch == "jsa" else None
+        values |= {"dispatch": dispatch, "priority": priority}
+        return self.model_construct(self.model_fields_set, **dict(self) | values)
 
     @property
     def placement_kind(self) -> str:
@@ -94,11 +117,10 @@ class SchedulerSettings(Section):
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights
         weights = given.cpu, given.ram, given.fragmentation, given.bandwidth
         policies = self.queue, self.dispatch, self.routing
-        return Scheduler(self.placement_kind, weights, *policies, on_no_route=self.on_no_route)
-
-
-def by_dispatch(given: Any) -> Any:
-    return (ElasticScheduler if is_elastic(given) else SchedulerSettings).model_validate(given)
-
-
-AnyScheduler = Annotated[SchedulerSettings | ElasticScheduler, BeforeValidator(by_dispatch)]
+        return Scheduler(
+            self.placement_kind,
+            weights,
+            *policies,
+            on_no_route=self.on_no_route,
+            overrun=self.overrun,
+        )

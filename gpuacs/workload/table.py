@@ -62,6 +62,11 @@ class Workload:
         return len(self.submit)
 
     @property
+    def has_ordinary_requests(self) -> bool:
+        """Whether it is anything but elastic jobs alone."""
+        return not (self.profiles and self.requests and np.diff(self.profiles.first_option).all())
+
+    @property
     def duration(self) -> Int64s:
         """How long each request holds its resources: it is killed at its walltime."""
         return np.minimum(self.runtime, self.walltime)

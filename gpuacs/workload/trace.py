@@ -174,3 +174,21 @@ def version_of(source: Source) -> object:
 @lru_cache(maxsize=16)
 def machine_read(origin: Origin, options: Options, version: object) -> Machine | None:
     return read_trace(origin, options).machine
+
+
+def has_elastic_jobs(origin: Origin, options: Options) -> bool:
+    """Only our own files can. One that cannot be read has none, and reading it tells why."""
+    try:
+        source = source_of(origin)
+        is_ours = not source.others and format_of(source, options).name == "gpuacs"
+        return is_ours and jobs_read(origin, options, version_of(source))
+    except InputError:
+        return False
+
+
+@lru_cache(maxsize=16)
+def jobs_read(origin: Origin, options: Options, version: object) -> bool:
+    """A file that never names a profile is not parsed for this."""
+    source = source_of(origin)
+    may_have = "profile" in files.decode(source.content, source.path, "replace")
+    return may_have and read_trace(origin, options).workload.profiles is not None

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from gpuacs.backends import cpu
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import features_needed
-from gpuacs.scenario.model import model_of
+from gpuacs.preparation import parts_needed
 from pipeline.execution import cluster
 from pipeline.resume.tally import Tally
 from pipeline.study import Study
@@ -31,9 +30,9 @@ class Crew:
         if self.pool:
             return self.pool
         scenarios = [each.scenario for each in self.study.configurations]
-        features = features_needed(self.inputs, scenarios)
+        parts = parts_needed(self.inputs, scenarios)
         if not self.address:  # here, where the user can be told that it is compiling
-            cpu.prepare(features, *filter(None, set(map(model_of, scenarios))))
+            cpu.prepare(parts)
         if not self.connection:
             self.connection = ExitStack()
             self.connection.enter_context(
@@ -42,7 +41,7 @@ class Crew:
         from pipeline.execution.pool import Pool  # Ray reads its settings when imported
 
         limits = self.study.time_limit, self.workers
-        self.pool = Pool(self.inputs, self.backend, features, *limits, self.study.is_timing)
+        self.pool = Pool(self.inputs, self.backend, parts, *limits, self.study.is_timing)
         return self.pool
 
     def complete(self, tally: Tally, watch: Callable[[bool], None], has_more: bool = False) -> None:

@@ -11,7 +11,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from gpuacs.engine.features import Feature
+from gpuacs.engine.parts import Part
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
@@ -46,13 +46,13 @@ class Pool:
         self,
         inputs: Inputs,
         backend: str,
-        features: Feature | None,
+        parts: Part,
         time_limit: float | None,
         workers: int | None,
         is_timing: bool,
     ) -> None:
         self.is_timing = is_timing  # then a core's result cannot stand in for a GPU's
-        self.backend, self.features, self.time_limit = backend, features, time_limit
+        self.backend, self.parts, self.time_limit = backend, parts, time_limit
         self.inputs, self.most = ray.put(inputs), workers or sys.maxsize
         self.installation, self.nodes = host.installation(), Nodes(backend)
         ray.cloudpickle.register_pickle_by_value(host)  # type: ignore[no-untyped-call]
@@ -77,8 +77,7 @@ class Pool:
             num_gpus=int(seat.has_gpu),
             scheduling_strategy=NodeAffinitySchedulingStrategy(seat.node, soft=False),
         ).remote()
-        has_gpu = seat.has_gpu and self.features is not None  # else no run has code for one
-        self.call(Actor(handle, seat, has_gpu), "identify")
+        self.call(Actor(handle, seat, seat.has_gpu), "identify")
 
     def next_batch(self, actor: Actor) -> tuple[list[int], bool]:
         """Runs for an actor, at most its fair share, and whether they go to its GPU."""
@@ -148,7 +147,7 @@ class Pool:
             return
         actor.stage = Stage.STARTING
         gpu = actor.has_gpu, self.backend == "gpu", actor.seat.host_bytes
-        self.call(actor, "start", self.inputs, self.features, self.time_limit, *gpu)
+        self.call(actor, "start", self.inputs, self.parts, self.time_limit, *gpu)
 
     def heed(self, actor: Actor, answer: Answer) -> Ended:
         actor.stage = Stage.WORKING

@@ -10,7 +10,7 @@ from time import monotonic
 
 from gpuacs.backends import cpu
 from gpuacs.backends.cache import cache_folder
-from gpuacs.engine.features import Feature
+from gpuacs.engine.parts import Part
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
 from pipeline.execution.worker import Outcome, Worker, timeout
@@ -31,33 +31,33 @@ class Answer:
     is_idle: bool  # what it has not answered for, it will not do
 
 
-def compile_in_turn(features: Feature | None) -> None:
+def compile_in_turn(parts: Part) -> None:
     """On a node with no cache, one actor compiles and the others load what it leaves."""
     with ExitStack() as turn:
         with suppress(OSError):
             cache_folder().mkdir(parents=True, exist_ok=True)
             file = turn.enter_context(opened(cache_folder() / f"{socket.gethostname()}.lock"))
             take_lock(file, wait=True)
-        cpu.prepare(features)
+        cpu.prepare(parts)
 
 
 class Shift:
     def __init__(
         self,
         inputs: Inputs,
-        features: Feature | None,
+        parts: Part,
         time_limit: float | None,
         with_gpu: bool,
         gpu_only: bool,
         host_bytes: float,
     ) -> None:
-        compile_in_turn(features)
+        compile_in_turn(parts)
         self.worker = Worker(inputs, time_limit, gpu_only, host_bytes)
         self.thread = ThreadPoolExecutor(1)
         self.batch: Future[None] | None = None
         self.results: deque[tuple[list[Outcome], str | None]] = deque()
         self.on_gpu = 0  # the runs that are there now
-        self.results.append(([], self.worker.start(with_gpu, features)))
+        self.results.append(([], self.worker.start(with_gpu, parts)))
 
     def run(self, scenarios: list[Scenario], use_gpu: bool) -> None:
         self.on_gpu = len(scenarios) if use_gpu else 0

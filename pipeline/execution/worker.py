@@ -6,14 +6,14 @@ from typing import Any
 
 from gpuacs.backends import cpu, gpu, machine
 from gpuacs.backends.comparison import self_check
-from gpuacs.engine.features import CORE, Feature
+from gpuacs.engine.parts import COMMON, Part
 from gpuacs.execution import for_metrics
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.distributions import percentiles
 from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
-from gpuacs.scenario.model import Scenario, model_of
+from gpuacs.scenario.model import Scenario
 
 FEWEST_FOR_A_GPU = 64  # it gains by running many at once; fewer go to its actor's core
 
@@ -59,19 +59,17 @@ class Worker:
     ) -> None:
         self.prepare, self.time_limit = Preparer(inputs), time_limit
         self.gpu_only, self.host_bytes = gpu_only, host_bytes
-        self.has_gpu, self.features = False, CORE
+        self.has_gpu, self.parts = False, COMMON
         self.devices = {"cpu": machine.processor()[0], "gpu": "GPU"}
         self.waiting_since: float | None = None  # for the engine; None while doing anything else
 
-    def start(self, with_gpu: bool, features: Feature | None) -> str | None:
+    def start(self, with_gpu: bool, parts: Part) -> str | None:
         """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
-        cpu.prepare(features)
-        if features is None:  # every run is of a model that has no GPU code
-            return None
-        self.features = features
+        cpu.prepare(parts)
+        self.parts = parts
         if with_gpu:
             try:
-                self_check(features)
+                self_check(parts)
             except Exception as error:  # drivers and compilers raise many kinds
                 return str(error) or type(error).__name__
             self.has_gpu, self.devices["gpu"] = True, gpu_name()
@@ -85,7 +83,7 @@ class Worker:
         run = self.prepare(scenario)
         cpu.prepare_for([run.world])  # with no cache, this may have to compile
         if backend == "gpu" and (plugin := run.world.policy.plugin):
-            gpu.prepare(self.features, plugin)
+            gpu.prepare(self.parts, plugin)
         self.waiting_since = monotonic()
         return run
 
@@ -111,7 +109,7 @@ class Worker:
         except Exception as error:
             if len(scenarios) == 1:
                 if backend == "gpu":  # if it is the GPU that broke, this raises and ends the actor
-                    self_check(self.features)
+                    self_check(self.parts)
                 return [failure(error)]
         half = len(scenarios) // 2
         return self.isolating(scenarios[:half], backend) + self.isolating(scenarios[half:], backend)
@@ -119,17 +117,9 @@ class Worker:
     def run(
         self, scenarios: list[Scenario], on_core: bool = False
     ) -> tuple[list[Outcome], str | None]:
-        """The outcomes, and why the GPU was given up if it was. Further models run on the core."""
+        """Return the outcomes, and why the GPU was given up if it was: CUDA's errors last."""
         if on_core:
             return self.isolating(scenarios, "cpu"), None
-        outcomes, fault = self.on_best_device([each for each in scenarios if not model_of(each)])
-        rest = iter(outcomes)
-        return [
-            self.isolating([each], "cpu")[0] if model_of(each) else next(rest) for each in scenarios
-        ], fault
-
-    def on_best_device(self, scenarios: list[Scenario]) -> tuple[list[Outcome], str | None]:
-        """A GPU that raises is given up, since a CUDA error is permanent."""
         fault = None
         if self.takes_to_gpu(len(scenarios)) and not self.gpu_only:
             try:

@@ -6,13 +6,18 @@ from gpuacs.build.leases import MAX_RATIO
 from gpuacs.build.queue_order import QUEUE_ORDERS
 from gpuacs.datacenter import formats as site_formats
 from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS
-from gpuacs.engine.codes import Dispatch, OnNoRoute, Routing
-from gpuacs.models.neighbours.world import Migration
-from gpuacs.scenario.elastic import DISPATCHES, PRIORITIES
+from gpuacs.engine.codes import Migration, OnNoRoute, Overrun, Routing
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.neighbours import MAX_COUNT
 from gpuacs.scenario.own_code import LARGEST
-from gpuacs.scenario.scheduler import NAMED_WEIGHTS, PLACEMENTS, Weights, names
+from gpuacs.scenario.scheduler import (
+    DISPATCHES,
+    NAMED_WEIGHTS,
+    PLACEMENTS,
+    PRIORITIES,
+    Weights,
+    names,
+)
 from gpuacs.scenario.topologies import MAX_K, MAX_TREE_LEVELS, TOPOLOGIES
 from gpuacs.text.units import MAX_GPUS
 from gpuacs.workload import formats as trace_formats
@@ -189,15 +194,16 @@ SCHEDULER = {
         either(one_of(QUEUE_ORDERS), OWN_CODE),
     ),
     "dispatch": Setting(
-        "Which waiting requests may start. A batch log defaults to easy. "
-        f"For elastic jobs: {', '.join(DISPATCHES)}.",
-        one_of([*names(Dispatch), *DISPATCHES]),
+        "Which waiting requests may start. A batch log defaults to easy.", one_of(DISPATCHES)
     ),
     "priority": Setting("The order in which jsa tries jobs.", one_of(PRIORITIES)),
     "routing": Setting("Which of the shortest paths a link takes.", one_of(names(Routing))),
     "on_no_route": Setting(
         "Whether other servers are tried when a request's links cannot be routed.",
         one_of(names(OnNoRoute)),
+    ),
+    "overrun": Setting(
+        "What happens to a slowed request at start + walltime.", one_of(names(Overrun))
     ),
     "groups": Setting("mcl ranks clusters of servers first.", one_of(["none", "mcl"])),
     "parameters": Setting(

@@ -11,7 +11,7 @@ from random import Random
 from typing import Any
 
 from gpuacs.errors import InputError
-from gpuacs.scenario.layers import Key, Layer, leaves, resolve, shared_dispatch, starts_with
+from gpuacs.scenario.layers import Key, Layer, leaves, resolve, starts_with
 from gpuacs.scenario.model import Scenario
 from gpuacs.text.document import Place, dotted
 from gpuacs.text.units import CPU
@@ -144,5 +144,4 @@ def read_space(given: Any, place: Place, base: Layer, options: Layer) -> Space:
                 raise option.place.error(f"is part of {each.name}, which is searched", option.key)
         if each.key != each.path and value_at(space.base, each.path) is None:
             raise each.place.error(f"is not an item that the base has in {dotted(each.key)}")
-    space = replace(space, layers=[*space.layers, shared_dispatch(space.examples())])
     return replace(space, dimensions=list(map(space.stepped, dimensions)))

@@ -1,30 +1,32 @@
 """EASY backfilling: the blocked head gets a reservation, which later requests must leave intact."""
 
-from gpuacs.engine.attempt import place_pods, route_or_retry
-from gpuacs.engine.booking import book_request
-from gpuacs.engine.codes import NONE, Status, ThreadGroup
+from gpuacs.engine.booking import book_request, first_crossing
+from gpuacs.engine.codes import NEVER, NONE, Status
 from gpuacs.engine.dispatch import shadow
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
-from gpuacs.engine.resources import FreeResources
-from gpuacs.engine.world import Allocations, World
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.attempt import place_alone
+from gpuacs.engine.requests import awaits_repair, is_elastic, tenant_of
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.state.schedule import Allocations
+from gpuacs.engine.world import World
 
 
 @compiled
 def limit_for(world: World, request: int) -> FreeResources:
-    """The resources that the request must fit besides the live one."""
-    backfill = world.backfill
-    outlasts = world.now + world.requests.walltime[request] > backfill.shadow_time
-    return backfill.shadow if outlasts & (backfill.active != 0) else world.live
+    """Return the view that the request must fit besides the live one."""
+    outlasts = world.now + world.requests.walltime[request] > world.backfill.shadow_time
+    return world.backfill.shadow if outlasts else world.live
 
 
 @compiled
 def first_to_backfill(world: World, request: int) -> int:
-    """The first request from this one on with CPU enough in all: EASY's hottest loop."""
+    """Return the first request from this one on with CPU enough in all: EASY's hottest loop."""
     requests, queue, backfill = world.requests, world.queue, world.backfill
     free, time_left = world.live.total_cpu, backfill.shadow_time - world.now
-    lasting = min(free, backfill.shadow.total_cpu)
-    while request != queue.end:
+    lasting, end = min(free, backfill.shadow.total_cpu), queue.next_tenant
+    while request != end:
         if requests.cpu.request_min[request] <= (
             free if requests.walltime[request] <= time_left else lasting
         ):
@@ -39,9 +41,22 @@ def still_blocked(world: World) -> bool:
 
     That is so on a pool, where less room never helps, while the head and its reservation stand.
     """
-    backfill, head = world.backfill, world.queue.after[world.queue.end]
-    standing = (head == backfill.holder) & (world.now < backfill.shadow_time)
-    return (world.cluster.servers == 1) & (backfill.active != 0) & standing
+    backfill = world.backfill
+    return (
+        world.cluster.servers == 1
+        and world.now < backfill.shadow_time < NEVER
+        and world.queue.after[world.queue.end] == backfill.holder[0]
+    )
+
+
+@compiled
+def foremost(world: World, first: int) -> int:
+    """Of the requests that have arrived since this one, the first in the queue; or its end."""
+    found, rank = world.queue.end, NEVER
+    for request in range(first, world.arrived):
+        if world.schedule.status[request] == Status.WAITING and world.queue.rank[request] < rank:
+            found, rank = request, int(world.queue.rank[request])
+    return found
 
 
 @compiled
@@ -54,47 +69,51 @@ def copy_request(world: World, source: Allocations, target: Allocations, request
         target.bandwidth[link], target.hops[link] = source.bandwidth[link], source.hops[link]
         for hop in range(link * max_hops, link * max_hops + int(source.hops[link])):
             target.path[hop] = source.path[hop]
+    if is_elastic(world, request):
+        target.vm_bandwidth[request] = source.vm_bandwidth[request]
+        target.crossings[request], first = source.crossings[request], first_crossing(world, request)
+        for each in range(first, first + source.crossings[request]):
+            target.crossed[each], target.below[each] = source.crossed[each], source.below[each]
 
 
 @compiled
-def reserve(world: World, head: int) -> None:
+def reserve(world: World, tenant: int, head: int) -> None:
     """Reserve at the first planned end where the head fits, if that beats what it holds.
 
     Placement is not monotone in what is free, so the ends are tried one by one.
     """
     backfill, future = world.backfill, world.backfill.shadow
-    end = shadow.first_ample_end(world, head)
-    if end >= backfill.shadow_time:
+    end, held_at = shadow.first_ample_end(world, tenant, head), backfill.reserved_at[tenant]
+    if end >= held_at:
         return
-    if backfill.holder != NONE:
+    if held_at != NEVER:
         book_request(world, future, backfill.reserved, head, -1)
-    while end < backfill.shadow_time:
-        shadow.move_horizon(world, end)
-        placed = place_pods(world, future, future, head, ThreadGroup.LEADER)
-        if route_or_retry(world, future, future, head, placed):
+    while end < held_at:
+        shadow.move_horizon(world, tenant, end)
+        if place_alone(world, future, head):
             copy_request(world, world.allocations, backfill.reserved, head)
-            backfill.holder, backfill.shadow_time = head, end
+            backfill.holder[tenant], backfill.reserved_at[tenant] = head, end
             return
-        end = shadow.end_after_horizon(world)
-    if backfill.holder != NONE:
-        shadow.move_horizon(world, backfill.shadow_time)
+        end = shadow.end_after_horizon(world, tenant)
+    if held_at != NEVER:
+        shadow.move_horizon(world, tenant, held_at)
         book_request(world, future, backfill.reserved, head, 1)
 
 
-@compiled
-def easy(world: World, request: int) -> None:
-    backfill = world.backfill
-    if backfill.active:
+@hook(Part.EASY)
+def reserve_for_head(world: World, head: int) -> None:
+    """The head cannot be placed now. Start it on what it reserved, or let the pass backfill."""
+    backfill, tenant = world.backfill, tenant_of(world, head)
+    if head != backfill.holder[tenant]:
+        shadow.drop_reservation(world, tenant)
+    if backfill.reserved_at[tenant] <= world.now:
+        copy_request(world, backfill.reserved, world.allocations, head)
+        book_request(world, world.live, world.allocations, head, 1)
+        start(world, world.live, head)
         return
-    if request != backfill.holder:
-        shadow.drop_reservation(world)
-    if backfill.shadow_time <= world.now:
-        copy_request(world, backfill.reserved, world.allocations, request)
-        book_request(world, world.live, world.allocations, request, 1)
-        start(world, world.live, request)
-        return
-    reserve(world, request)
-    if backfill.holder == NONE:
-        reject(world, request, Status.UNPLACEABLE)
-    else:
-        backfill.active = 1
+    reserve(world, tenant, head)
+    if backfill.holder[tenant] != NONE:
+        backfill.shadow_time, backfill.tenant = backfill.reserved_at[tenant], tenant
+        world.queue_index.surveyed = NONE
+    elif not awaits_repair(world):
+        reject(world, head, Status.UNPLACEABLE)

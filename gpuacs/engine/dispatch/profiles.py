@@ -2,7 +2,8 @@
 
 from gpuacs.engine.codes import NEVER, Stop
 from gpuacs.engine.language import compiled
-from gpuacs.engine.world import Profiles, World
+from gpuacs.engine.state.queue import Profiles
+from gpuacs.engine.world import World
 
 LEAST_ROOM = 8
 

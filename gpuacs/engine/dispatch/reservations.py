@@ -1,9 +1,12 @@
 """All bookings, present and future, as a profile for each resource of each server and cable."""
 
-from gpuacs.engine.codes import Held, ThreadGroup
+from gpuacs.engine.booking import first_crossing, smaller_side
+from gpuacs.engine.codes import NONE, Resource, ThreadGroup
 from gpuacs.engine.dispatch import profiles
 from gpuacs.engine.language import barrier, compiled
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.survey import sum_squares
+from gpuacs.engine.requests import is_elastic, is_on
 from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
@@ -11,8 +14,13 @@ ENDS = 0  # the profile that counts bookings yet to end, so its steps are the pl
 
 
 @compiled
-def profile_of(world: World, held: Held, holder: int) -> int:
-    return 1 + held * world.cluster.servers + holder
+def profile_of(world: World, resource: int, server: int) -> int:
+    return 1 + resource * world.cluster.servers + server
+
+
+@compiled
+def cable_profile(world: World, cable: int) -> int:
+    return 1 + (Resource.EXTRA + world.extras.count) * world.cluster.servers + cable
 
 
 @compiled
@@ -21,108 +29,164 @@ def length_of(world: World, request: int) -> int:
 
 
 @compiled
-def require(world: World, held: Held, holder: int, amount: int) -> None:
-    reservations, profile = world.reservations, profile_of(world, held, holder)
-    if amount > 0 and reservations.need[profile] == 0:
-        reservations.needed[reservations.needs] = profile
-        reservations.needs += 1
-    reservations.need[profile] += amount
+def require(world: World, profile: int, holds: int, needs: int) -> None:
+    books = world.reservations
+    if holds | needs and books.holds[profile] | books.needs[profile] == 0:
+        books.listed[books.count] = profile
+        books.count += 1
+    books.holds[profile] += holds
+    books.needs[profile] = max(books.needs[profile], needs)
 
 
 @compiled
 def take_in_hand(world: World, request: int) -> None:
-    """Add up what an embedded request holds of each profile."""
-    reservations, requests, allocations = world.reservations, world.requests, world.allocations
-    for index in range(reservations.needs):
-        reservations.need[reservations.needed[index]] = 0
-    reservations.needs = 0
+    """Add up what a placed request holds of each profile."""
+    books, requests, allocations = world.reservations, world.requests, world.allocations
+    for index in range(books.count):
+        books.holds[books.listed[index]] = books.needs[books.listed[index]] = 0
+    books.count, extras, is_ranked = 0, world.extras, int(world.cluster.servers > 1)
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         server = int(allocations.server[pod])
-        require(world, Held.CPU, server, allocations.cpu[pod])
-        require(world, Held.RAM, server, allocations.ram[pod])
-        require(world, Held.GPU, server, requests.pod_gpu[pod])
-        require(
-            world, Held.PODS, server, int(world.cluster.servers > 1)
-        )  # only rankings count pods
+        require(world, profile_of(world, Resource.CPU, server), allocations.cpu[pod], 0)
+        require(world, profile_of(world, Resource.RAM, server), allocations.ram[pod], 0)
+        require(world, profile_of(world, Resource.GPU, server), requests.pod_gpu[pod], 0)
+        require(world, profile_of(world, Resource.PODS, server), is_ranked, 0)
+        if extras.count > 0:
+            kind = extras.kind_of[pod]
+            for entry in range(extras.first[kind], extras.first[kind + 1]):
+                profile = profile_of(world, Resource.EXTRA + extras.resource[entry], server)
+                require(world, profile, extras.holds[entry], extras.needs[entry])
     for link in range(requests.first_link[request], requests.first_link[request + 1]):
         for hop in range(allocations.hops[link]):
-            cable = int(allocations.path[link * world.cluster.max_hops + hop])
-            require(world, Held.CABLE, cable, allocations.bandwidth[link])
+            cable = allocations.path[link * world.cluster.max_hops + hop]
+            require(world, cable_profile(world, cable), allocations.bandwidth[link], 0)
+    if is_elastic(world, request):
+        first, bandwidth = first_crossing(world, request), allocations.vm_bandwidth[request]
+        for crossing in range(first, first + allocations.crossings[request]):
+            amount = smaller_side(world, allocations, request, crossing) * bandwidth
+            require(world, cable_profile(world, allocations.crossed[crossing]), amount, 0)
 
 
 @compiled
 def enter(world: World, start: int, end: int, sign: int) -> None:
     """Book the request in hand, or with a sign of -1 cancel it."""
-    reservations, first_cable = world.reservations, profile_of(world, Held.CABLE, 0)
-    for index in range(reservations.needs):
-        profile = int(reservations.needed[index])
-        if profile >= first_cable and reservations.profiles.room[profile] == 0 and not world.done:
-            reservations.used_cables[reservations.cables] = profile - first_cable
-            reservations.cables += 1
-        profiles.add(world, profile, start, end, sign * reservations.need[profile])
+    books, first_cable = world.reservations, cable_profile(world, 0)
+    for index in range(books.count):
+        profile = int(books.listed[index])
+        if profile >= first_cable and books.profiles.room[profile] == 0 and not world.done:
+            books.used_cables[books.cables] = profile - first_cable
+            books.cables += 1
+        if books.holds[profile] > 0:
+            profiles.add(world, profile, start, end, sign * books.holds[profile])
     profiles.add(world, ENDS, world.now, end, sign)
 
 
 @compiled
-def release_rest(world: World, request: int) -> None:
-    """Cancel what a request that has just finished had booked beyond now."""
-    end = world.reservations.start[request] + length_of(world, request)
-    if end > world.now:
+def enter_request(world: World, request: int, start: int, end: int, sign: int) -> None:
+    if start < end:
         take_in_hand(world, request)
-        enter(world, world.now, end, -1)
-        world.reservations.ended_early = 1
+        enter(world, start, end, sign)
+
+
+@hook(Part.RESERVE)
+def add_started(world: World, request: int) -> None:
+    end = world.schedule.planned_end[request] = world.now + length_of(world, request)
+    enter_request(world, request, world.now, end, 1)
+
+
+@hook(Part.RESERVE)
+def release_rest(world: World, request: int, stops: bool) -> None:
+    """Cancel what a running request had booked beyond now."""
+    end = world.schedule.planned_end[request]
+    enter_request(world, request, world.now, end, -1)
+    world.reservations.ended_early |= int(stops and end > world.now)
+
+
+@hook(Part.RESERVE)
+def restore_running(world: World, request: int) -> None:
+    enter_request(world, request, world.now, world.schedule.planned_end[request], 1)
+    world.reservations.disturbed = 1
+
+
+@hook(Part.RESERVE)
+def cancel(world: World, request: int) -> None:
+    """Cancel a waiting request's booking, if it has one."""
+    books, start = world.reservations, world.reservations.start[request]
+    if start != NONE:
+        enter_request(world, request, start, start + length_of(world, request), -1)
+        books.start[request], books.ended_early = NONE, 1
+
+
+@hook(Part.RESERVE)
+def cancel_on(world: World, server: int) -> None:
+    queue, request = world.queue, int(world.queue.after[world.queue.end])
+    while request != queue.end:
+        if is_on(world, request, server):
+            cancel(world, request)
+        request = int(queue.after[request])
 
 
 @compiled
-def least_free(world: World, held: Held, holder: int, start: int, end: int, free_now: int) -> int:
-    reservations, profile = world.reservations, profile_of(world, held, holder)
-    if start == world.now and reservations.profiles.last_rise[profile] < start:
+def least_free(world: World, profile: int, start: int, end: int, free_now: int) -> int:
+    books = world.reservations
+    if start == world.now and books.profiles.last_rise[profile] < start:
         return free_now
-    return reservations.capacity[profile] - profiles.peak(
-        reservations.profiles, profile, start, end
-    )
+    return books.capacity[profile] - profiles.peak(books.profiles, profile, start, end)
 
 
 @compiled
 def fill_cable(world: World, cable: int, start: int, end: int) -> None:
-    free = least_free(world, Held.CABLE, cable, start, end, world.live.cable[cable])
+    free = least_free(world, cable_profile(world, cable), start, end, world.live.cable[cable])
     world.reservations.window.cable[cable] = free
 
 
 @compiled
 def fill_amounts(world: World, server: int, start: int, end: int) -> None:
     live, window = world.live, world.reservations.window
-    window.cpu[server] = least_free(world, Held.CPU, server, start, end, live.cpu[server])
-    window.ram[server] = least_free(world, Held.RAM, server, start, end, live.ram[server])
+    cpu, ram = profile_of(world, Resource.CPU, server), profile_of(world, Resource.RAM, server)
+    window.cpu[server] = least_free(world, cpu, start, end, live.cpu[server])
+    window.ram[server] = least_free(world, ram, start, end, live.ram[server])
 
 
 @compiled
 def fill_server(world: World, server: int, start: int, end: int) -> None:
-    cluster, window, now = world.cluster, world.reservations.window, world.live.seen
+    cluster, window, live = world.cluster, world.reservations.window, world.live
     fill_amounts(world, server, start, end)
     bandwidth = 0
     for port in range(cluster.first_port[server], cluster.first_port[server + 1]):
         bandwidth += window.cable[cluster.port_cable[port]]
-    window.bandwidth[server] = bandwidth
-    seen = window.seen
+    window.bandwidth[server], seen = bandwidth, window.seen
     seen.cpu.values[server] = window.cpu[server] >> cluster.scale.cpu_shift
     seen.ram.values[server] = window.ram[server] >> cluster.scale.ram_shift
     seen.bandwidth.values[server] = bandwidth >> cluster.scale.bandwidth_shift
-    seen.gpu[server] = least_free(world, Held.GPU, server, start, end, now.gpu[server])
+    gpu, pods = profile_of(world, Resource.GPU, server), profile_of(world, Resource.PODS, server)
+    seen.gpu[server] = least_free(world, gpu, start, end, live.seen.gpu[server])
     # A server's capacity for pods is 0, so what is free is minus their number.
-    seen.pods.values[server] = -least_free(
-        world, Held.PODS, server, start, end, -now.pods.values[server]
-    )
+    seen.pods.values[server] = -least_free(world, pods, start, end, -live.seen.pods.values[server])
+    for at in range(server, world.extras.count * cluster.servers, cluster.servers):
+        profile = profile_of(world, Resource.EXTRA, at)
+        window.extra[at] = least_free(world, profile, start, end, live.extra[at])
 
 
-@compiled
+@hook(Part.RESERVE_WINDOW)
 def fill_window(world: World, request: int) -> None:
-    """All threads bring the window resources to the booking being tried. What is unused stays."""
-    reservations = world.reservations
-    start, end = reservations.trying, reservations.trying + length_of(world, request)
-    for index in share(reservations.cables, ThreadGroup.ALL):
-        fill_cable(world, int(reservations.used_cables[index]), start, end)
+    """All threads bring the window to the booking being tried. Unused servers stay as they are."""
+    books = world.reservations
+    start, end = books.trying, books.trying + length_of(world, request)
+    for index in share(books.cables, ThreadGroup.ALL):
+        fill_cable(world, int(books.used_cables[index]), start, end)
     barrier()
-    for server in share(reservations.window.seen.count, ThreadGroup.ALL):
+    for server in share(books.window.seen.count, ThreadGroup.ALL):
         fill_server(world, server, start, end)
-    sum_squares(reservations.window.seen, ThreadGroup.ALL)
+    sum_squares(books.window.seen, ThreadGroup.ALL)
+
+
+@hook(Part.RESERVE_WINDOW)
+def fill_held(world: World, request: int, end: int) -> None:
+    """Bring the window to a booking that starts now, on just the servers and cables that it has."""
+    requests, allocations, max_hops = world.requests, world.allocations, world.cluster.max_hops
+    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
+        fill_amounts(world, allocations.server[pod], world.now, end)
+    for link in range(requests.first_link[request], requests.first_link[request + 1]):
+        for hop in range(link * max_hops, link * max_hops + int(allocations.hops[link])):
+            fill_cable(world, allocations.path[hop], world.now, end)

@@ -1,22 +1,26 @@
-"""Conservative backfilling: a request is booked on arrival, and only ever moves earlier."""
+"""Conservative backfilling: a request is booked on arrival, and moves earlier when it can.
+
+A booking moves later only to mend the plan, after a running request has overrun or migrated.
+"""
 
 from gpuacs.engine.booking import book_request
-from gpuacs.engine.codes import NEVER, NONE, Held, Status, Stop
+from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Resource, Status, Stop
 from gpuacs.engine.dispatch import profiles
 from gpuacs.engine.dispatch.reservations import (
     ENDS,
     enter,
-    fill_amounts,
-    fill_cable,
+    enter_request,
+    fill_held,
     length_of,
     profile_of,
     take_in_hand,
 )
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
+from gpuacs.engine.lists import sort
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.requests import awaits_repair
 from gpuacs.engine.world import World
-
-FURTHEST = 2**62
 
 
 @compiled
@@ -26,63 +30,90 @@ def room_from(world: World, profile: int, amount: int, time: int, length: int, u
 
 
 @compiled
-def move_earlier(world: World, request: int) -> None:
-    """From its present start on it holds its resources already, so only the rest must fit."""
-    reservations, length = world.reservations, length_of(world, request)
-    first_count, first_cable = profile_of(world, Held.PODS, 0), profile_of(world, Held.CABLE, 0)
-    take_in_hand(world, request)
-    time, booked, index, agreed = world.now, reservations.start[request], 0, 0
-    while agreed < reservations.needs and time < booked:
-        profile = int(reservations.needed[index])
-        later = time
-        if not first_count <= profile < first_cable:
-            later = room_from(world, profile, reservations.need[profile], time, length, booked)
+def earliest_start(world: World, length: int, until: int) -> int:
+    """Return the first time at which the request in hand has room on its own servers and paths.
+
+    What is booked from `until` on does not count, and no later time is returned.
+    """
+    books, first_count = world.reservations, profile_of(world, Resource.PODS, 0)
+    time, index, agreed = world.now, 0, 0
+    while agreed < books.count and time < until:
+        profile, later = int(books.listed[index]), time
+        if not first_count <= profile < first_count + world.cluster.servers:
+            amount = max(books.holds[profile], books.needs[profile])
+            later = room_from(world, profile, amount, time, length, until)
         agreed = agreed + 1 if later == time else 1
-        time, index = later, index + 1 if index + 1 < reservations.needs else 0
-    if time < booked:
-        enter(world, booked, booked + length, -1)
-        enter(world, time, time + length, 1)
-        reservations.start[request] = time
+        time, index = later, index + 1 if index + 1 < books.count else 0
+    return time
 
 
 @compiled
-def begin(world: World, request: int) -> None:
-    """Start a booking, which grows into what is free over its whole window."""
-    requests, allocations = world.requests, world.allocations
-    now, end = world.now, world.now + length_of(world, request)
-    book_request(world, world.live, allocations, request, 1)
-    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
-        fill_amounts(world, int(allocations.server[pod]), now, end)
-    for link in range(requests.first_link[request], requests.first_link[request + 1]):
-        for hop in range(allocations.hops[link]):
-            fill_cable(world, int(allocations.path[link * world.cluster.max_hops + hop]), now, end)
+def move_earlier(world: World, request: int) -> None:
+    """From its present start on it holds its resources already, so only the rest must fit."""
+    length, booked = length_of(world, request), world.reservations.start[request]
     take_in_hand(world, request)
-    enter(world, now, end, -1)
-    start(world, world.reservations.window, request)
-    take_in_hand(world, request)
-    enter(world, now, end, 1)
+    time = earliest_start(world, length, booked)
+    if time < booked:
+        enter(world, booked, booked + length, -1)
+        enter(world, time, time + length, 1)
+        world.reservations.start[request] = time
+
+
+@compiled
+def mend(world: World) -> None:
+    """Take out all waiting bookings, and put each back as early as it fits, in order of start."""
+    books, queue, items, count = world.reservations, world.queue, world.scratch.sorting.items, 0
+    request = int(queue.after[queue.end])
+    while request != queue.end:
+        time = books.start[request]
+        if time != NONE:
+            enter_request(world, request, time, time + length_of(world, request), -1)
+            items[count], count = request, count + 1
+        request = int(queue.after[request])
+    sort(items, books.start, 0, count)
+    books.disturbed, books.next_start = 0, NEVER
+    for index in range(count):
+        request, length = int(items[index]), length_of(world, items[index])
+        take_in_hand(world, request)
+        time = books.start[request] = earliest_start(world, length, END_OF_TIME)
+        if time == END_OF_TIME and not world.done:
+            world.done = Stop.TOO_LATE
+        if world.done:
+            return
+        enter(world, time, time + length, 1)
+        if queue.cursor == queue.end or queue.rank[request] < queue.rank[queue.cursor]:
+            books.next_start = min(books.next_start, time)  # the walk has passed it
 
 
 @compiled
 def begin_or_wait(world: World, request: int) -> None:
-    reservations = world.reservations
-    if reservations.start[request] == world.now:
-        begin(world, request)
-    else:
-        reservations.next_start = min(reservations.next_start, reservations.start[request])
+    """A booking that starts now grows into what is free over its whole window."""
+    books = world.reservations
+    if books.start[request] != world.now:
+        books.next_start = min(books.next_start, books.start[request])
+        return
+    end, books.start[request] = world.now + length_of(world, request), NONE
+    book_request(world, world.live, world.allocations, request, 1)
+    fill_held(world, request, end)
+    enter_request(world, request, world.now, end, -1)
+    start(world, books.window, request)
 
 
-@compiled
-def next_newcomer(world: World) -> int:
+@hook(Part.RESERVE)
+def next_request(world: World) -> int:
     """Go along the queue, moving and starting bookings, as far as a request that has none."""
-    reservations, queue = world.reservations, world.queue
-    while queue.cursor != queue.end and not world.done:
+    books, queue = world.reservations, world.queue
+    while not world.done:
+        if books.disturbed:
+            mend(world)
         request = queue.cursor
-        if reservations.start[request] == NONE:
-            reservations.trying = max(reservations.trying, world.now)
+        if request == queue.end or world.done:
+            break
+        if books.start[request] == NONE:
+            books.trying = max(books.trying, world.now)
             return request
         queue.cursor = queue.after[request]
-        if reservations.ended_early:
+        if books.ended_early:
             move_earlier(world, request)
         begin_or_wait(world, request)
     return NONE
@@ -90,26 +121,26 @@ def next_newcomer(world: World) -> int:
 
 @compiled
 def first_room(world: World, pod: int, time: int, length: int) -> int:
-    """The first start from a time on at which some server has room for a pod."""
+    """Return the first start from a time on at which some server has room for a pod."""
     requests, best = world.requests, NEVER
     amounts = requests.cpu.pod_min[pod], requests.ram.pod_min[pod], requests.pod_gpu[pod]
     for server in range(world.reservations.window.seen.count):
         trying, settled = time, NONE
         while settled < trying < best:
             settled = trying
-            for held in (Held.CPU, Held.RAM, Held.GPU):
+            for resource in (Resource.CPU, Resource.RAM, Resource.GPU):
                 if trying < best:
-                    profile = profile_of(world, held, server)
-                    trying = room_from(world, profile, amounts[held], trying, length, best)
+                    profile = profile_of(world, resource, server)
+                    trying = room_from(world, profile, amounts[resource], trying, length, best)
         best = min(best, trying)
         if best == time:
             break
     return best
 
 
-@compiled
+@hook(Part.RESERVE_WINDOW)
 def next_try(world: World, request: int, placed: bool) -> int:
-    """The next planned end, or a later one if until then the largest pod fits nowhere."""
+    """Return the next planned end, or a later one if until then the largest pod fits nowhere."""
     requests = world.requests
     time = profiles.next_step(world.reservations.profiles, ENDS, world.reservations.trying)
     if placed or time == NEVER:
@@ -120,21 +151,20 @@ def next_try(world: World, request: int, placed: bool) -> int:
     return first_room(world, largest, time, length_of(world, request))
 
 
-@compiled
-def settle(world: World, request: int, placed: bool, routed: bool) -> None:
+@hook(Part.RESERVE)
+def book_or_try_later(world: World, request: int, outcome: int) -> None:
     """After an attempt: book the request, reject it, or choose the next start to try."""
-    reservations = world.reservations
-    time = reservations.trying if routed else next_try(world, request, placed)
-    if FURTHEST < time < NEVER:
-        world.done = Stop.BOOKED_TOO_FAR
-    if not routed and time <= world.requests.latest_start[request]:
-        reservations.trying = time
+    books, is_placed = world.reservations, outcome == Status.STARTED
+    time = books.trying if is_placed else next_try(world, request, outcome != Status.NO_SERVER)
+    if END_OF_TIME < time < NEVER:
+        world.done = Stop.TOO_LATE
+    if not is_placed and time <= world.requests.latest_start[request]:
+        books.trying = time
         return
-    reservations.trying, world.queue.cursor = NONE, world.queue.after[request]
-    if routed:
-        reservations.start[request] = time
-        take_in_hand(world, request)
-        enter(world, time, time + length_of(world, request), 1)
+    books.trying, world.queue.cursor = NONE, world.queue.after[request]
+    if is_placed:
+        books.start[request] = time
+        enter_request(world, request, time, time + length_of(world, request), 1)
         begin_or_wait(world, request)
-    else:
+    elif not awaits_repair(world):
         reject(world, request, Status.UNPLACEABLE if time == NEVER else Status.DEADLINE)

@@ -1,96 +1,110 @@
-"""EASY's view of the future: the data centre as planned at a time called the horizon.
+"""EASY's view of the future: each tenant's servers as planned at a time called its horizon.
 
-The shadow resources holds the running requests planned to end after the horizon, and the reservation.
-It is kept up to date request by request, so no pass copies a resources.
+The shadow holds the running requests that are planned to end after the horizon, and the
+reservation. It is kept up to date request by request, so no pass copies it.
 """
 
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.requests import tenant_of
 from gpuacs.engine.world import World
 
 
 @compiled
-def planned_end(world: World, request: int) -> int:
-    return world.schedule.decided_at[request] + world.requests.walltime[request]
-
-
-@compiled
-def add_running(world: World, request: int) -> None:
-    backfill, planned, end = world.backfill, world.backfill.planned, planned_end(world, request)
-    slot = planned.count
-    planned.count += 1
-    while slot > 0 and planned.time[slot - 1] < end:
-        planned.time[slot], planned.request[slot] = (
-            planned.time[slot - 1],
-            planned.request[slot - 1],
-        )
+def add_running(world: World, request: int, is_in_shadow: bool) -> None:
+    backfill, tenant = world.backfill, tenant_of(world, request)
+    ends, owners, end = backfill.end, backfill.request, world.schedule.planned_end[request]
+    first = int(backfill.first[tenant])
+    slot = first + backfill.count[tenant]
+    backfill.count[tenant] += 1
+    while slot > first and ends[slot - 1] < end:
+        ends[slot], owners[slot] = ends[slot - 1], owners[slot - 1]
         slot -= 1
-    planned.time[slot], planned.request[slot] = end, request
-    if end <= backfill.horizon:
-        backfill.released += 1
-    elif not backfill.active:  # a backfill has booked the shadow already, as its limit
-        book_request(world, backfill.shadow, world.allocations, request, 1)
+    ends[slot], owners[slot] = end, request
+    if end > backfill.horizon[tenant]:
+        backfill.held[tenant] += 1
+        if not is_in_shadow:
+            book_request(world, backfill.shadow, world.allocations, request, 1)
 
 
-@compiled
+@hook(Part.EASY)
+def add_started(world: World, request: int, is_in_shadow: bool) -> None:
+    """A backfill that outlasts the shadow time has booked the shadow already, as its limit."""
+    world.schedule.planned_end[request] = world.now + world.requests.walltime[request]
+    if world.backfill.shadow_time == NEVER:  # the holder has started, or a newcomer overtook it
+        drop_reservation(world, tenant_of(world, request))
+    add_running(world, request, is_in_shadow)
+
+
+@hook(Part.EASY)
 def remove_running(world: World, request: int) -> None:
-    backfill, planned = world.backfill, world.backfill.planned
-    planned.count -= 1
-    slot = planned.count
-    time, moved = planned.time[slot], planned.request[slot]
+    backfill, tenant = world.backfill, tenant_of(world, request)
+    ends, owners = backfill.end, backfill.request
+    backfill.count[tenant] -= 1
+    slot = int(backfill.first[tenant]) + backfill.count[tenant]
+    end, moved = ends[slot], owners[slot]
     while moved != request:
         slot -= 1
-        planned.time[slot], time = time, planned.time[slot]
-        planned.request[slot], moved = moved, planned.request[slot]
-    if time <= backfill.horizon:
-        backfill.released -= 1
-    else:
+        ends[slot], end = end, ends[slot]
+        owners[slot], moved = moved, owners[slot]
+    if end > backfill.horizon[tenant]:
+        backfill.held[tenant] -= 1
         book_request(world, backfill.shadow, world.allocations, request, -1)
 
 
-@compiled
-def end_after_horizon(world: World) -> int:
-    planned = world.backfill.planned
-    held = planned.count - world.backfill.released
-    return planned.time[held - 1] if held > 0 else NEVER
+@hook(Part.EASY)
+def restore_running(world: World, request: int) -> None:
+    drop_reservation(world, tenant_of(world, request))
+    add_running(world, request, False)
+
+
+@hook(Part.EASY)
+def drop_reservation(world: World, tenant: int) -> None:
+    """If the pass was backfilling around it, the walk goes back to the head."""
+    backfill = world.backfill
+    holder = int(backfill.holder[tenant])
+    if holder != NONE:
+        book_request(world, backfill.shadow, backfill.reserved, holder, -1)
+        backfill.holder[tenant], backfill.reserved_at[tenant] = NONE, NEVER
+        if backfill.shadow_time != NEVER and backfill.tenant == tenant:
+            backfill.shadow_time, world.queue.cursor = NEVER, holder
 
 
 @compiled
-def move_horizon(world: World, time: int) -> None:
-    backfill, planned = world.backfill, world.backfill.planned
-    held = planned.count - backfill.released
-    while held > 0 and planned.time[held - 1] <= time:
-        held -= 1
-        book_request(world, backfill.shadow, world.allocations, planned.request[held], -1)
-    while held < planned.count and planned.time[held] > time:
-        book_request(world, backfill.shadow, world.allocations, planned.request[held], 1)
-        held += 1
-    backfill.released = planned.count - held
-    backfill.horizon = time
+def end_after_horizon(world: World, tenant: int) -> int:
+    backfill, held = world.backfill, world.backfill.held[tenant]
+    return backfill.end[backfill.first[tenant] + held - 1] if held > 0 else NEVER
 
 
 @compiled
-def first_ample_end(world: World, request: int) -> int:
-    """The first planned end by which enough is free in all for the request; NEVER if none."""
-    requests, live, planned = world.requests, world.live, world.backfill.planned
+def move_horizon(world: World, tenant: int, time: int) -> None:
+    backfill, first = world.backfill, int(world.backfill.first[tenant])
+    slot, end = first + backfill.held[tenant], first + backfill.count[tenant]
+    while slot > first and backfill.end[slot - 1] <= time:
+        slot -= 1
+        book_request(world, backfill.shadow, world.allocations, backfill.request[slot], -1)
+    while slot < end and backfill.end[slot] > time:
+        book_request(world, backfill.shadow, world.allocations, backfill.request[slot], 1)
+        slot += 1
+    backfill.held[tenant], backfill.horizon[tenant] = slot - first, time
+
+
+@compiled
+def first_ample_end(world: World, tenant: int, request: int) -> int:
+    """Return the first planned end by which enough is free in all for the request, or NEVER."""
+    requests, live, backfill = world.requests, world.live, world.backfill
     cpu = requests.cpu.request_min[request] - live.total_cpu
     ram = requests.ram.request_min[request] - live.total_ram
     gpu = requests.request_gpu[request] - live.total_gpu
-    for slot in range(planned.count - 1, -1, -1):
-        ending = planned.request[slot]
+    first = int(backfill.first[tenant])
+    for slot in range(first + backfill.count[tenant] - 1, first - 1, -1):
+        ending = backfill.request[slot]
         for pod in range(requests.first_pod[ending], requests.first_pod[ending + 1]):
             cpu -= world.allocations.cpu[pod]
             ram -= world.allocations.ram[pod]
         gpu -= requests.request_gpu[ending]
         if max(cpu, ram, gpu) <= 0:
-            return planned.time[slot]
+            return backfill.end[slot]
     return NEVER
-
-
-@compiled
-def drop_reservation(world: World) -> None:
-    backfill = world.backfill
-    if backfill.holder != NONE:
-        book_request(world, backfill.shadow, backfill.reserved, backfill.holder, -1)
-        backfill.holder, backfill.shadow_time = NONE, NEVER

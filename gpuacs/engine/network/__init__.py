@@ -1,1 +1,1 @@
-"""Choosing the path of a link: one file for each kind of network, behind `paths`."""
+"""Paths for links, and the reservations of elastic jobs' virtual clusters."""

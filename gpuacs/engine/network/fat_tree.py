@@ -7,8 +7,9 @@ core c. Trying j and c upwards gives the least list of node ids among equal path
 
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NONE, Routing
-from gpuacs.engine.language import Int8s, compiled
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 
@@ -20,10 +21,10 @@ def set_hop(world: World, link: int, hop: int, hops: int, up: int, down: int) ->
     world.allocations.path[first + hops - 1 - hop] = down
 
 
-@compiled
+@hook(Part.FAT_TREE)
 def route(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     link: int,
     source: int,
@@ -31,7 +32,7 @@ def route(
 ) -> int:
     """Write a path between two different servers, and return its hops; NONE if there is none."""
     servers, radix, need = world.cluster.servers, world.cluster.radix, world.requests.link_min[link]
-    ceiling = min(spare(resources, limit, source), spare(resources, limit, target))
+    ceiling = min(spare(view, limit, source), spare(view, limit, target))
     if ceiling < need:
         return NONE
     if world.policy.routing == Routing.SHORTEST:
@@ -50,9 +51,7 @@ def route(
         2 * servers + target_pod * radix * radix,
     )
     for switch in range(radix):
-        reach = min(
-            ceiling, spare(resources, limit, up + switch), spare(resources, limit, down + switch)
-        )
+        reach = min(ceiling, spare(view, limit, up + switch), spare(view, limit, down + switch))
         if reach <= widest:
             continue
         if hops == 4:
@@ -61,8 +60,8 @@ def route(
         for core in range(switch * radix, (switch + 1) * radix):  # no branch: none is predictable
             width = min(
                 reach,
-                spare(resources, limit, core_up + core),
-                spare(resources, limit, core_down + core),
+                spare(view, limit, core_up + core),
+                spare(view, limit, core_down + core),
             )
             wider = width > widest
             best_switch, best_core = switch if wider else best_switch, core if wider else best_core
@@ -77,7 +76,7 @@ def route(
 
 @compiled
 def joins_racks(
-    world: World, resources: FreeResources, limit: FreeResources, one: int, other: int, need: int
+    world: World, view: FreeResources, limit: FreeResources, one: int, other: int, need: int
 ) -> bool:
     """Whether a path between two racks' switches has this much free."""
     servers, radix = world.cluster.servers, world.cluster.radix
@@ -86,31 +85,23 @@ def joins_racks(
         2 * servers + other // radix * radix * radix,
     )
     for switch in range(radix):
-        width = spare(resources, limit, servers + one * radix + switch)
-        if min(width, spare(resources, limit, servers + other * radix + switch)) >= need:
+        width = spare(view, limit, servers + one * radix + switch)
+        if min(width, spare(view, limit, servers + other * radix + switch)) >= need:
             for core in range(switch * radix, (switch + 1) * radix):
-                width = min(
-                    spare(resources, limit, up + core), spare(resources, limit, down + core)
-                )
+                width = min(spare(view, limit, up + core), spare(view, limit, down + core))
                 if up == down or width >= need:
                     return True
     return False
 
 
-@compiled
+@hook(Part.FAT_TREE)
 def find_reachable(
-    world: World,
-    resources: FreeResources,
-    limit: FreeResources,
-    source: int,
-    need: int,
-    reachable: Int8s,
+    world: World, view: FreeResources, limit: FreeResources, source: int, need: int
 ) -> None:
-    radix, leaves = world.cluster.radix, spare(resources, limit, source) >= need
+    reachable = world.scratch.retry.reachable
+    radix, leaves = world.cluster.radix, spare(view, limit, source) >= need
     for rack in range(world.cluster.servers // radix):
         is_near = rack == source // radix
-        joins = leaves and (
-            is_near or joins_racks(world, resources, limit, source // radix, rack, need)
-        )
+        joins = leaves and (is_near or joins_racks(world, view, limit, source // radix, rack, need))
         for server in range(rack * radix, (rack + 1) * radix):
-            reachable[server] = joins & (spare(resources, limit, server) >= need)
+            reachable[server] = joins & (spare(view, limit, server) >= need)

@@ -2,16 +2,17 @@
 
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NEVER, NONE, Routing, Stop
-from gpuacs.engine.language import Int8s, compiled
-from gpuacs.engine.resources import FreeResources
-from gpuacs.engine.scratch import Search
+from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.state.scratch import PathSearch
 from gpuacs.engine.world import World
 
 FreeAndLimit = tuple[FreeResources, FreeResources]
 
 
 @compiled
-def restart(search: Search, node: int) -> None:
+def restart(search: PathSearch, node: int) -> None:
     for index in range(search.count):
         search.distance[search.reached[index]] = 0
     search.distance[node], search.reached[0] = 1, node
@@ -19,7 +20,7 @@ def restart(search: Search, node: int) -> None:
 
 
 @compiled
-def depth(search: Search) -> int:
+def depth(search: PathSearch) -> int:
     return int(search.distance[search.reached[search.frontier]])
 
 
@@ -106,10 +107,10 @@ def last_port(world: World, target: int, node: int) -> int:
     return port
 
 
-@compiled
+@hook(Part.GRAPHS)
 def route(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     link: int,
     source: int,
@@ -117,7 +118,7 @@ def route(
 ) -> int:
     """Write a path between two different servers, and return its hops; NONE if there is none."""
     cluster, scratch, need = world.cluster, world.scratch, world.requests.link_min[link]
-    both = resources, limit
+    both = view, limit
     restart(scratch.forward, source)
     restart(scratch.backward, target)
     scratch.width[target] = NEVER
@@ -141,10 +142,11 @@ def route(
     return hops
 
 
-@compiled
+@hook(Part.GRAPHS)
 def find_reachable(
-    world: World, both: FreeAndLimit, source: int, need: int, reachable: Int8s
+    world: World, view: FreeResources, limit: FreeResources, source: int, need: int
 ) -> None:
+    both, reachable = (view, limit), world.scratch.retry.reachable
     cluster, search = world.cluster, world.scratch.forward
     restart(search, source)
     restart(world.scratch.backward, source)

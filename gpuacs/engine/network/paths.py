@@ -2,44 +2,57 @@
 
 from gpuacs.engine.booking import claim_path
 from gpuacs.engine.codes import NONE
-from gpuacs.engine.features import WITH_GRAPHS
-from gpuacs.engine.language import Int8s, compiled
+from gpuacs.engine.language import compiled
 from gpuacs.engine.network import fat_tree, graph
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 
-@compiled
-def book_link(world: World, resources: FreeResources, limit: FreeResources, link: int) -> bool:
+@hook(Part.CORE)
+def book_link(world: World, view: FreeResources, limit: FreeResources, link: int) -> bool:
     """Book a link's minimum between its pods' servers, and return whether it has a path."""
     requests, allocations, hops = world.requests, world.allocations, 0
     source = int(allocations.server[requests.link_source[link]])
     target = int(allocations.server[requests.link_target[link]])
     if source != target and requests.link_max[link] > 0:
-        if WITH_GRAPHS and world.cluster.radix == 0:
-            hops = graph.route(world, resources, limit, link, source, target)
+        if world.cluster.radix == 0:
+            hops = graph.route(world, view, limit, link, source, target)
         else:
-            hops = fat_tree.route(world, resources, limit, link, source, target)
+            hops = fat_tree.route(world, view, limit, link, source, target)
     if hops == NONE:
         return False
     allocations.hops[link] = hops
     allocations.bandwidth[link] = requests.link_min[link]
-    claim_path(world, resources, limit, link, requests.link_min[link])
+    claim_path(world, view, limit, link, requests.link_min[link])
+    return True
+
+
+@hook(Part.CORE)
+def undo_links(
+    world: World, view: FreeResources, limit: FreeResources, request: int, end: int
+) -> None:
+    for link in range(world.requests.first_link[request], end):
+        claim_path(world, view, limit, link, -world.requests.link_min[link])
+
+
+@hook(Part.CORE)
+def book_links(world: World, view: FreeResources, limit: FreeResources, request: int) -> bool:
+    """Book each link between its pods' servers, or none if one has no path."""
+    for link in range(world.requests.first_link[request], world.requests.first_link[request + 1]):
+        if not book_link(world, view, limit, link):
+            undo_links(world, view, limit, request, link)
+            return False
     return True
 
 
 @compiled
 def find_reachable(
-    world: World,
-    resources: FreeResources,
-    limit: FreeResources,
-    source: int,
-    need: int,
-    reachable: Int8s,
+    world: World, view: FreeResources, limit: FreeResources, source: int, need: int
 ) -> None:
-    """Say for each server whether a path from the source has this much free."""
-    if WITH_GRAPHS and world.cluster.radix == 0:
-        graph.find_reachable(world, (resources, limit), source, need, reachable)
+    """Say in `retry.reachable` for each server whether a path from the source has this much."""
+    if world.cluster.radix == 0:
+        graph.find_reachable(world, view, limit, source, need)
     else:
-        fat_tree.find_reachable(world, resources, limit, source, need, reachable)
-    reachable[source] = 1
+        fat_tree.find_reachable(world, view, limit, source, need)
+    world.scratch.retry.reachable[source] = 1

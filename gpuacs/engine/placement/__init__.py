@@ -1,1 +1,1 @@
-"""Choosing a pod's server. A policy is a file that gives each candidate a score of 0 or more."""
+"""Choosing servers: the filter, the placements that score, and the retry. Start at `attempt`."""

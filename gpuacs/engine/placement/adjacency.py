@@ -2,7 +2,7 @@
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import compiled
-from gpuacs.engine.scratch import PodAdjacency
+from gpuacs.engine.state.scratch import PodAdjacency
 from gpuacs.engine.world import World
 
 
@@ -13,7 +13,7 @@ def add(adjacency: PodAdjacency, edge: int, pod: int, peer: int, link: int) -> N
 
 
 @compiled
-def list_adjacent(world: World, request: int) -> None:
+def fill_adjacency(world: World, request: int) -> None:
     requests, adjacency, first = (
         world.requests,
         world.scratch.adjacency,

@@ -7,9 +7,10 @@ import numpy as np
 
 from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import Int32s, compiled, same, thread_count
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.survey import Range, ranges
-from gpuacs.engine.resources import JOURNAL, Candidates
-from gpuacs.engine.scratch import STALE
+from gpuacs.engine.state.resources import JOURNAL, Candidates
+from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.threads import share, total
 from gpuacs.engine.world import World
 
@@ -89,7 +90,7 @@ def recall(world: World, values: Int32s, extremes: Range, first: int, index: int
     return np.float32(priority(values[index], floor, per_range))
 
 
-@compiled
+@hook(Part.AHP)
 def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
     policy, kept, count = world.policy, world.scratch.priorities, seen.count
     cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values

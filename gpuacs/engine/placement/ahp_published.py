@@ -10,8 +10,9 @@ import numpy as np
 
 from gpuacs.engine.codes import TOP, ThreadGroup
 from gpuacs.engine.language import Float32s, Int32s, compiled, fetch_add, thread_count
-from gpuacs.engine.resources import Candidates
-from gpuacs.engine.scratch import Tally
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.state.resources import Candidates
+from gpuacs.engine.state.scratch import DistinctValues
 from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
 
@@ -27,9 +28,9 @@ def four(array: Float32s, at: int) -> Four:
 
 
 @compiled
-def count_lesser(tally: Tally, size: int, threads: ThreadGroup) -> None:
+def count_lesser(distinct: DistinctValues, size: int, threads: ThreadGroup) -> None:
     """The place of each unsorted value."""
-    unsorted, places = tally.unsorted, tally.places
+    unsorted, places = distinct.unsorted, distinct.places
     if thread_count() > 1:
         for index in share(size, threads):
             value, place = unsorted[index], np.int32(0)
@@ -45,25 +46,27 @@ def count_lesser(tally: Tally, size: int, threads: ThreadGroup) -> None:
 
 
 @compiled
-def sort_distinct(tally: Tally, seen: Candidates, values: Int32s, threads: ThreadGroup) -> int:
+def sort_distinct(
+    distinct: DistinctValues, seen: Candidates, values: Int32s, threads: ThreadGroup
+) -> int:
     """Weigh each distinct value by its count, and leave its place in `of_value`."""
     for index in share(seen.count, threads):
         count = 1 + seen.repeats if index == seen.count - 1 else 1
-        if fetch_add(tally.of_value, values[index], count) == 0:
-            tally.unsorted[fetch_add(tally.size, 0, 1)] = values[index]
+        if fetch_add(distinct.of_value, values[index], count) == 0:
+            distinct.unsorted[fetch_add(distinct.size, 0, 1)] = values[index]
     meet(threads)
-    size = int(tally.size[0])
-    unsorted, places = tally.unsorted, tally.places
+    size = int(distinct.size[0])
+    unsorted, places = distinct.unsorted, distinct.places
     for index in share(size + STRIDE - 1, threads):
         places[index] = 0
         if index >= size:  # padding, which is less than no value and weighs nothing
-            unsorted[index], tally.values[index], tally.weights[index] = TOP, -1, 0
+            unsorted[index], distinct.values[index], distinct.weights[index] = TOP, -1, 0
     meet(threads)
-    count_lesser(tally, size, threads)
+    count_lesser(distinct, size, threads)
     for index in share(size, threads):
         value, place = unsorted[index], places[index]
-        tally.values[place], tally.weights[place] = value, tally.of_value[value]
-        tally.sums[place], tally.of_value[value] = 0, place
+        distinct.values[place], distinct.weights[place] = value, distinct.of_value[value]
+        distinct.sums[place], distinct.of_value[value] = 0, place
     meet(threads)
     return size
 
@@ -78,9 +81,11 @@ def four_terms(value: np.float32, others: Four, weights: Four) -> np.float32:
 
 
 @compiled
-def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, threads: ThreadGroup) -> None:
+def sum_reciprocals(
+    distinct: DistinctValues, size: int, of_lesser: bool, threads: ThreadGroup
+) -> None:
     """For each value, the sum of weight / (value - other) over all lesser or all greater others."""
-    values, weights, sums = tally.values, tally.weights, tally.sums
+    values, weights, sums = distinct.values, distinct.weights, distinct.sums
     if thread_count() > 1:
         for index in share(size, threads):
             own, value, so_far = index & -STRIDE, values[index], np.float32(0)
@@ -99,9 +104,11 @@ def sum_reciprocals(tally: Tally, size: int, of_lesser: bool, threads: ThreadGro
 
 
 @compiled
-def sum_differences(tally: Tally, size: int, of_lesser: bool, threads: ThreadGroup) -> None:
+def sum_differences(
+    distinct: DistinctValues, size: int, of_lesser: bool, threads: ThreadGroup
+) -> None:
     """For each value, the sum of weight * |value - other|, likewise: a running sum of one."""
-    values, weights, step = tally.values, tally.weights, 1 if of_lesser else -1
+    values, weights, step = distinct.values, distinct.weights, 1 if of_lesser else -1
     if is_leader():
         first = 0 if of_lesser else size - 1
         passed, excess, last = np.float64(0), np.float64(0), values[first]
@@ -109,31 +116,35 @@ def sum_differences(tally: Tally, size: int, of_lesser: bool, threads: ThreadGro
             index = first + step * turn
             excess += passed * np.float64(abs(values[index] - last))
             passed, last = passed + np.float64(weights[index]), values[index]
-            tally.excess[index] = excess
+            distinct.excess[index] = excess
     meet(threads)
 
 
 @compiled
-def normalise_columns(tally: Tally, size: int, ninth: np.float64, threads: ThreadGroup) -> None:
+def normalise_columns(
+    distinct: DistinctValues, size: int, ninth: np.float64, threads: ThreadGroup
+) -> None:
     """Divide each value's count by the sum of its column."""
-    sum_reciprocals(tally, size, True, threads)
-    sum_differences(tally, size, False, threads)
+    sum_reciprocals(distinct, size, True, threads)
+    sum_differences(distinct, size, False, threads)
     for column in share(size, threads):
-        copies = np.float64(tally.weights[column])
-        whole = tally.excess[column] / ninth + copies + np.float64(tally.sums[column]) * ninth
-        tally.weights[column], tally.sums[column] = copies / whole, 0
+        copies = np.float64(distinct.weights[column])
+        whole = distinct.excess[column] / ninth + copies + np.float64(distinct.sums[column]) * ninth
+        distinct.weights[column], distinct.sums[column] = copies / whole, 0
     meet(threads)
 
 
 @compiled
-def sum_rows(tally: Tally, size: int, ninth: np.float64, threads: ThreadGroup) -> None:
-    sum_reciprocals(tally, size, False, threads)
-    sum_differences(tally, size, True, threads)
+def sum_rows(distinct: DistinctValues, size: int, ninth: np.float64, threads: ThreadGroup) -> None:
+    sum_reciprocals(distinct, size, False, threads)
+    sum_differences(distinct, size, True, threads)
     for row in share(size, threads):
-        own = np.float64(tally.weights[row])
-        tally.sums[row] = tally.excess[row] / ninth + own - np.float64(tally.sums[row]) * ninth
+        own = np.float64(distinct.weights[row])
+        distinct.sums[row] = (
+            distinct.excess[row] / ninth + own - np.float64(distinct.sums[row]) * ninth
+        )
     if is_leader():
-        tally.size[0] = 0
+        distinct.size[0] = 0
     meet(threads)
 
 
@@ -141,21 +152,21 @@ def sum_rows(tally: Tally, size: int, ninth: np.float64, threads: ThreadGroup) -
 def add_priorities(
     world: World, seen: Candidates, values: Int32s, weight: float, threads: ThreadGroup
 ) -> None:
-    tally = world.scratch.tally
-    size = sort_distinct(tally, seen, values, threads)
-    ninth = max(np.float64(tally.values[size - 1] - tally.values[0]), np.float64(1)) / 9
-    normalise_columns(tally, size, ninth, threads)
-    sum_rows(tally, size, ninth, threads)
+    distinct = world.scratch.distinct
+    size = sort_distinct(distinct, seen, values, threads)
+    ninth = max(np.float64(distinct.values[size - 1] - distinct.values[0]), np.float64(1)) / 9
+    normalise_columns(distinct, size, ninth, threads)
+    sum_rows(distinct, size, ninth, threads)
     scale = np.float32(weight / (seen.count + seen.repeats))
     for index in share(seen.count, threads):
-        world.scratch.score[index] += tally.sums[tally.of_value[values[index]]] * scale
+        world.scratch.score[index] += distinct.sums[distinct.of_value[values[index]]] * scale
     meet(threads)
     for index in share(size, threads):
-        tally.of_value[tally.unsorted[index]] = 0
+        distinct.of_value[distinct.unsorted[index]] = 0
     meet(threads)
 
 
-@compiled
+@hook(Part.AHP_PUBLISHED)
 def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
     policy = world.policy
     for index in share(seen.count, threads):

@@ -11,11 +11,12 @@ import numpy as np
 
 from gpuacs.engine.codes import NEVER, NONE, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, float_of, same, thread_count
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import topsis
 from gpuacs.engine.placement.ranking import select
 from gpuacs.engine.placement.survey import Range, ranges
-from gpuacs.engine.resources import JOURNAL, FreeResources
-from gpuacs.engine.scratch import Blocks
+from gpuacs.engine.state.resources import JOURNAL, FreeResources
+from gpuacs.engine.state.scratch import Blocks
 from gpuacs.engine.world import World
 
 BLOCK = 128
@@ -27,9 +28,10 @@ UNKNOWN = NEVER >> 1
 
 
 @compiled
-def serve(world: World, resources: FreeResources, limit: FreeResources) -> bool:
-    wide = world.scratch.blocks.count > 0 and resources.seen.count >= FEWEST_SERVERS
-    return wide and thread_count() == 1 and same(resources, world.live) and same(resources, limit)
+def serve(world: World, view: FreeResources, limit: FreeResources) -> bool:
+    is_wide = world.scratch.blocks.count > 0 and view.seen.count >= FEWEST_SERVERS
+    is_plain = same(view, world.live) and same(view, limit) and not world.scratch.filter.active
+    return is_wide and is_plain and thread_count() == 1
 
 
 @compiled
@@ -99,18 +101,18 @@ def add_drift(blocks: Blocks, axes: topsis.Axes) -> None:
 
 
 @compiled
-def closeness(masked_score: np.int32) -> int:
+def closeness(masked: np.int32) -> int:
     """D- / (D+ + D-), from the bits of (D-/D+)²."""
-    ratio = math.sqrt(np.float64(float_of(masked_score)))
+    ratio = math.sqrt(np.float64(float_of(masked)))
     return int(ratio / (1 + ratio) * ONE)
 
 
 @compiled
-def beats(world: World, masked_score: np.int32, server: int, best: int) -> bool:
+def beats(world: World, masked: np.int32, server: int, best: int) -> bool:
     if best == NONE:
         return True
-    return masked_score > world.scratch.masked_score[best] or (
-        masked_score == world.scratch.masked_score[best] and server < best
+    return masked > world.scratch.masked_score[best] or (
+        masked == world.scratch.masked_score[best] and server < best
     )
 
 
@@ -145,9 +147,9 @@ def most_promising(blocks: Blocks) -> int:
     return first
 
 
-@compiled
+@hook(Part.BLOCKS)
 def choose(world: World, pod: int) -> int:
-    blocks, masked_score = world.scratch.blocks, world.scratch.masked_score
+    blocks, masked = world.scratch.blocks, world.scratch.masked_score
     catch_up(world)
     extremes = overall(blocks, 0), overall(blocks, 1), overall(blocks, 2), overall(blocks, 3)
     axes = topsis.axes_of(world, world.live.seen, extremes)
@@ -159,5 +161,5 @@ def choose(world: World, pod: int) -> int:
         if blocks.bound[block] >= enough and turn != promising:
             before, best = best, scan(world, pod, axes, block, best)
             if best != before:
-                enough = closeness(masked_score[best]) - ROUNDING - blocks.drift
+                enough = closeness(masked[best]) - ROUNDING - blocks.drift
     return best

@@ -1,59 +1,45 @@
-"""Choosing a pod's server, in whichever way suits the data centre."""
+"""The table of placements. Each gives a pod's server, or NONE if no server is feasible."""
 
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
-from gpuacs.engine.features import WITH_INDEX, WITH_RANKINGS
-from gpuacs.engine.language import compiled, plugged_in, same
-from gpuacs.engine.placement import blocks, groups
-from gpuacs.engine.placement.ranking import has_room, score, select, select_likely
-from gpuacs.engine.resources import FreeResources
-from gpuacs.engine.threads import meet, share_from
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement import affinity, blocks, groups, ranking, unranked
+from gpuacs.engine.placement.filter import filter_servers, is_feasible
+from gpuacs.engine.placement.locality import choose as locality
+from gpuacs.engine.placement.own import choose as own
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import meet
 from gpuacs.engine.world import World
 
 
-@compiled
-def best_of_all(
-    world: World, resources: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
-) -> int:
-    score(world, resources.seen, world.cluster.scale, threads)
-    if same(resources, limit):
-        server = select_likely(world, resources.seen, world.cluster.scale, pod, threads)
-        if server == NONE or has_room(world, resources, limit, server, pod):
-            return server
-    # A server that only the limit has used adjacency with the unused ones, but may lack their room.
-    end = max(resources.seen.count, limit.seen.count)
-    if end > resources.seen.count:
-        repeat_last_score(world, resources.seen.count, end, threads)
-    return select(world, resources, limit, pod, 0, end, threads)
-
-
-@compiled
-def repeat_last_score(world: World, count: int, end: int, threads: ThreadGroup) -> None:
-    meet(threads)
-    for server in share_from(count, end, threads):
-        world.scratch.score[server] = world.scratch.score[count - 1]
-
-
-@compiled
+@hook(Part.CORE)
 def choose_server(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     request: int,
     pod: int,
     threads: ThreadGroup,
 ) -> int:
-    """The pod's server, or NONE. When it returns, no thread is still reading the both."""
+    """Filter the servers and score them. When it returns, no thread still reads the views."""
+    placement = world.policy.placement
+    if world.policy.filters:
+        filter_servers(world, view, limit, pod, threads)
     if world.cluster.servers == 1:
-        server = 0 if has_room(world, resources, limit, 0, pod) else NONE
-    elif world.policy.placement >= Placement.LOCALITY:
-        server = plugged_in(
-            world, resources, limit, request, pod, (0, world.cluster.servers), threads
-        )
-    elif WITH_RANKINGS and world.groups.count > 0:
-        server = groups.choose(world, resources, limit, pod, threads)
-    elif WITH_INDEX and blocks.serve(world, resources, limit):
-        server = blocks.choose(world, pod)
+        server = 0 if is_feasible(world, view, limit, 0, pod) else NONE
+    elif placement < Placement.LOCALITY:
+        if world.groups.count > 0:
+            server = groups.choose(world, view, limit, request, pod, threads)
+        elif blocks.serve(world, view, limit):
+            server = blocks.choose(world, pod)
+        else:
+            server = ranking.choose(world, view, limit, pod, threads)
+    elif placement == Placement.LOCALITY:
+        server = locality.choose(world, view, limit, request, pod, threads)
+    elif placement == Placement.OWN:
+        server = own.choose(world, view, limit, request, pod, threads)
+    elif placement == Placement.AFFINITY:
+        server = affinity.choose(world, view, limit, request, pod, threads)
     else:
-        server = best_of_all(world, resources, limit, pod, threads)
+        server = unranked.choose(world, view, limit, request, pod)
     meet(threads)
     return server

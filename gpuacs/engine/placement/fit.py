@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import compiled
-from gpuacs.engine.model import Scale
-from gpuacs.engine.resources import Candidates
+from gpuacs.engine.state.inputs import Scale
+from gpuacs.engine.state.resources import Candidates
 from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 

@@ -2,26 +2,28 @@
 
 from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, same
-from gpuacs.engine.placement.ranking import UNFIT, first_with, has_room, score, select_likely
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.filter import is_feasible
+from gpuacs.engine.placement.ranking import UNFIT, first_with, score, select_likely
 from gpuacs.engine.placement.survey import sum_squares
-from gpuacs.engine.resources import JOURNAL, FreeResources
-from gpuacs.engine.scratch import STALE
+from gpuacs.engine.state.resources import JOURNAL, FreeResources
+from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.threads import is_leader, share
 from gpuacs.engine.world import World
 
 
 @compiled
-def add_up(world: World, resources: FreeResources, group: int) -> None:
+def add_up(world: World, view: FreeResources, group: int) -> None:
     groups, seen = world.groups, world.scratch.groups
     cpu = ram = gpu = pods = bandwidth = 0
     for member in range(groups.first_member[group], groups.first_member[group + 1]):
         server = groups.members[member]
-        cpu, ram = cpu + resources.cpu[server], ram + resources.ram[server]
+        cpu, ram = cpu + view.cpu[server], ram + view.ram[server]
         gpu, pods = (
-            gpu + int(resources.seen.gpu[server]),
-            pods + int(resources.seen.pods.values[server]),
+            gpu + int(view.seen.gpu[server]),
+            pods + int(view.seen.pods.values[server]),
         )
-        bandwidth += resources.bandwidth[server]
+        bandwidth += view.bandwidth[server]
     seen.cpu.values[group] = cpu >> groups.scale.cpu_shift
     seen.ram.values[group] = ram >> groups.scale.ram_shift
     seen.bandwidth.values[group] = bandwidth >> groups.scale.bandwidth_shift
@@ -29,29 +31,27 @@ def add_up(world: World, resources: FreeResources, group: int) -> None:
 
 
 @compiled
-def survey_groups(world: World, resources: FreeResources, threads: ThreadGroup) -> None:
-    """Between two rankings of the live resources, only the groups that changed are added up."""
-    scratch, is_live = world.scratch, same(resources, world.live)
-    unseen = resources.changes - scratch.group_changes
+def survey_groups(world: World, view: FreeResources, threads: ThreadGroup) -> None:
+    """Between two rankings of the live view, only the groups that changed are added up."""
+    scratch, is_live = world.scratch, same(view, world.live)
+    unseen = view.changes - scratch.group_changes
     if is_live and unseen <= min(JOURNAL, world.groups.count):
         for back in share(unseen, threads):  # two threads may write one group, with the same sums
-            server = resources.journal[(resources.changes - 1 - back) & (JOURNAL - 1)]
-            add_up(world, resources, world.groups.of_server[server])
+            server = view.journal[(view.changes - 1 - back) & (JOURNAL - 1)]
+            add_up(world, view, world.groups.of_server[server])
     else:
         for group in share(world.groups.count, threads):
-            add_up(world, resources, group)
+            add_up(world, view, group)
     sum_squares(scratch.groups, threads)
     if is_leader():
-        scratch.group_changes = resources.changes if is_live else STALE
+        scratch.group_changes = view.changes if is_live else STALE
 
 
 @compiled
-def any_room(
-    world: World, resources: FreeResources, limit: FreeResources, group: int, pod: int
-) -> bool:
+def any_room(world: World, view: FreeResources, limit: FreeResources, group: int, pod: int) -> bool:
     groups, member = world.groups, int(world.groups.first_member[group])
     while member < groups.first_member[group + 1]:
-        if has_room(world, resources, limit, groups.members[member], pod):
+        if is_feasible(world, view, limit, groups.members[member], pod):
             return True
         member += 1
     return False
@@ -59,15 +59,15 @@ def any_room(
 
 @compiled
 def best_group(
-    world: World, resources: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+    world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
 ) -> int:
     scratch, mine = world.scratch, UNFIT
     score(world, scratch.groups, world.groups.scale, threads)
     likely = select_likely(world, scratch.groups, world.groups.scale, pod, threads)
-    if likely == NONE or any_room(world, resources, limit, likely, pod):
+    if likely == NONE or any_room(world, view, limit, likely, pod):
         return likely
     for group in share(world.groups.count, threads):
-        if not any_room(world, resources, limit, group, pod):
+        if not any_room(world, view, limit, group, pod):
             scratch.masked_score[group] = UNFIT
         mine = max(mine, scratch.masked_score[group])
     return first_with(world, mine, 0, world.groups.count, threads)
@@ -76,13 +76,13 @@ def best_group(
 @compiled
 def best_member(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     group: int,
     pod: int,
     threads: ThreadGroup,
 ) -> int:
-    scratch, members, seen = world.scratch, world.scratch.members, resources.seen
+    scratch, members, seen = world.scratch, world.scratch.members, view.seen
     first = int(world.groups.first_member[group])
     count, mine = int(world.groups.first_member[group + 1]) - first, UNFIT
     if is_leader():
@@ -97,16 +97,26 @@ def best_member(
     sum_squares(members, threads)
     score(world, members, world.cluster.scale, threads)
     for index in share(count, threads):
-        fits = has_room(world, resources, limit, world.groups.members[first + index], pod)
+        fits = is_feasible(world, view, limit, world.groups.members[first + index], pod)
         scratch.masked_score[index] = float_bits(scratch.score[index]) if fits else UNFIT
         mine = max(mine, scratch.masked_score[index])
     return int(world.groups.members[first + first_with(world, mine, 0, count, threads)])
 
 
-@compiled
+@hook(Part.GROUPS)
 def choose(
-    world: World, resources: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    request: int,
+    pod: int,
+    threads: ThreadGroup,
 ) -> int:
-    survey_groups(world, resources, threads)
-    group = best_group(world, resources, limit, pod, threads)
-    return NONE if group == NONE else best_member(world, resources, limit, group, pod, threads)
+    """If there are several tenants, each one's nodes are a group, and only that one is ranked."""
+    if world.tenants.count > 1:
+        group = request % world.tenants.count
+        group = group if any_room(world, view, limit, group, pod) else NONE
+    else:
+        survey_groups(world, view, threads)
+        group = best_group(world, view, limit, pod, threads)
+    return NONE if group == NONE else best_member(world, view, limit, group, pod, threads)

@@ -1,27 +1,28 @@
-"""The stages that every placement shares (score, filter, select), and the table of placements."""
+"""What every ranking shares: scoring all candidates, and selecting the best that is feasible."""
 
 import numpy as np
 
 from gpuacs.engine.codes import NONE, TOP, Placement, ThreadGroup
-from gpuacs.engine.features import WITH_RANKINGS
-from gpuacs.engine.language import compiled, float_bits
-from gpuacs.engine.model import Scale
+from gpuacs.engine.language import compiled, float_bits, same
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import ahp, ahp_published, fit, topsis
-from gpuacs.engine.resources import Candidates, FreeResources
-from gpuacs.engine.threads import greatest, least, share, share_from
+from gpuacs.engine.placement.filter import is_feasible
+from gpuacs.engine.state.inputs import Scale
+from gpuacs.engine.state.resources import Candidates, FreeResources
+from gpuacs.engine.threads import greatest, least, meet, share, share_from
 from gpuacs.engine.world import World
 
-UNFIT = np.int32(-1)  # a masked_score is a score's bits, which order as scores do, or else this
+UNFIT = np.int32(-1)  # a masked score is a score's bits, which order as scores do, or else this
 
 
-@compiled
+@hook(Part.RANKING)
 def score(world: World, seen: Candidates, scale: Scale, threads: ThreadGroup) -> None:
     placement = world.policy.placement
     if placement == Placement.AHP:
         ahp.score(world, seen, threads)
     elif placement == Placement.TOPSIS:
         topsis.score(world, seen, threads)
-    elif WITH_RANKINGS and placement == Placement.AHP_PUBLISHED:
+    elif placement == Placement.AHP_PUBLISHED:
         ahp_published.score(world, seen, threads)
     else:
         sign = fit.WORST if placement == Placement.WORST_FIT else fit.BEST
@@ -29,21 +30,9 @@ def score(world: World, seen: Candidates, scale: Scale, threads: ThreadGroup) ->
         fit.score(world, seen, scale, sign, seen.count, threads)
 
 
-@compiled
-def has_room(
-    world: World, resources: FreeResources, limit: FreeResources, server: int, pod: int
-) -> bool:
-    requests = world.requests
-    return (
-        (min(resources.cpu[server], limit.cpu[server]) >= requests.cpu.pod_min[pod])
-        & (min(resources.ram[server], limit.ram[server]) >= requests.ram.pod_min[pod])
-        & (min(resources.seen.gpu[server], limit.seen.gpu[server]) >= requests.pod_gpu[pod])
-    )
-
-
-@compiled
+@hook(Part.RANKING)
 def first_with(world: World, mine: np.int32, first: int, end: int, threads: ThreadGroup) -> int:
-    """The first candidate with the greatest masked_score, given the greatest of this thread's own."""
+    """The first candidate with the greatest masked score, given this thread's own greatest."""
     best = greatest(mine, threads)
     if best == UNFIT:
         return NONE
@@ -55,7 +44,7 @@ def first_with(world: World, mine: np.int32, first: int, end: int, threads: Thre
     return int(least(found, threads))
 
 
-@compiled
+@hook(Part.RANKING)
 def select_likely(
     world: World, seen: Candidates, scale: Scale, pod: int, threads: ThreadGroup
 ) -> int:
@@ -74,27 +63,47 @@ def select_likely(
             & (seen.gpu[index] >= gpu)
         )
         bits = float_bits(scratch.score[index])
-        masked_score = bits if fits else UNFIT
-        scratch.masked_score[index] = masked_score
-        mine = max(mine, masked_score)
+        masked = bits if fits else UNFIT
+        scratch.masked_score[index] = masked
+        mine = max(mine, masked)
     return first_with(world, mine, 0, seen.count, threads)
 
 
 @compiled
 def select(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     pod: int,
     first: int,
     end: int,
     threads: ThreadGroup,
 ) -> int:
-    """The best of some servers with room for the pod, or NONE."""
+    """The best of some servers that is feasible for the pod, or NONE."""
     scratch, mine = world.scratch, UNFIT
     for server in share_from(first, end, threads):
         bits = float_bits(scratch.score[server])
-        masked_score = bits if has_room(world, resources, limit, server, pod) else UNFIT
-        scratch.masked_score[server] = masked_score
-        mine = max(mine, masked_score)
+        masked = bits if is_feasible(world, view, limit, server, pod) else UNFIT
+        scratch.masked_score[server] = masked
+        mine = max(mine, masked)
     return first_with(world, mine, first, end, threads)
+
+
+@hook(Part.RANKING)
+def choose(
+    world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+) -> int:
+    """Rank all the servers."""
+    scanned, mask = view.seen.count, world.scratch.filter
+    score(world, view.seen, world.cluster.scale, threads)
+    if same(view, limit) and not mask.active:
+        server = select_likely(world, view.seen, world.cluster.scale, pod, threads)
+        if server == NONE or is_feasible(world, view, limit, server, pod):
+            return server
+    # Unused servers tie with the last that was scored, but the limit or a retry may rule it out.
+    end = max(scanned, limit.seen.count, mask.count)
+    if end > scanned:
+        meet(threads)
+        for server in share_from(scanned, end, threads):
+            world.scratch.score[server] = world.scratch.score[scanned - 1]
+    return select(world, view, limit, pod, 0, end, threads)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import compiled
-from gpuacs.engine.resources import Candidates, Criterion
+from gpuacs.engine.state.resources import Candidates, Criterion
 from gpuacs.engine.threads import greatest, is_leader, least, meet, share_from, total
 
 Range = tuple[int, int]

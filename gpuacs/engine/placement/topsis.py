@@ -9,8 +9,9 @@ import numpy as np
 
 from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.survey import Range, Ranges, ranges
-from gpuacs.engine.resources import Candidates, Criterion
+from gpuacs.engine.state.resources import Candidates, Criterion
 from gpuacs.engine.threads import share_from
 from gpuacs.engine.world import World
 
@@ -60,7 +61,7 @@ def score_some(
         world.scratch.score[index] = from_worst / (from_ideal + TINY)
 
 
-@compiled
+@hook(Part.TOPSIS)
 def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
     axes = axes_of(world, seen, ranges(seen, 0, seen.count, threads))
     score_some(world, seen, axes, 0, seen.count, threads)

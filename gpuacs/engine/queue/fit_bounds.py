@@ -8,9 +8,9 @@ classes of what the next server has free and of the time left before EASY's rese
 
 import numpy as np
 
-from gpuacs.engine.codes import NEVER, TOP, Held
+from gpuacs.engine.codes import NEVER, TOP, Resource
 from gpuacs.engine.language import Int64s, compiled
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 RESOURCES = 3
@@ -34,8 +34,8 @@ def class_of(bounds: Int64s, value: int) -> int:
 def pod_sizes(world: World, request: int, resource: int) -> tuple[int, int, int]:
     """The sum, the largest and the second largest of a request's pods' minimums."""
     requests = world.requests
-    amounts = requests.cpu.pod_min if resource == Held.CPU else requests.ram.pod_min
-    amounts = requests.pod_gpu if resource == Held.GPU else amounts
+    amounts = requests.cpu.pod_min if resource == Resource.CPU else requests.ram.pod_min
+    amounts = requests.pod_gpu if resource == Resource.GPU else amounts
     total = largest = second = 0
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         second = max(second, min(largest, amounts[pod]))
@@ -53,13 +53,15 @@ def survey(world: World, limit: FreeResources, room: int) -> None:
         own_ram = min(live.ram[server], limit.ram[server])
         own_gpu = int(min(live.seen.gpu[server], limit.seen.gpu[server]))
         cpu, ram, gpu = max(cpu, own_cpu), max(ram, own_ram), max(gpu, own_gpu)
-        amount = own_cpu if scarce == Held.CPU else own_ram if scarce == Held.RAM else own_gpu
+        amount = (
+            own_cpu if scarce == Resource.CPU else own_ram if scarce == Resource.RAM else own_gpu
+        )
         largest, second = max(largest, amount), max(second, min(largest, amount))
-    free[room + LARGEST + Held.CPU], free[room + LARGEST + Held.RAM] = cpu, ram
-    free[room + LARGEST + Held.GPU], free[room + SECOND] = gpu, second
-    free[room + TOTAL + Held.CPU] = min(live.total_cpu, limit.total_cpu)
-    free[room + TOTAL + Held.RAM] = min(live.total_ram, limit.total_ram)
-    free[room + TOTAL + Held.GPU] = min(live.total_gpu, limit.total_gpu)
+    free[room + LARGEST + Resource.CPU], free[room + LARGEST + Resource.RAM] = cpu, ram
+    free[room + LARGEST + Resource.GPU], free[room + SECOND] = gpu, second
+    free[room + TOTAL + Resource.CPU] = min(live.total_cpu, limit.total_cpu)
+    free[room + TOTAL + Resource.RAM] = min(live.total_ram, limit.total_ram)
+    free[room + TOTAL + Resource.GPU] = min(live.total_gpu, limit.total_gpu)
     free[room + SECOND_CLASS] = class_of(world.index_settings.second_bounds, second)
     time_left = NEVER if room == LASTING else world.backfill.shadow_time - world.now
     time_class = class_of(world.index_settings.time_bounds, time_left)
@@ -103,7 +105,7 @@ def some_fit(world: World, summary: int, room: int) -> bool:
 @compiled
 def set_may_fit(world: World, summary: int) -> bool:
     return some_fit(world, summary, NOW) or (
-        world.backfill.active != 0 and some_fit(world, summary, LASTING)
+        world.backfill.shadow_time != NEVER and some_fit(world, summary, LASTING)
     )
 
 

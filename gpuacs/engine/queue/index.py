@@ -5,7 +5,9 @@ search leaves a word that has changed. A request, or a whole word, is passed ove
 not be placed, so the schedule is that of the plain walk.
 """
 
+from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import compiled, lowest_bit
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.queue import fit_bounds
 from gpuacs.engine.queue.waiting import WORD_BITS, WORD_MASK
 from gpuacs.engine.world import World
@@ -21,7 +23,7 @@ def summarise(world: World, level: int, position: int) -> None:
         child = (position << WORD_BITS) + lowest_bit(marks)
         marks &= marks - 1
         if level == 0:
-            fit_bounds.add_request(world, word, world.policy.by_rank[child])
+            fit_bounds.add_request(world, word, world.queue.by_rank[child])
         elif queue.summarised[queue.level_start[level - 1] + child]:
             fit_bounds.add_set(world, word, int(queue.level_start[level - 1]) + child)
         else:
@@ -34,7 +36,7 @@ def summarise(world: World, level: int, position: int) -> None:
 @compiled
 def worth_entering(world: World, level: int, child: int) -> bool:
     if level == 0:
-        return fit_bounds.request_may_fit(world, world.policy.by_rank[child])
+        return fit_bounds.request_may_fit(world, world.queue.by_rank[child])
     word = int(world.queue.level_start[level - 1]) + child
     return not world.queue.summarised[word] or fit_bounds.set_may_fit(world, word)
 
@@ -42,7 +44,7 @@ def worth_entering(world: World, level: int, child: int) -> bool:
 @compiled
 def first_feasible(world: World, request: int) -> int:
     """The first waiting request from this one on that may fit, or the queue's end."""
-    queue, level, position = world.queue, 0, int(world.policy.rank[request])
+    queue, level, position = world.queue, 0, int(world.queue.rank[request])
     word, marks = position >> WORD_BITS, -1 << (position & WORD_MASK)
     while level < queue.levels:
         marks &= queue.marks[queue.level_start[level] + word]
@@ -55,21 +57,21 @@ def first_feasible(world: World, request: int) -> int:
         if not worth_entering(world, level, child):
             marks &= marks - 1
         elif level == 0:
-            return int(world.policy.by_rank[child])
+            return int(world.queue.by_rank[child])
         else:
             level, word, marks = level - 1, child, -1
     return queue.end
 
 
-@compiled
+@hook(Part.QUEUE_INDEX)
 def skip_infeasible(world: World) -> None:
-    """For when a request has failed and waits. Until the pass ends, only a start changes room."""
-    queue_index, queue = world.queue_index, world.queue
-    if queue.cursor == queue.end:
-        return
-    if queue_index.surveyed != world.schedule.started:
-        queue_index.surveyed = world.schedule.started
+    """Move the cursor on after a request has failed. Within a pass, only a start changes room."""
+    index, queue = world.queue_index, world.queue
+    if index.surveyed != world.schedule.starts:
+        index.surveyed = world.schedule.starts
         fit_bounds.survey(world, world.live, fit_bounds.NOW)
-        if world.backfill.active:
+        if world.backfill.shadow_time != NEVER:
             fit_bounds.survey(world, world.backfill.shadow, fit_bounds.LASTING)
-    queue.cursor = first_feasible(world, queue.cursor)
+    found, bound = first_feasible(world, queue.cursor), queue.next_tenant
+    is_beyond = bound != queue.end and (found == queue.end or queue.rank[found] > queue.rank[bound])
+    queue.cursor = bound if is_beyond else found

@@ -1,4 +1,4 @@
-"""The queue. Ranks are fixed before the run, so joining and leaving take a few steps each."""
+"""The queue. Every request has a rank, so joining and leaving take a few steps each."""
 
 from gpuacs.engine.language import compiled, lowest_bit
 from gpuacs.engine.world import World
@@ -23,14 +23,14 @@ def follower(world: World, rank: int) -> int:
         level -= 1
         word = queue.marks[queue.level_start[level] + position]
         position = (position << WORD_BITS) + lowest_bit(word)
-    return world.policy.by_rank[position]
+    return queue.by_rank[position]
 
 
 @compiled
 def join(world: World, request: int) -> None:
-    queue, rank = world.queue, int(world.policy.rank[request])
+    queue, rank = world.queue, int(world.queue.rank[request])
     behind = queue.end
-    if queue.length > 0 and world.policy.rank[queue.before[queue.end]] > rank:
+    if queue.length > 0 and queue.rank[queue.before[queue.end]] > rank:
         behind = follower(world, rank)
     ahead = queue.before[behind]
     queue.before[request], queue.after[request] = ahead, behind
@@ -45,7 +45,7 @@ def join(world: World, request: int) -> None:
 
 @compiled
 def leave(world: World, request: int) -> None:
-    queue, rank = world.queue, int(world.policy.rank[request])
+    queue, rank = world.queue, int(world.queue.rank[request])
     ahead, behind = queue.before[request], queue.after[request]
     queue.after[ahead], queue.before[behind] = behind, ahead
     queue.length -= 1

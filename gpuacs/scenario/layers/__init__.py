@@ -1,6 +1,5 @@
 """Settings in layers (a file, a variant, options), where a later layer overrides an earlier one."""
 
-from gpuacs.scenario.layers.defaults import names_dispatch, shared_dispatch
 from gpuacs.scenario.layers.inheritance import outdates
 from gpuacs.scenario.layers.keys import DISPATCH, FILE, TRACE, WEIGHTS, Key, Layer, starts_with
 from gpuacs.scenario.layers.reading import layer_of, layer_of_options, leaves
@@ -16,9 +15,7 @@ __all__ = [
     "layer_of",
     "layer_of_options",
     "leaves",
-    "names_dispatch",
     "outdates",
     "resolve",
-    "shared_dispatch",
     "starts_with",
 ]

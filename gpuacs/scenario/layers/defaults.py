@@ -2,15 +2,13 @@
 
 import logging
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from gpuacs.manifests import LAST_OF_0_1, MANIFEST_BESIDE, version_of
 from gpuacs.policies import files
-from gpuacs.scenario.layers.keys import DISPATCH, GENERATOR, POLICIES, TRACE, Layer, Setting
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.layers.keys import GENERATOR, POLICIES, TRACE, Layer, Setting
 from gpuacs.text.document import Place
 
 log = logging.getLogger("gpuacs")
@@ -56,21 +54,3 @@ def as_when_stored(layer: Layer, place: Place) -> Layer:
         then.append(Setting(("workload", "timezone"), "UTC", place))
         then.append(Setting(("workload", "grow"), True, place))
     return layer + [setting for setting in then if setting.key not in given]
-
-
-def names_dispatch(scenario: Scenario) -> bool:
-    return "dispatch" in scenario.scheduler.model_fields_set
-
-
-def shared_dispatch(scenarios: Iterable[Scenario]) -> Layer:
-    """The dispatch for those that name none, if their defaults for one trace would differ.
-
-    A log runs under easy unless another setting rules that out. Comparing such a scenario with one
-    under easy would credit that setting with all that backfilling does.
-    """
-    unnamed = [each for each in scenarios if not names_dispatch(each)]
-    used = {(getattr(each.workload, "trace", None), each.scheduler.dispatch) for each in unnamed}
-    if len({trace for trace, _ in used}) == len(used):
-        return []
-    log.warning("Some of these cannot run under easy, so scheduler.dispatch is greedy for all.")
-    return [Setting(DISPATCH, "greedy", Place())]

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gpuacs.scenario.elastic import PRIORITIES
 from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs, is_swim
 from gpuacs.scenario.fitted import Fitted
 from gpuacs.scenario.generated import Generated
@@ -21,6 +20,7 @@ from gpuacs.scenario.layers.keys import (
     PER_NODE,
     POLICIES,
     PRIORITY,
+    QUEUE,
     TOPOLOGY,
     TRACE,
     Key,
@@ -29,6 +29,7 @@ from gpuacs.scenario.layers.keys import (
     starts_with,
 )
 from gpuacs.scenario.own_code import is_own
+from gpuacs.scenario.scheduler import OWN_ORDERS
 from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
 from gpuacs.scenario.traces import TRACE_KEYS
 from gpuacs.workload.fitted import FITS
@@ -92,10 +93,12 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
     """Whether a new setting leaves one of the inherited ones without meaning."""
     if old.key == CLASSES and new.key in (TRACE, ("interference",)):
         return new.value is None
+    if {new.key, old.key} == {PRIORITY, QUEUE}:  # each gives the order
+        return new.value is not None and not new.is_default
     if new.key in POLICIES:
         return starts_with(old.key, PARAMETERS) and replaces_last_code(new, inherited)
     if new.key == DISPATCH:  # a saved scenario of jsa states its priority, even the default
-        return (old.key, old.value) == (PRIORITY, PRIORITIES[0]) and new.value != "jsa"
+        return (old.key, old.value) == (PRIORITY, OWN_ORDERS["jsa"]) and new.value != "jsa"
     if new.key == TRACE:
         return trace_outdates(new.value, old, inherited)
     if new.key == GENERATOR:

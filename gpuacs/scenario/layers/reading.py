@@ -20,6 +20,8 @@ from gpuacs.scenario.layers.keys import (
     MERGED,
     OPTIONAL,
     POLICIES,
+    PRIORITY,
+    QUEUE,
     SECTIONS,
     TRACE,
     Key,
@@ -50,9 +52,11 @@ def names_a_file(key: Key, value: Any) -> bool:
 def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
     if isinstance(value, BaseModel):
         scheduler = getattr(value, "scheduler", value)
-        is_named = "dispatch" in scheduler.model_fields_set
+        given = {("scheduler", name) for name in scheduler.model_fields_set}
+        given |= {QUEUE, PRIORITY} if given & {QUEUE, PRIORITY} else set()
+        unnamed = {DISPATCH, PRIORITY, *POLICIES} - given
         for each in leaves(key, value.model_dump(), place):
-            yield replace(each, is_default=each.key == DISPATCH and not is_named)
+            yield replace(each, is_default=each.key in unnamed)
     elif key in MERGED and isinstance(value, Mapping) and (value or key not in OPTIONAL):
         for name, inner in value.items():
             yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))

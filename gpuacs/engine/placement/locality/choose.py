@@ -1,16 +1,18 @@
 """Planning a request when its first pod is asked for, and answering from that plan."""
 
-from gpuacs.engine.attempt import book_links, undo_links
 from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.grants import STEPS, at_step
 from gpuacs.engine.language import compiled, float_bits
+from gpuacs.engine.network.paths import book_links, undo_links
+from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import fit
-from gpuacs.engine.placement.adjacency import list_adjacent
+from gpuacs.engine.placement.adjacency import fill_adjacency
+from gpuacs.engine.placement.filter import is_allowed, is_feasible
 from gpuacs.engine.placement.locality.subtrees import divide
-from gpuacs.engine.placement.ranking import UNFIT, first_with, has_room
-from gpuacs.engine.placement.survey import Range
-from gpuacs.engine.resources import FreeResources
-from gpuacs.engine.threads import is_leader, meet, share
+from gpuacs.engine.placement.ranking import UNFIT, first_with
+from gpuacs.engine.requests import servers_of
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import is_leader, meet, share_from
 from gpuacs.engine.world import World
 
 Asked = tuple[int, int, int]  # CPU, memory and GPUs
@@ -28,27 +30,34 @@ def asked(world: World, first: int, end: int, step: int) -> Asked:
 
 @compiled
 def fullest_with(
-    world: World, resources: FreeResources, limit: FreeResources, room: Asked, threads: ThreadGroup
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    request: int,
+    room: Asked,
+    threads: ThreadGroup,
 ) -> int:
-    """Best fit, among the servers with this much room."""
+    """Best fit, among the allowed servers with this much room."""
     scratch, mine, (cpu, ram, gpu) = world.scratch, UNFIT, room
-    count = max(resources.seen.count, limit.seen.count)
-    fit.score(world, resources.seen, world.cluster.scale, fit.BEST, count, threads)
-    for server in share(count, threads):
+    first, end = servers_of(world, request)
+    end = min(end, max(view.seen.count, limit.seen.count, scratch.filter.count))
+    fit.score(world, view.seen, world.cluster.scale, fit.BEST, end, threads)
+    for server in share_from(first, end, threads):
         fits = (
-            (min(resources.cpu[server], limit.cpu[server]) >= cpu)
-            & (min(resources.ram[server], limit.ram[server]) >= ram)
-            & (min(resources.seen.gpu[server], limit.seen.gpu[server]) >= gpu)
+            (min(view.cpu[server], limit.cpu[server]) >= cpu)
+            & (min(view.ram[server], limit.ram[server]) >= ram)
+            & (min(view.seen.gpu[server], limit.seen.gpu[server]) >= gpu)
+            & is_allowed(world, server)
         )
         bits = float_bits(scratch.score[server])
-        masked_score = bits if fits else UNFIT
-        scratch.masked_score[server] = masked_score
-        mine = max(mine, masked_score)
-    return first_with(world, mine, 0, count, threads)
+        masked = bits if fits else UNFIT
+        scratch.masked_score[server] = masked
+        mine = max(mine, masked)
+    return first_with(world, mine, first, end, threads)
 
 
 @compiled
-def spread(world: World, resources: FreeResources, limit: FreeResources, request: int) -> bool:
+def spread(world: World, view: FreeResources, limit: FreeResources, request: int) -> bool:
     """Plan on several servers. A cut is only a sum, so the links are then routed on trial."""
     plan, requests, first = (
         world.scratch.plan,
@@ -56,21 +65,21 @@ def spread(world: World, resources: FreeResources, limit: FreeResources, request
         int(world.requests.first_pod[request]),
     )
     pods = int(requests.first_pod[request + 1]) - first
-    list_adjacent(world, request)
+    fill_adjacency(world, request)
     for detours in range(1 + world.hierarchy.has_detours):
         plan.detours = detours
-        if divide(world, (resources, limit), request, pods):
+        if divide(world, (view, limit), request, pods):
             for pod in range(pods):
                 world.allocations.server[first + pod] = plan.server[pod]
-            if book_links(world, resources, limit, request):
-                undo_links(world, resources, limit, request, requests.first_link[request + 1])
+            if book_links(world, view, limit, request):
+                undo_links(world, view, limit, request, requests.first_link[request + 1])
                 return True
     return False
 
 
 @compiled
 def plan_request(
-    world: World, resources: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
+    world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
 ) -> None:
     """With room for its maximums if that can be, else for halfway, else for its minimums."""
     plan, first = world.scratch.plan, int(world.requests.first_pod[request])
@@ -80,38 +89,37 @@ def plan_request(
         if cpu == last_cpu and ram == last_ram:
             continue
         last_cpu, last_ram = cpu, ram
-        server = fullest_with(world, resources, limit, (cpu, ram, gpu), threads)
+        server = fullest_with(world, view, limit, request, (cpu, ram, gpu), threads)
         meet(threads)
         if is_leader():
             plan.step, plan.found = step, int(server != NONE)
             for pod in range(pods):
                 plan.server[pod] = server
-            if server == NONE and pods > 1:
-                plan.found = int(spread(world, resources, limit, request))
+            if server == NONE and pods > 1 and world.hierarchy.count > 0:
+                plan.found = int(spread(world, view, limit, request))
         meet(threads)
         if plan.found:
             return
 
 
-@compiled
+@hook(Part.LOCALITY)
 def choose(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     request: int,
     pod: int,
-    _: Range,
     threads: ThreadGroup,
 ) -> int:
-    """Without a plan, in a retry, or where a neighbour bars its server, a pod goes by best fit."""
+    """Without a plan, in a retry, or where its server is filtered out, a pod goes by best fit."""
     plan, index = world.scratch.plan, pod - int(world.requests.first_pod[request])
     follows_plan = not world.scratch.retry.active
     if follows_plan and index == 0:
-        plan_request(world, resources, limit, request, threads)
+        plan_request(world, view, limit, request, threads)
     if (
         follows_plan
         and plan.found
-        and has_room(world, resources, limit, int(plan.server[index]), pod)
+        and is_feasible(world, view, limit, int(plan.server[index]), pod)
     ):
         return int(plan.server[index])
-    return fullest_with(world, resources, limit, asked(world, pod, pod + 1, STEPS), threads)
+    return fullest_with(world, view, limit, request, asked(world, pod, pod + 1, STEPS), threads)

@@ -10,7 +10,8 @@ Outside a clique no pod has any pull, so any order is such a heap.
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.grants import at_step
 from gpuacs.engine.language import compiled
-from gpuacs.engine.scratch import Plan
+from gpuacs.engine.lists import swap
+from gpuacs.engine.state.scratch import Plan
 from gpuacs.engine.world import World
 
 
@@ -22,19 +23,12 @@ def is_closer(plan: Plan, place: int, other: int) -> bool:
 
 
 @compiled
-def swap(plan: Plan, place: int, other: int) -> None:
-    pod, displaced = plan.order[place], plan.order[other]
-    plan.order[other], plan.place[pod] = pod, other
-    plan.order[place], plan.place[displaced] = displaced, place
-
-
-@compiled
 def rise(plan: Plan, place: int, end: int) -> None:
     while place < end - 1:
         parent = end - ((end - place) >> 1)
         if not is_closer(plan, place, parent):
             return
-        swap(plan, place, parent)
+        swap(plan.order, plan.place, place, parent)
         place = parent
 
 
@@ -47,7 +41,7 @@ def sink(plan: Plan, first: int, end: int) -> None:
             child -= 1
         if not is_closer(plan, child, place):
             return
-        swap(plan, place, child)
+        swap(plan.order, plan.place, place, child)
         place, child = child, 2 * child - end
 
 
@@ -84,7 +78,7 @@ def enlarge(world: World, request: int, end: int) -> None:
     requests, plan, size = world.requests, world.scratch.plan, world.scratch.plan.size
     place = plan.start + size
     if plan.pull[plan.order[end - 1]] > 0:
-        swap(plan, place, end - 1)
+        swap(plan.order, plan.place, place, end - 1)
         sink(plan, place + 1, end)
     pod, plan.size = int(plan.order[place]), size + 1
     asks, cpu, ram = requests.first_pod[request] + pod, requests.cpu, requests.ram

@@ -3,8 +3,10 @@
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.filter import is_allowed
 from gpuacs.engine.placement.locality import clique
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 FreeAndLimit = tuple[FreeResources, FreeResources]
@@ -15,10 +17,10 @@ ENOUGH = 1024  # subtrees, after which the first child that takes all ends a sea
 @compiled
 def pods_on(world: World, both: FreeAndLimit, request: int, server: int, end: int) -> int:
     """The largest clique of the pods before `end` that the server has room for."""
-    plan, (resources, limit) = world.scratch.plan, both
-    cpu = min(resources.cpu[server], limit.cpu[server])
-    ram = min(resources.ram[server], limit.ram[server])
-    gpu = min(resources.seen.gpu[server], limit.seen.gpu[server])
+    plan, (view, limit) = world.scratch.plan, both
+    cpu = min(view.cpu[server], limit.cpu[server])
+    ram = min(view.ram[server], limit.ram[server])
+    gpu = min(view.seen.gpu[server], limit.seen.gpu[server])
     low, high = 0, plan.size
     while (plan.cpu[high] <= cpu) & (plan.ram[high] <= ram) & (plan.gpu[high] <= gpu):
         if high == end - plan.start:
@@ -37,12 +39,12 @@ def pods_on(world: World, both: FreeAndLimit, request: int, server: int, end: in
 @compiled
 def uplink(world: World, both: FreeAndLimit, subtree: int) -> int:
     """The free bandwidth out of a subtree. Where servers carry it on, as in BCube, none is told."""
-    tree, (resources, limit), server = world.hierarchy, both, world.hierarchy.server[subtree]
+    tree, (view, limit), server = world.hierarchy, both, world.hierarchy.server[subtree]
     if world.scratch.plan.detours and server != NONE:
-        return min(resources.bandwidth[server], limit.bandwidth[server])
+        return min(view.bandwidth[server], limit.bandwidth[server])
     first, end, free = tree.first_uplink[subtree], tree.first_uplink[subtree + 1], 0
     for index in range(first, end):
-        free += spare(resources, limit, tree.uplinks[index])
+        free += spare(view, limit, tree.uplinks[index])
     return free if first < end else NEVER
 
 
@@ -71,7 +73,7 @@ def best_child(
     for subtree in range(tree.first[parent], parent):
         server, above, room = tree.server[subtree], tree.parent[subtree], plan.room[subtree]
         holder, plan.room[subtree], plan.holder[subtree] = plan.holder[subtree], 0, NEVER
-        if server != NONE and not plan.taken[server]:
+        if server != NONE and not plan.taken[server] and is_allowed(world, server):
             room = pods_on(world, both, request, server, end)
         if room == 0 or plan.used[subtree]:
             continue
@@ -95,7 +97,7 @@ def best_child(
     return best, most
 
 
-@compiled
+@hook(Part.LOCALITY_SUBTREES)
 def divide(world: World, both: FreeAndLimit, request: int, pods: int) -> bool:
     """Give each pod a server in `plan.server`, from the root down, or return False."""
     tree, plan, root = world.hierarchy, world.scratch.plan, world.hierarchy.count - 1

@@ -1,101 +1,99 @@
-"""The scan. Scores are compared in all their 64 bits, as integers that order as they do."""
+"""The scan of the servers with a user's function."""
 
 import numpy as np
 
-from gpuacs.engine.codes import NEVER, NONE, TOP, Stop, ThreadGroup
-from gpuacs.engine.language import compiled, double_bits, own_score, write_fields
-from gpuacs.engine.placement.own import peers
-from gpuacs.engine.placement.own.views import SERVER_FIELDS, catch_up, pod_view, server_view
-from gpuacs.engine.placement.ranking import has_room
+from gpuacs.engine.codes import NONE, TOP, ThreadGroup
+from gpuacs.engine.language import compiled, own_score, write_fields
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.filter import is_feasible
+from gpuacs.engine.placement.own import groups, peers
+from gpuacs.engine.placement.own.views import (
+    NOT_A_NUMBER,
+    PASSED_OVER,
+    as_integer,
+    catch_up,
+    fail,
+    pod_view,
+    server_view,
+)
 from gpuacs.engine.placement.survey import Range
-from gpuacs.engine.resources import FreeResources
+from gpuacs.engine.requests import servers_of
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import greatest_wide, is_leader, least, meet, share_from
 from gpuacs.engine.world import World
-
-PASSED_OVER = -0x7FF0_0000_0000_0000  # the masked_score of minus infinity
-NOT_A_NUMBER = NEVER
-
-
-@compiled
-def as_integer(score: float) -> int:
-    bits = double_bits(score)
-    masked_score = -(bits & NEVER) if bits < 0 else bits
-    return masked_score if score == score else NOT_A_NUMBER
 
 
 @compiled
 def first_with(world: World, mine: int, among: Range, threads: ThreadGroup) -> int:
-    """The first server with the greatest masked_score, given the greatest of this thread's own."""
-    best, masked_scores, found = (
+    """The first server with the greatest score, given this thread's own greatest."""
+    best, scores, found = (
         greatest_wide(mine, threads),
-        world.scratch.free.masked_score,
+        world.scratch.views.masked_score,
         np.int32(TOP),
     )
     if best == PASSED_OVER:
         return NONE
     for server in share_from(among[0], among[1], threads):
-        found = min(found, np.int32(server) if masked_scores[server] == best else np.int32(TOP))
+        found = min(found, np.int32(server) if scores[server] == best else np.int32(TOP))
     return int(least(found, threads))
 
 
 @compiled
 def score(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     request: int,
     pod: int,
     among: Range,
     threads: ThreadGroup,
 ) -> int:
     """The best server that seems to have room. It nearly always has, but the caller must check."""
-    asking, masked_scores, mine = (
+    asking, scores, mine = (
         pod_view(world, request, pod),
-        world.scratch.free.masked_score,
+        world.scratch.views.masked_score,
         PASSED_OVER,
     )
     for server in share_from(among[0], among[1], threads):
-        seen = server_view(world, resources, server)
+        seen = server_view(world, view, server)
         fits = (
             (seen.free_cpu >= asking.cpu_min)
             & (seen.free_ram >= asking.ram_min)
             & (seen.free_gpu >= asking.gpu)
         )
-        masked_score = as_integer(own_score(world.policy, seen, asking, fits))
-        masked_score = masked_score if fits else PASSED_OVER  # no branch, so that it vectorises
-        masked_scores[server], mine = masked_score, max(mine, masked_score)
+        masked = as_integer(own_score(world.policy, seen, asking, fits))
+        masked = masked if fits else PASSED_OVER  # no branch, so that it vectorises
+        scores[server], mine = masked, max(mine, masked)
     return first_with(world, mine, among, threads)
 
 
-@compiled
+@hook(Part.OWN)
 def choose(
     world: World,
-    resources: FreeResources,
+    view: FreeResources,
     limit: FreeResources,
     request: int,
     pod: int,
-    among: Range,
     threads: ThreadGroup,
 ) -> int:
-    catch_up(world, resources, threads)
+    scratch, among = world.scratch, servers_of(world, request)
+    is_grouped = world.groups.count > 0 and world.tenants.count == 1
+    catch_up(world, view, threads)
     if is_leader():
         peers.move_on(world, request, pod)
+        scratch.chosen = groups.best_group(world, view, limit, request, pod) if is_grouped else 0
     meet(threads)
-    best, masked_scores = (
-        score(world, resources, request, pod, among, threads),
-        world.scratch.free.masked_score,
-    )
-    if best != NONE and not has_room(world, resources, limit, best, pod):
+    group = scratch.chosen
+    best = NONE if group == NONE else score(world, view, request, pod, among, threads)
+    scores = scratch.views.masked_score
+    if best != NONE and (is_grouped or not is_feasible(world, view, limit, best, pod)):
         mine = PASSED_OVER
         for server in share_from(among[0], among[1], threads):
-            masked_score = (
-                masked_scores[server]
-                if has_room(world, resources, limit, server, pod)
-                else PASSED_OVER
-            )
-            masked_scores[server], mine = masked_score, max(mine, masked_score)
+            is_member = not is_grouped or world.groups.of_server[server] == group
+            counts = is_member & is_feasible(world, view, limit, server, pod)
+            masked = scores[server] if counts else PASSED_OVER
+            scores[server], mine = masked, max(mine, masked)
         best = first_with(world, mine, among, threads)
-    if best != NONE and masked_scores[best] == NOT_A_NUMBER and is_leader() and not world.done:
-        write_fields(world.failed_call, 0, server_view(world, resources, best))
-        write_fields(world.failed_call, SERVER_FIELDS, pod_view(world, request, pod))
-        world.done = Stop.PLACEMENT_FAILED
+    if best != NONE and scores[best] == NOT_A_NUMBER and is_leader() and not world.done:
+        write_fields(world.failed_call, 0, server_view(world, view, best))
+        fail(world, request, pod)
     return best

@@ -2,7 +2,8 @@
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import compiled
-from gpuacs.engine.placement.adjacency import list_adjacent
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.adjacency import fill_adjacency
 from gpuacs.engine.world import World
 
 
@@ -26,7 +27,7 @@ def add_traffic(world: World, sign: int) -> None:
         edge = int(adjacency.after[edge])
 
 
-@compiled
+@hook(Part.OWN_VIEWS)
 def move_on(world: World, request: int, pod: int) -> None:
     """Since the last call, its pod has been placed, or else any number have been taken back."""
     peers, retry = world.scratch.peers, world.scratch.retry
@@ -45,6 +46,6 @@ def move_on(world: World, request: int, pod: int) -> None:
     if placed > 0:
         add_traffic(world, 1)
     else:
-        list_adjacent(world, request)
+        fill_adjacency(world, request)
         for other in range(end - first):
             peers.server[other] = NONE

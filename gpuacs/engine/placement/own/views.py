@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuacs.engine.codes import NONE, ThreadGroup
-from gpuacs.engine.language import compiled, same
-from gpuacs.engine.resources import JOURNAL, FreeResources
-from gpuacs.engine.scratch import STALE
+from gpuacs.engine.codes import NEVER, NONE, Stop, ThreadGroup
+from gpuacs.engine.language import compiled, double_bits, same, write_fields
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.state.resources import JOURNAL, FreeResources
+from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
 from gpuacs.scale import CORE, GB, MBPS, SECOND
@@ -47,35 +48,45 @@ class Pod(NamedTuple):
 
 
 SERVER_FIELDS, POD_FIELDS = len(Server._fields), len(Pod._fields)
+PASSED_OVER = -0x7FF0_0000_0000_0000  # minus infinity, as an integer
+NOT_A_NUMBER = NEVER
 
 
 @compiled
-def convert(world: World, resources: FreeResources, server: int) -> None:
+def as_integer(score: float) -> int:
+    """Return an integer that orders as the score does, in all its 64 bits."""
+    bits = double_bits(score)
+    ordered = -(bits & NEVER) if bits < 0 else bits
+    return ordered if score == score else NOT_A_NUMBER
+
+
+@compiled
+def convert(world: World, view: FreeResources, server: int) -> None:
     """Divisions, so that 15GB is exactly 15. They are slow, so a scan reads their results."""
-    free = world.scratch.free
-    free.cpu[server], free.ram[server] = resources.cpu[server] / CORE, resources.ram[server] / GB
-    free.bandwidth[server] = resources.bandwidth[server] / MBPS
+    free = world.scratch.views
+    free.cpu[server], free.ram[server] = view.cpu[server] / CORE, view.ram[server] / GB
+    free.bandwidth[server] = view.bandwidth[server] / MBPS
 
 
-@compiled
-def catch_up(world: World, resources: FreeResources, threads: ThreadGroup) -> None:
-    free, is_live = world.scratch.free, same(resources, world.live)
+@hook(Part.OWN_VIEWS)
+def catch_up(world: World, view: FreeResources, threads: ThreadGroup) -> None:
+    free, is_live = world.scratch.views, same(view, world.live)
     since = free.changes
     meet(threads)
-    if not is_live or resources.changes - since > JOURNAL:
+    if not is_live or view.changes - since > JOURNAL:
         for server in share(world.cluster.servers, threads):
-            convert(world, resources, server)
+            convert(world, view, server)
     elif is_leader():
-        for change in range(since, resources.changes):
-            convert(world, resources, int(resources.journal[change & (JOURNAL - 1)]))
+        for change in range(since, view.changes):
+            convert(world, view, int(view.journal[change & (JOURNAL - 1)]))
     if is_leader():
-        free.changes = resources.changes if is_live else STALE
+        free.changes = view.changes if is_live else STALE
 
 
 @compiled
-def server_view(world: World, resources: FreeResources, server: int) -> Server:
-    free, total, peers = world.scratch.free, world.hierarchy.totals, world.scratch.peers
-    seen, scale, rack = resources.seen, world.cluster.scale, int(world.hierarchy.rack[server])
+def server_view(world: World, view: FreeResources, server: int) -> Server:
+    free, total, peers = world.scratch.views, world.hierarchy.totals, world.scratch.peers
+    seen, scale, rack = view.seen, world.cluster.scale, int(world.hierarchy.rack[server])
     return Server(
         number=server,
         rack=rack,
@@ -122,3 +133,10 @@ def pod_view(world: World, request: int, pod: int) -> Pod:
         bandwidth=bandwidth / MBPS,
         walltime=requests.walltime[request] / SECOND,
     )
+
+
+@compiled
+def fail(world: World, request: int, pod: int) -> None:
+    """Stop the run after a call that failed. The caller has written its server."""
+    write_fields(world.failed_call, SERVER_FIELDS, pod_view(world, request, pod))
+    world.done = Stop.PLACEMENT_FAILED

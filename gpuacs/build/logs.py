@@ -1,0 +1,52 @@
+"""The logs of a run, and making them longer while it is under way."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from gpuacs.build.memory import Slab, blank, element_type
+from gpuacs.engine.state.inputs import Requests
+from gpuacs.engine.state.schedule import AllocationLog, AttemptLog, Logs, MigrationLog
+
+GROWTH = 4
+FEWEST_MOVES = 4096
+
+
+def empty_log(kind: Any, capacity: int, slab: Slab) -> Any:
+    columns: list[Any] = [each.type for each in fields(kind) if each.type is not int]
+    return kind(capacity, *(slab.zeros(capacity, element_type(each)) for each in columns))
+
+
+def empty_logs(requests: Requests, interrupts: bool, migrates: bool, slab: Slab) -> Logs:
+    """A log that may fill has twice the rows that one step can write."""
+    may_fill, pods = interrupts or migrates, len(requests.pod_gpu)
+    return Logs(
+        may_fill=int(may_fill),
+        attempts=empty_log(AttemptLog, requests.count * (2 if may_fill else 1), slab),
+        allocations=empty_log(AllocationLog, 2 * pods, slab)
+        if interrupts
+        else blank(AllocationLog),
+        migrations=empty_log(MigrationLog, FEWEST_MOVES + pods * 2, slab)
+        if migrates
+        else blank(MigrationLog),
+    )
+
+
+def lengthened(log: Any, keep_rows: bool) -> Any:
+    """Return the log, with more room if it is over half full."""
+    capacity = log.capacity * (GROWTH if 2 * log.count > log.capacity else 1)
+    if keep_rows and capacity == log.capacity:
+        return log
+    longer = empty_log(type(log), capacity, Slab())
+    for name, column in vars(log).items() if keep_rows else ():
+        if isinstance(column, np.ndarray):
+            getattr(longer, name)[: log.count], longer.count = column[: log.count], log.count
+    return longer
+
+
+def lengthen(logs: Logs, keep_rows: bool = True) -> Logs:
+    each = (
+        lengthened(log, keep_rows) for log in (logs.attempts, logs.allocations, logs.migrations)
+    )
+    return Logs(logs.may_fill, *each)

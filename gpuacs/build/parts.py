@@ -1,0 +1,72 @@
+"""Which parts of the engine a run needs. It can be told before its workload is made."""
+
+from functools import reduce
+from operator import or_
+
+from gpuacs.build.interference import clashes_of
+from gpuacs.build.leases import Terms
+from gpuacs.build.problem import Scheduler
+from gpuacs.datacenter.table import Datacenter
+from gpuacs.engine.codes import Dispatch, Migration, Placement
+from gpuacs.engine.parts import Part
+from gpuacs.engine.placement.blocks import FEWEST_SERVERS
+from gpuacs.workload.matrix import Matrix
+
+NOTHING = Part(0)
+OF_DISPATCH = {
+    Dispatch.GREEDY: Part.QUEUE_INDEX,
+    Dispatch.EASY: Part.EASY | Part.QUEUE_INDEX,
+    Dispatch.RESERVE: Part.RESERVE | Part.RESERVE_WINDOW,
+    Dispatch.HOST: Part.STEPPING | Part.PROGRESS,
+    Dispatch.JSA: Part.ELASTIC_DISPATCH | Part.PROGRESS,
+    Dispatch.OKTOPUS_EDF: Part.ELASTIC_DISPATCH | Part.PROGRESS,
+    Dispatch.OKTOPUS: Part.ELASTIC_DISPATCH | Part.PROGRESS,
+    Dispatch.PSP: Part.ELASTIC_DISPATCH | Part.PROGRESS | Part.LINK_SHARES,
+}
+OF_PLACEMENT = {
+    Placement.AHP: Part.RANKING | Part.AHP,
+    Placement.TOPSIS: Part.RANKING | Part.TOPSIS,
+    Placement.AHP_PUBLISHED: Part.RANKING | Part.AHP_PUBLISHED,
+    Placement.LOCALITY: Part.RANKING | Part.LOCALITY | Part.LOCALITY_SUBTREES,
+    Placement.AFFINITY: Part.AFFINITY,
+    Placement.ROUND_ROBIN: Part.UNRANKED,
+    Placement.RANDOM: Part.UNRANKED,
+    Placement.OWN: Part.OWN | Part.OWN_VIEWS,
+}
+OF_MIGRATION = {Migration.VM: Part.MIGRATION, Migration.POD: Part.MIGRATION | Part.POD_MIGRATION}
+
+
+def parts_for(
+    datacenter: Datacenter,
+    scheduler: Scheduler,
+    *,
+    grouped: bool = False,
+    has_ordinary: bool = True,
+    has_elastic: bool = False,
+    matrix: Matrix | None = None,
+    terms: Terms | None = None,
+) -> Part:
+    """Under virtualization, which `terms` describe, the data centre does not count."""
+    placement, dispatch = scheduler.placement_code, scheduler.dispatch_code(has_elastic)
+    has_choice = bool(terms) or datacenter.servers > 1
+    scores = has_choice and (has_ordinary or placement != Placement.LOCALITY)
+    routes, ranks = has_choice and has_ordinary and not terms, placement < Placement.LOCALITY
+    is_large = bool(terms) or datacenter.servers >= FEWEST_SERVERS
+    grouped = terms.tenants > 1 if terms else grouped
+    retries = has_ordinary and scheduler.on_no_route == "retry" and has_choice
+    needs = [
+        (True, Part.CORE | OF_DISPATCH.get(dispatch, NOTHING)),
+        (scheduler.priority and dispatch < Dispatch.JSA, Part.PRIORITIES),
+        (scores, OF_PLACEMENT.get(placement, Part.RANKING)),
+        (grouped and ranks, Part.GROUPS),
+        (grouped and placement == Placement.OWN and not terms, Part.OWN_GROUPS),
+        (is_large and placement == Placement.TOPSIS and not grouped, Part.BLOCKS),
+        (retries, Part.RETRY | Part.RETRY_FILTER),
+        (routes, Part.FAT_TREE if datacenter.radix else Part.GRAPHS),
+        (has_elastic, Part.VIRTUAL_CLUSTERS | Part.LOWEST_SUBTREE),
+        (matrix, Part.PROGRESS | Part.INTERFERENCE),
+        (matrix and clashes_of(matrix).any(), Part.FILTER),
+        (terms, Part.PROGRESS | Part.HOSTS),
+        (terms, OF_MIGRATION.get(Migration(terms.migration), NOTHING) if terms else NOTHING),
+    ]
+    return reduce(or_, (parts for is_needed, parts in needs if is_needed))

@@ -1,0 +1,86 @@
+"""All that a world is made from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.leases import Leases
+from gpuacs.build.plugin import Plugin
+from gpuacs.build.queue_order import CHANGING, QueueOrder
+from gpuacs.datacenter.table import Datacenter
+from gpuacs.engine.codes import Dispatch, Placement, Priority
+from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.engine.state.inputs import Extras, Requests
+from gpuacs.workload.matrix import Matrix
+from gpuacs.workload.table import Workload
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    placement: str
+    weights: tuple[float, float, float, float]  # CPU, memory, fragmentation, bandwidth
+    queue: str | QueueOrder
+    dispatch: str
+    routing: str
+    plugin: Plugin | None = None  # a user's own placement
+    parameters: tuple[float, ...] = ()
+    on_no_route: str = "retry"
+    overrun: str = "continue"
+
+    @property
+    def placement_code(self) -> Placement:
+        return Placement[self.placement.upper()]
+
+    @property
+    def priority(self) -> Priority:
+        return CHANGING.get(self.queue, Priority.FIXED)
+
+    def dispatch_code(self, has_elastic_jobs: bool) -> Dispatch:
+        """With no options to choose among, the elastic dispatches are `greedy`."""
+        code = Dispatch[self.dispatch.upper()]
+        return code if has_elastic_jobs or code < Dispatch.JSA else Dispatch.GREEDY
+
+
+@dataclass(frozen=True, eq=False)
+class Downtimes:
+    """A row for each time that a server is down. One server's rows may overlap."""
+
+    server: Int32s
+    down: Int64s
+    up: Int64s  # later than `down`
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    packed: PackedDatacenter  # what the scheduler sees: under virtualization, the tenants' nodes
+    workload: Workload
+    requests: Requests
+    scheduler: Scheduler
+    seed: int = 0
+    matrix: Matrix | None = None
+    leases: Leases | None = None
+    downtimes: Downtimes | None = None
+    extras: Extras | None = None  # by default, those that keep the matrix's classes apart
+
+    @property
+    def dispatch(self) -> Dispatch:
+        return self.scheduler.dispatch_code(self.workload.profiles is not None)
+
+    @property
+    def own_servers(self) -> Datacenter:
+        """Those that any one request may use."""
+        return self.leases.cluster if self.leases else self.packed.datacenter
+
+    @property
+    def tenants(self) -> int:
+        return self.leases.terms.tenants if self.leases else 1
+
+    @property
+    def is_elastic(self) -> NDArray[np.bool_]:
+        """Of each request."""
+        profiles = self.workload.profiles
+        return (
+            np.diff(profiles.first_option) > 0 if profiles else np.zeros(self.requests.count, bool)
+        )

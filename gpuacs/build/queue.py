@@ -1,0 +1,100 @@
+"""The queue and its index, as they are before the first event."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from gpuacs.build.memory import int32s, int64s
+from gpuacs.build.problem import Problem
+from gpuacs.build.queue_order import QUEUE_ORDERS
+from gpuacs.engine.codes import NEVER, Dispatch
+from gpuacs.engine.language import Int64s
+from gpuacs.engine.queue.fit_bounds import CLASSES, LASTING, SUMMARY
+from gpuacs.engine.queue.waiting import WORD_BITS
+from gpuacs.engine.state.inputs import QueueIndexSettings
+from gpuacs.engine.state.queue import Queue, QueueIndex, Tenants
+
+LONG_QUEUE = 16
+LONG_QUEUE_ON_A_POOL = 256  # there, a failed attempt costs only a few comparisons
+SAMPLE = 1024
+
+
+def sample(values: Int64s) -> Int64s:
+    return values[:: max(1, len(values) // SAMPLE)]
+
+
+def class_bounds(values: Int64s) -> Int64s:
+    """0, then even ratios from the least positive value to the greatest. The last class is open."""
+    positive = values[values > 0] if values.any() else np.ones(1)
+    ratios = np.geomspace(positive.min(), positive.max(), CLASSES - 1)[:-1]
+    return np.array([0, *np.ceil(np.minimum(ratios, 2**62)), 2**62], np.int64)
+
+
+def pack_index_settings(problem: Problem) -> QueueIndexSettings:
+    packed, requests, dispatch = problem.packed, problem.requests, problem.dispatch
+    scale, pods = (
+        packed.cluster.scale,
+        (requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu),
+    )
+    pressure = [
+        sample(asked).sum(dtype=np.float64) / max(int(capacity.sum()), 1)
+        for asked, capacity in zip(pods, packed.capacities, strict=False)
+    ]
+    scarce = int(np.argmax(pressure))
+    long_queue = LONG_QUEUE if packed.cluster.servers > 1 else LONG_QUEUE_ON_A_POOL
+    return QueueIndexSettings(
+        long_queue=long_queue if dispatch in (Dispatch.GREEDY, Dispatch.EASY) else NEVER,
+        scarce=scarce,
+        shift=(scale.cpu_shift, scale.ram_shift, scale.gpu_shift)[scarce],
+        second_bounds=class_bounds(sample(pods[scarce])),
+        time_bounds=class_bounds(sample(requests.walltime)),
+        time_classes=CLASSES if dispatch == Dispatch.EASY else 1,
+    )
+
+
+def empty_queue_index(index_settings: QueueIndexSettings, words: int) -> QueueIndex:
+    summaries = 0 if index_settings.long_queue == NEVER else words
+    return QueueIndex(
+        least=np.zeros(summaries * SUMMARY, np.int64),
+        tables=np.zeros(summaries * index_settings.time_classes * CLASSES, np.int32),
+        free=np.zeros(2 * LASTING, np.int64),
+    )
+
+
+def empty_queue(problem: Problem) -> Queue:
+    count, order = problem.requests.count, problem.scheduler.queue
+    order = QUEUE_ORDERS[order] if isinstance(order, str) else order
+    by_rank, rank = order(problem.workload, problem.own_servers).astype(np.int32), int32s(count)
+    if problem.tenants > 1:
+        by_rank = by_rank[np.argsort(by_rank % problem.tenants, kind="stable")]
+    rank[by_rank] = np.arange(count, dtype=np.int32)
+    words = [(count >> WORD_BITS) + 1]
+    while words[-1] > 1:
+        words.append((words[-1] >> WORD_BITS) + 1)
+    return Queue(
+        end=count,
+        rank=rank,
+        by_rank=by_rank,
+        after=int32s(count + 1, count),
+        before=int32s(count + 1, count),
+        levels=len(words),
+        level_start=np.array([0, *accumulate(words)], np.int32),
+        marks=int64s(sum(words)),
+        summarised=np.zeros(sum(words), np.int8),
+        cursor=count,
+        next_tenant=count,
+    )
+
+
+def new_tenants(problem: Problem) -> Tenants:
+    requests, cluster, count = problem.requests, problem.packed.cluster, problem.tenants
+    dealt = (requests.count + count - 1 - np.arange(count)) // count
+    return Tenants(
+        count=count,
+        servers=cluster.servers // count,
+        least_cpu=int(requests.cpu.request_min.min(initial=NEVER)),
+        last_rank=(np.cumsum(dealt) - 1).astype(np.int32),
+        running=int64s(count),
+        free_cpu=int64s(count, cluster.total_cpu // count),
+        turn=int64s(count),
+    )

@@ -1,0 +1,264 @@
+"""A world as it is before the first event."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpuacs.build import virtualization
+from gpuacs.build.interference import anti_affinity, new_interference
+from gpuacs.build.logs import GROWTH, empty_logs, lengthen
+from gpuacs.build.memory import Slab, aligned, blank, int32s, int64s, no_marks
+from gpuacs.build.parts import parts_for
+from gpuacs.build.policy import pack_policy
+from gpuacs.build.problem import Downtimes, Problem
+from gpuacs.build.queue import empty_queue, empty_queue_index, new_tenants, pack_index_settings
+from gpuacs.build.requests import pack_options
+from gpuacs.build.scratch import new_scratch
+from gpuacs.engine.codes import GAUGES, NEVER, NONE, Command, Dispatch, Stop
+from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.engine.parts import Part
+from gpuacs.engine.placement.own.views import POD_FIELDS, SERVER_FIELDS
+from gpuacs.engine.slowdown.progress import FULL
+from gpuacs.engine.state.inputs import Cluster, Extras, Hierarchy, Tree
+from gpuacs.engine.state.queue import Backfill, ElasticPass, Host, Profiles, Reservations, Tenants
+from gpuacs.engine.state.resources import JOURNAL, Candidates, Criterion, FreeResources
+from gpuacs.engine.state.running import Heap, LinkShares, Outages, Progress, Speeds
+from gpuacs.engine.state.schedule import Allocations, Schedule, Timeline
+from gpuacs.engine.world import World
+from gpuacs.workload.table import owners
+
+TIMELINE_ROWS = 2048  # even, since rows merge in pairs
+FIRST_GUESS_STEPS = 2**20  # a run that fills its arena is repeated with a larger one
+
+
+def criterion(amounts: Int64s, shift: int) -> Criterion:
+    values = amounts >> shift
+    return Criterion(aligned(values.astype(np.int32)), int(values @ values))
+
+
+def all_free(problem: Problem, extras: Extras) -> FreeResources:
+    """Rankings skip the servers that have never been used, unless more sets them apart."""
+    packed, cluster, scale = problem.packed, problem.packed.cluster, problem.packed.cluster.scale
+    cpu, ram, gpu, bandwidth = (amounts.copy() for amounts in packed.capacities)
+    are_alike = not (problem.leases or problem.downtimes or problem.extras)
+    scanned = packed.first_of_last_kind + 1 if are_alike else cluster.servers
+    seen = Candidates(
+        cpu=criterion(cpu, scale.cpu_shift),
+        ram=criterion(ram, scale.ram_shift),
+        pods=criterion(np.zeros_like(cpu), 0),
+        bandwidth=criterion(bandwidth, scale.bandwidth_shift),
+        gpu=aligned(gpu.astype(np.int32)),
+        count=scanned,
+        repeats=cluster.servers - scanned,
+    )
+    amounts = cpu, ram, extras.capacity.copy(), cluster.cable_capacity.copy(), bandwidth
+    totals = cluster.total_cpu, cluster.total_ram, cluster.total_gpu
+    return FreeResources(*amounts, seen, int32s(JOURNAL), *totals)
+
+
+def empty_allocations(problem: Problem, cluster: Cluster, slab: Slab) -> Allocations:
+    pods, links = len(problem.requests.pod_gpu), len(problem.requests.link_min)
+    jobs, crossings = 0, 0
+    if problem.workload.profiles:
+        jobs, crossings = problem.requests.count, pods * problem.packed.tree.levels
+    return Allocations(
+        server=slab.zeros(pods, np.int32),
+        cpu=slab.zeros(pods, np.int64),
+        ram=slab.zeros(pods, np.int64),
+        cpu_step=slab.zeros(pods, np.int8),
+        ram_step=slab.zeros(pods, np.int8),
+        bandwidth=slab.zeros(links, np.int64),
+        hops=slab.zeros(links, np.int32),
+        path=slab.zeros(links * cluster.max_hops, np.int32),
+        vm_bandwidth=int64s(jobs),
+        crossings=int32s(jobs),
+        crossed=slab.zeros(crossings, np.int32),
+        below=slab.zeros(crossings, np.int32),
+    )
+
+
+def first_options(problem: Problem) -> Int32s:
+    """JSA begins at the lowest. Sharing may give a job its top one, so it is judged by that."""
+    if not (profiles := problem.workload.profiles):
+        return int32s(0)
+    lowest, top = profiles.first_option[:-1], profiles.first_option[1:] - 1
+    own = {Dispatch.JSA: lowest, Dispatch.PSP: top}.get(problem.dispatch, lowest + profiles.nominal)
+    return (own * problem.is_elastic).astype(np.int32)
+
+
+def empty_backfill(tenants: Tenants, shadow: FreeResources, reserved: Allocations) -> Backfill:
+    requests = int(tenants.last_rank[-1]) + 1
+    return Backfill(
+        shadow=shadow,
+        reserved=reserved,
+        end=int64s(requests),
+        request=int32s(requests),
+        first=np.append(0, tenants.last_rank[:-1] + 1).astype(np.int32),
+        held=int32s(tenants.count),
+        count=int32s(tenants.count),
+        horizon=int64s(tenants.count, NONE),
+        holder=int32s(tenants.count, NONE),
+        reserved_at=int64s(tenants.count, NEVER),
+    )
+
+
+def empty_reservations(problem: Problem, extras: Extras, steps: int) -> Reservations:
+    (cpu, ram, gpu, _), cables = problem.packed.capacities, problem.packed.cluster.cable_capacity
+    capacity = np.concatenate(([0], cpu, ram, gpu, np.zeros_like(cpu), extras.capacity, cables))
+    first, lengths, room, listed, used_cables = (int32s(len(capacity)) for _ in range(5))
+    last_rise = int64s(len(capacity), NONE)
+    return Reservations(
+        profiles=Profiles(first, lengths, room, last_rise, int64s(steps), int64s(steps), steps),
+        capacity=capacity,
+        window=all_free(problem, extras),
+        start=int64s(problem.requests.count, NONE),
+        holds=int64s(len(capacity)),
+        needs=int64s(len(capacity)),
+        listed=listed,
+        used_cables=used_cables,
+    )
+
+
+def new_elastic_pass(problem: Problem, option: Int32s) -> ElasticPass:
+    count, profiles = problem.requests.count, problem.workload.profiles
+    assert profiles
+    latest = np.where(problem.is_elastic, problem.requests.deadline - profiles.time[option], NEVER)
+    return ElasticPass(latest, untried=int32s(count), keys=int64s(count), started=int32s(count))
+
+
+def new_progress(problem: Problem) -> Progress:
+    def speeds(is_used: object, first: Int32s) -> Speeds:
+        return (
+            Speeds(1, first, owners(first), int32s(first[-1], FULL)) if is_used else blank(Speeds)
+        )
+
+    workload, count = problem.workload, problem.requests.count
+    plans = problem.dispatch in (Dispatch.EASY, Dispatch.RESERVE)
+    has_limits = plans or problem.scheduler.overrun == "kill"
+    return Progress(
+        is_used=1,
+        undivided=int(not problem.matrix and problem.requests.most_pods == 1),
+        has_limits=int(has_limits),
+        by_interference=speeds(problem.matrix, workload.first_container.copy()),
+        by_host=speeds(problem.leases, workload.first_pod.copy()),
+        rate=int32s(count),
+        left=int64s(count),
+        since=int64s(count),
+        limit=int64s(count * has_limits),
+        bound=int64s(count),
+        stale=no_marks(count),
+    )
+
+
+def new_link_shares(cables: int, requests: int) -> LinkShares:
+    bandwidth, time, since = (int64s(requests) for _ in range(3))
+    return LinkShares(int64s(cables), int32s(requests), bandwidth, time, since, np.zeros(requests))
+
+
+def new_outages(downtimes: Downtimes, servers: int) -> Outages:
+    time = np.concatenate((downtimes.down, downtimes.up))
+    order = np.argsort(time, kind="stable")
+    change = np.where(order < len(downtimes.down), 1, -1).astype(np.int8)
+    server = np.tile(downtimes.server, 2)[order].astype(np.int32)
+    return Outages(len(time), time[order], server, change, down=int32s(servers))
+
+
+def parts_of(problem: Problem) -> Part:
+    parts = parts_for(
+        problem.packed.datacenter,
+        problem.scheduler,
+        grouped=problem.packed.grouped,
+        has_ordinary=problem.workload.has_ordinary_requests,
+        has_elastic=problem.workload.profiles is not None,
+        matrix=problem.matrix,
+        terms=problem.leases.terms if problem.leases else None,
+    )
+    if problem.downtimes:
+        parts |= Part.OUTAGES | Part.FILTER | Part.PROGRESS
+    return parts | Part.FILTER if problem.extras else parts
+
+
+def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]:
+    """Return the cluster with the longest path that it has room for, and the steps of profiles."""
+    cluster, requests = problem.packed.cluster, problem.requests
+    if problem.dispatch == Dispatch.HOST and not cluster.radix:  # such a run cannot begin again
+        cluster = replace(cluster, max_hops=min(problem.packed.datacenter.nodes, cluster.cables))
+    steps = min(FIRST_GUESS_STEPS, 64 * (len(requests.pod_gpu) + len(requests.link_min) + 1))
+    if outgrown:
+        hops = outgrown.cluster.max_hops * (GROWTH if outgrown.done == Stop.PATH_TOO_LONG else 1)
+        cluster, steps = replace(cluster, max_hops=hops), outgrown.reservations.profiles.arena_size
+        steps *= GROWTH if outgrown.done == Stop.ARENA_FULL else 1
+    return cluster, steps
+
+
+def new_world(problem: Problem, outgrown: World | None = None) -> World:
+    """Make a run ready to start, with more room than an earlier try that stopped for lack of it."""
+    packed, requests, count = problem.packed, problem.requests, problem.requests.count
+    parts, extras, slab = parts_of(problem), problem.extras or anti_affinity(problem), Slab()
+    (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases
+    rows, queue, tenants = (
+        min(TIMELINE_ROWS, 4 * count + 2),
+        empty_queue(problem),
+        new_tenants(problem),
+    )
+    index_settings, option = pack_index_settings(problem), first_options(problem)
+    plans_by_network = Part.LOCALITY in parts and not leases
+    hierarchy = packed.hierarchy if plans_by_network or Part.OWN in parts else blank(Hierarchy)
+    interrupts = bool(parts & (Part.OUTAGES | Part.STEPPING))
+    logs = empty_logs(requests, interrupts, Part.MIGRATION in parts, slab)
+
+    optional: dict[str, Any] = {}
+    if Part.EASY in parts:
+        reserved = empty_allocations(problem, cluster, slab)
+        optional["backfill"] = empty_backfill(tenants, all_free(problem, extras), reserved)
+    if Part.RESERVE in parts:
+        optional["reservations"] = empty_reservations(problem, extras, steps)
+    if Part.ELASTIC_DISPATCH in parts:
+        optional["elastic_pass"] = new_elastic_pass(problem, option)
+    if Part.STEPPING in parts:
+        optional["host"] = Host(np.array([Command.END_PASS, NONE, NEVER], np.int64))
+    if Part.PROGRESS in parts:
+        optional["progress"] = new_progress(problem)
+    if Part.LINK_SHARES in parts:
+        optional["link_shares"] = new_link_shares(cluster.cables, count)
+    if problem.downtimes:
+        optional["outages"] = new_outages(problem.downtimes, cluster.servers)
+    if leases:
+        optional["nodes"] = virtualization.new_nodes(problem)
+        optional["provider"] = virtualization.new_provider(leases)
+        optional["meter"] = virtualization.new_meter(requests, leases.hosts.servers, rows)
+
+    return blank(
+        World,
+        parts=parts.value,
+        cluster=cluster,
+        extras=extras,
+        groups=packed.groups,
+        hierarchy=hierarchy,
+        tree=packed.tree if problem.workload.profiles else blank(Tree),
+        requests=requests,
+        options=pack_options(problem.workload),
+        policy=pack_policy(problem, filters=bool(extras.count or problem.downtimes)),
+        index_settings=index_settings,
+        live=all_free(problem, extras),
+        allocations=empty_allocations(problem, cluster, slab),
+        logs=lengthen(outgrown.logs, keep_rows=False) if outgrown and logs.may_fill else logs,
+        timeline=Timeline(rows, slab.zeros(rows, np.int64), slab.zeros(rows * GAUGES, np.float64)),
+        schedule=Schedule(
+            status=slab.zeros(count, np.int8),
+            decided_at=slab.zeros(count, np.int64),
+            order=slab.zeros(count, np.int32),
+            planned_end=slab.zeros(count * bool(parts & (Part.EASY | Part.RESERVE)), np.int64),
+            option=option,
+        ),
+        queue=queue,
+        queue_index=empty_queue_index(index_settings, len(queue.marks)),
+        tenants=tenants,
+        finishes=Heap(int64s(count), int32s(count), int32s(count * (Part.PROGRESS in parts))),
+        interference=new_interference(problem),
+        scratch=new_scratch(problem, parts, extras, hierarchy.count),
+        failed_call=np.zeros((SERVER_FIELDS + POD_FIELDS) * (Part.OWN in parts)),
+        now=int(requests.submit[0]) if count else 0,
+        **optional,
+    )

@@ -1,0 +1,61 @@
+"""Keeping the plans of `easy` and `reserve` in step with what happens. Others have none."""
+
+from gpuacs.engine.codes import Dispatch
+from gpuacs.engine.dispatch import reservations, shadow
+from gpuacs.engine.language import compiled, same
+from gpuacs.engine.requests import is_elastic, tenant_of
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.world import World
+
+
+@compiled
+def add(world: World, limit: FreeResources, request: int) -> None:
+    """A request has started."""
+    if world.policy.dispatch == Dispatch.EASY:
+        shadow.add_started(world, request, not same(limit, world.live))
+    elif world.policy.dispatch == Dispatch.RESERVE:
+        reservations.add_started(world, request)
+
+
+@compiled
+def release(world: World, request: int, stops: bool) -> None:
+    """A running request stops, or is about to change its servers or its planned end."""
+    if world.policy.dispatch == Dispatch.EASY:
+        shadow.remove_running(world, request)
+    elif world.policy.dispatch == Dispatch.RESERVE:
+        reservations.release_rest(world, request, stops)
+
+
+@compiled
+def restore(world: World, request: int) -> None:
+    """Enter a request again after such a change, and have the plans mended around it."""
+    if world.policy.dispatch == Dispatch.EASY:
+        shadow.restore_running(world, request)
+    elif world.policy.dispatch == Dispatch.RESERVE:
+        reservations.restore_running(world, request)
+
+
+@compiled
+def cancel(world: World, request: int) -> None:
+    """A waiting request is rejected."""
+    if world.policy.dispatch == Dispatch.EASY:
+        tenant = tenant_of(world, request)
+        if world.backfill.holder[tenant] == request:
+            shadow.drop_reservation(world, tenant)
+    elif world.policy.dispatch == Dispatch.RESERVE:
+        reservations.cancel(world, request)
+
+
+@compiled
+def vacate(world: World, server: int) -> None:
+    """A server has gone down, so no plan may count on it."""
+    if world.policy.dispatch == Dispatch.EASY:
+        shadow.drop_reservation(world, server // world.tenants.servers)
+    elif world.policy.dispatch == Dispatch.RESERVE:
+        reservations.cancel_on(world, server)
+
+
+@compiled
+def chooses_option(world: World, request: int) -> bool:
+    """Whether the dispatch, and not the walltime, decides when the request is too late."""
+    return world.policy.dispatch >= Dispatch.JSA and is_elastic(world, request)

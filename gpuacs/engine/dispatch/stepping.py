@@ -1,0 +1,32 @@
+"""Passes that the host makes. The engine stops to ask it, carries out a command, and asks again."""
+
+from gpuacs.engine.codes import NEVER, NONE, Cause, Command, Status, Stop
+from gpuacs.engine.lifecycle import reject, stop
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.world import World
+
+COMMAND, REQUEST, WAKE_AT = range(3)  # the words of `host.message`
+
+
+@hook(Part.STEPPING)
+def next_request(world: World) -> int:
+    message = world.host.message
+    command, request, message[COMMAND] = message[COMMAND], message[REQUEST], Command.ASK
+    if command == Command.START:
+        return request
+    if command == Command.PREEMPT:
+        stop(world, request, Cause.PREEMPTED)
+    elif command == Command.REJECT:
+        reject(world, request, Status.UNPLACEABLE)
+    if command != Command.END_PASS and not world.done:
+        world.done = Stop.ASKING
+    return NONE
+
+
+@hook(Part.STEPPING)
+def wake_time(world: World) -> int:
+    time = world.host.message[WAKE_AT]
+    is_over = (
+        world.arrived == world.requests.count and world.queue.length + world.finishes.count == 0
+    )
+    return time if time > world.now and not is_over else NEVER

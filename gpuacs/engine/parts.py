@@ -1,0 +1,76 @@
+"""The parts of the engine, and the hooks through which they call one another.
+
+Each part is compiled and cached by itself, when a run first needs it. On a CPU a hook of another
+part is called through a table of addresses. A GPU's kernel links the parts of its batch statically.
+In plain Python a hook is an ordinary function.
+"""
+
+from collections.abc import Callable, Iterable
+from enum import Flag, auto
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from gpuacs.engine.language import Function, compiled
+
+
+class Part(Flag):
+    CORE = auto()  # the loop, the queue, starts, stops and booking
+    OUTAGES = auto()
+    QUEUE_INDEX = auto()
+    PRIORITIES = auto()  # queue orders that change
+    EASY = auto()
+    RESERVE = auto()
+    RESERVE_WINDOW = auto()  # what is free over a booking. Apart, the two compile in parallel.
+    ELASTIC_DISPATCH = auto()
+    STEPPING = auto()  # the host makes the passes
+    FILTER = auto()
+    RANKING = auto()  # the three fits, and choosing by any ranking's scores
+    AHP = auto()
+    AHP_PUBLISHED = auto()
+    TOPSIS = auto()
+    BLOCKS = auto()  # it changes no result, so a GPU goes without
+    GROUPS = auto()
+    LOCALITY = auto()
+    LOCALITY_SUBTREES = auto()
+    UNRANKED = auto()  # round_robin and random
+    AFFINITY = auto()
+    OWN = auto()
+    OWN_GROUPS = auto()
+    OWN_VIEWS = auto()  # keeping up to date what any function of a user's sees
+    RETRY = auto()
+    RETRY_FILTER = auto()  # its order of pods, and its mask
+    FAT_TREE = auto()
+    GRAPHS = auto()  # routing on any other network
+    VIRTUAL_CLUSTERS = auto()
+    LOWEST_SUBTREE = auto()
+    PROGRESS = auto()  # work and rate, for runs in which a finish can move
+    INTERFERENCE = auto()
+    HOSTS = auto()
+    MIGRATION = auto()
+    POD_MIGRATION = auto()
+    LINK_SHARES = auto()
+
+
+ALL = ~Part(0)
+COMMON = (  # every kernel has these, so that most studies share one
+    (Part.CORE | Part.QUEUE_INDEX | Part.EASY | Part.FAT_TREE | Part.RETRY | Part.RETRY_FILTER)
+    | (Part.RANKING | Part.AHP | Part.TOPSIS)
+)
+USERS = Part.OWN | Part.OWN_GROUPS  # these are compiled for each function of a user's
+HOOKS: list[Callable[..., Any]] = []  # all of them, once `loop` has been imported
+
+
+def hook(part: Part) -> Callable[[Function], Function]:
+    """Mark a compiled function that other parts call. Its first argument must be the world."""
+
+    def mark(function: Function) -> Function:
+        function.__dict__["part"] = part
+        HOOKS.append(function)
+        return compiled(function)
+
+    return mark
+
+
+def union(values: Iterable[int]) -> Part:
+    return Part(reduce(or_, map(int, values), 0))

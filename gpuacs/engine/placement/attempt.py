@@ -1,0 +1,90 @@
+"""Placing a request at its minimums, whole or not at all."""
+
+from gpuacs.engine.booking import claim_minimum, undo_pods
+from gpuacs.engine.codes import NONE, OnNoRoute, Placement, Status, ThreadGroup
+from gpuacs.engine.language import compiled
+from gpuacs.engine.network.paths import book_links
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement import lowest_subtree
+from gpuacs.engine.placement.choose import choose_server
+from gpuacs.engine.placement.retry.search import retry_request
+from gpuacs.engine.requests import is_elastic, servers_of, tenant_of
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import is_leader, meet
+from gpuacs.engine.world import World
+
+
+@compiled
+def filter_and_score(
+    world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
+) -> bool:
+    """Book each pod on its best server, or none if one has no server."""
+    requests, placement = world.requests, world.policy.placement
+    if placement == Placement.LOCALITY and is_elastic(world, request):
+        return False  # its servers are found together with its bandwidth
+    if placement == Placement.ROUND_ROBIN:
+        if is_leader():
+            world.scratch.turn = world.tenants.turn[tenant_of(world, request)]
+        meet(threads)
+    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
+        server = choose_server(world, view, limit, request, pod, threads)
+        if server == NONE or world.done:
+            if is_leader():
+                undo_pods(world, view, limit, request, pod)
+                world.scratch.retry.stuck = pod - int(requests.first_pod[request])
+            return False
+        if is_leader():
+            claim_minimum(world, view, limit, pod, server)
+            world.scratch.turn = server + 1
+        meet(threads)
+    return True
+
+
+@compiled
+def keep_turn(world: World, request: int) -> None:
+    """Round robin goes on from the last server that an attempt took, if the attempt counts."""
+    if world.policy.placement == Placement.ROUND_ROBIN:
+        world.tenants.turn[tenant_of(world, request)] = world.scratch.turn
+
+
+@compiled
+def may_be_displaced(world: World, view: FreeResources, request: int) -> bool:
+    """Whether earlier pods may have taken the room of the one that found no server.
+
+    Where equal servers are in use, that would mean that they are nearly full, and a second try of
+    every waiting request would gain little.
+    """
+    if world.scratch.retry.stuck == 0:
+        return False
+    if world.cluster.is_mixed or world.tenants.count == 1:
+        return world.cluster.is_mixed != 0 or view.seen.pods.squares == 0
+    server, end = servers_of(world, request)
+    while server < end and view.seen.pods.values[server] == 0:
+        server += 1
+    return server == end
+
+
+@compiled
+def route_or_retry(
+    world: World, view: FreeResources, limit: FreeResources, request: int, placed: bool
+) -> int:
+    """Finish an attempt. Return STARTED if all is booked, or else why the first try failed."""
+    if is_elastic(world, request):
+        return lowest_subtree.route_or_search(world, view, limit, request, placed)
+    if placed:
+        if book_links(world, view, limit, request):
+            return Status.STARTED
+        undo_pods(world, view, limit, request, world.requests.first_pod[request + 1])
+    may_retry = world.policy.on_no_route == OnNoRoute.RETRY and not world.done
+    may_retry = may_retry and world.cluster.servers > 1
+    is_wanted = may_retry and (placed or may_be_displaced(world, view, request))
+    if is_wanted and retry_request(world, view, limit, request, placed):
+        return Status.STARTED
+    return Status.NO_BANDWIDTH if placed else Status.NO_SERVER
+
+
+@hook(Part.CORE)
+def place_alone(world: World, view: FreeResources, request: int) -> bool:
+    """Make a whole attempt from sequential code, and return whether the request is booked."""
+    placed = filter_and_score(world, view, view, request, ThreadGroup.LEADER)
+    return route_or_retry(world, view, view, request, placed) == Status.STARTED

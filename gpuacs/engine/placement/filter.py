@@ -1,0 +1,100 @@
+"""The filter stage: which servers a pod may use.
+
+A pod keeps to its tenant's servers, and needs CPU, memory and GPUs there. Each placement tests that
+in its own scan. All else is a mask, which a retry may have begun: servers that are down, and those
+that lack another resource or hold a class that clashes.
+"""
+
+from gpuacs.engine.booking import fits
+from gpuacs.engine.codes import Resource, ThreadGroup
+from gpuacs.engine.language import compiled
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import is_leader, meet, share
+from gpuacs.engine.world import World
+
+NAMED = 3  # resources: CPU, memory and GPUs
+
+
+@compiled
+def is_allowed(world: World, server: int) -> bool:
+    return world.scratch.filter.allowed[server] >= world.scratch.filter.active
+
+
+@compiled
+def is_feasible(
+    world: World, view: FreeResources, limit: FreeResources, server: int, pod: int
+) -> bool:
+    return fits(world, view, limit, server, pod) & is_allowed(world, server)
+
+
+@hook(Part.FILTER)
+def filter_servers(
+    world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+) -> None:
+    """Make the pod's mask. Each thread writes only its own share of the servers."""
+    extras, allowed, servers = world.extras, world.scratch.filter.allowed, world.cluster.servers
+    kind = int(extras.kind_of[pod]) if extras.count > 0 else 0
+    is_retry, is_needed = world.scratch.retry.active, kind > 0 or world.outages.servers_down > 0
+    if is_needed and not is_retry:
+        cpu = world.requests.cpu.pod_min[pod] if kind > 0 else 0
+        for server in share(servers, threads):
+            allowed[server] = min(view.cpu[server], limit.cpu[server]) >= cpu
+    if world.outages.servers_down > 0:
+        for server in share(servers, threads):
+            allowed[server] &= world.outages.down[server] == 0
+    if kind > 0:
+        for entry in range(extras.first[kind], extras.first[kind + 1]):
+            row, needs = int(extras.resource[entry]) * servers, extras.needs[entry]
+            for server in share(servers if needs > 0 else 0, threads):
+                allowed[server] &= min(view.extra[row + server], limit.extra[row + server]) >= needs
+    if is_leader():
+        world.scratch.filter.active = int(is_needed or is_retry != 0)
+    meet(threads)
+
+
+@compiled
+def has_extras(world: World, server: int, pod: int) -> bool:
+    """Whether the server has the pod's further resources now, and no class that clashes with it."""
+    extras, has_all = world.extras, True
+    if extras.count > 0:
+        kind = extras.kind_of[pod]
+        for entry in range(extras.first[kind], extras.first[kind + 1]):
+            row = int(extras.resource[entry]) * world.cluster.servers
+            has_all &= world.live.extra[row + server] >= extras.needs[entry]
+    return has_all
+
+
+@compiled
+def survey(world: World, pod: int, at: int) -> None:
+    """Note the most of each named resource on a server that suits this kind of pod."""
+    live, room, cpu, ram, gpu = world.live, world.scratch.filter.room, -1, -1, -1
+    for server in range(world.cluster.servers):
+        own_cpu, own_ram, own_gpu = live.cpu[server], live.ram[server], int(live.seen.gpu[server])
+        has_more = (own_cpu > cpu) | (own_ram > ram) | (own_gpu > gpu)
+        if has_more and has_extras(world, server, pod):
+            cpu, ram, gpu = max(cpu, own_cpu), max(ram, own_ram), max(gpu, own_gpu)
+    room[at + Resource.CPU], room[at + Resource.RAM], room[at + Resource.GPU] = cpu, ram, gpu
+
+
+@hook(Part.FILTER)
+def has_no_server(world: World, request: int) -> bool:
+    """Whether some pod is filtered out wherever it fits. A long queue keeps just such requests."""
+    requests, room, surveyed = (
+        world.requests,
+        world.scratch.filter.room,
+        world.scratch.filter.surveyed,
+    )
+    events = 1 + world.schedule.starts + world.logs.attempts.count
+    for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
+        kind = int(world.extras.kind_of[pod])
+        if surveyed[kind] != events:
+            survey(world, pod, kind * NAMED)
+            surveyed[kind] = events
+        if (
+            requests.cpu.pod_min[pod] > room[kind * NAMED + Resource.CPU]
+            or requests.ram.pod_min[pod] > room[kind * NAMED + Resource.RAM]
+            or requests.pod_gpu[pod] > room[kind * NAMED + Resource.GPU]
+        ):
+            return True
+    return False

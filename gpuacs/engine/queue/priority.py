@@ -1,0 +1,50 @@
+"""Queue orders that change. The waiting requests trade ranks among themselves before each pass."""
+
+import numpy as np
+
+from gpuacs.engine.codes import Priority
+from gpuacs.engine.language import compiled, double_bits
+from gpuacs.engine.lists import sort
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.queue.waiting import WORD_BITS
+from gpuacs.engine.requests import is_elastic, tenant_of
+from gpuacs.engine.world import World
+from gpuacs.scale import CORE
+
+
+@compiled
+def key_of(world: World, request: int) -> int:
+    """Return minus the bits of the request's priority, so that the least key goes first."""
+    requests, options = world.requests, world.options
+    reward = requests.reward[request] if options.jobs > 0 else 1.0
+    if world.policy.priority == Priority.REWARD_PER_TIME_LEFT:
+        cost = np.float64(requests.deadline[request] - world.now)
+    else:
+        time = requests.walltime[request]
+        if is_elastic(world, request):
+            time = options.time[world.schedule.option[request]]
+        cost = np.float64(requests.cpu.request_min[request]) / CORE * np.float64(time)
+    return -double_bits(reward / max(cost, 1.0))
+
+
+@hook(Part.PRIORITIES)
+def reprioritise(world: World) -> None:
+    queue, items = world.queue, world.scratch.sorting.items
+    keys, ranks = world.scratch.sorting.keys, world.scratch.sorting.ranks
+    request, first = int(queue.after[queue.end]), 0
+    for index in range(queue.length):
+        items[index], ranks[index] = request, queue.rank[request]
+        keys[request], request = key_of(world, request), int(queue.after[request])
+        if request == queue.end or tenant_of(world, request) != tenant_of(world, items[index]):
+            sort(items, keys, first, index + 1)
+            first = index + 1
+    ahead = queue.end
+    for index in range(queue.length):
+        request, rank = int(items[index]), int(ranks[index])
+        queue.after[ahead], queue.before[request], ahead = request, ahead, request
+        if queue.rank[request] != rank:
+            queue.rank[request], queue.by_rank[rank] = rank, request
+            for level in range(queue.levels):
+                rank >>= WORD_BITS
+                queue.summarised[queue.level_start[level] + rank] = 0
+    queue.after[ahead], queue.before[queue.end] = queue.end, ahead

@@ -1,0 +1,1 @@
+"""Work and rate, and the sources of slowdown. Start at `sources`."""

@@ -1,0 +1,56 @@
+"""The table of what can slow a running request.
+
+Interference and an overloaded host each give the request's members a speed, and `progress` combines
+those into its rate. `psp` changes how much work a job has left.
+"""
+
+from gpuacs.engine.codes import Dispatch
+from gpuacs.engine.migration import provider
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.requests import is_elastic
+from gpuacs.engine.slowdown import hosts, interference, link_shares, progress
+from gpuacs.engine.world import World
+
+
+@hook(Part.PROGRESS)
+def add(world: World, request: int) -> None:
+    """A request has started."""
+    progress.begin(world, request)
+    if world.interference.classes > 0:
+        interference.add_request(world, request, 1)
+    if world.policy.dispatch == Dispatch.PSP and is_elastic(world, request):
+        link_shares.add_job(world, request, 1)
+    if world.provider.hosts > 0:
+        provider.admit(world, request)
+
+
+@hook(Part.PROGRESS)
+def remove(world: World, request: int) -> None:
+    """A request has stopped."""
+    progress.end(world, request)
+    if world.interference.classes > 0:
+        interference.add_request(world, request, -1)
+    if world.policy.dispatch == Dispatch.PSP and is_elastic(world, request):
+        link_shares.add_job(world, request, -1)
+    if world.provider.hosts > 0:
+        provider.release(world, request)
+
+
+@hook(Part.PROGRESS)
+def update_rates(world: World) -> None:
+    """Each source looks only at the servers and requests that have changed in this instant."""
+    if world.policy.dispatch == Dispatch.PSP:
+        link_shares.reshare(world)
+    if world.interference.classes > 0:
+        interference.update_speeds(world)
+    if world.provider.hosts > 0:
+        hosts.update_speeds(world)
+    progress.combine_speeds(world)
+
+
+@hook(Part.PROGRESS)
+def integrate_sources(world: World, until: int) -> None:
+    if world.interference.classes > 0:
+        interference.integrate(world, until)
+    if world.provider.hosts > 0:
+        hosts.integrate(world, until)

@@ -1,0 +1,1 @@
+"""The records that a `World` is made of."""

@@ -1,0 +1,124 @@
+"""The records of the queue, and of the dispatches that serve it."""
+
+from dataclasses import dataclass
+
+from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.language import Int8s, Int32s, Int64s
+from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.state.schedule import Allocations
+
+
+@dataclass
+class Queue:
+    """The waiting requests: a ring in queue order, closed by the extra entry `end`."""
+
+    end: int
+    rank: Int32s  # each request's place in queue order. One tenant's come after another's.
+    by_rank: Int32s
+    after: Int32s
+    before: Int32s
+    levels: int
+    level_start: Int32s
+    marks: Int64s  # a tree of 32-bit words over the ranks, to find a newcomer's place
+    summarised: Int8s  # whether the index has an up-to-date summary of each word
+    cursor: int  # the next request of this pass
+    next_tenant: int  # the first request of the tenant to be served next, or `end`
+    length: int = 0
+
+
+@dataclass
+class QueueIndex:
+    """Summaries of the waiting requests and of what is free, for passes over a long queue."""
+
+    least: Int64s
+    tables: Int32s
+    free: Int64s
+    surveyed: int = NONE  # how many starts there had been when `free` was found in this pass
+
+
+@dataclass
+class Tenants:
+    """Each has its own queue and servers. Without virtualization there is one.
+
+    Requests are dealt to the tenants in turn, and each tenant's servers are numbered together.
+    """
+
+    count: int
+    servers: int  # of each
+    least_cpu: int  # that any request needs
+    last_rank: Int32s
+    running: Int64s  # this and the next are kept only if there are several
+    free_cpu: Int64s
+    turn: Int64s  # where `round_robin` goes on
+
+
+@dataclass
+class Backfill:
+    """EASY's state. The arrays from `first` on are by tenant."""
+
+    shadow: FreeResources  # each tenant's servers as at its horizon, with its reservation booked
+    reserved: Allocations
+    end: Int64s  # the planned ends of each tenant's running requests, latest first
+    request: Int32s
+    first: Int32s  # where its entries in those two begin
+    held: Int32s  # how many are after its horizon
+    count: Int32s
+    horizon: Int64s
+    holder: Int32s  # of its reservation, or NONE
+    reserved_at: Int64s
+    shadow_time: int = NEVER  # of the reservation that this pass is backfilling around
+    tenant: int = 0  # whose that is
+
+
+@dataclass
+class Profiles:
+    """Each resource's booked amount over time: a sorted list of steps, somewhere in one arena."""
+
+    first: Int32s
+    steps: Int32s
+    room: Int32s
+    last_rise: Int64s  # no booking starts later
+    time: Int64s
+    booked: Int64s  # from this step's time until the next one's
+    arena_size: int
+    arena_used: int = 0
+
+
+@dataclass
+class Reservations:
+    """The state of `reserve`."""
+
+    profiles: Profiles
+    capacity: Int64s  # of each profile
+    window: FreeResources  # the least that is free during the booking being tried
+    start: Int64s  # of each waiting request's booking, or NONE
+    holds: Int64s  # of each profile, by the request in hand
+    needs: Int64s  # how much of it must be free, if that is more
+    listed: Int32s  # the profiles that it holds or needs
+    used_cables: Int32s  # those ever booked
+    count: int = 0  # of `listed`
+    cables: int = 0
+    trying: int = NONE  # the start being tried for the request at the queue's cursor
+    next_start: int = NEVER
+    ended_early: int = 0
+    disturbed: int = 0  # whether a running request now holds what a booking may count on
+
+
+@dataclass
+class ElasticPass:
+    """The state of the elastic dispatches."""
+
+    latest_start: Int64s  # of each elastic job, with its present option
+    untried: Int32s  # the requests that this pass has yet to try
+    keys: Int64s  # of each of those: the least goes first
+    started: Int32s  # the elastic jobs that this pass has started
+    untried_count: int = 0
+    started_count: int = 0
+    last: int = NONE  # the request that was tried last
+
+
+@dataclass
+class Host:
+    """What a host that makes the passes has said."""
+
+    message: Int64s  # a Command, its request, and the time at which to ask again or NEVER

@@ -1,0 +1,196 @@
+"""The records of working space. It may differ between back ends, and no result depends on it."""
+
+from dataclasses import dataclass
+
+from gpuacs.engine.codes import NEVER
+from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
+from gpuacs.engine.state.resources import Candidates
+
+STALE = -(NEVER >> 1)  # a count of a view's changes that is further back than any journal
+
+
+@dataclass
+class PathSearch:
+    """One half of a search for a path, from one of its ends."""
+
+    distance: Int32s  # of each node, plus one; 0 if it has not been reached
+    reached: Int32s  # nodes, nearest first
+    count: int = 0
+    frontier: int = 0  # where the furthest of them begin
+
+
+@dataclass
+class DistinctValues:
+    """The distinct values of a criterion."""
+
+    of_value: Int32s  # all 0 between uses
+    size: Int32s  # one number
+    unsorted: Int32s
+    places: Int32s  # of those, in ascending order
+    values: Float32s  # ascending
+    weights: Float32s
+    sums: Float32s
+    excess: Float64s
+
+
+@dataclass
+class AhpPriorities:
+    """AHP's priorities, which stay good for unchanged servers while a criterion's range does."""
+
+    table: Int32s  # a row for each criterion
+    rows: Int64s  # each row's least value, greatest value and sum
+    count: int = 0
+    changes: int = STALE  # how many of the live view's changes the table includes
+
+
+@dataclass
+class Blocks:
+    """Summaries of the live view's servers, a block at a time."""
+
+    count: int  # 0 in a data centre too small to gain by them
+    extremes: Int32s  # `count` least values of each criterion, then `count` greatest
+    bound: Int64s  # the best score when last scanned, less the drift until then
+    axes: Float64s  # those of the last ranking
+    drift: int = 0
+    changes: int = STALE  # how many of the view's changes the summaries include
+
+
+@dataclass
+class PodAdjacency:
+    """A list for each pod of a request. Here and below, pods are numbered within their request."""
+
+    first: Int32s
+    after: Int32s
+    peer: Int32s
+    link: Int32s
+
+
+@dataclass
+class Filter:
+    """The servers that the pod in hand may use, if they have room."""
+
+    allowed: Int8s  # 0 or 1, of each server; it counts only while `active`
+    room: Int64s  # for each kind of pod: the most CPU, memory and GPUs on a server that it may use
+    surveyed: Int64s  # of each kind: one more than the starts and stops that its room allows for
+    active: int = 0
+    count: int = 0  # in a retry, how many servers a ranking must scan
+
+
+@dataclass
+class Subtrees:
+    """What each node's subtree can take of the elastic job in hand."""
+
+    minority: Int64s  # the most, of counts up to half the job
+    majority: Int64s  # the most, of counts above half; 0 if there is none
+    spread: Int64s  # its children's minorities, summed
+    below: Int32s  # how many of the job's VMs it has; all 0 between uses
+    most_on_a_server: int = 0
+
+
+@dataclass
+class Sorting:
+    items: Int32s  # requests
+    keys: Int64s  # by request
+    ranks: Int32s
+
+
+@dataclass
+class Retry:
+    """The search for other servers for a request. A group is the pods that must share a server."""
+
+    order: Int32s  # pods
+    position: Int32s  # of each pod, in that order
+    traffic: Int64s  # of each pod, with those before it
+    size: Float64s
+    unlinked: Int32s  # pods, in the order in which those without traffic are taken
+    room: Int64s  # of each server: its free CPU if a group fits there
+    owed: Int64s  # of each server: the traffic between its pods and those yet to be placed
+    local: Int64s  # of each server: the traffic between its pods and a group; all 0 between uses
+    marks: Int8s  # of each server
+    reachable: Int8s
+    stuck: int = 0  # the pod that found no server at the first try
+    active: int = 0
+    skips_unused: int = 0  # whether the first unused server can stand for all of them
+    first_pod: int = 0
+    pods: int = 0
+    head: int = 0  # the pod that the order begins with; NONE if the search has given up
+    placed: int = 0
+    group: int = 0  # the position at which the group in hand begins
+    island: int = 0  # how many servers it has, or NEVER if none was met
+    confined: int = 0
+    rankings: int = 0  # how many more it may ask for
+    setbacks: int = 0  # how often a pod found no server, and met no island
+
+
+@dataclass
+class Plan:
+    """`locality`'s work on a request."""
+
+    server: Int32s  # of each pod
+    order: Int32s  # pods: those with a server, then the clique, then the rest
+    place: Int32s  # of each pod, in that order
+    pull: Int64s  # each pod's traffic with the clique
+    cpu: Int64s  # by the clique's size
+    ram: Int64s
+    gpu: Int64s
+    cut: Int64s
+    taken: Int8s  # of each server
+    used: Int8s  # of each subtree
+    end: Int32s  # the place in the order at which its share ends
+    room: Int64s  # how many pods its children take together
+    holder: Int64s  # the cost of the best subtree within it that takes them all
+    start: int = 0
+    size: int = 0
+    step: int = 0  # how far from their maximums the pods are taken
+    detours: int = 0  # whether all of a server's ports count, or only those to its rack
+    found: int = 0
+
+
+@dataclass
+class ServerViews:
+    """A view's servers as a user's function sees them, and what it made of them."""
+
+    cpu: Float64s
+    ram: Float64s
+    bandwidth: Float64s
+    masked_score: Int64s
+    changes: int = STALE
+
+
+@dataclass
+class Peers:
+    """The pods of a request that are placed, and the next one's traffic with them."""
+
+    server: Int32s  # of each pod, or NONE
+    order: Int32s  # pods: those that are placed, then the next
+    on_server: Int64s
+    in_rack: Int64s
+    to_server: Int64s
+    to_rack: Int64s
+    placed: int = 0
+
+
+@dataclass
+class Scratch:
+    score: Float32s
+    masked_score: Int32s
+    priorities: AhpPriorities
+    forward: PathSearch
+    backward: PathSearch
+    width: Int64s  # of each node: the greatest bottleneck of a shortest path to the target
+    distinct: DistinctValues
+    blocks: Blocks
+    groups: Candidates
+    members: Candidates
+    adjacency: PodAdjacency
+    filter: Filter
+    subtrees: Subtrees
+    sorting: Sorting
+    retry: Retry
+    plan: Plan
+    views: ServerViews
+    peers: Peers
+    group_changes: int = STALE
+    turn: int = 0  # where `round_robin` goes on, within this attempt
+    chosen: int = 0  # a server that the leader chose, for the other threads
+    hooks: int = 0  # on a CPU, the address of the table of their addresses

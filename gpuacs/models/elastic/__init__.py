@@ -1,1 +1,0 @@
-"""Elastic bandwidth reservation: jobs that trade bandwidth for time, on a tree."""

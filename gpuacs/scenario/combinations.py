@@ -1,0 +1,68 @@
+"""What cannot be combined, and why the model rules it out. Everything else combines."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gpuacs.scenario.fields import SettingError
+
+
+class Refusal(NamedTuple):
+    one: str
+    other: str
+    key: tuple[str, ...]  # the setting that gets the blame
+    reason: str
+    advice: str
+
+
+UNSCORED = "locality, affinity, round_robin or random"
+REFUSALS = (
+    Refusal(
+        "affinity",
+        "a run without interference",
+        ("scheduler", "placement"),
+        "affinity needs the speeds of classes",
+        "Set interference.matrix too.",
+    ),
+    Refusal(
+        "groups",
+        UNSCORED,
+        ("scheduler", "groups"),
+        "a group is scored as one large server, and these score no server by its amounts",
+        "Set it to none.",
+    ),
+    Refusal(
+        "groups",
+        "virtualization",
+        ("scheduler", "groups"),
+        "groups are found in the hosts' network, which a tenant cannot see",
+        "Set it to none.",
+    ),
+    Refusal(
+        "virtualization",
+        "links",
+        ("virtualization",),
+        "nodes move between hosts, and have no network of their own",
+        "With a generator, set workload.links to none.",
+    ),
+    Refusal(
+        "virtualization",
+        "elastic jobs",
+        ("virtualization",),
+        "a virtual cluster reserves bandwidth between its servers, and nodes have no network",
+        "Set it to null.",
+    ),
+    Refusal(
+        "elastic jobs",
+        "a network that is not a tree",
+        ("datacenter", "topology"),
+        "a virtual cluster's bandwidth is defined only on a tree",
+        "Set datacenter.topology to tree.",
+    ),
+)
+
+
+def check_combination(uses: Collection[str]) -> None:
+    """Raise a SettingError if a run uses both sides of a refusal."""
+    for one, other, key, reason, advice in REFUSALS:
+        if one in uses and other in uses:
+            raise SettingError(key, f"{one} cannot be combined with {other}: {reason}. {advice}")
