@@ -71,7 +71,7 @@ def blocks(text: str, start: int = 0) -> Iterator[str]:
 
 
 def with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def decode(content: bytes, path: Path, errors: str = "strict") -> str:

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.errors import InputError, quoted
@@ -93,36 +95,36 @@ def first_fault(lines: Iterable[str], path: Path) -> InputError:
     return InputError(f"{path}: is not an SWF log")
 
 
-def mostly_whole(lines: list[str]) -> Float64s:
+def mostly_whole(lines: list[str]) -> list[NDArray[Any]]:
     """Whole numbers parse three times as fast. The first lines tell which columns hold them."""
     sample = [fields for _, fields in islice(job_lines(lines), SAMPLE_LINES)]
     is_whole = ["." not in "".join(column) for column in zip(*sample, strict=True)]
     is_whole[AVERAGES] = False, False
     kinds = np.dtype([("", np.int64 if whole else np.float64) for whole in is_whole])
     rows = np.loadtxt(lines, dtype=kinds, comments=";", ndmin=1)
-    return np.array([rows[name] for name in kinds.names or ()], np.float64).T
+    return [rows[name] for name in kinds.names or ()]
 
 
-def numbers_of(lines: list[str]) -> Float64s:
-    """A row for each job. Raises a ValueError."""
+def numbers_of(lines: list[str]) -> dict[Column, Float64s]:
+    """Parse the columns that are used, and check the others. Raises a ValueError."""
     if next(job_lines(lines), None) is None:
-        return np.zeros((0, COLUMNS))
+        return dict.fromkeys(Column, np.zeros(0))
     try:
         with warnings.catch_warnings(action="error"):  # older NumPy warns, and drops a fraction
-            rows = mostly_whole(lines)
+            columns = mostly_whole(lines)
     except (ValueError, Warning):
-        rows = np.loadtxt(lines, comments=";", ndmin=2)
-    if rows.shape[1] != COLUMNS or not np.isfinite(rows).all():
+        columns = list(np.loadtxt(lines, comments=";", ndmin=2).T)
+    if len(columns) != COLUMNS or any(c.dtype == float and ~np.isfinite(c).all() for c in columns):
         raise ValueError
-    return rows
+    return {column: columns[column].astype(np.float64) for column in Column}
 
 
 def read_columns(text: str, path: Path) -> dict[Column, Float64s]:
     try:
-        parts = [numbers_of(block.split("\n")).T[list(Column)] for block in files.blocks(text)]
+        parts = [numbers_of(block.split("\n")) for block in files.blocks(text)]
     except ValueError:
         raise first_fault(all_lines(text), path) from None
-    return dict(zip(Column, np.concatenate(parts, axis=1), strict=True))
+    return {column: np.concatenate([part.pop(column) for part in parts]) for column in Column}
 
 
 def microseconds(seconds: Float64s) -> Int64s:
@@ -142,10 +144,12 @@ def repeats(values: Float64s, among: Mask) -> Mask:
 def unusable(columns: dict[Column, Float64s], size: Float64s) -> dict[str, Mask]:
     """The rows to skip, by reason."""
     job, piece = columns[Column.JOB], np.isin(columns[Column.STATUS], PARTIAL_STATUSES)
-    has_pieces = np.isin(job, job[repeats(job, piece)])
+    is_repeat, has_pieces = piece.copy(), piece.copy()
+    is_repeat[piece] = piece.any() and np.isin(job[piece], job[~piece])
+    has_pieces[piece] = np.isin(job[piece], job[repeats(job, piece)])
     return {
-        "that only repeat part of a job": piece & np.isin(job, job[~piece]),
-        "that are pieces of a job with no whole record": piece & has_pieces,
+        "that only repeat part of a job": is_repeat,
+        "that are pieces of a job with no whole record": has_pieces,
         "with no submit time": columns[Column.SUBMIT] < 0,
         "with no runtime": columns[Column.RUNTIME] < 0,
         "with no size": size <= 0,
@@ -200,5 +204,5 @@ def read(source: Source, options: Options) -> Reading:
         cpu=np.ceil(size[rows] * CORE),
         ram=np.rint(memory[rows]),
     )
-    labels = labels_of({name: columns[column][rows] for name, column in LABELS.items()})
+    labels = labels_of({name: columns.pop(column)[rows] for name, column in LABELS.items()})
     return Reading(frames.updated(requests=labels), tally, stated_machine(source.start))
