@@ -19,7 +19,7 @@ MAX_ROWS = 50_000_000  # containers and links together
 MAX_REQUEST_TOTAL = 2**62  # sums stay clear of the end of int64
 MAX_TIME_SPAN = 2**62
 
-Names = Any  # a list, an array of numbers or a Polars Series; any of them can be sliced
+Names = Any  # a list, an array of numbers or a Polars Series: index it by a slice or a Python int
 
 
 @dataclass(frozen=True, eq=False)
