@@ -30,7 +30,7 @@ class Run(Schedule):
         return capacity.of_network(self)
 
     @cached_property
-    def gauges(self) -> dict[str, timeline.Gauge | None]:
+    def gauges(self) -> timeline.Gauges:
         return timeline.gauges_of(self, self.server_usage, self.network_usage, self.replay.hosts)
 
     @cached_property
@@ -78,12 +78,8 @@ CHECKS = {
     "network": Check(
         "no physical link is ever over its bandwidth", lambda run: run.network_usage.overloads
     ),
-    "summary": Check(
-        "the metrics match the tables", lambda run: metrics.check(run.files, run.figures)
-    ),
-    "timeline": Check(
-        "the timeline matches the tables", lambda run: timeline.check(run, run.gauges)
-    ),
+    "summary": Check("the metrics match the tables", lambda run: metrics.check(run, run.figures)),
+    "timeline": Check("its means match the tables", lambda run: timeline.check(run, run.gauges)),
 }
 # The checks after one of these rely on it, and are skipped if it fails.
 FOUNDATIONS = ("values", "names", "outcomes", "tree", "classes", "nodes")

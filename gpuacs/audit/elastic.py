@@ -56,6 +56,7 @@ def jobs(schedule: Schedule) -> Iterator[Violations]:
     rejected_at, deadline, reserves = col("rejected_at"), col("deadline"), col("reserves")
     spare = deadline - 3 * doubt_of(deadline) - rejected_at - col("walltime")
     in_time = (spare >= 0) & ~(reserves & ((spare == 0) | (rejected_at == col("submit"))))
+    differs = reserves != reserves.first()
     rules = {
         "has {vms} VMs, but {listed} are listed": col("vms") != col("listed"),
         "is accepted, but its bandwidth_mbps is missing": ACCEPTED & ~has_bandwidth,
@@ -73,9 +74,7 @@ def jobs(schedule: Schedule) -> Iterator[Violations]:
         f"is rejected as too large, but its {{vms}} VMs fit in {slots:,} slots": (
             too_large & (col("vms") <= slots)
         ),
-        "reserves bandwidth, where the first job does not; or the reverse": (
-            reserves != reserves.first()
-        ),
+        "reserves bandwidth, where the first job does not; or the reverse": differs,
     }
     yield from breaches(requests, REQUEST, rules)
     other = pl.any_horizontal(col("cpu", "cpu_min", "cpu_max") != CORES.steps)
@@ -118,9 +117,7 @@ def clusters(schedule: Schedule) -> Iterator[Violations]:
         ),
     }
     for name in AMOUNTS:
-        words = (
-            f"{name} is {{{name}}}, but {{crossing}} VMs on its smaller side make {{due_{name}}}"
-        )
+        words = f"{name} is {{{name}}}, but {{crossing}} VMs on one side make {{due_{name}}}"
         rules[words] = (col(name) - col(f"due_{name}")).abs() > doubt_of(col(name))
     units = {prefix + name: MBPS for name in AMOUNTS for prefix in ("", "due_")}
     yield from breaches(rows, "request {request}, physical link {link}-{parent}", rules, units)

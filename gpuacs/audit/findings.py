@@ -54,7 +54,7 @@ def shown(value: Any, unit: Unit | None) -> str:
     return unit.show(value) if unit and isinstance(value, int) else quoted(value)
 
 
-def violations(rows: pl.DataFrame, template: str, units: Mapping[str, Unit] = UNITS) -> Violations:
+def violations(rows: pl.DataFrame, template: str, units: dict[str, Unit] = UNITS) -> Violations:
     """One for each row. The template names columns in braces."""
     examples = [
         template.format_map({name: shown(value, units.get(name)) for name, value in row.items()})
@@ -64,10 +64,7 @@ def violations(rows: pl.DataFrame, template: str, units: Mapping[str, Unit] = UN
 
 
 def breaches(
-    table: pl.DataFrame,
-    subject: str,
-    rules: Mapping[str, pl.Expr],
-    units: Mapping[str, Unit] = UNITS,
+    table: pl.DataFrame, subject: str, rules: Mapping[str, pl.Expr], units: dict[str, Unit] = UNITS
 ) -> Iterator[Violations]:
     """`rules` maps the words for a breach to the condition that finds it. Null is no breach."""
     broken = table.select(rule.alias(str(index)) for index, rule in enumerate(rules.values()))

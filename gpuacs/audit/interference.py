@@ -48,7 +48,7 @@ class Interference:
         self.affinity: dict[int, int] = {}  # of those that have residents
         self.touched: set[int] = set()
         self.affinities = self.since = self.changes = 0
-        self.affinity_time = self.occupied_time = 0  # summed over places
+        self.affinity_time = self.busy_time = 0  # summed over places
 
     def add(self, request: int, place: int, kinds: Counter[str], now: int) -> None:
         present = self.present[place] = self.present[place] + kinds
@@ -100,7 +100,7 @@ class Interference:
 
     def settle(self, now: int) -> None:
         self.affinity_time += self.affinities * (now - self.since)
-        self.occupied_time += len(self.affinity) * (now - self.since)
+        self.busy_time += len(self.affinity) * (now - self.since)
         self.since = now
         while self.touched:
             self.settle_place(self.touched.pop())

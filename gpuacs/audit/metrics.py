@@ -15,7 +15,7 @@ from gpuacs.audit.findings import Violations
 from gpuacs.audit.progress import FULL
 from gpuacs.audit.replay import Replay
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule, ints, summed
-from gpuacs.audit.timeline import Gauge
+from gpuacs.audit.timeline import Gauges
 from gpuacs.audit.virtualization import Hosts
 from gpuacs.errors import quoted
 
@@ -24,12 +24,9 @@ HOUR = 3600 * SECONDS.steps
 WATT_MICROSECONDS_PER_KWH = 1000 * HOUR
 SLOWDOWN_FLOOR = 10  # seconds
 
-NOT_METRICS = (
-    *("format_version", "upgraded_from", "gpuacs_version", "features"),
-    *("input_hash", "backend", "engine_seconds"),
-)
-# A result of an older format may lack these.
-ADDED_LATER = ("work_ratio", "p50_delay", "p95_delay", "p99_delay")
+VERSIONS = ("format_version", "upgraded_from", "gpuacs_version")
+NOT_METRICS = (*VERSIONS, "features", "input_hash", "backend", "engine_seconds")
+ADDED_LATER = ("work_ratio", "p50_delay", "p95_delay", "p99_delay")  # an older format may lack them
 OF_HOSTS = (
     *("packing", "migrations", "migration_successes", "migration_failures"),
     *("cpu_shed", "penalty_time"),
@@ -61,6 +58,7 @@ class Figure(NamedTuple):
 
 Figures = dict[str, Figure]
 NOTHING = Figure(None)
+p90 = partial(np.percentile, q=90)
 
 
 def ratio(top: float, bottom: float, top_error: float, bottom_error: float) -> Figure:
@@ -96,7 +94,7 @@ def waits(started: pl.DataFrame) -> Figures:
         "max_delay": figure(delay, np.max),
         "total_delay": figure(delay, np.sum, len(delay)),
         "mean_bounded_slowdown": figure(slowdown, np.mean, slowdown.max(initial=1)),
-        "p90_total_time": figure(total, partial(np.percentile, q=90)),
+        "p90_total_time": figure(total, p90),
     }
 
 
@@ -150,9 +148,7 @@ def energy(schedule: Schedule, busy: Ints, hosts: Hosts | None, makespan: int) -
     return ratio(float(drawn.sum()), WATT_MICROSECONDS_PER_KWH, error, 0)
 
 
-def mean_shares(
-    schedule: Schedule, gauges: dict[str, Gauge | None], first: int, last: int
-) -> Figures:
+def mean_shares(schedule: Schedule, gauges: Gauges, first: int, last: int) -> Figures:
     # At vast times a short run may begin and end on the same float.
     lasts = ACCEPTED & (col("runtime") > 0) & (col("walltime") > 0)
     lasted = schedule.requests.select(lasts.any()).item()
@@ -202,9 +198,7 @@ def p90_total_time(requests: pl.DataFrame, end: int, near: int) -> Figure:
     if (ended["finish"] > end - near).any():
         return Figure(0, math.inf)  # the tables cannot tell which requests those are
     total_times = (ints(ended, "finish") - ints(ended, "submit")) / SECONDS.steps
-    if not ended.height:
-        return NOTHING
-    return Figure(float(np.quantile(total_times, 0.9)), near / SECONDS.steps)
+    return Figure(float(p90(total_times)), near / SECONDS.steps) if ended.height else NOTHING
 
 
 def steady_figures(schedule: Schedule, hosts: Hosts, first: int) -> Figures:
@@ -218,9 +212,7 @@ def steady_figures(schedule: Schedule, hosts: Hosts, first: int) -> Figures:
     return {f"steady_{name}": figure for name, figure in steady.items()}
 
 
-def figures_of(
-    schedule: Schedule, replay: Replay, gauges: dict[str, Gauge | None], busy: Ints
-) -> Figures:
+def figures_of(schedule: Schedule, replay: Replay, gauges: Gauges, busy: Ints) -> Figures:
     """Return each metric that the run's features call for. `busy` is each server's busy time."""
     requests, unsure = schedule.requests, schedule.time_doubt
     started, resources = requests.filter(ACCEPTED), {"cpu": "cpu_max", "ram_gb": "ram_max_gb"}
@@ -248,8 +240,7 @@ def figures_of(
         figures["throughput"] = ratio(completed * HOUR, last - first, 0, 2 * unsure)
     if each := replay.interference:
         error = unsure * each.changes
-        mean = ratio(each.affinity_time / FULL, each.occupied_time, error, error)
-        figures["mean_affinity"] = mean
+        figures["mean_affinity"] = ratio(each.affinity_time / FULL, each.busy_time, error, error)
     if replay.hosts:
         figures |= host_figures(schedule, replay.hosts, first, last, 0)
         figures |= steady_figures(schedule, replay.hosts, first)
@@ -265,8 +256,8 @@ def unchecked(files: Files, figures: Figures) -> dict[str, str]:
     return reasons
 
 
-def check(files: Files, figures: Figures) -> Iterator[Violations]:
-    stated, skipped = files.summary, {*unchecked(files, figures)}
+def check(schedule: Schedule, figures: Figures) -> Iterator[Violations]:
+    stated, skipped = schedule.files.summary, {*unchecked(schedule.files, figures)}
     if "upgraded_from" in stated:
         skipped |= {name for name in ADDED_LATER if name not in stated}
     for name, figure in ({n: NOTHING for n in OF_FEATURES if n in stated} | figures).items():

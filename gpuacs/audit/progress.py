@@ -4,8 +4,6 @@ Work is microseconds of undisturbed running. It is booked when a rate changes, a
 finish rounds up.
 """
 
-from typing import Protocol
-
 from gpuacs.audit.amounts import LATEST
 from gpuacs.audit.schedule import Schedule
 
@@ -14,20 +12,6 @@ FULL = 2**20  # the rate of a request that is not slowed
 
 def ceiling(top: int, bottom: int) -> int:
     return -(-top // bottom)
-
-
-class Slowdown(Protocol):
-    """Something that changes how soon requests finish. A request is named by its row."""
-
-    def start(self, request: int, now: int) -> None: ...
-
-    def finish(self, request: int, now: int) -> None: ...
-
-    def settle(self, now: int) -> None:
-        """End an instant, and add to `Progress.stale` the requests whose speeds may differ."""
-
-    def speed(self, request: int) -> int:
-        """Return this slowdown's factor in a running request's rate, out of FULL."""
 
 
 class Progress:

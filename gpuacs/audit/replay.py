@@ -10,7 +10,7 @@ from polars import col
 from gpuacs.audit.amounts import MBPS, SECONDS, UNITS, doubt_of
 from gpuacs.audit.findings import REQUEST, Violations, breaches
 from gpuacs.audit.interference import Interference
-from gpuacs.audit.progress import FULL, Progress, Slowdown
+from gpuacs.audit.progress import FULL, Progress
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, Schedule
 from gpuacs.audit.shares import Shares
 from gpuacs.audit.virtualization import Hosts
@@ -46,7 +46,11 @@ class Replay:
         due, left = (pl.Series(each, dtype=pl.Int64) for each in (progress.due, progress.left))
         self.requests = self.requests.with_columns(due=due, left=left)
 
-    def run(self, progress: Progress, slowdowns: list[Slowdown]) -> None:
+    def run(self, progress: Progress, slowdowns: list[Shares | Interference | Hosts]) -> None:
+        """Each slowdown follows every start and finish, and is settled when the instant ends.
+
+        It marks a request as stale if its `speed` may have changed. A rate is their product.
+        """
         events, accepted = self.schedule.events, self.requests["accepted"].to_list()
         starts = events.start.tolist()
         steps = zip(events.time.tolist(), events.request.tolist(), count())
@@ -74,15 +78,13 @@ class Replay:
         limit = col("start") + col("walltime")
         kills = ~ELASTIC & self.schedule.kills_overruns
         overruns, in_time = kills & (due - slack > limit), kills & (due + slack <= limit)
+        killed = col("status") == "killed"
         fits = col("runtime") + doubt_of(col("runtime")) <= col("walltime")
         rules = {
             "finishes, but its work is done at {due}": ~overruns & ((due - finish).abs() > slack),
             "runs past its walltime of {walltime}": kills & (finish - limit > 3 * doubt_of(finish)),
-            "completes, but its work is done only at {due}": overruns
-            & (col("status") == "completed"),
-            "is killed, but its work is done at {due}": in_time
-            & fits
-            & (col("status") == "killed"),
+            "completes, but its work is done only at {due}": overruns & ~killed,
+            "is killed, but its work is done at {due}": in_time & fits & killed,
         }
         rows = self.requests.filter(ACCEPTED, ~SHARING)
         return breaches(rows, REQUEST + ", at {finish}", rules, UNITS | {"due": SECONDS})

@@ -44,10 +44,8 @@ class Schedule:
 
     @cached_property
     def requests(self) -> pl.DataFrame:
-        numbered, has_jobs = (
-            self.table("requests").with_row_index("row"),
-            "elastic" in self.features,
-        )
+        numbered = self.table("requests").with_row_index("row")
+        has_jobs = "elastic" in self.features
         return numbered.with_columns(
             accepted=col("status") != "rejected",
             elastic=col("vms").is_not_null() if has_jobs else False,
@@ -85,9 +83,7 @@ class Schedule:
         then released straight after its own start, which is the least that it can have held.
         """
         requests, count = self.requests, self.requests.height
-        start, finish, order = (
-            requests[name].fill_null(0).to_numpy() for name in ("start", "finish", "order")
-        )
+        start, finish, order = requests["start", "finish", "order"].fill_null(0).to_numpy().T
         finish_order = np.where(finish > start, 0, order + 1)
         if "finish_order" in requests:
             finish_order = requests["finish_order"].fill_null(1).to_numpy()

@@ -28,9 +28,8 @@ class Job:
         if len(self.times) == 1:
             return ceiling(self.times[0] * self.bandwidths[0], max(share, 1))
         upper = max(1, bisect_right(self.bandwidths, share))
-        (low, high), (slow, fast) = (
-            v[upper - 1 : upper + 1] for v in (self.bandwidths, self.times)
-        )
+        low, high = self.bandwidths[upper - 1 : upper + 1]
+        slow, fast = self.times[upper - 1 : upper + 1]
         extra = ceiling((slow - fast) * (high - share), high - low)
         return fast + ceiling(extra * low, max(share, 1))
 
@@ -52,9 +51,8 @@ class Shares:
         self.top, self.share = np.zeros_like(rows), np.full_like(rows, -1)  # by request
         self.top[[*self.jobs]] = [job.bandwidths[-1] for job in self.jobs.values()]
         self.is_running = np.zeros(len(rows), bool)
-        self.job, self.link, self.below, self.crossing = (
-            ints(schedule.crossings, name) for name in ("row", "link", "below", "crossing")
-        )
+        columns = (ints(schedule.crossings, name) for name in ("row", "link", "below", "crossing"))
+        self.job, self.link, self.below, self.crossing = columns
         self.first_crossing = np.searchsorted(self.job, rows)
         self.running, self.crossings = rows[:0], rows[:0]  # of the jobs that ran when last settled
         self.started: list[int] = []  # since then

@@ -1,6 +1,7 @@
 """The tables are well formed: cells are possible, names exist, and rows suit their status."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 from polars import col
@@ -52,10 +53,8 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
         possible = (value >= 0) & (value < most)  # Polars puts NaN above every number
         yield f"{it_is}, which is impossible", ~possible
         if unit:
-            yield (
-                f"{it_is}, not a whole number of {unit.step}",
-                possible & unit.between_steps(value),
-            )
+            is_fraction = possible & unit.between_steps(value)
+            yield f"{it_is}, not a whole number of {unit.step}", is_fraction
     if kind == NODES:
         gaps = value.list.drop_nulls().list.len() < value.list.len()
         outside = (value.list.min() < 0) | (value.list.max() >= LARGEST_INDEX)
@@ -73,8 +72,8 @@ def values(schedule: Schedule) -> Iterator[Violations]:
         yield from profiles(files.tables["requests"])
     if files.lists_watts:
         missing = pl.sum_horizontal(col(WATTS).is_null())
-        partial = {"has only some of its watts": missing.is_between(1, len(WATTS) - 1)}
-        yield from breaches(files.tables["servers"], SERVER, partial)
+        rule = {"has only some of its watts": missing.is_between(1, len(WATTS) - 1)}
+        yield from breaches(files.tables["servers"], SERVER, rule)
 
 
 def repeated(*keys: str | pl.Expr) -> pl.Expr:
@@ -92,9 +91,7 @@ def names(schedule: Schedule) -> Iterator[Violations]:
     }
     yield from breaches(containers, CONTAINER, UNLISTED | rules)
     rules = {
-        f"its {end} is not a container of the request": col("row").is_not_null()
-        & ~ELASTIC
-        & ~col(f"{end}_found")
+        f"its {end} is not a container of the request": ~ELASTIC & ~col(f"{end}_found")
         for end in ("source", "target")
     }
     yield from breaches(schedule.links, LINK, UNLISTED | rules)
@@ -119,11 +116,8 @@ def only_if(state: str, *columns: str) -> dict[str, pl.Expr]:
 
 
 def outcomes(schedule: Schedule) -> Iterator[Violations]:
-    def got(*columns: str) -> dict[str, pl.Expr]:
-        return only_if("accepted", *columns)
-
-    refused = only_if("rejected", "reason", "rejected_at")
-    at = ", at {time}"
+    at, refused = ", at {time}", only_if("rejected", "reason", "rejected_at")
+    got = partial(only_if, "accepted")
     yield from breaches(schedule.requests, REQUEST + at, got("start", "finish", "order") | refused)
     yield from breaches(schedule.containers, CONTAINER + at, got("server", "cpu", "ram_gb"))
     yield from breaches(schedule.links, LINK + at, got("bandwidth_mbps", "path"))
@@ -143,7 +137,6 @@ def attempts(schedule: Schedule) -> Iterator[Violations]:
         "is not in the order of the requests": col("row") < col("row").shift(),
         "starts at {start}, but its request at {time}": ACCEPTED & (col("start") != col("time")),
         "ends at {end}, but its request at {finish}": col("end") != col("finish"),
-        "has the cause {cause}, but its request is {status}": ACCEPTED
-        & (col("cause") != col("status")),
+        "has the cause {cause}, but its request is {status}": col("cause") != col("status"),
     }
     yield from breaches(listed.hstack(stated), ATTEMPT, UNLISTED | rules)

@@ -36,10 +36,10 @@ class Gauge:
         return net.cumsum() - net + within / widths, error
 
 
-def gauges_of(
-    schedule: Schedule, servers: Usage, network: Usage, hosts: Hosts | None
-) -> dict[str, Gauge | None]:
-    """A share of nothing is None."""
+Gauges = dict[str, Gauge | None]  # a share of nothing is None
+
+
+def gauges_of(schedule: Schedule, servers: Usage, network: Usage, hosts: Hosts | None) -> Gauges:
     requests, count, events = schedule.requests, schedule.requests.height, schedule.events
 
     def held(amount: Floats, since: Ints, until: Ints) -> Gauge:
@@ -85,7 +85,7 @@ def extent(schedule: Schedule) -> Iterator[Violations]:
         yield Violations(1, [f"the timeline covers {covered}, but the tables cover {run}"])
 
 
-def check(schedule: Schedule, gauges: dict[str, Gauge | None]) -> Iterator[Violations]:
+def check(schedule: Schedule, gauges: Gauges) -> Iterator[Violations]:
     timeline, time = schedule.table("timeline"), col("time")
     yield from extent(schedule)
     rule = {"is not after the row before it": time + doubt_of(time) <= time.shift()}

@@ -58,9 +58,8 @@ def check_nodes(schedule: Schedule) -> Iterator[Violations]:
     yield from breaches(schedule.containers, CONTAINER, rules)
     yield from breaches(pods, "request {request}, pod {pod}", {"is on two nodes": col("nodes") > 1})
     rules = only_if("accepted", "finish_order")
-    rules["finishes before it starts"] = (col("finish_order") <= col("order")) | (
-        col("finish") < col("start")
-    )
+    is_reversed = (col("finish_order") <= col("order")) | (col("finish") < col("start"))
+    rules["finishes before it starts"] = is_reversed
     yield from breaches(schedule.requests, REQUEST, rules)
     is_pod, no_trigger = col("kind") == "pod", col("trigger").is_null()
     node, server = (pl.max_horizontal(f"source_{n}", f"target_{n}") for n in ("node", "server"))
