@@ -12,7 +12,7 @@ import gpuacs
 from gpuacs.datacenter.clustering import markov_groups
 from tests import cases
 from tests.reference import topologies
-from tests.reference.problem import RESOURCES, Datacenter, Problem, Scheduler, Server
+from tests.reference.problem import RESOURCES, Datacenter, OwnOrder, Problem, Scheduler, Server
 from tests.reference.replay import check
 from tests.reference.samples import sample
 from tests.reference.tables import read_graph, read_requests, read_servers
@@ -31,14 +31,31 @@ def examples(count):
     )
 
 
+def written_job(job):
+    profile = [{"bandwidth": f"{speed}bps", "runtime": f"{time}us"} for speed, time in job.options]
+    return {
+        "id": job.name,
+        "submit": f"{job.submit}us",
+        "deadline": None if job.deadline is None else f"{job.deadline}us",
+        "vms": job.vms,
+        "reward": job.reward,
+        "bandwidth": profile[job.nominal]["bandwidth"],
+        "profile": profile,
+    }
+
+
 def written_request(request):
     def spelt(amounts, unit):
         return [f"{amount}{unit}" for amount in amounts]
 
+    if request.is_elastic:
+        return written_job(request)
     containers = [
         cases.container(
             c.name, pod=c.pod, cpu=spelt(c.cpu, "m"), ram=spelt(c.ram, "B"), gpu=c.gpu.low
         )
+        | ({"class": c.kind} if c.kind else {})
+        | ({} if c.usage is None else {"usage": f"{c.usage}m"})
         for c in request.containers
     ]
     links = [cases.link(x.source, x.target, spelt(x.bandwidth, "bps")) for x in request.links]
@@ -82,14 +99,45 @@ def written_datacenter(layout, folder):
     return layout | {key: write(layout[key]) for key, write in writers.items() if key in layout}
 
 
-def simulated(layout, problem):
+def written_scheduler(problem):
+    settings = problem.scheduler._asdict()
+    if isinstance(settings["queue"], OwnOrder):
+        settings["queue"] = settings["queue"].expression
+    if settings["overrun"] == "continue":
+        del settings["overrun"]
+    return settings
+
+
+def written_virtualization(terms):
+    node = written_server(terms.node)
+    del node["power"]
+    spelt = {"node": node, "ratio": float(terms.ratio), "penalty": f"{terms.penalty}us"}
+    return terms._asdict() | spelt
+
+
+def simulated(layout, problem, scheduler=None):
+    """`scheduler` is the section as a user might write it. By default it names every setting.
+
+    A file's elastic jobs take their class from `workload.classes`. So if they have one, it must be
+    the same for all, and every other container needs its own.
+    """
+    classes = {request.kind for request in problem.requests if request.is_elastic} - {None}
+    terms = problem.virtualization
     with TemporaryDirectory() as folder:
-        requests = map(written_request, problem.requests)
-        datacenter = written_datacenter(layout, folder)
-        return cases.simulate(datacenter, requests, **problem.scheduler._asdict())
+        workload = cases.write_workload(folder, map(written_request, problem.requests))
+        return gpuacs.simulate(
+            {
+                "seed": problem.seed,
+                "datacenter": written_datacenter(layout, folder),
+                "workload": workload | ({"classes": list(classes)} if classes else {}),
+                "scheduler": scheduler or written_scheduler(problem),
+                "interference": problem.matrix and {"matrix": problem.matrix},
+                "virtualization": terms and written_virtualization(terms),
+            }
+        )
 
 
-def datacenter_of(layout, result):
+def datacenter_of(layout, scheduler, result):
     """Groups, and shapes that the model cannot build, are tested elsewhere and taken as found."""
     if "graph" in layout:
         datacenter = layout["graph"]
@@ -101,14 +149,15 @@ def datacenter_of(layout, result):
     else:
         datacenter = Datacenter(read_servers(result), read_graph(result))
     groups = {}
-    if result.scenario.scheduler.groups == "mcl":
+    if scheduler.groups == "mcl":
         for server, group in enumerate(markov_groups(result._run.datacenter)):
             groups.setdefault(group, []).append(server)
     return replace(datacenter, groups=list(groups.values()))
 
 
 def check_result(layout, problem, result):
-    return check(problem._replace(datacenter=datacenter_of(layout, result)), result)
+    datacenter = datacenter_of(layout, problem.scheduler, result)
+    return check(problem._replace(datacenter=datacenter), result)
 
 
 def check_problem(layout, problem):
@@ -133,18 +182,18 @@ def features(run):
     yield from +run.seen
     yield from (rejected.reason for rejected in run.rejected.values())
     for request, started in run.started.items():
-        embedding = started.embedding
+        allocation = started.allocation
         for c in request.containers:
             for name in RESOURCES:
-                if getattr(c, name).low < embedding.grants[c.name][name] < getattr(c, name).high:
+                if getattr(c, name).low < allocation.grants[c.name][name] < getattr(c, name).high:
                     yield f"partial {name}"
-        for link, amount in zip(request.links, embedding.bandwidths, strict=True):
+        for link, amount in zip(request.links, allocation.bandwidths, strict=False):
             if link.bandwidth.low < amount < link.bandwidth.high:
                 yield "partial bandwidth"
-        yield from (f"{len(path) - 1} hops" for path in embedding.paths if path)
+        yield from (f"{len(path) - 1} hops" for path in allocation.paths if path)
         if started.killed:
             yield "kill"
-        if started.finish < started.planned_end:
+        if started.finish < started.start + request.walltime:
             yield "early end"
         if started.finish == started.start:
             yield "no runtime"

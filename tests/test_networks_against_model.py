@@ -38,8 +38,17 @@ def test_each_placement_follows_the_model_in_uneven_groups(placement):
     assert uneven
 
 
+@pytest.mark.parametrize("network", NETWORKS)
+def test_locality_divides_requests_as_the_model_does(network):
+    seen = Counter()
+    for seed, dispatch in enumerate(DISPATCHES):
+        scheduler = {"placement": "locality", "dispatch": dispatch, "groups": "none"}
+        seen += check_sample(seed, range(12), network, containers=4, **scheduler).seen
+    assert seen["divided among subtrees"] > 10
+
+
 def paths_of(run):
-    return [path for started in run.started.values() for path in started.embedding.paths if path]
+    return [path for started in run.started.values() for path in started.allocation.paths if path]
 
 
 def extra_hops(run):

@@ -8,9 +8,9 @@ from pymcdm.normalizations import vector_normalization
 import gpuacs
 from tests import cases
 from tests.reference import ranking, topologies
-from tests.reference.ledger import Ledger
+from tests.reference.decisions import Started
 from tests.reference.problem import CORE, GB, MBPS, Server
-from tests.reference.simulation import Started
+from tests.reference.resources import FreeResources
 from tests.reference.tables import read_decisions, read_requests
 
 DATACENTER = topologies.fat_tree(8, Server(4 * CORE, 8 * GB, 0), 200 * MBPS)  # 128 servers
@@ -33,19 +33,19 @@ def choices(placement, weights):
         }
     )
     decisions = read_decisions(result, read_requests(result)).values()
-    ledger, running = Ledger.empty(DATACENTER), []
+    free, running = FreeResources.empty(DATACENTER), []
     for started in sorted((d for d in decisions if isinstance(d, Started)), key=lambda d: d.order):
         for other in running:
             if other.finish <= started.start:
-                ledger.release(other.embedding)
+                free.release(other.allocation)
         running = [other for other in running if other.finish > started.start]
-        state = ledger
-        for pod, need in started.embedding.request.needs.items():
-            server = started.embedding.servers[pod]
+        state = free
+        for pod, need in started.allocation.request.needs.items():
+            server = started.allocation.servers[pod]
             criteria = ranking.Field.of_servers(DATACENTER, state).criteria()
             yield criteria, state.with_room(need), server
-            state = state.with_pod(server, need)
-        ledger.book(started.embedding)
+            state = state.with_pod(server, started.allocation.request, pod)
+        free.book(started.allocation)
         running.append(started)
 
 

@@ -2,9 +2,9 @@
 
 from random import Random
 
-from tests import cases
+from tests.modelled import check_result, simulated
 from tests.reference.clusters import Tree
-from tests.reference.elastic import Job
+from tests.reference.problem import CORE, GB, ElasticJob, Problem, Scheduler, Server
 
 POLICIES = [
     *(("jsa", rule) for rule in ("reward_per_time_left", "reward_per_work", "reward", "deadline")),
@@ -22,28 +22,23 @@ def job(name, vms, profile, **others):
     return {"id": name, "vms": vms, "profile": options, **others}
 
 
+def layout_of(shape):
+    fanout, speeds, slots = shape
+    kinds = [(Server(each * CORE, GB, 0), 1) for each in slots]
+    return {"topology": "tree", "fanout": fanout, "bandwidth": speeds, "server": kinds}
+
+
 def run_product(shape, jobs, dispatch, priority=None):
     """The arguments are the plain model's: a tree's fanout, speeds and slots, and its jobs."""
-    fanout, speeds, slots = shape
-    site = {
-        "fanout": fanout,
-        "bandwidth": [f"{speed}bps" for speed in speeds],
-        "server": [{"cpu": each, "count": 1} for each in slots],
-    }
-    requests = [
-        {
-            "id": each.name,
-            "submit": f"{each.submit}us",
-            "deadline": None if each.deadline is None else f"{each.deadline}us",
-            "vms": each.vms,
-            "reward": each.reward,
-            "bandwidth": f"{each.options[each.nominal][0]}bps",
-            "profile": [{"bandwidth": f"{b}bps", "runtime": f"{t}us"} for b, t in each.options],
-        }
-        for each in jobs
-    ]
-    rule = {"priority": priority} if priority else {}
-    return cases.simulate(site, requests, dispatch=dispatch, **rule)
+    scheduler = {"dispatch": dispatch} | ({"priority": priority} if priority else {})
+    return simulated(layout_of(shape), Problem(None, jobs, None), scheduler)
+
+
+def run_model(shape, jobs, dispatch, priority, result):
+    """The plain model's run, once the result has been held to it."""
+    queue = "edf" if priority == "deadline" or dispatch == "oktopus_edf" else priority or "fcfs"
+    scheduler = Scheduler("locality", queue=queue, dispatch=dispatch)
+    return check_result(layout_of(shape), Problem(None, jobs, scheduler), result)
 
 
 def sample(seed):
@@ -67,7 +62,9 @@ def sample(seed):
         vms, reward = random.choice([1, 2, 3, 4, 5, 6, 8, 12]), random.choice([0, 1, 2, 2.5, 7])
         options = list(zip(bandwidths, times, strict=True))
         jobs.append(
-            Job(str(name), submit * tick, deadline, vms, reward, options, random.randrange(count))
+            ElasticJob(
+                str(name), submit * tick, deadline, vms, reward, options, random.randrange(count)
+            )
         )
     return (fanout, speeds, slots), jobs
 
@@ -79,7 +76,7 @@ def tiny_batch(seed):
         nominal, time, share = random.randint(20, 80), random.randint(10, 100), random.random()
         options = [(nominal * n, round(time * (1 - share + share * 2 / n))) for n in (1, 2, 4)]
         deadline, reward = round(time * random.uniform(1, 3)), random.randint(100, 1000)
-        jobs.append(Job(str(name), 0, deadline, random.randint(2, 6), reward, options, 1))
+        jobs.append(ElasticJob(str(name), 0, deadline, random.randint(2, 6), reward, options, 1))
     return ([2, 2], [200, 300], [2] * 4), jobs
 
 

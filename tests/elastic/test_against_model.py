@@ -3,18 +3,18 @@
 import math
 from collections import Counter
 from fractions import Fraction
+from itertools import pairwise
 from random import Random
 
 import pytest
 
 from gpuacs.models.elastic.sharing import scaled_up
 from tests.audit.damage import complaints, files_of
-from tests.cases import rejections
-from tests.elastic.cases import POLICIES, clusters_of, run_product, sample, tiny_batch
-from tests.reference import elastic
+from tests.elastic.cases import POLICIES, clusters_of, run_model, run_product, sample, tiny_batch
 from tests.reference.clusters import Tree, every_cluster, greedy_fits, place, root_of
-from tests.reference.elastic import Job
+from tests.reference.elastic import time_at
 from tests.reference.optimum import best_reward
+from tests.reference.problem import ElasticJob
 
 
 def test_placement_agrees_with_brute_force():
@@ -26,7 +26,7 @@ def test_placement_agrees_with_brute_force():
         slots = [random.randint(1, 4) for _ in range(math.prod(fanout))]
         shape = fanout, [random.randint(3, 12) for _ in fanout], slots
         sizes = [(random.randint(2, 9), random.randint(1, 5)) for _ in range(6)]
-        jobs = [Job(str(n), 0, 1, vms, 1, [(b, 1)], 0) for n, (vms, b) in enumerate(sizes)]
+        jobs = [ElasticJob(str(n), 0, 1, vms, 1, [(b, 1)], 0) for n, (vms, b) in enumerate(sizes)]
         tree, held = Tree(*shape), []
         placed = clusters_of(run_product(shape, jobs, "oktopus"), tree)
         for name, (vms, bandwidth) in enumerate(sizes):
@@ -50,7 +50,7 @@ def test_placement_finds_the_clusters_that_greedy_filling_misses():
         slots = [random.choice([1, 2, vms - 2, vms - 1]) for _ in range(math.prod(fanout))]
         tree = Tree(*(shape := (fanout, [random.randint(1, 3) for _ in fanout], slots)))
         if not greedy_fits(tree, [], vms, 1) and place(tree, [], vms, 1):
-            result = run_product(shape, [Job("0", 0, 1, vms, 1, [(1, 1)], 0)], "jsa")
+            result = run_product(shape, [ElasticJob("0", 0, 1, vms, 1, [(1, 1)], 0)], "jsa")
             cluster = clusters_of(result, tree)["0"]
             assert sum(cluster.values()) == vms
             assert not tree.overloaded([(cluster, 1)])
@@ -63,25 +63,13 @@ def test_each_dispatch_agrees_with_the_plain_model(dispatch, priority):
     first = 28 * POLICIES.index((dispatch, priority))
     for seed in range(first, first + 28):
         shape, jobs = sample(seed)
-        tree, result = Tree(*shape), run_product(shape, jobs, dispatch, priority)
-        started, rejected = elastic.simulate(tree, jobs, dispatch, priority)
-        rows = result.requests.drop_nulls("order").sort("order")
-        assert rows.select("request", "start", "finish").rows() == [
-            (each.job.name, each.start / 1e6, each.finish / 1e6) for each in started
-        ], seed
-        assert rejections(result) == {n: (why, at / 1e6) for n, (why, at) in rejected.items()}, seed
-        assert clusters_of(result, tree) == {each.job.name: each.cluster for each in started}, seed
-        if dispatch != "psp":
-            assert rows["bandwidth_mbps"].to_list() == [each.bandwidth / 1e6 for each in started]
-        in_time = [each.job for each in started if each.job.time_left(each.finish) >= 0]
-        offered, earned = (sum(job.reward for job in some) for some in (jobs, in_time))
-        assert result.summary["reward_ratio"] == (earned / offered if offered else None)
-        assert result.summary["deadline_misses"] == len(started) - len(in_time)
+        result = run_product(shape, jobs, dispatch, priority)
+        run = run_model(shape, jobs, dispatch, priority, result)
         if seed % (3 if dispatch == "psp" else 9) == 0:
             assert complaints(files_of(result)) == {}, seed
-        seen.update(why for why, _ in rejected.values())
-        seen["waited"] += sum(each.start > each.job.submit for each in started)
-        seen["late"] += len(started) - len(in_time)
+        seen.update(rejected.reason for rejected in run.rejected.values())
+        seen["waited"] += sum(each.start > job.submit for job, each in run.started.items())
+        seen["late"] += sum(job.time_left(each.finish) < 0 for job, each in run.started.items())
     assert min(seen["waited"], seen["deadline"], seen["too_large"]) > 0
     assert (seen["late"] > 0, seen["unplaceable"] > 0) == (dispatch == "psp", dispatch != "psp")
 
@@ -89,8 +77,14 @@ def test_each_dispatch_agrees_with_the_plain_model(dispatch, priority):
 def test_rounding_never_ends_a_sharing_job_early_and_delays_it_very_little():
     for seed in range(3, 60, 4):  # these take over 10^13 µs
         shape, jobs = sample(seed)
-        for each in elastic.simulate(Tree(*shape), jobs, "psp")[0]:
-            assert 1 <= each.work < 1 + Fraction(1, 10**10)
+        run = run_model(shape, jobs, "psp", None, run_product(shape, jobs, "psp"))
+        for job, started in run.started.items():
+            spans = pairwise([*run.executions[job].shares, (started.finish, None)])
+            work = sum(
+                Fraction(until - since) / time_at(job, share, Fraction)
+                for (since, share), (until, _) in spans
+            )
+            assert 1 <= work < 1 + Fraction(1, 10**10)
 
 
 def test_scaling_is_exact_past_64_bits():
@@ -112,6 +106,6 @@ def test_jsa_never_beats_the_optimum():
 def test_the_optimum_passes_over_a_job_that_jsa_takes():
     """One server. The richest job shuts out two that are worth more together."""
     times = {"rich": (10, 3), "a": (5, 2), "b": (5, 2)}
-    jobs = [Job(name, 0, 10, 1, reward, [(1, t)], 0) for name, (t, reward) in times.items()]
+    jobs = [ElasticJob(name, 0, 10, 1, reward, [(1, t)], 0) for name, (t, reward) in times.items()]
     assert best_reward(Tree([1], [1], [1]), jobs) == 4
     assert run_product(([1], [1], [1]), jobs, "jsa").summary["reward_ratio"] == 3 / 7

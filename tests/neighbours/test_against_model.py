@@ -2,68 +2,69 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from math import inf
 from random import Random
 
 import pytest
 
 from gpuacs import simulate
 from gpuacs.engine.codes import NEVER
+from tests.audit.damage import complaints
 from tests.backends.test_shortcuts import prepared, schedule
-from tests.cases import container, request
-from tests.neighbours.cases import audited, run, servers
-from tests.reference.neighbours import QUEUE_KEYS, Cloud, Cluster, Job, Pod
+from tests.modelled import check_result, simulated
+from tests.neighbours.cases import audited, files_of
+from tests.reference.problem import (
+    CORE,
+    GB,
+    MBPS,
+    SECOND,
+    Container,
+    Power,
+    Problem,
+    Range,
+    Request,
+    Scheduler,
+    Server,
+    Virtualization,
+)
+from tests.reference.queue_order import QUEUE_ORDERS
 
-SECOND, GB = 10**6, 10**9
-PLACEMENTS = ["first_fit", "best_fit", "worst_fit", "round_robin", "random"]
+PLACEMENTS = ["first_fit", "best_fit", "worst_fit", "topsis", "round_robin", "random"]
 DISPATCHES = ["immediate", "greedy", "strict"]
 
 
-def random_jobs(dice, classes, placement):
-    def pod():
+def random_requests(dice, classes):
+    def pod(name):
         low = dice.choice([0, 250, 500, 1000, 1000, 1500, 2000, 3000])
-        high = low + dice.choice([0, 0, 700])
-        ram = 0 if placement in ("best_fit", "worst_fit") else dice.randrange(4) * GB
+        cpu, ram = Range(low, low + dice.choice([0, 0, 700])), dice.randrange(4) * GB
+        usage = dice.choice([cpu.high, cpu.high, dice.randint(0, cpu.high)])
         kinds = dice.choices(classes, k=dice.choice([1, 1, 2]))
-        return Pod(kinds, low, high, dice.choice([high, high, dice.randint(0, high)]), ram)
+        return [
+            Container(f"{name}-{number}", name, cpu, Range(ram, ram), Range(0, 0), kind, usage)
+            for number, kind in enumerate(kinds)
+        ]
 
-    jobs, window = [], dice.choice([20, 150, 400])
+    requests, window = [], dice.choice([20, 150, 400])
     for number, submit in enumerate(sorted(dice.choices(range(window), k=60))):
         walltime = dice.choice([0, *range(1, 60, 3)]) * SECOND
         runtime = dice.choice([walltime, dice.randrange(70 * SECOND)])
-        deadline = dice.choice([inf, inf, (submit + dice.randrange(200)) * SECOND])
-        pods = [pod() for _ in range(dice.choice([1, 1, 2, 3]))]
-        jobs.append(Job(f"r{number}", submit * SECOND, walltime, runtime, deadline, pods))
-    return jobs
-
-
-def written(job):
-    containers = [
-        container(f"c{p}-{c}", pod=f"p{p}", cpu=[f"{pod.low}m", f"{pod.high}m"], ram=f"{pod.ram}B")
-        | {"usage": f"{pod.usage}m", "class": kind}
-        for p, pod in enumerate(job.pods)
-        for c, kind in enumerate(pod.classes)
-    ]
-    deadline = None if job.deadline == inf else job.deadline / SECOND
-    times = {"runtime": job.runtime / SECOND, "deadline": deadline}
-    return request(job.name, job.submit / SECOND, job.walltime / SECOND, containers, **times)
+        deadline = dice.choice([None, None, (submit + dice.randrange(200)) * SECOND])
+        containers = [each for p in range(dice.choice([1, 1, 2, 3])) for each in pod(f"p{p}")]
+        times = submit * SECOND, walltime, runtime, deadline
+        requests.append(Request(f"r{number}", *times, containers, []))
+    return requests
 
 
 def random_scheduler(dice, placements):
-    choices = {"placement": placements, "queue": list(QUEUE_KEYS), "dispatch": DISPATCHES}
-    return {key: dice.choice(names) for key, names in choices.items()}
+    choices = {"placement": placements, "queue": list(QUEUE_ORDERS), "dispatch": DISPATCHES}
+    return Scheduler(**{key: dice.choice(names) for key, names in choices.items()})
 
 
-def whole(value, unit=SECOND):
-    return None if value is None else round(value * unit)
-
-
-def assert_same(result, model, place):
-    rows = result.requests.select("start", "finish", "reason", "rejected_at").rows()
-    found = [(whole(start), whole(end), why and (why, whole(at))) for start, end, why, at in rows]
-    assert found == [(job.start, job.finish, job.rejection) for job in model.jobs]
-    pods = [pod for job in model.jobs for pod in job.pods for _ in pod.classes]
-    assert result.containers[place].to_list() == [pod.started_on for pod in pods]
+def check_and_audit(servers, problem):
+    layout = {"topology": "tree", "fanout": [len(servers)], "bandwidth": [MBPS]}
+    layout["server"] = [(server, 1) for server in servers]
+    result = simulated(layout, problem)
+    assert complaints(files_of(result)) == {}
+    return check_result(layout, problem, result)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -72,47 +73,28 @@ def test_interference(seed):
     scheduler = random_scheduler(dice, [*PLACEMENTS, "affinity", "affinity"])
     speeds = [1, 0.93, 0.7, 0.5, 0.21] + [0] * (seed % 2)
     matrix = {a: {b: dice.choice(speeds) for b in "abc"} for a in "abc"}
-    jobs, count = random_jobs(dice, [None, *"abc"], scheduler["placement"]), dice.randint(1, 5)
-    site = servers(count, cpu=6, ram="12GB")
-    result = run(site, map(written, jobs), scheduler, interference={"matrix": matrix})
-    model = Cluster(jobs, count, 6000, 12 * GB, **scheduler, seed=1, matrix=matrix).run()
-    assert_same(result, model, "server")
+    problem = Problem(None, random_requests(dice, [None, *"abc"]), scheduler, matrix)
+    check_and_audit([Server(6 * CORE, 12 * GB, 0)] * dice.randint(1, 5), problem)
 
 
-def cloud_case(seed):
+def check_cloud(seed):
     dice = Random(seed)
-    scheduler = random_scheduler(dice, PLACEMENTS)
-    jobs, hosts = random_jobs(dice, [None], scheduler["placement"]), dice.choices([5, 6, 8], k=4)
-    tenants, nodes = dice.choice([(1, 7), (2, 4), (3, 3), (3, 2)])
-    ratio, start = dice.choice([2.5, 3, 4]), dice.choice(["spread", "packed"])
-    migration, penalty = ("none", "vm", "pod", "pod")[seed % 4], dice.choice([0, 1, 7])
-    settings = {"tenants": tenants, "nodes": nodes, "node": {"cpu": 4, "ram": "8GB"}}
-    settings |= {"ratio": ratio, "start": start, "migration": migration, "penalty": penalty}
-    site = {"topology": "tree", "fanout": [4], "server": [{"cpu": n, "count": 1} for n in hosts]}
-    once = scheduler | {"on_no_route": "give_up"}  # this model tries a request only once
-    result = run(site, map(written, jobs), once, virtualization=settings)
-    model = Cloud(
-        *(jobs, nodes, 4000, 8 * GB, *scheduler.values(), 1, None, tenants),
-        hosts=[whole(cpu, 1000) for cpu in result.servers["cpu"]],
-        ratio=Fraction(ratio),
-        packed=start == "packed",
-        migration=migration,
-        penalty=penalty * SECOND,
+    scheduler, requests = random_scheduler(dice, PLACEMENTS), random_requests(dice, [None])
+    sizes = dice.choices([5, 6, 8], k=4)
+    hosts = [Server(cores * CORE, 256 * GB, 0, Power(50, 200, 5)) for cores in sizes]
+    terms = Virtualization(
+        *dice.choice([(1, 7), (2, 4), (3, 3), (3, 2)]),
+        node=Server(4 * CORE, 8 * GB, 0),
+        ratio=Fraction(dice.choice([2.5, 3, 4])),
+        start=dice.choice(["spread", "packed"]),
+        migration=("none", "vm", "pod", "pod")[seed % 4],
+        penalty=dice.choice([0, 1, 7]) * SECOND,
     )
-    return result, model.run()
+    return check_and_audit(hosts, Problem(None, requests, scheduler, virtualization=terms))
 
 
 def test_migrations():
-    kinds = []
-    for seed in range(28):
-        result, model = cloud_case(seed)
-        assert_same(result, model, "node")
-        moves = result.migrations.drop("kind", "pod", "trigger_request", "trigger_pod", "ram_gb")
-        found = [(whole(t), *rest, whole(c, 1000), whole(p)) for t, *rest, c, p in moves.rows()]
-        assert found == model.moves
-        assert result.summary["migration_successes"] == model.outcomes.count(True)
-        assert result.summary["migration_failures"] == model.outcomes.count(False)
-        kinds += result.migrations["kind"].to_list()
+    kinds = [move.kind for seed in range(28) for move in check_cloud(seed).provider.moves]
     assert min(kinds.count("vm"), kinds.count("pod")) > 20
 
 

@@ -1,69 +1,85 @@
-"""EASY backfilling."""
+"""EASY backfilling. Each tenant has its own head and reservation."""
 
 from typing import NamedTuple
 
 from tests.reference.dispatch import Policy
-from tests.reference.ledger import Embedding
+from tests.reference.resources import Allocation
 
 
 class Reservation(NamedTuple):
     time: int
-    embedding: Embedding
+    allocation: Allocation
 
 
 class Easy(Policy):
-    reservation = None
+    plans = True
+
+    def __init__(self, run):
+        super().__init__(run)
+        self.reservations = {}  # by tenant
 
     def events(self):
-        return [self.reservation.time] if self.reservation else []
+        return [reservation.time for reservation in self.reservations.values()]
 
-    def make_pass(self):
+    def mend(self, tenant):
+        self.run.seen["reservation dropped"] += self.reservations.pop(tenant, None) is not None
+
+    def serve(self, tenant):
         run = self.run
-        while run.queue:
-            head = run.queue[0]
-            if self.reservation and self.reservation.embedding.request is not head:
-                self.reservation = None
-            if isinstance(outcome := run.attempt(head), Embedding):
+        held = self.reservations.pop(tenant, None)
+        while queue := run.queue_of(tenant):
+            head = queue[0]
+            if held and held.allocation.request is not head:
+                held = None
+            if isinstance(outcome := run.attempt(head), Allocation):
                 run.start(outcome)
-            elif self.reservation and self.reservation.time == run.now:
+            elif held and held.time == run.now:
                 run.seen["start on a reservation"] += 1
-                run.start(self.reservation.embedding)
-            elif reservation := self.earlier_reservation(head) or self.reservation:
-                self.reservation = reservation
-                self.backfill()
-                return
+                run.start(held.allocation, is_reserved=True)
+            elif reservation := self.earlier_reservation(tenant, head, held) or held:
+                self.reservations[tenant] = reservation
+                self.backfill(tenant)
+                if tenant in self.reservations:
+                    return
+                run.seen["walk begun again"] += 1
             else:
                 run.reject(head, "unplaceable")
-        self.reservation = None
+            held = None
 
     def free_at(self, time):
-        ledger = self.run.ledger.copy()
-        for started in self.run.running:
-            if started.planned_end <= time:
-                ledger.release(started.embedding)
-        return ledger
+        free = self.run.free.copy()
+        for each in self.run.running:
+            if each.planned_end <= time:
+                free.release(each.allocation)
+        return free
 
-    def earlier_reservation(self, head):
-        for time in sorted({started.planned_end for started in self.run.running}):
-            if self.reservation and time >= self.reservation.time:
+    def earlier_reservation(self, tenant, head, held):
+        for time in sorted({each.planned_end for each in self.run.running_of(tenant)}):
+            if held and time >= held.time:
                 break
-            ledger = self.free_at(time)
-            if isinstance(outcome := self.run.attempt(head, ledger, ledger), Embedding):
-                self.run.seen["earlier reservation"] += self.reservation is not None
+            free = self.free_at(time)
+            if isinstance(outcome := self.run.attempt(head, free, free), Allocation):
+                self.run.seen["earlier reservation"] += held is not None
+                self.run.seen["elastic reservation"] += head.is_elastic
                 return Reservation(time, outcome)
         return None
 
-    def room_beside_reservation(self):
-        spare = self.free_at(self.reservation.time)
-        spare.book(self.reservation.embedding)
-        return self.run.ledger.least(spare)
+    def room_beside(self, reservation):
+        spare = self.free_at(reservation.time)
+        spare.book(reservation.allocation)
+        return self.run.free.least(spare)
 
-    def backfill(self):
-        run, beside = self.run, self.room_beside_reservation()
-        for request in run.queue[1:]:
-            outlasts = run.now + request.walltime > self.reservation.time
-            room = beside if outlasts else run.ledger
-            if isinstance(outcome := run.attempt(request, room=room), Embedding):
+    def backfill(self, tenant):
+        """Stops if a start moves one of the tenant's pods, which drops the reservation."""
+        run, reservation = self.run, self.reservations[tenant]
+        beside = self.room_beside(reservation)
+        for request in run.queue_of(tenant)[1:]:
+            outlasts = run.now + request.walltime > reservation.time
+            room = beside if outlasts else run.free
+            if isinstance(outcome := run.attempt(request, room=room), Allocation):
                 run.seen["long backfill" if outlasts else "short backfill"] += 1
+                run.seen["elastic backfill"] += request.is_elastic
                 run.start(outcome, room)
-                beside = self.room_beside_reservation()
+                if tenant not in self.reservations:
+                    return
+                beside = self.room_beside(reservation)

@@ -1,132 +1,110 @@
-"""The elastic dispatches, as docs/elastic.md words them. Times are microseconds."""
+"""The dispatches that choose an elastic job's bandwidth. Other requests follow greedy's rules."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-from tests.reference.clusters import below, crossing, place
+from tests.reference.dispatch import Greedy
+from tests.reference.resources import Allocation
+from tests.reference.virtual_clusters import allocation_of, crossed_links
 
 
-@dataclass(eq=False)
-class Job:
-    name: str
-    submit: int
-    deadline: int | None
-    vms: int
-    reward: float
-    options: list  # of (bandwidth, time), by rising bandwidth
-    nominal: int
+class Oktopus(Greedy):
+    def options(self, job):
+        """Those that the job may start with, in order of preference."""
+        return [job.nominal]
 
-    def time_left(self, now):
-        return (2**63 - 1 if self.deadline is None else self.deadline) - now
+    def option_for(self, job):
+        left = job.time_left(self.run.now)
+        return next((n for n in self.options(job) if job.options[n].time <= left), None)
 
+    def latest_start(self, request):
+        return None if request.is_elastic else request.latest_start
 
-@dataclass(eq=False)
-class Started:
-    job: Job
-    cluster: dict
-    option: int
-    start: int
-    finish: int
-    reserves: bool
-    share: int | None = None
-    work: Fraction = Fraction(0)  # the part of the job that is done, with no rounding
+    def time_of(self, request):
+        option = self.option_for(request) if request.is_elastic else None
+        return request.walltime if option is None else request.options[option].time
 
-    @property
-    def bandwidth(self):
-        return self.job.options[self.option][0] if self.reserves else 0
+    def offer(self, request):
+        run = self.run
+        if not request.is_elastic:
+            super().offer(request)
+        elif (option := self.option_for(request)) is None:
+            run.reject(request, "deadline")
+        elif isinstance(outcome := run.attempt(request, option=option), Allocation):
+            run.start(outcome)
 
-
-def held(running):
-    return [(each.cluster, each.bandwidth) for each in running]
-
-
-def option_for(job, now, dispatch):
-    every = range(len(job.options))
-    allowed = {"jsa": every, "psp": every[-1:]}.get(dispatch, [job.nominal])
-    return next((n for n in allowed if job.options[n][1] <= job.time_left(now)), None)
+    def make_pass(self):
+        run = self.run
+        super().make_pass()
+        for request in list(run.queue):
+            if request.is_elastic and not run.running:
+                run.reject(request, "unplaceable")
 
 
-def urgency(job, option, now, rule):
-    return {
-        "reward_per_time_left": job.reward / float(job.time_left(now)),
-        "reward_per_work": job.reward / (job.vms * float(job.options[option][1])),
-        "reward": job.reward,
-        "deadline": -job.time_left(now),
-        "arrival": 0,
-    }[rule]
+class Jsa(Oktopus):
+    def options(self, job):
+        return range(len(job.options))
 
+    def make_pass(self):
+        before = list(self.run.running)
+        super().make_pass()
+        fresh = [e for e in self.run.running if e.request.is_elastic and e not in before]
+        while fresh and self.speed_up(max(fresh, key=lambda each: each.left)):
+            self.run.seen["sped up"] += 1
 
-def speed_up(tree, running, fresh):
-    while fresh:
-        longest = max(fresh, key=lambda each: each.finish)
-        options = longest.job.options
-        if options[longest.option][1] == options[-1][1]:
-            return
-        longest.option += 1
-        if tree.overloaded(held(running)):
-            longest.option -= 1
-            return
-        longest.finish = longest.start + options[longest.option][1]
+    def speed_up(self, execution):
+        run, job, slower = self.run, execution.request, execution.allocation
+        if job.options[slower.option].time == job.options[-1].time:
+            return False
+        faster, without = (
+            allocation_of(run, job, slower.servers, slower.option + 1),
+            run.free.copy(),
+        )
+        without.release(slower)
+        if not without.can_hold(faster):
+            return False
+        run.reallocate(execution, faster)
+        execution.left = job.options[faster.option].time
+        return True
 
 
 def time_at(job, bandwidth, rounded=math.ceil):
-    if bandwidth >= job.options[-1][0]:
-        return job.options[-1][1]
+    if bandwidth >= job.options[-1].bandwidth:
+        return job.options[-1].time
     if len(job.options) == 1:
-        return rounded(Fraction(job.options[0][0] * job.options[0][1], bandwidth))
-    (low, slow), (high, fast) = next(p for p in pairwise(job.options) if bandwidth < p[1][0])
+        return rounded(Fraction(job.options[0].bandwidth * job.options[0].time, bandwidth))
+    (low, slow), (high, fast) = next(p for p in pairwise(job.options) if bandwidth < p[1].bandwidth)
     extra = rounded(Fraction((slow - fast) * (high - bandwidth), high - low))
     return fast + rounded(extra * Fraction(low, bandwidth))
 
 
-def share_links(tree, running, now):
-    for each in running:
-        shares = [each.job.options[-1][0]]
-        for link in tree.links:
-            if crossing(link, each.cluster):
-                all_vms = sum(below(link, r.cluster) for r in running if crossing(link, r.cluster))
-                of_link = Fraction(link.capacity * below(link, each.cluster), all_vms)
-                shares.append(math.floor(of_link / crossing(link, each.cluster)))
-        to_do = 1
-        if each.share is not None:
-            to_do = Fraction(each.finish - now, time_at(each.job, each.share))
-        each.share = min(shares)
-        each.finish = now + math.ceil(to_do * time_at(each.job, each.share))
+class Psp(Oktopus):
+    reserves = False
 
+    def options(self, job):
+        return [len(job.options) - 1]
 
-def simulate(tree, jobs, dispatch, priority=None):
-    """The started jobs in order, and each rejected job's reason and time."""
-    rule = priority or {"oktopus_edf": "deadline"}.get(dispatch, "arrival")
-    coming, waiting, running = sorted(jobs, key=lambda job: job.submit), [], []
-    started, rejected, now = [], {}, 0
-    while coming or running:
-        before, now = now, min([r.finish for r in running] + [job.submit for job in coming])
-        for each in running if dispatch == "psp" else ():
-            each.work += Fraction(now - before) / time_at(each.job, each.share, Fraction)
-        running = [each for each in running if each.finish > now]
-        while coming and coming[0].submit == now:
-            waiting.append(coming.pop(0))
-        chosen, fresh = {}, []
-        for job in waiting:
-            if job.vms > sum(server.slots for server in tree.servers):
-                rejected[job.name] = "too_large", now
-            elif (option := option_for(job, now, dispatch)) is None:
-                rejected[job.name] = "deadline", now
-            else:
-                chosen[job] = option
-        for job in sorted(chosen, key=lambda job: -urgency(job, chosen[job], now, rule)):
-            each = Started(job, {}, chosen[job], now, 0, dispatch != "psp")
-            if cluster := place(tree, held(running), job.vms, each.bandwidth):
-                each.cluster, each.finish = cluster, now + job.options[chosen.pop(job)][1]
-                running.append(each)
-                fresh.append(each)
-        if dispatch == "jsa":
-            speed_up(tree, running, fresh)
-        if dispatch == "psp":
-            share_links(tree, running, now)
-        started, waiting = started + fresh, list(chosen)
-        while waiting and not running:
-            rejected[waiting.pop().name] = "unplaceable", now
-    return started, rejected
+    def end_instant(self):
+        """Share what ordinary requests have left of each link, by the jobs' VMs below it."""
+        run = self.run
+        jobs = [each for each in run.running if each.request.is_elastic]
+        crossed = {each: crossed_links(run.cluster, each.allocation.servers) for each in jobs}
+        for each in jobs:
+            job, shares = each.request, []
+            for link, (below, crossing) in crossed[each].items():
+                sharers = sum(own[link].below for own in crossed.values() if link in own)
+                free = run.free.bandwidth[link]
+                run.seen["share of a booked link"] += free < run.cluster.cables[link]
+                shares.append(max(1, free * below // (sharers * crossing)))
+            self.set_share(each, min([job.options[-1].bandwidth, *shares]))
+
+    def set_share(self, execution, share):
+        job, now = execution.request, self.run.now
+        if not execution.shares:
+            execution.left = time_at(job, share)
+        elif share != (old := execution.shares[-1][1]):
+            execution.book_work(now)
+            longer = Fraction(time_at(job, share), time_at(job, old))
+            execution.left = math.ceil(execution.left * longer)
+        execution.shares.append((now, share))

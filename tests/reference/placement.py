@@ -1,14 +1,14 @@
-"""Placing one request: servers and paths at the minimums, and then growth."""
+"""One attempt to place a request: its pods' servers and its links' paths, at the minimums."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
-from tests.reference.ledger import Embedding
-from tests.reference.problem import RESOURCES
-from tests.reference.ranking import best_servers
-from tests.reference.routing import route
-
-STEPS = range(11)
+from tests.reference import locality
+from tests.reference.resources import Allocation
+from tests.reference.retry import Retry
+from tests.reference.routing import route_links
+from tests.reference.selection import Partial, Selector
+from tests.reference.ties import every_outcome
+from tests.reference.virtual_clusters import allocation_of, in_lowest_subtree
 
 
 class Stuck(NamedTuple):
@@ -17,75 +17,60 @@ class Stuck(NamedTuple):
     pod: int
 
 
-def assignments(problem, needs, scored, room):
-    """Each list of servers that near ties allow for the pods. It is short if one finds no room."""
-    if not needs:
-        yield []
-        return
-    need, *others = needs
-    servers = best_servers(problem.datacenter, problem.scheduler, scored, room.with_room(need))
-    if not servers:
-        yield []
-    for server in servers:
-        after = scored.with_pod(server, need), room.with_pod(server, need)
-        for rest in assignments(problem, others, *after):
-            yield [server, *rest]
+def first_try(run, request, scored, room, option, choose):
+    """An Allocation, the pod that is Stuck, or "no_bandwidth"."""
+    selector, state, plan = Selector(run, request, choose), Partial({}, {}, scored, room), {}
+    if run.scheduler.placement == "locality":
+        plan = locality.plan(selector, state)
+    for number, pod in enumerate(request.pods):
+        server = plan.get(pod)
+        if server not in selector.eligible(pod, state):
+            run.seen["planned server barred"] += server is not None
+            server = selector.server_for(pod, state)
+        if server is None:
+            return Stuck(number)
+        state = state.with_pod(server, request, pod)
+    if request.is_elastic:
+        allocation = allocation_of(run, request, state.servers, option, selector.turn)
+        return allocation if room.can_hold(allocation) else "no_bandwidth"
+    paths = route_links(run.cluster.graph, run.scheduler.routing, room, request, state.servers)
+    if paths is None:
+        return "no_bandwidth"
+    return Allocation.at_minimums(request, state.servers, paths, turn=selector.turn)
 
 
-def embed(problem, request, servers, room):
-    """The request at its minimums on the given servers, or the reason why not."""
-    if len(servers) < len(request.pods):
-        return Stuck(len(servers))
-    servers = dict(zip(request.pods, servers, strict=True))
-    host = {container.name: servers[container.pod] for container in request.containers}
-    room, paths = room.copy(), []
-    for link in request.links:
-        ends, (low, high), path = (host[link.source], host[link.target]), link.bandwidth, ()
-        if high > 0 and ends[0] != ends[1]:
-            path = route(problem.datacenter.graph, problem.scheduler.routing, room, *ends, low)
-            if path is None:
-                return "no_bandwidth"
-            room.book_path(path, low)
-        paths.append(path)
-    grants = {c.name: {r: getattr(c, r).low for r in RESOURCES} for c in request.containers}
-    return Embedding(request, servers, grants, paths, [x.bandwidth.low for x in request.links])
+def exact_search(run, job, room, option):
+    selector = Selector(run, job, None)
+    passing = selector.passing(next(iter(job.pods)), room)
+    return in_lowest_subtree(run, job, option, room, passing, selector.turn)
 
 
-def outcomes(problem, request, scored, room):
-    """Every distinct result that an attempt may have: an Embedding, or a reason for failure.
-
-    Servers are scored on `scored`, and the request must fit in `room`.
-    """
-    distinct = []
-    for servers in assignments(problem, list(request.needs.values()), scored, room):
-        if (outcome := embed(problem, request, servers, room)) not in distinct:
-            distinct.append(outcome)
-    return distinct
+def is_displaced(run, request, stuck, scored):
+    """Whether the request's earlier pods may have taken the only room for the one that is stuck."""
+    is_mixed = len({server[:3] for server in run.cluster.servers}) > 1
+    is_idle = not any(scored.pods[server] for server in run.servers_of(run.tenant_of(request)))
+    return stuck > 0 and not request.is_elastic and (is_mixed or is_idle)
 
 
-def largest_step(ranges, free):
-    steps = ([(10 * high - j * (high - low)) // 10 for low, high in ranges] for j in STEPS)
-    return next(amounts for amounts in steps if sum(amounts) <= free)
+def attempt(run, request, scored, room, booking=False, option=None):
+    """Servers are scored on `scored`, and the request must fit in `room`."""
 
+    def settled(decide):
+        possible = every_outcome(decide)
+        run.seen["near tie"] += len(possible) > 1
+        return possible[0] if len(possible) == 1 else run.referee.pick(request, possible, booking)
 
-def grow(minimal, room):
-    """The embedding with its final grants. `room` does not yet hold the minimums."""
-    request, room = minimal.request, room.copy()
-    room.book(minimal)
-    grants = {container.name: {} for container in request.containers}
-    for pod, server in minimal.servers.items():
-        members = request.pods[pod]
-        for resource in RESOURCES:
-            free = room.free[resource][server] + request.needs[pod][resource]
-            amounts = largest_step([getattr(member, resource) for member in members], free)
-            room.free[resource][server] = free - sum(amounts)
-            for member, amount in zip(members, amounts, strict=True):
-                grants[member.name][resource] = amount
-    bandwidths = []
-    for link, path in zip(request.links, minimal.paths, strict=True):
-        low, amount = link.bandwidth
-        if path:
-            [amount] = largest_step([link.bandwidth], room.bottleneck(path) + low)
-            room.book_path(path, amount - low)
-        bandwidths.append(amount)
-    return replace(minimal, grants=grants, bandwidths=bandwidths)
+    if request.is_elastic:
+        option = request.nominal if option is None else option
+        if run.scheduler.placement == "locality":
+            return exact_search(run, request, room, option)
+    outcome = settled(lambda choose: first_try(run, request, scored, room, option, choose))
+    stuck = outcome.pod if isinstance(outcome, Stuck) else 0
+    is_wanted = outcome == "no_bandwidth" or is_displaced(run, request, stuck, scored)
+    if run.scheduler.on_no_route == "give_up" or not is_wanted:
+        return "no_server" if isinstance(outcome, Stuck) else outcome
+    if request.is_elastic:
+        outcome = exact_search(run, request, room, option)
+        run.seen["elastic job retried"] += isinstance(outcome, Allocation)
+        return outcome
+    return settled(lambda choose: Retry(run, request, choose).outcome(stuck, scored, room))

@@ -1,6 +1,8 @@
 """What is to be simulated: a data centre, requests and a scheduler."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +10,8 @@ import networkx as nx
 
 SECOND, CORE, GB, MBPS = 10**6, 10**3, 10**9, 10**6
 RESOURCES = ("cpu", "ram", "gpu")
+FULL_SPEED = 2**20
+NEVER = 2**63 - 1
 
 
 class Range(NamedTuple):
@@ -21,6 +25,8 @@ class Container(NamedTuple):
     cpu: Range
     ram: Range
     gpu: Range
+    kind: str | None = None  # its class under interference
+    usage: int | None = None  # of CPU, under virtualization
 
 
 class Link(NamedTuple):
@@ -43,6 +49,8 @@ class Request:
     deadline: int | None
     containers: list[Container]
     links: list[Link]
+    reward = 1
+    is_elastic = False
 
     @cached_property
     def pods(self):
@@ -60,9 +68,50 @@ class Request:
             for pod, members in self.pods.items()
         }
 
+    @cached_property
+    def classes(self):
+        """The classes of each pod's containers, of those that have one."""
+        return {pod: [c.kind for c in members if c.kind] for pod, members in self.pods.items()}
+
+    @cached_property
+    def link_ends(self):
+        """The two pods of each link."""
+        pod_of = {container.name: container.pod for container in self.containers}
+        return [(pod_of[link.source], pod_of[link.target]) for link in self.links]
+
+    def traffic(self, some, others):
+        """The minimum bandwidth of the links between two sets of pods."""
+        return sum(
+            link.bandwidth.low
+            for link, (a, b) in zip(self.links, self.link_ends, strict=True)
+            if a != b and ((a in some and b in others) or (b in some and a in others))
+        )
+
     @property
     def latest_start(self):
         return None if self.deadline is None else self.deadline - self.walltime
+
+    def time_left(self, now):
+        return (NEVER if self.deadline is None else self.deadline) - now
+
+
+class Option(NamedTuple):
+    bandwidth: int  # of each VM
+    time: int
+
+
+class ElasticJob(Request):
+    """Each VM is a pod of one core. The walltime and the runtime are the nominal option's time."""
+
+    is_elastic = True
+
+    def __init__(self, name, submit, deadline, vms, reward, options, nominal, kind=None):
+        self.vms, self.reward, self.kind = vms, reward, kind
+        self.options = [Option(*each) for each in options]  # by rising bandwidth
+        self.nominal = nominal
+        core, none, time = Range(CORE, CORE), Range(0, 0), self.options[nominal].time
+        containers = [Container(str(n), str(n), core, none, none, kind) for n in range(vms)]
+        super().__init__(name, submit, time, time, deadline, containers, [])
 
 
 class Power(NamedTuple):
@@ -94,6 +143,7 @@ class Datacenter:
     servers: list[Server]
     graph: nx.Graph
     groups: list[list[int]] | None = None  # each in order, and in order of their first servers
+    fanout: list[int] | None = None  # of a tree
 
     @cached_property
     def cables(self):
@@ -113,20 +163,45 @@ class Datacenter:
         return sum(getattr(server, resource) for server in self.servers)
 
 
+class OwnOrder(NamedTuple):
+    """A user's queue order, as the model and as the product are given it."""
+
+    key: Callable
+    expression: object
+
+
 class Scheduler(NamedTuple):
-    placement: str = "ahp"
+    placement: str | Callable = "ahp"
     weights: str | dict = "network"
-    queue: str = "fcfs"
+    queue: str | OwnOrder = "fcfs"
     dispatch: str = "greedy"
     routing: str = "widest"
     groups: str = "none"
     on_no_route: str = "retry"
+    overrun: str = "continue"
+
+
+class Virtualization(NamedTuple):
+    tenants: int
+    nodes: int  # of each tenant
+    node: Server
+    ratio: Fraction
+    start: str
+    migration: str
+    penalty: int
 
 
 class Problem(NamedTuple):
     datacenter: Datacenter
     requests: list[Request]
     scheduler: Scheduler
+    matrix: dict | None = None  # each class's speed beside each
+    virtualization: Virtualization | None = None
+    seed: int = 1
+
+    @property
+    def can_slow(self):
+        return bool(self.matrix or self.virtualization)
 
     @property
     def arrivals(self):

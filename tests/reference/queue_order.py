@@ -1,11 +1,12 @@
-"""The keys by which the queue is sorted, as exact fractions."""
+"""The keys by which the queue is sorted. The least goes first."""
 
 from fractions import Fraction
+from functools import lru_cache
 from math import inf
 
-from tests.reference.problem import RESOURCES, total
+from tests.reference.problem import RESOURCES, OwnOrder, total
 
-QUEUE_ORDERS = {
+QUEUE_ORDERS = {  # exact, from the request's sizes at its minimum and at its maximum
     "fcfs": lambda request, low, high: request.submit,
     "spf": lambda request, low, high: request.walltime,
     "sqf_min": lambda request, low, high: low,
@@ -17,19 +18,37 @@ QUEUE_ORDERS = {
 }
 
 
-def sizes(datacenter, request):
-    """The request's size at its minimum and at its maximum."""
+def work(request, time):
+    return max(1.0, total(request.containers, "cpu").low / 1000.0 * float(time))
+
+
+REWARD_ORDERS = {  # what the reward is divided by, as a float
+    "reward_per_time_left": lambda request, now, time: float(max(1, request.time_left(now))),
+    "reward_per_work": lambda request, now, time: work(request, time),
+    "reward": lambda request, now, time: 1.0,
+}
+
+
+@lru_cache(4096)
+def sizes(request, capacities):
     low = high = 0
-    for resource in RESOURCES:
-        if capacity := datacenter.total(resource):
+    for resource, capacity in zip(RESOURCES, capacities, strict=True):
+        if capacity:
             asked = total(request.containers, resource)
             low += Fraction(asked.low, capacity)
             high += Fraction(asked.high, capacity)
     return low, high
 
 
-def ranks(problem):
-    """Each request's place in queue order. A stable sort leaves ties in order of arrival."""
-    key = QUEUE_ORDERS[problem.scheduler.queue]
-    ordered = sorted(problem.arrivals, key=lambda r: key(r, *sizes(problem.datacenter, r)))
-    return {request: place for place, request in enumerate(ordered)}
+def in_order(run):
+    """The queue as a pass at this time walks it. Ties go by arrival."""
+    order, capacities = run.scheduler.queue, tuple(map(run.capacity, RESOURCES))
+
+    def key(request):
+        if isinstance(order, OwnOrder):
+            return order.key(request)
+        if order in QUEUE_ORDERS:
+            return QUEUE_ORDERS[order](request, *sizes(request, capacities))
+        return -request.reward / REWARD_ORDERS[order](request, run.now, run.policy.time_of(request))
+
+    return sorted(run.queue, key=lambda request: (key(request), run.numbers[request]))

@@ -23,9 +23,9 @@ class Field(NamedTuple):
     largest: dict  # the capacities that fix the shifts and the divisors
 
     @classmethod
-    def of_servers(cls, datacenter, ledger):
-        bandwidth = [sum(ledger.bandwidth[key] for key in own) for own in datacenter.own_cables]
-        amounts = ledger.free | {"fragmentation": ledger.pods, "bandwidth": bandwidth}
+    def of_servers(cls, datacenter, free):
+        bandwidth = [sum(free.bandwidth[key] for key in own) for own in datacenter.own_cables]
+        amounts = free.free | {"fragmentation": free.pods, "bandwidth": bandwidth}
         return cls(amounts, {name: max(each) for name, each in datacenter.capacities.items()})
 
     def of_groups(self, datacenter):
@@ -137,12 +137,12 @@ def best_of(field, scheduler, eligible):
     return sorted(distinct.values(), key=lambda index: -round(scores[index], 12))
 
 
-def best_servers(datacenter, scheduler, ledger, eligible):
-    if not eligible:
-        return []
-    servers = Field.of_servers(datacenter, ledger)
+def best_servers(datacenter, scheduler, free, eligible, ranked):
+    """`ranked` are the servers that are scored together: all, or a tenant's."""
+    servers = Field.of_servers(datacenter, free)
     if scheduler.groups == "none":
-        return best_of(servers, scheduler, eligible)
+        places = [ranked.index(server) for server in eligible]
+        return [ranked[place] for place in best_of(servers.among(ranked), scheduler, places)]
     groups, chosen = datacenter.groups, []
     with_room = [[i for i, server in enumerate(group) if server in eligible] for group in groups]
     possible = [g for g, members in enumerate(with_room) if members]

@@ -3,8 +3,8 @@
 import networkx as nx
 
 ROUTINGS = {
-    "widest": lambda ledger, path: (-ledger.bottleneck(path), path),
-    "shortest": lambda ledger, path: path,
+    "widest": lambda free, path: (-free.bottleneck(path), path),
+    "shortest": lambda free, path: path,
 }
 
 
@@ -14,7 +14,7 @@ def goes_up_then_down(graph, path):
     return levels[:top] == sorted(levels[:top]) and levels[top:] == sorted(levels[top:])[::-1]
 
 
-def shortest_paths(graph, ledger, source, target, minimum):
+def shortest_paths(graph, free, source, target, minimum):
     """Every shortest legal path that has the minimum free.
 
     In a fat-tree no path is shorter than one that goes up and then down, so filtering loses none.
@@ -22,7 +22,7 @@ def shortest_paths(graph, ledger, source, target, minimum):
     nodes = {node for node, forwards in graph.nodes(data="forwards") if forwards} | {source, target}
     usable = nx.Graph()
     usable.add_edges_from(
-        key for key, free in ledger.bandwidth.items() if free >= minimum and nodes.issuperset(key)
+        key for key, left in free.bandwidth.items() if left >= minimum and nodes.issuperset(key)
     )
     try:
         paths = [tuple(path) for path in nx.all_shortest_paths(usable, source, target)]
@@ -31,6 +31,19 @@ def shortest_paths(graph, ledger, source, target, minimum):
     return [path for path in paths if goes_up_then_down(graph, path)]
 
 
-def route(graph, routing, ledger, source, target, minimum):
-    paths = shortest_paths(graph, ledger, source, target, minimum)
-    return min(paths, key=lambda path: ROUTINGS[routing](ledger, path), default=None)
+def route(graph, routing, free, source, target, minimum):
+    paths = shortest_paths(graph, free, source, target, minimum)
+    return min(paths, key=lambda path: ROUTINGS[routing](free, path), default=None)
+
+
+def route_links(graph, routing, free, request, servers):
+    """The path of each link at its minimum, in order; or None if one has none."""
+    free, paths = free.copy(), []
+    for link, (source, target) in zip(request.links, request.link_ends, strict=True):
+        ends, (low, high), path = (servers[source], servers[target]), link.bandwidth, ()
+        if high > 0 and ends[0] != ends[1]:
+            if (path := route(graph, routing, free, *ends, low)) is None:
+                return None
+            free.book_path(path, low)
+        paths.append(path)
+    return paths

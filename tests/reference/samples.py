@@ -128,13 +128,14 @@ def random_scheduler(rng):
     )
 
 
-def sample(seed, request_seeds, network=None, **scheduler):
+def sample(seed, request_seeds, network=None, containers=None, **scheduler):
     """A layout, and a problem that is yet to be given its data centre.
 
     Without a `network` it is a pool or a plain fat-tree. A seed per request lets a failure shrink.
     """
     rng = Random(seed)
     site = random_site(rng, [4]) if network else random_site(rng)
+    site = site._replace(containers=containers or site.containers)
     layout = {"topology": site.topology, **site.settings}
     if network:
         layout = NETWORKS[network](rng, layout["server"], layout["bandwidth"])

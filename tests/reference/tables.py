@@ -5,7 +5,8 @@ from fractions import Fraction
 
 import networkx as nx
 
-from tests.reference.ledger import Embedding
+from tests.reference.decisions import Rejected, Started
+from tests.reference.migration import Move
 from tests.reference.problem import (
     CORE,
     GB,
@@ -18,7 +19,7 @@ from tests.reference.problem import (
     Request,
     Server,
 )
-from tests.reference.simulation import Rejected, Started
+from tests.reference.resources import Allocation
 
 
 def whole(value, unit):
@@ -64,7 +65,8 @@ def rows_of(result):
 def read_container(row):
     cpu = Range(whole(row["cpu_min"], CORE), whole(row["cpu_max"], CORE))
     ram = Range(whole(row["ram_min_gb"], GB), whole(row["ram_max_gb"], GB))
-    return Container(row["container"], row["pod"], cpu, ram, Range(row["gpu"], row["gpu"]))
+    gpus = Range(row["gpu"], row["gpu"])
+    return Container(row["container"], row["pod"], cpu, ram, gpus, row.get("class"))
 
 
 def read_link(row):
@@ -72,37 +74,52 @@ def read_link(row):
     return Link(row["source"], row["target"], Range(low, high))
 
 
+def read_request(row, containers, links):
+    return Request(
+        row["request"],
+        *(whole(row[time], SECOND) for time in ("submit", "walltime", "runtime", "deadline")),
+        [read_container(container) for container in containers],
+        [read_link(link) for link in links],
+    )
+
+
 def read_requests(result):
-    """The workload, from the columns that repeat the input."""
+    """A workload of ordinary requests, from the columns that repeat the input."""
+    return [read_request(*rows) for rows in rows_of(result)]
+
+
+def read_moves(result):
+    units = {"time": SECOND, "cpu": CORE, "ram_gb": GB, "pause": SECOND}
     return [
-        Request(
-            row["request"],
-            *(whole(row[time], SECOND) for time in ("submit", "walltime", "runtime", "deadline")),
-            [read_container(container) for container in containers],
-            [read_link(link) for link in links],
+        Move(
+            *(whole(value, units[name]) if name in units else value for name, value in row.items())
         )
-        for row, containers, links in rows_of(result)
+        for row in result.migrations.iter_rows(named=True)
     ]
 
 
 def read_started(request, row, containers, links):
     assert row["status"] in ("completed", "killed")
     assert (row["reason"], row["rejected_at"]) == (None, None)
-    servers = {c["pod"]: c["server"] for c in containers}
-    assert all(c["server"] == servers[c["pod"]] for c in containers), "a pod is split"
+    rows = list(zip(request.containers, containers, strict=True))
+    placed = {(own.pod, c.get("node", c["server"])) for own, c in rows}
+    servers = dict(placed)
+    assert len(servers) == len(placed), "a pod is split"
+    if request.is_elastic:
+        links = sorted(links, key=lambda link: link["path"])
     grants = {
-        c["container"]: {
+        own.name: {
             "cpu": whole(c["cpu"], CORE),
             "ram": whole(c["ram_gb"], GB),
             "gpu": c["gpu"],
         }
-        for c in containers
+        for own, c in rows
     }
     paths = [tuple(link["path"]) for link in links]
     bandwidths = [whole(link["bandwidth_mbps"], MBPS) for link in links]
-    embedding = Embedding(request, servers, grants, paths, bandwidths)
+    allocation = Allocation(request, servers, grants, paths, bandwidths)
     start, finish = whole(row["start"], SECOND), whole(row["finish"], SECOND)
-    return Started(start, finish, row["order"], row["status"] == "killed", embedding)
+    return Started(start, finish, row["order"], row["status"] == "killed", allocation)
 
 
 def read_rejected(row, containers, links):

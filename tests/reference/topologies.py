@@ -1,6 +1,7 @@
 """Data centres as graphs."""
 
 from itertools import count, product
+from math import prod
 
 import networkx as nx
 
@@ -8,9 +9,7 @@ from tests.reference.problem import Datacenter
 
 
 def pool(server):
-    graph = nx.Graph()
-    graph.add_node(0, forwards=False)
-    return Datacenter([server], graph)
+    return unwired([server])
 
 
 def fat_tree(k, server, bandwidth):
@@ -32,4 +31,24 @@ def fat_tree(k, server, bandwidth):
     return Datacenter([server] * len(servers), graph)
 
 
-TOPOLOGIES = {"pool": pool, "fat_tree": fat_tree}
+def tree(fanout, server, bandwidth):
+    """Nodes are numbered a level at a time, from the servers up."""
+    graph, level = nx.Graph(), range(prod(fanout))
+    graph.add_nodes_from(level, forwards=False)
+    speeds = bandwidth if isinstance(bandwidth, list) else [bandwidth] * len(fanout)
+    for children, speed in zip(fanout, speeds, strict=True):
+        above = range(level.stop, level.stop + len(level) // children)
+        graph.add_nodes_from(above, forwards=True)
+        for place, node in enumerate(level):
+            graph.add_edge(node, above[place // children], bandwidth=speed)
+        level = above
+    return Datacenter([server] * prod(fanout), graph, fanout=fanout)
+
+
+def unwired(servers):
+    graph = nx.Graph()
+    graph.add_nodes_from(range(len(servers)), forwards=False)
+    return Datacenter(servers, graph)
+
+
+TOPOLOGIES = {"pool": pool, "fat_tree": fat_tree, "tree": tree}
