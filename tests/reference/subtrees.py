@@ -81,7 +81,7 @@ class Hierarchy:
         """With None, the root. A switch that has no server under it is left out."""
         lower = [n for n in sorted(self.graph) if self.heights[n] and self.parent(n) == switch]
         children = [each for each in map(self.subtree, lower) if each.children]
-        children += self.leaves(switch)
+        children = [*sorted(children, key=lambda each: -each.height), *self.leaves(switch)]
         if switch is None:
             return Subtree(MOST_LEVELS + 1, [], None, children)
         return Subtree(self.heights[switch], self.uplinks(switch), None, children)
