@@ -9,6 +9,7 @@ from benchmarks.cases import (
     policies,
     rankings,
     readers,
+    released,
     schedules,
     sweeps,
     tuning,
@@ -29,6 +30,7 @@ ON_ONE_CORE = {
     "optimum": elastic.optimum,
     "migrations": neighbours.migrations,
     "interference": neighbours.interference,
+    "released": released.side_by_side,
 }
 ON_ALL_CORES = {
     "start-up": commands.start_up,

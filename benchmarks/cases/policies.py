@@ -10,6 +10,7 @@ from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turn
 from gpuacs import simulate
 from gpuacs.backends.plugin_compiler import object_code
 from gpuacs.build.plugin import Plugin
+from gpuacs.engine.parts import Part
 from gpuacs.policies.capture import capture
 from gpuacs.scenario.layers import resolve
 from gpuacs.scenario.sources import scenario_layer
@@ -29,7 +30,7 @@ def own() -> Iterator[Finding]:
     )
     yield at_most("A user's worst_fit, over the built-in's time", users / built_in, "×", 1.5)
     plugin = Plugin(capture(rewrite, "placement"))
-    yield at_most("  compiling it", timed(lambda: object_code(plugin)), " s", 15)
+    yield at_most("  compiling it", timed(lambda: object_code(Part.OWN, plugin)), " s", 15)
 
 
 def locality() -> Iterator[Finding]:

@@ -1,0 +1,38 @@
+"""Runs with what no setting gives yet: servers that fail, further resources, and a host's passes."""
+
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from gpuacs import Result, Scenario
+from gpuacs.build.problem import Downtimes
+from gpuacs.build.world import new_world
+from gpuacs.execution import complete
+from gpuacs.inputs import Inputs
+from gpuacs.preparation import Preparer
+from gpuacs.scale import SECOND
+from tests.cases import write_workload
+
+
+def prepared(settings, requests=None, dispatch=None, **changes):
+    with TemporaryDirectory() as folder:
+        traced = {} if requests is None else {"workload": write_workload(folder, requests)}
+        scenario = Scenario(**settings | traced)
+        run = Preparer(Inputs.read([scenario]))(scenario)
+    scheduler = run.problem.scheduler
+    scheduler = replace(scheduler, dispatch=dispatch or scheduler.dispatch)
+    run.problem = replace(run.problem, scheduler=scheduler, **changes)
+    run.world = new_world(run.problem)
+    return run
+
+
+def result_of(run):
+    complete([run], "cpu")
+    return Result(run, "cpu", 0.0)
+
+
+def downtimes(*rows):
+    """Each row is a server, and the seconds at which it goes down and comes up."""
+    server, down, up = np.array(rows, np.int64).T
+    return Downtimes(server.astype(np.int32), down * SECOND, up * SECOND)
