@@ -14,6 +14,29 @@ ROOT = Path(__file__).parent.parent
 FAIR = {"RAY_worker_niceness": "0"}  # or on a busy machine Ray's workers would hardly run
 os.environ.pop("RAY_ADDRESS", None)  # no test may run on a developer's own cluster
 
+# What `pytest --fast` leaves out, in tests/. These files are not even imported.
+SLOW = [
+    # They need Ray, MLflow, a browser, a GPU's compiler or published traces.
+    "sweeps manual reports/test_browser.py reports/test_command.py test_doctor.py",
+    "backends/test_gpu.py backends/test_launching.py backends/test_ptx.py",
+    "formats/test_real_files.py test_published.py",
+    # They start many processes, compile, or draw reports.
+    "*/test_commands.py */test_*_command.py test_run_command.py test_metrics.py",
+    "policies stored backends/test_batch.py backends/test_cache.py",
+    # They go through many cases.
+    "audit/test_sound_runs.py audit/test_vast_times.py backends/test_threads.py",
+    "formats/test_clocks.py formats/test_resaved.py formats/test_sacct.py",
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="leave out the slow test files")
+
+
+def pytest_ignore_collect(collection_path, config):
+    slow = (f"tests/{pattern}" for line in SLOW for pattern in line.split())
+    return (config.getoption("fast") and any(map(collection_path.match, slow))) or None
+
 
 def user_environment(**extra):
     """A user's environment: no store chosen, and none of the signs by which MLflow spots a test."""

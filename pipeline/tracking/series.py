@@ -1,6 +1,6 @@
 """Putting the points of series straight into a database's table.
 
-MLflow's client takes 0.25 ms for a point, and a run has one for each of 22 metrics: more than a
+MLflow's client takes 0.25 ms for a point, and a run has one for each of 25 metrics: more than a
 small run takes to simulate.
 """
 
