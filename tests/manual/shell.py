@@ -190,5 +190,5 @@ PROGRAMS = {
     ".": lambda script: require(Path(script).is_file()),
     "cd": lambda folder: require((ROOT / folder).is_dir()),
     ".ci/run": lambda: require(os.access(ROOT / ".ci" / "run", os.X_OK)),
-    "pytest": lambda: None,  # which is running
+    "pytest": lambda *options: None,  # which is running
 }
