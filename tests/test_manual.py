@@ -8,6 +8,7 @@ import gpuacs
 import pipeline
 from gpuacs import Scenario, simulate
 from gpuacs.results.metrics import METRICS
+from gpuacs.scenario.combinations import REFUSALS
 from gpuacs.scenario.sources import as_scenario, shipped
 from gpuacs.text import yaml12
 from pipeline.study import read_study
@@ -66,3 +67,10 @@ def test_every_metric_and_shipped_study_is_named():
     named = set(re.findall(r"`([\w-]+)`", " ".join(map(prose_of, PAGES))))
     assert {name.removeprefix("steady_") for name in METRICS} <= named
     assert [s for s in shipped("study") if f"`{s}`" not in prose_of(ROOT / "docs/studies.md")] == []
+
+
+def test_the_table_of_refusals_is_that_of_the_code():
+    rows = re.findall(
+        r"(?m)^\| ([a-z].*) \| (.*) \| (.*) \|$", prose_of(ROOT / "docs/combinations.md")
+    )
+    assert rows == [(each.one, each.other, each.reason) for each in REFUSALS]

@@ -30,11 +30,12 @@ scheduler:
                             # | locality | affinity | round_robin | random | FILE.py:NAME
   weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
-                            # | FILE.py:NAME
+                            # | reward | reward_per_time_left | reward_per_work | FILE.py:NAME
   dispatch: greedy          # immediate | greedy | strict | easy | reserve
                             # (left out, it is easy for a batch log)
   routing: widest           # widest | shortest
   on_no_route: retry        # retry | give_up
+  overrun: continue         # continue | kill: a slowed request at start + walltime
   groups: none              # none | mcl
   parameters: {}            # numbers for your own functions; see docs/policies.md
 interference: null          # or {matrix: gavel_v100}; see docs/interference.md
