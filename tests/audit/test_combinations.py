@@ -95,7 +95,7 @@ def mixed(dispatch):
 
 
 def migrating():
-    """B overloads A's host at 10 s, and A moves from node 0 to 2. C, its foe, then takes node 0."""
+    """B overloads A's host at 10 s, so A moves from node 0 to 2. C and D then take node 0."""
     requests = [classed("A", 0, 1000, cpu=6, ram="8GB"), classed("B", 10, 100, "b", cpu=4)]
     requests += [classed("C", 20, 50, "b", cpu=2), classed("D", 20, 50, "b", cpu=2)]
     cloud = {"tenants": 1, "ratio": 2, "nodes": 3, "start": "packed", "migration": "pod"}
@@ -180,7 +180,7 @@ def test_a_wrong_cell_is_found(runs, run, table, where, values, check, words):
     assert words in " ".join(complaints(edited(runs[run], table, where, **values))[check])
 
 
-def test_a_move_beside_a_foe_is_found(runs):
+def test_a_move_into_a_clash_is_found(runs):
     files = edited(runs["migrating"], "containers", C, node=2, server=1)
     early = edited(files, "requests", C, submit=5, start=5, order=1)
     assert complaints(edited(early, "requests", B, order=2))["clashes"] == [
