@@ -104,6 +104,7 @@ def translator(part: Part) -> translate.Translator:
 
 def optimised(translated: translate.Translator) -> Any:
     """Return the LLVM module of a part, whose only public functions are its hooks."""
+    translated.exports_hooks = True
     module, symbols = llvm.parse_assembly(""), {}
     for hook in hooks.hooks_of(translated.parts):
         entry, signature = translated(hook), translate.signature_of(hook)

@@ -214,6 +214,7 @@ class Translator:
     ) -> None:
         self.jit, self.parts, self.elsewhere = jit, parts, elsewhere
         self.versions: dict[object, Any] = dict(primitives)
+        self.exports_hooks = False  # if so, each has exactly its annotated result
         self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
 
     def __call__(self, value: Any) -> Any:
@@ -266,7 +267,7 @@ class Translator:
         template, annotated = jitted.get_call_template, argument_types(function)
 
         def call_template(_: Any, keywords: Any) -> Any:
-            if hasattr(function, "part"):
+            if self.exports_hooks and hasattr(function, "part"):
                 jitted.compile(signature_of(function))
             return template(annotated, keywords)
 

@@ -32,10 +32,8 @@ def class_bounds(values: Int64s) -> Int64s:
 
 def pack_index_settings(problem: Problem) -> QueueIndexSettings:
     packed, requests, dispatch = problem.packed, problem.requests, problem.dispatch
-    scale, pods = (
-        packed.cluster.scale,
-        (requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu),
-    )
+    scale = packed.cluster.scale
+    pods = (requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu)
     pressure = [
         sample(asked).sum(dtype=np.float64) / max(int(capacity.sum()), 1)
         for asked, capacity in zip(pods, packed.capacities, strict=False)

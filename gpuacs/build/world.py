@@ -197,11 +197,8 @@ def new_world(problem: Problem, outgrown: World | None = None) -> World:
     packed, requests, count = problem.packed, problem.requests, problem.requests.count
     parts, extras, slab = parts_of(problem), problem.extras or anti_affinity(problem), Slab()
     (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases
-    rows, queue, tenants = (
-        min(TIMELINE_ROWS, 4 * count + 2),
-        empty_queue(problem),
-        new_tenants(problem),
-    )
+    rows, queue = min(TIMELINE_ROWS, 4 * count + 2), empty_queue(problem)
+    tenants = new_tenants(problem)
     index_settings, option = pack_index_settings(problem), first_options(problem)
     plans_by_network = Part.LOCALITY in parts and not leases
     hierarchy = packed.hierarchy if plans_by_network or Part.OWN in parts else blank(Hierarchy)

@@ -147,10 +147,8 @@ def claim_minimum(
 ) -> None:
     requests, allocations = world.requests, world.allocations
     allocations.server[pod] = server
-    allocations.cpu[pod], allocations.ram[pod] = (
-        requests.cpu.pod_min[pod],
-        requests.ram.pod_min[pod],
-    )
+    allocations.cpu[pod] = requests.cpu.pod_min[pod]
+    allocations.ram[pod] = requests.ram.pod_min[pod]
     claim_pod(world, view, limit, pod, 1)
 
 

@@ -35,11 +35,8 @@ def pod_grant(requests: Requests, resource: Bounds, pod: int, room: int) -> tupl
 @compiled
 def grow_pod(world: World, limit: FreeResources, pod: int) -> None:
     requests, live, allocations = world.requests, world.live, world.allocations
-    server, held_cpu, held_ram = (
-        int(allocations.server[pod]),
-        allocations.cpu[pod],
-        allocations.ram[pod],
-    )
+    server, held_cpu = int(allocations.server[pod]), allocations.cpu[pod]
+    held_ram = allocations.ram[pod]
     if held_cpu == requests.cpu.pod_max[pod] and held_ram == requests.ram.pod_max[pod]:
         return
     cpu_room = held_cpu + min(live.cpu[server], limit.cpu[server])

@@ -64,11 +64,8 @@ def stop(world: World, request: int, cause: int) -> None:
 
 @compiled
 def log_allocations(world: World, request: int) -> None:
-    log, allocations, first_pod = (
-        world.logs.allocations,
-        world.allocations,
-        world.requests.first_pod,
-    )
+    log, allocations = world.logs.allocations, world.allocations
+    first_pod = world.requests.first_pod
     for pod in range(first_pod[request], first_pod[request + 1]):
         log.attempt[log.count] = world.logs.attempts.count - 1
         log.server[log.count], log.cpu[log.count] = allocations.server[pod], allocations.cpu[pod]

@@ -161,10 +161,8 @@ class Run:
         got, most = by_link(allocations.bandwidth), by_link(requests.link_max)
         if self.world.options.jobs and self.reserves:
             crosses = allocations.crossings > 0
-            got, most = (
-                got + allocations.vm_bandwidth * crosses,
-                most + self.option_range()[1] * crosses,
-            )
+            got = got + allocations.vm_bandwidth * crosses
+            most = most + self.option_range()[1] * crosses
         return resources, (got, most)
 
     def enlarge(self) -> None:

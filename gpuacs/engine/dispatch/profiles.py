@@ -98,10 +98,8 @@ def split(profiles: Profiles, profile: int, time: int) -> int:
     if step > profiles.first[profile] and profiles.time[step - 1] == time:
         return step - 1
     for later in range(end_of(profiles, profile), step, -1):
-        profiles.time[later], profiles.booked[later] = (
-            profiles.time[later - 1],
-            profiles.booked[later - 1],
-        )
+        profiles.time[later] = profiles.time[later - 1]
+        profiles.booked[later] = profiles.booked[later - 1]
     profiles.time[step], profiles.booked[step] = time, booked_before(profiles, profile, step)
     profiles.steps[profile] += 1
     return step

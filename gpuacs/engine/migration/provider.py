@@ -98,12 +98,8 @@ def count_running(world: World, request: int, sign: int) -> None:
 @hook(Part.HOSTS)
 def admit(world: World, request: int) -> None:
     """Its pods become residents only at the end, so none of them is moved to make room."""
-    nodes, provider, meter, servers = (
-        world.nodes,
-        world.provider,
-        world.meter,
-        world.allocations.server,
-    )
+    nodes, provider, meter = world.nodes, world.provider, world.meter
+    servers = world.allocations.server
     first, end = world.requests.first_pod[request], world.requests.first_pod[request + 1]
     count_running(world, request, 1)
     for pod in range(first, end):

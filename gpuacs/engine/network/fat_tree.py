@@ -23,12 +23,7 @@ def set_hop(world: World, link: int, hop: int, hops: int, up: int, down: int) ->
 
 @hook(Part.FAT_TREE)
 def route(
-    world: World,
-    view: FreeResources,
-    limit: FreeResources,
-    link: int,
-    source: int,
-    target: int,
+    world: World, view: FreeResources, limit: FreeResources, link: int, source: int, target: int
 ) -> int:
     """Write a path between two different servers, and return its hops; NONE if there is none."""
     servers, radix, need = world.cluster.servers, world.cluster.radix, world.requests.link_min[link]
@@ -46,10 +41,8 @@ def route(
 
     widest, best_switch, best_core = need - 1, 0, 0
     up, down = servers + source_rack * radix, servers + target_rack * radix
-    core_up, core_down = (
-        2 * servers + source_pod * radix * radix,
-        2 * servers + target_pod * radix * radix,
-    )
+    core_up = 2 * servers + source_pod * radix * radix
+    core_down = 2 * servers + target_pod * radix * radix
     for switch in range(radix):
         reach = min(ceiling, spare(view, limit, up + switch), spare(view, limit, down + switch))
         if reach <= widest:
@@ -59,9 +52,7 @@ def route(
             continue
         for core in range(switch * radix, (switch + 1) * radix):  # no branch: none is predictable
             width = min(
-                reach,
-                spare(view, limit, core_up + core),
-                spare(view, limit, core_down + core),
+                reach, spare(view, limit, core_up + core), spare(view, limit, core_down + core)
             )
             wider = width > widest
             best_switch, best_core = switch if wider else best_switch, core if wider else best_core
@@ -80,10 +71,8 @@ def joins_racks(
 ) -> bool:
     """Whether a path between two racks' switches has this much free."""
     servers, radix = world.cluster.servers, world.cluster.radix
-    up, down = (
-        2 * servers + one // radix * radix * radix,
-        2 * servers + other // radix * radix * radix,
-    )
+    up = 2 * servers + one // radix * radix * radix
+    down = 2 * servers + other // radix * radix * radix
     for switch in range(radix):
         width = spare(view, limit, servers + one * radix + switch)
         if min(width, spare(view, limit, servers + other * radix + switch)) >= need:

@@ -109,12 +109,7 @@ def last_port(world: World, target: int, node: int) -> int:
 
 @hook(Part.GRAPHS)
 def route(
-    world: World,
-    view: FreeResources,
-    limit: FreeResources,
-    link: int,
-    source: int,
-    target: int,
+    world: World, view: FreeResources, limit: FreeResources, link: int, source: int, target: int
 ) -> int:
     """Write a path between two different servers, and return its hops; NONE if there is none."""
     cluster, scratch, need = world.cluster, world.scratch, world.requests.link_min[link]

@@ -14,11 +14,8 @@ def add(adjacency: PodAdjacency, edge: int, pod: int, peer: int, link: int) -> N
 
 @compiled
 def fill_adjacency(world: World, request: int) -> None:
-    requests, adjacency, first = (
-        world.requests,
-        world.scratch.adjacency,
-        int(world.requests.first_pod[request]),
-    )
+    requests, adjacency = world.requests, world.scratch.adjacency
+    first = int(world.requests.first_pod[request])
     for pod in range(requests.first_pod[request + 1] - first):
         adjacency.first[pod] = NONE
     count = 0

@@ -15,11 +15,8 @@ from gpuacs.engine.world import World
 @compiled
 def affinity_with(world: World, server: int, request: int, pod: int) -> int:
     """Return the mean speed of a server's residents if the pod joined them."""
-    state, requests, owner = (
-        world.interference,
-        world.requests,
-        world.progress.by_interference.owner,
-    )
+    state, requests = world.interference, world.requests
+    owner = world.progress.by_interference.owner
     first, end = requests.first_member[pod], requests.first_member[pod + 1]
     speeds, count, other = 0, 0, int(state.residents.first[server])
     while other != NONE:

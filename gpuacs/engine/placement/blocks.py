@@ -66,10 +66,8 @@ def overall(blocks: Blocks, criterion: int) -> Range:
     lows, highs = criterion * blocks.count, (CRITERIA + criterion) * blocks.count
     low, high = blocks.extremes[lows], blocks.extremes[highs]
     for block in range(blocks.count):
-        low, high = (
-            min(low, blocks.extremes[lows + block]),
-            max(high, blocks.extremes[highs + block]),
-        )
+        low = min(low, blocks.extremes[lows + block])
+        high = max(high, blocks.extremes[highs + block])
     return int(low), int(high)
 
 

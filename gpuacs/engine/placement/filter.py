@@ -80,11 +80,8 @@ def survey(world: World, pod: int, at: int) -> None:
 @hook(Part.FILTER)
 def has_no_server(world: World, request: int) -> bool:
     """Whether some pod is filtered out wherever it fits. A long queue keeps just such requests."""
-    requests, room, surveyed = (
-        world.requests,
-        world.scratch.filter.room,
-        world.scratch.filter.surveyed,
-    )
+    requests, room = world.requests, world.scratch.filter.room
+    surveyed = world.scratch.filter.surveyed
     events = 1 + world.schedule.starts + world.logs.attempts.count
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         kind = int(world.extras.kind_of[pod])

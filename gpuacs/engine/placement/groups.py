@@ -19,10 +19,7 @@ def add_up(world: World, view: FreeResources, group: int) -> None:
     for member in range(groups.first_member[group], groups.first_member[group + 1]):
         server = groups.members[member]
         cpu, ram = cpu + view.cpu[server], ram + view.ram[server]
-        gpu, pods = (
-            gpu + int(view.seen.gpu[server]),
-            pods + int(view.seen.pods.values[server]),
-        )
+        gpu, pods = gpu + int(view.seen.gpu[server]), pods + int(view.seen.pods.values[server])
         bandwidth += view.bandwidth[server]
     seen.cpu.values[group] = cpu >> groups.scale.cpu_shift
     seen.ram.values[group] = ram >> groups.scale.ram_shift

@@ -89,11 +89,8 @@ def table_size(world: World) -> int:
 
 @compiled
 def some_fit(world: World, summary: int, room: int) -> bool:
-    queue_index, free, index_settings = (
-        world.queue_index,
-        world.queue_index.free,
-        world.index_settings,
-    )
+    queue_index, free = world.queue_index, world.queue_index.free
+    index_settings = world.index_settings
     cell = free[room + TIME_CLASS] * CLASSES + free[room + SECOND_CLASS]
     roomiest = free[room + LARGEST + index_settings.scarce] >> index_settings.shift
     fits = queue_index.tables[summary * table_size(world) + cell] <= roomiest
@@ -120,11 +117,8 @@ def clear(world: World, summary: int) -> None:
 @compiled
 def add_request(world: World, summary: int, request: int) -> None:
     """Enter it in the row of its own walltime; `spread` then tells the rows of longer times."""
-    index_settings, least, tables = (
-        world.index_settings,
-        world.queue_index.least,
-        world.queue_index.tables,
-    )
+    index_settings, least = world.index_settings, world.queue_index.least
+    tables = world.queue_index.tables
     row = min(
         class_of(index_settings.time_bounds, world.requests.walltime[request]),
         index_settings.time_classes - 1,
@@ -133,15 +127,11 @@ def add_request(world: World, summary: int, request: int) -> None:
     for resource in range(RESOURCES):
         total, largest, second = pod_sizes(world, request, resource)
         at = summary * SUMMARY + resource
-        least[at + TOTAL], least[at + LARGEST] = (
-            min(least[at + TOTAL], total),
-            min(least[at + LARGEST], largest),
-        )
+        least[at + TOTAL] = min(least[at + TOTAL], total)
+        least[at + LARGEST] = min(least[at + LARGEST], largest)
         if resource == index_settings.scarce:
-            apart, together = (
-                np.int32(largest >> index_settings.shift),
-                np.int32(largest + second >> index_settings.shift),
-            )
+            apart = np.int32(largest >> index_settings.shift)
+            together = np.int32(largest + second >> index_settings.shift)
             parting = class_of(index_settings.second_bounds, second)
             for column in range(CLASSES):
                 tables[first + column] = min(

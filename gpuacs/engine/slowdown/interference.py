@@ -26,11 +26,8 @@ def cost(state: Interference, container: int, beside: int) -> int:
 @hook(Part.INTERFERENCE)
 def add_resident(world: World, pod: int, sign: int) -> None:
     """Add a pod's containers to its server's residents, or with a sign of -1 remove them."""
-    state, requests, owner = (
-        world.interference,
-        world.requests,
-        world.progress.by_interference.owner,
-    )
+    state, requests = world.interference, world.requests
+    owner = world.progress.by_interference.owner
     server = int(world.allocations.server[pod])
     for member in range(requests.first_member[pod], requests.first_member[pod + 1]):
         container = int(requests.members[member])

@@ -59,11 +59,8 @@ def fullest_with(
 @compiled
 def spread(world: World, view: FreeResources, limit: FreeResources, request: int) -> bool:
     """Plan on several servers. A cut is only a sum, so the links are then routed on trial."""
-    plan, requests, first = (
-        world.scratch.plan,
-        world.requests,
-        int(world.requests.first_pod[request]),
-    )
+    plan, requests = world.scratch.plan, world.requests
+    first = int(world.requests.first_pod[request])
     pods = int(requests.first_pod[request + 1]) - first
     fill_adjacency(world, request)
     for detours in range(1 + world.hierarchy.has_detours):

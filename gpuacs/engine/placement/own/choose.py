@@ -26,11 +26,8 @@ from gpuacs.engine.world import World
 @compiled
 def first_with(world: World, mine: int, among: Range, threads: ThreadGroup) -> int:
     """The first server with the greatest score, given this thread's own greatest."""
-    best, scores, found = (
-        greatest_wide(mine, threads),
-        world.scratch.views.masked_score,
-        np.int32(TOP),
-    )
+    best, scores = greatest_wide(mine, threads), world.scratch.views.masked_score
+    found = np.int32(TOP)
     if best == PASSED_OVER:
         return NONE
     for server in share_from(among[0], among[1], threads):
@@ -40,19 +37,11 @@ def first_with(world: World, mine: int, among: Range, threads: ThreadGroup) -> i
 
 @compiled
 def score(
-    world: World,
-    view: FreeResources,
-    request: int,
-    pod: int,
-    among: Range,
-    threads: ThreadGroup,
+    world: World, view: FreeResources, request: int, pod: int, among: Range, threads: ThreadGroup
 ) -> int:
     """The best server that seems to have room. It nearly always has, but the caller must check."""
-    asking, scores, mine = (
-        pod_view(world, request, pod),
-        world.scratch.views.masked_score,
-        PASSED_OVER,
-    )
+    asking, scores = pod_view(world, request, pod), world.scratch.views.masked_score
+    mine = PASSED_OVER
     for server in share_from(among[0], among[1], threads):
         seen = server_view(world, view, server)
         fits = (

@@ -27,10 +27,8 @@ def group_view(world: World, view: FreeResources, group: int) -> Server:
         server = groups.members[member]
         cpu, ram = cpu + view.cpu[server], ram + view.ram[server]
         gpu += int(view.seen.gpu[server])
-        bandwidth, pods = (
-            bandwidth + view.bandwidth[server],
-            pods + int(view.seen.pods.values[server]),
-        )
+        bandwidth = bandwidth + view.bandwidth[server]
+        pods = pods + int(view.seen.pods.values[server])
         placed, traffic = placed + peers.on_server[server], traffic + peers.to_server[server]
     first, scale = int(groups.members[groups.first_member[group]]), groups.scale
     return Server(

@@ -111,17 +111,12 @@ def server_view(world: World, view: FreeResources, server: int) -> Server:
 
 @compiled
 def pod_view(world: World, request: int, pod: int) -> Pod:
-    requests, adjacency, first = (
-        world.requests,
-        world.scratch.adjacency,
-        int(world.requests.first_pod[request]),
-    )
+    requests, adjacency = world.requests, world.scratch.adjacency
+    first = int(world.requests.first_pod[request])
     bandwidth, edge = 0, int(adjacency.first[pod - first])
     while edge != NONE:
-        bandwidth, edge = (
-            bandwidth + requests.link_min[adjacency.link[edge]],
-            int(adjacency.after[edge]),
-        )
+        bandwidth = bandwidth + requests.link_min[adjacency.link[edge]]
+        edge = int(adjacency.after[edge])
     return Pod(
         number=pod - first,
         request_pods=int(requests.first_pod[request + 1]) - first,

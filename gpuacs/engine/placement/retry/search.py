@@ -65,18 +65,13 @@ def next_pod(world: World, view: FreeResources, limit: FreeResources) -> int:
 @compiled
 def count_owed(world: World, position: int, sign: int) -> None:
     """A placed pod's server owes its traffic with later pods, and earlier ones' owe it no more."""
-    retry, adjacency, servers = (
-        world.scratch.retry,
-        world.scratch.adjacency,
-        world.allocations.server,
-    )
+    retry, adjacency = world.scratch.retry, world.scratch.adjacency
+    servers = world.allocations.server
     pod = int(retry.order[position])
     edge = int(adjacency.first[pod])
     while edge != NONE:
-        peer, amount = (
-            int(adjacency.peer[edge]),
-            sign * world.requests.link_min[adjacency.link[edge]],
-        )
+        peer = int(adjacency.peer[edge])
+        amount = sign * world.requests.link_min[adjacency.link[edge]]
         if retry.position[peer] < position:
             retry.owed[servers[retry.first_pod + peer]] -= amount
         else:
