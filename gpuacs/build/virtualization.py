@@ -58,7 +58,6 @@ def new_provider(leases: Leases) -> Provider:
         host_of=leases.host_of.copy(),
         node_load=int64s(nodes),
         node_resumes=int64s(nodes),
-        held_until=int64s(nodes),
         starting=int64s(nodes),
     )
 

@@ -193,3 +193,16 @@ def test_a_tenant_never_looks_into_its_lease():
         "clusters",
         "live",
     }
+
+
+def test_a_node_can_move_once_its_paused_pod_has_been_killed():
+    """A moves to node 2 at 1 s and would be paused until 61 s, but is killed at 20 s."""
+    terms = {"tenants": 1, "ratio": 2, "nodes": 4, "start": "packed", "migration": "pod"}
+    terms["node"] = {"cpu": 8, "ram": "16GB"}
+    requests = [job("A", 0, 20, cpu=4, ram="4GB"), job("B", 1, 9, cpu=8)]
+    requests += [job(name, 30, 10, cpu=8, usage=0) for name in "XY"]
+    requests += [job("C", 31, 10, cpu=8), job("D", 32, 10, cpu=8)]
+    site = servers(3, cpu=8, ram="64GB")
+    result = run(site, requests, {"overrun": "kill"}, virtualization=terms)
+    moves = result.migrations.select("time", "kind", "target_node").rows()
+    assert moves == [(1, "pod", 2), (32, "vm", 2)]

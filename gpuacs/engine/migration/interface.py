@@ -22,6 +22,5 @@ def transfer(world: World, pod: int, source: int, target: int) -> int:
     carry(world, pod, source, -1)
     carry(world, pod, target, 1)
     until = max(until, int(provider.node_resumes[target]))
-    provider.held_until[target] = max(provider.held_until[target], until)
     pause(world, world.progress.by_host.owner[pod], until)
     return until

@@ -36,6 +36,14 @@ def fullest_refuge(provider: Provider, cpu: int) -> int:
 
 
 @compiled
+def has_paused_pod(world: World, node: int) -> bool:
+    nodes, pod = world.nodes, int(world.nodes.residents.first[node])
+    while pod != NONE and nodes.resumes[pod] <= world.now:
+        pod = int(nodes.residents.after[pod])
+    return pod != NONE
+
+
+@compiled
 def move_node(world: World, node: int, target: int) -> None:
     provider, residents = world.provider, world.nodes.residents
     source, until = int(provider.host_of[node]), end_of_pause(world, provider.node_ram)
@@ -44,7 +52,7 @@ def move_node(world: World, node: int, target: int) -> None:
     link(provider.guests, target, node)
     provider.vacancies[source] += 1
     provider.vacancies[target] -= 1
-    provider.node_resumes[node] = provider.held_until[node] = until
+    provider.node_resumes[node] = until
     pod = int(residents.first[node])
     while pod != NONE:
         provider.host_of[node] = source
@@ -77,7 +85,7 @@ def shed(world: World, host: int, excess: int) -> int:
     while excess > 0 and node != NONE:
         load = provider.node_load[node]
         is_starting = provider.starting[node] == world.schedule.starts
-        if provider.held_until[node] <= world.now and not is_starting:
+        if not is_starting and not has_paused_pod(world, node):
             target = fullest_refuge(provider, load)
             if target == NONE:  # nor has a larger node one
                 break

@@ -97,8 +97,7 @@ class Provider:
     host_of: Int32s  # each node
     node_load: Int64s
     node_resumes: Int64s
-    held_until: Int64s  # a node stays where it is while a pod on it is paused
-    starting: Int64s  # and while `schedule.starts` is this, as that start puts a pod on it
+    starting: Int64s  # a node stays put while `schedule.starts` is this: that start uses it
     arriving: int = NONE  # the pod being admitted
 
 
