@@ -1,5 +1,6 @@
 """One attempt to place a request: its pods' servers and its links' paths, at the minimums."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tests.reference import locality
@@ -17,8 +18,15 @@ class Stuck(NamedTuple):
     pod: int
 
 
+@dataclass
+class Unrouted:
+    """A failure for lack of bandwidth, after round_robin took the server `turn` last."""
+
+    turn: int = field(compare=False)
+
+
 def first_try(run, request, scored, room, option, choose):
-    """An Allocation, the pod that is Stuck, or "no_bandwidth"."""
+    """An Allocation, or else Stuck or Unrouted."""
     selector, state, plan = Selector(run, request, choose), Partial({}, {}, scored, room), {}
     if run.scheduler.placement == "locality":
         plan = locality.plan(selector, state)
@@ -32,17 +40,17 @@ def first_try(run, request, scored, room, option, choose):
         state = state.with_pod(server, request, pod)
     if request.is_elastic:
         allocation = allocation_of(run, request, state.servers, option, selector.turn)
-        return allocation if room.can_hold(allocation) else "no_bandwidth"
+        return allocation if room.can_hold(allocation) else Unrouted(selector.turn)
     paths = route_links(run.cluster.graph, run.scheduler.routing, room, request, state.servers)
     if paths is None:
-        return "no_bandwidth"
+        return Unrouted(selector.turn)
     return Allocation.at_minimums(request, state.servers, paths, turn=selector.turn)
 
 
-def exact_search(run, job, room, option):
-    selector = Selector(run, job, None)
-    passing = selector.passing(next(iter(job.pods)), room)
-    return in_lowest_subtree(run, job, option, room, passing, selector.turn)
+def exact_search(run, job, room, option, turn=None):
+    """It takes no turns, so round_robin goes on from where the first try left off."""
+    passing = Selector(run, job, None).passing(next(iter(job.pods)), room)
+    return in_lowest_subtree(run, job, option, room, passing, turn)
 
 
 def is_displaced(run, request, stuck, scored):
@@ -65,12 +73,14 @@ def attempt(run, request, scored, room, booking=False, option=None):
         if run.scheduler.placement == "locality":
             return exact_search(run, request, room, option)
     outcome = settled(lambda choose: first_try(run, request, scored, room, option, choose))
+    if isinstance(outcome, Allocation):
+        return outcome
     stuck = outcome.pod if isinstance(outcome, Stuck) else 0
-    is_wanted = outcome == "no_bandwidth" or is_displaced(run, request, stuck, scored)
+    is_wanted = isinstance(outcome, Unrouted) or is_displaced(run, request, stuck, scored)
     if run.scheduler.on_no_route == "give_up" or not is_wanted:
-        return "no_server" if isinstance(outcome, Stuck) else outcome
+        return "no_server" if isinstance(outcome, Stuck) else "no_bandwidth"
     if request.is_elastic:
-        outcome = exact_search(run, request, room, option)
+        outcome = exact_search(run, request, room, option, outcome.turn)
         run.seen["elastic job retried"] += isinstance(outcome, Allocation)
         return outcome
     return settled(lambda choose: Retry(run, request, choose).outcome(stuck, scored, room))
