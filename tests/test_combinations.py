@@ -8,8 +8,8 @@ import pytest
 
 from gpuacs.audit.checks import audit_files
 from gpuacs.errors import InputError
+from tests.audit.damage import files_of
 from tests.modelled import check_result, features, simulated
-from tests.neighbours.cases import files_of
 from tests.reference.mixtures import FACTORS, mixture
 
 VIRTUAL, ELASTIC = ["none", "vm", "pod"], ["elastic", "mixed"]

@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from gpuacs.models.elastic.sharing import scaled_up
+from gpuacs.engine.slowdown.link_shares import scaled_up
 from tests.audit.damage import complaints, files_of
 from tests.elastic.cases import POLICIES, clusters_of, run_model, run_product, sample, tiny_batch
 from tests.reference.clusters import Tree, every_cluster, greedy_fits, place, root_of

@@ -141,6 +141,6 @@ def test_searching_a_long_queue_for_a_request_that_does_not_clash_changes_nothin
         "interference": {"matrix": matrix},
     }
     quick, plain = prepared(**settings).world, prepared(**settings).world
-    plain.core.index_settings = replace(plain.core.index_settings, long_queue=NEVER)
+    plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
     assert schedule(quick) == schedule(plain)
-    assert quick.crowd.room.any() and not plain.crowd.room.any()
+    assert quick.scratch.filter.room.any() and not plain.scratch.filter.room.any()
