@@ -177,13 +177,13 @@ def machine_read(origin: Origin, options: Options, version: object) -> Machine |
 
 
 def has_elastic_jobs(origin: Origin, options: Options) -> bool:
-    """Only our own files can. One that cannot be read has none, and reading it tells why."""
+    """Only our own files can. A faulty one that names a profile raises its InputError."""
     try:
         source = source_of(origin)
         is_ours = not source.others and format_of(source, options).name == "gpuacs"
-        return is_ours and jobs_read(origin, options, version_of(source))
     except InputError:
-        return False
+        return False  # reading it tells why
+    return is_ours and jobs_read(origin, options, version_of(source))
 
 
 @lru_cache(maxsize=16)
