@@ -9,6 +9,8 @@ import numpy as np
 
 from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.leases import Terms, lease
+from gpuacs.build.logs import empty_log
+from gpuacs.build.memory import Slab
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.problem import Downtimes, Problem, Scheduler
 from gpuacs.build.queue_order import QUEUE_ORDERS
@@ -18,6 +20,7 @@ from gpuacs.build.world import new_world, parts_of
 from gpuacs.datacenter.topologies import fat_tree, pool, tree
 from gpuacs.engine.codes import Dispatch, Migration, Placement, Routing
 from gpuacs.engine.parts import ALL, COMMON, Part
+from gpuacs.engine.state.schedule import AllocationLog, AttemptLog
 from gpuacs.engine.world import World
 from gpuacs.scale import GB, MBPS, SECOND
 from gpuacs.workload import elastic
@@ -82,7 +85,8 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
     yield from problems(packed, workload, product(ORDINARY, every))
     single = PackedDatacenter(pool(8000 * servers, 24 * GB * servers, 2 * servers))
     yield from problems(single, workload, in_turn(Placement.AHP))
-    graph = PackedDatacenter(replace(network, radix=0))
+    thin_uplinks = network.cable_capacity // np.where(network.cable_source < servers, 1, 4)
+    graph = PackedDatacenter(replace(network, radix=0, cable_capacity=thin_uplinks))
     yield from problems(graph, workload, in_turn(Placement.LOCALITY, *RANKINGS))
     yield from problems(PackedDatacenter(network, racks), workload, in_turn(*RANKINGS[::-1]))
 
@@ -93,18 +97,29 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
     yield from problems(packed, classed, in_turn(Placement.TOPSIS), "kill", matrix=SPEEDS)
     yield from problems(packed, classed, in_turn(Placement.AFFINITY, *OTHERS), matrix=CLASHES)
 
-    alone = with_classes(generate(replace(recipe, links="none", gpu=(0, 0)), seed), ["a"], seed)
-    terms = Terms(2, 3000, None, 4000, 16 * GB, 0, True, Migration.POD, SECOND, None)
+    small = replace(recipe, links="none", cpu=(500, 2000), gpu=(0, 0))
+    alone = with_classes(generate(small, seed), SPEEDS.classes, seed)
+    terms = Terms(2, 3000, 1 + servers // 4, 4000, 16 * GB, 0, True, Migration.POD, SECOND, None)
     leases = lease(fat_tree(k, 4000, 64 * GB, 0, MBPS), alone, terms)
-    for matrix in (None, SPEEDS):
+    for matrix in (None, CLASHES):
         policies = in_turn(Placement.AHP, *OTHERS)
         yield from problems(pack_nodes(leases), alone, policies, leases=leases, matrix=matrix)
 
-    drawn = elastic.Recipe(count, (5, 30), (100 * MBPS, 400 * MBPS), (1, 9), 4)
-    jobs = elastic.generate(elastic.drawn_outlines(count, 6, (0, 1), seed), drawn, seed)
+    drawn = elastic.Recipe(recipe.arrival_window, (5, 30), (100 * MBPS, 400 * MBPS), (1, 9), 4)
+    jobs = elastic.generate(elastic.drawn_outlines(count, 8, (0, 1), seed), drawn, seed)
     slots = PackedDatacenter(tree((k, 2, 2), 4000, 0, 0, (1000 * MBPS,) * 3))
     policies = product(ORDINARY + ELASTIC, [Placement.LOCALITY, Placement.AHP])
     yield from problems(slots, jobs, policies)
+
+
+def roomy_world(problem: Problem) -> World:
+    """A packed run cannot lengthen its logs, so these have room for all to fail in each outage."""
+    world = new_world(problem)
+    if problem.downtimes:
+        logs, times = world.logs, 1 + len(problem.downtimes.server)
+        logs.attempts = empty_log(AttemptLog, times * logs.attempts.capacity, Slab())
+        logs.allocations = empty_log(AllocationLog, times * logs.allocations.capacity, Slab())
+    return world
 
 
 def sample_worlds(
@@ -117,7 +132,7 @@ def sample_worlds(
     """Return the sample runs that need no more than these parts."""
     allowed = parts | Part.BLOCKS | (Part.OWN | Part.OWN_VIEWS if plugin else parts)
     problems = sample_problems(k, requests, seed, plugin)
-    return [new_world(problem) for problem in problems if parts_of(problem) in allowed]
+    return [roomy_world(problem) for problem in problems if parts_of(problem) in allowed]
 
 
 def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed: int = 1) -> World:

@@ -1,5 +1,7 @@
 """How a GPU's actor takes its runs, tried with the CPU as the device."""
 
+import pytest
+
 from gpuacs import Scenario, simulate
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch, Region
@@ -8,6 +10,7 @@ from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
 from gpuacs.results.distributions import percentiles
 from gpuacs.results.metrics import measure
+from tests.backends.scenarios import KINDS
 
 SERVER = {"power": {"idle": 100, "peak": 300}}
 SCENARIOS = [
@@ -33,12 +36,20 @@ def test_overlapped_batches_come_back_whole_and_in_order():
     ]
 
 
-def test_one_region_holds_all_that_the_metrics_need():
-    run, whole = next(prepared()), next(prepared())
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_region_holds_all_that_the_metrics_need(kind):
+    run, whole = map(Preparer(Inputs()), [KINDS[kind]] * 2)
     batch = Batch.pack([run.world])
     cpu.run_batch(batch)
     batch.unpack([run.world], [Region.MEASURED])
     cpu.run([whole.world])
     assert not run.world.allocations.path.any()
+    assert not run.world.allocations.crossed.any()
     assert measure(run) == measure(whole)
     assert repr(percentiles(run)) == repr(percentiles(whole))
+
+
+def test_those_runs_migrate_and_are_killed():
+    summary = simulate(KINDS["overrun_kill"]).summary
+    assert summary["killed"] > 0
+    assert len(simulate(KINDS["virtualization"]).migrations) > 0

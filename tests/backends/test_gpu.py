@@ -8,9 +8,9 @@ from gpuacs.backends.comparison import Trial
 from gpuacs.backends.plugin_faults import explain
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.samples import sample_worlds
-from gpuacs.engine.features import CORE
+from gpuacs.engine.parts import ALL
 from gpuacs.policies.capture import capture
-from tests.policies.examples import PLUGINS, SQUARES
+from tests.policies.examples import PLUGIN, SQUARES
 
 pytestmark = pytest.mark.gpu
 
@@ -26,15 +26,14 @@ def needs_a_gpu():
 @pytest.mark.parametrize("threads", gpu.BLOCKS)
 @pytest.mark.parametrize(("k", "requests"), [(4, 60), (8, 300)])
 def test_every_policy_equals_the_cpu_bit_for_bit(k, requests, threads):
-    trial = Trial.of(sample_worlds(k, requests, features=~CORE))
+    trial = Trial.of(sample_worlds(k, requests, parts=ALL))
     batch = trial.fresh()
     gpu.run_batch(batch, threads=threads)
     assert trial.difference(batch) is None
 
 
-@pytest.mark.parametrize("name", PLUGINS)
-def test_plugins_equal_the_cpu_bit_for_bit(name):
-    trial = Trial.of(sample_worlds(8, 300, features=~CORE, plugin=PLUGINS[name]))
+def test_a_plugin_equals_the_cpu_bit_for_bit():
+    trial = Trial.of(sample_worlds(8, 300, parts=ALL, plugin=PLUGIN))
     gpu.run_batch(batch := trial.fresh())
     assert trial.difference(batch) is None
 

@@ -1,19 +1,33 @@
 """The host's side of running on a GPU, with the CPU's engine in the device's place."""
 
+from functools import partial
 from time import perf_counter_ns
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from gpuacs import Scenario
-from gpuacs.backends import cpu, gpu
+from gpuacs import Result, Scenario, simulate
+from gpuacs.backends import cpu_parts, gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.backends.layout import word_of
 from gpuacs.build.samples import paper_world, sample_worlds
-from gpuacs.engine.features import CORE
+from gpuacs.engine.codes import Stop
+from gpuacs.engine.parts import ALL, COMMON, Part
+from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
+from gpuacs.preparation import Preparer
 from pipeline.execution.worker import FEWEST_FOR_A_GPU, Worker
+from tests.backends.scenarios import KINDS
+
+TABLES = ["requests", "containers", "links", "timeline", "interference", "nodes", "migrations"]
+
+
+def metrics_of(summary):
+    return {
+        name: summary[name] for name in summary.keys() - {"backend", "device", "engine_seconds"}
+    }
 
 
 class HostArray:
@@ -32,14 +46,16 @@ class HostArray:
 def device(monkeypatch):
     device = SimpleNamespace(blocks=[], most_blocks=np.inf, fault=None)
 
-    def kernel(grid, block, arguments):
+    def kernel(parts, grid, block, arguments):
         if device.fault or grid[0] > device.most_blocks:
             raise device.fault or MemoryError
         device.blocks.append(grid[0])
         tables, steps, nanoseconds = (argument.array for argument in arguments)
+        engine = cpu_parts.linked(parts | Part.BLOCKS)  # it has only what the kernel was built with
+        tables[:, word_of("scratch", "hooks")] = engine.table.ctypes.data
         for run in range(grid[0]):
             began = perf_counter_ns()
-            cpu.native_engine(~CORE)(tables[run].ctypes.data, int(steps[run]))
+            engine.advance(tables[run].ctypes.data, int(steps[run]))
             nanoseconds[run] = perf_counter_ns() - began
 
     def zeros(shape, dtype):
@@ -48,16 +64,16 @@ def device(monkeypatch):
     cuda = SimpleNamespace(Device=lambda: SimpleNamespace(attributes={"MultiProcessorCount": 2}))
     cupy = SimpleNamespace(asarray=HostArray, zeros=zeros, empty=zeros, cuda=cuda)
     monkeypatch.setattr(gpu, "cupy_module", lambda: cupy)
-    monkeypatch.setattr(gpu, "loaded_kernel", lambda features, threads, plugin: kernel)
+    monkeypatch.setattr(gpu, "loaded_kernel", lambda parts, *_: partial(kernel, parts))
     monkeypatch.setattr(gpu, "batch_bytes", int)
     return device
 
 
 def test_a_batch_too_large_for_memory_is_halved(device):
     device.most_blocks = 7
-    trial, worlds = Trial.of(sample_worlds()), sample_worlds()
-    assert len(gpu.run(worlds)) == len(worlds) == 24
-    assert set(device.blocks) == {6}
+    trial, worlds = Trial.of(sample_worlds()[:16]), sample_worlds()[:16]
+    assert len(gpu.run(worlds)) == len(worlds) == 16
+    assert set(device.blocks) == {4}
     assert trial.difference(Batch.pack(worlds)) is None
 
 
@@ -79,9 +95,41 @@ def test_an_actor_whose_gpu_fails_does_the_batch_on_its_core(device):
         outcomes, fault = worker.run(batch)
         return {outcome.summary["backend"] for outcome in outcomes}, fault
 
-    assert worker.start(True, CORE) is None
+    assert worker.start(True, COMMON) is None
     assert backends(scenarios) == ({"gpu"}, None)
     assert backends(scenarios[:3]) == ({"cpu"}, None)
     device.fault = RuntimeError("illegal address")
     assert backends(scenarios) == ({"cpu"}, "RuntimeError: illegal address")
     assert backends(scenarios) == ({"cpu"}, None)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_run_gives_the_cpus_tables(device, kind):
+    on_gpu, on_cpu = (simulate(KINDS[kind], backend=backend) for backend in ("gpu", "cpu"))
+    assert device.blocks
+    assert metrics_of(on_gpu.summary) == metrics_of(on_cpu.summary)
+    for name in TABLES:
+        ours, theirs = getattr(on_gpu, name), getattr(on_cpu, name)
+        assert ours is theirs is None or ours.equals(theirs), name
+
+
+def test_an_actor_takes_every_kind_of_run_in_one_batch(device, monkeypatch):
+    monkeypatch.setattr(gpu, "batch_bytes", lambda _: 2**30)
+    worker = Worker(Inputs(), None, gpu_only=True, host_bytes=2**30)
+    assert worker.start(True, ALL) is None
+    device.blocks.clear()
+    outcomes, fault = worker.run([*KINDS.values()])
+    assert (fault, set(device.blocks)) == (None, {len(KINDS)})
+    assert [metrics_of(outcome.summary) for outcome in outcomes] == [
+        metrics_of(simulate(scenario).summary) for scenario in KINDS.values()
+    ]
+
+
+def test_a_run_that_fills_a_log_starts_again_with_a_longer_one(device):
+    scenario = KINDS["virtualization"]
+    run, roomy = Preparer(Inputs())(scenario), simulate(scenario).migrations
+    short = run.world
+    short.logs.migrations.capacity = len(roomy)
+    complete([run], "gpu")
+    assert (short.done, run.world.done) == (Stop.LOG_FULL, Stop.FINISHED)
+    assert Result(run, "gpu", 0).migrations.equals(roomy)

@@ -7,8 +7,9 @@ import pytest
 
 from gpuacs import Scenario
 from gpuacs.backends import cpu
-from gpuacs.build import state
+from gpuacs.build import world as building
 from gpuacs.engine.codes import NEVER, Status, Stop
+from gpuacs.engine.dispatch import elastic
 from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
 from gpuacs.preparation import Preparer
@@ -50,6 +51,47 @@ def test_searching_a_long_queue(datacenter, workload, scheduler, dispatch):
     plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
     assert schedule(quick) == schedule(plain)
     assert quick.queue_index.tables.any()
+
+
+CLASHES = {"interference": {"matrix": {"a": {"a": 0.7, "b": 0}, "b": {"a": 0, "b": 0.9}}}}
+TENANTS = {"virtualization": {"tenants": 3, "nodes": 5, "start": "packed", "migration": "pod"}}
+
+
+@pytest.mark.parametrize("queue", ["fcfs", "reward_per_time_left", "reward_per_work"])
+@pytest.mark.parametrize("dispatch", ["greedy", "easy"])
+@pytest.mark.parametrize(
+    "sections",
+    [{}, CLASHES, TENANTS, CLASHES | TENANTS],
+    ids=["plain", "clashes", "tenants", "both"],
+)
+def test_searching_a_long_queue_among_neighbours_and_in_changing_orders(sections, dispatch, queue):
+    workload = {"requests": 900, "arrival_window": 900, "links": "none", "cpu": [0.5, 3]}
+    settings = sections | {
+        "datacenter": {"k": 4, "server": {"cpu": 8}},
+        "workload": workload | {"deadline_factor": [1, 60], "runtime_factor": [0.2, 1]},
+        "scheduler": {"dispatch": dispatch, "queue": queue},
+    }
+    quick, plain = prepared(**settings).world, prepared(**settings).world
+    plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
+    assert schedule(quick) == schedule(plain)
+    assert quick.queue_index.tables.any()
+    assert quick.scratch.filter.surveyed.any() == ("interference" in sections)
+    assert not plain.scratch.filter.surveyed.any()
+
+
+@pytest.mark.parametrize("dispatch", ["jsa", "oktopus_edf", "oktopus", "psp"])
+def test_passing_over_elastic_jobs_that_need_no_less_than_one_that_failed(monkeypatch, dispatch):
+    settings = {
+        "datacenter": {"fanout": [2, 2, 2], "server": {"cpu": 4}, "bandwidth": "600Mbps"},
+        "workload": {"generator": "elastic", "requests": 80, "mean_vms": 6, "arrival_window": 900},
+        "scheduler": {"dispatch": dispatch},
+    }
+    quick, plain = prepared(**settings).world, prepared(**settings).world
+    expected = schedule(quick), quick.schedule.option.tolist()
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    monkeypatch.setattr(elastic, "is_exact", lambda world: False)
+    assert (schedule(plain), plain.schedule.option.tolist()) == expected
+    assert (quick.schedule.decided_at > quick.requests.submit).sum() > 20
 
 
 @pytest.mark.parametrize(
@@ -95,7 +137,7 @@ def test_a_run_that_fills_its_arena_starts_again_with_a_larger_one(monkeypatch):
         "scheduler": {"dispatch": "reserve"},
     }
     roomy = prepared(**settings).world
-    monkeypatch.setattr(state, "FIRST_GUESS_STEPS", 20)
+    monkeypatch.setattr(building, "FIRST_GUESS_STEPS", 20)
     stopped, run = prepared(**settings).world, prepared(**settings)
     cpu.run([stopped])
     assert stopped.done == Stop.ARENA_FULL

@@ -1,16 +1,24 @@
 """The engine as a GPU block runs it, emulated: plain Python threads that meet at real barriers."""
 
 import sys
+from cProfile import Profile
+from dataclasses import replace
 
 import pytest
 
+from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
+from gpuacs.backends.hooks import symbol_of
 from gpuacs.build.samples import sample_worlds
 from gpuacs.engine import loop
-from gpuacs.engine.features import CORE
+from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status
+from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union
 
 greenlet = pytest.importorskip("greenlet")
+
+# No GPU has the first two, and tests/policies runs a user's function on these threads.
+SAMPLED = ALL & ~(Part.BLOCKS | Part.STEPPING | USERS | Part.OWN_VIEWS)
 
 
 class Block:
@@ -54,21 +62,85 @@ class Block:
             if reached == {None}:
                 return
 
+    def finish(self, worlds):
+        for world in worlds:
+            while not world.done:
+                self.launch(world, steps=7)
+
+
+def samples(requests=16):
+    """So few requests make no long queue, so here any queue is searched by its index."""
+    worlds = sample_worlds(requests=requests, parts=ALL)
+    for world in worlds:
+        if world.index_settings.long_queue != NEVER:
+            world.index_settings = replace(world.index_settings, long_queue=2)
+    return worlds
+
+
+def one_for_each_part(worlds):
+    firsts = {[part in Part(world.parts) for world in worlds].index(True) for part in SAMPLED}
+    return [worlds[index] for index in sorted(firsts)]
+
+
+def causes(world):
+    return set(world.logs.attempts.cause[: world.logs.attempts.count])
+
+
+def moved_pods(world):
+    return world.logs.migrations.pod[: world.logs.migrations.count]
+
+
+def outlasts_a_plan(world):
+    log = world.logs.attempts
+    return (log.end - log.start > world.requests.walltime[log.request])[: log.count].any()
+
+
+def backfills(world):
+    """Whether a request started while one that is ahead of it in a fixed order waited."""
+    time, rank = world.schedule.decided_at, world.queue.rank
+    started = (world.schedule.status == Status.STARTED).nonzero()[0]
+    return not world.policy.priority and any(
+        ((rank < rank[each]) & (world.requests.submit <= time[each]) & (time > time[each])).any()
+        for each in started
+    )
+
+
+def test_the_samples_have_every_part_and_put_it_to_work():
+    cpu.run(worlds := samples())
+    assert union(world.parts for world in worlds) == SAMPLED
+
+    def dispatches(happens):
+        return {Dispatch(world.policy.dispatch) for world in worlds if happens(world)}
+
+    planning = {Dispatch.EASY, Dispatch.RESERVE}
+    assert dispatches(lambda world: (moved_pods(world) != NONE).any()) > planning
+    assert dispatches(lambda world: (moved_pods(world) == NONE).any()) > planning
+    assert dispatches(lambda world: Cause.OVERRUN in causes(world)) > planning
+    assert dispatches(lambda world: Cause.FAILED in causes(world)) > planning
+    assert (
+        dispatches(lambda world: world.interference.classes and outlasts_a_plan(world)) > planning
+    )
+    assert dispatches(lambda world: world.options.jobs and backfills(world)) > planning
+
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("threads", "backwards", "requests", "every"),
-    [(1, False, 30, 1), (3, False, 24, 1), (3, True, 24, 1), (33, False, 16, 5), (33, True, 16, 5)],
-)
-def test_any_number_of_threads_gives_the_compiled_result(
-    monkeypatch, threads, backwards, requests, every
-):
-    trial = Trial.of(sample_worlds(requests=requests, features=~CORE)[::every])
-    worlds = sample_worlds(requests=requests, features=~CORE)[::every]
-    block = Block(monkeypatch, threads, backwards)
-    for world in worlds:
-        while not world.done:
-            block.launch(world, steps=7)
+def test_one_thread_calls_every_hook_and_gives_the_compiled_result(monkeypatch):
+    trial, worlds = Trial.of(samples()), samples()
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    with Profile(subcalls=False, builtins=False) as profile:
+        cpu.run(worlds)
+    assert trial.difference(Batch.pack(worlds)) is None
+    called = {entry.code for entry in profile.getstats()}
+    idle = [hook for hook in HOOKS if hook.part in SAMPLED and hook.__code__ not in called]
+    assert [symbol_of(hook) for hook in idle] == [symbol_of(loop.missing_part)]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize(("threads", "chosen"), [(3, list), (33, one_for_each_part)])
+def test_any_number_of_threads_gives_the_compiled_result(monkeypatch, threads, chosen, backwards):
+    trial, worlds = Trial.of(chosen(samples())), chosen(samples())
+    Block(monkeypatch, threads, backwards).finish(worlds)
     assert trial.difference(Batch.pack(worlds)) is None
 
 

@@ -8,13 +8,9 @@ import polars as pl
 import pytest
 
 import gpuacs
-from gpuacs import InputError
 from gpuacs.audit.checks import audit
-from gpuacs.backends import translate
-from gpuacs.engine import world
-from gpuacs.engine.features import CORE
+from gpuacs.engine.parts import COMMON
 from gpuacs.inputs import Inputs
-from gpuacs.models.elastic import world as elastic_world
 from gpuacs.results import tables
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.sources import as_scenario
@@ -59,27 +55,19 @@ def test_tables_written_in_parts_are_sound(monkeypatch, tmp_path):
     assert audit(tmp_path).violations == 0
 
 
-def test_the_gpu_is_refused_with_the_reason(cli):
-    reason = "the elastic model is compiled only for the CPU"
-    assert reason in cli("run", "elastic", "--backend", "gpu", status=2).stderr
-    with pytest.raises(InputError, match=reason):
-        Sweep.plan(read_study("elastic-bandwidth", []), None, None, None, None, "gpu")
+def test_the_study_may_be_planned_for_gpus():
+    assert (
+        Sweep.plan(read_study("elastic-bandwidth", []), None, None, None, None, "gpu").backend
+        == "gpu"
+    )
 
 
-def test_a_gpus_actor_runs_elastic_jobs_on_its_core():
-    """There need be no GPU: an attempt to use one would show as a fault, or in `backend`."""
-    actor = worker.Worker(Inputs(), None, gpu_only=False, host_bytes=1e9)
-    actor.has_gpu = True
-    outcomes, fault = actor.run([as_scenario(SMALL)] * worker.FEWEST_FOR_A_GPU)
-    assert ({each.summary["backend"] for each in outcomes}, fault) == ({"cpu"}, None)
-
-
-def test_a_batch_may_mix_models_and_a_time_limit_stops_a_run():
+def test_a_batch_may_mix_workloads_and_a_time_limit_stops_a_run():
     endless = SMALL | {"workload": {"generator": "elastic", "requests": 10**5, "mean_vms": 1}}
     endless["workload.max_deadline_factor"] = 10**6
     core = {"datacenter.k": 4, "workload.requests": 5}
     actor = worker.Worker(Inputs(), 0.3, gpu_only=False, host_bytes=1e9)
-    actor.start(False, CORE)
+    actor.start(False, COMMON)
     outcomes, _ = actor.run([as_scenario(each) for each in (SMALL, core, endless)])
     assert [each.summary.get("requests") for each in outcomes] == [40, 5, None]
     assert outcomes[2].status == "timeout"
@@ -112,10 +100,6 @@ def test_the_study_runs_by_name_and_is_ranked_by_reward(tmp_path):
     alone = gpuacs.simulate("elastic").summary
     assert len(runs) == 5 * 4
     assert runs.filter(input_hash=alone["input_hash"])["reward_ratio"][0] == alone["reward_ratio"]
-
-
-def test_records_of_two_models_may_share_a_name():
-    assert translate.numba_type(world.World) != translate.numba_type(elastic_world.World)
 
 
 def test_the_manuals_workload_file(tmp_path):

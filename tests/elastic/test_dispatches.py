@@ -4,7 +4,8 @@ import pytest
 
 from gpuacs import InputError
 from tests.audit.damage import complaints, files_of
-from tests.cases import column, rejections, simulate, values
+from tests.cases import column, pool, rejections, simulate, starts, values
+from tests.cases import job as ordinary
 from tests.elastic.cases import job, tree
 
 DISPATCHES = ("jsa", "oktopus_edf", "oktopus", "psp")
@@ -85,7 +86,7 @@ def test_a_job_too_wide_for_the_links_is_unplaceable():
 
 @pytest.mark.parametrize("dispatch", ["jsa", "psp"])
 def test_no_jobs_give_null_metrics(dispatch):
-    result = simulate(tree([2], 1), [], dispatch=dispatch)
+    result = simulate(tree([2], 1) | {"topology": "tree"}, [], dispatch=dispatch)
     assert (result.summary["requests"], result.summary["reward_ratio"]) == (0, None)
     assert complaints(files_of(result)) == {}
 
@@ -95,3 +96,47 @@ def test_energy_follows_the_chosen_time():
     result = simulate(site, [job("a", 3, PROFILE)], dispatch="jsa")
     assert result.summary["energy_kwh"] == pytest.approx((300 + 200) * 10 / 3.6e6)
     assert complaints(files_of(result)) == {}
+
+
+@pytest.mark.parametrize(
+    ("dispatch", "expected"),
+    [
+        ("immediate", {"first": 0, "short": 2}),
+        ("greedy", {"first": 0, "wide": 27, "short": 2, "long": 7}),
+        ("strict", {"first": 0, "wide": 10, "short": 15, "long": 15}),
+        ("easy", {"first": 0, "wide": 10, "short": 2, "long": 15}),
+        ("reserve", {"first": 0, "wide": 10, "short": 2, "long": 15}),
+    ],
+)
+def test_the_ordinary_dispatches_run_a_job_at_its_nominal_option(dispatch, expected):
+    """Of three slots, `first` holds two until 10 s, and `wide` needs all for 5 s."""
+    first = job("first", 2, {5: 20, 10: 10, 20: 5}, bandwidth="10Mbps")
+    later = [("wide", 3, 5, 1), ("short", 1, 5, 2), ("long", 1, 20, 2)]
+    jobs = [job(name, vms, {10: time}, submit=submit) for name, vms, time, submit in later]
+    result = simulate(tree([3], 1), [first, *jobs], dispatch=dispatch)
+    assert starts(result) == expected
+    assert column(result, "bandwidth_mbps")["first"] == 10
+
+
+def test_another_placement_places_the_vms_one_by_one():
+    jobs = [job("a", 2, {50: 10})]
+    together, apart = (
+        simulate(tree([2], 4), jobs, dispatch="jsa", placement=name)
+        for name in ("locality", "worst_fit")
+    )
+    assert values(together.containers, "server", "a") == [0, 0]
+    assert values(apart.containers, "server", "a") == [0, 1]
+    assert values(apart.links, "bandwidth_mbps", "a") == [50, 50]
+
+
+@pytest.mark.parametrize("dispatch", DISPATCHES)
+@pytest.mark.parametrize(("queue", "first"), [("fcfs", "a"), ("spf", "b"), ("reward", "c")])
+def test_any_queue_order_serves_an_elastic_dispatch(dispatch, queue, first):
+    jobs = [job("a", 1, {1: 5}), job("b", 1, {1: 2}), job("c", 1, {1: 9}, reward=7)]
+    assert column(simulate(tree([2], 1), jobs, dispatch=dispatch, queue=queue), "order")[first] == 0
+
+
+@pytest.mark.parametrize("dispatch", DISPATCHES)
+def test_without_elastic_jobs_an_elastic_dispatch_is_greedy(dispatch):
+    jobs = [ordinary("A", 0, 10, cpu=3), ordinary("B", 1, 5, cpu=4), ordinary("C", 2, 20, cpu=1)]
+    assert starts(simulate(pool(cpu=4), jobs, dispatch=dispatch)) == {"A": 0, "B": 22, "C": 2}

@@ -16,6 +16,7 @@ from tests.elastic.cases import job, tree
 from tests.formats.samples import example
 
 JSA = {"workload.generator": "elastic", "scheduler.dispatch": "jsa"}
+NOT_A_TREE = "elastic jobs cannot be combined with a network that is not a tree"
 MIB = 2**20
 ROWS = [
     ("job0", 9, 9, 1762, 0, 14347),
@@ -47,19 +48,15 @@ def test_the_shipped_scenario_states_the_defaults():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"datacenter.topology": "dcell"}, "datacenter.topology: jsa .* need a tree, not a dcell"),
-        ({"datacenter.k": 8}, "need a tree, not a fat_tree"),
-        ({"datacenter.file": "net.graphml"}, "need a tree, not a file"),
-        ({"scheduler.weights.cpu": 1}, "scheduler.weights: has no meaning for elastic jobs"),
-        ({"scheduler.placement": "ahp"}, "scheduler.placement: has no meaning"),
-        ({"scheduler.queue": "edf"}, "scheduler.queue: has no meaning"),
-        ({"scheduler.routing": "widest"}, "scheduler.routing: has no meaning"),
-        ({"scheduler.groups": "mcl"}, "scheduler.groups: has no meaning"),
+        ({"datacenter.topology": "dcell"}, f"datacenter.topology: {NOT_A_TREE}"),
+        ({"datacenter.k": 8}, NOT_A_TREE),
+        ({"datacenter.file": "net.graphml"}, NOT_A_TREE),
+        ({"scheduler.groups": "mcl"}, "scheduler.groups: groups cannot be combined with locality"),
+        ({"virtualization": {}}, "virtualization cannot be combined with elastic jobs"),
+        ({"scheduler.queue": "spf", "scheduler.priority": "reward"}, "both give the order"),
         ({"scheduler.dispatch": "psp", "scheduler.priority": "reward"}, "of jsa, not of psp"),
         ({"scheduler.dispatch": "psp", "datacenter.bandwidth": 0}, "psp cannot share 0"),
-        ({"scheduler.dispatch": "easy"}, "easy cannot run elastic jobs"),
         ({"scheduler.dispatch": "octopus"}, 'Did you mean "oktopus"'),
-        ({"workload.generator": "containers"}, "jsa runs only elastic jobs"),
         ({"workload.pods": 2}, "workload.pods: is a setting of the containers generator"),
         ({"workload.deadline_factor": [1, 3]}, "max_deadline_factor"),
         ({"workload.max_vms": 9}, "is for a SWIM trace"),
@@ -77,7 +74,34 @@ def test_a_new_generator_or_dispatch_drops_only_what_was_for_the_old_one():
     scenario = with_options(base, "workload.generator=elastic", "scheduler.dispatch=jsa")
     assert scenario == as_scenario(JSA | {"workload.requests": 9})
     shared = with_options("elastic", "scheduler.dispatch=psp")
-    assert shared.settings()["scheduler"] == {"dispatch": "psp"}
+    assert shared == as_scenario(JSA | {"scheduler.dispatch": "psp"})
+    assert (shared.scheduler.queue, shared.scheduler.priority) == ("fcfs", None)
+
+
+@pytest.mark.parametrize(
+    ("options", "queue", "priority"),
+    [
+        ([], "reward_per_time_left", "reward_per_time_left"),
+        (["priority=deadline"], "edf", "deadline"),
+        (["priority=deadline", "queue=spf"], "spf", None),
+        (["priority=deadline", "queue=reward"], "reward", "reward"),
+        (["queue=spf", "priority=reward_per_work"], "reward_per_work", "reward_per_work"),
+        (["dispatch=oktopus_edf"], "edf", None),
+        (["queue=reward", "dispatch=easy"], "reward", None),
+    ],
+)
+def test_the_later_of_priority_and_queue_gives_the_order(options, queue, priority):
+    layers = [layer_of_options([f"scheduler.{each}"]) for each in options]
+    scenario = resolve([scenario_layer("elastic"), *layers])
+    assert (scenario.scheduler.queue, scenario.scheduler.priority) == (queue, priority)
+    assert as_scenario(scenario.settings()) == scenario
+
+
+@pytest.mark.parametrize("setting", [{"weights.cpu": 1}, {"routing": "shortest"}])
+def test_weights_and_routing_do_not_move_jobs_under_locality(setting):
+    small = JSA | {"datacenter.fanout": [4, 3, 2], "workload": {"requests": 30, "mean_vms": 8}}
+    changed = small | {f"scheduler.{key}": value for key, value in setting.items()}
+    assert gpuacs.simulate(changed).containers.equals(gpuacs.simulate(small).containers)
 
 
 def test_the_generator_follows_its_recipe():
@@ -114,8 +138,10 @@ def test_the_generator_follows_its_recipe():
         ([job("a", 2, {1: 5}, reward=-1)], "reward: -1 is not between"),
         ([job("a", 2, {1: 5}, bandwidth="2Mbps")], "is not the bandwidth of any option"),
         ([job("a", 2, {1: 5}, walltime=5)], "walltime: is not for an elastic job"),
-        ([cases.job("b", 0, 1) | {"reward": 3}], "reward: is for an elastic job"),
-        ([cases.job("b", 0, 1)], "its requests have no profiles, and jsa runs only elastic jobs"),
+        (
+            [job("a", 2, {1: 5}), cases.job("b", 0, 1) | {"reward": 3}],
+            "reward: is for an elastic job",
+        ),
     ],
 )
 def test_a_faulty_job_is_named(requests, message):
@@ -123,9 +149,16 @@ def test_a_faulty_job_is_named(requests, message):
         cases.simulate(tree([2], 1), requests, dispatch="jsa")
 
 
-def test_a_file_of_elastic_jobs_needs_an_elastic_dispatch():
-    with pytest.raises(InputError, match="greedy cannot run elastic jobs"):
-        cases.simulate({}, [job("a", 2, {1: 5})])
+@pytest.mark.parametrize("dispatch", [None, "immediate", "easy", "reserve", "oktopus"])
+def test_elastic_jobs_default_to_the_tree_and_locality_under_any_dispatch(tmp_path, swim, dispatch):
+    mixed = cases.write_workload(tmp_path, [job("a", 2, {1: 5}), cases.job("b", 0, 1, cpu=1)])
+    for workload in (mixed, {"trace": swim}, {"generator": "elastic", "requests": 3}):
+        scheduler = {"dispatch": dispatch} if dispatch else {}
+        result = gpuacs.simulate({"workload": workload, "scheduler": scheduler})
+        assert result.scenario.datacenter == as_scenario("elastic").datacenter
+        assert result.scenario.scheduler.placement == "locality"
+        assert result.scenario.scheduler.dispatch == (dispatch or "greedy")
+        assert result.summary["rejected"] == 0
 
 
 def test_a_file_of_elastic_jobs_can_be_shaped(tmp_path):
@@ -198,7 +231,6 @@ def test_the_first_name_of_a_swim_trace_may_hold_a_line_break(swim, name):
         (joined("\t"), {"workload.mean_vms": 101}, "raise max_vms"),
         (joined("\t"), {"workload.network_share": 1}, "comes from the trace"),
         (joined("\t"), {"workload.copies": 2}, "is not for a SWIM trace"),
-        (joined("\t"), {"scheduler.dispatch": "easy"}, "has no runtimes.*Set scheduler.dispatch"),
     ],
 )
 def test_a_faulty_swim_trace_or_setting_is_named(swim, text, settings, message):

@@ -54,18 +54,16 @@ def test_small_jobs_do_not_starve_a_wide_one_unless_greedy_is_named(trace):
     [
         {"scheduler.placement": "round_robin"},
         {"scheduler.placement": "random"},
-        {"interference": {}, "workload.classes": ["A3C"]},
-        {"virtualization": {}},
+        {"interference": {}, "workload.classes": ["a3c"]},
+        {"virtualization": {"tenants": 1}},
     ],
     ids=str,
 )
-def test_what_easy_cannot_be_combined_with_stays_greedy(trace, settings):
-    assert as_scenario({"workload": trace("swf")} | settings).scheduler.dispatch == "greedy"
-
-
-def test_a_run_says_when_it_does_without_backfilling(trace, caplog):
-    simulate({"workload": trace("swf"), "scheduler.placement": "round_robin"})
-    assert "scheduler.dispatch is greedy, and not easy" in caplog.text
+def test_a_log_defaults_to_easy_whatever_the_placement_or_section(trace, settings, caplog):
+    result = simulate({"workload": trace("swf")} | settings)
+    assert result.scenario.scheduler.dispatch == "easy"
+    assert result.summary["accepted"] == result.summary["requests"] > 0
+    assert "greedy" not in caplog.text
 
 
 def test_a_default_dispatch_follows_later_layers_and_a_named_one_stays(trace):

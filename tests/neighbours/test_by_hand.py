@@ -130,7 +130,7 @@ def test_a_move_is_booked_once_and_all_is_free_at_the_end(migration):
     assert result.migrations.filter(time=10)["target_server"].to_list() == [1]
     assert result.summary["max_delay"] == 0
     world = result._run.world
-    assert world.core.live.cpu.tolist() == [8000] * 3
+    assert world.live.cpu.tolist() == [8000] * 3
     assert not world.provider.load.any() and not world.provider.node_load.any()
 
 
@@ -154,10 +154,10 @@ def test_hosts_do_not_trade_pods_without_end(penalty):
     assert summary["accepted"] == 40
 
 
-def test_a_run_whose_log_of_moves_fills_up_starts_again_with_a_larger_one():
+def test_a_run_whose_log_of_moves_fills_up_goes_on_with_a_longer_one():
     scenario = as_scenario(SMALL_CLOUD)
     short = Preparer(Inputs.read([scenario]))(scenario)
-    short.world.provider.moves.capacity = 1
+    short.world.logs.migrations.capacity = 1
     complete([short], "cpu")
     moves = Result(short, "cpu", 0).migrations
     assert moves.height > 16
@@ -183,13 +183,7 @@ def test_an_empty_workload_has_null_metrics(section):
     assert [summary[name] for name in ("throughput", "mean_affinity", "packing")] == [None] * 3
 
 
-def test_a_tenant_never_looks_into_its_lease():
-    source = (ROOT / "gpuacs/models/neighbours/tenant.py").read_text()
-    looked_into = [
-        each.value for each in ast.walk(ast.parse(source)) if isinstance(each, ast.Attribute)
-    ]
-    assert {each.id for each in looked_into if isinstance(each, ast.Name)} == {
-        "core",
-        "clusters",
-        "live",
-    }
+def test_a_tenant_never_looks_into_its_providers_records():
+    nodes = ast.walk(ast.parse((ROOT / "gpuacs/engine/migration/tenant.py").read_text()))
+    read = {each.attr for each in nodes if isinstance(each, ast.Attribute)}
+    assert read & {"nodes", "provider", "meter", "logs"} == {"nodes"}

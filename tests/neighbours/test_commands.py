@@ -35,12 +35,6 @@ def test_a_run_is_checked_reported_and_repeated(cli, tmp_path):
     assert 'id="total-time"' in page and 'id="migrations"' in page
 
 
-@pytest.mark.parametrize("scenario", [SMALL_CLOUD, CROWD, {"scheduler.placement": "random"}])
-def test_the_gpu_is_refused_with_the_reason(scenario):
-    with pytest.raises(InputError, match="compiled only for the CPU"):
-        simulate(scenario, backend="gpu")
-
-
 def test_a_result_removes_the_tables_of_an_earlier_one_but_not_a_users(tmp_path):
     simulate(SMALL_CLOUD).save(tmp_path)
     simulate(CROWD).save(tmp_path)

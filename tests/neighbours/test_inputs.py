@@ -103,17 +103,10 @@ def test_gavels_file_has_the_built_in_speeds(data):
         ({"interference": {}, "workload.classes": ["lm", "bert"]}, 'the class "bert" is not in'),
         ({"workload.classes": ["lm"]}, "no effect without speeds"),
         ({"scheduler.placement": "affinity"}, "affinity needs the speeds of classes"),
-        (
-            {"interference": {}, "scheduler.dispatch": "easy"},
-            "easy plans by ends that interference",
-        ),
-        ({"virtualization": {}, "scheduler.dispatch": "reserve"}, "reserve plans by ends"),
-        ({"interference": {}, "scheduler.dispatch": "jsa"}, "jsa is a model of its own"),
-        ({"scheduler": {"placement": "random", "dispatch": "easy"}}, "which random does not give"),
-        ({"scheduler": {"placement": "random", "groups": "mcl"}}, "random ranks no groups"),
-        ({"interference": {}, "virtualization": {}}, "cannot be combined with interference"),
-        ({"virtualization": {}}, "takes no links.*Set workload.links to none"),
-        (UNLINKED | {"virtualization": {}, "scheduler.groups": "mcl"}, "cannot see the hosts"),
+        ({"scheduler": {"placement": "random", "groups": "mcl"}}, "groups cannot be .* or random"),
+        ({"virtualization": {}}, "cannot be combined with links.*set workload.links to none"),
+        (UNLINKED | {"virtualization": {}, "scheduler.groups": "mcl"}, "a tenant cannot see"),
+        ({"scheduler.overrun": "kil"}, 'scheduler.overrun: .*Did you mean "kill"'),
         (
             UNLINKED | {"virtualization.node.cpu": 25},
             "node.cpu: a node of 25 cores is larger than any host",
@@ -140,7 +133,7 @@ def test_what_a_file_lacks_or_has_too_much_of_is_refused():
         crowded(pool(), [classed("A", 0, 1, "b")])
     with pytest.raises(InputError, match="no container has a class"):
         crowded(pool(), [job("A", 0, 1)])
-    with pytest.raises(InputError, match="takes no links"):
+    with pytest.raises(InputError, match="virtualization cannot be combined with links"):
         run(servers(8), [pair("A", 0, 1, "1Mbps")], virtualization={})
     with pytest.raises(InputError, match="usage: is more than the container's cpu, 1"):
         run(servers(8), [job("A", 0, 1, cpu=1, usage=2)], virtualization={})

@@ -30,4 +30,4 @@ def everything(server, pod):
     return nearness(server) / 100 + room + shares / 8 - busy + gpus + place / 4 + port
 
 
-PLUGINS = {"locality": Plugin(), "own": Plugin(capture(everything, "placement"))}
+PLUGIN = Plugin(capture(everything, "placement"))

@@ -84,7 +84,7 @@ def test_a_fault_is_told_with_its_own_line(policy, body, message):
         ({"placement": "mine.py"}, "is not FILE.py:NAME"),
         ({"placement": "own"}, "is not a placement"),
         ({"placement": "absent.py:score"}, "absent.py: No such file"),
-        ({"placement": "locality", "groups": "mcl"}, "locality ranks no groups"),
+        ({"placement": "locality", "groups": "mcl"}, "groups cannot be combined with locality"),
         ({"parameters": {"weight": 1}}, "scheduler.parameters.weight: no function takes this"),
         ({"parameters": {"weight": "a"}}, "scheduler.parameters.weight"),
     ],

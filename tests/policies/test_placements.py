@@ -14,12 +14,12 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.samples import sample_worlds
-from gpuacs.engine.features import CORE
+from gpuacs.engine.parts import ALL, USERS, Part, union
 from tests.audit.damage import complaints, files_of
 from tests.audit.test_sound_runs import DATACENTERS, WORKLOAD
 from tests.backends.test_threads import Block
 from tests.cases import fat_tree, job, rejections, simulate, values
-from tests.policies.examples import PLUGINS, everything
+from tests.policies.examples import PLUGIN, everything
 from tests.reference.simulation import DISPATCHES
 
 
@@ -132,7 +132,7 @@ def test_a_function_sees_what_the_tables_say():
 
 def test_in_a_retry_its_peers_are_the_pods_that_hold_a_server(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    world, asked = sample_worlds(requests=60, plugin=PLUGINS["own"])[0], []
+    world, asked = sample_worlds(requests=60, plugin=PLUGIN)[0], []
     retry, demand, servers = world.scratch.retry, world.requests, world.allocations.server
 
     def spy(plugin, policy, server, pod):
@@ -196,16 +196,13 @@ def test_a_function_places_neighbours_too(model):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("threads", "backwards"), [(3, False), (3, True)])
-@pytest.mark.parametrize("name", PLUGINS)
-def test_emulated_gpu_threads_give_the_compiled_result(monkeypatch, name, threads, backwards):
+def test_emulated_gpu_threads_give_the_compiled_result(monkeypatch, threads, backwards):
     def made():
-        return sample_worlds(requests=14, features=~CORE, plugin=PLUGINS[name])
+        return sample_worlds(requests=14, parts=ALL, plugin=PLUGIN)
 
     trial, worlds = Trial.of(made()), made()
+    assert USERS | Part.OWN_VIEWS in union(world.parts for world in worlds)
     cpu.run_batch(packed := trial.fresh())
     assert trial.difference(packed) is None
-    block = Block(monkeypatch, threads, backwards)
-    for world in worlds:
-        while not world.done:
-            block.launch(world, steps=7)
+    Block(monkeypatch, threads, backwards).finish(worlds)
     assert trial.difference(Batch.pack(worlds)) is None

@@ -187,7 +187,7 @@ def test_the_time_limit_stops_a_single_huge_request(dispatch):
     workload = {"requests": 1, "containers": 100_000, "pods": 100_000, "links": "none"}
     scheduler = {"placement": "ahp_published", "dispatch": dispatch}
     world = stopped_after(0.05, {"datacenter.k": 46, "workload": workload, "scheduler": scheduler})
-    assert (world.done, world.schedule.started) == (Stop.NOT_YET, 0)
+    assert (world.done, world.schedule.starts) == (Stop.NOT_YET, 0)
 
 
 ANNOUNCING = """

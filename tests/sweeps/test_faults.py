@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from gpuacs import InputError, Scenario
-from gpuacs.engine.features import CORE
+from gpuacs.engine.parts import COMMON
 from gpuacs.inputs import Inputs
 from pipeline.errors import PipelineError
 from pipeline.execution import shift
@@ -238,6 +238,6 @@ def test_a_gpu_whose_actors_keep_dying_is_left_out_and_its_cores_stay(head, monk
 def test_a_batch_that_proves_slow_is_given_back_for_others_to_share(monkeypatch):
     monkeypatch.setattr(shift, "TURN_SECONDS", 0)
     monkeypatch.setattr(shift, "ANSWER_SECONDS", 100)
-    actor = shift.Shift(Inputs(), CORE, None, with_gpu=False, gpu_only=False, host_bytes=0)
+    actor = shift.Shift(Inputs(), COMMON, None, with_gpu=False, gpu_only=False, host_bytes=0)
     answer = actor.work([Scenario(workload={"requests": 5})] * 3)
     assert (len(answer.outcomes), answer.is_idle) == (1, True)

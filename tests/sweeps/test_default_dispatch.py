@@ -13,18 +13,18 @@ def base(tmp_path):
     return {"workload.trace": tmp_path / "log.swf"}
 
 
-@pytest.mark.parametrize(("rival", "shared"), [("topsis", "easy"), ("round_robin", "greedy")])
-def test_those_that_name_no_dispatch_share_one(base, rival, shared):
+@pytest.mark.parametrize("rival", ["topsis", "round_robin"])
+def test_those_that_name_no_dispatch_all_backfill(base, rival):
     variants = {name: {"scheduler.placement": name} for name in ("ahp", rival)}
     study = read_study(
         {"base": base, "variants": variants | {"s": {"scheduler.dispatch": "strict"}}}, []
     )
     assert [c.scenario.scheduler.dispatch for c in study.configurations] == [
-        shared,
-        shared,
+        "easy",
+        "easy",
         "strict",
     ]
 
     tune = {"minimize": "mean_delay", "search": {"scheduler.placement": {"choice": ["ahp", rival]}}}
     space = read_search({"base": base, "tune": tune}, []).space
-    assert {each.scheduler.dispatch for each in space.examples()} == {shared}
+    assert {each.scheduler.dispatch for each in space.examples()} == {"easy"}
