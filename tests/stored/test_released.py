@@ -130,26 +130,32 @@ def widened(folder):
     return {"base": stored, "grid": {"scheduler.placement": placements}, "repetitions": 3}
 
 
-@pytest.mark.parametrize(("name", "reused"), [("sweep_1", 0), ("sweep_2", 0), ("sweep_3", 4)])
-def test_a_sweep_is_widened_and_keeps_every_value(copy_of, check, no_plots, name, reused):
+@pytest.mark.parametrize("name", ["sweep_1", "sweep_2", "sweep_3"])
+def test_a_sweep_is_widened_and_keeps_every_value(copy_of, check, no_plots, name):
+    """Every hash has changed since, so all runs are done again."""
     folder, before = copy_of(name), table(FOLDERS[name] / "runs.parquet")
     done, runs = sweep(widened(folder), folder)
-    assert (done, len(runs), set(runs["status"])) == (9 - reused, 9, {"ok"})
+    assert (done, len(runs), set(runs["status"])) == (9, 9, {"ok"})
     again = before.select("configuration", "seed").join(
         runs, ["configuration", "seed"], maintain_order="left"
     )
     measured = [each for each in METRICS if each in before]
     assert again[measured].rows() == before[measured].rows()
-    assert runs["p95_delay"].null_count() == reused  # it did not exist when those were stored
-    if not reused:
-        assert contents(folder / "earlier/1") == contents(FOLDERS[name])
+    assert runs["p95_delay"].null_count() == 0  # it did not exist when those were stored
+    now, earlier = contents(folder), contents(folder / "earlier/1")
+    for file, content in contents(FOLDERS[name]).items():
+        stays = name == "sweep_3" and file.startswith("parts/")  # they are of the present format
+        assert (now[file] if stays else earlier.pop(file)) == content
+    assert not earlier
     assert check(folder)[0] == 0
     write_report(folder)
     assert sweep(widened(FOLDERS[name]), folder)[0] == 0
 
 
 def test_a_sweep_without_its_parts_is_widened_from_its_tables(copy_of):
-    shutil.rmtree((folder := copy_of("sweep_3")) / "parts")
+    folder = copy_of("sweep_3")
+    assert sweep(folder / "study.yaml", folder)[0] == 4
+    shutil.rmtree(folder / "parts")
     assert sweep(widened(folder), folder)[0] == 5
     assert table(folder / "distributions.parquet")["delay"].null_count() == 0
 
