@@ -12,7 +12,7 @@ from gpuacs.backends.comparison import Trial
 from gpuacs.backends.hooks import symbol_of
 from gpuacs.build.samples import sample_worlds
 from gpuacs.engine import loop
-from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status
+from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
 from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union
 
 greenlet = pytest.importorskip("greenlet")
@@ -108,6 +108,7 @@ def backfills(world):
 def test_the_samples_have_every_part_and_put_it_to_work():
     cpu.run(worlds := samples())
     assert union(world.parts for world in worlds) == SAMPLED
+    assert {world.done for world in worlds} == {Stop.FINISHED}
 
     def dispatches(happens):
         return {Dispatch(world.policy.dispatch) for world in worlds if happens(world)}

@@ -21,12 +21,13 @@ def everything(server, pod):
     """Reads all that a function can see."""
     if server.free_bandwidth < pod.bandwidth - server.peer_bandwidth:
         return -math.inf
-    room = server.free_cpu / server.total_cpu + (server.free_ram - pod.ram_max) / server.total_ram
+    ram = (server.free_ram - pod.ram_max) / (1 + server.total_ram)
+    room = server.free_cpu / server.total_cpu + ram
     shares = float(server.cpu_share) + float(server.ram_share) + float(server.gpu_share)
     busy = server.pods * (pod.cpu_max - pod.cpu_min + pod.ram_min) / (1 + pod.walltime)
-    gpus = (server.free_gpu - pod.gpu) / server.total_gpu
+    gpus = (server.free_gpu - pod.gpu) / (1 + server.total_gpu)
     place = np.sqrt(SQUARES[(server.rack + pod.number) % 3]) - server.number / pod.request_pods / 64
-    port = server.free_bandwidth / server.total_bandwidth
+    port = server.free_bandwidth / (1 + server.total_bandwidth)
     return nearness(server) / 100 + room + shares / 8 - busy + gpus + place / 4 + port
 
 

@@ -14,6 +14,7 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import Trial
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.samples import sample_worlds
+from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import ALL, USERS, Part, union
 from tests.audit.damage import complaints, files_of
 from tests.audit.test_sound_runs import DATACENTERS, WORKLOAD
@@ -205,4 +206,5 @@ def test_emulated_gpu_threads_give_the_compiled_result(monkeypatch, threads, bac
     cpu.run_batch(packed := trial.fresh())
     assert trial.difference(packed) is None
     Block(monkeypatch, threads, backwards).finish(worlds)
+    assert {world.done for world in worlds} == {Stop.FINISHED}
     assert trial.difference(Batch.pack(worlds)) is None
