@@ -16,6 +16,10 @@ from gpuacs.backends.machine import HALT, target_machine
 from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 
+INLINING_THRESHOLD = (
+    700  # a hook stays public, so LLVM is loath to inline it into its callers
+)
+
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -116,7 +120,9 @@ def optimised(translated: translate.Translator) -> Any:
             function.name, function.linkage = symbols[function.name], "external"
         elif not function.is_declaration:
             function.linkage = "internal"
-    builder = llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(3))
+    options = llvm.create_pipeline_tuning_options(3)
+    options.inlining_threshold = INLINING_THRESHOLD
+    builder = llvm.create_pass_builder(target_machine(), options)
     builder.getModulePassManager().run(module, builder)
     return module
 

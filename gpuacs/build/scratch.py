@@ -69,7 +69,8 @@ def peers(pods: int, servers: int) -> scratch.Peers:
 
 
 def subtree_counts(nodes: int) -> scratch.Subtrees:
-    return scratch.Subtrees(int64s(nodes), int64s(nodes), int64s(nodes), int32s(nodes))
+    slots, free, minority, majority, spread = (int64s(nodes) for _ in range(5))
+    return scratch.Subtrees(slots, free, minority, majority, spread, int32s(nodes))
 
 
 def sorting(requests: int) -> scratch.Sorting:

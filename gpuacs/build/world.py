@@ -124,7 +124,7 @@ def new_elastic_pass(problem: Problem, option: Int32s) -> ElasticPass:
     count, profiles = problem.requests.count, problem.workload.profiles
     assert profiles
     latest = np.where(problem.is_elastic, problem.requests.deadline - profiles.time[option], NEVER)
-    return ElasticPass(latest, untried=int32s(count), keys=int64s(count), started=int32s(count))
+    return ElasticPass(latest, int32s(count), int64s(count), int64s(count), started=int32s(count))
 
 
 def new_progress(problem: Problem) -> Progress:

@@ -49,7 +49,9 @@ def begin_pass(world: World, first_newcomer: int) -> None:
         request = int(queue.after[request])
     for index in range(count):
         request = int(state.untried[index])
-        state.keys[index] = key_of(world, request) if world.policy.priority else queue.rank[request]
+        key = key_of(world, request) if world.policy.priority else queue.rank[request]
+        bandwidth = reservation_of(world, request) if is_elastic(world, request) else NONE
+        state.keys[request], state.bandwidth[request] = key, bandwidth
     state.untried_count, state.started_count, state.last = count, 0, NONE
 
 
@@ -63,22 +65,20 @@ def next_request(world: World) -> int:
         state.started_count += int(is_elastic(world, last))
     elif last != NONE and is_elastic(world, last):
         if is_exact(world):
-            failed_cpu, failed_bandwidth = cpu[last], reservation_of(world, last)
+            failed_cpu, failed_bandwidth = cpu[last], state.bandwidth[last]
     elif last != NONE and waits_in_vain(world, last):
         reject(world, last, Status.UNPLACEABLE)
     kept, best, least, free = 0, NONE, NEVER, world.live.total_cpu
-    for index in range(state.untried_count):
-        request, key = int(state.untried[index]), state.keys[index]
-        needs_more = (
-            cpu[request] >= failed_cpu
-            and is_elastic(world, request)
-            and reservation_of(world, request) >= failed_bandwidth
-        )
-        if request != last and cpu[request] <= free and not needs_more:
-            state.untried[kept], state.keys[kept] = request, key
-            kept += 1
-            if (key < least) | ((key == least) & (request < best)):
-                best, least = request, key
+    for index in range(state.untried_count):  # no branch: none is predictable
+        request = state.untried[index]
+        needs_more = (cpu[request] >= failed_cpu) & (state.bandwidth[request] >= failed_bandwidth)
+        state.untried[kept] = request
+        kept += int((request != last) & (cpu[request] <= free) & (not needs_more))
+    for index in range(kept):
+        request = int(state.untried[index])
+        key = state.keys[request]
+        if (key < least) | ((key == least) & (request < best)):
+            best, least = request, key
     state.untried_count, state.last = kept, best
     return best
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuacs.engine.booking import claim_minimum, first_crossing, spare, undo_pods
 from gpuacs.engine.codes import NONE, Dispatch, OnNoRoute, Placement, Status, ThreadGroup
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, same
 from gpuacs.engine.network.virtual_clusters import (
     can_reserve,
     claim_crossings,
@@ -20,32 +20,38 @@ from gpuacs.engine.network.virtual_clusters import (
     reservation_of,
 )
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.filter import filter_servers, is_allowed
+from gpuacs.engine.placement.filter import filter_servers
 from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.world import World
 from gpuacs.scale import CORE
 
-FreeAndLimit = tuple[FreeResources, FreeResources]
+
+@compiled
+def take_stock(world: World, view: FreeResources, limit: FreeResources) -> None:
+    """Note each server's slots and each cable's free bandwidth, unless they are still the same."""
+    tree, stock, servers = world.tree, world.scratch.subtrees, world.cluster.servers
+    is_plain = same(view, world.live) and same(view, limit) and not world.policy.filters
+    if is_plain and stock.changes == view.changes and servers > 1:  # a lone server has no journal
+        return
+    stock.changes = view.changes if is_plain else STALE
+    for server in range(servers):  # a VM needs one core. A product vectorises; a quotient does not.
+        stock.slots[server] = int((min(view.cpu[server], limit.cpu[server]) + 0.5) * (1 / CORE))
+    for server in range(servers if world.scratch.filter.active else 0):
+        stock.slots[server] *= world.scratch.filter.allowed[server]
+    for cable in range(world.cluster.cables):
+        stock.free[cable] = spare(view, limit, cable)
+    for switch in range(servers, world.cluster.cables + 1):
+        slots = 0
+        for child in range(tree.first_child[switch], tree.first_child[switch + 1]):
+            slots += stock.slots[child]
+        stock.slots[switch] = slots
 
 
 @compiled
-def slots_on(world: World, both: FreeAndLimit, server: int) -> int:
-    """Return how many VMs of the job in hand a server can take. Each needs one core."""
-    slots = min(both[0].cpu[server], both[1].cpu[server]) // CORE
-    return min(slots, world.scratch.subtrees.most_on_a_server) * int(is_allowed(world, server))
-
-
-@compiled
-def most_cpu(both: FreeAndLimit, first: int, end: int) -> int:
-    most = 0
-    for server in range(first, end):
-        most = max(most, min(both[0].cpu[server], both[1].cpu[server]))
-    return most
-
-
-@compiled
-def offer(world: World, node: int, vms: int, room: int, spread: int, most: int) -> None:
-    """Note what is left of a subtree's counts, if the cable above it has room for so many VMs."""
+def offer(world: World, node: int, vms: int, bandwidth: int, spread: int, most: int) -> None:
+    """Note what is left of a subtree's counts, within the free bandwidth of the cable above it."""
+    room = room_in(world.scratch.subtrees.free[node], bandwidth, vms)
     world.scratch.subtrees.minority[node] = min(spread, vms >> 1, room)
     world.scratch.subtrees.majority[node] = most * int((2 * most > vms) & (vms - most <= room))
 
@@ -59,38 +65,39 @@ def room_in(free: int, bandwidth: int, most: int) -> int:
 
 
 @compiled
-def most_within(world: World, both: FreeAndLimit, switch: int, vms: int, bandwidth: int) -> int:
+def most_within(world: World, switch: int, vms: int, bandwidth: int) -> int:
     """Return the most VMs that the cables below a switch allow. Lower switches have made offers."""
     tree, search = world.tree, world.scratch.subtrees
     first, end = int(tree.first_child[switch]), int(tree.first_child[switch + 1])
-    spread, gain, is_rack = 0, 0, first < tree.first_node[1]
-    if not is_rack or most_cpu(both, first, end) >= CORE:
-        for child in range(first, end):
-            if is_rack:
-                slots = slots_on(world, both, child)
-                room = room_in(spare(both[0], both[1], child), bandwidth, vms) if slots > 0 else 0
-                offer(world, child, vms, room, slots, slots)
-            spread += search.minority[child]
-            gain = max(gain, search.majority[child] - search.minority[child])
+    if first < world.cluster.servers:
+        most = search.most_on_a_server
+        for server in range(first, end):
+            slots = min(search.slots[server], most)
+            offer(world, server, vms, bandwidth, slots, slots)
+    spread, gain = 0, 0
+    for child in range(first, end):
+        spread += search.minority[child]
+        gain = max(gain, search.majority[child] - search.minority[child])
     search.spread[switch] = spread
     return min(vms, spread + gain)
 
 
 @compiled
-def lowest_subtree(world: World, both: FreeAndLimit, vms: int, bandwidth: int) -> int:
+def lowest_subtree(world: World, vms: int, bandwidth: int) -> int:
     """Return its root, or NONE. Of several on one level, it is the first."""
-    tree, root = world.tree, int(world.tree.first_node[world.tree.levels])
-    if vms <= tree.most_slots:
-        for server in range(world.cluster.servers):
-            if both[0].cpu[server] >= vms * CORE and slots_on(world, both, server) == vms:
+    search, servers = world.scratch.subtrees, world.cluster.servers
+    if vms <= min(world.tree.most_slots, search.most_on_a_server):
+        for server in range(servers):
+            if search.slots[server] >= vms:
                 return server
-    for switch in range(world.cluster.servers, root + 1):
-        most = most_within(world, both, switch, vms, bandwidth)
+    for switch in range(servers, world.cluster.cables + 1):
+        if search.slots[switch] == 0:
+            search.minority[switch] = search.majority[switch] = 0
+            continue
+        most = most_within(world, switch, vms, bandwidth)
         if most == vms:
             return switch
-        if switch < root:
-            room = room_in(spare(both[0], both[1], switch), bandwidth, vms)
-            offer(world, switch, vms, room, world.scratch.subtrees.spread[switch], most)
+        offer(world, switch, vms, bandwidth, search.spread[switch], most)
     return NONE
 
 
@@ -136,16 +143,18 @@ def most_on_a_server(world: World, vm: int, vms: int) -> int:
 @hook(Part.LOWEST_SUBTREE)
 def search(world: World, view: FreeResources, limit: FreeResources, job: int) -> int:
     """Book a job's VMs and list its crossings, if it fits. Return STARTED, or why it does not."""
-    allocations, both, vm = world.allocations, (view, limit), int(world.requests.first_pod[job])
+    allocations, stock = world.allocations, world.scratch.subtrees
+    vm = int(world.requests.first_pod[job])
     count, servers = int(world.requests.first_pod[job + 1]) - vm, world.cluster.servers
     if world.policy.filters:
         filter_servers(world, view, limit, vm, ThreadGroup.LEADER)
-    world.scratch.subtrees.most_on_a_server = most_on_a_server(world, vm, count)
-    node = lowest_subtree(world, both, count, reservation_of(world, job))
+    take_stock(world, view, limit)
+    stock.most_on_a_server = most_on_a_server(world, vm, count)
+    node = lowest_subtree(world, count, reservation_of(world, job))
     if node == NONE:
         slots = 0  # only `immediate` reports the reason
         for server in range(servers if world.policy.dispatch == Dispatch.IMMEDIATE else 0):
-            slots += slots_on(world, both, server)
+            slots += min(stock.slots[server], stock.most_on_a_server)
         return Status.NO_SERVER if slots < count else Status.NO_BANDWIDTH
     crossing = end = first_crossing(world, job)
     while True:

@@ -110,7 +110,8 @@ class ElasticPass:
 
     latest_start: Int64s  # of each elastic job, with its present option
     untried: Int32s  # the requests that this pass has yet to try
-    keys: Int64s  # of each of those: the least goes first
+    keys: Int64s  # by request, for those: the least goes first
+    bandwidth: Int64s  # and what it would reserve for each VM; NONE for an ordinary request
     started: Int32s  # the elastic jobs that this pass has started
     untried_count: int = 0
     started_count: int = 0

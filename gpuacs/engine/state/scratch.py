@@ -80,11 +80,14 @@ class Filter:
 class Subtrees:
     """What each node's subtree can take of the elastic job in hand."""
 
+    slots: Int64s  # its free whole cores
+    free: Int64s  # the bandwidth of the cable above it
     minority: Int64s  # the most, of counts up to half the job
     majority: Int64s  # the most, of counts above half; 0 if there is none
     spread: Int64s  # its children's minorities, summed
     below: Int32s  # how many of the job's VMs it has; all 0 between uses
     most_on_a_server: int = 0
+    changes: int = STALE  # how many of the live view's changes `slots` and `free` include
 
 
 @dataclass
