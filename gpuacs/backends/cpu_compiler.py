@@ -16,10 +16,6 @@ from gpuacs.backends.machine import HALT, target_machine
 from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 
-INLINING_THRESHOLD = (
-    700  # a hook stays public, so LLVM is loath to inline it into its callers
-)
-
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -103,12 +99,13 @@ def translator(part: Part) -> translate.Translator:
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }
     primitives = translate.common_primitives(extending.intrinsic) | one_thread
-    return translate.Translator(jit, primitives, part, by_address)
+    translated = translate.Translator(jit, primitives, part, by_address)
+    translated.is_cpu = True
+    return translated
 
 
 def optimised(translated: translate.Translator) -> Any:
     """Return the LLVM module of a part, whose only public functions are its hooks."""
-    translated.exports_hooks = True
     module, symbols = llvm.parse_assembly(""), {}
     for hook in hooks.hooks_of(translated.parts):
         entry, signature = translated(hook), translate.signature_of(hook)
@@ -120,9 +117,7 @@ def optimised(translated: translate.Translator) -> Any:
             function.name, function.linkage = symbols[function.name], "external"
         elif not function.is_declaration:
             function.linkage = "internal"
-    options = llvm.create_pipeline_tuning_options(3)
-    options.inlining_threshold = INLINING_THRESHOLD
-    builder = llvm.create_pass_builder(target_machine(), options)
+    builder = llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(3))
     builder.getModulePassManager().run(module, builder)
     return module
 

@@ -214,7 +214,7 @@ class Translator:
     ) -> None:
         self.jit, self.parts, self.elsewhere = jit, parts, elsewhere
         self.versions: dict[object, Any] = dict(primitives)
-        self.exports_hooks = False  # if so, each has exactly its annotated result
+        self.is_cpu = False  # there a hook is public, so its result has exactly its annotated type
         self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
 
     def __call__(self, value: Any) -> Any:
@@ -263,11 +263,12 @@ class Translator:
 
     def compile_once(self, function: FunctionType, namespace: dict[str, Any]) -> Any:
         """Every call resolves to the annotated types: a literal argument makes no second copy."""
-        jitted = self.jit(FunctionType(function.__code__, namespace))
+        options = {"forceinline": True} if self.is_cpu and hasattr(function, "inlined") else {}
+        jitted = self.jit(FunctionType(function.__code__, namespace), **options)
         template, annotated = jitted.get_call_template, argument_types(function)
 
         def call_template(_: Any, keywords: Any) -> Any:
-            if self.exports_hooks and hasattr(function, "part"):
+            if self.is_cpu and hasattr(function, "part"):
                 jitted.compile(signature_of(function))
             return template(annotated, keywords)
 

@@ -4,7 +4,7 @@ An attempt works on a `view` and must also stay within a `limit`. They are the s
 backfill that outlasts EASY's shadow time, which is booked in both.
 """
 
-from gpuacs.engine.language import compiled, same
+from gpuacs.engine.language import compiled, inlined, same
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.requests import is_elastic
 from gpuacs.engine.state.resources import JOURNAL, Criterion, FreeResources
@@ -30,6 +30,7 @@ def note_change(view: FreeResources, server: int) -> None:
     view.changes += 1
 
 
+@inlined
 @compiled
 def book_amounts(world: World, view: FreeResources, server: int, cpu: int, ram: int) -> None:
     free_cpu, free_ram = view.cpu[server] - cpu, view.ram[server] - ram
@@ -50,6 +51,7 @@ def book_extras(world: World, view: FreeResources, server: int, pod: int, sign: 
         view.extra[row + server] -= sign * extras.holds[entry]
 
 
+@inlined
 @hook(Part.CORE)
 def book_pod(
     world: World, view: FreeResources, allocations: Allocations, pod: int, sign: int
@@ -73,6 +75,7 @@ def book_port(world: World, view: FreeResources, server: int, amount: int) -> No
     note_change(view, server)
 
 
+@inlined
 @compiled
 def book_cable(world: World, view: FreeResources, cable: int, amount: int) -> int:
     """Return the change in the number of busy cables. The caller keeps the totals."""

@@ -50,6 +50,12 @@ def next_finish(world: World) -> int:
 
 
 @compiled
+def is_any_due(world: World) -> bool:
+    """Whether a request finishes or overruns now. No event is earlier than its time in the heap."""
+    return heap.earliest(world.finishes) <= world.now and next_finish(world) == world.now
+
+
+@compiled
 def prefetch_allocation(world: World, request: int) -> None:
     """Prefetch the next finishing request's allocation, which has usually left the cache."""
     allocations, pod = world.allocations, world.requests.first_pod[request]
@@ -59,16 +65,17 @@ def prefetch_allocation(world: World, request: int) -> None:
     prefetch(allocations.cpu, pod)
     prefetch(allocations.ram, pod)
     prefetch(world.requests.pod_gpu, pod)
-    prefetch(allocations.hops, link)
-    prefetch(allocations.bandwidth, link)
-    prefetch(allocations.path, link * hops)
-    prefetch(allocations.path, (link + 2) * hops)
-    prefetch(allocations.path, (link + 5) * hops)
+    if hops > 0:
+        prefetch(allocations.hops, link)
+        prefetch(allocations.bandwidth, link)
+        prefetch(allocations.path, link * hops)
+        prefetch(allocations.path, (link + 2) * hops)
+        prefetch(allocations.path, (link + 5) * hops)
 
 
 @hook(Part.PROGRESS)
 def finish_or_overrun(world: World, request: int) -> None:
-    if progress.finish_of(world.progress, request) == world.now:
+    if not world.progress.has_limits or progress.finish_of(world.progress, request) == world.now:
         stop(world, request, Cause.FINISHED)
     elif world.policy.overrun == Overrun.KILL and not is_elastic(world, request):
         stop(world, request, Cause.OVERRUN)
@@ -82,9 +89,10 @@ def finish_or_overrun(world: World, request: int) -> None:
 @compiled
 def finishes(world: World) -> None:
     running = world.finishes
-    while next_finish(world) == world.now:
+    while is_any_due(world):
         if world.progress.is_used:
             finish_or_overrun(world, running.request[0])
+            prefetch_allocation(world, running.request[0])
         else:
             request = heap.pop(running)
             prefetch_allocation(world, running.request[0])

@@ -29,6 +29,12 @@ def compiled(function: Function) -> Function:
     return function
 
 
+def inlined(function: Function) -> Function:
+    """Have a core's compiler copy a small, hot function into its callers within a part."""
+    function.__dict__["inlined"] = True
+    return function
+
+
 def thread_index() -> int:
     return 0
 

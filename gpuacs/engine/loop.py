@@ -11,7 +11,7 @@ from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Dispatch, Status, Stop
 from gpuacs.engine.dispatch import reservations, reserve
 from gpuacs.engine.dispatch.easy import limit_for
 from gpuacs.engine.dispatch.walk import begin_pass, end_pass, next_request, wait_or_reject
-from gpuacs.engine.events import arrivals, expire, finishes, next_arrival, next_finish
+from gpuacs.engine.events import arrivals, expire, finishes, is_any_due, next_arrival, next_finish
 from gpuacs.engine.language import barrier, compiled
 from gpuacs.engine.lifecycle import start
 from gpuacs.engine.outages import next_outage, outside_events
@@ -84,15 +84,14 @@ def end_instant(world: World) -> bool:
     others = min(others, expire(world), next_arrival(world))
     if world.outages.count > 0:
         others = min(others, next_outage(world))
-    time = min(others, next_finish(world))
-    if time > world.now and world.progress.is_used:
+    if others == world.now or is_any_due(world):  # the instant repeats
+        return not world.done
+    if world.progress.is_used:
         update_rates(world)
-        time = min(others, next_finish(world))
-        if END_OF_TIME <= time < NEVER:
-            world.done = Stop.TOO_LATE
-    if time == NEVER and not world.done:
-        world.done = Stop.FINISHED
-    if time > world.now and not world.done:
+    time = min(others, next_finish(world))
+    if not world.done and time >= (END_OF_TIME if world.progress.is_used else NEVER):
+        world.done = Stop.FINISHED if time == NEVER else Stop.TOO_LATE
+    if not world.done:
         integrate(world, time)
         if world.progress.is_used:
             integrate_sources(world, time)

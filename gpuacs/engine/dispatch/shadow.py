@@ -6,12 +6,13 @@ reservation. It is kept up to date request by request, so no pass copies it.
 
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import NEVER, NONE
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.requests import tenant_of
 from gpuacs.engine.world import World
 
 
+@inlined
 @compiled
 def add_running(world: World, request: int, is_in_shadow: bool) -> None:
     backfill, tenant = world.backfill, tenant_of(world, request)

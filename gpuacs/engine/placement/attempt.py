@@ -1,12 +1,12 @@
 """Placing a request at its minimums, whole or not at all."""
 
-from gpuacs.engine.booking import claim_minimum, undo_pods
+from gpuacs.engine.booking import claim_minimum, fits, undo_pods
 from gpuacs.engine.codes import NONE, OnNoRoute, Placement, Status, ThreadGroup
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.network.paths import book_links
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import lowest_subtree
-from gpuacs.engine.placement.choose import choose_server
+from gpuacs.engine.placement.choose import choose_alone, choose_server
 from gpuacs.engine.placement.retry.search import retry_request
 from gpuacs.engine.requests import is_elastic, servers_of, tenant_of
 from gpuacs.engine.state.resources import FreeResources
@@ -14,6 +14,7 @@ from gpuacs.engine.threads import is_leader, meet
 from gpuacs.engine.world import World
 
 
+@inlined
 @compiled
 def filter_and_score(
     world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
@@ -27,7 +28,13 @@ def filter_and_score(
             world.scratch.turn = world.tenants.turn[tenant_of(world, request)]
         meet(threads)
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
-        server = choose_server(world, view, limit, request, pod, threads)
+        if world.cluster.servers == 1 and not world.policy.filters:  # a pool has no choice to make
+            server = 0 if fits(world, view, limit, 0, pod) else NONE
+            meet(threads)
+        elif threads == ThreadGroup.ALL:
+            server = choose_server(world, view, limit, request, pod, threads)
+        else:
+            server = choose_alone(world, view, limit, request, pod)
         if server == NONE or world.done:
             if is_leader():
                 undo_pods(world, view, limit, request, pod)

@@ -1,6 +1,7 @@
 """The table of placements. Each gives a pod's server, or NONE if no server is feasible."""
 
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
+from gpuacs.engine.language import compiled
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import affinity, blocks, groups, ranking, unranked
 from gpuacs.engine.placement.filter import filter_servers, is_feasible
@@ -11,7 +12,7 @@ from gpuacs.engine.threads import meet
 from gpuacs.engine.world import World
 
 
-@hook(Part.CORE)
+@compiled
 def choose_server(
     world: World,
     view: FreeResources,
@@ -43,3 +44,11 @@ def choose_server(
         server = unranked.choose(world, view, limit, request, pod)
     meet(threads)
     return server
+
+
+@hook(Part.CORE)
+def choose_alone(
+    world: World, view: FreeResources, limit: FreeResources, request: int, pod: int
+) -> int:
+    """Choose from sequential code. A GPU's kernel then has one copy of the placements for all."""
+    return choose_server(world, view, limit, request, pod, ThreadGroup.LEADER)

@@ -9,7 +9,7 @@ classes of what the next server has free and of the time left before EASY's rese
 import numpy as np
 
 from gpuacs.engine.codes import NEVER, TOP, Resource
-from gpuacs.engine.language import Int64s, compiled
+from gpuacs.engine.language import Int64s, compiled, inlined
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
@@ -30,6 +30,7 @@ def class_of(bounds: Int64s, value: int) -> int:
     return below
 
 
+@inlined
 @compiled
 def pod_sizes(world: World, request: int, resource: int) -> tuple[int, int, int]:
     """The sum, the largest and the second largest of a request's pods' minimums."""

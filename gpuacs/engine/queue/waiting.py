@@ -1,6 +1,6 @@
 """The queue. Every request has a rank, so joining and leaving take a few steps each."""
 
-from gpuacs.engine.language import compiled, lowest_bit
+from gpuacs.engine.language import compiled, inlined, lowest_bit
 from gpuacs.engine.world import World
 
 WORD_BITS = 5  # 32 marks a word
@@ -26,6 +26,7 @@ def follower(world: World, rank: int) -> int:
     return queue.by_rank[position]
 
 
+@inlined
 @compiled
 def join(world: World, request: int) -> None:
     queue, rank = world.queue, int(world.queue.rank[request])
@@ -43,6 +44,7 @@ def join(world: World, request: int) -> None:
         rank >>= WORD_BITS
 
 
+@inlined
 @compiled
 def leave(world: World, request: int) -> None:
     queue, rank = world.queue, int(world.queue.rank[request])

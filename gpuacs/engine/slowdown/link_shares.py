@@ -56,7 +56,9 @@ def share(world: World, job: int) -> int:
     for crossing in range(first, first + allocations.crossings[job]):
         cable, below = allocations.crossed[crossing], int(allocations.below[crossing])
         weight = world.link_shares.sharers[cable] * smaller_side(world, allocations, job, crossing)
-        least = min(least, max(1, world.live.cable[cable] * below // weight))
+        ours = world.live.cable[cable] * below
+        if np.float64(ours) < np.float64(least) * np.float64(weight) * 1.001:  # division is slow
+            least = min(least, max(1, ours // weight))
     return least
 
 

@@ -1,12 +1,12 @@
 """A retry's search. It only narrows the filter, so every placement is retried in the same way."""
 
 from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod
-from gpuacs.engine.codes import NEVER, NONE, Mark, Placement, ThreadGroup
+from gpuacs.engine.codes import NEVER, NONE, Mark, Placement
 from gpuacs.engine.language import compiled
 from gpuacs.engine.network.paths import book_link, find_reachable
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.adjacency import fill_adjacency
-from gpuacs.engine.placement.choose import choose_server
+from gpuacs.engine.placement.choose import choose_alone
 from gpuacs.engine.placement.retry.filter import allow_only, allow_servers
 from gpuacs.engine.placement.retry.order import order_pods
 from gpuacs.engine.requests import tenant_of
@@ -194,7 +194,7 @@ def retry_request(
     retry.active = mask.active = 1
     while retry.placed < retry.pods and retry.head != NONE and not world.done:
         pod = next_pod(world, view, limit)
-        server = choose_server(world, view, limit, request, pod, ThreadGroup.LEADER)
+        server = choose_alone(world, view, limit, request, pod)
         world.scratch.turn = world.scratch.turn if server == NONE else server + 1
         offer(world, view, limit, server)
     retry.active = mask.active = mask.count = 0
