@@ -163,6 +163,7 @@ def undo_pods(
         claim_pod(world, view, limit, pod, -1)
 
 
+@inlined
 @hook(Part.CORE)
 def claim_path(
     world: World, view: FreeResources, limit: FreeResources, link: int, amount: int

@@ -1,5 +1,7 @@
 """Growing a placed request from its minimums towards its maximums."""
 
+import numpy as np
+
 from gpuacs.engine.booking import book_amounts, claim_path, spare
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import compiled, same
@@ -21,7 +23,11 @@ def pod_grant(requests: Requests, resource: Bounds, pod: int, room: int) -> tupl
     """The first step at which the pod's containers fit in room together, and their sum there."""
     if resource.pod_max[pod] <= room:
         return 0, resource.pod_max[pod]
-    for step in range(1, STEPS):
+    # Rounding takes less than 1 from each container, so no step before this one fits.
+    members = requests.first_member[pod + 1] - requests.first_member[pod]
+    excess = np.float64(resource.pod_max[pod] - room - members)
+    earliest = int(STEPS * excess / np.float64(resource.pod_max[pod] - resource.pod_min[pod]))
+    for step in range(max(1, earliest), STEPS):
         amount = 0
         for member in range(requests.first_member[pod], requests.first_member[pod + 1]):
             container = requests.members[member]

@@ -7,8 +7,8 @@ import pytest
 
 from gpuacs.backends import gpu
 from gpuacs.backends.layout import KERNEL
-from gpuacs.engine.features import CORE, Feature
-from tests.policies.examples import PLUGINS
+from gpuacs.engine.parts import ALL, Part
+from tests.policies.examples import PLUGIN
 
 
 @pytest.fixture(scope="module")
@@ -21,13 +21,14 @@ def compiler():
 
 
 @pytest.mark.parametrize(
-    ("capability", "features", "threads", "plugin"),
-    [((7, 5), CORE, gpu.NARROW, "own"), ((9, 0), ~Feature.INDEX, gpu.WIDE, "locality")],
+    ("capability", "parts", "threads"),
+    [((7, 5), Part.OWN | Part.OWN_VIEWS, gpu.WIDE), ((9, 0), ALL, gpu.NARROW)],
+    ids=["common", "all"],
 )
 def test_the_engine_compiles_with_exact_arithmetic_and_assembles(
-    compiler, capability, features, threads, plugin
+    compiler, capability, parts, threads
 ):
-    ptx = compiler.ptx(capability, features, threads, PLUGINS[plugin])
+    ptx = compiler.ptx(capability, gpu.kernel_parts(parts, PLUGIN), threads, PLUGIN)
     assert ".target sm_{}{}".format(*capability) in ptx
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
     assert "bar.sync" in ptx

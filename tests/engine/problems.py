@@ -1,4 +1,4 @@
-"""Runs with what no setting gives yet: servers that fail, further resources, and a host's passes."""
+"""Runs with what no setting gives: servers that fail, further resources, and a host's passes."""
 
 from dataclasses import replace
 from tempfile import TemporaryDirectory

@@ -1,4 +1,4 @@
-"""Slowed requests under the dispatches that plan. Two of class `a` on a server run at half speed."""
+"""Slowed requests and plans. Two of class `a` on one server run at half speed."""
 
 import pytest
 

@@ -43,9 +43,10 @@ def begin_pass(world: World, first_newcomer: int) -> None:
     while request != end:
         if state.latest_start[request] < now and not catch_up(world, request):
             reject(world, request, Status.DEADLINE)
-        elif cpu[request] <= free and (request >= first_untried or not is_elastic(world, request)):
+        else:
+            is_untried = request >= first_untried or not is_elastic(world, request)
             state.untried[count] = request
-            count += 1
+            count += int((cpu[request] <= free) & is_untried)
         request = int(queue.after[request])
     for index in range(count):
         request = int(state.untried[index])

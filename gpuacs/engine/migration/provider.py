@@ -127,7 +127,8 @@ def admit(world: World, request: int) -> None:
     for pod in range(first, end):
         link(nodes.residents, servers[pod], pod)
         nodes.resumes[pod] = provider.node_resumes[servers[pod]]
-        pause(world, request, nodes.resumes[pod])
+        if nodes.resumes[pod] > world.now:
+            pause(world, request, nodes.resumes[pod])
 
 
 @hook(Part.HOSTS)

@@ -1,6 +1,6 @@
 """Ranking in two stages: the groups, and then the members of the best one that has room."""
 
-from gpuacs.engine.codes import NONE, ThreadGroup
+from gpuacs.engine.codes import NONE, Placement, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, same
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import is_feasible
@@ -8,7 +8,7 @@ from gpuacs.engine.placement.ranking import UNFIT, first_with, score, select_lik
 from gpuacs.engine.placement.survey import sum_squares
 from gpuacs.engine.state.resources import JOURNAL, FreeResources
 from gpuacs.engine.state.scratch import STALE
-from gpuacs.engine.threads import is_leader, share
+from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
 
 
@@ -91,7 +91,9 @@ def best_member(
         members.pods.values[index] = seen.pods.values[server]
         members.bandwidth.values[index] = seen.bandwidth.values[server]
         members.gpu[index] = seen.gpu[server]
-    sum_squares(members, threads)
+    if world.policy.placement == Placement.TOPSIS:  # no other ranking reads them
+        sum_squares(members, threads)
+    meet(threads)
     score(world, members, world.cluster.scale, threads)
     for index in share(count, threads):
         fits = is_feasible(world, view, limit, world.groups.members[first + index], pod)

@@ -98,7 +98,7 @@ def begin(world: World, request: int) -> None:
     running.position[request], progress.bound[request] = running.count, NEVER
     running.count += 1
     bring_forward(world, request)
-    if progress.by_interference.is_used | progress.by_host.is_used:
+    if world.logs.allocations.count > 0:  # it may be a restart, whose members kept their speeds
         mark(progress.stale, request)
 
 
