@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from benchmarks.cases.growth import JOBS, POOL
 from benchmarks.cases.schedules import BUSY, LARGE, TIGHT
 from benchmarks.measure import Finding, expect
 
-ROUNDS, ENOUGH_SECONDS = 15, 4
+ROUNDS, ENOUGH_SECONDS = 25, 3
 WORKER = """
 import json, sys, time, gpuacs
 from gpuacs.backends import slices
@@ -70,7 +71,7 @@ def start_worker(checkout: Path) -> subprocess.Popen:
 
 
 def side_by_side() -> Iterator[Finding]:
-    """Each figure is the ratio of the least times. The two take turns on one core."""
+    """The two take turns on one core. Each figure is the median of the turns' ratios."""
     if not (checkout := os.environ.get("GPUACS_RELEASED")):
         yield Finding("Beside 0.1", "skipped: GPUACS_RELEASED must name a checkout of it")
         return
@@ -89,6 +90,7 @@ def side_by_side() -> Iterator[Finding]:
             (_, makespan), (seconds, reference) = (rival() for rival in rivals)
             expect(f"The makespan of {name}", makespan, reference)
             rounds = range(max(3, min(ROUNDS, int(ENOUGH_SECONDS / seconds))))
-            ours, theirs = map(min, zip(*([r()[0] for r in rivals] for _ in rounds), strict=True))
-            measured = f"{ours:.3g} s against {theirs:.3g} s: {ours / theirs:.2f}×"
-            yield Finding(f"Beside 0.1: {name}", measured, "1.1×", ours <= 1.1 * theirs)
+            turns = [[rival()[0] for rival in rivals] for _ in rounds]
+            ratio = statistics.median(ours / theirs for ours, theirs in turns)
+            measured = f"{statistics.median(ours for ours, _ in turns):.3g} s: {ratio:.2f}×"
+            yield Finding(f"Beside 0.1: {name}", measured, "1.1×", ratio <= 1.1)
