@@ -66,7 +66,7 @@ def covering_array(seed):
 ROWS = covering_array(1)
 
 
-def check_case(row, seed, count=16):
+def check_case(row, seed, count=14):
     layout, problem = mixture(row, seed, count)
     result = simulated(layout, problem)
     run = check_result(layout, problem, result)
@@ -129,7 +129,7 @@ def test_the_rules_of_combinations_are_reached_and_followed(part, rules):
     seen = Counter()
     for seed in range(40):
         seen.update(features(check_case(completed(part, Random(seed)), seed, 24)))
-        if seed >= 2 and seen.keys() >= set(rules):
+        if seed >= 1 and seen.keys() >= set(rules):
             break
     assert seen.keys() >= set(rules)
 

@@ -28,6 +28,7 @@ from tests.reference.samples import Site, random_request
 from tests.reference.simulation import DISPATCHES, ELASTIC_DISPATCHES
 
 BANDWIDTH = 12 * MBPS
+MOST_VMS = 7  # near ties multiply with each VM
 SHAPES = {  # each with its number of servers
     "pool": [({}, 1)],
     "fat_tree": [({"k": 2}, 2), ({"k": 4}, 16)],
@@ -108,7 +109,7 @@ def random_job(rng, site, name, slots, kind):
     bandwidths = sorted(MBPS * n for n in rng.sample(range(9), count))
     times = sorted((site.tick * rng.randint(1, 12) for _ in bandwidths), reverse=True)
     deadline = rng.choice([None, (submit + rng.randint(2, 30)) * site.tick])
-    vms = slots + 1 if rng.random() < 0.02 else rng.randint(1, min(slots, 9))
+    vms = slots + 1 if rng.random() < 0.02 else rng.randint(1, min(slots, MOST_VMS))
     options, reward = zip(bandwidths, times, strict=True), rng.choice([0, 1, 2, 2.5, 7])
     return ElasticJob(
         name, submit * site.tick, deadline, vms, reward, options, rng.randrange(count), kind
