@@ -1,5 +1,7 @@
 """The read-only records of a workload."""
 
+from itertools import starmap
+
 import numpy as np
 
 from gpuacs.build.cluster import firsts
@@ -28,10 +30,13 @@ def pack_requests(workload: Workload) -> Requests:
             container_max=high,
         )
 
+    ranges = [(workload.cpu_min, workload.cpu_max), (workload.ram_min, workload.ram_max)]
+    ranges.append((workload.link_min, workload.link_max))
     return Requests(
         count=workload.requests,
         most_pods=int(np.diff(workload.first_pod).max(initial=0)),
         most_links=int(np.diff(workload.first_link).max(initial=0)),
+        may_grow=int(not all(starmap(np.array_equal, ranges))),
         submit=workload.submit,
         walltime=workload.walltime,
         duration=workload.duration,

@@ -131,12 +131,14 @@ def book_request(
     requests = world.requests
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         book_pod(world, view, allocations, pod, sign)
-    for link in range(requests.first_link[request], requests.first_link[request + 1]):
-        book_path(world, view, allocations, link, sign * allocations.bandwidth[link])
+    if requests.most_links > 0:
+        for link in range(requests.first_link[request], requests.first_link[request + 1]):
+            book_path(world, view, allocations, link, sign * allocations.bandwidth[link])
     if is_elastic(world, request):
         book_crossings(world, view, allocations, request, sign * allocations.vm_bandwidth[request])
 
 
+@inlined
 @hook(Part.CORE)
 def claim_pod(world: World, view: FreeResources, limit: FreeResources, pod: int, sign: int) -> None:
     book_pod(world, view, world.allocations, pod, sign)
@@ -144,6 +146,7 @@ def claim_pod(world: World, view: FreeResources, limit: FreeResources, pod: int,
         book_pod(world, limit, world.allocations, pod, sign)
 
 
+@inlined
 @hook(Part.CORE)
 def claim_minimum(
     world: World, view: FreeResources, limit: FreeResources, pod: int, server: int

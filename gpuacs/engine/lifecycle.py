@@ -5,7 +5,7 @@ from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import Cause, Status
 from gpuacs.engine.dispatch import plans
 from gpuacs.engine.grants import grow
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.queue import waiting
 from gpuacs.engine.slowdown import sources
@@ -22,6 +22,7 @@ def reject(world: World, request: int, reason: int) -> None:
     schedule.status[request], schedule.decided_at[request] = reason, world.now
 
 
+@inlined
 @hook(Part.CORE)
 def enqueue(world: World, request: int, status: int) -> None:
     """Let a request wait, unless the status is a reason to reject it."""
@@ -36,7 +37,8 @@ def enqueue(world: World, request: int, status: int) -> None:
 def start(world: World, limit: FreeResources, request: int) -> None:
     """Grow and commit a request that is booked at its minimums."""
     schedule = world.schedule
-    grow(world, limit, request)
+    if world.requests.may_grow:
+        grow(world, limit, request)
     waiting.leave(world, request)
     schedule.status[request], schedule.decided_at[request] = Status.STARTED, world.now
     schedule.order[request] = schedule.starts
@@ -48,6 +50,7 @@ def start(world: World, limit: FreeResources, request: int) -> None:
         heap.push(world.finishes, world.now + world.requests.duration[request], request)
 
 
+@inlined
 @hook(Part.CORE)
 def stop(world: World, request: int, cause: int) -> None:
     """End a request's attempt, log it, and free what it holds."""

@@ -26,6 +26,8 @@ def first_to_backfill(world: World, request: int) -> int:
     requests, queue, backfill = world.requests, world.queue, world.backfill
     free, time_left = world.live.total_cpu, backfill.shadow_time - world.now
     lasting, end = min(free, backfill.shadow.total_cpu), queue.next_tenant
+    if free < world.tenants.least_cpu:
+        return end
     while request != end:
         if requests.cpu.request_min[request] <= (
             free if requests.walltime[request] <= time_left else lasting

@@ -69,16 +69,18 @@ def next_request(world: World) -> int:
             failed_cpu, failed_bandwidth = cpu[last], state.bandwidth[last]
     elif last != NONE and waits_in_vain(world, last):
         reject(world, last, Status.UNPLACEABLE)
-    kept, best, least, free = 0, NONE, NEVER, world.live.total_cpu
-    for index in range(state.untried_count):  # no branch: none is predictable
-        request = state.untried[index]
-        needs_more = (cpu[request] >= failed_cpu) & (state.bandwidth[request] >= failed_bandwidth)
-        state.untried[kept] = request
-        kept += int((request != last) & (cpu[request] <= free) & (not needs_more))
+    kept, best, least, free = state.untried_count, NONE, NEVER, world.live.total_cpu
+    if last != NONE:
+        kept, bandwidth = 0, state.bandwidth
+        for index in range(state.untried_count):  # no branch: none is predictable
+            request = state.untried[index]
+            needs_more = (cpu[request] >= failed_cpu) & (bandwidth[request] >= failed_bandwidth)
+            state.untried[kept] = request
+            kept += int((request != last) & (cpu[request] <= free) & (not needs_more))
     for index in range(kept):
         request = int(state.untried[index])
         key = state.keys[request]
-        if (key < least) | ((key == least) & (request < best)):
+        if key <= least and (key < least or request < best):
             best, least = request, key
     state.untried_count, state.last = kept, best
     return best

@@ -71,6 +71,7 @@ def may_be_displaced(world: World, view: FreeResources, request: int) -> bool:
     return server == end
 
 
+@inlined
 @compiled
 def route_or_retry(
     world: World, view: FreeResources, limit: FreeResources, request: int, placed: bool
@@ -79,7 +80,7 @@ def route_or_retry(
     if is_elastic(world, request):
         return lowest_subtree.route_or_search(world, view, limit, request, placed)
     if placed:
-        if book_links(world, view, limit, request):
+        if world.requests.most_links == 0 or book_links(world, view, limit, request):
             return Status.STARTED
         undo_pods(world, view, limit, request, world.requests.first_pod[request + 1])
     may_retry = world.policy.on_no_route == OnNoRoute.RETRY and not world.done

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuacs.engine.codes import NONE, TOP, Placement, ThreadGroup
-from gpuacs.engine.language import compiled, float_bits, inlined, same
+from gpuacs.engine.language import compiled, float_bits, same
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import ahp, ahp_published, fit, topsis
 from gpuacs.engine.placement.filter import is_feasible
@@ -15,7 +15,6 @@ from gpuacs.engine.world import World
 UNFIT = np.int32(-1)  # a masked score is a score's bits, which order as scores do, or else this
 
 
-@inlined
 @hook(Part.RANKING)
 def score(world: World, seen: Candidates, scale: Scale, threads: ThreadGroup) -> None:
     placement = world.policy.placement
@@ -45,7 +44,6 @@ def first_with(world: World, mine: np.int32, first: int, end: int, threads: Thre
     return int(least(found, threads))
 
 
-@inlined
 @hook(Part.RANKING)
 def select_likely(
     world: World, seen: Candidates, scale: Scale, pod: int, threads: ThreadGroup

@@ -7,7 +7,7 @@ done rounds down, and a finish rounds up.
 
 from gpuacs.engine import heap
 from gpuacs.engine.codes import END_OF_TIME, NEVER, Dispatch, Overrun
-from gpuacs.engine.language import compiled, inlined
+from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import mark, take
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.requests import is_elastic
@@ -49,8 +49,7 @@ def event_of(progress: Progress, request: int) -> int:
     return min(finish, progress.limit[request]) if progress.has_limits else finish
 
 
-@inlined
-@hook(Part.PROGRESS)
+@compiled
 def bring_forward(world: World, request: int) -> None:
     """Move a request up the heap, if its event has come sooner."""
     time = event_of(world.progress, request)

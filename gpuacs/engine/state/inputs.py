@@ -128,6 +128,7 @@ class Requests:
     count: int
     most_pods: int  # of any request
     most_links: int
+    may_grow: int  # whether any maximum is above its minimum
     submit: Int64s
     walltime: Int64s
     duration: Int64s  # the runtime, cut at the walltime; only the finish event may read it
