@@ -70,7 +70,10 @@ translate.teach_records(extending, templates, templates.builtin_registry, imputi
 
 
 class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Numba would make machine code for each function and all it calls. Only the whole is run."""
+    """Numba would optimise and emit each function with all it calls. Only the whole part is run."""
+
+    def _optimize_final_module(self) -> None:
+        pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

@@ -106,7 +106,8 @@ def empty_backfill(tenants: Tenants, shadow: FreeResources, reserved: Allocation
 def empty_reservations(problem: Problem, extras: Extras, steps: int) -> Reservations:
     (cpu, ram, gpu, _), cables = problem.packed.capacities, problem.packed.cluster.cable_capacity
     capacity = np.concatenate(([0], cpu, ram, gpu, np.zeros_like(cpu), extras.capacity, cables))
-    first, lengths, room, listed, used_cables = (int32s(len(capacity)) for _ in range(5))
+    first, lengths, room, used_cables = (int32s(len(capacity)) for _ in range(4))
+    listed = len(capacity) + problem.requests.most_pods * extras.count
     last_rise = int64s(len(capacity), NONE)
     return Reservations(
         profiles=Profiles(first, lengths, room, last_rise, int64s(steps), int64s(steps), steps),
@@ -114,8 +115,8 @@ def empty_reservations(problem: Problem, extras: Extras, steps: int) -> Reservat
         window=all_free(problem, extras),
         start=int64s(problem.requests.count, NONE),
         holds=int64s(len(capacity)),
-        needs=int64s(len(capacity)),
-        listed=listed,
+        listed=int32s(listed),
+        needs=int64s(listed),
         used_cables=used_cables,
     )
 
@@ -252,7 +253,11 @@ def new_world(problem: Problem, outgrown: World | None = None) -> World:
         queue=queue,
         queue_index=empty_queue_index(index_settings, len(queue.marks)),
         tenants=tenants,
-        finishes=Heap(int64s(count), int32s(count), int32s(count * (Part.PROGRESS in parts))),
+        finishes=Heap(
+            time=slab.zeros(count, np.int64),
+            request=slab.zeros(count, np.int32),
+            position=slab.zeros(count * (Part.PROGRESS in parts), np.int32),
+        ),
         interference=new_interference(problem),
         scratch=new_scratch(problem, parts, extras, hierarchy.count),
         failed_call=np.zeros((SERVER_FIELDS + POD_FIELDS) * (Part.OWN in parts)),

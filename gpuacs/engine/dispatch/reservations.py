@@ -3,7 +3,7 @@
 from gpuacs.engine.booking import first_crossing, smaller_side
 from gpuacs.engine.codes import NONE, Resource, ThreadGroup
 from gpuacs.engine.dispatch import profiles
-from gpuacs.engine.language import barrier, compiled
+from gpuacs.engine.language import barrier, compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.survey import sum_squares
 from gpuacs.engine.requests import is_elastic, is_on
@@ -28,56 +28,72 @@ def length_of(world: World, request: int) -> int:
     return max(1, world.requests.walltime[request])
 
 
+@inlined
 @compiled
-def require(world: World, profile: int, holds: int, needs: int) -> None:
+def require(world: World, profile: int, amount: int) -> None:
     books = world.reservations
-    if holds | needs and books.holds[profile] | books.needs[profile] == 0:
-        books.listed[books.count] = profile
-        books.count += 1
-    books.holds[profile] += holds
-    books.needs[profile] = max(books.needs[profile], needs)
+    if amount > 0:
+        if books.holds[profile] == 0:
+            books.listed[books.held] = profile
+            books.held += 1
+        books.holds[profile] += amount
+
+
+@compiled
+def require_extras(world: World, request: int) -> None:
+    """List what its pods hold of the further resources, and after that what they need free."""
+    books, extras, first_pod = world.reservations, world.extras, world.requests.first_pod
+    for of_needs in range(2):
+        books.count = books.held
+        for pod in range(first_pod[request], first_pod[request + 1]):
+            kind, server = extras.kind_of[pod], int(world.allocations.server[pod])
+            for entry in range(extras.first[kind], extras.first[kind + 1]):
+                profile = profile_of(world, Resource.EXTRA + extras.resource[entry], server)
+                if not of_needs:
+                    require(world, profile, extras.holds[entry])
+                elif extras.needs[entry] > extras.holds[entry]:
+                    books.listed[books.count] = profile
+                    books.needs[books.count] = extras.needs[entry]
+                    books.count += 1
 
 
 @compiled
 def take_in_hand(world: World, request: int) -> None:
     """Add up what a placed request holds of each profile."""
     books, requests, allocations = world.reservations, world.requests, world.allocations
-    for index in range(books.count):
-        books.holds[books.listed[index]] = books.needs[books.listed[index]] = 0
-    books.count, extras, is_ranked = 0, world.extras, int(world.cluster.servers > 1)
+    for index in range(books.held):
+        books.holds[books.listed[index]] = 0
+    books.held, is_ranked = 0, int(world.cluster.servers > 1)  # only rankings count pods
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         server = int(allocations.server[pod])
-        require(world, profile_of(world, Resource.CPU, server), allocations.cpu[pod], 0)
-        require(world, profile_of(world, Resource.RAM, server), allocations.ram[pod], 0)
-        require(world, profile_of(world, Resource.GPU, server), requests.pod_gpu[pod], 0)
-        require(world, profile_of(world, Resource.PODS, server), is_ranked, 0)
-        if extras.count > 0:
-            kind = extras.kind_of[pod]
-            for entry in range(extras.first[kind], extras.first[kind + 1]):
-                profile = profile_of(world, Resource.EXTRA + extras.resource[entry], server)
-                require(world, profile, extras.holds[entry], extras.needs[entry])
+        require(world, profile_of(world, Resource.CPU, server), allocations.cpu[pod])
+        require(world, profile_of(world, Resource.RAM, server), allocations.ram[pod])
+        require(world, profile_of(world, Resource.GPU, server), requests.pod_gpu[pod])
+        require(world, profile_of(world, Resource.PODS, server), is_ranked)
     for link in range(requests.first_link[request], requests.first_link[request + 1]):
         for hop in range(allocations.hops[link]):
             cable = allocations.path[link * world.cluster.max_hops + hop]
-            require(world, cable_profile(world, cable), allocations.bandwidth[link], 0)
+            require(world, cable_profile(world, cable), allocations.bandwidth[link])
     if is_elastic(world, request):
         first, bandwidth = first_crossing(world, request), allocations.vm_bandwidth[request]
         for crossing in range(first, first + allocations.crossings[request]):
             amount = smaller_side(world, allocations, request, crossing) * bandwidth
-            require(world, cable_profile(world, allocations.crossed[crossing]), amount, 0)
+            require(world, cable_profile(world, allocations.crossed[crossing]), amount)
+    books.count = books.held
+    if world.extras.count > 0:
+        require_extras(world, request)
 
 
 @compiled
 def enter(world: World, start: int, end: int, sign: int) -> None:
     """Book the request in hand, or with a sign of -1 cancel it."""
     books, first_cable = world.reservations, cable_profile(world, 0)
-    for index in range(books.count):
+    for index in range(books.held):
         profile = int(books.listed[index])
         if profile >= first_cable and books.profiles.room[profile] == 0 and not world.done:
             books.used_cables[books.cables] = profile - first_cable
             books.cables += 1
-        if books.holds[profile] > 0:
-            profiles.add(world, profile, start, end, sign * books.holds[profile])
+        profiles.add(world, profile, start, end, sign * books.holds[profile])
     profiles.add(world, ENDS, world.now, end, sign)
 
 

@@ -40,7 +40,7 @@ def earliest_start(world: World, length: int, until: int) -> int:
     while agreed < books.count and time < until:
         profile, later = int(books.listed[index]), time
         if not first_count <= profile < first_count + world.cluster.servers:
-            amount = max(books.holds[profile], books.needs[profile])
+            amount = books.holds[profile] if index < books.held else books.needs[index]
             later = room_from(world, profile, amount, time, length, until)
         agreed = agreed + 1 if later == time else 1
         time, index = later, index + 1 if index + 1 < books.count else 0

@@ -93,10 +93,11 @@ class Reservations:
     window: FreeResources  # the least that is free during the booking being tried
     start: Int64s  # of each waiting request's booking, or NONE
     holds: Int64s  # of each profile, by the request in hand
-    needs: Int64s  # how much of it must be free, if that is more
-    listed: Int32s  # the profiles that it holds or needs
+    listed: Int32s  # the profiles that it holds, and then those of which it needs more to be free
+    needs: Int64s  # how much, by their places in that list
     used_cables: Int32s  # those ever booked
-    count: int = 0  # of `listed`
+    held: int = 0  # how many of `listed` are of the first kind
+    count: int = 0
     cables: int = 0
     trying: int = NONE  # the start being tried for the request at the queue's cursor
     next_start: int = NEVER
