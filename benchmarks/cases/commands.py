@@ -26,7 +26,7 @@ def start_up() -> Iterator[Finding]:
         def run(*more: str) -> float:
             return command_seconds(folder, "run", "network-bound", *more, GPUACS_CACHE_DIR=folder)
 
-        yield at_most("First run, which compiles", run(), " s", 60)
+        yield at_most("First run, which compiles", run(), " s", 12)
         plain, saving = in_turns(5, run, lambda: run("--out", "out"))
         yield at_most("A small run afterwards", plain, " s", 2)
         yield at_most("  the same, writing its tables", saving, " s", 2)

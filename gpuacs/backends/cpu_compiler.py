@@ -16,6 +16,10 @@ from gpuacs.backends.machine import HALT, target_machine
 from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 
+# A scan of the servers vectorises only if each function is optimised before it is inlined. These
+# large parts have no such scan.
+WITHOUT_SCANS = Part.CORE | Part.RESERVE
+
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -70,27 +74,36 @@ translate.teach_records(extending, templates, templates.builtin_registry, imputi
 
 
 class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Numba would optimise and emit each function with all it calls. Only the whole part is run."""
-
-    def _optimize_final_module(self) -> None:
-        pass
+    """Numba would make machine code for each function and all it calls. Only the whole is run."""
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
 
 
+class PlainLibrary(Library):
+    """Leaves all optimising to the pass over the whole part, which compiles in half the time."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+
 class FunctionCompiler(compiler.Compiler):  # type: ignore[misc]
+    library = Library
+
     def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
         generator = copy.copy(target.codegen())
         generator.set_env = lambda *_: None  # it would write into the machine code
-        super().__init__(typing, target, Library(generator, "function"), *others)
+        super().__init__(typing, target, self.library(generator, "function"), *others)
+
+
+class PlainCompiler(FunctionCompiler):
+    library = PlainLibrary
 
 
 def translator(part: Part) -> translate.Translator:
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    jit = partial(
-        numba.njit, _nrt=False, error_model="numpy", pipeline_class=FunctionCompiler, **options
-    )
+    pipeline = PlainCompiler if part in WITHOUT_SCANS else FunctionCompiler
+    jit = partial(numba.njit, _nrt=False, error_model="numpy", pipeline_class=pipeline, **options)
     one_thread = {
         language.thread_index: translate.constant(extending.intrinsic, 0),
         language.thread_count: translate.constant(extending.intrinsic, 1),

@@ -89,8 +89,8 @@ def load_users(part: Part, plugin: Plugin, thread: int) -> machine.NativeCode:
     """Each thread loads a copy of its own, so that halting its run leaves the others running."""
     path = path_of(part, plugin.code.digest)
     if not (code := read_intact(path)):
-        notice = "Compiling the placement %s for this CPU. This takes a few seconds, once."
-        log.info(notice, plugin.code.name)
+        what = f"the placement {plugin.code.name}" + " for groups" * (part == Part.OWN_GROUPS)
+        log.info("Compiling %s for this CPU. This takes a few seconds, once.", what)
         compiler = import_module("gpuacs.backends.plugin_compiler")
         code = kept(path, bytes(compiler.object_code(part, plugin)))
     return machine.NativeCode(code)

@@ -56,7 +56,7 @@ def parts_for(
     retries = has_ordinary and scheduler.on_no_route == "retry" and has_choice
     needs = [
         (True, Part.CORE | OF_DISPATCH.get(dispatch, NOTHING)),
-        (scheduler.priority and dispatch < Dispatch.JSA, Part.PRIORITIES),
+        (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
         (scores, OF_PLACEMENT.get(placement, Part.RANKING)),
         (grouped and ranks, Part.GROUPS),
         (grouped and placement == Placement.OWN and not terms, Part.OWN_GROUPS),

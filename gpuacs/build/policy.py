@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gpuacs.build.interference import divided_pods
 from gpuacs.build.problem import Problem
 from gpuacs.datacenter.table import Datacenter
-from gpuacs.engine.codes import Dispatch, OnNoRoute, Overrun, Placement, Routing, Status
+from gpuacs.engine.codes import OnNoRoute, Overrun, Placement, Routing, Status
 from gpuacs.engine.language import Int8s
 from gpuacs.engine.state.inputs import Policy
 from gpuacs.scale import CORE
@@ -64,7 +64,7 @@ def statuses_on_arrival(problem: Problem, has_deadline: NDArray[np.bool_]) -> In
 def pack_policy(problem: Problem, filters: bool) -> Policy:
     scheduler, requests, latest = problem.scheduler, problem.requests, problem.requests.latest_start
     has_deadline = requests.deadline != NO_DEADLINE
-    if problem.dispatch >= Dispatch.JSA:  # it watches its jobs' deadlines itself
+    if problem.dispatch.is_elastic:  # it watches its jobs' deadlines itself
         has_deadline &= ~problem.is_elastic
     expiring = np.flatnonzero(has_deadline & (latest >= requests.submit))
     cpu, ram, fragmentation, bandwidth = (w / sum(scheduler.weights) for w in scheduler.weights)

@@ -40,7 +40,7 @@ class Scheduler:
     def dispatch_code(self, has_elastic_jobs: bool) -> Dispatch:
         """With no options to choose among, the elastic dispatches are `greedy`."""
         code = Dispatch[self.dispatch.upper()]
-        return code if has_elastic_jobs or code < Dispatch.JSA else Dispatch.GREEDY
+        return code if has_elastic_jobs or not code.is_elastic else Dispatch.GREEDY
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ from gpuacs.workload.table import Workload
 RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
 OTHERS = [Placement.LOCALITY, Placement.ROUND_ROBIN, Placement.RANDOM]
 ORDINARY = [dispatch for dispatch in Dispatch if dispatch < Dispatch.HOST]
-ELASTIC = [dispatch for dispatch in Dispatch if dispatch > Dispatch.HOST]
+ELASTIC = [dispatch for dispatch in Dispatch if dispatch.is_elastic]
 SPEEDS = Matrix.of({"a": {"a": 0.5, "b": 0.8}, "b": {"a": 0.3, "b": 0.9}})
 CLASHES = Matrix.of({"a": {"a": 0.5, "b": 0.0}, "b": {"a": 0.3, "b": 0.9}})
 

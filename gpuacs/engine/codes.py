@@ -36,6 +36,10 @@ class Dispatch(IntEnum):
     OKTOPUS = 8
     PSP = 9
 
+    @property
+    def is_elastic(self) -> bool:
+        return self >= Dispatch.JSA
+
 
 class Priority(IntEnum):
     """The queue orders that change. Under any other, the host ranks the requests before the run."""

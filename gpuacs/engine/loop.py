@@ -1,10 +1,12 @@
 """The one event loop. Every thread of a run executes `advance`.
 
-    instant:  finishes → outside events → arrivals → reprioritise → pass → update rates → integrate
+    instant:  finishes → outside events → arrivals → reprioritise → pass → expire
+              → update rates → integrate
     pass:     next request → admit → filter → score → route → start
-                                             └ if that fails: retry → reserve → wait or reject
+                                             └ if that fails: retry → plan for later, wait or reject
 
-An instant repeats, without its last two stages, while more is due at the same time.
+An instant repeats, without its last two stages, while more is due at the same time. `next_request`
+returns only requests that `admit` lets through. EASY plans for its head in `wait_or_reject`.
 """
 
 from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Dispatch, Status, Stop, ThreadGroup
@@ -18,6 +20,7 @@ from gpuacs.engine.outages import next_outage, outside_events
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.attempt import filter_and_score, keep_turn, route_or_retry
 from gpuacs.engine.queue.priority import reprioritise
+from gpuacs.engine.requests import has_elastic_dispatch
 from gpuacs.engine.slowdown.sources import integrate_sources, update_rates
 from gpuacs.engine.threads import is_leader
 from gpuacs.engine.timeline import integrate
@@ -44,16 +47,21 @@ def advance(world: World, steps: int) -> None:
 @compiled
 def begin_instant(world: World) -> None:
     """Handle all that happens now, up to the beginning of the pass."""
-    changes_before = world.logs.attempts.count + world.outages.passed
+    changes_before = changes_so_far(world)
     first_newcomer = world.arrived
     finishes(world)
     if world.outages.count > 0:
         outside_events(world)
     arrivals(world)
-    if world.policy.priority and world.policy.dispatch < Dispatch.JSA:  # those order as they go
+    if world.policy.priority and not has_elastic_dispatch(world):  # that orders as it goes
         reprioritise(world)
-    only_arrivals = world.logs.attempts.count + world.outages.passed == changes_before
-    begin_pass(world, first_newcomer if only_arrivals else NONE)
+    begin_pass(world, first_newcomer if changes_so_far(world) == changes_before else NONE)
+
+
+@compiled
+def changes_so_far(world: World) -> int:
+    """Count the stops and the outside events, which are all that can free or take room unasked."""
+    return world.logs.attempts.count + world.outages.passed
 
 
 @compiled

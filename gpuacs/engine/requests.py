@@ -1,5 +1,6 @@
 """Small questions about a request, which every part asks."""
 
+from gpuacs.engine.codes import Dispatch
 from gpuacs.engine.language import compiled
 from gpuacs.engine.world import World
 
@@ -8,6 +9,11 @@ from gpuacs.engine.world import World
 def is_elastic(world: World, request: int) -> bool:
     options = world.options
     return options.jobs > 0 and options.first[request] < options.first[request + 1]
+
+
+@compiled
+def has_elastic_dispatch(world: World) -> bool:
+    return world.policy.dispatch >= Dispatch.JSA
 
 
 @compiled

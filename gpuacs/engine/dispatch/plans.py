@@ -3,7 +3,7 @@
 from gpuacs.engine.codes import Dispatch
 from gpuacs.engine.dispatch import reservations, shadow
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.requests import is_elastic, tenant_of
+from gpuacs.engine.requests import has_elastic_dispatch, is_elastic, tenant_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
@@ -58,4 +58,4 @@ def vacate(world: World, server: int) -> None:
 @compiled
 def chooses_option(world: World, request: int) -> bool:
     """Whether the dispatch, and not the walltime, decides when the request is too late."""
-    return world.policy.dispatch >= Dispatch.JSA and is_elastic(world, request)
+    return has_elastic_dispatch(world) and is_elastic(world, request)

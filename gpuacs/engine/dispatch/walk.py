@@ -8,7 +8,7 @@ from gpuacs.engine.lifecycle import reject
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import has_no_server
 from gpuacs.engine.queue import index, waiting
-from gpuacs.engine.requests import waits_in_vain
+from gpuacs.engine.requests import has_elastic_dispatch, waits_in_vain
 from gpuacs.engine.world import World
 
 
@@ -17,7 +17,7 @@ def begin_pass(world: World, first_newcomer: int) -> None:
     """`first_newcomer` is NONE unless arrivals are all that has happened since the last pass."""
     queue = world.queue
     world.queue_index.surveyed = NONE
-    if world.policy.dispatch >= Dispatch.JSA:
+    if has_elastic_dispatch(world):
         elastic.begin_pass(world, first_newcomer)
     elif first_newcomer != NONE and easy.still_blocked(world):
         queue.cursor = easy.foremost(world, first_newcomer)
@@ -38,7 +38,7 @@ def end_pass(world: World) -> int:
         time, reservations.next_start, reservations.ended_early = reservations.next_start, NEVER, 0
     elif dispatch == Dispatch.HOST:
         time = stepping.wake_time(world)
-    elif dispatch >= Dispatch.JSA:
+    elif has_elastic_dispatch(world):
         elastic.end_pass(world)
     return time
 
@@ -85,7 +85,7 @@ def next_request(world: World) -> int:
         return reserve.next_request(world)
     if dispatch == Dispatch.HOST:
         return stepping.next_request(world)
-    if dispatch >= Dispatch.JSA:
+    if has_elastic_dispatch(world):
         return elastic.next_request(world)
     while queue.cursor != queue.end:
         if queue.cursor == queue.next_tenant:
@@ -113,7 +113,7 @@ def wait_or_reject(world: World, request: int, cause: int) -> None:
             easy.reserve_for_head(world, request)
         if world.backfill.shadow_time == NEVER:  # the next request is the head
             return
-    elif dispatch > Dispatch.RESERVE:  # these see for themselves that it still waits
+    elif dispatch == Dispatch.HOST or has_elastic_dispatch(world):  # they see that it still waits
         return
     elif waits_in_vain(world, request):
         reject(world, request, Status.UNPLACEABLE)

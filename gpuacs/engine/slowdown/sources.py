@@ -1,4 +1,4 @@
-"""The table of what can slow a running request.
+"""Telling each source of slowdown what starts and stops, and asking it for new rates.
 
 Interference and an overloaded host each give the request's members a speed, and `progress` combines
 those into its rate. `psp` changes how much work a job has left.
