@@ -17,8 +17,10 @@ from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 
 # A scan of the servers vectorises only if each function is optimised before it is inlined. These
-# large parts have no such scan.
-WITHOUT_SCANS = Part.CORE | Part.RESERVE
+# parts have no such scan, and are the slowest to compile.
+WITHOUT_SCANS = (
+    Part.CORE | Part.QUEUE_INDEX | Part.EASY | Part.RESERVE | Part.ELASTIC_DISPATCH | Part.RETRY
+) | (Part.PROGRESS | Part.HOSTS | Part.MIGRATION | Part.POD_MIGRATION)
 
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
