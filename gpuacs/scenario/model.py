@@ -3,6 +3,7 @@
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
+    PrivateAttr,
     SerializerFunctionWrapHandler,
     ValidationError,
     model_serializer,
@@ -87,6 +88,7 @@ class Scenario(Section):
     scheduler: SchedulerSettings = SchedulerSettings()
     interference: neighbours.Interference | None = None
     virtualization: neighbours.Virtualization | None = None
+    _has_elastic_jobs: bool = PrivateAttr(False)  # kept, since the file may be gone later
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -112,6 +114,7 @@ class Scenario(Section):
     def combines(self) -> Self:
         """Whether a file has links is checked when it is read."""
         check_combination(uses := self._uses())
+        self._has_elastic_jobs = "elastic jobs" in uses
         if (classes := getattr(self.workload, "classes", None)) and not self.interference:
             cause = f"{quoted(classes)} have no effect without speeds. Set interference.matrix too."
             raise SettingError(("workload", "classes"), cause)
@@ -141,5 +144,12 @@ class Scenario(Section):
         return {key: value for key, value in serialise(self).items() if value is not None}
 
     def settings(self) -> dict[str, Any]:
-        """Every setting, as a scenario file would hold it."""
-        return self.model_dump(mode="json")
+        """Every setting, as a scenario file would hold it.
+
+        With elastic jobs, the dispatch's own order is left out, so that another dispatch that is
+        set over these settings takes its own.
+        """
+        settings = self.model_dump(mode="json")
+        if self._has_elastic_jobs and self.scheduler.has_order_of_dispatch:
+            settings["scheduler"].pop("queue", None)
+        return settings

@@ -89,7 +89,7 @@ class SchedulerSettings(Section):
         """An elastic dispatch's own order is left out, so that it follows another dispatch."""
         dumped = {key: value for key, value in serialise(self).items() if value not in ({}, None)}
         is_elastic = Dispatch[self.dispatch.upper()] >= Dispatch.JSA
-        if self.priority or (is_elastic and self.queue == OWN_ORDERS.get(self.dispatch, "fcfs")):
+        if self.priority or (is_elastic and self.has_order_of_dispatch):
             dumped.pop("queue", None)
         return dumped
 
@@ -103,6 +103,11 @@ class SchedulerSettings(Section):
         priority = next(priorities, None) if dispatch == "jsa" else None
         values |= {"dispatch": dispatch, "priority": priority}
         return self.model_construct(self.model_fields_set, **dict(self) | values)
+
+    @property
+    def has_order_of_dispatch(self) -> bool:
+        """Whether the queue order is the one that the dispatch takes by default."""
+        return bool(self.queue == OWN_ORDERS.get(self.dispatch, "fcfs"))
 
     @property
     def placement_kind(self) -> str:

@@ -267,3 +267,22 @@ def test_the_facebook_trace(data):
     shuffled = Inputs().swim(scenario.workload).shuffle
     assert (len(times), (shuffled == 0).sum()) == (24_442, 8_324)
     assert (times.list.first() == times.list.last()).filter(shuffled == 0).all()
+
+
+@pytest.mark.parametrize(
+    ("dispatch", "queue"), [("jsa", "reward_per_time_left"), ("oktopus_edf", "edf")]
+)
+def test_a_dispatch_set_over_a_stored_scenario_takes_its_own_order(tmp_path, dispatch, queue):
+    gpuacs.simulate({"workload": {"generator": "elastic", "requests": 3}}).save(tmp_path / "out")
+    again = with_options(tmp_path / "out" / "scenario.yaml", f"scheduler.dispatch={dispatch}")
+    assert again.scheduler.queue == queue
+
+
+def test_only_the_default_order_of_elastic_jobs_is_not_stored():
+    jobs = {"workload": {"generator": "elastic", "requests": 3}}
+    usual, named, other = gpuacs.simulate_many(
+        [jobs, jobs | {"scheduler.queue": "fcfs"}, jobs | {"scheduler.queue": "spf"}]
+    )
+    assert usual.summary["input_hash"] == named.summary["input_hash"]
+    assert other.scenario.settings()["scheduler"]["queue"] == "spf"
+    assert as_scenario({}).settings()["scheduler"]["queue"] == "fcfs"
