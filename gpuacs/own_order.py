@@ -42,6 +42,25 @@ def requests_of(workload: Workload) -> pl.DataFrame:
     return beside(ours, workload.other_columns.get("requests", ()), ["runtime"])
 
 
+def is_numbers_as_text(key: pl.Series) -> bool:
+    if key.dtype not in (pl.String, pl.Categorical):
+        return False
+    numbers = key.drop_nulls().cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    return len(numbers) > 0 and not numbers.fill_nan(None).has_nulls()
+
+
+def check_not_text(key: pl.Series, requests: pl.DataFrame) -> None:
+    """Refuse numbers that would be sorted as text. The requests' names are meant as text."""
+    is_names = key.name in ("request", "") and key.equals(requests["request"])
+    if not is_names and is_numbers_as_text(key):
+        cure = f'pl.col("{key.name}")' if key.name in requests.columns else "key"
+        cure += ".cast(str)" * (key.dtype != pl.String) + ".cast(float)"
+        raise ValueError(
+            "gives a key of numbers that are text, so 100 would come before 20. "
+            f"Sort by their values with {cure}."
+        )
+
+
 def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
     kinds = pl.Expr, pl.Series, np.ndarray
     several = isinstance(given, list | tuple) and given and isinstance(given[0], kinds)
@@ -58,6 +77,7 @@ def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
             raise ValueError(f"gives {len(key):,} keys for {len(requests):,} requests")
         if key.dtype.is_float() and key.is_nan().any():
             raise ValueError(f"gives NaN for request {requests['request'].filter(key.is_nan())[0]}")
+        check_not_text(key, requests)
     return keys
 
 

@@ -5,6 +5,7 @@ import re
 import polars as pl
 import pytest
 
+import gpuacs
 from gpuacs import InputError
 from tests.cases import job, pool, simulate, starts
 
@@ -58,3 +59,24 @@ def test_a_function_takes_parameters():
 def test_what_is_no_order_is_refused(queue, message):
     with pytest.raises(InputError, match=re.escape(message)):
         order(queue)
+
+
+def order_of_table(folder, queue, scores=("100", "9", "20")):
+    rows = [f"{name},0,10,4,{score}" for name, score in zip((3, 10, 2), scores, strict=True)]
+    (folder / "jobs.csv").write_text("\n".join(["id,submit,runtime,cpu,score", *rows]))
+    settings = {"datacenter": pool(cpu=4), "workload.trace": folder / "jobs.csv"}
+    began = starts(gpuacs.simulate(settings | {"scheduler.queue": queue}))
+    return sorted(began, key=began.get)
+
+
+@pytest.mark.parametrize("scores", [("100", "9", "20"), ("1e2", "", "-0.5")])
+def test_numbers_that_would_be_sorted_as_text_are_refused(tmp_path, scores):
+    with pytest.raises(InputError, match=re.escape('pl.col("score").cast(float)')):
+        order_of_table(tmp_path, pl.col("score"), scores)
+
+
+def test_a_cast_sorts_by_value_and_words_and_names_sort_as_text(tmp_path, caplog):
+    assert order_of_table(tmp_path, pl.col("score").cast(float)) == ["10", "2", "3"]
+    assert order_of_table(tmp_path, pl.col("score"), ("b", "c", "1")) == ["2", "3", "10"]
+    assert order_of_table(tmp_path, pl.col("request")) == ["10", "2", "3"]
+    assert "only copied to the results: score" in caplog.text

@@ -18,8 +18,8 @@ COUNTED = "num_{} number_of_{} n{} {}_num {}_count"
 REQUESTED = "requested_{} {}_requested {}_request {}_requests {}_req"
 # A column whose name has one of these may say how much a job takes.
 SIZE_WORDS = re.compile(
-    r"cpu|core|proc(s|essor)|thread|gpu|chip|accel|mem(?!b|o\b)|(?<![a-z])v?ram|node|host|slot"
-    r"|inst(?![a-z])|instances|replica|workers|tasks|disk|rdma",
+    r"cpu|(?<!(?<![a-z])s)core|proc(s|essor)|thread|gpu|chip|accel|mem(?!b|o\b)|(?<![a-z])v?ram"
+    r"|node|host|slot|inst(?![a-z])|instances|replica|workers|tasks|disk|rdma",
     re.IGNORECASE,
 )
 
