@@ -1,5 +1,8 @@
 """Metrics and scenarios in words, for people to read."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from gpuacs.results.metrics import Metric
 from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings
@@ -77,6 +80,16 @@ def describe_neighbours(scenario: Scenario) -> dict[str, str]:
     return {"Tenants": layout, "Migration": cloud.migration}
 
 
+def policies_of(scheduler: Mapping[str, Any], keys: Iterable[str] = POLICIES) -> list[str]:
+    """Word these keys of a `scheduler` section, then groups and kills if they are in use."""
+    words = [f"{scheduler[key]} {key}" for key in keys if key in scheduler]
+    if scheduler.get("groups", "none") != "none":
+        words.append(f"{scheduler['groups']} groups")
+    if scheduler.get("overrun") == "kill":
+        words.append("kill on overrun")
+    return words
+
+
 def describe(scenario: Scenario) -> dict[str, str]:
     workload, source = scenario.workload, f"generated, seed {scenario.seed}"
     if isinstance(workload, Traced):
@@ -85,10 +98,9 @@ def describe(scenario: Scenario) -> dict[str, str]:
         source += f", from {workload.trace}"
     elif isinstance(workload, Fitted):
         source = f"{workload.generator}, seed {scenario.seed}"
-    chosen = scenario.scheduler.model_dump()
     return {
         "Data centre": describe_datacenter(scenario.datacenter),
         "Workload": source,
-        "Scheduler": ", ".join(f"{chosen[key]} {key}" for key in POLICIES if key in chosen),
+        "Scheduler": ", ".join(policies_of(scenario.scheduler.model_dump())),
         **describe_neighbours(scenario),
     }

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpuacs.errors import InputError
-from gpuacs.inputs.checks import check_site, check_workloads
+from gpuacs.inputs.checks import check_site, check_workloads, notes_on_combinations
 from gpuacs.inputs.contents import Contents
 from gpuacs.own_policies import OwnPolicies, has_own_order, with_order
 from gpuacs.scenario.elastic_jobs import SwimJobs
@@ -33,6 +33,7 @@ class Inputs(Contents):
         sites = dict.fromkeys(each.datacenter for each in scenarios)
         notes = [note for site in sites for note in check_site(inputs, site)]
         notes += check_workloads(inputs, scenarios)
+        notes += notes_on_combinations(inputs, scenarios)
         inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))
         inputs.checksums.update(input_checksums(scenarios))
         for each in scenarios if inputs.policies.stored else ():

@@ -5,6 +5,7 @@ Faults are InputErrors. What was only skipped or assumed comes back as notes.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ NOT_FOR_ELASTIC_JOBS = {
     "grow": "their dispatch chooses their bandwidth",
     "split": "their VMs are placed one by one already",
 }
+ONE_SERVER = "The data centre is one server, so"
+GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that are wider than one."
 
 
 def skipped_note(tally: Tally) -> list[str]:
@@ -154,3 +157,18 @@ def check_neighbours(contents: Contents, scenarios: list[Scenario]) -> None:
         workload = contents.requests(source, seed, contents.ignored(source, site), site)
         for settings in seeds:
             leases_for(settings, hosts, workload)
+
+
+def notes_on_combinations(contents: Contents, scenarios: list[Scenario]) -> Iterator[str]:
+    """Name the settings that do nothing, or more than a user expects, beside the others."""
+    has_one_server = cache(lambda site: contents.datacenter(site).servers == 1)
+    for each in scenarios:
+        if each.virtualization:  # its pods are placed, and have neighbours, on nodes
+            continue
+        if each.interference and has_one_server(each.datacenter):
+            yield f"{ONE_SERVER} every running request is a neighbour of every other. {GIVE_NODES}"
+        if each.has_chosen_placement and has_one_server(each.datacenter):
+            yield f"{ONE_SERVER} scheduler.placement has no effect. {GIVE_NODES}"
+    killing = [each for each in scenarios if each.scheduler.overrun == "kill"]
+    if killing and not any(each.interference or each.virtualization for each in killing):
+        yield "scheduler.overrun has no effect without interference or virtualization."

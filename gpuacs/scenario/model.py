@@ -16,7 +16,7 @@ from gpuacs.scenario.combinations import UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import ElasticJobs
 from gpuacs.scenario.fields import Section, SettingError, whole
-from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
 from gpuacs.scenario.topologies import FatTree, Pool, Tree
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
 from gpuacs.workload.generator import link_count
@@ -121,6 +121,11 @@ class Scenario(Section):
         if "elastic jobs" in uses and isinstance(self.datacenter, Tree):
             elastic.check_tree(self.datacenter, self.scheduler.dispatch)
         return self
+
+    @property
+    def has_chosen_placement(self) -> bool:
+        """Whether it is not the default, which a stored scenario names though nobody chose it."""
+        return self.scheduler.placement_kind != default_placement(self._has_elastic_jobs)
 
     def _uses(self) -> set[str]:
         """Return what it has, of all that `combinations.py` names."""

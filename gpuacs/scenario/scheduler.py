@@ -62,6 +62,10 @@ PRIORITIES = {  # JSA's names for queue orders
 OWN_ORDERS = {"jsa": "reward_per_time_left", "oktopus_edf": "edf"}  # any other dispatch's is fcfs
 
 
+def default_placement(has_elastic_jobs: bool) -> str:
+    return "locality" if has_elastic_jobs else "ahp"
+
+
 class SchedulerSettings(Section):
     placement: Annotated[Any, name_or_code("placement", PLACEMENTS), AS_TEXT] = "ahp"
     weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
@@ -98,7 +102,7 @@ class SchedulerSettings(Section):
         given = {key: getattr(self, key) for key in self.model_fields_set}
         dispatch = given.get("dispatch", "easy" if is_batch_log else "greedy")
         order = PRIORITIES.get(given.get("priority") or "") or OWN_ORDERS.get(dispatch, "fcfs")
-        values = {"placement": "locality" if has_elastic_jobs else "ahp", "queue": order} | given
+        values = {"placement": default_placement(has_elastic_jobs), "queue": order} | given
         priorities = (name for name, queue in PRIORITIES.items() if queue == values["queue"])
         priority = next(priorities, None) if dispatch == "jsa" else None
         values |= {"dispatch": dispatch, "priority": priority}
