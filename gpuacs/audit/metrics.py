@@ -99,8 +99,10 @@ def waits(started: pl.DataFrame) -> Figures:
 
 
 def work_ratio(schedule: Schedule, replay: Replay) -> Figure:
-    """Of the ordinary requests. One that is killed as it overruns counts what it had done."""
-    requests, containers = replay.requests, schedule.containers.filter(~ELASTIC)
+    """None with any elastic job. A request killed as it overruns counts what it had done."""
+    requests, containers = replay.requests, schedule.containers
+    if requests["elastic"].any():
+        return NOTHING
     runtime = requests["runtime"].cast(pl.Float64).to_numpy()
     ran = np.minimum(runtime, ints(requests, "walltime")) * requests["accepted"].to_numpy()
     unsure = np.zeros_like(ran)

@@ -143,11 +143,13 @@ def work_ratio(run: Run) -> float | None:
     """The share of the requests' size × runtime that ran, averaged over CPU and GPUs.
 
     Memory counts only where nothing else is asked for. A log's is often ignored, and runs with and
-    without it must compare. Elastic jobs do not count, since the scheduler chooses their runtimes.
+    without it must compare. There is none with any elastic job, whose runtime is not fixed.
     """
-    requests, is_ordinary = run.world.requests, ~run.problem.is_elastic
+    if run.problem.is_elastic.any():
+        return None
+    requests = run.world.requests
     runtime, ran = run.workload.runtime.astype(np.float64), run.work_done.astype(np.float64)
-    sizes = [requests.cpu.request_min * is_ordinary, requests.request_gpu]
+    sizes = [requests.cpu.request_min, requests.request_gpu]
     sizes = sizes if any(size.any() for size in sizes) else [requests.ram.request_min]
     shares = [(size * ran).sum() / asked for size in sizes if (asked := (size * runtime).sum())]
     return over(np.array(shares), np.mean)

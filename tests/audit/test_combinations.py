@@ -205,7 +205,6 @@ def test_kills_are_found_in_a_run_that_does_not_list_them(runs):
     [
         ("kill", "work_ratio", (75 + 25 + 10) / 160),
         ("kill", "throughput", 3600 / 210),
-        ("reserved", "work_ratio", 1),
         ("reserved", "reward_ratio", 1),
         ("slowed_psp", "mean_affinity", (20 * 0.5 + 10) / 30),
         ("migrating", "mean_affinity", (100 * 0.5 + 100 + 1120) / (100 + 100 + 1120)),
@@ -216,3 +215,10 @@ def test_a_metric_has_its_value_and_a_wrong_one_is_found(runs, run, metric, valu
     summary = runs[run].summary | {metric: value - 1e-6}
     (words,) = complaints(replace(runs[run], summary=summary))["summary"]
     assert metric in words
+
+
+def test_a_mixed_workload_has_no_work_ratio(runs):
+    assert runs["reserved"].summary["work_ratio"] is None
+    summary = runs["reserved"].summary | {"work_ratio": 1.0}
+    (words,) = complaints(replace(runs["reserved"], summary=summary))["summary"]
+    assert "work_ratio" in words

@@ -133,7 +133,9 @@ def over_makespan(run, steps):
 
 
 def work_ratio(run):
-    requests = [request for request in run.problem.requests if not request.is_elastic]
+    requests = run.problem.requests
+    if any(request.is_elastic for request in requests):
+        return None
     done = {r: min(r.runtime, r.walltime) - each.left for r, each in run.executions.items()}
     sizes = {name: {r: total(r.containers, name).low for r in requests} for name in RESOURCES}
     counted = ("cpu", "gpu") if any([*sizes["cpu"].values(), *sizes["gpu"].values()]) else ["ram"]
