@@ -10,6 +10,7 @@ from pipeline.report.sweep import tables
 from pipeline.report.sweep.answer import answer
 from pipeline.report.sweep.ranking import compare
 from pipeline.store import sweep_folder
+from tests.neighbours.cases import classed, crowded, servers
 from tests.reports.folders import sweep_into
 
 TINY = {"datacenter.k": 2, "workload.requests": 1, "workload.cpu": 1, "workload.ram": "1GB"}
@@ -97,3 +98,12 @@ def test_workloads_alone_are_not_ranked(compared):
     comparison = compared(values, variants=None, grid={"workload.requests": [1, 2]})
     assert [entry.rank for entry in comparison.entries] == [None, None]
     assert "from 40.00% at “requests=2” to 90.00% at “requests=1”" in answer(comparison)
+
+
+def test_the_headline_of_a_run_tells_of_kills(tmp_path):
+    """Two neighbours at half speed have each done half of their work at their walltime."""
+    slowed = [classed(name, 0, 100, cpu=2) for name in "AB"]
+    crowded(servers(1, cpu=4), slowed, overrun="kill").save(tmp_path / "out")
+    report = write_report(tmp_path / "out")
+    assert "2 were killed at their walltime, and 50.00% of the work ran." in report.answer
+    assert "kill on overrun" in (tmp_path / "out" / "report.html").read_text()

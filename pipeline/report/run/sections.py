@@ -6,7 +6,7 @@ from pipeline.report.measures import amount
 from pipeline.report.page import Cell, Report, Section, Table, name
 from pipeline.report.run import gantt, load, neighbours, plots
 from pipeline.report.stored import StoredRun
-from pipeline.wording import counted
+from pipeline.wording import counted, policies_of
 
 REASONS = {
     "too_large": "were too large for the data centre",
@@ -36,6 +36,11 @@ def answer(run: StoredRun) -> str:
         text += f", and earned {value('reward_ratio')} of the reward."
     else:
         text += "." if summary["utility"] is None else f", at a utility of {value('utility')}."
+    if killed := summary["killed"]:
+        were_killed = "was killed at its" if killed == 1 else "were killed at their"
+        text += f" {killed:,} {were_killed} walltime"
+        has_work = summary["work_ratio"] is not None
+        text += f", and {value('work_ratio')} of the work ran." if has_work else "."
     if summary["max_delay"]:
         text += f" The mean delay was {value('mean_delay')}, and the longest {value('max_delay')}."
     elif summary["accepted"]:
@@ -80,13 +85,10 @@ def run_report(run: StoredRun) -> Report:
     notes = ["Utility is what accepted requests were granted, over the most that they asked for."]
     if len(run.network) and not run.summary["bandwidth_footprint"]:
         notes.append("No link had bandwidth booked, so there is no plot of link load.")
+    scheduler = {key.removeprefix("scheduler."): value for key, value in settings.items()}
     facts = [
         f"One run on {counted(len(run.servers), 'server')}",
-        *(
-            f"{settings[f'scheduler.{key}']} {key}"
-            for key in ("placement", "queue", "dispatch", "priority")
-            if f"scheduler.{key}" in settings
-        ),
+        *policies_of(scheduler, ("placement", "queue", "dispatch", "priority")),
         f"gpuacs {run.summary['gpuacs_version']}",
     ]
     sections = [
