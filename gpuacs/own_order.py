@@ -14,12 +14,25 @@ from gpuacs.workload.schema import beside
 from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 
+def bandwidths_of(workload: Workload) -> tuple[Int64s, Int64s]:
+    """Return each request's least and most: over its links, or over an elastic job's VMs."""
+    least = group_sums(workload.link_min, workload.first_link)
+    most = group_sums(workload.link_max, workload.first_link)
+    if profiles := workload.profiles:
+        jobs = np.flatnonzero(np.diff(profiles.first_option))
+        vms = np.diff(workload.first_container)[jobs]
+        least[jobs] = vms * profiles.bandwidth[profiles.first_option[jobs]]
+        most[jobs] = vms * profiles.bandwidth[profiles.first_option[jobs + 1] - 1]
+    return least, most
+
+
 def requests_of(workload: Workload) -> pl.DataFrame:
     """What a scheduler may know of each, which leaves out the runtime."""
 
     def summed(amounts: Int64s) -> Int64s:
         return group_sums(amounts, workload.first_container)
 
+    least, most = bandwidths_of(workload)
     deadline = np.where(workload.deadline == NO_DEADLINE, np.nan, workload.deadline / SECOND)
     ours = pl.DataFrame(
         {
@@ -35,10 +48,14 @@ def requests_of(workload: Workload) -> pl.DataFrame:
             "ram_min_gb": summed(workload.ram_min) / GB,
             "ram_max_gb": summed(workload.ram_max) / GB,
             "gpu": summed(workload.gpu),
-            "bandwidth_min_mbps": group_sums(workload.link_min, workload.first_link) / MBPS,
-            "bandwidth_max_mbps": group_sums(workload.link_max, workload.first_link) / MBPS,
+            "bandwidth_min_mbps": least / MBPS,
+            "bandwidth_max_mbps": most / MBPS,
         }
     )
+    if profiles := workload.profiles:
+        is_elastic = pl.Series(np.diff(profiles.first_option) > 0)
+        vms = pl.when(is_elastic).then(pl.col("containers"))
+        ours = ours.with_columns(reward=pl.Series(profiles.reward), vms=vms)
     return beside(ours, workload.other_columns.get("requests", ()), ["runtime"])
 
 

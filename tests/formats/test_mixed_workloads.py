@@ -1,6 +1,7 @@
 """Workload files that hold both elastic jobs and ordinary requests, as the engine's arrays."""
 
 from gpuacs.inputs import Inputs
+from gpuacs.own_order import requests_of
 from gpuacs.scale import CORE, MBPS, SECOND
 from gpuacs.scenario.topologies import FatTree
 from gpuacs.scenario.traces import Traced
@@ -64,3 +65,14 @@ def test_exact_walltimes_grow_and_split_leave_elastic_jobs_alone(file):
 def test_there_are_no_profiles_once_no_elastic_job_is_left(file):
     assert arrays(file(MIXED), first=1).profiles is None
     assert arrays(file(MIXED), first=0).requests == 0
+
+
+def test_a_queue_order_sees_the_reward_vms_and_bandwidth_of_elastic_jobs(file):
+    seen = requests_of(arrays(file(MIXED)))
+    assert seen["request", "reward", "vms", "bandwidth_min_mbps", "bandwidth_max_mbps"].rows() == [
+        ("pair", 1, None, 1, 3),
+        ("elastic", 5, 2, 2 * 1, 2 * 2),
+        ("wide", 1, None, 0, 0),
+        ("lone", 1, 1, 7, 7),
+    ]
+    assert not {"reward", "vms"} & {*requests_of(arrays(file(MIXED), first=1)).columns}
