@@ -7,6 +7,7 @@ from gpuacs.scenario.combinations import check_combination
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.neighbours import Virtualization
 from gpuacs.scenario.workload import Traced
+from gpuacs.text.header import folded
 from gpuacs.workload.classes import with_classes
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.table import Workload
@@ -14,6 +15,13 @@ from gpuacs.workload.table import Workload
 
 def drawn_classes(settings: object) -> tuple[str, ...]:
     return getattr(settings, "classes", None) or ()
+
+
+def has_class_column(workload: Workload) -> bool:
+    from gpuacs.text.table import COPIED  # it loads Polars
+
+    columns = (each for group in workload.other_columns.values() for each in group)
+    return any(folded(each.name.removeprefix(COPIED)) == "class" for each in columns)
 
 
 def check_classes(settings: object, traced: Workload | None, matrix: Matrix) -> None:
@@ -26,9 +34,12 @@ def check_classes(settings: object, traced: Workload | None, matrix: Matrix) -> 
                 f"{where}: the class {quoted(missing[0])} is not in interference.matrix. {advice}"
             )
     if traced and traced.requests and not own and not drawn:
+        give = "Give them classes"
+        if has_class_column(traced):
+            give = "A table's class column is only copied. Give the classes in a workload file"
         raise InputError(
-            f"{origin}: no container has a class, so interference would slow nothing. Give them "
-            f"classes, or draw some: set workload.classes to {quoted(matrix.classes[:2])}, say."
+            f"{origin}: no container has a class, so interference would slow nothing. {give}, "
+            f"or draw some: set workload.classes to {quoted(matrix.classes[:2])}, say."
         )
 
 

@@ -12,6 +12,7 @@ class Refusal(NamedTuple):
     key: tuple[str, ...]  # the setting that gets the blame
     reason: str
     advice: str
+    wording: str = "{one} cannot be combined with {other}: {reason}"
 
 
 UNSCORED = "locality, affinity, round_robin or random"
@@ -22,13 +23,15 @@ REFUSALS = (
         ("scheduler", "placement"),
         "affinity needs the speeds of classes",
         "Set interference.matrix too.",
+        "{reason}, which come from interference",
     ),
     Refusal(
         "groups",
         UNSCORED,
         ("scheduler", "groups"),
-        "a group is scored as one large server, and these score no server by its amounts",
-        "Set it to none.",
+        "a group is scored as one large server, and such a placement scores no server's amounts",
+        "Set it to none, or set another scheduler.placement.",
+        "{one} cannot be combined with {placement}: {reason}",
     ),
     Refusal(
         "groups",
@@ -61,8 +64,9 @@ REFUSALS = (
 )
 
 
-def check_combination(uses: Collection[str]) -> None:
-    """Raise a SettingError if a run uses both sides of a refusal."""
-    for one, other, key, reason, advice in REFUSALS:
+def check_combination(uses: Collection[str], placement: str = UNSCORED) -> None:
+    """Raise a SettingError if a run uses both sides of a refusal. `placement` words its own."""
+    for one, other, key, reason, advice, wording in REFUSALS:
         if one in uses and other in uses:
-            raise SettingError(key, f"{one} cannot be combined with {other}: {reason}. {advice}")
+            cause = wording.format(one=one, other=other, reason=reason, placement=placement)
+            raise SettingError(key, f"{cause}. {advice}")

@@ -113,8 +113,11 @@ class Scenario(Section):
     @model_validator(mode="after")
     def combines(self) -> Self:
         """Whether a file has links is checked when it is read."""
-        check_combination(uses := self._uses())
+        uses, placement = self._uses(), self.scheduler.placement_kind
         self._has_elastic_jobs = "elastic jobs" in uses
+        if self._has_elastic_jobs and not self.has_chosen_placement:
+            placement += ", the default placement for elastic jobs"
+        check_combination(uses, placement)
         if (classes := getattr(self.workload, "classes", None)) and not self.interference:
             cause = f"{quoted(classes)} have no effect without speeds. Set interference.matrix too."
             raise SettingError(("workload", "classes"), cause)

@@ -85,7 +85,8 @@ class SchedulerSettings(Section):
                 cause = f"is a setting of jsa, not of {self.dispatch}. Set scheduler.queue instead."
                 raise SettingError(("priority",), cause)
             if "queue" in self.model_fields_set and self.queue != PRIORITIES[self.priority]:
-                raise SettingError(("priority",), "and scheduler.queue both give the order")
+                cause = "and scheduler.queue both give the order. Set only one of them."
+                raise SettingError(("priority",), cause)
         return self
 
     @model_serializer(mode="wrap")

@@ -102,8 +102,11 @@ def test_gavels_file_has_the_built_in_speeds(data):
         ({"interference.gpu": "k80"}, "the matrix is not a file"),
         ({"interference": {}, "workload.classes": ["lm", "bert"]}, 'the class "bert" is not in'),
         ({"workload.classes": ["lm"]}, "no effect without speeds"),
-        ({"scheduler.placement": "affinity"}, "affinity needs the speeds of classes"),
-        ({"scheduler": {"placement": "random", "groups": "mcl"}}, "groups cannot be .* or random"),
+        ({"scheduler.placement": "affinity"}, "placement: affinity needs the speeds of classes"),
+        (
+            {"scheduler": {"placement": "random", "groups": "mcl"}},
+            "groups cannot be .* with random:",
+        ),
         ({"virtualization": {}}, "cannot be combined with links.*set workload.links to none"),
         (UNLINKED | {"virtualization": {}, "scheduler.groups": "mcl"}, "a tenant cannot see"),
         ({"scheduler.overrun": "kil"}, 'scheduler.overrun: .*Did you mean "kill"'),
@@ -205,3 +208,9 @@ def test_the_generators_have_the_means_and_deviations_of_the_paper(name, table_1
     columns = workload.runtime / 86_400e6, workload.cpu_max / 1e3, workload.ram_max / 1e9
     assert [f(each) for each in columns for f in (np.mean, np.std)] == pytest.approx(table_1, 0.03)
     assert (workload.submit + workload.runtime).max() <= FITS[name].span * 86_400e6
+
+
+def test_a_table_is_told_that_its_class_column_is_only_copied(tmp_path):
+    (tmp_path / "jobs.csv").write_text("id,submit,runtime,cpu,Class\na,0,1,1,lm\n")
+    with pytest.raises(InputError, match="class column is only copied"):
+        Inputs.read([as_scenario({"workload.trace": tmp_path / "jobs.csv", "interference": {}})])
