@@ -31,6 +31,11 @@ def counts(tally: Tally, requests: int) -> Facts:
     }
 
 
+def elastic_counts(workload: Workload) -> Facts:
+    jobs = np.flatnonzero(np.diff(workload.profiles.first_option)) if workload.profiles else []
+    return {"elastic_jobs": len(jobs), "vms": int(np.diff(workload.first_container)[jobs].sum())}
+
+
 def offered(workload: Workload) -> Facts:
     """The means of the minimums, if every request started on arrival."""
     span = 0
@@ -63,6 +68,7 @@ def of_trace(settings: Traced) -> Facts:
         | counts(trace.tally, workload.requests)
         | {"assumed": trace.tally.notes}
         | {"containers": len(workload.pod), "links": len(workload.link_min)}
+        | elastic_counts(workload)
         | load
         | {"machine_cpu": cores, "offered_load": share}
     )
@@ -77,6 +83,7 @@ def of_swim(settings: SwimJobs, seed: int) -> Facts:
         {"kind": "workload", "format": "swim", "description": swim.WHAT}
         | counts(tally, workload.requests)
         | {"assumed": [*tally.notes, drawn, *batch], "containers": len(workload.pod), "links": 0}
+        | elastic_counts(workload)
         | offered(workload)
         | {"machine_cpu": None, "offered_load": None}
     )

@@ -68,6 +68,8 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         return
     containers = counted(facts["containers"], "container")
     yield "Requests", f"{facts['requests']:,}, with {containers} and {links}"
+    if jobs := facts["elastic_jobs"]:
+        yield "", f"including {counted(jobs, 'elastic job')} of {counted(facts['vms'], 'VM')}"
     yield "Time span", span(facts["time_span"])
     if facts["time_span"]:
         means = resources(facts["offered_cpu"], facts["offered_ram_gb"], facts["offered_gpu"])

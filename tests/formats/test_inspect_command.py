@@ -51,3 +51,9 @@ def test_a_name_that_looks_like_a_formula_stays_text(file):
     requests = replay(file("id,runtime,cpu\n=1+1,1,1\n")).requests
     assert requests["request"].to_list() == ["=1+1"]
     assert for_spreadsheets(requests.select(pl.col("request"))).write_csv() == "request\n'=1+1\n"
+
+
+def test_elastic_jobs_are_counted_among_the_requests(cli, file):
+    job = "{vms: 3, profile: [{bandwidth: 1Mbps, runtime: 5}]}"
+    path = file(f"requests: [{job}, {job}, {{runtime: 1, containers: [{{cpu: 1}}]}}]")
+    assert "including 2 elastic jobs of 6 VMs" in cli("inspect", path).stdout
