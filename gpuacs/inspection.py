@@ -15,6 +15,7 @@ from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
 from gpuacs.scenario.workload import Traced, names_swim
 from gpuacs.text.document import Place
 from gpuacs.text.tally import Tally
+from gpuacs.workload.profiles import NO_PROFILES
 from gpuacs.workload.readers import swim
 from gpuacs.workload.table import Workload, group_sums
 from gpuacs.workload.trace import source_of
@@ -32,7 +33,7 @@ def counts(tally: Tally, requests: int) -> Facts:
 
 
 def elastic_counts(workload: Workload) -> Facts:
-    jobs = np.flatnonzero(np.diff(workload.profiles.first_option)) if workload.profiles else []
+    jobs = np.flatnonzero(np.diff((workload.profiles or NO_PROFILES).first_option))
     return {"elastic_jobs": len(jobs), "vms": int(np.diff(workload.first_container)[jobs].sum())}
 
 

@@ -9,6 +9,7 @@ from pipeline.report.stored import read_sweep
 from pipeline.report.sweep import tables
 from pipeline.report.sweep.answer import answer
 from pipeline.report.sweep.ranking import compare
+from pipeline.report.writing import write_report
 from pipeline.store import sweep_folder
 from tests.neighbours.cases import classed, crowded, servers
 from tests.reports.folders import sweep_into
