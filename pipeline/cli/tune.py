@@ -125,7 +125,8 @@ def check_status(result: "TuneResult", verdict: "Verdict") -> None:
     if not result.best:
         advice = "No best.yaml is written. Widen the search, or ease the constraints."
         if verdict.goals.keeps_work and verdict.finalists[0].runs_less:
-            advice += " To allow less work than the base runs, put a min on work_ratio."
+            advice += " To allow less work than the base runs, put a min on work_ratio, or on "
+            advice += "reward_ratio if there are elastic jobs."
         terminal.fail(advice, 1)
     if not result.is_confirmed:
         terminal.fail("The winner is not confirmed. Raise repetitions, or tune.trials.", 1)

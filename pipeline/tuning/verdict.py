@@ -125,9 +125,10 @@ class Verdict:
         if min(shares.values(), default=1) >= NEARLY_ALL:
             is_lower = any(work.gap((name, BASE), share) < 0 for share in shares)
             return f"It runs as much of the work as the base{', within noise' * is_lower}."
+        weighed = "reward_ratio" if "reward_ratio" in shares else "work_ratio"
         return (
             f"It runs {in_words(shares)}, which is enough only because the base runs no more. "
-            "To ask for more, put a min on work_ratio."
+            f"To ask for more, put a min on {weighed}."
         )
 
     def is_seedless(self) -> bool:
