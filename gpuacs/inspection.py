@@ -15,6 +15,7 @@ from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
 from gpuacs.scenario.workload import Traced, names_swim
 from gpuacs.text.document import Place
 from gpuacs.text.tally import Tally
+from gpuacs.workload.profiles import NO_PROFILES
 from gpuacs.workload.readers import swim
 from gpuacs.workload.table import Workload, group_sums
 from gpuacs.workload.trace import source_of
@@ -29,6 +30,11 @@ def counts(tally: Tally, requests: int) -> Facts:
         "requests": requests,
         "skipped": dict(tally.skipped),
     }
+
+
+def elastic_counts(workload: Workload) -> Facts:
+    jobs = np.flatnonzero(np.diff((workload.profiles or NO_PROFILES).first_option))
+    return {"elastic_jobs": len(jobs), "vms": int(np.diff(workload.first_container)[jobs].sum())}
 
 
 def offered(workload: Workload) -> Facts:
@@ -63,6 +69,7 @@ def of_trace(settings: Traced) -> Facts:
         | counts(trace.tally, workload.requests)
         | {"assumed": trace.tally.notes}
         | {"containers": len(workload.pod), "links": len(workload.link_min)}
+        | elastic_counts(workload)
         | load
         | {"machine_cpu": cores, "offered_load": share}
     )
@@ -77,6 +84,7 @@ def of_swim(settings: SwimJobs, seed: int) -> Facts:
         {"kind": "workload", "format": "swim", "description": swim.WHAT}
         | counts(tally, workload.requests)
         | {"assumed": [*tally.notes, drawn, *batch], "containers": len(workload.pod), "links": 0}
+        | elastic_counts(workload)
         | offered(workload)
         | {"machine_cpu": None, "offered_load": None}
     )

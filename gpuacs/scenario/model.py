@@ -3,6 +3,7 @@
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
+    PrivateAttr,
     SerializerFunctionWrapHandler,
     ValidationError,
     model_serializer,
@@ -15,7 +16,7 @@ from gpuacs.scenario.combinations import UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import ElasticJobs
 from gpuacs.scenario.fields import Section, SettingError, whole
-from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
 from gpuacs.scenario.topologies import FatTree, Pool, Tree
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
 from gpuacs.workload.generator import link_count
@@ -87,6 +88,7 @@ class Scenario(Section):
     scheduler: SchedulerSettings = SchedulerSettings()
     interference: neighbours.Interference | None = None
     virtualization: neighbours.Virtualization | None = None
+    _has_elastic_jobs: bool = PrivateAttr(False)  # kept, since the file may be gone later
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -111,13 +113,22 @@ class Scenario(Section):
     @model_validator(mode="after")
     def combines(self) -> Self:
         """Whether a file has links is checked when it is read."""
-        check_combination(uses := self._uses())
+        uses, placement = self._uses(), self.scheduler.placement_kind
+        self._has_elastic_jobs = "elastic jobs" in uses
+        if self._has_elastic_jobs and not self.has_chosen_placement:
+            placement += ", the default placement for elastic jobs"
+        check_combination(uses, placement)
         if (classes := getattr(self.workload, "classes", None)) and not self.interference:
             cause = f"{quoted(classes)} have no effect without speeds. Set interference.matrix too."
             raise SettingError(("workload", "classes"), cause)
         if "elastic jobs" in uses and isinstance(self.datacenter, Tree):
             elastic.check_tree(self.datacenter, self.scheduler.dispatch)
         return self
+
+    @property
+    def has_chosen_placement(self) -> bool:
+        """Whether it is not the default, which a stored scenario names though nobody chose it."""
+        return self.scheduler.placement_kind != default_placement(self._has_elastic_jobs)
 
     def _uses(self) -> set[str]:
         """Return what it has, of all that `combinations.py` names."""
@@ -141,5 +152,12 @@ class Scenario(Section):
         return {key: value for key, value in serialise(self).items() if value is not None}
 
     def settings(self) -> dict[str, Any]:
-        """Every setting, as a scenario file would hold it."""
-        return self.model_dump(mode="json")
+        """Every setting, as a scenario file would hold it.
+
+        With elastic jobs, the dispatch's own order is left out, so that another dispatch that is
+        set over these settings takes its own.
+        """
+        settings = self.model_dump(mode="json")
+        if self._has_elastic_jobs and self.scheduler.has_order_of_dispatch:
+            settings["scheduler"].pop("queue", None)
+        return settings

@@ -62,6 +62,10 @@ PRIORITIES = {  # JSA's names for queue orders
 OWN_ORDERS = {"jsa": "reward_per_time_left", "oktopus_edf": "edf"}  # any other dispatch's is fcfs
 
 
+def default_placement(has_elastic_jobs: bool) -> str:
+    return "locality" if has_elastic_jobs else "ahp"
+
+
 class SchedulerSettings(Section):
     placement: Annotated[Any, name_or_code("placement", PLACEMENTS), AS_TEXT] = "ahp"
     weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
@@ -81,7 +85,8 @@ class SchedulerSettings(Section):
                 cause = f"is a setting of jsa, not of {self.dispatch}. Set scheduler.queue instead."
                 raise SettingError(("priority",), cause)
             if "queue" in self.model_fields_set and self.queue != PRIORITIES[self.priority]:
-                raise SettingError(("priority",), "and scheduler.queue both give the order")
+                cause = "and scheduler.queue both give the order. Set only one of them."
+                raise SettingError(("priority",), cause)
         return self
 
     @model_serializer(mode="wrap")
@@ -89,7 +94,7 @@ class SchedulerSettings(Section):
         """An elastic dispatch's own order is left out, so that it follows another dispatch."""
         dumped = {key: value for key, value in serialise(self).items() if value not in ({}, None)}
         is_elastic = Dispatch[self.dispatch.upper()] >= Dispatch.JSA
-        if self.priority or (is_elastic and self.queue == OWN_ORDERS.get(self.dispatch, "fcfs")):
+        if self.priority or (is_elastic and self.has_order_of_dispatch):
             dumped.pop("queue", None)
         return dumped
 
@@ -98,11 +103,16 @@ class SchedulerSettings(Section):
         given = {key: getattr(self, key) for key in self.model_fields_set}
         dispatch = given.get("dispatch", "easy" if is_batch_log else "greedy")
         order = PRIORITIES.get(given.get("priority") or "") or OWN_ORDERS.get(dispatch, "fcfs")
-        values = {"placement": "locality" if has_elastic_jobs else "ahp", "queue": order} | given
+        values = {"placement": default_placement(has_elastic_jobs), "queue": order} | given
         priorities = (name for name, queue in PRIORITIES.items() if queue == values["queue"])
         priority = next(priorities, None) if dispatch == "jsa" else None
         values |= {"dispatch": dispatch, "priority": priority}
         return self.model_construct(self.model_fields_set, **dict(self) | values)
+
+    @property
+    def has_order_of_dispatch(self) -> bool:
+        """Whether the queue order is the one that the dispatch takes by default."""
+        return bool(self.queue == OWN_ORDERS.get(self.dispatch, "fcfs"))
 
     @property
     def placement_kind(self) -> str:
