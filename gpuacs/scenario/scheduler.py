@@ -93,7 +93,7 @@ class SchedulerSettings(Section):
     def those_that_apply(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """An elastic dispatch's own order is left out, so that it follows another dispatch."""
         dumped = {key: value for key, value in serialise(self).items() if value not in ({}, None)}
-        is_elastic = Dispatch[self.dispatch.upper()] >= Dispatch.JSA
+        is_elastic = Dispatch[self.dispatch.upper()].is_elastic
         if self.priority or (is_elastic and self.has_order_of_dispatch):
             dumped.pop("queue", None)
         return dumped
