@@ -38,6 +38,11 @@ def pytest_ignore_collect(collection_path, config):
     return (config.getoption("fast") and any(map(collection_path.match, slow))) or None
 
 
+def pytest_sessionstart():
+    """Compile every part before the workers start, so that no test meets the notice of it."""
+    cpu.prepare(ALL)
+
+
 def user_environment(**extra):
     """A user's environment: no store chosen, and none of the signs by which MLflow spots a test."""
     hidden = ("MLFLOW_TRACKING_URI", "CI", "PYTEST_CURRENT_TEST")
@@ -61,12 +66,6 @@ def gpuacs_in(folder, *arguments, status=0, through=(), **environment):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
-
-
-@pytest.fixture(scope="session", autouse=True)
-def engines():
-    """Compile every part at once, so that no test meets the notice of a compilation."""
-    cpu.prepare(ALL)
 
 
 @pytest.fixture

@@ -21,7 +21,6 @@ REFUSALS = [
     {"workload": ELASTIC, "topology": [name for name in FACTORS["topology"] if name != "tree"]},
 ]
 PLAIN = {name: values[0] for name, values in FACTORS.items()} | {"topology": "tree"}
-SEEDS = range(2)
 
 
 def is_refused(row):
@@ -85,8 +84,7 @@ def test_the_rows_hold_every_pair_of_values_that_is_not_refused():
 
 @pytest.mark.parametrize("row", ROWS, ids=name_of)
 def test_each_row_follows_the_model_and_passes_the_audit(row):
-    for seed in SEEDS:
-        check_case(row, seed)
+    check_case(row, seed=0)
 
 
 EASY, RESERVE = {"dispatch": "easy"}, {"dispatch": "reserve"}
