@@ -64,12 +64,8 @@ def by_address(hook: hooks.Hook) -> Any:
         callee = builder.load(entry)
         return convention.call_function(builder, callee, wanted.return_type, wanted.args, values)[1]
 
-    def typed(_: Any, *given: Any) -> Any:
-        result = translate.signature_of(hook).return_type
-        return result(types.StarArgTuple.from_types(given)), lower
-
     index = hooks.TABLE.index(hook)
-    return extending.intrinsic(typed)
+    return extending.intrinsic(translate.in_place_of(hook, lower))
 
 
 translate.teach_records(extending, templates, templates.builtin_registry, imputils.builtin_registry)
@@ -117,9 +113,7 @@ def translator(part: Part) -> translate.Translator:
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }
     primitives = translate.common_primitives(extending.intrinsic) | one_thread
-    translated = translate.Translator(jit, primitives, part, by_address)
-    translated.is_cpu = True
-    return translated
+    return translate.Translator(jit, primitives, part, by_address, is_cpu=True)
 
 
 def optimised(translated: translate.Translator) -> Any:

@@ -114,11 +114,7 @@ def left_out(hook: Any) -> Any:
             return context.get_dummy_value()
         return context.get_constant(wanted.return_type, 0)
 
-    def typed(_: Any, *given: Any) -> Any:
-        result = translate.signature_of(hook).return_type
-        return result(types.StarArgTuple.from_types(given)), lower
-
-    return extending.intrinsic(typed)
+    return extending.intrinsic(translate.in_place_of(hook, lower))
 
 
 def translator(capability: Capability, parts: Part, threads: int) -> translate.Translator:

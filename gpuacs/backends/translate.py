@@ -190,6 +190,15 @@ def signature_of(hook: Callable[..., Any]) -> Any:
     return (types.none if result is None else numba_type(result))(*argument_types(hook))
 
 
+def in_place_of(hook: Callable[..., Any], lower: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an intrinsic that is called as the hook is. `lower` gets its arguments as a tuple."""
+
+    def typed(_: Any, *given: Any) -> Any:
+        return signature_of(hook).return_type(types.StarArgTuple.from_types(given)), lower
+
+    return typed
+
+
 def without_keyword_only(function: FunctionType) -> tuple[CodeType, tuple[Any, ...]]:
     """The code and defaults with every argument an ordinary one, as Numba needs them."""
     code, defaults = function.__code__, function.__kwdefaults__ or {}
@@ -211,10 +220,11 @@ class Translator:
         primitives: Mapping[object, Any],
         parts: Part,
         elsewhere: Callable[[FunctionType], Any],
+        is_cpu: bool = False,
     ) -> None:
         self.jit, self.parts, self.elsewhere = jit, parts, elsewhere
         self.versions: dict[object, Any] = dict(primitives)
-        self.is_cpu = False  # there a hook is public, so its result has exactly its annotated type
+        self.is_cpu = is_cpu  # there a hook is public, so its result has its annotated type
         self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
 
     def __call__(self, value: Any) -> Any:
