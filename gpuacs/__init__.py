@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gpuacs.policies.signatures import placement
     from gpuacs.results.result import Result
     from gpuacs.scenario.model import Scenario
-    from gpuacs.simulation import simulate, simulate_many
+    from gpuacs.simulation.simulate import simulate, simulate_many
 
 __all__ = ["InputError", "Result", "Scenario", "placement", "simulate", "simulate_many"]
 
@@ -18,7 +18,7 @@ __all__ = ["InputError", "Result", "Scenario", "placement", "simulate", "simulat
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the engine loads where pydantic and Polars are missing."""
     if name in __all__:
-        module = "policies.signatures" if name == "placement" else "simulation"
+        module = "policies.signatures" if name == "placement" else "simulation.simulate"
         return getattr(import_module(f"gpuacs.{module}"), name)
     raise AttributeError(f"module 'gpuacs' has no attribute {name!r}")
 

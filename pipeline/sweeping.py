@@ -11,22 +11,24 @@ from pathlib import Path
 import polars as pl
 from polars.exceptions import PanicException
 
-from gpuacs.checksums import damage_to
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.manifests import MANIFEST_BESIDE
 from gpuacs.results.drafts import explaining_full_disk
 from gpuacs.results.folder import ResultFolder, damaged_files, local_folder
-from gpuacs.simulation import check_backend
+from gpuacs.simulation.simulate import check_backend
+from gpuacs.storage.checksums import damage_to
+from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.units import whole_number
-from pipeline import statistics, store
 from pipeline.execution import jobs
 from pipeline.execution.crew import Crew
-from pipeline.resume.lock import sole_use
-from pipeline.resume.parts import Parts
-from pipeline.resume.tally import Tally
-from pipeline.store import SweepResult as SweepResult
-from pipeline.study import Study, StudySource, read_study
+from pipeline.report.formatting import counted
+from pipeline.store import folder as store
+from pipeline.store import statistics
+from pipeline.store.folder import SweepResult as SweepResult
+from pipeline.store.index import Tally
+from pipeline.store.lock import sole_use
+from pipeline.store.parts import Parts
+from pipeline.study.model import Study, StudySource, read_study
 from pipeline.tracking.entries import (
     Contents,
     Entry,
@@ -36,7 +38,6 @@ from pipeline.tracking.entries import (
 )
 from pipeline.tracking.location import Location
 from pipeline.tracking.tracker import Tracker
-from pipeline.wording import counted
 
 log = logging.getLogger("gpuacs")
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -17,12 +18,13 @@ os.environ.pop("RAY_ADDRESS", None)  # no test may run on a developer's own clus
 # What `pytest --fast` leaves out, in tests/. These files are not even imported.
 SLOW = [
     # They need Ray, MLflow, a browser, a GPU's compiler or published traces.
-    "sweeps manual reports/test_browser.py reports/test_command.py test_doctor.py",
+    "pipeline/cli pipeline/execution pipeline/tracking pipeline/tuning pipeline/test_infra.py",
+    "pipeline/report/test_browser.py pipeline/study/test_default_dispatch.py",
+    "manual/test_examples.py formats/test_real_files.py engine/test_published.py",
     "backends/test_gpu.py backends/test_launching.py backends/test_ptx.py",
-    "formats/test_real_files.py test_published.py",
     # They start many processes, compile, or draw reports.
-    "*/test_commands.py */test_*_command.py test_run_command.py test_metrics.py",
-    "policies stored backends/test_batch.py backends/test_cache.py",
+    "engine/*/test_commands.py audit/test_check_command.py pipeline/report/test_command.py",
+    "policies pipeline/store results backends/test_batch.py backends/test_cache.py",
     # They go through many cases.
     "audit/test_sound_runs.py audit/test_vast_times.py backends/test_threads.py",
     "formats/test_clocks.py formats/test_resaved.py formats/test_sacct.py",
@@ -79,3 +81,16 @@ def data():
     if not (folder := os.environ.get("GPUACS_TEST_DATA")):
         pytest.skip("GPUACS_TEST_DATA does not name a folder of published traces")
     return Path(folder).absolute()
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text or bytes to a new file, whose name tells nothing."""
+    folders = count()
+
+    def write(content, name="f"):
+        (folder := tmp_path / str(next(folders))).mkdir()
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return folder / name
+
+    return write

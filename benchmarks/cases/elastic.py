@@ -20,7 +20,7 @@ def batch() -> Iterator[Finding]:
 
 
 def optimum() -> Iterator[Finding]:
-    from tests.elastic.cases import POLICIES, run_product, tiny_batch
+    from tests.engine.elastic.cases import POLICIES, run_product, tiny_batch
     from tests.reference.clusters import Tree
     from tests.reference.optimum import best_reward
 

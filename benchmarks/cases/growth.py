@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, speedup, timed
 from gpuacs import simulate
-from pipeline.study import read_study
+from pipeline.study.model import read_study
 
 POOL = {"datacenter": {"topology": "pool", "server": {"cpu": 100}}}
 JOBS = {"workload": {"containers": 1, "cpu": [1, 64]}}

@@ -7,7 +7,7 @@ from benchmarks.measure import Finding, at_most, engine_seconds, timed
 from gpuacs import simulate
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.workload.matrix import BUILT_IN
-from pipeline.study import read_study
+from pipeline.study.model import read_study
 
 GAVEL = BUILT_IN["gavel_v100"]
 TARGETS = {"azure_synthetic": 1, "bitbrains_synthetic": 1, "google_synthetic": 10}

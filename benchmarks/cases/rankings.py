@@ -9,7 +9,7 @@ import polars as pl
 from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, speedup, timed
 from benchmarks.peers import pymcdm_topsis
 from gpuacs import Scenario, simulate
-from gpuacs.simulation import run_scenarios
+from gpuacs.simulation.simulate import run_scenarios
 
 ROUNDS = 10
 

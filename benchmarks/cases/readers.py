@@ -14,8 +14,8 @@ from time import process_time
 
 from benchmarks.measure import Finding, at_most, expect, in_turns, speedup
 from benchmarks.peers import plain_easy
+from gpuacs.formats.workloads.trace import read_trace
 from gpuacs.workload.reading import Options
-from gpuacs.workload.trace import read_trace
 
 CURIE = "swf/CEA-Curie-2011-2.1-cln.swf.gz"
 FEW, MANY = 100_000, 1_000_000

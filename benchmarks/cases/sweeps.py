@@ -21,7 +21,7 @@ from benchmarks.measure import Finding, at_most, expect
 from gpuacs import simulate
 from gpuacs.inputs import Inputs
 from pipeline.execution.worker import Worker
-from pipeline.study import read_study
+from pipeline.study.model import read_study
 
 STUDY = {
     "base": {"datacenter.k": 4, "workload.requests": 100},

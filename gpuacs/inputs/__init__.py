@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from gpuacs.errors import InputError
 from gpuacs.inputs.checks import check_site, check_workloads, notes_on_combinations
 from gpuacs.inputs.contents import Contents
-from gpuacs.own_policies import OwnPolicies, has_own_order, with_order
+from gpuacs.inputs.policies import OwnPolicies, has_own_order, with_order
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario

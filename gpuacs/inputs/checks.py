@@ -12,6 +12,7 @@ from typing import Any
 from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.reach import check_connected
 from gpuacs.errors import InputError
+from gpuacs.formats.workloads.trace import Trace
 from gpuacs.inputs.contents import Contents, blaming
 from gpuacs.inputs.neighbours import check_classes, leases_for
 from gpuacs.scenario.datacenter import DatacenterSettings
@@ -26,7 +27,6 @@ from gpuacs.text.tally import Tally
 from gpuacs.workload.splitting import check_split, wide_jobs
 from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
-from gpuacs.workload.trace import Trace
 
 NOT_FOR_ELASTIC_JOBS = {
     "exact_walltimes": "their profiles are exact already",

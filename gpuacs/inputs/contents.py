@@ -7,11 +7,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from gpuacs.datacenter.formats import SiteFile, read_site, recognised
 from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
+from gpuacs.formats.datacenters.registry import SiteFile, read_site, recognised
+from gpuacs.formats.workloads import swim
+from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs
 from gpuacs.scenario.fitted import Fitted
@@ -23,11 +25,9 @@ from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import Traced
 from gpuacs.workload.generator import generate
 from gpuacs.workload.matrix import Matrix
-from gpuacs.workload.readers import swim
 from gpuacs.workload.splitting import Servers, split
 from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
-from gpuacs.workload.trace import Trace, read_trace, source_of, with_usage
 
 
 @contextmanager
@@ -68,7 +68,7 @@ class Contents:
         if settings.given:
             return settings.given
         if settings not in self.matrices:
-            from gpuacs.workload.readers import matrix  # it loads Polars
+            from gpuacs.formats.workloads import matrix  # it loads Polars
 
             self.matrices[settings] = matrix.read(Path(settings.matrix), settings.gpu)
         return self.matrices[settings]

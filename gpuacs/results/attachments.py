@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpuacs.checksums import Checksums
-from gpuacs.own_policies import OwnPolicies, has_own_order
+from gpuacs.inputs.policies import OwnPolicies, has_own_order
 from gpuacs.policies import files
 from gpuacs.scenario.input_files import input_paths
 from gpuacs.scenario.model import Scenario
+from gpuacs.storage.checksums import Checksums
 from gpuacs.workload.frames import Frame
 
 # Each is named after its content, so none is ever in another's way.

@@ -12,12 +12,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from gpuacs.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.errors import InputError
-from gpuacs.manifests import RUN, SWEEP, TUNING, version_of
 from gpuacs.results.attachments import Draft, attachments_of
 from gpuacs.results.drafts import NoRoomError, drafting, explaining_full_disk, publish
 from gpuacs.results.upgrades import UNLISTED_FILES, has_checksums
+from gpuacs.storage.checksums import CHECKSUMS, Checksums, damage_to, of_file
+from gpuacs.storage.manifests import RUN, SWEEP, TUNING, version_of
 
 log = logging.getLogger("gpuacs")
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuacs.engine.codes import Status
-from gpuacs.manifests import RUN
 from gpuacs.results import upgrades
 from gpuacs.results.folder import ResultFolder, local_folder
 from gpuacs.results.metrics import measure
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
+from gpuacs.storage.manifests import RUN
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 

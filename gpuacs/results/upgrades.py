@@ -18,8 +18,8 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpuacs.checksums import SEAL, Checksums
-from gpuacs.manifests import LAST_OF_0_1, version_of
+from gpuacs.storage.checksums import SEAL, Checksums
+from gpuacs.storage.manifests import LAST_OF_0_1, version_of
 
 if TYPE_CHECKING:
     import polars as pl  # a run that only prints its summary never loads Polars

@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, model_validator
 
+from gpuacs.formats.workloads.swim import recognises
+from gpuacs.formats.workloads.trace import MAX_BYTES
 from gpuacs.scale import SECOND
 from gpuacs.scenario.classes import Classed, Classes
 from gpuacs.scenario.fields import (
@@ -24,9 +26,7 @@ from gpuacs.text.source import Source
 from gpuacs.workload import swim
 from gpuacs.workload.elastic import FIFTHS, Recipe, drawn_outlines, generate
 from gpuacs.workload.profiles import MAX_BANDWIDTH, MAX_REWARD, MAX_VMS
-from gpuacs.workload.readers.swim import recognises
 from gpuacs.workload.table import MAX_ROWS, MAX_TIME_SPAN, Workload
-from gpuacs.workload.trace import MAX_BYTES
 
 LEAST_BANDWIDTH, MOST_BANDWIDTH = 1000, MAX_BANDWIDTH // 2
 MAX_JOBS = MAX_ROWS // len(FIFTHS)

@@ -14,11 +14,11 @@ from pydantic import (
 )
 
 from gpuacs.datacenter import wiring
-from gpuacs.datacenter.formats import FORMATS
 from gpuacs.datacenter.graph import Graph, as_graph
 from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.kinds import equipped
 from gpuacs.datacenter.table import MAX_SERVERS
+from gpuacs.formats.datacenters.registry import FORMATS
 from gpuacs.scenario.fields import Bandwidth, Section, SettingError, one_of, whole
 from gpuacs.scenario.paths import absolute_path
 from gpuacs.scenario.servers import Server, Servers, kinds_of

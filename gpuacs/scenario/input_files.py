@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gpuacs.checksums import of_file
 from gpuacs.errors import InputError
+from gpuacs.formats.workloads.trace import files_in
 from gpuacs.scenario.model import Scenario
-from gpuacs.workload.trace import files_in
+from gpuacs.storage.checksums import of_file
 
 
 def as_paths(value: object) -> list[str]:

@@ -11,6 +11,7 @@ from pydantic import (
 )
 
 from gpuacs.errors import InputError, quoted
+from gpuacs.formats.workloads.trace import has_elastic_jobs, is_batch_log, machine_of
 from gpuacs.scenario import elastic, neighbours
 from gpuacs.scenario.combinations import UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings
@@ -20,7 +21,6 @@ from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
 from gpuacs.scenario.topologies import FatTree, Pool, Tree
 from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
 from gpuacs.workload.generator import link_count
-from gpuacs.workload.trace import has_elastic_jobs, is_batch_log, machine_of
 
 MAX_SEED = 2**63 - 1
 OF_STUDIES = (

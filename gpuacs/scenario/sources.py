@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from gpuacs.errors import quoted, suggestion
+from gpuacs.formats.workloads import swf
 from gpuacs.scenario.layers import Layer, layer_of, resolve
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.paths import is_path
 from gpuacs.text.document import Document, Place
 from gpuacs.text.files import MIB
-from gpuacs.workload.readers import swf
 
 MAX_BYTES = 16 * MIB
 PACKAGE = Path(__file__).parent.parent

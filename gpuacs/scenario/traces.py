@@ -13,6 +13,8 @@ from pydantic import (
 )
 
 from gpuacs.errors import quoted
+from gpuacs.formats.workloads.registry import FORMATS, Format
+from gpuacs.formats.workloads.trace import Origin, Paths
 from gpuacs.scenario.classes import Classes
 from gpuacs.scenario.fields import (
     Factors,
@@ -31,12 +33,10 @@ from gpuacs.text.clocks import zone_name
 from gpuacs.text.document import as_name
 from gpuacs.text.header import MAX_COLUMNS, Style
 from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range, truth
-from gpuacs.workload.formats import FORMATS, Format
 from gpuacs.workload.frames import Frame, as_frame, is_polars
 from gpuacs.workload.reading import Options, Shape
 from gpuacs.workload.splitting import PATTERNS
 from gpuacs.workload.table import MAX_ROWS
-from gpuacs.workload.trace import Origin, Paths
 
 Seconds = Annotated[int | float, amount(TIME)]
 Truth = Annotated[bool, BeforeValidator(truth)]
@@ -69,7 +69,7 @@ class Columns:
 
 
 def named_columns(given: Any) -> Columns | None:
-    from gpuacs.workload.readers.plain.columns import meaning_of
+    from gpuacs.formats.workloads.plain.columns import meaning_of
 
     if isinstance(given, Columns | None):
         return given

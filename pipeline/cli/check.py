@@ -22,10 +22,10 @@ def check(
     ],
 ) -> None:
     """Verify a folder's checksums, and audit a run's schedule and metrics from its files alone."""
-    from gpuacs.checksums import damage_to
-    from gpuacs.manifests import RUN
     from gpuacs.results.folder import damaged_files, kinds_in
-    from pipeline.wording import counted
+    from gpuacs.storage.checksums import damage_to
+    from gpuacs.storage.manifests import RUN
+    from pipeline.report.formatting import counted
 
     folder = folder.expanduser()
     for path in (damaged := damaged_files(folder)):
@@ -45,10 +45,10 @@ def check(
 
 def check_sweep(folder: Path, has_sound_tables: bool) -> list[Path]:
     """Print what holds of a sweep or a tuning, and return the damaged files of its parts/."""
-    from gpuacs.checksums import damage_to
     from gpuacs.results.upgrades import has_checksums
+    from gpuacs.storage.checksums import damage_to
+    from pipeline.report.formatting import counted
     from pipeline.report.stored import damaged_parts, read_sweep, result_in
-    from pipeline.wording import counted
 
     for path in (damaged := damaged_parts(folder)):
         terminal.note(damage_to(path))
@@ -70,7 +70,7 @@ def check_sweep(folder: Path, has_sound_tables: bool) -> list[Path]:
 def audit_run(folder: Path) -> int:
     """Print the audit, and return the number of violations."""
     from gpuacs.audit.checks import audit
-    from pipeline.wording import counted
+    from pipeline.report.formatting import counted
 
     result = audit(folder)
     sizes = ", ".join(counted(result.rows[table], noun) for table, noun in NOUNS.items())

@@ -11,7 +11,7 @@ def doctor() -> None:
     Exits 1 if a test fails, or if there is a GPU that cannot be used.
     """
     from gpuacs.backends.comparison import self_check
-    from pipeline import diagnosis
+    from pipeline.cli import diagnosis
 
     def show(label: str, text: str) -> None:
         terminal.say(f"{label:<14}{text}")

@@ -23,7 +23,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
 ) -> None:
     """Show what gpuacs reads in a file, what it skips and what it assumes."""
-    from gpuacs import inspection
+    from gpuacs.inputs import inspection
     from gpuacs.scenario.layers import layer_of_options
 
     facts = inspection.inspect(files, layer_of_options(settings or []))
@@ -35,21 +35,21 @@ def inspect(
 
 
 def span(seconds: float) -> str:
-    from pipeline.wording import figure
+    from pipeline.report.formatting import figure
 
     longer = (f" ({figure(seconds / size)} {unit})" for unit, size in SPANS if seconds >= 2 * size)
     return f"{figure(seconds)} s{next(longer, '')}"
 
 
 def resources(cpu: float, ram_gb: float, gpu: float) -> str:
-    from pipeline.wording import figure
+    from pipeline.report.formatting import figure
 
     named = ((cpu, "cores"), (ram_gb, "GB of memory"), (gpu, "GPUs"))
     return ", ".join(f"{figure(amount)} {unit}" for amount, unit in named if amount) or "nothing"
 
 
 def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from pipeline.wording import counted
+    from pipeline.report.formatting import counted
 
     def listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
         return (("" if place else label, text) for place, text in enumerate(texts))

@@ -41,7 +41,7 @@ def run(
     from gpuacs.results.result import run_folder
     from gpuacs.scenario.layers import TRACE, layer_of_options, leaves, resolve
     from gpuacs.scenario.sources import scenario_layer
-    from gpuacs.simulation import run_scenarios
+    from gpuacs.simulation.simulate import run_scenarios
     from gpuacs.text.document import Place
     from pipeline.execution.jobs import check_lasting
 
@@ -66,7 +66,7 @@ def run(
 def print_summary(result: "Result", out: Path | None) -> None:
     from gpuacs.results.metrics import REPORTED
     from gpuacs.results.result import rejections
-    from pipeline.wording import describe, quantity
+    from pipeline.report.formatting import describe, quantity
 
     summary, reasons = result.summary, rejections(result._run)
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())

@@ -45,9 +45,9 @@ def sweep(
 
     from gpuacs.results.folder import REPORT
     from gpuacs.scenario.layers import layer_of_options
-    from pipeline.study import read_study
+    from pipeline.report.formatting import counted, describe_datacenter
+    from pipeline.study.model import read_study
     from pipeline.sweeping import Sweep
-    from pipeline.wording import counted, describe_datacenter
 
     read = read_study(study, layer_of_options(settings or []))
     planned = Sweep.plan(read, out, address, workers, tracking_uri, backend)
@@ -101,8 +101,8 @@ def track(session: "Session", tracking_uri: str | None) -> None:
 
 def print_comparison(summary: "pl.DataFrame") -> None:
     from gpuacs.results.metrics import REPORTED
+    from pipeline.report.formatting import quantity
     from pipeline.report.sweep.work import work_tells_more
-    from pipeline.wording import quantity
 
     # A metric that no configuration has, or that is 0 in all, would tell nothing.
     shown = [

@@ -64,7 +64,7 @@ def tune(
 
 
 def print_plan(search: "Search") -> None:
-    from pipeline.wording import counted
+    from pipeline.report.formatting import counted
 
     terminal.say(
         f"{search.examples.name}: {counted(search.trials, 'trial')} × "
@@ -76,8 +76,8 @@ def print_plan(search: "Search") -> None:
 
 
 def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
-    from pipeline.labels import as_text
     from pipeline.report.sweep.work import work_tells_more
+    from pipeline.study.labels import as_text
     from pipeline.tuning.verdict import subject
 
     # A scheduler can accept more by granting less, or by rejecting the largest requests.

@@ -17,10 +17,10 @@ from unittest import mock
 
 from gpuacs.backends.cache import cache_folder
 from gpuacs.errors import InputError, quoted
-from pipeline.environment import environment, import_path
 from pipeline.errors import gist
-from pipeline.scratch import Scratch, scratch
-from pipeline.wording import counted
+from pipeline.processes.environment import environment, import_path
+from pipeline.processes.scratch import Scratch, scratch
+from pipeline.report.formatting import counted
 
 log = logging.getLogger("gpuacs")
 

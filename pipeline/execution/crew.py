@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from gpuacs.backends import cpu
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import parts_needed
+from gpuacs.simulation.preparation import parts_needed
 from pipeline.execution import cluster
-from pipeline.resume.tally import Tally
-from pipeline.study import Study
+from pipeline.store.index import Tally
+from pipeline.study.model import Study
 
 if TYPE_CHECKING:
     from pipeline.execution.pool import Pool

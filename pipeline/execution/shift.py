@@ -14,7 +14,7 @@ from gpuacs.engine.parts import Part
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
 from pipeline.execution.worker import Outcome, Worker, timeout
-from pipeline.resume.lock import opened, take_lock
+from pipeline.store.lock import opened, take_lock
 
 ANSWER_SECONDS = 1.0
 TURN_SECONDS = 10.0  # after which the rest of a core's batch goes back, for other actors to share

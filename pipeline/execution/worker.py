@@ -7,13 +7,13 @@ from typing import Any
 from gpuacs.backends import cpu, gpu, machine
 from gpuacs.backends.comparison import self_check
 from gpuacs.engine.parts import COMMON, Part
-from gpuacs.execution import for_metrics
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
 from gpuacs.results.distributions import percentiles
 from gpuacs.results.result import summarise
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
+from gpuacs.simulation.execution import for_metrics
+from gpuacs.simulation.preparation import Preparer
 
 FEWEST_FOR_A_GPU = 64  # it gains by running many at once; fewer go to its actor's core
 

@@ -1,7 +1,7 @@
 """How a report words a metric and its values."""
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.wording import NO_VALUE, figure, with_unit
+from pipeline.report.formatting import NO_VALUE, figure, with_unit
 
 
 def noun(name: str) -> str:

@@ -10,16 +10,17 @@ from typing import Any, TypeVar
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from gpuacs.checksums import CHECKSUMS, damage_to, unsealed
 from gpuacs.errors import InputError
 from gpuacs.results import upgrades
 from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
 from gpuacs.results.metrics import REPORTED
 from gpuacs.results.result import run_folder
+from gpuacs.storage.checksums import CHECKSUMS, damage_to, unsealed
 from gpuacs.text import files
 from gpuacs.text.document import Document
-from pipeline import records, store
-from pipeline.resume import parts
+from pipeline.store import folder as store
+from pipeline.store import parts
+from pipeline.store import tables as records
 
 log = logging.getLogger("gpuacs")
 

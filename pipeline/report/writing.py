@@ -7,11 +7,11 @@ import polars as pl
 from gpuacs.errors import InputError
 from gpuacs.results.drafts import drafting, flush
 from gpuacs.results.folder import REPORT, make_writable
-from pipeline import store
 from pipeline.report import drawing, stored
 from pipeline.report.page import Report
 from pipeline.report.run.sections import run_report
 from pipeline.report.sweep.sections import sweep_report
+from pipeline.store import folder as store
 
 
 def write_report(path: Path) -> Report:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from gpuacs.build.leases import MAX_RATIO
 from gpuacs.build.queue_order import QUEUE_ORDERS
-from gpuacs.datacenter import formats as site_formats
 from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS
 from gpuacs.engine.codes import Migration, OnNoRoute, Overrun, Routing
+from gpuacs.formats.datacenters import registry as site_formats
+from gpuacs.formats.workloads import registry as trace_formats
+from gpuacs.formats.workloads.plain.columns import QUANTITIES
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.neighbours import MAX_COUNT
 from gpuacs.scenario.own_code import LARGEST
@@ -20,12 +22,10 @@ from gpuacs.scenario.scheduler import (
 )
 from gpuacs.scenario.topologies import MAX_K, MAX_TREE_LEVELS, TOPOLOGIES
 from gpuacs.text.units import MAX_GPUS
-from gpuacs.workload import formats as trace_formats
 from gpuacs.workload.fitted import FITS
 from gpuacs.workload.generator import LINK_PATTERNS
 from gpuacs.workload.matrix import BUILT_IN
 from gpuacs.workload.profiles import MAX_REWARD, MAX_VMS
-from gpuacs.workload.readers.plain.columns import QUANTITIES
 from gpuacs.workload.splitting import PATTERNS
 from gpuacs.workload.table import MAX_ROWS
 from pipeline.schema.values import (

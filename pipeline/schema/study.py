@@ -23,7 +23,7 @@ from pipeline.schema.values import (
     text_like,
     whole,
 )
-from pipeline.study import KEYS, MAX_NAME, MAX_RUNS
+from pipeline.study.model import KEYS, MAX_NAME, MAX_RUNS
 from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import BESIDE, MAX_CONFIRM, MAX_TRIALS
 

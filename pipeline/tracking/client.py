@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline.environment import environment
-from pipeline.scratch import scratch
+from pipeline.processes.environment import environment
+from pipeline.processes.scratch import scratch
 from pipeline.tracking.location import Location, mlflow_environment
 
 CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"

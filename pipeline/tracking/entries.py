@@ -11,8 +11,8 @@ import polars as pl
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.policies.code import Code
 from gpuacs.version import __version__
-from pipeline.labels import brief, flattened
-from pipeline.study import Configuration, Study
+from pipeline.study.labels import brief, flattened
+from pipeline.study.model import Configuration, Study
 
 KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
 HASHES_TAG = "gpuacs.input_hashes"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline import store
+from pipeline.store import folder as store
 from pipeline.tracking.entries import HASHES_TAG, KEY_TAG, ORIGIN_TAG, Entry
 from pipeline.tracking.location import Location
 

@@ -8,9 +8,9 @@ import polars as pl
 
 from gpuacs.results.folder import REPORT
 from gpuacs.results.metrics import REPORTED
-from pipeline import store
 from pipeline.report.page import plots_in
-from pipeline.statistics import summarise
+from pipeline.store import folder as store
+from pipeline.store.statistics import summarise
 from pipeline.tracking.entries import Contents, Entry
 from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.location import Location

@@ -12,7 +12,7 @@ from typing import IO
 
 from gpuacs.errors import InputError
 from pipeline.errors import PipelineError, gist
-from pipeline.scratch import scratch
+from pipeline.processes.scratch import scratch
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location, mlflow_environment
 

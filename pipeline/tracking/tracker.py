@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, cast
 
-from pipeline.environment import import_path
 from pipeline.errors import gist
+from pipeline.processes.environment import import_path
 from pipeline.tracking.entries import Contents, Entry
 from pipeline.tracking.location import Location, mlflow_environment
 

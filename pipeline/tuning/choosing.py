@@ -7,7 +7,7 @@ import numpy as np
 from gpuacs.scenario.layers import WEIGHTS
 from gpuacs.scenario.scheduler import NAMED_WEIGHTS
 from gpuacs.text.document import dotted
-from pipeline.study import Configuration
+from pipeline.study.model import Configuration
 from pipeline.tuning.goals import Goals, Scores
 from pipeline.tuning.space import Space, value_at
 from pipeline.tuning.trials import Trial

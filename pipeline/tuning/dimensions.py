@@ -15,7 +15,7 @@ from gpuacs.scenario.layers import WEIGHTS, Key
 from gpuacs.scenario.scheduler import Weights
 from gpuacs.text import units
 from gpuacs.text.document import Place, dotted
-from pipeline.labels import as_text, brief
+from pipeline.study.labels import as_text, brief
 
 AMOUNTS = (units.BANDWIDTH, units.MEMORY, units.TIME, units.CPU)
 FORMS = ("low", "high", "step", "log", "choice", "simplex")

@@ -7,14 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from gpuacs.manifests import TUNING
 from gpuacs.results.attachments import Originals
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
+from gpuacs.storage.manifests import TUNING
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
-from pipeline import records, store
+from pipeline.store import folder as store
+from pipeline.store import tables as records
 from pipeline.sweeping import Session
 from pipeline.tuning.dimensions import Simplex
 from pipeline.tuning.goals import SERVERS

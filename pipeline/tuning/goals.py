@@ -10,9 +10,9 @@ from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.fields import check_name
 from gpuacs.text import units
 from gpuacs.text.document import Place
-from pipeline.question import entries, published_value
 from pipeline.report.sweep.work import OF_ACCEPTANCE, Shares
-from pipeline.study import StudyFile
+from pipeline.study.model import StudyFile
+from pipeline.study.report_spec import entries, published_value
 from pipeline.tuning.dimensions import as_number
 from pipeline.tuning.space import Space
 

@@ -6,13 +6,13 @@ Their runs are in the folder's parts, so the two together are all that a search 
 import logging
 from pathlib import Path
 
-from gpuacs import checksums
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.results.folder import PARTS
-from pipeline import records
-from pipeline.labels import as_text
-from pipeline.resume.parts import write_whole
+from gpuacs.storage import checksums
+from pipeline.store import tables as records
+from pipeline.store.parts import write_whole
+from pipeline.study.labels import as_text
 from pipeline.tracking.entries import key_of
 from pipeline.tuning.dimensions import Span
 from pipeline.tuning.search import Search

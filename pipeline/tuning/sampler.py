@@ -10,7 +10,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import FrozenTrial
 
-from pipeline.labels import as_text
+from pipeline.study.labels import as_text
 from pipeline.tuning.choosing import closest, compromise, front_of, scored
 from pipeline.tuning.goals import Goals
 from pipeline.tuning.search import Search

@@ -8,8 +8,8 @@ from gpuacs.errors import suggestion
 from gpuacs.scenario.layers import Layer
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.text.units import whole_number
-from pipeline.question import Question
-from pipeline.study import MAX_RUNS, Configuration, Study, StudyFile, StudySource, changes_of
+from pipeline.study.model import MAX_RUNS, Configuration, Study, StudyFile, StudySource, changes_of
+from pipeline.study.report_spec import Question
 from pipeline.tuning.goals import Goals, read_goals
 from pipeline.tuning.space import Space, read_space
 

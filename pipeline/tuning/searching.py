@@ -10,12 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from pipeline import statistics
 from pipeline.errors import PipelineError
+from pipeline.report.formatting import counted
 from pipeline.report.sweep.work import Work
-from pipeline.resume.parts import HeldParts
-from pipeline.resume.tally import Tally
-from pipeline.study import Study, StudySource
+from pipeline.store import statistics
+from pipeline.store.index import Tally
+from pipeline.store.parts import HeldParts
+from pipeline.study.model import Study, StudySource
 from pipeline.sweeping import Session, Sweep, Watcher, Workplace
 from pipeline.tracking.entries import Entry, configuration_entry, key_of
 from pipeline.tuning import choosing, folder
@@ -25,7 +26,6 @@ from pipeline.tuning.search import MOST_ROUNDS, Search, read_search
 from pipeline.tuning.space import Point
 from pipeline.tuning.trials import Trial, check_measured, counted_in, scores_of, tables_of
 from pipeline.tuning.verdict import Standing, Verdict, least_work, short_of_base
-from pipeline.wording import counted
 
 log = logging.getLogger("gpuacs")
 

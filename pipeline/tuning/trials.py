@@ -10,7 +10,7 @@ from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import Traced
 from pipeline.report.sweep.work import Shares
-from pipeline.study import Configuration
+from pipeline.study.model import Configuration
 from pipeline.tuning.dimensions import as_number
 from pipeline.tuning.goals import SERVERS, Goals, Scores
 from pipeline.tuning.space import Point, Space, Values

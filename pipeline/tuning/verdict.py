@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.labels import brief
+from pipeline.report.formatting import NO_VALUE
 from pipeline.report.measures import amount, gap_unit, noun, number
 from pipeline.report.sweep.paired import differences
 from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
-from pipeline.study import Configuration
+from pipeline.study.labels import brief
+from pipeline.study.model import Configuration
 from pipeline.tuning.choosing import BASE
 from pipeline.tuning.goals import SERVERS, Bound, Goals, Objective, Scores
-from pipeline.wording import NO_VALUE
 
 NEARLY_ALL = 0.99  # of the work; a base that runs less sets a bar that the user may not expect
 

@@ -10,8 +10,8 @@ import gpuacs
 from gpuacs.audit.checks import audit_files
 from tests import cases
 from tests.audit.damage import changed, complaints, edited, files_of
-from tests.elastic.cases import job, tree
-from tests.neighbours.cases import HALF, classed, crowded, run, servers
+from tests.engine.elastic.cases import job, tree
+from tests.engine.neighbours.cases import HALF, classed, crowded, run, servers
 
 ORDINARY = ["immediate", "greedy", "strict", "easy", "reserve"]
 DISPATCHES = [*ORDINARY, "jsa", "oktopus_edf", "oktopus", "psp"]

@@ -8,7 +8,7 @@ import pytest
 import gpuacs
 from tests.audit.damage import complaints
 from tests.cases import job, pool, simulate, write_workload
-from tests.neighbours.cases import files_of, servers
+from tests.engine.neighbours.cases import files_of, servers
 
 POWER = {"idle": 100, "peak": 300, "empty": 10}
 SPEEDS = {"a": {"a": 0.5, "b": 0.9}, "b": {"a": 1, "b": 0.3}}

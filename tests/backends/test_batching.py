@@ -5,11 +5,11 @@ import pytest
 from gpuacs import Scenario, simulate
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch, Region
-from gpuacs.execution import in_batches, overlapped
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
 from gpuacs.results.distributions import percentiles
 from gpuacs.results.metrics import measure
+from gpuacs.simulation.execution import in_batches, overlapped
+from gpuacs.simulation.preparation import Preparer
 from tests.backends.scenarios import KINDS
 
 SERVER = {"power": {"idle": 100, "peak": 300}}

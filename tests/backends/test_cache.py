@@ -10,7 +10,7 @@ from gpuacs import Scenario
 from gpuacs.backends import cache, cpu_parts, gpu
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import parts_needed
+from gpuacs.simulation.preparation import parts_needed
 from tests.conftest import ROOT, command_line, user_environment
 
 SMALL_RUN = ("run", "--json", "--set", "workload.requests=50", "--set", "datacenter.k=4")

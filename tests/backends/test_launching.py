@@ -15,9 +15,9 @@ from gpuacs.backends.layout import word_of
 from gpuacs.build.samples import paper_world, sample_worlds
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import ALL, COMMON, Part
-from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
+from gpuacs.simulation.execution import complete
+from gpuacs.simulation.preparation import Preparer
 from pipeline.execution.worker import FEWEST_FOR_A_GPU, Worker
 from tests.backends.scenarios import KINDS
 

@@ -10,9 +10,9 @@ from gpuacs.backends import cpu
 from gpuacs.build import world as building
 from gpuacs.engine.codes import NEVER, Status, Stop
 from gpuacs.engine.dispatch import elastic
-from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
+from gpuacs.simulation.execution import complete
+from gpuacs.simulation.preparation import Preparer
 
 KINDS = [{"cpu": 48, "gpu": 4, "share": 0.25}, {"cpu": 8, "ram": "16GB", "gpu": 1}]
 

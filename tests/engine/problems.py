@@ -8,10 +8,10 @@ import numpy as np
 from gpuacs import Result, Scenario
 from gpuacs.build.problem import Downtimes
 from gpuacs.build.world import new_world
-from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
 from gpuacs.scale import SECOND
+from gpuacs.simulation.execution import complete
+from gpuacs.simulation.preparation import Preparer
 from tests.cases import write_workload
 
 

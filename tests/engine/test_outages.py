@@ -8,9 +8,9 @@ import pytest
 from gpuacs.engine.codes import Cause, Status
 from gpuacs.scale import SECOND
 from tests.cases import job, rejections, starts
+from tests.engine.neighbours.cases import servers
 from tests.engine.problems import downtimes, prepared, result_of
 from tests.golden import scenarios
-from tests.neighbours.cases import servers
 
 WAITING = ["greedy", "strict", "easy", "reserve"]
 

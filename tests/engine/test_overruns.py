@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cases import column, job, starts
-from tests.neighbours.cases import classed, crowded, servers
+from tests.engine.neighbours.cases import classed, crowded, servers
 
 SLOWED = [classed("A", 0, 100, cpu=2), classed("B", 0, 100, cpu=2)]
 

@@ -5,8 +5,8 @@ import pytest
 
 from gpuacs.engine.state.inputs import Extras
 from tests.cases import column, job
+from tests.engine.neighbours.cases import servers
 from tests.engine.problems import prepared, result_of
-from tests.neighbours.cases import servers
 
 PLACEMENTS = ["ahp", "first_fit", "locality", "round_robin", "random"]
 

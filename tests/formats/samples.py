@@ -4,7 +4,7 @@ import re
 
 import gpuacs
 from gpuacs.inputs import Inputs
-from gpuacs.inspection import inspect
+from gpuacs.inputs.inspection import inspect
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.sources import as_scenario
 from gpuacs.text.document import Place

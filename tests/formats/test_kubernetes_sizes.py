@@ -5,8 +5,8 @@ import random
 import pytest
 
 from gpuacs import InputError
+from gpuacs.formats.workloads.trace import read_trace
 from gpuacs.workload.reading import Options
-from gpuacs.workload.trace import read_trace
 from tests.formats.manifests import container, listing, live, made, other, sized
 from tests.formats.samples import GIB, MIB, facts, replay
 

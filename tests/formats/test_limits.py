@@ -10,7 +10,7 @@ import pytest
 
 from tests.conftest import user_environment
 from tests.formats.samples import MIB, SITES, WORKLOADS
-from tests.inputs.test_documents import LAUGHS
+from tests.text.test_documents import LAUGHS
 
 UNDER_A_CAP = """
 import json, resource, sys

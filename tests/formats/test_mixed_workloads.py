@@ -1,7 +1,7 @@
 """Workload files that hold both elastic jobs and ordinary requests, as the engine's arrays."""
 
 from gpuacs.inputs import Inputs
-from gpuacs.own_order import requests_of
+from gpuacs.inputs.queue_order import requests_of
 from gpuacs.scale import CORE, MBPS, SECOND
 from gpuacs.scenario.topologies import FatTree
 from gpuacs.scenario.traces import Traced

@@ -11,10 +11,10 @@ from polars.testing import assert_frame_equal
 
 from gpuacs import InputError, simulate
 from gpuacs.audit.checks import audit
+from gpuacs.formats.workloads import batsim
 from gpuacs.inputs import Inputs
 from gpuacs.results import tables
 from gpuacs.scenario.sources import as_scenario
-from gpuacs.workload.readers import batsim
 from pipeline.report.writing import write_report
 from tests.formats.samples import WORKLOADS, digest, replay
 

@@ -13,8 +13,8 @@ import pytest
 from gpuacs import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.sources import as_scenario
-from pipeline.study import read_study
-from tests.datacenters.building import rack
+from pipeline.study.model import read_study
+from tests.datacenter.building import rack
 from tests.formats.samples import SITES, WORKLOADS, digest, example
 
 ROUNDS = 12

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpuacs import InputError, simulate
-from tests.datacenters.building import GB, GBPS, MBPS, build, cables
+from tests.datacenter.building import GB, GBPS, MBPS, build, cables
 from tests.formats.manifests import listing, made, node, other
 from tests.formats.samples import GIB, SITES, facts
 

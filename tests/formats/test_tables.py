@@ -8,7 +8,7 @@ import pytest
 
 from gpuacs import InputError, Scenario, simulate
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
+from gpuacs.simulation.preparation import Preparer
 from gpuacs.text import delimited, files, yaml12
 from tests.formats.samples import GIB, MIB, WORKLOADS, digest, example, facts, replay, sizes, times
 

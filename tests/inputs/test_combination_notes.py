@@ -4,7 +4,7 @@ import pytest
 
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.sources import as_scenario
-from pipeline.wording import describe
+from pipeline.report.formatting import describe
 
 POOL, SERVERS = {"datacenter.topology": "pool"}, {"datacenter.k": 2}
 SLOWED, KILL = {"interference": {}}, {"scheduler.overrun": "kill"}

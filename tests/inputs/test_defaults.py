@@ -5,8 +5,8 @@ import pytest
 from gpuacs import Scenario, simulate
 from gpuacs.scenario.sources import as_scenario
 from gpuacs.text import yaml12
-from pipeline.study import read_study
-from pipeline.wording import describe
+from pipeline.report.formatting import describe
+from pipeline.study.model import read_study
 from tests.formats.samples import WORKLOADS
 
 POD = """apiVersion: v1

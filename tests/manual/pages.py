@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from gpuacs.text import yaml12
-from pipeline.study import KEYS
+from pipeline.study.model import KEYS
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

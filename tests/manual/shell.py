@@ -24,7 +24,7 @@ from gpuacs.backends import comparison
 from gpuacs.build.samples import paper_world
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.cli import app
-from pipeline.study import read_study
+from pipeline.study.model import read_study
 from tests.conftest import ROOT
 
 COMMANDS = typer.main.get_command(app).commands
@@ -69,7 +69,9 @@ def gpuacs(*words):
             gpuacs(*words[:-2])
         return
     given = parsed(*words)
-    if words[0] == "ui":  # it serves until it is stopped, as tests/sweeps has it do
+    if (
+        words[0] == "ui"
+    ):  # it serves until it is stopped, which tests/pipeline/cli/test_sweep.py covers
         return
     if words[0] == "sweep":
         study = read_study(given["study"], layer_of_options(given["settings"] or []))

@@ -14,7 +14,7 @@ from tests.cases import container, request, simulate
 from tests.formats.samples import SITES, WORKLOADS
 from tests.manual import shell
 from tests.manual.pages import PAGES, blocks_of
-from tests.sweeps.searching import in_process
+from tests.pipeline.searching import in_process
 
 FACEBOOK = "FB-2010_samples_24_times_1hr_0.tsv"
 READERS_OWN = {  # files that the pages suppose the reader to have

@@ -12,10 +12,10 @@ import pytest
 import gpuacs
 from gpuacs.backends.checks import indexed
 from gpuacs.engine.codes import Stop
-from gpuacs.execution import complete
 from gpuacs.inputs import Inputs
-from gpuacs.preparation import Preparer
 from gpuacs.scenario.sources import as_scenario
+from gpuacs.simulation.execution import complete
+from gpuacs.simulation.preparation import Preparer
 from tests.cases import fat_tree, job, simulate, values
 from tests.conftest import command_line, user_environment
 

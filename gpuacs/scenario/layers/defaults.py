@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from gpuacs.manifests import LAST_OF_0_1, MANIFEST_BESIDE, version_of
 from gpuacs.policies import files
 from gpuacs.scenario.layers.keys import GENERATOR, POLICIES, TRACE, Layer, Setting
+from gpuacs.storage.manifests import LAST_OF_0_1, MANIFEST_BESIDE, version_of
 from gpuacs.text.document import Place
 
 log = logging.getLogger("gpuacs")

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from gpuacs.checksums import CHECKSUMS, Checksums, of_file
-from gpuacs.manifests import MANIFEST_BESIDE, SWEEP
 from gpuacs.policies import files
 from gpuacs.scenario.input_files import as_paths, files_at
 from gpuacs.scenario.layers.keys import FILE, MATRIX, POLICIES, TRACE, Layer, Setting
+from gpuacs.storage.checksums import CHECKSUMS, Checksums, of_file
+from gpuacs.storage.manifests import MANIFEST_BESIDE, SWEEP
 from gpuacs.text.document import dotted
 
 log = logging.getLogger("gpuacs")

@@ -9,10 +9,10 @@ from gpuacs.engine.language import Float64s
 from gpuacs.results.metrics import REPORTED
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, INK, MOST_SERIES
+from pipeline.report.formatting import counted
 from pipeline.report.page import Plot
 from pipeline.report.run import load
 from pipeline.report.stored import IN_USE, SHARES, StoredRun
-from pipeline.wording import counted
 
 MOST_SERVER_ROWS = 256
 

@@ -1,12 +1,12 @@
 """Putting a single run's report together."""
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.labels import brief, flattened
+from pipeline.report.formatting import counted, policies_of
 from pipeline.report.measures import amount
 from pipeline.report.page import Cell, Report, Section, Table, name
 from pipeline.report.run import gantt, load, neighbours, plots
 from pipeline.report.stored import StoredRun
-from pipeline.wording import counted, policies_of
+from pipeline.study.labels import brief, flattened
 
 REASONS = {
     "too_large": "were too large for the data centre",

@@ -3,11 +3,11 @@
 from collections import Counter
 from statistics import fmean
 
+from pipeline.report.formatting import counted
 from pipeline.report.measures import amount, gap_unit, noun, number, sign
 from pipeline.report.sweep.paired import Difference
 from pipeline.report.sweep.ranking import Comparison, Entry, Group
 from pipeline.report.sweep.work import work_tells_more
-from pipeline.wording import counted
 
 MOST_NAMED = 3
 NOTABLE_GAP = 0.005  # between two ratios

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 
 from gpuacs.engine.language import Float64s
 from gpuacs.results.metrics import REPORTED
-from pipeline.question import Published
 from pipeline.report import drawing
 from pipeline.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, MOST_SERIES, ORANGE, short
+from pipeline.report.formatting import rounded
 from pipeline.report.measures import heading, noun, sign, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.ranking import Comparison, Entry
 from pipeline.report.sweep.tables import shown_metrics
-from pipeline.wording import rounded
+from pipeline.study.report_spec import Published
 
 MOST_BARS = 40
 TOP_BARS = 20

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.conditions import POLICIES
 from pipeline.report import drawing
 from pipeline.report.drawing import COLOURS, DASHES, INK, MARKERS, MOST_SERIES, short, spread, tick
 from pipeline.report.measures import heading, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.bars import scaled
 from pipeline.report.sweep.ranking import Comparison, Entry
+from pipeline.study.conditions import POLICIES
 
 MOST_PANELS = 6
 MOST_AXES = 3

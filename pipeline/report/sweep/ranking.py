@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pipeline.conditions import Condition
-from pipeline.labels import configuration_name, parts
-from pipeline.names import Names
 from pipeline.report.measures import sign
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep.paired import Difference, Pair, differences
 from pipeline.report.sweep.work import OF_ACCEPTANCE, Work
-from pipeline.statistics import label_columns, summarise
+from pipeline.store.statistics import label_columns, summarise
+from pipeline.study.conditions import Condition
+from pipeline.study.labels import configuration_name, parts
+from pipeline.study.names import Names
 
 # The first that differs is ranked on, and the later ones put ties in order.
 PREFERRED = (

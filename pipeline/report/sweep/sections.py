@@ -1,12 +1,12 @@
 """Putting a sweep's report together."""
 
+from pipeline.report.formatting import counted
 from pipeline.report.measures import noun, sign
 from pipeline.report.page import Report, Section
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep import bars, cdfs, curves, neighbours, tables
 from pipeline.report.sweep.answer import answer
 from pipeline.report.sweep.ranking import Comparison, compare
-from pipeline.wording import counted
 
 
 def introduction(comparison: Comparison) -> str:

@@ -5,13 +5,13 @@ from collections import Counter
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.question import Published
+from pipeline.report.formatting import NO_VALUE, counted
 from pipeline.report.measures import estimate, gap_unit, number, sign, titled
 from pipeline.report.page import Cell, Table, name
 from pipeline.report.sweep.answer import wins
 from pipeline.report.sweep.ranking import Comparison, Entry, Group
 from pipeline.report.sweep.work import work_tells_more
-from pipeline.wording import NO_VALUE, counted
+from pipeline.study.report_spec import Published
 
 OPEN_ROWS = 25  # of one table; more are folded away
 TOP_ROWS = 10  # shown of a longer one

@@ -1,0 +1,101 @@
+"""The formats of data centres, and reading a file in any of them."""
+
+import os
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+from gpuacs.datacenter.graph import Graph
+from gpuacs.datacenter.hosts import Hosts
+from gpuacs.errors import InputError, LineError
+from gpuacs.text.files import MIB
+from gpuacs.text.kubernetes import has_objects, manifests_in
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Tally
+
+MAX_BYTES = 64 * MIB
+
+
+class Reader(Protocol):
+    def recognises(self, source: Source) -> bool:
+        """Looks at the start of the file."""
+
+    def read(self, source: Source) -> tuple[Graph | Hosts, Tally]:
+        """A fault is a ValueError, to which the file's name is added if it lacks it."""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    what: str
+    max_bytes: int = MAX_BYTES
+
+    @property
+    def reader(self) -> Reader:
+        """Imported when it is used, since some load NetworkX or Polars."""
+        return cast(Reader, import_module(f"gpuacs.formats.datacenters.{self.name}"))
+
+
+# A file is in the first of these that recognises it.
+FORMATS = {
+    each.name: each
+    for each in (
+        Format("graphml", "a GraphML graph"),
+        Format("node_link", "NetworkX node-link JSON"),
+        Format("kubernetes", "Kubernetes nodes", 256 * MIB),  # a node's images alone take 10 KiB
+        Format("authors", "a data centre of the GPUACS authors"),
+        Format("opendc", "an OpenDC topology"),
+        Format("gml", "a GML graph"),
+        Format("alibaba", "an Alibaba node list"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class SiteFile:
+    format: Format
+    content: Graph | Hosts
+    tally: Tally
+
+
+def recognised(source: Source) -> Format | None:
+    return next((each for each in FORMATS.values() if each.reader.recognises(source)), None)
+
+
+def format_of(source: Source) -> Format:
+    if not source.others and (found := recognised(source)):
+        return found
+    if has_objects(source):
+        return FORMATS["kubernetes"]  # its nodes may come after other objects or files
+    if source.start.lstrip().startswith(("{", "[")):
+        return FORMATS["node_link"]  # its reader says what is missing
+    raise source.error(
+        f"is not a data centre in any format that gpuacs knows ({', '.join(FORMATS)}). "
+        "If it is in one, set datacenter.format to see what is wrong."
+    )
+
+
+def source_at(path: Path, format_name: str | None) -> Source:
+    """The file, or all the files of Kubernetes objects in a folder."""
+    if format_name not in (None, "kubernetes") or not os.path.isdir(path):  # noqa: PTH112
+        return Source(path, MAX_BYTES)
+    if not (found := manifests_in(path, FORMATS["kubernetes"].max_bytes)):
+        raise InputError(f"{path}: is a folder, with no file of Kubernetes nodes in it")
+    return replace(found[0], others=tuple(found[1:]))
+
+
+def read_site(path: Path, format_name: str | None) -> SiteFile:
+    source = source_at(path, format_name)
+    source.check_readable()
+    found = FORMATS[format_name] if format_name else format_of(source)
+    try:
+        return SiteFile(found, *found.reader.read(replace(source, limit=found.max_bytes)))
+    except InputError:
+        raise
+    except LineError as error:
+        raise InputError(f"{path}:{error.line}: {error.cause}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise source.error("is nested too deeply") from None

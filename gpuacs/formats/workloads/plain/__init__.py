@@ -1,0 +1,160 @@
+"""A plain table, with a row for each job or for each container."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gpuacs.formats.workloads.plain.cells import Cells
+from gpuacs.formats.workloads.plain.columns import BY_FOLDED, SIZE_WORDS, Column, chosen
+from gpuacs.formats.workloads.plain.containers import identities, members, shared
+from gpuacs.formats.workloads.plain.others import others_of
+from gpuacs.text.header import Header, find_header, folded, widest
+from gpuacs.text.numbers import counts
+from gpuacs.text.source import Source
+from gpuacs.text.table import joined, read_table
+from gpuacs.text.units import CPU, MEMORY
+from gpuacs.workload.assembly import from_jobs, in_order, whole
+from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.schema import frame_of
+
+SIZES = {"cpu", "cpu_max", "ram", "ram_max", "gpu"}
+ONLY_COPIED = "columns that are only copied to the results"
+
+
+def header_of(source: Source, options: Options) -> Header | None:
+    mapped = {folded(title) for _, title in options.column_map if title}
+    return find_header(source, BY_FOLDED.keys() | mapped, options.style)
+
+
+def recognises(source: Source, options: Options) -> bool:
+    return header_of(source, options) is not None
+
+
+def in_use(found: dict[str, Column], is_submit_mapped: bool) -> dict[str, Column]:
+    """A start stands in for a submit time, and a pod for an id."""
+    columns, idle = dict(found), set[str]()
+    if "start" in found and not is_submit_mapped:
+        columns.setdefault("submit", found["start"])
+    if "pod" in found:
+        columns.setdefault("id", found["pod"])
+    if "runtime" in found or not {"start", "end"} <= found.keys():
+        idle |= {"start", "end"}
+    if "id" not in columns:
+        idle.add("container")
+    return {key: column for key, column in columns.items() if key not in idle}
+
+
+def columns_of(source: Source, header: Header, options: Options) -> dict[str, Column]:
+    try:
+        columns = chosen(header, options.column_map)
+    except ValueError as error:
+        raise source.error(str(error)) from None
+    is_told = any(BY_FOLDED[folded(key)].quantity == "submit" for key, _ in options.column_map)
+    columns = in_use(columns, is_told)
+
+    def lack(what: str, remedy: str) -> Exception:
+        return source.error(
+            f"has no {what} among its columns ({header.listed()}). "
+            f"If one has another name, set workload.columns.{remedy}."
+        )
+
+    if not columns.keys() & {"runtime", "walltime", "end"}:
+        raise lack("times: no runtime or walltime", "runtime=NAME")
+    if not columns.keys() & SIZES:
+        raise lack("sizes: no cpu, ram or gpu", "cpu=NAME")
+    if "submit" not in columns and not is_told and unread(header, columns).titles:
+        raise lack("submit times", "submit=NAME (or =null, for all at once)")
+    return columns
+
+
+def unread(header: Header, columns: dict[str, Column]) -> Header:
+    read = {"", *(folded(column.title) for column in columns.values())}
+    return Header(tuple(title for title in header.titles if folded(title) not in read))
+
+
+def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
+    if "submit" not in columns:
+        yield "there are no submit times, so all requests arrive at 0"
+    elif (named := BY_FOLDED.get(folded(columns["submit"].title))) and named.quantity == "start":
+        yield "requests arrive at their start times"
+    if not columns.keys() & {"runtime", "end"}:
+        yield "there are no runtimes, so each request runs for its walltime"
+    titles = unread(header, columns).titles
+    if sizes := tuple(filter(SIZE_WORDS.search, titles)):
+        advice = "though they may bear on a job's size (workload.columns)"
+        yield f"{ONLY_COPIED}, {advice}: {Header(sizes).listed()}"
+    if others := tuple(title for title in titles if title not in sizes):
+        yield f"{ONLY_COPIED}: {Header(others).listed()}"
+
+
+def cells_of(source: Source, options: Options) -> Cells:
+    if not (header := header_of(source, options) or widest(source)):
+        raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
+    columns = columns_of(source, header, options)
+    titles = (each.title for each in columns.values())
+    return Cells(read_table(source, header, titles, options.style, keep_others=True), columns)
+
+
+def as_one(parts: list[Cells]) -> Cells:
+    """The rows of several files, which must give the same quantities in the same columns."""
+    first = parts[0]
+    for part in parts[1:]:
+        for quantity in first.columns | part.columns:
+            if folded(first[quantity].title) != folded(part[quantity].title):
+                ours, theirs = (
+                    f"the column {each.table.title(title)}" if title else "no column"
+                    for each, title in (
+                        (part, part[quantity].title),
+                        (first, first[quantity].title),
+                    )
+                )
+                raise part.table.source.error(
+                    f"has {ours} for {quantity}, but {first.table.source.path.name} has {theirs}. "
+                    "Tables that are read as one need the same columns."
+                )
+    return Cells(joined([part.table for part in parts], "id" in first.columns), first.columns)
+
+
+def read(source: Source, options: Options) -> Reading:
+    parts = [cells_of(each, options) for each in source.each]
+    cells = as_one(parts)
+    table, columns, tally = cells.table, cells.columns, cells.table.tally
+    figures = cells.without_names()
+    (ids, request), timing = identities(cells), figures.timing()
+    sizes = dict(zip(("cpu_min", "cpu_max"), figures.range("cpu", CPU), strict=True))
+    sizes |= zip(("ram_min", "ram_max"), figures.range("ram", MEMORY), strict=True)
+    gpu = counts(figures.table, cells["gpu"].title)
+    sizes["gpu"] = np.ceil(gpu)
+    unsized = np.logical_and.reduce([np.isnan(values) for values in sizes.values()])
+    if request is not None:
+        timing = {key: shared(cells, key, values, request) for key, values in timing.items()}
+        unsized = np.bincount(request, ~unsized, len(table))[request] == 0
+    kept = tally.sift(
+        {
+            "with no submit time": np.isnan(timing["submit"]),
+            "with no runtime": np.isnan(timing["runtime"]),
+            "with no size": unsized,
+        }
+    )
+    rows = heads = in_order(timing["submit"], kept)
+    if request is not None:
+        rows = rows[np.lexsort((request[rows], timing["submit"][rows]))]
+        heads = rows[request[rows] == rows]
+    more, of_containers = others_of(table, request)
+    frames = from_jobs(tally, heads, ids.gather(heads), cpu=sizes["cpu_min"], more=more, **timing)
+    if request is not None:
+        frames = replace(frames, containers=frame_of("containers", members(cells, rows, request)))
+    for quantity in ("cpu", "ram"):
+        if quantity in columns:
+            is_blank = np.isnan(sizes[f"{quantity}_min"][rows])
+            tally.note(f"rows with no {quantity}, taken as 0", is_blank)
+    tally.note("rows that ask for part of a GPU, rounded up to a whole one", gpu[rows] % 1 > 0)
+    is_past = (timing["deadline"] < timing["submit"])[heads]
+    tally.note(
+        "requests whose deadline, read on the clock of submit, has passed on arrival", is_past
+    )
+    tally.notes += dict.fromkeys(n for part in parts for n in notes_on(part.table.header, columns))
+    amounts = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
+    copied = {name: column.gather(rows) for name, column in of_containers.items()}
+    return Reading(frames.updated(containers=amounts | copied), tally)

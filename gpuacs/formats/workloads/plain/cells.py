@@ -1,0 +1,78 @@
+"""A plain table's times and sizes, by what they mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuacs.formats.workloads.local_times import Bounds, settled
+from gpuacs.formats.workloads.plain.columns import Column
+from gpuacs.text import times
+from gpuacs.text.clocks import clock_of
+from gpuacs.text.header import folded
+from gpuacs.text.numbers import Floats, amounts, first_known
+from gpuacs.text.table import Table
+from gpuacs.text.units import TIME, Dimension
+
+ABSENT = Column("", None)
+
+
+@dataclass(frozen=True)
+class Cells:
+    table: Table
+    columns: dict[str, Column]
+
+    def __getitem__(self, quantity: str) -> Column:
+        return self.columns.get(quantity, ABSENT)
+
+    def without_names(self) -> "Cells":
+        """An id such as 1.2 is no sign of how the table writes its numbers."""
+        titles = {key: folded(column.title) for key, column in self.columns.items()}
+        figures = {title for key, title in titles.items() if key not in ("id", "container", "pod")}
+        return Cells(self.table.without(*set(titles.values()) - figures), self.columns)
+
+    def range(self, quantity: str, dimension: Dimension) -> tuple[Floats, Floats]:
+        """One end alone stands for both."""
+        ends = self[quantity], self[f"{quantity}_max"]
+        low, high = (amounts(self.table, end.title, dimension, end.unit) for end in ends)
+        self.table.refuse(high < low, ends[1].title, "is less than the minimum")
+        return first_known(low, high), first_known(high, low)
+
+    def instants(self, quantity: str) -> Bounds:
+        """The earliest and latest that each may be, which differ where the clocks went back."""
+        title, unit = self[quantity]
+        values = times.instants(self.table, title, unit)
+        if unit is None and quantity != "deadline":
+            advice = ", or for seconds end its name in _s"
+            times.refuse_serial_days(self.table, title, values, advice)
+        if not ((zone := self.table.style.timezone) and times.is_local(self.table, title)):
+            return values, values
+        clock = clock_of(zone, values)
+        self.table.refuse(clock.skips(values), title, f"is a time that the clocks of {zone} skip")
+        return clock.bounds(values)
+
+    def timing(self) -> dict[str, Floats]:
+        """Where submit times are dates, the clock starts at the first."""
+        table, deadline = self.table, self.instants("deadline")[0]
+        bounds = [self.instants(quantity) for quantity in ("submit", "start", "end")]
+        turn = np.arange(len(table), dtype=np.float64)
+        submit, start, end, *_ = settled(bounds, np.full(len(table), np.nan), turn)
+        walltime = times.durations(table, *self["walltime"])
+        runtime = (
+            times.durations(table, *self["runtime"]) if "runtime" in self.columns else walltime
+        )
+        if "end" in self.columns:
+            runtime = end - start
+            table.refuse(runtime < 0, self["end"].title, "is before the start")
+            table.refuse(runtime > TIME.most, self["end"].title, "is too long after the start")
+        is_dated = times.holds_dates(table, self["submit"].title)
+        if is_dated != times.holds_dates(table, self["deadline"].title):
+            cause = "is not on the clock of the submit times. Give both as dates, or neither."
+            table.refuse(~np.isnan(deadline), self["deadline"].title, cause)
+        first = np.fmin.reduce(submit, initial=np.inf) if is_dated else 0
+        table.refuse(submit - first > TIME.most, self["submit"].title, "is too far from the first")
+        return {
+            "submit": submit - first if "submit" in self.columns else np.zeros(len(table)),
+            "runtime": runtime,
+            "walltime": np.where((walltime > 0) | (runtime == 0), walltime, np.nan),
+            "deadline": np.where(deadline == 0, np.nan, np.maximum(deadline - first, 0)),
+        }

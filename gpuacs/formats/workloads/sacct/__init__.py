@@ -1,0 +1,59 @@
+"""Slurm's accounting records, as `sacct --parsable2` prints them."""
+
+from itertools import chain
+
+import numpy as np
+
+from gpuacs.formats.workloads.sacct import fields, layout, unmodelled
+from gpuacs.formats.workloads.sacct.clock import Log
+from gpuacs.formats.workloads.sacct.layout import recognises as recognises
+from gpuacs.formats.workloads.sacct.machine import smallest
+from gpuacs.formats.workloads.sacct.records import records
+from gpuacs.scale import CORE
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Tally
+from gpuacs.workload.assembly import from_jobs, in_order
+from gpuacs.workload.reading import Machine, Options, Reading
+from gpuacs.workload.schema import LABELS
+
+
+def read(source: Source, options: Options) -> Reading:
+    tables, tally = [layout.table_of(each, options) for each in source.each], Tally()
+    jobs, zone = records(tables, tally), options.style.timezone
+    if not zone and jobs["is_local"].n_unique() > 1:
+        raise source.error(
+            "some of the files that are given with it have local times, and some do not. "
+            "Set workload.timezone to the zone of the local ones."
+        )
+    log = Log.of(jobs)
+    clocks = log.clocks(zone)
+    times = log.on(clocks[0])
+    runtime = log.runtime(times)
+    kept = tally.sift({"with no runtime": runtime < 0})
+    rows = in_order(times.submit, kept)
+    cores, ram, gpu, limit = (jobs[name].to_numpy() for name in ("cores", "ram", "gpu", "limit"))
+    frames = from_jobs(
+        tally,
+        rows,
+        fields.distinct(jobs["id"].gather(rows), tally),
+        submit=times.submit - (times.submit[rows[0]] if len(rows) else 0),
+        runtime=runtime,
+        walltime=np.where(limit > 0, limit, np.nan),
+        cpu=cores * CORE,
+        ram=ram,
+        gpu=gpu,
+        more={name: jobs[name] for name in LABELS if name in jobs},
+    )
+    log.note(clocks, times, zone, tally)
+    unmodelled.note(jobs.filter(kept), tally)
+    if not all(each.has("start") for each in tables):
+        return Reading(frames, tally)
+    going_back = (c for c in clocks[1:] if any(change.shift < 0 for change in c.changes))
+    holds = map(log.holds, chain([times], map(log.on, going_back)))  # only those can part two jobs
+    sizes = [[smallest(each, held * kept) for held in (cores, gpu)] for each in holds]
+    machine = Machine(*map(min, zip(*sizes, strict=True)))
+    gpus = f" and {machine.gpus:,} GPUs" if machine.gpus else ""
+    tally.notes.append(
+        f"its machine is taken as the most that jobs held at once: {machine.cores:,} cores{gpus}"
+    )
+    return Reading(frames, tally, machine)

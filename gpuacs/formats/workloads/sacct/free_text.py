@@ -1,0 +1,145 @@
+"""Finding the cells of sacct's rows, whose free text may hold the delimiter or a line break.
+
+sacct quotes nothing, so the cells around such text are known by their form.
+"""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import polars as pl
+
+from gpuacs.errors import InputError
+from gpuacs.formats.workloads.sacct.fields import IDS, NODE_COLUMNS
+from gpuacs.text.delimited import BLANK, LINE, TOTAL
+from gpuacs.text.header import Header
+from gpuacs.text.source import Source
+
+FREE_TEXT = {"jobname", "constraints", "submitline", "workdir", "extra", "stdin", "stdout"}
+FREE_TEXT |= {"stderr", "comment", "admincomment", "systemcomment"}
+MARK = "\x1f"  # stands for the delimiter, which may be several characters
+CELL = f"[^{MARK}\n]*"
+INSTANT = f"{CELL}[0-9][-:/.][0-9]{CELL}|[0-9]{{9,}}|unknown|none"
+SPAN = "[0-9][-0-9:.]*|unlimited|partition_limit|invalid|infinite"
+COUNT = "[0-9][0-9.]*[kmgtp]?"
+FORMS = {
+    name: form
+    for names, form in (
+        (IDS, f"[0-9][^{MARK}\\s]*"),
+        (("submit",), INSTANT),
+        (("eligible", "start", "end"), f"{INSTANT}|"),
+        (("elapsed", "elapsedraw", "suspended", "systemcpu", "totalcpu"), SPAN),
+        (("timelimit", "timelimitraw"), f"{SPAN}|"),
+        (("ncpus", "alloccpus", "reqcpus", *NODE_COLUMNS), f"{COUNT}(?:-{COUNT})?"),
+        (("alloctres", "reqtres"), f"[a-z]{CELL}={CELL}|"),
+        (("reqmem",), f"{COUNT}[nc?]?|"),
+        (("state",), r"(?-i:[A-Z_]+)(?: by [0-9]+)?\+?"),
+    )
+    for name in names
+}
+
+
+def pattern_of(name: str) -> str:
+    return f" *(?:{FORMS[name]}) *" if name in FORMS else CELL
+
+
+@dataclass(frozen=True)
+class Rows:
+    source: Source
+    header: Header
+
+    @property
+    def names(self) -> list[str]:
+        """Without the empty one after the last delimiter of --parsable."""
+        return self.header.names[: -1 if not self.header.titles[-1] else None]
+
+    def runs(self) -> list[list[str]]:
+        """The columns of free text, and the others, in turn."""
+        return [list(run) for _, run in groupby(self.names, FREE_TEXT.__contains__)]
+
+    def pattern(self, runs: list[list[str]], text: str) -> str:
+        """Captures each run of columns that are not free text."""
+        parts = (
+            MARK.join([text] * len(run))
+            if run[0] in FREE_TEXT
+            else f"({MARK.join(map(pattern_of, run))})"
+            for run in runs
+        )
+        return f"(?is)^{MARK.join(parts)}"
+
+    def beginning(self) -> str:
+        """Matches a row as far as the first run of columns of which some have a known form."""
+        runs = self.runs()
+        known = next(place for place, run in enumerate(runs) if FORMS.keys() & set(run))
+        pattern = f"{self.pattern(runs[: known + 1], '.*')}(?:{MARK}|$)"
+        may_hide_cut_row = self.names[0] in IDS and self.names[-1] in FREE_TEXT
+        return f"{pattern}|^{FORMS['jobid']}{MARK}" if may_hide_cut_row else pattern
+
+    def firsts(self, lines: pl.DataFrame) -> pl.Series:
+        """Which lines begin a row. Where the id is not first, a row's tail may look like one."""
+        odd = lines.with_row_index().filter(~pl.col("is_whole"))
+        begins = pl.col("row").str.contains(self.beginning()) & (pl.col("count") > 1)
+        is_sure, width = self.names[0] in IDS, len(self.names)
+        firsts, cells, last = lines["is_whole"].to_numpy().copy(), 0, -1
+        for place, count, may_begin in odd.select("index", "count", begins).iter_rows():
+            cells = cells if 0 <= last == place - 1 else width
+            firsts[place] = may_begin and (is_sure or cells >= width)
+            cells, last = count if firsts[place] else cells + count - 1, place
+        return pl.Series(firsts)
+
+    def joined(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """A row for each line with those that go on with it. Empty rows and remarks are whole."""
+        row, count, width = pl.col("row"), pl.col("count"), len(self.header.titles)
+        is_no_row = row.str.contains(BLANK) | row.str.contains(TOTAL) | row.str.starts_with("# ")
+        is_whole = (count == width) & (row.str.ends_with(MARK) | (width == len(self.names)))
+        lines = (
+            lines.with_columns(count=row.str.count_matches(MARK, literal=True) + 1)
+            .filter((count > 1) | ~(is_no_row | row.str.starts_with("#")))
+            .with_columns(is_whole=is_whole | (is_no_row & is_whole.shift(fill_value=True)))
+        )
+        if lines["is_whole"].all():
+            return lines
+        rows = lines.with_columns(number=self.firsts(lines).cum_sum())
+        return rows.group_by("number", maintain_order=True).agg(
+            pl.first(LINE), row.str.join("\n"), pl.col("is_whole").all()
+        )
+
+    def refuse(self, rows: pl.DataFrame, faulty: pl.Series, cause: str) -> None:
+        if faulty.any():
+            line, row = rows.filter(faulty).select(LINE, "row").row(0)
+            counts = f"the table has {len(self.names):,} columns, but this row has "
+            counts += f"{row.count(MARK) + 1:,}" + (", with the lines below" if "\n" in row else "")
+            raise InputError(f"{self.source.path}:{line}: {counts}{cause}")
+
+    def without_text(self, rows: pl.DataFrame) -> pl.Series:
+        """Each row with x for its free text. Its other cells must have only one reading."""
+        runs, ending = self.runs(), f"{MARK}?$" if self.header.titles[-1] else f"{MARK} *$"
+        first, last = (
+            rows["row"].str.extract_groups(self.pattern(runs, text) + ending).struct.unnest()
+            for text in (".*?", ".*")
+        )
+        self.refuse(rows, first["1"].is_null(), "")
+        cells, found = [], zip(first, last, strict=True)
+        for run in runs:
+            if run[0] in FREE_TEXT:
+                cells += [pl.lit("x")] * len(run)
+                continue
+            one, other = next(found)
+            if FORMS.keys() & set(run):
+                advice = ". It is unclear which are free text: export without those columns."
+                self.refuse(rows, (one != other) & (one != "") & (other != ""), advice)
+                one = one.zip_with(one != "", other)
+            else:  # a piece of free text must not pass for a user or an account
+                one = one.set((one != other).fill_null(False), MARK * (len(run) - 1))
+            cells.append(pl.lit(one))
+        return pl.select(pl.concat_str(cells, separator=MARK)).to_series()
+
+    def __call__(self, lines: pl.DataFrame) -> pl.DataFrame:
+        row, delimiter = pl.col("row"), self.header.separator
+        counts = lines["row"].str.count_matches(delimiter, literal=True) + 1
+        is_regular = (counts == len(self.header.titles)) | (lines["row"] == "")
+        if is_regular.all() or not FREE_TEXT & set(self.names):
+            return lines
+        rows = self.joined(lines.with_columns(row.str.replace_all(delimiter, MARK, literal=True)))
+        if len(odd := (~rows["is_whole"]).arg_true()):
+            rows = rows.with_columns(rows["row"].scatter(odd, self.without_text(rows[odd])))
+        return rows.select(LINE, row.str.replace_all(MARK, delimiter, literal=True))

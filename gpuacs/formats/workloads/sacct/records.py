@@ -1,0 +1,128 @@
+"""A row for each job that ran, from one or several exports. Times are as they were printed."""
+
+import numpy as np
+import polars as pl
+
+from gpuacs.formats.workloads.sacct import fields, unmodelled
+from gpuacs.scale import SECOND
+from gpuacs.text.numbers import Floats, first_known
+from gpuacs.text.table import Table, mask
+from gpuacs.text.tally import Tally
+from gpuacs.text.times import MINUTE, durations, instants, is_local, refuse_serial_days
+from gpuacs.workload.schema import LABELS
+
+NO_SPAN = r"(?i)^(unlimited|partition_limit|invalid|infinite)$"
+WAITING = r"(?i)^(CA|PENDING|PD|DEADLINE|DL|REVOKED|RV)"  # or cancelled, perhaps before it began
+UNFINISHED = r"(?i)^(RUNNING|SUSPENDED|COMPLETING|CONFIGURING|R|S)$"
+CUT_SHORT = r"(?i)^(REQUEUE|RQ|RESIZING|RS|PREEMPTED|PR|NODE_FAIL|NF)"  # it may have run again
+NOT_ENDED = "that had not ended"
+
+
+def without_steps(table: Table, id_column: str) -> Table:
+    ids = table.names(id_column)
+    is_step = mask(ids.str.contains(r"^[^.]+\.[^.]"))
+    if table.has("timelimit"):  # a spreadsheet saves the step 7.0 as 7, but a step has no limit
+        is_step |= mask(~ids.is_first_distinct() & table.text("timelimit").is_null())
+    has_job = mask(ids.str.replace(r"\..*", "").is_in(ids.filter(~is_step).implode()))
+    steps = {"that are job steps": is_step & has_job, "that are steps of unlisted jobs": is_step}
+    return table.where(table.tally.sift(steps))
+
+
+def spans(table: Table, *names: str, unit: float | None = None) -> Floats:
+    """From the first of these columns that has one."""
+    choices = [np.full(len(table), np.nan)]
+    for name in filter(table.has, names):
+        if (cells := table.column(name)).dtype == pl.String:
+            cells = cells.str.replace(NO_SPAN, "")
+        choices.append(durations(table.with_column(name, cells), name, unit, slurm=True))
+    return first_known(*choices)
+
+
+def records_of(table: Table, id_column: str) -> pl.DataFrame:
+    table = without_steps(table, id_column)
+    submit, start, end = (instants(table, name) for name in ("submit", "start", "end"))
+    refuse_serial_days(table, "submit", submit)
+    elapsed, state = spans(table, "elapsedraw", "elapsed"), table.text("state")
+    runtime, (cores, ram, gpu) = first_known(elapsed, end - start), fields.sizes(table)
+    is_range = mask(table.text(id_column).str.contains("[", literal=True))
+    is_waiting = (mask(state.str.contains(WAITING)) | is_range) & ~(abs(runtime) > 0)
+    no_start = mask(table.text("nodelist") == "None assigned") | (
+        np.isnan(start) & table.has("start")
+    )
+    is_unfinished = mask(state.str.contains(UNFINISHED))
+    no_end = mask(table.text("end").str.to_lowercase() == "unknown") & mask(state.is_null())
+    kept = table.tally.sift(
+        {
+            "that never started": no_start | is_waiting,
+            NOT_ENDED: no_end | (is_unfinished & np.isnan(end)),
+            "with no submit time": np.isnan(submit),
+            "with no runtime": np.isnan(runtime),
+            "with no size": ~(cores > 0),
+        }
+    )
+    columns = {
+        "listed_as": table.text(id_column),
+        "cluster": table.text("cluster"),
+        "state": state,
+        "is_unfinished": is_unfinished,
+        "is_local": np.full(len(table), is_local(table, "submit")),
+        "submit": submit,
+        "held": instants(table, "eligible") - submit,
+        "start": start,
+        "end": end,
+        "elapsed": elapsed,
+        "suspended": np.nan_to_num(spans(table, "suspended")),
+        "limit": spans(table, "timelimit", "timelimitraw", unit=MINUTE),
+        "cores": cores,
+        "ram": ram,
+        "gpu": gpu,
+    }
+    columns |= {n: table.text(n).cast(t, strict=False) for n, t in LABELS.items() if table.has(n)}
+    rows, ids = fields.tasks(table, id_column, np.flatnonzero(kept))
+    return pl.DataFrame(columns | unmodelled.columns_of(table))[rows].with_columns(id=ids)
+
+
+def without_repeats(jobs: pl.DataFrame, key: list[str], tally: Tally) -> pl.DataFrame:
+    """Of the records that overlapping exports have of one run, the most complete stays."""
+    runtime = pl.col("elapsed").fill_nan(pl.col("end") - pl.col("start"))
+    ranked = jobs.with_row_index().sort("is_unfinished", -runtime, maintain_order=True)
+    ranked = ranked.with_columns(is_again=~pl.struct(key).is_first_distinct())
+    is_again = mask(ranked.sort("index")["is_again"])
+    reasons = {NOT_ENDED: is_again & mask(jobs["is_unfinished"])}
+    return jobs.filter(tally.sift(reasons | {"that repeat an earlier row": is_again}))
+
+
+def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: Tally) -> pl.DataFrame:
+    """sacct --truncate cuts a job at the end of one export, and goes on with it in the next."""
+    cut = jobs.with_row_index().sort("start")
+    gap = pl.col("start") - pl.col("end").shift()
+    may_go_on = ~pl.col("state").str.contains(CUT_SHORT).fill_null(False).shift()
+    goes_on = (gap.is_between(0, SECOND) & may_go_on).fill_null(False)
+    cut = cut.with_columns(run=(~goes_on).cum_sum().over(key))
+    run = [*key, "run"]
+    whole = cut.with_columns(
+        pl.col("elapsed", "suspended").sum().over(run),
+        pl.col("end", "is_unfinished", "state").last().over(run),
+        is_first=pl.struct(run).is_first_distinct(),
+    ).sort("index")
+    kept = tally.sift({"that go on with a job of an earlier row": ~mask(whole["is_first"])})
+    return whole.filter(kept).select(jobs.columns)
+
+
+def records(tables: list[Table], tally: Tally) -> pl.DataFrame:
+    """The order in which the exports are given does not count."""
+    id_column = next((name for name in fields.IDS if all(each.has(name) for each in tables)), None)
+    if id_column is None:
+        other = next(each for each in tables if not each.has("jobid"))
+        raise other.source.error("has JobIDRaw but no JobID, unlike a file that is given with it")
+    parts = [records_of(each, id_column) for each in tables]
+    for each in tables:
+        tally.add(each.tally)
+    parts.sort(key=lambda part: (part["submit"].min() or 0, len(part)))
+    jobs = pl.concat(parts, how="diagonal")
+    key = ["listed_as", "id", "submit"] + ["cluster"] * all(each.has("cluster") for each in tables)
+    if jobs.select(pl.struct(key).is_duplicated().any()).item():
+        has_starts = all(each.has("start") for each in tables)
+        jobs = without_repeats(jobs, key + ["start"] * has_starts, tally)
+        jobs = with_pieces_joined(jobs, key, tally)
+    return jobs.filter(tally.sift({NOT_ENDED: mask(jobs["is_unfinished"])}))

@@ -1,0 +1,194 @@
+"""Reading a trace: a file, several that belong together, a folder or a frame."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuacs.errors import InputError
+from gpuacs.formats.workloads import swf
+from gpuacs.formats.workloads.registry import Format, format_of
+from gpuacs.text import files
+from gpuacs.text.kubernetes import manifests_in, note_subfolders
+from gpuacs.text.source import Source
+from gpuacs.text.tally import Tally
+from gpuacs.workload.frames import Frame
+from gpuacs.workload.reading import Machine, Options
+from gpuacs.workload.table import Workload
+
+if TYPE_CHECKING:  # a generated run does not load Polars
+    from gpuacs.workload.schema import WorkloadFrames
+
+MAX_BYTES = 1024 * files.MIB
+HASHED_AS_FILES = ("gpuacs", "swf")  # stored sweeps know these by the hash of their bytes
+
+
+class Paths(tuple[str, ...]):
+    def __str__(self) -> str:
+        return ", ".join(self)
+
+
+Origin = str | Paths | Frame
+
+
+@dataclass(frozen=True)
+class Trace:
+    name: str  # for messages
+    format: Format
+    frames: "WorkloadFrames"
+    tally: Tally
+    machine: Machine | None
+    digest: str
+    usage_digest: str | None = None  # None until usage is looked for
+
+    @property
+    def workload(self) -> Workload:
+        return self.frames.arrays
+
+
+def files_in(path: Path) -> list[Path]:
+    """A folder stands for its OpenDC tasks, or for all its manifests."""
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [path]
+    if os.path.isfile(path / "tasks.parquet"):  # noqa: PTH113
+        return [path / "tasks.parquet"]
+    if manifests := manifests_in(path, MAX_BYTES):
+        return [each.path for each in manifests]
+    raise InputError(f"{path}: is a folder, with neither a tasks.parquet nor Kubernetes manifests")
+
+
+def source_of(origin: Origin) -> Source:
+    if isinstance(origin, Frame):
+        return Source(Path("the frame"), MAX_BYTES, origin.parquet)
+    given = origin if isinstance(origin, Paths) else [origin]
+    first, *others = (Source(path, MAX_BYTES) for each in given for path in files_in(Path(each)))
+    return replace(first, others=tuple(others))
+
+
+def check_others(source: Source, found: Format, options: Options) -> None:
+    """Several files must be of one format, in which they can be read as one."""
+    for other in source.others:
+        try:
+            theirs = format_of(other, options)
+        except InputError:
+            if found.name != "kubernetes":  # a manifest may be empty, and its reader knows
+                raise
+            continue
+        if theirs != found:
+            raise other.error(
+                f"is read as {theirs.what}, but {source.path.name} as {found.what}. "
+                "The files of one workload must be in one format."
+            )
+    if source.others and not found.may_be_several:
+        raise source.error(
+            f"is read as {found.what}, which cannot be joined with another file. Only sacct's "
+            "exports, plain tables and manifests can. To compare several, list them in a study's "
+            "grid under workload.trace."
+        )
+
+
+def checked_format(source: Source, options: Options) -> Format:
+    found = format_of(source, options)
+    check_others(source, found, options)
+    if source.is_parquet and not found.is_table:
+        raise source.error(f"is a Parquet table, not {found.what}")
+    is_application = found.name == "kubernetes"
+    for given, setting, applies in (
+        (options.lifetime is not None, "workload.lifetime is for manifests", is_application),
+        (
+            options.column_map,
+            "a map in workload.columns is for plain tables",
+            found.name == "table",
+        ),
+        (options.style.titles, "workload.columns is for tables", found.is_table),
+    ):
+        if given and not applies:
+            raise source.error(f"is read as {found.what}, but {setting}")
+    return found
+
+
+def read_trace(origin: Origin, options: Options) -> Trace:
+    source = source_of(origin)
+    found = checked_format(source, options)
+    reading = found.reader.read(source, options)
+    frames, tally = reading.frames, reading.tally
+    if isinstance(origin, str) and found.name == "kubernetes":
+        note_subfolders(Path(origin), tally)
+    if cause := frames.arrays.overflow():
+        raise source.error(cause)
+    if found.name in HASHED_AS_FILES:
+        digest = hashlib.sha256(source.content).hexdigest()
+    elif frames:  # what was read counts, and not the way that the file was saved
+        digest = hashlib.sha256(bytes([found.is_batch_log]) + frames.digest()).hexdigest()
+    else:
+        skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
+        raise source.error(f"has no job to simulate{skipped}")
+    name = Path(origin).name if isinstance(origin, str) else source.path.name
+    if source.others and found.is_table:
+        name += f" and {len(source.others):,} more"
+    return Trace(name, found, frames, tally, reading.machine, digest)
+
+
+def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
+    """OpenDC keeps usage in a far larger file, which only virtualization needs."""
+    if trace.format.name != "opendc" or trace.usage_digest is not None:
+        return trace
+    from gpuacs.formats.workloads import opendc_usage
+
+    if (usage := opendc_usage.read(source_of(origin), options, trace.workload)) is None:
+        trace.tally.notes.append("no fragments lie beside it, so tasks use all their cores")
+        return replace(trace, usage_digest="")
+    digest = hashlib.sha256(usage.tobytes()).hexdigest()
+    return replace(
+        trace, frames=trace.frames.updated(containers={"usage": usage}), usage_digest=digest
+    )
+
+
+def is_batch_log(origin: Origin, options: Options) -> bool:
+    """Raises an InputError only if there is no such file. Reading it tells of any other fault."""
+    source = source_of(origin)
+    _ = [each.first_bytes for each in source.each]
+    try:
+        return format_of(source, options).is_batch_log
+    except InputError:
+        return False
+
+
+def machine_of(origin: Origin, options: Options) -> Machine | None:
+    """Each configuration of a study asks, so a log that must be read whole is read for one."""
+    source = source_of(origin)
+    if format_of(source, options).name == "swf" and not source.others:
+        return swf.stated_machine(source.start)
+    if isinstance(origin, Frame):
+        return machine_read(origin, options, None)
+    return machine_read(origin, options, tuple(map(version_of, source.each)))
+
+
+def version_of(source: Source) -> object:
+    first_bytes, stat = source.first_bytes, source.path.stat()
+    return first_bytes, stat.st_size, stat.st_mtime_ns
+
+
+@lru_cache(maxsize=16)
+def machine_read(origin: Origin, options: Options, version: object) -> Machine | None:
+    return read_trace(origin, options).machine
+
+
+def has_elastic_jobs(origin: Origin, options: Options) -> bool:
+    """Only our own files can. A faulty one that names a profile raises its InputError."""
+    try:
+        source = source_of(origin)
+        is_ours = not source.others and format_of(source, options).name == "gpuacs"
+    except InputError:
+        return False  # reading it tells why
+    return is_ours and jobs_read(origin, options, version_of(source))
+
+
+@lru_cache(maxsize=16)
+def jobs_read(origin: Origin, options: Options, version: object) -> bool:
+    """A file that never names a profile is not parsed for this."""
+    source = source_of(origin)
+    may_have = "profile" in files.decode(source.content, source.path, "replace")
+    return may_have and read_trace(origin, options).workload.profiles is not None

@@ -1,0 +1,141 @@
+"""What a workload or data centre file holds, without simulating it."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuacs.datacenter.graph import Graph
+from gpuacs.formats.datacenters.registry import recognised
+from gpuacs.formats.workloads import swim
+from gpuacs.formats.workloads.trace import source_of
+from gpuacs.inputs.checks import check_site
+from gpuacs.inputs.contents import Contents
+from gpuacs.scale import CORE, GB, SECOND
+from gpuacs.scenario.elastic_jobs import SwimJobs
+from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
+from gpuacs.scenario.workload import Traced, names_swim
+from gpuacs.text.document import Place
+from gpuacs.text.tally import Tally
+from gpuacs.workload.profiles import NO_PROFILES
+from gpuacs.workload.table import Workload, group_sums
+
+Facts = dict[str, Any]
+
+
+def counts(tally: Tally, requests: int) -> Facts:
+    return {
+        "rows": tally.rows,
+        "used": tally.used,
+        "requests": requests,
+        "skipped": dict(tally.skipped),
+    }
+
+
+def elastic_counts(workload: Workload) -> Facts:
+    jobs = np.flatnonzero(np.diff((workload.profiles or NO_PROFILES).first_option))
+    return {"elastic_jobs": len(jobs), "vms": int(np.diff(workload.first_container)[jobs].sum())}
+
+
+def offered(workload: Workload) -> Facts:
+    """The means of the minimums, if every request started on arrival."""
+    span = 0
+    if workload.requests:
+        span = int((workload.submit + workload.duration).max() - workload.submit[0])
+
+    def mean(amounts: Any, unit: float) -> float | None:
+        held = group_sums(amounts, workload.first_container).astype(np.float64)
+        return float((held * workload.duration).sum()) / span / unit if span else None
+
+    arrivals = (workload.submit[[0, -1]] / SECOND).tolist() if workload.requests else [None, None]
+    return {
+        "first_submit": arrivals[0],
+        "last_submit": arrivals[1],
+        "time_span": span / SECOND,
+        "offered_cpu": mean(workload.cpu_min, CORE),
+        "offered_ram_gb": mean(workload.ram_min, GB),
+        "offered_gpu": mean(workload.gpu, 1),
+    }
+
+
+def of_trace(settings: Traced) -> Facts:
+    contents = Contents()
+    trace = contents.add_trace(settings)
+    workload = contents.workload(settings, 0, (), None)
+    load, cores = offered(workload), trace.machine.cores if trace.machine else None
+    share = load["offered_cpu"] / cores if cores and load["time_span"] else None
+    return (
+        {"kind": "workload", "format": trace.format.name, "description": trace.format.what}
+        | counts(trace.tally, workload.requests)
+        | {"assumed": trace.tally.notes}
+        | {"containers": len(workload.pod), "links": len(workload.link_min)}
+        | elastic_counts(workload)
+        | load
+        | {"machine_cpu": cores, "offered_load": share}
+    )
+
+
+def of_swim(settings: SwimJobs, seed: int) -> Facts:
+    contents = Contents()
+    workload, tally = contents.sampled(settings, seed), contents.swim(settings).tally
+    drawn = "its jobs are elastic, and their times, bandwidths, rewards and deadlines are drawn"
+    batch = [] if settings.submit_times else ["its submit times need workload.submit_times"]
+    return (
+        {"kind": "workload", "format": "swim", "description": swim.WHAT}
+        | counts(tally, workload.requests)
+        | {"assumed": [*tally.notes, drawn, *batch], "containers": len(workload.pod), "links": 0}
+        | elastic_counts(workload)
+        | offered(workload)
+        | {"machine_cpu": None, "offered_load": None}
+    )
+
+
+def of_site(settings: GraphFile) -> Facts:
+    contents = Contents()
+    site = contents.add_site(settings)
+    drawn, notes = site.content, site.tally.notes
+    if isinstance(drawn, Graph) and not (drawn.servers or settings.servers_per_node):
+        servers, links = 0, len(drawn.links)
+        cpu = ram = gpu = 0
+        notes = ["it has no servers until datacenter.servers_per_node attaches some"]
+    else:
+        check_site(contents, settings)
+        wired = settings.wire(drawn)
+        built, notes = wired.datacenter, notes + wired.notes
+        servers, links = built.servers, len(built.cable_capacity)
+        cpu, ram, gpu = (int(each.sum()) for each in (built.cpu, built.ram, built.gpu))
+    return (
+        {"kind": "datacenter", "format": site.format.name, "description": site.format.what}
+        | counts(site.tally, 0)
+        | {"assumed": notes, "servers": servers, "links": links}
+        | {"cpu": cpu / CORE, "ram_gb": ram / GB, "gpu": gpu}
+    )
+
+
+def holds_site(path: str) -> bool:
+    """Whether a file is a data centre, or a folder has Kubernetes nodes and no pods."""
+    source = source_of(path)
+    if not source.others:
+        return recognised(source) is not None
+    files = source, *source.others
+    return any(map(recognised, files)) and not any(each.has_keys("containers") for each in files)
+
+
+def inspect(paths: list[str], options: Layer) -> Facts:
+    """`options` say how to read the file, as they would in a run."""
+    place, keys = Place(), {setting.key for setting in options}
+    is_site = len(paths) == 1 and ("workload", "format") not in keys
+    if is_site and (("datacenter", "format") in keys or holds_site(paths[0])):
+        site = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
+        if isinstance(site, GraphFile):
+            return of_site(site)
+    reading = [setting for setting in options if setting.key[0] != "datacenter"]
+    reading += leaves(TRACE, paths, place)
+    if names_swim({each.key[-1]: each.value for each in reading if each.key[0] == "workload"}):
+        scenario = resolve([list(leaves(DISPATCH, "jsa", place)), reading])
+        assert isinstance(scenario.workload, SwimJobs)
+        return of_swim(scenario.workload, scenario.seed)
+    any_network = list(leaves(("datacenter", "topology"), "tree", place))  # a pool needs a size
+    workload = resolve([any_network, reading]).workload
+    assert isinstance(workload, Traced)
+    return of_trace(workload)

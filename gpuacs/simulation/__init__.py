@@ -1,0 +1,1 @@
+"""From scenarios to results, in this process. Start at `simulate.py`."""

@@ -1,0 +1,95 @@
+"""From scenarios to runs that are ready for the engine."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.parts import parts_for
+from gpuacs.build.problem import Problem
+from gpuacs.build.requests import pack_requests
+from gpuacs.build.virtualization import pack_nodes
+from gpuacs.build.world import new_world
+from gpuacs.datacenter.clustering import markov_groups
+from gpuacs.engine.parts import Part
+from gpuacs.engine.state.inputs import Requests
+from gpuacs.inputs import Inputs
+from gpuacs.inputs.neighbours import classed, leases_for
+from gpuacs.inputs.policies import with_order
+from gpuacs.results.attachments import Originals
+from gpuacs.results.run import Run
+from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.elastic_jobs import ElasticJobs
+from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.workload import Traced, WorkloadSettings
+from gpuacs.workload.table import Workload
+
+
+class Preparer:
+    """Makes runs. Consecutive ones share their data centre or workload, if it is the same."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self.datacenter = lru_cache(maxsize=4)(self.build_datacenter)
+        self.workload = lru_cache(maxsize=1)(self.build_workload)
+
+    def build_datacenter(self, settings: DatacenterSettings, groups: str) -> PackedDatacenter:
+        datacenter = self.inputs.datacenter(settings)
+        return PackedDatacenter(datacenter, markov_groups(datacenter) if groups == "mcl" else None)
+
+    def build_workload(
+        self,
+        settings: WorkloadSettings,
+        seed: int,
+        ignored: tuple[str, ...] = (),
+        site: DatacenterSettings | None = None,
+    ) -> tuple[Workload, Requests]:
+        workload = self.inputs.requests(settings, seed, ignored, site)
+        return workload, pack_requests(workload)
+
+    def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests]:
+        """The seed and the data centre are passed on only where they change the workload."""
+        settings, site = scenario.workload, scenario.datacenter
+        if not isinstance(settings, Traced):
+            return self.workload(settings, scenario.seed)
+        seed = scenario.seed if settings.deadline_factor else 0
+        ignored = self.inputs.ignored(settings, site)
+        return self.workload(settings, seed, ignored, site if settings.split else None)
+
+    def __call__(self, scenario: Scenario) -> Run:
+        inputs, settings, matrix, leases = self.inputs, scenario.scheduler, None, None
+        workload, requests = self.workload_of(scenario)
+        packed = self.datacenter(scenario.datacenter, settings.groups)
+        if scenario.interference:
+            matrix = inputs.matrix(scenario.interference)
+            workload = classed(workload, scenario.workload, matrix, scenario.seed)
+        if scenario.virtualization:
+            leases = leases_for(scenario.virtualization, packed.datacenter, workload)
+            packed = pack_nodes(leases)
+        order = inputs.policies.order(settings, workload)  # one call serves the run and its hash
+        input_hash = with_order(inputs.settings_hash(scenario), order)
+        inputs.policies.check_repeats(settings, input_hash)
+        scheduler = inputs.policies.scheduler(settings, order)
+        problem = Problem(packed, workload, requests, scheduler, scenario.seed, matrix, leases)
+        originals = Originals(inputs.policies, inputs.checksums)
+        return Run(scenario, problem, new_world(problem), input_hash, originals)
+
+
+def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
+    """Return the parts of the engine that these scenarios need."""
+    parts, datacenter = Part.CORE, lru_cache(maxsize=16)(inputs.datacenter)
+    for each in scenarios:
+        has_elastic = isinstance(each.workload, ElasticJobs)
+        has_ordinary = not has_elastic
+        if isinstance(each.workload, Traced):
+            workload = inputs.trace(each.workload).workload
+            has_elastic, has_ordinary = bool(workload.profiles), workload.has_ordinary_requests
+        parts |= parts_for(
+            datacenter(each.datacenter),
+            each.scheduler.build(),
+            grouped=each.scheduler.groups != "none",
+            has_ordinary=has_ordinary,
+            has_elastic=has_elastic,
+            matrix=inputs.matrix(each.interference) if each.interference else None,
+            terms=each.virtualization.terms() if each.virtualization else None,
+        )
+    return parts

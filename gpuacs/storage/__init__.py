@@ -1,0 +1,1 @@
+"""What every stored result needs: its manifest, its checksums and safe writes."""

@@ -1,0 +1,1 @@
+"""Child processes and temporary folders, which must not outlive a command."""

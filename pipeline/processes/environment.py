@@ -1,0 +1,29 @@
+"""Environment variables, for child processes and for libraries that read nothing else."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def import_path() -> str:
+    """A PYTHONPATH on which a child finds this gpuacs, whatever its working folder."""
+    paths = [os.path.realpath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+    if (root := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
+        paths.insert(0, str(root))
+    return os.pathsep.join(path for path in paths if not Path(path, "pipeline.py").exists())
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Only these are touched, since other threads may be reading the rest."""
+    before = {name: os.environ.get(name) for name in values if os.environ.get(name) != values[name]}
+    os.environ.update({name: values[name] for name in before})
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

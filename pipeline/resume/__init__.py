@@ -1,1 +1,0 @@
-"""What lets a sweep stop at any moment and go on later."""

@@ -1,0 +1,1 @@
+"""A sweep's folder: its lock, the runs that it holds and its tables."""

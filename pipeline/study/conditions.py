@@ -1,0 +1,52 @@
+"""Which configurations can be compared: those that differ in nothing but their policies."""
+
+from dataclasses import dataclass
+
+from gpuacs.scenario.model import Scenario
+from pipeline.study.labels import as_text, configuration_name, flattened, parts
+from pipeline.study.model import Configuration, Study
+
+POLICIES = ("scheduler.", "virtualization.migration")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One workload on one data centre, and the configurations that meet it."""
+
+    label: str
+    configurations: list[str]
+
+
+def shared_parts(names: list[str]) -> list[str]:
+    common = set.intersection(*(set(parts(name)) for name in names))
+    return [part for part in parts(names[0]) if part in common]
+
+
+def labels_from_settings(groups: list[list[Configuration]]) -> list[str]:
+    settings = [flattened(group[0].scenario) for group in groups]
+    differing = [
+        key
+        for key in dict.fromkeys(key for each in settings for key in each)
+        if not key.startswith(POLICIES) and len({as_text(s.get(key)) for s in settings}) > 1
+    ]
+    return [configuration_name(None, {k: s[k] for k in differing if k in s}) for s in settings]
+
+
+def setting_of(scenario: Scenario) -> object:
+    cloud = scenario.virtualization
+    layout = cloud and cloud.model_copy(update={"migration": "none"})
+    return scenario.seed, scenario.datacenter, scenario.workload, scenario.interference, layout
+
+
+def conditions(study: Study) -> list[Condition]:
+    """Each is labelled by what its configurations' names share, if that tells them all apart."""
+    by_setting: dict[object, list[Configuration]] = {}
+    for each in study.configurations:
+        by_setting.setdefault(setting_of(each.scenario), []).append(each)
+    groups = list(by_setting.values())
+    names = [[each.name for each in group] for group in groups]
+    everywhere = set(shared_parts([each.name for each in study.configurations]))
+    labels = [", ".join(p for p in shared_parts(group) if p not in everywhere) for group in names]
+    if len(groups) > 1 and len(set(labels) - {""}) < len(groups):
+        labels = labels_from_settings(groups)
+    return list(map(Condition, labels, names))

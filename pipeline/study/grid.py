@@ -1,0 +1,75 @@
+"""A study's grid: its axes, and what options leave of them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpuacs.errors import quoted
+from gpuacs.scenario.layers import Key, Layer, leaves, outdates, starts_with
+from gpuacs.text.document import Place, dotted
+from pipeline.study.labels import as_text
+
+log = logging.getLogger("gpuacs")
+
+
+@dataclass(frozen=True)
+class Axis:
+    keys: list[Key]  # they all take each value, and the first names the axis
+    points: list[tuple[Any, Layer]]  # each value, and the settings that it stands for
+
+    @classmethod
+    def of(cls, keys: list[Key], values: list[tuple[Any, Place]]) -> "Axis":
+        return cls(keys, [(v, [s for k in keys for s in leaves(k, v, at)]) for v, at in values])
+
+    @property
+    def name(self) -> str:
+        return dotted(self.keys[0])
+
+    @property
+    def settings(self) -> Layer:
+        return [setting for _, layer in self.points for setting in layer]
+
+
+def read_axes(keys: list[Key], given: Any, place: Place) -> Iterator[Axis]:
+    if isinstance(given, Mapping) and (given or keys == [()]):
+        for names, inner in given.items():
+            tails = [name.strip().split(".") for name in str(names).split(",")]
+            longer = [(*key, *tail) for key in keys for tail in tails]
+            yield from read_axes(longer, inner, place.at(str(names)))
+    elif keys == [()]:
+        raise place.error("needs a mapping from keys to lists, as in datacenter.k: [4, 8]")
+    elif ("seed",) in keys:
+        raise place.error("seeds are swept by repetitions, which counts up from the base's seed")
+    elif not isinstance(given, list | tuple | range) or not given:
+        raise place.error(f"{quoted(given)} is not a list of one or more values")
+    else:
+        text, count = Counter(map(as_text, given)).most_common(1)[0]
+        if count > 1:
+            raise place.error(f"lists {quoted(text)} more than once")
+        yield Axis.of(keys, [(value, place.at(i)) for i, value in enumerate(given)])
+
+
+def read_grid(given: Any, place: Place) -> list[Axis]:
+    axes = list(read_axes([()], given or {}, place))
+    for key, count in Counter(key for axis in axes for key in axis.keys).items():
+        if count > 1:
+            raise place.error(f"has {dotted(key)} twice")
+    return axes
+
+
+def narrowed(axes: list[Axis], options: Layer, base: Layer) -> Iterator[Axis]:
+    """An option for an axis's key leaves it one value. Options that override all of it drop it."""
+    inherited = base + [setting for axis in axes for setting in axis.settings]
+    for axis in axes:
+        settings = axis.settings
+        if exact := [option for option in options if option.key == axis.keys[0]]:
+            yield Axis.of(axis.keys, [(exact[-1].value, exact[-1].place)])
+        elif not settings or not all(
+            any(starts_with(old.key, new.key) or outdates(new, old, inherited) for new in options)
+            for old in settings
+        ):
+            yield axis
+        else:
+            log.warning("--set leaves the grid's %s with no effect, so it is dropped.", axis.name)

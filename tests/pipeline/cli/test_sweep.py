@@ -1,0 +1,134 @@
+"""One sweep, run as a user runs it, seen from its files, from MLflow and from a browser."""
+
+import csv
+import os
+import re
+import shutil
+import socket
+import subprocess
+from statistics import mean
+
+import polars as pl
+import pytest
+
+import gpuacs
+from gpuacs.backends.machine import processor
+from gpuacs.results.metrics import METRICS
+from pipeline.study.model import read_study
+from pipeline.tracking.client import mlflow_client
+from pipeline.tracking.location import Location
+from tests.conftest import ROOT, command_line, gpuacs_in, user_environment
+
+NAMES = [f"{variant}, containers={n}" for variant in ("=ranked", "packed") for n in (2, 4)]
+BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+def results(folder):
+    return folder / "results" / "bold-..-a-study"
+
+
+def stored_runs(folder):
+    return pl.read_parquet(results(folder) / "runs.parquet", glob=False)
+
+
+def tracked_runs(folder):
+    with mlflow_client(Location.of_file(folder / "mlflow.db")) as client:
+        experiment = client.get_experiment_by_name("[bold]../a study")
+        return client, client.search_runs([experiment.experiment_id])
+
+
+def test_each_row_is_what_the_scenario_gives_alone(swept):
+    folder, _ = swept
+    runs = stored_runs(folder)
+    assert runs["configuration", "seed"].rows() == [(n, seed) for n in NAMES for seed in (1, 2, 3)]
+    assert runs["run_id"].n_unique() == 12
+    base = read_study(folder / "study.yaml", []).configurations[0].scenario.settings()
+    for row in runs.iter_rows(named=True):
+        base["seed"], base["workload"]["containers"] = row["seed"], row["workload.containers"]
+        base["scheduler"]["placement"] = "best_fit" if row["variant"] == "packed" else "topsis"
+        alone = gpuacs.simulate(base).summary
+        assert all(row[name] == alone[name] for name in (*METRICS, "input_hash"))
+
+
+def test_the_printed_table_and_the_spreadsheet_keep_names_as_text(swept):
+    folder, printed = swept
+    last = mean(stored_runs(folder)["acceptance_ratio"][-3:])
+    assert printed.startswith("[bold]../a study: 4 configurations")
+    assert re.search(rf"packed, containers=4 +{100 * last:.1f} ± ", printed)
+    with (results(folder) / "summary.csv").open() as file:
+        assert [row["variant"] for row in csv.DictReader(file)] == ["'=ranked"] * 2 + ["packed"] * 2
+
+
+def test_mlflow_has_every_configuration_setting_and_metric(swept):
+    folder, _ = swept
+    client, runs = tracked_runs(folder)
+    by_name = {run.info.run_name: run for run in runs}
+    assert set(by_name) == {*NAMES, "study files"}
+    run, rows = by_name[NAMES[-1]], stored_runs(folder)[-3:]
+    expected = {"variant": "packed", "datacenter.server.ram": "256GB", "workload.cpu": "[0.1, 1]"}
+    assert expected.items() <= run.data.params.items()
+    for name in (name for name in METRICS if rows[name].count()):
+        assert run.data.metrics[name] == pytest.approx(mean(rows[name]))
+        assert run.data.metrics[f"{name}_ci_low"] <= run.data.metrics[f"{name}_ci_high"]
+    assert {
+        "gpuacs.version": gpuacs.__version__,
+        "gpuacs.backend": "cpu",
+        "gpuacs.device": processor()[0],
+        "gpuacs.input_hashes": ",".join(rows["input_hash"]),
+    }.items() <= run.data.tags.items()
+    history = client.get_metric_history(run.info.run_id, "utility_by_repetition")
+    assert [point.value for point in sorted(history, key=lambda p: p.step)] == rows[
+        "utility"
+    ].to_list()
+    files = {
+        artifact.path for artifact in client.list_artifacts(by_name["study files"].info.run_id)
+    }
+    assert {"study.yaml", "runs.parquet", "summary.csv", "report.html"} <= files
+    plots = client.list_artifacts(by_name["study files"].info.run_id, "plots")
+    assert {"plots/bars.svg", "plots/lines-1.svg"} <= {artifact.path for artifact in plots}
+
+
+def test_a_sweep_writes_its_report_and_prints_the_answer(swept):
+    folder, printed = swept
+    answer = re.search(r'id="answer">(.*)</p>', (results(folder) / "report.html").read_text())[1]
+    assert "has the highest acceptance" in answer
+    assert answer in printed
+
+
+def test_the_same_sweep_again_needs_no_ray_and_changes_nothing(swept, tmp_path):
+    folder, printed = swept
+    (tmp_path / "ray.py").write_text("raise SystemExit('Ray was imported')")
+    before = {path: path.stat().st_mtime_ns for path in results(folder).glob("[!.]*")}
+    again = gpuacs_in(folder, "sweep", "study.yaml", PYTHONPATH=f"{tmp_path}{os.pathsep}{ROOT}")
+    assert again.stdout == printed
+    assert "already holds 12 of the 12 runs" in again.stderr
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    assert len(tracked_runs(folder)[1]) == 5
+
+
+def test_the_printed_link_shows_the_runs_in_a_browser(swept):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("no chromium on PATH")
+    options = {"cwd": swept[0], "env": user_environment(), "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command_line("ui", "--port", "0"), **options) as server:
+        try:
+            link = re.search(r"http://127\.0\.0\.1:(\d+)\S+", server.stdout.readline())
+            with playwright.sync_playwright() as driver:
+                browser = driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
+                page = browser.new_page(viewport={"width": 1800, "height": 1400})
+                page.set_default_timeout(90_000)
+                page.goto(link[0])
+                for name in NAMES:
+                    page.get_by_text(name, exact=True).first.wait_for()
+                page.get_by_text(NAMES[-1], exact=True).first.click()
+                page.get_by_text("acceptance_ratio", exact=True).first.wait_for()
+                assert "datacenter.server.ram" in page.inner_text("body")
+        finally:
+            server.terminate()
+    with pytest.raises(ConnectionError):
+        socket.create_connection(("127.0.0.1", int(link[1])))
+
+
+def test_ui_without_a_store_says_so(cli):
+    assert "there is no MLflow store here" in cli("ui", status=2).stderr

@@ -1,0 +1,38 @@
+"""Folders of results, made without Ray."""
+
+import gpuacs
+from gpuacs.inputs import Inputs
+from gpuacs.scenario.layers import layer_of_options
+from pipeline.execution.worker import Worker
+from pipeline.store import folder as store
+from pipeline.store import statistics
+from pipeline.store.tables import kept_table, study_tables
+from pipeline.study.model import read_study
+
+SCRIPT = "<script>document.title='$ran^$'</script>"
+CROWDED = {
+    "datacenter.k": 4,
+    "workload": {"requests": 300, "arrival_window": 200, "bandwidth": ["1Mbps", "100Mbps"]},
+    "scheduler.dispatch": "immediate",
+    "scheduler.on_no_route": "give_up",  # so that placements differ widely
+}
+
+
+def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome: outcome):
+    study = read_study(source, layer_of_options(options))
+    inputs = Inputs.read([each.scenario for each in study.configurations])
+    worker, ended = Worker(inputs, study.time_limit, gpu_only=False, host_bytes=0), []
+    for run in range(study.runs):
+        (outcome,), _ = worker.run([study.scenario(run)])
+        ended.append(
+            (run, alter(study.configuration_of(run).name, run % study.repetitions, outcome))
+        )
+    runs, distributions = study_tables(study, kept_table(study, inputs, ended))
+    result = store.SweepResult(study.name, folder, runs, statistics.summarise(runs))
+    store.save(result, study, distributions, inputs)
+    return folder
+
+
+def run_into(folder, scenario):
+    gpuacs.simulate(scenario).save(folder)
+    return folder

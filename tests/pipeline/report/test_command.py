@@ -1,0 +1,129 @@
+"""Which plots a folder gets, and what happens to folders that are odd, damaged or not ours."""
+
+import json
+import re
+import shutil
+
+import polars as pl
+import pytest
+
+import pipeline
+from gpuacs import InputError
+from pipeline.execution.worker import Outcome
+from pipeline.report.writing import write_report
+from tests.pipeline.report.folders import CROWDED, run_into, sweep_into
+from tests.pipeline.sweeping import untracked
+
+TWO = {"base": CROWDED, "grid": {"scheduler.placement": ["best_fit", "topsis"]}}
+EMPTY = {"datacenter.k": 2, "workload.requests": 0}
+
+
+def plots(report):
+    return [plot.name for plot in report.plots]
+
+
+def test_the_command_needs_only_the_folder(cli, tmp_path):
+    trace = tmp_path / "w.yaml"
+    trace.write_text("requests: [{walltime: 7, containers: [{cpu: 1}]}]")
+    run_into(tmp_path / "x[1]", {"workload.trace": trace, "datacenter.topology": "pool"})
+    trace.unlink()
+    assert cli("report", "x[1]").stdout.startswith("Accepted 1 of 1 request (100.00%)")
+    assert "Gantt chart" in (tmp_path / "x[1]" / "report.html").read_text()
+    assert "Did you mean x[1]?" in cli("report", ".", status=2).stderr
+
+
+def test_many_configurations_fold_away_and_numeric_axes_get_a_heat_map(tmp_path):
+    weights = [n / 10 for n in range(1, 16)]
+    grid = {"scheduler.weights.cpu": weights, "workload.requests": range(20, 420, 20)}
+
+    def alter(name, _, outcome):
+        return Outcome("timeout", "too slow") if name == "cpu=0.1, requests=400" else outcome
+
+    report = write_report(sweep_into(tmp_path, {"base": CROWDED, "grid": grid}, alter=alter))
+    assert {"heat-map-acceptance_ratio", "heat-map-engine_seconds", "lines-1"} < set(plots(report))
+    tables = [(len(table.rows), table.folded) for table in report.sections[0].tables]
+    assert tables == [(15, False), (300, True)]
+    assert report.warnings[0].startswith("1 of 300 runs did not finish")
+    assert report.sections[-1].tables[0].rows[0][-1].text == "too slow"
+
+
+def test_results_with_nothing_in_them_say_so(tmp_path):
+    failed = sweep_into(tmp_path / "a", TWO, alter=lambda *_: Outcome("failed", "MemoryError"))
+    refused = CROWDED | {"datacenter.server.cpu": "1m"}
+    for folder, text, drawn in (
+        (failed, "No run finished", []),
+        (sweep_into(tmp_path / "b", TWO | {"base": EMPTY}), "No run has a value for accept", []),
+        (run_into(tmp_path / "c", EMPTY), "The workload has no requests", []),
+        (run_into(tmp_path / "d", refused), "300 rejected were too large", None),
+    ):
+        report = write_report(folder)
+        assert text in report.answer
+        assert drawn is None or plots(report) == drawn
+
+
+def newer(path):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:40])
+
+
+def without_features(path):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"features": None}))
+
+
+def changed(change):
+    return lambda path: change(pl.read_parquet(path)).write_parquet(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("sweep.json", newer, "has format 99, from a newer gpuacs"),
+        ("sweep.json", cut_short, "is damaged"),
+        ("runs.parquet", cut_short, "is damaged"),
+        ("runs.parquet", changed(lambda t: t.drop("seed")), "is damaged: it has no column seed"),
+        ("runs.parquet", changed(lambda t: t.head(1)), "is damaged: its configurations are not"),
+        ("distributions.parquet", lambda path: path.unlink(), "No such file"),
+        ("summary.json", newer, "has format 99"),
+        ("summary.json", lambda path: path.write_text("[1]"), "is not from gpuacs"),
+        ("summary.json", without_features, "is damaged: features"),
+        ("requests.parquet", changed(lambda t: t.head(1)), "is damaged: its rows are not"),
+        ("links.parquet", changed(lambda t: t.with_columns(bandwidth_mbps=pl.lit("x"))), "is dam"),
+    ],
+)
+def test_a_damaged_folder_is_refused_with_the_file_and_cause(tmp_path, name, damage, message):
+    if not (sweep_into(tmp_path, TWO) / name).exists():
+        shutil.rmtree(tmp_path)
+        run_into(tmp_path, CROWDED)
+    damage(tmp_path / name)
+    (tmp_path / "checksums.json").unlink()  # or that would tell of it first
+    with pytest.raises(InputError, match=re.escape(f"{name}: {message}")):
+        write_report(tmp_path)
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_a_report_goes_when_its_results_are_replaced(tmp_path):
+    write_report(run_into(tmp_path, EMPTY))
+    assert (tmp_path / "report.html").exists()
+    assert not (run_into(tmp_path, CROWDED) / "report.html").exists()
+
+
+def test_a_users_own_report_is_never_touched(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match=r"holds no sweep\.json"):
+        write_report(tmp_path)
+    with pytest.raises(InputError, match="gpuacs did not write it"):
+        pipeline.sweep(TWO, out=tmp_path)
+    with pytest.raises(InputError, match="gpuacs did not write it"):
+        write_report(run_into(run_into(tmp_path, EMPTY), EMPTY))
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_fault_in_the_report_leaves_a_sweep_its_results(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("pipeline.report.writing.sweep_report", lambda _: 1 / 0)
+    with untracked(TWO, sweep_into(tmp_path, TWO)) as session:
+        assert session.report() is None
+    assert "no report was written: ZeroDivisionError" in caplog.text
+    assert len(pl.read_parquet(tmp_path / "runs.parquet")) == 2

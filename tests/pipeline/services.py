@@ -1,0 +1,191 @@
+"""Real Ray, PostgreSQL and MLflow for the tests. All listen on loopback and contact nothing."""
+
+import os
+import pwd
+import secrets
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import psutil
+import pytest
+import yaml
+
+from pipeline.execution.cluster import worker_environment
+from pipeline.processes.environment import environment
+from pipeline.tracking.location import ENVIRONMENT
+from pipeline.tracking.server import answers, free_port
+from tests.conftest import FAIR, ROOT, user_environment
+from tests.pipeline.sweeping import until
+
+COMPOSE = yaml.safe_load((ROOT / "infra" / "compose.yaml").read_text())["services"]
+PASSWORD = f"s3cret{secrets.token_hex(4)}"
+PROGRAMS = Path(sys.executable).parent
+
+
+@contextmanager
+def short_folder():
+    """pytest's own are too long for a socket's path, and closed to other users."""
+    with tempfile.TemporaryDirectory(prefix="g", dir="/tmp", ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
+def ray_environment(home):
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    return worker_environment(home) | token | FAIR | {"RAY_TMPDIR": str(home)}
+
+
+class Cluster:
+    """A head with no cores, to which this process is connected. Its workers have `faults`."""
+
+    def __init__(self, nodes, signs):
+        self.nodes, self.signs = nodes, signs
+
+    def add(self, cores, gpus=(), **settings):
+        with environment(settings | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}):
+            return self.nodes.add_node(
+                num_cpus=cores, num_gpus=len(gpus), dashboard_agent_listen_port=0
+            )
+
+    def remove(self, node):
+        """As a power cut would: Ray's agents would otherwise outlive it by a minute."""
+        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+        children = raylet.children(recursive=True)
+        self.nodes.remove_node(node, allow_graceful=False)
+        end(children)
+
+    def waiting(self):
+        pids = [int(path.name.removeprefix("waiting-")) for path in self.signs.glob("waiting-*")]
+        return [pid for pid in pids if is_running(pid)]
+
+    def go(self):
+        (self.signs / "go").touch()
+
+    def clear_signs(self):
+        for sign in self.signs.iterdir():
+            sign.unlink()
+
+
+@contextmanager
+def ray_cluster():
+    with short_folder() as home, environment(ray_environment(home)):
+        import ray
+        from ray._private import ray_constants
+        from ray.cluster_utils import Cluster as Nodes
+
+        (signs := home / "signs").mkdir()
+        quick = {"health_check_period_ms": 200, "health_check_initial_delay_ms": 200}
+        head = {"num_cpus": 0, "include_dashboard": False, "dashboard_agent_listen_port": 0}
+        at_import = {"ENABLE_RAY_CLUSTER": False, "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}
+        with (
+            mock.patch.multiple(ray_constants, **at_import),
+            environment({"TEST_SIGNS": str(signs)}),
+        ):
+            nodes = Nodes(initialize_head=True, head_node_args=head | {"_system_config": quick})
+            try:
+                hook = {"worker_process_setup_hook": "tests.pipeline.faults.install"}
+                ray.init(nodes.address, runtime_env=hook, log_to_driver=False)
+                yield Cluster(nodes, signs)
+            finally:
+                ray.shutdown()
+                nodes.shutdown()
+    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def end(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@contextmanager
+def running(command, **options):
+    """A process that is ended afterwards, with all that it has started."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                end([*psutil.Process(process.pid).children(recursive=True), process])
+
+
+def compose_command(service, *changes):
+    """A service's own command, moved to loopback and to a test's ports and folders."""
+    program, *arguments = COMPOSE[service]["command"]
+    text = shlex.join(arguments).replace("0.0.0.0", "127.0.0.1")
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, str(new))
+    return [str(PROGRAMS / program), *shlex.split(text)]
+
+
+@contextmanager
+def postgresql():
+    """Its port. It has the user and the database mlflow, and asks for PASSWORD."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (initdb := shutil.which("initdb") or (debian and debian[-1])):
+        pytest.skip("PostgreSQL's server is not installed: there is no initdb")
+    programs, port = Path(initdb).resolve().parent, free_port(0)
+    with short_folder() as folder:
+        (folder / "password").write_text(PASSWORD)
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # which it refuses
+            nobody = pwd.getpwnam("nobody")
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            for path in (folder, folder / "password"):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        new = ["-Umlflow", "--pwfile=password", "-Ascram-sha-256", "-EUTF8", "--no-locale", "-N"]
+        subprocess.run([programs / "initdb", "-Ddata", *new], check=True, **options)
+        server = [programs / "postgres", "-Ddata", "-F", "-h127.0.0.1", f"-p{port}", "-k", ""]
+        with running(server, stderr=subprocess.DEVNULL, **options) as process:
+            create = [programs / "createdb", "-h127.0.0.1", f"-p{port}", "-Umlflow", "mlflow"]
+            signed = {"env": os.environ | {"PGPASSWORD": PASSWORD}, "capture_output": True}
+            until(lambda: subprocess.run(create, **signed).returncode == 0)
+            try:
+                yield port
+            finally:
+                process.send_signal(signal.SIGQUIT)
+                process.wait()
+
+
+class MlflowServer:
+    def __init__(self, database_port, folder):
+        self.port, self.folder, self.process = free_port(0), folder, None
+        self.uri = f"http://127.0.0.1:{self.port}"
+        self.database = f"postgresql+psycopg2://mlflow:{PASSWORD}@127.0.0.1:{database_port}/mlflow"
+        self.command = compose_command(
+            "mlflow",
+            ("5000", self.port),
+            ("postgres:5432", f"127.0.0.1:{database_port}"),
+            ("/data/", f"{folder}/"),
+        )
+
+    def start(self):
+        settings = ENVIRONMENT | COMPOSE["mlflow"]["environment"] | {"PGPASSWORD": PASSWORD}
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.process = psutil.Popen(
+            self.command, env=user_environment(**settings), cwd=self.folder, **quiet
+        )
+
+    def wait(self):
+        until(lambda: answers(self.port) or self.process.poll() is not None)
+        assert self.process.poll() is None
+        return self
+
+    def kill(self):
+        if self.process.poll() is None:
+            end([*self.process.children(recursive=True), self.process])
+            self.process.wait()

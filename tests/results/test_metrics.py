@@ -1,0 +1,71 @@
+"""A metric is declared in one file, and everything else learns of it from there."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from gpuacs.results.metrics import Percentiles
+from tests.conftest import ROOT, gpuacs_in, user_environment
+from tests.pipeline.store.folders import jobs_in, sweep
+
+SHORTEST_RUN = """DECLARED.append(
+    Metric("shortest_run", "Shortest run", "s", lambda m: over(m.duration, np.min, SECOND))
+)
+METRICS = {"""
+WIDEN = """
+import sys
+from pathlib import Path
+from pipeline.report.writing import write_report
+from tests.pipeline.store.folders import sweep
+sweep(Path("study.yaml"), Path("sweep"), "repetitions=2")
+print(write_report(Path("sweep")).answer)
+"""
+
+
+@pytest.mark.parametrize("percents", [(0, 50, 90, 95, 99, 100), (99, 50, 50, 95, 1)])
+def test_percentiles_have_the_bits_of_numpys_in_any_order(percents):
+    random = np.random.default_rng(1)
+    for size in range(1, 1000):
+        times = random.integers(0, 2 ** random.integers(1, 63), size)
+        assert [*map(Percentiles(times).at, percents)] == np.percentile(times, percents).tolist()
+
+
+def test_measuring_does_not_load_polars():
+    code = "import gpuacs, sys; gpuacs.simulate({'workload.requests': 5}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=user_environment())
+    assert b"polars" not in loaded.split()
+
+
+def test_a_metric_added_to_one_file_reaches_summaries_tables_reports_and_the_schema(tmp_path):
+    study = {"base": jobs_in(tmp_path), "grid": {"datacenter.server.cpu": [1, 2]}}
+    sweep(study | {"repetitions": 1}, tmp_path / "sweep")  # stored before the metric existed
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"metric": "shortest_run"}))
+    (tmp_path / "scenario.yaml").write_text(json.dumps(study["base"]))
+
+    copy = tmp_path / "copy"
+    for package in ("gpuacs", "pipeline"):
+        shutil.copytree(ROOT / package, copy / package)
+    (copy / "tests").symlink_to(ROOT / "tests")
+    metrics = copy / "gpuacs/results/metrics.py"
+    metrics.write_text(metrics.read_text("utf-8").replace("METRICS = {", SHORTEST_RUN), "utf-8")
+
+    def command(*arguments):
+        return gpuacs_in(tmp_path, *arguments, PYTHONPATH=str(copy)).stdout
+
+    assert f"{'Shortest run':<28}10 s" in command("run", "scenario.yaml", "--out", "run")
+    assert json.loads((tmp_path / "run/summary.json").read_text())["shortest_run"] == 10
+    command("report", "run")
+    assert "Shortest run" in (tmp_path / "run/report.html").read_text("utf-8")
+    assert '"shortest_run"' in command("schema", "study")
+
+    environment = user_environment(PYTHONPATH=str(copy))
+    subprocess.run([sys.executable, "-c", WIDEN], cwd=tmp_path, env=environment, check=True)
+    runs = pl.read_parquet(tmp_path / "sweep/runs.parquet")
+    assert runs["shortest_run"].to_list() == [None, 10, None, 10]
+    assert pl.read_csv(tmp_path / "sweep/summary.csv")["shortest_run_mean"].to_list() == [10, 10]
+    assert "Shortest run (s)" in (tmp_path / "sweep/report.html").read_text("utf-8")
