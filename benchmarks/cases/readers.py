@@ -15,7 +15,7 @@ from time import process_time
 from benchmarks.measure import Finding, at_most, expect, in_turns, speedup
 from benchmarks.peers import plain_easy
 from gpuacs.formats.workloads.trace import read_trace
-from gpuacs.workload.reading import Options
+from gpuacs.workload.reading import ReadOptions
 
 CURIE = "swf/CEA-Curie-2011-2.1-cln.swf.gz"
 FEW, MANY = 100_000, 1_000_000
@@ -53,10 +53,10 @@ def curie() -> Iterator[Finding]:
         yield Finding("Reading Curie", f"skipped: GPUACS_TEST_DATA must name a folder with {CURIE}")
         return
     path = Path(folder, CURIE)
-    expect("The number of rows in Curie", read_trace(str(path), Options()).tally.rows, 312_826)
+    expect("The number of rows in Curie", read_trace(str(path), ReadOptions()).tally.rows, 312_826)
     ours, theirs = in_turns(
         5,
-        lambda: cpu_seconds(lambda: read_trace(str(path), Options())),
+        lambda: cpu_seconds(lambda: read_trace(str(path), ReadOptions())),
         lambda: cpu_seconds(lambda: plain_easy.read_jobs(path)),
     )
     yield speedup("Reading Curie's 312,826 jobs, against plain Python", ours, theirs, 1)
@@ -69,9 +69,9 @@ def peak_memory() -> int:
 
 def measure(small: str, path: str) -> None:
     """Prints a file's requests, CPU seconds and peak memory, over what a small one took."""
-    read_trace(small, Options())
+    read_trace(small, ReadOptions())
     before, began = peak_memory(), process_time()
-    requests = read_trace(path, Options()).workload.requests
+    requests = read_trace(path, ReadOptions()).workload.requests
     print(json.dumps([requests, process_time() - began, peak_memory() - before]))
 
 

@@ -23,7 +23,7 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import Server, listed
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
 from gpuacs.scenario.workload import Traced
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.workload.splitting import check_split, wide_jobs
 from gpuacs.workload.swim import SwimTrace
 from gpuacs.workload.table import Workload
@@ -37,7 +37,7 @@ ONE_SERVER = "The data centre is one server, so"
 GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that are wider than one."
 
 
-def skipped_note(tally: Tally) -> list[str]:
+def skipped_note(tally: RowTally) -> list[str]:
     counts = f"read {tally.rows:,} rows, simulating {tally.used:,}; skipped {tally.reasons()}"
     return [counts] if tally.skipped else []
 
@@ -45,7 +45,7 @@ def skipped_note(tally: Tally) -> list[str]:
 def check_site(contents: Contents, settings: DatacenterSettings) -> list[str]:
     if isinstance(settings, Topology):
         return []
-    origin, tally = Path("datacenter.graph"), Tally()
+    origin, tally = Path("datacenter.graph"), RowTally()
     if isinstance(settings, GraphFile):
         origin, tally = Path(settings.file), contents.add_site(settings).tally
     try:

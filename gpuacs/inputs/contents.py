@@ -11,7 +11,7 @@ from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.table import Datacenter
 from gpuacs.errors import InputError
-from gpuacs.formats.datacenters.registry import SiteFile, read_site, recognised
+from gpuacs.formats.datacenters.registry import DatacenterFile, read_datacenter, recognised
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
 from gpuacs.scenario.datacenter import DatacenterSettings
@@ -41,13 +41,14 @@ def blaming(trace: Trace | SwimTrace) -> Iterator[None]:
 @dataclass(frozen=True)
 class Contents:
     traces: dict[object, Trace] = field(default_factory=dict)  # by Traced.reading()
-    sites: dict[tuple[str, str | None], SiteFile] = field(default_factory=dict)  # path and format
+    # By path and format.
+    sites: dict[tuple[str, str | None], DatacenterFile] = field(default_factory=dict)
     swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)  # and decimal mark
     matrices: dict[Interference, Matrix] = field(default_factory=dict)
 
-    def add_site(self, settings: GraphFile) -> SiteFile:
+    def add_site(self, settings: GraphFile) -> DatacenterFile:
         if (key := (settings.file, settings.format)) not in self.sites:
-            self.sites[key] = read_site(Path(settings.file), settings.format)
+            self.sites[key] = read_datacenter(Path(settings.file), settings.format)
         return self.sites[key]
 
     def add_trace(self, settings: Traced) -> Trace:

@@ -16,14 +16,14 @@ from gpuacs.scenario.graphs import GraphFile
 from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
 from gpuacs.scenario.workload import Traced, names_swim
 from gpuacs.text.document import Place
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.workload.profiles import NO_PROFILES
 from gpuacs.workload.table import Workload, group_sums
 
 Facts = dict[str, Any]
 
 
-def counts(tally: Tally, requests: int) -> Facts:
+def counts(tally: RowTally, requests: int) -> Facts:
     return {
         "rows": tally.rows,
         "used": tally.used,

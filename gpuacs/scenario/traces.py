@@ -34,7 +34,7 @@ from gpuacs.text.document import as_name
 from gpuacs.text.header import MAX_COLUMNS, Style
 from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range, truth
 from gpuacs.workload.frames import Frame, as_frame, is_polars
-from gpuacs.workload.reading import Options, Shape
+from gpuacs.workload.reading import ReadOptions, Shaping
 from gpuacs.workload.splitting import PATTERNS
 from gpuacs.workload.table import MAX_ROWS
 
@@ -146,19 +146,19 @@ class Traced(Section):
         """A key at its default is left out, so that adding a key changes no scenario's hash."""
         return {k: v for k, v in serialise(self).items() if getattr(self, k) != DEFAULTS[k]}
 
-    def options(self) -> Options:
+    def options(self) -> ReadOptions:
         given = self.columns or Columns()
         lifetime = None if self.lifetime is None else TIME.parse(self.lifetime)
         style = Style(given.titles, self.decimal, self.date_order, self.timezone)
-        return Options(self.format, style, given.mapped, lifetime)
+        return ReadOptions(self.format, style, given.mapped, lifetime)
 
     def reading(self) -> tuple[object, ...]:
         """Equal for two workloads that read the same trace in the same way."""
         return self.trace, self.options()
 
-    def shape(self, of: Format) -> Shape:
+    def shape(self, of: Format) -> Shaping:
         opens, closes = self.window or (0, None)
-        return Shape(
+        return Shaping(
             window=(TIME.parse(opens), None if closes is None else TIME.parse(closes)),
             first=self.first,
             copies=self.copies,

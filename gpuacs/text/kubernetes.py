@@ -14,7 +14,7 @@ from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.header import folded
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.yaml12 import Repeats
 
 QUANTITY = re.compile(
@@ -87,7 +87,7 @@ def resources(listed: Entry) -> Resources:
     )
 
 
-def note_names(tally: Tally, what: str, names: Iterable[str], most: int = 10) -> None:
+def note_names(tally: RowTally, what: str, names: Iterable[str], most: int = 10) -> None:
     """Notes something with the first few names that it is true of, unless there are none."""
     if found := sorted(set(names)):
         more = f" and {len(found) - most:,} more" if len(found) > most else ""
@@ -95,7 +95,9 @@ def note_names(tally: Tally, what: str, names: Iterable[str], most: int = 10) ->
         tally.notes.append(f"{what}: {', '.join(name[:120] for name in shown)}{more}")
 
 
-def note_resources(tally: Tally, lists: Iterable[Entry], unremarked: tuple[str, ...] = ()) -> None:
+def note_resources(
+    tally: RowTally, lists: Iterable[Entry], unremarked: tuple[str, ...] = ()
+) -> None:
     """Notes what these lists state that cores, memory and a count of like GPUs cannot hold."""
     ignored, shares, vendors = set(), set(), set()
     for listed in lists:
@@ -124,7 +126,7 @@ def manifests_in(folder: Path, limit: int) -> list[Source]:
     return list(filter(has_objects, (Source(p, limit) for p in filter(os.path.isfile, named))))
 
 
-def note_subfolders(folder: Path, tally: Tally) -> None:
+def note_subfolders(folder: Path, tally: RowTally) -> None:
     within = (path for path in folder.glob("*/*") if FILE_NAME.fullmatch(path.name))
     names = sorted({path.parent.name for path in within if not path.parent.name.startswith(".")})
     note_names(tally, "subfolders that are not read", names)
@@ -159,7 +161,7 @@ def unpacked(kind: str, entry: Entry, repeats: Repeats) -> Iterator[tuple[str, E
         yield from unpacked(own, item, repeats)
 
 
-def objects(source: Source, tally: Tally) -> Iterator[tuple[str, Entry]]:
+def objects(source: Source, tally: RowTally) -> Iterator[tuple[str, Entry]]:
     """Each object with its kind, from all files, their documents and the lists in them.
 
     Of two equal keys the last counts, as it does for Helm, whose charts often repeat a label.

@@ -12,7 +12,7 @@ from gpuacs.text import files, parquet
 from gpuacs.text.delimited import IS_TOTAL, LINE, Mender, Splitter
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Mask, Tally
+from gpuacs.text.tally import Mask, RowTally
 
 PART = "#part"  # a row's file, in a table that was joined from several
 COPIED = "copied:"  # begins the name of a column that is kept as it is, before its title
@@ -31,7 +31,7 @@ class Table:
     header: Header
     style: Style
     frame: pl.DataFrame
-    tally: Tally
+    tally: RowTally
     others: list[pl.Series] = field(default_factory=list)  # columns that are only copied
 
     def __len__(self) -> int:
@@ -97,7 +97,7 @@ class Table:
         return names
 
 
-def table_text(source: Source, tally: Tally) -> str:
+def table_text(source: Source, tally: RowTally) -> str:
     """Excel saves plain CSV in the Windows code page. A wrong guess can only garble names."""
     try:
         return files.decode(source.content, source.path)
@@ -130,7 +130,7 @@ def read_table(
     keep_others: bool = False,
 ) -> Table:
     """Those of the `wanted` columns that there are. `mend` is for text that quotes nothing."""
-    positions, tally = {}, Tally()
+    positions, tally = {}, RowTally()
     for name in filter(header.has, map(folded, wanted)):
         positions[name] = header.names.index(name)
         if header.names.count(name) > 1:
@@ -188,4 +188,4 @@ def joined(tables: list[Table], has_ids: bool) -> Table:
     if not has_ids:
         return table
     is_again = frame.select(pl.col(PART) > pl.col(PART).min().over(names)).to_series()
-    return table.where(first.tally.sift({"that repeat an earlier row": mask(is_again)}))
+    return table.where(first.tally.skip_rows({"that repeat an earlier row": mask(is_again)}))

@@ -11,7 +11,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass
-class Tally:
+class RowTally:
     rows: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # a reason reads on from its count
     notes: list[str] = field(default_factory=list)
@@ -20,7 +20,7 @@ class Tally:
     def used(self) -> int:
         return self.rows - self.skipped.total()
 
-    def sift(self, unusable: Mapping[str, Mask]) -> Mask:
+    def skip_rows(self, unusable: Mapping[str, Mask]) -> Mask:
         """The rows that no reason applies to. Each of the others counts under its first."""
         kept = np.ones(len(next(iter(unusable.values()))), bool)
         for reason, rows in unusable.items():
@@ -34,7 +34,7 @@ class Tally:
         if count := int(np.sum(rows)):
             self.notes.append(f"{what}: {count:,}")
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "RowTally") -> None:
         """Takes in the counts of another file of the same log."""
         self.rows += other.rows
         self.skipped += other.skipped

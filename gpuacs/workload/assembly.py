@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from gpuacs.engine.language import Float64s, Int64s
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.workload.schema import LINKS, Columns, WorkloadFrames, frame_of
 from gpuacs.workload.table import NO_DEADLINE, Names
 
@@ -96,7 +96,7 @@ def in_order(submit: Float64s, kept: ArrayLike) -> Int64s:
     return rows[np.argsort(submit[rows], kind="stable")]
 
 
-def note_walltimes(tally: Tally, count: int) -> None:
+def note_walltimes(tally: RowTally, count: int) -> None:
     if count == 1:
         tally.notes.append("1 request has no walltime, so the scheduler is told its runtime")
     elif count:
@@ -115,7 +115,7 @@ def labels_of(numbers: dict[str, Float64s]) -> Columns:
 
 
 def from_jobs(
-    tally: Tally,
+    tally: RowTally,
     rows: Int64s,
     names: Names,
     *,

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gpuacs.text.header import Style
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 if TYPE_CHECKING:  # a generated run does not load Polars
     from gpuacs.workload.schema import WorkloadFrames
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     format: str | None = None
     style: Style = field(default_factory=Style)
     column_map: tuple[tuple[str, str | None], ...] = ()  # our name, and the table's
@@ -20,7 +20,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Shape:
+class Shaping:
     """Applied in this order. Times are microseconds."""
 
     window: tuple[int, int | None]  # counted from the first arrival
@@ -43,12 +43,12 @@ class Machine(NamedTuple):
 @dataclass(frozen=True)
 class Reading:
     frames: "WorkloadFrames"
-    tally: Tally
+    tally: RowTally
     machine: Machine | None = None
 
 
-class Reader(Protocol):
-    def recognises(self, source: Source, options: Options) -> bool:
+class WorkloadReader(Protocol):
+    def recognises(self, source: Source, options: ReadOptions) -> bool:
         """Looks at the start of the file, or at a table's header."""
 
-    def read(self, source: Source, options: Options) -> Reading: ...
+    def read(self, source: Source, options: ReadOptions) -> Reading: ...

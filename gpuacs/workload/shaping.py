@@ -6,7 +6,7 @@ import polars as pl
 from gpuacs.engine.language import Int64s
 from gpuacs.text.units import TIME
 from gpuacs.workload.generator import Random, Stream
-from gpuacs.workload.reading import Shape
+from gpuacs.workload.reading import Shaping
 from gpuacs.workload.schema import WorkloadFrames
 from gpuacs.workload.table import MAX_TIME_SPAN, NO_DEADLINE, check_rows
 
@@ -15,7 +15,7 @@ def times(frames: WorkloadFrames, name: str) -> Int64s:
     return frames.requests[name].to_numpy()
 
 
-def selected(frames: WorkloadFrames, shape: Shape) -> WorkloadFrames:
+def selected(frames: WorkloadFrames, shape: Shaping) -> WorkloadFrames:
     submit, (opens, closes) = times(frames, "submit"), shape.window
     start = int(np.searchsorted(submit, submit[0] + opens))
     end = len(frames) if closes is None else int(np.searchsorted(submit, submit[0] + closes))
@@ -70,7 +70,7 @@ def with_deadlines(
     return frames.updated(requests={"deadline": times(frames, "submit") + slack})
 
 
-def shaped(frames: WorkloadFrames, shape: Shape, seed: int) -> WorkloadFrames:
+def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
     """Apply the shape. An elastic job's walltime is exact and its VMs are of one size already."""
     if not frames:
         return frames

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpuacs.engine.language import Int64s
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.workload.elastic import Outlines
 from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.table import check_rows
@@ -24,7 +24,7 @@ class SwimTrace:
     submit: Int64s
     input: Int64s  # bytes
     shuffle: Int64s
-    tally: Tally
+    tally: RowTally
     digest: str
 
     def vms(self, block: int, most: int) -> Int64s:

@@ -6,14 +6,14 @@ import pytest
 
 from gpuacs import InputError
 from gpuacs.formats.workloads.trace import read_trace
-from gpuacs.workload.reading import Options
+from gpuacs.workload.reading import ReadOptions
 from tests.formats.manifests import container, listing, live, made, other, sized
 from tests.formats.samples import GIB, MIB, facts, replay
 
 
 @pytest.fixture
 def read(file):
-    return lambda *items: read_trace(str(file(listing(*items))), Options())
+    return lambda *items: read_trace(str(file(listing(*items))), ReadOptions())
 
 
 def cores(trace):
@@ -275,4 +275,6 @@ def test_a_subfolder_that_is_left_out_is_named(tmp_path):
     (tmp_path / "db").mkdir()
     for path in ("web.json", "db/db.json"):
         (tmp_path / path).write_text(listing(made("Pod", "p")))
-    assert "subfolders that are not read: db" in read_trace(str(tmp_path), Options()).tally.notes
+    assert (
+        "subfolders that are not read: db" in read_trace(str(tmp_path), ReadOptions()).tally.notes
+    )

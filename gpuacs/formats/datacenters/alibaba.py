@@ -7,7 +7,7 @@ from gpuacs.datacenter.hosts import Hosts
 from gpuacs.datacenter.table import check_size
 from gpuacs.text.header import Header, Style, find_header, folded
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import CPU, MEMORY
 
 COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
@@ -21,7 +21,7 @@ def recognises(source: Source) -> bool:
     return header_of(source).has("sn", "cpu_milli")
 
 
-def read(source: Source) -> tuple[Hosts, Tally]:
+def read(source: Source) -> tuple[Hosts, RowTally]:
     from gpuacs.text.numbers import amounts, counts  # recognising it needs no Polars
     from gpuacs.text.table import read_table
 

@@ -14,7 +14,7 @@ from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.header import folded
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, in_unit, whole_number
 
 BARE = 0, 0, 0, 0  # no CPU, memory, GPUs or bandwidth yet
@@ -48,7 +48,7 @@ def network_of(topology: Entry, hosts: int) -> Datacenter:
     return build(*BARE)
 
 
-def read(source: Source) -> tuple[Hosts, Tally]:
+def read(source: Source) -> tuple[Hosts, RowTally]:
     top, by_id = Entry.top(source.document()), dict[int, Entry]()
     for host in top.entries("hosts"):
         number = host.need("id", lambda value: whole_number(value, 0, 2**31))
@@ -59,7 +59,7 @@ def read(source: Source) -> tuple[Hosts, Tally]:
         cpu, ram = host.need("vcpu", CPU.parse), host.need("ram", partial(in_unit, MEMORY, "GB"))
         listed.append((str(number), Server(cpu, ram, 0, False, None)))
         speeds.append(host.need("bandwidth", partial(in_unit, BANDWIDTH, "Mbps")))
-    tally = Tally(len(listed))
+    tally = RowTally(len(listed))
     if min(speeds) < (fastest := max(speeds)):
         tally.notes.append(
             f"links between switches get {BANDWIDTH.spell(fastest)}, as the fastest host"

@@ -6,7 +6,7 @@ from gpuacs.datacenter.graph import MISSHAPEN, Graph, from_networkx
 from gpuacs.errors import LineError
 from gpuacs.text import files
 from gpuacs.text.source import START_BYTES, Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 START = re.compile(r'^(?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[', re.MULTILINE)
 PLACE = re.compile(r"(.*) at \((\d+), \d+\)", re.DOTALL)
@@ -18,7 +18,7 @@ def recognises(source: Source) -> bool:
     return bool(START.search(source.start))
 
 
-def read(source: Source) -> tuple[Graph, Tally]:
+def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
     text = files.decode(source.content, source.path)
@@ -33,4 +33,4 @@ def read(source: Source) -> tuple[Graph, Tally]:
         if found := PLACE.fullmatch(str(error)):
             raise LineError(int(found[2]), f"is not valid GML: {found[1][:200]}") from None
         raise ValueError(f"is not valid GML: {str(error)[:200]}") from None
-    return from_networkx(graph), Tally(len(graph))
+    return from_networkx(graph), RowTally(len(graph))

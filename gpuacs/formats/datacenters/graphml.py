@@ -9,7 +9,7 @@ from xml.parsers import expat
 from gpuacs.datacenter.graph import MISSHAPEN, Graph, from_networkx
 from gpuacs.errors import LineError, quoted
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.yaml12 import MAX_DEPTH, TOO_DEEP
 
 
@@ -82,7 +82,7 @@ class XmlSurvey:
         self.depth, self.in_default = self.depth - 1, False
 
 
-def read(source: Source) -> tuple[Graph, Tally]:
+def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
     survey = XmlSurvey(source.content)  # as bytes, since XML states its own encoding
@@ -94,4 +94,4 @@ def read(source: Source) -> tuple[Graph, Tally]:
         raise ValueError(f"is not valid GraphML: {str(cause)[:200]}") from None
     if graph.number_of_edges() != survey.counts["edge"]:
         raise ValueError("two links between the same nodes have the same id or key")
-    return from_networkx(graph, survey.defaults), Tally(len(graph))
+    return from_networkx(graph, survey.defaults), RowTally(len(graph))

@@ -9,7 +9,7 @@ from gpuacs.text.document import Document, as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.kubernetes import RUNNERS, note_names, note_resources, objects, resources
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import truth
 
 NODE = re.compile(r"""\bkind["']?\s*:\s*["']?Node(List)?\b""")
@@ -65,7 +65,7 @@ def has_sliced_gpus(node: Entry) -> bool:
     return is_shared or "-MIG-" in str(labels.get("nvidia.com/gpu.product"))
 
 
-def note_omissions(tally: Tally, nodes: list[Entry], kinds: set[str]) -> None:
+def note_omissions(tally: RowTally, nodes: list[Entry], kinds: set[str]) -> None:
     tally.note("nodes whose taints are ignored", sum(bool(taints(node)) for node in nodes))
     tally.note("nodes whose limit on pods is ignored", sum(offered(n).has("pods") for n in nodes))
     note_resources(tally, map(offered, nodes), ON_EVERY_NODE)
@@ -77,8 +77,8 @@ def note_omissions(tally: Tally, nodes: list[Entry], kinds: set[str]) -> None:
         tally.notes.append("the devices of ResourceSlices are not read, even if they are GPUs")
 
 
-def read(source: Source) -> tuple[Hosts, Tally]:
-    nodes, kinds, tally = dict[str, Entry](), set[str](), Tally()
+def read(source: Source) -> tuple[Hosts, RowTally]:
+    nodes, kinds, tally = dict[str, Entry](), set[str](), RowTally()
     for kind, node in objects(source, tally):
         kinds.add(kind)
         if reason := why_unusable(kind, node):

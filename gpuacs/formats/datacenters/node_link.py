@@ -8,7 +8,7 @@ from gpuacs.errors import LineError
 from gpuacs.text import files
 from gpuacs.text.document import without_repeats
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 OWN_KEY = re.compile(r'"(?:nodes|edges)"\s*:\s*\[|"multigraph"\s*:')
 
@@ -17,7 +17,7 @@ def recognises(source: Source) -> bool:
     return source.start.lstrip().startswith("{") and bool(OWN_KEY.search(source.start))
 
 
-def read(source: Source) -> tuple[Graph, Tally]:
+def read(source: Source) -> tuple[Graph, RowTally]:
     text = files.decode(source.content, source.path)
     try:
         data = json.loads(text, object_pairs_hook=without_repeats)
@@ -26,4 +26,4 @@ def read(source: Source) -> tuple[Graph, Tally]:
     if not isinstance(data, dict) or "nodes" not in data:
         raise ValueError("is not node-link data, nor any other data centre that gpuacs reads")
     graph = from_node_link(data)
-    return graph, Tally(len(graph.nodes))
+    return graph, RowTally(len(graph.nodes))

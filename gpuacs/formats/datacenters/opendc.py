@@ -12,7 +12,7 @@ from gpuacs.text import units
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 PREFIXES = {"": "", "kilo": "k", "mega": "M", "giga": "G", "tera": "T"}
 PREFIXES |= {"kibi": "Ki", "mebi": "Mi", "gibi": "Gi", "tebi": "Ti"}
@@ -78,7 +78,7 @@ def server_of(host: Entry, idle: float, peak: float) -> Server:
     return Server(cores * CORE, ram, gpus, False, (idle, peak, idle))
 
 
-def read(source: Source) -> tuple[Hosts, Tally]:
+def read(source: Source) -> tuple[Hosts, RowTally]:
     listed: list[tuple[str, Server]] = []
     curved = unstated = in_bytes = 0
     for cluster in Entry.top(source.document()).entries("clusters"):
@@ -92,7 +92,7 @@ def read(source: Source) -> tuple[Hosts, Tally]:
             name = f"{cluster.get('name', as_name, 'Cluster')}/{host.get('name', as_name, 'Host')}"
             name, server = name[:150], server_of(host, idle, peak)
             listed += [(f"{name}/{n}" if copies > 1 else name, server) for n in range(copies)]
-    tally = Tally(len(listed))
+    tally = RowTally(len(listed))
     tally.note("hosts whose memory is read as bytes, since as MiB it is over a petabyte", in_bytes)
     tally.note("hosts whose power curve is taken as a straight line", curved)
     tally.note("hosts with no power model, given OpenDC's 200 to 400 W", unstated)

@@ -12,58 +12,59 @@ from gpuacs.errors import InputError, LineError
 from gpuacs.text.files import MIB
 from gpuacs.text.kubernetes import has_objects, manifests_in
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 MAX_BYTES = 64 * MIB
 
 
-class Reader(Protocol):
+class DatacenterReader(Protocol):
     def recognises(self, source: Source) -> bool:
         """Looks at the start of the file."""
 
-    def read(self, source: Source) -> tuple[Graph | Hosts, Tally]:
+    def read(self, source: Source) -> tuple[Graph | Hosts, RowTally]:
         """A fault is a ValueError, to which the file's name is added if it lacks it."""
 
 
 @dataclass(frozen=True)
-class Format:
+class DatacenterFormat:
     name: str
     what: str
     max_bytes: int = MAX_BYTES
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> DatacenterReader:
         """Imported when it is used, since some load NetworkX or Polars."""
-        return cast(Reader, import_module(f"gpuacs.formats.datacenters.{self.name}"))
+        return cast(DatacenterReader, import_module(f"gpuacs.formats.datacenters.{self.name}"))
 
 
 # A file is in the first of these that recognises it.
 FORMATS = {
     each.name: each
     for each in (
-        Format("graphml", "a GraphML graph"),
-        Format("node_link", "NetworkX node-link JSON"),
-        Format("kubernetes", "Kubernetes nodes", 256 * MIB),  # a node's images alone take 10 KiB
-        Format("authors", "a data centre of the GPUACS authors"),
-        Format("opendc", "an OpenDC topology"),
-        Format("gml", "a GML graph"),
-        Format("alibaba", "an Alibaba node list"),
+        DatacenterFormat("graphml", "a GraphML graph"),
+        DatacenterFormat("node_link", "NetworkX node-link JSON"),
+        # A node's list of images alone takes 10 KiB.
+        DatacenterFormat("kubernetes", "Kubernetes nodes", 256 * MIB),
+        DatacenterFormat("authors", "a data centre of the GPUACS authors"),
+        DatacenterFormat("opendc", "an OpenDC topology"),
+        DatacenterFormat("gml", "a GML graph"),
+        DatacenterFormat("alibaba", "an Alibaba node list"),
     )
 }
 
 
 @dataclass(frozen=True)
-class SiteFile:
-    format: Format
+class DatacenterFile:
+    format: DatacenterFormat
     content: Graph | Hosts
-    tally: Tally
+    tally: RowTally
 
 
-def recognised(source: Source) -> Format | None:
+def recognised(source: Source) -> DatacenterFormat | None:
     return next((each for each in FORMATS.values() if each.reader.recognises(source)), None)
 
 
-def format_of(source: Source) -> Format:
+def format_of(source: Source) -> DatacenterFormat:
     if not source.others and (found := recognised(source)):
         return found
     if has_objects(source):
@@ -85,12 +86,12 @@ def source_at(path: Path, format_name: str | None) -> Source:
     return replace(found[0], others=tuple(found[1:]))
 
 
-def read_site(path: Path, format_name: str | None) -> SiteFile:
+def read_datacenter(path: Path, format_name: str | None) -> DatacenterFile:
     source = source_at(path, format_name)
     source.check_readable()
     found = FORMATS[format_name] if format_name else format_of(source)
     try:
-        return SiteFile(found, *found.reader.read(replace(source, limit=found.max_bytes)))
+        return DatacenterFile(found, *found.reader.read(replace(source, limit=found.max_bytes)))
     except InputError:
         raise
     except LineError as error:

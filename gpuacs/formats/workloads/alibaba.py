@@ -11,25 +11,25 @@ from gpuacs.text.table import mask, read_table
 from gpuacs.text.times import instants
 from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.assembly import from_jobs, in_order
-from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.reading import Reading, ReadOptions
 
 SIZES = ("name", "cpu_milli", "memory_mib", "num_gpu")
 TIMES = ("creation_time", "scheduled_time", "deletion_time")
 COLUMNS = (*SIZES, *TIMES, "gpu_milli", "gpu_spec", "qos")
 
 
-def header_of(source: Source, options: Options) -> Header | None:
+def header_of(source: Source, options: ReadOptions) -> Header | None:
     return find_header(source, set(map(folded, COLUMNS)), options.style)
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     header = header_of(source, options)
     if not (header and header.has("cpu_milli", "memory_mib")):
         return False
     return header.has("gpu_milli") or header.has("creation_time", "deletion_time")
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     header = header_of(source, options) or Header(())
     for needed, cause in (
         (SIZES, "is not an Alibaba pod list"),
@@ -42,7 +42,7 @@ def read(source: Source, options: Options) -> Reading:
     created, scheduled, deleted = (instants(table, name) for name in TIMES)
     cpu, gpu = amounts(table, "cpu_milli", CPU, 1), counts(table, "num_gpu")
     ram = amounts(table, "memory_mib", MEMORY, 2**20)
-    kept = tally.sift(
+    kept = tally.skip_rows(
         {
             "with no creation time": np.isnan(created),
             "that were never scheduled": np.isnan(scheduled),

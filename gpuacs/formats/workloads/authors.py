@@ -7,14 +7,14 @@ from gpuacs.formats.workloads.native import by_name, link_end
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, Dimension, in_unit
 from gpuacs.workload.assembly import Container, Link, Range, Request, from_requests
-from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.table import NO_DEADLINE
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     return source.has_keys("tasks", "submission|containers")
 
 
@@ -53,6 +53,6 @@ def request_of(name: str, task: Entry) -> Request:
     return Request(name, submit, duration, duration - early, deadline, containers, links)
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     tasks = by_name(Entry.top(source.document()).entries("tasks"), "task")
-    return Reading(from_requests(request_of(*each) for each in tasks.items()), Tally(len(tasks)))
+    return Reading(from_requests(request_of(*each) for each in tasks.items()), RowTally(len(tasks)))

@@ -9,16 +9,16 @@ from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry, numbers
 from gpuacs.text.header import folded
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import CPU, TIME, whole_number
 from gpuacs.workload.assembly import from_jobs, in_order
-from gpuacs.workload.reading import Machine, Options, Reading
+from gpuacs.workload.reading import Machine, Reading, ReadOptions
 
 DELAY_TYPES = ("delay", "delayprofile")  # before Batsim 5, and since
 MOST_SECONDS, MOST_CORES = TIME.most // SECOND, CPU.most // CORE
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     has_keys = source.has_keys("jobs", "nb_res|subtime") or source.has_keys("profiles", "type")
     return "{" in source.start and has_keys
 
@@ -41,10 +41,10 @@ def delays(top: Entry, jobs: list[Entry]) -> list[int]:
     return [known[name] for name in used]
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     top = Entry.top(source.document())
     named = by_name(top.entries("jobs"), "job")
-    names, jobs, tally = list(named), list(named.values()), Tally(len(named))
+    names, jobs, tally = list(named), list(named.values()), RowTally(len(named))
     runtime = np.array(delays(top, jobs), np.int64)
     submit = np.rint(numbers(jobs, "subtime", 0, MOST_SECONDS) * SECOND)
     walltime = np.rint(numbers(jobs, "walltime", -1, MOST_SECONDS, -1) * SECOND)  # -1: no limit

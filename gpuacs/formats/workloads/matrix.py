@@ -18,7 +18,7 @@ from gpuacs.text.files import MIB
 from gpuacs.text.header import Header, candidates, folded
 from gpuacs.text.source import Source
 from gpuacs.text.table import table_text
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import plain_number
 from gpuacs.workload.matrix import MAX_CLASSES, Matrix
 from gpuacs.workload.speeds import SLOWEST, speed_of
@@ -61,7 +61,7 @@ def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
 
 def table_rows(source: Source) -> Rows:
     """A column's title may differ from its row's name in case or spacing."""
-    text = unicodedata.normalize("NFC", table_text(source, Tally()))
+    text = unicodedata.normalize("NFC", table_text(source, RowTally()))
     header = header_of(replace(source, held=text.encode()))
     positions = {str(at): at for at in range(len(header.titles))}
     table = Splitter(source.path, header, positions).split(text)

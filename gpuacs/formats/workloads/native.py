@@ -8,10 +8,10 @@ from gpuacs.formats.workloads import elastic
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, gpu_count, parse_range, whole_number
 from gpuacs.workload.assembly import Container, Link, Request, from_requests, note_walltimes
-from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.schema import LABELS
 from gpuacs.workload.table import NO_DEADLINE
 
@@ -26,7 +26,7 @@ bandwidth_range = partial(parse_range, BANDWIDTH.parse)
 priority = partial(whole_number, least=-(10**15), most=10**15)
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     return not source.is_parquet and bool(FIRST_KEY.match(source.start))
 
 
@@ -103,7 +103,7 @@ def by_name(entries: list[Entry], noun: str) -> dict[str, Entry]:
     return named
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     document = source.document()
     top = Entry(document, (), document.load())
     if not isinstance(top.fields, dict) or not top.fields:
@@ -111,6 +111,6 @@ def read(source: Source, options: Options) -> Reading:
     keys = *REQUEST_KEYS, *LABELS, *elastic.OWN_KEYS
     requests = top.expect(("requests",)).entries("requests", keys)
     frames = from_requests(request_of(*each) for each in by_name(requests, "request").items())
-    tally = Tally(len(requests))
+    tally = RowTally(len(requests))
     note_walltimes(tally, sum(not (r.has("walltime") or elastic.is_elastic(r)) for r in requests))
     return Reading(elastic.with_vms(frames, top), tally)

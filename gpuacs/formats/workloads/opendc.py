@@ -10,7 +10,7 @@ from gpuacs.text.table import Table, mask, read_table
 from gpuacs.text.times import durations, instants
 from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.assembly import from_jobs, in_order
-from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.reading import Reading, ReadOptions
 
 NEEDED = ("id", "submission_time", "duration", "cpu_count", "mem_capacity")
 COLUMNS = (*NEEDED, "gpu_count", "deadline", "parents", "cpu_usage")
@@ -19,7 +19,7 @@ EPOCH_SECONDS = 10**9, 2**31  # the years 2001 to 2038
 MOST_MIB_A_CORE = 2**17
 
 
-def header_of(source: Source, options: Options) -> Header | None:
+def header_of(source: Source, options: ReadOptions) -> Header | None:
     return find_header(source, set(map(folded, COLUMNS)), options.style)
 
 
@@ -27,7 +27,7 @@ def is_fragments(header: Header) -> bool:
     return header.has("id", "duration", "cpu_usage") and len(header.titles) <= 5
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     header = header_of(source, options)
     return bool(header and (header.has("cpu_count", "mem_capacity") or is_fragments(header)))
 
@@ -42,7 +42,7 @@ def memory(table: Table, cpu: Floats) -> Floats:
     return np.rint(within_limit(table, "mem_capacity", ram, MEMORY))
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     header = header_of(source, options) or Header(())
     if is_fragments(header):
         raise source.error(
@@ -56,7 +56,7 @@ def read(source: Source, options: Options) -> Reading:
     deadline = instants(table, "deadline", MILLISECOND)
     runtime, cpu = durations(table, "duration", MILLISECOND), amounts(table, "cpu_count", CPU)
     ram, gpu = memory(table, cpu), np.ceil(counts(table, "gpu_count"))
-    kept = tally.sift(
+    kept = tally.skip_rows(
         {
             "with no submit time": np.isnan(submit),
             "with no runtime": np.isnan(runtime),

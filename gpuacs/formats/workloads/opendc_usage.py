@@ -11,18 +11,18 @@ from gpuacs.text.numbers import COUNT, unrounded
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, read_table
 from gpuacs.text.times import durations
-from gpuacs.workload.reading import Options
+from gpuacs.workload.reading import ReadOptions
 from gpuacs.workload.table import Workload
 
 
-def columns_of(source: Source, options: Options, *names: str) -> Table:
+def columns_of(source: Source, options: ReadOptions, *names: str) -> Table:
     header = header_of(source, options)
     if not header or not header.has(*names):
         raise source.error(f"needs the columns {', '.join(names)}, to tell tasks' usage by")
     return read_table(source, header, names, options.style)
 
 
-def read(tasks: Source, options: Options, workload: Workload) -> Int64s | None:
+def read(tasks: Source, options: ReadOptions, workload: Workload) -> Int64s | None:
     """In millicores; None if there are no fragments. A task without any uses all its cores."""
     path = tasks.path.with_name(f"fragments{tasks.path.suffix}")
     if tasks.held or not os.path.lexists(path):

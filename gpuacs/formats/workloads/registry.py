@@ -8,7 +8,7 @@ from typing import cast
 from gpuacs.formats.workloads import swf
 from gpuacs.text.header import widest
 from gpuacs.text.source import Source
-from gpuacs.workload.reading import Options, Reader
+from gpuacs.workload.reading import ReadOptions, WorkloadReader
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Format:
     grows: bool = True  # by default, its requests take more than their minimums if there is room
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> WorkloadReader:
         """Imported when it is used, since the readers of tables load Polars."""
-        return cast(Reader, import_module(f"gpuacs.formats.workloads.{self.module}"))
+        return cast(WorkloadReader, import_module(f"gpuacs.formats.workloads.{self.module}"))
 
 
 # A file is in the first of these that recognises it.
@@ -67,7 +67,7 @@ def refuse_other_slurm_output(source: Source) -> None:
         raise source.error(f"is {found[0]}. Export the jobs with {SACCT_EXPORT}")
 
 
-def format_of(source: Source, options: Options) -> Format:
+def format_of(source: Source, options: ReadOptions) -> Format:
     source.check_readable()
     if options.format == "sacct":
         refuse_other_slurm_output(source)

@@ -16,9 +16,9 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.scale import CORE, SECOND
 from gpuacs.text import files
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Mask, Tally
+from gpuacs.text.tally import Mask, RowTally
 from gpuacs.text.units import CPU, MEMORY, TIME
-from gpuacs.workload.reading import Machine, Options, Reading
+from gpuacs.workload.reading import Machine, Reading, ReadOptions
 
 COLUMNS = 18
 AVERAGES = slice(5, 7)  # the columns of CPU time and memory used, which often have decimals
@@ -50,7 +50,7 @@ LABELS = {
 }
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     if re.match(r"\s*; +\w+: ", source.start):
         return True
     _, fields = next(job_lines(source.start.split("\n")), (0, []))
@@ -172,7 +172,7 @@ def faults(
     }
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     from gpuacs.workload.assembly import from_jobs, labels_of, note_walltimes  # it loads Polars
 
     path = source.path  # only its comments hold text, and those of old logs are in many encodings
@@ -182,8 +182,8 @@ def read(source: Source, options: Options) -> Reading:
     asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]
     size = np.where(asked > 0, asked, columns[Column.PROCESSORS_GIVEN])
 
-    tally = Tally(len(job))
-    used = tally.sift(unusable(columns, size))
+    tally = RowTally(len(job))
+    used = tally.skip_rows(unusable(columns, size))
     with np.errstate(over="ignore"):
         memory = np.maximum(columns[Column.MEMORY_ASKED], 0) * 1024 * size
     for cause, faulty in faults(columns, size, memory, used).items():

@@ -97,7 +97,7 @@ def read(source: Source, decimal: str | None) -> SwimTrace:
     names, submit = table.distinct_names("name"), amounts(table, "submit", TIME)
     read_in, shuffled = (amounts(table, name, MEMORY, 1) for name in ("input", "shuffle"))
     unusable = {"with no submit time": submit, "with no size": read_in + shuffled}
-    rows = in_order(submit, table.tally.sift({k: np.isnan(v) for k, v in unusable.items()}))
+    rows = in_order(submit, table.tally.skip_rows({k: np.isnan(v) for k, v in unusable.items()}))
     if not len(rows):
         raise source.error(f"has no job to simulate: skipped {table.tally.reasons()}")
     kept, columns = (

@@ -13,9 +13,9 @@ from gpuacs.formats.workloads.registry import Format, format_of
 from gpuacs.text import files
 from gpuacs.text.kubernetes import manifests_in, note_subfolders
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.workload.frames import Frame
-from gpuacs.workload.reading import Machine, Options
+from gpuacs.workload.reading import Machine, ReadOptions
 from gpuacs.workload.table import Workload
 
 if TYPE_CHECKING:  # a generated run does not load Polars
@@ -38,7 +38,7 @@ class Trace:
     name: str  # for messages
     format: Format
     frames: "WorkloadFrames"
-    tally: Tally
+    tally: RowTally
     machine: Machine | None
     digest: str
     usage_digest: str | None = None  # None until usage is looked for
@@ -67,7 +67,7 @@ def source_of(origin: Origin) -> Source:
     return replace(first, others=tuple(others))
 
 
-def check_others(source: Source, found: Format, options: Options) -> None:
+def check_others(source: Source, found: Format, options: ReadOptions) -> None:
     """Several files must be of one format, in which they can be read as one."""
     for other in source.others:
         try:
@@ -89,7 +89,7 @@ def check_others(source: Source, found: Format, options: Options) -> None:
         )
 
 
-def checked_format(source: Source, options: Options) -> Format:
+def checked_format(source: Source, options: ReadOptions) -> Format:
     found = format_of(source, options)
     check_others(source, found, options)
     if source.is_parquet and not found.is_table:
@@ -109,7 +109,7 @@ def checked_format(source: Source, options: Options) -> Format:
     return found
 
 
-def read_trace(origin: Origin, options: Options) -> Trace:
+def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     source = source_of(origin)
     found = checked_format(source, options)
     reading = found.reader.read(source, options)
@@ -131,7 +131,7 @@ def read_trace(origin: Origin, options: Options) -> Trace:
     return Trace(name, found, frames, tally, reading.machine, digest)
 
 
-def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
+def with_usage(trace: Trace, origin: Origin, options: ReadOptions) -> Trace:
     """OpenDC keeps usage in a far larger file, which only virtualization needs."""
     if trace.format.name != "opendc" or trace.usage_digest is not None:
         return trace
@@ -146,7 +146,7 @@ def with_usage(trace: Trace, origin: Origin, options: Options) -> Trace:
     )
 
 
-def is_batch_log(origin: Origin, options: Options) -> bool:
+def is_batch_log(origin: Origin, options: ReadOptions) -> bool:
     """Raises an InputError only if there is no such file. Reading it tells of any other fault."""
     source = source_of(origin)
     _ = [each.first_bytes for each in source.each]
@@ -156,7 +156,7 @@ def is_batch_log(origin: Origin, options: Options) -> bool:
         return False
 
 
-def machine_of(origin: Origin, options: Options) -> Machine | None:
+def machine_of(origin: Origin, options: ReadOptions) -> Machine | None:
     """Each configuration of a study asks, so a log that must be read whole is read for one."""
     source = source_of(origin)
     if format_of(source, options).name == "swf" and not source.others:
@@ -172,11 +172,11 @@ def version_of(source: Source) -> object:
 
 
 @lru_cache(maxsize=16)
-def machine_read(origin: Origin, options: Options, version: object) -> Machine | None:
+def machine_read(origin: Origin, options: ReadOptions, version: object) -> Machine | None:
     return read_trace(origin, options).machine
 
 
-def has_elastic_jobs(origin: Origin, options: Options) -> bool:
+def has_elastic_jobs(origin: Origin, options: ReadOptions) -> bool:
     """Only our own files can. A faulty one that names a profile raises its InputError."""
     try:
         source = source_of(origin)
@@ -187,7 +187,7 @@ def has_elastic_jobs(origin: Origin, options: Options) -> bool:
 
 
 @lru_cache(maxsize=16)
-def jobs_read(origin: Origin, options: Options, version: object) -> bool:
+def jobs_read(origin: Origin, options: ReadOptions, version: object) -> bool:
     """A file that never names a profile is not parsed for this."""
     source = source_of(origin)
     may_have = "profile" in files.decode(source.content, source.path, "replace")

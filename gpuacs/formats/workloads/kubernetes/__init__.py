@@ -12,20 +12,20 @@ from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.kubernetes import OTHERS_READ, RUNNERS, has_objects, note_names, objects
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import TIME
 from gpuacs.workload.assembly import Container, Request, from_requests
-from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.table import NO_DEADLINE
 
 DEFAULT_LIFETIME = TIME.units["d"]
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     return has_objects(source)
 
 
-def collected(source: Source, tally: Tally) -> tuple[list[Member], dict[str, list[Entry]]]:
+def collected(source: Source, tally: RowTally) -> tuple[list[Member], dict[str, list[Entry]]]:
     """The objects that run pods, and the others by kind."""
     members, others = [], defaultdict(list)
     for kind, entry in objects(source, tally):
@@ -38,7 +38,7 @@ def collected(source: Source, tally: Tally) -> tuple[list[Member], dict[str, lis
     return independent(members, tally), others
 
 
-def make_pods(members: list[Member], admission: Admission, tally: Tally) -> None:
+def make_pods(members: list[Member], admission: Admission, tally: RowTally) -> None:
     """Gives each member its pods, unless together they would be too many."""
     for member, rows in zip(members, accumulate(each.least_rows for each in members), strict=True):
         check_size(member.spec, rows)
@@ -64,7 +64,7 @@ def replicated(members: list[Member]) -> list[Container]:
     return containers
 
 
-def lifetime_of(members: list[Member], options: Options, tally: Tally) -> int:
+def lifetime_of(members: list[Member], options: ReadOptions, tally: RowTally) -> int:
     if options.lifetime is not None:
         return options.lifetime
     limits = [member.deadline for member in members]
@@ -76,8 +76,8 @@ def lifetime_of(members: list[Member], options: Options, tally: Tally) -> int:
     return DEFAULT_LIFETIME
 
 
-def read(source: Source, options: Options) -> Reading:
-    members, others = collected(source, tally := Tally())
+def read(source: Source, options: ReadOptions) -> Reading:
+    members, others = collected(source, tally := RowTally())
     admission, groups = Admission(others["LimitRange"], others["RuntimeClass"]), others["AppGroup"]
     autoscale(others, members, tally)
     make_pods(members, admission, tally)

@@ -5,7 +5,7 @@ from gpuacs.formats.workloads.kubernetes.members import Member, count
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.kubernetes import note_names
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 # The key of the least number of replicas and its default, and the same of the greatest.
 BOUNDS = {
@@ -15,7 +15,7 @@ BOUNDS = {
 PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
 
 
-def autoscale(others: dict[str, list[Entry]], members: list[Member], tally: Tally) -> None:
+def autoscale(others: dict[str, list[Entry]], members: list[Member], tally: RowTally) -> None:
     """Brings each target's replicas within its autoscaler's bounds."""
     targets = {(each.namespace, each.kind.lower(), each.name): each for each in members}
     fixed, astray = [], []

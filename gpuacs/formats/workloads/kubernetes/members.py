@@ -14,7 +14,7 @@ from gpuacs.formats.workloads.kubernetes.admission import (
 from gpuacs.formats.workloads.kubernetes.pods import Pod, check_spelling
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import TIME, truth, whole_number
 
 MAX_ROWS = 1_000_000  # containers and links; Kubernetes supports 300,000 containers a cluster
@@ -159,7 +159,7 @@ def created(entry: Entry) -> str:
     return entry.child("metadata").get("creationTimestamp", str, "")
 
 
-def independent(listed: list[Member], tally: Tally) -> list[Member]:
+def independent(listed: list[Member], tally: RowTally) -> list[Member]:
     """Those that no other controls and that are not idle, each with its live pods."""
     members: dict[Key, Member] = {}
     for member in listed:

@@ -9,7 +9,7 @@ from gpuacs.formats.workloads.kubernetes.members import QUEUE, Member, condition
 from gpuacs.formats.workloads.kubernetes.pods import Pod
 from gpuacs.text.entries import Entry
 from gpuacs.text.kubernetes import OTHERS_READ, note_names, note_resources
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 RULES = (
     *("nodeName", "nodeSelector", "topologySpreadConstraints", "priorityClassName", "priority"),
@@ -87,7 +87,7 @@ def describes_pods(entry: Entry) -> bool:
     return False
 
 
-def note_pods(tally: Tally, running: list[Member], admission: Admission) -> None:
+def note_pods(tally: RowTally, running: list[Member], admission: Admission) -> None:
     pods = [pod for member in running for pod in dict.fromkeys(member.pods)]
     sizeless = sum(not any((*c.cpu, *c.ram, c.gpu)) for pod in pods for c in pod.containers)
     tally.note("containers with no requests or limits, which take nothing", sizeless)
@@ -103,7 +103,7 @@ def note_pods(tally: Tally, running: list[Member], admission: Admission) -> None
     tally.note("pods that are being resized, and count at their new size", len(list(resized)))
 
 
-def note_members(tally: Tally, running: list[Member]) -> None:
+def note_members(tally: RowTally, running: list[Member]) -> None:
     owners = [member for member in running if member.live and member.kind != "Pod"]
     tally.note("objects that are sized by their live pods, not their templates", len(owners))
     surplus = sum(max(0, len(member.live) - member.replicas) for member in owners)
@@ -113,7 +113,7 @@ def note_members(tally: Tally, running: list[Member]) -> None:
 
 
 def note_unadmitted(
-    tally: Tally, running: list[Member], others: dict[str, list[Entry]], admission: Admission
+    tally: RowTally, running: list[Member], others: dict[str, list[Entry]], admission: Admission
 ) -> None:
     """Notes what a cluster may add to the pods that are made from templates."""
     made = [member for member in running if not member.live]
@@ -135,7 +135,7 @@ def note_unadmitted(
     note_names(tally, "namespaces that have a LimitRange but no pod", unused)
 
 
-def note_others(tally: Tally, running: list[Member], others: dict[str, list[Entry]]) -> None:
+def note_others(tally: RowTally, running: list[Member], others: dict[str, list[Entry]]) -> None:
     """Notes the objects that are not read. The pods of some are here as objects of their own."""
     owners = {key for member in running for key in owners_of(member.entry)}
     members = {member.key for member in running}
@@ -161,7 +161,7 @@ def note_others(tally: Tally, running: list[Member], others: dict[str, list[Entr
 
 
 def note_omissions(
-    tally: Tally, running: list[Member], others: dict[str, list[Entry]], admission: Admission
+    tally: RowTally, running: list[Member], others: dict[str, list[Entry]], admission: Admission
 ) -> None:
     """`others` has the objects that are not members, by kind."""
     note_members(tally, running)

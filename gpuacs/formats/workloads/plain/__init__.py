@@ -15,19 +15,19 @@ from gpuacs.text.source import Source
 from gpuacs.text.table import joined, read_table
 from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.assembly import from_jobs, in_order, whole
-from gpuacs.workload.reading import Options, Reading
+from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.schema import frame_of
 
 SIZES = {"cpu", "cpu_max", "ram", "ram_max", "gpu"}
 ONLY_COPIED = "columns that are only copied to the results"
 
 
-def header_of(source: Source, options: Options) -> Header | None:
+def header_of(source: Source, options: ReadOptions) -> Header | None:
     mapped = {folded(title) for _, title in options.column_map if title}
     return find_header(source, BY_FOLDED.keys() | mapped, options.style)
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     return header_of(source, options) is not None
 
 
@@ -45,7 +45,7 @@ def in_use(found: dict[str, Column], is_submit_mapped: bool) -> dict[str, Column
     return {key: column for key, column in columns.items() if key not in idle}
 
 
-def columns_of(source: Source, header: Header, options: Options) -> dict[str, Column]:
+def columns_of(source: Source, header: Header, options: ReadOptions) -> dict[str, Column]:
     try:
         columns = chosen(header, options.column_map)
     except ValueError as error:
@@ -88,7 +88,7 @@ def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
         yield f"{ONLY_COPIED}: {Header(others).listed()}"
 
 
-def cells_of(source: Source, options: Options) -> Cells:
+def cells_of(source: Source, options: ReadOptions) -> Cells:
     if not (header := header_of(source, options) or widest(source)):
         raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
     columns = columns_of(source, header, options)
@@ -116,7 +116,7 @@ def as_one(parts: list[Cells]) -> Cells:
     return Cells(joined([part.table for part in parts], "id" in first.columns), first.columns)
 
 
-def read(source: Source, options: Options) -> Reading:
+def read(source: Source, options: ReadOptions) -> Reading:
     parts = [cells_of(each, options) for each in source.each]
     cells = as_one(parts)
     table, columns, tally = cells.table, cells.columns, cells.table.tally
@@ -130,7 +130,7 @@ def read(source: Source, options: Options) -> Reading:
     if request is not None:
         timing = {key: shared(cells, key, values, request) for key, values in timing.items()}
         unsized = np.bincount(request, ~unsized, len(table))[request] == 0
-    kept = tally.sift(
+    kept = tally.skip_rows(
         {
             "with no submit time": np.isnan(timing["submit"]),
             "with no runtime": np.isnan(timing["runtime"]),

@@ -11,14 +11,14 @@ from gpuacs.formats.workloads.sacct.machine import smallest
 from gpuacs.formats.workloads.sacct.records import records
 from gpuacs.scale import CORE
 from gpuacs.text.source import Source
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.workload.assembly import from_jobs, in_order
-from gpuacs.workload.reading import Machine, Options, Reading
+from gpuacs.workload.reading import Machine, Reading, ReadOptions
 from gpuacs.workload.schema import LABELS
 
 
-def read(source: Source, options: Options) -> Reading:
-    tables, tally = [layout.table_of(each, options) for each in source.each], Tally()
+def read(source: Source, options: ReadOptions) -> Reading:
+    tables, tally = [layout.table_of(each, options) for each in source.each], RowTally()
     jobs, zone = records(tables, tally), options.style.timezone
     if not zone and jobs["is_local"].n_unique() > 1:
         raise source.error(
@@ -29,7 +29,7 @@ def read(source: Source, options: Options) -> Reading:
     clocks = log.clocks(zone)
     times = log.on(clocks[0])
     runtime = log.runtime(times)
-    kept = tally.sift({"with no runtime": runtime < 0})
+    kept = tally.skip_rows({"with no runtime": runtime < 0})
     rows = in_order(times.submit, kept)
     cores, ram, gpu, limit = (jobs[name].to_numpy() for name in ("cores", "ram", "gpu", "limit"))
     frames = from_jobs(

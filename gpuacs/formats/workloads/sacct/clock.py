@@ -11,7 +11,7 @@ from gpuacs.formats.workloads.sacct.machine import Holds
 from gpuacs.text.clocks import Clock, clock_of
 from gpuacs.text.numbers import Floats, first_known
 from gpuacs.text.table import mask
-from gpuacs.text.tally import Mask, Tally
+from gpuacs.text.tally import Mask, RowTally
 
 SETTING = "workload.timezone"
 
@@ -65,7 +65,7 @@ class Log:
         unexplained = np.nan_to_num(read.end - read.start - self.elapsed)
         return Holds(read.latest_start, end, np.maximum(self.suspended, unexplained))
 
-    def note(self, clocks: list[Clock], read: Settled, zone: str | None, tally: Tally) -> None:
+    def note(self, clocks: list[Clock], read: Settled, zone: str | None, tally: RowTally) -> None:
         printed = np.concatenate(self.times[:3])
         first, last = np.fmin.reduce(printed, initial=np.inf), np.fmax.reduce(printed, initial=0)
 

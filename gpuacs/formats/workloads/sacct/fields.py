@@ -8,7 +8,7 @@ import polars as pl
 from gpuacs.engine.language import Int64s
 from gpuacs.text.numbers import COUNT, Floats, first_known, unrounded, within_limit
 from gpuacs.text.table import Table, mask
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.times import floats
 from gpuacs.text.units import MEMORY, Dimension
 
@@ -127,7 +127,7 @@ def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, pl.Series
     return np.repeat(rows, counts), names
 
 
-def distinct(names: pl.Series, tally: Tally) -> pl.Series:
+def distinct(names: pl.Series, tally: RowTally) -> pl.Series:
     if not (is_first := names.is_first_distinct()).all():
         tally.note("jobs with an earlier one's id, named ID#2 and so on", ~mask(is_first))
         name, repeat = pl.first(), pl.int_range(pl.len()).over(pl.first()) + 1

@@ -12,7 +12,7 @@ from gpuacs.text.delimited import LINE
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, table_text
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 BEGINNING = r"\s*JobId=([0-9]+) UserId="
 KEYS = {  # sacct's columns, and their keys here
@@ -41,7 +41,7 @@ def recognises(source: Source) -> bool:
 
 
 def table_of(source: Source, style: Style) -> Table:
-    tally, line = Tally(), pl.col("line")
+    tally, line = RowTally(), pl.col("line")
 
     def value(key: str) -> pl.Expr:
         """The last one, since the job's name comes early and may hold anything."""

@@ -12,7 +12,7 @@ from gpuacs.formats.workloads.sacct.unmodelled import UNMODELLED
 from gpuacs.text.header import HEADER_LINES, SEPARATORS, Header, find_header, folded
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, read_table
-from gpuacs.workload.reading import Options
+from gpuacs.workload.reading import ReadOptions
 
 TIMES = ("submit", "start", "end", "elapsed", "elapsedraw", "timelimit", "timelimitraw")
 COLUMNS = (*IDS, *TIMES, "cluster", "state", "nodelist", *fields.SIZE_COLUMNS)
@@ -41,7 +41,7 @@ def with_own_delimiter(source: Source) -> Header | None:
     return None
 
 
-def header_of(source: Source, options: Options) -> Header | None:
+def header_of(source: Source, options: ReadOptions) -> Header | None:
     if options.style.titles:
         return find_header(source, COLUMNS, options.style)
     if XDMOD_ROW.match(source.start):
@@ -54,7 +54,7 @@ def is_as_printed(header: Header) -> bool:
     return header.separator not in ("", ",", ";", "\t") and not header.quoted
 
 
-def recognises(source: Source, options: Options) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     if jobcomp.recognises(source):
         return True
     if not (header := header_of(source, options)):
@@ -69,7 +69,7 @@ def recognises(source: Source, options: Options) -> bool:
     return bool((names & set(IDS) or has_steps) and is_slurms and not is_plain)
 
 
-def checked_header(source: Source, options: Options) -> Header:
+def checked_header(source: Source, options: ReadOptions) -> Header:
     if not (header := header_of(source, options)):
         raise source.error(
             "has no header. Name its columns as sacct's --format did, as in "
@@ -94,7 +94,7 @@ def checked_header(source: Source, options: Options) -> Header:
     return header
 
 
-def table_of(source: Source, options: Options) -> Table:
+def table_of(source: Source, options: ReadOptions) -> Table:
     style = replace(options.style, is_whole=True)
     if jobcomp.recognises(source):
         return jobcomp.table_of(source, style)

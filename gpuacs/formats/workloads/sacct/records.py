@@ -7,7 +7,7 @@ from gpuacs.formats.workloads.sacct import fields, unmodelled
 from gpuacs.scale import SECOND
 from gpuacs.text.numbers import Floats, first_known
 from gpuacs.text.table import Table, mask
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 from gpuacs.text.times import MINUTE, durations, instants, is_local, refuse_serial_days
 from gpuacs.workload.schema import LABELS
 
@@ -25,7 +25,7 @@ def without_steps(table: Table, id_column: str) -> Table:
         is_step |= mask(~ids.is_first_distinct() & table.text("timelimit").is_null())
     has_job = mask(ids.str.replace(r"\..*", "").is_in(ids.filter(~is_step).implode()))
     steps = {"that are job steps": is_step & has_job, "that are steps of unlisted jobs": is_step}
-    return table.where(table.tally.sift(steps))
+    return table.where(table.tally.skip_rows(steps))
 
 
 def spans(table: Table, *names: str, unit: float | None = None) -> Floats:
@@ -51,7 +51,7 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
     )
     is_unfinished = mask(state.str.contains(UNFINISHED))
     no_end = mask(table.text("end").str.to_lowercase() == "unknown") & mask(state.is_null())
-    kept = table.tally.sift(
+    kept = table.tally.skip_rows(
         {
             "that never started": no_start | is_waiting,
             NOT_ENDED: no_end | (is_unfinished & np.isnan(end)),
@@ -82,17 +82,17 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
     return pl.DataFrame(columns | unmodelled.columns_of(table))[rows].with_columns(id=ids)
 
 
-def without_repeats(jobs: pl.DataFrame, key: list[str], tally: Tally) -> pl.DataFrame:
+def without_repeats(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> pl.DataFrame:
     """Of the records that overlapping exports have of one run, the most complete stays."""
     runtime = pl.col("elapsed").fill_nan(pl.col("end") - pl.col("start"))
     ranked = jobs.with_row_index().sort("is_unfinished", -runtime, maintain_order=True)
     ranked = ranked.with_columns(is_again=~pl.struct(key).is_first_distinct())
     is_again = mask(ranked.sort("index")["is_again"])
     reasons = {NOT_ENDED: is_again & mask(jobs["is_unfinished"])}
-    return jobs.filter(tally.sift(reasons | {"that repeat an earlier row": is_again}))
+    return jobs.filter(tally.skip_rows(reasons | {"that repeat an earlier row": is_again}))
 
 
-def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: Tally) -> pl.DataFrame:
+def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> pl.DataFrame:
     """sacct --truncate cuts a job at the end of one export, and goes on with it in the next."""
     cut = jobs.with_row_index().sort("start")
     gap = pl.col("start") - pl.col("end").shift()
@@ -105,11 +105,11 @@ def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: Tally) -> pl.D
         pl.col("end", "is_unfinished", "state").last().over(run),
         is_first=pl.struct(run).is_first_distinct(),
     ).sort("index")
-    kept = tally.sift({"that go on with a job of an earlier row": ~mask(whole["is_first"])})
+    kept = tally.skip_rows({"that go on with a job of an earlier row": ~mask(whole["is_first"])})
     return whole.filter(kept).select(jobs.columns)
 
 
-def records(tables: list[Table], tally: Tally) -> pl.DataFrame:
+def records(tables: list[Table], tally: RowTally) -> pl.DataFrame:
     """The order in which the exports are given does not count."""
     id_column = next((name for name in fields.IDS if all(each.has(name) for each in tables)), None)
     if id_column is None:
@@ -125,4 +125,4 @@ def records(tables: list[Table], tally: Tally) -> pl.DataFrame:
         has_starts = all(each.has("start") for each in tables)
         jobs = without_repeats(jobs, key + ["start"] * has_starts, tally)
         jobs = with_pieces_joined(jobs, key, tally)
-    return jobs.filter(tally.sift({NOT_ENDED: mask(jobs["is_unfinished"])}))
+    return jobs.filter(tally.skip_rows({NOT_ENDED: mask(jobs["is_unfinished"])}))

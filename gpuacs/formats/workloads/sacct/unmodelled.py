@@ -4,7 +4,7 @@ import polars as pl
 
 from gpuacs.scale import SECOND
 from gpuacs.text.table import Table, mask
-from gpuacs.text.tally import Tally
+from gpuacs.text.tally import RowTally
 
 GROUPS = ("Partition", "QOS", "Account", "User", "Priority")  # they matter if jobs differ in them
 DEMANDS = ("Reservation", "Constraints", "Licenses", "Exclusive", "OverSubscribe", "SegmentSize")
@@ -32,7 +32,7 @@ def listed(names: pl.Series) -> str:
     return ", ".join(shown) + (", ..." if len(names) > MOST_NAMED else "")
 
 
-def note(jobs: pl.DataFrame, tally: Tally) -> None:
+def note(jobs: pl.DataFrame, tally: RowTally) -> None:
     if len(clusters := jobs["cluster"].drop_nulls().unique()) > 1:
         tally.notes.append(f"clusters that are taken as one machine: {listed(clusters)}")
     is_held = mask(jobs["held"].fill_nan(0) > 2 * SECOND)
