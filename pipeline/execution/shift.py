@@ -8,13 +8,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from time import monotonic
 
+from filelock import FileLock
+
 from gpuacs.backends import cpu
 from gpuacs.backends.cache import cache_folder
 from gpuacs.engine.parts import Part
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
 from pipeline.execution.worker import Outcome, Worker, timeout
-from pipeline.store.lock import opened, take_lock
 
 ANSWER_SECONDS = 1.0
 TURN_SECONDS = 10.0  # after which the rest of a core's batch goes back, for other actors to share
@@ -35,9 +36,8 @@ def compile_in_turn(parts: Part) -> None:
     """On a node with no cache, one actor compiles and the others load what it leaves."""
     with ExitStack() as turn:
         with suppress(OSError):
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            file = turn.enter_context(opened(cache_folder() / f"{socket.gethostname()}.lock"))
-            take_lock(file, wait=True)
+            file = cache_folder() / f"{socket.gethostname()}.lock"
+            turn.enter_context(FileLock(file, fallback_to_soft=False))
         cpu.prepare(parts)
 
 

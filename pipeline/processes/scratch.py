@@ -6,12 +6,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from pipeline.processes import reaper
-from pipeline.store.lock import opened, take_lock
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Scratch:
 
     @property
     def environment(self) -> dict[str, str]:
-        """A process that is started with this ends with the folder, as do its own children."""
+        """Return the variables that make a process, and its children, end with this folder."""
         return {
             reaper.MARK: str(self.path),
             "TMPDIR": str(self.path),
@@ -29,19 +30,27 @@ class Scratch:
 
 
 def owner_file(folder: Path) -> Path:
-    """The owner holds a lock on it. Only its own machine can be sure to see that lock."""
+    """Return the file that the folder's owner keeps locked.
+
+    Its name includes the host's, since another machine may not see the lock.
+    """
     return folder / f".owner-{socket.gethostname()}"
 
 
+def lock(file: Path) -> FileLock:
+    """Return a lock that raises OSError if it is held, or if the file system has no locks."""
+    return FileLock(file, blocking=False, fallback_to_soft=False)
+
+
 def reap_abandoned(parent: Path, prefix: str) -> None:
-    """Clear away this user's folders whose owner and reaper were both killed."""
+    """Remove this user's folders whose owner and reaper were both killed."""
     for folder in parent.glob(f"{prefix}*") if os.name == "posix" else ():
-        with suppress(OSError):  # it has no owner's file, or its owner has the lock
-            if folder.lstat().st_uid == os.getuid() and not folder.is_symlink():
-                with owner_file(folder).open("r+b", buffering=0) as file:
-                    is_abandoned = take_lock(file, wait=False)
-                if is_abandoned:
-                    reaper.reap(folder)
+        with suppress(OSError):
+            is_ours = folder.lstat().st_uid == os.getuid() and not folder.is_symlink()
+            if is_ours and owner_file(folder).exists():
+                with lock(owner_file(folder)):
+                    pass  # the lock was free, so the owner is dead
+                reaper.reap(folder)
 
 
 def start_reaper(folder: Path) -> subprocess.Popen[bytes]:
@@ -56,16 +65,14 @@ def start_reaper(folder: Path) -> subprocess.Popen[bytes]:
 
 @contextmanager
 def scratch(parent: Path | None = None, prefix: str = "gpuacs-") -> Iterator[Scratch]:
-    """A new folder, by default among the system's temporary files."""
+    """Create a scratch folder in `parent`, by default the system's temporary folder."""
     parent = (parent or Path(tempfile.gettempdir())).absolute()
     reap_abandoned(parent, prefix)
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
-    with start_reaper(folder) as watching:
-        try:
-            with opened(draft := folder / ".owner") as file:
-                if take_lock(file, wait=False):
-                    draft.rename(owner_file(folder))
-                yield Scratch(folder)
-        finally:
-            reaper.reap(folder)
-            watching.kill()
+    with start_reaper(folder) as watcher, ExitStack() as cleanup:
+        cleanup.callback(watcher.kill)
+        cleanup.callback(reaper.reap, folder)
+        with suppress(OSError):  # without locks there is no owner's file, so others leave it alone
+            cleanup.enter_context(lock(folder / ".owner"))
+            (folder / ".owner").rename(owner_file(folder))  # others never see it unlocked
+        yield Scratch(folder)
