@@ -20,7 +20,7 @@ from gpuacs.storage.checksums import damage_to
 from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.units import whole_number
 from pipeline.execution import jobs
-from pipeline.execution.crew import Crew
+from pipeline.execution.executor import Executor
 from pipeline.report.formatting import counted
 from pipeline.store import folder as store
 from pipeline.store import statistics
@@ -48,12 +48,12 @@ Watcher = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
-class Workplace:
+class SweepResources:
     """A folder that has been taken, and all that works for it."""
 
     folder: Path
     parts: Parts
-    crew: Crew
+    executor: Executor
     tracker: Tracker
 
 
@@ -94,38 +94,38 @@ class Sweep:
         return cls(study, inputs, folder, tracking, address, workers, backend)
 
     @contextmanager
-    def opened(self) -> Iterator["Session"]:
-        with self.taken() as workplace:
-            yield Session(self, workplace)
+    def opened(self) -> Iterator["SweepRunner"]:
+        with self.acquire() as resources:
+            yield SweepRunner(self, resources)
 
     @contextmanager
-    def taken(
+    def acquire(
         self,
         kind: type[Parts] = Parts,
         folder_at: Callable[[Path], ResultFolder] = store.sweep_folder,
-    ) -> Iterator[Workplace]:
+    ) -> Iterator[SweepResources]:
         """Take the folder for this sweep alone."""
-        crew = Crew(self.study, self.inputs, self.address, self.workers, self.backend)
+        executor = Executor(self.study, self.inputs, self.address, self.workers, self.backend)
         folder_at(self.folder).check()
         folder_at(self.folder).check_report()
         path = self.folder.absolute()
         with explaining_full_disk(self.folder), sole_use(path), ExitStack() as started:
             tracker = Tracker(self.tracking, self.study.name)  # it is slow to start, so first
             started.callback(tracker.stop)
-            started.callback(crew.close)
+            started.callback(executor.close)
             for damaged in damaged_files(self.folder):
                 if damaged.name not in MANIFEST_BESIDE:  # reading edited settings warns of them
                     log.warning("%s. It is not used.", damage_to(damaged))
-            yield Workplace(path, kind(path), crew, tracker)
+            yield SweepResources(path, kind(path), executor, tracker)
 
 
-class Session:
+class SweepRunner:
     """Call `run`, `report` and `track`, in that order."""
 
-    def __init__(self, sweep: Sweep, workplace: Workplace) -> None:
-        self.sweep, self.study, self.folder = sweep, sweep.study, workplace.folder
-        self.crew, self.tracker = workplace.crew, workplace.tracker
-        self.tally = Tally(sweep.study, sweep.inputs, workplace.parts, sweep.backend)
+    def __init__(self, sweep: Sweep, resources: SweepResources) -> None:
+        self.sweep, self.study, self.folder = sweep, sweep.study, resources.folder
+        self.executor, self.tracker = resources.executor, resources.tracker
+        self.tally = Tally(sweep.study, sweep.inputs, resources.parts, sweep.backend)
         self.keys: dict[int, str] = {}
         schedulers = (each.scenario.scheduler for each in sweep.study.configurations)
         self.sources = sweep.inputs.policies.sources(schedulers)
@@ -163,8 +163,8 @@ class Session:
                 watch(self.tally.done, self.study.runs)
 
         is_any_missing = self.tally.done < self.study.runs
-        with closing(self.crew):
-            self.crew.complete(self.tally, follow)
+        with closing(self.executor):
+            self.executor.run_missing(self.tally, follow)
         self.announce()
         if is_any_missing:
             self.tally.parts.merge()

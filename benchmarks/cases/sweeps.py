@@ -20,7 +20,7 @@ from benchmarks.cases.commands import GPUACS
 from benchmarks.measure import Finding, at_most, expect
 from gpuacs import simulate
 from gpuacs.inputs import Inputs
-from pipeline.execution.worker import Worker
+from pipeline.execution.runner import BatchRunner
 from pipeline.study.model import read_study
 
 STUDY = {
@@ -38,7 +38,7 @@ CORES = os.cpu_count() or 1
 
 def bare(repetitions: range) -> tuple[float, float, dict[tuple[str, int], float]]:
     """Wall and processor seconds, with no start-up and nothing stored; and each run's utility."""
-    study, worker = read_study(STUDY, []), Worker(Inputs(), None, False, 0)
+    study, worker = read_study(STUDY, []), BatchRunner(Inputs(), None, False, 0)
     ordered = sorted(study.configurations, key=lambda each: each.grid["workload.arrival_window"])
     runs = [(each.name, each.repetition(number)) for number in repetitions for each in ordered]
     worker.run([runs[0][1]])

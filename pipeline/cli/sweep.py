@@ -12,7 +12,7 @@ from pipeline.cli import options, terminal
 if TYPE_CHECKING:
     import polars as pl
 
-    from pipeline.sweeping import Session, Sweep
+    from pipeline.sweeping import Sweep, SweepRunner
 
 MOST_ROWS = 60
 REPEATS = "The same command repeats failed runs, and those that timed out if time_limit is raised."
@@ -84,7 +84,7 @@ def stoppable(planned: "Sweep") -> Iterator[None]:
         terminal.fail(f"Stopped. {kept}, and the same command goes on from there.", 130)
 
 
-def track(session: "Session", tracking_uri: str | None) -> None:
+def track(session: "SweepRunner", tracking_uri: str | None) -> None:
     from pipeline.cli import passwords
     from pipeline.tracking.location import Location
 

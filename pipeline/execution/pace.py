@@ -6,7 +6,7 @@ longest run, plus a little for each run, and only a large batch is worth sending
 
 from dataclasses import dataclass
 
-from pipeline.execution.worker import FEWEST_FOR_A_GPU
+from pipeline.execution.runner import FEWEST_FOR_A_GPU
 
 GPU_BATCH = 4096  # its actor splits it as memory requires
 REST = 10  # times its last batch's seconds, after which a GPU that seemed too slow is tried again

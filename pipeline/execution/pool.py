@@ -21,9 +21,9 @@ from pipeline.execution.actor import Actor, Stage, cause_of, demand_on
 from pipeline.execution.backlog import MOST_DEATHS, Backlog
 from pipeline.execution.nodes import Nodes, Seat
 from pipeline.execution.pace import GPU_BATCH, GpuPace
+from pipeline.execution.runner import FEWEST_FOR_A_GPU, Outcome
 from pipeline.execution.shift import Answer
 from pipeline.execution.stall import LOOK_SECONDS, Stall
-from pipeline.execution.worker import FEWEST_FOR_A_GPU, Outcome
 
 log = logging.getLogger("gpuacs")
 

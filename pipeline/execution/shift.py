@@ -15,7 +15,7 @@ from gpuacs.backends.cache import cache_folder
 from gpuacs.engine.parts import Part
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.model import Scenario
-from pipeline.execution.worker import Outcome, Worker, timeout
+from pipeline.execution.runner import BatchRunner, Outcome, timeout
 
 ANSWER_SECONDS = 1.0
 TURN_SECONDS = 10.0  # after which the rest of a core's batch goes back, for other actors to share
@@ -52,7 +52,7 @@ class Shift:
         host_bytes: float,
     ) -> None:
         compile_in_turn(parts)
-        self.worker = Worker(inputs, time_limit, gpu_only, host_bytes)
+        self.worker = BatchRunner(inputs, time_limit, gpu_only, host_bytes)
         self.thread = ThreadPoolExecutor(1)
         self.batch: Future[None] | None = None
         self.results: deque[tuple[list[Outcome], str | None]] = deque()

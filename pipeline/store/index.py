@@ -10,7 +10,7 @@ import polars as pl
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.policies import HALF, has_own_order
 from gpuacs.simulation.preparation import Preparer
-from pipeline.execution.worker import Outcome
+from pipeline.execution.runner import Outcome
 from pipeline.store import tables as records
 from pipeline.store.parts import Parts, joined
 from pipeline.study.model import Study

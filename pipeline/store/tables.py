@@ -13,7 +13,7 @@ from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, QUANTITIES
 from gpuacs.results.metrics import METRICS
 from gpuacs.version import __version__
-from pipeline.execution.worker import Outcome
+from pipeline.execution.runner import Outcome
 from pipeline.study.labels import brief
 from pipeline.study.model import Study
 

@@ -16,7 +16,7 @@ from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.store import folder as store
 from pipeline.store import tables as records
-from pipeline.sweeping import Session
+from pipeline.sweeping import SweepRunner
 from pipeline.tuning.dimensions import Simplex
 from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import Search
@@ -81,7 +81,7 @@ def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.
     )
 
 
-def save(result: TuneResult, facts: dict[str, Any], confirmation: Session) -> None:
+def save(result: TuneResult, facts: dict[str, Any], confirmation: SweepRunner) -> None:
     """Store a search together with its confirmation. An earlier one that differs is kept too."""
     manifest = {"format_version": FORMAT_VERSION, "gpuacs_version": __version__} | facts
     inputs, (sweep, distributions) = confirmation.sweep.inputs, confirmation.tables()

@@ -17,7 +17,7 @@ from pipeline.store import statistics
 from pipeline.store.index import Tally
 from pipeline.store.parts import HeldParts
 from pipeline.study.model import Study, StudySource
-from pipeline.sweeping import Session, Sweep, Watcher, Workplace
+from pipeline.sweeping import Sweep, SweepResources, SweepRunner, Watcher
 from pipeline.tracking.entries import Entry, configuration_entry, key_of
 from pipeline.tuning import choosing, folder
 from pipeline.tuning.folder import TuneResult as TuneResult
@@ -30,7 +30,7 @@ from pipeline.tuning.verdict import Standing, Verdict, least_work, short_of_base
 log = logging.getLogger("gpuacs")
 
 
-class Confirmation(Session):
+class Confirmation(SweepRunner):
     """A sweep of the finalists and their rivals, whose files in MLflow include the search's."""
 
     def files(self) -> Entry:
@@ -43,24 +43,24 @@ class Confirmation(Session):
 class Searcher:
     """Call `explore` and `confirm`, then `report` and `track` on the confirmation."""
 
-    def __init__(self, search: Search, sweep: Sweep, workplace: Workplace) -> None:
-        self.search, self.sweep, self.workplace = search, sweep, workplace
+    def __init__(self, search: Search, sweep: Sweep, resources: SweepResources) -> None:
+        self.search, self.sweep, self.resources = search, sweep, resources
         self.asked = search.goals  # the search's own gain a floor when the base has run
         self.needs_floor = self.asked.keeps_work
         self.key = search_key(search, sweep.inputs)
-        self.journal = Journal(workplace.folder, self.key)
+        self.journal = Journal(resources.folder, self.key)
         self.trials: list[Trial] = []
         examples = (each.scenario for each in search.examples.configurations)
         self.needed = {name for each in examples for name in counted_in(each, sweep.inputs)}
 
     def completed(self, study: Study, watch: Watcher | None) -> Tally:
-        tally = Tally(study, self.sweep.inputs, self.workplace.parts, self.sweep.backend)
+        tally = Tally(study, self.sweep.inputs, self.resources.parts, self.sweep.backend)
 
         def follow(_: bool) -> None:
             if watch:
                 watch(tally.done + len(tally.fresh), study.runs)
 
-        self.workplace.crew.complete(tally, follow, has_more=True)
+        self.resources.executor.run_missing(tally, follow, has_more=True)
         return tally
 
     def standings(self, tally: Tally) -> tuple[pl.DataFrame, list[Standing]]:
@@ -82,7 +82,7 @@ class Searcher:
             for n, p in enumerate(points, before + 1)
         ]
         if sum(map(len, tables_of(inputs))) > files:
-            self.workplace.crew.dismiss()
+            self.resources.executor.stop_workers()
         self.trials += batch
         if not (valid := [trial for trial in batch if trial.scenario]):
             return
@@ -103,7 +103,7 @@ class Searcher:
             faults = runs.remove(status="ok")["status", "error"].rows()
             trial.status, trial.error = faults[0] if faults else ("ok", None)
             trial.summary, trial.scores = standing.summary, standing.scores
-            self.workplace.tracker.add(partial(configuration_entry, study, index, runs))
+            self.resources.tracker.add(partial(configuration_entry, study, index, runs))
         check_measured(search.goals, self.trials)
 
     def explore(self, watch: Watcher | None = None) -> None:
@@ -168,7 +168,7 @@ class Searcher:
         finalists = [t.configuration(choosing.TUNED) for t in choosing.finalists(winner, front)]
         study = search.on_unseen_seeds(finalists + choosing.rivals(search.space, winner), attempt)
         study = replace(study, question=replace(study.question, baseline=choosing.BASE))
-        session = Confirmation(replace(self.sweep, study=study), self.workplace)
+        session = Confirmation(replace(self.sweep, study=study), self.resources)
         session.run_missing(watch)
         runs, standings = self.standings(session.tally)
         count = len(finalists)
@@ -202,8 +202,8 @@ class Searcher:
 
 @contextmanager
 def opened(search: Search, sweep: Sweep) -> Iterator[Searcher]:
-    with sweep.taken(HeldParts, folder.tune_folder) as workplace:
-        yield Searcher(search, sweep, workplace)
+    with sweep.acquire(HeldParts, folder.tune_folder) as resources:
+        yield Searcher(search, sweep, resources)
 
 
 def tune(

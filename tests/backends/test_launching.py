@@ -18,7 +18,7 @@ from gpuacs.engine.parts import ALL, COMMON, Part
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.execution import complete
 from gpuacs.simulation.preparation import Preparer
-from pipeline.execution.worker import FEWEST_FOR_A_GPU, Worker
+from pipeline.execution.runner import FEWEST_FOR_A_GPU, BatchRunner
 from tests.backends.scenarios import KINDS
 
 TABLES = ["requests", "containers", "links", "timeline", "interference", "nodes", "migrations"]
@@ -88,7 +88,7 @@ def test_a_run_out_of_time_stops_alone(device):
 
 
 def test_an_actor_whose_gpu_fails_does_the_batch_on_its_core(device):
-    worker = Worker(Inputs(), None, gpu_only=False, host_bytes=2**30)
+    worker = BatchRunner(Inputs(), None, gpu_only=False, host_bytes=2**30)
     scenarios = [Scenario(datacenter={"k": 2}, workload={"requests": 5})] * FEWEST_FOR_A_GPU
 
     def backends(batch):
@@ -115,7 +115,7 @@ def test_every_kind_of_run_gives_the_cpus_tables(device, kind):
 
 def test_an_actor_takes_every_kind_of_run_in_one_batch(device, monkeypatch):
     monkeypatch.setattr(gpu, "batch_bytes", lambda _: 2**30)
-    worker = Worker(Inputs(), None, gpu_only=True, host_bytes=2**30)
+    worker = BatchRunner(Inputs(), None, gpu_only=True, host_bytes=2**30)
     assert worker.start(True, ALL) is None
     device.blocks.clear()
     outcomes, fault = worker.run([*KINDS.values()])

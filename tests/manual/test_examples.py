@@ -110,7 +110,7 @@ def reader(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("page", [*filter(blocks_of, PAGES)], ids=lambda page: page.name)
 def test_a_page_can_be_followed(page, reader, monkeypatch):
     if page.stem != "tutorial":
-        monkeypatch.setattr("pipeline.sweeping.Session.report", lambda _: None)  # saves seconds
+        monkeypatch.setattr("pipeline.sweeping.SweepRunner.report", lambda _: None)  # saves seconds
     for block in blocks_of(page):
         reader.follow(block)
     assert page.stem != "tutorial" or Path("results/compare/report.html").exists()

@@ -13,11 +13,11 @@ WORKING_GPU, SLOW_GPU, SILENT_GPU = "97", "96", "95"  # a core stands in for eac
 def install():
     from gpuacs import version
     from gpuacs.backends import cpu
-    from pipeline.execution import shift, worker
+    from pipeline.execution import runner, shift
 
     version.__version__ = os.environ.get("TEST_VERSION", version.__version__)
     shift.GRACE_SECONDS = shift.TURN_SECONDS = 0.5
-    signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, worker.for_metrics
+    signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, runner.for_metrics
 
     def faulty(world, *arguments):
         requests = len(world.schedule.status)
@@ -49,4 +49,4 @@ def install():
         return for_metrics(runs, "cpu", *limits)
 
     if device in (WORKING_GPU, SLOW_GPU, SILENT_GPU):
-        worker.self_check, worker.for_metrics = lambda _: None, standing_in
+        runner.self_check, runner.for_metrics = lambda _: None, standing_in

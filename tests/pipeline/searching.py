@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from gpuacs.scenario.layers import layer_of_options
-from pipeline.execution.worker import Worker
+from pipeline.execution.runner import BatchRunner
 from pipeline.sweeping import Sweep
 from pipeline.tuning.search import read_search
 from pipeline.tuning.searching import opened
@@ -31,8 +31,8 @@ def in_process(alter=lambda scenario, outcome: outcome):
     """Gives the list of the scenarios that have been run."""
     done = []
 
-    def complete(crew, tally, watch, has_more=False):
-        worker = Worker(crew.inputs, None, gpu_only=False, host_bytes=0)
+    def complete(executor, tally, watch, has_more=False):
+        worker = BatchRunner(executor.inputs, None, gpu_only=False, host_bytes=0)
         try:
             for run in tally.missing().tolist():
                 (outcome,), _ = worker.run([scenario := tally.study.scenario(run)])
@@ -42,7 +42,7 @@ def in_process(alter=lambda scenario, outcome: outcome):
             tally.commit()
 
     with (
-        mock.patch("pipeline.execution.crew.Crew.complete", complete),
+        mock.patch("pipeline.execution.executor.Executor.run_missing", complete),
         mock.patch("pipeline.sweeping.Tracker"),
     ):
         yield done

@@ -7,7 +7,7 @@ from unittest import mock
 import polars as pl
 
 from gpuacs.scenario.layers import layer_of_options
-from pipeline.execution.worker import Worker
+from pipeline.execution.runner import BatchRunner
 from pipeline.study.model import read_study
 from pipeline.sweeping import Sweep
 
@@ -31,7 +31,7 @@ def untracked(*arguments, **options):
 def without_ray(session, most=None, alter=lambda scenario, outcome: outcome):
     """Do missing runs in this process, with a commit for each. Returns how many were missing."""
     study, missing = session.study, session.tally.missing()
-    worker = Worker(session.sweep.inputs, study.time_limit, gpu_only=False, host_bytes=0)
+    worker = BatchRunner(session.sweep.inputs, study.time_limit, gpu_only=False, host_bytes=0)
     for run in missing[:most].tolist():
         (outcome,), _ = worker.run([study.scenario(run)])
         session.tally.add([(run, alter(study.scenario(run), outcome))])

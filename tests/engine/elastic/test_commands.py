@@ -14,7 +14,7 @@ from gpuacs.inputs import Inputs
 from gpuacs.results import tables
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.sources import as_scenario
-from pipeline.execution import worker
+from pipeline.execution import runner
 from pipeline.report.writing import write_report
 from pipeline.study.model import read_study
 from pipeline.sweeping import Sweep
@@ -66,7 +66,7 @@ def test_a_batch_may_mix_workloads_and_a_time_limit_stops_a_run():
     endless = SMALL | {"workload": {"generator": "elastic", "requests": 10**5, "mean_vms": 1}}
     endless["workload.max_deadline_factor"] = 10**6
     core = {"datacenter.k": 4, "workload.requests": 5}
-    actor = worker.Worker(Inputs(), 0.3, gpu_only=False, host_bytes=1e9)
+    actor = runner.BatchRunner(Inputs(), 0.3, gpu_only=False, host_bytes=1e9)
     actor.start(False, COMMON)
     outcomes, _ = actor.run([as_scenario(each) for each in (SMALL, core, endless)])
     assert [each.summary.get("requests") for each in outcomes] == [40, 5, None]

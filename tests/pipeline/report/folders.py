@@ -3,7 +3,7 @@
 import gpuacs
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.layers import layer_of_options
-from pipeline.execution.worker import Worker
+from pipeline.execution.runner import BatchRunner
 from pipeline.store import folder as store
 from pipeline.store import statistics
 from pipeline.store.tables import kept_table, study_tables
@@ -21,7 +21,7 @@ CROWDED = {
 def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome: outcome):
     study = read_study(source, layer_of_options(options))
     inputs = Inputs.read([each.scenario for each in study.configurations])
-    worker, ended = Worker(inputs, study.time_limit, gpu_only=False, host_bytes=0), []
+    worker, ended = BatchRunner(inputs, study.time_limit, gpu_only=False, host_bytes=0), []
     for run in range(study.runs):
         (outcome,), _ = worker.run([study.scenario(run)])
         ended.append(

@@ -9,7 +9,7 @@ import pytest
 
 import pipeline
 from gpuacs import InputError
-from pipeline.execution.worker import Outcome
+from pipeline.execution.runner import Outcome
 from pipeline.report.writing import write_report
 from tests.pipeline.report.folders import CROWDED, run_into, sweep_into
 from tests.pipeline.sweeping import untracked

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.execution.worker import Outcome
+from pipeline.execution.runner import Outcome
 from pipeline.report.stored import read_sweep
 from pipeline.report.sweep import tables
 from pipeline.report.sweep.answer import answer

@@ -10,7 +10,7 @@ import pytest
 from gpuacs import InputError
 from gpuacs.storage.checksums import of_bytes
 from pipeline.cli.terminal import Pace
-from pipeline.execution.worker import Outcome, timeout
+from pipeline.execution.runner import Outcome, timeout
 from pipeline.report.writing import write_report
 from pipeline.store import folder as store
 from pipeline.store import lock, parts

@@ -15,7 +15,7 @@ from gpuacs.scenario.sources import as_scenario, shipped
 from gpuacs.storage.checksums import sealed
 from gpuacs.text import yaml12
 from pipeline.errors import PipelineError
-from pipeline.execution.worker import Outcome
+from pipeline.execution.runner import Outcome
 from pipeline.tracking.client import mlflow_client
 from pipeline.tracking.location import Location
 from tests.conftest import ROOT, user_environment
@@ -232,7 +232,7 @@ def test_the_manuals_studies(tmp_path):
 
 def test_the_manuals_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("pipeline.sweeping.Session.report", lambda _: None)  # saves seconds
+    monkeypatch.setattr("pipeline.sweeping.SweepRunner.report", lambda _: None)  # saves seconds
     with in_process():
         exec(re.search(r"```python\n(.*?)```", MANUAL, re.S)[1], names := {})
     assert names["found"].is_confirmed

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from pipeline.execution.worker import Outcome
+from pipeline.execution.runner import Outcome
 from tests.pipeline.searching import in_process, searched
 
 

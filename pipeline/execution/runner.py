@@ -53,7 +53,7 @@ def gpu_name() -> str:
         return "GPU"
 
 
-class Worker:
+class BatchRunner:
     def __init__(
         self, inputs: Inputs, time_limit: float | None, gpu_only: bool, host_bytes: float
     ) -> None:

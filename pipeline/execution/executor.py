@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Crew:
+class Executor:
     study: Study  # it decides the time limit, and which parts of the engine are compiled ahead
     inputs: Inputs
     address: str | None
@@ -44,7 +44,9 @@ class Crew:
         self.pool = Pool(self.inputs, self.backend, parts, *limits, self.study.is_timing)
         return self.pool
 
-    def complete(self, tally: Tally, watch: Callable[[bool], None], has_more: bool = False) -> None:
+    def run_missing(
+        self, tally: Tally, watch: Callable[[bool], None], has_more: bool = False
+    ) -> None:
         """Do the missing runs. If there is more to come, actors that run out of work stay.
 
         `watch` is called at least every second, and told whether runs were just committed.
@@ -57,7 +59,7 @@ class Crew:
         finally:
             tally.commit()
 
-    def dismiss(self) -> None:
+    def stop_workers(self) -> None:
         """The next actors get the inputs as they are then."""
         if pool := self.pool:
             self.pool = None
@@ -66,4 +68,4 @@ class Crew:
     def close(self) -> None:
         with self.connection or ExitStack():
             self.connection = None
-            self.dismiss()
+            self.stop_workers()
