@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from gpuacs.build.hierarchy import hierarchy_of, totals_of, tree_of
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import Cluster, Groups, Hierarchy, Scale, Tree
-from gpuacs.workload.table import group_sums
+from gpuacs.workload.arrays import group_sums
 
 SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
 FAT_TREE_HOPS = 6

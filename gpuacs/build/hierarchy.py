@@ -7,7 +7,7 @@ server that is in several racks, as in BCube, is a leaf of each.
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.state.inputs import Hierarchy, Totals, Tree

@@ -10,8 +10,8 @@ from gpuacs.engine.language import Float64s, Int32s
 from gpuacs.engine.slowdown.interference import COST_BITS
 from gpuacs.engine.state.inputs import Extras
 from gpuacs.engine.state.running import Interference
+from gpuacs.workload.arrays import Workload, firsts_of
 from gpuacs.workload.matrix import Matrix
-from gpuacs.workload.table import Workload, firsts_of
 
 
 def speeds_of(matrix: Matrix) -> Float64s:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuacs.datacenter.table import MAX_SERVERS, Datacenter
+from gpuacs.datacenter.arrays import MAX_SERVERS, Datacenter
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.scale import CORE, GB
-from gpuacs.workload.table import Workload, firsts_of, group_sums, owners
+from gpuacs.workload.arrays import Workload, firsts_of, group_sums, owners
 
 MAX_RATIO = 100
 MAX_HOST_CPU = 10**8  # millicores; with the ratio, it keeps shares within 64 bits
@@ -15,7 +15,7 @@ MAX_SLOTS = 2**24
 
 
 @dataclass(frozen=True)
-class Terms:
+class LeaseSettings:
     tenants: int
     ratio: int  # in thousandths
     nodes: int | None  # of each tenant
@@ -30,7 +30,7 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Leases:
-    terms: Terms
+    settings: LeaseSettings
     hosts: Datacenter
     cluster: Datacenter  # any one tenant's nodes
     nodes: Datacenter  # those of all
@@ -66,18 +66,18 @@ def mean_demand(workload: Workload) -> float:
     return float((demand * workload.duration).sum()) / max(span, 1)
 
 
-def node_size(site: Datacenter, terms: Terms) -> tuple[int, int, int]:
+def node_size(site: Datacenter, settings: LeaseSettings) -> tuple[int, int, int]:
     """By default as wide as the smallest host, with as much memory as lets all reach the ratio."""
     if not site.cpu.any() or site.cpu.max() > MAX_HOST_CPU:
         raise ValueError(
             f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // CORE:,} cores"
         )
-    cpu = terms.cpu or int(site.cpu[site.cpu > 0].min())
+    cpu = settings.cpu or int(site.cpu[site.cpu > 0].min())
     fits = np.ones(site.servers, bool)
     for key, asked, sizes, step, unit in (
         ("cpu", cpu, site.cpu, CORE, " cores"),
-        ("ram", terms.ram or 0, site.ram, GB, "GB"),
-        ("gpu", terms.gpu, site.gpu, 1, " GPUs"),
+        ("ram", settings.ram or 0, site.ram, GB, "GB"),
+        ("gpu", settings.gpu, site.gpu, 1, " GPUs"),
     ):
         if asked > (most := int(sizes[fits].max())):
             raise ValueError(
@@ -85,10 +85,10 @@ def node_size(site: Datacenter, terms: Terms) -> tuple[int, int, int]:
                 f"could carry it: the largest has {most / step:,.12g}{unit}"
             )
         fits &= sizes >= asked
-    ram = terms.ram
+    ram = settings.ram
     if ram is None:
-        ram = int((site.ram[fits] // (site.cpu[fits] * terms.ratio // (1000 * cpu))).min())
-    return cpu, ram, terms.gpu
+        ram = int((site.ram[fits] // (site.cpu[fits] * settings.ratio // (1000 * cpu))).min())
+    return cpu, ram, settings.gpu
 
 
 def slots_of(site: Datacenter, size: tuple[int, int, int], ratio: int) -> Int64s:
@@ -99,44 +99,48 @@ def slots_of(site: Datacenter, size: tuple[int, int, int], ratio: int) -> Int64s
     return slots
 
 
-def hosts_for(site: Datacenter, slots: Int64s, terms: Terms, demand: float, use: float) -> int:
+def hosts_for(
+    site: Datacenter, slots: Int64s, settings: LeaseSettings, demand: float, use: float
+) -> int:
     """The fewest servers, from the first, that carry the nodes and are used no more than that."""
     if demand / use > site.cpu.sum():
         raise ValueError(
             f"use: the workload needs {demand / use / CORE:,.0f} cores for that, but the data "
             f"centre has {site.cpu.sum() / CORE:,.0f}. Give it more servers."
         )
-    for_nodes = np.searchsorted(np.cumsum(slots), terms.tenants * (terms.nodes or 1))
+    for_nodes = np.searchsorted(np.cumsum(slots), settings.tenants * (settings.nodes or 1))
     return min(
         site.servers, 1 + int(max(np.searchsorted(np.cumsum(site.cpu), demand / use), for_nodes))
     )
 
 
-def first_hosts(hosts: Datacenter, slots: Int64s, terms: Terms, each: int) -> Int32s:
+def first_hosts(hosts: Datacenter, slots: Int64s, settings: LeaseSettings, each: int) -> Int32s:
     """`packed` fills one host after another, with the tenants taking turns.
 
     `spread` gives each node to the host that is least oversubscribed so far.
     """
     first = firsts_of(slots)
     host = owners(first)
-    if terms.packed:
-        return host[: each * terms.tenants].reshape(each, terms.tenants).T.ravel()
+    if settings.packed:
+        return host[: each * settings.tenants].reshape(each, settings.tenants).T.ravel()
     carried = (np.arange(len(host)) - first[host]) / hosts.cpu[host]
-    return host[np.argsort(carried, kind="stable")[: each * terms.tenants]]
+    return host[np.argsort(carried, kind="stable")[: each * settings.tenants]]
 
 
-def lease(site: Datacenter, workload: Workload, terms: Terms) -> Leases:
-    size = node_size(site, terms)
-    slots = slots_of(site, size, terms.ratio)
-    if terms.use:
-        site = first_servers(site, hosts_for(site, slots, terms, mean_demand(workload), terms.use))
+def lease(site: Datacenter, workload: Workload, settings: LeaseSettings) -> Leases:
+    size = node_size(site, settings)
+    slots = slots_of(site, size, settings.ratio)
+    if settings.use:
+        site = first_servers(
+            site, hosts_for(site, slots, settings, mean_demand(workload), settings.use)
+        )
         slots = slots[: site.servers]
     room, plain = int(slots.sum()), int(slots_of(site, size, 1000).sum())
-    each = terms.nodes or max(1, (plain + room) // 2 // terms.tenants)
-    if (count := each * terms.tenants) > room:
+    each = settings.nodes or max(1, (plain + room) // 2 // settings.tenants)
+    if (count := each * settings.tenants) > room:
         raise ValueError(
-            f"{'nodes' if terms.nodes else 'tenants'}: the tenants need {count:,} nodes, but the "
-            f"hosts carry only {room:,} at this ratio. Make the nodes smaller or fewer."
+            f"{'nodes' if settings.nodes else 'tenants'}: the tenants need {count:,} nodes, but "
+            f"the hosts carry only {room:,} at this ratio. Make the nodes smaller or fewer."
         )
     if count > MAX_SERVERS or room > MAX_SLOTS:
         raise ValueError(
@@ -144,6 +148,6 @@ def lease(site: Datacenter, workload: Workload, terms: Terms) -> Leases:
             f"{MAX_SERVERS:,} and {MAX_SLOTS:,}. Make the nodes larger."
         )
     nodes = unwired(*(np.full(count, amount, np.int64) for amount in size))
-    host_of = first_hosts(site, slots, terms, each)
+    host_of = first_hosts(site, slots, settings, each)
     vacancies = slots - np.bincount(host_of, minlength=site.servers)
-    return Leases(terms, site, first_servers(nodes, each), nodes, host_of, vacancies)
+    return Leases(settings, site, first_servers(nodes, each), nodes, host_of, vacancies)

@@ -4,9 +4,9 @@ from functools import reduce
 from operator import or_
 
 from gpuacs.build.interference import clashes_of
-from gpuacs.build.leases import Terms
+from gpuacs.build.leases import LeaseSettings
 from gpuacs.build.problem import Scheduler
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Migration, Placement
 from gpuacs.engine.parts import Part
 from gpuacs.engine.placement.blocks import FEWEST_SERVERS
@@ -44,29 +44,37 @@ def parts_for(
     has_ordinary: bool = True,
     has_elastic: bool = False,
     matrix: Matrix | None = None,
-    terms: Terms | None = None,
+    virtualization: LeaseSettings | None = None,
 ) -> Part:
-    """Under virtualization, which `terms` describe, the data centre does not count."""
+    """Under virtualization, which `virtualization` describe, the data centre does not count."""
     placement, dispatch = scheduler.placement_code, scheduler.dispatch_code(has_elastic)
-    has_choice = bool(terms) or datacenter.servers > 1
+    has_choice = bool(virtualization) or datacenter.servers > 1
     scores = has_choice and (has_ordinary or placement != Placement.LOCALITY)
-    routes, ranks = has_choice and has_ordinary and not terms, placement < Placement.LOCALITY
-    is_large = bool(terms) or datacenter.servers >= FEWEST_SERVERS
-    grouped = terms.tenants > 1 if terms else grouped
+    routes, ranks = (
+        has_choice and has_ordinary and not virtualization,
+        placement < Placement.LOCALITY,
+    )
+    is_large = bool(virtualization) or datacenter.servers >= FEWEST_SERVERS
+    grouped = virtualization.tenants > 1 if virtualization else grouped
     retries = has_ordinary and scheduler.on_no_route == "retry" and has_choice
     needs = [
         (True, Part.CORE | OF_DISPATCH.get(dispatch, NOTHING)),
         (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
         (scores, OF_PLACEMENT.get(placement, Part.RANKING)),
         (grouped and ranks, Part.GROUPS),
-        (grouped and placement == Placement.OWN and not terms, Part.OWN_GROUPS),
+        (grouped and placement == Placement.OWN and not virtualization, Part.OWN_GROUPS),
         (is_large and placement == Placement.TOPSIS and not grouped, Part.BLOCKS),
         (retries, Part.RETRY | Part.RETRY_FILTER),
         (routes, Part.FAT_TREE if datacenter.radix else Part.GRAPHS),
         (has_elastic, Part.VIRTUAL_CLUSTERS | Part.LOWEST_SUBTREE),
         (matrix, Part.PROGRESS | Part.INTERFERENCE),
         (matrix and clashes_of(matrix).any(), Part.FILTER),
-        (terms, Part.PROGRESS | Part.HOSTS),
-        (terms, OF_MIGRATION.get(Migration(terms.migration), NOTHING) if terms else NOTHING),
+        (virtualization, Part.PROGRESS | Part.HOSTS),
+        (
+            virtualization,
+            OF_MIGRATION.get(Migration(virtualization.migration), NOTHING)
+            if virtualization
+            else NOTHING,
+        ),
     ]
     return reduce(or_, (parts for is_needed, parts in needs if is_needed))

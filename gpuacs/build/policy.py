@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from gpuacs.build.interference import divided_pods
 from gpuacs.build.problem import Problem
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import OnNoRoute, Overrun, Placement, Routing, Status
 from gpuacs.engine.language import Int8s
 from gpuacs.engine.state.inputs import Policy
 from gpuacs.scale import CORE
+from gpuacs.workload.arrays import NO_DEADLINE, group_sums
 from gpuacs.workload.generator import Random, Stream
-from gpuacs.workload.table import NO_DEADLINE, group_sums
 
 
 def largest_kinds(datacenter: Datacenter) -> Iterator[tuple[int, int, int]]:

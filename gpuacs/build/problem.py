@@ -9,12 +9,12 @@ from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.leases import Leases
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.queue_order import CHANGING, QueueOrder
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement, Priority
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import Extras, Requests
+from gpuacs.workload.arrays import Workload
 from gpuacs.workload.matrix import Matrix
-from gpuacs.workload.table import Workload
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Problem:
 
     @property
     def tenants(self) -> int:
-        return self.leases.terms.tenants if self.leases else 1
+        return self.leases.settings.tenants if self.leases else 1
 
     @property
     def is_elastic(self) -> NDArray[np.bool_]:

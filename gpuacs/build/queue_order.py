@@ -7,10 +7,10 @@ from math import lcm
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Priority
 from gpuacs.engine.language import Int64s
-from gpuacs.workload.table import Workload, group_sums
+from gpuacs.workload.arrays import Workload, group_sums
 
 QueueOrder = Callable[[Workload, Datacenter], Int64s]
 

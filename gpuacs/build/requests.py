@@ -9,7 +9,7 @@ from gpuacs.build.memory import blank
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.state.inputs import Bounds, Options, Requests
-from gpuacs.workload.table import Workload, group_sums
+from gpuacs.workload.arrays import Workload, group_sums
 
 
 def pack_requests(workload: Workload) -> Requests:

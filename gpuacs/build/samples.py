@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuacs.build.cluster import PackedDatacenter
-from gpuacs.build.leases import Terms, lease
+from gpuacs.build.leases import LeaseSettings, lease
 from gpuacs.build.logs import empty_log
 from gpuacs.build.memory import Slab
 from gpuacs.build.plugin import Plugin
@@ -24,10 +24,9 @@ from gpuacs.engine.state.schedule import AllocationLog, AttemptLog
 from gpuacs.engine.world import World
 from gpuacs.scale import GB, MBPS, SECOND
 from gpuacs.workload import elastic
-from gpuacs.workload.classes import with_classes
-from gpuacs.workload.generator import Recipe, generate
+from gpuacs.workload.arrays import Workload
+from gpuacs.workload.generator import Recipe, generate, with_classes
 from gpuacs.workload.matrix import Matrix
-from gpuacs.workload.table import Workload
 
 RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
 OTHERS = [Placement.LOCALITY, Placement.ROUND_ROBIN, Placement.RANDOM]
@@ -99,14 +98,18 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
 
     small = replace(recipe, links="none", cpu=(500, 2000), gpu=(0, 0))
     alone = with_classes(generate(small, seed), SPEEDS.classes, seed)
-    terms = Terms(2, 3000, 1 + servers // 4, 4000, 16 * GB, 0, True, Migration.POD, SECOND, None)
-    leases = lease(fat_tree(k, 4000, 64 * GB, 0, MBPS), alone, terms)
+    settings = LeaseSettings(
+        2, 3000, 1 + servers // 4, 4000, 16 * GB, 0, True, Migration.POD, SECOND, None
+    )
+    leases = lease(fat_tree(k, 4000, 64 * GB, 0, MBPS), alone, settings)
     for matrix in (None, CLASHES):
         policies = in_turn(Placement.AHP, *OTHERS)
         yield from problems(pack_nodes(leases), alone, policies, leases=leases, matrix=matrix)
 
-    drawn = elastic.Recipe(recipe.arrival_window, (5, 30), (100 * MBPS, 400 * MBPS), (1, 9), 4)
-    jobs = elastic.generate(elastic.drawn_outlines(count, 8, (0, 1), seed), drawn, seed)
+    drawn = elastic.ElasticRecipe(
+        recipe.arrival_window, (5, 30), (100 * MBPS, 400 * MBPS), (1, 9), 4
+    )
+    jobs = elastic.generate(elastic.draw_job_sizes(count, 8, (0, 1), seed), drawn, seed)
     slots = PackedDatacenter(tree((k, 2, 2), 4000, 0, 0, (1000 * MBPS,) * 3))
     policies = product(ORDINARY + ELASTIC, [Placement.LOCALITY, Placement.AHP])
     yield from problems(slots, jobs, policies)

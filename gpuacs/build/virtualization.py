@@ -13,14 +13,14 @@ from gpuacs.engine.slowdown.progress import FULL
 from gpuacs.engine.state.inputs import Requests
 from gpuacs.engine.state.running import HostMeter, Nodes, Provider
 from gpuacs.engine.state.schedule import Timeline
-from gpuacs.workload.table import group_sums
+from gpuacs.workload.arrays import group_sums
 
 STEADY_TAIL = 20  # a twentieth of the mean runtime
 
 
 def pack_nodes(leases: Leases) -> PackedDatacenter:
     """Return the scheduler's servers. If there are several tenants, each one's are a group."""
-    tenants = np.arange(leases.terms.tenants, dtype=np.int32)
+    tenants = np.arange(leases.settings.tenants, dtype=np.int32)
     group_of = tenants.repeat(leases.cluster.servers) if len(tenants) > 1 else None
     return PackedDatacenter(leases.nodes, group_of)
 
@@ -48,8 +48,8 @@ def new_provider(leases: Leases) -> Provider:
     hosts, nodes = leases.hosts.servers, len(leases.host_of)
     return Provider(
         hosts=hosts,
-        migration=leases.terms.migration,
-        penalty=leases.terms.penalty,
+        migration=leases.settings.migration,
+        penalty=leases.settings.penalty,
         node_ram=int(leases.nodes.ram[0]),
         capacity=leases.hosts.cpu.copy(),
         vacancies=leases.vacancies.copy(),

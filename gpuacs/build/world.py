@@ -26,7 +26,7 @@ from gpuacs.engine.state.resources import JOURNAL, Candidates, Criterion, FreeRe
 from gpuacs.engine.state.running import Heap, LinkShares, Outages, Progress, Speeds
 from gpuacs.engine.state.schedule import Allocations, Schedule, Timeline
 from gpuacs.engine.world import World
-from gpuacs.workload.table import owners
+from gpuacs.workload.arrays import owners
 
 TIMELINE_ROWS = 2048  # even, since rows merge in pairs
 FIRST_GUESS_STEPS = 2**20  # a run that fills its arena is repeated with a larger one
@@ -173,7 +173,7 @@ def parts_of(problem: Problem) -> Part:
         has_ordinary=problem.workload.has_ordinary_requests,
         has_elastic=problem.workload.profiles is not None,
         matrix=problem.matrix,
-        terms=problem.leases.terms if problem.leases else None,
+        virtualization=problem.leases.settings if problem.leases else None,
     )
     if problem.downtimes:
         parts |= Part.OUTAGES | Part.FILTER | Part.PROGRESS

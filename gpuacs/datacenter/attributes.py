@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from gpuacs.datacenter.table import MAX_WATTS
+from gpuacs.datacenter.arrays import MAX_WATTS
 from gpuacs.errors import quoted
 from gpuacs.text import units
 

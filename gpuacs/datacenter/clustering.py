@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.language import Int32s
 
 SMALLEST_SHARE = 1e-3  # smaller ones are pruned, which keeps the matrix sparse

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+from gpuacs.datacenter.arrays import check_size
 from gpuacs.datacenter.attributes import Server, is_blank, server_of, speed_of
-from gpuacs.datacenter.table import check_size
 from gpuacs.errors import quoted
 from gpuacs.text import units
 

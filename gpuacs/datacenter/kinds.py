@@ -8,13 +8,13 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 
 SHARE_TOLERANCE = 1e-9  # thirds cannot be written exactly
 
 
 @dataclass(frozen=True)
-class Kind:
+class ServerKind:
     cpu: int
     ram: int
     gpu: int
@@ -40,7 +40,7 @@ def apportion(wanted: Sequence[Fraction | None], servers: int) -> list[int]:
     return [end - start for start, end in pairwise(rounded)]
 
 
-def equipped(datacenter: Datacenter, kinds: Sequence[Kind]) -> Datacenter:
+def with_kinds(datacenter: Datacenter, kinds: Sequence[ServerKind]) -> Datacenter:
     """The same network with these servers, of which all or none have watts."""
     counts = [kind.count for kind in kinds]
     cpu, ram, gpu = (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.language import Int64s
 
 Cables = tuple[Int64s, Int64s, int]  # lower ends, higher ends, and the capacity of each

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuacs.datacenter.arrays import MAX_TOTAL, Datacenter, check_size
 from gpuacs.datacenter.attributes import Server
 from gpuacs.datacenter.graph import Graph, link_name
-from gpuacs.datacenter.table import MAX_TOTAL, Datacenter, check_size
 from gpuacs.errors import quoted
 from gpuacs.text import units
 
 
 @dataclass(frozen=True)
-class Wired:
+class BuiltDatacenter:
     datacenter: Datacenter
     node_names: list[str]  # by node id
     notes: list[str]  # what was assumed
@@ -96,7 +96,7 @@ def with_servers(bare: Datacenter, names: list[str], servers: list[Server]) -> D
     )
 
 
-def with_own_servers(graph: Graph, default_bandwidth: int | None) -> Wired:
+def with_own_servers(graph: Graph, default_bandwidth: int | None) -> BuiltDatacenter:
     """The servers come first and the switches after them, each in the graph's order."""
     check_servers(graph.nodes)
     names, servers = list(graph.nodes), graph.servers
@@ -115,12 +115,12 @@ def with_own_servers(graph: Graph, default_bandwidth: int | None) -> Wired:
             f"such as {quoted(node_names[dead_ends[0]])}"
         )
     bare = network(len(servers), len(names), renumbered)
-    return Wired(with_servers(bare, node_names, servers), node_names, notes)
+    return BuiltDatacenter(with_servers(bare, node_names, servers), node_names, notes)
 
 
 def with_attached_servers(
     graph: Graph, default_bandwidth: int | None, per_node: int, bandwidth: int
-) -> Wired:
+) -> BuiltDatacenter:
     """Every node of the graph is a switch. Its servers have nothing yet."""
     if own := [name for name, server in graph.nodes.items() if server]:
         raise ValueError(
@@ -134,4 +134,4 @@ def with_attached_servers(
     joined |= {(servers + one, servers + other): speed for (one, other), speed in cables.items()}
     names = tuple(f"{node}/{index}" for node in graph.nodes for index in range(per_node))
     datacenter = replace(network(servers, servers + len(graph.nodes), joined), names=names)
-    return Wired(datacenter, [*names, *graph.nodes], notes)
+    return BuiltDatacenter(datacenter, [*names, *graph.nodes], notes)

@@ -8,21 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpuacs.errors import InputError
-from gpuacs.inputs.checks import check_site, check_workloads, notes_on_combinations
-from gpuacs.inputs.contents import Contents
+from gpuacs.inputs.checks import check_datacenter, check_workloads, notes_on_combinations
+from gpuacs.inputs.files import InputFiles
 from gpuacs.inputs.policies import OwnPolicies, has_own_order, with_order
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import Traced
-from gpuacs.workload.table import Workload
+from gpuacs.workload.arrays import Workload
 
 log = logging.getLogger("gpuacs")
 
 
 @dataclass(frozen=True)
-class Inputs(Contents):
+class Inputs(InputFiles):
     policies: OwnPolicies = field(default_factory=OwnPolicies)
     checksums: dict[str, dict[str, str | None]] = field(default_factory=dict)  # of the files
 
@@ -31,7 +31,7 @@ class Inputs(Contents):
         """Read and check them all. What was skipped or assumed is logged, once."""
         inputs, scenarios = cls(), list(scenarios)
         sites = dict.fromkeys(each.datacenter for each in scenarios)
-        notes = [note for site in sites for note in check_site(inputs, site)]
+        notes = [note for site in sites for note in check_datacenter(inputs, site)]
         notes += check_workloads(inputs, scenarios)
         notes += notes_on_combinations(inputs, scenarios)
         inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))

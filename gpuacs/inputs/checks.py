@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from gpuacs.datacenter.connectivity import check_connected
 from gpuacs.datacenter.graph import Graph
-from gpuacs.datacenter.reach import check_connected
 from gpuacs.errors import InputError
 from gpuacs.formats.workloads.trace import Trace
-from gpuacs.inputs.contents import Contents, blaming
+from gpuacs.inputs.files import InputFiles, blaming
 from gpuacs.inputs.neighbours import check_classes, leases_for
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import SwimJobs
@@ -24,9 +24,9 @@ from gpuacs.scenario.servers import Server, listed
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
 from gpuacs.scenario.workload import Traced
 from gpuacs.text.tally import RowTally
+from gpuacs.workload.arrays import Workload
 from gpuacs.workload.splitting import check_split, wide_jobs
 from gpuacs.workload.swim import SwimTrace
-from gpuacs.workload.table import Workload
 
 NOT_FOR_ELASTIC_JOBS = {
     "exact_walltimes": "their profiles are exact already",
@@ -42,12 +42,12 @@ def skipped_note(tally: RowTally) -> list[str]:
     return [counts] if tally.skipped else []
 
 
-def check_site(contents: Contents, settings: DatacenterSettings) -> list[str]:
+def check_datacenter(contents: InputFiles, settings: DatacenterSettings) -> list[str]:
     if isinstance(settings, Topology):
         return []
     origin, tally = Path("datacenter.graph"), RowTally()
     if isinstance(settings, GraphFile):
-        origin, tally = Path(settings.file), contents.add_site(settings).tally
+        origin, tally = Path(settings.file), contents.add_datacenter(settings).tally
     try:
         wired = settings.wire(drawn := contents.graph(settings))
         if isinstance(drawn, Graph):
@@ -68,7 +68,7 @@ def check_shaping(trace: Trace, settings: Traced) -> None:
 
 
 def notes_on(
-    contents: Contents, settings: Traced, site: DatacenterSettings, waits: bool
+    contents: InputFiles, settings: Traced, site: DatacenterSettings, waits: bool
 ) -> Iterator[str]:
     """What a user may not expect of this trace on this data centre."""
     trace, ignored = contents.trace(settings), contents.ignored(settings, site)
@@ -94,7 +94,7 @@ def notes_on(
 
 
 def notes_on_servers(
-    contents: Contents, workload: Workload, site: DatacenterSettings, splits: bool
+    contents: InputFiles, workload: Workload, site: DatacenterSettings, splits: bool
 ) -> Iterator[str]:
     """For jobs that their user may expect to run on one pool, as those of a batch log do."""
     usual = FatTree()
@@ -117,7 +117,7 @@ def notes_on_servers(
         )
 
 
-def check_workloads(contents: Contents, scenarios: list[Scenario]) -> list[str]:
+def check_workloads(contents: InputFiles, scenarios: list[Scenario]) -> list[str]:
     uses: dict[tuple[Traced, DatacenterSettings, bool], None] = {}
     for workload, site, dispatch in dict.fromkeys(
         (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
@@ -140,7 +140,7 @@ def told(trace: Trace | SwimTrace, assumed: list[str]) -> list[str]:
     return [f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each]
 
 
-def check_neighbours(contents: Contents, scenarios: list[Scenario]) -> None:
+def check_neighbours(contents: InputFiles, scenarios: list[Scenario]) -> None:
     """Classes are checked against matrices, and nodes against hosts."""
     leases: dict[tuple[Any, DatacenterSettings], dict[Any, int]] = defaultdict(dict)
     for each in scenarios:
@@ -159,7 +159,7 @@ def check_neighbours(contents: Contents, scenarios: list[Scenario]) -> None:
             leases_for(settings, hosts, workload)
 
 
-def notes_on_combinations(contents: Contents, scenarios: list[Scenario]) -> Iterator[str]:
+def notes_on_combinations(contents: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
     """Name the settings that do nothing, or more than a user expects, beside the others."""
     has_one_server = cache(lambda site: contents.datacenter(site).servers == 1)
     for each in scenarios:

@@ -8,8 +8,8 @@ from gpuacs.datacenter.graph import Graph
 from gpuacs.formats.datacenters.registry import recognised
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import source_of
-from gpuacs.inputs.checks import check_site
-from gpuacs.inputs.contents import Contents
+from gpuacs.inputs.checks import check_datacenter
+from gpuacs.inputs.files import InputFiles
 from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.graphs import GraphFile
@@ -17,8 +17,7 @@ from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
 from gpuacs.scenario.workload import Traced, names_swim
 from gpuacs.text.document import Place
 from gpuacs.text.tally import RowTally
-from gpuacs.workload.profiles import NO_PROFILES
-from gpuacs.workload.table import Workload, group_sums
+from gpuacs.workload.arrays import NO_PROFILES, Workload, group_sums
 
 Facts = dict[str, Any]
 
@@ -59,7 +58,7 @@ def offered(workload: Workload) -> Facts:
 
 
 def of_trace(settings: Traced) -> Facts:
-    contents = Contents()
+    contents = InputFiles()
     trace = contents.add_trace(settings)
     workload = contents.workload(settings, 0, (), None)
     load, cores = offered(workload), trace.machine.cores if trace.machine else None
@@ -76,7 +75,7 @@ def of_trace(settings: Traced) -> Facts:
 
 
 def of_swim(settings: SwimJobs, seed: int) -> Facts:
-    contents = Contents()
+    contents = InputFiles()
     workload, tally = contents.sampled(settings, seed), contents.swim(settings).tally
     drawn = "its jobs are elastic, and their times, bandwidths, rewards and deadlines are drawn"
     batch = [] if settings.submit_times else ["its submit times need workload.submit_times"]
@@ -91,15 +90,15 @@ def of_swim(settings: SwimJobs, seed: int) -> Facts:
 
 
 def of_site(settings: GraphFile) -> Facts:
-    contents = Contents()
-    site = contents.add_site(settings)
+    contents = InputFiles()
+    site = contents.add_datacenter(settings)
     drawn, notes = site.content, site.tally.notes
     if isinstance(drawn, Graph) and not (drawn.servers or settings.servers_per_node):
         servers, links = 0, len(drawn.links)
         cpu = ram = gpu = 0
         notes = ["it has no servers until datacenter.servers_per_node attaches some"]
     else:
-        check_site(contents, settings)
+        check_datacenter(contents, settings)
         wired = settings.wire(drawn)
         built, notes = wired.datacenter, notes + wired.notes
         servers, links = built.servers, len(built.cable_capacity)

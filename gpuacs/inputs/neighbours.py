@@ -1,16 +1,16 @@
 """What interference and virtualization ask of a scenario's files. Faults are InputErrors."""
 
 from gpuacs.build.leases import Leases, lease
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.scenario.combinations import check_combination
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.neighbours import Virtualization
 from gpuacs.scenario.workload import Traced
 from gpuacs.text.header import folded
-from gpuacs.workload.classes import with_classes
+from gpuacs.workload.arrays import Workload
+from gpuacs.workload.generator import with_classes
 from gpuacs.workload.matrix import Matrix
-from gpuacs.workload.table import Workload
 
 
 def drawn_classes(settings: object) -> tuple[str, ...]:
@@ -55,6 +55,6 @@ def leases_for(settings: Virtualization, site: Datacenter, workload: Workload) -
     except SettingError as error:
         raise InputError(str(error)) from None
     try:
-        return lease(site, workload, settings.terms())
+        return lease(site, workload, settings.lease_settings())
     except ValueError as error:
         raise InputError(f"virtualization.{error}") from None

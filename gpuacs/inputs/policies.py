@@ -17,7 +17,7 @@ from gpuacs.policies.code import Code
 from gpuacs.scenario.own_code import is_own
 from gpuacs.scenario.scheduler import SchedulerSettings
 from gpuacs.storage.checksums import Checksums
-from gpuacs.workload.table import Workload
+from gpuacs.workload.arrays import Workload
 
 HALF = 32  # of a hash's digits. Only the first half depends on what a user's queue order gives.
 

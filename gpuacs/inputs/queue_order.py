@@ -10,8 +10,8 @@ from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError
 from gpuacs.policies.code import Code, cause_of
 from gpuacs.scale import CORE, GB, MBPS, SECOND
+from gpuacs.workload.arrays import NO_DEADLINE, Workload, group_sums
 from gpuacs.workload.schema import beside
-from gpuacs.workload.table import NO_DEADLINE, Workload, group_sums
 
 
 def bandwidths_of(workload: Workload) -> tuple[Int64s, Int64s]:

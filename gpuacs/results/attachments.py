@@ -15,7 +15,7 @@ from gpuacs.policies import files
 from gpuacs.scenario.input_files import input_paths
 from gpuacs.scenario.model import Scenario
 from gpuacs.storage.checksums import Checksums
-from gpuacs.workload.frames import Frame
+from gpuacs.workload.inline_frame import InlineFrame
 
 # Each is named after its content, so none is ever in another's way.
 ATTACHMENT = re.compile(rf"{files.KEPT.pattern}|frame-[0-9a-f]{{16}}\.parquet")
@@ -34,13 +34,13 @@ class Originals:
     checksums: dict[str, dict[str, str | None]] = field(default_factory=dict)
 
 
-def frame_of(scenario: Scenario) -> Frame | None:
+def frame_of(scenario: Scenario) -> InlineFrame | None:
     """Return the scenario's frame, which may be one that another result keeps."""
     trace = getattr(scenario.workload, "trace", None)
     if isinstance(trace, str) and ATTACHMENT.fullmatch((path := Path(trace)).name):
-        frame = Frame(path.read_bytes()) if path.is_file() else None
+        frame = InlineFrame(path.read_bytes()) if path.is_file() else None
         return frame if frame and frame.name == path.name else None
-    return trace if isinstance(trace, Frame) else None
+    return trace if isinstance(trace, InlineFrame) else None
 
 
 @dataclass(frozen=True)

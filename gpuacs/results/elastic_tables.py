@@ -6,7 +6,7 @@ import polars as pl
 from gpuacs.engine.language import Float64s, Int32s, Int64s
 from gpuacs.results.parts import Part, where
 from gpuacs.scale import MBPS, SECOND
-from gpuacs.workload.table import firsts_of, owners
+from gpuacs.workload.arrays import firsts_of, owners
 
 
 def lists(values: Float64s, first: Int32s) -> pl.Series:

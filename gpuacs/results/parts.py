@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpuacs.engine.language import Int32s
 from gpuacs.results.run import Run
-from gpuacs.workload.table import Names, owners
+from gpuacs.workload.arrays import Names, owners
 
 
 def where(known: NDArray[np.bool_], values: NDArray[Any] | pl.Series) -> pl.Series:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from gpuacs.build.problem import Problem
 from gpuacs.build.world import new_world
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import GAUGES, Cause, Dispatch, Gauge, Status
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.schedule import Timeline
 from gpuacs.engine.world import World
 from gpuacs.results.attachments import Originals
 from gpuacs.scenario.model import Scenario
-from gpuacs.workload.table import Workload, group_sums, owners
+from gpuacs.workload.arrays import Workload, group_sums, owners
 
 Metrics = dict[str, float | None]
 Mask = NDArray[np.bool_]

@@ -95,7 +95,7 @@ def of_containers(part: Part) -> dict[str, pl.Series]:
 def of_servers(run: Run) -> dict[str, pl.Series]:
     if not (leases := run.problem.leases):
         return {}
-    return {"virtual_cpu": pl.Series(run.datacenter.cpu * leases.terms.ratio // 1000 / CORE)}
+    return {"virtual_cpu": pl.Series(run.datacenter.cpu * leases.settings.ratio // 1000 / CORE)}
 
 
 def of_timeline(run: Run) -> dict[str, pl.Series]:

@@ -17,7 +17,7 @@ from gpuacs.results.other_columns import with_other_columns
 from gpuacs.results.parts import Part, where
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, MBPS, SECOND
-from gpuacs.workload.table import NO_DEADLINE
+from gpuacs.workload.arrays import NO_DEADLINE
 
 PART_ROWS = 400_000  # containers and links
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuacs.datacenter.table import MAX_TOTAL
+from gpuacs.datacenter.arrays import MAX_TOTAL
 from gpuacs.scale import CORE
 from gpuacs.scenario.fields import SettingError
 from gpuacs.scenario.topologies import Tree

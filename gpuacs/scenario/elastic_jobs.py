@@ -24,9 +24,15 @@ from gpuacs.scenario.traces import TRACE_KEYS, Truth
 from gpuacs.text import units
 from gpuacs.text.source import Source
 from gpuacs.workload import swim
-from gpuacs.workload.elastic import FIFTHS, Recipe, drawn_outlines, generate
-from gpuacs.workload.profiles import MAX_BANDWIDTH, MAX_REWARD, MAX_VMS
-from gpuacs.workload.table import MAX_ROWS, MAX_TIME_SPAN, Workload
+from gpuacs.workload.arrays import (
+    MAX_BANDWIDTH,
+    MAX_REWARD,
+    MAX_ROWS,
+    MAX_TIME_SPAN,
+    MAX_VMS,
+    Workload,
+)
+from gpuacs.workload.elastic import FIFTHS, ElasticRecipe, draw_job_sizes, generate
 
 LEAST_BANDWIDTH, MOST_BANDWIDTH = 1000, MAX_BANDWIDTH // 2
 MAX_JOBS = MAX_ROWS // len(FIFTHS)
@@ -70,9 +76,9 @@ class ElasticJobs(Classed):
             raise SettingError(("max_deadline_factor",), cause)
         return self
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> ElasticRecipe:
         bandwidth = units.parse_range(units.BANDWIDTH.parse, self.bandwidth)
-        return Recipe(
+        return ElasticRecipe(
             self.arrival_window, self.walltime, bandwidth, self.reward, self.max_deadline_factor
         )
 
@@ -96,8 +102,8 @@ class DrawnJobs(ElasticJobs):
         return self
 
     def build(self, seed: int) -> Workload:
-        outlines = drawn_outlines(self.requests, self.mean_vms, self.network_share, seed)
-        return generate(outlines, self.recipe(), seed)
+        sizes = draw_job_sizes(self.requests, self.mean_vms, self.network_share, seed)
+        return generate(sizes, self.recipe(), seed)
 
 
 def one_path(given: Any) -> str:
@@ -127,7 +133,7 @@ class SwimJobs(ElasticJobs):
 
     def build(self, trace: swim.SwimTrace, seed: int) -> Workload:
         sizes = self.requests, self.mean_vms, self.max_vms
-        return generate(swim.outlines(trace, *sizes, self.submit_times, seed), self.recipe(), seed)
+        return generate(swim.job_sizes(trace, *sizes, self.submit_times, seed), self.recipe(), seed)
 
 
 def is_swim(trace: object) -> bool:

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar
 from gpuacs.scenario.classes import Classed, Classes
 from gpuacs.scenario.fields import one_of, whole
 from gpuacs.scenario.generated import Generated
+from gpuacs.workload.arrays import MAX_ROWS, Workload
 from gpuacs.workload.fitted import FITS, generate
-from gpuacs.workload.table import MAX_ROWS, Workload
 
 
 class Fitted(Classed):

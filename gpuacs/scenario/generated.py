@@ -21,9 +21,9 @@ from gpuacs.scenario.fields import (
     whole_seconds,
 )
 from gpuacs.text import units
+from gpuacs.workload.arrays import MAX_REQUEST_TOTAL, MAX_ROWS, MAX_TIME_SPAN
 from gpuacs.workload.fitted import FITS
 from gpuacs.workload.generator import LINK_PATTERNS, Recipe, link_count
-from gpuacs.workload.table import MAX_REQUEST_TOTAL, MAX_ROWS, MAX_TIME_SPAN
 
 
 def some_values(given: Any) -> Any:

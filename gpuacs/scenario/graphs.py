@@ -14,10 +14,10 @@ from pydantic import (
 )
 
 from gpuacs.datacenter import wiring
+from gpuacs.datacenter.arrays import MAX_SERVERS
 from gpuacs.datacenter.graph import Graph, as_graph
-from gpuacs.datacenter.hosts import Hosts
-from gpuacs.datacenter.kinds import equipped
-from gpuacs.datacenter.table import MAX_SERVERS
+from gpuacs.datacenter.kinds import with_kinds
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.formats.datacenters.registry import FORMATS
 from gpuacs.scenario.fields import Bandwidth, Section, SettingError, one_of, whole
 from gpuacs.scenario.paths import absolute_path
@@ -56,18 +56,18 @@ class Drawn(Section):
         given = serialise(self).items()
         return {k: v for k, v in given if k not in unused and (v or k != "format")}
 
-    def wire(self, graph: Graph | Hosts) -> wiring.Wired:
+    def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
         default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
-        if isinstance(graph, Hosts):
+        if isinstance(graph, ServerList):
             if self.servers_per_node:
                 raise SettingError(("servers_per_node",), "is for a network without any servers")
-            return graph.wired(default)
+            return graph.build(default)
         if not self.servers_per_node:
             return wiring.with_own_servers(graph, default)
         bandwidth = BANDWIDTH.parse(self.bandwidth)
         bare = wiring.with_attached_servers(graph, default, self.servers_per_node, bandwidth)
         kinds = kinds_of(self.server, bare.datacenter.servers)
-        return replace(bare, datacenter=equipped(bare.datacenter, kinds))
+        return replace(bare, datacenter=with_kinds(bare.datacenter, kinds))
 
 
 class GraphFile(Drawn):

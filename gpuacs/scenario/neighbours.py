@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator, model_validator
 
-from gpuacs.build.leases import MAX_RATIO, Terms
+from gpuacs.build.leases import MAX_RATIO, LeaseSettings
 from gpuacs.engine.codes import Migration
 from gpuacs.errors import suggestion
 from gpuacs.scenario.fields import Cores, Memory, Section, SettingError, number, one_of, whole
@@ -86,8 +86,8 @@ class Virtualization(Section):
     penalty: Seconds = 60
     use: Annotated[float, number(0.001, MAX_RATIO)] | None = None
 
-    def terms(self) -> Terms:
-        return Terms(
+    def lease_settings(self) -> LeaseSettings:
+        return LeaseSettings(
             tenants=self.tenants,
             ratio=round(self.ratio * 1000),
             nodes=self.nodes,

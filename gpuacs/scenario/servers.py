@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, ValidationError, model_validator
 
-from gpuacs.datacenter.kinds import Kind, apportion
-from gpuacs.datacenter.table import MAX_SERVERS, MAX_TOTAL, MAX_WATTS
+from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, MAX_WATTS
+from gpuacs.datacenter.kinds import ServerKind, apportion
 from gpuacs.scenario.fields import Cores, Memory, Section, SettingError, number, whole
 from gpuacs.text import units
 
@@ -43,8 +43,8 @@ class Server(Section):
     def capacity(self) -> tuple[int, int, int]:
         return units.CPU.parse(self.cpu), units.MEMORY.parse(self.ram), self.gpu
 
-    def kind(self, count: int) -> Kind:
-        return Kind(*self.capacity(), self.power.watts() if self.power else None, count)
+    def kind(self, count: int) -> ServerKind:
+        return ServerKind(*self.capacity(), self.power.watts() if self.power else None, count)
 
 
 class ListedServer(Server):
@@ -93,7 +93,7 @@ def listed(server: Servers) -> tuple[Server, ...]:
     return server if isinstance(server, tuple) else (server,)
 
 
-def kinds_of(server: Servers, servers: int) -> list[Kind]:
+def kinds_of(server: Servers, servers: int) -> list[ServerKind]:
     """How many of each kind a network of this many servers gets."""
     counts = [servers]
     if isinstance(server, tuple):

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, model_validator
 
 from gpuacs.datacenter import topologies
-from gpuacs.datacenter.kinds import Kind, equipped
-from gpuacs.datacenter.table import MAX_SERVERS, MAX_TOTAL, Datacenter, check_size
+from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, Datacenter, check_size
+from gpuacs.datacenter.kinds import ServerKind, with_kinds
 from gpuacs.errors import quoted
 from gpuacs.scenario.fields import Bandwidth, Section, SettingError, whole
 from gpuacs.scenario.servers import TOO_MUCH, Server, Servers, kinds_of
@@ -56,11 +56,11 @@ class Topology(Section):
             raise SettingError(("bandwidth",), TOO_MUCH)
         return self
 
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[ServerKind]:
         return kinds_of(self.server, self.servers)
 
     def build(self) -> Datacenter:
-        return equipped(self.network(), self.kinds())
+        return with_kinds(self.network(), self.kinds())
 
 
 class FatTree(Topology):

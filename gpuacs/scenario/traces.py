@@ -33,18 +33,18 @@ from gpuacs.text.clocks import zone_name
 from gpuacs.text.document import as_name
 from gpuacs.text.header import MAX_COLUMNS, Style
 from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range, truth
-from gpuacs.workload.frames import Frame, as_frame, is_polars
+from gpuacs.workload.arrays import MAX_ROWS
+from gpuacs.workload.inline_frame import InlineFrame, as_frame, is_polars
 from gpuacs.workload.reading import ReadOptions, Shaping
 from gpuacs.workload.splitting import PATTERNS
-from gpuacs.workload.table import MAX_ROWS
 
 Seconds = Annotated[int | float, amount(TIME)]
 Truth = Annotated[bool, BeforeValidator(truth)]
 
 
 def origin(given: Any) -> Origin:
-    if isinstance(given, Frame) or is_polars(given):
-        return given if isinstance(given, Frame) else as_frame(given)
+    if isinstance(given, InlineFrame) or is_polars(given):
+        return given if isinstance(given, InlineFrame) else as_frame(given)
     if are_paths(given):
         paths = Paths(dict.fromkeys(map(absolute_path, given)))
         return paths if len(paths) > 1 else paths[0]

@@ -11,7 +11,7 @@ from gpuacs.scenario.generated import Generated as Generated
 from gpuacs.scenario.traces import TRACE_KEYS
 from gpuacs.scenario.traces import Traced as Traced
 from gpuacs.workload.fitted import FITS
-from gpuacs.workload.frames import is_polars
+from gpuacs.workload.inline_frame import is_polars
 
 FORCED = "format", "swim"
 

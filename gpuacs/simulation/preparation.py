@@ -21,7 +21,7 @@ from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.elastic_jobs import ElasticJobs
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import Traced, WorkloadSettings
-from gpuacs.workload.table import Workload
+from gpuacs.workload.arrays import Workload
 
 
 class Preparer:
@@ -90,6 +90,6 @@ def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
             has_ordinary=has_ordinary,
             has_elastic=has_elastic,
             matrix=inputs.matrix(each.interference) if each.interference else None,
-            terms=each.virtualization.terms() if each.virtualization else None,
+            virtualization=each.virtualization.lease_settings() if each.virtualization else None,
         )
     return parts

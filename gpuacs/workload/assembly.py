@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.text.tally import RowTally
+from gpuacs.workload.arrays import NO_DEADLINE, Names
 from gpuacs.workload.schema import LINKS, Columns, WorkloadFrames, frame_of
-from gpuacs.workload.table import NO_DEADLINE, Names
 
 Range = tuple[int, int]
 NO_COLUMNS: Columns = MappingProxyType({})

@@ -8,16 +8,15 @@ import numpy as np
 
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.scale import SECOND
+from gpuacs.workload.arrays import SLOT, Profiles, Workload, firsts_of, unlinked
 from gpuacs.workload.generator import Random, Stream
-from gpuacs.workload.profiles import SLOT, Profiles
-from gpuacs.workload.table import Workload, firsts_of, unlinked
 
 FIFTHS = np.arange(1, 11)  # of the nominal bandwidth, in each option
 NOMINAL = 4
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ElasticRecipe:
     """What is drawn for every job, wherever its size comes from. Times are whole seconds."""
 
     arrival_window: int
@@ -27,7 +26,7 @@ class Recipe:
     max_deadline_factor: float
 
 
-class Outlines(NamedTuple):
+class JobSizes(NamedTuple):
     """Jobs of which only this much is known."""
 
     names: Sequence[str] | Int64s
@@ -36,22 +35,22 @@ class Outlines(NamedTuple):
     submit: Int64s | None = None
 
 
-def drawn_outlines(count: int, mean_vms: int, share: tuple[float, float], seed: int) -> Outlines:
+def draw_job_sizes(count: int, mean_vms: int, share: tuple[float, float], seed: int) -> JobSizes:
     random, (low, high) = Random(seed), share
-    return Outlines(
+    return JobSizes(
         np.arange(count, dtype=np.int64),
         random.integers(Stream.VMS, count, 1, 2 * mean_vms - 1),
         low + random.fractions(Stream.NETWORK_SHARE, count) * (high - low),
     )
 
 
-def generate(outlines: Outlines, recipe: Recipe, seed: int) -> Workload:
-    random, count, submit = Random(seed), len(outlines.vms), outlines.submit
+def generate(sizes: JobSizes, recipe: ElasticRecipe, seed: int) -> Workload:
+    random, count, submit = Random(seed), len(sizes.vms), sizes.submit
     if submit is None:
         submit = np.sort(random.integers(Stream.SUBMIT, count, 0, recipe.arrival_window)) * SECOND
     time = random.integers(Stream.WALLTIME, count, *recipe.walltime) * SECOND
     bandwidth = random.integers(Stream.LINK_MIN, count, *recipe.bandwidth)
-    in_network = (outlines.network_share * time)[:, None]
+    in_network = (sizes.network_share * time)[:, None]
     profiles = Profiles(
         reward=random.integers(Stream.REWARD, count, *recipe.reward).astype(np.float64),
         nominal=np.full(count, NOMINAL, np.int32),
@@ -60,7 +59,7 @@ def generate(outlines: Outlines, recipe: Recipe, seed: int) -> Workload:
         time=(time[:, None] + np.rint(in_network * (5 / FIFTHS - 1)).astype(np.int64)).ravel(),
     )
     deadline = submit + random.scaled(Stream.DEADLINE, time, (1, recipe.max_deadline_factor))
-    first_vm = firsts_of(outlines.vms)
+    first_vm = firsts_of(sizes.vms)
     cpu, ram = np.full(first_vm[-1], SLOT, np.int64), np.zeros(first_vm[-1], np.int64)
-    jobs = unlinked(outlines.names, submit, time, deadline, first_vm, cpu, ram)
+    jobs = unlinked(sizes.names, submit, time, deadline, first_vm, cpu, ram)
     return replace(jobs, profiles=profiles)

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpuacs.engine.language import Float64s
 from gpuacs.scale import CORE, SECOND
+from gpuacs.workload.arrays import NO_DEADLINE, Workload, unlinked
 from gpuacs.workload.generator import Random, Stream
-from gpuacs.workload.table import NO_DEADLINE, Workload, unlinked
 
 DAY = 86_400
 MOST_CORES, MOST_GB = 32, 256

@@ -1,13 +1,15 @@
 """The `containers` generator: the synthetic workload of the GPUACS paper."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
+from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int32s, Int64s
 from gpuacs.scale import SECOND
-from gpuacs.workload.table import NO_DEADLINE, Workload
+from gpuacs.workload.arrays import NO_DEADLINE, Workload
 
 LINK_PATTERNS = ("all", "ring", "star", "none")
 
@@ -150,3 +152,14 @@ def generate(recipe: Recipe, seed: int) -> Workload:
         link_max=link_max,
         request_names=np.arange(requests, dtype=np.int64),
     )
+
+
+def with_classes(workload: Workload, classes: Sequence[str], seed: int) -> Workload:
+    """Each request draws one class, for all its containers that have none."""
+    names = tuple(dict.fromkeys((*workload.class_names, *classes)))
+    codes = np.array([names.index(name) for name in classes], np.int32)
+    drawn = codes[Random(seed).integers(Stream.CLASS, workload.requests, 0, len(classes) - 1)]
+    drawn = np.repeat(drawn, np.diff(workload.first_container))
+    if workload.class_of is not None:
+        drawn = np.where(workload.class_of == NONE, drawn, workload.class_of)
+    return replace(workload, class_of=drawn, class_names=names)

@@ -15,8 +15,7 @@ import polars as pl
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.text.table import COPIED
-from gpuacs.workload.profiles import Profiles
-from gpuacs.workload.table import Workload, firsts_of, owners
+from gpuacs.workload.arrays import Profiles, Workload, firsts_of, owners
 
 Columns = Mapping[str, Any]  # each a Series, an array or a list
 Schema = Mapping[str, Any]

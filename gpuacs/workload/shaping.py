@@ -5,10 +5,10 @@ import polars as pl
 
 from gpuacs.engine.language import Int64s
 from gpuacs.text.units import TIME
+from gpuacs.workload.arrays import MAX_TIME_SPAN, NO_DEADLINE, check_rows
 from gpuacs.workload.generator import Random, Stream
 from gpuacs.workload.reading import Shaping
 from gpuacs.workload.schema import WorkloadFrames
-from gpuacs.workload.table import MAX_TIME_SPAN, NO_DEADLINE, check_rows
 
 
 def times(frames: WorkloadFrames, name: str) -> Int64s:

@@ -8,8 +8,8 @@ import numpy as np
 from gpuacs.engine.language import Int64s
 from gpuacs.scale import CORE
 from gpuacs.text.tally import Mask
+from gpuacs.workload.arrays import Workload, check_rows
 from gpuacs.workload.generator import link_count, link_ends
-from gpuacs.workload.table import Workload, check_rows
 
 if TYPE_CHECKING:
     from gpuacs.workload.schema import WorkloadFrames

@@ -8,9 +8,9 @@ import numpy as np
 
 from gpuacs.engine.language import Int64s
 from gpuacs.text.tally import RowTally
-from gpuacs.workload.elastic import Outlines
+from gpuacs.workload.arrays import check_rows
+from gpuacs.workload.elastic import JobSizes
 from gpuacs.workload.generator import Random, Stream
-from gpuacs.workload.table import check_rows
 
 BLOCK = 64 * 2**20  # Hadoop's block of input for one map task, when the traces were made
 
@@ -43,9 +43,9 @@ def block_for(trace: SwimTrace, mean: int, most: int) -> int:
     return blocks[bisect_left(blocks, True, key=lambda b: trace.vms(b, most).mean() <= mean)]
 
 
-def outlines(
+def job_sizes(
     trace: SwimTrace, count: int | None, mean: int | None, most: int, timed: bool, seed: int
-) -> Outlines:
+) -> JobSizes:
     """A sample of `count` jobs, or all. They keep the trace's order."""
     rows = np.arange(len(trace.names))
     if count is not None:
@@ -56,7 +56,7 @@ def outlines(
     vms = trace.vms(BLOCK if mean is None else block_for(trace, mean, most), most)[rows]
     check_rows("max_vms", int(vms.sum()))
     shuffle = trace.shuffle[rows]
-    return Outlines(
+    return JobSizes(
         [trace.names[row] for row in rows.tolist()],
         vms,
         shuffle / np.maximum(1, trace.input[rows] + shuffle),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpuacs.build.leases import MAX_RATIO
 from gpuacs.build.queue_order import QUEUE_ORDERS
-from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS
+from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_WATTS
 from gpuacs.engine.codes import Migration, OnNoRoute, Overrun, Routing
 from gpuacs.formats.datacenters import registry as site_formats
 from gpuacs.formats.workloads import registry as trace_formats
@@ -22,12 +22,11 @@ from gpuacs.scenario.scheduler import (
 )
 from gpuacs.scenario.topologies import MAX_K, MAX_TREE_LEVELS, TOPOLOGIES
 from gpuacs.text.units import MAX_GPUS
+from gpuacs.workload.arrays import MAX_REWARD, MAX_ROWS, MAX_VMS
 from gpuacs.workload.fitted import FITS
 from gpuacs.workload.generator import LINK_PATTERNS
 from gpuacs.workload.matrix import BUILT_IN
-from gpuacs.workload.profiles import MAX_REWARD, MAX_VMS
 from gpuacs.workload.splitting import PATTERNS
-from gpuacs.workload.table import MAX_ROWS
 from pipeline.schema.values import (
     BANDWIDTH,
     CORES,

@@ -62,7 +62,7 @@ def counted_in(scenario: Scenario, inputs: Inputs) -> set[str]:
 
 def tables_of(inputs: Inputs) -> list[dict[Any, Any]]:
     """Those whose keys combine settings. A policy's file is read for its name alone."""
-    return [inputs.traces, inputs.sites, inputs.swims, inputs.matrices]
+    return [inputs.traces, inputs.datacenters, inputs.swims, inputs.matrices]
 
 
 def add_files(inputs: Inputs, scenario: Scenario) -> None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gpuacs.datacenter.arrays import check_size
 from gpuacs.datacenter.attributes import Server
-from gpuacs.datacenter.hosts import Hosts
-from gpuacs.datacenter.table import check_size
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.text.header import Header, Style, find_header, folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
@@ -21,7 +21,7 @@ def recognises(source: Source) -> bool:
     return header_of(source).has("sn", "cpu_milli")
 
 
-def read(source: Source) -> tuple[Hosts, RowTally]:
+def read(source: Source) -> tuple[ServerList, RowTally]:
     from gpuacs.text.numbers import amounts, counts  # recognising it needs no Polars
     from gpuacs.text.table import read_table
 
@@ -37,4 +37,4 @@ def read(source: Source) -> tuple[Hosts, RowTally]:
     table.refuse(gpu % 1 > 0, "gpu", "is not a whole number")
     sizes = np.column_stack((cpu, ram, gpu)).astype(np.int64).tolist()
     servers = [Server(cores, memory, gpus, False, None) for cores, memory, gpus in sizes]
-    return Hosts(list(zip(names, servers, strict=True))), table.tally
+    return ServerList(list(zip(names, servers, strict=True))), table.tally

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from gpuacs.datacenter import topologies
+from gpuacs.datacenter.arrays import MAX_SERVERS, Datacenter, check_size
 from gpuacs.datacenter.attributes import Server
-from gpuacs.datacenter.hosts import Hosts
-from gpuacs.datacenter.table import MAX_SERVERS, Datacenter, check_size
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
@@ -48,7 +48,7 @@ def network_of(topology: Entry, hosts: int) -> Datacenter:
     return build(*BARE)
 
 
-def read(source: Source) -> tuple[Hosts, RowTally]:
+def read(source: Source) -> tuple[ServerList, RowTally]:
     top, by_id = Entry.top(source.document()), dict[int, Entry]()
     for host in top.entries("hosts"):
         number = host.need("id", lambda value: whole_number(value, 0, 2**31))
@@ -66,4 +66,4 @@ def read(source: Source) -> tuple[Hosts, RowTally]:
         )
     of_node = np.append(speeds, np.full(network.nodes - len(speeds), fastest)).astype(np.int64)
     capacity = np.minimum(of_node[network.cable_source], of_node[network.cable_target])
-    return Hosts(listed, replace(network, cable_capacity=capacity)), tally
+    return ServerList(listed, replace(network, cable_capacity=capacity)), tally

@@ -3,7 +3,7 @@
 import re
 
 from gpuacs.datacenter.attributes import Server
-from gpuacs.datacenter.hosts import Hosts
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.text.document import Document, as_name
 from gpuacs.text.entries import Entry
@@ -77,7 +77,7 @@ def note_omissions(tally: RowTally, nodes: list[Entry], kinds: set[str]) -> None
         tally.notes.append("the devices of ResourceSlices are not read, even if they are GPUs")
 
 
-def read(source: Source) -> tuple[Hosts, RowTally]:
+def read(source: Source) -> tuple[ServerList, RowTally]:
     nodes, kinds, tally = dict[str, Entry](), set[str](), RowTally()
     for kind, node in objects(source, tally):
         kinds.add(kind)
@@ -89,6 +89,6 @@ def read(source: Source) -> tuple[Hosts, RowTally]:
             nodes[name] = node
     if tally.skipped and not nodes:
         raise ValueError(f"lists no node that can take work: skipped {tally.reasons()}")
-    hosts = Hosts([(name, server_of(node)) for name, node in nodes.items()])
+    hosts = ServerList([(name, server_of(node)) for name, node in nodes.items()])
     note_omissions(tally, list(nodes.values()), kinds)
     return hosts, tally

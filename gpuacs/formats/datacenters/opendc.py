@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
+from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_WATTS, check_size
 from gpuacs.datacenter.attributes import Server
-from gpuacs.datacenter.hosts import Hosts
-from gpuacs.datacenter.table import MAX_SERVERS, MAX_WATTS, check_size
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.scale import CORE
 from gpuacs.text import units
@@ -78,7 +78,7 @@ def server_of(host: Entry, idle: float, peak: float) -> Server:
     return Server(cores * CORE, ram, gpus, False, (idle, peak, idle))
 
 
-def read(source: Source) -> tuple[Hosts, RowTally]:
+def read(source: Source) -> tuple[ServerList, RowTally]:
     listed: list[tuple[str, Server]] = []
     curved = unstated = in_bytes = 0
     for cluster in Entry.top(source.document()).entries("clusters"):
@@ -97,4 +97,4 @@ def read(source: Source) -> tuple[Hosts, RowTally]:
     tally.note("hosts whose power curve is taken as a straight line", curved)
     tally.note("hosts with no power model, given OpenDC's 200 to 400 W", unstated)
     tally.note("hosts whose GPUs' power is left out", sum(each.gpu > 0 for _, each in listed))
-    return Hosts(listed), tally
+    return ServerList(listed), tally

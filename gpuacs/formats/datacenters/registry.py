@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from gpuacs.datacenter.graph import Graph
-from gpuacs.datacenter.hosts import Hosts
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError, LineError
 from gpuacs.text.files import MIB
 from gpuacs.text.kubernetes import has_objects, manifests_in
@@ -21,7 +21,7 @@ class DatacenterReader(Protocol):
     def recognises(self, source: Source) -> bool:
         """Looks at the start of the file."""
 
-    def read(self, source: Source) -> tuple[Graph | Hosts, RowTally]:
+    def read(self, source: Source) -> tuple[Graph | ServerList, RowTally]:
         """A fault is a ValueError, to which the file's name is added if it lacks it."""
 
 
@@ -56,7 +56,7 @@ FORMATS = {
 @dataclass(frozen=True)
 class DatacenterFile:
     format: DatacenterFormat
-    content: Graph | Hosts
+    content: Graph | ServerList
     tally: RowTally
 
 

@@ -9,9 +9,9 @@ from gpuacs.text.entries import Entry
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, Dimension, in_unit
+from gpuacs.workload.arrays import NO_DEADLINE
 from gpuacs.workload.assembly import Container, Link, Range, Request, from_requests
 from gpuacs.workload.reading import Reading, ReadOptions
-from gpuacs.workload.table import NO_DEADLINE
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:

@@ -9,10 +9,9 @@ import polars as pl
 from gpuacs.errors import quoted
 from gpuacs.text.entries import Entry
 from gpuacs.text.units import BANDWIDTH, TIME, plain_number, whole_number
+from gpuacs.workload.arrays import MAX_BANDWIDTH, MAX_REWARD, MAX_ROWS, MAX_VMS, NO_DEADLINE, SLOT
 from gpuacs.workload.assembly import Container, Request
-from gpuacs.workload.profiles import MAX_BANDWIDTH, MAX_REWARD, MAX_VMS, SLOT
 from gpuacs.workload.schema import Columns, WorkloadFrames
-from gpuacs.workload.table import MAX_ROWS, NO_DEADLINE
 
 OWN_KEYS = ("vms", "reward", "bandwidth", "profile")
 VM = Container("", "", (SLOT, SLOT), (0, 0))

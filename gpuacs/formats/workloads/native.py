@@ -10,10 +10,10 @@ from gpuacs.text.entries import Entry
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 from gpuacs.text.units import BANDWIDTH, CPU, MEMORY, TIME, gpu_count, parse_range, whole_number
+from gpuacs.workload.arrays import NO_DEADLINE
 from gpuacs.workload.assembly import Container, Link, Request, from_requests, note_walltimes
 from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.schema import LABELS
-from gpuacs.workload.table import NO_DEADLINE
 
 REQUEST_KEYS = ("id", "submit", "walltime", "runtime", "deadline", "containers", "links")
 CONTAINER_KEYS = ("name", "pod", "cpu", "ram", "gpu", "class", "usage")

@@ -11,8 +11,8 @@ from gpuacs.text.numbers import COUNT, unrounded
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, read_table
 from gpuacs.text.times import durations
+from gpuacs.workload.arrays import Workload
 from gpuacs.workload.reading import ReadOptions
-from gpuacs.workload.table import Workload
 
 
 def columns_of(source: Source, options: ReadOptions, *names: str) -> Table:

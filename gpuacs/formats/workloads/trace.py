@@ -14,9 +14,9 @@ from gpuacs.text import files
 from gpuacs.text.kubernetes import manifests_in, note_subfolders
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
-from gpuacs.workload.frames import Frame
+from gpuacs.workload.arrays import Workload
+from gpuacs.workload.inline_frame import InlineFrame
 from gpuacs.workload.reading import Machine, ReadOptions
-from gpuacs.workload.table import Workload
 
 if TYPE_CHECKING:  # a generated run does not load Polars
     from gpuacs.workload.schema import WorkloadFrames
@@ -30,7 +30,7 @@ class Paths(tuple[str, ...]):
         return ", ".join(self)
 
 
-Origin = str | Paths | Frame
+Origin = str | Paths | InlineFrame
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def files_in(path: Path) -> list[Path]:
 
 
 def source_of(origin: Origin) -> Source:
-    if isinstance(origin, Frame):
+    if isinstance(origin, InlineFrame):
         return Source(Path("the frame"), MAX_BYTES, origin.parquet)
     given = origin if isinstance(origin, Paths) else [origin]
     first, *others = (Source(path, MAX_BYTES) for each in given for path in files_in(Path(each)))
@@ -161,7 +161,7 @@ def machine_of(origin: Origin, options: ReadOptions) -> Machine | None:
     source = source_of(origin)
     if format_of(source, options).name == "swf" and not source.others:
         return swf.stated_machine(source.start)
-    if isinstance(origin, Frame):
+    if isinstance(origin, InlineFrame):
         return machine_read(origin, options, None)
     return machine_read(origin, options, tuple(map(version_of, source.each)))
 

@@ -32,7 +32,7 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.paths import are_paths, is_path
 from gpuacs.text import yaml12
 from gpuacs.text.document import Place
-from gpuacs.workload.frames import as_frame, is_polars
+from gpuacs.workload.inline_frame import as_frame, is_polars
 from gpuacs.workload.matrix import BUILT_IN
 
 

@@ -14,9 +14,9 @@ from gpuacs.text.kubernetes import OTHERS_READ, RUNNERS, has_objects, note_names
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 from gpuacs.text.units import TIME
+from gpuacs.workload.arrays import NO_DEADLINE
 from gpuacs.workload.assembly import Container, Request, from_requests
 from gpuacs.workload.reading import Reading, ReadOptions
-from gpuacs.workload.table import NO_DEADLINE
 
 DEFAULT_LIFETIME = TIME.units["d"]
 

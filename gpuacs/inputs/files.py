@@ -7,9 +7,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.datacenter.graph import Graph
-from gpuacs.datacenter.hosts import Hosts
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError
 from gpuacs.formats.datacenters.registry import DatacenterFile, read_datacenter, recognised
 from gpuacs.formats.workloads import swim
@@ -23,11 +23,11 @@ from gpuacs.scenario.neighbours import Interference
 from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import Traced
+from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import generate
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.splitting import Servers, split
 from gpuacs.workload.swim import SwimTrace
-from gpuacs.workload.table import Workload
 
 
 @contextmanager
@@ -39,17 +39,17 @@ def blaming(trace: Trace | SwimTrace) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Contents:
-    traces: dict[object, Trace] = field(default_factory=dict)  # by Traced.reading()
+class InputFiles:
+    traces: dict[object, Trace] = field(default_factory=dict)
     # By path and format.
-    sites: dict[tuple[str, str | None], DatacenterFile] = field(default_factory=dict)
-    swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)  # and decimal mark
+    datacenters: dict[tuple[str, str | None], DatacenterFile] = field(default_factory=dict)
+    swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)
     matrices: dict[Interference, Matrix] = field(default_factory=dict)
 
-    def add_site(self, settings: GraphFile) -> DatacenterFile:
-        if (key := (settings.file, settings.format)) not in self.sites:
-            self.sites[key] = read_datacenter(Path(settings.file), settings.format)
-        return self.sites[key]
+    def add_datacenter(self, settings: GraphFile) -> DatacenterFile:
+        if (key := (settings.file, settings.format)) not in self.datacenters:
+            self.datacenters[key] = read_datacenter(Path(settings.file), settings.format)
+        return self.datacenters[key]
 
     def add_trace(self, settings: Traced) -> Trace:
         if settings.reading() not in self.traces:
@@ -82,10 +82,10 @@ class Contents:
     def trace(self, settings: Traced) -> Trace:
         return self.traces[settings.reading()]
 
-    def graph(self, settings: GraphFile | InlineGraph) -> Graph | Hosts:
+    def graph(self, settings: GraphFile | InlineGraph) -> Graph | ServerList:
         if isinstance(settings, InlineGraph):
             return settings.graph
-        return self.sites[settings.file, settings.format].content
+        return self.datacenters[settings.file, settings.format].content
 
     def datacenter(self, settings: DatacenterSettings) -> Datacenter:
         if isinstance(settings, Topology):
@@ -146,12 +146,12 @@ class Contents:
         """Roughly their size when pickled."""
         return (
             sum(trace.frames.nbytes for trace in self.traces.values())
-            + sum(bytes_of_site(site.content) for site in self.sites.values())
+            + sum(bytes_of_site(site.content) for site in self.datacenters.values())
             + sum(56 * len(trace.names) for trace in self.swims.values())
             + sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
         )
 
 
-def bytes_of_site(drawn: Graph | Hosts) -> int:
+def bytes_of_site(drawn: Graph | ServerList) -> int:
     links = len(drawn.links) if isinstance(drawn, Graph) else len(drawn.nodes)
     return 48 * len(drawn.nodes) + 24 * links

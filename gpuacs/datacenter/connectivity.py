@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuacs.datacenter.table import Datacenter
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.errors import quoted
 
 

@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from gpuacs.datacenter import topologies
+from gpuacs.datacenter.arrays import MAX_TOTAL, Datacenter
 from gpuacs.datacenter.attributes import Server
 from gpuacs.datacenter.graph import distinct_names
-from gpuacs.datacenter.table import MAX_TOTAL, Datacenter
-from gpuacs.datacenter.wiring import Wired, check_servers, with_servers
+from gpuacs.datacenter.wiring import BuiltDatacenter, check_servers, with_servers
 from gpuacs.text.units import BANDWIDTH
 
 DEFAULT_BANDWIDTH = BANDWIDTH.parse("10Gbps")
 
 
-class Hosts:
+class ServerList:
     def __init__(
         self, listed: Sequence[tuple[str, Server]], network: Datacenter | None = None
     ) -> None:
@@ -34,7 +34,7 @@ class Hosts:
                 digest.update(column.tobytes())
         self.digest = digest.hexdigest()
 
-    def wired(self, bandwidth: int | None) -> Wired:
+    def build(self, bandwidth: int | None) -> BuiltDatacenter:
         """Without a network, all are on one switch, so that only their own links can fill."""
         network, notes, names = self.network, [], list(self.nodes)
         if network is None:
@@ -47,4 +47,4 @@ class Hosts:
         if network.cable_capacity.sum(dtype=np.float64) > MAX_TOTAL:
             raise ValueError("its links add up to more than 2^62 bit/s")
         datacenter = replace(with_servers(network, names, self.servers), forwards=network.forwards)
-        return Wired(datacenter, names, notes)
+        return BuiltDatacenter(datacenter, names, notes)

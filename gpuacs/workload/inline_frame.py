@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import Any
 
 
-class Frame:
+class InlineFrame:
     """Not a dataclass, which pydantic would take apart."""
 
     def __init__(self, parquet: bytes) -> None:
@@ -14,7 +14,7 @@ class Frame:
         self.name = f"frame-{hashlib.sha256(parquet).hexdigest()[:16]}.parquet"  # beside a result
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Frame) and self.name == other.name
+        return isinstance(other, InlineFrame) and self.name == other.name
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -29,7 +29,7 @@ def is_polars(value: object) -> bool:
     return polars is not None and isinstance(value, polars.DataFrame | polars.LazyFrame)
 
 
-def as_frame(given: Any) -> Frame:
+def as_frame(given: Any) -> InlineFrame:
     """Raises a ValueError that gives the cause."""
     import polars as pl
 
@@ -38,4 +38,4 @@ def as_frame(given: Any) -> Frame:
         given.lazy().collect().select(pl.exclude(pl.Object)).rechunk().write_parquet(buffer)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"the frame cannot be read: {str(error).splitlines()[0]}") from None
-    return Frame(buffer.getvalue())
+    return InlineFrame(buffer.getvalue())
