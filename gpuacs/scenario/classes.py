@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BeforeValidator
 
 from gpuacs.errors import quoted
-from gpuacs.scenario.fields import Section
 from gpuacs.text.document import as_name
 from gpuacs.workload.matrix import MAX_CLASSES
 
@@ -20,10 +19,3 @@ def class_list(given: Any) -> tuple[str, ...] | None:
 
 
 Classes = Annotated[tuple[str, ...] | None, BeforeValidator(class_list)]
-
-
-class Classed(Section):
-    @model_serializer(mode="wrap")
-    def without_unused_classes(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So a scenario that has none keeps its hash."""
-        return {key: value for key, value in serialise(self).items() if key != "classes" or value}

@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, model_validator
 from gpuacs.formats.workloads.swim import recognises
 from gpuacs.formats.workloads.trace import MAX_BYTES
 from gpuacs.scale import SECOND
-from gpuacs.scenario.classes import Classed, Classes
+from gpuacs.scenario.classes import Classes
 from gpuacs.scenario.fields import (
+    Section,
     SettingError,
     amounts,
     number,
@@ -47,7 +48,7 @@ OF_CONTAINERS = dict.fromkeys(
 }
 
 
-class ElasticJobs(Classed):
+class ElasticJobs(Section):
     generator: Annotated[str, one_of("generator", ["elastic"])] = "elastic"
     arrival_window: Annotated[int, BeforeValidator(lambda value: whole_seconds(value))] = 0
     walltime: Annotated[tuple[int, int], range_of(lambda value: whole_seconds(value, 1))] = (

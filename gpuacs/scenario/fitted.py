@@ -2,14 +2,14 @@
 
 from typing import Annotated, ClassVar
 
-from gpuacs.scenario.classes import Classed, Classes
-from gpuacs.scenario.fields import one_of, whole
+from gpuacs.scenario.classes import Classes
+from gpuacs.scenario.fields import Section, one_of, whole
 from gpuacs.scenario.generated import Generated
 from gpuacs.workload.arrays import MAX_ROWS, Workload
 from gpuacs.workload.fitted import FITS, generate
 
 
-class Fitted(Classed):
+class Fitted(Section):
     misplaced: ClassVar = dict.fromkeys(
         Generated.model_fields, "is a setting of the containers generator. This one is fitted."
     ) | {"requests": "is that of the trace that this generator is fitted to. Set max_requests."}

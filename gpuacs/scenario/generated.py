@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, model_validator
 
 from gpuacs.errors import quoted
 from gpuacs.scale import SECOND
-from gpuacs.scenario.classes import Classed, Classes
+from gpuacs.scenario.classes import Classes
 from gpuacs.scenario.fields import (
     Bandwidth,
     CoreRange,
@@ -41,7 +41,7 @@ def choice_or_range(given: Any) -> Any:
     return Choice.model_validate(given) if is_choice else amounts(units.BANDWIDTH, given)
 
 
-class Generated(Classed):
+class Generated(Section):
     misplaced: ClassVar = {"file": 'unknown key. Did you mean "trace"?'} | dict.fromkeys(
         ("mean_vms", "max_vms", "network_share", "reward", "max_deadline_factor", "submit_times"),
         "is a setting of the elastic generator. Set workload.generator to elastic too.",

@@ -50,11 +50,10 @@ class Drawn(Section):
         return given
 
     @model_serializer(mode="wrap")
-    def those_that_apply(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A format that is not set is left out, since stored hashes were made without it."""
+    def without_unused_servers(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leave out the keys of attached servers if there are none, since they would be refused."""
         unused = () if self.servers_per_node else ATTACHED_KEYS
-        given = serialise(self).items()
-        return {k: v for k, v in given if k not in unused and (v or k != "format")}
+        return {key: value for key, value in serialise(self).items() if key not in unused}
 
     def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
         default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None

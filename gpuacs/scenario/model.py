@@ -4,9 +4,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     PrivateAttr,
-    SerializerFunctionWrapHandler,
     ValidationError,
-    model_serializer,
     model_validator,
 )
 
@@ -145,11 +143,6 @@ class Scenario(Section):
             "a network that is not a tree": not isinstance(self.datacenter, Tree),
         }
         return {name for name, is_used in has.items() if is_used}
-
-    @model_serializer(mode="wrap")
-    def those_in_use(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A model that is not used is left out, and so does not count in the hash."""
-        return {key: value for key, value in serialise(self).items() if value is not None}
 
     def settings(self) -> dict[str, Any]:
         """Every setting, as a scenario file would hold it.

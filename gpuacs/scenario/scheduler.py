@@ -90,9 +90,9 @@ class SchedulerSettings(Section):
         return self
 
     @model_serializer(mode="wrap")
-    def those_that_apply(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """An elastic dispatch's own order is left out, so that it follows another dispatch."""
-        dumped = {key: value for key, value in serialise(self).items() if value not in ({}, None)}
+    def without_implied_order(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leave out an order that the dispatch implies, so that another dispatch takes its own."""
+        dumped = dict(serialise(self))
         is_elastic = Dispatch[self.dispatch.upper()].is_elastic
         if self.priority or (is_elastic and self.has_order_of_dispatch):
             dumped.pop("queue", None)

@@ -8,8 +8,6 @@ from pydantic import (
     BeforeValidator,
     PlainSerializer,
     PlainValidator,
-    SerializerFunctionWrapHandler,
-    model_serializer,
 )
 
 from gpuacs.errors import quoted
@@ -140,11 +138,6 @@ class Traced(Section):
     split_bandwidth: Annotated[
         tuple[str, str], BeforeValidator(lambda value: amounts(BANDWIDTH, value))
     ] = ("100Mbps", "100Mbps")
-
-    @model_serializer(mode="wrap")
-    def those_in_use(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A key at its default is left out, so that adding a key changes no scenario's hash."""
-        return {k: v for k, v in serialise(self).items() if getattr(self, k) != DEFAULTS[k]}
 
     def options(self) -> ReadOptions:
         given = self.columns or Columns()

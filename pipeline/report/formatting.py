@@ -101,6 +101,6 @@ def describe(scenario: Scenario) -> dict[str, str]:
     return {
         "Data centre": describe_datacenter(scenario.datacenter),
         "Workload": source,
-        "Scheduler": ", ".join(policies_of(scenario.scheduler.model_dump())),
+        "Scheduler": ", ".join(policies_of(scenario.scheduler.model_dump(exclude_none=True))),
         **describe_neighbours(scenario),
     }

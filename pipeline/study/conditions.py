@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.traces import DEFAULTS
 from pipeline.study.labels import as_text, configuration_name, flattened, parts
 from pipeline.study.model import Configuration, Study
 
 POLICIES = ("scheduler.", "virtualization.migration")
+# A trace's options at their defaults do not tell it from a generated workload.
+TRACE_DEFAULTS = {f"workload.{key}": value for key, value in DEFAULTS.items()}
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,13 @@ def shared_parts(names: list[str]) -> list[str]:
 
 
 def labels_from_settings(groups: list[list[Configuration]]) -> list[str]:
+    """Label each group by the settings in which the groups differ."""
     settings = [flattened(group[0].scenario) for group in groups]
     differing = [
         key
         for key in dict.fromkeys(key for each in settings for key in each)
-        if not key.startswith(POLICIES) and len({as_text(s.get(key)) for s in settings}) > 1
+        if not key.startswith(POLICIES)
+        and len({as_text(each.get(key, TRACE_DEFAULTS.get(key))) for each in settings}) > 1
     ]
     return [configuration_name(None, {k: s[k] for k in differing if k in s}) for s in settings]
 

@@ -50,8 +50,9 @@ def brief(value: Any, most: int = LONGEST_VALUE) -> str:
 
 
 def flattened(scenario: Scenario | Mapping[str, Any]) -> dict[str, Any]:
-    """Every setting by its dotted key."""
-    return {dotted(setting.key): setting.value for setting in layer_of(scenario, Place())}
+    """Return the settings by their dotted keys, without those that are null."""
+    layer = layer_of(scenario, Place())
+    return {dotted(each.key): each.value for each in layer if each.value is not None}
 
 
 def short_keys(keys: list[str]) -> dict[str, str]:

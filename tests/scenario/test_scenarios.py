@@ -61,7 +61,7 @@ def test_setting_one_weight_keeps_the_others():
 
 def test_a_new_source_or_topology_drops_what_no_longer_applies(log):
     traced = with_options("default", f"workload.trace={log}", "datacenter.topology=pool")
-    assert traced.settings()["workload"] == {"trace": str(log)}
+    assert traced.workload == Scenario(workload={"trace": log}).workload
     assert set(traced.settings()["datacenter"]) == {"topology", "server"}
     assert with_options(traced, "workload.generator=containers").workload == Scenario().workload
 

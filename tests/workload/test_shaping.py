@@ -161,9 +161,9 @@ def test_a_new_trace_keeps_the_shaping_but_not_the_generators_deadlines(file):
     first, second = file(TRACE), file(TRACE)
     shaping = {"first": 1, "deadline_factor": [2, 2]}
     shaped = with_options({"workload": {"trace": first} | shaping}, f"workload.trace={second}")
-    assert shaped.settings()["workload"] == {"trace": str(second)} | shaping
+    assert shaped.workload == as_scenario({"workload": {"trace": second} | shaping}).workload
     generated = with_options({"workload.deadline_factor": 2}, f"workload.trace={second}")
-    assert generated.settings()["workload"] == {"trace": str(second)}
+    assert generated.workload == as_scenario({"workload.trace": second}).workload
     assert with_options(shaped, "workload.generator=containers").workload.requests == 35000
 
 

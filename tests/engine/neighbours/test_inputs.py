@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gpuacs import InputError, Scenario, simulate
+from gpuacs import InputError, simulate
 from gpuacs.formats.workloads.matrix import read
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.layers import layer_of_options, resolve
@@ -140,12 +140,6 @@ def test_what_a_file_lacks_or_has_too_much_of_is_refused():
         run(servers(8), [pair("A", 0, 1, "1Mbps")], virtualization={})
     with pytest.raises(InputError, match="usage: is more than the container's cpu, 1"):
         run(servers(8), [job("A", 0, 1, cpu=1, usage=2)], virtualization={})
-
-
-def test_a_scenario_without_the_new_keys_states_none_of_them():
-    settings = Scenario().settings()
-    assert list(settings) == ["seed", "datacenter", "workload", "scheduler"]
-    assert "classes" not in settings["workload"]
 
 
 def test_layers_merge_the_sections_and_switch_them_on_and_off():

@@ -5,7 +5,10 @@ import pytest
 from gpuacs import InputError
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.sources import shipped
+from pipeline.study.conditions import conditions
+from pipeline.study.labels import brief
 from pipeline.study.model import StudyFile, read_study
+from pipeline.tracking.entries import parameters
 from pipeline.tuning.search import read_search
 
 STUDY = {
@@ -114,3 +117,13 @@ def test_a_dry_run_lists_the_configurations_in_any_locale_and_writes_nothing(cli
     assert "6 configurations ? 10 repetitions = 60 runs" in printed
     assert "placement=topsis" in printed
     assert not list(tmp_path.iterdir())
+
+
+def test_labels_and_parameters_leave_out_settings_that_are_not_in_use(tmp_path):
+    (log := tmp_path / "log.csv").write_text("submit,runtime,cpu\n0,1,1\n")
+    variants = {name: {"workload.trace": log} for name in "ab"} | {"c": {}, "d": {}}
+    study = read_study({"variants": variants}, [])
+    assert conditions(study)[0].label == f"trace={brief(str(log))}"
+    logged = parameters(study.configurations[0], 1)
+    assert logged["workload.load_factor"] == "1.0"
+    assert "null" not in logged.values()
