@@ -63,8 +63,9 @@ class Inputs(InputFiles):
         return with_order(settings_hash, order)
 
     def settings_hash(self, scenario: Scenario) -> str:
-        """A hash of the settings, in which a file counts by its content and not by its path."""
-        settings = scenario.model_dump(mode="json", exclude={"datacenter": {"file", "graph"}})
+        """Return a hash of the settings, in which a file counts by its content, not its path."""
+        source = {"file", "format", "graph"}
+        settings = scenario.model_dump(mode="json", exclude={"datacenter": source})
         if not isinstance(scenario.datacenter, Topology):
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
         if isinstance(scenario.workload, Traced):
