@@ -4,32 +4,16 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from gpuacs.errors import InputError, quoted, suggestion
+from gpuacs.errors import quoted, suggestion
 from gpuacs.scale import SECOND
 from gpuacs.text import units
-from gpuacs.text.document import dotted
-from gpuacs.text.yaml12 import KeyPath
+from gpuacs.text.validation import FieldError
 
 
-class SettingError(InputError):
+class SettingError(FieldError):
     """A fault in one setting, whose key is relative to the section that found it."""
-
-    def __init__(self, key: KeyPath, cause: str) -> None:
-        super().__init__(f"{dotted(key)}: {cause}" if key else cause)
-        self.key, self.cause = key, cause
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.key, self.cause)
-
-    @classmethod
-    def first_of(cls, errors: ValidationError) -> "SettingError":
-        error = errors.errors()[0]
-        cause = error.get("ctx", {}).get("error") or "is missing"
-        if isinstance(cause, SettingError):
-            return cls((*error["loc"], *cause.key), cause.cause)
-        return cls(error["loc"], str(cause))
 
 
 class Section(BaseModel):
