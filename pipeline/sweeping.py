@@ -13,9 +13,9 @@ from polars.exceptions import PanicException
 
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.results.drafts import explaining_full_disk
 from gpuacs.results.folder import ResultFolder, damaged_files, local_folder
 from gpuacs.simulation.simulate import check_backend
+from gpuacs.storage.atomic import explaining_full_disk
 from gpuacs.storage.checksums import damage_to
 from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.units import whole_number

@@ -1,11 +1,12 @@
-"""Keeping compiled engines on disk, outside the installation."""
+"""The disk cache of compiled engines, outside the installation."""
 
 import hashlib
 import logging
 import os
-import tempfile
 from functools import cache
 from pathlib import Path
+
+from gpuacs.storage.atomic import write_atomically
 
 log = logging.getLogger("gpuacs")
 
@@ -22,7 +23,7 @@ def cache_folder() -> Path:
 
 @cache
 def source_digest(package: Path = PACKAGE) -> str:
-    """A hash of every file that decides what the compiled engine does."""
+    """Return a hash of every file that decides what the compiled engine does."""
     digest = hashlib.sha256()
     for folder in ("engine", "backends"):
         for path in sorted((package / folder).rglob("*.py")):
@@ -31,7 +32,8 @@ def source_digest(package: Path = PACKAGE) -> str:
     return digest.hexdigest()
 
 
-def read_intact(path: Path) -> bytes | None:
+def load_code(path: Path) -> bytes | None:
+    """Return cached code, or None if it is missing or corrupt."""
     try:
         stored = path.read_bytes()
     except OSError:
@@ -40,24 +42,16 @@ def read_intact(path: Path) -> bytes | None:
     return code if hashlib.sha256(code).digest() == checksum else None
 
 
-def write_atomically(path: Path, code: bytes) -> None:
-    """Two processes may do this at once: each renames a whole file into place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(hashlib.sha256(code).digest() + code)
-        draft.replace(path)
-
-
 def path_for(name: str, fingerprint: str) -> Path:
-    """Return where code is kept. `fingerprint` is all but the source that it depends on."""
+    """Return the cache file for some code. `fingerprint` is what it depends on besides source."""
     key = hashlib.sha256(f"{source_digest()} {fingerprint}".encode()).hexdigest()[:32]
     return cache_folder() / f"{key}-{name.lower()}.bin"
 
 
-def kept(path: Path, code: bytes) -> bytes:
+def store_code(path: Path, code: bytes) -> bytes:
+    """Cache the code and return it. A cache that cannot be written only gives a warning."""
     try:
-        write_atomically(path, code)
+        write_atomically(path, hashlib.sha256(code).digest() + code)
     except OSError as error:
         log.warning(
             "The compiled engine cannot be kept in %s (%s). Set GPUACS_CACHE_DIR to a writable "

@@ -15,7 +15,7 @@ from threading import RLock, get_ident
 import numpy as np
 
 from gpuacs.backends import hooks, machine
-from gpuacs.backends.cache import PACKAGE, kept, path_for, read_intact
+from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import loop
 from gpuacs.engine.parts import USERS, Part
@@ -75,12 +75,12 @@ def compile_all(parts: list[Part]) -> dict[Part, bytes]:
 def load(parts: Part) -> None:
     """Load these parts, other than a user's. Those that are not intact on disk are compiled."""
     with LOADING:
-        codes = {part: read_intact(path_of(part)) for part in parts & ~USERS if part not in LOADED}
+        codes = {part: load_code(path_of(part)) for part in parts & ~USERS if part not in LOADED}
         if missing := [part for part, code in codes.items() if code is None]:
             what = "the engine" if Part.CORE in missing else "more of the engine"
             log.info("Compiling %s for this CPU. This happens once, and takes some seconds.", what)
             built = compile_all(missing)
-            codes.update({part: kept(path_of(part), code) for part, code in built.items()})
+            codes.update({part: store_code(path_of(part), code) for part, code in built.items()})
         LOADED.update({part: machine.NativeCode(code) for part, code in codes.items() if code})
 
 
@@ -88,11 +88,11 @@ def load(parts: Part) -> None:
 def load_users(part: Part, plugin: Plugin, thread: int) -> machine.NativeCode:
     """Each thread loads a copy of its own, so that halting its run leaves the others running."""
     path = path_of(part, plugin.code.digest)
-    if not (code := read_intact(path)):
+    if not (code := load_code(path)):
         what = f"the placement {plugin.code.name}" + " for groups" * (part == Part.OWN_GROUPS)
         log.info("Compiling %s for this CPU. This takes a few seconds, once.", what)
         compiler = import_module("gpuacs.backends.plugin_compiler")
-        code = kept(path, bytes(compiler.object_code(part, plugin)))
+        code = store_code(path, bytes(compiler.object_code(part, plugin)))
     return machine.NativeCode(code)
 
 

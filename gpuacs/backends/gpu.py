@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpuacs.backends.batch import STATE, Batch, Region
-from gpuacs.backends.cache import kept, path_for, read_intact
+from gpuacs.backends.cache import load_code, path_for, store_code
 from gpuacs.backends.layout import KERNEL, WARP
 from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
 from gpuacs.build.plugin import Plugin
@@ -58,10 +58,10 @@ def kernel_code(parts: Part, fingerprint: str, build: Callable[[], bytes]) -> by
     path = path_for(f"gpu-{parts.value}", fingerprint)
     for other in path.parent.glob(path.name.replace(f"-{parts.value}.", "-*.")):
         has = other.stem.rpartition("-")[2]
-        if has.isdigit() and not parts.value & ~int(has) and (code := read_intact(other)):
+        if has.isdigit() and not parts.value & ~int(has) and (code := load_code(other)):
             return code
     log.info("Compiling the engine for this GPU. This happens once, and takes a minute or more.")
-    return kept(path, build())
+    return store_code(path, build())
 
 
 @cache

@@ -14,8 +14,8 @@ from typing import Any
 
 from gpuacs.errors import InputError
 from gpuacs.results.attachments import Draft, attachments_of
-from gpuacs.results.drafts import NoRoomError, drafting, explaining_full_disk, publish
 from gpuacs.results.upgrades import UNLISTED_FILES, has_checksums
+from gpuacs.storage.atomic import DiskFullError, drafting, explaining_full_disk, publish
 from gpuacs.storage.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.storage.manifests import RUN, SWEEP, TUNING, version_of
 
@@ -177,7 +177,7 @@ def make_writable(folder: Path) -> None:
             folder.mkdir(parents=True, exist_ok=True)
         with drafting(folder):
             pass
-    except NoRoomError:
+    except DiskFullError:
         raise
     except OSError as error:
         cause = "Is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror

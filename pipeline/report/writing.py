@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.results.drafts import drafting, flush
 from gpuacs.results.folder import REPORT, make_writable
+from gpuacs.storage.atomic import write_atomically, write_lock
 from pipeline.report import drawing, stored
 from pipeline.report.page import Report
 from pipeline.report.run.sections import run_report
@@ -31,8 +31,6 @@ def write_report(path: Path) -> Report:
     except (pl.exceptions.PolarsError, LookupError, TypeError, ValueError) as error:
         # Each file is sound by itself, so they contradict each other or hold impossible values.
         raise InputError(f"{path}: its files do not make up one result: {error!r}") from error
-    with drafting(path) as draft:
-        (draft / REPORT).write_text(report.html(), "utf-8", errors="replace")
-        flush(draft / REPORT)
-        (draft / REPORT).replace(path / REPORT)
+    with write_lock(path):
+        write_atomically(path / REPORT, report.html().encode(errors="replace"))
     return report

@@ -13,10 +13,10 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.results.drafts import flush
 from gpuacs.results.folder import PARTS
 from gpuacs.results.upgrades import upgrade_table
 from gpuacs.storage import checksums
+from gpuacs.storage.atomic import recover_drafts, write_atomically
 from pipeline.store import folder as store
 from pipeline.store.tables import AS_KEPT, KEPT
 
@@ -24,7 +24,6 @@ log = logging.getLogger("gpuacs")
 
 DIGITS = 32  # of a checksum
 NAME = re.compile(rf"runs-\d{{9}}-[0-9a-f]{{{DIGITS}}}\.parquet")
-DRAFT = ".draft"
 SMALL_BYTES = 2 * 2**20  # on disk; in memory, a part may be tens of times as large
 MOST_SMALL = 64  # thousands of files would be slow to read, and unkind to a shared file system
 
@@ -67,24 +66,12 @@ def from_tables(folder: Path, ids: pl.Series) -> pl.DataFrame | None:
     return upgrade_table(rows, KEPT).select(*KEPT)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_name(DRAFT)
-    path.parent.mkdir(exist_ok=True)
-    try:
-        draft.write_bytes(content)
-        flush(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    flush(path.parent)
-
-
 class Parts:
     """Only the holder of the folder's lock may use this. A run may be in several parts."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path, self.files = folder, folder / PARTS, parts_in(folder)
-        (self.path / DRAFT).unlink(missing_ok=True)  # a killed sweep may have left it
+        recover_drafts(self.path)
         self.number = int(self.files[-1].name.split("-")[1]) if self.files else 0
         self.unmerged = 0
 
@@ -120,7 +107,7 @@ class Parts:
         self.number += 1
         content = store.as_parquet(rows, format_version=str(store.FORMAT_VERSION))
         path = self.path / f"runs-{self.number:09}-{checksums.of_bytes(content)[:DIGITS]}.parquet"
-        write_whole(path, content)
+        write_atomically(path, content)
         self.files.append(path)
 
     def add(self, rows: pl.DataFrame) -> None:

@@ -3,10 +3,11 @@
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from gpuacs.storage.atomic import write_atomically
 from pipeline.processes.environment import environment
 from pipeline.processes.scratch import scratch
 from pipeline.tracking.location import Location, mlflow_environment
@@ -15,27 +16,17 @@ CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experime
 
 
 def create_sqlite(file: Path) -> None:
-    """A store whose creation is interrupted or raced stays broken, so it is built aside."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with scratch(file.parent, ".mlflow-") as aside:
-        command, env = (
-            [sys.executable, "-P", "-c", CREATE],
-            mlflow_environment() | aside.environment,
-        )
-        done = subprocess.run(command, cwd=aside.path, env=env, capture_output=True)
+    """Create an empty SQLite store, unless another process does so first.
+
+    MLflow leaves a store broken if its creation is interrupted or raced, so it is built elsewhere.
+    """
+    with scratch() as temporary:
+        command = [sys.executable, "-P", "-c", CREATE]
+        env = mlflow_environment() | temporary.environment
+        done = subprocess.run(command, cwd=temporary.path, env=env, capture_output=True)
         if done.returncode:
             raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-        place(aside.path / "new.db", file)
-
-
-def place(new: Path, file: Path) -> None:
-    """Of two processes that do this at once, the first wins: a link never replaces a file."""
-    try:
-        with suppress(FileExistsError):
-            file.hardlink_to(new)
-    except OSError:  # a file system without links
-        if not file.exists():
-            new.rename(file)
+        write_atomically(file, (temporary.path / "new.db").read_bytes(), overwrite=False)
 
 
 def ensure_store(location: Location) -> None:

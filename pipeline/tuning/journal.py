@@ -10,8 +10,8 @@ from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.results.folder import PARTS
 from gpuacs.storage import checksums
+from gpuacs.storage.atomic import write_atomically
 from pipeline.store import tables as records
-from pipeline.store.parts import write_whole
 from pipeline.study.labels import as_text
 from pipeline.tracking.entries import key_of
 from pipeline.tuning.dimensions import Span
@@ -55,4 +55,4 @@ class Journal:
     def add(self, points: list[Point]) -> None:
         self.points += points
         content = {"format_version": FORMAT_VERSION, "points": self.points}
-        write_whole(self.path, checksums.sealed(content))
+        write_atomically(self.path, checksums.sealed(content))

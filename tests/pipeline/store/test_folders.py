@@ -15,8 +15,8 @@ import pytest
 
 import gpuacs
 import pipeline
-from gpuacs.results.drafts import drafting
 from gpuacs.results.folder import damaged_files, local_folder
+from gpuacs.storage.atomic import drafting
 from pipeline.report.writing import write_report
 from tests.pipeline.searching import in_process, searched
 from tests.pipeline.store.folders import (

@@ -57,7 +57,8 @@ def test_an_interrupted_sweep_goes_on_to_the_same_tables(tmp_path):
     with pytest.raises(InputError, match="its sweep has not ended"):
         write_report(tmp_path / "a")
     (tmp_path / "a" / ".draft-12345678").mkdir()
-    (tmp_path / "a" / "parts" / ".draft").write_text("half a part")
+    (draft := tmp_path / "a" / "parts" / ".draft-12345678").mkdir()
+    (draft / "runs.parquet").write_text("half a part")
     done, runs = sweep(tmp_path / "a")
     assert done == 2
     assert but_for_timings(runs) == undisturbed(STUDY, tmp_path / "b")
