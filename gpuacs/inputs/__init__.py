@@ -11,11 +11,10 @@ from gpuacs.errors import InputError
 from gpuacs.inputs.checks import check_datacenter, check_workloads, notes_on_combinations
 from gpuacs.inputs.files import InputFiles
 from gpuacs.inputs.policies import OwnPolicies, has_own_order, with_order
-from gpuacs.scenario.elastic_jobs import SwimJobs
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.topologies import Topology
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.workload import SwimSettings, TraceSettings
 from gpuacs.workload.arrays import Workload
 
 log = logging.getLogger("gpuacs")
@@ -68,11 +67,11 @@ class Inputs(InputFiles):
         settings = scenario.model_dump(mode="json", exclude={"datacenter": source})
         if not isinstance(scenario.datacenter, Topology):
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
-        if isinstance(scenario.workload, Traced):
+        if isinstance(scenario.workload, TraceSettings):
             settings["workload"]["trace"] = self.trace(scenario.workload).digest
             if scenario.virtualization:
                 settings["workload"]["usage"] = self.trace(scenario.workload).usage_digest
-        elif isinstance(scenario.workload, SwimJobs):
+        elif isinstance(scenario.workload, SwimSettings):
             settings["workload"]["trace"] = self.swim(scenario.workload).digest
         if scenario.interference:
             settings["interference"] = self.matrix(scenario.interference).digest

@@ -15,15 +15,13 @@ from gpuacs.errors import InputError
 from gpuacs.formats.workloads.trace import Trace
 from gpuacs.inputs.files import InputFiles, blaming
 from gpuacs.inputs.neighbours import check_classes, leases_for
-from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.elastic_jobs import SwimJobs
-from gpuacs.scenario.fields import SettingError
-from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.servers import Server, listed
+from gpuacs.scenario.servers import ServerSettings, listed
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.workload import SwimSettings, TraceSettings
 from gpuacs.text.tally import RowTally
+from gpuacs.text.validation import FieldError
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.splitting import check_split, wide_jobs
 from gpuacs.workload.swim import SwimTrace
@@ -52,7 +50,7 @@ def check_datacenter(contents: InputFiles, settings: DatacenterSettings) -> list
         wired = settings.wire(drawn := contents.graph(settings))
         if isinstance(drawn, Graph):
             check_connected(wired.datacenter, wired.node_names)
-    except SettingError as error:
+    except FieldError as error:
         raise InputError(f"{origin}: datacenter.{error}") from None
     except ValueError as error:
         raise InputError(f"{origin}: {error}") from None
@@ -60,7 +58,7 @@ def check_datacenter(contents: InputFiles, settings: DatacenterSettings) -> list
     return [f"{origin.name}: {note}" for note in skipped_note(tally) + notes if note]
 
 
-def check_shaping(trace: Trace, settings: Traced) -> None:
+def check_shaping(trace: Trace, settings: TraceSettings) -> None:
     if not trace.workload.has_ordinary_requests:
         for key, cause in NOT_FOR_ELASTIC_JOBS.items():
             if getattr(settings, key):
@@ -68,7 +66,7 @@ def check_shaping(trace: Trace, settings: Traced) -> None:
 
 
 def notes_on(
-    contents: InputFiles, settings: Traced, site: DatacenterSettings, waits: bool
+    contents: InputFiles, settings: TraceSettings, site: DatacenterSettings, waits: bool
 ) -> Iterator[str]:
     """What a user may not expect of this trace on this data centre."""
     trace, ignored = contents.trace(settings), contents.ignored(settings, site)
@@ -98,7 +96,9 @@ def notes_on_servers(
 ) -> Iterator[str]:
     """For jobs that their user may expect to run on one pool, as those of a batch log do."""
     usual = FatTree()
-    is_usual = isinstance(site, FatTree) and site.k == usual.k and isinstance(site.server, Server)
+    is_usual = (
+        isinstance(site, FatTree) and site.k == usual.k and isinstance(site.server, ServerSettings)
+    )
     if is_usual and (cores := listed(site.server)[0].cpu) != listed(usual.server)[0].cpu:
         yield (
             f"its jobs run on {usual.servers} servers of {cores:,} cores each; "
@@ -118,14 +118,14 @@ def notes_on_servers(
 
 
 def check_workloads(contents: InputFiles, scenarios: list[Scenario]) -> list[str]:
-    uses: dict[tuple[Traced, DatacenterSettings, bool], None] = {}
+    uses: dict[tuple[TraceSettings, DatacenterSettings, bool], None] = {}
     for workload, site, dispatch in dict.fromkeys(
         (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
     ):
-        if isinstance(workload, Traced):
+        if isinstance(workload, TraceSettings):
             check_shaping(contents.add_trace(workload), workload)
             uses[workload, site, dispatch != "immediate"] = None
-        elif isinstance(workload, SwimJobs):
+        elif isinstance(workload, SwimSettings):
             contents.sampled(workload, 0)
     assumed: dict[object, list[str]] = defaultdict(list)
     for workload, site, waits in uses:
@@ -146,12 +146,12 @@ def check_neighbours(contents: InputFiles, scenarios: list[Scenario]) -> None:
     for each in scenarios:
         source = each.workload
         if each.interference:
-            own = contents.trace(source).workload if isinstance(source, Traced) else None
+            own = contents.trace(source).workload if isinstance(source, TraceSettings) else None
             check_classes(source, own, contents.matrix(each.interference))
         if each.virtualization:
             leases[source, each.datacenter].setdefault(each.virtualization, each.seed)
     for (source, site), seeds in leases.items():
-        if isinstance(source, Traced):
+        if isinstance(source, TraceSettings):
             contents.add_usage(source)
         seed, hosts = next(iter(seeds.values())), contents.datacenter(site)
         workload = contents.requests(source, seed, contents.ignored(source, site), site)

@@ -14,15 +14,12 @@ from gpuacs.errors import InputError
 from gpuacs.formats.datacenters.registry import DatacenterFile, read_datacenter, recognised
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
-from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs
-from gpuacs.scenario.fitted import Fitted
-from gpuacs.scenario.generated import Generated
-from gpuacs.scenario.graphs import GraphFile, InlineGraph
-from gpuacs.scenario.neighbours import Interference
+from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, InlineGraph
+from gpuacs.scenario.generators import ElasticGenerator, FittedGenerator
+from gpuacs.scenario.neighbours import InterferenceSettings
 from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Topology
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.workload import SwimSettings, TraceSettings, WorkloadSettings
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import generate
 from gpuacs.workload.matrix import Matrix
@@ -44,14 +41,14 @@ class InputFiles:
     # By path and format.
     datacenters: dict[tuple[str, str | None], DatacenterFile] = field(default_factory=dict)
     swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)
-    matrices: dict[Interference, Matrix] = field(default_factory=dict)
+    matrices: dict[InterferenceSettings, Matrix] = field(default_factory=dict)
 
     def add_datacenter(self, settings: GraphFile) -> DatacenterFile:
         if (key := (settings.file, settings.format)) not in self.datacenters:
             self.datacenters[key] = read_datacenter(Path(settings.file), settings.format)
         return self.datacenters[key]
 
-    def add_trace(self, settings: Traced) -> Trace:
+    def add_trace(self, settings: TraceSettings) -> Trace:
         if settings.reading() not in self.traces:
             try:
                 self.traces[settings.reading()] = read_trace(settings.trace, settings.options())
@@ -61,11 +58,11 @@ class InputFiles:
                 raise source.error(f"is {site.what}. Give it as datacenter.file.") from None
         return self.trace(settings)
 
-    def add_usage(self, settings: Traced) -> None:
+    def add_usage(self, settings: TraceSettings) -> None:
         trace = with_usage(self.trace(settings), settings.trace, settings.options())
         self.traces[settings.reading()] = trace
 
-    def matrix(self, settings: Interference) -> Matrix:
+    def matrix(self, settings: InterferenceSettings) -> Matrix:
         if settings.given:
             return settings.given
         if settings not in self.matrices:
@@ -74,12 +71,12 @@ class InputFiles:
             self.matrices[settings] = matrix.read(Path(settings.matrix), settings.gpu)
         return self.matrices[settings]
 
-    def swim(self, settings: SwimJobs) -> SwimTrace:
+    def swim(self, settings: SwimSettings) -> SwimTrace:
         if (key := (settings.trace, settings.decimal)) not in self.swims:
             self.swims[key] = swim.read(source_of(settings.trace), settings.decimal)
         return self.swims[key]
 
-    def trace(self, settings: Traced) -> Trace:
+    def trace(self, settings: TraceSettings) -> Trace:
         return self.traces[settings.reading()]
 
     def graph(self, settings: GraphFile | InlineGraph) -> Graph | ServerList:
@@ -106,11 +103,15 @@ class InputFiles:
 
     def ignored(self, settings: object, site: DatacenterSettings) -> tuple[str, ...]:
         """A batch log's memory and GPUs count only if the servers have some."""
-        is_log = isinstance(settings, Traced) and self.trace(settings).format.is_batch_log
+        is_log = isinstance(settings, TraceSettings) and self.trace(settings).format.is_batch_log
         return self.lacking(site) if is_log else ()
 
     def workload(
-        self, settings: Traced, seed: int, ignored: tuple[str, ...], site: DatacenterSettings | None
+        self,
+        settings: TraceSettings,
+        seed: int,
+        ignored: tuple[str, ...],
+        site: DatacenterSettings | None,
     ) -> Workload:
         """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
         from gpuacs.workload.shaping import shaped, without  # it loads Polars
@@ -124,20 +125,20 @@ class InputFiles:
 
     def requests(
         self,
-        settings: Generated | Fitted | Traced | DrawnJobs | SwimJobs,
+        settings: WorkloadSettings,
         seed: int,
         ignored: tuple[str, ...] = (),
         site: DatacenterSettings | None = None,
     ) -> Workload:
-        if isinstance(settings, Traced):
+        if isinstance(settings, TraceSettings):
             return self.workload(settings, seed, ignored, site)
-        if isinstance(settings, SwimJobs):
+        if isinstance(settings, SwimSettings):
             return self.sampled(settings, seed)
-        if isinstance(settings, Fitted | DrawnJobs):
+        if isinstance(settings, FittedGenerator | ElasticGenerator):
             return settings.build(seed)
         return generate(settings.recipe(), seed)
 
-    def sampled(self, settings: SwimJobs, seed: int) -> Workload:
+    def sampled(self, settings: SwimSettings, seed: int) -> Workload:
         with blaming(trace := self.swim(settings)):
             return settings.build(trace, seed)
 

@@ -11,10 +11,9 @@ from gpuacs.formats.workloads.trace import source_of
 from gpuacs.inputs.checks import check_datacenter
 from gpuacs.inputs.files import InputFiles
 from gpuacs.scale import CORE, GB, SECOND
-from gpuacs.scenario.elastic_jobs import SwimJobs
-from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.datacenter import GraphFile
 from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
-from gpuacs.scenario.workload import Traced, names_swim
+from gpuacs.scenario.workload import SwimSettings, TraceSettings, names_swim
 from gpuacs.text.document import Place
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.arrays import NO_PROFILES, Workload, group_sums
@@ -57,7 +56,7 @@ def offered(workload: Workload) -> Facts:
     }
 
 
-def of_trace(settings: Traced) -> Facts:
+def of_trace(settings: TraceSettings) -> Facts:
     contents = InputFiles()
     trace = contents.add_trace(settings)
     workload = contents.workload(settings, 0, (), None)
@@ -74,7 +73,7 @@ def of_trace(settings: Traced) -> Facts:
     )
 
 
-def of_swim(settings: SwimJobs, seed: int) -> Facts:
+def of_swim(settings: SwimSettings, seed: int) -> Facts:
     contents = InputFiles()
     workload, tally = contents.sampled(settings, seed), contents.swim(settings).tally
     drawn = "its jobs are elastic, and their times, bandwidths, rewards and deadlines are drawn"
@@ -132,9 +131,9 @@ def inspect(paths: list[str], options: Layer) -> Facts:
     reading += leaves(TRACE, paths, place)
     if names_swim({each.key[-1]: each.value for each in reading if each.key[0] == "workload"}):
         scenario = resolve([list(leaves(DISPATCH, "jsa", place)), reading])
-        assert isinstance(scenario.workload, SwimJobs)
+        assert isinstance(scenario.workload, SwimSettings)
         return of_swim(scenario.workload, scenario.seed)
     any_network = list(leaves(("datacenter", "topology"), "tree", place))  # a pool needs a size
     workload = resolve([any_network, reading]).workload
-    assert isinstance(workload, Traced)
+    assert isinstance(workload, TraceSettings)
     return of_trace(workload)

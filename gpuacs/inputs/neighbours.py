@@ -4,10 +4,10 @@ from gpuacs.build.leases import Leases, lease
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.scenario.combinations import check_combination
-from gpuacs.scenario.fields import SettingError
-from gpuacs.scenario.neighbours import Virtualization
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.neighbours import VirtualizationSettings
+from gpuacs.scenario.workload import TraceSettings
 from gpuacs.text.header import folded
+from gpuacs.text.validation import FieldError
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import with_classes
 from gpuacs.workload.matrix import Matrix
@@ -45,14 +45,16 @@ def check_classes(settings: object, traced: Workload | None, matrix: Matrix) -> 
 
 def classed(workload: Workload, settings: object, matrix: Matrix, seed: int) -> Workload:
     """A generator that is given no classes draws from all of the matrix."""
-    classes = drawn_classes(settings) or (() if isinstance(settings, Traced) else matrix.classes)
+    classes = drawn_classes(settings) or (
+        () if isinstance(settings, TraceSettings) else matrix.classes
+    )
     return with_classes(workload, classes, seed) if classes else workload
 
 
-def leases_for(settings: Virtualization, site: Datacenter, workload: Workload) -> Leases:
+def leases_for(settings: VirtualizationSettings, site: Datacenter, workload: Workload) -> Leases:
     try:
         check_combination(["virtualization", *["links"] * bool(len(workload.link_min))])
-    except SettingError as error:
+    except FieldError as error:
         raise InputError(str(error)) from None
     try:
         return lease(site, workload, settings.lease_settings())

@@ -14,8 +14,7 @@ from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError, suggestion
 from gpuacs.policies import files
 from gpuacs.policies.code import Code
-from gpuacs.scenario.own_code import is_own
-from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.scheduler import SchedulerSettings, is_own
 from gpuacs.storage.checksums import Checksums
 from gpuacs.workload.arrays import Workload
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gpuacs.scenario.fields import SettingError
+from gpuacs.text.validation import FieldError
 
 
 class Refusal(NamedTuple):
@@ -65,8 +65,8 @@ REFUSALS = (
 
 
 def check_combination(uses: Collection[str], placement: str = UNSCORED) -> None:
-    """Raise a SettingError if a run uses both sides of a refusal. `placement` words its own."""
+    """Raise a FieldError if a run uses both sides of a refusal. `placement` words its own."""
     for one, other, key, reason, advice, wording in REFUSALS:
         if one in uses and other in uses:
             cause = wording.format(one=one, other=other, reason=reason, placement=placement)
-            raise SettingError(key, f"{cause}. {advice}")
+            raise FieldError(key, f"{cause}. {advice}")

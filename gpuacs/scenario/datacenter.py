@@ -1,16 +1,110 @@
-"""The `datacenter` section: a built-in topology, a file or a graph."""
+"""The `datacenter` section: a built-in topology, a file or an inline graph."""
 
-from typing import Annotated, Any
+import json
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, SerializeAsAny
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
+    SerializeAsAny,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
-from gpuacs.datacenter.graph import is_networkx
-from gpuacs.scenario.fields import SettingError, check_name
-from gpuacs.scenario.graphs import GraphFile, InlineGraph
+from gpuacs.datacenter import wiring
+from gpuacs.datacenter.arrays import MAX_SERVERS
+from gpuacs.datacenter.graph import Graph, as_graph, is_networkx
+from gpuacs.datacenter.kinds import with_kinds
+from gpuacs.datacenter.server_list import ServerList
+from gpuacs.formats.datacenters.registry import FORMATS
+from gpuacs.scenario.fields import (
+    Bandwidth,
+    Section,
+    absolute_path,
+    check_name,
+    one_of,
+    whole,
+)
+from gpuacs.scenario.servers import Servers, ServerSettings, kinds_of
 from gpuacs.scenario.topologies import TOPOLOGIES, Topology
+from gpuacs.text.files import MIB
+from gpuacs.text.units import BANDWIDTH
+from gpuacs.text.validation import FieldError
+
+MAX_INLINE_BYTES = 10 * MIB  # as JSON; as YAML it must still be within a scenario file's limit
+ATTACHED_KEYS = ("server", "bandwidth")
+SHAPE_KEYS = ("topology", "k", "n", "level", "fanout")
 
 
-def by_source(given: Any) -> Any:
+class GraphSettings(Section):
+    servers_per_node: Annotated[int, whole(1, MAX_SERVERS)] | None = None
+    server: Servers = ServerSettings()
+    bandwidth: Bandwidth = "1Gbps"  # of each attached server's link
+    default_bandwidth: Bandwidth | None = None  # of the graph's links that state none
+
+    @model_validator(mode="before")
+    @classmethod
+    def describes_only_attached_servers(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("servers_per_node") is None:
+            for key, otherwise in (
+                ("server", "A graph's own servers are as its nodes state."),
+                ("bandwidth", "For links that state no speed, set default_bandwidth."),
+            ):
+                if key in given:
+                    cause = f"is for attached servers, so it needs servers_per_node. {otherwise}"
+                    raise FieldError((key,), cause)
+        return given
+
+    @model_serializer(mode="wrap")
+    def without_unused_servers(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Leave out the keys of attached servers if there are none, since they would be refused."""
+        unused = () if self.servers_per_node else ATTACHED_KEYS
+        return {key: value for key, value in serialise(self).items() if key not in unused}
+
+    def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
+        default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
+        if isinstance(graph, ServerList):
+            if self.servers_per_node:
+                raise FieldError(("servers_per_node",), "is for a network without any servers")
+            return graph.build(default)
+        if not self.servers_per_node:
+            return wiring.with_own_servers(graph, default)
+        bandwidth = BANDWIDTH.parse(self.bandwidth)
+        bare = wiring.with_attached_servers(graph, default, self.servers_per_node, bandwidth)
+        kinds = kinds_of(self.server, bare.datacenter.servers)
+        return replace(bare, datacenter=with_kinds(bare.datacenter, kinds))
+
+
+class GraphFile(GraphSettings):
+    misplaced: ClassVar = dict.fromkeys((*SHAPE_KEYS, "graph"), "cannot be set beside a file")
+
+    file: Annotated[str, BeforeValidator(absolute_path)]
+    format: Annotated[str, one_of("data centre format", FORMATS)] | None = None
+
+
+def inline_graph(given: Any) -> Graph:
+    """Only this makes the Graph of a scenario, so one that comes back has been checked."""
+    graph = as_graph(given)
+    if graph is not given and len(json.dumps(graph.node_link())) > MAX_INLINE_BYTES:
+        raise ValueError(
+            f"is over {MAX_INLINE_BYTES // MIB} MiB as node-link data, too large to be kept in a "
+            "scenario. Write it to a file, and give that as datacenter.file."
+        )
+    return graph
+
+
+class InlineGraph(GraphSettings):
+    misplaced: ClassVar = dict.fromkeys(SHAPE_KEYS, "cannot be set beside a graph")
+
+    graph: Annotated[
+        Graph, PlainValidator(inline_graph), PlainSerializer(Graph.node_link, when_used="json")
+    ]
+
+
+def datacenter_settings(given: Any) -> Any:
     if isinstance(given, Topology | GraphFile | InlineGraph):
         return given
     if is_networkx(given):
@@ -21,10 +115,10 @@ def by_source(given: Any) -> Any:
     try:
         name = check_name(keys.get("topology", "fat_tree"), "topology", TOPOLOGIES)
     except ValueError as error:
-        raise SettingError(("topology",), str(error)) from None
+        raise FieldError(("topology",), str(error)) from None
     return TOPOLOGIES[name].model_validate(given)
 
 
 DatacenterSettings = Annotated[
-    SerializeAsAny[Topology] | GraphFile | InlineGraph, BeforeValidator(by_source)
+    SerializeAsAny[Topology] | GraphFile | InlineGraph, BeforeValidator(datacenter_settings)
 ]

@@ -1,7 +1,12 @@
-"""The kinds of setting. Each is stored in the plainest spelling that a user could write."""
+"""The base class of every section of settings, and the types of their values.
 
+A value is stored in the plainest spelling that a user could write.
+"""
+
+import os
 from collections.abc import Callable, Collection
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -9,11 +14,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from gpuacs.errors import quoted, suggestion
 from gpuacs.scale import SECOND
 from gpuacs.text import units
+from gpuacs.text.document import as_name
 from gpuacs.text.validation import FieldError
-
-
-class SettingError(FieldError):
-    """A fault in one setting, whose key is relative to the section that found it."""
+from gpuacs.workload.matrix import MAX_CLASSES
 
 
 class Section(BaseModel):
@@ -33,7 +36,7 @@ class Section(BaseModel):
         for key in given:
             if key not in cls.model_fields:
                 unknown = f"unknown key. {suggestion(key, cls.model_fields)}"
-                raise SettingError((str(key),), cls.misplaced.get(key, unknown))
+                raise FieldError((str(key),), cls.misplaced.get(key, unknown))
         return given
 
 
@@ -82,3 +85,31 @@ MemoryRange = Annotated[tuple[str, str], BeforeValidator(partial(amounts, units.
 Factors = Annotated[
     tuple[float, float], range_of(lambda value: units.plain_number(value, 0, 10**6))
 ]
+Seconds = Annotated[int | float, amount(units.TIME)]
+Truth = Annotated[bool, BeforeValidator(units.truth)]
+
+
+def is_path(given: object) -> bool:
+    return isinstance(given, str | os.PathLike) and given != "" and "\0" not in str(given)
+
+
+def are_paths(given: object) -> bool:
+    return isinstance(given, list | tuple) and bool(given) and all(map(is_path, given))
+
+
+def absolute_path(given: Any) -> str:
+    if not is_path(given):
+        raise ValueError(f"{quoted(given)} is not a file's path")
+    return os.path.realpath(Path(given))
+
+
+def class_list(given: Any) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = given if isinstance(given, list | tuple) else [given]
+    if not 0 < len(names) <= MAX_CLASSES:
+        raise ValueError(f"{quoted(given)} is not a list of 1 to {MAX_CLASSES:,} classes")
+    return tuple(map(as_name, names))
+
+
+Classes = Annotated[tuple[str, ...] | None, BeforeValidator(class_list)]

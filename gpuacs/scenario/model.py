@@ -10,14 +10,15 @@ from pydantic import (
 
 from gpuacs.errors import InputError, quoted
 from gpuacs.formats.workloads.trace import has_elastic_jobs, is_batch_log, machine_of
-from gpuacs.scenario import elastic, neighbours
+from gpuacs.scenario import neighbours
 from gpuacs.scenario.combinations import UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.elastic_jobs import ElasticJobs
-from gpuacs.scenario.fields import Section, SettingError, whole
+from gpuacs.scenario.fields import Section, whole
+from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
 from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
-from gpuacs.scenario.topologies import FatTree, Pool, Tree
-from gpuacs.scenario.workload import Generated, Traced, WorkloadSettings, by_source
+from gpuacs.scenario.topologies import FatTree, Pool, Tree, check_tree, with_default_tree
+from gpuacs.scenario.workload import TraceSettings, WorkloadSettings, workload_settings
+from gpuacs.text.validation import FieldError
 from gpuacs.workload.generator import link_count
 
 MAX_SEED = 2**63 - 1
@@ -35,7 +36,7 @@ def is_own_machine(given: Any) -> bool:
     return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()
 
 
-def pool_of_log(server: dict[str, Any], log: Traced) -> dict[str, Any]:
+def pool_of_log(server: dict[str, Any], log: TraceSettings) -> dict[str, Any]:
     machine = None if {"cpu", "gpu"} <= server.keys() else machine_of(log.trace, log.options())
     if machine is None and "cpu" not in server:
         raise InputError(
@@ -48,19 +49,21 @@ def pool_of_log(server: dict[str, Any], log: Traced) -> dict[str, Any]:
 
 def is_elastic(workload: object) -> bool:
     """Whether a workload has elastic jobs."""
-    if isinstance(workload, Traced):
+    if isinstance(workload, TraceSettings):
         return has_elastic_jobs(workload.trace, workload.options())
-    return isinstance(workload, ElasticJobs)
+    return isinstance(workload, ElasticSettings)
 
 
 def with_defaults(given: dict[str, Any], workload: object) -> dict[str, Any]:
     """A batch log runs on its own machine under easy, and elastic jobs on a tree under locality."""
     site, has_jobs = given.get("datacenter", {}), is_elastic(workload)
-    is_log = isinstance(workload, Traced) and is_batch_log(workload.trace, workload.options())
-    if is_log and isinstance(workload, Traced) and is_own_machine(site):
+    is_log = isinstance(workload, TraceSettings) and is_batch_log(
+        workload.trace, workload.options()
+    )
+    if is_log and isinstance(workload, TraceSettings) and is_own_machine(site):
         given = given | {"datacenter": pool_of_log(site.get("server", {}), workload)}
     elif has_jobs:
-        given = given | {"datacenter": elastic.with_default_tree(site)}
+        given = given | {"datacenter": with_default_tree(site)}
     try:
         scheduler = SchedulerSettings.model_validate(given.get("scheduler", {}))
     except ValueError:
@@ -82,17 +85,17 @@ class Scenario(Section):
 
     seed: Annotated[int, whole(0, MAX_SEED)] = 1
     datacenter: DatacenterSettings = FatTree()
-    workload: WorkloadSettings = Generated()
+    workload: WorkloadSettings = ContainerGenerator()
     scheduler: SchedulerSettings = SchedulerSettings()
-    interference: neighbours.Interference | None = None
-    virtualization: neighbours.Virtualization | None = None
+    interference: neighbours.InterferenceSettings | None = None
+    virtualization: neighbours.VirtualizationSettings | None = None
     _has_elastic_jobs: bool = PrivateAttr(False)  # kept, since the file may be gone later
 
     def __init__(self, /, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except ValidationError as errors:
-            raise SettingError.first_of(errors) from None
+            raise FieldError.first_of(errors) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -100,13 +103,13 @@ class Scenario(Section):
         if not isinstance(given, dict):
             return given
         try:
-            workload = by_source(given.get("workload", {}))
+            workload = workload_settings(given.get("workload", {}))
         except ValueError:
             return given  # the field's own validation words the fault
         try:
             return with_defaults(given | {"workload": workload}, workload)
         except InputError as error:
-            raise SettingError(("workload", "trace"), str(error)) from None
+            raise FieldError(("workload", "trace"), str(error)) from None
 
     @model_validator(mode="after")
     def combines(self) -> Self:
@@ -118,9 +121,9 @@ class Scenario(Section):
         check_combination(uses, placement)
         if (classes := getattr(self.workload, "classes", None)) and not self.interference:
             cause = f"{quoted(classes)} have no effect without speeds. Set interference.matrix too."
-            raise SettingError(("workload", "classes"), cause)
+            raise FieldError(("workload", "classes"), cause)
         if "elastic jobs" in uses and isinstance(self.datacenter, Tree):
-            elastic.check_tree(self.datacenter, self.scheduler.dispatch)
+            check_tree(self.datacenter, self.scheduler.dispatch)
         return self
 
     @property
@@ -137,7 +140,7 @@ class Scenario(Section):
             "groups": self.scheduler.groups != "none",
             "a run without interference": not self.interference,
             "virtualization": self.virtualization,
-            "links": isinstance(workload, Generated)
+            "links": isinstance(workload, ContainerGenerator)
             and link_count(workload.links, workload.containers),
             "elastic jobs": is_elastic(workload),
             "a network that is not a tree": not isinstance(self.datacenter, Tree),

@@ -9,12 +9,20 @@ from pydantic import BeforeValidator, PlainSerializer, PlainValidator, model_val
 from gpuacs.build.leases import MAX_RATIO, LeaseSettings
 from gpuacs.engine.codes import Migration
 from gpuacs.errors import suggestion
-from gpuacs.scenario.fields import Cores, Memory, Section, SettingError, number, one_of, whole
-from gpuacs.scenario.paths import absolute_path
+from gpuacs.scenario.fields import (
+    Cores,
+    Memory,
+    Seconds,
+    Section,
+    absolute_path,
+    number,
+    one_of,
+    whole,
+)
 from gpuacs.scenario.scheduler import names
-from gpuacs.scenario.traces import Seconds
 from gpuacs.text.document import as_name
 from gpuacs.text.units import CPU, MAX_GPUS, MEMORY, TIME
+from gpuacs.text.validation import FieldError
 from gpuacs.workload.matrix import BUILT_IN, Matrix
 from gpuacs.workload.speeds import speed_of
 
@@ -23,13 +31,13 @@ MAX_COUNT = 2**19  # of tenants, or of a tenant's nodes
 
 def row_of(name: str, given: Any) -> dict[str, float]:
     if not isinstance(given, Mapping):
-        raise SettingError((name,), "needs a speed beside each class, as in {a: 0.5, b: 1}")
+        raise FieldError((name,), "needs a speed beside each class, as in {a: 0.5, b: 1}")
     row = {}
     for beside, speed in given.items():
         try:
             row[as_name(beside)] = speed_of(speed)
         except ValueError as error:
-            raise SettingError((name, str(beside)), str(error)) from None
+            raise FieldError((name, str(beside)), str(error)) from None
     return row
 
 
@@ -48,7 +56,7 @@ def spelled(matrix: Matrix | str) -> Any:
     return matrix.rows() if isinstance(matrix, Matrix) else matrix
 
 
-class Interference(Section):
+class InterferenceSettings(Section):
     matrix: Annotated[Any, PlainValidator(matrix_source), PlainSerializer(spelled)] = "gavel_v100"
     gpu: Annotated[str, BeforeValidator(as_name)] | None = None  # in Gavel's file
 
@@ -60,11 +68,11 @@ class Interference(Section):
     @model_validator(mode="after")
     def gpu_is_of_a_file(self) -> Self:
         if self.gpu and self.given:
-            raise SettingError(("gpu",), "chooses from Gavel's file, but the matrix is not a file")
+            raise FieldError(("gpu",), "chooses from Gavel's file, but the matrix is not a file")
         return self
 
 
-class Node(Section):
+class NodeSettings(Section):
     cpu: Cores | None = None
     ram: Memory | None = None
     gpu: Annotated[int, whole(0, MAX_GPUS)] = 0
@@ -72,14 +80,14 @@ class Node(Section):
     @model_validator(mode="after")
     def has_cores(self) -> Self:
         if self.cpu == 0:
-            raise SettingError(("cpu",), "a node needs more than 0 cores")
+            raise FieldError(("cpu",), "a node needs more than 0 cores")
         return self
 
 
-class Virtualization(Section):
+class VirtualizationSettings(Section):
     tenants: Annotated[int, whole(1, MAX_COUNT)] = 5
     ratio: Annotated[float, number(1, MAX_RATIO)] = 3.0
-    node: Node = Node()
+    node: NodeSettings = NodeSettings()
     nodes: Annotated[int, whole(1, MAX_COUNT)] | None = None
     start: Annotated[str, one_of("start", ("spread", "packed"))] = "spread"
     migration: Annotated[str, one_of("kind of migration", names(Migration))] = "none"

@@ -1,10 +1,13 @@
-"""The `scheduler` section."""
+"""The `scheduler` section. Validating it runs none of a user's code, so results open safely."""
 
+from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum
 from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
     SerializerFunctionWrapHandler,
     model_serializer,
     model_validator,
@@ -13,9 +16,74 @@ from pydantic import (
 from gpuacs.build.problem import Scheduler
 from gpuacs.build.queue_order import QUEUE_ORDERS
 from gpuacs.engine.codes import Dispatch, OnNoRoute, Overrun, Placement, Routing
+from gpuacs.errors import quoted
+from gpuacs.policies import files
+from gpuacs.policies.capture import capture, is_policy
 from gpuacs.policies.code import Code
-from gpuacs.scenario.fields import Section, SettingError, check_name, number, one_of
-from gpuacs.scenario.own_code import AS_TEXT, KINDS, Parameters, Values, is_own, name_or_code
+from gpuacs.scenario.fields import Section, absolute_path, check_name, number, one_of
+from gpuacs.text import units
+from gpuacs.text.validation import FieldError
+
+KINDS = {"placement": "placement", "queue": "queue order"}
+LARGEST = 1e300
+
+
+class Values(Mapping[str, float]):
+    """Like a dict that cannot change, so that a scenario can be hashed."""
+
+    def __init__(self, values: Mapping[str, float]) -> None:
+        self.values_by_name = dict(sorted(values.items()))
+
+    def __getitem__(self, name: str) -> float:
+        return self.values_by_name[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.values_by_name)
+
+    def __len__(self) -> int:
+        return len(self.values_by_name)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.items()))
+
+    def __repr__(self) -> str:
+        return repr(self.values_by_name)
+
+
+def numbers_by_name(given: Any) -> Values:
+    if not isinstance(given, Mapping | None):
+        raise ValueError(f"{quoted(given)} is not a mapping of numbers, as in {{weight: 0.5}}")
+    values = {}
+    for name, value in (given or {}).items():
+        try:
+            values[str(name)] = float(units.plain_number(value, -LARGEST, LARGEST))
+        except ValueError as error:
+            raise FieldError((str(name),), str(error)) from None
+    return Values(values)
+
+
+def name_or_code(key: str, names: Collection[str]) -> PlainValidator:
+    def check(given: Any) -> Code | str:
+        if isinstance(given, Code):
+            return given
+        if is_policy(given, key):
+            return capture(given, key)
+        if named := files.split(given):
+            return f"{absolute_path(named[0])}:{named[1]}"
+        if ".py" in str(given):
+            raise ValueError(f"{quoted(given)} is not FILE.py:NAME, as in my_policy.py:score")
+        return check_name(given, KINDS[key], names)
+
+    return PlainValidator(check)
+
+
+def is_own(value: object) -> bool:
+    return isinstance(value, Code) or files.split(value) is not None
+
+
+AS_TEXT = PlainSerializer(str, when_used="json")
+Parameters = Annotated[Any, PlainValidator(numbers_by_name), PlainSerializer(dict)]
+
 
 Weight = Annotated[float, number(0, 10**6)]
 
@@ -83,10 +151,10 @@ class SchedulerSettings(Section):
         if "priority" in self.model_fields_set and self.priority:
             if self.dispatch != "jsa":
                 cause = f"is a setting of jsa, not of {self.dispatch}. Set scheduler.queue instead."
-                raise SettingError(("priority",), cause)
+                raise FieldError(("priority",), cause)
             if "queue" in self.model_fields_set and self.queue != PRIORITIES[self.priority]:
                 cause = "and scheduler.queue both give the order. Set only one of them."
-                raise SettingError(("priority",), cause)
+                raise FieldError(("priority",), cause)
         return self
 
     @model_serializer(mode="wrap")

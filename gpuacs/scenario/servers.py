@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, ValidationError, model_validator
 
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, MAX_WATTS
 from gpuacs.datacenter.kinds import ServerKind, apportion
-from gpuacs.scenario.fields import Cores, Memory, Section, SettingError, number, whole
+from gpuacs.scenario.fields import Cores, Memory, Section, number, whole
 from gpuacs.text import units
+from gpuacs.text.validation import FieldError
 
 TOO_MUCH = "adds up to more than 2^62 millicores, bytes or bit/s"
 
@@ -23,14 +24,14 @@ class Power(Section):
     @model_validator(mode="after")
     def rises_with_load(self) -> Self:
         if self.peak < self.idle:
-            raise SettingError(("peak",), f"{self.peak:g} W is less than idle, {self.idle:g} W")
+            raise FieldError(("peak",), f"{self.peak:g} W is less than idle, {self.idle:g} W")
         return self
 
     def watts(self) -> tuple[float, float, float]:
         return self.idle, self.peak, self.idle if self.empty is None else self.empty
 
 
-class Server(Section):
+class ServerSettings(Section):
     misplaced: ClassVar = dict.fromkeys(
         ("count", "share"), "is for a list of kinds, as in server: [{cpu: 64, count: 4}, {cpu: 24}]"
     )
@@ -47,7 +48,7 @@ class Server(Section):
         return ServerKind(*self.capacity(), self.power.watts() if self.power else None, count)
 
 
-class ListedServer(Server):
+class ServerKindSettings(ServerSettings):
     """With neither a count nor a share, it takes the servers that the others leave."""
 
     count: Annotated[int, whole(0, MAX_SERVERS)] | None = None
@@ -56,7 +57,7 @@ class ListedServer(Server):
     @model_validator(mode="after")
     def has_one_size(self) -> Self:
         if self.count is not None and self.share is not None:
-            raise SettingError(("share",), "a kind has a count or a share, not both")
+            raise FieldError(("share",), "a kind has a count or a share, not both")
         return self
 
     def wanted(self, servers: int) -> Fraction | None:
@@ -67,29 +68,29 @@ class ListedServer(Server):
 
 def one_or_list(given: Any) -> Any:
     if not isinstance(given, list | tuple):
-        return Server.model_validate(given)
+        return ServerSettings.model_validate(given)
     if not given:
         raise ValueError("needs one or more kinds of server")
     kinds = []
     for index, each in enumerate(given):
         try:
-            kinds.append(ListedServer.model_validate(each))
+            kinds.append(ServerKindSettings.model_validate(each))
         except ValidationError as errors:
-            error = SettingError.first_of(errors)
-            raise SettingError((index, *error.key), error.cause) from None
+            error = FieldError.first_of(errors)
+            raise FieldError((index, *error.key), error.cause) from None
     if len(open_ended := [i for i, kind in enumerate(kinds) if kind.wanted(1) is None]) > 1:
         cause = "needs a count or a share, since only one kind can take the rest"
-        raise SettingError((open_ended[0],), cause)
+        raise FieldError((open_ended[0],), cause)
     if 0 < len(without := [i for i, kind in enumerate(kinds) if not kind.power]) < len(kinds):
         cause = "has no power, though other kinds do. Energy needs the watts of every kind."
-        raise SettingError((without[0],), cause)
+        raise FieldError((without[0],), cause)
     return tuple(kinds)
 
 
-Servers = Annotated[Server | tuple[ListedServer, ...], BeforeValidator(one_or_list)]
+Servers = Annotated[ServerSettings | tuple[ServerKindSettings, ...], BeforeValidator(one_or_list)]
 
 
-def listed(server: Servers) -> tuple[Server, ...]:
+def listed(server: Servers) -> tuple[ServerSettings, ...]:
     return server if isinstance(server, tuple) else (server,)
 
 
@@ -100,13 +101,13 @@ def kinds_of(server: Servers, servers: int) -> list[ServerKind]:
         try:
             counts = apportion([kind.wanted(servers) for kind in server], servers)
         except ValueError as error:
-            raise SettingError(("server",), str(error)) from None
+            raise FieldError(("server",), str(error)) from None
         for index, (kind, count) in enumerate(zip(server, counts, strict=True)):
             if kind.share and not count:
                 cause = f"{kind.share:g} of {servers:,} servers rounds to none"
-                raise SettingError(("server", index, "share"), cause)
+                raise FieldError(("server", index, "share"), cause)
     kinds = [each.kind(count) for each, count in zip(listed(server), counts, strict=True)]
     for resource in ("cpu", "ram"):
         if sum(getattr(kind, resource) * kind.count for kind in kinds) > MAX_TOTAL:
-            raise SettingError(("server", resource), TOO_MUCH)
+            raise FieldError(("server", resource), TOO_MUCH)
     return kinds

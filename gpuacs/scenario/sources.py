@@ -7,9 +7,9 @@ from typing import Any
 
 from gpuacs.errors import quoted, suggestion
 from gpuacs.formats.workloads import swf
+from gpuacs.scenario.fields import is_path
 from gpuacs.scenario.layers import Layer, layer_of, resolve
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.paths import is_path
 from gpuacs.text.document import Document, Place
 from gpuacs.text.files import MIB
 

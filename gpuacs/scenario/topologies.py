@@ -4,15 +4,18 @@ import math
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import BeforeValidator, model_validator
 
 from gpuacs.datacenter import topologies
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, Datacenter, check_size
 from gpuacs.datacenter.kinds import ServerKind, with_kinds
 from gpuacs.errors import quoted
-from gpuacs.scenario.fields import Bandwidth, Section, SettingError, whole
-from gpuacs.scenario.servers import TOO_MUCH, Server, Servers, kinds_of
+from gpuacs.scale import CORE
+from gpuacs.scenario.fields import Bandwidth, Section, whole
+from gpuacs.scenario.servers import TOO_MUCH, Servers, ServerSettings, kinds_of
 from gpuacs.text.units import BANDWIDTH
+from gpuacs.text.validation import FieldError
 
 MAX_K = 128
 MAX_TREE_LEVELS = 16
@@ -28,7 +31,7 @@ class Topology(Section):
     size_key: ClassVar[str]  # the setting to blame for a network that is too large
 
     topology: str
-    server: Servers = Server()
+    server: Servers = ServerSettings()
 
     @property
     @abstractmethod
@@ -42,7 +45,7 @@ class Topology(Section):
     def network(self) -> Datacenter: ...
 
     def check_shape(self) -> None:
-        """Raises a SettingError for keys that describe no such network."""
+        """Raises a FieldError for keys that describe no such network."""
 
     @model_validator(mode="after")
     def can_be_built(self) -> Self:
@@ -50,10 +53,10 @@ class Topology(Section):
         try:
             check_size(self.servers, sum(count for count, _ in self.cables()))
         except ValueError as error:
-            raise SettingError((self.size_key,), f"the network {error}") from None
+            raise FieldError((self.size_key,), f"the network {error}") from None
         self.kinds()
         if sum(count * BANDWIDTH.parse(speed) for count, speed in self.cables()) > MAX_TOTAL:
-            raise SettingError(("bandwidth",), TOO_MUCH)
+            raise FieldError(("bandwidth",), TOO_MUCH)
         return self
 
     def kinds(self) -> list[ServerKind]:
@@ -85,7 +88,7 @@ class FatTree(Topology):
 
     def check_shape(self) -> None:
         if self.k % 2:
-            raise SettingError(("k",), f"{self.k} is odd, and a fat-tree needs an even k")
+            raise FieldError(("k",), f"{self.k} is odd, and a fat-tree needs an even k")
 
 
 class BCube(Topology):
@@ -144,7 +147,7 @@ def one_or_each_level(given: Any) -> Any:
         try:
             speeds.append(BANDWIDTH.spell(BANDWIDTH.parse(speed)))
         except ValueError as error:
-            raise SettingError((level,), str(error)) from None
+            raise FieldError((level,), str(error)) from None
     return tuple(speeds)
 
 
@@ -175,7 +178,7 @@ class Tree(Topology):
     def check_shape(self) -> None:
         if (given := len(self.speeds())) != len(self.fanout):
             cause = f"is a list of {given}, but fanout is a list of {len(self.fanout)}"
-            raise SettingError(("bandwidth",), f"{cause}. Give one value, or one for each level.")
+            raise FieldError(("bandwidth",), f"{cause}. Give one value, or one for each level.")
 
 
 class Pool(Topology):
@@ -204,3 +207,39 @@ TOPOLOGIES: dict[str, type[Topology]] = {
     "tree": Tree,
     "pool": Pool,
 }
+
+
+FANOUT, SPEEDS, SERVER = (40, 20, 2), ("1Gbps", "8Gbps", "32Gbps"), {"cpu": 4}
+MAX_SLOTS = 2**31
+
+
+def with_default_tree(given: Any) -> Any:
+    """A `datacenter` section that describes no other network adjusts the tree of the study."""
+    if not isinstance(given, dict) or given.get("topology", "tree") != "tree":
+        return given
+    if given.keys() & {"file", "graph"} or ("k" in given and "topology" not in given):
+        return given
+    fanout, server = given.get("fanout", FANOUT), given.get("server", {})
+    has_three_levels = isinstance(fanout, list | tuple) and len(fanout) == len(SPEEDS)
+    defaults = {"topology": "tree", "fanout": FANOUT}
+    defaults |= {"bandwidth": SPEEDS} if has_three_levels else {}
+    return defaults | given | ({"server": SERVER | server} if isinstance(server, dict) else {})
+
+
+def check_tree(site: Tree, dispatch: str) -> None:
+    kinds = site.kinds()
+    slots = np.repeat([kind.cpu // CORE for kind in kinds], [kind.count for kind in kinds])
+    if slots.sum() > MAX_SLOTS:
+        cause = f"makes {slots.sum():,} slots, one a core; the limit is {MAX_SLOTS:,}"
+        raise FieldError(("datacenter", "server"), cause)
+    for children, speed in (
+        zip(site.fanout, site.speeds(), strict=True) if dispatch == "psp" else ()
+    ):
+        below = int(slots.max())
+        if below and not below <= BANDWIDTH.parse(speed) <= MAX_TOTAL // below:
+            raise FieldError(
+                ("datacenter", "bandwidth"),
+                f"psp cannot share {speed} among the {below:,} slots below a link. It takes from "
+                f"1bps a slot, or a job might never end, up to {MAX_TOTAL // below:,}bps.",
+            )
+        slots = slots.reshape(-1, children).sum(axis=1)

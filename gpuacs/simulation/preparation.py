@@ -18,9 +18,9 @@ from gpuacs.inputs.policies import with_order
 from gpuacs.results.attachments import Originals
 from gpuacs.results.run import Run
 from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.elastic_jobs import ElasticJobs
+from gpuacs.scenario.generators import ElasticSettings
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.workload import Traced, WorkloadSettings
+from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.workload.arrays import Workload
 
 
@@ -49,7 +49,7 @@ class Preparer:
     def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests]:
         """The seed and the data centre are passed on only where they change the workload."""
         settings, site = scenario.workload, scenario.datacenter
-        if not isinstance(settings, Traced):
+        if not isinstance(settings, TraceSettings):
             return self.workload(settings, scenario.seed)
         seed = scenario.seed if settings.deadline_factor else 0
         ignored = self.inputs.ignored(settings, site)
@@ -78,9 +78,9 @@ def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
     """Return the parts of the engine that these scenarios need."""
     parts, datacenter = Part.CORE, lru_cache(maxsize=16)(inputs.datacenter)
     for each in scenarios:
-        has_elastic = isinstance(each.workload, ElasticJobs)
+        has_elastic = isinstance(each.workload, ElasticSettings)
         has_ordinary = not has_elastic
-        if isinstance(each.workload, Traced):
+        if isinstance(each.workload, TraceSettings):
             workload = inputs.trace(each.workload).workload
             has_elastic, has_ordinary = bool(workload.profiles), workload.has_ordinary_requests
         parts |= parts_for(

@@ -5,14 +5,12 @@ from typing import Any
 
 from gpuacs.results.metrics import Metric
 from gpuacs.scale import CORE
-from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.elastic_jobs import SwimJobs
-from gpuacs.scenario.fitted import Fitted
-from gpuacs.scenario.graphs import GraphFile
+from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile
+from gpuacs.scenario.generators import FittedGenerator
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.servers import Server, listed
+from gpuacs.scenario.servers import ServerSettings, listed
 from gpuacs.scenario.topologies import Pool, Topology
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.workload import SwimSettings, TraceSettings
 
 NO_VALUE = "-"
 POLICIES = ("placement", "queue", "dispatch", "priority", "routing")
@@ -44,7 +42,7 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def server_size(server: Server) -> str:
+def server_size(server: ServerSettings) -> str:
     gpus = f", {counted(server.gpu, 'GPU')}" if server.gpu else ""
     return f"{counted(server.cpu, 'core')}, {server.ram}{gpus}"
 
@@ -92,11 +90,11 @@ def policies_of(scheduler: Mapping[str, Any], keys: Iterable[str] = POLICIES) ->
 
 def describe(scenario: Scenario) -> dict[str, str]:
     workload, source = scenario.workload, f"generated, seed {scenario.seed}"
-    if isinstance(workload, Traced):
+    if isinstance(workload, TraceSettings):
         source = workload.trace
-    elif isinstance(workload, SwimJobs):
+    elif isinstance(workload, SwimSettings):
         source += f", from {workload.trace}"
-    elif isinstance(workload, Fitted):
+    elif isinstance(workload, FittedGenerator):
         source = f"{workload.generator}, seed {scenario.seed}"
     return {
         "Data centre": describe_datacenter(scenario.datacenter),

@@ -11,9 +11,9 @@ from gpuacs.formats.workloads import registry as trace_formats
 from gpuacs.formats.workloads.plain.columns import QUANTITIES
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.neighbours import MAX_COUNT
-from gpuacs.scenario.own_code import LARGEST
 from gpuacs.scenario.scheduler import (
     DISPATCHES,
+    LARGEST,
     NAMED_WEIGHTS,
     PLACEMENTS,
     PRIORITIES,

@@ -19,7 +19,7 @@ from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.study.conditions import Condition, conditions
 from pipeline.study.model import Study
-from pipeline.study.report_spec import Question
+from pipeline.study.report_spec import ReportSpec
 
 FORMAT_VERSION = 3
 MANIFEST = SWEEP
@@ -34,7 +34,7 @@ class Manifest:
     format_version: int
     gpuacs_version: str
     name: str
-    question: Question
+    question: ReportSpec
     changes: list[str]
     conditions: list[Condition]
 
@@ -91,7 +91,7 @@ def add_sweep(
 ) -> None:
     """Write a sweep's files into a draft."""
     manifest = Manifest(
-        FORMAT_VERSION, __version__, study.name, study.question, study.changes, conditions(study)
+        FORMAT_VERSION, __version__, study.name, study.report, study.changes, conditions(study)
     )
     originals = Originals(inputs.policies, inputs.checksums)
     settings = study.settings(partial(draft.settings_of, originals=originals))

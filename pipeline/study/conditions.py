@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.traces import DEFAULTS
+from gpuacs.scenario.workload import DEFAULTS
 from pipeline.study.labels import as_text, configuration_name, flattened, parts
 from pipeline.study.model import Configuration, Study
 

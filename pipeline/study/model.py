@@ -17,8 +17,8 @@ from gpuacs.text import units
 from gpuacs.text.document import Place, as_name, dotted
 from pipeline.study.grid import Axis, narrowed, read_grid
 from pipeline.study.labels import brief, configuration_name
-from pipeline.study.names import Names, name_pattern, read_exclusions
-from pipeline.study.report_spec import Question, metric_name, read_published
+from pipeline.study.names import NameIndex, name_pattern, read_exclusions
+from pipeline.study.report_spec import ReportSpec, metric_name, read_published
 
 SETTABLE = ("name", "repetitions", "time_limit", "exclude", "metric", "baseline")  # by --set
 KEYS = ("base", "variants", "grid", "tune", "published", *SETTABLE)
@@ -47,7 +47,7 @@ class Study:
     configurations: list[Configuration]
     repetitions: int
     time_limit: float | None
-    question: Question
+    report: ReportSpec
     changes: list[str]  # the scenario's settings that options gave, as KEY=VALUE
 
     @property
@@ -57,7 +57,7 @@ class Study:
     @property
     def is_timing(self) -> bool:
         """Times from two kinds of device cannot be compared, so such a study keeps to one."""
-        return self.question.metric == "engine_seconds"
+        return self.report.metric == "engine_seconds"
 
     def configuration_of(self, run: int) -> Configuration:
         return self.configurations[run // self.repetitions]
@@ -74,7 +74,7 @@ class Study:
             "name": self.name,
             "repetitions": self.repetitions,
             "time_limit": self.time_limit,
-            **{key: value for key, value in asdict(self.question).items() if value is not None},
+            **{key: value for key, value in asdict(self.report).items() if value is not None},
             "variants": {each.name: settings_of(each.scenario) for each in self.configurations},
         }
 
@@ -197,7 +197,7 @@ def read_study(source: StudySource, options: Layer) -> Study:
         return [configuration_name(variant, grid) or name for variant, grid, _ in every]
 
     # What the study says of its configurations must hold when options narrow its grid.
-    declared = Names(list(dict.fromkeys(names(written) + names(axes))) if last else names(axes))
+    declared = NameIndex(list(dict.fromkeys(names(written) + names(axes))) if last else names(axes))
     excluded = read_exclusions(*lookup("exclude"), declared)
     configurations: dict[str, Configuration] = {}
     for variant, grid, layers in combinations(variants, axes):
@@ -212,12 +212,12 @@ def read_study(source: StudySource, options: Layer) -> Study:
     if not configurations:
         raise lookup("exclude")[1].error("leaves no configuration to run")
 
-    running, baseline = Names(list(configurations)), own("baseline", name_pattern, None)
+    running, baseline = NameIndex(list(configurations)), own("baseline", name_pattern, None)
     if baseline and not running.matching(baseline):
         declared.require(baseline, lookup("baseline")[1])
         baseline = None  # it is in the study, but not in this sweep
-    as_written = Names(names(written)) if last else declared
+    as_written = NameIndex(names(written)) if last else declared
     published = read_published(given.get("published"), place.at("published"), as_written, running)
-    question = Question(own("metric", metric_name, None), baseline, published)
+    report = ReportSpec(own("metric", metric_name, None), baseline, published)
     kept = list(configurations.values())
-    return Study(name, kept, repetitions, time_limit, question, changes_of(last))
+    return Study(name, kept, repetitions, time_limit, report, changes_of(last))

@@ -11,7 +11,7 @@ from pipeline.study.labels import parts
 MOST_CHOICES = 30  # that an error lists
 
 
-class Names:
+class NameIndex:
     """Finds configurations by their whole name, or by some of its parts in any order."""
 
     def __init__(self, names: list[str]) -> None:
@@ -51,7 +51,7 @@ def name_pattern(value: object) -> str:
     return as_name(value)
 
 
-def read_exclusions(given: object, place: Place, declared: Names) -> set[str]:
+def read_exclusions(given: object, place: Place, declared: NameIndex) -> set[str]:
     if not isinstance(given, list | tuple | None):
         raise place.error('needs a list of names or parts of names, as in ["ahp, k=4"]')
     excluded: set[str] = set()

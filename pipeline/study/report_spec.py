@@ -9,7 +9,7 @@ from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.fields import check_name
 from gpuacs.text import units
 from gpuacs.text.document import Place
-from pipeline.study.names import Names
+from pipeline.study.names import NameIndex
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Published:
 
 
 @dataclass(frozen=True)
-class Question:
+class ReportSpec:
     metric: str | None = None
     baseline: str | None = None
     published: Published | None = None
@@ -52,7 +52,9 @@ def read_values(given: Any, place: Place) -> dict[str, float]:
     return values
 
 
-def read_published(given: Any, place: Place, declared: Names, running: Names) -> Published | None:
+def read_published(
+    given: Any, place: Place, declared: NameIndex, running: NameIndex
+) -> Published | None:
     """It is checked against the study as written, and kept for the configurations that run."""
     if given is None:
         return None

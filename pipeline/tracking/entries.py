@@ -84,4 +84,4 @@ def with_sources(entry: Entry, used: Iterable[tuple[str, Code]]) -> Entry:
 
 def files_entry(study: Study, keys: list[str], folder: Path, has_report: bool) -> Entry:
     tags = {"gpuacs.version": __version__, ORIGIN_TAG: key_of(str(folder), study.changes)}
-    return Entry(FILES_RUN, key_of(*keys, study.question, not has_report), tags, {}, folder)
+    return Entry(FILES_RUN, key_of(*keys, study.report, not has_report), tags, {}, folder)

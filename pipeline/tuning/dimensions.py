@@ -140,7 +140,7 @@ class Simplex:
 
 
 @dataclass(frozen=True)
-class Dimension:
+class SearchedKey:
     path: tuple[str | int, ...]  # a number in it picks an item of a list
     domain: Span | Choices | Simplex
     place: Place
@@ -230,7 +230,7 @@ def is_heading(given: Any) -> bool:
     return any(isinstance(v, Mapping | list | tuple) or v == "simplex" for v in given.values())
 
 
-def read_dimensions(given: Any, place: Place, prefix: str = "") -> list[Dimension]:
+def read_dimensions(given: Any, place: Place, prefix: str = "") -> list[SearchedKey]:
     if not isinstance(given, Mapping) or not given:
         raise place.error("needs a mapping from keys to ranges, as in scheduler.weights: simplex")
     found = []
@@ -244,7 +244,7 @@ def read_dimensions(given: Any, place: Place, prefix: str = "") -> list[Dimensio
             raise at.error("is not searched: every trial meets the same seeds")
         else:
             try:
-                found.append(Dimension(path, read_domain(path, inner, at), at))
+                found.append(SearchedKey(path, read_domain(path, inner, at), at))
             except InputError:
                 raise
             except ValueError as error:

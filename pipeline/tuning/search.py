@@ -9,7 +9,7 @@ from gpuacs.scenario.layers import Layer
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.text.units import whole_number
 from pipeline.study.model import MAX_RUNS, Configuration, Study, StudyFile, StudySource, changes_of
-from pipeline.study.report_spec import Question
+from pipeline.study.report_spec import ReportSpec
 from pipeline.tuning.goals import Goals, read_goals
 from pipeline.tuning.space import Space, read_space
 
@@ -76,5 +76,5 @@ def read_search(source: StudySource, options: Layer) -> Search:
         raise file.place.at("tune").error(f"would take the seed past its limit, {MAX_SEED:,}")
     metric = "engine_seconds" if "engine_seconds" in goals.metrics else [*goals.metrics, None][0]
     examples = [Configuration("", None, {}, scenario) for scenario in space.examples()]
-    study = Study(name, examples, repetitions, time_limit, Question(metric), changes_of(last))
+    study = Study(name, examples, repetitions, time_limit, ReportSpec(metric), changes_of(last))
     return Search(study, space, goals, trials, batch, confirm)

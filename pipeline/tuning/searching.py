@@ -167,7 +167,7 @@ class Searcher:
         winner, front, attempt = self.choose(watch)
         finalists = [t.configuration(choosing.TUNED) for t in choosing.finalists(winner, front)]
         study = search.on_unseen_seeds(finalists + choosing.rivals(search.space, winner), attempt)
-        study = replace(study, question=replace(study.question, baseline=choosing.BASE))
+        study = replace(study, report=replace(study.report, baseline=choosing.BASE))
         session = Confirmation(replace(self.sweep, study=study), self.resources)
         session.run_missing(watch)
         runs, standings = self.standings(session.tally)

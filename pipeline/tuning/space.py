@@ -15,7 +15,7 @@ from gpuacs.scenario.layers import Key, Layer, leaves, resolve, starts_with
 from gpuacs.scenario.model import Scenario
 from gpuacs.text.document import Place, dotted
 from gpuacs.text.units import CPU
-from pipeline.tuning.dimensions import Dimension, Simplex, Span, read_dimensions
+from pipeline.tuning.dimensions import SearchedKey, Simplex, Span, read_dimensions
 
 MOST_KEYS = 100
 MIXTURES = 30  # of the other keys' values, with which a value is tried before it is refused
@@ -27,7 +27,7 @@ Values = dict[str, Any]  # by the searched keys' names
 @dataclass(frozen=True)
 class Space:
     layers: list[Layer]  # the base, and the options
-    dimensions: list[Dimension]
+    dimensions: list[SearchedKey]
 
     @cached_property
     def base(self) -> Scenario:
@@ -59,7 +59,7 @@ class Space:
                 settings[each.key] = value, each.place
         return [leaf for key, (value, at) in settings.items() for leaf in leaves(key, value, at)]
 
-    def list_of(self, dimension: Dimension) -> Any:
+    def list_of(self, dimension: SearchedKey) -> Any:
         return deepcopy(value_at(self.base, dimension.key))
 
     def scenario(self, values: Values) -> Scenario:
@@ -72,7 +72,7 @@ class Space:
         for _ in range(MIXTURES if len(samples) > 1 else 0):
             yield {name: random.choice(values) for name, values in samples.items()}
 
-    def with_value(self, dimension: Dimension, value: Any) -> Scenario:
+    def with_value(self, dimension: SearchedKey, value: Any) -> Scenario:
         """Some scenario that has it. A value may be right only beside certain others."""
         errors = []
         for others in self.mixtures():
@@ -87,14 +87,14 @@ class Space:
         found = (self.with_value(d, v) for d in self.dimensions for v in d.domain.samples())
         return [self.base, *found]
 
-    def takes(self, dimension: Dimension, value: Any) -> bool:
+    def takes(self, dimension: SearchedKey, value: Any) -> bool:
         try:
             self.with_value(dimension, value)
         except InputError:
             return False
         return True
 
-    def stepped(self, dimension: Dimension) -> Dimension:
+    def stepped(self, dimension: SearchedKey) -> SearchedKey:
         """A key that takes only whole numbers, or only even ones, is searched in such steps.
 
         So is a machine's size, unless an end of its range is a fraction.

@@ -8,7 +8,7 @@ from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.workload import Traced
+from gpuacs.scenario.workload import TraceSettings
 from pipeline.report.sweep.work import Shares
 from pipeline.study.model import Configuration
 from pipeline.tuning.dimensions import as_number
@@ -52,7 +52,7 @@ class Trial:
 def counted_in(scenario: Scenario, inputs: Inputs) -> set[str]:
     """Those of ram and gpu that are not ignored although a batch log's jobs ask for them."""
     ignored = set(inputs.ignored(scenario.workload, scenario.datacenter))
-    if ignored and isinstance(scenario.workload, Traced):
+    if ignored and isinstance(scenario.workload, TraceSettings):
         jobs = inputs.trace(scenario.workload).workload
         ignored &= {
             name for name, asked in (("ram", jobs.ram_max), ("gpu", jobs.gpu)) if asked.any()

@@ -8,7 +8,6 @@ import pytest
 
 import gpuacs
 from gpuacs import InputError, Scenario
-from gpuacs.scenario import graphs
 from gpuacs.scenario.sources import as_scenario
 from pipeline.study.model import read_study
 from tests.datacenter.building import CORE, GB, GBPS, MBPS, build, cables, rack, with_options
@@ -145,7 +144,7 @@ def test_a_network_is_accepted_if_networkx_finds_a_route_between_all_servers(see
 
 
 def test_a_graph_too_large_for_a_scenario_file_is_sent_to_a_file_of_its_own(monkeypatch):
-    monkeypatch.setattr(graphs, "MAX_INLINE_BYTES", 100)
+    monkeypatch.setattr("gpuacs.scenario.datacenter.MAX_INLINE_BYTES", 100)
     with pytest.raises(InputError, match="Write it to a file"):
         build(rack())
 

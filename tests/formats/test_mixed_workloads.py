@@ -4,7 +4,7 @@ from gpuacs.inputs import Inputs
 from gpuacs.inputs.queue_order import requests_of
 from gpuacs.scale import CORE, MBPS, SECOND
 from gpuacs.scenario.topologies import FatTree
-from gpuacs.scenario.traces import Traced
+from gpuacs.scenario.workload import TraceSettings
 
 MIXED = """requests:
   - {id: wide, submit: 2, walltime: 9, runtime: 4, containers: [{cpu: [30, 40]}]}
@@ -24,7 +24,7 @@ MIXED = """requests:
 
 
 def arrays(path, **keys):
-    settings, inputs = Traced(trace=path, **keys), Inputs()
+    settings, inputs = TraceSettings(trace=path, **keys), Inputs()
     inputs.add_trace(settings)
     return inputs.workload(settings, 1, (), FatTree(k=2))
 

@@ -8,7 +8,7 @@ from gpuacs import InputError, simulate
 from gpuacs.audit.checks import audit
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.sources import as_scenario
-from gpuacs.scenario.traces import DEFAULTS
+from gpuacs.scenario.workload import DEFAULTS
 from gpuacs.text import yaml12
 from pipeline.study.model import read_study
 from tests.datacenter.building import with_options

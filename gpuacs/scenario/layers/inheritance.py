@@ -1,43 +1,67 @@
-"""Which inherited settings lose their meaning under a new source, network or policy."""
+"""Layers of settings, and which inherited settings a later layer makes obsolete."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
-from gpuacs.scenario.elastic_jobs import DrawnJobs, SwimJobs, is_swim
-from gpuacs.scenario.fitted import Fitted
-from gpuacs.scenario.generated import Generated
-from gpuacs.scenario.graphs import ATTACHED_KEYS, GraphFile, InlineGraph
-from gpuacs.scenario.layers.keys import (
-    CLASSES,
-    DEADLINE_FACTOR,
-    DISPATCH,
-    FILE,
-    GENERATOR,
-    GRAPH,
-    PARAMETERS,
-    PER_NODE,
-    POLICIES,
-    PRIORITY,
-    QUEUE,
-    TOPOLOGY,
-    TRACE,
-    Key,
-    Layer,
-    Setting,
-    starts_with,
-)
-from gpuacs.scenario.own_code import is_own
-from gpuacs.scenario.scheduler import OWN_ORDERS
+from gpuacs.scenario.datacenter import ATTACHED_KEYS, GraphFile, InlineGraph
+from gpuacs.scenario.generators import ContainerGenerator, ElasticGenerator, FittedGenerator
+from gpuacs.scenario.scheduler import OWN_ORDERS, is_own
 from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
-from gpuacs.scenario.traces import TRACE_KEYS
+from gpuacs.scenario.workload import TRACE_KEYS, SwimSettings, is_swim
+from gpuacs.text.document import Place
+from gpuacs.text.yaml12 import KeyPath
 from gpuacs.workload.fitted import FITS
 
-GENERATORS: dict[str, type[BaseModel]] = {"containers": Generated, "elastic": DrawnJobs}
-GENERATORS |= dict.fromkeys(FITS, Fitted)
+Key = tuple[str, ...]
+
+TOPOLOGY = ("datacenter", "topology")
+FILE = ("datacenter", "file")
+GRAPH = ("datacenter", "graph")
+SERVER = ("datacenter", "server")
+PER_NODE = ("datacenter", "servers_per_node")
+TRACE = ("workload", "trace")
+GENERATOR = ("workload", "generator")
+DEADLINE_FACTOR = ("workload", "deadline_factor")
+CLASSES = ("workload", "classes")
+QUEUE = ("scheduler", "queue")
+POLICIES: tuple[Key, ...] = ("scheduler", "placement"), QUEUE
+PARAMETERS = ("scheduler", "parameters")
+WEIGHTS = ("scheduler", "weights")
+DISPATCH = ("scheduler", "dispatch")
+PRIORITY = ("scheduler", "priority")
+MATRIX = ("interference", "matrix")
+
+SECTIONS = {(), ("datacenter",), SERVER, ("workload",), ("scheduler",)}
+OPTIONAL = {("interference",), ("virtualization",)}  # {} switches one on, and null off
+# Any other value is replaced whole.
+MERGED = SECTIONS | OPTIONAL | {(*SERVER, "power"), ("virtualization", "node"), PARAMETERS}
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: Key
+    value: Any
+    place: Place
+    is_default: bool = False  # a Scenario has it only since the user named none
+
+
+Layer = list[Setting]
+
+
+def starts_with(key: KeyPath, prefix: KeyPath) -> bool:
+    return key[: len(prefix)] == prefix
+
+
+GENERATORS: dict[str, type[BaseModel]] = {
+    "containers": ContainerGenerator,
+    "elastic": ElasticGenerator,
+}
+GENERATORS |= dict.fromkeys(FITS, FittedGenerator)
 GENERATOR_KEYS = {key for kind in GENERATORS.values() for key in kind.model_fields}
-GENERATOR_KEYS |= SwimJobs.model_fields.keys()
+GENERATOR_KEYS |= SwimSettings.model_fields.keys()
 ATTACHED = [("datacenter", name) for name in ATTACHED_KEYS]
 DRAWN: dict[Key, type[BaseModel]] = {FILE: GraphFile, GRAPH: InlineGraph}
 NETWORK_KEYS = {
@@ -56,7 +80,9 @@ def is_for_trace(setting: Setting) -> bool:
 def suits(setting: Setting, kind: type[BaseModel]) -> bool:
     """Whether a generator can take a key. Only that of containers has a choice of bandwidths."""
     is_choice = isinstance(setting.value, Mapping) or len(setting.key) > 2
-    return workload_key(setting) in kind.model_fields and (kind is Generated or not is_choice)
+    return workload_key(setting) in kind.model_fields and (
+        kind is ContainerGenerator or not is_choice
+    )
 
 
 def trace_outdates(trace: Any, old: Setting, inherited: Iterable[Setting]) -> bool:
@@ -65,14 +91,14 @@ def trace_outdates(trace: Any, old: Setting, inherited: Iterable[Setting]) -> bo
     if old.key == TRACE:
         return True
     if is_swim(trace):
-        return (old.key, old.value) == (GENERATOR, "containers") or not suits(old, SwimJobs)
+        return (old.key, old.value) == (GENERATOR, "containers") or not suits(old, SwimSettings)
     if old.key == DEADLINE_FACTOR:  # a generator has one too: it is a trace's only beside others
         return not any(map(is_for_trace, inherited))
     return not is_for_trace(old)
 
 
 def generator_outdates(generator: Any, old: Setting) -> bool:
-    kind = GENERATORS.get(str(generator), Generated)
+    kind = GENERATORS.get(str(generator), ContainerGenerator)
     return is_for_trace(old) or (workload_key(old) in GENERATOR_KEYS and not suits(old, kind))
 
 

@@ -11,7 +11,7 @@ from pipeline.report.sweep.work import OF_ACCEPTANCE, Work
 from pipeline.store.statistics import label_columns, summarise
 from pipeline.study.conditions import Condition
 from pipeline.study.labels import configuration_name, parts
-from pipeline.study.names import Names
+from pipeline.study.names import NameIndex
 
 # The first that differs is ranked on, and the later ones put ties in order.
 PREFERRED = (
@@ -159,7 +159,7 @@ def compare(sweep: StoredSweep) -> Comparison:
         complete = ([entry.name for entry in each if entry.is_complete] for each in grouped)
         for name, other in work.behind(complete).items():
             by_name[name].outdone_by = other
-    named = Names(list(rows)).matching(question.baseline) if question.baseline else set()
+    named = NameIndex(list(rows)).matching(question.baseline) if question.baseline else set()
     groups = []
     for condition, entries in zip(conditions, grouped, strict=True):
         usable = [entry for entry in entries if entry.mean(metric) is not None]

@@ -11,9 +11,9 @@ from jsonschema import Draft7Validator
 from pydantic import TypeAdapter
 
 import gpuacs
-from gpuacs.scenario.servers import ListedServer
+from gpuacs.scenario.servers import ServerKindSettings
 from gpuacs.scenario.sources import as_scenario, shipped
-from gpuacs.scenario.traces import TRACE_KEYS
+from gpuacs.scenario.workload import TRACE_KEYS
 from gpuacs.text import yaml12
 from pipeline.schema.scenario import fields_by_key
 from pipeline.schema.settings import KIND, SETTINGS
@@ -55,7 +55,7 @@ def test_an_unknown_kind_is_bad_input():
 
 def test_the_keys_are_those_of_the_code():
     assert SETTINGS.keys() == fields_by_key().keys()
-    assert KIND["properties"].keys() == ListedServer.model_fields.keys()
+    assert KIND["properties"].keys() == ServerKindSettings.model_fields.keys()
     schema = validator("study").schema
     assert schema["properties"].keys() == set(study.KEYS)
     assert schema["properties"]["tune"]["properties"].keys() == set(search.KEYS)

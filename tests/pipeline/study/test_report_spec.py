@@ -30,19 +30,19 @@ def read(tmp_path):
 
 def test_published_values_find_their_configurations_and_survive_being_written_out(read):
     study = read(STUDY)
-    assert study.question.published.values == {
+    assert study.report.published.values == {
         "a, queue=fcfs": {"utility": 0.5},
         "b, queue=spf": {"mean_delay": 7, "utility": 1},
     }
-    assert read_study(study.settings(), []).question == study.question
+    assert read_study(study.settings(), []).report == study.report
 
 
 def test_a_narrowed_grid_keeps_what_still_applies(read):
-    question = read(STUDY, "scheduler.queue=spf").question
-    assert (list(question.published.values), question.baseline) == (["b, queue=spf"], None)
-    assert read(STUDY, "scheduler.queue=edf").question.published is None
-    question = read(STUDY, "scheduler.queue=edf", "baseline=edf, b", "metric=utility").question
-    assert (question.baseline, question.metric) == ("edf, b", "utility")
+    report = read(STUDY, "scheduler.queue=spf").report
+    assert (list(report.published.values), report.baseline) == (["b, queue=spf"], None)
+    assert read(STUDY, "scheduler.queue=edf").report.published is None
+    report = read(STUDY, "scheduler.queue=edf", "baseline=edf, b", "metric=utility").report
+    assert (report.baseline, report.metric) == ("edf, b", "utility")
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_narrowed_grid_keeps_what_still_applies(read):
         (PUBLISHED + "    a, spf: {utility: 1}\n    spf, a: {utility: 1}", "for the second time"),
     ],
 )
-def test_a_bad_question_is_refused_with_its_place_and_cause(read, text, message):
+def test_a_bad_report_is_refused_with_its_place_and_cause(read, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(GRID + text, "scheduler.queue=fcfs")
 
