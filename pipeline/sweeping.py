@@ -22,21 +22,21 @@ from gpuacs.text.units import whole_number
 from pipeline.execution import jobs
 from pipeline.execution.executor import Executor
 from pipeline.report.formatting import counted
-from pipeline.store import folder as store
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult as SweepResult
-from pipeline.store.index import Tally
-from pipeline.store.lock import sole_use
+from pipeline.store.folder import default_folder, save_sweep, sweep_folder
+from pipeline.store.index import RunIndex
+from pipeline.store.lock import folder_lock
 from pipeline.store.parts import Parts
 from pipeline.study.model import Study, StudySource, read_study
-from pipeline.tracking.entries import (
-    Contents,
-    Entry,
-    configuration_entry,
-    files_entry,
+from pipeline.tracking.records import (
+    ExpectedKeys,
+    RunRecord,
+    configuration_record,
+    files_record,
     with_sources,
 )
-from pipeline.tracking.location import Location
+from pipeline.tracking.store import TrackingStore
 from pipeline.tracking.tracker import Tracker
 
 log = logging.getLogger("gpuacs")
@@ -64,7 +64,7 @@ class Sweep:
     study: Study
     inputs: Inputs
     folder: Path
-    tracking: Location
+    tracking: TrackingStore
     address: str | None
     workers: int | None
     backend: str
@@ -86,9 +86,9 @@ class Sweep:
             workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
         except ValueError as error:
             raise InputError(f"workers: {error}") from None
-        folder = store.default_folder(study.name) if out is None else local_folder(out)
+        folder = default_folder(study.name) if out is None else local_folder(out)
         inputs = Inputs.read([each.scenario for each in study.configurations])
-        tracking = Location.of(tracking_uri, jobs.store_folder(folder))
+        tracking = TrackingStore.of(tracking_uri, jobs.store_folder(folder))
         jobs.check_lasting(folder, tracking.sqlite_file)
         address = None if address == "local" else address or jobs.address()
         return cls(study, inputs, folder, tracking, address, workers, backend)
@@ -102,14 +102,14 @@ class Sweep:
     def acquire(
         self,
         kind: type[Parts] = Parts,
-        folder_at: Callable[[Path], ResultFolder] = store.sweep_folder,
+        folder_at: Callable[[Path], ResultFolder] = sweep_folder,
     ) -> Iterator[SweepResources]:
         """Take the folder for this sweep alone."""
         executor = Executor(self.study, self.inputs, self.address, self.workers, self.backend)
         folder_at(self.folder).check()
         folder_at(self.folder).check_report()
         path = self.folder.absolute()
-        with explaining_full_disk(self.folder), sole_use(path), ExitStack() as started:
+        with explaining_full_disk(self.folder), folder_lock(path), ExitStack() as started:
             tracker = Tracker(self.tracking, self.study.name)  # it is slow to start, so first
             started.callback(tracker.stop)
             started.callback(executor.close)
@@ -125,32 +125,36 @@ class SweepRunner:
     def __init__(self, sweep: Sweep, resources: SweepResources) -> None:
         self.sweep, self.study, self.folder = sweep, sweep.study, resources.folder
         self.executor, self.tracker = resources.executor, resources.tracker
-        self.tally = Tally(sweep.study, sweep.inputs, resources.parts, sweep.backend)
+        self.run_index = RunIndex(sweep.study, sweep.inputs, resources.parts, sweep.backend)
         self.keys: dict[int, str] = {}
         schedulers = (each.scenario.scheduler for each in sweep.study.configurations)
         self.sources = sweep.inputs.policies.sources(schedulers)
 
-    def entry(self, index: int) -> Entry:
-        entry = configuration_entry(self.study, index, self.tally.runs_of(index))
-        self.keys[index] = entry.key
+    def record(self, index: int) -> RunRecord:
+        record = configuration_record(self.study, index, self.run_index.runs_of(index))
+        self.keys[index] = record.key
         scheduler = self.study.configurations[index].scenario.scheduler
-        return with_sources(entry, self.sweep.inputs.policies.used_by(scheduler))
+        return with_sources(record, self.sweep.inputs.policies.used_by(scheduler))
 
-    def contents(self) -> Contents:
-        keys = [self.entry(index).key for index in range(len(self.study.configurations))]
-        return Contents([*keys, files_entry(self.study, keys, self.folder, has_report=True).key])
+    def expected_keys(self) -> ExpectedKeys:
+        keys = [self.record(index).key for index in range(len(self.study.configurations))]
+        return ExpectedKeys(
+            [*keys, files_record(self.study, keys, self.folder, has_report=True).key]
+        )
 
     def announce(self) -> None:
-        for index in self.tally.newly_complete():
-            self.tracker.add(partial(self.entry, index))
+        for index in self.run_index.newly_complete():
+            self.tracker.add(partial(self.record, index))
 
     def run(self, watch: Watcher | None = None) -> SweepResult:
-        tally, study = self.tally, self.study
-        if tally.done:
+        run_index, study = self.run_index, self.study
+        if run_index.done:
             whole = counted(study.runs, "run")
-            log.info("%s already holds %s of the %s.", self.sweep.folder, f"{tally.done:,}", whole)
-        if tally.done == study.runs and len(study.configurations) > MOST_LISTED:
-            self.tracker.add(self.contents)
+            log.info(
+                "%s already holds %s of the %s.", self.sweep.folder, f"{run_index.done:,}", whole
+            )
+        if run_index.done == study.runs and len(study.configurations) > MOST_LISTED:
+            self.tracker.add(self.expected_keys)
         self.announce()
         self.run_missing(watch)
         return self.save()
@@ -160,24 +164,24 @@ class SweepRunner:
             if has_committed:
                 self.announce()
             if watch:
-                watch(self.tally.done, self.study.runs)
+                watch(self.run_index.done, self.study.runs)
 
-        is_any_missing = self.tally.done < self.study.runs
+        is_any_missing = self.run_index.done < self.study.runs
         with closing(self.executor):
-            self.executor.run_missing(self.tally, follow)
+            self.executor.run_missing(self.run_index, follow)
         self.announce()
         if is_any_missing:
-            self.tally.parts.merge()
+            self.run_index.parts.merge()
 
     def tables(self) -> tuple[SweepResult, pl.DataFrame]:
         """Return the result and its distributions."""
-        runs, distributions = self.tally.tables()
+        runs, distributions = self.run_index.tables()
         summary = statistics.summarise(runs)
         return SweepResult(self.study.name, self.sweep.folder, runs, summary), distributions
 
     def save(self) -> SweepResult:
         result, distributions = self.tables()
-        store.save(result, self.study, distributions, self.sweep.inputs)
+        save_sweep(result, self.study, distributions, self.sweep.inputs)
         return result
 
     def report(self) -> str | None:
@@ -186,7 +190,7 @@ class SweepRunner:
             from pipeline.report import stored
             from pipeline.report.sweep import answer, ranking
 
-            folder = store.sweep_folder(self.sweep.folder)
+            folder = sweep_folder(self.sweep.folder)
             if folder.has_our_report():  # it goes whenever the tables change
                 return answer.answer(ranking.compare(stored.read_sweep(folder)))
             from pipeline.report.writing import write_report  # only now is Matplotlib needed
@@ -196,11 +200,11 @@ class SweepRunner:
             log.warning("The results are in %s, but no report was written: %r", self.folder, error)
             return None
 
-    def files(self) -> Entry:
+    def files(self) -> RunRecord:
         keys = [self.keys[index] for index in range(len(self.study.configurations))]
-        has_report = store.sweep_folder(self.folder).has_our_report()
-        entry = files_entry(self.study, keys, self.folder, has_report)
-        return replace(entry, extras=tuple(sorted(self.sources)))
+        has_report = sweep_folder(self.folder).has_our_report()
+        record = files_record(self.study, keys, self.folder, has_report)
+        return replace(record, extras=tuple(sorted(self.sources)))
 
     def track(self, watch: Watcher | None = None, catch_up: str = "") -> bool:
         """Whether MLflow has taken everything. The results are safe in the folder either way."""

@@ -48,7 +48,8 @@ def check_sweep(folder: Path, has_sound_tables: bool) -> list[Path]:
     from gpuacs.results.upgrades import has_checksums
     from gpuacs.storage.checksums import damage_to
     from pipeline.report.formatting import counted
-    from pipeline.report.stored import damaged_parts, read_sweep, result_in
+    from pipeline.report.stored import read_sweep, result_in
+    from pipeline.store.parts import damaged_parts
 
     for path in (damaged := damaged_parts(folder)):
         terminal.note(damage_to(path))

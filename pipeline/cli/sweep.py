@@ -86,16 +86,16 @@ def stoppable(planned: "Sweep") -> Iterator[None]:
 
 def track(session: "SweepRunner", tracking_uri: str | None) -> None:
     from pipeline.cli import passwords
-    from pipeline.tracking.location import Location
+    from pipeline.tracking.store import TrackingStore
 
-    location = session.sweep.tracking
-    again = passwords.command(sys.argv[1:], tracking_uri, location)
+    store = session.sweep.tracking
+    again = passwords.command(sys.argv[1:], tracking_uri, store)
     with terminal.progress_of("entries checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
-        is_elsewhere = location != Location.of(tracking_uri)  # with the results, as in a Ray job
+        is_elsewhere = store != TrackingStore.of(tracking_uri)  # with the results, as in a Ray job
         ui = ["ui", *[str(session.folder)] * is_elsewhere]
-        browse = passwords.command(ui, tracking_uri, location)
+        browse = passwords.command(ui, tracking_uri, store)
         terminal.say(f"Browse them in MLflow with: {browse}")
 
 

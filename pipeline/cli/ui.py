@@ -27,23 +27,23 @@ def ui(
     """Serve MLflow on this machine, and print a link to each study's runs."""
     from pipeline.cli import passwords
     from pipeline.tracking import server
-    from pipeline.tracking.location import Location
+    from pipeline.tracking.store import TrackingStore
 
     passwords.hide(tracking_uri)
     if folder and tracking_uri:
         raise InputError("Give a folder or --tracking-uri, not both.")
-    location = Location.in_folder(folder) if folder else Location.of(tracking_uri)
-    studies = server.studies(location)
+    store = TrackingStore.in_folder(folder) if folder else TrackingStore.of(tracking_uri)
+    studies = server.studies(store)
 
     def print_links(url: str) -> None:
         for name, experiment_id in studies[:MOST_LINKS] or [("No runs yet", "0")]:
             terminal.say(f"{name}: {server.runs_link(url, experiment_id)}")
 
-    if location.is_server:
-        print_links(str(location))
+    if store.is_server:
+        print_links(str(store))
         return
     terminal.err.print("Starting MLflow...")
-    with server.serving(location, port) as running:
+    with server.serving(store, port) as running:
         print_links(running.url)
         terminal.err.print("Ctrl-C stops it.")
         running.wait()

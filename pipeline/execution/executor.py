@@ -9,7 +9,7 @@ from gpuacs.backends import cpu
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.preparation import parts_needed
 from pipeline.execution import cluster
-from pipeline.store.index import Tally
+from pipeline.store.index import RunIndex
 from pipeline.study.model import Study
 
 if TYPE_CHECKING:
@@ -45,19 +45,21 @@ class Executor:
         return self.pool
 
     def run_missing(
-        self, tally: Tally, watch: Callable[[bool], None], has_more: bool = False
+        self, run_index: RunIndex, watch: Callable[[bool], None], has_more: bool = False
     ) -> None:
         """Do the missing runs. If there is more to come, actors that run out of work stay.
 
         `watch` is called at least every second, and told whether runs were just committed.
         """
-        if tally.done == tally.study.runs:
+        if run_index.done == run_index.study.runs:
             return
         try:
-            for ended in self.hired().outcomes(tally.missing(), tally.study.scenario, has_more):
-                watch(tally.add(ended))
+            for ended in self.hired().outcomes(
+                run_index.missing(), run_index.study.scenario, has_more
+            ):
+                watch(run_index.add(ended))
         finally:
-            tally.commit()
+            run_index.commit()
 
     def stop_workers(self) -> None:
         """The next actors get the inputs as they are then."""

@@ -15,19 +15,19 @@ from gpuacs.results import upgrades
 from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
 from gpuacs.results.metrics import REPORTED
 from gpuacs.results.result import run_folder
-from gpuacs.storage.checksums import CHECKSUMS, damage_to, unsealed
+from gpuacs.storage.checksums import CHECKSUMS, damage_to
 from gpuacs.text import files
 from gpuacs.text.document import Document
-from pipeline.store import folder as store
-from pipeline.store import parts
-from pipeline.store import tables as records
+from pipeline.store.folder import SweepManifest, sweep_folder
+from pipeline.store.parts import damaged_parts
+from pipeline.store.tables import PERCENTILES, RUN_SCHEMA
 
 log = logging.getLogger("gpuacs")
 
 MAX_BYTES = 1024 * files.MIB
 T = TypeVar("T")
 
-RUN_COLUMNS = {name: records.SCHEMA[name] for name in ("run_id", "seed", "status", "error")}
+RUN_COLUMNS = {name: RUN_SCHEMA[name] for name in ("run_id", "seed", "status", "error")}
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -53,7 +53,7 @@ VIRTUAL_TABLES = {
 
 @dataclass(frozen=True)
 class StoredSweep:
-    manifest: store.Manifest
+    manifest: SweepManifest
     runs: pl.DataFrame
     distributions: pl.DataFrame
 
@@ -91,7 +91,7 @@ def result_in(path: Path) -> ResultFolder:
     if not path.is_dir():
         cause = "is a file. Give its folder." if path.exists() else "there is no such folder"
         raise InputError(f"{path}: {cause}")
-    kinds = store.sweep_folder(path), run_folder(path)
+    kinds = sweep_folder(path), run_folder(path)
     if not (found := [kind for kind in kinds if (path / kind.manifest).is_file()]):
         if any((path / PARTS).glob("runs-*.parquet")):
             raise InputError(f"{path}: its sweep has not ended. Wait for it, or run it again.")
@@ -102,19 +102,6 @@ def result_in(path: Path) -> ResultFolder:
         found,
         key=lambda kind: (bool(kind.stored_version()), (path / kind.manifest).stat().st_mtime),
     )
-
-
-def is_sound_journal(content: bytes) -> bool:
-    return unsealed(content) is not None or upgrades.is_unsealed_journal(content)
-
-
-def damaged_parts(folder: Path) -> list[Path]:
-    """Return the parts and journals that fail their checksums."""
-    journals = sorted((folder / PARTS).glob("search-*.json"))
-    return [
-        *(path for path in parts.parts_in(folder) if not parts.is_sound(path, path.read_bytes())),
-        *(path for path in journals if not is_sound_journal(path.read_bytes())),
-    ]
 
 
 def check_sound(folder: ResultFolder) -> None:
@@ -168,14 +155,14 @@ def read_table(
 
 def read_sweep(folder: ResultFolder) -> StoredSweep:
     path, named = folder.path, {"configuration": pl.String}
-    manifest = validated(store.Manifest, read_manifest(folder), path / folder.manifest)
+    manifest = validated(SweepManifest, read_manifest(folder), path / folder.manifest)
     if manifest.question.metric not in (None, *REPORTED):
         raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
-    runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, records.SCHEMA)
+    runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, RUN_SCHEMA)
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
-    distributions = read_table(path / "distributions.parquet", named, records.PERCENTILES)
+    distributions = read_table(path / "distributions.parquet", named, PERCENTILES)
     return StoredSweep(manifest, runs, distributions)
 
 

@@ -7,18 +7,18 @@ import polars as pl
 from gpuacs.errors import InputError
 from gpuacs.results.folder import REPORT, make_writable
 from gpuacs.storage.atomic import write_atomically, write_lock
+from gpuacs.storage.manifests import SWEEP
 from pipeline.report import drawing, stored
 from pipeline.report.page import Report
 from pipeline.report.run.sections import run_report
 from pipeline.report.sweep.sections import sweep_report
-from pipeline.store import folder as store
 
 
 def write_report(path: Path) -> Report:
     folder = stored.result_in(path)
     make_writable(path)
     stored.check_sound(folder)
-    is_sweep = folder.manifest == store.MANIFEST
+    is_sweep = folder.manifest == SWEEP
     result = stored.read_sweep(folder) if is_sweep else stored.read_run(folder)
     folder.check_report()
     try:

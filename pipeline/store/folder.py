@@ -21,14 +21,19 @@ from pipeline.study.conditions import Condition, conditions
 from pipeline.study.model import Study
 from pipeline.study.report_spec import ReportSpec
 
-FORMAT_VERSION = 3
-MANIFEST = SWEEP
+SWEEP_FORMAT = 3
 MOST_ORDERS = 100  # repetitions of a configuration, whose queue orders a repeat is held to
-FILES = ("study.yaml", "runs.parquet", "distributions.parquet", "summary.parquet", "summary.csv")
+SWEEP_FILES = (
+    "study.yaml",
+    "runs.parquet",
+    "distributions.parquet",
+    "summary.parquet",
+    "summary.csv",
+)
 
 
 @dataclass(frozen=True)
-class Manifest:
+class SweepManifest:
     """What a report needs to know of the study, without the files that the study names."""
 
     format_version: int
@@ -55,7 +60,7 @@ def default_folder(name: str) -> Path:
 
 
 def sweep_folder(path: Path) -> ResultFolder:
-    return ResultFolder(path, MANIFEST, FILES, FORMAT_VERSION)
+    return ResultFolder(path, SWEEP, SWEEP_FILES, SWEEP_FORMAT)
 
 
 def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
@@ -70,7 +75,7 @@ def as_parquet(table: pl.DataFrame, **metadata: str) -> bytes:
     return content.getvalue()
 
 
-def sound_table(folder: Path, name: str, columns: list[str] | None = None) -> pl.DataFrame | None:
+def read_verified(folder: Path, name: str, columns: list[str] | None = None) -> pl.DataFrame | None:
     """Read a table of the folder's result, or return None unless its checksum vouches for it."""
     recorded, path = checksums.Checksums.read(folder), folder / name
     if not recorded or not path.is_file():
@@ -82,7 +87,7 @@ def sound_table(folder: Path, name: str, columns: list[str] | None = None) -> pl
 
 def finished_runs(folder: Path) -> pl.Series | None:
     """Return the ids of those in the folder's tables, or None if the tables cannot be trusted."""
-    runs = sound_table(folder, "runs.parquet", ["run_id", "status"])
+    runs = read_verified(folder, "runs.parquet", ["run_id", "status"])
     return None if runs is None else runs.filter(status="ok")["run_id"]
 
 
@@ -90,14 +95,14 @@ def add_sweep(
     draft: Draft, result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs
 ) -> None:
     """Write a sweep's files into a draft."""
-    manifest = Manifest(
-        FORMAT_VERSION, __version__, study.name, study.report, study.changes, conditions(study)
+    manifest = SweepManifest(
+        SWEEP_FORMAT, __version__, study.name, study.report, study.changes, conditions(study)
     )
     originals = Originals(inputs.policies, inputs.checksums)
     settings = study.settings(partial(draft.settings_of, originals=originals))
     for index, each in enumerate(study.configurations):
         draft.note_orders(each.scenario, finished_hashes(result.runs, study, index))
-    (draft.path / MANIFEST).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
+    (draft.path / SWEEP).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
     (draft.path / "study.yaml").write_text(yaml12.dump(settings), "utf-8")
     tables = {"runs": result.runs, "distributions": distributions, "summary": result.summary}
     for name, table in tables.items():
@@ -110,7 +115,9 @@ def finished_hashes(runs: pl.DataFrame, study: Study, configuration: int) -> Ite
     yield from first.filter(status="ok")["input_hash"]
 
 
-def save(result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs) -> None:
+def save_sweep(
+    result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs
+) -> None:
     """Store a sweep. The earlier one is kept too, unless this has all its runs."""
     earlier = finished_runs(result.folder)
     has_all = earlier is not None and earlier.is_in(result.runs["run_id"].implode()).all()

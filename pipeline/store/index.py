@@ -11,8 +11,8 @@ from gpuacs.inputs import Inputs
 from gpuacs.inputs.policies import HALF, has_own_order
 from gpuacs.simulation.preparation import Preparer
 from pipeline.execution.runner import Outcome
-from pipeline.store import tables as records
 from pipeline.store.parts import Parts, joined
+from pipeline.store.tables import RUN_SCHEMA, gathered, part_table, run_id, study_tables
 from pipeline.study.model import Study
 
 COMMIT_SECONDS = 1.0  # the most that a killed driver forgets
@@ -31,7 +31,7 @@ def still_holds(study: Study, backend: str) -> pl.Expr:
     return finished | ((pl.col("status") == "timeout") & as_long)
 
 
-class Tally:
+class RunIndex:
     """A run is known by its number in the study, and becomes a scenario only when it is sent."""
 
     def __init__(self, study: Study, inputs: Inputs, parts: Parts, backend: str) -> None:
@@ -43,7 +43,7 @@ class Tally:
         self.doer = numbered.select(pl.first("number").over("input_hash")).to_series().to_numpy()
         reusable = still_holds(study, backend)
         hashes = self.with_orders(hashes, reusable)
-        ids = pl.Series("run_id", map(records.run_id, hashes), pl.String)
+        ids = pl.Series("run_id", map(run_id, hashes), pl.String)
         self.rows = parts.find(ids).filter(reusable)
         found = ids.to_frame().join(
             self.rows.select("run_id").with_row_index(), "run_id", "left", maintain_order="left"
@@ -51,7 +51,7 @@ class Tally:
         self.row_of = found["index"].cast(pl.Int64).fill_null(MISSING).to_numpy().copy()
         self.done = int((self.row_of[self.doer] != MISSING).sum())
         self.announced = np.zeros(len(study.configurations), bool)
-        self.fresh: list[tuple[int, Outcome]] = []
+        self.pending: list[tuple[int, Outcome]] = []
         self.due = 0.0
 
     def with_orders(self, hashes: pl.Series, reusable: pl.Expr) -> pl.Series:
@@ -97,21 +97,21 @@ class Tally:
 
     def add(self, ended: Iterable[tuple[int, Outcome]]) -> bool:
         """Whether that led to a commit."""
-        self.fresh += ended
-        if is_due := bool(self.fresh) and monotonic() >= self.due:
+        self.pending += ended
+        if is_due := bool(self.pending) and monotonic() >= self.due:
             self.commit()
         return is_due
 
     def commit(self) -> None:
         """If it is interrupted, it can be called again."""
-        if not self.fresh:
+        if not self.pending:
             return
-        rows = records.kept_table(self.study, self.inputs, self.fresh)
+        rows = part_table(self.study, self.inputs, self.pending)
         self.parts.add(rows)
         first, self.rows = len(self.rows), joined(self.rows, rows)
-        self.row_of[[number for number, _ in self.fresh]] = np.arange(first, len(self.rows))
+        self.row_of[[number for number, _ in self.pending]] = np.arange(first, len(self.rows))
         self.done = int((self.row_of[self.doer] != MISSING).sum())
-        self.fresh, self.due = [], monotonic() + COMMIT_SECONDS
+        self.pending, self.due = [], monotonic() + COMMIT_SECONDS
 
     def newly_complete(self) -> list[int]:
         """The configurations whose runs have all ended since this was last asked."""
@@ -122,8 +122,8 @@ class Tally:
     def runs_of(self, index: int) -> pl.DataFrame:
         """A complete configuration's runs. Another thread may ask: `rows` only grows."""
         rows: list[int] = self.row_of[self.by_configuration(self.doer)[index]].tolist()
-        return self.rows.select(*records.SCHEMA)[rows]
+        return self.rows.select(*RUN_SCHEMA)[rows]
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The runs and their distributions, in the study's order, once none is missing."""
-        return records.study_tables(self.study, records.gathered(self.rows, self.row_of[self.doer]))
+        return study_tables(self.study, gathered(self.rows, self.row_of[self.doer]))

@@ -55,7 +55,7 @@ def refusal(path: Path) -> InputError:
 
 
 @contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
+def folder_lock(folder: Path) -> Iterator[None]:
     """The system's lock ends with its process, so a killed sweep leaves nothing to clear away.
 
     Some shared file systems have no locks, or keep them to one machine. So the holder also

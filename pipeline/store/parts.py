@@ -14,11 +14,11 @@ import polars as pl
 
 from gpuacs.errors import InputError
 from gpuacs.results.folder import PARTS
-from gpuacs.results.upgrades import upgrade_table
+from gpuacs.results.upgrades import is_unsealed_journal, upgrade_table
 from gpuacs.storage import checksums
 from gpuacs.storage.atomic import recover_drafts, write_atomically
-from pipeline.store import folder as store
-from pipeline.store.tables import AS_KEPT, KEPT
+from pipeline.store.folder import SWEEP_FORMAT, as_parquet, finished_runs, read_verified
+from pipeline.store.tables import PART_SCHEMA, PERCENTILE_COLUMNS
 
 log = logging.getLogger("gpuacs")
 
@@ -36,6 +36,19 @@ def is_sound(path: Path, content: bytes) -> bool:
     return path.stem.endswith(checksums.of_bytes(content)[:DIGITS])
 
 
+def is_sound_journal(content: bytes) -> bool:
+    return checksums.unsealed(content) is not None or is_unsealed_journal(content)
+
+
+def damaged_parts(folder: Path) -> list[Path]:
+    """Return the parts and journals that fail their checksums."""
+    journals = sorted((folder / PARTS).glob("search-*.json"))
+    return [
+        *(path for path in parts_in(folder) if not is_sound(path, path.read_bytes())),
+        *(path for path in journals if not is_sound_journal(path.read_bytes())),
+    ]
+
+
 def read_part(path: Path) -> pl.DataFrame | None:
     """None if it is damaged. It is then set aside, and its runs count as missing."""
     if not is_sound(path, content := path.read_bytes()):
@@ -45,25 +58,27 @@ def read_part(path: Path) -> pl.DataFrame | None:
         )
         path.replace(path.with_suffix(".damaged"))
         return None
-    if (version := int(pl.read_parquet_metadata(content)["format_version"])) > store.FORMAT_VERSION:
+    if (version := int(pl.read_parquet_metadata(content)["format_version"])) > SWEEP_FORMAT:
         raise InputError(
             f"{path}: has format {version}, from a newer gpuacs; this one reads format "
-            f"{store.FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
+            f"{SWEEP_FORMAT}. Upgrade gpuacs, or choose another folder."
         )
-    return upgrade_table(pl.read_parquet(content), KEPT).select(*KEPT)
+    return upgrade_table(pl.read_parquet(content), PART_SCHEMA).select(*PART_SCHEMA)
 
 
 def from_tables(folder: Path, ids: pl.Series) -> pl.DataFrame | None:
     """Return these finished runs from a sweep's own tables, or None if those are damaged."""
     found = []
     for name in ("runs.parquet", "distributions.parquet"):
-        if (table := store.sound_table(folder, name)) is None:
+        if (table := read_verified(folder, name)) is None:
             return None
         wanted = table.filter(pl.col("run_id").is_in(ids.implode()))
         found.append(wanted.unique("run_id", keep="first", maintain_order=True))
     runs, percentiles = found[0], found[1].drop("configuration", "seed")
-    rows = runs.join(percentiles.rename(AS_KEPT, strict=False), "run_id", maintain_order="left")
-    return upgrade_table(rows, KEPT).select(*KEPT)
+    rows = runs.join(
+        percentiles.rename(PERCENTILE_COLUMNS, strict=False), "run_id", maintain_order="left"
+    )
+    return upgrade_table(rows, PART_SCHEMA).select(*PART_SCHEMA)
 
 
 class Parts:
@@ -85,7 +100,7 @@ class Parts:
 
     def adopt_tables(self, held: pl.Series) -> Iterator[pl.DataFrame]:
         """Copy into a part the runs that only the tables have, before those are replaced."""
-        if (listed := store.finished_runs(self.folder)) is None:
+        if (listed := finished_runs(self.folder)) is None:
             return
         lacking = listed.filter(~listed.is_in(held.implode()))
         if len(lacking) and (rows := from_tables(self.folder, lacking)) is not None:
@@ -93,7 +108,7 @@ class Parts:
             yield rows
 
     def stored(self, wanted: pl.Expr) -> pl.DataFrame:
-        found, held = [pl.DataFrame(schema=KEPT)], pl.Series(dtype=pl.String)
+        found, held = [pl.DataFrame(schema=PART_SCHEMA)], pl.Series(dtype=pl.String)
         for rows in self.read():
             found.append(rows.filter(wanted))
             held.append(rows["run_id"].filter(rows["status"] == "ok"))
@@ -105,7 +120,7 @@ class Parts:
 
     def write(self, rows: pl.DataFrame) -> None:
         self.number += 1
-        content = store.as_parquet(rows, format_version=str(store.FORMAT_VERSION))
+        content = as_parquet(rows, format_version=str(SWEEP_FORMAT))
         path = self.path / f"runs-{self.number:09}-{checksums.of_bytes(content)[:DIGITS]}.parquet"
         write_atomically(path, content)
         self.files.append(path)
@@ -124,13 +139,13 @@ class Parts:
             if len(small) < 2:
                 return
             sound = [rows for path in small[::-1] if (rows := read_part(path)) is not None]
-            self.write(standing(pl.concat([pl.DataFrame(schema=KEPT), *sound])))
+            self.write(standing(pl.concat([pl.DataFrame(schema=PART_SCHEMA), *sound])))
             for path in small:
                 self.files.remove(path)
                 path.unlink(missing_ok=True)
 
 
-class HeldParts(Parts):
+class CachedParts(Parts):
     """They are read once and held in memory, for a search that looks into them at every batch."""
 
     def __init__(self, folder: Path) -> None:

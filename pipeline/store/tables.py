@@ -20,7 +20,7 @@ from pipeline.study.model import Study
 LONGEST_CELL = 1000
 
 # A summary's list of features is left out, so that the table can be written as CSV.
-SCHEMA = pl.Schema(
+RUN_SCHEMA = pl.Schema(
     {
         "run_id": pl.String,
         "seed": pl.Int64,
@@ -35,11 +35,15 @@ SCHEMA = pl.Schema(
     }
     | {name: pl.Int64 if m.dtype is int else pl.Float64 for name, m in METRICS.items()}
 )
-CIRCUMSTANCES = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # when it ran
+RUN_CONTEXT = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # when it ran
 PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
-AS_KEPT = {name: f"{name}_percentiles" for name in QUANTITIES}  # a metric may have the bare name
-KEPT = pl.Schema(
-    SCHEMA | CIRCUMSTANCES | {AS_KEPT[name]: kind for name, kind in PERCENTILES.items()}
+PERCENTILE_COLUMNS = {
+    name: f"{name}_percentiles" for name in QUANTITIES
+}  # a metric may have the bare name
+PART_SCHEMA = pl.Schema(
+    RUN_SCHEMA
+    | RUN_CONTEXT
+    | {PERCENTILE_COLUMNS[name]: kind for name, kind in PERCENTILES.items()}
 )
 
 
@@ -72,18 +76,22 @@ def labels(study: Study) -> pl.DataFrame:
 
 def no_percentiles(name: str, rows: int) -> pl.Series:
     """Made this way, nulls take next to no memory; a copy of them takes as much as values."""
-    return pl.Series(AS_KEPT[name], dtype=PERCENTILES[name]).clear(rows)
+    return pl.Series(PERCENTILE_COLUMNS[name], dtype=PERCENTILES[name]).clear(rows)
 
 
 def gathered(kept: pl.DataFrame, rows: Any) -> pl.DataFrame:
     """A column at a time, since Polars first copies what it gathers from into one piece."""
-    empty = {AS_KEPT[name]: name for name in QUANTITIES if not kept[AS_KEPT[name]].count()}
+    empty = {
+        PERCENTILE_COLUMNS[name]: name
+        for name in QUANTITIES
+        if not kept[PERCENTILE_COLUMNS[name]].count()
+    }
     return pl.DataFrame(
         [no_percentiles(empty[c.name], len(rows)) if c.name in empty else c[rows] for c in kept]
     )
 
 
-def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
+def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
     """A row for each of these runs, with each quantity's percentiles or null."""
     rows = []
     for number, outcome in ended:
@@ -95,9 +103,9 @@ def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
             {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
             | {"status": outcome.status, "error": outcome.error, "gpuacs_version": __version__}
             | {"configuration": configuration.name, "time_limit": study.time_limit}
-            | {name: value for name, value in outcome.summary.items() if name in SCHEMA}
+            | {name: value for name, value in outcome.summary.items() if name in RUN_SCHEMA}
         )
-    columns = pl.DataFrame(rows, schema=SCHEMA | CIRCUMSTANCES).get_columns()
+    columns = pl.DataFrame(rows, schema=RUN_SCHEMA | RUN_CONTEXT).get_columns()
     nothing = np.zeros(len(LEVELS), np.float32).tobytes()
     found = [outcome.percentiles for _, outcome in ended]
     for name in QUANTITIES:
@@ -107,12 +115,16 @@ def kept_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
             continue
         packed = b"".join(each.get(name, nothing) for each in found)
         values = pl.Series(np.frombuffer(packed, np.float32).reshape(len(found), -1))
-        columns.append(pl.select(pl.when(known).then(values).alias(AS_KEPT[name])).to_series())
+        columns.append(
+            pl.select(pl.when(known).then(values).alias(PERCENTILE_COLUMNS[name])).to_series()
+        )
     return pl.DataFrame(columns)
 
 
 def study_tables(study: Study, kept: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The runs and their distributions, from a kept row for each run in the study's order."""
     named = labels(study)[np.arange(study.runs) // study.repetitions]
-    runs = kept.select("run_id").hstack(named).hstack(kept.select(*SCHEMA).drop("run_id"))
-    return runs, runs.select("run_id", "configuration", "seed").hstack(kept.select(**AS_KEPT))
+    runs = kept.select("run_id").hstack(named).hstack(kept.select(*RUN_SCHEMA).drop("run_id"))
+    return runs, runs.select("run_id", "configuration", "seed").hstack(
+        kept.select(**PERCENTILE_COLUMNS)
+    )

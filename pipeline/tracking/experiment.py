@@ -1,4 +1,4 @@
-"""A study's MLflow experiment, in which each entry is to stand exactly once."""
+"""A study's MLflow experiment, in which each record is to stand exactly once."""
 
 import time
 from collections import defaultdict
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.store import folder as store
-from pipeline.tracking.entries import HASHES_TAG, KEY_TAG, ORIGIN_TAG, Entry
-from pipeline.tracking.location import Location
+from pipeline.store.folder import default_folder
+from pipeline.tracking.records import HASHES_TAG, KEY_TAG, ORIGIN_TAG, RunRecord
+from pipeline.tracking.store import TrackingStore
 
 PAGE = 200  # runs; each comes with all its metrics
 
@@ -24,22 +24,22 @@ class Logged:
         """Ending a run is the last step of logging it."""
         return bool(self.info.status != "RUNNING")
 
-    def is_outdated_by(self, entry: Entry) -> bool:
+    def is_outdated_by(self, record: RunRecord) -> bool:
         """Whether it is the same thing at an earlier time, or only has the same name."""
-        if ORIGIN_TAG in entry.tags:
-            return self.tags.get(ORIGIN_TAG) == entry.tags[ORIGIN_TAG]
+        if ORIGIN_TAG in record.tags:
+            return self.tags.get(ORIGIN_TAG) == record.tags[ORIGIN_TAG]
         if HASHES_TAG not in self.tags:
             return False  # a gpuacs that never replaced runs logged it, so its user counts on it
-        if self.tags[HASHES_TAG].split(",")[0] == entry.tags[HASHES_TAG].split(",")[0]:
+        if self.tags[HASHES_TAG].split(",")[0] == record.tags[HASHES_TAG].split(",")[0]:
             return True  # though a file's path may differ
         settings = {key: value for key, value in self.parameters.items() if key != "repetitions"}
-        return bool(settings) and settings.items() <= entry.parameters.items()
+        return bool(settings) and settings.items() <= record.parameters.items()
 
 
 class Experiment:
-    def __init__(self, client: Any, name: str, location: Location) -> None:
+    def __init__(self, client: Any, name: str, store: TrackingStore) -> None:
         self.client = client
-        self.id = self.find_or_create(name, location)
+        self.id = self.find_or_create(name, store)
         self.by_key: dict[str, list[Logged]] = defaultdict(list)
         self.by_name: dict[str, list[Logged]] = defaultdict(list)
         self.is_listed = False
@@ -57,13 +57,11 @@ class Experiment:
                 self.by_key[run.data.tags[KEY_TAG]].append(logged)
                 self.by_name[run.info.run_name].append(logged)
 
-    def find_or_create(self, name: str, location: Location) -> str:
+    def find_or_create(self, name: str, store: TrackingStore) -> str:
         from mlflow.exceptions import MlflowException
 
-        file = location.sqlite_file
-        artifacts = (
-            (file.parent / "mlruns" / store.default_folder(name).name).as_uri() if file else None
-        )
+        file = store.sqlite_file
+        artifacts = (file.parent / "mlruns" / default_folder(name).name).as_uri() if file else None
         if (found := self.client.get_experiment_by_name(name)) is None:
             try:
                 return str(self.client.create_experiment(name, artifacts))
@@ -82,20 +80,20 @@ class Experiment:
             if not (token := page.token):
                 return
 
-    def run_for(self, entry: Entry) -> Logged | None:
+    def run_for(self, record: RunRecord) -> Logged | None:
         """A server that takes a request but loses the reply can leave two."""
         if not self.is_listed:
             self.list_runs()
-        return max(self.by_key[entry.key], key=lambda run: run.is_whole, default=None)
+        return max(self.by_key[record.key], key=lambda run: run.is_whole, default=None)
 
-    def new_run(self, entry: Entry) -> Any:
-        tags = entry.tags | {KEY_TAG: entry.key}
-        return self.client.create_run(self.id, int(time.time() * 1000), tags, entry.name).info
+    def new_run(self, record: RunRecord) -> Any:
+        tags = record.tags | {KEY_TAG: record.key}
+        return self.client.create_run(self.id, int(time.time() * 1000), tags, record.name).info
 
-    def retire_rivals(self, entry: Entry) -> None:
+    def retire_rivals(self, record: RunRecord) -> None:
         """Delete its twins and what it outdates. MLflow keeps such runs, and can restore them."""
-        kept = self.run_for(entry)
-        outdated = [run for run in self.by_name.pop(entry.name, []) if run.is_outdated_by(entry)]
-        rivals = [run for run in (*self.by_key[entry.key], *outdated) if run is not kept]
+        kept = self.run_for(record)
+        outdated = [run for run in self.by_name.pop(record.name, []) if run.is_outdated_by(record)]
+        rivals = [run for run in (*self.by_key[record.key], *outdated) if run is not kept]
         for run_id in {run.info.run_id for run in rivals}:
             self.client.delete_run(run_id)

@@ -9,12 +9,12 @@ import polars as pl
 from gpuacs.results.folder import REPORT
 from gpuacs.results.metrics import REPORTED
 from pipeline.report.page import plots_in
-from pipeline.store import folder as store
+from pipeline.store.folder import SWEEP_FILES, sweep_folder
 from pipeline.store.statistics import summarise
-from pipeline.tracking.entries import Contents, Entry
 from pipeline.tracking.experiment import Experiment
-from pipeline.tracking.location import Location
+from pipeline.tracking.records import ExpectedKeys, RunRecord
 from pipeline.tracking.series import Database, Point
+from pipeline.tracking.store import TrackingStore
 
 MOST_POINTS = 200  # of a series
 
@@ -36,29 +36,29 @@ def series(runs: pl.DataFrame) -> Iterator[list[Point]]:
 
 
 class Logger:
-    def __init__(self, client: Any, name: str, location: Location, database: Database | None):
+    def __init__(self, client: Any, name: str, store: TrackingStore, database: Database | None):
         self.client, self.database = client, database
-        self.experiment = Experiment(client, name, location)
+        self.experiment = Experiment(client, name, store)
         self.known: set[str] = set()  # to be there, without listing the experiment's runs
 
-    def take(self, message: Entry | Contents) -> None:
-        if isinstance(message, Contents):
+    def take(self, message: RunRecord | ExpectedKeys) -> None:
+        if isinstance(message, ExpectedKeys):
             self.known = set(message.keys if self.experiment.ends_with(message.keys[-1]) else ())
         elif message.key not in self.known:
             self.log(message)
 
-    def log(self, entry: Entry) -> None:
+    def log(self, record: RunRecord) -> None:
         """What it replaces goes only once it is whole."""
-        found = self.experiment.run_for(entry)
+        found = self.experiment.run_for(record)
         if not (found and found.is_whole):
-            run = found.info if found else self.experiment.new_run(entry)
-            if isinstance(entry.content, Path):
-                self.log_files(run, entry.content, entry.extras)
+            run = found.info if found else self.experiment.new_run(record)
+            if isinstance(record.content, Path):
+                self.log_files(run, record.content, record.extras)
             else:  # only MLflow's client passes over the points that a crash has left
                 self.log_runs(
-                    run, entry.parameters, entry.content, None if found else self.database
+                    run, record.parameters, record.content, None if found else self.database
                 )
-        self.experiment.retire_rivals(entry)
+        self.experiment.retire_rivals(record)
 
     def log_runs(
         self, run: Any, parameters: Mapping[str, str], runs: pl.DataFrame, database: Database | None
@@ -81,9 +81,9 @@ class Logger:
         self.client.set_terminated(run.run_id, "FINISHED" if all_ok else "FAILED")
 
     def log_files(self, run: Any, folder: Path, extras: tuple[str, ...]) -> None:
-        for name in (*store.FILES, *extras):
+        for name in (*SWEEP_FILES, *extras):
             self.client.log_artifact(run.run_id, str(folder / name))
-        if store.sweep_folder(folder).has_our_report():
+        if sweep_folder(folder).has_our_report():
             self.client.log_artifact(run.run_id, str(folder / REPORT))
             for name, svg in plots_in((folder / REPORT).read_text("utf-8")):
                 self.client.log_text(run.run_id, svg, f"plots/{name}.svg")

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy
 
-from pipeline.tracking.location import Location
+from pipeline.tracking.store import TrackingStore
 
 COLUMNS = ("key", "value", "timestamp", "step", "is_nan", "run_uuid")
 
@@ -16,10 +16,10 @@ Point = tuple[str, float, int]  # a name, a value and a step
 
 
 class Database:
-    def __init__(self, location: Location) -> None:
+    def __init__(self, store: TrackingStore) -> None:
         """It connects at once: MLflow would go on trying a dead database for minutes."""
         self.engine = sqlalchemy.create_engine(
-            location.uri, connect_args={"timeout": 60} if location.sqlite_file else {}
+            store.uri, connect_args={"timeout": 60} if store.sqlite_file else {}
         )
         self.engine.connect().close()
         self.table: Any = None

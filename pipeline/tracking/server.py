@@ -13,8 +13,7 @@ from typing import IO
 from gpuacs.errors import InputError
 from pipeline.errors import PipelineError, gist
 from pipeline.processes.scratch import scratch
-from pipeline.tracking.client import mlflow_client
-from pipeline.tracking.location import Location, mlflow_environment
+from pipeline.tracking.store import TrackingStore, mlflow_client, mlflow_environment
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -27,22 +26,22 @@ def runs_link(server: str, experiment_id: str) -> str:
     return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
 
 
-def studies(location: Location) -> list[tuple[str, str]]:
+def studies(store: TrackingStore) -> list[tuple[str, str]]:
     """The name and id of each experiment that has runs, latest first."""
-    if (file := location.sqlite_file) and not file.is_file():
+    if (file := store.sqlite_file) and not file.is_file():
         raise InputError(
             f"{file}: there is no MLflow store here. Run a sweep, or give --tracking-uri or the "
             "folder of a Ray job's results."
         )
     latest = []
     try:
-        with mlflow_client(location) as client:
+        with mlflow_client(store) as client:
             for each in client.search_experiments():
                 for run in client.search_runs([each.experiment_id], max_results=1):
                     latest.append((run.info.start_time, each.name, each.experiment_id))
     except Exception as error:  # a database's driver may raise anything
-        cause = gist(location.without_password(str(error)))
-        raise InputError(f"{location}: cannot be read as an MLflow store: {cause}") from None
+        cause = gist(store.without_password(str(error)))
+        raise InputError(f"{store}: cannot be read as an MLflow store: {cause}") from None
     return [(name, experiment_id) for _, name, experiment_id in sorted(latest, reverse=True)]
 
 
@@ -67,14 +66,14 @@ def answers(port: int) -> bool:
 
 class Server:
     def __init__(
-        self, process: subprocess.Popen[bytes], port: int, output: IO[bytes], location: Location
+        self, process: subprocess.Popen[bytes], port: int, output: IO[bytes], store: TrackingStore
     ) -> None:
-        self.process, self.port, self.output, self.location = process, port, output, location
+        self.process, self.port, self.output, self.store = process, port, output, store
         self.url = f"http://{HOST}:{port}"
 
     def failure(self, what: str) -> PipelineError:
         self.output.seek(0)
-        said = self.location.without_password(self.output.read().decode(errors="replace"))
+        said = self.store.without_password(self.output.read().decode(errors="replace"))
         return PipelineError(f"MLflow {what}:\n{said[-2000:]}")
 
     def wait_until_up(self) -> None:
@@ -93,20 +92,20 @@ class Server:
 
 
 @contextmanager
-def serving(location: Location, port: int | None) -> Iterator[Server]:
+def serving(store: TrackingStore, port: int | None) -> Iterator[Server]:
     """One worker and no background jobs: a sixth of the memory of MLflow's defaults."""
     port = free_port(port)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
     environment = mlflow_environment() | {
-        "MLFLOW_BACKEND_STORE_URI": location.uri,  # an argument would show a password to `ps`
+        "MLFLOW_BACKEND_STORE_URI": store.uri,  # an argument would show a password to `ps`
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     with scratch() as own, tempfile.TemporaryFile() as output:
         environment |= own.environment
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
         try:
-            server = Server(process, port, output, location)
+            server = Server(process, port, output, store)
             server.wait_until_up()
             yield server
         finally:

@@ -13,8 +13,8 @@ from typing import IO, cast
 
 from pipeline.errors import gist
 from pipeline.processes.environment import import_path
-from pipeline.tracking.entries import Contents, Entry
-from pipeline.tracking.location import Location, mlflow_environment
+from pipeline.tracking.records import ExpectedKeys, RunRecord
+from pipeline.tracking.store import TrackingStore, mlflow_environment
 
 log = logging.getLogger("gpuacs")
 
@@ -75,10 +75,10 @@ class Writer:
 class Tracker:
     """Entries are made only when their turn comes, so MLflow may lag by any amount."""
 
-    def __init__(self, location: Location, name: str) -> None:
-        self.location, self.name = location, name
+    def __init__(self, store: TrackingStore, name: str) -> None:
+        self.store, self.name = store, name
         self.surroundings = Path.cwd(), writer_environment()  # starting Ray changes both a while
-        self.waiting: deque[Callable[[], Entry | Contents]] = deque()
+        self.waiting: deque[Callable[[], RunRecord | ExpectedKeys]] = deque()
         self.change = threading.Condition()
         self.is_last_try = self.is_stopped = False
         self.writer: Writer | None = None
@@ -87,9 +87,9 @@ class Tracker:
         self.thread = threading.Thread(target=self.keep_trying, daemon=True)
         self.thread.start()
 
-    def add(self, entry: Callable[[], Entry | Contents]) -> None:
+    def add(self, record: Callable[[], RunRecord | ExpectedKeys]) -> None:
         with self.change:
-            self.waiting.append(entry)
+            self.waiting.append(record)
             self.change.notify()
 
     def is_ending(self) -> bool:
@@ -106,7 +106,7 @@ class Tracker:
                 return
             writer = self.writer = Writer(*self.surroundings)
         try:
-            writer.send((self.location, self.name))
+            writer.send((self.store, self.name))
             while self.has_more():
                 writer.send(self.waiting[0]())
                 self.waiting.popleft()
@@ -132,8 +132,8 @@ class Tracker:
                 self.change.wait_for(self.is_ending, pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
-    def trouble(self) -> tuple[Location, str | None]:
-        return self.location, self.fault
+    def trouble(self) -> tuple[TrackingStore, str | None]:
+        return self.store, self.fault
 
     def finish(self, watch: Callable[[int, int], None] | None) -> bool:
         """Whether MLflow has everything. From now on, a try that writes nothing is the last."""

@@ -14,10 +14,9 @@ from queue import SimpleQueue
 from typing import Any, TextIO
 
 from pipeline.errors import gist
-from pipeline.tracking.client import ensure_store, mlflow_client
-from pipeline.tracking.location import Location
 from pipeline.tracking.logger import Logger
 from pipeline.tracking.series import Database
+from pipeline.tracking.store import TrackingStore, ensure_store, mlflow_client
 
 LAST_SECONDS = 2.0  # to clear away a half-made store
 
@@ -34,11 +33,11 @@ def listen(inbox: SimpleQueue[Any]) -> None:
         os._exit(1)
 
 
-def serve(location: Location, name: str, inbox: SimpleQueue[Any], answers: TextIO) -> None:
-    ensure_store(location)
-    database = Database(location) if location.is_database else None
-    with mlflow_client(location) as client:
-        logger = Logger(client, name, location, database)
+def serve(store: TrackingStore, name: str, inbox: SimpleQueue[Any], answers: TextIO) -> None:
+    ensure_store(store)
+    database = Database(store) if store.is_database else None
+    with mlflow_client(store) as client:
+        logger = Logger(client, name, store, database)
         while True:
             print(file=answers, flush=True)
             logger.take(inbox.get())
@@ -51,10 +50,10 @@ def main() -> None:
     inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=listen, args=[inbox], daemon=True).start()
     try:
-        location, name = inbox.get()
-        serve(location, name, inbox, answers)
+        store, name = inbox.get()
+        serve(store, name, inbox, answers)
     except Exception as error:  # a database's driver may raise anything
-        print(gist(location.without_password(explained(error))), file=answers, flush=True)
+        print(gist(store.without_password(explained(error))), file=answers, flush=True)
     finally:
         os._exit(0)  # MLflow takes seconds to unload
 

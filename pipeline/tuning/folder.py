@@ -11,11 +11,11 @@ from gpuacs.results.attachments import Originals
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
-from gpuacs.storage.manifests import TUNING
+from gpuacs.storage.manifests import SWEEP, TUNING
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
-from pipeline.store import folder as store
-from pipeline.store import tables as records
+from pipeline.store.folder import SWEEP_FILES, add_sweep, as_parquet, for_spreadsheets
+from pipeline.store.tables import axis_column
 from pipeline.sweeping import SweepRunner
 from pipeline.tuning.dimensions import Simplex
 from pipeline.tuning.goals import SERVERS
@@ -48,7 +48,7 @@ def tune_folder(path: Path, has_best: bool = True) -> ResultFolder:
     def extras_of(manifest: dict[str, Any]) -> list[str]:
         return [BEST] if manifest.get("best_trial") else []
 
-    others = *TABLES, store.MANIFEST, *store.FILES
+    others = *TABLES, SWEEP, *SWEEP_FILES
     return ResultFolder(path, MANIFEST, others, FORMAT_VERSION, [BEST] * has_best, extras_of)
 
 
@@ -60,7 +60,7 @@ def value_columns(search: Search, trials: list[Trial]) -> list[pl.Series]:
             columns |= {f"{each.name}.{n}": [v[n] for v in values] for n in each.domain.names}
         else:
             columns[each.name] = values
-    return [records.axis_column(name, values) for name, values in columns.items()]
+    return [axis_column(name, values) for name, values in columns.items()]
 
 
 def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.DataFrame:
@@ -86,11 +86,11 @@ def save(result: TuneResult, facts: dict[str, Any], confirmation: SweepRunner) -
     manifest = {"format_version": FORMAT_VERSION, "gpuacs_version": __version__} | facts
     inputs, (sweep, distributions) = confirmation.sweep.inputs, confirmation.tables()
     with tune_folder(result.folder, result.best is not None).writing(keep_earlier=True) as draft:
-        store.add_sweep(draft, sweep, confirmation.study, distributions, inputs)
+        add_sweep(draft, sweep, confirmation.study, distributions, inputs)
         (draft.path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        (draft.path / "trials.parquet").write_bytes(store.as_parquet(result.trials))
+        (draft.path / "trials.parquet").write_bytes(as_parquet(result.trials))
         (draft.path / "trials.csv").write_bytes(
-            store.for_spreadsheets(result.trials).write_csv().encode()
+            for_spreadsheets(result.trials).write_csv().encode()
         )
         if result.best:
             settings = draft.settings_of(result.best, Originals(inputs.policies, inputs.checksums))

@@ -11,9 +11,9 @@ from gpuacs.inputs import Inputs
 from gpuacs.results.folder import PARTS
 from gpuacs.storage import checksums
 from gpuacs.storage.atomic import write_atomically
-from pipeline.store import tables as records
+from pipeline.store.tables import run_id
 from pipeline.study.labels import as_text
-from pipeline.tracking.entries import key_of
+from pipeline.tracking.records import key_of
 from pipeline.tuning.dimensions import Span
 from pipeline.tuning.search import Search
 from pipeline.tuning.space import Point
@@ -27,7 +27,7 @@ def search_key(search: Search, inputs: Inputs) -> str:
     """Equal for searches in which the same points give the same scores. Files count by content."""
     examples, domains = search.examples, [(d.name, d.domain) for d in search.space.dimensions]
     return key_of(
-        [records.run_id(inputs.hash_of(each.scenario)) for each in examples.configurations],
+        [run_id(inputs.hash_of(each.scenario)) for each in examples.configurations],
         [(name, d.sizes) for name, d in domains],
         [(*map(str, d.bounds), str(d.step), d.is_log) for _, d in domains if isinstance(d, Span)],
         as_text(search.goals.settings()),

@@ -14,11 +14,11 @@ from pipeline.errors import PipelineError
 from pipeline.report.formatting import counted
 from pipeline.report.sweep.work import Work
 from pipeline.store import statistics
-from pipeline.store.index import Tally
-from pipeline.store.parts import HeldParts
+from pipeline.store.index import RunIndex
+from pipeline.store.parts import CachedParts
 from pipeline.study.model import Study, StudySource
 from pipeline.sweeping import Sweep, SweepResources, SweepRunner, Watcher
-from pipeline.tracking.entries import Entry, configuration_entry, key_of
+from pipeline.tracking.records import RunRecord, configuration_record, key_of
 from pipeline.tuning import choosing, folder
 from pipeline.tuning.folder import TuneResult as TuneResult
 from pipeline.tuning.journal import Journal, search_key
@@ -33,11 +33,11 @@ log = logging.getLogger("gpuacs")
 class Confirmation(SweepRunner):
     """A sweep of the finalists and their rivals, whose files in MLflow include the search's."""
 
-    def files(self) -> Entry:
-        entry, stored = super().files(), folder.tune_folder(self.folder)
-        key = key_of(entry.key, (self.folder / folder.MANIFEST).read_text())
-        extras = (*entry.extras, folder.MANIFEST, *folder.TABLES, *stored.stored_extras())
-        return replace(entry, key=key, extras=extras)
+    def files(self) -> RunRecord:
+        record, stored = super().files(), folder.tune_folder(self.folder)
+        key = key_of(record.key, (self.folder / folder.MANIFEST).read_text())
+        extras = (*record.extras, folder.MANIFEST, *folder.TABLES, *stored.stored_extras())
+        return replace(record, key=key, extras=extras)
 
 
 class Searcher:
@@ -53,23 +53,23 @@ class Searcher:
         examples = (each.scenario for each in search.examples.configurations)
         self.needed = {name for each in examples for name in counted_in(each, sweep.inputs)}
 
-    def completed(self, study: Study, watch: Watcher | None) -> Tally:
-        tally = Tally(study, self.sweep.inputs, self.resources.parts, self.sweep.backend)
+    def completed(self, study: Study, watch: Watcher | None) -> RunIndex:
+        run_index = RunIndex(study, self.sweep.inputs, self.resources.parts, self.sweep.backend)
 
         def follow(_: bool) -> None:
             if watch:
-                watch(tally.done + len(tally.fresh), study.runs)
+                watch(run_index.done + len(run_index.pending), study.runs)
 
-        self.resources.executor.run_missing(tally, follow, has_more=True)
-        return tally
+        self.resources.executor.run_missing(run_index, follow, has_more=True)
+        return run_index
 
-    def standings(self, tally: Tally) -> tuple[pl.DataFrame, list[Standing]]:
-        runs, inputs = tally.tables()[0], self.sweep.inputs
+    def standings(self, run_index: RunIndex) -> tuple[pl.DataFrame, list[Standing]]:
+        runs, inputs = run_index.tables()[0], self.sweep.inputs
         work = Work(runs)
         rows = {row["configuration"]: row for row in statistics.summarise(runs).to_dicts()}
         short = short_of_base(work, rows[choosing.BASE]) if choosing.BASE in rows else set()
         found = []
-        for each in tally.study.configurations:
+        for each in run_index.study.configurations:
             scores = scores_of(self.asked, each, rows[each.name], work.shares[each.name], inputs)
             found.append(Standing(each, rows[each.name], scores, each.name in short))
         return runs, found
@@ -93,17 +93,17 @@ class Searcher:
 
         base = [choosing.base(search.space)] * self.needs_floor
         study = search.study_of([trial.configuration() for trial in valid] + base)
-        tally = self.completed(study, follow)
-        table, standings = self.standings(tally)
+        run_index = self.completed(study, follow)
+        table, standings = self.standings(run_index)
         if base:
             goals = self.asked.with_floor(least_work(Work(table), standings.pop().summary))
             self.search, self.needs_floor = replace(search, goals=goals), False
         for index, standing in enumerate(standings):
-            trial, runs = valid[index], tally.runs_of(index)
+            trial, runs = valid[index], run_index.runs_of(index)
             faults = runs.remove(status="ok")["status", "error"].rows()
             trial.status, trial.error = faults[0] if faults else ("ok", None)
             trial.summary, trial.scores = standing.summary, standing.scores
-            self.resources.tracker.add(partial(configuration_entry, study, index, runs))
+            self.resources.tracker.add(partial(configuration_record, study, index, runs))
         check_measured(search.goals, self.trials)
 
     def explore(self, watch: Watcher | None = None) -> None:
@@ -170,7 +170,7 @@ class Searcher:
         study = replace(study, report=replace(study.report, baseline=choosing.BASE))
         session = Confirmation(replace(self.sweep, study=study), self.resources)
         session.run_missing(watch)
-        runs, standings = self.standings(session.tally)
+        runs, standings = self.standings(session.run_index)
         count = len(finalists)
         verdict = Verdict(self.asked, standings[:count], standings[count:], runs, bool(front))
         result = TuneResult(
@@ -202,7 +202,7 @@ class Searcher:
 
 @contextmanager
 def opened(search: Search, sweep: Sweep) -> Iterator[Searcher]:
-    with sweep.acquire(HeldParts, folder.tune_folder) as resources:
+    with sweep.acquire(CachedParts, folder.tune_folder) as resources:
         yield Searcher(search, sweep, resources)
 
 

@@ -31,15 +31,15 @@ def in_process(alter=lambda scenario, outcome: outcome):
     """Gives the list of the scenarios that have been run."""
     done = []
 
-    def complete(executor, tally, watch, has_more=False):
+    def complete(executor, run_index, watch, has_more=False):
         worker = BatchRunner(executor.inputs, None, gpu_only=False, host_bytes=0)
         try:
-            for run in tally.missing().tolist():
-                (outcome,), _ = worker.run([scenario := tally.study.scenario(run)])
-                tally.fresh.append((run, alter(scenario, outcome)))
+            for run in run_index.missing().tolist():
+                (outcome,), _ = worker.run([scenario := run_index.study.scenario(run)])
+                run_index.pending.append((run, alter(scenario, outcome)))
                 done.append(scenario)
         finally:
-            tally.commit()
+            run_index.commit()
 
     with (
         mock.patch("pipeline.execution.executor.Executor.run_missing", complete),

@@ -19,8 +19,8 @@ import yaml
 
 from pipeline.execution.cluster import worker_environment
 from pipeline.processes.environment import environment
-from pipeline.tracking.location import ENVIRONMENT
 from pipeline.tracking.server import answers, free_port
+from pipeline.tracking.store import ENVIRONMENT
 from tests.conftest import FAIR, ROOT, user_environment
 from tests.pipeline.sweeping import until
 

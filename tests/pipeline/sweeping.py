@@ -30,12 +30,12 @@ def untracked(*arguments, **options):
 
 def without_ray(session, most=None, alter=lambda scenario, outcome: outcome):
     """Do missing runs in this process, with a commit for each. Returns how many were missing."""
-    study, missing = session.study, session.tally.missing()
+    study, missing = session.study, session.run_index.missing()
     worker = BatchRunner(session.sweep.inputs, study.time_limit, gpu_only=False, host_bytes=0)
     for run in missing[:most].tolist():
         (outcome,), _ = worker.run([study.scenario(run)])
-        session.tally.add([(run, alter(study.scenario(run), outcome))])
-        session.tally.commit()
+        session.run_index.add([(run, alter(study.scenario(run), outcome))])
+        session.run_index.commit()
     return len(missing)
 
 

@@ -15,8 +15,7 @@ import gpuacs
 from gpuacs.backends.machine import processor
 from gpuacs.results.metrics import METRICS
 from pipeline.study.model import read_study
-from pipeline.tracking.client import mlflow_client
-from pipeline.tracking.location import Location
+from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.conftest import ROOT, command_line, gpuacs_in, user_environment
 
 NAMES = [f"{variant}, containers={n}" for variant in ("=ranked", "packed") for n in (2, 4)]
@@ -32,7 +31,7 @@ def stored_runs(folder):
 
 
 def tracked_runs(folder):
-    with mlflow_client(Location.of_file(folder / "mlflow.db")) as client:
+    with mlflow_client(TrackingStore.of_file(folder / "mlflow.db")) as client:
         experiment = client.get_experiment_by_name("[bold]../a study")
         return client, client.search_runs([experiment.experiment_id])
 

@@ -12,9 +12,8 @@ import psutil
 import psycopg2
 import pytest
 
-from pipeline.tracking.client import mlflow_client
-from pipeline.tracking.location import Location
 from pipeline.tracking.server import free_port
+from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.conftest import command_line, gpuacs_in, user_environment
 from tests.pipeline import faults, services
 from tests.pipeline.services import PASSWORD, is_running, running
@@ -138,7 +137,7 @@ def test_a_sweep_outlasts_its_mlflow_server_and_the_next_catches_up(
         assert session.run().runs.equals(runs)
         assert session.track()
     assert logged(server, "outage") == each_once(sizes, 3)
-    with mlflow_client(Location.of(server.uri)) as client:
+    with mlflow_client(TrackingStore.of(server.uri)) as client:
         files = client.search_runs([client.get_experiment_by_name("outage").experiment_id])[0]
         assert "runs.parquet" in {each.path for each in client.list_artifacts(files.info.run_id)}
 

@@ -4,9 +4,9 @@ import gpuacs
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.execution.runner import BatchRunner
-from pipeline.store import folder as store
 from pipeline.store import statistics
-from pipeline.store.tables import kept_table, study_tables
+from pipeline.store.folder import SweepResult, save_sweep
+from pipeline.store.tables import part_table, study_tables
 from pipeline.study.model import read_study
 
 SCRIPT = "<script>document.title='$ran^$'</script>"
@@ -27,9 +27,9 @@ def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome:
         ended.append(
             (run, alter(study.configuration_of(run).name, run % study.repetitions, outcome))
         )
-    runs, distributions = study_tables(study, kept_table(study, inputs, ended))
-    result = store.SweepResult(study.name, folder, runs, statistics.summarise(runs))
-    store.save(result, study, distributions, inputs)
+    runs, distributions = study_tables(study, part_table(study, inputs, ended))
+    result = SweepResult(study.name, folder, runs, statistics.summarise(runs))
+    save_sweep(result, study, distributions, inputs)
     return folder
 
 

@@ -98,7 +98,7 @@ def test_a_seeded_generator_gives_the_same_order_whatever_ran_before(tmp_path):
 def test_the_driver_of_a_new_sweep_builds_no_workload(tmp_path, monkeypatch, queue):
     monkeypatch.setattr(Inputs, "requests", lambda *_: 1 / 0)
     with untracked({"base": {"scheduler.queue": queue}, "repetitions": 3}, tmp_path) as session:
-        assert len(session.tally.missing()) == 3
+        assert len(session.run_index.missing()) == 3
 
 
 def test_stored_settings_refuse_to_give_another_order(reading, tmp_path):

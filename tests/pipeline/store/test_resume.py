@@ -12,8 +12,8 @@ from gpuacs.storage.checksums import of_bytes
 from pipeline.cli.terminal import Pace
 from pipeline.execution.runner import Outcome, timeout
 from pipeline.report.writing import write_report
-from pipeline.store import folder as store
 from pipeline.store import lock, parts
+from pipeline.store.folder import as_parquet
 from tests.pipeline.sweeping import (
     TINY,
     but_for_timings,
@@ -113,7 +113,7 @@ def test_only_a_study_of_engine_time_minds_the_back_end(tmp_path):
     sweep(tmp_path)
     for settings, missing in (((), 0), (["metric=engine_seconds"], 6)):
         with untracked(STUDY, tmp_path, *settings, backend="gpu") as session:
-            assert len(session.tally.missing()) == missing
+            assert len(session.run_index.missing()) == missing
 
 
 def test_parts_stay_few_and_a_merge_cut_short_harms_nothing(tmp_path, monkeypatch):
@@ -140,7 +140,7 @@ def test_a_damaged_part_costs_only_its_runs_and_a_damaged_table_none(tmp_path, c
 
 def test_results_of_a_newer_format_are_refused_and_left_alone(tmp_path):
     _, runs = sweep(tmp_path)
-    newer = store.as_parquet(pl.DataFrame({"other": [1]}), format_version="99")
+    newer = as_parquet(pl.DataFrame({"other": [1]}), format_version="99")
     part = tmp_path / "parts" / f"runs-000000099-{of_bytes(newer)[:32]}.parquet"
     part.write_bytes(newer)
     with pytest.raises(InputError, match="has format 99, from a newer gpuacs"):
@@ -165,12 +165,12 @@ def test_where_locks_do_not_reach_a_live_sweep_is_told_from_a_dead_one(tmp_path,
 
     (tmp_path / lock.LOCK).write_text("process 1 on a-node-that-died\n7\n")
     monkeypatch.setattr(lock, "BEAT_SECONDS", 0.05)
-    with lock.sole_use(tmp_path):
+    with lock.folder_lock(tmp_path):
         monkeypatch.setattr("fcntl.flock", unsupported)
         monkeypatch.setattr(lock, "MISSED_BEATS", 1000)
-        with pytest.raises(InputError, match="another sweep"), lock.sole_use(tmp_path):
+        with pytest.raises(InputError, match="another sweep"), lock.folder_lock(tmp_path):
             pass
-    with lock.sole_use(tmp_path):
+    with lock.folder_lock(tmp_path):
         assert b"a-node-that-died" not in (tmp_path / lock.LOCK).read_bytes()
 
 

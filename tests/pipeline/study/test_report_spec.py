@@ -9,7 +9,7 @@ from gpuacs import InputError
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.study.labels import brief, parts
 from pipeline.study.model import read_study
-from pipeline.tracking.entries import parameters
+from pipeline.tracking.records import parameters
 
 GRID = "variants: {a: {}, b: {}}\ngrid: {scheduler.queue: [fcfs, spf]}\n"
 PUBLISHED = "published:\n  source: a paper\n  values:\n"

@@ -8,7 +8,7 @@ from gpuacs.scenario.sources import shipped
 from pipeline.study.conditions import conditions
 from pipeline.study.labels import brief
 from pipeline.study.model import StudyFile, read_study
-from pipeline.tracking.entries import parameters
+from pipeline.tracking.records import parameters
 from pipeline.tuning.search import read_search
 
 STUDY = {

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.tracking.client import mlflow_client
-from pipeline.tracking.location import Location
 from pipeline.tracking.logger import Logger
 from pipeline.tracking.series import Database
+from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.pipeline.sweeping import TINY, untracked, without_ray
 
 STUDY = {"name": "s", "base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
@@ -44,7 +43,7 @@ class Store:
 
 @pytest.fixture
 def store(tmp_path, swept):
-    location = Location.of_file(
+    location = TrackingStore.of_file(
         Path(shutil.copy(swept[0] / "mlflow.db", tmp_path))
     )  # saves seconds
     with mlflow_client(location) as client:
@@ -112,7 +111,7 @@ def test_a_twin_goes_and_a_deleted_run_comes_back(store):
 def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeypatch):
     monkeypatch.setattr("pipeline.sweeping.MOST_LISTED", 1)
     monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
-    monkeypatch.setattr("pipeline.store.folder.save", lambda *_: None)
+    monkeypatch.setattr("pipeline.sweeping.save_sweep", lambda *_: None)
     monkeypatch.setattr(
         Logger, "log_files", lambda self, run, *_: self.client.set_terminated(run.run_id)
     )
@@ -133,7 +132,7 @@ def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeyp
     ],
 )
 def test_a_password_is_never_shown(uri, shown, quoted):
-    location = Location.of(uri)
+    location = TrackingStore.of(uri)
     assert str(location) == repr(location) == shown
     assert "ss" not in location.without_password(f"{uri.partition('//')[2]} {quoted}").replace(
         "password", ""

@@ -16,8 +16,7 @@ from gpuacs.storage.checksums import sealed
 from gpuacs.text import yaml12
 from pipeline.errors import PipelineError
 from pipeline.execution.runner import Outcome
-from pipeline.tracking.client import mlflow_client
-from pipeline.tracking.location import Location
+from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.conftest import ROOT, user_environment
 from tests.pipeline.searching import CROWDED, WEIGHTS, in_process, searched, untimed
 from tests.pipeline.sweeping import stored
@@ -206,7 +205,7 @@ def test_the_command_ends_a_broken_search_on_ray_and_tracks_it(tmp_path, cli, sw
     assert "gpuacs run results/weights/best.yaml" in printed
     assert untimed(stored(out / "trials.parquet")) == untimed(undisturbed[0].trials)
     assert "tuned (trial" in (out / "report.html").read_text()
-    with mlflow_client(Location.of_file(tmp_path / "mlflow.db")) as client:
+    with mlflow_client(TrackingStore.of_file(tmp_path / "mlflow.db")) as client:
         runs = client.search_runs([client.get_experiment_by_name("weights").experiment_id])
         named = {run.info.run_name: run for run in runs}
         files = {each.path for each in client.list_artifacts(named["study files"].info.run_id)}

@@ -2,11 +2,19 @@
 
 import os
 import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 from gpuacs.errors import InputError, quoted
+from gpuacs.storage.atomic import write_atomically
+from pipeline.processes.environment import environment
+from pipeline.processes.scratch import scratch
 
 SCHEMES = ("sqlite", "postgresql", "mysql", "mssql", "http", "https", "databricks")
 SQLITE = "sqlite:///"
@@ -31,11 +39,11 @@ def mlflow_environment() -> dict[str, str]:
 
 
 @dataclass(frozen=True, repr=False)
-class Location:
+class TrackingStore:
     uri: str
 
     @classmethod
-    def of(cls, given: str | None, folder: Path = Path()) -> "Location":
+    def of(cls, given: str | None, folder: Path = Path()) -> "TrackingStore":
         """The given URI, else MLFLOW_TRACKING_URI, else mlflow.db in the folder."""
         if not (uri := given or os.environ.get(VARIABLE)):
             return cls.in_folder(folder)
@@ -49,11 +57,11 @@ class Location:
         return cls.of_file(file.absolute(), "".join(uri.partition("?")[1:])) if file else cls(uri)
 
     @classmethod
-    def in_folder(cls, folder: Path) -> "Location":
+    def in_folder(cls, folder: Path) -> "TrackingStore":
         return cls.of_file((folder / "mlflow.db").absolute())
 
     @classmethod
-    def of_file(cls, file: Path, query: str = "") -> "Location":
+    def of_file(cls, file: Path, query: str = "") -> "TrackingStore":
         return cls(SQLITE + re.sub("[%?]", lambda found: quote(found[0]), file.as_posix()) + query)
 
     @property
@@ -92,3 +100,34 @@ class Location:
 def starred(found: re.Match[str]) -> str:
     start, end = (at - found.start() for at in found.span(found.lastindex or 0))
     return f"{found[0][:start]}***{found[0][end:]}"
+
+
+CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"
+
+
+def create_sqlite(file: Path) -> None:
+    """Create an empty SQLite store, unless another process does so first.
+
+    MLflow leaves a store broken if its creation is interrupted or raced, so it is built elsewhere.
+    """
+    with scratch() as temporary:
+        command = [sys.executable, "-P", "-c", CREATE]
+        env = mlflow_environment() | temporary.environment
+        done = subprocess.run(command, cwd=temporary.path, env=env, capture_output=True)
+        if done.returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        write_atomically(file, (temporary.path / "new.db").read_bytes(), overwrite=False)
+
+
+def ensure_store(store: TrackingStore) -> None:
+    if (file := store.sqlite_file) and not file.exists():
+        create_sqlite(file)
+
+
+@contextmanager
+def mlflow_client(store: TrackingStore) -> Iterator[Any]:
+    ensure_store(store)
+    with environment(mlflow_environment()):
+        import mlflow
+
+        yield mlflow.MlflowClient(store.uri)

@@ -1,4 +1,4 @@
-"""What MLflow is to hold of a sweep: an entry for each configuration, and one for the files."""
+"""What MLflow is to hold of a sweep: a record for each configuration, and one for the files."""
 
 import hashlib
 import re
@@ -24,7 +24,7 @@ MOST_HASHES = 100  # a tag holds 8,000 characters
 
 
 @dataclass(frozen=True)
-class Entry:
+class RunRecord:
     name: str
     key: str
     tags: dict[str, str]
@@ -34,7 +34,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Contents:
+class ExpectedKeys:
     """The keys of all a sweep's entries, in order. The last is made from the others."""
 
     keys: list[str]
@@ -57,7 +57,7 @@ def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]
     return {parameter_name(key): brief(value, LONGEST_PARAMETER) for key, value in named.items()}
 
 
-def configuration_entry(study: Study, index: int, runs: pl.DataFrame) -> Entry:
+def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRecord:
     def listed(column: str) -> str:
         return ", ".join(sorted(set(runs[column].drop_nulls())))[:LONGEST_TAG]
 
@@ -73,15 +73,15 @@ def configuration_entry(study: Study, index: int, runs: pl.DataFrame) -> Entry:
         HASHES_TAG: ",".join(runs["input_hash"].head(MOST_HASHES)),
     }
     known = {name: value for name, value in tags.items() if value}
-    return Entry(configuration.name[:LONGEST_NAME], key, known, named, runs)
+    return RunRecord(configuration.name[:LONGEST_NAME], key, known, named, runs)
 
 
-def with_sources(entry: Entry, used: Iterable[tuple[str, Code]]) -> Entry:
+def with_sources(record: RunRecord, used: Iterable[tuple[str, Code]]) -> RunRecord:
     """A long one is cut here, and whole in the file that it names, among the study's."""
     tags = {f"gpuacs.{key}_source": f"# {c.file_name}\n{c.source}"[:LONGEST_TAG] for key, c in used}
-    return replace(entry, tags=entry.tags | tags)
+    return replace(record, tags=record.tags | tags)
 
 
-def files_entry(study: Study, keys: list[str], folder: Path, has_report: bool) -> Entry:
+def files_record(study: Study, keys: list[str], folder: Path, has_report: bool) -> RunRecord:
     tags = {"gpuacs.version": __version__, ORIGIN_TAG: key_of(str(folder), study.changes)}
-    return Entry(FILES_RUN, key_of(*keys, study.report, not has_report), tags, {}, folder)
+    return RunRecord(FILES_RUN, key_of(*keys, study.report, not has_report), tags, {}, folder)
