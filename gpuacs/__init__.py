@@ -1,4 +1,4 @@
-"""gpuacs: one scenario in, one result out. `__all__` is the whole public interface."""
+"""A data-centre scheduling simulator. Start at `simulate`; `__all__` is the public interface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ __all__ = ["InputError", "Result", "Scenario", "placement", "simulate", "simulat
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that the engine loads where pydantic and Polars are missing."""
+    """Import a public name on first use, so that the engine loads without pydantic or Polars."""
     if name in __all__:
         module = "policies.signatures" if name == "placement" else "simulation.simulate"
         return getattr(import_module(f"gpuacs.{module}"), name)

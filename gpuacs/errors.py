@@ -10,14 +10,14 @@ class InputError(ValueError):
 
 
 class LineError(ValueError):
-    """A fault on a line of a text, whose file the catcher knows."""
+    """An error on one line of a text. Whoever catches it adds the file's name."""
 
     def __init__(self, line: int, cause: str) -> None:
         self.line, self.cause = line, cause
 
 
 def quoted(value: object) -> str:
-    """A user's value as a message shows it: on one line, and not too long."""
+    """Format a user's value for a message: on one line, in at most 80 characters."""
     try:
         text = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
     except RecursionError:
@@ -26,7 +26,7 @@ def quoted(value: object) -> str:
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or lists them all."""
+    """Return a sentence that offers the nearest choice, or else lists them all."""
     by_folded = {choice.lower(): choice for choice in choices}
     if close := get_close_matches(str(word)[:80].lower(), by_folded, n=1, cutoff=0.7):
         return f'Did you mean "{by_folded[close[0]]}"?'

@@ -1,4 +1,4 @@
-"""The engine counts microseconds, millicores, bytes and bit/s. These are users' units in those."""
+"""Users' units, expressed in the engine's: microseconds, millicores, bytes and bit/s."""
 
 SECOND = 10**6
 HOUR = 3600 * SECOND

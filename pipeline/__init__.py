@@ -1,4 +1,4 @@
-"""Studies on Ray, tracked in MLflow. `__all__` is the whole public interface."""
+"""Sweeps and tuning, run on Ray and tracked in MLflow. `__all__` is the public interface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,7 @@
 # Every setting at its default: the workload of section 5.4 of the GPUACS paper.
-# Only CPU is scarce: the requests' minimums would fill 75% of it, and their maximums 105%.
+# Only CPU is scarce. The requests' minimums would fill 75% of it, and their maximums 105%.
 seed: 1
-datacenter:                 # or only file: PATH, for a graph or a list of hosts
+datacenter:                 # or just {file: PATH}, to read a graph or a list of servers
   topology: fat_tree        # fat_tree (k) | bcube, dcell (n, level) | tree (fanout) | pool
   k: 12                     # 432 servers
   server:                   # or a list of kinds: [{gpu: 8, share: 0.25}, {cpu: 32}]
@@ -9,8 +9,8 @@ datacenter:                 # or only file: PATH, for a graph or a list of hosts
     ram: 256GB
     gpu: 0
     power: null             # or {idle: 100, peak: 300, empty: 10}, in watts
-  bandwidth: 1Gbps          # a tree also takes a list, from the servers up
-workload:                   # or trace: PATH, with the keys that shape a trace
+  bandwidth: 1Gbps          # for a tree, this may be a list with a value for each level
+workload:                   # or {trace: PATH}, to replay a file
   generator: containers
   requests: 35000
   arrival_window: 1000
@@ -22,9 +22,9 @@ workload:                   # or trace: PATH, with the keys that shape a trace
   ram: [25MB, 1GB]
   gpu: 0
   bandwidth: {choice: [0Mbps, 0.16Mbps, 0.71Mbps, 2.95Mbps, 4.08Mbps, 5.09Mbps]}
-  deadline_factor: null     # or, say, [1, 1.1]
-  runtime_factor: null      # or, say, [0.7, 1]
-  classes: null             # under interference, say, [resnet18, lm]
+  deadline_factor: null     # or a range such as [1, 1.1], in walltimes after arrival
+  runtime_factor: null      # or a range such as [0.7, 1], as a share of the walltime
+  classes: null             # or classes for interference, such as [resnet18, lm]
 scheduler:
   placement: ahp            # ahp | ahp_published | topsis | best_fit | worst_fit | first_fit
                             # | locality | affinity | round_robin | random | FILE.py:NAME
@@ -32,10 +32,10 @@ scheduler:
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
                             # | reward | reward_per_time_left | reward_per_work | FILE.py:NAME
   dispatch: greedy          # immediate | greedy | strict | easy | reserve
-                            # (left out, it is easy for a batch log)
+                            # For a batch log, the default is easy.
   routing: widest           # widest | shortest
   on_no_route: retry        # retry | give_up
-  overrun: continue         # continue | kill: a slowed request at start + walltime
+  overrun: continue         # continue | kill, for a slowed request that reaches its walltime
   groups: none              # none | mcl
   parameters: {}            # numbers for your own functions; see docs/policies.md
 interference: null          # or {matrix: gavel_v100}; see docs/interference.md

@@ -1,17 +1,18 @@
-# Jobs that trade bandwidth for time, in one batch, with every setting of that model at its default.
+# Elastic jobs, which run faster with more bandwidth. All arrive at once.
+# Every setting of that model is at its default.
 seed: 1
 datacenter:
   topology: tree
   fanout: [40, 20, 2]       # 1,600 servers
-  server: {cpu: 4}          # a core is a slot for one VM
+  server: {cpu: 4}          # each VM takes one core
   bandwidth: [1Gbps, 8Gbps, 32Gbps]
-workload:                   # --trace with a SWIM trace gives the sizes and network shares
+workload:                   # to take sizes and network shares from a SWIM trace, add --trace
   generator: elastic
   requests: 1500
   mean_vms: 25
-  network_share: [0, 1]     # of a job's time, at its nominal bandwidth
-  bandwidth: [100Mbps, 400Mbps]   # nominal, for each VM
-  walltime: [30, 300]       # at that bandwidth
+  network_share: [0, 1]     # the share of a job's time in the network, at nominal bandwidth
+  bandwidth: [100Mbps, 400Mbps]   # the nominal bandwidth of each VM
+  walltime: [30, 300]       # at the nominal bandwidth
   reward: [100, 1000]
   max_deadline_factor: 10
   arrival_window: 0

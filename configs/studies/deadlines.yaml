@@ -3,7 +3,7 @@
 name: deadlines
 base: {scheduler.on_no_route: give_up}  # the paper tries no other servers
 variants:
-  # Where the paper resubmits a request, here it waits in the queue: `retry`.
+  # In the `retry` variants a request waits in the queue, where the paper resubmits it.
   standard, high-availability, no-retry:
     scheduler: &ha {placement: worst_fit, dispatch: immediate, routing: shortest}
   standard, consolidation, no-retry:
@@ -45,7 +45,7 @@ variants:
 repetitions: 10
 baseline: ahp, no-retry
 published:
-  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 6. Its one AHP figure stands beside both AHP rules. docs/paper.md says why the figures differ.
+  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 6. It has one figure for AHP, which is shown for both AHP rules. docs/paper.md says why the figures differ.
   values:
     standard, high-availability, no-retry: {acceptance_ratio: 0.5240}
     standard, consolidation, no-retry: {acceptance_ratio: 0.5514}

@@ -6,8 +6,8 @@ base:
   scheduler: {dispatch: immediate}
 variants:
   small: {workload: {requests: 8000, arrival_window: 1000, containers: 4, pods: 2, cpu: [0.1, 1], bandwidth: [1Mbps, 100Mbps]}}
-  over-a-server: {workload.bandwidth: &all [1Mbps, 60Mbps]}      # 39 cores at their maximums
-  over-a-rack: &ring                                             # 156 cores
+  over-a-server: {workload.bandwidth: &all [1Mbps, 60Mbps]}      # a request needs up to 39 cores
+  over-a-rack: &ring                                             # a request needs up to 156 cores
     workload: {requests: 360, containers: 48, pods: 48, links: ring, bandwidth: [50Mbps, 500Mbps]}
   tree:
     datacenter: &tree {topology: tree, fanout: [8, 4, 4], bandwidth: [1Gbps, 4Gbps, 8Gbps]}

@@ -4,7 +4,7 @@
 name: migrations
 base:
   datacenter: {topology: tree, fanout: [64, 32], server: {cpu: 64, ram: 2560GB}}
-  workload: {generator: azure_synthetic, max_requests: 25000}  # of Google's million
+  workload: {generator: azure_synthetic, max_requests: 25000}  # Google's trace has a million
   scheduler: {placement: worst_fit}
   virtualization: {tenants: 5, use: 0.85, node: {cpu: 32, ram: 256GB}}
 grid:

@@ -1,5 +1,5 @@
 # At what load does the placement begin to matter, for small requests with much traffic?
-# With --set scheduler.on_no_route=give_up, the paper's rule, it matters far sooner.
+# Under the paper's rule, --set scheduler.on_no_route=give_up, it matters at a far lower load.
 name: network-bound
 base: network-bound
 grid:

@@ -4,7 +4,7 @@ name: queue-policies
 base:
   scheduler: {dispatch: immediate, on_no_route: give_up}  # the paper tries no other servers
 variants:
-  # The paper's two EASY baselines. Where nothing may wait, there is nothing to backfill.
+  # The paper's two EASY baselines. No request may wait here, so nothing is backfilled.
   high-availability: {scheduler: {placement: worst_fit, routing: shortest}}
   consolidation: {scheduler: {placement: best_fit, routing: shortest}}
   ahp-published: {scheduler.placement: ahp_published}
@@ -14,7 +14,7 @@ grid:
 repetitions: 10
 baseline: ahp, fcfs
 published:
-  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 7. Its one AHP figure stands beside both AHP rules. docs/paper.md says why the figures differ.
+  source: Rodrigues et al., "Time-constrained and network-aware containers scheduling in GPU era", Table 7. It has one figure for AHP, which is shown for both AHP rules. docs/paper.md says why the figures differ.
   values:
     high-availability, fcfs: {acceptance_ratio: 0.5240}
     high-availability, spf: {acceptance_ratio: 0.7603}

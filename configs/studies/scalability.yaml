@@ -13,7 +13,7 @@ base:
 grid:
   scheduler.placement: [ahp_published, topsis]
   datacenter.k: [4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 46]
-  # Both take each value, so about one request arrives a second.
+  # Both keys take the same value, so that about one request arrives each second.
   workload.requests, workload.arrival_window: [1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144]
 repetitions: 10
 time_limit: 900

@@ -1,1 +1,1 @@
-"""From a data centre, a workload and a scheduler to the engine's state. Start at `world`."""
+"""Building the engine's state from a data centre, a workload and a scheduler. Start at `world`."""

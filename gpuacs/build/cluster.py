@@ -17,6 +17,7 @@ FIRST_GUESS_HOPS = 12  # a run that finds a longer path is repeated with room fo
 
 
 def scale_of(cpu: Int64s, ram: Int64s, gpu: Int64s, bandwidth: Int64s) -> Scale:
+    """Return the shifts that bring each resource under 2^SCORE_BITS, and its normalising factor."""
     largest = [int(amounts.max(initial=0)) for amounts in (cpu, ram, gpu, bandwidth)]
     shifts = [max(0, most.bit_length() - SCORE_BITS) for most in largest]
     per = [
@@ -26,7 +27,7 @@ def scale_of(cpu: Int64s, ram: Int64s, gpu: Int64s, bandwidth: Int64s) -> Scale:
 
 
 def firsts(owner: Int32s, owners: int) -> Int32s:
-    """Where each owner's items begin, once they are sorted by owner."""
+    """Return where each owner's items begin, once the items are sorted by owner."""
     first = np.zeros(owners + 1, np.int32)
     np.cumsum(np.bincount(owner, minlength=owners), out=first[1:])
     return first
@@ -34,7 +35,10 @@ def firsts(owner: Int32s, owners: int) -> Int32s:
 
 @dataclass(frozen=True, eq=False)
 class PackedDatacenter:
-    """Runs on one data centre can share this. `group_of` numbers each server's group, if any."""
+    """A data centre with the engine's records of it, which are built once and shared by runs.
+
+    `group_of` gives each server's group, if the servers are grouped.
+    """
 
     datacenter: Datacenter
     group_of: Int32s | None = None
@@ -57,7 +61,7 @@ class PackedDatacenter:
 
     @cached_property
     def first_of_last_kind(self) -> int:
-        """From this server on, all are alike."""
+        """The first of the identical servers with which the data centre ends."""
         unlike = np.any([amounts != amounts[-1] for amounts in self.capacities], axis=0)
         return int(np.flatnonzero(unlike).max(initial=-1)) + 1
 

@@ -21,7 +21,7 @@ def totals_of(cpu: Int64s, ram: Int64s, gpu: Int64s, bandwidth: Int64s) -> Total
 
 
 def tree_of(datacenter: Datacenter) -> Tree:
-    """Of a `tree` topology, whose cables are in the order of their lower ends."""
+    """Build the record of a `tree` topology, whose cables are in the order of their lower ends."""
     parent, first_node = datacenter.cable_target, [0]
     while first_node[-1] < len(parent):
         first_node.append(int(parent[first_node[-1]]))
@@ -34,15 +34,18 @@ def tree_of(datacenter: Datacenter) -> Tree:
     )
 
 
-def first_alike(switch: Int64s, server: Int64s, nodes: int) -> Int64s:
-    """For each node, the lowest-numbered with the same servers, as far as three sums can tell."""
+def first_with_same_servers(switch: Int64s, server: Int64s, nodes: int) -> Int64s:
+    """Return, for each switch, the lowest-numbered one that has the same servers.
+
+    Sets of servers are compared by three sums: their count, their ids and their ids squared.
+    """
     marks = [np.bincount(switch, server.astype(float) ** power, nodes) for power in range(3)]
     _, first, kind = np.unique(marks, axis=1, return_index=True, return_inverse=True)
     return np.where(marks[0] > 0, first[kind.ravel()], np.arange(nodes))
 
 
-def climb(servers: int, root: int, node: Int64s, neighbour: Int64s) -> tuple[Int64s, ...]:
-    """Each node's height, and for a switch its parent and the switch that stands for it."""
+def switch_levels(servers: int, root: int, node: Int64s, neighbour: Int64s) -> tuple[Int64s, ...]:
+    """Return each node's height, each switch's parent, and the switch that represents it."""
     height, parent = np.full(root + 1, MOST_LEVELS + 1), np.full(root + 1, root)
     height[:servers] = 0
     for level in range(1, MOST_LEVELS + 1):
@@ -50,15 +53,15 @@ def climb(servers: int, root: int, node: Int64s, neighbour: Int64s) -> tuple[Int
         below, above = node[rising], neighbour[rising]
         height[above] = level
         if level == 1:
-            head = first_alike(above, below, root + 1)
+            head = first_with_same_servers(above, below, root + 1)
         else:
             np.minimum.at(parent, below, above)
             np.minimum.at(head, above, parent[below])
     return height, parent, head
 
 
-def tour(leaves: Int64s, parent: Int64s) -> tuple[Int64s, Int64s]:
-    """The leaves and all above them, each after those under it; and where those begin."""
+def post_order(leaves: Int64s, parent: Int64s) -> tuple[Int64s, Int64s]:
+    """Return the leaves and their ancestors in post-order, and where each one's subtree begins."""
     lines = [leaves]
     for _ in range(MOST_LEVELS + 1):
         lines.append(parent[lines[-1]])
@@ -70,11 +73,14 @@ def tour(leaves: Int64s, parent: Int64s) -> tuple[Int64s, Int64s]:
 
 
 def hierarchy_of(datacenter: Datacenter, totals: Totals, group_totals: Totals) -> Hierarchy:
-    """The root is numbered after the network's nodes, and then the leaves."""
+    """Build the tree that placements see.
+
+    While it is built, the root is numbered after the network's nodes, and the leaves after that.
+    """
     servers, root, cables = datacenter.servers, datacenter.nodes, len(datacenter.cable_capacity)
     node = np.concatenate((datacenter.cable_source, datacenter.cable_target)).astype(np.int64)
     neighbour = np.roll(node, cables)
-    height, parent, head = climb(servers, root, node, neighbour)
+    height, parent, head = switch_levels(servers, root, node, neighbour)
 
     racked, width = (node < servers) & (neighbour >= servers), root + 1
     loose = np.bincount(node[racked], minlength=width) == 0
@@ -82,7 +88,7 @@ def hierarchy_of(datacenter: Datacenter, totals: Totals, group_totals: Totals) -
     leaves = np.union1d(leaf_of[racked], np.flatnonzero(loose[:servers]) * width + root)
     server, rack = np.divmod(leaves, width)
     parent, height = np.append(parent, rack), np.append(height, np.zeros_like(rack))
-    nodes, first = tour(width + np.arange(len(leaves)), parent)
+    nodes, first = post_order(width + np.arange(len(leaves)), parent)
     number = np.full(len(parent), NONE)
     number[nodes] = np.arange(len(nodes))
 

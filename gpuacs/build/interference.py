@@ -19,6 +19,7 @@ def speeds_of(matrix: Matrix) -> Float64s:
 
 
 def clashes_of(matrix: Matrix) -> NDArray[np.bool_]:
+    """Return whether each pair of classes clashes, which means that they cannot share a server."""
     never: NDArray[np.bool_] = speeds_of(matrix) == 0
     return never | never.T
 
@@ -32,6 +33,7 @@ def classes_of(workload: Workload, matrix: Matrix) -> Int32s:
 
 
 def new_interference(problem: Problem) -> Interference:
+    """Build the state of interference, which is blank in a run without a matrix."""
     if not (matrix := problem.matrix):
         return blank(Interference)
     cost = np.rint((1 / np.where(clashes_of(matrix), 1, speeds_of(matrix)) - 1) * 2**COST_BITS)
@@ -56,8 +58,8 @@ def divided_pods(problem: Problem, matrix: Matrix) -> NDArray[np.bool_]:
     for row in np.flatnonzero(clash.any(axis=1)):
         own = pod[class_of == row]
         if len(own):
-            foes = np.bincount(pod[np.append(clash[row], False)[class_of]], minlength=pods)
-            divided[own[foes[own] > clash[row, row]]] = True
+            clashing = np.bincount(pod[np.append(clash[row], False)[class_of]], minlength=pods)
+            divided[own[clashing[own] > clash[row, row]]] = True
     return divided
 
 
@@ -75,7 +77,7 @@ def kinds_of(
 
 
 def anti_affinity(problem: Problem) -> Extras:
-    """Make a resource of each class that clashes with any."""
+    """Build the extra resources that keep clashing classes apart: one for each such class."""
     if not (matrix := problem.matrix) or not (clash := clashes_of(matrix)).any():
         return blank(Extras)
     class_of, pod = classes_of(problem.workload, matrix), problem.workload.pod

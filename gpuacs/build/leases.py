@@ -1,4 +1,4 @@
-"""The tenants' nodes, and the hosts on which they begin. Faults are ValueErrors with a key."""
+"""Sizing the tenants' nodes and placing them on hosts. Raises ValueErrors that begin with a key."""
 
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,8 @@ MAX_SLOTS = 2**24
 
 @dataclass(frozen=True)
 class LeaseSettings:
+    """The `virtualization` section of a scenario, in the engine's units."""
+
     tenants: int
     ratio: int  # in thousandths
     nodes: int | None  # of each tenant
@@ -30,35 +32,37 @@ class LeaseSettings:
 
 @dataclass(frozen=True, eq=False)
 class Leases:
+    """The nodes that the tenants lease, and the hosts on which they start."""
+
     settings: LeaseSettings
     hosts: Datacenter
     cluster: Datacenter  # any one tenant's nodes
-    nodes: Datacenter  # those of all
-    host_of: Int32s
-    vacancies: Int64s
+    nodes: Datacenter  # all the tenants' nodes
+    host_of: Int32s  # each node's first host
+    vacancies: Int64s  # how many more nodes each host may carry
 
 
-def unwired(cpu: Int64s, ram: Int64s, gpu: Int64s) -> Datacenter:
+def without_network(cpu: Int64s, ram: Int64s, gpu: Int64s) -> Datacenter:
     ends = np.zeros(0, np.int32)
     return Datacenter(
         cpu, ram, gpu, np.zeros(len(cpu), bool), len(cpu), ends, ends, np.zeros(0, np.int64)
     )
 
 
-def first_servers(site: Datacenter, count: int) -> Datacenter:
-    some = unwired(site.cpu[:count], site.ram[:count], site.gpu[:count])
-    watts = None if site.watts is None else site.watts[:count]
-    return replace(some, watts=watts, names=site.names and site.names[:count])
+def first_servers(hosts: Datacenter, count: int) -> Datacenter:
+    some = without_network(hosts.cpu[:count], hosts.ram[:count], hosts.gpu[:count])
+    watts = None if hosts.watts is None else hosts.watts[:count]
+    return replace(some, watts=watts, names=hosts.names and hosts.names[:count])
 
 
 def usage_of(workload: Workload) -> Int64s:
-    """What each container uses if it is granted its maximum."""
+    """Return the CPU that each container uses if it is granted its maximum."""
     usage = workload.usage
     return workload.cpu_max if usage is None else np.minimum(usage, workload.cpu_max)
 
 
 def mean_demand(workload: Workload) -> float:
-    """From the first submit to the last finish, if nothing waited or slowed."""
+    """Return the mean CPU in use over the whole workload, if nothing waited or was slowed."""
     if not workload.requests:
         return 0
     span = int((workload.submit + workload.duration).max() - workload.submit[0])
@@ -66,18 +70,22 @@ def mean_demand(workload: Workload) -> float:
     return float((demand * workload.duration).sum()) / max(span, 1)
 
 
-def node_size(site: Datacenter, settings: LeaseSettings) -> tuple[int, int, int]:
-    """By default as wide as the smallest host, with as much memory as lets all reach the ratio."""
-    if not site.cpu.any() or site.cpu.max() > MAX_HOST_CPU:
+def node_size(hosts: Datacenter, settings: LeaseSettings) -> tuple[int, int, int]:
+    """Return a node's CPU, memory and GPUs.
+
+    By default it has the CPU of the smallest host, and the most memory at which every host can
+    still reach the oversubscription ratio.
+    """
+    if not hosts.cpu.any() or hosts.cpu.max() > MAX_HOST_CPU:
         raise ValueError(
             f"ratio: needs hosts of more than 0 and up to {MAX_HOST_CPU // CORE:,} cores"
         )
-    cpu = settings.cpu or int(site.cpu[site.cpu > 0].min())
-    fits = np.ones(site.servers, bool)
+    cpu = settings.cpu or int(hosts.cpu[hosts.cpu > 0].min())
+    fits = np.ones(hosts.servers, bool)
     for key, asked, sizes, step, unit in (
-        ("cpu", cpu, site.cpu, CORE, " cores"),
-        ("ram", settings.ram or 0, site.ram, GB, "GB"),
-        ("gpu", settings.gpu, site.gpu, 1, " GPUs"),
+        ("cpu", cpu, hosts.cpu, CORE, " cores"),
+        ("ram", settings.ram or 0, hosts.ram, GB, "GB"),
+        ("gpu", settings.gpu, hosts.gpu, 1, " GPUs"),
     ):
         if asked > (most := int(sizes[fits].max())):
             raise ValueError(
@@ -87,37 +95,38 @@ def node_size(site: Datacenter, settings: LeaseSettings) -> tuple[int, int, int]
         fits &= sizes >= asked
     ram = settings.ram
     if ram is None:
-        ram = int((site.ram[fits] // (site.cpu[fits] * settings.ratio // (1000 * cpu))).min())
+        ram = int((hosts.ram[fits] // (hosts.cpu[fits] * settings.ratio // (1000 * cpu))).min())
     return cpu, ram, settings.gpu
 
 
-def slots_of(site: Datacenter, size: tuple[int, int, int], ratio: int) -> Int64s:
-    """How many nodes each host may carry. Only CPU is oversubscribed."""
-    slots = np.where(site.cpu >= size[0], site.cpu * ratio // (1000 * size[0]), 0)
-    for amounts, each in zip((site.ram, site.gpu), size[1:], strict=True):
+def slots_of(hosts: Datacenter, size: tuple[int, int, int], ratio: int) -> Int64s:
+    """Return how many nodes each host may carry. Only CPU is oversubscribed."""
+    slots = np.where(hosts.cpu >= size[0], hosts.cpu * ratio // (1000 * size[0]), 0)
+    for amounts, each in zip((hosts.ram, hosts.gpu), size[1:], strict=True):
         slots = np.minimum(slots, amounts // each) if each else slots
     return slots
 
 
 def hosts_for(
-    site: Datacenter, slots: Int64s, settings: LeaseSettings, demand: float, use: float
+    hosts: Datacenter, slots: Int64s, settings: LeaseSettings, demand: float, use: float
 ) -> int:
-    """The fewest servers, from the first, that carry the nodes and are used no more than that."""
-    if demand / use > site.cpu.sum():
+    """Return how many hosts, from the first, carry the nodes at a utilisation of at most `use`."""
+    if demand / use > hosts.cpu.sum():
         raise ValueError(
             f"use: the workload needs {demand / use / CORE:,.0f} cores for that, but the data "
-            f"centre has {site.cpu.sum() / CORE:,.0f}. Give it more servers."
+            f"centre has {hosts.cpu.sum() / CORE:,.0f}. Give it more servers."
         )
     for_nodes = np.searchsorted(np.cumsum(slots), settings.tenants * (settings.nodes or 1))
     return min(
-        site.servers, 1 + int(max(np.searchsorted(np.cumsum(site.cpu), demand / use), for_nodes))
+        hosts.servers, 1 + int(max(np.searchsorted(np.cumsum(hosts.cpu), demand / use), for_nodes))
     )
 
 
-def first_hosts(hosts: Datacenter, slots: Int64s, settings: LeaseSettings, each: int) -> Int32s:
-    """`packed` fills one host after another, with the tenants taking turns.
+def initial_hosts(hosts: Datacenter, slots: Int64s, settings: LeaseSettings, each: int) -> Int32s:
+    """Return the host on which each node starts.
 
-    `spread` gives each node to the host that is least oversubscribed so far.
+    `packed` fills one host after another, with the tenants taking turns. `spread` gives each node
+    to the host that is least oversubscribed so far.
     """
     first = firsts_of(slots)
     host = owners(first)
@@ -127,15 +136,16 @@ def first_hosts(hosts: Datacenter, slots: Int64s, settings: LeaseSettings, each:
     return host[np.argsort(carried, kind="stable")[: each * settings.tenants]]
 
 
-def lease(site: Datacenter, workload: Workload, settings: LeaseSettings) -> Leases:
-    size = node_size(site, settings)
-    slots = slots_of(site, size, settings.ratio)
+def lease(hosts: Datacenter, workload: Workload, settings: LeaseSettings) -> Leases:
+    """Decide the number and size of the tenants' nodes, and place them on the hosts."""
+    size = node_size(hosts, settings)
+    slots = slots_of(hosts, size, settings.ratio)
     if settings.use:
-        site = first_servers(
-            site, hosts_for(site, slots, settings, mean_demand(workload), settings.use)
+        hosts = first_servers(
+            hosts, hosts_for(hosts, slots, settings, mean_demand(workload), settings.use)
         )
-        slots = slots[: site.servers]
-    room, plain = int(slots.sum()), int(slots_of(site, size, 1000).sum())
+        slots = slots[: hosts.servers]
+    room, plain = int(slots.sum()), int(slots_of(hosts, size, 1000).sum())
     each = settings.nodes or max(1, (plain + room) // 2 // settings.tenants)
     if (count := each * settings.tenants) > room:
         raise ValueError(
@@ -147,7 +157,7 @@ def lease(site: Datacenter, workload: Workload, settings: LeaseSettings) -> Leas
             f"node: makes {count:,} nodes, and room for {room:,}; the limits are "
             f"{MAX_SERVERS:,} and {MAX_SLOTS:,}. Make the nodes larger."
         )
-    nodes = unwired(*(np.full(count, amount, np.int64) for amount in size))
-    host_of = first_hosts(site, slots, settings, each)
-    vacancies = slots - np.bincount(host_of, minlength=site.servers)
-    return Leases(settings, site, first_servers(nodes, each), nodes, host_of, vacancies)
+    nodes = without_network(*(np.full(count, amount, np.int64) for amount in size))
+    host_of = initial_hosts(hosts, slots, settings, each)
+    vacancies = slots - np.bincount(host_of, minlength=hosts.servers)
+    return Leases(settings, hosts, first_servers(nodes, each), nodes, host_of, vacancies)

@@ -19,7 +19,7 @@ def empty_log(kind: Any, capacity: int, slab: Slab) -> Any:
 
 
 def empty_logs(requests: Requests, interrupts: bool, migrates: bool, slab: Slab) -> Logs:
-    """A log that may fill has twice the rows that one step can write."""
+    """Make a run's logs. One that may fill gets twice the rows that a single step can write."""
     may_fill, pods = interrupts or migrates, len(requests.pod_gpu)
     return Logs(
         may_fill=int(may_fill),
@@ -46,6 +46,7 @@ def lengthened(log: Any, keep_rows: bool) -> Any:
 
 
 def lengthen(logs: Logs, keep_rows: bool = True) -> Logs:
+    """Return the logs, with more room in each that is over half full."""
     each = (
         lengthened(log, keep_rows) for log in (logs.attempts, logs.allocations, logs.migrations)
     )

@@ -20,7 +20,7 @@ Record = TypeVar("Record")
 
 @cache
 def element_type(array_type: Any) -> np.dtype[Any]:
-    """np.dtype("int32") for Int32s."""
+    """Return the dtype of an array's type, such as int32 for `Int32s`."""
     inner = get_args(array_type)[-1]
     return np.dtype((get_args(inner) or (inner,))[0])  # type: ignore[no-any-return]
 
@@ -52,15 +52,17 @@ def int64s(count: int, value: int = 0) -> NDArray[np.int64]:
 
 
 def no_chains(holders: int, items: int) -> Chains:
+    """Make an empty linked list of items for each holder."""
     return Chains(int32s(holders, NONE), int32s(items), int32s(items))
 
 
 def no_marks(items: int) -> Marks:
+    """Make an empty set of marked items."""
     return Marks(np.zeros(items, np.int8), int32s(items))
 
 
 def aligned(array: Array) -> Array:
-    """A copy that begins on a cache line. A vector load that straddles two costs double."""
+    """Copy an array so that it begins on a cache line. A load that straddles two costs double."""
     room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
     copy: Any = room[-room.ctypes.data % CACHE_LINE :][: array.nbytes].view(array.dtype)
     copy[:] = array
@@ -68,7 +70,7 @@ def aligned(array: Array) -> Array:
 
 
 class Slab:
-    """Hands out zeroed arrays from blocks so large that NumPy asks for huge pages for them.
+    """An allocator of zeroed arrays, from blocks so large that NumPy uses huge pages for them.
 
     Touching thousands of ordinary pages for the first time can take a quarter of a run.
     """

@@ -1,4 +1,4 @@
-"""Which parts of the engine a run needs. It can be told before its workload is made."""
+"""Choosing the parts of the engine that a run needs. This does not need the workload itself."""
 
 from functools import reduce
 from operator import or_
@@ -46,7 +46,7 @@ def parts_for(
     matrix: Matrix | None = None,
     virtualization: LeaseSettings | None = None,
 ) -> Part:
-    """Under virtualization, which `virtualization` describe, the data centre does not count."""
+    """Return the parts that a run needs. Under virtualization, the data centre has no effect."""
     placement, dispatch = scheduler.placement_code, scheduler.dispatch_code(has_elastic)
     has_choice = bool(virtualization) or datacenter.servers > 1
     scores = has_choice and (has_ordinary or placement != Placement.LOCALITY)

@@ -12,20 +12,22 @@ from gpuacs.policies.code import MODULE, Code, cause_of
 
 
 def as_python(view: Any, values: Iterable[Any]) -> Any:
-    """A server or pod with its declared types. NumPy's numbers would divide by 0 and not raise."""
+    """Convert a server or a pod to Python's numbers, so that a division by 0 raises."""
     kinds = view.__annotations__.values()
     return view(*(kind(value) for kind, value in zip(kinds, values, strict=False)))
 
 
 @dataclass(frozen=True)
 class Plugin:
+    """A user's placement function, held as its source."""
+
     code: Code
 
     def with_parameters(self, function: Callable[..., Any]) -> Any:
-        """A version of the user's function that takes its parameters from the policy.
+        """Wrap the user's function so that it takes its parameters from the policy.
 
-        It scores servers without room too, as a branch would slow the scan; but not if it has a
-        `while`, which may end only on those with room.
+        The wrapper scores servers without room too, since a branch would slow the scan. The
+        exception is a function with a `while` loop, which might never end on such a server.
         """
         names = self.code.parameters
         given = "".join(f", {name}=policy.parameters[{i}]" for i, name in enumerate(names))
@@ -38,6 +40,7 @@ class Plugin:
 
     @cached_property
     def plain(self) -> Any:
+        """The wrapped function, uncompiled."""
         return self.with_parameters(self.code.value())
 
     def score(self, policy: Any, server: Any, pod: Any) -> float:

@@ -1,4 +1,4 @@
-"""The read-only record of a scheduler, with what the host can work out before the run."""
+"""The read-only record of a scheduler, with all that can be worked out before the run."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ from gpuacs.workload.generator import Random, Stream
 
 
 def largest_kinds(datacenter: Datacenter) -> Iterator[tuple[int, int, int]]:
-    """Servers enough that each of the others is no larger than one of them in any resource."""
+    """Yield the sizes of a few servers, such that every server is no larger than one of them."""
     cpu, ram, gpu = datacenter.cpu, datacenter.ram, datacenter.gpu
     while len(cpu):
         kind = int(np.argmax(cpu))
@@ -27,13 +27,14 @@ def largest_kinds(datacenter: Datacenter) -> Iterator[tuple[int, int, int]]:
 
 
 def have_any(problem: Problem, pods: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Whether each request has one of these pods."""
+    """Return whether each request has one of these pods."""
     if not pods.any():
         return np.zeros(problem.requests.count, bool)
     return group_sums(pods.astype(np.int64), problem.requests.first_pod) > 0
 
 
 def are_too_large(problem: Problem) -> NDArray[np.bool_]:
+    """Return whether each request has a pod that fits no server, or exceeds the total capacity."""
     requests, datacenter = problem.requests, problem.own_servers
     cpu, ram, gpu = requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu
     fits_a_server = np.zeros(len(gpu), bool)
@@ -52,6 +53,7 @@ def are_too_large(problem: Problem) -> NDArray[np.bool_]:
 
 
 def statuses_on_arrival(problem: Problem, has_deadline: NDArray[np.bool_]) -> Int8s:
+    """Return each request's status when it arrives: waiting, or the reason to reject it."""
     requests = problem.requests
     statuses = np.full(requests.count, Status.WAITING, np.int8)
     if problem.matrix:

@@ -1,4 +1,4 @@
-"""All that a world is made from."""
+"""The inputs from which a world is built."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ from gpuacs.workload.matrix import Matrix
 
 @dataclass(frozen=True)
 class Scheduler:
+    """The `scheduler` section of a scenario, with any code of the user's loaded."""
+
     placement: str
     weights: tuple[float, float, float, float]  # CPU, memory, fragmentation, bandwidth
     queue: str | QueueOrder
@@ -38,7 +40,7 @@ class Scheduler:
         return CHANGING.get(self.queue, Priority.FIXED)
 
     def dispatch_code(self, has_elastic_jobs: bool) -> Dispatch:
-        """With no options to choose among, the elastic dispatches are `greedy`."""
+        """Return the dispatch to run. Without elastic jobs, an elastic dispatch is `greedy`."""
         code = Dispatch[self.dispatch.upper()]
         return code if has_elastic_jobs or not code.is_elastic else Dispatch.GREEDY
 
@@ -54,6 +56,8 @@ class Downtimes:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """All that one run simulates."""
+
     packed: PackedDatacenter  # what the scheduler sees: under virtualization, the tenants' nodes
     workload: Workload
     requests: Requests
@@ -70,7 +74,7 @@ class Problem:
 
     @property
     def own_servers(self) -> Datacenter:
-        """Those that any one request may use."""
+        """The servers that any one request may use: its tenant's nodes, or else all."""
         return self.leases.cluster if self.leases else self.packed.datacenter
 
     @property
@@ -79,7 +83,7 @@ class Problem:
 
     @property
     def is_elastic(self) -> NDArray[np.bool_]:
-        """Of each request."""
+        """Whether each request is an elastic job."""
         profiles = self.workload.profiles
         return (
             np.diff(profiles.first_option) > 0 if profiles else np.zeros(self.requests.count, bool)

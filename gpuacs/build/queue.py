@@ -24,13 +24,17 @@ def sample(values: Int64s) -> Int64s:
 
 
 def class_bounds(values: Int64s) -> Int64s:
-    """0, then even ratios from the least positive value to the greatest. The last class is open."""
+    """Return the upper bounds of the index's classes for these values.
+
+    The first is 0, the next rise geometrically from the least positive value, and the last is open.
+    """
     positive = values[values > 0] if values.any() else np.ones(1)
     ratios = np.geomspace(positive.min(), positive.max(), CLASSES - 1)[:-1]
     return np.array([0, *np.ceil(np.minimum(ratios, 2**62)), 2**62], np.int64)
 
 
 def pack_index_settings(problem: Problem) -> QueueIndexSettings:
+    """Tune the queue's index to the workload, by finding its scarcest resource and its sizes."""
     packed, requests, dispatch = problem.packed, problem.requests, problem.dispatch
     scale = packed.cluster.scale
     pods = (requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu)
@@ -60,6 +64,7 @@ def empty_queue_index(index_settings: QueueIndexSettings, words: int) -> QueueIn
 
 
 def empty_queue(problem: Problem) -> Queue:
+    """Make an empty queue, with every request's rank in the queue order worked out."""
     count, order = problem.requests.count, problem.scheduler.queue
     order = QUEUE_ORDERS[order] if isinstance(order, str) else order
     by_rank, rank = order(problem.workload, problem.own_servers).astype(np.int32), int32s(count)

@@ -1,4 +1,4 @@
-"""Queue orders. Most keys are fixed, so the host sorts once and the engine sees only ranks."""
+"""Queue orders. Most keys never change, so requests are sorted once and the engine sees ranks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ QueueOrder = Callable[[Workload, Datacenter], Int64s]
 
 @dataclass(frozen=True)
 class Size:
-    """A request's size: so many times its maximums plus so many times its minimums."""
+    """A measure of a request's size: the weights of its maximum and minimum demands."""
 
     maximums: int
     minimums: int

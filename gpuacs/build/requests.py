@@ -13,6 +13,7 @@ from gpuacs.workload.arrays import Workload, group_sums
 
 
 def pack_requests(workload: Workload) -> Requests:
+    """Build the engine's record of a workload, with demands summed by pod and by request."""
     pods = int(workload.first_pod[-1])
     is_plain = pods == len(workload.pod)  # every container is a pod, and has its number
     first_member = np.arange(pods + 1, dtype=np.int32) if is_plain else firsts(workload.pod, pods)

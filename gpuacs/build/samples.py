@@ -37,7 +37,7 @@ CLASHES = Matrix.of({"a": {"a": 0.5, "b": 0.0}, "b": {"a": 0.3, "b": 0.9}})
 
 
 def crowded(requests: int, arrival_window: int) -> Recipe:
-    """Large requests, so that CPU, GPUs, bandwidth and deadlines all bind."""
+    """Return a recipe of large requests, limited by CPU, GPUs, bandwidth and deadlines alike."""
     return Recipe(
         requests=requests,
         arrival_window=arrival_window,
@@ -56,7 +56,7 @@ def crowded(requests: int, arrival_window: int) -> Recipe:
 
 
 def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Iterator[Problem]:
-    """Every placement, or else the plugin, under every dispatch; and then each further part."""
+    """Yield every placement (or the plugin) under every dispatch, then runs of each other part."""
     queues, routings = cycle(QUEUE_ORDERS), cycle(Routing)
 
     def problems(
@@ -116,7 +116,10 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
 
 
 def roomy_world(problem: Problem) -> World:
-    """A packed run cannot lengthen its logs, so these have room for all to fail in each outage."""
+    """Build a world whose logs have room for every request to fail in every outage.
+
+    A run that is packed into a batch cannot lengthen its logs.
+    """
     world = new_world(problem)
     if problem.downtimes:
         logs, times = world.logs, 1 + len(problem.downtimes.server)
@@ -139,7 +142,7 @@ def sample_worlds(
 
 
 def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed: int = 1) -> World:
-    """The default scenario's kind of request and server, under `immediate` dispatch."""
+    """Build a run with the default scenario's requests and servers, under `immediate` dispatch."""
     recipe = Recipe(
         requests=requests,
         arrival_window=arrival_window,

@@ -78,6 +78,7 @@ def sorting(requests: int) -> scratch.Sorting:
 
 
 def new_scratch(problem: Problem, parts: Part, extras: Extras, subtrees: int) -> scratch.Scratch:
+    """Make the working space of the parts that a run uses."""
     packed, requests, servers = problem.packed, problem.requests, problem.packed.cluster.servers
     nodes, pods, ends = packed.datacenter.nodes, requests.most_pods, 2 * requests.most_links
     sorts, kinds = Part.PRIORITIES | Part.RESERVE | Part.OUTAGES, len(extras.first)

@@ -33,7 +33,7 @@ def new_nodes(problem: Problem) -> Nodes:
 
 
 def guests_of(hosts: int, host_of: Int32s) -> Chains:
-    """Each host's nodes, in order."""
+    """Return a linked list of each host's nodes, in order."""
     guests, order = no_chains(hosts, len(host_of)), np.argsort(host_of, kind="stable")
     shares_host = host_of[order[1:]] == host_of[order[:-1]]
     earlier, later = order[:-1][shares_host], order[1:][shares_host]
@@ -63,7 +63,7 @@ def new_provider(leases: Leases) -> Provider:
 
 
 def steady_end(requests: Requests) -> int:
-    """The paper's steady state ends a little after the last submit."""
+    """Return when the steady state ends: as in the paper, a little after the last submit."""
     if not requests.count:
         return 0
     return int(requests.submit[-1]) + int(requests.duration.sum()) // (requests.count * STEADY_TAIL)

@@ -1,4 +1,4 @@
-"""A world as it is before the first event."""
+"""Building a world: all the state of a run, as it is before the first event."""
 
 from dataclasses import replace
 from typing import Any
@@ -38,7 +38,11 @@ def criterion(amounts: Int64s, shift: int) -> Criterion:
 
 
 def all_free(problem: Problem, extras: Extras) -> FreeResources:
-    """Rankings skip the servers that have never been used, unless more sets them apart."""
+    """Return the free resources of an empty data centre.
+
+    If the last servers are identical, rankings scan only the first that has never been used.
+    Tenants, outages and extra resources set servers apart, so with those all are scanned.
+    """
     packed, cluster, scale = problem.packed, problem.packed.cluster, problem.packed.cluster.scale
     cpu, ram, gpu, bandwidth = (amounts.copy() for amounts in packed.capacities)
     are_alike = not (problem.leases or problem.downtimes or problem.extras)
@@ -79,7 +83,11 @@ def empty_allocations(problem: Problem, cluster: Cluster, slab: Slab) -> Allocat
 
 
 def first_options(problem: Problem) -> Int32s:
-    """JSA begins at the lowest. Sharing may give a job its top one, so it is judged by that."""
+    """Return the option with which each elastic job begins.
+
+    That is the lowest under JSA, the top one under PSP (sharing may give a job that much), and
+    otherwise the nominal one.
+    """
     if not (profiles := problem.workload.profiles):
         return int32s(0)
     lowest, top = profiles.first_option[:-1], profiles.first_option[1:] - 1
@@ -158,6 +166,7 @@ def new_link_shares(cables: int, requests: int) -> LinkShares:
 
 
 def new_outages(downtimes: Downtimes, servers: int) -> Outages:
+    """Turn the downtimes into events, in order of time."""
     time = np.concatenate((downtimes.down, downtimes.up))
     order = np.argsort(time, kind="stable")
     change = np.where(order < len(downtimes.down), 1, -1).astype(np.int8)
@@ -166,6 +175,7 @@ def new_outages(downtimes: Downtimes, servers: int) -> Outages:
 
 
 def parts_of(problem: Problem) -> Part:
+    """Return the parts of the engine that a problem needs."""
     parts = parts_for(
         problem.packed.datacenter,
         problem.scheduler,
@@ -181,7 +191,10 @@ def parts_of(problem: Problem) -> Part:
 
 
 def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]:
-    """Return the cluster with the longest path that it has room for, and the steps of profiles."""
+    """Return the cluster, with the longest path that it has room for, and the arena's size.
+
+    Whichever of the two stopped the `outgrown` run is made larger.
+    """
     cluster, requests = problem.packed.cluster, problem.requests
     if problem.dispatch == Dispatch.HOST and not cluster.radix:  # such a run cannot begin again
         cluster = replace(cluster, max_hops=min(problem.packed.datacenter.nodes, cluster.cables))
@@ -194,7 +207,7 @@ def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]
 
 
 def new_world(problem: Problem, outgrown: World | None = None) -> World:
-    """Make a run ready to start, with more room than an earlier try that stopped for lack of it."""
+    """Build a run's initial state. `outgrown` is an earlier try that stopped for lack of room."""
     packed, requests, count = problem.packed, problem.requests, problem.requests.count
     parts, extras, slab = parts_of(problem), problem.extras or anti_affinity(problem), Slab()
     (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases

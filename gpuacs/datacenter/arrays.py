@@ -15,7 +15,7 @@ MAX_WATTS = 10**12
 
 @dataclass(frozen=True, eq=False)
 class Datacenter:
-    """At most one cable joins two nodes, and none joins a node to itself."""
+    """Servers and their network. At most one cable joins two nodes, and none is a loop."""
 
     cpu: Int64s  # millicores of each server
     ram: Int64s  # bytes
@@ -35,7 +35,7 @@ class Datacenter:
 
 
 def check_size(servers: int, cables: int) -> None:
-    """Raises a ValueError that gives the cause."""
+    """Raise a ValueError if there are too many servers or cables."""
     for count, things, limit in ((servers, "servers", MAX_SERVERS), (cables, "links", MAX_CABLES)):
         if count > limit:
             shown = f"{count:,}" if count < 10**15 else "over 10^15"

@@ -21,22 +21,22 @@ Flow = Any  # a scipy.sparse.csr_array with no empty row
 
 
 def markov_groups(datacenter: Datacenter) -> Int32s:
-    """Each server's group. Groups are numbered from 0 in the order of their first servers."""
+    """Return each server's group. Groups are numbered from 0 in order of their first servers."""
     servers = datacenter.servers
     if datacenter.radix and datacenter.cable_capacity.any():  # the clusters are the racks
         return np.arange(servers, dtype=np.int32) // datacenter.radix
     if servers == 1:
         return np.zeros(1, np.int32)
-    flow = settled(first_flow(datacenter))[:servers].tocoo()
+    flow = converged(initial_flow(datacenter))[:servers].tocoo()
     joins = flow.data >= 0.5
-    attractor = datacenter.nodes + np.arange(servers)  # one that joins none stands alone
+    attractor = datacenter.nodes + np.arange(servers)  # a server with no attractor is alone
     np.minimum.at(attractor, flow.row[joins], flow.col[joins])
     _, first_server, group = np.unique(attractor, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_server)).astype(np.int32)[group]
 
 
-def first_flow(datacenter: Datacenter) -> Flow:
-    """In proportion to bandwidth, with a loop at each node as heavy as its heaviest link."""
+def initial_flow(datacenter: Datacenter) -> Flow:
+    """Return flow in proportion to bandwidth. Each node gets a loop equal to its widest link."""
     from scipy import sparse
 
     ends = datacenter.cable_source, datacenter.cable_target
@@ -47,27 +47,29 @@ def first_flow(datacenter: Datacenter) -> Flow:
     return normalised((links + sparse.diags_array(loops)).tocsr())
 
 
-def by_entry(flow: Flow, reduction: np.ufunc) -> Any:
-    """The sum or maximum of each entry's row."""
+def row_reduction(flow: Flow, reduction: np.ufunc) -> Any:
+    """Return, for each entry of the matrix, the sum or the maximum of its row."""
     return np.repeat(reduction.reduceat(flow.data, flow.indptr[:-1]), np.diff(flow.indptr))
 
 
 def normalised(flow: Flow) -> Flow:
-    flow.data = np.rint(flow.data / by_entry(flow, np.add) * STEPS) / STEPS
+    """Scale each row in place to add up to 1, in whole steps."""
+    flow.data = np.rint(flow.data / row_reduction(flow, np.add) * STEPS) / STEPS
     return flow
 
 
 def inflated(flow: Flow) -> Flow:
-    """Squared, scaled to add up to 1, and pruned. A row always keeps its largest shares."""
+    """Square the shares, normalise them, and prune the small ones. A row keeps its largest."""
     flow.data = np.square(np.rint(flow.data * STEPS))
     normalised(flow)
-    least = np.minimum(SMALLEST_SHARE, by_entry(flow, np.maximum))
+    least = np.minimum(SMALLEST_SHARE, row_reduction(flow, np.maximum))
     flow.data[flow.data < least] = 0
     flow.eliminate_zeros()
     return flow.copy()  # a copy frees the pruned entries' memory
 
 
 def next_flow(flow: Flow) -> Flow:
+    """Run one round of expansion and inflation, a few rows at a time to bound the memory."""
     from scipy import sparse
 
     products = np.cumsum(np.diff(flow.indptr)[flow.indices], dtype=np.int64)[flow.indptr[1:] - 1]
@@ -76,7 +78,8 @@ def next_flow(flow: Flow) -> Flow:
     return sparse.vstack([inflated(flow[first:end] @ flow) for first, end in pieces], "csr")
 
 
-def settled(flow: Flow) -> Flow:
+def converged(flow: Flow) -> Flow:
+    """Run rounds until the flow stops changing, or for MAX_ROUNDS."""
     for _ in range(MAX_ROUNDS):
         before, flow = flow, next_flow(flow)
         if not (flow - before).nnz:

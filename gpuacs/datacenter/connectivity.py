@@ -1,4 +1,4 @@
-"""Whether every two servers have a path between them."""
+"""Checking that every two servers have a path between them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from gpuacs.errors import quoted
 
 
 def check_connected(datacenter: Datacenter, node_names: Sequence[str]) -> None:
-    """Raises a ValueError that names two nodes with no path between them."""
+    """Raise a ValueError that names two nodes, if there is no path between them."""
     from scipy.sparse import csgraph, csr_array
 
     if datacenter.nodes == 1:
@@ -37,7 +37,10 @@ def check_connected(datacenter: Datacenter, node_names: Sequence[str]) -> None:
 
 
 def pair_without_route(datacenter: Datacenter, links: Any) -> tuple[int, int] | None:
-    """Two servers need a link of their own, or an island of forwarding nodes that both touch."""
+    """Return two servers that only a server that does not forward could join, if there are any.
+
+    Two servers need a link of their own, or an island of forwarding nodes that both touch.
+    """
     from scipy.sparse import csgraph, csr_array
 
     servers = datacenter.servers

@@ -1,4 +1,4 @@
-"""A user's graph, reduced to what a data centre is made from. Faults are ValueErrors."""
+"""Reading a user's graph from NetworkX or from node-link data. Bad input raises ValueError."""
 
 import hashlib
 import json
@@ -13,11 +13,11 @@ from gpuacs.errors import quoted
 from gpuacs.text import units
 
 Attributes = Mapping[Any, Any]
-Link = tuple[int, int, int | None]  # the places of its ends in the list of nodes, and its bit/s
+Link = tuple[int, int, int | None]  # the indexes of its two nodes, and its bit/s
 
 MAX_NAME = 200
 # What NetworkX's readers raise, beside their own error, on a file of the wrong shape.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError)
+NETWORKX_ERRORS = (ValueError, TypeError, LookupError, AttributeError)
 DIRECTED = (
     "is a directed graph, but a link has one capacity for both ways. "
     "Make it undirected, as NetworkX's to_undirected() does."
@@ -25,7 +25,7 @@ DIRECTED = (
 
 
 class Graph:
-    """Unchanging, and equal to any other with the same nodes in the same order, and links."""
+    """Named nodes and their links. It is immutable, and compares by content and node order."""
 
     def __init__(self, nodes: dict[str, Server | None], links: Iterable[Link]) -> None:
         self.nodes = nodes  # by name; a switch is None
@@ -43,7 +43,7 @@ class Graph:
         return f"graph {self.digest[:8]} of {len(self.nodes)} nodes and {len(self.links)} links"
 
     def node_link(self) -> dict[str, Any]:
-        """Data that reads back as this graph."""
+        """Return node-link data that reads back as this graph."""
         names = list(self.nodes)
         nodes = [
             {"id": name} | (server.attributes() if server else {})
@@ -58,13 +58,13 @@ class Graph:
 
 
 def as_text(value: object) -> str:
-    """Half a surrogate pair, which JSON can spell, cannot be written to a table."""
+    """Return a value as a name that a table can store: short, and with no lone surrogates."""
     text = str(getattr(value, "spelling", value))[:MAX_NAME]
     return text.encode(errors="replace").decode()
 
 
 def distinct_names(nodes: Sequence[tuple[Hashable, Attributes]]) -> list[str]:
-    """Each node's name, label or id. A name that several have is followed by the id."""
+    """Name each node by its name, label or id, and add the id to a name that several share."""
     wanted = []
     for node, attributes in nodes:
         given = (attributes.get(key) for key in ("name", "label"))
@@ -79,10 +79,11 @@ def distinct_names(nodes: Sequence[tuple[Hashable, Attributes]]) -> list[str]:
     return names
 
 
-def interpret(
+def build_graph(
     nodes: Sequence[tuple[Hashable, Attributes]],
     links: Sequence[tuple[Hashable, Hashable, Attributes]],
 ) -> Graph:
+    """Make a graph from nodes and links, by reading the attributes of each."""
     if not nodes:
         raise ValueError("has no nodes")
     check_size(0, len(links))
@@ -114,26 +115,27 @@ def link_name(one: str, other: str) -> str:
 
 
 def is_networkx(value: object) -> bool:
-    """Whoever made a graph has imported NetworkX, so nobody else need wait for it."""
+    """Return whether a value is a NetworkX graph, without the cost of importing NetworkX."""
     networkx = sys.modules.get("networkx")
     return networkx is not None and isinstance(value, networkx.Graph)
 
 
 def from_networkx(graph: Any, for_all: Attributes | None = None) -> Graph:
+    """Convert a NetworkX graph. `for_all` gives default attributes to its nodes and links."""
     if graph.is_directed():
         raise ValueError(DIRECTED)
     # NetworkX keeps the defaults of a GraphML file's attributes here, and does not apply them.
     defaults = (graph.graph.get(key) for key in ("node_default", "edge_default"))
     shared = dict(for_all or {})
     for_nodes, for_links = (shared | (each if isinstance(each, dict) else {}) for each in defaults)
-    return interpret(
+    return build_graph(
         [(node, for_nodes | own) for node, own in graph.nodes(data=True)],
         [(source, target, for_links | own) for source, target, own in graph.edges(data=True)],
     )
 
 
 def node_id(value: object, depth: int = 0) -> Hashable:
-    """JSON writes a tuple as a list."""
+    """Return a node's id in a hashable form. JSON writes a tuple as a list."""
     if isinstance(value, list | tuple) and depth < 8:
         return tuple(node_id(part, depth + 1) for part in value)
     if value is None or not isinstance(value, Hashable):
@@ -142,6 +144,7 @@ def node_id(value: object, depth: int = 0) -> Hashable:
 
 
 def entries(data: Attributes, key: str, needed: Sequence[str]) -> list[Attributes]:
+    """Return the list under a key, checking that each entry has the needed keys."""
     listed = data.get(key, [])
     if not isinstance(listed, list | tuple):
         raise ValueError(f"{key}: {quoted(listed)} is not a list")
@@ -153,7 +156,7 @@ def entries(data: Attributes, key: str, needed: Sequence[str]) -> list[Attribute
 
 
 def from_node_link(data: object) -> Graph:
-    """NetworkX called the list of links `links` before version 3.6, and `edges` since."""
+    """Convert node-link data, with its links under `edges` or (before NetworkX 3.6) `links`."""
     if not isinstance(data, Mapping) or "nodes" not in data:
         raise ValueError("is not node-link data, which is a mapping with nodes and edges")
     if ("links" in data) == ("edges" in data):
@@ -161,7 +164,7 @@ def from_node_link(data: object) -> Graph:
     if data.get("directed"):
         raise ValueError(DIRECTED)
     links = entries(data, "links" if "links" in data else "edges", ["source", "target"])
-    graph = interpret(
+    graph = build_graph(
         [(node_id(node["id"]), node) for node in entries(data, "nodes", ["id"])],
         [(node_id(link["source"]), node_id(link["target"]), link) for link in links],
     )

@@ -15,6 +15,8 @@ SHARE_TOLERANCE = 1e-9  # thirds cannot be written exactly
 
 @dataclass(frozen=True)
 class ServerKind:
+    """The size and power of some identical servers, and their number."""
+
     cpu: int
     ram: int
     gpu: int
@@ -23,9 +25,10 @@ class ServerKind:
 
 
 def apportion(wanted: Sequence[Fraction | None], servers: int) -> list[int]:
-    """Whole numbers of servers, with the rest for None. Raises a ValueError that gives the cause.
+    """Round each kind's number of servers to a whole one. A kind given as None takes the rest.
 
-    The ends of the blocks are rounded, so a whole number is met exactly, and a fraction within one.
+    It is the ends of the blocks that are rounded, so a whole number is met exactly, and a fraction
+    to within one server. Raises a ValueError if the numbers do not add up to `servers`.
     """
     stated = sum(each for each in wanted if each is not None)
     rest, slack = Fraction(servers - stated), servers * SHARE_TOLERANCE
@@ -41,7 +44,7 @@ def apportion(wanted: Sequence[Fraction | None], servers: int) -> list[int]:
 
 
 def with_kinds(datacenter: Datacenter, kinds: Sequence[ServerKind]) -> Datacenter:
-    """The same network with these servers, of which all or none have watts."""
+    """Return the same network with these servers. Either all kinds have watts, or none has."""
     counts = [kind.count for kind in kinds]
     cpu, ram, gpu = (
         np.repeat(np.array([getattr(kind, resource) for kind in kinds], np.int64), counts)

@@ -1,4 +1,4 @@
-"""Servers that a file lists, with a built-in network or with none. Faults are ValueErrors."""
+"""Servers that a file lists, with a built-in network or none. Bad input raises ValueError."""
 
 import hashlib
 import json
@@ -18,6 +18,8 @@ DEFAULT_BANDWIDTH = BANDWIDTH.parse("10Gbps")
 
 
 class ServerList:
+    """Named servers, and the network that joins them if the file describes one."""
+
     def __init__(
         self, listed: Sequence[tuple[str, Server]], network: Datacenter | None = None
     ) -> None:
@@ -35,7 +37,10 @@ class ServerList:
         self.digest = digest.hexdigest()
 
     def build(self, bandwidth: int | None) -> BuiltDatacenter:
-        """Without a network, all are on one switch, so that only their own links can fill."""
+        """Build the data centre.
+
+        If there is no network, all servers go on one switch, so that only their own links can fill.
+        """
         network, notes, names = self.network, [], list(self.nodes)
         if network is None:
             speed = DEFAULT_BANDWIDTH if bandwidth is None else bandwidth

@@ -12,7 +12,7 @@ Cables = tuple[Int64s, Int64s, int]  # lower ends, higher ends, and the capacity
 
 
 def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
-    """One server and no network: how batch schedulers see a machine."""
+    """Build one server with no network, which is how batch schedulers see a machine."""
     no_nodes = np.zeros(0, np.int32)
     return Datacenter(
         cpu=np.array([cpu], np.int64),
@@ -27,7 +27,7 @@ def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
 
 
 def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:
-    """k³/4 servers, then edge, aggregation and core switches.
+    """Build a fat-tree: k³/4 servers, then edge, aggregation and core switches.
 
     Each of the three layers has one cable per server, in the order that the router expects.
     """
@@ -42,12 +42,13 @@ def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter
         (first_edge + switch, first_aggregation + switch // radix * radix + port, bandwidth),
         (first_aggregation + switch, first_core + switch % radix * radix + port, bandwidth),
     ]
-    return replace(cabled(servers, (cpu, ram, gpu), layers, forwards=False), radix=radix)
+    return replace(from_layers(servers, (cpu, ram, gpu), layers, forwards=False), radix=radix)
 
 
-def cabled(
+def from_layers(
     servers: int, size: tuple[int, int, int], layers: Sequence[Cables], forwards: bool
 ) -> Datacenter:
+    """Build a data centre of identical servers from its layers of cables."""
     cpu, ram, gpu = (np.full(servers, amount, np.int64) for amount in size)
     sources, targets, capacities = zip(*layers, strict=True)
     target = np.concatenate(targets, dtype=np.int32)
@@ -64,7 +65,7 @@ def cabled(
 
 
 def tree_widths(fanout: Sequence[int]) -> list[int]:
-    """The number of nodes at each level, from the servers up to the root."""
+    """Return the number of nodes at each level, from the servers up to the root."""
     widths = [1]
     for children in reversed(fanout):
         widths.insert(0, widths[0] * children)
@@ -74,7 +75,7 @@ def tree_widths(fanout: Sequence[int]) -> list[int]:
 def tree(
     fanout: Sequence[int], cpu: int, ram: int, gpu: int, bandwidth: Sequence[int]
 ) -> Datacenter:
-    """Fan-outs, bandwidths and node ids all run from the servers up."""
+    """Build a tree. Fan-outs, bandwidths and node ids all run from the servers up."""
     widths = tree_widths(fanout)
     layers: list[Cables] = []
     first = 0
@@ -82,11 +83,11 @@ def tree(
         child = np.arange(width)
         layers.append((first + child, first + width + child // children, capacity))
         first += width
-    return cabled(widths[0], (cpu, ram, gpu), layers, forwards=False)
+    return from_layers(widths[0], (cpu, ram, gpu), layers, forwards=False)
 
 
 def bcube(n: int, level: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:
-    """Guo et al., SIGCOMM 2009. The switches follow the servers, level by level.
+    """Build a BCube (Guo et al., SIGCOMM 2009). Switches follow the servers, level by level.
 
     A switch of level l joins the n servers whose ids, in base n, differ only in digit l.
     """
@@ -96,11 +97,11 @@ def bcube(n: int, level: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> D
     for digit in range(level + 1):
         other_digits = server // n ** (digit + 1) * n**digit + server % n**digit
         layers.append((server, servers + digit * switches + other_digits, bandwidth))
-    return cabled(servers, (cpu, ram, gpu), layers, forwards=True)
+    return from_layers(servers, (cpu, ram, gpu), layers, forwards=True)
 
 
 def dcell_sizes(n: int, level: int) -> list[int]:
-    """The number of servers in a cell of each level from 0."""
+    """Return the number of servers in a cell of each level, from level 0."""
     sizes = [n]
     for _ in range(level):
         sizes.append(sizes[-1] * (sizes[-1] + 1))
@@ -108,7 +109,7 @@ def dcell_sizes(n: int, level: int) -> list[int]:
 
 
 def dcell(n: int, level: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:
-    """Guo et al., SIGCOMM 2008. A cell of level 0 is n servers on a switch.
+    """Build a DCell (Guo et al., SIGCOMM 2008). A cell of level 0 is n servers on a switch.
 
     Each level joins t + 1 cells of t servers: for i < j, server j − 1 of cell i to server i of j.
     """
@@ -120,4 +121,4 @@ def dcell(n: int, level: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> D
         first = np.arange(0, servers, size * (size + 1))[:, None]
         lower, higher = first + i * size + j - 1, first + j * size + i
         layers.append((lower.ravel(), higher.ravel(), bandwidth))
-    return cabled(servers, (cpu, ram, gpu), layers, forwards=True)
+    return from_layers(servers, (cpu, ram, gpu), layers, forwards=True)

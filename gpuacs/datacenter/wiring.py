@@ -1,4 +1,4 @@
-"""From a user's graph to a data centre. Faults are ValueErrors with a cause."""
+"""Building a data centre from a user's graph. Bad input raises ValueError."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -15,13 +15,15 @@ from gpuacs.text import units
 
 @dataclass(frozen=True)
 class BuiltDatacenter:
+    """A data centre that was built from a user's description, and what to tell them of it."""
+
     datacenter: Datacenter
     node_names: list[str]  # by node id
     notes: list[str]  # what was assumed
 
 
 def cables_of(graph: Graph, default: int | None) -> tuple[Counter[tuple[int, int]], list[str]]:
-    """The capacity between each two nodes, by their places in the graph, and notes."""
+    """Return the capacity between each pair of the graph's nodes, and notes on what was assumed."""
     links = [link for link in graph.links if link[0] != link[1]]
     notes = []
     if unstated := [link for link in links if link[2] is None]:
@@ -46,7 +48,7 @@ def cables_of(graph: Graph, default: int | None) -> tuple[Counter[tuple[int, int
 
 
 def network(servers: int, nodes: int, cables: dict[tuple[int, int], int]) -> Datacenter:
-    """A data centre whose servers have nothing yet."""
+    """Build a data centre from its cables. The servers' capacities are all 0."""
     if sum(cables.values()) > MAX_TOTAL:
         raise ValueError("its links add up to more than 2^62 bit/s")
     ends = np.sort(np.array(list(cables), np.int32).reshape(-1, 2))
@@ -65,6 +67,7 @@ def network(servers: int, nodes: int, cables: dict[tuple[int, int], int]) -> Dat
 
 
 def check_servers(nodes: Mapping[str, Server | None]) -> None:
+    """Refuse no servers or too many, watts on only some, and totals too large to add up."""
     servers = {name: server for name, server in nodes.items() if server}
     if not servers:
         raise ValueError(
@@ -84,6 +87,7 @@ def check_servers(nodes: Mapping[str, Server | None]) -> None:
 
 
 def with_servers(bare: Datacenter, names: list[str], servers: list[Server]) -> Datacenter:
+    """Return the network with these servers' names and capacities."""
     cpu, ram, gpu, forwards, watts = zip(*servers, strict=True)
     return replace(
         bare,
@@ -97,7 +101,7 @@ def with_servers(bare: Datacenter, names: list[str], servers: list[Server]) -> D
 
 
 def with_own_servers(graph: Graph, default_bandwidth: int | None) -> BuiltDatacenter:
-    """The servers come first and the switches after them, each in the graph's order."""
+    """Build a graph that has servers. They are numbered first, then the switches, in order."""
     check_servers(graph.nodes)
     names, servers = list(graph.nodes), graph.servers
     order = sorted(range(len(names)), key=lambda place: graph.nodes[names[place]] is None)
@@ -121,7 +125,7 @@ def with_own_servers(graph: Graph, default_bandwidth: int | None) -> BuiltDatace
 def with_attached_servers(
     graph: Graph, default_bandwidth: int | None, per_node: int, bandwidth: int
 ) -> BuiltDatacenter:
-    """Every node of the graph is a switch. Its servers have nothing yet."""
+    """Build a graph whose nodes are all switches, and attach servers of capacity 0 to each."""
     if own := [name for name, server in graph.nodes.items() if server]:
         raise ValueError(
             f"has servers of its own, such as {quoted(own[0])}, "

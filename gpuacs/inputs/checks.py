@@ -1,6 +1,6 @@
-"""Reading and building all that scenarios name, so that a fault stops a sweep before it starts.
+"""Checking all the inputs of some scenarios, so that an error stops a sweep before it starts.
 
-Faults are InputErrors. What was only skipped or assumed comes back as notes.
+The checks raise InputError. They return notes on whatever was skipped or assumed.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from gpuacs.datacenter.connectivity import check_connected
 from gpuacs.datacenter.graph import Graph
 from gpuacs.errors import InputError
 from gpuacs.formats.workloads.trace import Trace
-from gpuacs.inputs.files import InputFiles, blaming
+from gpuacs.inputs.files import InputFiles, trace_errors
 from gpuacs.inputs.neighbours import check_classes, leases_for
 from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile
 from gpuacs.scenario.model import Scenario
@@ -36,78 +36,83 @@ GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that a
 
 
 def skipped_note(tally: RowTally) -> list[str]:
+    """Return a note on the rows that a reader skipped, if it skipped any."""
     counts = f"read {tally.rows:,} rows, simulating {tally.used:,}; skipped {tally.reasons()}"
     return [counts] if tally.skipped else []
 
 
-def check_datacenter(contents: InputFiles, settings: DatacenterSettings) -> list[str]:
+def check_datacenter(files: InputFiles, settings: DatacenterSettings) -> list[str]:
+    """Read and build a data centre that a file or a graph describes, and return its notes."""
     if isinstance(settings, Topology):
         return []
     origin, tally = Path("datacenter.graph"), RowTally()
     if isinstance(settings, GraphFile):
-        origin, tally = Path(settings.file), contents.add_datacenter(settings).tally
+        origin, tally = Path(settings.file), files.add_datacenter(settings).tally
     try:
-        wired = settings.wire(drawn := contents.graph(settings))
-        if isinstance(drawn, Graph):
-            check_connected(wired.datacenter, wired.node_names)
+        built = settings.wire(graph := files.graph(settings))
+        if isinstance(graph, Graph):
+            check_connected(built.datacenter, built.node_names)
     except FieldError as error:
         raise InputError(f"{origin}: datacenter.{error}") from None
     except ValueError as error:
         raise InputError(f"{origin}: {error}") from None
-    notes = wired.notes if isinstance(drawn, Graph) else ["; ".join(tally.notes + wired.notes)]
+    notes = built.notes if isinstance(graph, Graph) else ["; ".join(tally.notes + built.notes)]
     return [f"{origin.name}: {note}" for note in skipped_note(tally) + notes if note]
 
 
 def check_shaping(trace: Trace, settings: TraceSettings) -> None:
+    """Refuse the workload settings that do not apply to a trace of elastic jobs only."""
     if not trace.workload.has_ordinary_requests:
         for key, cause in NOT_FOR_ELASTIC_JOBS.items():
             if getattr(settings, key):
                 raise InputError(f"workload.{key}: has no meaning for elastic jobs: {cause}")
 
 
-def notes_on(
-    contents: InputFiles, settings: TraceSettings, site: DatacenterSettings, waits: bool
+def notes_on_trace(
+    files: InputFiles, settings: TraceSettings, datacenter: DatacenterSettings, waits: bool
 ) -> Iterator[str]:
-    """What a user may not expect of this trace on this data centre."""
-    trace, ignored = contents.trace(settings), contents.ignored(settings, site)
-    workload = contents.workload(settings, 0, ignored, None)
+    """Yield a note for each thing that may surprise a user of this trace on this data centre."""
+    trace, ignored = files.trace(settings), files.ignored(settings, datacenter)
+    workload = files.workload(settings, 0, ignored, None)
     if not workload.requests and trace.workload.requests:
         yield "workload.window and workload.first leave no request"
     if "ram" in ignored and trace.workload.ram_max.any():
         yield "jobs' memory is ignored until datacenter.server.ram is set"
     if "gpu" in ignored and trace.workload.gpu.any():
         yield "jobs' GPUs are ignored until datacenter.server.gpu is set"
-    if workload.gpu.any() and "gpu" in contents.lacking(site):
+    if workload.gpu.any() and "gpu" in files.lacking(datacenter):
         yield "no server has a GPU, so the requests that need one are too large"
     if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
         yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
     if trace.format.name == "kubernetes" and settings.copies > 1 and settings.grow:
         yield "copies take up to their limits, since workload.grow is true"
-    has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # and not VMs or pods
+    has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # not VMs or pods
     if settings.split:
-        with blaming(trace):
-            check_split(workload, wide_jobs(workload, contents.servers(site))[1], settings.split)
-    if has_jobs and not isinstance(site, Pool):
-        yield from notes_on_servers(contents, workload, site, bool(settings.split))
+        with trace_errors(trace):
+            check_split(workload, wide_jobs(workload, files.servers(datacenter))[1], settings.split)
+    if has_jobs and not isinstance(datacenter, Pool):
+        yield from notes_on_servers(files, workload, datacenter, bool(settings.split))
 
 
 def notes_on_servers(
-    contents: InputFiles, workload: Workload, site: DatacenterSettings, splits: bool
+    files: InputFiles, workload: Workload, datacenter: DatacenterSettings, splits: bool
 ) -> Iterator[str]:
-    """For jobs that their user may expect to run on one pool, as those of a batch log do."""
-    usual = FatTree()
-    is_usual = (
-        isinstance(site, FatTree) and site.k == usual.k and isinstance(site.server, ServerSettings)
+    """Yield notes for batch jobs that run on separate servers, where a user may expect a pool."""
+    default = FatTree()
+    is_default = (
+        isinstance(datacenter, FatTree)
+        and datacenter.k == default.k
+        and isinstance(datacenter.server, ServerSettings)
     )
-    if is_usual and (cores := listed(site.server)[0].cpu) != listed(usual.server)[0].cpu:
+    if is_default and (cores := listed(datacenter.server)[0].cpu) != listed(default.server)[0].cpu:
         yield (
-            f"its jobs run on {usual.servers} servers of {cores:,} cores each; "
+            f"its jobs run on {default.servers} servers of {cores:,} cores each; "
             f"for one machine of {cores:,} cores, set datacenter.topology=pool"
         )
     if splits:
         return
-    jobs, pods = wide_jobs(workload, contents.servers(site))
-    if "gpu" in contents.lacking(site):  # those that need one have a note of their own
+    jobs, pods = wide_jobs(workload, files.servers(datacenter))
+    if "gpu" in files.lacking(datacenter):  # jobs that need a GPU have their own note
         pods = pods[workload.gpu[workload.first_container[jobs]] == 0]
     if len(pods):
         until = " until workload.split is set" if (pods > 1).any() else ""
@@ -117,51 +122,55 @@ def notes_on_servers(
         )
 
 
-def check_workloads(contents: InputFiles, scenarios: list[Scenario]) -> list[str]:
+def check_workloads(files: InputFiles, scenarios: list[Scenario]) -> list[str]:
+    """Read and check every workload file, and return the notes on each."""
     uses: dict[tuple[TraceSettings, DatacenterSettings, bool], None] = {}
-    for workload, site, dispatch in dict.fromkeys(
+    for workload, datacenter, dispatch in dict.fromkeys(
         (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
     ):
         if isinstance(workload, TraceSettings):
-            check_shaping(contents.add_trace(workload), workload)
-            uses[workload, site, dispatch != "immediate"] = None
+            check_shaping(files.add_trace(workload), workload)
+            uses[workload, datacenter, dispatch != "immediate"] = None
         elif isinstance(workload, SwimSettings):
-            contents.sampled(workload, 0)
+            files.sampled(workload, 0)
     assumed: dict[object, list[str]] = defaultdict(list)
-    for workload, site, waits in uses:
-        assumed[workload.reading()] += notes_on(contents, workload, site, waits)
-    check_neighbours(contents, scenarios)  # it may add to a trace and its tally
-    lines = [line for key, trace in contents.traces.items() for line in told(trace, assumed[key])]
-    return lines + [line for trace in contents.swims.values() for line in told(trace, [])]
+    for workload, datacenter, waits in uses:
+        assumed[workload.reading()] += notes_on_trace(files, workload, datacenter, waits)
+    check_neighbours(files, scenarios)  # this may read usage, which adds to a trace's notes
+    lines = [
+        line for key, trace in files.traces.items() for line in trace_notes(trace, assumed[key])
+    ]
+    return lines + [line for trace in files.swims.values() for line in trace_notes(trace, [])]
 
 
-def told(trace: Trace | SwimTrace, assumed: list[str]) -> list[str]:
+def trace_notes(trace: Trace | SwimTrace, assumed: list[str]) -> list[str]:
+    """Return the lines to show about a trace: what was skipped, and what was assumed."""
     notes = "; ".join(dict.fromkeys(trace.tally.notes + assumed))
     return [f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each]
 
 
-def check_neighbours(contents: InputFiles, scenarios: list[Scenario]) -> None:
-    """Classes are checked against matrices, and nodes against hosts."""
+def check_neighbours(files: InputFiles, scenarios: list[Scenario]) -> None:
+    """Check that every class is in its matrix, and that the tenants' nodes fit on the hosts."""
     leases: dict[tuple[Any, DatacenterSettings], dict[Any, int]] = defaultdict(dict)
     for each in scenarios:
         source = each.workload
         if each.interference:
-            own = contents.trace(source).workload if isinstance(source, TraceSettings) else None
-            check_classes(source, own, contents.matrix(each.interference))
+            own = files.trace(source).workload if isinstance(source, TraceSettings) else None
+            check_classes(source, own, files.matrix(each.interference))
         if each.virtualization:
             leases[source, each.datacenter].setdefault(each.virtualization, each.seed)
-    for (source, site), seeds in leases.items():
+    for (source, datacenter), seeds in leases.items():
         if isinstance(source, TraceSettings):
-            contents.add_usage(source)
-        seed, hosts = next(iter(seeds.values())), contents.datacenter(site)
-        workload = contents.requests(source, seed, contents.ignored(source, site), site)
+            files.add_usage(source)
+        seed, hosts = next(iter(seeds.values())), files.datacenter(datacenter)
+        workload = files.requests(source, seed, files.ignored(source, datacenter), datacenter)
         for settings in seeds:
             leases_for(settings, hosts, workload)
 
 
-def notes_on_combinations(contents: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
-    """Name the settings that do nothing, or more than a user expects, beside the others."""
-    has_one_server = cache(lambda site: contents.datacenter(site).servers == 1)
+def notes_on_combinations(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
+    """Yield a note for each setting that has no effect, or a surprising one, given the others."""
+    has_one_server = cache(lambda datacenter: files.datacenter(datacenter).servers == 1)
     for each in scenarios:
         if each.virtualization:  # its pods are placed, and have neighbours, on nodes
             continue

@@ -1,4 +1,4 @@
-"""What was read from files, and the data centres and workloads that are built from it."""
+"""The input files of some scenarios, and the data centres and workloads built from them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,12 +23,13 @@ from gpuacs.scenario.workload import SwimSettings, TraceSettings, WorkloadSettin
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import generate
 from gpuacs.workload.matrix import Matrix
-from gpuacs.workload.splitting import Servers, split
+from gpuacs.workload.splitting import ServerSizes, split
 from gpuacs.workload.swim import SwimTrace
 
 
 @contextmanager
-def blaming(trace: Trace | SwimTrace) -> Iterator[None]:
+def trace_errors(trace: Trace | SwimTrace) -> Iterator[None]:
+    """Turn a ValueError that begins with a workload key into an InputError naming the trace."""
     try:
         yield
     except ValueError as error:
@@ -37,6 +38,8 @@ def blaming(trace: Trace | SwimTrace) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class InputFiles:
+    """The parsed input files. Each is read once for each set of options that it is read with."""
+
     traces: dict[object, Trace] = field(default_factory=dict)
     # By path and format.
     datacenters: dict[tuple[str, str | None], DatacenterFile] = field(default_factory=dict)
@@ -44,25 +47,29 @@ class InputFiles:
     matrices: dict[InterferenceSettings, Matrix] = field(default_factory=dict)
 
     def add_datacenter(self, settings: GraphFile) -> DatacenterFile:
+        """Read a data centre's file, unless it has been read already."""
         if (key := (settings.file, settings.format)) not in self.datacenters:
             self.datacenters[key] = read_datacenter(Path(settings.file), settings.format)
         return self.datacenters[key]
 
     def add_trace(self, settings: TraceSettings) -> Trace:
+        """Read a trace, unless it has been read already."""
         if settings.reading() not in self.traces:
             try:
                 self.traces[settings.reading()] = read_trace(settings.trace, settings.options())
             except InputError:
-                if not (site := recognised(source := source_of(settings.trace))):
+                if not (datacenter := recognised(source := source_of(settings.trace))):
                     raise
-                raise source.error(f"is {site.what}. Give it as datacenter.file.") from None
+                raise source.error(f"is {datacenter.what}. Give it as datacenter.file.") from None
         return self.trace(settings)
 
     def add_usage(self, settings: TraceSettings) -> None:
+        """Add the recorded CPU usage, which only virtualization needs, to a trace."""
         trace = with_usage(self.trace(settings), settings.trace, settings.options())
         self.traces[settings.reading()] = trace
 
     def matrix(self, settings: InterferenceSettings) -> Matrix:
+        """Return the interference matrix, reading its file on first use."""
         if settings.given:
             return settings.given
         if settings not in self.matrices:
@@ -72,6 +79,7 @@ class InputFiles:
         return self.matrices[settings]
 
     def swim(self, settings: SwimSettings) -> SwimTrace:
+        """Return a SWIM trace, reading its file on first use."""
         if (key := (settings.trace, settings.decimal)) not in self.swims:
             self.swims[key] = swim.read(source_of(settings.trace), settings.decimal)
         return self.swims[key]
@@ -89,37 +97,37 @@ class InputFiles:
             return settings.build()
         return settings.wire(self.graph(settings)).datacenter
 
-    def servers(self, settings: DatacenterSettings) -> Servers:
+    def servers(self, settings: DatacenterSettings) -> ServerSizes:
         datacenter = self.datacenter(settings)
-        return Servers(datacenter.cpu, datacenter.ram, datacenter.gpu)
+        return ServerSizes(datacenter.cpu, datacenter.ram, datacenter.gpu)
 
     def lacking(self, settings: DatacenterSettings) -> tuple[str, ...]:
-        """Those of ram and gpu that no server has."""
+        """Return which of "ram" and "gpu" no server has."""
         if isinstance(settings, Topology) or settings.servers_per_node:
             servers: Sequence[Any] = [kind.kind(1) for kind in listed(settings.server)]
         else:
             servers = self.graph(settings).servers
         return tuple(name for name in ("ram", "gpu") if not any(map(attrgetter(name), servers)))
 
-    def ignored(self, settings: object, site: DatacenterSettings) -> tuple[str, ...]:
-        """A batch log's memory and GPUs count only if the servers have some."""
+    def ignored(self, settings: object, datacenter: DatacenterSettings) -> tuple[str, ...]:
+        """Return the resources to ignore: for a batch log, those that no server has."""
         is_log = isinstance(settings, TraceSettings) and self.trace(settings).format.is_batch_log
-        return self.lacking(site) if is_log else ()
+        return self.lacking(datacenter) if is_log else ()
 
     def workload(
         self,
         settings: TraceSettings,
         seed: int,
         ignored: tuple[str, ...],
-        site: DatacenterSettings | None,
+        datacenter: DatacenterSettings | None,
     ) -> Workload:
-        """The trace as it is simulated. Its wide jobs are split only if a `site` is given."""
+        """Return a trace as it is simulated. Wide jobs are split only if `datacenter` is given."""
         from gpuacs.workload.shaping import shaped, without  # it loads Polars
 
-        with blaming(trace := self.trace(settings)):
+        with trace_errors(trace := self.trace(settings)):
             frames = without(shaped(trace.frames, settings.shape(trace.format), seed), ignored)
-            if site and settings.split:
-                servers = self.servers(site)
+            if datacenter and settings.split:
+                servers = self.servers(datacenter)
                 frames = split(frames, servers, settings.split, settings.link_bandwidth())
         return frames.arrays
 
@@ -128,10 +136,11 @@ class InputFiles:
         settings: WorkloadSettings,
         seed: int,
         ignored: tuple[str, ...] = (),
-        site: DatacenterSettings | None = None,
+        datacenter: DatacenterSettings | None = None,
     ) -> Workload:
+        """Return the workload that the settings describe, whether it is read or generated."""
         if isinstance(settings, TraceSettings):
-            return self.workload(settings, seed, ignored, site)
+            return self.workload(settings, seed, ignored, datacenter)
         if isinstance(settings, SwimSettings):
             return self.sampled(settings, seed)
         if isinstance(settings, FittedGenerator | ElasticGenerator):
@@ -139,20 +148,21 @@ class InputFiles:
         return generate(settings.recipe(), seed)
 
     def sampled(self, settings: SwimSettings, seed: int) -> Workload:
-        with blaming(trace := self.swim(settings)):
+        """Return elastic jobs whose sizes are sampled from a SWIM trace."""
+        with trace_errors(trace := self.swim(settings)):
             return settings.build(trace, seed)
 
     @property
     def nbytes(self) -> int:
-        """Roughly their size when pickled."""
+        """The approximate size of all the files when pickled."""
         return (
             sum(trace.frames.nbytes for trace in self.traces.values())
-            + sum(bytes_of_site(site.content) for site in self.datacenters.values())
+            + sum(bytes_of_graph(datacenter.content) for datacenter in self.datacenters.values())
             + sum(56 * len(trace.names) for trace in self.swims.values())
             + sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
         )
 
 
-def bytes_of_site(drawn: Graph | ServerList) -> int:
-    links = len(drawn.links) if isinstance(drawn, Graph) else len(drawn.nodes)
-    return 48 * len(drawn.nodes) + 24 * links
+def bytes_of_graph(graph: Graph | ServerList) -> int:
+    links = len(graph.links) if isinstance(graph, Graph) else len(graph.nodes)
+    return 48 * len(graph.nodes) + 24 * links

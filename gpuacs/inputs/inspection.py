@@ -1,4 +1,4 @@
-"""What a workload or data centre file holds, without simulating it."""
+"""Describing a workload or data centre file without simulating it, for `gpuacs inspect`."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def elastic_counts(workload: Workload) -> Facts:
 
 
 def offered(workload: Workload) -> Facts:
-    """The means of the minimums, if every request started on arrival."""
+    """Return the time span, and the mean load if every request ran on arrival at its minimum."""
     span = 0
     if workload.requests:
         span = int((workload.submit + workload.duration).max() - workload.submit[0])
@@ -57,9 +57,10 @@ def offered(workload: Workload) -> Facts:
 
 
 def of_trace(settings: TraceSettings) -> Facts:
-    contents = InputFiles()
-    trace = contents.add_trace(settings)
-    workload = contents.workload(settings, 0, (), None)
+    """Describe a trace, as its settings shape it."""
+    files = InputFiles()
+    trace = files.add_trace(settings)
+    workload = files.workload(settings, 0, (), None)
     load, cores = offered(workload), trace.machine.cores if trace.machine else None
     share = load["offered_cpu"] / cores if cores and load["time_span"] else None
     return (
@@ -74,8 +75,9 @@ def of_trace(settings: TraceSettings) -> Facts:
 
 
 def of_swim(settings: SwimSettings, seed: int) -> Facts:
-    contents = InputFiles()
-    workload, tally = contents.sampled(settings, seed), contents.swim(settings).tally
+    """Describe the elastic jobs that are drawn from a SWIM trace."""
+    files = InputFiles()
+    workload, tally = files.sampled(settings, seed), files.swim(settings).tally
     drawn = "its jobs are elastic, and their times, bandwidths, rewards and deadlines are drawn"
     batch = [] if settings.submit_times else ["its submit times need workload.submit_times"]
     return (
@@ -88,30 +90,31 @@ def of_swim(settings: SwimSettings, seed: int) -> Facts:
     )
 
 
-def of_site(settings: GraphFile) -> Facts:
-    contents = InputFiles()
-    site = contents.add_datacenter(settings)
-    drawn, notes = site.content, site.tally.notes
+def of_datacenter(settings: GraphFile) -> Facts:
+    """Describe the data centre in a file."""
+    files = InputFiles()
+    file = files.add_datacenter(settings)
+    drawn, notes = file.content, file.tally.notes
     if isinstance(drawn, Graph) and not (drawn.servers or settings.servers_per_node):
         servers, links = 0, len(drawn.links)
         cpu = ram = gpu = 0
         notes = ["it has no servers until datacenter.servers_per_node attaches some"]
     else:
-        check_datacenter(contents, settings)
-        wired = settings.wire(drawn)
-        built, notes = wired.datacenter, notes + wired.notes
+        check_datacenter(files, settings)
+        network = settings.wire(drawn)
+        built, notes = network.datacenter, notes + network.notes
         servers, links = built.servers, len(built.cable_capacity)
         cpu, ram, gpu = (int(each.sum()) for each in (built.cpu, built.ram, built.gpu))
     return (
-        {"kind": "datacenter", "format": site.format.name, "description": site.format.what}
-        | counts(site.tally, 0)
+        {"kind": "datacenter", "format": file.format.name, "description": file.format.what}
+        | counts(file.tally, 0)
         | {"assumed": notes, "servers": servers, "links": links}
         | {"cpu": cpu / CORE, "ram_gb": ram / GB, "gpu": gpu}
     )
 
 
-def holds_site(path: str) -> bool:
-    """Whether a file is a data centre, or a folder has Kubernetes nodes and no pods."""
+def holds_datacenter(path: str) -> bool:
+    """Return whether a file is a data centre, or a folder has Kubernetes nodes and no pods."""
     source = source_of(path)
     if not source.others:
         return recognised(source) is not None
@@ -120,13 +123,13 @@ def holds_site(path: str) -> bool:
 
 
 def inspect(paths: list[str], options: Layer) -> Facts:
-    """`options` say how to read the file, as they would in a run."""
+    """Describe what the files hold. `options` say how to read them, as they would in a run."""
     place, keys = Place(), {setting.key for setting in options}
-    is_site = len(paths) == 1 and ("workload", "format") not in keys
-    if is_site and (("datacenter", "format") in keys or holds_site(paths[0])):
-        site = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
-        if isinstance(site, GraphFile):
-            return of_site(site)
+    may_be_datacenter = len(paths) == 1 and ("workload", "format") not in keys
+    if may_be_datacenter and (("datacenter", "format") in keys or holds_datacenter(paths[0])):
+        datacenter = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
+        if isinstance(datacenter, GraphFile):
+            return of_datacenter(datacenter)
     reading = [setting for setting in options if setting.key[0] != "datacenter"]
     reading += leaves(TRACE, paths, place)
     if names_swim({each.key[-1]: each.value for each in reading if each.key[0] == "workload"}):

@@ -1,4 +1,4 @@
-"""What interference and virtualization ask of a scenario's files. Faults are InputErrors."""
+"""Checking and completing the inputs of interference and virtualization. Raises InputError."""
 
 from gpuacs.build.leases import Leases, lease
 from gpuacs.datacenter.arrays import Datacenter
@@ -14,6 +14,7 @@ from gpuacs.workload.matrix import Matrix
 
 
 def drawn_classes(settings: object) -> tuple[str, ...]:
+    """Return the classes that `workload.classes` lists for requests to draw from."""
     return getattr(settings, "classes", None) or ()
 
 
@@ -25,6 +26,7 @@ def has_class_column(workload: Workload) -> bool:
 
 
 def check_classes(settings: object, traced: Workload | None, matrix: Matrix) -> None:
+    """Refuse a class that the matrix lacks, and a trace in which no container would have one."""
     origin, drawn = getattr(settings, "trace", ""), drawn_classes(settings)
     own = traced.class_names if traced else ()
     for where, names in ((origin, own), ("workload.classes", drawn)):
@@ -44,19 +46,23 @@ def check_classes(settings: object, traced: Workload | None, matrix: Matrix) -> 
 
 
 def classed(workload: Workload, settings: object, matrix: Matrix, seed: int) -> Workload:
-    """A generator that is given no classes draws from all of the matrix."""
+    """Return the workload with a class drawn for each request, if the settings ask for that.
+
+    A generated workload that lists no classes draws from all those of the matrix.
+    """
     classes = drawn_classes(settings) or (
         () if isinstance(settings, TraceSettings) else matrix.classes
     )
     return with_classes(workload, classes, seed) if classes else workload
 
 
-def leases_for(settings: VirtualizationSettings, site: Datacenter, workload: Workload) -> Leases:
+def leases_for(settings: VirtualizationSettings, hosts: Datacenter, workload: Workload) -> Leases:
+    """Size the tenants' nodes, and place them on the hosts."""
     try:
         check_combination(["virtualization", *["links"] * bool(len(workload.link_min))])
     except FieldError as error:
         raise InputError(str(error)) from None
     try:
-        return lease(site, workload, settings.lease_settings())
+        return lease(hosts, workload, settings.lease_settings())
     except ValueError as error:
         raise InputError(f"virtualization.{error}") from None

@@ -1,1 +1,1 @@
-"""What a finished run tells: its metrics, its tables and its files."""
+"""The results of a finished run: its metrics, its tables and its files."""

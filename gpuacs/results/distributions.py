@@ -9,16 +9,16 @@ from gpuacs.scale import SECOND
 
 LEVELS = np.linspace(0, 1, 101)
 SHARES = ("server_fragmentation", "link_fragmentation", "cpu_footprint")
-# Only runs of neighbours have these. The last two are not percentiles, but values at
-# each hundredth of the steady-state window.
+# Only runs with interference or virtualization have these. The last two are not percentiles, but
+# values at each hundredth of the steady-state window.
 OF_NEIGHBOURS = ("total_time", "packing_over_time", "migrations_over_time")
 QUANTITIES = ("delay", *SHARES, *OF_NEIGHBOURS)
 
 Percentiles = dict[str, NDArray[np.float32]]
 
 
-def courses(run: Run) -> Percentiles:
-    """Packing is the mean around each instant, and migrations are those until it."""
+def packing_over_time(run: Run) -> Percentiles:
+    """Return, at 101 instants of the steady state, the mean packing and the migrations so far."""
     instants, end = run.instants, run.world.meter.steady_end
     if len(instants) < 2 or end == instants[0]:
         return {}
@@ -35,10 +35,12 @@ def courses(run: Run) -> Percentiles:
 
 
 def percentiles(run: Run) -> Percentiles:
-    """Delay over accepted requests, and shares over time. One with no values is left out."""
-    found = courses(run) if run.problem.leases else {}
-    delay = (run.start - run.workload.submit)[run.accepted]
-    if len(delay):
+    """Return the percentiles of delay over the accepted requests, and of each share over time.
+
+    A quantity that has no values is left out.
+    """
+    found = packing_over_time(run) if run.problem.leases else {}
+    if len(delay := run.delays):
         found["delay"] = (np.quantile(np.sort(delay), LEVELS) / SECOND).astype(np.float32)
     if len(delay) and run.is_slowed:
         total = np.sort(delay + run.duration[run.accepted])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.language import Float64s, Int32s, Int64s
-from gpuacs.results.parts import Part, where
+from gpuacs.results.chunks import Chunk, where
 from gpuacs.scale import MBPS, SECOND
 from gpuacs.workload.arrays import firsts_of, owners
 
@@ -17,9 +17,12 @@ def lists(values: Float64s, first: Int32s) -> pl.Series:
     return every.join(listed, "job", "left", maintain_order="left")["value"]
 
 
-def job_times(part: Part, others: Int64s) -> Int64s:
-    """A job's walltime and runtime are those of its option; if it shared links, what it took."""
-    run, rows = part.run, part.requests
+def job_times(chunk: Chunk, others: Int64s) -> Int64s:
+    """Return a column of walltimes or runtimes, with `others` for the ordinary requests.
+
+    For an elastic job both are the time of its option, or the time that it took if it shared links.
+    """
+    run, rows = chunk.run, chunk.requests
     if not run.workload.profiles:
         return others[rows]
     time = run.world.options.time[run.world.schedule.option[rows]]
@@ -28,8 +31,9 @@ def job_times(part: Part, others: Int64s) -> Int64s:
     return np.where(run.problem.is_elastic[rows], time, others[rows])
 
 
-def of_requests(part: Part) -> dict[str, pl.Series]:
-    run, rows, options = part.run, part.requests, part.run.world.options
+def of_requests(chunk: Chunk) -> dict[str, pl.Series]:
+    """Return the columns that elastic jobs add to `requests`."""
+    run, rows, options = chunk.run, chunk.requests, chunk.run.world.options
     if not run.workload.profiles:
         return {}
     ends, is_elastic = slice(rows.start, rows.stop + 1), run.problem.is_elastic[rows]
@@ -48,12 +52,12 @@ def of_requests(part: Part) -> dict[str, pl.Series]:
     }
 
 
-def reservations(part: Part) -> tuple[pl.DataFrame, Int32s]:
-    """Return the jobs' rows of `links`, and the request of each within the part.
+def reservations(chunk: Chunk) -> tuple[pl.DataFrame, Int32s]:
+    """Return the jobs' rows of `links`, and the request of each within the chunk.
 
     A virtual cluster has no links of its own, so these are the physical ones that it reserves on.
     """
-    run, allocations, rows = part.run, part.run.world.allocations, part.requests
+    run, allocations, rows = chunk.run, chunk.run.world.allocations, chunk.requests
     first = firsts_of(allocations.crossings[rows] * (run.accepted[rows] & run.reserves))
     among, first_vm = owners(first), run.workload.first_pod.astype(np.int64)
     job = among + rows.start
@@ -63,7 +67,7 @@ def reservations(part: Part) -> tuple[pl.DataFrame, Int32s]:
     ends = np.column_stack((cable, run.datacenter.cable_target[cable])).astype(np.int64)
     lowest, highest = run.option_range()
     table = {
-        "request": part.names().gather(among),
+        "request": chunk.names().gather(among),
         "source": pl.Series(ends[:, 0]).cast(pl.String),
         "target": pl.Series(ends[:, 1]).cast(pl.String),
         "bandwidth_min_mbps": vms * lowest[job] / MBPS,

@@ -9,7 +9,7 @@ WATT_MICROSECONDS_PER_KWH = 3.6e12
 
 
 def time_in_use(server: Int32s, start: Int64s, finish: Int64s, servers: int) -> Float64s:
-    """For how long each server holds at least one of these pods."""
+    """Return for how long each server holds at least one of these pods."""
     on, time = np.tile(server, 2), np.concatenate((start, finish))
     order = np.lexsort((time, on))
     pods = np.cumsum(np.where(order < len(start), 1, -1))  # back at 0 after each server's last
@@ -18,9 +18,9 @@ def time_in_use(server: Int32s, start: Int64s, finish: Int64s, servers: int) -> 
 
 
 def energy_kwh(run: Run) -> float | None:
-    """From the first submit to the last finish. None without watts, or if nothing started.
+    """Return the energy drawn during the makespan, or None without watts or if nothing started.
 
-    Under virtualization, a host draws by the CPU that is used on it, not by what is granted.
+    Under virtualization, a host's power follows the CPU that is used on it, not what is granted.
     """
     datacenter = run.datacenter
     if datacenter.watts is None or not run.accepted.any():
@@ -35,7 +35,6 @@ def energy_kwh(run: Run) -> float | None:
         in_use = np.zeros(datacenter.servers)
         if (idle != empty).any():
             in_use = time_in_use(server, start, end, datacenter.servers)
-    makespan = run.finish[run.accepted].max() - run.workload.submit[0]
-    drawn = empty * makespan + (idle - empty) * in_use
+    drawn = empty * run.makespan + (idle - empty) * in_use
     drawn += (peak - idle) * work / np.maximum(datacenter.cpu, 1)
     return max(0.0, float(drawn.sum())) / WATT_MICROSECONDS_PER_KWH

@@ -18,10 +18,10 @@ from gpuacs.scale import CORE, HOUR, SECOND
 SLOWDOWN_BOUND = 10 * SECOND
 
 
-class Percentiles:
-    """Gives the same bits as `np.percentile`, with much less overhead, and quicker than a sort.
+class PercentileFinder:
+    """Percentiles of some times, equal to those of `np.percentile` but quicker to find.
 
-    A percentile that is higher than the one before it searches only the values above that one.
+    Ask in rising order: each search then covers only the values above the one before.
     """
 
     def __init__(self, times: Int64s) -> None:
@@ -48,35 +48,25 @@ class Measurement:
         self.accepted = int(np.count_nonzero(run.accepted))
 
     @cached_property
-    def delay(self) -> Int64s:
-        return (self.run.start - self.run.workload.submit)[self.run.accepted]
-
-    @cached_property
     def duration(self) -> Int64s:
         return self.run.duration[self.run.accepted]
 
     @cached_property
     def total_time(self) -> Int64s:
-        return self.delay + self.duration
+        return self.run.delays + self.duration
 
     @cached_property
     def total_delay(self) -> int:
-        return exact_sum(self.delay)
+        return exact_sum(self.run.delays)
 
     @cached_property
-    def delays(self) -> Percentiles:
-        return Percentiles(self.delay)
-
-    @cached_property
-    def span(self) -> int:
-        """From the first submit to the last finish, or 0 if nothing started."""
-        ends = self.run.finish[self.run.accepted]
-        return int(ends.max() - self.run.workload.submit[0]) if self.accepted else 0
+    def delay_percentiles(self) -> PercentileFinder:
+        return PercentileFinder(self.run.delays)
 
     @property
     def makespan(self) -> float | None:
-        """In seconds."""
-        return float(self.span) / SECOND if self.accepted else None
+        """The makespan in seconds, or None if nothing started."""
+        return float(self.run.makespan) / SECOND if self.accepted else None
 
     @cached_property
     def killed(self) -> int:
@@ -84,7 +74,7 @@ class Measurement:
 
     @cached_property
     def utilities(self) -> tuple[float | None, float | None]:
-        """Of the servers' resources, and of bandwidth."""
+        """The mean utility of the servers' resources, and that of bandwidth."""
         resources, bandwidth = self.run.grants()
         return utility(self.run, *resources), utility(self.run, bandwidth)
 
@@ -103,6 +93,8 @@ Computation = Callable[[Measurement], float | None]
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric's name, its wording, and how to compute it."""
+
     name: str
     label: str  # for a table's row or column
     unit: str  # a metric in "%" is stored as a ratio from 0 to 1
@@ -119,20 +111,21 @@ class Metric:
 
 
 def over(values: NDArray[Any], statistic: Callable[[Any], Any], unit: int = 1) -> float | None:
+    """Return a statistic of the values in the given unit, or None if there are no values."""
     return float(statistic(values)) / unit if len(values) else None
 
 
 def exact_sum(times: Int64s) -> int:
-    """Summed in halves, since a long queue's waits can add up past 2^63 microseconds."""
+    """Sum the times without overflow. A long queue's waits can exceed 2^63 microseconds."""
     return (int((times >> 32).sum()) << 32) + int((times & 0xFFFFFFFF).sum())
 
 
 def p90(times: Int64s) -> float:
-    return Percentiles(times).at(90)
+    return PercentileFinder(times).at(90)
 
 
 def delay_at(percent: int) -> Computation:
-    return lambda m: m.delays.at(percent) / SECOND if m.accepted else None
+    return lambda m: m.delay_percentiles.at(percent) / SECOND if m.accepted else None
 
 
 def mean_bounded_slowdown(m: Measurement) -> float | None:
@@ -140,10 +133,11 @@ def mean_bounded_slowdown(m: Measurement) -> float | None:
 
 
 def work_ratio(run: Run) -> float | None:
-    """The share of the requests' size × runtime that ran, averaged over CPU and GPUs.
+    """Return the share of the requested size × runtime that ran, averaged over CPU and GPUs.
 
-    Memory counts only where nothing else is asked for. A log's is often ignored, and runs with and
-    without it must compare. There is none with any elastic job, whose runtime is not fixed.
+    Memory counts only if nothing else is asked for, because a log's memory is often ignored, and
+    runs with and without it must be comparable. The ratio is None if there is an elastic job, whose
+    runtime is not fixed.
     """
     if run.problem.is_elastic.any():
         return None
@@ -156,7 +150,7 @@ def work_ratio(run: Run) -> float | None:
 
 
 def utility(run: Run, *resources: Grant) -> float | None:
-    """The mean share of its maximum that an accepted request got."""
+    """Return the mean share of its maximum that an accepted request got."""
     shares, asked_for = np.zeros(len(run.accepted)), np.zeros(len(run.accepted), np.int8)
     for got, most in resources:
         if most.any():
@@ -167,6 +161,7 @@ def utility(run: Run, *resources: Grant) -> float | None:
 
 
 def reward_ratio(run: Run) -> float | None:
+    """Return the share of the elastic jobs' reward that was earned by finishing in time."""
     if not run.workload.profiles:
         return None
     reward, is_elastic = run.workload.profiles.reward, run.problem.is_elastic
@@ -176,39 +171,48 @@ def reward_ratio(run: Run) -> float | None:
 
 
 def deadline_misses(run: Run) -> int | None:
-    """Only elastic and slowed requests can start, and yet end late."""
+    """Count the requests that ended late. Only elastic or slowed ones can; otherwise None."""
     if not (run.workload.profiles or run.is_slowed):
         return None
     return int(np.count_nonzero(run.accepted & (run.finish > run.workload.deadline)))
 
 
 def throughput(m: Measurement) -> float | None:
-    return (m.accepted - m.killed) * HOUR / m.span if m.run.is_slowed and m.span else None
+    """Return the requests completed per hour, in a run with interference or virtualization."""
+    return (
+        (m.accepted - m.killed) * HOUR / m.run.makespan
+        if m.run.is_slowed and m.run.makespan
+        else None
+    )
 
 
 def mean_affinity(run: Run) -> float | None:
+    """Return the mean affinity of the servers that hold containers with a class, over time."""
     affinities, occupied = run.world.interference.areas.tolist() or (0, 0)
     return min(1.0, affinities / occupied / FULL) if occupied else None
 
 
 class HostWindow:
-    """A run under virtualization: all of it, or its steady state."""
+    """The period over which virtualization is measured: the whole run, or its steady state."""
 
     def __init__(self, m: Measurement, is_steady: bool) -> None:
         world, submit = m.run.world, m.run.workload.submit
         self.run, self.meter, self.moves = m.run, world.meter, world.logs.migrations
         self.end = world.meter.steady_end if is_steady else world.now
-        self.span = self.end - int(submit[0]) if is_steady and len(submit) else m.span
+        self.span = self.end - int(submit[0]) if is_steady and len(submit) else m.run.makespan
         self.work = world.meter.steady_work if is_steady else world.meter.work
 
     def packing(self) -> float | None:
+        """Return the share of the hosts' CPU that was used."""
         capacity = int(self.run.datacenter.cpu.sum()) * self.span
         return min(1.0, float(self.work.sum()) / capacity) if capacity else None
 
     def of_moves(self, column: Int64s) -> Int64s:
+        """Return the part of a column of the migration log that lies within the window."""
         return column[: np.searchsorted(self.moves.time[: self.moves.count], self.end, "right")]
 
     def of_starts(self, counts: NDArray[Any]) -> int:
+        """Sum a count over the requests that started within the window."""
         return int(counts[self.run.start <= self.end].sum())
 
     def p90_total_time(self) -> float | None:
@@ -218,6 +222,7 @@ class HostWindow:
 
 
 def in_window(compute: Callable[[HostWindow], float | None], is_steady: bool) -> Computation:
+    """Turn a function of a window into a metric's computation, for runs with virtualization."""
     return lambda m: compute(HostWindow(m, is_steady)) if m.run.problem.leases else None
 
 
@@ -287,7 +292,7 @@ DECLARED = [  # in the order in which they are stored and shown
     Metric("p90_delay", "90th percentile delay", "s", delay_at(90)),
     Metric("p95_delay", "95th percentile delay", "s", delay_at(95), in_terminal=False),
     Metric("p99_delay", "99th percentile delay", "s", delay_at(99), in_terminal=False),
-    Metric("max_delay", "Longest delay", "s", lambda m: over(m.delay, np.max, SECOND)),
+    Metric("max_delay", "Longest delay", "s", lambda m: over(m.run.delays, np.max, SECOND)),
     Metric("total_delay", "Total delay", "s",
            lambda m: m.total_delay / SECOND if m.accepted else None),
     Metric("mean_bounded_slowdown", "Mean bounded slowdown", "", mean_bounded_slowdown),
@@ -318,5 +323,6 @@ REPORTED = METRICS | {
 
 
 def measure(run: Run) -> Metrics:
+    """Compute every metric of a finished run."""
     measurement = Measurement(run)
     return {name: metric.compute(measurement) for name, metric in METRICS.items()}

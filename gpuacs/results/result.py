@@ -32,6 +32,7 @@ def sections_of(scenario: Scenario | None) -> list[str]:
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
+    """Return the run's summary: where it came from, and every metric."""
     return {
         "format_version": upgrades.RUN_FORMAT,
         "gpuacs_version": __version__,
@@ -44,11 +45,13 @@ def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
 
 
 def rejections(run: Run) -> dict[str, int]:
+    """Count the rejected requests by reason."""
     counts = np.bincount(run.world.schedule.status, minlength=len(Status))
     return {f.name.lower(): int(counts[f]) for f in Status if f > Status.STARTED and counts[f]}
 
 
 def tables_of(used: Collection[str]) -> tuple[str, ...]:
+    """Return the names of the tables that a run with these features has."""
     return sum((tables for feature, tables in OF_FEATURES.items() if feature in used), TABLES)
 
 
@@ -59,11 +62,14 @@ def stored_files(summary: dict[str, Any]) -> list[str]:
 
 
 def run_folder(path: Path, scenario: Scenario | None = None) -> ResultFolder:
+    """Return the folder in which one run's result is stored."""
     tables = [f"{table}.parquet" for table in tables_of(sections_of(scenario))]
     return ResultFolder(path, RUN, ["scenario.yaml"], upgrades.RUN_FORMAT, tables, stored_files)
 
 
 def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
+    """Return a property that builds the named table when it is first read."""
+
     def build(result: "Result") -> "pl.DataFrame":
         from gpuacs.results import tables  # a run that only prints its summary never loads Polars
 
@@ -73,7 +79,22 @@ def lazy_table(name: str) -> "cached_property[pl.DataFrame]":
 
 
 class Result:
-    """`summary` is a dict of metrics. The tables are Polars frames, built when first read."""
+    """The result of one simulation. Its tables are Polars frames, built when first read.
+
+    Attributes:
+        scenario: The settings that were simulated, with all defaults filled in.
+        summary: A dict of the run's metrics.
+        requests: Each request's outcome and times.
+        attempts: Each period for which a request ran, and why it ended.
+        containers: Each container's server and granted resources.
+        links: Each link's granted bandwidth and path.
+        servers: Each server's capacities.
+        network: Each physical link's ends and bandwidth.
+        timeline: The queue's length and the use of resources, over time.
+        interference: The matrix of speeds. It is empty without `interference`.
+        nodes: The tenants' nodes. It is empty without `virtualization`.
+        migrations: Each move of a pod or a node. It is empty without `virtualization`.
+    """
 
     requests = lazy_table("requests")
     attempts = lazy_table("attempts")
@@ -95,7 +116,11 @@ class Result:
         return "<Result: {accepted:,} of {requests:,} requests accepted>".format_map(self.summary)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the files of `gpuacs run --out`, in place of an earlier result if one is there."""
+        """Write the files that `gpuacs run --out` writes.
+
+        Args:
+            folder: Where to write them. An earlier result in that folder is replaced.
+        """
         from gpuacs.results import tables
 
         with run_folder(local_folder(folder), self.scenario).writing() as draft:

@@ -1,4 +1,4 @@
-"""A run: its inputs beside the world that the engine works on, and what the engine has logged."""
+"""A run: its inputs, the engine's state, and what can be read from that state once it has ended."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -24,7 +24,7 @@ Grant = tuple[Int64s, Int64s]  # what each request got of something, and the mos
 
 
 class Attempts(NamedTuple):
-    """A row for each, in the order in which they ended."""
+    """The columns of the attempts' log, in the order in which the attempts ended."""
 
     request: Int32s
     start: Int64s
@@ -33,7 +33,7 @@ class Attempts(NamedTuple):
 
 
 class Holdings(NamedTuple):
-    """A row for each pod of each attempt."""
+    """The CPU that was held on servers: a row for each pod of each attempt."""
 
     server: Int32s
     cpu: Int64s
@@ -42,12 +42,17 @@ class Holdings(NamedTuple):
 
 
 def areas_of(timeline: Timeline) -> Float64s:
+    """Return each gauge's integral over each span of a timeline, with a row for each span."""
     return timeline.area.reshape(-1, GAUGES)[: timeline.rows]
 
 
 @dataclass(eq=False)
 class Run:
-    """Arrays are by request, and times mean nothing for a rejected one, unless it is said."""
+    """One simulation, before or after the engine has run it.
+
+    Unless stated otherwise, an array has an item for each request, and the times of a rejected
+    request are meaningless.
+    """
 
     scenario: Scenario
     problem: Problem
@@ -61,16 +66,18 @@ class Run:
 
     @property
     def datacenter(self) -> Datacenter:
-        """Under virtualization, its servers are the hosts."""
+        """The physical data centre. Under virtualization, its servers are the hosts."""
         leases = self.problem.leases
         return leases.hosts if leases else self.problem.packed.datacenter
 
     @property
     def is_slowed(self) -> bool:
+        """Whether interference or virtualization can slow its requests."""
         return bool(self.problem.matrix or self.problem.leases)
 
     @property
     def features(self) -> list[str]:
+        """The optional features that it uses, which decide its tables and columns."""
         used = {
             "elastic": self.workload.profiles,
             "interference": self.problem.matrix,
@@ -90,7 +97,7 @@ class Run:
 
     @cached_property
     def start(self) -> Int64s:
-        """Of the first attempt."""
+        """The start of each request's first attempt."""
         attempts, start = self.attempts, self.world.schedule.decided_at
         if (interrupted := attempts.cause >= Cause.PREEMPTED).any():
             start = start.copy()
@@ -99,7 +106,7 @@ class Run:
 
     @cached_property
     def finish(self) -> Int64s:
-        """Of the last attempt."""
+        """The end of each request's last attempt."""
         finish = self.world.schedule.decided_at.copy()
         np.maximum.at(finish, self.attempts.request, self.attempts.end)
         return finish
@@ -109,8 +116,19 @@ class Run:
         return self.finish - self.start
 
     @cached_property
+    def delays(self) -> Int64s:
+        """The wait of each accepted request."""
+        return (self.start - self.workload.submit)[self.accepted]
+
+    @cached_property
+    def makespan(self) -> int:
+        """The time from the first submit to the last finish, or 0 if nothing started."""
+        ends = self.finish[self.accepted]
+        return int(ends.max() - self.workload.submit[0]) if len(ends) else 0
+
+    @cached_property
     def overran(self) -> Mask:
-        """Whether it was slowed, and killed at start + walltime with work left."""
+        """Whether each request was slowed, and so was killed at its walltime with work left."""
         overran = np.zeros(self.workload.requests, bool)
         overran[self.attempts.request[self.attempts.cause == Cause.OVERRUN]] = True
         return overran
@@ -121,7 +139,7 @@ class Run:
 
     @property
     def work_done(self) -> Int64s:
-        """In microseconds of undisturbed running; 0 for a rejected request."""
+        """Each request's work, in microseconds at full speed; 0 if it was rejected."""
         done = self.world.requests.duration * self.accepted
         return done - self.world.progress.left * self.overran if self.overran.any() else done
 
@@ -149,7 +167,7 @@ class Run:
         return bandwidth.take(first[:-1], mode="clip"), bandwidth[first[1:] - 1]
 
     def grants(self) -> tuple[list[Grant], Grant]:
-        """Of each resource of a server, and of bandwidth."""
+        """Return each request's grant and maximum: of CPU, memory and GPUs, and of bandwidth."""
         requests, allocations = self.world.requests, self.world.allocations
         by_pod = partial(group_sums, first=requests.first_pod)
         by_link = partial(group_sums, first=requests.first_link)
@@ -166,11 +184,11 @@ class Run:
         return resources, (got, most)
 
     def enlarge(self) -> None:
-        """Begin again, after the world has stopped for lack of room in a table."""
+        """Reset the run with larger tables, after it has stopped for lack of room in one."""
         self.world = new_world(self.problem, self.world)
 
     def too_long(self) -> str:
-        """Say why time itself has run out."""
+        """Return the error message for a run whose clock would overflow."""
         if self.is_slowed:
             return "workload: a slowed request would end past the limit of 146,000 years"
         return (
@@ -195,7 +213,7 @@ class Run:
         return np.append(timeline.start[: timeline.rows], self.world.now)
 
     def shares(self) -> dict[str, tuple[Gauge, int]]:
-        """The metrics that are a gauge's share of a capacity."""
+        """Return the gauge and the capacity of each metric that is a share of a capacity."""
         datacenter, cluster = self.datacenter, self.world.cluster
         return {
             "server_fragmentation": (Gauge.BUSY_SERVERS, datacenter.servers),

@@ -7,12 +7,12 @@ import polars as pl
 
 from gpuacs.build.leases import usage_of
 from gpuacs.engine.codes import NONE, Gauge
-from gpuacs.results.parts import Part, where
+from gpuacs.results.chunks import Chunk, where
 from gpuacs.results.run import Run, areas_of
 from gpuacs.scale import CORE, GB, SECOND
 
 TEXT, WHOLE, REAL = pl.String, pl.Int64, pl.Float64
-SCHEMAS: dict[str, dict[str, Any]] = {  # without their sections, these tables are empty
+SCHEMAS: dict[str, dict[str, Any]] = {  # each is empty in a run without its feature
     "interference": {"class": TEXT, "beside": TEXT, "speed": REAL},
     "nodes": dict.fromkeys(("node", "tenant", "server"), WHOLE)
     | {"cpu": REAL, "ram_gb": REAL, "gpu": WHOLE},
@@ -42,7 +42,7 @@ def migrations(run: Run) -> pl.DataFrame:
     if not run.problem.leases:
         return pl.DataFrame(schema=SCHEMAS["migrations"])
     world, workload, moves = run.world, run.workload, run.world.logs.migrations
-    whole, made = Part(run, slice(0, workload.requests)), slice(0, moves.count)
+    whole, made = Chunk(run, slice(0, workload.requests)), slice(0, moves.count)
     is_pod, pod, names = moves.pod[made] != NONE, np.maximum(moves.pod[made], 0), whole.names()
     owner = world.progress.by_host.owner
     pod_names = [
@@ -67,24 +67,26 @@ def migrations(run: Run) -> pl.DataFrame:
     return pl.DataFrame(columns, SCHEMAS["migrations"])
 
 
-def of_requests(part: Part) -> dict[str, pl.Series]:
-    if not (run := part.run).problem.leases:
+def of_requests(chunk: Chunk) -> dict[str, pl.Series]:
+    """Return the columns that virtualization adds to `requests`."""
+    if not (run := chunk.run).problem.leases:
         return {}
-    rows, order = part.requests, run.world.meter.finish_order
+    rows, order = chunk.requests, run.world.meter.finish_order
     return {
         "tenant": pl.Series(np.arange(rows.start, rows.stop) % run.world.tenants.count),
         "finish_order": where(run.accepted[rows], order[rows].astype(np.int64)),
     }
 
 
-def of_containers(part: Part) -> dict[str, pl.Series]:
-    run, workload, columns = part.run, part.run.workload, {}
-    rows = part.items(workload.first_container)
+def of_containers(chunk: Chunk) -> dict[str, pl.Series]:
+    """Return the columns that interference and virtualization add to `containers`."""
+    run, workload, columns = chunk.run, chunk.run.workload, {}
+    rows = chunk.items(workload.first_container)
     if matrix := run.problem.matrix:
         names = pl.Series([*matrix.classes, None], dtype=TEXT)
         columns["class"] = names.gather(run.world.interference.class_of[rows] % len(names))
     if run.problem.leases:
-        placed = run.accepted[part.requests][part.owners(workload.first_container)]
+        placed = run.accepted[chunk.requests][chunk.owners(workload.first_container)]
         meter, pod = run.world.meter, workload.pod[rows]
         columns["server"] = where(placed, meter.first_host[pod].astype(np.int64))
         columns["node"] = where(placed, meter.first_node[pod].astype(np.int64))
@@ -93,12 +95,14 @@ def of_containers(part: Part) -> dict[str, pl.Series]:
 
 
 def of_servers(run: Run) -> dict[str, pl.Series]:
+    """Return the column that virtualization adds to `servers`."""
     if not (leases := run.problem.leases):
         return {}
     return {"virtual_cpu": pl.Series(run.datacenter.cpu * leases.settings.ratio // 1000 / CORE)}
 
 
 def of_timeline(run: Run) -> dict[str, pl.Series]:
+    """Return the column that virtualization adds to `timeline`."""
     if not run.problem.leases:
         return {}
     work = areas_of(run.world.meter.timeline)[:, Gauge.CPU]

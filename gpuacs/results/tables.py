@@ -13,36 +13,38 @@ from polars.io.plugins import register_io_source
 from gpuacs.engine.codes import Cause, Gauge, Status
 from gpuacs.engine.grants import at_step
 from gpuacs.results import elastic_tables, slowdown_tables
-from gpuacs.results.other_columns import with_other_columns
-from gpuacs.results.parts import Part, where
+from gpuacs.results.chunks import Chunk, where
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, MBPS, SECOND
 from gpuacs.workload.arrays import NO_DEADLINE
+from gpuacs.workload.schema import beside
 
-PART_ROWS = 400_000  # containers and links
+CHUNK_ROWS = 400_000  # containers and links
+# Readers of a result take these columns as signs of elastic jobs or of interference.
+RESERVED = {"requests": ("vms", "profile_runtime"), "containers": ("class",)}
 
 
-def requests(part: Part) -> pl.DataFrame:
-    run, rows = part.run, part.requests
+def requests(chunk: Chunk) -> pl.DataFrame:
+    run, rows = chunk.run, chunk.requests
     workload, schedule, accepted = run.workload, run.world.schedule, run.accepted[rows]
     deadline, outcome = workload.deadline[rows], np.where(accepted, run.killed[rows], 2)
     reasons = pl.Series([status.name.lower() for status in Status])
     return pl.DataFrame(
         {
-            "request": part.names(),
+            "request": chunk.names(),
             "status": pl.Series(["completed", "killed", "rejected"]).gather(outcome),
             "reason": where(~accepted, reasons.gather(schedule.status[rows])),
             "submit": workload.submit[rows] / SECOND,
             "start": where(accepted, run.start[rows] / SECOND),
             "finish": where(accepted, run.finish[rows] / SECOND),
             "rejected_at": where(~accepted, schedule.decided_at[rows] / SECOND),
-            "walltime": elastic_tables.job_times(part, workload.walltime) / SECOND,
-            "runtime": elastic_tables.job_times(part, workload.runtime) / SECOND,
+            "walltime": elastic_tables.job_times(chunk, workload.walltime) / SECOND,
+            "runtime": elastic_tables.job_times(chunk, workload.runtime) / SECOND,
             "deadline": where(deadline != NO_DEADLINE, deadline / SECOND),
             "order": where(accepted, schedule.order[rows].astype(np.int64)),
         }
-        | elastic_tables.of_requests(part)
-        | slowdown_tables.of_requests(part)
+        | elastic_tables.of_requests(chunk)
+        | slowdown_tables.of_requests(chunk)
     )
 
 
@@ -52,7 +54,7 @@ def attempts(run: Run) -> pl.DataFrame:
     cause = np.where((cause == Cause.FINISHED) & run.killed[request], Cause.OVERRUN, cause)
     return pl.DataFrame(
         {
-            "request": Part(run, slice(0, run.workload.requests)).names().gather(request),
+            "request": Chunk(run, slice(0, run.workload.requests)).names().gather(request),
             "attempt": 1 + np.arange(len(request)) - np.searchsorted(request, request),
             "start": start / SECOND,
             "end": end / SECOND,
@@ -61,21 +63,21 @@ def attempts(run: Run) -> pl.DataFrame:
     )
 
 
-def containers(part: Part) -> pl.DataFrame:
-    workload, allocations = part.run.workload, part.run.world.allocations
-    rows, request = part.items(workload.first_container), part.owners(workload.first_container)
-    placed, pod = part.run.accepted[part.requests][request], workload.pod[rows]
+def containers(chunk: Chunk) -> pl.DataFrame:
+    workload, allocations = chunk.run.workload, chunk.run.world.allocations
+    rows, request = chunk.items(workload.first_container), chunk.owners(workload.first_container)
+    placed, pod = chunk.run.accepted[chunk.requests][request], workload.pod[rows]
     cpu_min, cpu_max = workload.cpu_min[rows], workload.cpu_max[rows]
     ram_min, ram_max = workload.ram_min[rows], workload.ram_max[rows]
     every = np.arange(rows.start, rows.stop, dtype=np.int32)
     grant: Any = at_step  # it works on whole columns too
     return pl.DataFrame(
         {
-            "request": part.names().gather(request),
-            "container": part.member_names(
+            "request": chunk.names().gather(request),
+            "container": chunk.member_names(
                 workload.container_names, "c", workload.first_container, every
             ),
-            "pod": part.member_names(workload.pod_names, "p", workload.first_pod, pod),
+            "pod": chunk.member_names(workload.pod_names, "p", workload.first_pod, pod),
             "server": where(placed, allocations.server[pod].astype(np.int64)),
             "cpu_min": cpu_min / CORE,
             "cpu_max": cpu_max / CORE,
@@ -85,12 +87,12 @@ def containers(part: Part) -> pl.DataFrame:
             "ram_gb": where(placed, grant(ram_min, ram_max, allocations.ram_step[pod]) / GB),
             "gpu": workload.gpu[rows],
         }
-        | slowdown_tables.of_containers(part)
+        | slowdown_tables.of_containers(chunk)
     )
 
 
 def paths(run: Run, rows: slice) -> pl.Series:
-    """Some links' nodes, from their cables. Rows of rejected requests are meaningless."""
+    """Return the nodes along the paths of some links. Rows of rejected requests are meaningless."""
     datacenter, allocations = run.datacenter, run.world.allocations
     hops = allocations.hops[rows].astype(np.int64)
     cables = allocations.path.reshape(len(allocations.hops), run.world.cluster.max_hops)[rows]
@@ -103,25 +105,25 @@ def paths(run: Run, rows: slice) -> pl.Series:
     return padded.select(pl.col("nodes").cast(pl.List(pl.Int64)).list.head("length")).to_series()
 
 
-def links(part: Part) -> pl.DataFrame:
-    workload = part.run.workload
-    rows, request = part.items(workload.first_link), part.owners(workload.first_link)
-    placed = part.run.accepted[part.requests][request]
-    names = partial(part.member_names, workload.container_names, "c", workload.first_container)
+def links(chunk: Chunk) -> pl.DataFrame:
+    workload = chunk.run.workload
+    rows, request = chunk.items(workload.first_link), chunk.owners(workload.first_link)
+    placed = chunk.run.accepted[chunk.requests][request]
+    names = partial(chunk.member_names, workload.container_names, "c", workload.first_container)
     table = pl.DataFrame(
         {
-            "request": part.names().gather(request),
+            "request": chunk.names().gather(request),
             "source": names(workload.link_source[rows]),
             "target": names(workload.link_target[rows]),
             "bandwidth_min_mbps": workload.link_min[rows] / MBPS,
             "bandwidth_max_mbps": workload.link_max[rows] / MBPS,
-            "bandwidth_mbps": where(placed, part.run.world.allocations.bandwidth[rows] / MBPS),
-            "path": where(placed, paths(part.run, rows)),
+            "bandwidth_mbps": where(placed, chunk.run.world.allocations.bandwidth[rows] / MBPS),
+            "path": where(placed, paths(chunk.run, rows)),
         }
     )
-    if not part.run.world.options.jobs:
+    if not chunk.run.world.options.jobs:
         return table
-    reserved, job = elastic_tables.reservations(part)
+    reserved, job = elastic_tables.reservations(chunk)
     return pl.concat([table, reserved])[np.argsort(np.append(request, job), kind="stable")]
 
 
@@ -158,7 +160,7 @@ def network(run: Run) -> pl.DataFrame:
 
 
 def timeline(run: Run) -> pl.DataFrame:
-    """Each row holds the means from its time to the next row's; the last row is the run's end."""
+    """Build the timeline. A row holds the means until the next row; the last marks the end."""
     times = run.instants
     means = np.vstack((run.areas / np.diff(times)[:, None], np.zeros(len(Gauge))))
     columns = {
@@ -176,7 +178,7 @@ def timeline(run: Run) -> pl.DataFrame:
     return pl.DataFrame(columns | shares).head(len(times) if run.workload.requests else 0)
 
 
-BY_REQUEST = with_other_columns({"requests": requests, "containers": containers, "links": links})
+BY_REQUEST = {"requests": requests, "containers": containers, "links": links}
 WHOLE = {
     "attempts": attempts,
     "servers": servers,
@@ -185,27 +187,37 @@ WHOLE = {
 } | slowdown_tables.WHOLE_TABLES
 
 
+def build_chunk(name: str, chunk: Chunk) -> pl.DataFrame:
+    """Build a chunk's rows of a table, followed by the workload's other columns, such as `user`."""
+    workload = chunk.run.workload
+    rows = chunk.requests if name == "requests" else chunk.items(workload.first_container)
+    others = [column[rows] for column in workload.other_columns.get(name, ())]
+    return beside(BY_REQUEST[name](chunk), others, RESERVED.get(name, ()))
+
+
 def build(run: Run, name: str) -> pl.DataFrame:
+    """Build the named table."""
     if name in WHOLE:
         return WHOLE[name](run)
-    return BY_REQUEST[name](Part(run, slice(0, run.workload.requests)))
+    return build_chunk(name, Chunk(run, slice(0, run.workload.requests)))
 
 
 def as_parquet(run: Run, name: str) -> bytes:
-    """Return a table's file, for Python to write: Polars's errors do not tell a full disk.
+    """Return the bytes of a table's Parquet file.
 
-    A large table is built and compressed in parts, so that it is never whole in memory.
+    The caller writes them, because Polars does not report a full disk as such. A large table is
+    built and compressed in chunks, so that it is never whole in memory.
     """
     workload, content = run.workload, BytesIO()
-    count = min(workload.requests, (len(workload.pod) + len(workload.link_min)) // PART_ROWS + 1)
+    count = min(workload.requests, (len(workload.pod) + len(workload.link_min)) // CHUNK_ROWS + 1)
     if name in WHOLE or count <= 1:
         build(run, name).write_parquet(content)
         return content.getvalue()
     bounds = np.linspace(0, workload.requests, count + 1).astype(int).tolist()
 
-    def parts(*_: object) -> Iterator[pl.DataFrame]:
-        return (BY_REQUEST[name](Part(run, slice(*ends))) for ends in pairwise(bounds))
+    def chunks(*_: object) -> Iterator[pl.DataFrame]:
+        return (build_chunk(name, Chunk(run, slice(*ends))) for ends in pairwise(bounds))
 
-    schema = BY_REQUEST[name](Part(run, slice(0, 1))).schema
-    register_io_source(parts, schema=schema).sink_parquet(content)
+    schema = build_chunk(name, Chunk(run, slice(0, 1))).schema
+    register_io_source(chunks, schema=schema).sink_parquet(content)
     return content.getvalue()

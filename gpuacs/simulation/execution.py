@@ -1,4 +1,4 @@
-"""Taking prepared runs to their end on a back end."""
+"""Running prepared simulations to their end, on the CPU or in batches on a GPU."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,9 +20,11 @@ def complete(
     watch: Watcher | None = None,
     with_tables: bool = True,
 ) -> list[float]:
-    """Each run's engine seconds. One that runs out of time is left with its world not `done`.
+    """Run the simulations to their end, and return the seconds that each spent in the engine.
 
-    A run that outgrows a table starts again with a larger one, as does a GPU's that fills a log.
+    A run that exceeds `time_limit` is left unfinished, with `world.done` unset. A run that outgrows
+    one of its tables starts again with a larger one, and so does a run that fills a log on a GPU.
+    Without `with_tables`, a GPU sends back only what the metrics need.
     """
     fetch = STATE if with_tables else [Region.MEASURED]
     engine = partial(gpu.run, fetch=fetch) if backend == "gpu" else cpu.run
@@ -48,6 +50,7 @@ def complete(
 
 
 def in_batches(runs: Iterable[Run], most_bytes: int) -> Iterator[list[Run]]:
+    """Group the runs into batches that take at most `most_bytes`, or hold a single run."""
     batch: list[Run] = []
     arena = Arena()
     for run in runs:
@@ -64,22 +67,28 @@ def in_batches(runs: Iterable[Run], most_bytes: int) -> Iterator[list[Run]]:
 def overlapped(
     batches: Iterable[list[Run]], backend: str, time_limit: float | None
 ) -> Iterator[tuple[Run, float]]:
-    """While one batch runs, the next is prepared and the last one's results are taken."""
+    """Run the batches on a second thread, and yield each run with its engine seconds.
+
+    While one batch runs, this thread prepares the next and consumes the results of the last.
+    """
     with ThreadPoolExecutor(1) as launcher:
-        flying: list[tuple[list[Run], Future[list[float]]]] = []
+        launched: list[tuple[list[Run], Future[list[float]]]] = []
         for batch in chain(batches, [[]]):
-            flying.append(
+            launched.append(
                 (batch, launcher.submit(complete, batch, backend, time_limit, None, False))
             )
-            if len(flying) == 2:
-                yield from zip(flying[0][0], flying[0][1].result(), strict=True)
-                del flying[0]  # before another is prepared
+            if len(launched) == 2:
+                yield from zip(launched[0][0], launched[0][1].result(), strict=True)
+                del launched[0]  # free this batch before the next is prepared
 
 
 def for_metrics(
     runs: Iterable[Run], backend: str, time_limit: float | None, host_bytes: float
 ) -> Iterator[tuple[Run, float]]:
-    """Each run, as complete as its metrics need, and its engine seconds. Few are held at once."""
+    """Run the simulations, and yield each with its engine seconds, ready to be measured.
+
+    Only a few batches are in memory at once. A GPU's runs come back without their tables.
+    """
     if backend == "gpu":
         return overlapped(in_batches(runs, gpu.batch_bytes(host_bytes)), backend, time_limit)
     return ((run, complete([run], backend, time_limit)[0]) for run in runs)

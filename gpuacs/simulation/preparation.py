@@ -25,7 +25,7 @@ from gpuacs.workload.arrays import Workload
 
 
 class Preparer:
-    """Makes runs. Consecutive ones share their data centre or workload, if it is the same."""
+    """Turns scenarios into runs. Consecutive runs share an identical data centre or workload."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
@@ -41,21 +41,25 @@ class Preparer:
         settings: WorkloadSettings,
         seed: int,
         ignored: tuple[str, ...] = (),
-        site: DatacenterSettings | None = None,
+        datacenter: DatacenterSettings | None = None,
     ) -> tuple[Workload, Requests]:
-        workload = self.inputs.requests(settings, seed, ignored, site)
+        workload = self.inputs.requests(settings, seed, ignored, datacenter)
         return workload, pack_requests(workload)
 
     def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests]:
-        """The seed and the data centre are passed on only where they change the workload."""
-        settings, site = scenario.workload, scenario.datacenter
+        """Return a scenario's workload and its packed requests, from the cache if possible.
+
+        The seed and the data centre are part of the cache's key only if they change the workload.
+        """
+        settings, datacenter = scenario.workload, scenario.datacenter
         if not isinstance(settings, TraceSettings):
             return self.workload(settings, scenario.seed)
         seed = scenario.seed if settings.deadline_factor else 0
-        ignored = self.inputs.ignored(settings, site)
-        return self.workload(settings, seed, ignored, site if settings.split else None)
+        ignored = self.inputs.ignored(settings, datacenter)
+        return self.workload(settings, seed, ignored, datacenter if settings.split else None)
 
     def __call__(self, scenario: Scenario) -> Run:
+        """Build the run of a scenario, ready for its first event."""
         inputs, settings, matrix, leases = self.inputs, scenario.scheduler, None, None
         workload, requests = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, settings.groups)

@@ -26,8 +26,9 @@ def check_backend(backend: str) -> None:
 def run_scenarios(
     scenarios: list[Scenario], backend: str, watch: Watcher | None = None
 ) -> list[Result]:
+    """Simulate validated scenarios, and report the engine's progress to `watch`."""
     check_backend(backend)
-    name = "gpu" if backend == "gpu" else "cpu"  # no GPU is yet measured to be faster at one run
+    name = "gpu" if backend == "gpu" else "cpu"  # no GPU has proved faster for a single run
     runs = list(map(Preparer(Inputs.read(scenarios)), scenarios))
     try:
         seconds = complete(runs, name, watch=watch)
@@ -37,15 +38,35 @@ def run_scenarios(
 
 
 def simulate(scenario: ScenarioSource | None = None, *, backend: str = "auto") -> Result:
-    """Simulate a `Scenario`, a dict of settings, a scenario file or a shipped scenario's name.
+    """Simulate one scenario.
 
-    `backend` is "auto" (the CPU), "cpu" or "gpu". Bad input raises `InputError`.
+    Args:
+        scenario: A `Scenario`, a dict of settings, the path of a scenario file, or the name of a
+            shipped scenario. Without one, the default scenario is simulated.
+        backend: "cpu", "gpu", or "auto", which uses the CPU.
+
+    Returns:
+        A `Result`, with the run's metrics and tables.
+
+    Raises:
+        InputError: A setting or an input file is invalid, or the GPU cannot be used.
     """
     return simulate_many([{} if scenario is None else scenario], backend=backend)[0]
 
 
 def simulate_many(scenarios: Iterable[ScenarioSource], *, backend: str = "auto") -> list[Result]:
-    """Validate all the scenarios, then simulate them: one by one on the CPU, at once on a GPU."""
+    """Simulate several scenarios, after validating them all.
+
+    Args:
+        scenarios: A list of anything that `simulate` takes.
+        backend: "cpu" or "auto" runs the scenarios one after another. "gpu" runs them at once.
+
+    Returns:
+        A `Result` for each scenario, in the same order.
+
+    Raises:
+        InputError: A setting or an input file is invalid, or the GPU cannot be used.
+    """
     if isinstance(scenarios, Scenario | Mapping | str | os.PathLike):
         raise InputError("simulate_many takes a list of scenarios; for one, use simulate")
     return run_scenarios([as_scenario(source) for source in scenarios], backend)

@@ -1,1 +1,1 @@
-"""Workloads as arrays: the generator, the readers, and what reshapes a trace."""
+"""Workloads: their frames and arrays, the generators, and the shaping of traces."""

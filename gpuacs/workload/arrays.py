@@ -1,6 +1,7 @@
-"""A workload as the engine's arrays, in the units of `schema.py`. They need no Polars.
+"""A workload as NumPy arrays. Times are microseconds; amounts are millicores, bytes and bit/s.
 
-A trace's are made from its frames. A generator makes them directly, which is faster.
+A trace's arrays are made from its frames (`schema.py`). A generator makes them directly, which is
+faster and needs no Polars.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +23,7 @@ MAX_TIME_SPAN = 2**62
 Names = Any  # a list, an array of numbers or a Polars Series: index it by a slice or a Python int
 
 
-SLOT = CORE  # what one VM takes
+SLOT = CORE  # the CPU of one VM of an elastic job
 MAX_VMS = 10**6  # of one job
 MAX_BANDWIDTH = 10**12  # of one VM; times MAX_VMS, it stays within 2^62
 MAX_REWARD = 10**15
@@ -30,9 +31,10 @@ MAX_REWARD = 10**15
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """Job j has the options first_option[j] .. first_option[j + 1] - 1, by rising bandwidth.
+    """The rewards of elastic jobs, and their options of bandwidth and running time.
 
-    Every request has a row. An ordinary one has no options, a reward of 1 and a nominal of 0.
+    Job j has the options first_option[j] .. first_option[j + 1] - 1, by rising bandwidth. Every
+    request has a row: an ordinary one has no options, a reward of 1 and a nominal option of 0.
     """
 
     reward: Float64s
@@ -88,7 +90,7 @@ class Workload:
 
     @property
     def has_ordinary_requests(self) -> bool:
-        """Whether it is anything but elastic jobs alone."""
+        """False only if there are requests, and all of them are elastic jobs."""
         return not (self.profiles and self.requests and np.diff(self.profiles.first_option).all())
 
     @property
@@ -97,7 +99,7 @@ class Workload:
         return np.minimum(self.runtime, self.walltime)
 
     def overflow(self) -> str | None:
-        """Why 64-bit integers could not simulate this workload, if they could not."""
+        """Return why 64-bit integers are too small for this workload, or None if they suffice."""
         if self.duration.sum(dtype=np.float64) > MAX_TIME_SPAN:
             return "the runtimes add up to more than 146,000 years"
         for amounts, first in (
@@ -146,7 +148,7 @@ def unlinked(
 
 
 def group_sums(values: Int64s, first: Int32s) -> Int64s:
-    """The sum of each run first[i] .. first[i + 1] - 1, which may be empty.
+    """Return the sum of each group first[i] .. first[i + 1] - 1, which may be empty.
 
     The running total may wrap around; the differences are exact all the same.
     """
@@ -163,17 +165,17 @@ def group_sums(values: Int64s, first: Int32s) -> Int64s:
 
 
 def owners(first: Int32s) -> Int32s:
-    """The group of each item, from the first item of each group."""
+    """Return the group of each item, given the first item of each group."""
     return np.repeat(np.arange(len(first) - 1, dtype=np.int32), np.diff(first))
 
 
 def firsts_of(counts: ArrayLike) -> Int32s:
-    """The first item of each group, and then the number of all, from the groups' sizes."""
+    """Return the first item of each group and then the total, given the groups' sizes."""
     return np.append(0, np.cumsum(counts)).astype(np.int32)
 
 
 def check_rows(key: str, rows: int) -> None:
-    """Raises a ValueError that begins with the setting to blame."""
+    """Raise a ValueError that begins with `key` if a workload would have too many rows."""
     if rows > MAX_ROWS:
         cause = f"would make {rows:,} containers and links; the limit is {MAX_ROWS:,}"
         raise ValueError(f"{key}: {cause}")

@@ -1,4 +1,4 @@
-"""From what a reader found to a workload's frames: from a list of requests, or from columns."""
+"""Building a workload's frames from what a reader found: a list of requests, or columns."""
 
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
@@ -49,16 +49,18 @@ def whole(values: ArrayLike) -> Int64s:
 
 
 def columns(rows: Sequence[Sequence[int]], names: Sequence[str]) -> dict[str, Any]:
+    """Turn rows of integers into named columns."""
     return dict(zip(names, whole(rows).reshape(-1, len(names)).T.copy(), strict=True))
 
 
 def pod_numbers(containers: list[Container]) -> list[int]:
+    """Return the number of each container's pod. Pods are numbered as they first appear."""
     pods: dict[str, int] = {}
     return [pods.setdefault(each.pod, len(pods)) for each in containers]
 
 
 def from_requests(given: Iterable[Request]) -> WorkloadFrames:
-    """Those that arrive together stay in their order."""
+    """Build the frames of some requests. Those that arrive together keep their order."""
     requests = sorted(given, key=lambda request: request.submit)
     of_requests = columns([each[1:5] for each in requests], Request._fields[1:5])
     of_requests["name"] = [each.name for each in requests]
@@ -91,12 +93,13 @@ def from_requests(given: Iterable[Request]) -> WorkloadFrames:
 
 
 def in_order(submit: Float64s, kept: ArrayLike) -> Int64s:
-    """The kept rows in order of arrival, and otherwise in their own."""
+    """Return the rows that the mask keeps, in order of arrival. Ties keep their order."""
     rows = np.flatnonzero(kept)
     return rows[np.argsort(submit[rows], kind="stable")]
 
 
 def note_walltimes(tally: RowTally, count: int) -> None:
+    """Add a note that `count` requests have no walltime, if any have none."""
     if count == 1:
         tally.notes.append("1 request has no walltime, so the scheduler is told its runtime")
     elif count:
@@ -106,7 +109,7 @@ def note_walltimes(tally: RowTally, count: int) -> None:
 
 
 def labels_of(numbers: dict[str, Float64s]) -> Columns:
-    """Make columns of numbered users and the like. A negative is no value, and none no column."""
+    """Make columns of numeric ids, such as users. A negative id is null; an empty column goes."""
     return {
         name: pl.Series(np.where(values < 0, np.nan, values)).cast(pl.Int64, strict=False)
         for name, values in numbers.items()
@@ -128,9 +131,10 @@ def from_jobs(
     gpu: Float64s | None = None,
     more: Columns = NO_COLUMNS,
 ) -> WorkloadFrames:
-    """Make requests of one container each, from those rows of columns in which NaN is no value.
+    """Build the frames of batch jobs, which are requests of one container each.
 
-    `names` has only those rows. `more` has any further columns of the requests, as Series.
+    `rows` selects from the columns, in which NaN means no value. `names` has only the selected
+    rows. `more` has any further columns of the requests, as Series.
     """
 
     def taken(column: Float64s | Int64s | None, default: int | Int64s) -> Int64s:

@@ -1,4 +1,4 @@
-"""The `elastic` generator."""
+"""The `elastic` generator: jobs of VMs that run faster when they are given more bandwidth."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +12,12 @@ from gpuacs.workload.arrays import SLOT, Profiles, Workload, firsts_of, unlinked
 from gpuacs.workload.generator import Random, Stream
 
 FIFTHS = np.arange(1, 11)  # of the nominal bandwidth, in each option
-NOMINAL = 4
+NOMINAL = 4  # the option with five fifths
 
 
 @dataclass(frozen=True)
 class ElasticRecipe:
-    """What is drawn for every job, wherever its size comes from. Times are whole seconds."""
+    """The ranges to draw from for every job, whatever gives its size. Times are whole seconds."""
 
     arrival_window: int
     walltime: tuple[int, int]
@@ -27,7 +27,7 @@ class ElasticRecipe:
 
 
 class JobSizes(NamedTuple):
-    """Jobs of which only this much is known."""
+    """The part of each job that a trace can supply. The rest is always drawn."""
 
     names: Sequence[str] | Int64s
     vms: Int64s
@@ -36,6 +36,7 @@ class JobSizes(NamedTuple):
 
 
 def draw_job_sizes(count: int, mean_vms: int, share: tuple[float, float], seed: int) -> JobSizes:
+    """Draw each job's number of VMs, and the share of its time that it spends in the network."""
     random, (low, high) = Random(seed), share
     return JobSizes(
         np.arange(count, dtype=np.int64),
@@ -45,6 +46,7 @@ def draw_job_sizes(count: int, mean_vms: int, share: tuple[float, float], seed: 
 
 
 def generate(sizes: JobSizes, recipe: ElasticRecipe, seed: int) -> Workload:
+    """Draw the times, bandwidths, rewards and deadlines of jobs of these sizes."""
     random, count, submit = Random(seed), len(sizes.vms), sizes.submit
     if submit is None:
         submit = np.sort(random.integers(Stream.SUBMIT, count, 0, recipe.arrival_window)) * SECOND

@@ -23,11 +23,14 @@ class LogNormal(NamedTuple):
     sigma: float
 
     def at(self, normal: Float64s, most: float) -> Float64s:
+        """Turn standard normal values into values of this distribution, capped at `most`."""
         return np.minimum(self.median * np.exp(self.sigma * normal), most)
 
 
 @dataclass(frozen=True)
 class Fit:
+    """One trace's number of requests, length, and distributions of runtime and size."""
+
     requests: int
     span: float  # in days
     days: LogNormal
@@ -49,7 +52,11 @@ FITS = {
 
 
 def generate(fit: Fit, requests: int, seed: int) -> Workload:
-    """Rounding to whole seconds, cores and megabytes hides libraries' last bits."""
+    """Draw a workload from a fit.
+
+    Values are rounded to whole seconds, cores and megabytes, so that differences in the last bits
+    of maths libraries do not show.
+    """
     random = Random(seed)
     radius = np.sqrt(-2 * np.log1p(-random.fractions(Stream.WALLTIME, requests)))
     angle = 2 * np.pi * random.fractions(Stream.CPU_MIN, requests)

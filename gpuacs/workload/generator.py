@@ -34,7 +34,7 @@ class Recipe:
 
 
 class Stream(IntEnum):
-    """Each quantity draws from its own stream. Renumbering one would change users' workloads."""
+    """The random stream of each quantity. Renumbering one would change users' workloads."""
 
     SUBMIT = 0
     WALLTIME = 1
@@ -57,18 +57,19 @@ class Stream(IntEnum):
 
 @dataclass(frozen=True)
 class Random:
-    """Draws made from raw bits, which NumPy keeps the same between versions."""
+    """Seeded random numbers. They are made from raw bits, which no version of NumPy changes."""
 
     seed: int
 
     def fractions(self, stream: Stream, count: int) -> Float64s:
+        """Draw uniformly from [0, 1)."""
         bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
         raw = bits.random_raw(count)
         raw >>= np.uint64(11)
         return np.multiply(raw.view(np.int64), 2.0**-53, dtype=np.float64)
 
     def integers(self, stream: Stream, count: int, low: int | Int64s, high: int) -> Int64s:
-        """Uniform in low..high, both included."""
+        """Draw uniformly from low..high, both included."""
         if isinstance(low, int) and low == high:
             return np.full(count, low, np.int64)
         scaled = self.fractions(stream, count)
@@ -80,23 +81,26 @@ class Random:
     def ranges(
         self, of_min: Stream, of_max: Stream, count: int, bounds: tuple[int, ...]
     ) -> tuple[Int64s, Int64s]:
+        """Draw minimums within the bounds, and for each a maximum from it to the upper bound."""
         least = self.integers(of_min, count, *bounds)
         return least, self.integers(of_max, count, least, bounds[1])
 
     def scaled(self, stream: Stream, times: Int64s, factor: tuple[float, float]) -> Int64s:
+        """Multiply each time by a factor that is drawn uniformly from a range."""
         low, high = factor
         drawn = low + self.fractions(stream, len(times)) * (high - low)
         return np.rint(drawn * times).astype(np.int64)
 
 
 def link_count(pattern: str, containers: int) -> int:
-    """How many links a request has, without building them."""
+    """Return how many links a request has, without building them."""
     pairs = containers * (containers - 1) // 2
     counts = {"all": pairs, "ring": min(containers, pairs), "star": containers - 1, "none": 0}
     return counts[pattern]
 
 
 def link_ends(pattern: str, containers: int) -> tuple[Int64s, Int64s]:
+    """Return the source and target container of each of a request's links."""
     if pattern == "all":
         sources, targets = np.triu_indices(containers, 1)
         return sources, targets
@@ -105,6 +109,7 @@ def link_ends(pattern: str, containers: int) -> tuple[Int64s, Int64s]:
 
 
 def generate(recipe: Recipe, seed: int) -> Workload:
+    """Draw a workload of requests that all have the same containers, pods and links."""
     random, requests = Random(seed), recipe.requests
     pods = min(recipe.pods, recipe.containers)
     sources, targets = link_ends(recipe.links, recipe.containers)
@@ -155,7 +160,7 @@ def generate(recipe: Recipe, seed: int) -> Workload:
 
 
 def with_classes(workload: Workload, classes: Sequence[str], seed: int) -> Workload:
-    """Each request draws one class, for all its containers that have none."""
+    """Draw one class for each request, and give it to all its containers that have none."""
     names = tuple(dict.fromkeys((*workload.class_names, *classes)))
     codes = np.array([names.index(name) for name in classes], np.int32)
     drawn = codes[Random(seed).integers(Stream.CLASS, workload.requests, 0, len(classes) - 1)]

@@ -1,4 +1,4 @@
-"""A Polars frame as a scenario holds it: unchanging, comparable, and ready to be sent or saved."""
+"""A Polars frame that is given in place of a trace's path."""
 
 import hashlib
 import sys
@@ -7,7 +7,10 @@ from typing import Any
 
 
 class InlineFrame:
-    """Not a dataclass, which pydantic would take apart."""
+    """A frame held as Parquet, so that it is immutable, hashable, and easy to send or save.
+
+    It is not a dataclass, because pydantic would take one apart.
+    """
 
     def __init__(self, parquet: bytes) -> None:
         self.parquet = parquet
@@ -24,13 +27,13 @@ class InlineFrame:
 
 
 def is_polars(value: object) -> bool:
-    """Whoever made a frame has imported Polars, so nobody else need wait for it."""
+    """Return whether a value is a Polars frame, without the cost of importing Polars."""
     polars = sys.modules.get("polars")
     return polars is not None and isinstance(value, polars.DataFrame | polars.LazyFrame)
 
 
 def as_frame(given: Any) -> InlineFrame:
-    """Raises a ValueError that gives the cause."""
+    """Convert a Polars frame, lazy or not. Raises a ValueError if it cannot be collected."""
     import polars as pl
 
     buffer = BytesIO()

@@ -1,4 +1,4 @@
-"""How much classes of container slow each other."""
+"""The interference matrix: how much classes of container slow each other."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ class Matrix:
 
     @classmethod
     def of(cls, rows: Mapping[str, Mapping[str, float]]) -> "Matrix":
-        """Raises a ValueError unless the rows and the columns have the same classes."""
+        """Make a matrix from its rows. Raises a ValueError unless the columns match the rows."""
         if not 0 < len(rows) <= MAX_CLASSES:
             raise ValueError(f"has {len(rows):,} classes, but needs from 1 to {MAX_CLASSES:,}")
         classes = tuple(sorted(rows))

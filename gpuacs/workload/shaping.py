@@ -1,4 +1,4 @@
-"""Choosing and retiming a trace's requests. Faults are ValueErrors that begin with a key."""
+"""Selecting and retiming a trace's requests. Raises ValueErrors that begin with a setting's key."""
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,8 @@ def times(frames: WorkloadFrames, name: str) -> Int64s:
     return frames.requests[name].to_numpy()
 
 
-def selected(frames: WorkloadFrames, shape: Shaping) -> WorkloadFrames:
+def select(frames: WorkloadFrames, shape: Shaping) -> WorkloadFrames:
+    """Keep the requests within `window`, and of those only the `first`."""
     submit, (opens, closes) = times(frames, "submit"), shape.window
     start = int(np.searchsorted(submit, submit[0] + opens))
     end = len(frames) if closes is None else int(np.searchsorted(submit, submit[0] + closes))
@@ -29,14 +30,15 @@ def check_time(key: str, latest: float) -> None:
         raise ValueError(f"{key}: puts arrivals past the limit of 10^11 s")
 
 
-def arriving_at(frames: WorkloadFrames, submit: Int64s) -> WorkloadFrames:
+def move_arrivals(frames: WorkloadFrames, submit: Int64s) -> WorkloadFrames:
     """Move the arrivals. A deadline keeps its distance from its request's arrival."""
     deadline, shift = times(frames, "deadline"), submit - times(frames, "submit")
     moved = np.maximum(deadline + shift * (deadline != NO_DEADLINE), 0)
     return frames.updated(requests={"submit": submit, "deadline": moved})
 
 
-def copied(frames: WorkloadFrames, copies: int, interval: int) -> WorkloadFrames:
+def copy_requests(frames: WorkloadFrames, copies: int, interval: int) -> WorkloadFrames:
+    """Repeat the whole trace at intervals. The copies' names end in #1, #2 and so on."""
     if copies == 1 or not frames:
         return frames
     check_rows("copies", copies * (len(frames.containers) + len(frames.links)))
@@ -46,23 +48,25 @@ def copied(frames: WorkloadFrames, copies: int, interval: int) -> WorkloadFrames
     submit = (np.arange(copies)[:, None] * interval + times(frames, "submit")).ravel()
     order = np.argsort(submit, kind="stable")
     copy, original = np.divmod(order, len(frames))
-    many = arriving_at(frames.taken(original), submit[order])
+    many = move_arrivals(frames.taken(original), submit[order])
     names = many.requests["name"] + "#" + pl.Series(copy + 1).cast(pl.String)
     return many.updated(requests={"name": names})
 
 
-def loaded(frames: WorkloadFrames, factor: float) -> WorkloadFrames:
+def scale_load(frames: WorkloadFrames, factor: float) -> WorkloadFrames:
+    """Divide the gaps between arrivals by the load factor."""
     if factor == 1 or not frames:
         return frames
     submit = times(frames, "submit")
     since_first = np.rint((submit - submit[0]) / factor)
     check_time("load_factor", submit[0] + since_first[-1])
-    return arriving_at(frames, submit[0] + since_first.astype(np.int64))
+    return move_arrivals(frames, submit[0] + since_first.astype(np.int64))
 
 
 def with_deadlines(
     frames: WorkloadFrames, factor: tuple[float, float], seed: int
 ) -> WorkloadFrames:
+    """Give each request a deadline: its arrival plus a drawn multiple of its walltime."""
     walltime = times(frames, "walltime")
     if int(walltime.max(initial=0)) * factor[1] + TIME.most > MAX_TIME_SPAN:
         raise ValueError("deadline_factor: puts deadlines past the limit of 146,000 years")
@@ -71,11 +75,14 @@ def with_deadlines(
 
 
 def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
-    """Apply the shape. An elastic job's walltime is exact and its VMs are of one size already."""
+    """Apply every step of the shaping.
+
+    Elastic jobs need no special case: their walltimes are exact, and their VMs have one size.
+    """
     if not frames:
         return frames
-    frames = copied(selected(frames, shape), shape.copies, shape.interval)
-    frames = loaded(frames, shape.load_factor)
+    frames = copy_requests(select(frames, shape), shape.copies, shape.interval)
+    frames = scale_load(frames, shape.load_factor)
     if shape.exact_walltimes:
         frames = frames.updated(requests={"walltime": frames.requests["runtime"]})
     if shape.deadline_factor:
@@ -91,7 +98,7 @@ def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
 
 
 def without(frames: WorkloadFrames, resources: tuple[str, ...]) -> WorkloadFrames:
-    """Set to 0 what every container asks of those of ram and gpu."""
+    """Set every container's demand to 0 for these resources, which are "ram" or "gpu"."""
     columns = {"ram": ("ram_min", "ram_max"), "gpu": ("gpu",)}
     asked = [name for each in resources for name in columns[each] if frames.containers[name].max()]
     if not asked:

@@ -1,4 +1,4 @@
-"""One speed of a matrix, as a user writes it."""
+"""Parsing one entry of an interference matrix."""
 
 from gpuacs.errors import quoted
 from gpuacs.text.units import plain_number
@@ -7,6 +7,7 @@ SLOWEST = 0.001  # so that the costs of any number of neighbours add up within 6
 
 
 def speed_of(value: object) -> float:
+    """Parse a relative speed: from SLOWEST to 1, or 0 for classes that cannot share a server."""
     try:
         speed = float(plain_number(value, 0, 1))
     except ValueError:

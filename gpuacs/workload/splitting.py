@@ -14,12 +14,17 @@ from gpuacs.workload.generator import link_count, link_ends
 if TYPE_CHECKING:
     from gpuacs.workload.schema import WorkloadFrames
 
-PATTERNS = {"unlinked": "none", "ring": "ring", "star": "star", "all": "all"}  # the generator's
-STEPS = {"cpu_min": CORE, "cpu_max": CORE, "ram_min": 1, "ram_max": 1, "gpu": 1}  # to deal out
-MAX_KINDS = 256  # of server that are considered, the most numerous first
+PATTERNS = {
+    "unlinked": "none",
+    "ring": "ring",
+    "star": "star",
+    "all": "all",
+}  # as the generator names them
+STEPS = {"cpu_min": CORE, "cpu_max": CORE, "ram_min": 1, "ram_max": 1, "gpu": 1}  # split in these
+MAX_KINDS = 256  # only this many kinds of server are considered, the most numerous first
 
 
-class Servers:
+class ServerSizes:
     """The sizes of a data centre's servers, as rows of CPU, memory and GPUs."""
 
     def __init__(self, cpu: Int64s, ram: Int64s, gpu: Int64s) -> None:
@@ -28,7 +33,8 @@ class Servers:
         self.kinds = [(sizes[kind], int(counts[kind])) for kind in order[:MAX_KINDS]]
         self.sizes, self.total = sizes, np.array([cpu.sum(), ram.sum(), gpu.sum()])
 
-    def hold_one(self, demands: Int64s) -> Mask:
+    def fit_on_one(self, demands: Int64s) -> Mask:
+        """Return whether each demand fits on some one server."""
         held = np.zeros(len(demands), bool)
         for size in self.sizes:
             if (held := held | (demands <= size).all(axis=1)).all():
@@ -36,7 +42,7 @@ class Servers:
         return held
 
     def room_for(self, pods: Int64s) -> Int64s:
-        """How many of each pod the empty data centre holds."""
+        """Return how many copies of each pod fit in the empty data centre."""
         room = np.zeros(len(pods), np.int64)
         for size, count in self.kinds:
             each = np.where(pods > 0, size // np.maximum(pods, 1), 2**31).min(axis=1)
@@ -45,7 +51,10 @@ class Servers:
 
 
 def distinct(rows: Int64s) -> tuple[Int64s, Int64s, Int64s]:
-    """As np.unique along axis 0, with the inverse and the counts, but many times faster."""
+    """Return the distinct rows, each row's index among them, and their counts.
+
+    This is `np.unique` along axis 0, but many times faster.
+    """
     order = np.lexsort(rows.T)
     is_new = np.ones(len(rows), bool)
     is_new[1:] = np.diff(rows[order], axis=0).any(axis=1)
@@ -55,15 +64,18 @@ def distinct(rows: Int64s) -> tuple[Int64s, Int64s, Int64s]:
 
 
 def share(total: Int64s, pods: Int64s, place: Int64s | int, step: int = 1) -> Int64s:
-    """A pod's part, when whole steps are dealt out in turn and then what is left of one."""
+    """Return the part of a total that goes to the pod at `place`.
+
+    Whole steps are dealt to the pods in turn, and the next pod gets the remainder of a step.
+    """
     steps, rest = np.divmod(total, step)
     each, spare = np.divmod(steps, pods)
     dealt: Int64s = (each + (place < spare)) * step + rest * (place == spare)
     return dealt
 
 
-def fewest_pods(demands: Int64s, servers: Servers) -> Int64s:
-    """For each job, how many even pods of a core or more can be placed together; 1 if none can."""
+def fewest_pods(demands: Int64s, servers: ServerSizes) -> Int64s:
+    """Return the fewest equal pods, of a core or more, in which each job fits; 1 if none do."""
     most = -(-demands[:, 0] // CORE)
     whole_cores = np.array([CORE, 1, 1])
     pods = np.full(len(demands), 2**62)
@@ -81,8 +93,11 @@ def fewest_pods(demands: Int64s, servers: Servers) -> Int64s:
     return found
 
 
-def wide_jobs(workload: Workload, servers: Servers) -> tuple[Int64s, Int64s]:
-    """The requests of one container and no link that no server holds, and their pods once split."""
+def wide_jobs(workload: Workload, servers: ServerSizes) -> tuple[Int64s, Int64s]:
+    """Return the jobs that fit on no one server, and the number of pods to split each into.
+
+    A job is a request with one container and no link.
+    """
     is_job = (np.diff(workload.first_container) == 1) & (np.diff(workload.first_link) == 0)
     if workload.profiles:  # an elastic job's VMs stay as they are
         is_job &= np.diff(workload.profiles.first_option) == 0
@@ -90,12 +105,13 @@ def wide_jobs(workload: Workload, servers: Servers) -> tuple[Int64s, Int64s]:
     rows = workload.first_container[jobs]
     demands = np.column_stack((workload.cpu_min[rows], workload.ram_min[rows], workload.gpu[rows]))
     sizes, size_of, _ = distinct(demands)
-    is_wide, pods = ~servers.hold_one(sizes), np.ones(len(sizes), np.int64)
+    is_wide, pods = ~servers.fit_on_one(sizes), np.ones(len(sizes), np.int64)
     pods[is_wide] = fewest_pods(sizes[is_wide], servers)
     return jobs[is_wide[size_of]], pods[size_of][is_wide[size_of]]
 
 
 def check_split(workload: Workload, pods: Int64s, pattern: str) -> None:
+    """Raise a ValueError if splitting into these numbers of pods would make too many rows."""
     widths, counts = (each.tolist() for each in np.unique(pods, return_counts=True))
     added = (width - 1 + link_count(PATTERNS[pattern], width) for width in widths)
     rows = sum(more * count for more, count in zip(added, counts, strict=True))
@@ -126,8 +142,9 @@ def with_links(
 
 
 def split(
-    frames: "WorkloadFrames", servers: Servers, pattern: str, bandwidth: tuple[int, int]
+    frames: "WorkloadFrames", servers: ServerSizes, pattern: str, bandwidth: tuple[int, int]
 ) -> "WorkloadFrames":
+    """Split each wide job into pods that share its resources and are linked in the pattern."""
     import polars as pl
 
     jobs, pods = wide_jobs(workload := frames.arrays, servers)

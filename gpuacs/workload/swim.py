@@ -1,4 +1,4 @@
-"""A SWIM trace's jobs as outlines for the elastic generator. Faults begin with a key."""
+"""Sizing elastic jobs from a SWIM trace. Raises ValueErrors that begin with a setting's key."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ BLOCK = 64 * 2**20  # Hadoop's block of input for one map task, when the traces 
 
 @dataclass(frozen=True, eq=False)
 class SwimTrace:
-    """In order of arrival."""
+    """The MapReduce jobs of a SWIM trace, in order of arrival."""
 
     name: str  # for messages
     names: list[str]
@@ -28,12 +28,13 @@ class SwimTrace:
     digest: str
 
     def vms(self, block: int, most: int) -> Int64s:
+        """Return each job's number of VMs: one for each block of input, from 1 to `most`."""
         return np.clip(-(-self.input // block), 1, most)
 
 
 @lru_cache(maxsize=64)
 def block_for(trace: SwimTrace, mean: int, most: int) -> int:
-    """The least input for each VM at which the trace's mean size is no more than `mean`."""
+    """Return the smallest block of input at which the jobs have at most `mean` VMs on average."""
     if (reach := trace.vms(1, most).mean()) < mean:
         raise ValueError(
             f"mean_vms: with at most {most:,} VMs each, these jobs can have a mean of {reach:.4g}, "
@@ -46,7 +47,7 @@ def block_for(trace: SwimTrace, mean: int, most: int) -> int:
 def job_sizes(
     trace: SwimTrace, count: int | None, mean: int | None, most: int, timed: bool, seed: int
 ) -> JobSizes:
-    """A sample of `count` jobs, or all. They keep the trace's order."""
+    """Return the sizes of a random sample of `count` jobs, or of all, in the trace's order."""
     rows = np.arange(len(trace.names))
     if count is not None:
         if count > len(rows):

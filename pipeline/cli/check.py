@@ -1,4 +1,4 @@
-"""`gpuacs check`."""
+"""`gpuacs check`: verify stored results."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,10 +18,10 @@ NOUNS = {
 
 def check(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The results of run --out, a sweep or a tuning.")
+        Path, typer.Argument(metavar="DIR", help="A folder written by run --out, sweep or tune.")
     ],
 ) -> None:
-    """Verify a folder's checksums, and audit a run's schedule and metrics from its files alone."""
+    """Check that stored results are undamaged, and that a run's schedule and metrics are valid."""
     from gpuacs.results.folder import damaged_files, kinds_in
     from gpuacs.storage.checksums import damage_to
     from gpuacs.storage.manifests import RUN
@@ -44,7 +44,7 @@ def check(
 
 
 def check_sweep(folder: Path, has_sound_tables: bool) -> list[Path]:
-    """Print what holds of a sweep or a tuning, and return the damaged files of its parts/."""
+    """Print the checks of a sweep or a tuning, and return the damaged files in its parts/."""
     from gpuacs.results.upgrades import has_checksums
     from gpuacs.storage.checksums import damage_to
     from pipeline.report.formatting import counted

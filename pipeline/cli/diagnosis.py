@@ -1,4 +1,4 @@
-"""What this machine offers gpuacs, and what to install if a GPU cannot be used."""
+"""What `gpuacs doctor` finds out about this machine, and its advice if a GPU cannot be used."""
 
 import ctypes
 import os
@@ -21,12 +21,14 @@ CUPY_BUILDS = {"cupy-cuda12x": 12, "cupy-cuda13x": 13, "cupy": 0}  # and the CUD
 
 @dataclass(frozen=True)
 class Driver:
-    cuda: tuple[int, int]  # the newest that it supports
+    """An NVIDIA driver, and the GPUs that it sees."""
+
+    cuda: tuple[int, int]  # the newest version of CUDA that it supports
     devices: list[str]
 
 
 def find_driver() -> Driver | None:
-    """Asked directly, so that the answer does not depend on what else is installed."""
+    """Query the NVIDIA driver directly, so that the answer depends on no installed package."""
     try:
         library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
@@ -43,6 +45,7 @@ def find_driver() -> Driver | None:
 
 
 def installed(*names: str) -> dict[str, str]:
+    """Return the version of each of these packages that is installed."""
     found = (next(iter(metadata.distributions(name=name)), None) for name in names)
     return {name: each.version for name, each in zip(names, found, strict=True) if each}
 
@@ -65,6 +68,7 @@ def describe_cache() -> str:
 
 
 def inventory(driver: Driver | None) -> dict[str, str]:
+    """Return the lines that describe this machine, by label."""
     return {
         "gpuacs": f"{__version__}, on Python {platform.python_version()}",
         "Processor": f"{processor()[0]}, {os.cpu_count()} cores",
@@ -79,7 +83,7 @@ def inventory(driver: Driver | None) -> dict[str, str]:
 
 
 def gpu_advice(driver: Driver | None, packages: dict[str, str]) -> str | None:
-    """What stands between this machine and a GPU, if the driver and packages show it."""
+    """Return what to install or fix before a GPU can be used, or None if nothing is missing."""
     if not driver:
         return (
             "To use an NVIDIA GPU, install its driver, then gpuacs with its cuda12 or cuda13 extra."
@@ -95,8 +99,8 @@ def gpu_advice(driver: Driver | None, packages: dict[str, str]) -> str | None:
     return None if builds and "numba-cuda" in packages else f"Run {install}."
 
 
-def cpu_fault() -> str | None:
-    """The compiled engine against the same source as plain Python."""
+def cpu_test() -> str | None:
+    """Run the engine compiled and as plain Python, and return the first difference, if any."""
     trial, worlds = Trial.of(sample_worlds(requests=20)), sample_worlds(requests=20)
     for world in worlds:
         loop.advance(world, sys.maxsize)

@@ -1,4 +1,4 @@
-"""`gpuacs doctor`."""
+"""`gpuacs doctor`: describe and test this machine."""
 
 import typer
 
@@ -6,9 +6,9 @@ from pipeline.cli import terminal
 
 
 def doctor() -> None:
-    """Show what this machine has, and test the engine on its CPU and GPU.
+    """Show this machine's hardware and libraries, and test the engine on its CPU and GPU.
 
-    Exits 1 if a test fails, or if there is a GPU that cannot be used.
+    Exits with status 1 if a test fails, or if there is a GPU that cannot be used.
     """
     from gpuacs.backends.comparison import self_check
     from pipeline.cli import diagnosis
@@ -20,7 +20,7 @@ def doctor() -> None:
     for label, text in diagnosis.inventory(driver).items():
         show(label, text)
     terminal.say()
-    fault = diagnosis.cpu_fault()
+    fault = diagnosis.cpu_test()
     show("CPU test", f"FAILED: {fault}" if fault else "passed: compiled, it equals plain Python")
     advice = diagnosis.gpu_advice(driver, diagnosis.installed(*diagnosis.CUPY_BUILDS, "numba-cuda"))
     if advice:

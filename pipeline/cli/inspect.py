@@ -1,4 +1,4 @@
-"""`gpuacs inspect`."""
+"""`gpuacs inspect`: describe an input file."""
 
 import json
 from collections.abc import Iterator
@@ -16,13 +16,14 @@ def inspect(
         list[str],
         typer.Argument(
             metavar="FILE",
-            help="A workload or a data centre. Several sacct exports, tables or manifests are one.",
+            help="A workload or data centre file. "
+            "Several sacct exports, tables or manifests are read as one workload.",
         ),
     ],
     settings: options.Settings = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the description as JSON.")] = False,
 ) -> None:
-    """Show what gpuacs reads in a file, what it skips and what it assumes."""
+    """Describe a workload or data centre file: what gpuacs reads, skips and assumes."""
     from gpuacs.inputs import inspection
     from gpuacs.scenario.layers import layer_of_options
 
@@ -35,6 +36,7 @@ def inspect(
 
 
 def span(seconds: float) -> str:
+    """Format a time in seconds, followed by a larger unit if one fits."""
     from pipeline.report.formatting import figure
 
     longer = (f" ({figure(seconds / size)} {unit})" for unit, size in SPANS if seconds >= 2 * size)
@@ -49,6 +51,7 @@ def resources(cpu: float, ram_gb: float, gpu: float) -> str:
 
 
 def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the label and the text of each line to print."""
     from pipeline.report.formatting import counted
 
     def listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:

@@ -13,21 +13,27 @@ Settings = Annotated[
         help="Change a setting, as in scheduler.placement=topsis. The value is YAML. Repeatable.",
     ),
 ]
-Backend = Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where the engine runs.")]
+Backend = Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where to simulate.")]
 TrackingUri = Annotated[
     str | None,
     typer.Option(
         metavar="URI",
-        help="The MLflow store. Default: MLFLOW_TRACKING_URI, else mlflow.db in this folder.",
+        help="The MLflow store. Default: $MLFLOW_TRACKING_URI if set, or mlflow.db in this folder.",
     ),
 ]
 Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Where results go. Default: results/NAME.")
+    Path | None,
+    typer.Option(metavar="DIR", help="The folder for the results. Default: results/NAME."),
 ]
 Address = Annotated[
     str | None,
-    typer.Option(metavar="RAY", help="A Ray cluster, or local. Default: RAY_ADDRESS, else local."),
+    typer.Option(
+        metavar="RAY",
+        help="The address of a Ray cluster, or local for this machine. "
+        "Default: $RAY_ADDRESS if set, or local.",
+    ),
 ]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="At most this many actors. Default: one a core.")
+    int | None,
+    typer.Option(metavar="N", help="The most worker processes to use. Default: one per core."),
 ]

@@ -1,4 +1,4 @@
-"""`gpuacs report`."""
+"""`gpuacs report`: write the report of stored results."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +10,10 @@ from pipeline.cli import terminal
 
 def report(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The results of a sweep, or of run --out.")
+        Path, typer.Argument(metavar="DIR", help="A folder written by sweep or run --out.")
     ],
 ) -> None:
-    """Write DIR/report.html: the answer, tables and plots, in one file that opens offline."""
+    """Write DIR/report.html: the findings, tables and plots, in one file that opens offline."""
     from gpuacs.results.folder import REPORT
     from pipeline.report.writing import write_report
 

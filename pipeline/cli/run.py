@@ -1,4 +1,4 @@
-"""`gpuacs run`."""
+"""`gpuacs run`: simulate one scenario."""
 
 import json
 import shlex
@@ -17,7 +17,8 @@ def run(
     scenario: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SCENARIO]", help="A YAML file, or a shipped one such as network-bound."
+            metavar="[SCENARIO]",
+            help="A YAML file, or the name of a shipped scenario such as network-bound.",
         ),
     ] = None,
     trace: Annotated[
@@ -30,7 +31,8 @@ def run(
     ] = None,
     settings: options.Settings = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the summary and tables here.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the summary and tables to this folder."),
     ] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print only the summary, as JSON.")

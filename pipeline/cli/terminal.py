@@ -17,7 +17,7 @@ from rich.table import Table
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 LINE_SECONDS = 10.0  # between lines of progress, where a bar cannot be redrawn
-RECENT_STEPS = 120  # that a rate is taken over
+RECENT_STEPS = 120  # the rate is measured over this many updates
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 # Users' text is never read as markup.
@@ -26,6 +26,7 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 
 
 def printable(text: str) -> str:
+    """Escape the control characters in a text, so that a name cannot command the terminal."""
     return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -34,6 +35,7 @@ def say(text: str = "") -> None:
 
 
 def table(first: str, figures: list[str]) -> Table:
+    """Make a table with a column of names, and right-aligned columns of figures."""
     made = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in figures:
         made.add_column(printable(heading), justify="right")
@@ -41,7 +43,7 @@ def table(first: str, figures: list[str]) -> Table:
 
 
 def show(table: Table) -> None:
-    """A table is never squeezed, since that would cut digits off."""
+    """Print a table at its natural width, since squeezing it would cut digits off."""
     natural = out.measure(table, options=out.options.update_width(10_000)).maximum
     Console(markup=False, emoji=False, highlight=False, width=natural).print(table)
 
@@ -55,26 +57,29 @@ def fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
-class Notes(logging.Handler):
+class NoteHandler(logging.Handler):
+    """Prints log records to stderr, with warnings in yellow."""
+
     def emit(self, record: logging.LogRecord) -> None:
         style = "yellow" if record.levelno >= logging.WARNING else None
         err.print(printable(record.getMessage()), style=style)
 
 
 def allow_any_encoding() -> None:
-    """Batch jobs often have an ASCII locale, where a sign such as ± would raise."""
+    """Replace characters that stdout cannot encode, such as ± in a batch job's ASCII locale."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
 
 def show_notes() -> None:
+    """Send the notes that gpuacs logs to the terminal."""
     log = logging.getLogger("gpuacs")
-    log.handlers, log.propagate = [Notes()], False
+    log.handlers, log.propagate = [NoteHandler()], False
     log.setLevel(logging.INFO)
 
 
-class Pace:
-    """The recent rate, since workers come and go."""
+class RateEstimator:
+    """Estimates the rate and the time left from recent progress, since workers come and go."""
 
     def __init__(self) -> None:
         self.steps: deque[tuple[float, int]] = deque(maxlen=RECENT_STEPS)
@@ -110,16 +115,21 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
 
 @contextmanager
 def progress_of(unit: str) -> Iterator[Callable[[int, int], None]]:
-    due, bar, pace = 0.0, None, Pace()
+    """Yield a function of (done, total) that shows progress.
+
+    Nothing is shown in the first second. After that a terminal gets a bar, and a file gets a line
+    now and then.
+    """
+    due, bar, rate = 0.0, None, RateEstimator()
 
     def update(done: int, total: int) -> None:
         nonlocal due, bar
         now = monotonic()
-        pace.note(now, done)
+        rate.note(now, done)
         due = due or now + QUIET_SECONDS
         if now < due:
             return
-        text = f"{done:,} of {total:,} {unit}{pace.text(now, done, total)}"
+        text = f"{done:,} of {total:,} {unit}{rate.text(now, done, total)}"
         if err.is_terminal:
             bar = bar or stack.enter_context(progress_bar())
             bar(done, total, text)

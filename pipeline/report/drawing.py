@@ -1,4 +1,4 @@
-"""What all plots share: the style, colours, labels and the way to SVG."""
+"""What all plots share: the style, colours, labels and conversion to SVG."""
 
 import io
 import math
@@ -56,14 +56,14 @@ STYLE = {
 
 @contextmanager
 def style() -> Iterator[None]:
-    """A user's own matplotlibrc has no say."""
+    """Apply the report's style, and ignore the user's matplotlibrc."""
     with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
 def panels(count: int, height: float, columns: int = 3, **shared: Any) -> tuple[Figure, list[Axes]]:
-    """A figure with rows of that height. A last row may be short."""
+    """Make a figure with a grid of `count` panels, in rows of the given height in inches."""
     columns = min(count, columns)
     rows = math.ceil(count / columns)
     figure = Figure((WIDTH, rows * height), layout="constrained")
@@ -73,20 +73,21 @@ def panels(count: int, height: float, columns: int = 3, **shared: Any) -> tuple[
     return figure, grid[:count]
 
 
-def finished(figure: Figure, name: str, title: str, caption: str) -> Plot:
+def to_plot(figure: Figure, name: str, title: str, caption: str) -> Plot:
+    """Render a figure as SVG."""
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return Plot(name, title, caption, svg.getvalue())
 
 
 def short(text: str, most: int = 48) -> str:
-    """A label that leaves room for the plot, and holds nothing that XML forbids."""
+    """Shorten a label by cutting out its middle, and remove characters that XML forbids."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    """Above the plot, where it hides nothing. The figure grows to hold it."""
+    """Add a legend above the plot, where it hides nothing, and make the figure taller for it."""
     keys, _, values = zip(*(label.partition("=") for label in entries), strict=True)
     one_key = len(set(keys)) == 1 and all(value and "=" not in value for value in values)
     title = short(keys[0]) if one_key else None  # said once, not in every entry
@@ -99,13 +100,14 @@ def legend(figure: Figure, entries: dict[str, Any]) -> None:
     )
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
-    """At most that many, evenly spaced from the first to the last."""
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    """Return at most `most` of the items, evenly spaced from the first to the last."""
     places = np.linspace(0, len(items) - 1, min(most, len(items))).round()
     return [items[int(place)] for place in places]
 
 
 def tick(value: float, _: object = None) -> str:
+    """Format a tick's label without an exponent."""
     return (
         f"{value:,.0f}"
         if abs(value) >= 1000
@@ -114,14 +116,14 @@ def tick(value: float, _: object = None) -> str:
 
 
 def is_wide(values: Any) -> bool:
-    """Whether they span so many sizes that only a logarithmic scale shows them all."""
+    """Return whether the values span so wide a range that they need a logarithmic scale."""
     known = np.asarray(values, float)
     known = known[np.isfinite(known)]
     return bool(len(known) and known.min() > 0 and known.max() >= 50 * known.min())
 
 
 def plain_ticks(axis: Axis) -> None:
-    """A logarithmic axis writes its ticks as mathematics, which is switched off."""
+    """Label an axis with plain numbers. A logarithmic one would use mathtext, which is off."""
     axis.set_major_formatter(FuncFormatter(tick))
     axis.set_minor_formatter(NullFormatter())
 
@@ -133,5 +135,5 @@ def log_if_wide(axes: Axes, direction: str, values: Any) -> None:
 
 
 def time_unit(seconds: float) -> tuple[str, int]:
-    """The unit in which times up to this one read best, and its length."""
+    """Return the name and the seconds of the unit in which times up to this one read best."""
     return next(((n, size) for n, size in TIME_UNITS if seconds >= max(10 * size, 3600)), ("s", 1))

@@ -1,9 +1,9 @@
-"""Metrics and scenarios in words, for people to read."""
+"""Formatting metrics and scenarios as text, for reports and the terminal."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gpuacs.results.metrics import Metric
+from gpuacs.results.metrics import REPORTED, Metric
 from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile
 from gpuacs.scenario.generators import FittedGenerator
@@ -18,7 +18,7 @@ SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "t
 
 
 def figure(value: float) -> str:
-    """Three significant digits or all the whole ones, with no exponent for everyday sizes."""
+    """Format a number with three significant digits, or with all its whole digits."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
@@ -31,14 +31,61 @@ def with_unit(metric: Metric, number: str) -> str:
 
 
 def quantity(metric: Metric, value: float | None, half_width: float | None = None) -> str:
-    """Word a value for the terminal, as in "12.5 ± 0.3 s"."""
+    """Format a metric's value for the terminal, as in "12.5 ± 0.3 s"."""
     if value is None:
         return NO_VALUE
     spread = "" if half_width is None else f" ± {rounded(metric, half_width)}"
     return with_unit(metric, rounded(metric, value) + spread)
 
 
+def noun(name: str) -> str:
+    """Return a metric's name as a sentence uses it."""
+    return REPORTED[name].noun or REPORTED[name].label.lower()
+
+
+def heading(name: str) -> str:
+    return noun(name)[0].upper() + noun(name)[1:]
+
+
+def sign(name: str) -> int:
+    """Return 1 if more of a metric is better, and -1 if less is."""
+    return 1 if REPORTED[name].more_is_better else -1
+
+
+def titled(name: str) -> str:
+    """Return a metric's label with its unit, for a column or an axis."""
+    metric = REPORTED[name]
+    return f"{metric.label} ({metric.unit})" if metric.unit else metric.label
+
+
+def number(name: str, value: float) -> str:
+    """Format a value for a report. Shares get two decimals, since rankings are often that close."""
+    if REPORTED[name].unit == "%":
+        return f"{100 * value:.2f}"
+    if 0 < value < 0.01:  # such as a tiny run's engine time, which would get an exponent
+        return f"{float(f'{value:.2g}'):.9f}".rstrip("0").rstrip(".")
+    return figure(value)
+
+
+def estimate(name: str, mean: float | None, half_width: float | None = None) -> str:
+    """Format a mean, with the half width of its interval if it has one."""
+    if mean is None:
+        return NO_VALUE
+    return number(name, mean) + ("" if half_width is None else f" ± {number(name, half_width)}")
+
+
+def amount(name: str, mean: float | None, half_width: float | None = None) -> str:
+    """Format a mean as `estimate` does, followed by its unit."""
+    return with_unit(REPORTED[name], estimate(name, mean, half_width))
+
+
+def gap_unit(name: str) -> str:
+    """Return the unit of a difference between two values of a metric."""
+    return "points" if REPORTED[name].unit == "%" else REPORTED[name].unit
+
+
 def counted(count: float, noun: str) -> str:
+    """Format a count with its noun, as in "1 run" or "2,000 runs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -47,30 +94,35 @@ def server_size(server: ServerSettings) -> str:
     return f"{counted(server.cpu, 'core')}, {server.ram}{gpus}"
 
 
-def describe_datacenter(site: DatacenterSettings) -> str:
-    sizes = [server_size(kind) for kind in listed(site.server)]
-    if not isinstance(site, Topology):
-        source = site.file if isinstance(site, GraphFile) else repr(site.graph)
-        if not site.servers_per_node:
+def describe_datacenter(datacenter: DatacenterSettings) -> str:
+    """Describe a data centre in one line."""
+    sizes = [server_size(kind) for kind in listed(datacenter.server)]
+    if not isinstance(datacenter, Topology):
+        source = datacenter.file if isinstance(datacenter, GraphFile) else repr(datacenter.graph)
+        if not datacenter.servers_per_node:
             return source
-        attached = counted(site.servers_per_node, "server")
+        attached = counted(datacenter.servers_per_node, "server")
         return f"{source}, with {attached} ({'; '.join(sizes)}) at each node"
     kinds = [
-        (kind.count, size) for kind, size in zip(site.kinds(), sizes, strict=True) if kind.count
+        (kind.count, size)
+        for kind, size in zip(datacenter.kinds(), sizes, strict=True)
+        if kind.count
     ]
     size = "; ".join(size if len(kinds) == 1 else f"{n:,} of {size}" for n, size in kinds)
-    if isinstance(site, Pool):
+    if isinstance(datacenter, Pool):
         return f"a pool of {size.replace(', 0B', '')}"
-    speeds = " / ".join(dict.fromkeys(speed for _, speed in site.cables()))
-    servers = f"{counted(site.servers, 'server')} ({size})"
-    whole, part = divmod(sum(kind.count * kind.cpu for kind in site.kinds()), CORE)
+    speeds = " / ".join(dict.fromkeys(speed for _, speed in datacenter.cables()))
+    servers = f"{counted(datacenter.servers, 'server')} ({size})"
+    whole, part = divmod(sum(kind.count * kind.cpu for kind in datacenter.kinds()), CORE)
     cores = counted(whole + part / CORE if part else whole, "core")
-    return f"{SHAPES[site.topology]} of {servers}, {cores} in all, {speeds} links"
+    return f"{SHAPES[datacenter.topology]} of {servers}, {cores} in all, {speeds} links"
 
 
 def describe_neighbours(scenario: Scenario) -> dict[str, str]:
-    if crowd := scenario.interference:
-        return {"Speeds": crowd.matrix if isinstance(crowd.matrix, str) else "given in place"}
+    """Return the lines that describe interference or virtualization, by label."""
+    if scenario.interference:
+        matrix = scenario.interference.matrix
+        return {"Speeds": matrix if isinstance(matrix, str) else "given in place"}
     if not (cloud := scenario.virtualization):
         return {}
     sized = f", on hosts enough for {cloud.use:.0%} use" if cloud.use else ""
@@ -79,7 +131,7 @@ def describe_neighbours(scenario: Scenario) -> dict[str, str]:
 
 
 def policies_of(scheduler: Mapping[str, Any], keys: Iterable[str] = POLICIES) -> list[str]:
-    """Word these keys of a `scheduler` section, then groups and kills if they are in use."""
+    """Describe these keys of a `scheduler` section, and its groups and kills if it has any."""
     words = [f"{scheduler[key]} {key}" for key in keys if key in scheduler]
     if scheduler.get("groups", "none") != "none":
         words.append(f"{scheduler['groups']} groups")
@@ -89,6 +141,7 @@ def policies_of(scheduler: Mapping[str, Any], keys: Iterable[str] = POLICIES) ->
 
 
 def describe(scenario: Scenario) -> dict[str, str]:
+    """Return the lines that describe a scenario, by label."""
     workload, source = scenario.workload, f"generated, seed {scenario.seed}"
     if isinstance(workload, TraceSettings):
         source = workload.trace

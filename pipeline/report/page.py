@@ -29,7 +29,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     head: list[Cell]
     rows: list[list[Cell]]
@@ -37,10 +37,10 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     text: str = ""
-    tables: list[Table] = field(default_factory=list)
+    tables: list[ReportTable] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
 
@@ -51,7 +51,7 @@ class Report:
     subtitle: str
     answer: str
     warnings: list[str]
-    sections: list[Section]
+    sections: list[ReportSection]
 
     @property
     def plots(self) -> list[Plot]:
@@ -71,10 +71,10 @@ class Report:
 
 
 def plots_in(html: str) -> list[tuple[str, str]]:
-    """The name and SVG of each plot in a report that has been written."""
+    """Return the name and SVG of each plot in a report's HTML."""
     return [(name, base64.b64decode(svg).decode()) for name, svg in FIGURE.findall(html)]
 
 
 def name(text: str, note: str = "") -> Cell:
-    """A cell of words, which wrap. Any other holds a number."""
+    """Make a cell of text, which may wrap. Other cells hold numbers."""
     return Cell(text, "name", note)

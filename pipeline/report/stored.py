@@ -1,4 +1,4 @@
-"""Reading a folder of results. Whatever is missing or damaged is bad input."""
+"""Reading a folder of results for its report. A missing or damaged file raises InputError."""
 
 import json
 import logging
@@ -78,6 +78,7 @@ def damaged(path: Path, cause: object) -> InputError:
 
 
 def validated(kind: type[T], value: Any, path: Path) -> T:
+    """Validate a stored value as the given type, or raise an error that calls its file damaged."""
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as errors:
@@ -87,7 +88,7 @@ def validated(kind: type[T], value: Any, path: Path) -> T:
 
 
 def result_in(path: Path) -> ResultFolder:
-    """A folder of an old format may hold both a run and a sweep. The later one is meant."""
+    """Return the result in a folder: the later, if an old one has both a run and a sweep."""
     if not path.is_dir():
         cause = "is a file. Give its folder." if path.exists() else "there is no such folder"
         raise InputError(f"{path}: {cause}")
@@ -105,7 +106,7 @@ def result_in(path: Path) -> ResultFolder:
 
 
 def check_sound(folder: ResultFolder) -> None:
-    """Refuse a result whose report would rest on a damaged file, and warn of any other."""
+    """Refuse a result if its report needs a damaged file, and warn of any other damaged file."""
     needed = [folder.manifest, "runs.parquet", "distributions.parquet", "scenario.yaml"]
     needed += [f"{name}.parquet" for name in RUN_TABLES | VIRTUAL_TABLES]
     needed += [CHECKSUMS] * (folder.path / CHECKSUMS).exists()
@@ -121,6 +122,7 @@ def check_sound(folder: ResultFolder) -> None:
 
 
 def read_manifest(folder: ResultFolder) -> dict[str, Any]:
+    """Read sweep.json or summary.json, and refuse a format that is newer than this version's."""
     path = folder.path / folder.manifest
     content = files.read_bytes(path, MAX_BYTES)
     try:
@@ -140,7 +142,7 @@ def read_manifest(folder: ResultFolder) -> dict[str, Any]:
 def read_table(
     path: Path, needed: Mapping[str, Any], optional: Mapping[str, Any] | None = None
 ) -> pl.DataFrame:
-    """Read the needed columns. With optional ones, which are null if absent, read all."""
+    """Read a table's needed columns; or all, if `optional` lists some to fill in with nulls."""
     with files.opened(path) as file:
         content = file.read()
     try:

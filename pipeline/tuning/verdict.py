@@ -7,8 +7,7 @@ from typing import Any
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import NO_VALUE
-from pipeline.report.measures import amount, gap_unit, noun, number
+from pipeline.report.formatting import NO_VALUE, amount, gap_unit, noun, number
 from pipeline.report.sweep.paired import differences
 from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
 from pipeline.study.labels import brief

@@ -90,9 +90,9 @@ def test_a_copied_column_does_not_change_the_hash_but_a_label_does(file):
     assert one == remarked != moved
 
 
-@pytest.mark.parametrize("part_rows", [1, tables.PART_ROWS])
+@pytest.mark.parametrize("part_rows", [1, tables.CHUNK_ROWS])
 def test_clashing_names_lose_nothing_and_the_result_opens(file, tmp_path, monkeypatch, part_rows):
-    monkeypatch.setattr(tables, "PART_ROWS", part_rows)
+    monkeypatch.setattr(tables, "CHUNK_ROWS", part_rows)
     titles = "status,input_status,start,vms,profile_runtime,note,note,*,^.*$,"
     rows = (f"{name},0,5,1,a,b,c,d,e,f,g,h,i,j" for name in "xyz")
     result = replay(file("\n".join([f"id,submit,runtime,cpu,{titles}", *rows])), {"k": 2})

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gpuacs.results.metrics import Percentiles
+from gpuacs.results.metrics import PercentileFinder
 from tests.conftest import ROOT, gpuacs_in, user_environment
 from tests.pipeline.store.folders import jobs_in, sweep
 
@@ -32,7 +32,9 @@ def test_percentiles_have_the_bits_of_numpys_in_any_order(percents):
     random = np.random.default_rng(1)
     for size in range(1, 1000):
         times = random.integers(0, 2 ** random.integers(1, 63), size)
-        assert [*map(Percentiles(times).at, percents)] == np.percentile(times, percents).tolist()
+        assert [*map(PercentileFinder(times).at, percents)] == np.percentile(
+            times, percents
+        ).tolist()
 
 
 def test_measuring_does_not_load_polars():

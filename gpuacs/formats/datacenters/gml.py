@@ -2,7 +2,7 @@
 
 import re
 
-from gpuacs.datacenter.graph import MISSHAPEN, Graph, from_networkx
+from gpuacs.datacenter.graph import NETWORKX_ERRORS, Graph, from_networkx
 from gpuacs.errors import LineError
 from gpuacs.text import files
 from gpuacs.text.source import START_BYTES, Source
@@ -29,7 +29,7 @@ def read(source: Source) -> tuple[Graph, RowTally]:
     text = EXPONENT.sub(lambda found: found[1] or f"{found[2]}.0", text)
     try:
         graph = nx.parse_gml(text, label=None)
-    except (nx.NetworkXError, *MISSHAPEN) as error:
+    except (nx.NetworkXError, *NETWORKX_ERRORS) as error:
         if found := PLACE.fullmatch(str(error)):
             raise LineError(int(found[2]), f"is not valid GML: {found[1][:200]}") from None
         raise ValueError(f"is not valid GML: {str(error)[:200]}") from None

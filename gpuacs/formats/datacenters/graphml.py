@@ -6,7 +6,7 @@ from collections import Counter
 from xml.etree.ElementTree import ParseError
 from xml.parsers import expat
 
-from gpuacs.datacenter.graph import MISSHAPEN, Graph, from_networkx
+from gpuacs.datacenter.graph import NETWORKX_ERRORS, Graph, from_networkx
 from gpuacs.errors import LineError, quoted
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
@@ -89,7 +89,7 @@ def read(source: Source) -> tuple[Graph, RowTally]:
     try:
         with warnings.catch_warnings(action="ignore"):  # of ports, and of keys without a type
             graph = nx.read_graphml(io.BytesIO(source.content), force_multigraph=True)
-    except (nx.NetworkXError, ParseError, *MISSHAPEN) as error:
+    except (nx.NetworkXError, ParseError, *NETWORKX_ERRORS) as error:
         cause = f"{error} is not a known type or value" if isinstance(error, KeyError) else error
         raise ValueError(f"is not valid GraphML: {str(cause)[:200]}") from None
     if graph.number_of_edges() != survey.counts["edge"]:

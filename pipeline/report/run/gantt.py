@@ -17,7 +17,7 @@ MOST_ROWS = 250
 
 
 def chart(requests: pl.DataFrame) -> Figure:
-    """`place` is each request's row. Few requests get their names."""
+    """Draw each request in the row that its `place` gives, with names if there are few."""
     named = len(requests) <= NAMED_ROWS
     height = 0.9 + 0.2 * max(len(requests), 6) if named else 5.5
     figure, (axes,) = drawing.panels(1, height)
@@ -60,15 +60,15 @@ def chart(requests: pl.DataFrame) -> Figure:
 
 
 def charts(requests: pl.DataFrame) -> Iterator[Plot]:
-    """Of many requests: an even sample, and a close-up of some where things went worst."""
+    """Yield a chart of the requests, sampled if many, and a close-up of where things went worst."""
     if not (total := len(requests)):
         return
     requests = requests.with_columns(place=np.arange(1, total + 1))
-    sample = requests[drawing.spread(range(total), MOST_ROWS)]
+    sample = requests[drawing.evenly_spaced(range(total), MOST_ROWS)]
     caption = "Every request, in order of arrival."
     if len(sample) < total:
         caption = f"{len(sample)} of the {total:,} requests, evenly spaced in order of arrival."
-    yield drawing.finished(chart(sample), "gantt", "Gantt chart", caption)
+    yield drawing.to_plot(chart(sample), "gantt", "Gantt chart", caption)
     if total <= NAMED_ROWS:
         return
     delay, rejected = requests["start"] - requests["submit"], requests["status"] == "rejected"
@@ -81,4 +81,4 @@ def charts(requests: pl.DataFrame) -> Iterator[Plot]:
     count = NAMED_ROWS * 3 // 4
     close = requests.slice(min(max(0, (centre or 0) - count // 2), total - count), count)
     caption = f"{count} requests in a row, around {what}."
-    yield drawing.finished(chart(close), "gantt-close-up", "Gantt chart, close up", caption)
+    yield drawing.to_plot(chart(close), "gantt-close-up", "Gantt chart, close up", caption)

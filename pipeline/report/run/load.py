@@ -14,20 +14,22 @@ BINS = 400
 
 
 @dataclass(frozen=True)
-class Layer:
+class NetworkLayer:
+    """The load on the links between two levels of the network."""
+
     name: str
     over_time: Float64s  # booked / capacity in each bin
     by_link: Float64s  # each link's booked / capacity, over the whole run
 
 
 def time_bins(run: StoredRun) -> Float64s | None:
-    """Edges that divide the makespan evenly, if it has any length."""
+    """Return the edges of bins that divide the makespan evenly, or None if it has no length."""
     first, last = run.requests.select(pl.col("submit").min(), pl.col("finish").max()).row(0)
     return np.linspace(first, last, BINS + 1) if last is not None and last > first else None
 
 
 def binned(held: pl.DataFrame, rows: int, edges: Float64s) -> Float64s:
-    """The mean amount in each row and bin, of holdings with a row, amount, start and finish."""
+    """Return the mean amount in each row and bin. `held` has a row, amount, start and finish."""
     bins = len(edges) - 1
     row, amount = held["row"].to_numpy(), held["amount"].to_numpy()
     steps = np.zeros(rows * (bins + 2))
@@ -42,12 +44,13 @@ def binned(held: pl.DataFrame, rows: int, edges: Float64s) -> Float64s:
 
 
 def with_times(table: pl.DataFrame, run: StoredRun) -> pl.DataFrame:
+    """Replace a table's `request` by that request's start and finish, and drop rejected ones."""
     times = run.requests.select("request", "start", "finish").drop_nulls()
     return table.join(times, "request", maintain_order="left").drop("request")
 
 
 def cpu_by_server(run: StoredRun, edges: Float64s, each: int) -> Float64s:
-    """Granted / capacity, for rows of that many neighbouring servers."""
+    """Return the share of CPU granted in each bin, with a row for every `each` servers."""
     capacity = np.bincount(np.arange(len(run.servers)) // each, run.servers["cpu"].to_numpy())
     held = run.containers.select("request", row=pl.col("server") // each, amount="cpu")
     granted = binned(with_times(held, run), len(capacity), edges)
@@ -55,7 +58,7 @@ def cpu_by_server(run: StoredRun, edges: Float64s, each: int) -> Float64s:
 
 
 def levels(network: pl.DataFrame, servers: int) -> Int64s:
-    """Each node's hops from the nearest server; -1 if there is no way."""
+    """Return each node's hops from the nearest server, or -1 if it has no path to one."""
     ends = network["source"].to_numpy(), network["target"].to_numpy()
     nodes = max(servers, int(np.max(ends)) + 1)
     graph = coo_array((np.ones(len(network)), ends), (nodes, nodes)).tocsr()
@@ -66,13 +69,13 @@ def levels(network: pl.DataFrame, servers: int) -> Int64s:
 
 
 def layer_name(depth: int) -> str:
-    """From the sum of a link's ends' levels, which differ by one at most."""
+    """Name a layer, given the sum of the levels of its links' ends. They differ by 1 at most."""
     ends = [f"level {level}" if level else "server" for level in (depth // 2, (depth + 1) // 2)]
     return " – ".join(ends)
 
 
-def layers(run: StoredRun, edges: Float64s, most: int) -> list[Layer]:
-    """From the servers up. Layers beyond the most are merged into the last."""
+def layers(run: StoredRun, edges: Float64s, most: int) -> list[NetworkLayer]:
+    """Return the load on each layer, from the servers up. Any beyond `most` join the last."""
     level = pl.Series(levels(run.network, len(run.servers)))
     ends = {
         "low": pl.min_horizontal("source", "target"),
@@ -105,6 +108,6 @@ def layers(run: StoredRun, edges: Float64s, most: int) -> list[Layer]:
         carried += np.bincount(held["cable"].to_numpy(), volume.to_numpy(), len(cables))
     by_link = carried / capacity / (edges[-1] - edges[0])
     return [
-        Layer(name, booked[index] / capacity[row == index].sum(), by_link[row == index])
+        NetworkLayer(name, booked[index] / capacity[row == index].sum(), by_link[row == index])
         for index, name in enumerate(names)
     ]

@@ -1,4 +1,4 @@
-"""Plots of a run in which neighbours slow each other."""
+"""Plots of a run with interference or virtualization."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,7 @@ SLOWDOWNS = {"interference", "virtualization"}
 
 
 def total_times(run: StoredRun) -> Iterator[Plot]:
+    """Plot the distribution of total times, beside that of the runtimes alone."""
     started = run.requests.drop_nulls("finish")
     if SLOWDOWNS.isdisjoint(run.summary["features"]) or started.is_empty():
         return
@@ -36,10 +37,11 @@ def total_times(run: StoredRun) -> Iterator[Plot]:
     axes.set(xlabel=f"Total time ({unit})", ylabel="Requests at or below (%)")
     drawing.legend(figure, marks)
     caption = "Cumulative distribution of finish − submit, over accepted requests."
-    yield drawing.finished(figure, "total-time", "Total time", caption)
+    yield drawing.to_plot(figure, "total-time", "Total time", caption)
 
 
 def over_time(run: StoredRun) -> Iterator[Plot]:
+    """Plot the packing, the migrations and their pauses over time."""
     if run.migrations is None or len(run.timeline) < 2:
         return
     time, moves = run.timeline["time"].to_numpy(), run.migrations
@@ -60,4 +62,4 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
     panels[-1].set_xlabel(f"Time ({unit})")
     caption = "Packing is the share of the hosts' real CPU that pods use."
     caption += "" if len(moves) else " Nothing migrated."
-    yield drawing.finished(figure, "migrations", "Packing and migrations over time", caption)
+    yield drawing.to_plot(figure, "migrations", "Packing and migrations over time", caption)

@@ -18,6 +18,7 @@ MOST_SERVER_ROWS = 256
 
 
 def over_time(run: StoredRun) -> Iterator[Plot]:
+    """Plot the use of resources and the length of the queue over time."""
     timeline = run.timeline
     if len(timeline) < 2:
         return
@@ -44,10 +45,11 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
     panels[-1].set_xlabel(f"Time ({unit})")
     caption = "A server is in use while it holds a pod, and a link while it has bandwidth booked."
     caption += "" if "Requests queued" in rows else " No request was ever queued."
-    yield drawing.finished(figure, "over-time", "Use and queue over time", caption)
+    yield drawing.to_plot(figure, "over-time", "Use and queue over time", caption)
 
 
 def servers(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
+    """Plot a heat map of each server's granted CPU over time."""
     if (count := len(run.servers)) < 2:
         return
     each, (unit, size) = -(-count // MOST_SERVER_ROWS), drawing.time_unit(edges[-1] - edges[0])
@@ -60,10 +62,11 @@ def servers(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
     axes.locator_params(axis="y", integer=True)
     axes.grid(visible=False)
     caption = f"A row for each {'server' if each == 1 else f'{each:,} neighbouring servers'}."
-    yield drawing.finished(figure, "servers", "Where the work ran", caption)
+    yield drawing.to_plot(figure, "servers", "Where the work ran", caption)
 
 
 def links(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
+    """Plot the load on each layer of the network: over time, and across its links."""
     if run.network.is_empty() or not run.summary["bandwidth_footprint"]:
         return
     layers, (unit, size) = load.layers(run, edges, MOST_SERIES), drawing.time_unit(np.ptp(edges))
@@ -88,4 +91,4 @@ def links(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
         "aggregation and 3 core. A box holds the middle half of a layer's links, "
         "its dot is the median, and its whiskers reach the idlest and the busiest."
     )
-    yield drawing.finished(figure, "link-load", "Link load by layer", caption)
+    yield drawing.to_plot(figure, "link-load", "Link load by layer", caption)

@@ -1,9 +1,8 @@
 """Putting a single run's report together."""
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import counted, policies_of
-from pipeline.report.measures import amount
-from pipeline.report.page import Cell, Report, Section, Table, name
+from pipeline.report.formatting import amount, counted, policies_of
+from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
 from pipeline.report.run import gantt, load, neighbours, plots
 from pipeline.report.stored import StoredRun
 from pipeline.study.labels import brief, flattened
@@ -18,11 +17,13 @@ REASONS = {
 
 
 def rejections(run: StoredRun) -> list[tuple[str, int]]:
+    """Count the rejected requests by reason, the commonest first."""
     counts = run.requests["reason"].drop_nulls().value_counts()
     return counts.sort("count", "reason", descending=[True, False]).rows()
 
 
 def answer(run: StoredRun) -> str:
+    """Sum up the run in a few sentences."""
     summary = run.summary
     if not summary["requests"]:
         return "The workload has no requests."
@@ -61,8 +62,8 @@ def answer(run: StoredRun) -> str:
     return text
 
 
-def figures(run: StoredRun) -> Table:
-    """In two pairs of columns, which keeps the plots near the top."""
+def figures(run: StoredRun) -> ReportTable:
+    """Make the table of metrics, in two pairs of columns so that the plots stay near the top."""
     pairs = []
     for key, metric in REPORTED.items():
         if run.summary[key] is not None:
@@ -72,7 +73,7 @@ def figures(run: StoredRun) -> Table:
     half = (len(pairs) + 1) // 2
     right = [*pairs[half:], []]
     rows = [left + right[index] for index, left in enumerate(pairs[:half])]
-    return Table("", [name("Metric"), Cell("Value")] * 2, rows)
+    return ReportTable("", [name("Metric"), Cell("Value")] * 2, rows)
 
 
 def run_report(run: StoredRun) -> Report:
@@ -92,8 +93,8 @@ def run_report(run: StoredRun) -> Report:
         f"gpuacs {run.summary['gpuacs_version']}",
     ]
     sections = [
-        Section("Figures", tables=[figures(run)], notes=notes),
-        Section("Plots", plots=drawn),
-        Section("Scenario", tables=[Table("", [name("Setting"), name("Value")], rows)]),
+        ReportSection("Figures", tables=[figures(run)], notes=notes),
+        ReportSection("Plots", plots=drawn),
+        ReportSection("Scenario", tables=[ReportTable("", [name("Setting"), name("Value")], rows)]),
     ]
     return Report(run.name, " · ".join(facts), answer(run), [], sections)

@@ -3,10 +3,9 @@
 from collections import Counter
 from statistics import fmean
 
-from pipeline.report.formatting import counted
-from pipeline.report.measures import amount, gap_unit, noun, number, sign
+from pipeline.report.formatting import amount, counted, gap_unit, noun, number, sign
 from pipeline.report.sweep.paired import Difference
-from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
 from pipeline.report.sweep.work import work_tells_more
 
 MOST_NAMED = 3
@@ -14,6 +13,7 @@ NOTABLE_GAP = 0.005  # between two ratios
 
 
 def listed(names: list[str]) -> str:
+    """Quote the first few names, and count the rest."""
     quoted = [f"“{name}”" for name in names[:MOST_NAMED]]
     if len(names) > MOST_NAMED:
         quoted[-1] = counted(len(names) - MOST_NAMED + 1, "other")
@@ -24,24 +24,33 @@ def best(metric: str) -> str:
     return f"the {'highest' if sign(metric) > 0 else 'lowest'} {noun(metric)}"
 
 
-def value(entry: Entry, metric: str) -> str:
+def value(entry: RankingEntry, metric: str) -> str:
     return amount(metric, entry.mean(metric), entry.half_width(metric))
 
 
-def price(entry: Entry, group: Group, metric: str) -> str:
-    """A scheduler can accept more by granting less, so acceptance never stands alone."""
+def beside_highest(metric: str, own: float, highest: float) -> str:
+    """Format a value, followed by the highest of any configuration if that is notably more."""
+    is_behind = highest - own > NOTABLE_GAP
+    return amount(metric, own) + f" (the highest is {amount(metric, highest)})" * is_behind
+
+
+def trade_off(entry: RankingEntry, group: Group, metric: str) -> str:
+    """State an entry's utility if acceptance is ranked, and otherwise its acceptance.
+
+    A scheduler can accept more requests by granting each less, so neither is given alone.
+    """
     other = "utility" if metric == "acceptance_ratio" else "acceptance_ratio"
     if (own := entry.mean(other)) is None:
         return ""
     most = max(each.mean(other) or 0 for each in group.entries)
-    beside = f" (the highest is {amount(other, most)})" if most - own > NOTABLE_GAP else ""
-    text = f" Its {noun(other)} is {amount(other, own)}{beside}"
+    text = f" Its {noun(other)} is {beside_highest(other, own, most)}"
     if metric != "work_ratio" and work_tells_more([entry.row]):
         text += f", and it runs {amount('work_ratio', entry.mean('work_ratio'))} of the work"
     return f"{text}."
 
 
 def margin(difference: Difference, metric: str, rival: str) -> str:
+    """State the winner's lead over a rival, and whether it is statistically significant."""
     size = f"{number(metric, abs(difference.mean))} {gap_unit(metric)}".strip()
     if difference.p is None:
         return f"It leads {rival} by {size}; one repetition cannot tell whether that is real."
@@ -51,8 +60,8 @@ def margin(difference: Difference, metric: str, rival: str) -> str:
     return f"It leads {rival} by {size}, {verdict}."
 
 
-def passed_over(comparison: Comparison, entries: list[Entry]) -> str:
-    """What to know of the best of these by the metric alone, if it runs less of the work."""
+def work_caveat(comparison: Comparison, entries: list[RankingEntry]) -> str:
+    """Name the entry that is best by the metric alone, if it lost by running less of the work."""
     metric = comparison.metric
     known = [entry for entry in entries if entry.is_complete and entry.mean(metric) is not None]
     if not known:
@@ -66,23 +75,25 @@ def passed_over(comparison: Comparison, entries: list[Entry]) -> str:
     )
 
 
-def has_best(comparison: Comparison, groups: list[Group]) -> str:
-    is_among_some = any(passed_over(comparison, group.entries) for group in groups)
+def best_title(comparison: Comparison, groups: list[Group]) -> str:
+    """Return what the winner has, such as "the lowest mean delay"."""
+    is_among_some = any(work_caveat(comparison, group.entries) for group in groups)
     return best(comparison.metric) + " of those that run the most work" * is_among_some
 
 
 def of_one_group(comparison: Comparison, group: Group) -> str:
+    """State the finding of a sweep with one condition."""
     metric, winners, second = comparison.metric, group.winners, group.runner_up
     first = winners[0]
     if len(winners) == len(group.entries):
         return f"Every configuration has the same {noun(metric)}, {value(first, metric)}."
-    title = has_best(comparison, [group])
+    title = best_title(comparison, [group])
     if len(winners) > 1:
         names = listed([entry.policy for entry in winners])
         text = f"{names} tie for {title}, {value(first, metric)}."
-        return f"{text} {mean_price(comparison, first.policy)}{tally(comparison)}"
+        return f"{text} {mean_trade_off(comparison, first.policy)}{real_differences(comparison)}"
     text = f"“{first.policy}” has {title}, {value(first, metric)}."
-    text += price(first, group, metric)
+    text += trade_off(first, group, metric)
     if second:
         gaps = comparison.differences
         gap = gaps.get((first.name, second.name)) or gaps.get((second.name, first.name))
@@ -90,7 +101,8 @@ def of_one_group(comparison: Comparison, group: Group) -> str:
     return text
 
 
-def tally(comparison: Comparison) -> str:
+def real_differences(comparison: Comparison) -> str:
+    """State how many of the differences from the baseline are statistically significant."""
     found = [
         difference
         for group in comparison.groups
@@ -111,11 +123,12 @@ def tally(comparison: Comparison) -> str:
 
 
 def wins(comparison: Comparison) -> Counter[str]:
+    """Count the conditions in which each policy ranks first."""
     return Counter(entry.policy for group in comparison.groups for entry in group.winners)
 
 
-def mean_price(comparison: Comparison, policy: str) -> str:
-    """A winner on acceptance may owe it to granting less."""
+def mean_trade_off(comparison: Comparison, policy: str) -> str:
+    """State a policy's mean utility if acceptance is ranked, since it may win by granting less."""
     utilities: dict[str, list[float]] = {}
     for entry in comparison.entries:
         if (utility := entry.mean("utility")) is not None:
@@ -123,12 +136,12 @@ def mean_price(comparison: Comparison, policy: str) -> str:
     if comparison.metric != "acceptance_ratio" or policy not in utilities:
         return ""
     own, most = fmean(utilities[policy]), max(map(fmean, utilities.values()))
-    beside = f" (the highest is {amount('utility', most)})" if most - own > NOTABLE_GAP else ""
     verb = "averages" if len(utilities[policy]) > 1 else "is"
-    return f"The utility of “{policy}” {verb} {amount('utility', own)}{beside}. "
+    return f"The utility of “{policy}” {verb} {beside_highest('utility', own, most)}. "
 
 
 def of_many_groups(comparison: Comparison) -> str:
+    """State the finding of a sweep with several conditions."""
     counts = wins(comparison)
     contests = [group for group in comparison.groups if group.winners]
     most = max(counts.values())
@@ -138,16 +151,17 @@ def of_many_groups(comparison: Comparison) -> str:
     ties = ", counting ties" if any(len(group.winners) > 1 for group in contests) else ""
     return (
         f"{listed(leaders)} {'has' if len(leaders) == 1 else 'each have'} "
-        f"{has_best(comparison, comparison.groups)} in {share}{ties}. "
-        f"{mean_price(comparison, leaders[0])}{tally(comparison)}"
+        f"{best_title(comparison, comparison.groups)} in {share}{ties}. "
+        f"{mean_trade_off(comparison, leaders[0])}{real_differences(comparison)}"
     )
 
 
-def of_unranked(comparison: Comparison, known: list[Entry]) -> str:
+def of_unranked(comparison: Comparison, known: list[RankingEntry]) -> str:
+    """State the range of the metric over configurations that are not ranked."""
     metric = comparison.metric
     low, *_, high = sorted(known * 2, key=lambda entry: entry.mean(metric) or 0)
     if len(known) == 1:
-        beside = price(low, Group("", known, None), metric)
+        beside = trade_off(low, Group("", known, None), metric)
         return f"The {noun(metric)} of “{low.name}” is {value(low, metric)}.{beside}"
     if low.mean(metric) == high.mean(metric):
         return f"The {noun(metric)} is {value(low, metric)} throughout."
@@ -162,20 +176,23 @@ def joined(*sentences: str) -> str:
 
 
 def answer(comparison: Comparison) -> str:
+    """State a sweep's finding, with which its report begins."""
     metric, groups = comparison.metric, comparison.groups
     if not any(entry.row["runs_ok"] for entry in comparison.entries):
         return "No run finished, so there is nothing to compare."
     if not (known := [entry for entry in comparison.entries if entry.mean(metric) is not None]):
         return f"No run has a value for {noun(metric)}, so there is nothing to compare."
-    caveat = next(filter(None, (passed_over(comparison, group.entries) for group in groups)), "")
+    caveat = next(filter(None, (work_caveat(comparison, group.entries) for group in groups)), "")
     if not any(group.winners for group in groups):
         none = "None is best, since each runs less of the work than another does."
         is_draw = comparison.is_ranked and caveat
         return joined(
-            none if is_draw else of_unranked(comparison, known), caveat, tally(comparison)
+            none if is_draw else of_unranked(comparison, known),
+            caveat,
+            real_differences(comparison),
         )
     if len(groups) == 1:
         return joined(of_one_group(comparison, groups[0]), caveat)
-    # Of engine time, the question is how it grows more than who wins.
+    # For engine time, how it grows matters more than who wins.
     growth = of_unranked(comparison, known) if metric == "engine_seconds" else ""
     return joined(growth, of_many_groups(comparison), caveat)

@@ -10,10 +10,9 @@ from gpuacs.engine.language import Float64s
 from gpuacs.results.metrics import REPORTED
 from pipeline.report import drawing
 from pipeline.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, MOST_SERIES, ORANGE, short
-from pipeline.report.formatting import rounded
-from pipeline.report.measures import heading, noun, sign, titled
+from pipeline.report.formatting import heading, noun, rounded, sign, titled
 from pipeline.report.page import Plot
-from pipeline.report.sweep.ranking import Comparison, Entry
+from pipeline.report.sweep.ranking import Comparison, RankingEntry
 from pipeline.report.sweep.tables import shown_metrics
 from pipeline.study.report_spec import Published
 
@@ -22,8 +21,8 @@ TOP_BARS = 20
 ROW = 0.25  # inches
 
 
-def scaled(entries: list[Entry], metric: str) -> tuple[Float64s, Float64s]:
-    """Means and half widths in the unit shown. NaN stands for none, which is not drawn."""
+def scaled(entries: list[RankingEntry], metric: str) -> tuple[Float64s, Float64s]:
+    """Return the means and half widths in the unit shown. A missing one is NaN, and not drawn."""
     pairs = np.array([(entry.mean(metric), entry.half_width(metric)) for entry in entries], float)
     means, halves = pairs.T * REPORTED[metric].scaled(1)
     return means, halves
@@ -36,11 +35,12 @@ def name_rows(axes: Axes, labels: list[str]) -> None:
 
 
 def bars(comparison: Comparison) -> Iterator[Plot]:
+    """Plot a bar for each configuration, with a panel for each of up to three metrics."""
     groups, total = comparison.groups, len(comparison.entries)
     if total > MOST_BARS and (len(groups) > 1 or not comparison.is_ranked):
         return
     labels: list[str] = []
-    rows: dict[int, Entry] = {}
+    rows: dict[int, RankingEntry] = {}
     for group in groups:
         labels += [group.label] * (len(groups) > 1)
         for place, entry in enumerate(group.entries):
@@ -74,11 +74,11 @@ def bars(comparison: Comparison) -> Iterator[Plot]:
     which = "Each configuration" if len(rows) == total else f"The best {TOP_BARS} of {total:,}"
     caption = "Means, with 95% intervals where there are repetitions."
     caption += " The baseline is orange." if any(baselines) else ""
-    yield drawing.finished(figure, "bars", which, caption)
+    yield drawing.to_plot(figure, "bars", which, caption)
 
 
 def overview(comparison: Comparison) -> Iterator[Plot]:
-    """All of a study that has too many configurations for bars."""
+    """Plot the range of the ranked metric, if there are too many configurations for bars."""
     metric, groups = comparison.metric, comparison.groups
     known = [e for group in groups for e in group.entries if e.mean(metric) is not None]
     if len(comparison.entries) <= MOST_BARS or not known:
@@ -113,11 +113,11 @@ def overview(comparison: Comparison) -> Iterator[Plot]:
         if len(policies) < len(by_policy):
             caption += f" These are the {TOP_BARS} of {len(by_policy):,} policies that rank best."
     drawing.log_if_wide(axes, direction, means)
-    yield drawing.finished(figure, "overview", f"The range of {noun(metric)}", caption)
+    yield drawing.to_plot(figure, "overview", f"The range of {noun(metric)}", caption)
 
 
-def colouring(comparison: Comparison) -> Callable[[Entry], str] | None:
-    """By policy, or else by a variant or an axis that has few enough values."""
+def colouring(comparison: Comparison) -> Callable[[RankingEntry], str] | None:
+    """Return what to colour entries by: their policy, or else a key that has few enough values."""
     if len(comparison.policies) <= MOST_SERIES:
         return lambda entry: entry.policy
     few = [key for key, levels in comparison.factors.items() if len(levels) <= MOST_SERIES]
@@ -126,14 +126,14 @@ def colouring(comparison: Comparison) -> Callable[[Entry], str] | None:
 
 
 def trade_off(comparison: Comparison) -> Iterator[Plot]:
-    """Against utility: acceptance, or delay if all accept the same."""
+    """Plot acceptance against utility, or delay if all configurations accept the same."""
     gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
     if gain is None or all(entry.mean("utility") in (None, 0, 1) for entry in comparison.entries):
         return  # where every request gets all that it asks for, nothing is traded
     both = "utility", gain
     best = [entry.policy for entry in comparison.groups[0].entries[: MOST_SERIES - 1]]
     label = colouring(comparison)
-    series: dict[str, list[Entry]] = {} if label else {policy: [] for policy in best}
+    series: dict[str, list[RankingEntry]] = {} if label else {policy: [] for policy in best}
     for entry in comparison.entries:
         key = label(entry) if label else entry.policy if entry.policy in best else "the others"
         series.setdefault(key, []).append(entry)
@@ -156,10 +156,11 @@ def trade_off(comparison: Comparison) -> Iterator[Plot]:
         f"A point for each configuration; {'up' if sign(gain) > 0 else 'down'} and to the right is "
         "better. A scheduler can fit more requests in by granting each of them less."
     )
-    yield drawing.finished(figure, "trade-off", f"{heading(gain)} against utility", caption)
+    yield drawing.to_plot(figure, "trade-off", f"{heading(gain)} against utility", caption)
 
 
 def beside_published(comparison: Comparison, published: Published) -> Iterator[Plot]:
+    """Plot each configuration's mean beside the value that a paper gives for it."""
     metric = next(name for values in published.values.values() for name in values)
     entries = [e for e in comparison.entries if metric in published.values.get(e.name, {})]
     entries = entries[:MOST_BARS]
@@ -174,4 +175,4 @@ def beside_published(comparison: Comparison, published: Published) -> Iterator[P
     drawing.log_if_wide(axes, "x", [*means, *theirs])
     drawing.legend(figure, {"here": ours, "published": cited})
     title = f"{heading(metric)}, here and as published"
-    yield drawing.finished(figure, "published", title, "Our means have 95% intervals.")
+    yield drawing.to_plot(figure, "published", title, "Our means have 95% intervals.")

@@ -8,27 +8,28 @@ import polars as pl
 from gpuacs.engine.language import Float64s
 from gpuacs.results.distributions import SHARES
 from pipeline.report import drawing
-from pipeline.report.drawing import COLOURS, DASHES, MOST_SERIES, spread
-from pipeline.report.measures import titled
+from pipeline.report.drawing import COLOURS, DASHES, MOST_SERIES, evenly_spaced
+from pipeline.report.formatting import titled
 from pipeline.report.page import Plot
-from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
 
 MOST_GROUPS = 3
 QUANTITIES = ("delay", *SHARES)
 LEVELS = np.linspace(0, 1, 201)
 
 
-def pooled(distributions: pl.DataFrame, entry: Entry, quantity: str) -> Float64s | None:
-    """The quantiles of a configuration's runs together, each run counting the same."""
+def pooled(distributions: pl.DataFrame, entry: RankingEntry, quantity: str) -> Float64s | None:
+    """Return the quantiles of all a configuration's runs together, each with the same weight."""
     runs = distributions.filter(configuration=entry.name)[quantity].drop_nulls()
     return np.quantile(runs.to_numpy(), LEVELS).astype(np.float64) if len(runs) else None
 
 
-def chosen(group: Group) -> list[Entry]:
+def chosen(group: Group) -> list[RankingEntry]:
+    """Return the entries to draw: all that ran, or an even sample and the baseline if too many."""
     entries = [entry for entry in group.entries if entry.row["runs_ok"]]
     if len(entries) <= MOST_SERIES:
         return entries
-    some = [*spread(entries, 5), group.baseline]
+    some = [*evenly_spaced(entries, 5), group.baseline]
     return [entry for entry in entries if entry in some]
 
 
@@ -73,10 +74,12 @@ def cdf_plot(
             f" Of the {len(comparison.groups):,} conditions, policies differ most in this one."
         )
     title = "Delay and fragmentation" if "delay" in shown else "Fragmentation and CPU granted"
-    yield drawing.finished(figure, name, ": ".join(filter(None, [title, group.label])), caption)
+    yield drawing.to_plot(figure, name, ": ".join(filter(None, [title, group.label])), caption)
 
 
 def cdfs(comparison: Comparison, distributions: pl.DataFrame) -> Iterator[Plot]:
+    """Plot each condition's distributions; or if many, those where policies differ most."""
+
     def range_of_means(group: Group) -> float:
         means = [m for e in group.entries if (m := e.mean(comparison.metric)) is not None]
         return max(means) - min(means) if means else -1

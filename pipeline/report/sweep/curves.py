@@ -10,11 +10,20 @@ from matplotlib.colors import LogNorm, Normalize
 
 from gpuacs.results.metrics import REPORTED
 from pipeline.report import drawing
-from pipeline.report.drawing import COLOURS, DASHES, INK, MARKERS, MOST_SERIES, short, spread, tick
-from pipeline.report.measures import heading, titled
+from pipeline.report.drawing import (
+    COLOURS,
+    DASHES,
+    INK,
+    MARKERS,
+    MOST_SERIES,
+    evenly_spaced,
+    short,
+    tick,
+)
+from pipeline.report.formatting import heading, titled
 from pipeline.report.page import Plot
 from pipeline.report.sweep.bars import scaled
-from pipeline.report.sweep.ranking import Comparison, Entry
+from pipeline.report.sweep.ranking import Comparison, RankingEntry
 from pipeline.study.conditions import POLICIES
 
 MOST_PANELS = 6
@@ -33,7 +42,7 @@ UNITS = {
 
 
 def numeric_axes(comparison: Comparison) -> list[str]:
-    """Those with the most values come first."""
+    """Return the study's axes whose values are numbers, those with the most values first."""
     factors = comparison.factors
     keys = [key for key in factors if all(isinstance(v, int | float) for v in factors[key])]
     return sorted(keys, key=lambda key: -len(factors[key]))
@@ -43,8 +52,9 @@ def axis_title(key: str) -> str:
     return short(f"{key} ({UNITS[key]})" if key in UNITS else key)
 
 
-def split(entries: list[Entry], columns: list[str]) -> dict[str, list[Entry]]:
-    found: dict[str, list[Entry]] = {}
+def split(entries: list[RankingEntry], columns: list[str]) -> dict[str, list[RankingEntry]]:
+    """Group the entries by their values in these columns."""
+    found: dict[str, list[RankingEntry]] = {}
     for entry in entries:
         found.setdefault(entry.label(columns), []).append(entry)
     return found
@@ -54,8 +64,8 @@ def sampled(shown: int, total: int, what: str) -> str:
     return f" It shows {shown} of {total:,} {what}, evenly spaced." if shown < total else ""
 
 
-def told_by_colour(entries: list[Entry], columns: list[str]) -> list[str]:
-    """All the columns if there are colours enough, or else the policies, or else just one."""
+def colour_columns(entries: list[RankingEntry], columns: list[str]) -> list[str]:
+    """Choose the columns to tell apart by colour: all if they fit, else the policies, else one."""
     if len(split(entries, columns)) <= MOST_SERIES:
         return columns
     policies = [column for column in columns if column.startswith(("variant", *POLICIES))]
@@ -65,6 +75,7 @@ def told_by_colour(entries: list[Entry], columns: list[str]) -> list[str]:
 
 
 def mark_levels(axes: Axes, levels: list[Any], is_alone: bool) -> None:
+    """Choose the scale and the ticks of an x axis that takes these values."""
     if drawing.is_wide(levels):
         axes.set_xscale("log")
         axes.locator_params(axis="x", numticks=10 if is_alone else 4)
@@ -76,15 +87,18 @@ def mark_levels(axes: Axes, levels: list[Any], is_alone: bool) -> None:
 
 
 def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
-    """A colour for each policy, and a panel for each value of whatever else varies."""
+    """Plot the metric against one key: a line for each policy, and panels for the other keys."""
     metric, everything = comparison.metric, comparison.entries
     others = [column for column in comparison.factors if column != key]
-    coloured = told_by_colour(everything, others)
+    coloured = colour_columns(everything, others)
     all_series = list(split(everything, coloured))
     all_panels = split(everything, [column for column in others if column not in coloured])
     curved = {t: p for t, p in all_panels.items() if len({entry.row[key] for entry in p}) > 1}
     all_panels = curved or all_panels  # exclusions may leave a panel with single points
-    series, titles = spread(all_series, MOST_SERIES), spread(list(all_panels), MOST_PANELS)
+    series, titles = (
+        evenly_spaced(all_series, MOST_SERIES),
+        evenly_spaced(list(all_panels), MOST_PANELS),
+    )
     means, height = scaled(everything, metric)[0], 2.8 if titles[1:] else 3.8
     is_wide = REPORTED[metric].unit != "%" and drawing.is_wide(means)
     # One scale would flatten panels that lie far apart.
@@ -117,7 +131,7 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     caption = "Means, with 95% intervals as bands." + sampled(len(series), len(all_series), "lines")
     caption += sampled(len(titles), len(all_panels), "panels")
     caption += " Each panel has its own scale." if apart and titles[1:] else ""
-    return drawing.finished(figure, name, f"{heading(metric)} against {key}", caption)
+    return drawing.to_plot(figure, name, f"{heading(metric)} against {key}", caption)
 
 
 def lines(comparison: Comparison) -> Iterator[Plot]:
@@ -127,8 +141,14 @@ def lines(comparison: Comparison) -> Iterator[Plot]:
 
 
 def fill_cells(
-    axes: Axes, entries: list[Entry], metric: str, keys: list[str], norm: Normalize, across: int
+    axes: Axes,
+    entries: list[RankingEntry],
+    metric: str,
+    keys: list[str],
+    norm: Normalize,
+    across: int,
 ) -> Any:
+    """Draw one panel of a heat map, and return its image."""
     xs, ys = (sorted({entry.row[key] for entry in entries}) for key in keys)
     cells = np.full((len(ys), len(xs)), np.nan)
     for entry, mean in zip(entries, scaled(entries, metric)[0], strict=True):
@@ -151,13 +171,13 @@ def fill_cells(
 
 
 def heat_maps(comparison: Comparison) -> Iterator[Plot]:
-    """Of the ranked metric and of engine time, where two axes are numbers."""
+    """Plot the ranked metric and the engine time over the study's two main numeric axes."""
     if len(keys := numeric_axes(comparison)[:2]) < 2:
         return
     if 2 * len(comparison.entries) < math.prod(map(len, comparison.factors.values())):
         return  # exclusions have left it mostly holes
     all_panels = split(comparison.entries, [c for c in comparison.factors if c not in keys])
-    titles = spread(list(all_panels), MOST_PANELS)
+    titles = evenly_spaced(list(all_panels), MOST_PANELS)
     # Over a scheduler's weights, engine time is only noise.
     timed = [] if all(key.startswith("scheduler.") for key in keys) else ["engine_seconds"]
     for metric in dict.fromkeys([comparison.metric, *timed]):
@@ -182,4 +202,4 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
             caption += " A cross marks runs that failed or reached the time limit."
         caption += sampled(len(titles), len(all_panels), "panels")
         title = f"{heading(metric)} by {keys[0]} and {keys[1]}"
-        yield drawing.finished(figure, f"heat-map-{metric}", title, caption)
+        yield drawing.to_plot(figure, f"heat-map-{metric}", title, caption)

@@ -1,4 +1,4 @@
-"""Total times, packing and migrations, for a sweep in which neighbours slow each other."""
+"""Plots of total times, packing and migrations, for sweeps with interference or virtualization."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from pipeline.report.sweep import cdfs
 from pipeline.report.sweep.ranking import Comparison, Group
 
 MOST_GROUPS = 6
-COURSES = {
+OVER_TIME = {
     "packing_over_time": ("Packing (%)", 100),
     "migrations_over_time": ("Migrations so far", 1),
 }
@@ -27,19 +27,19 @@ def plot(
     total = {e.policy: q for e in entries if (q := cdfs.pooled(runs, e, "total_time")) is not None}
     if not total:
         return
-    courses = [course for course in COURSES if runs[course].count()]
+    series = [column for column in OVER_TIME if runs[column].count()]
     few = len(comparison.policies) <= MOST_SERIES
     order = comparison.policies if few else [entry.policy for entry in entries]
-    figure, (left, *others) = drawing.panels(1 + len(courses), 2.9)
+    figure, (left, *others) = drawing.panels(1 + len(series), 2.9)
     unit, size = drawing.time_unit(max(np.quantile(values, 0.9) for values in total.values()))
     marks = {}
     for entry in (entry for entry in entries if entry.policy in total):
         dashes, colour = (kind[order.index(entry.policy)] for kind in (DASHES, COLOURS))
         x = total[entry.policy] / size
         (marks[entry.policy],) = left.plot(x, 100 * cdfs.LEVELS, ls=dashes, color=colour)
-        for axes, course in zip(others, courses, strict=True):
-            if len(own := runs.filter(configuration=entry.name)[course].drop_nulls()):
-                title, scale = COURSES[course]
+        for axes, column in zip(others, series, strict=True):
+            if len(own := runs.filter(configuration=entry.name)[column].drop_nulls()):
+                title, scale = OVER_TIME[column]
                 axes.plot(
                     100 * LEVELS, scale * own.to_numpy().mean(axis=0), ls=dashes, color=colour
                 )
@@ -48,15 +48,17 @@ def plot(
     left.set(xlabel=f"Total time ({unit})", ylabel="Requests at or below (%)")
     drawing.legend(figure, marks)
     caption = "Total time is finish − submit, pooled over all repetitions."
-    caption += " Packing and migrations are their means." if courses else ""
+    caption += " Packing and migrations are their means." if series else ""
     if len(comparison.groups) > MOST_GROUPS:
         caption += f" Of the {len(comparison.groups):,} conditions, this is one of the"
         caption += f" {MOST_GROUPS} in which policies differ most."
-    title = "Total time, packing and migrations" if courses else "Total time"
-    yield drawing.finished(figure, name, ": ".join(filter(None, [title, group.label])), caption)
+    title = "Total time, packing and migrations" if series else "Total time"
+    yield drawing.to_plot(figure, name, ": ".join(filter(None, [title, group.label])), caption)
 
 
 def plots(comparison: Comparison, distributions: pl.DataFrame) -> Iterator[Plot]:
+    """Plot each of the conditions in which policies differ most."""
+
     def difference(group: Group) -> float:
         means = [mean for each in group.entries if (mean := each.mean(comparison.metric))]
         return max(means) / min(means) if means else 0

@@ -16,6 +16,8 @@ Pair = tuple[str, str]  # a configuration, and the one that it is measured from
 
 @dataclass(frozen=True)
 class Difference:
+    """The mean difference between two configurations, and its statistical test."""
+
     mean: float
     seeds: int
     identical: bool
@@ -28,19 +30,19 @@ class Difference:
 
     @property
     def is_unconfirmed(self) -> bool:
-        """It would be real if it were the only one tested."""
+        """Whether it fails the corrected test, but would pass if it were the only one tested."""
         return not self.is_real and self.half_width is not None and abs(self.mean) > self.half_width
 
 
 def holm(p: Float64s) -> Float64s:
-    """P-values adjusted so that the level bounds the chance of any false finding among them."""
+    """Adjust p-values by Holm's method, so that LEVEL bounds the chance of any false finding."""
     order, adjusted = np.argsort(p), np.empty_like(p)
     adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
     return adjusted
 
 
 def differences(runs: pl.DataFrame, metric: str, pairs: Iterable[Pair]) -> dict[Pair, Difference]:
-    """Student's paired test of each pair, on the seeds for which both have a value."""
+    """Run Student's paired test on each pair, over the seeds for which both have a value."""
     values = runs.lazy().select("configuration", "seed", pl.col(metric).cast(pl.Float64))
     gap = pl.col(metric) - pl.col(f"{metric}_right")
     table = (

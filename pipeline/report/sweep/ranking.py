@@ -1,10 +1,10 @@
-"""Ranking the configurations that meet the same workload on the same data centre."""
+"""Ranking the configurations that run the same workload on the same data centre."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pipeline.report.measures import sign
+from pipeline.report.formatting import sign
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep.paired import Difference, Pair, differences
 from pipeline.report.sweep.work import OF_ACCEPTANCE, Work
@@ -13,17 +13,17 @@ from pipeline.study.conditions import Condition
 from pipeline.study.labels import configuration_name, parts
 from pipeline.study.names import NameIndex
 
-# The first that differs is ranked on, and the later ones put ties in order.
+# By default, the ranking is by the first of these that differs. They also order any ties.
 PREFERRED = (
     *("reward_ratio", "acceptance_ratio", "work_ratio", "mean_delay", "utility", "link_utility"),
     *("energy_kwh", "server_fragmentation", "link_fragmentation"),
 )
-NOTICEABLE = 0.001  # of the largest mean
+NOTICEABLE = 0.001  # the least difference that counts, as a share of the largest mean
 
 
 @dataclass(eq=False)
-class Entry:
-    """A configuration."""
+class RankingEntry:
+    """A configuration's summary, and its place in the ranking."""
 
     row: dict[str, Any]  # of the summary
     policy: str  # its name, less what the whole group shares
@@ -47,26 +47,29 @@ class Entry:
         return None if high is None else float(high - self.row[f"{metric}_mean"])
 
     def label(self, columns: list[str]) -> str:
+        """Name the configuration by these columns alone."""
         grid = {column: self.row[column] for column in columns if column != "variant"}
         return configuration_name(self.row["variant"] if "variant" in columns else None, grid)
 
 
 @dataclass(frozen=True)
 class Group:
+    """The configurations that share one condition, which is a workload on a data centre."""
+
     label: str
-    entries: list[Entry]  # best first, if they are ranked
-    baseline: Entry | None
+    entries: list[RankingEntry]  # best first, if they are ranked
+    baseline: RankingEntry | None
 
     @property
-    def winners(self) -> list[Entry]:
+    def winners(self) -> list[RankingEntry]:
         return [entry for entry in self.entries if entry.rank == 1]
 
     @property
-    def runner_up(self) -> Entry | None:
+    def runner_up(self) -> RankingEntry | None:
         return next((entry for entry in self.entries if (entry.rank or 0) > 1), None)
 
     def pairs(self) -> list[Pair]:
-        """Each from the baseline, and the winner from the runner-up."""
+        """Return the pairs to test: each entry with the baseline, and the first two places."""
         base = self.baseline
         pairs = [(entry.name, base.name) for entry in self.entries if base and entry is not base]
         if (second := self.runner_up) and base is not self.entries[0]:
@@ -76,19 +79,21 @@ class Group:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A sweep's ranking and tests, from which its report is written."""
+
     metric: str
     is_ranked: bool  # False if no two configurations share a workload and a data centre
-    entries: list[Entry]  # in the study's order
+    entries: list[RankingEntry]  # in the study's order
     groups: list[Group]
     differences: dict[Pair, Difference]
     columns: list[str]  # the variant and the grid's keys
     work: Work
-    uneven: set[Pair]  # of an entry and its baseline, in which the first runs less of the work
+    uneven: set[Pair]  # the compared pairs in which the first runs less of the work
 
-    def from_baseline(self, entry: Entry, group: Group) -> Difference | None:
+    def from_baseline(self, entry: RankingEntry, group: Group) -> Difference | None:
         return self.differences.get((entry.name, group.baseline.name)) if group.baseline else None
 
-    def is_unfair(self, entry: Entry, group: Group) -> bool:
+    def is_unfair(self, entry: RankingEntry, group: Group) -> bool:
         """Whether the better of an entry and its baseline is the one that runs less work."""
         if not group.baseline or not (difference := self.from_baseline(entry, group)):
             return False
@@ -109,25 +114,29 @@ class Comparison:
         return list(dict.fromkeys(entry.policy for entry in self.entries))
 
 
-def differs(entries: list[Entry], metric: str) -> bool:
+def differs(entries: list[RankingEntry], metric: str) -> bool:
+    """Return whether the entries' means of a metric differ noticeably."""
     means = [mean for entry in entries if (mean := entry.mean(metric)) is not None]
     return bool(means) and max(means) - min(means) > NOTICEABLE * max(means)
 
 
-def choose_metric(groups: list[list[Entry]]) -> str:
+def choose_metric(groups: list[list[RankingEntry]]) -> str:
     differing = (name for name in PREFERRED if any(differs(group, name) for group in groups))
     return next(differing, "acceptance_ratio")
 
 
-def ranked(entries: list[Entry], metric: str) -> list[Entry]:
-    """Best first. Those that run less of the work follow with no rank, and then those with
-    unfinished runs, whose means are over other seeds."""
+def ranked(entries: list[RankingEntry], metric: str) -> list[RankingEntry]:
+    """Sort the entries, best first, and set their ranks.
 
-    def badness(entry: Entry, name: str) -> float:
+    Those that run less of the work come next, with no rank. Last come those with unfinished runs,
+    whose means are over other seeds.
+    """
+
+    def badness(entry: RankingEntry, name: str) -> float:
         mean = entry.mean(name)  # rounded, so that the order of a sum cannot break a tie
         return float("inf") if mean is None else -sign(name) * float(f"{mean:.12g}")
 
-    def key(entry: Entry) -> tuple[float, ...]:
+    def key(entry: RankingEntry) -> tuple[float, ...]:
         names = PREFERRED if entry.outdone_by else (metric, *PREFERRED)
         return not entry.is_complete, bool(entry.outdone_by), *(badness(entry, n) for n in names)
 
@@ -139,22 +148,29 @@ def ranked(entries: list[Entry], metric: str) -> list[Entry]:
     return order
 
 
-def members(condition: Condition, rows: dict[str, dict[str, Any]]) -> list[Entry]:
+def members(condition: Condition, rows: dict[str, dict[str, Any]]) -> list[RankingEntry]:
+    """Return a condition's entries, each named without the words that they all share."""
     shared = set(parts(condition.label))
     return [
-        Entry(rows[name], ", ".join(part for part in parts(name) if part not in shared) or name)
+        RankingEntry(
+            rows[name], ", ".join(part for part in parts(name) if part not in shared) or name
+        )
         for name in condition.configurations
     ]
 
 
 def compare(sweep: StoredSweep) -> Comparison:
+    """Rank a sweep's configurations within each condition, and test their differences."""
     rows = {row["configuration"]: row for row in summarise(sweep.runs).iter_rows(named=True)}
     question, conditions = sweep.manifest.question, sweep.manifest.conditions
     if not (is_ranked := len(conditions) < len(rows)):
         conditions = [Condition("", list(rows))]
     grouped = [members(condition, rows) for condition in conditions]
     metric = question.metric or choose_metric(grouped)
-    by_name, work = {entry.name: entry for each in grouped for entry in each}, Work(sweep.runs)
+    by_name, work = (
+        {entry.name: entry for each in grouped for entry in each},
+        Work(sweep.runs),
+    )
     if needs_equal_work := metric not in OF_ACCEPTANCE:
         complete = ([entry.name for entry in each if entry.is_complete] for each in grouped)
         for name, other in work.behind(complete).items():

@@ -1,8 +1,7 @@
 """Putting a sweep's report together."""
 
-from pipeline.report.formatting import counted
-from pipeline.report.measures import noun, sign
-from pipeline.report.page import Report, Section
+from pipeline.report.formatting import counted, noun, sign
+from pipeline.report.page import Report, ReportSection
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep import bars, cdfs, curves, neighbours, tables
 from pipeline.report.sweep.answer import answer
@@ -10,6 +9,7 @@ from pipeline.report.sweep.ranking import Comparison, compare
 
 
 def introduction(comparison: Comparison) -> str:
+    """Explain how the ranking is ordered."""
     metric = comparison.metric
     if len(comparison.entries) == 1:
         return ""
@@ -24,6 +24,7 @@ def introduction(comparison: Comparison) -> str:
 
 
 def notes(comparison: Comparison, repetitions: int) -> list[str]:
+    """Return the notes under the ranking, which explain its figures and tests."""
     tests = sum(difference.p is not None for difference in comparison.differences.values())
     found = ["Utility is what accepted requests were granted, over the most that they asked for."]
     if "work_ratio" in tables.shown_metrics(comparison):
@@ -54,7 +55,7 @@ def sweep_report(sweep: StoredSweep) -> Report:
     comparison, manifest, runs = compare(sweep), sweep.manifest, sweep.runs
     repetitions = max(entry.row["runs"] for entry in comparison.entries)
     sections = [
-        Section(
+        ReportSection(
             "Ranking" if comparison.is_ranked else "Results",
             introduction(comparison),
             tables.ranking_tables(comparison),
@@ -67,7 +68,7 @@ def sweep_report(sweep: StoredSweep) -> Report:
             text += " (This sweep changed the study with --set, so they may not be comparable.)"
         beside = tables.published_tables(comparison, published)
         plots = list(bars.beside_published(comparison, published))
-        sections.append(Section("Beside the published values", text, beside, plots=plots))
+        sections.append(ReportSection("Beside the published values", text, beside, plots=plots))
     plots = [
         *bars.bars(comparison),
         *curves.heat_maps(comparison),
@@ -77,8 +78,8 @@ def sweep_report(sweep: StoredSweep) -> Report:
         *neighbours.plots(comparison, sweep.distributions),
         *cdfs.cdfs(comparison, sweep.distributions),
     ]
-    sections.append(Section("Plots", plots=plots))
-    sections.append(Section("Runs that did not finish", tables=tables.unfinished_table(runs)))
+    sections.append(ReportSection("Plots", plots=plots))
+    sections.append(ReportSection("Runs that did not finish", tables=tables.unfinished_table(runs)))
     warnings = []
     if unfinished := (runs["status"] != "ok").sum():
         warnings.append(

@@ -5,11 +5,10 @@ from collections import Counter
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import NO_VALUE, counted
-from pipeline.report.measures import estimate, gap_unit, number, sign, titled
-from pipeline.report.page import Cell, Table, name
+from pipeline.report.formatting import NO_VALUE, counted, estimate, gap_unit, number, sign, titled
+from pipeline.report.page import Cell, ReportTable, name
 from pipeline.report.sweep.answer import wins
-from pipeline.report.sweep.ranking import Comparison, Entry, Group
+from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
 from pipeline.report.sweep.work import work_tells_more
 from pipeline.study.report_spec import Published
 
@@ -18,12 +17,12 @@ TOP_ROWS = 10  # shown of a longer one
 OPEN_GROUPS = 6
 MOST_ROWS = 2000  # in all
 OF_NEIGHBOURS = ("mean_affinity", "steady_packing", "migrations", "throughput")
-TELLING = ("reward_ratio", "mean_delay", "link_utility", "energy_kwh")
+IF_THEY_VARY = ("reward_ratio", "mean_delay", "link_utility", "energy_kwh")
 
 
 def shown_metrics(comparison: Comparison) -> list[str]:
-    """The ranked one, then acceptance and utility, then others that tell something."""
-    others = [m for m in TELLING if comparison.varies(m)]
+    """Choose up to four metrics: the ranked one, acceptance and utility, then others that vary."""
+    others = [m for m in IF_THEY_VARY if comparison.varies(m)]
     has_work = work_tells_more(entry.row for entry in comparison.entries)
     usual = ["acceptance_ratio", *["work_ratio"] * has_work, "utility"]
     if slowed := [m for m in OF_NEIGHBOURS if comparison.varies(m)]:
@@ -35,7 +34,8 @@ def signed(metric: str, gap: float, half_width: float | None = None) -> str:
     return ("+" if gap > 0 else "−" if gap < 0 else "") + estimate(metric, abs(gap), half_width)
 
 
-def verdict(comparison: Comparison, entry: Entry, group: Group) -> Cell:
+def verdict(comparison: Comparison, entry: RankingEntry, group: Group) -> Cell:
+    """Make the cell that says whether an entry's difference from the baseline is real."""
     difference, metric = comparison.from_baseline(entry, group), comparison.metric
     if comparison.is_unfair(entry, group):
         return Cell("unequal work", "unsure")
@@ -50,8 +50,12 @@ def verdict(comparison: Comparison, entry: Entry, group: Group) -> Cell:
 
 
 def group_table(
-    comparison: Comparison, group: Group, entries: list[Entry], metrics: list[str], title: str
-) -> Table:
+    comparison: Comparison,
+    group: Group,
+    entries: list[RankingEntry],
+    metrics: list[str],
+    title: str,
+) -> ReportTable:
     metric, unit = comparison.metric, gap_unit(comparison.metric)
     head = [name("Configuration"), *(Cell(titled(each)) for each in metrics)]
     if group.baseline:
@@ -69,11 +73,11 @@ def group_table(
             gap = signed(metric, found.mean, found.half_width) if found else NO_VALUE
             row += [Cell(gap), verdict(comparison, entry, group)]
         rows.append([Cell(str(entry.rank or NO_VALUE)), *row] if comparison.is_ranked else row)
-    return Table(title, [Cell("Rank"), *head] if comparison.is_ranked else head, rows)
+    return ReportTable(title, [Cell("Rank"), *head] if comparison.is_ranked else head, rows)
 
 
-def standings(comparison: Comparison) -> Table:
-    """How each policy fares over all the conditions."""
+def standings(comparison: Comparison) -> ReportTable:
+    """Make the table of how each policy fares over all the conditions."""
     firsts, counts = wins(comparison), Counter[tuple[str, str]]()
     for group in comparison.groups:
         for entry in group.entries:
@@ -94,13 +98,14 @@ def standings(comparison: Comparison) -> Table:
         for policy in sorted(comparison.policies, key=lambda policy: -firsts[policy])[:OPEN_ROWS]
     ]
     title = f"In how many of the {len(comparison.groups):,} conditions each policy is…"
-    return Table(title, [name("Policy"), Cell("First"), *map(Cell, kinds.values())], rows)
+    return ReportTable(title, [name("Policy"), Cell("First"), *map(Cell, kinds.values())], rows)
 
 
-def ranking_tables(comparison: Comparison) -> list[Table]:
+def ranking_tables(comparison: Comparison) -> list[ReportTable]:
+    """Make a table for each condition, or if there are many, the standings and one long table."""
     metrics, groups = shown_metrics(comparison), comparison.groups
     if len(groups) > OPEN_GROUPS or (len(groups) > 1 and len(comparison.entries) > 2 * OPEN_ROWS):
-        return [standings(comparison), all_in_one(comparison, metrics)]
+        return [standings(comparison), combined_table(comparison, metrics)]
     tables = []
     for group in groups:
         entries = group.entries
@@ -110,7 +115,7 @@ def ranking_tables(comparison: Comparison) -> list[Table]:
         if len(top) < len(entries):
             whole = group_table(comparison, group, entries[:MOST_ROWS], metrics, "")
             title = fold_title(len(whole.rows), len(entries))
-            tables.append(Table(title, whole.head, whole.rows, folded=True))
+            tables.append(ReportTable(title, whole.head, whole.rows, folded=True))
     return tables
 
 
@@ -120,7 +125,7 @@ def fold_title(shown: int, total: int) -> str:
     return f"The first {shown:,} of {total:,} configurations (summary.csv has all)"
 
 
-def all_in_one(comparison: Comparison, metrics: list[str]) -> Table:
+def combined_table(comparison: Comparison, metrics: list[str]) -> ReportTable:
     head: list[Cell] = []
     rows: list[list[Cell]] = []
     for group in comparison.groups:
@@ -129,10 +134,10 @@ def all_in_one(comparison: Comparison, metrics: list[str]) -> Table:
             head = max(head, table.head, key=len)
             rows += [[name("" if i else group.label), *row] for i, row in enumerate(table.rows)]
     title = fold_title(len(rows), len(comparison.entries))
-    return Table(title, [name("Condition"), *head], rows, folded=True)
+    return ReportTable(title, [name("Condition"), *head], rows, folded=True)
 
 
-def published_tables(comparison: Comparison, published: Published) -> list[Table]:
+def published_tables(comparison: Comparison, published: Published) -> list[ReportTable]:
     tables = []
     for metric in dict.fromkeys(m for values in published.values.values() for m in values):
         rows = []
@@ -147,11 +152,11 @@ def published_tables(comparison: Comparison, published: Published) -> list[Table
                 )
                 rows.append([name(entry.name), *map(Cell, texts)])
         head = [name("Configuration"), *map(Cell, ("Here", "Published", "Here − published"))]
-        tables.append(Table(titled(metric), head, rows))
+        tables.append(ReportTable(titled(metric), head, rows))
     return tables
 
 
-def unfinished_table(runs: pl.DataFrame) -> list[Table]:
+def unfinished_table(runs: pl.DataFrame) -> list[ReportTable]:
     faults = runs.filter(pl.col("status") != "ok")
     kinds = faults.group_by("configuration", "status", "error", maintain_order=True).len()
     rows = [
@@ -159,4 +164,8 @@ def unfinished_table(runs: pl.DataFrame) -> list[Table]:
         for configuration, status, error, count in kinds.head(MOST_ROWS).iter_rows()
     ]
     head = [name("Configuration"), Cell("Runs"), Cell("Status"), name("Cause")]
-    return [Table(counted(len(faults), "run"), head, rows, len(rows) > OPEN_ROWS)] if rows else []
+    return (
+        [ReportTable(counted(len(faults), "run"), head, rows, len(rows) > OPEN_ROWS)]
+        if rows
+        else []
+    )

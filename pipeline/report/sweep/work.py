@@ -13,8 +13,8 @@ import polars as pl
 from pipeline.report.sweep.paired import Difference, Pair, differences
 
 COMPLETED = "completion_ratio"
-# A count sees many small requests go, and a weight sees a few huge ones. Elastic jobs have no
-# fixed runtime, so their rewards weigh them.
+# Counting requests shows the loss of many small ones, and weighing them the loss of a few huge
+# ones. Elastic jobs have no fixed runtime, so they are weighed by reward.
 SHARES = {COMPLETED: "the requests", "work_ratio": "the work", "reward_ratio": "the reward"}
 OF_ACCEPTANCE = ("accepted", "rejected", "acceptance_ratio", "work_ratio", "reward_ratio")
 MOST_BY_CHANCE = 0.005  # a wider gap counts even if the seeds are too few to prove it
@@ -33,7 +33,7 @@ class Work:
 
     @cached_property
     def shares(self) -> dict[str, Shares]:
-        """Each configuration's means."""
+        """Each configuration's mean shares."""
         means = self.runs.lazy().group_by("configuration").agg(pl.col(*SHARES).mean())
         return {
             row["configuration"]: {name: row[name] for name in SHARES if row[name] is not None}
@@ -41,7 +41,7 @@ class Work:
         }
 
     def shortfalls(self, pairs: Iterable[Pair], names: Iterable[str] = SHARES) -> set[Pair]:
-        """The pairs whose first runs less than their second, by more than the seeds' noise."""
+        """Return the pairs whose first runs less than their second, beyond the seeds' noise."""
         pairs, short = set(pairs), set()
         for name in names:
             gaps = {pair: gap for pair in pairs if (gap := self.gap(pair, name)) < -ROUNDING}
@@ -54,7 +54,7 @@ class Work:
         return 0 if one is None or other is None else one - other
 
     def behind(self, groups: Iterable[list[str]]) -> dict[str, str]:
-        """The configurations that run less than another of their group, each with that other."""
+        """Map each configuration that runs less than another of its group to that other one."""
         groups, found = list(groups), dict[str, str]()
         for name in SHARES:
             pairs: list[Pair] = []
@@ -65,7 +65,7 @@ class Work:
         return found
 
     def contrast(self, pair: Pair) -> str:
-        """The shares in which the first is below the second, in words."""
+        """Describe the shares in which the first configuration is below the second."""
         one, other = (self.shares[configuration] for configuration in pair)
         lower = [name for name in SHARES if self.gap(pair, name) < -ROUNDING]
         digits = 2
@@ -76,7 +76,7 @@ class Work:
 
 
 def work_tells_more(summaries: Iterable[Mapping[str, Any]]) -> bool:
-    """Whether some configuration's acceptance misleads about the share of the work that it runs."""
+    """Return whether some configuration's acceptance is far from the share of work it runs."""
     return any(
         abs(row["work_ratio_mean"] - row["acceptance_ratio_mean"]) > MISLEADING_GAP
         for row in summaries
@@ -85,6 +85,7 @@ def work_tells_more(summaries: Iterable[Mapping[str, Any]]) -> bool:
 
 
 def is_noise(gap: float, paired: Difference | None) -> bool:
+    """Return whether a shortfall is small, and within the interval of the paired difference."""
     explained = paired.half_width if paired and paired.half_width else 0
     return -gap <= min(explained, MOST_BY_CHANCE)
 

@@ -50,7 +50,7 @@ def test_plain_python_gives_the_same_tables(monkeypatch, dispatch):
 
 
 def test_tables_written_in_parts_are_sound(monkeypatch, tmp_path):
-    monkeypatch.setattr(tables, "PART_ROWS", 50)
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 50)
     gpuacs.simulate(SMALL).save(tmp_path)
     assert audit(tmp_path).violations == 0
 

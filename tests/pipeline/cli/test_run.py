@@ -49,7 +49,7 @@ def test_a_saved_scenario_gives_the_same_tables_in_any_process(cli, tmp_path):
 
 
 def test_tables_written_in_parts_are_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpuacs.results.tables.PART_ROWS", 9000)
+    monkeypatch.setattr("gpuacs.results.tables.CHUNK_ROWS", 9000)
     result = gpuacs.simulate("network-bound")
     result.save(tmp_path)
     for table in TABLES:

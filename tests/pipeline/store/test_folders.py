@@ -137,7 +137,7 @@ def files_limited_to(size):
 
 
 def test_without_room_the_earlier_result_stays_whole(tmp_path, monkeypatch, no_plots):
-    monkeypatch.setattr("gpuacs.results.tables.PART_ROWS", 100)
+    monkeypatch.setattr("gpuacs.results.tables.CHUNK_ROWS", 100)
     search, result = search_of(jobs_in(tmp_path)), gpuacs.simulate(TINY | {"seed": 2})
     gpuacs.simulate(TINY).save(tmp_path / "run")
     write_report(tmp_path / "run")

@@ -9,7 +9,7 @@ import pytest
 
 from gpuacs import InputError
 from gpuacs.storage.checksums import of_bytes
-from pipeline.cli.terminal import Pace
+from pipeline.cli.terminal import RateEstimator
 from pipeline.execution.runner import Outcome, timeout
 from pipeline.report.writing import write_report
 from pipeline.store import lock, parts
@@ -175,7 +175,7 @@ def test_where_locks_do_not_reach_a_live_sweep_is_told_from_a_dead_one(tmp_path,
 
 
 def test_progress_has_the_rate_since_work_began_and_the_time_left():
-    pace = Pace()
+    pace = RateEstimator()
     for now, done in ((0, 500), (30, 500), (40, 700), (50, 900)):
         pace.note(now, done)
     assert pace.text(50, 900, 2700) == ", 20 a second, 0:01:30 left"

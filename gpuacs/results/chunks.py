@@ -1,4 +1,4 @@
-"""What the builders of tables share."""
+"""A chunk of a run's requests, from which rows of its tables are built."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,22 +13,23 @@ from gpuacs.workload.arrays import Names, owners
 
 
 def where(known: NDArray[np.bool_], values: NDArray[Any] | pl.Series) -> pl.Series:
+    """Return the values, with null wherever `known` is false."""
     return pl.select(pl.when(pl.Series(known)).then(pl.Series(values))).to_series()
 
 
 @dataclass(frozen=True)
-class Part:
+class Chunk:
     """Some consecutive requests of a run. Their rows can be built and written by themselves."""
 
     run: Run
     requests: slice
 
     def items(self, first: Int32s) -> slice:
-        """Their containers, pods or links."""
+        """Return the chunk's containers, pods or links, given each request's first."""
         return slice(int(first[self.requests.start]), int(first[self.requests.stop]))
 
     def owners(self, first: Int32s) -> Int32s:
-        """The request of each of those, counting from this part's first."""
+        """Return the request of each of those items, counting from the chunk's first request."""
         return owners(first[self.requests.start : self.requests.stop + 1])
 
     def names(self) -> pl.Series:
@@ -37,7 +38,7 @@ class Part:
     def member_names(
         self, given: Names | None, prefix: str, first: Int32s, wanted: Int32s
     ) -> pl.Series:
-        """The given names of some containers or pods, or else their places after a prefix."""
+        """Return the names of some containers or pods. By default they are c0, c1 or p0, p1..."""
         items = self.items(first)
         if given is not None:
             return pl.Series(given[items], dtype=pl.String).gather(wanted - items.start)
