@@ -1,1 +1,1 @@
-"""gpuacs against its peers, in one run: `python -m benchmarks`."""
+"""Benchmarks of gpuacs, alone and against other programs. Run `python -m benchmarks`."""

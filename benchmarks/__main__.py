@@ -1,4 +1,4 @@
-"""Exits 1 if a result differs from its reference. A missed target is printed, not an error."""
+"""Run the benchmarks. Exits 1 if a result differs from its reference, but not if it is slow."""
 
 import argparse
 import os
@@ -20,5 +20,5 @@ os.environ.pop("RAY_ADDRESS", None)  # the figures are of this machine
 print(f"Processor: {processor()[0]}, {os.cpu_count()} cores")
 for name in chosen:
     with one_core() if name in ON_ONE_CORE else nullcontext():
-        for finding in CASES[name]():
-            print(finding, flush=True)
+        for line in CASES[name]():
+            print(line, flush=True)

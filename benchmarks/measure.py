@@ -1,4 +1,4 @@
-"""Timing rivals in turns, and reporting against targets."""
+"""Timing programs in turns, and formatting the results."""
 
 import os
 import statistics
@@ -12,7 +12,9 @@ from gpuacs.scenario.sources import ScenarioSource
 
 
 @dataclass(frozen=True)
-class Finding:
+class ResultLine:
+    """One line of output: what was measured, its value, and any target for it."""
+
     what: str
     measured: str
     target: str = ""
@@ -25,14 +27,14 @@ class Finding:
         return f"{self.what:<58}{self.measured}{verdict}"
 
 
-def speedup(what: str, ours: float, theirs: float, target: float | None = None) -> Finding:
+def speedup(what: str, ours: float, theirs: float, target: float | None = None) -> ResultLine:
     ratio = theirs / ours
     measured = f"{ours:.3g} s against {theirs:.3g} s: {ratio:,.{0 if ratio > 10 else 2}f}×"
-    return Finding(what, measured, f"{target:,}×" if target else "", ratio >= (target or 0))
+    return ResultLine(what, measured, f"{target:,}×" if target else "", ratio >= (target or 0))
 
 
-def at_most(what: str, value: float, unit: str, most: float | None = None) -> Finding:
-    return Finding(
+def at_most(what: str, value: float, unit: str, most: float | None = None) -> ResultLine:
+    return ResultLine(
         what, f"{value:.2f}{unit}", f"{most}{unit}" if most else "", value <= (most or value)
     )
 
@@ -48,13 +50,14 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def in_turns(rounds: int, *rivals: Callable[[], float]) -> list[float]:
-    """Each rival's median seconds. Taking turns spreads a noisy machine's moods over all."""
+    """Return each rival's median seconds. They take turns, so that noise affects all alike."""
     samples = [[rival() for rival in rivals] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
 @contextmanager
 def one_core() -> Iterator[None]:
+    """Pin this process to one core, where the system allows it."""
     if not hasattr(os, "sched_setaffinity"):
         yield
         return
@@ -67,5 +70,6 @@ def one_core() -> Iterator[None]:
 
 
 def expect(what: str, found: object, reference: object) -> None:
+    """Exit with an error if a result differs from its reference."""
     if found != reference:
         raise SystemExit(f"{what} is {found}, but the reference gives {reference}")

@@ -1,4 +1,4 @@
-"""The benchmarks. Each yields its findings."""
+"""The benchmarks by name. Each yields the lines of its results."""
 
 from benchmarks.cases import (
     batch_logs,

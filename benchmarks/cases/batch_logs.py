@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import Finding, engine_seconds, expect, in_turns, speedup, timed
+from benchmarks.measure import ResultLine, engine_seconds, expect, in_turns, speedup, timed
 from benchmarks.peers import plain_easy
 from gpuacs import simulate
 
@@ -14,7 +14,7 @@ KTH = "swf/sc15-results/KTH-SP2.easy.swf.gz"
 
 
 def accasim_seconds(python: str, jobs: list[plain_easy.Job]) -> float:
-    """It gets the jobs sorted and cut at their walltimes, and writes no output."""
+    """Time AccaSim, which gets the jobs sorted and cut at their walltimes, and writes nothing."""
     lines = (
         f"{number} {submit} 0 {runtime} {size} -1 1 {size} {walltime} 1 1 1 1 1 1 1 -1 -1\n"
         for number, (submit, runtime, walltime, size) in enumerate(jobs, 1)
@@ -29,9 +29,10 @@ def accasim_seconds(python: str, jobs: list[plain_easy.Job]) -> float:
     return float(seconds)
 
 
-def easy() -> Iterator[Finding]:
+def easy() -> Iterator[ResultLine]:
+    """Time EASY on the KTH log, against plain Python and against AccaSim."""
     if not (folder := os.environ.get("GPUACS_TEST_DATA")):
-        yield Finding("EASY on KTH", f"skipped: GPUACS_TEST_DATA must name a folder with {KTH}")
+        yield ResultLine("EASY on KTH", f"skipped: GPUACS_TEST_DATA must name a folder with {KTH}")
         return
     scenario = {"workload.trace": Path(folder, KTH), "scheduler.dispatch": "easy"}
     jobs = plain_easy.read_jobs(Path(folder, KTH))
@@ -46,6 +47,6 @@ def easy() -> Iterator[Finding]:
         ours, theirs = in_turns(3, rivals[0], lambda: accasim_seconds(python, jobs))
         yield speedup("  against AccaSim", ours, theirs, 1000)
     else:
-        yield Finding(
+        yield ResultLine(
             "  against AccaSim", "skipped: GPUACS_ACCASIM_PYTHON names no Python that has it"
         )

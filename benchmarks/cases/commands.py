@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import Finding, at_most, in_turns, one_core, timed
+from benchmarks.measure import ResultLine, at_most, in_turns, one_core, timed
 from gpuacs import simulate
 
 GPUACS = [sys.executable, "-m", "pipeline"]
@@ -20,7 +20,8 @@ def command_seconds(folder: str, *arguments: str, **environment: str) -> float:
     )
 
 
-def start_up() -> Iterator[Finding]:
+def start_up() -> Iterator[ResultLine]:
+    """Time a small run: the first, which compiles, and later ones."""
     with tempfile.TemporaryDirectory() as folder:
 
         def run(*more: str) -> float:
@@ -32,7 +33,8 @@ def start_up() -> Iterator[Finding]:
         yield at_most("  the same, writing its tables", saving, " s", 2)
 
 
-def million() -> Iterator[Finding]:
+def million() -> Iterator[ResultLine]:
+    """Measure the peak memory of a run of a million requests that writes its tables."""
     settings = ["--set", "workload={requests: 1000000, arrival_window: 28571}"]
     simulate({"workload.requests": 1})  # compiling is not the run's memory
     # A child's peak starts from that of the process that forks it, so a small one stands between.
@@ -47,7 +49,8 @@ def million() -> Iterator[Finding]:
     yield at_most("A million requests, tables written: peak memory", peak / 1e9, " GB", 2)
 
 
-def sweep() -> Iterator[Finding]:
+def sweep() -> Iterator[ResultLine]:
+    """Time a sweep of default runs, against perfect scaling over all cores."""
     runs, cores = 2000, os.cpu_count() or 1
 
     def seconds_alone() -> float:
@@ -65,6 +68,6 @@ def sweep() -> Iterator[Finding]:
     alone = (before + seconds_alone()) / 2
     share = runs * alone / (cores * seconds)
     measured = f"{seconds:.0f} s, at {alone:.3f} s a run alone: {share:.0%}"
-    yield Finding(
+    yield ResultLine(
         f"A sweep of {runs:,} default runs on {cores} cores", measured, "80%", share >= 0.8
     )

@@ -4,12 +4,12 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.measure import Finding, at_most, in_turns, timed
+from benchmarks.measure import ResultLine, at_most, in_turns, timed
 from gpuacs import simulate
 
 
-def batch() -> Iterator[Finding]:
-    """From the settings to the summary, with the model loaded."""
+def batch() -> Iterator[ResultLine]:
+    """Time a batch of elastic jobs under each dispatch, from the settings to the summary."""
     simulate("elastic")
     for dispatch in ("jsa", "oktopus_edf", "oktopus", "psp"):
         workload = {"generator": "elastic", "requests": 2500}
@@ -19,7 +19,8 @@ def batch() -> Iterator[Finding]:
         yield at_most(what, seconds, " s", 1 if dispatch == "jsa" else None)
 
 
-def optimum() -> Iterator[Finding]:
+def optimum() -> Iterator[ResultLine]:
+    """Compare each dispatch's reward with the optimum, on batches small enough to solve."""
     from tests.engine.elastic.cases import POLICIES, run_product, tiny_batch
     from tests.reference.clusters import Tree
     from tests.reference.optimum import best_reward
@@ -33,7 +34,7 @@ def optimum() -> Iterator[Finding]:
             run_product(*each, dispatch, priority).summary["reward_ratio"] for each in batches
         ]
         shares = [own / most for own, most in zip(earned, best, strict=True)]
-        yield Finding(
+        yield ResultLine(
             f"Share of the optimum, {dispatch} {priority or ''}",
             f"mean {statistics.fmean(shares):.1%}, least {min(shares):.1%}, "
             f"optimal in {sum(share > 1 - 1e-9 for share in shares)} of {len(shares)}",

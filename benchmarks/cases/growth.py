@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, speedup, timed
+from benchmarks.measure import ResultLine, at_most, engine_seconds, expect, in_turns, speedup, timed
 from gpuacs import simulate
 from pipeline.study.model import read_study
 
@@ -19,12 +19,13 @@ OVERLOADS = {  # at 120,000 requests, each has over 100,000 waiting
 }
 
 
-def scalability() -> Iterator[Finding]:
+def scalability() -> Iterator[ResultLine]:
+    """Time every cell of the scalability study, and a single huge request."""
     cells = {each.name: each.scenario for each in read_study("scalability", []).configurations}
     seconds = {name: engine_seconds(scenario) for name, scenario in cells.items()}
     slowest = max(seconds, key=seconds.__getitem__)
     yield at_most(f"Scalability grid, the slowest of {len(cells)} cells", seconds[slowest], " s", 2)
-    yield Finding("  which is", slowest)
+    yield ResultLine("  which is", slowest)
     one_request = {"requests": 1, "containers": 2**18, "pods": 2**18, "links": "none"}
     for placement in ("topsis", "ahp"):
         scenario = {"datacenter.k": 46, "workload": one_request, "scheduler.placement": placement}
@@ -40,13 +41,14 @@ def peak_bytes(scenario: dict[str, object]) -> int:
         tracemalloc.stop()
 
 
-def tenfold(what: str, small: dict[str, object], large: dict[str, object]) -> Iterator[Finding]:
+def tenfold(what: str, small: dict[str, object], large: dict[str, object]) -> Iterator[ResultLine]:
     quick, slow = in_turns(5, partial(engine_seconds, small), partial(engine_seconds, large))
     yield at_most(f"{what}: time ({slow:.2f} s)", slow / quick, "×", 15)
     yield at_most("  memory", peak_bytes(large) / peak_bytes(small), "×", 11)
 
 
-def ten_times() -> Iterator[Finding]:
+def ten_times() -> Iterator[ResultLine]:
+    """Compare time and memory at ten times the requests, at the same load and in overload."""
     longer = {"workload": {"requests": 350_000, "arrival_window": 10_000}}
     yield from tenfold("Ten times the requests, at the same load", {}, longer)
     for name, overload in OVERLOADS.items():
@@ -59,8 +61,11 @@ def ten_times() -> Iterator[Finding]:
             yield from tenfold(f"{waiting:,.0f} waiting, {name}, {dispatch}", small, large)
 
 
-def forest() -> Iterator[Finding]:
-    """Why `reserve` keeps step lists. It asks about 100 peaks for each change that it enters."""
+def forest() -> Iterator[ResultLine]:
+    """Time step lists against augmented trees, which shows why `reserve` keeps lists.
+
+    `reserve` asks for about 100 peaks for each change that it enters, and so does this.
+    """
     from benchmarks.peers.forest import with_lists, with_trees
 
     random = np.random.default_rng(1)

@@ -1,9 +1,9 @@
-"""Migrations at the paper's sizes, which take its program 1 to 3 minutes; and interference."""
+"""Interference, and migrations at the paper's sizes, for which its program takes 1 to 3 minutes."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.measure import Finding, at_most, engine_seconds, timed
+from benchmarks.measure import ResultLine, at_most, engine_seconds, timed
 from gpuacs import simulate
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.workload.matrix import BUILT_IN
@@ -13,8 +13,8 @@ GAVEL = BUILT_IN["gavel_v100"]
 TARGETS = {"azure_synthetic": 1, "bitbrains_synthetic": 1, "google_synthetic": 10}
 
 
-def migrations() -> Iterator[Finding]:
-    """The slowest configuration at ratio 5, with its workload and metrics."""
+def migrations() -> Iterator[ResultLine]:
+    """Time the slowest configuration at ratio 5, including its workload and its metrics."""
     simulate({"interference": {}, "workload.requests": 1})  # loads the model
     for generator, target in TARGETS.items():
         options = [f"workload.generator={generator}", "workload.max_requests=null"]
@@ -28,7 +28,8 @@ def migrations() -> Iterator[Finding]:
             yield at_most(f"Migrations: {generator}, {migration}", max(seconds), " s", target)
 
 
-def interference() -> Iterator[Finding]:
+def interference() -> Iterator[ResultLine]:
+    """Time the default scenario with interference, with and without classes that clash."""
     for placement in ("ahp", "affinity"):
         seconds = engine_seconds({"interference": {}, "scheduler.placement": placement})
         yield at_most(f"The default scenario with interference, {placement}", seconds, " s")

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.cases.rankings import ROUNDS, immediate
-from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, timed
+from benchmarks.measure import ResultLine, at_most, engine_seconds, expect, in_turns, timed
 from gpuacs import simulate
 from gpuacs.backends.plugin_compiler import object_code
 from gpuacs.build.plugin import Plugin
@@ -17,10 +17,12 @@ from gpuacs.scenario.sources import scenario_layer
 
 
 def rewrite(server, pod):
+    """Score as `worst_fit` does, but as a user's function."""
     return np.float32(3.5) + (server.cpu_share + server.ram_share + server.gpu_share)
 
 
-def own() -> Iterator[Finding]:
+def own() -> Iterator[ResultLine]:
+    """Time a user's placement against the same one built in, and time its compilation."""
     theirs, ours = simulate(immediate(rewrite)), simulate(immediate("worst_fit"))
     expect("Whether the schedules are equal", theirs.containers.equals(ours.containers), True)
     users, built_in = in_turns(
@@ -33,7 +35,7 @@ def own() -> Iterator[Finding]:
     yield at_most("  compiling it", timed(lambda: object_code(Part.OWN, plugin)), " s", 15)
 
 
-def locality() -> Iterator[Finding]:
+def locality() -> Iterator[ResultLine]:
     wide = {"requests": 5000, "containers": 12, "pods": 12, "cpu": [1, 4], "arrival_window": 3000}
     for what, workload in (("default scenario", {}), ("requests over a server", wide)):
         ours, topsis = in_turns(
@@ -46,8 +48,8 @@ def locality() -> Iterator[Finding]:
         yield at_most(f"locality's time over topsis's, {what}", ours / topsis, "×")
 
 
-def retry() -> Iterator[Finding]:
-    """A retry also starts more requests, which take time to grow and to finish."""
+def retry() -> Iterator[ResultLine]:
+    """Time `retry` against `give_up`. It also starts more requests, which itself takes time."""
     waiting = {"requests": 4000, "arrival_window": 300, "bandwidth": ["100Mbps", "300Mbps"]}
     cases = {
         "network-bound": ("network-bound", {}),
@@ -70,4 +72,4 @@ def retry() -> Iterator[Finding]:
                 f"{simulate(s).summary['acceptance_ratio']:.0%}" for s in scenarios
             )
             measured = f"{retried:.3g} s, {retried / given_up:.2f}× give_up's; {shares} accepted"
-            yield Finding(f"Retrying: {what}, {placement}", measured)
+            yield ResultLine(f"Retrying: {what}, {placement}", measured)

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import Finding, at_most, engine_seconds, expect, in_turns, speedup, timed
+from benchmarks.measure import ResultLine, at_most, engine_seconds, expect, in_turns, speedup, timed
 from benchmarks.peers import pymcdm_topsis
 from gpuacs import Scenario, simulate
 from gpuacs.simulation.simulate import run_scenarios
@@ -19,7 +19,7 @@ def immediate(placement: object) -> dict[str, object]:
 
 
 def worst_choice() -> float:
-    """How far below pymcdm's best score the engine's choices fall, as 432 servers fill up."""
+    """Return how far the engine's choices fall below pymcdm's best, as 432 servers fill up."""
     workload = {"requests": 2000, "arrival_window": 10, "walltime": 99, "containers": 1}
     pods = simulate({**immediate("topsis"), "workload": workload}).containers
     criteria, worst = np.tile([24.0, 256e9, 0, 1000], (432, 1)), 0.0
@@ -35,7 +35,8 @@ def worst_choice() -> float:
     return worst
 
 
-def default() -> Iterator[Finding]:
+def default() -> Iterator[ResultLine]:
+    """Time the default scenario against the time that pymcdm takes for as many rankings."""
     expect(
         "Whether every choice is within 1e-5 of pymcdm's best", bool(worst_choice() < 1e-5), True
     )
@@ -51,8 +52,12 @@ def default() -> Iterator[Finding]:
     yield at_most("  ahp's time over topsis's", ahp / topsis, "×", 1.5)
 
 
-def large() -> Iterator[Finding]:
-    """It takes the longest walltime, 200 s, to fill: the first half of the arrivals."""
+def large() -> Iterator[ResultLine]:
+    """Time a ranking of 24,334 servers under load, against pymcdm's.
+
+    The servers fill during the first half of the arrivals (200 s, the longest walltime), so the
+    loaded figure is taken from the second half.
+    """
     servers, requests = 24_334, 676_000
     workload = {"requests": requests, "arrival_window": 400}
     scenario = Scenario(datacenter={"k": 46}, workload=workload, **immediate("topsis"))

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from time import process_time
 
-from benchmarks.measure import Finding, at_most, expect, in_turns, speedup
+from benchmarks.measure import ResultLine, at_most, expect, in_turns, speedup
 from benchmarks.peers import plain_easy
 from gpuacs.formats.workloads.trace import read_trace
 from gpuacs.workload.reading import ReadOptions
@@ -48,9 +48,11 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return process_time() - began
 
 
-def curie() -> Iterator[Finding]:
+def curie() -> Iterator[ResultLine]:
     if not (folder := os.environ.get("GPUACS_TEST_DATA")):
-        yield Finding("Reading Curie", f"skipped: GPUACS_TEST_DATA must name a folder with {CURIE}")
+        yield ResultLine(
+            "Reading Curie", f"skipped: GPUACS_TEST_DATA must name a folder with {CURIE}"
+        )
         return
     path = Path(folder, CURIE)
     expect("The number of rows in Curie", read_trace(str(path), ReadOptions()).tally.rows, 312_826)
@@ -63,12 +65,12 @@ def curie() -> Iterator[Finding]:
 
 
 def peak_memory() -> int:
-    """In KiB, on Linux. getrusage would start from the peak of the parent process."""
+    """Return this process's peak memory in KiB. getrusage would start from the parent's peak."""
     return int(re.findall(r"VmHWM:\s*([0-9]+)", Path("/proc/self/status").read_text())[0])
 
 
 def measure(small: str, path: str) -> None:
-    """Prints a file's requests, CPU seconds and peak memory, over what a small one took."""
+    """Print a file's requests, and the CPU seconds and memory that it takes beyond a small one."""
     read_trace(small, ReadOptions())
     before, began = peak_memory(), process_time()
     requests = read_trace(path, ReadOptions()).workload.requests
@@ -76,7 +78,7 @@ def measure(small: str, path: str) -> None:
 
 
 def cost(folder: Path, name: str, rows: int) -> list[float]:
-    """The medians of three new processes, so that each peak of memory is its own."""
+    """Return the median time and memory of three reads, each in a new process with its own peak."""
     header, row = LOGS[name]
     for count in (10, rows):
         with (folder / str(count)).open("w") as log:
@@ -89,15 +91,17 @@ def cost(folder: Path, name: str, rows: int) -> list[float]:
     return spent
 
 
-def readers() -> Iterator[Finding]:
+def readers() -> Iterator[ResultLine]:
     yield from curie()
     if sys.platform != "linux":
-        yield Finding("Reading ten times the rows", "skipped: it measures memory as Linux tells it")
+        yield ResultLine(
+            "Reading ten times the rows", "skipped: it measures memory as Linux tells it"
+        )
         return
     with tempfile.TemporaryDirectory() as folder:
         for name in LOGS:
             few, many = (cost(Path(folder), name, rows) for rows in (FEW, MANY))
-            yield Finding(
+            yield ResultLine(
                 f"Reading {MANY:,} jobs as {name}", f"{many[0]:.2f} s, {many[1] / 1024:,.0f} MiB"
             )
             yield at_most("  time, over that of a tenth as many", many[0] / few[0], "×", 12)

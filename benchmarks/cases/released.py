@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.cases.batch_logs import KTH
 from benchmarks.cases.growth import JOBS, POOL
 from benchmarks.cases.schedules import BUSY, LARGE, TIGHT
-from benchmarks.measure import Finding, expect
+from benchmarks.measure import ResultLine, expect
 
 ROUNDS, ENOUGH_SECONDS = 25, 3
 WORKER = """
@@ -70,10 +70,10 @@ def start_worker(checkout: Path) -> subprocess.Popen:
     return subprocess.Popen([sys.executable, "-c", WORKER], cwd=checkout, text=True, **pipes)
 
 
-def side_by_side() -> Iterator[Finding]:
-    """The two take turns on one core. Each figure is the median of the turns' ratios."""
+def side_by_side() -> Iterator[ResultLine]:
+    """Time both versions in turns on one core, and give the median ratio for each case."""
     if not (checkout := os.environ.get("GPUACS_RELEASED")):
-        yield Finding("Beside 0.1", "skipped: GPUACS_RELEASED must name a checkout of it")
+        yield ResultLine("Beside 0.1", "skipped: GPUACS_RELEASED must name a checkout of it")
         return
     cases = OF_REQUESTS | OF_ELASTIC_JOBS
     if data := os.environ.get("GPUACS_TEST_DATA"):
@@ -93,4 +93,4 @@ def side_by_side() -> Iterator[Finding]:
             turns = [[rival()[0] for rival in rivals] for _ in rounds]
             ratio = statistics.median(ours / theirs for ours, theirs in turns)
             measured = f"{statistics.median(ours for ours, _ in turns):.3g} s: {ratio:.2f}×"
-            yield Finding(f"Beside 0.1: {name}", measured, "1.1×", ratio <= 1.1)
+            yield ResultLine(f"Beside 0.1: {name}", measured, "1.1×", ratio <= 1.1)

@@ -1,11 +1,11 @@
-"""A fixed set of scenarios, whose schedules no tuning may change."""
+"""A fixed set of scenarios, whose schedules no optimisation may change."""
 
 import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import Finding, expect
+from benchmarks.measure import ResultLine, expect
 from gpuacs import simulate
 
 BUSY = {"datacenter.k": 4, "workload": {"requests": 5000, "runtime_factor": [0.5, 1.1]}}
@@ -39,9 +39,12 @@ def digest(scenario: dict[str, object]) -> str:
     return hashlib.sha256(repr([table.rows() for table in decisions]).encode()).hexdigest()[:16]
 
 
-def unchanged() -> Iterator[Finding]:
-    """Those that give up were recorded with no shortcut in the queue or in the scans."""
+def unchanged() -> Iterator[ResultLine]:
+    """Compare each schedule with its recorded digest.
+
+    Those with `give_up` were recorded without any of the shortcuts in the queue or in the scans.
+    """
     recorded = json.loads(Path(__file__).with_suffix(".json").read_text())
     for name, scenario in SCENARIOS.items():
         expect(f'The schedule of "{name}"', digest(scenario), recorded[name])
-    yield Finding(f"The schedules of {len(SCENARIOS)} fixed scenarios", "unchanged")
+    yield ResultLine(f"The schedules of {len(SCENARIOS)} fixed scenarios", "unchanged")

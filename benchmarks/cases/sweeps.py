@@ -17,7 +17,7 @@ import polars as pl
 import psutil
 
 from benchmarks.cases.commands import GPUACS
-from benchmarks.measure import Finding, at_most, expect
+from benchmarks.measure import ResultLine, at_most, expect
 from gpuacs import simulate
 from gpuacs.inputs import Inputs
 from pipeline.execution.runner import BatchRunner
@@ -60,13 +60,13 @@ def bare_on_all_cores() -> tuple[float, float, dict[tuple[str, int], float]]:
 
 
 @dataclass
-class Watched:
+class ProcessUsage:
     seconds: float = 0.0
     peak_bytes: int = 0  # of the driver and its MLflow writer together
     used: dict[int, float] = field(default_factory=dict)  # processor seconds, by process
     started_ray: bool = False
 
-    def look_at(self, driver: psutil.Process) -> None:
+    def sample(self, driver: psutil.Process) -> None:
         held = 0
         for each in (driver, *driver.children(recursive=True)):
             with suppress(psutil.Error):
@@ -77,23 +77,23 @@ class Watched:
         self.peak_bytes = max(self.peak_bytes, held)
 
 
-def sweep_in(folder: str) -> Watched:
+def sweep_in(folder: str) -> ProcessUsage:
     command = [*GPUACS, "sweep", "study.json", "--backend", "cpu"]
     command += ["--tracking-uri", "sqlite:///mlflow.db"]
-    watched, began = Watched(), perf_counter()
+    usage, began = ProcessUsage(), perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     as_the_peer = os.environ | {"RAY_worker_niceness": "0"}  # or other programs would come first
     driver = psutil.Popen(command, cwd=folder, env=as_the_peer, **quiet)
     while driver.poll() is None:
         with suppress(psutil.Error):
-            watched.look_at(driver)
+            usage.sample(driver)
         sleep(0.2)
-    watched.seconds = perf_counter() - began
+    usage.seconds = perf_counter() - began
     expect("The sweep's exit status", driver.poll(), 0)
-    return watched
+    return usage
 
 
-def many_runs() -> Iterator[Finding]:
+def many_runs() -> Iterator[ResultLine]:
     simulate({"workload.requests": 1})
     before = bare_on_all_cores()
     with tempfile.TemporaryDirectory() as folder:
@@ -119,6 +119,6 @@ def many_runs() -> Iterator[Finding]:
         ("  the same in processor time", sum(first.used.values()), used),
     ):
         measured = f"{ours:.0f} s against {theirs:.0f} s: {theirs / ours:.0%} of the rate"
-        yield Finding(what, measured, "50%", theirs / ours >= 0.5)
+        yield ResultLine(what, measured, "50%", theirs / ours >= 0.5)
     yield at_most("  peak memory of the driver and its writer", first.peak_bytes / 1e9, " GB", 1.5)
     yield at_most("  again, with nothing to do and no Ray", again.seconds, " s")

@@ -9,7 +9,7 @@ from statistics import fmean
 import polars as pl
 
 from benchmarks.cases.commands import GPUACS
-from benchmarks.measure import Finding, at_most, expect, timed
+from benchmarks.measure import ResultLine, at_most, expect, timed
 from gpuacs import simulate
 from gpuacs.scenario.scheduler import NAMED_WEIGHTS
 from gpuacs.scenario.sources import as_scenario
@@ -17,7 +17,8 @@ from gpuacs.scenario.sources import as_scenario
 UNSEEN = range(4, 14)  # the search has seeds 1 to 3
 
 
-def weights() -> Iterator[Finding]:
+def weights() -> Iterator[ResultLine]:
+    """Time the search, and compare its winner with the best preset on unseen seeds."""
     simulate({"workload.requests": 1})
     command = [*GPUACS, "tune", "tune-weights", "--out", "out", "--backend", "cpu"]
     command += ["--tracking-uri", "sqlite:///mlflow.db"]
@@ -37,5 +38,5 @@ def weights() -> Iterator[Finding]:
     expect("The winner's acceptance", round(reported, 9), round(ours, 9))
     measured = f"{ours:.1%} against {preset:.1%}: {100 * (ours - preset):+.1f} points"
     what = "tuned weights against the best preset, on unseen seeds"
-    yield Finding(what, measured, "+10", ours - preset >= 0.1)
+    yield ResultLine(what, measured, "+10", ours - preset >= 0.1)
     yield at_most("  200 trials, with Ray, report and MLflow", seconds, " s", 120)

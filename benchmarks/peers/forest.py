@@ -11,7 +11,8 @@ LOW = -(2**60)
 
 
 @numba.njit(inline="always")
-def mend(nodes, node):
+def update_sums(nodes, node):
+    """Recompute a node's sum and peak from its children's."""
     left, right = nodes[node, LEFT], nodes[node, RIGHT]
     through = nodes[left, SUM] + nodes[node, CHANGE]
     nodes[node, SUM] = through + nodes[right, SUM]
@@ -21,20 +22,21 @@ def mend(nodes, node):
 @numba.njit("int64(int64[:, ::1], int64, int64)", _nrt=False)
 def insert(nodes, root, new):
     if root == 0:
-        mend(nodes, new)
+        update_sums(nodes, new)
         return new
     side, other = (LEFT, RIGHT) if nodes[new, TIME] < nodes[root, TIME] else (RIGHT, LEFT)
     child = nodes[root, side] = insert(nodes, nodes[root, side], new)
     if nodes[child, PRIORITY] > nodes[root, PRIORITY]:
         nodes[root, side], nodes[child, other] = nodes[child, other], root
-        mend(nodes, root)
+        update_sums(nodes, root)
         root = child
-    mend(nodes, root)
+    update_sums(nodes, root)
     return root
 
 
 @numba.njit(inline="always")
 def tree_peak(nodes, top, start, end):
+    """Return the greatest running sum within a window of time."""
     before = 0
     while top and not start < nodes[top, TIME] < end:
         if nodes[top, TIME] <= start:
@@ -80,6 +82,7 @@ def with_trees(times, changes, windows):
 
 @numba.njit
 def with_lists(times, changes, windows):
+    """Do the work of `with_trees`, with a sorted list of steps for each holder."""
     holders, steps = times.shape
     time, booked = np.zeros_like(times), np.zeros_like(times)
     for holder in range(holders):

@@ -17,7 +17,7 @@ def read_jobs(path: Path) -> list[Job]:
 
 
 def reservation(running: list[tuple[int, int, int]], free: int, need: int) -> tuple[int, int]:
-    """The head's shadow time, and the processors that it leaves spare then."""
+    """Return the head's shadow time, and the processors that it leaves spare then."""
     shadow = 0
     for end, size in sorted((planned, size) for _, planned, size in running):
         if free >= need and end > shadow:
@@ -27,6 +27,7 @@ def reservation(running: list[tuple[int, int, int]], free: int, need: int) -> tu
 
 
 def total_wait(jobs: list[Job], free: int) -> int:
+    """Simulate the jobs on `free` processors, and return the sum of their waits."""
     running: list[tuple[int, int, int]] = []  # finish, planned end, size
     queue: list[Job] = []
     arrived = wait = 0

@@ -10,7 +10,7 @@ WEIGHTS = np.array([0.17, 0.17, 0.16, 0.5])
 
 
 def seconds_to_rank(servers: int, rankings: int) -> float:
-    """Its time does not depend on the values, so one random data centre serves."""
+    """Time some rankings. The time does not depend on the values, so they are random."""
     criteria = np.random.default_rng(1).uniform(1, [24, 256, 20, 1000], (servers, 4))
     method, benefits = TOPSIS(vector_normalization), np.ones(4)
     began = perf_counter()

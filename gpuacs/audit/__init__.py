@@ -1,1 +1,1 @@
-"""An audit of a result from its files alone. It shares no code with what made them."""
+"""Checking a result from its files alone, sharing no code with the engine. Start at `checks`."""

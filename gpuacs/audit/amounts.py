@@ -1,4 +1,4 @@
-"""From the tables' floats back to the whole units in which a run was exact."""
+"""Converting the tables' floats back to the integers in which the run was exact."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -17,17 +17,20 @@ EXACT_BITS = 51  # below this, the two roundings on the way to a table lose less
 
 
 class Unit(NamedTuple):
+    """A unit of the tables, with the number and the name of the engine's units in it."""
+
     symbol: str
     steps: int
     step: str
 
     def whole(self, value: pl.Expr) -> pl.Expr:
-        """Only the fraction is multiplied as a float, so a large value gains no further error."""
+        """Convert to integers. Only the fraction is scaled as a float, which adds no error."""
         floor = value.floor()
         fraction = ((value - floor) * self.steps).round()
         return floor.cast(pl.Int64) * self.steps + fraction.cast(pl.Int64)
 
     def between_steps(self, value: pl.Expr) -> pl.Expr:
+        """Return whether a value is not a whole number of the engine's units."""
         steps = value * self.steps
         return (steps - steps.round()).abs() > 1e-6 + steps / (1 << (EXACT_BITS - 1))
 
@@ -51,18 +54,19 @@ UNITS = {
 
 
 def in_whole_units(table: pl.DataFrame) -> pl.DataFrame:
-    """The columns keep their names, but count microseconds, millicores, bytes and bit/s."""
+    """Convert a table to microseconds, millicores, bytes and bit/s. Columns keep their names."""
     measured = [name for name in table.columns if name in UNITS]
     return table.lazy().with_columns(UNITS[name].whole(pl.col(name)) for name in measured).collect()
 
 
-def doubt(whole: Ints) -> Ints:
-    """How far a recovered amount may be from the true one: 0 below 71 years, 2.25 PB or Pbit/s.
+def max_error(whole: Ints) -> Ints:
+    """Return how far a converted amount may be from the true one: 0 below 71 years or 2.25 PB.
 
     Rounding keeps order, so only sums and differences need to allow for it.
     """
     return whole >> EXACT_BITS
 
 
-def doubt_of(whole: pl.Expr) -> pl.Expr:
+def max_error_of(whole: pl.Expr) -> pl.Expr:
+    """Return `max_error` as a Polars expression."""
     return whole // (1 << EXACT_BITS)

@@ -1,4 +1,4 @@
-"""No server or physical link is ever over capacity."""
+"""Checking that no server or physical link is ever over capacity."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import GPUS, SECONDS, UNITS, Ints, doubt
+from gpuacs.audit.amounts import GPUS, SECONDS, UNITS, Ints, max_error
 from gpuacs.audit.findings import CABLE, SERVER, Violations, violations
-from gpuacs.audit.schedule import Events, Schedule, ints
+from gpuacs.audit.schedule import Events, StoredSchedule, ints
 
 HOLDINGS_AT_ONCE = 100_000  # a sweep of this many stays in the processor's cache
 OVERLOAD = ", at {time}: holds {held} of its {capacity} once request {request} starts"
 
 
-class Sweep:
-    """Some holders' holdings, as a step for each holder and each event that concerns it."""
+class SweepLine:
+    """The starts and finishes on some holders (servers or links), sorted by holder and time."""
 
     def __init__(self, events: Events, holder: Ints, request: Ints) -> None:
         moments = np.concatenate((events.start[request], events.finish[request]))
@@ -26,12 +26,12 @@ class Sweep:
         self.holder, self.event = np.divmod(keys[self.last], len(events.time))
 
     def levels(self, amount: Ints) -> Ints:
-        """What is held after each step. A holder ends at 0, so one running sum serves them all."""
+        """Return what is held after each step. Holders end at 0, so one running sum will do."""
         return np.concatenate((amount, -amount))[self.sequence].cumsum()[self.last]
 
 
 def batches(holdings: pl.DataFrame, holder: str) -> list[pl.DataFrame]:
-    """The holdings in parts, with all of one holder's in the same part."""
+    """Split the holdings into batches, with all those of one holder in the same batch."""
     parts = -(-holdings.height // HOLDINGS_AT_ONCE)
     parted = holdings.with_columns(part=pl.col(holder) % max(parts, 1))
     return parted.partition_by("part", include_key=False)
@@ -39,7 +39,7 @@ def batches(holdings: pl.DataFrame, holder: str) -> list[pl.DataFrame]:
 
 @dataclass(frozen=True)
 class Usage:
-    """Of all the servers, or of all the physical links."""
+    """How all the servers, or all the physical links, were used over a run."""
 
     overloads: list[Violations]
     times: Ints
@@ -51,16 +51,16 @@ class Usage:
 class UsageMeter:
     """Adds up the `Usage` of some holders, one sweep after another."""
 
-    def __init__(self, schedule: Schedule, holders: pl.DataFrame) -> None:
+    def __init__(self, schedule: StoredSchedule, holders: pl.DataFrame) -> None:
         self.names, self.events = schedule.requests["request"], schedule.events
         self.holders, times = holders, self.events.time
         self.usage = Usage([], times, np.zeros_like(times), np.zeros(holders.height, np.int64))
 
-    def check_capacity(self, sweep: Sweep, amount: Ints, resource: str, subject: str) -> None:
-        """Each start that adds to a holder and leaves it over capacity is a violation."""
+    def check_capacity(self, sweep: SweepLine, amount: Ints, resource: str, subject: str) -> None:
+        """Record a violation for each start that adds to a holder and leaves it over capacity."""
         capacity = ints(self.holders, resource)
-        held = sweep.levels(amount - doubt(amount))
-        over = held > (capacity + doubt(capacity))[sweep.holder]
+        held = sweep.levels(amount - max_error(amount))
+        over = held > (capacity + max_error(capacity))[sweep.holder]
         steps = np.flatnonzero(over & (np.diff(held, prepend=0) > 0))
         if not len(steps):
             return
@@ -75,32 +75,35 @@ class UsageMeter:
         units = {"time": SECONDS, "held": unit, "capacity": unit}
         self.usage.overloads.append(violations(rows, subject + OVERLOAD, units))
 
-    def count_busy(self, sweep: Sweep, holdings: int) -> None:
+    def count_busy(self, sweep: SweepLine, holdings: int) -> None:
+        """Add up when, and for how long, each holder holds anything."""
         occupied = sweep.levels(np.ones(holdings, np.int64)) > 0
         change = np.diff(occupied.astype(np.int64), prepend=0)
         np.add.at(self.usage.in_use, sweep.event, change)
         np.add.at(self.usage.busy, sweep.holder, -change * self.events.time[sweep.event])
 
 
-def of_servers(schedule: Schedule) -> Usage:
+def of_servers(schedule: StoredSchedule) -> Usage:
+    """Return the usage of the servers' CPU, memory and GPUs."""
     meter, resources = UsageMeter(schedule, schedule.servers), ("cpu", "ram_gb", "gpu")
     placed = schedule.containers.select("server", "row", *resources).drop_nulls("server")
     for some in batches(placed, "server"):
-        sweep = Sweep(schedule.events, ints(some, "server"), ints(some, "row"))
+        sweep = SweepLine(schedule.events, ints(some, "server"), ints(some, "row"))
         for resource in resources:
             meter.check_capacity(sweep, ints(some, resource), resource, SERVER)
         meter.count_busy(sweep, some.height)
     return meter.usage
 
 
-def of_network(schedule: Schedule) -> Usage:
+def of_network(schedule: StoredSchedule) -> Usage:
+    """Return the usage of the physical links' bandwidth."""
     meter, links = UsageMeter(schedule, schedule.network), schedule.links
     request, grant = ints(links, "row"), links["bandwidth_mbps"].fill_null(0).to_numpy()
     for some in batches(schedule.hops.select("link", "cable").drop_nulls(), "cable"):
         link, cable = ints(some, "link"), ints(some, "cable")
         booked = grant[link] > 0
         link, cable = link[booked], cable[booked]
-        sweep = Sweep(schedule.events, cable, request[link])
+        sweep = SweepLine(schedule.events, cable, request[link])
         meter.check_capacity(sweep, grant[link], "bandwidth_mbps", CABLE)
         meter.count_busy(sweep, len(link))
     return meter.usage

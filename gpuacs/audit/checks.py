@@ -10,12 +10,12 @@ from gpuacs.audit import capacity, elastic, interference, metrics, requests, tab
 from gpuacs.audit.files import SLOWDOWNS, Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.replay import Replay
-from gpuacs.audit.schedule import Schedule
+from gpuacs.audit.schedule import StoredSchedule
 from gpuacs.audit.virtualization import check_nodes
 
 
-class Run(Schedule):
-    """Adds what several checks derive from a schedule."""
+class AuditedRun(StoredSchedule):
+    """A stored schedule, with the values that several checks derive from it."""
 
     @cached_property
     def replay(self) -> Replay:
@@ -34,13 +34,15 @@ class Run(Schedule):
         return timeline.gauges_of(self, self.server_usage, self.network_usage, self.replay.hosts)
 
     @cached_property
-    def figures(self) -> metrics.Figures:
+    def figures(self) -> metrics.ExpectedMetrics:
         return metrics.figures_of(self, self.replay, self.gauges, self.server_usage.busy)
 
 
 class Check(NamedTuple):
+    """What a check claims, and the function that finds its violations."""
+
     claim: str
-    find: Callable[[Run], Iterable[Violations]]
+    find: Callable[[AuditedRun], Iterable[Violations]]
     needs: tuple[str, ...] = ()  # features: if any are given, a run must have one of them
 
 
@@ -82,11 +84,13 @@ CHECKS = {
     "timeline": Check("its means match the tables", lambda run: timeline.check(run, run.gauges)),
 }
 # The checks after one of these rely on it, and are skipped if it fails.
-FOUNDATIONS = ("values", "names", "outcomes", "tree", "classes", "nodes")
+PREREQUISITES = ("values", "names", "outcomes", "tree", "classes", "nodes")
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The outcome of every check of one run."""
+
     rows: dict[str, int]  # by table
     findings: list[Finding]
     unchecked: dict[str, str]  # the metrics that the check of the summary left out, and why
@@ -98,17 +102,17 @@ class Audit:
 
 def audit_files(files: Files) -> Audit:
     """Make every check that the run's features call for."""
-    run, findings, is_founded = Run(files), [], True
+    run, findings, can_check = AuditedRun(files), [], True
     for name, check in CHECKS.items():
         if check.needs and files.features.isdisjoint(check.needs):
             continue
-        if is_founded:
+        if can_check:
             findings.append(finding(name, check.claim, check.find(run)))
-            is_founded = not (name in FOUNDATIONS and findings[-1].count)
+            can_check = not (name in PREREQUISITES and findings[-1].count)
         else:
             findings.append(Finding(name, check.claim, None, []))
     rows = {name: len(table) for name, table in files.tables.items()}
-    return Audit(rows, findings, metrics.unchecked(files, run.figures) if is_founded else {})
+    return Audit(rows, findings, metrics.unchecked(files, run.figures) if can_check else {})
 
 
 def audit(folder: Path) -> Audit:

@@ -1,4 +1,4 @@
-"""Elastic jobs: their profiles and options, and what their VMs reserve on each link of the tree."""
+"""Checking elastic jobs: their options, and what their VMs reserve on each link of the tree."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import CORES, LARGEST, MBPS, SECONDS, doubt_of
+from gpuacs.audit.amounts import CORES, LARGEST, MBPS, SECONDS, max_error_of
 from gpuacs.audit.files import JOB_COLUMNS
-from gpuacs.audit.findings import CABLE, CONTAINER, REQUEST, Violations, breaches
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule, ints
+from gpuacs.audit.findings import CABLE, CONTAINER, REQUEST, Violations, check_rules
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints
 
 AMOUNTS = ("bandwidth_min_mbps", "bandwidth_max_mbps", "bandwidth_mbps")
 BANDWIDTHS, TIMES = col("profile_bandwidth_mbps"), col("profile_runtime")
 
 
 def profiles(requests: pl.DataFrame) -> Iterator[Violations]:
-    """Of the table as it is stored."""
+    """Check that each job's profile is complete and monotone, in the table as it is stored."""
     each, most, options = pl.element(), LARGEST / SECONDS.steps, BANDWIDTHS.list.len()
     is_bad = (each.is_null() | ~each.is_between(0, most)).any()
     required = [name for name in JOB_COLUMNS if name != "bandwidth_mbps"]
@@ -33,17 +33,18 @@ def profiles(requests: pl.DataFrame) -> Iterator[Violations]:
         "its profile is not monotone": (BANDWIDTHS.list.diff().list.min() * MBPS.steps < 0.75)
         | (TIMES.list.diff().list.max() > 0),
     }
-    return breaches(requests, REQUEST, rules)
+    return check_rules(requests, REQUEST, rules)
 
 
 def options_of(requests: pl.DataFrame) -> pl.DataFrame:
-    """A row for each option, in whole units, with its job's `row`."""
+    """Return a row for each option, in the engine's units, with its job's `row`."""
     listed = requests.filter(ELASTIC).select("row", bandwidth=BANDWIDTHS, time=TIMES)
     listed = listed.explode("bandwidth", "time")
     return listed.with_columns(MBPS.whole(col("bandwidth")), SECONDS.whole(col("time")))
 
 
-def jobs(schedule: Schedule) -> Iterator[Violations]:
+def jobs(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check each job's VMs, its time under its option, and the reason for any rejection."""
     requests, vms = schedule.requests.filter(ELASTIC), schedule.containers.filter(ELASTIC)
     options, listed = options_of(requests), vms.group_by("row").len("listed")
     options = options.rename({"bandwidth": "bandwidth_mbps", "time": "option_time"})
@@ -54,7 +55,7 @@ def jobs(schedule: Schedule) -> Iterator[Violations]:
     slots = int((schedule.servers["cpu"] // CORES.steps).sum())
     # An ordinary dispatch rejects a job at its latest start, and `reserve` may do so on arrival.
     rejected_at, deadline, reserves = col("rejected_at"), col("deadline"), col("reserves")
-    spare = deadline - 3 * doubt_of(deadline) - rejected_at - col("walltime")
+    spare = deadline - 3 * max_error_of(deadline) - rejected_at - col("walltime")
     in_time = (spare >= 0) & ~(reserves & ((spare == 0) | (rejected_at == col("submit"))))
     differs = reserves != reserves.first()
     rules = {
@@ -76,23 +77,24 @@ def jobs(schedule: Schedule) -> Iterator[Violations]:
         ),
         "reserves bandwidth, where the first job does not; or the reverse": differs,
     }
-    yield from breaches(requests, REQUEST, rules)
+    yield from check_rules(requests, REQUEST, rules)
     other = pl.any_horizontal(col("cpu", "cpu_min", "cpu_max") != CORES.steps)
     rule = {"takes {cpu} of {cpu_min} to {cpu_max}, not one slot": other}
-    yield from breaches(vms, CONTAINER, rule)
+    yield from check_rules(vms, CONTAINER, rule)
 
 
-def tree(schedule: Schedule) -> Iterator[Violations]:
-    """Row n of the network leads from node n up to its parent."""
+def tree(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that the network is a tree, in which row n leads from node n up to its parent."""
     network = schedule.network.with_row_index("row")
-    astray = (col("source") != col("row")) | (col("target") <= col("source"))
-    astray |= ~col("target").is_between(schedule.servers.height, network.height)
-    yield from breaches(network, CABLE, {"is not the link above node {row} in a tree": astray})
+    is_wrong = (col("source") != col("row")) | (col("target") <= col("source"))
+    is_wrong |= ~col("target").is_between(schedule.servers.height, network.height)
+    yield from check_rules(network, CABLE, {"is not the link above node {row} in a tree": is_wrong})
     if network.height < schedule.servers.height:
         yield Violations(1, ["the network does not join all the servers"])
 
 
-def clusters(schedule: Schedule) -> Iterator[Violations]:
+def clusters(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that each job reserves on each link just what the places of its VMs need."""
     requests, parent = schedule.requests, np.append(ints(schedule.network, "target"), -1)
     ranges = options_of(requests).group_by("row")
     each_vm = ranges.agg(
@@ -118,6 +120,6 @@ def clusters(schedule: Schedule) -> Iterator[Violations]:
     }
     for name in AMOUNTS:
         words = f"{name} is {{{name}}}, but {{crossing}} VMs on one side make {{due_{name}}}"
-        rules[words] = (col(name) - col(f"due_{name}")).abs() > doubt_of(col(name))
+        rules[words] = (col(name) - col(f"due_{name}")).abs() > max_error_of(col(name))
     units = {prefix + name: MBPS for name in AMOUNTS for prefix in ("", "due_")}
-    yield from breaches(rows, "request {request}, physical link {link}-{parent}", rules, units)
+    yield from check_rules(rows, "request {request}, physical link {link}-{parent}", rules, units)

@@ -79,6 +79,8 @@ ADDED = {  # by each feature: columns of the tables above, and tables of its own
 
 @dataclass(frozen=True)
 class Files:
+    """A run's summary and tables, as they were read."""
+
     summary: dict[str, Any]
     tables: dict[str, pl.DataFrame]
 
@@ -100,6 +102,7 @@ def columns_of(features: list[str]) -> dict[str, Columns]:
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
+    """Read summary.json, or say why the folder is not a run that can be audited."""
     path, hint = folder / "summary.json", "Give a folder that `gpuacs run --out` wrote."
     if not folder.is_dir():
         cause = "is a file, not a folder" if folder.exists() else "there is no such folder"
@@ -130,7 +133,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
-    """Other tools may have rewritten a table with other widths of number, or categories."""
+    """Return whether a column's type will do. Other tools may change widths, or use categories."""
     if isinstance(found, pl.List) and isinstance(wanted, pl.List):
         return can_hold(found.inner, wanted.inner)  # type: ignore[arg-type]
     return (
@@ -142,7 +145,7 @@ def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
 
 
 def read_table(folder: Path, stem: str, columns: Columns, optional: list[str]) -> pl.DataFrame:
-    """The table may lack all of the `optional` columns, but not only some."""
+    """Read and cast a table's columns. It may lack all the `optional` ones, but not only some."""
     path = folder / f"{stem}.parquet"
     content = BytesIO(read_bytes(path, LARGEST_TABLE))  # Polars would expand a * or [ in a path
     try:
@@ -161,11 +164,12 @@ def read_table(folder: Path, stem: str, columns: Columns, optional: list[str]) -
 
 
 def read(folder: Path) -> Files:
+    """Read the files of a run, upgrading them if their format is an older one."""
     try:
         summary = read_summary(folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
-    old = COLUMNS["requests"] | each(WHOLE, "vms")  # which tells that an older run was elastic
+    old = COLUMNS["requests"] | each(WHOLE, "vms")  # this column marks an older run as elastic
     summary, tables = upgrade_run(summary, lambda name: read_table(folder, name, old, ["vms"]))
     features = summary.get("features")
     if not isinstance(features, list) or not all(isinstance(name, str) for name in features):

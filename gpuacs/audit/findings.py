@@ -1,4 +1,4 @@
-"""Violations, and their wording."""
+"""Collecting violations, and describing them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ CABLE = "physical link {source}-{target}"
 
 @dataclass
 class Violations:
-    """Any number of breaches of one rule, with the first few in words."""
+    """The number of violations of one rule, with descriptions of the first few."""
 
     count: int = 0
     examples: list[str] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Finding:
 
 
 def finding(check: str, claim: str, found: Iterable[Violations]) -> Finding:
-    """Rules take turns to give examples, so that a common breach does not hide a rare one."""
+    """Combine a check's violations. Rules give examples in turn, so that none hides another."""
     rules = list(found)
     turns = chain.from_iterable(zip_longest(*(rule.examples for rule in rules)))
     examples = list(islice(filter(None, turns), EXAMPLES))
@@ -55,7 +55,7 @@ def shown(value: Any, unit: Unit | None) -> str:
 
 
 def violations(rows: pl.DataFrame, template: str, units: dict[str, Unit] = UNITS) -> Violations:
-    """One for each row. The template names columns in braces."""
+    """Count each row as a violation, described by a template that names columns in braces."""
     examples = [
         template.format_map({name: shown(value, units.get(name)) for name, value in row.items()})
         for row in rows.head(EXAMPLES).iter_rows(named=True)
@@ -63,10 +63,14 @@ def violations(rows: pl.DataFrame, template: str, units: dict[str, Unit] = UNITS
     return Violations(rows.height, examples)
 
 
-def breaches(
+def check_rules(
     table: pl.DataFrame, subject: str, rules: Mapping[str, pl.Expr], units: dict[str, Unit] = UNITS
 ) -> Iterator[Violations]:
-    """`rules` maps the words for a breach to the condition that finds it. Null is no breach."""
+    """Yield the violations of each rule by a table's rows.
+
+    `rules` maps the description of a violation to the condition that finds it. A condition that is
+    null finds nothing.
+    """
     broken = table.select(rule.alias(str(index)) for index, rule in enumerate(rules.values()))
     for words, rows in zip(rules, broken.iter_columns(), strict=True):
         if rows.any():

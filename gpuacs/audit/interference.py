@@ -1,4 +1,4 @@
-"""Containers slow their neighbours: those on their server, or under virtualization their node."""
+"""Replaying interference between the containers on one server, or under virtualization one node."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,31 +7,32 @@ from itertools import product
 import polars as pl
 from polars import col
 
-from gpuacs.audit.findings import CONTAINER, Violations, breaches
-from gpuacs.audit.progress import FULL, Progress
-from gpuacs.audit.schedule import Schedule
+from gpuacs.audit.findings import CONTAINER, Violations, check_rules
+from gpuacs.audit.progress import FULL, ProgressReplay
+from gpuacs.audit.schedule import StoredSchedule
 from gpuacs.errors import quoted
 
-ONE = 2**24  # of a sum of 1/r − 1
+ONE = 2**24  # the fixed-point unit of a cost, which is 1/speed − 1
 
 
-def classes(schedule: Schedule) -> Iterator[Violations]:
+def classes(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that the matrix has one valid speed for each pair of the classes in use."""
     matrix = schedule.table("interference")
     names = pl.concat([matrix["class"], matrix["beside"]]).unique(maintain_order=True)
     unknown = {"has the class {class}, which has no speeds": ~col("class").is_in(names.implode())}
-    yield from breaches(schedule.containers, CONTAINER, unknown)
+    yield from check_rules(schedule.containers, CONTAINER, unknown)
     again = ~pl.struct("class", "beside").is_first_distinct()
     rules = {"is listed twice": again, "is {speed}, not a speed": ~col("speed").is_between(0, 1)}
     rules["is {speed}, too near 0"] = col("speed").is_between(0, 0.001, closed="none")
-    yield from breaches(matrix, "the speed of {class} beside {beside}", rules)
+    yield from check_rules(matrix, "the speed of {class} beside {beside}", rules)
     if matrix.height < len(names) ** 2:
         yield Violations(1, [f"interference.parquet lacks some pairs of its {len(names)} classes"])
 
 
-class Interference:
-    """A slowdown. A place is a server or a node, and classes are counted by container."""
+class InterferenceReplay:
+    """Tracks the classes at each place (a server or a node), and the speeds that they cause."""
 
-    def __init__(self, schedule: Schedule, progress: Progress) -> None:
+    def __init__(self, schedule: StoredSchedule, progress: ProgressReplay) -> None:
         self.schedule, self.progress, self.clashes = schedule, progress, Violations()
         self.place = "node" if "virtualization" in schedule.features else "server"
         speeds = {(a, b): speed for a, b, speed in schedule.table("interference").iter_rows()}
@@ -51,6 +52,7 @@ class Interference:
         self.affinity_time = self.busy_time = 0  # summed over places
 
     def add(self, request: int, place: int, kinds: Counter[str], now: int) -> None:
+        """Put some of a request's containers at a place, and record any clash."""
         present = self.present[place] = self.present[place] + kinds
         self.residents[place][request] = FULL
         self.progress.stale.add(request)
@@ -82,6 +84,7 @@ class Interference:
         self.add(request, target, kinds, now)
 
     def settle_place(self, place: int) -> None:
+        """Recompute the speed of each request at a place, and the place's affinity."""
         present, residents, speeds = self.present[place], self.residents[place], 0
         costs = {a: sum(self.cost[a, b] * count for b, count in present.items()) for a in present}
         for request in residents:
@@ -99,6 +102,7 @@ class Interference:
             self.affinities += self.affinity[place]
 
     def settle(self, now: int) -> None:
+        """End an instant, by recomputing every place that has changed."""
         self.affinity_time += self.affinities * (now - self.since)
         self.busy_time += len(self.affinity) * (now - self.since)
         self.since = now

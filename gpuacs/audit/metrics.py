@@ -1,4 +1,4 @@
-"""The metrics of the summary, worked out again from the tables."""
+"""Recomputing the metrics of the summary from the tables."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import CORES, EXACT_BITS, SECONDS, Floats, Ints, doubt, doubt_of
+from gpuacs.audit.amounts import CORES, EXACT_BITS, SECONDS, Floats, Ints, max_error, max_error_of
 from gpuacs.audit.files import SHARES, WATTS, Files
 from gpuacs.audit.findings import Violations
 from gpuacs.audit.progress import FULL
 from gpuacs.audit.replay import Replay
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule, ints, summed
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints, summed
 from gpuacs.audit.timeline import Gauges
-from gpuacs.audit.virtualization import Hosts
+from gpuacs.audit.virtualization import HostReplay
 from gpuacs.errors import quoted
 
 RELATIVE_ERROR = 1e-9
@@ -38,11 +38,13 @@ OF_FEATURES = (  # null or absent in a run without their features
 
 IS_LATE = (col("finish") > col("deadline")).fill_null(False)
 # Rounding keeps order, so only a finish on the same float as its deadline may be on either side.
-MAY_BE_LATE = ((col("finish") == col("deadline")) & (doubt_of(col("finish")) > 0)).fill_null(False)
+MAY_BE_LATE = ((col("finish") == col("deadline")) & (max_error_of(col("finish")) > 0)).fill_null(
+    False
+)
 
 
-class Figure(NamedTuple):
-    """A metric as the tables give it, and how far from that the stated one may be."""
+class Expected(NamedTuple):
+    """A metric's value according to the tables, and how far from it the summary's may be."""
 
     value: float | None
     error: float = 0  # beyond RELATIVE_ERROR
@@ -56,37 +58,40 @@ class Figure(NamedTuple):
         return self.value - margin <= stated <= self.value + margin
 
 
-Figures = dict[str, Figure]
-NOTHING = Figure(None)
+ExpectedMetrics = dict[str, Expected]
+NOTHING = Expected(None)
 p90 = partial(np.percentile, q=90)
 
 
-def ratio(top: float, bottom: float, top_error: float, bottom_error: float) -> Figure:
-    """Divide two amounts that rounded times may have moved. If the bottom may be 0, all passes."""
+def ratio(top: float, bottom: float, top_error: float, bottom_error: float) -> Expected:
+    """Divide two amounts that each have an error. If the bottom may be 0, any value is allowed."""
     if bottom <= bottom_error:
-        return Figure(0, math.inf) if bottom_error else NOTHING
-    return Figure(top / bottom, (top_error + top / bottom * bottom_error) / (bottom - bottom_error))
+        return Expected(0, math.inf) if bottom_error else NOTHING
+    return Expected(
+        top / bottom, (top_error + top / bottom * bottom_error) / (bottom - bottom_error)
+    )
 
 
-def counts(requests: pl.DataFrame) -> Figures:
+def counts(requests: pl.DataFrame) -> ExpectedMetrics:
     accepted = int(requests["accepted"].sum())
     return {
-        "requests": Figure(requests.height),
-        "accepted": Figure(accepted),
-        "rejected": Figure(requests.height - accepted),
-        "killed": Figure(int((requests["status"] == "killed").sum())),
-        "acceptance_ratio": Figure(accepted / requests.height) if requests.height else NOTHING,
+        "requests": Expected(requests.height),
+        "accepted": Expected(accepted),
+        "rejected": Expected(requests.height - accepted),
+        "killed": Expected(int((requests["status"] == "killed").sum())),
+        "acceptance_ratio": Expected(accepted / requests.height) if requests.height else NOTHING,
     }
 
 
-def waits(started: pl.DataFrame) -> Figures:
+def waits(started: pl.DataFrame) -> ExpectedMetrics:
+    """Return the metrics of delay, slowdown and total time."""
     submit, start, finish = (ints(started, name) for name in ("submit", "start", "finish"))
     delay, total = (start - submit) / SECONDS.steps, (finish - submit) / SECONDS.steps
     slowdown = np.maximum(1, total / np.maximum((finish - start) / SECONDS.steps, SLOWDOWN_FLOOR))
-    error = 2 * doubt(finish).max(initial=0) / SECONDS.steps
+    error = 2 * max_error(finish).max(initial=0) / SECONDS.steps
 
-    def figure(values: Floats, statistic: Callable[[Floats], Any], scale: float = 1) -> Figure:
-        return Figure(float(statistic(values)), error * scale) if len(values) else NOTHING
+    def figure(values: Floats, statistic: Callable[[Floats], Any], scale: float = 1) -> Expected:
+        return Expected(float(statistic(values)), error * scale) if len(values) else NOTHING
 
     return {
         "mean_delay": figure(delay, np.mean),
@@ -98,8 +103,8 @@ def waits(started: pl.DataFrame) -> Figures:
     }
 
 
-def work_ratio(schedule: Schedule, replay: Replay) -> Figure:
-    """None with any elastic job. A request killed as it overruns counts what it had done."""
+def work_ratio(schedule: StoredSchedule, replay: Replay) -> Expected:
+    """Return the share of the work that ran. A request killed on overrun counts what it did."""
     requests, containers = replay.requests, schedule.containers
     if requests["elastic"].any():
         return NOTHING
@@ -109,28 +114,30 @@ def work_ratio(schedule: Schedule, replay: Replay) -> Figure:
     if schedule.kills_overruns:
         killed = (requests["status"] == "killed").to_numpy()
         ran -= ints(requests, "left") * killed
-        unsure += 4 * schedule.time_doubt * requests.height * killed  # any event may change a rate
+        unsure += 4 * schedule.time_error * requests.height * killed  # any event may change a rate
     computes, shares = any(containers[name].sum() for name in ("cpu_min", "gpu")), []
     for minimum in ("cpu_min", "gpu") if computes else ("ram_min_gb",):
         size = summed(containers, col(minimum), requests.height)
         if asked := (size * runtime).sum():
             shares.append(((size * ran).sum() / asked, (size * unsure).sum() / asked))
-    return Figure(*np.mean(shares, axis=0).tolist()) if shares else NOTHING
+    return Expected(*np.mean(shares, axis=0).tolist()) if shares else NOTHING
 
 
-def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, str]) -> Figure:
-    """`maximums` names the column that limits each column of grants."""
+def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, str]) -> Expected:
+    """Return the mean utility. `maximums` names the column that limits each column of grants."""
     shares, asked = np.zeros(requests.height), np.zeros(requests.height)
     for grant, maximum in maximums.items():
         got, most = (summed(members, col(name), requests.height) for name in (grant, maximum))
         shares += got / np.maximum(most, 1)
         asked += most > 0
     counted = requests["accepted"].to_numpy() & (asked > 0)
-    return Figure(float(np.mean(shares[counted] / asked[counted]))) if counted.any() else NOTHING
+    return Expected(float(np.mean(shares[counted] / asked[counted]))) if counted.any() else NOTHING
 
 
-def energy(schedule: Schedule, busy: Ints, hosts: Hosts | None, makespan: int) -> Figure:
-    """A server draws by the CPU that is granted on it, and a host by what is used."""
+def energy(
+    schedule: StoredSchedule, busy: Ints, hosts: HostReplay | None, makespan: int
+) -> Expected:
+    """Return the energy drawn. A server's power follows the CPU granted, and a host's that used."""
     servers, requests = schedule.servers, schedule.requests
     if WATTS[0] not in servers or servers[WATTS[0]].has_nulls():
         return NOTHING
@@ -146,11 +153,12 @@ def energy(schedule: Schedule, busy: Ints, hosts: Hosts | None, makespan: int) -
     idle, peak, empty = (servers[name].to_numpy() for name in WATTS)
     at_peak = cpu_time / np.maximum(ints(servers, "cpu"), 1)
     drawn = idle * busy + (peak - idle) * at_peak + empty * (makespan - busy)
-    error = schedule.time_doubt * steps * float((idle + peak + empty).max(initial=0))
+    error = schedule.time_error * steps * float((idle + peak + empty).max(initial=0))
     return ratio(float(drawn.sum()), WATT_MICROSECONDS_PER_KWH, error, 0)
 
 
-def mean_shares(schedule: Schedule, gauges: Gauges, first: int, last: int) -> Figures:
+def mean_shares(schedule: StoredSchedule, gauges: Gauges, first: int, last: int) -> ExpectedMetrics:
+    """Return the mean of each footprint and fragmentation between two times."""
     # At vast times a short run may begin and end on the same float.
     lasts = ACCEPTED & (col("runtime") > 0) & (col("walltime") > 0)
     lasted = schedule.requests.select(lasts.any()).item()
@@ -158,11 +166,11 @@ def mean_shares(schedule: Schedule, gauges: Gauges, first: int, last: int) -> Fi
     for name in SHARES:
         if (gauge := gauges[name]) and (last > first or (lasted and last == first)):
             means, errors = gauge.means(np.array([first, last]))
-            figures[name] = Figure(float(means[0]), float(errors[0]))
+            figures[name] = Expected(float(means[0]), float(errors[0]))
     return figures
 
 
-def reward_ratio(jobs: pl.DataFrame) -> Figure:
+def reward_ratio(jobs: pl.DataFrame) -> Expected:
     earned, offered, unsure = jobs.select(
         earned=col("reward").filter(ACCEPTED & ~IS_LATE).sum(),
         offered=col("reward").sum(),
@@ -171,7 +179,8 @@ def reward_ratio(jobs: pl.DataFrame) -> Figure:
     return ratio(earned, offered, unsure, 0)
 
 
-def move_totals(schedule: Schedule, hosts: Hosts, last: int) -> dict[str, float]:
+def move_totals(schedule: StoredSchedule, hosts: HostReplay, last: int) -> dict[str, float]:
+    """Return the totals of the migrations up to the time `last`."""
     moves = schedule.table("migrations").filter(col("time") <= last)
     outcomes = [shed for time, shed in hosts.outcomes if time <= last]
     return {
@@ -183,28 +192,33 @@ def move_totals(schedule: Schedule, hosts: Hosts, last: int) -> dict[str, float]
     }
 
 
-def host_figures(schedule: Schedule, hosts: Hosts, first: int, last: int, near: int) -> Figures:
-    """What happens within `near` of `last` may have come before it or after."""
+def host_figures(
+    schedule: StoredSchedule, hosts: HostReplay, first: int, last: int, near: int
+) -> ExpectedMetrics:
+    """Return the metrics of hosts up to `last`. An event within `near` of it may count or not."""
     least, most = (move_totals(schedule, hosts, last + side * near) for side in (-1, 1))
     cpu_time = sum(used * (last - time) for time, used, _ in hosts.changes if time < last)
-    cores, doubt = sum(host.cpu for host in hosts.hosts), schedule.time_doubt
-    unsure = cores * (near + 2 * doubt)
-    moved = unsure + doubt * hosts.stepped_cpu
-    counts = {name: Figure(least[name], most[name] - least[name]) for name in least}
+    cores, max_error = sum(host.cpu for host in hosts.hosts), schedule.time_error
+    unsure = cores * (near + 2 * max_error)
+    moved = unsure + max_error * hosts.stepped_cpu
+    counts = {name: Expected(least[name], most[name] - least[name]) for name in least}
     return {"packing": ratio(cpu_time, cores * (last - first), moved, unsure), **counts}
 
 
-def p90_total_time(requests: pl.DataFrame, end: int, near: int) -> Figure:
-    """Of the requests that have finished by `end`."""
+def p90_total_time(requests: pl.DataFrame, end: int, near: int) -> Expected:
+    """Return the 90th percentile total time of the requests that have finished by `end`."""
     ended = requests.filter(col("finish") <= end + near)
     if (ended["finish"] > end - near).any():
-        return Figure(0, math.inf)  # the tables cannot tell which requests those are
+        return Expected(0, math.inf)  # the tables cannot tell which requests those are
     total_times = (ints(ended, "finish") - ints(ended, "submit")) / SECONDS.steps
-    return Figure(float(p90(total_times)), near / SECONDS.steps) if ended.height else NOTHING
+    return Expected(float(p90(total_times)), near / SECONDS.steps) if ended.height else NOTHING
 
 
-def steady_figures(schedule: Schedule, hosts: Hosts, first: int) -> Figures:
-    """Of the steady state, which ends 5% of the mean runtime after the last submit."""
+def steady_figures(schedule: StoredSchedule, hosts: HostReplay, first: int) -> ExpectedMetrics:
+    """Return the metrics of the steady state.
+
+    It ends 5% of the mean runtime after the last submit.
+    """
     requests = schedule.requests
     work = sum(requests.select("runtime", "walltime").min_horizontal().to_list())
     end = int(ints(requests, "submit").max(initial=0)) + work // (20 * max(1, requests.height))
@@ -214,9 +228,11 @@ def steady_figures(schedule: Schedule, hosts: Hosts, first: int) -> Figures:
     return {f"steady_{name}": figure for name, figure in steady.items()}
 
 
-def figures_of(schedule: Schedule, replay: Replay, gauges: Gauges, busy: Ints) -> Figures:
+def figures_of(
+    schedule: StoredSchedule, replay: Replay, gauges: Gauges, busy: Ints
+) -> ExpectedMetrics:
     """Return each metric that the run's features call for. `busy` is each server's busy time."""
-    requests, unsure = schedule.requests, schedule.time_doubt
+    requests, unsure = schedule.requests, schedule.time_error
     started, resources = requests.filter(ACCEPTED), {"cpu": "cpu_max", "ram_gb": "ram_max_gb"}
     first = int(ints(requests, "submit").min()) if requests.height else 0
     last = int(ints(started, "finish").max()) if started.height else first
@@ -230,13 +246,13 @@ def figures_of(schedule: Schedule, replay: Replay, gauges: Gauges, busy: Ints) -
         **dict.fromkeys(("makespan", "energy_kwh"), NOTHING),
     }
     if started.height:
-        figures["makespan"] = Figure((last - first) / SECONDS.steps, 2 * unsure / SECONDS.steps)
+        figures["makespan"] = Expected((last - first) / SECONDS.steps, 2 * unsure / SECONDS.steps)
         figures["energy_kwh"] = energy(schedule, busy, replay.hosts, last - first)
     if "elastic" in schedule.features:
         figures["reward_ratio"] = reward_ratio(requests.filter(ELASTIC))
     if "elastic" in schedule.features or schedule.is_slowed:
         late = requests.select(late=IS_LATE.sum(), unsure=MAY_BE_LATE.sum())
-        figures["deadline_misses"] = Figure(*late.row(0))
+        figures["deadline_misses"] = Expected(*late.row(0))
     if schedule.is_slowed:
         completed = int((requests["status"] == "completed").sum())
         figures["throughput"] = ratio(completed * HOUR, last - first, 0, 2 * unsure)
@@ -249,7 +265,7 @@ def figures_of(schedule: Schedule, replay: Replay, gauges: Gauges, busy: Ints) -
     return figures
 
 
-def unchecked(files: Files, figures: Figures) -> dict[str, str]:
+def unchecked(files: Files, figures: ExpectedMetrics) -> dict[str, str]:
     """Return the summary's metrics that the audit cannot check, each with the reason."""
     known = {*NOT_METRICS, *OF_FEATURES, *figures}
     reasons = {name: "the audit does not know it" for name in files.summary if name not in known}
@@ -258,7 +274,8 @@ def unchecked(files: Files, figures: Figures) -> dict[str, str]:
     return reasons
 
 
-def check(schedule: Schedule, figures: Figures) -> Iterator[Violations]:
+def check(schedule: StoredSchedule, figures: ExpectedMetrics) -> Iterator[Violations]:
+    """Check each metric of the summary against its expected value."""
     stated, skipped = schedule.files.summary, {*unchecked(schedule.files, figures)}
     if "upgraded_from" in stated:
         skipped |= {name for name in ADDED_LATER if name not in stated}

@@ -5,7 +5,7 @@ finish rounds up.
 """
 
 from gpuacs.audit.amounts import LATEST
-from gpuacs.audit.schedule import Schedule
+from gpuacs.audit.schedule import StoredSchedule
 
 FULL = 2**20  # the rate of a request that is not slowed
 
@@ -14,8 +14,10 @@ def ceiling(top: int, bottom: int) -> int:
     return -(-top // bottom)
 
 
-class Progress:
-    def __init__(self, schedule: Schedule) -> None:
+class ProgressReplay:
+    """Tracks the work that each request has left, and its rate."""
+
+    def __init__(self, schedule: StoredSchedule) -> None:
         requests = schedule.requests
         self.left = requests.select("runtime", "walltime").min_horizontal().to_list()  # at `since`
         self.since = requests["start"].to_list()  # later than now while it is paused
@@ -24,6 +26,7 @@ class Progress:
         self.stale: set[int] = set()  # running requests whose rates must be worked out again
 
     def book(self, request: int, now: int) -> None:
+        """Subtract the work that a request has done until now."""
         if now > self.since[request]:
             self.left[request] -= (now - self.since[request]) * self.rate[request] // FULL
             self.since[request] = now
@@ -39,10 +42,12 @@ class Progress:
             self.since[request] = until
 
     def scale_work(self, request: int, top: int, bottom: int, now: int) -> None:
+        """Multiply a request's remaining work by top / bottom."""
         self.book(request, now)
         self.left[request] = ceiling(self.left[request] * top, bottom)
 
     def finish(self, request: int, now: int) -> None:
+        """Record, as a request ends, when its work would be done and how much is left."""
         due = self.since[request] + ceiling(self.left[request] * FULL, self.rate[request])
         self.due[request] = min(max(due, 0), LATEST)
         self.book(request, now)

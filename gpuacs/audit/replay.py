@@ -1,4 +1,4 @@
-"""The replay of a run, event by event, to see that each request ends when its work is done."""
+"""Replaying a run event by event, to check that each request ends when its work is done."""
 
 from collections.abc import Iterator
 from itertools import count, groupby
@@ -7,49 +7,54 @@ from operator import itemgetter
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import MBPS, SECONDS, UNITS, doubt_of
-from gpuacs.audit.findings import REQUEST, Violations, breaches
-from gpuacs.audit.interference import Interference
-from gpuacs.audit.progress import FULL, Progress
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, Schedule
-from gpuacs.audit.shares import Shares
-from gpuacs.audit.virtualization import Hosts
+from gpuacs.audit.amounts import MBPS, SECONDS, UNITS, max_error_of
+from gpuacs.audit.findings import REQUEST, Violations, check_rules
+from gpuacs.audit.interference import InterferenceReplay
+from gpuacs.audit.progress import FULL, ProgressReplay
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, StoredSchedule
+from gpuacs.audit.shares import LinkShareReplay
+from gpuacs.audit.virtualization import HostReplay
 
 
 class Replay:
-    """Replays a run when it is made. A slowdown that the run lacks is None.
+    """The replay of a run, done on construction. A source of slowdown that it lacks is None.
 
     If it has any, `requests` gains `due` (when the work would be done) and the work `left` undone.
     """
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: StoredSchedule) -> None:
         self.schedule, self.requests, features = schedule, schedule.requests, schedule.features
-        self.interference: Interference | None = None
-        self.hosts: Hosts | None = None
-        self.shares: Shares | None = None
+        self.interference: InterferenceReplay | None = None
+        self.hosts: HostReplay | None = None
+        self.shares: LinkShareReplay | None = None
         self.clashes: list[Violations] = []
         self.moves: list[Violations] = []
         sharing = self.requests.filter(ACCEPTED, SHARING)
         if not schedule.is_slowed and sharing.is_empty():
             return
-        progress = Progress(schedule)
+        progress = ProgressReplay(schedule)
         if sharing.height:
-            self.shares = Shares(schedule, progress, sharing)
+            self.shares = LinkShareReplay(schedule, progress, sharing)
         if "interference" in features:
-            self.interference = Interference(schedule, progress)
+            self.interference = InterferenceReplay(schedule, progress)
             self.clashes = [self.interference.clashes]
         if "virtualization" in features:
-            self.hosts = Hosts(schedule, progress, self.interference)
+            self.hosts = HostReplay(schedule, progress, self.interference)
             self.moves = [self.hosts.faults]
         # A request has its neighbours before its start moves any pod.
         self.run(progress, [each for each in (self.shares, self.interference, self.hosts) if each])
         due, left = (pl.Series(each, dtype=pl.Int64) for each in (progress.due, progress.left))
         self.requests = self.requests.with_columns(due=due, left=left)
 
-    def run(self, progress: Progress, slowdowns: list[Shares | Interference | Hosts]) -> None:
-        """Each slowdown follows every start and finish, and is settled when the instant ends.
+    def run(
+        self,
+        progress: ProgressReplay,
+        slowdowns: list[LinkShareReplay | InterferenceReplay | HostReplay],
+    ) -> None:
+        """Pass every start and finish to each slowdown, and update the rates after each instant.
 
-        It marks a request as stale if its `speed` may have changed. A rate is their product.
+        A slowdown marks a request as stale if its `speed` may have changed. A request's rate is the
+        product of its speeds.
         """
         events, accepted = self.schedule.events, self.requests["accepted"].to_list()
         starts = events.start.tolist()
@@ -73,27 +78,34 @@ class Replay:
             progress.stale.clear()
 
     def check_work(self) -> Iterator[Violations]:
-        """Past 71 years the tables round times, and a low rate magnifies that error."""
-        finish, due, slack = col("finish"), col("due"), doubt_of(col("finish")) * FULL
+        """Check that each request ends when its work is done, or is killed as it overruns.
+
+        Past 71 years the tables round times, and a low rate magnifies that error.
+        """
+        finish, due, slack = col("finish"), col("due"), max_error_of(col("finish")) * FULL
         limit = col("start") + col("walltime")
         kills = ~ELASTIC & self.schedule.kills_overruns
         overruns, in_time = kills & (due - slack > limit), kills & (due + slack <= limit)
         killed = col("status") == "killed"
-        fits = col("runtime") + doubt_of(col("runtime")) <= col("walltime")
+        fits = col("runtime") + max_error_of(col("runtime")) <= col("walltime")
         rules = {
             "finishes, but its work is done at {due}": ~overruns & ((due - finish).abs() > slack),
-            "runs past its walltime of {walltime}": kills & (finish - limit > 3 * doubt_of(finish)),
+            "runs past its walltime of {walltime}": kills
+            & (finish - limit > 3 * max_error_of(finish)),
             "completes, but its work is done only at {due}": overruns & ~killed,
             "is killed, but its work is done at {due}": in_time & fits & killed,
         }
         rows = self.requests.filter(ACCEPTED, ~SHARING)
-        return breaches(rows, REQUEST + ", at {finish}", rules, UNITS | {"due": SECONDS})
+        return check_rules(rows, REQUEST + ", at {finish}", rules, UNITS | {"due": SECONDS})
 
     def check_shares(self) -> Iterator[Violations]:
-        """Jobs that end after 71 years are left out, since their times are too coarse."""
+        """Check the end and the mean bandwidth of each job that shares links.
+
+        Jobs that end after 71 years are left out, since their times are too coarse.
+        """
         if not self.shares:
             return
-        rows = self.requests.filter(ACCEPTED, SHARING, doubt_of(col("finish")) == 0)
+        rows = self.requests.filter(ACCEPTED, SHARING, max_error_of(col("finish")) == 0)
         means = [self.shares.jobs[row].mean_share() for row in rows["row"]]
         rows = rows.with_columns(mean=pl.Series(means, dtype=pl.Int64))
         rules = {
@@ -102,4 +114,4 @@ class Replay:
                 (col("bandwidth_mbps") - col("mean")).abs() > 1 + 1e-9 * col("mean")
             ),
         }
-        yield from breaches(rows, REQUEST, rules, UNITS | {"due": SECONDS, "mean": MBPS})
+        yield from check_rules(rows, REQUEST, rules, UNITS | {"due": SECONDS, "mean": MBPS})

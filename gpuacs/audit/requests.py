@@ -1,27 +1,30 @@
-"""Each request keeps to its own terms: its times, whole pods, ranges of grants, and real paths."""
+"""Checking each request by itself: its times, its pods, its grants and its paths."""
 
 from collections.abc import Iterator
 
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import doubt_of
-from gpuacs.audit.findings import CONTAINER, LINK, REQUEST, Violations, breaches, violations
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, Schedule
+from gpuacs.audit.amounts import max_error_of
+from gpuacs.audit.findings import CONTAINER, LINK, REQUEST, Violations, check_rules, violations
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, StoredSchedule
 
 SUBJECT = LINK + ", at {time}"
 
 
-def times(schedule: Schedule) -> Iterator[Violations]:
+def times(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check each request's start, finish or rejection against its submit, walltime and deadline."""
     submit, start, finish, rejected_at = map(col, ("submit", "start", "finish", "rejected_at"))
     walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
     status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
-    late = col("time") + walltime - deadline > 3 * doubt_of(deadline)
+    late = col("time") + walltime - deadline > 3 * max_error_of(deadline)
     # The replay checks just when a slowed request ends. A sharing job's runtime is what it took.
-    early, doubt = start + duration - finish, 3 * doubt_of(finish)
-    wrong_finish = (early > doubt) | ((-early > doubt) & (SHARING | (not schedule.is_slowed)))
-    overran = (start + walltime - finish <= doubt) & schedule.kills_overruns
-    no_cause = (runtime + doubt_of(runtime) <= walltime) & ~overran
+    early, max_error = start + duration - finish, 3 * max_error_of(finish)
+    wrong_finish = (early > max_error) | (
+        (-early > max_error) & (SHARING | (not schedule.is_slowed))
+    )
+    overran = (start + walltime - finish <= max_error) & schedule.kills_overruns
+    no_cause = (runtime + max_error_of(runtime) <= walltime) & ~overran
     too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
     lengths = "a runtime of {runtime} and a walltime of {walltime}"
     rules = {
@@ -39,11 +42,12 @@ def times(schedule: Schedule) -> Iterator[Violations]:
             (reason == "too_large") & (rejected_at > submit)
         ),
     }
-    yield from breaches(schedule.requests, REQUEST, rules)
+    yield from check_rules(schedule.requests, REQUEST, rules)
     yield from start_order(schedule.requests)
 
 
 def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
+    """Check that `order` numbers the starts, in order of time."""
     started = requests.filter("accepted").sort("order", "start")
     order, start = col("order"), col("start")
     rules = {
@@ -54,10 +58,11 @@ def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
         ),
     }
     started = started.with_columns(previous=col("request").shift())
-    return breaches(started, REQUEST + ", at {start}", rules)
+    return check_rules(started, REQUEST + ", at {start}", rules)
 
 
-def pods(schedule: Schedule) -> Iterator[Violations]:
+def pods(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that all the containers of a pod are on one server."""
     split = (
         schedule.containers.lazy()
         .group_by("row", "pod")
@@ -70,6 +75,7 @@ def pods(schedule: Schedule) -> Iterator[Violations]:
 
 
 def in_range(grant: str, low: str, high: str) -> dict[str, pl.Expr]:
+    """Return the rules that a grant lies between its minimum and its maximum."""
     limits = f"{{{low}}} to {{{high}}}"
     return {
         f"is granted {{{grant}}}, outside its range of {limits}": ~col(grant).is_between(low, high),
@@ -77,37 +83,41 @@ def in_range(grant: str, low: str, high: str) -> dict[str, pl.Expr]:
     }
 
 
-def grants(schedule: Schedule) -> Iterator[Violations]:
+def grants(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that each grant is in its range, and that a link within a server gets its maximum."""
     rules = in_range("cpu", "cpu_min", "cpu_max") | in_range("ram_gb", "ram_min_gb", "ram_max_gb")
-    yield from breaches(schedule.containers, CONTAINER + ", at {time}", rules)
+    yield from check_rules(schedule.containers, CONTAINER + ", at {time}", rules)
     rules = in_range("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps")
     local = col("source_server") == col("target_server")
     words = "is within one server, but gets {bandwidth_mbps} of its {bandwidth_max_mbps}"
     rules[words] = local & (col("bandwidth_mbps") < col("bandwidth_max_mbps"))
-    yield from breaches(schedule.links.filter(~ELASTIC), SUBJECT, rules)
+    yield from check_rules(schedule.links.filter(~ELASTIC), SUBJECT, rules)
 
 
 def ends(links: pl.DataFrame) -> Iterator[Violations]:
+    """Check that a link has a path just if it needs one, and that it joins the right servers."""
     path, source, target = col("path"), col("source_server"), col("target_server")
     routed, needs_one = path.list.len() > 0, (source != target) & (col("bandwidth_max_mbps") > 0)
-    astray = (path.list.first() != source) | (path.list.last() != target)
+    is_wrong = (path.list.first() != source) | (path.list.last() != target)
     servers = "from server {source_server} to server {target_server}"
     rules = {
         f"has no path {servers}": needs_one & ~routed,
         "needs no network, but has the path {path}": routed & ~needs_one,
-        "its path {path} does not lead " + servers: needs_one & routed & astray,
+        "its path {path} does not lead " + servers: needs_one & routed & is_wrong,
         "its path {path} visits a node twice": path.list.n_unique() < path.list.len(),
     }
-    return breaches(links, SUBJECT, rules)
+    return check_rules(links, SUBJECT, rules)
 
 
 def with_nodes(links: pl.DataFrame, hops: pl.DataFrame) -> pl.DataFrame:
+    """Return the link of each hop, with the hop's two nodes as `node` and `next`."""
     path, place = col("path").list, col("place")
     rows = links[hops["link"]].with_columns(hops["place"])
     return rows.filter(~ELASTIC).with_columns(node=path.get(place), next=path.get(place + 1))
 
 
-def paths(schedule: Schedule) -> Iterator[Violations]:
+def paths(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that each path follows physical links, through nodes that forward."""
     links, hops = schedule.links, schedule.hops
     yield from ends(links.filter(~ELASTIC))
     missing = with_nodes(links, hops.filter(col("cable").is_null()))

@@ -27,11 +27,12 @@ class Events:
     finish: Ints  # by request
 
 
-class Schedule:
-    """A run's tables. Each part is derived when first used, so after the checks that it relies on.
+class StoredSchedule:
+    """A run's tables, in the engine's units and joined to one another.
 
-    Requests gain `row`, `accepted`, `elastic` and `time` (of the decision). Their members copy
-    those, which are null for a member of no listed request.
+    Each attribute is derived on first use, and so only after the checks that it relies on. Requests
+    gain `row`, `accepted`, `elastic` and `time` (of the decision). Containers and links copy those
+    columns, which are null if their request is not listed.
     """
 
     def __init__(self, files: Files) -> None:
@@ -59,7 +60,7 @@ class Schedule:
 
     @cached_property
     def links(self) -> pl.DataFrame:
-        """An elastic job's links are its reservations on physical links."""
+        """The links and their servers. An elastic job's are its reservations on cables."""
         return with_servers(with_owners(self.table("links"), self.requests), self.containers)
 
     @cached_property
@@ -71,13 +72,13 @@ class Schedule:
         return self.table("network")
 
     @cached_property
-    def time_doubt(self) -> int:
+    def time_error(self) -> int:
         """How many microseconds a start or finish may be from the true one: 0 below 71 years."""
         return int(self.requests["finish"].fill_null(0).to_numpy().max(initial=0)) >> EXACT_BITS
 
     @cached_property
     def events(self) -> Events:
-        """Starts come in their order, and each finish after `finish_order` of them.
+        """The starts in their `order`, with each finish after `finish_order` of them.
 
         Without that column the finishes of an instant come first. A request of no duration is
         then released straight after its own start, which is the least that it can have held.
@@ -142,6 +143,7 @@ class Schedule:
 
 
 def cable_key() -> pl.Expr:
+    """Return one integer for the two ends of a cable, whichever way round they are."""
     ends = col("source"), col("target")
     return (pl.min_horizontal(ends) * LARGEST_INDEX + pl.max_horizontal(ends)).alias("key")
 
@@ -151,19 +153,20 @@ def ints(table: pl.DataFrame, name: str) -> Ints:
 
 
 def summed(table: pl.DataFrame, amount: pl.Expr, requests: int) -> Floats:
-    """By request. In floats, since a sum over many rows may not fit an int64."""
+    """Sum an amount by request, in floats, since a sum over many rows may not fit an int64."""
     weights = table.select(amount.cast(pl.Float64).fill_null(0)).to_series().to_numpy()
     return np.bincount(ints(table, "row"), weights, requests).astype(np.float64)
 
 
 def positions(wanted: pl.Series, listed: pl.Series) -> pl.Series:
-    """Where each is first listed, or null. Neighbours are often equal, and share one search."""
+    """Return where each value is first listed, or null. Equal neighbours share one search."""
     index = listed.to_frame("value").with_row_index().unique("value", keep="first")
     runs = wanted.rle().struct.unnest().join(index, on="value", how="left", maintain_order="left")
     return runs["index"].gather(wanted.rle_id())
 
 
 def with_owners(members: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
+    """Add to containers, links or attempts the columns that they copy from their request."""
     row = positions(members["request"], requests["request"])
     return members.hstack(requests.select("row", "accepted", "elastic", "time")[row])
 

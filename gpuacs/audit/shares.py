@@ -1,4 +1,4 @@
-"""Elastic jobs that reserve nothing share what is free on each link, which sets their work."""
+"""Replaying elastic jobs that reserve nothing, and share what is free on each link."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -8,12 +8,14 @@ import polars as pl
 from polars import col
 
 from gpuacs.audit.elastic import options_of
-from gpuacs.audit.progress import FULL, Progress, ceiling
-from gpuacs.audit.schedule import Schedule, ints
+from gpuacs.audit.progress import FULL, ProgressReplay, ceiling
+from gpuacs.audit.schedule import StoredSchedule, ints
 
 
 @dataclass(slots=True)
-class Job:
+class SharingJob:
+    """An elastic job's profile, and its present share of bandwidth."""
+
     bandwidths: list[int]
     times: list[int]
     start: int = 0
@@ -23,6 +25,7 @@ class Job:
     volume: int = 0  # share × time, from `start` to `since`
 
     def time_at(self, share: int) -> int:
+        """Return how long the whole job would take at this share, interpolating its profile."""
         if share >= self.bandwidths[-1]:
             return self.times[-1]
         if len(self.times) == 1:
@@ -41,13 +44,15 @@ class Job:
         return round(self.volume / max(1, self.since - self.start))
 
 
-class Shares:
-    """A slowdown that changes a job's work, and never its rate."""
+class LinkShareReplay:
+    """Tracks each job's share of the links. A share changes a job's work, and never its rate."""
 
-    def __init__(self, schedule: Schedule, progress: Progress, jobs: pl.DataFrame) -> None:
+    def __init__(
+        self, schedule: StoredSchedule, progress: ProgressReplay, jobs: pl.DataFrame
+    ) -> None:
         self.progress, rows = progress, np.arange(schedule.requests.height + 1)
         profiles = options_of(jobs).group_by("row").agg("bandwidth", "time")
-        self.jobs = {row: Job(*profile) for row, *profile in profiles.iter_rows()}
+        self.jobs = {row: SharingJob(*profile) for row, *profile in profiles.iter_rows()}
         self.top, self.share = np.zeros_like(rows), np.full_like(rows, -1)  # by request
         self.top[[*self.jobs]] = [job.bandwidths[-1] for job in self.jobs.values()]
         self.is_running = np.zeros(len(rows), bool)
@@ -64,6 +69,7 @@ class Shares:
         self.free = ints(schedule.network, "bandwidth_mbps").copy()
 
     def reserve(self, request: int, sign: int) -> None:
+        """Take an ordinary request's bandwidth from its links; a sign of -1 gives it back."""
         held = slice(*self.first_held[request : request + 2])
         self.free[self.cable[held]] -= sign * self.grant[held]
 
@@ -83,6 +89,7 @@ class Shares:
             self.reserve(request, -1)
 
     def settle(self, now: int) -> None:
+        """End an instant, by recomputing the shares and rescaling the work of each job affected."""
         added = [np.arange(*self.first_crossing[row : row + 2]) for row in self.started]
         running = np.append(self.running, np.array(self.started, np.int64))
         crossings = np.concatenate([self.crossings, *added])

@@ -1,4 +1,4 @@
-"""The tables are well formed: cells are possible, names exist, and rows suit their status."""
+"""Checking that the tables are well formed: their values, names, outcomes and attempts."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,8 +9,8 @@ from polars import col
 from gpuacs.audit.amounts import LARGEST, LARGEST_INDEX, LATEST, SECONDS, UNITS
 from gpuacs.audit.elastic import profiles
 from gpuacs.audit.files import JOB_COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE
-from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, breaches
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, Schedule, with_owners
+from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, check_rules
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, with_owners
 
 STATUSES = ["completed", "killed", "rejected"]
 REASONS = ["too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"]
@@ -43,6 +43,7 @@ UNLISTED = {"its request is not listed in requests.parquet": col("row").is_null(
 
 
 def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl.Expr]]:
+    """Yield the rules that every value of a column must keep."""
     value, unit = col(name), UNITS.get(name)
     it_is = f"{name} is {{{name}}}"
     if name not in NULLABLE.get(table, ()):
@@ -63,50 +64,54 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
         yield f"{it_is}, which is none of {', '.join(choices)}", ~value.is_in(choices)
 
 
-def values(schedule: Schedule) -> Iterator[Violations]:
+def values(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that no value is missing, negative, NaN or unknown."""
     files = schedule.files
     for name, table in files.tables.items():
         rules = dict(rule for column in table.schema.items() for rule in rules_of(name, *column))
-        yield from breaches(table, SUBJECTS[name], rules)
+        yield from check_rules(table, SUBJECTS[name], rules)
     if "elastic" in files.features:
         yield from profiles(files.tables["requests"])
     if files.lists_watts:
         missing = pl.sum_horizontal(col(WATTS).is_null())
         rule = {"has only some of its watts": missing.is_between(1, len(WATTS) - 1)}
-        yield from breaches(files.tables["servers"], SERVER, rule)
+        yield from check_rules(files.tables["servers"], SERVER, rule)
 
 
 def repeated(*keys: str | pl.Expr) -> pl.Expr:
     return ~pl.struct(*keys).is_first_distinct()
 
 
-def names(schedule: Schedule) -> Iterator[Violations]:
+def names(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that names are unique, and that every row refers to things that exist."""
     requests, containers, servers = schedule.requests, schedule.containers, schedule.servers
     again = ~col("request").is_first_distinct()
     empty = ~again & ~col("row").is_in(containers["row"].implode())
-    yield from breaches(requests, REQUEST, {"is listed twice": again, "has no containers": empty})
+    yield from check_rules(
+        requests, REQUEST, {"is listed twice": again, "has no containers": empty}
+    )
     rules = {
         "is listed twice": col("row").is_not_null() & repeated("row", "container"),
         "is on server {server}, which does not exist": col("server") >= servers.height,
     }
-    yield from breaches(containers, CONTAINER, UNLISTED | rules)
+    yield from check_rules(containers, CONTAINER, UNLISTED | rules)
     rules = {
         f"its {end} is not a container of the request": ~ELASTIC & ~col(f"{end}_found")
         for end in ("source", "target")
     }
-    yield from breaches(schedule.links, LINK, UNLISTED | rules)
+    yield from check_rules(schedule.links, LINK, UNLISTED | rules)
     rules = {"is in row {row}, but servers are numbered in order": col("server") != col("row")}
-    yield from breaches(servers.with_row_index("row"), SERVER, rules)
+    yield from check_rules(servers.with_row_index("row"), SERVER, rules)
     ends = col("source"), col("target")
     rules = {
         "is listed twice": repeated(pl.min_horizontal(ends), pl.max_horizontal(ends).alias("high")),
         "joins a node to itself": ends[0] == ends[1],
     }
-    yield from breaches(schedule.network, CABLE, rules)
+    yield from check_rules(schedule.network, CABLE, rules)
 
 
 def only_if(state: str, *columns: str) -> dict[str, pl.Expr]:
-    """Rules that the columns have values just if the request is "accepted", or "rejected"."""
+    """Return rules that the columns have values just if the request is in this state."""
     present, other = (ACCEPTED, "rejected") if state == "accepted" else (~ACCEPTED, "accepted")
     rules = {}
     for name in columns:
@@ -115,20 +120,23 @@ def only_if(state: str, *columns: str) -> dict[str, pl.Expr]:
     return rules
 
 
-def outcomes(schedule: Schedule) -> Iterator[Violations]:
+def outcomes(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that accepted requests have times, servers and grants, and rejected ones have none."""
     at, refused = ", at {time}", only_if("rejected", "reason", "rejected_at")
     got = partial(only_if, "accepted")
-    yield from breaches(schedule.requests, REQUEST + at, got("start", "finish", "order") | refused)
-    yield from breaches(schedule.containers, CONTAINER + at, got("server", "cpu", "ram_gb"))
-    yield from breaches(schedule.links, LINK + at, got("bandwidth_mbps", "path"))
+    yield from check_rules(
+        schedule.requests, REQUEST + at, got("start", "finish", "order") | refused
+    )
+    yield from check_rules(schedule.containers, CONTAINER + at, got("server", "cpu", "ram_gb"))
+    yield from check_rules(schedule.links, LINK + at, got("bandwidth_mbps", "path"))
 
 
-def attempts(schedule: Schedule) -> Iterator[Violations]:
-    """Nothing restarts a request, so each that is accepted has one attempt."""
+def attempts(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that each accepted request has just one attempt, since no setting restarts one."""
     requests = schedule.requests
     listed = with_owners(schedule.table("attempts"), requests)
     untried = ACCEPTED & ~col("row").is_in(listed["row"].implode())
-    yield from breaches(requests, REQUEST, {"is accepted, but has no attempt": untried})
+    yield from check_rules(requests, REQUEST, {"is accepted, but has no attempt": untried})
     stated = requests.select("status", "finish")[listed["row"]]
     rules = {
         "its request is rejected": ~ACCEPTED,
@@ -139,4 +147,4 @@ def attempts(schedule: Schedule) -> Iterator[Violations]:
         "ends at {end}, but its request at {finish}": col("end") != col("finish"),
         "has the cause {cause}, but its request is {status}": col("cause") != col("status"),
     }
-    yield from breaches(listed.hstack(stated), ATTEMPT, UNLISTED | rules)
+    yield from check_rules(listed.hstack(stated), ATTEMPT, UNLISTED | rules)

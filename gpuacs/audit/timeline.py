@@ -1,4 +1,4 @@
-"""The quantities that vary over a run, rebuilt from its tables. The timeline holds their means."""
+"""Rebuilding from the tables the quantities whose means the timeline holds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import SECONDS, Floats, Ints, doubt, doubt_of
+from gpuacs.audit.amounts import SECONDS, Floats, Ints, max_error, max_error_of
 from gpuacs.audit.capacity import Usage
-from gpuacs.audit.findings import Violations, breaches
-from gpuacs.audit.schedule import Schedule, ints, summed
-from gpuacs.audit.virtualization import Hosts
+from gpuacs.audit.findings import Violations, check_rules
+from gpuacs.audit.schedule import StoredSchedule, ints, summed
+from gpuacs.audit.virtualization import HostReplay
 
 SUBJECT = "the timeline at {time}"
 ROUNDING = 1e-11  # of a long sum of floats, as a share of its terms' magnitudes
 
 
 @dataclass(frozen=True)
-class Gauge:
+class StepFunction:
     """A step function that starts at 0."""
 
     times: Ints
@@ -26,32 +26,39 @@ class Gauge:
     hidden: float = 0  # the most that changes add up to, which rounded times may have cancelled
 
     def means(self, edges: Ints) -> tuple[Floats, Floats]:
-        """The mean between each edge and the next, and how far rounding may have moved it."""
+        """Return the mean between each edge and the next, and its greatest rounding error."""
         widths, times = np.maximum(np.diff(edges), 1), self.times.clip(edges[0], edges[-1])
         span = np.searchsorted(edges[1:-1], times, side="right")
         net = np.bincount(span, self.changes, len(widths))
         within = np.bincount(span, self.changes * (edges[span + 1] - times), len(widths))
         moved = np.abs(self.changes).sum()
-        error = moved * ROUNDING + (moved + self.hidden) * 4 * doubt(edges[1:]) / widths
+        error = moved * ROUNDING + (moved + self.hidden) * 4 * max_error(edges[1:]) / widths
         return net.cumsum() - net + within / widths, error
 
 
-Gauges = dict[str, Gauge | None]  # a share of nothing is None
+Gauges = dict[str, StepFunction | None]  # a share of nothing is None
 
 
-def gauges_of(schedule: Schedule, servers: Usage, network: Usage, hosts: Hosts | None) -> Gauges:
+def gauges_of(
+    schedule: StoredSchedule, servers: Usage, network: Usage, hosts: HostReplay | None
+) -> Gauges:
+    """Return each column of the timeline as a step function."""
     requests, count, events = schedule.requests, schedule.requests.height, schedule.events
 
-    def held(amount: Floats, since: Ints, until: Ints) -> Gauge:
-        return Gauge(np.concatenate((since, until)), np.concatenate((amount, -amount)))
+    def held(amount: Floats, since: Ints, until: Ints) -> StepFunction:
+        return StepFunction(np.concatenate((since, until)), np.concatenate((amount, -amount)))
 
-    def footprint(members: pl.DataFrame, grant: pl.Expr, capacity: pl.Series) -> Gauge | None:
+    def footprint(
+        members: pl.DataFrame, grant: pl.Expr, capacity: pl.Series
+    ) -> StepFunction | None:
         whole = float(capacity.cast(pl.Float64).sum())
         return held(summed(members, grant, count) / whole, *running) if whole else None
 
-    def fragmentation(usage: Usage) -> Gauge | None:
+    def fragmentation(usage: Usage) -> StepFunction | None:
         whole = len(usage.busy)
-        return Gauge(usage.times, usage.in_use / whole, usage.hidden / whole) if whole else None
+        return (
+            StepFunction(usage.times, usage.in_use / whole, usage.hidden / whole) if whole else None
+        )
 
     granting = schedule.table("nodes") if hosts else schedule.servers
     running = events.time[events.start], events.time[events.finish]
@@ -70,11 +77,13 @@ def gauges_of(schedule: Schedule, servers: Usage, network: Usage, hosts: Hosts |
     if hosts:
         times, used, _ = np.array(hosts.changes, np.int64).reshape(-1, 3).T
         cores = max(1, sum(host.cpu for host in hosts.hosts))
-        gauges["packing"] = Gauge(times, used / cores, hosts.stepped_cpu / cores)
+        gauges["packing"] = StepFunction(times, used / cores, hosts.stepped_cpu / cores)
     return gauges
 
 
-def extent(schedule: Schedule) -> Iterator[Violations]:
+def extent(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that the timeline covers the run, from its first event to its last."""
+
     def span(times: pl.Series) -> str:
         ends = [SECONDS.show(time) for time in (*times.head(1), *times.tail(1))]
         return " to ".join(ends) or "nothing"
@@ -85,11 +94,12 @@ def extent(schedule: Schedule) -> Iterator[Violations]:
         yield Violations(1, [f"the timeline covers {covered}, but the tables cover {run}"])
 
 
-def check(schedule: Schedule, gauges: Gauges) -> Iterator[Violations]:
+def check(schedule: StoredSchedule, gauges: Gauges) -> Iterator[Violations]:
+    """Check each row of the timeline against the means of the step functions."""
     timeline, time = schedule.table("timeline"), col("time")
     yield from extent(schedule)
-    rule = {"is not after the row before it": time + doubt_of(time) <= time.shift()}
-    yield from breaches(timeline, SUBJECT, rule)
+    rule = {"is not after the row before it": time + max_error_of(time) <= time.shift()}
+    yield from check_rules(timeline, SUBJECT, rule)
     if timeline.is_empty() or not timeline["time"].is_sorted():
         return
     edges = ints(timeline, "time")
@@ -97,10 +107,10 @@ def check(schedule: Schedule, gauges: Gauges) -> Iterator[Violations]:
         words = f"{name} is {{{name}}}, but "
         if gauge is None:
             rule = {words + "there is nothing to take a share of": col(name).is_not_null()}
-            yield from breaches(timeline, SUBJECT, rule)
+            yield from check_rules(timeline, SUBJECT, rule)
             continue
         means, error = gauge.means(edges) if len(edges) > 1 else (np.zeros(0), np.zeros(0))
         rows = timeline.with_columns(mean=np.append(means, 0), error=np.append(error, 0))
         wrong = col(name).is_null() | ((col(name) - col("mean")).abs() > col("error"))
         rows = rows.with_columns(shown=col("mean").round(12) + 0.0)
-        yield from breaches(rows, SUBJECT, {words + "the tables give {shown}": wrong})
+        yield from check_rules(rows, SUBJECT, {words + "the tables give {shown}": wrong})

@@ -1,4 +1,4 @@
-"""Pods on nodes and nodes on hosts, through every move, and how an overloaded host is shared."""
+"""Replaying virtualization: pods on nodes, nodes on hosts, migrations and overloaded hosts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,18 +11,18 @@ from polars import col
 
 from gpuacs.audit.amounts import CORES, EXACT_BITS, GB
 from gpuacs.audit.capacity import Usage
-from gpuacs.audit.findings import CONTAINER, REQUEST, Violations, breaches
-from gpuacs.audit.interference import Interference
-from gpuacs.audit.progress import FULL, Progress
-from gpuacs.audit.schedule import ACCEPTED, Schedule
+from gpuacs.audit.findings import CONTAINER, REQUEST, Violations, check_rules
+from gpuacs.audit.interference import InterferenceReplay
+from gpuacs.audit.progress import FULL, ProgressReplay
+from gpuacs.audit.schedule import ACCEPTED, StoredSchedule
 from gpuacs.audit.tables import only_if
 
 SIZE, RESOURCES = ("cpu", "ram_gb", "gpu"), ("CPU", "memory", "GPUs")
 NODE, MOVE = "node {node}", "the move at {time} from node {source_node}"
 
 
-def pods_of(schedule: Schedule) -> pl.DataFrame:
-    """Those that started, in the order of their requests and then of their first containers."""
+def pods_of(schedule: StoredSchedule) -> pl.DataFrame:
+    """Return the pods that started, in the order of their requests and first containers."""
     grouped = schedule.containers.filter(ACCEPTED).group_by("row", "pod", maintain_order=True)
     pods = grouped.agg(
         col("request", "time", "node", "server").first(),
@@ -34,8 +34,8 @@ def pods_of(schedule: Schedule) -> pl.DataFrame:
     return pods.with_columns(demand=pl.min_horizontal("cpu", "cpu_usage"))
 
 
-def moves_of(schedule: Schedule, pods: pl.DataFrame) -> pl.DataFrame:
-    """Add the pod that `moved` and its `classes`, and the `trigger` that was about to start."""
+def moves_of(schedule: StoredSchedule, pods: pl.DataFrame) -> pl.DataFrame:
+    """Return the migrations, with the pod that `moved`, its `classes`, and the `trigger` pod."""
     moves = schedule.table("migrations")
     for prefix, name in (("", "moved"), ("trigger_", "trigger")):
         keys = {f"{prefix}request": "request", f"{prefix}pod": "pod"}
@@ -44,23 +44,25 @@ def moves_of(schedule: Schedule, pods: pl.DataFrame) -> pl.DataFrame:
     return moves.with_columns(pods["classes"].gather(moves["moved"]))
 
 
-def check_nodes(schedule: Schedule) -> Iterator[Violations]:
-    """The tables of nodes and moves name things that exist, as the replay needs."""
+def check_nodes(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that nodes and moves name things that exist, which the replay relies on."""
     nodes, servers, pods = schedule.table("nodes"), schedule.servers.height, pods_of(schedule)
     rules = {
         "is in row {row}, but nodes are numbered in order": col("node") != col("row"),
         "is on server {server}, which does not exist": col("server") >= servers,
     }
-    yield from breaches(nodes.with_row_index("row"), NODE, rules)
+    yield from check_rules(nodes.with_row_index("row"), NODE, rules)
     rules = only_if("accepted", "node")
     rules["is on node {node}, which does not exist"] = col("node") >= nodes.height
     rules["uses {cpu_usage}, above its maximum"] = col("cpu_usage") > col("cpu_max")
-    yield from breaches(schedule.containers, CONTAINER, rules)
-    yield from breaches(pods, "request {request}, pod {pod}", {"is on two nodes": col("nodes") > 1})
+    yield from check_rules(schedule.containers, CONTAINER, rules)
+    yield from check_rules(
+        pods, "request {request}, pod {pod}", {"is on two nodes": col("nodes") > 1}
+    )
     rules = only_if("accepted", "finish_order")
     is_reversed = (col("finish_order") <= col("order")) | (col("finish") < col("start"))
     rules["finishes before it starts"] = is_reversed
-    yield from breaches(schedule.requests, REQUEST, rules)
+    yield from check_rules(schedule.requests, REQUEST, rules)
     is_pod, no_trigger = col("kind") == "pod", col("trigger").is_null()
     node, server = (pl.max_horizontal(f"source_{n}", f"target_{n}") for n in ("node", "server"))
     rules = {
@@ -71,37 +73,37 @@ def check_nodes(schedule: Schedule) -> Iterator[Violations]:
         "names a node that does not exist": node >= nodes.height,
         "names a server that does not exist": server >= servers,
     }
-    yield from breaches(moves_of(schedule, pods), MOVE, rules)
+    yield from check_rules(moves_of(schedule, pods), MOVE, rules)
 
 
 @dataclass(slots=True, eq=False)
-class Pod:
+class PodState:
     request: int
     size: tuple[int, int, int]
     demand: int
-    node: "Node"
+    node: "NodeState"
     speed: int = FULL
     resumes: int = 0
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class NodeState:
     number: int
     tenant: int
     size: tuple[int, int, int]
-    host: "Host"
+    host: "HostState"
     held: list[int] = field(default_factory=lambda: [0, 0, 0])
-    pods: set[Pod] = field(default_factory=set)
+    pods: set[PodState] = field(default_factory=set)
     resumes: int = 0
 
 
 @dataclass(slots=True, eq=False)
-class Host:
+class HostState:
     number: int
     cpu: int
     size: tuple[int, int, int]  # the most that its nodes may add up to
     held: list[int] = field(default_factory=lambda: [0, 0, 0])
-    pods: set[Pod] = field(default_factory=set)
+    pods: set[PodState] = field(default_factory=set)
     load: int = 0
     # As last settled:
     used: int = 0
@@ -112,7 +114,7 @@ class Host:
     busy_time: int = 0
 
 
-def take(holder: Host | Node, size: tuple[int, int, int], sign: int) -> str | None:
+def take(holder: HostState | NodeState, size: tuple[int, int, int], sign: int) -> str | None:
     """Add or remove a size. Return a resource of which the holder then has too little, if any."""
     lacking = None
     for index, amount in enumerate(size):
@@ -122,36 +124,39 @@ def take(holder: Host | Node, size: tuple[int, int, int], sign: int) -> str | No
     return lacking
 
 
-def share(host: Host) -> list[Pod]:
+def share(host: HostState) -> list[PodState]:
     """Share a host max-min fairly per virtual core. Return the pods whose speeds have changed."""
-    room, hungry = host.cpu, [pod for pod in host.pods if pod.demand and host.load > host.cpu]
-    hungry.sort(key=lambda pod: -(pod.demand << 64) // pod.size[0])
-    cores = sum(pod.size[0] for pod in hungry)
-    while hungry and hungry[-1].demand * cores <= room * hungry[-1].size[0]:
-        sated = hungry.pop()
-        room, cores = room - sated.demand, cores - sated.size[0]
+    room, throttled = host.cpu, [pod for pod in host.pods if pod.demand and host.load > host.cpu]
+    throttled.sort(key=lambda pod: -(pod.demand << 64) // pod.size[0])
+    cores = sum(pod.size[0] for pod in throttled)
+    while throttled and throttled[-1].demand * cores <= room * throttled[-1].size[0]:
+        satisfied = throttled.pop()
+        room, cores = room - satisfied.demand, cores - satisfied.size[0]
     level = room * FULL // max(cores, 1)
-    speeds = {pod: max(1, level * pod.size[0] // pod.demand) for pod in hungry}
+    speeds = {pod: max(1, level * pod.size[0] // pod.demand) for pod in throttled}
     changed = [pod for pod in host.pods if pod.speed != speeds.get(pod, FULL)]
     for pod in changed:
         pod.speed = speeds.get(pod, FULL)
     return changed
 
 
-class Hosts:
-    """A slowdown: overloaded hosts slow their pods, and moves pause them."""
+class HostReplay:
+    """Tracks nodes and pods on their hosts. Overloaded hosts slow pods, and moves pause them."""
 
     def __init__(
-        self, schedule: Schedule, progress: Progress, interference: Interference | None
+        self,
+        schedule: StoredSchedule,
+        progress: ProgressReplay,
+        interference: InterferenceReplay | None,
     ) -> None:
         self.subject, self.progress, self.interference = schedule.subject, progress, interference
         self.overloads, self.faults, pods = Violations(), Violations(), pods_of(schedule)
         sizes = schedule.servers.select("server", "cpu", "virtual_cpu", *SIZE[1:]).iter_rows()
-        self.hosts = [Host(row[0], row[1], row[2:]) for row in sizes]
+        self.hosts = [HostState(row[0], row[1], row[2:]) for row in sizes]
         sizes = schedule.table("nodes").select("node", "tenant", "server", *SIZE).iter_rows()
-        self.nodes = [Node(row[0], row[1], row[3:], self.hosts[row[2]]) for row in sizes]
+        self.nodes = [NodeState(row[0], row[1], row[3:], self.hosts[row[2]]) for row in sizes]
         sizes = pods.select("row", "demand", "node", *SIZE).iter_rows()
-        self.pods = [Pod(row[0], row[3:], row[1], self.nodes[row[2]]) for row in sizes]
+        self.pods = [PodState(row[0], row[3:], row[1], self.nodes[row[2]]) for row in sizes]
         self.first_host = pods["server"].to_list()
         self.tenant = schedule.requests["tenant"].to_list()
         self.first_pod = np.searchsorted(pods["row"], np.arange(len(self.tenant) + 1)).tolist()
@@ -159,7 +164,7 @@ class Hosts:
         for move in moves_of(schedule, pods).iter_rows(named=True):
             self.moves[move["trigger"]].append(move)
         self.now = 0
-        self.touched: set[Host] = set()
+        self.touched: set[HostState] = set()
         self.outcomes: list[tuple[int, bool]] = []  # of overloads: when, and whether it was shed
         self.changes: list[tuple[int, int, int]] = []  # when, in CPU used, and in busy hosts
         for node in self.nodes:
@@ -169,13 +174,13 @@ class Hosts:
         self.steps = 2 * (len(self.pods) + len(moved))
         self.stepped_cpu = 2 * (sum(pod.demand for pod in self.pods) + sum(moved))
 
-    def add_node(self, node: Node, host: Host) -> None:
+    def add_node(self, node: NodeState, host: HostState) -> None:
         node.host = host
         if lacking := take(host, node.size, 1):
             words = f"has too little {lacking} for its nodes once node {node.number} comes"
             self.overloads.add(f"server {host.number}", self.now, words)
 
-    def add_pod(self, pod: Pod, node: Node) -> None:
+    def add_pod(self, pod: PodState, node: NodeState) -> None:
         pod.node, host = node, node.host
         node.pods.add(pod)
         host.pods.add(pod)
@@ -188,7 +193,7 @@ class Hosts:
             words = f"is on node {node.number}, which is another tenant's"
             self.faults.add(self.subject(pod.request), self.now, words)
 
-    def remove_pod(self, pod: Pod) -> None:
+    def remove_pod(self, pod: PodState) -> None:
         node, host = pod.node, pod.node.host
         node.pods.remove(pod)
         host.pods.remove(pod)
@@ -196,11 +201,14 @@ class Hosts:
         self.touched.add(host)
         take(node, pod.size, -1)
 
-    def pause(self, pod: Pod, until: int) -> None:
+    def pause(self, pod: PodState, until: int) -> None:
         pod.resumes = max(until, pod.node.resumes)
         self.progress.pause(pod.request, self.now, pod.resumes)
 
-    def fault_of(self, move: dict[str, Any], trigger: Pod, moved: list[Pod]) -> str | None:
+    def fault_of(
+        self, move: dict[str, Any], trigger: PodState, moved: list[PodState]
+    ) -> str | None:
+        """Return the first rule that a move breaks, or None if it is allowed."""
         source, target = self.nodes[move["source_node"]], self.nodes[move["target_node"]]
         host, new_host = trigger.node.host, self.hosts[move["target_server"]]
         cpu, is_pod = sum(pod.demand for pod in moved), move["kind"] == "pod"
@@ -222,7 +230,8 @@ class Hosts:
         }
         return next((words for words, broken in rules.items() if broken), None)
 
-    def move(self, move: dict[str, Any], trigger: Pod) -> None:
+    def move(self, move: dict[str, Any], trigger: PodState) -> None:
+        """Carry out a move, or record why it is not allowed."""
         source, target = self.nodes[move["source_node"]], self.nodes[move["target_node"]]
         moved = [self.pods[move["moved"]]] if move["kind"] == "pod" else list(source.pods)
         if words := self.fault_of(move, trigger, moved):
@@ -243,6 +252,7 @@ class Hosts:
             self.progress.stale.add(pod.request)
 
     def start(self, request: int, now: int) -> None:
+        """Put a request's pods on their nodes, and carry out the moves that each one triggered."""
         self.now = now
         numbers = range(self.first_pod[request], self.first_pod[request + 1])
         for number in numbers:
@@ -265,6 +275,7 @@ class Hosts:
             self.remove_pod(pod)
 
     def settle(self, now: int) -> None:
+        """End an instant, by sharing out the CPU of each host that has changed."""
         while self.touched:
             host = self.touched.pop()
             used, busy = min(host.load, host.cpu), bool(host.pods)

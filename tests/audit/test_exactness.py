@@ -8,7 +8,7 @@ import pytest
 
 import gpuacs
 from gpuacs.audit import capacity, schedule
-from gpuacs.audit.amounts import CORES, GB, SECONDS, doubt
+from gpuacs.audit.amounts import CORES, GB, SECONDS, max_error
 from gpuacs.audit.checks import audit_files
 from tests.audit.damage import changed, complaints, edited, files_of
 from tests.cases import fat_tree, job, pair, pool, simulate
@@ -20,7 +20,7 @@ def test_whole_units_come_back_from_floats_within_the_stated_doubt(unit):
     whole = np.array([rng.getrandbits(bits) for bits in range(1, 62) for _ in range(500)])
     stored = pl.lit(pl.Series(whole / float(unit.steps)))
     recovered = pl.select(unit.whole(stored)).to_series().to_numpy()
-    assert (abs(recovered - whole) <= doubt(recovered)).all()
+    assert (abs(recovered - whole) <= max_error(recovered)).all()
     assert (recovered == whole)[whole < 2**51].all()
     assert not pl.select(unit.between_steps(stored).any()).item()
 
