@@ -22,7 +22,8 @@ from gpuacs.storage.manifests import RUN, SWEEP, TUNING, version_of
 log = logging.getLogger("gpuacs")
 
 KINDS = {RUN: "a run", SWEEP: "a sweep", TUNING: "a tuning"}
-PARTS, LOCK, EARLIER = "parts", ".sweep.lock", "earlier"
+PARTS, EARLIER = "parts", "earlier"
+LOCK, LEASE = ".sweep.lock", ".sweep.lease"  # the lease exists only until its sweep ends
 REPORT = "report.html"
 REPORT_MARK = '<meta name="generator" content="gpuacs">'  # tells ours from a user's own file
 URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+:([/\\]|$)", re.IGNORECASE)  # pathlib makes // into /
@@ -108,8 +109,7 @@ class ResultFolder:
                 f"{self.path}: holds {KINDS[other[-1]]}, and cannot hold {KINDS[self.manifest]} "
                 "too. Choose another folder, or delete this one."
             )
-        lock = self.path / LOCK
-        if self.manifest == RUN and lock.is_file() and lock.stat().st_size:
+        if self.manifest == RUN and (self.path / LEASE).exists():
             raise InputError(f"{self.path}: a sweep has begun here. Choose another folder.")
         if (version := self.stored_version() or 0) > self.format_version:
             if (manifest := self.path / self.manifest) in damaged_files(self.path):

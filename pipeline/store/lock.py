@@ -1,99 +1,49 @@
-"""One sweep at a time in a folder, on any file system."""
+"""The lock that allows one sweep at a time in a folder."""
 
-import os
-import socket
-import sys
-import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from io import FileIO
-from itertools import count
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from filelock import FileLock, SoftFileLease, Timeout
+
 from gpuacs.errors import InputError
-from gpuacs.results.folder import LOCK
+from gpuacs.results.folder import LEASE, LOCK
 
-BEAT_SECONDS = 2.0
-MISSED_BEATS = 5  # after which a holder that the system's lock cannot vouch for is taken for dead
-
-
-def take_lock(file: FileIO, wait: bool) -> bool:
-    """Whether there are locks here. Raises BlockingIOError if another process has this one."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        raise
-    except OSError:
-        return False
-    return True
-
-
-def opened(path: Path) -> FileIO:
-    return FileIO(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+")
-
-
-def still_beats(path: Path, seen: bytes, looks: int) -> bool:
-    """It compares contents, not times, since two machines' clocks may differ."""
-    for _ in range(looks):
-        time.sleep(BEAT_SECONDS / 4)
-        if (now := path.read_bytes()) != seen:  # opening it anew makes NFS ask its server
-            return bool(now)
-    return False
-
-
-def refusal(path: Path) -> InputError:
-    holder = path.read_text(errors="replace").partition("\n")[0][:200]
-    return InputError(
-        f"{path.parent}: another sweep is using this folder{holder and f' ({holder})'}. "
-        "Wait for it, stop it, or choose another folder."
-    )
+LEASE_SECONDS = 10.0  # after which a lease that is not renewed is taken over
 
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
-    """The system's lock ends with its process, so a killed sweep leaves nothing to clear away.
+    """Hold the folder, or raise an InputError that names the sweep that holds it.
 
-    Some shared file systems have no locks, or keep them to one machine. So the holder also
-    rewrites the file every few seconds, and a newcomer from elsewhere watches for that.
+    The system's lock refuses at once, and holds while its owner is suspended. Some shared file
+    systems have no such locks, or keep them to one machine, so the owner also renews a lease.
+    Neither has to be removed after a kill.
     """
-    path, here, leaving = folder / LOCK, f" on {socket.gethostname()}\n", threading.Event()
-    beats = count()
-
-    def sign() -> bytes:
-        file.seek(0)
-        file.write(signature := f"process {os.getpid()}{here}{next(beats)}\n".encode())
-        file.truncate()
-        os.fsync(file.fileno())
-        return signature
-
-    def keep_signing() -> None:
-        while not leaving.wait(BEAT_SECONDS):
-            with suppress(OSError):
-                sign()
-
-    with opened(path) as file:
+    lock = FileLock(folder / LOCK, fallback_to_soft=False)
+    lease = SoftFileLease(
+        folder / LEASE, lease_duration=LEASE_SECONDS, heartbeat_interval=LEASE_SECONDS / 5
+    )
+    with ExitStack() as held:
         try:
-            is_locked = take_lock(file, wait=False)
-        except BlockingIOError:
-            raise refusal(path) from None
-        last = file.readall()
-        is_doubtful = last and not (is_locked and here.encode() in last)
-        if is_doubtful and still_beats(path, last, looks=4 * MISSED_BEATS):
-            raise refusal(path)
-        signature = sign()
-        if not is_locked and still_beats(path, signature, looks=1):
-            raise refusal(path)  # another began at the same moment, and signed last
-        heart = threading.Thread(target=keep_signing, daemon=True)
-        heart.start()
-        try:
-            yield
-        finally:
-            leaving.set()
-            heart.join()
-            with suppress(OSError):
-                file.truncate(0)
+            if try_system_lock(lock):
+                held.callback(lock.release)
+            held.enter_context(lease.acquire(timeout=1.2 * LEASE_SECONDS))
+        except Timeout:
+            who = f" (process {owner.pid} on {owner.hostname})" if (owner := lease.owner) else ""
+            raise InputError(
+                f"{folder}: another sweep is using this folder{who}. "
+                "Wait for it, stop it, or choose another folder."
+            ) from None
+        yield
+
+
+def try_system_lock(lock: FileLock) -> bool:
+    """Acquire the lock, or return False if the file system has none. Raises Timeout if held."""
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise
+    except OSError:
+        return False
+    return True

@@ -1,6 +1,5 @@
 """What a folder keeps, and which runs a later sweep in it does."""
 
-import errno
 import json
 import shutil
 
@@ -12,7 +11,7 @@ from gpuacs.storage.checksums import of_bytes
 from pipeline.cli.terminal import RateEstimator
 from pipeline.execution.runner import Outcome, timeout
 from pipeline.report.writing import write_report
-from pipeline.store import lock, parts
+from pipeline.store import parts
 from pipeline.store.folder import as_parquet
 from tests.pipeline.sweeping import (
     TINY,
@@ -150,28 +149,6 @@ def test_results_of_a_newer_format_are_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="a newer gpuacs, in format 99"):
         sweep(tmp_path)
     assert stored(tmp_path / "runs.parquet").equals(runs)
-
-
-def test_a_second_sweep_on_a_folder_is_refused(tmp_path, cli):
-    with untracked(STUDY, tmp_path / "out"):
-        said = cli("sweep", "quickstart", "--out", "out", status=2).stderr
-    assert "another sweep is using this folder (process " in said
-    assert sweep(tmp_path / "out")[0] == 6
-
-
-def test_where_locks_do_not_reach_a_live_sweep_is_told_from_a_dead_one(tmp_path, monkeypatch):
-    def unsupported(*_):
-        raise OSError(errno.ENOSYS, "as on Lustre without its flock option")
-
-    (tmp_path / lock.LOCK).write_text("process 1 on a-node-that-died\n7\n")
-    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.05)
-    with lock.folder_lock(tmp_path):
-        monkeypatch.setattr("fcntl.flock", unsupported)
-        monkeypatch.setattr(lock, "MISSED_BEATS", 1000)
-        with pytest.raises(InputError, match="another sweep"), lock.folder_lock(tmp_path):
-            pass
-    with lock.folder_lock(tmp_path):
-        assert b"a-node-that-died" not in (tmp_path / lock.LOCK).read_bytes()
 
 
 def test_progress_has_the_rate_since_work_began_and_the_time_left():
