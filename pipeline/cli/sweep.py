@@ -1,5 +1,6 @@
 """`gpuacs sweep`."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -39,16 +40,14 @@ def sweep(
 
     Runs that the folder already holds are not repeated, so the same command resumes a sweep.
     """
-    from pipeline.cli import passwords
-
-    passwords.hide(tracking_uri)
-
     from gpuacs.results.folder import REPORT
     from gpuacs.scenario.layers import layer_of_options
     from pipeline.report.formatting import counted, describe_datacenter
     from pipeline.study.model import read_study
     from pipeline.sweeping import Sweep
+    from pipeline.tracking.store import refuse_password
 
+    refuse_password(tracking_uri)
     read = read_study(study, layer_of_options(settings or []))
     planned = Sweep.plan(read, out, address, workers, tracking_uri, backend)
     terminal.say(
@@ -85,18 +84,20 @@ def stoppable(planned: "Sweep") -> Iterator[None]:
 
 
 def track(session: "SweepRunner", tracking_uri: str | None) -> None:
-    from pipeline.cli import passwords
+    """Wait for MLflow, and print the command that browses the runs or that catches up."""
     from pipeline.tracking.store import TrackingStore
 
     store = session.sweep.tracking
-    again = passwords.command(sys.argv[1:], tracking_uri, store)
+    again = shlex.join(["gpuacs", *sys.argv[1:]])
     with terminal.progress_of("entries checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
-        is_elsewhere = store != TrackingStore.of(tracking_uri)  # with the results, as in a Ray job
-        ui = ["ui", *[str(session.folder)] * is_elsewhere]
-        browse = passwords.command(ui, tracking_uri, store)
-        terminal.say(f"Browse them in MLflow with: {browse}")
+        browse = ["gpuacs", "ui"]
+        if tracking_uri:
+            browse += ["--tracking-uri", store.uri]
+        elif store != TrackingStore.of(None):  # a Ray job keeps its store with its results
+            browse.append(str(session.folder))
+        terminal.say(f"Browse them in MLflow with: {shlex.join(browse)}")
 
 
 def print_comparison(summary: "pl.DataFrame") -> None:

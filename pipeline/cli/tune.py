@@ -37,15 +37,13 @@ def tune(
 
     The same command resumes a search, and goes further if tune.trials is raised.
     """
-    from pipeline.cli import passwords
-
-    passwords.hide(tracking_uri)
-
     from gpuacs.scenario.layers import layer_of_options
     from pipeline.sweeping import Sweep
+    from pipeline.tracking.store import refuse_password
     from pipeline.tuning.search import read_search
     from pipeline.tuning.searching import opened
 
+    refuse_password(tracking_uri)
     search = read_search(study, layer_of_options(settings or []))
     planned = Sweep.plan(search.examples, out, address, workers, tracking_uri, backend)
     print_plan(search)

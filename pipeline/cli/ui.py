@@ -25,11 +25,10 @@ def ui(
     ] = None,
 ) -> None:
     """Serve MLflow on this machine, and print a link to each study's runs."""
-    from pipeline.cli import passwords
     from pipeline.tracking import server
-    from pipeline.tracking.store import TrackingStore
+    from pipeline.tracking.store import TrackingStore, refuse_password
 
-    passwords.hide(tracking_uri)
+    refuse_password(tracking_uri)
     if folder and tracking_uri:
         raise InputError("Give a folder or --tracking-uri, not both.")
     store = TrackingStore.in_folder(folder) if folder else TrackingStore.of(tracking_uri)

@@ -1,4 +1,4 @@
-"""What MLflow is to hold of a sweep: a record for each configuration, and one for the files."""
+"""The records of a sweep that go to MLflow: one for each configuration, and one for the files."""
 
 import hashlib
 import re
@@ -21,32 +21,40 @@ FILES_RUN = "study files"
 LONGEST_PARAMETER = LONGEST_NAME = 250
 LONGEST_TAG = 5000
 MOST_HASHES = 100  # a tag holds 8,000 characters
+SHORTEST_SERIES, LONGEST_SERIES = 10, 200  # repetitions whose own values are logged
+SERIES_RUNS = 20_000  # that a study's configurations share; each takes MLflow about 2 ms
 
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The content of one MLflow run."""
+
     name: str
     key: str
     tags: dict[str, str]
     parameters: dict[str, str]
     content: pl.DataFrame | Path  # a configuration's runs, or the folder
     extras: tuple[str, ...] = ()  # the folder's files beyond a sweep's
+    series_length: int = LONGEST_SERIES
 
 
 @dataclass(frozen=True)
 class ExpectedKeys:
-    """The keys of all a sweep's entries, in order. The last is made from the others."""
+    """The keys of all a sweep's records, in order.
+
+    The last is a hash of the others, so if MLflow's latest run has it, all have been logged.
+    """
 
     keys: list[str]
 
 
 def key_of(*parts: object) -> str:
-    """Stores hold these keys, so what goes into one must not change."""
+    """Return a hash of the values."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def parameter_name(key: str) -> str:
-    """MLflow refuses brackets and most other signs, so fanout[0] becomes fanout.0."""
+    """Return a setting's key without the signs that MLflow refuses: fanout[0] becomes fanout.0."""
     return re.sub(r"[^\w. -]", "_", re.sub(r"\[(\d+)\]", r".\1", key))[:LONGEST_NAME]
 
 
@@ -63,8 +71,8 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
 
     configuration = study.configurations[index]
     named = parameters(configuration, study.repetitions)
-    timed_on = ["gpu"] if study.is_timing and "gpu" in listed("backend") else []
-    key = key_of(configuration.name, named, runs.select("run_id", "status").rows(), *timed_on)
+    is_timed_on_gpu = study.is_timing and "gpu" in listed("backend")
+    key = key_of(configuration.name, named, runs.select("run_id", "status").rows(), is_timed_on_gpu)
     tags = {
         "gpuacs.version": listed("gpuacs_version") or __version__,
         "gpuacs.model_version": str(MODEL_VERSION),
@@ -73,11 +81,13 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
         HASHES_TAG: ",".join(runs["input_hash"].head(MOST_HASHES)),
     }
     known = {name: value for name, value in tags.items() if value}
-    return RunRecord(configuration.name[:LONGEST_NAME], key, known, named, runs)
+    length = min(max(SERIES_RUNS // len(study.configurations), SHORTEST_SERIES), LONGEST_SERIES)
+    name = configuration.name[:LONGEST_NAME]
+    return RunRecord(name, key, known, named, runs, series_length=length)
 
 
 def with_sources(record: RunRecord, used: Iterable[tuple[str, Code]]) -> RunRecord:
-    """A long one is cut here, and whole in the file that it names, among the study's."""
+    """Add a tag with the source of each user's policy. The study's files have it uncut."""
     tags = {f"gpuacs.{key}_source": f"# {c.file_name}\n{c.source}"[:LONGEST_TAG] for key, c in used}
     return replace(record, tags=record.tags | tags)
 

@@ -22,12 +22,12 @@ STOP_SECONDS = 10
 
 
 def runs_link(server: str, experiment_id: str) -> str:
-    """Without workflowType, a new browser lands on a page about LLM traces that shows no runs."""
+    """Return the URL of an experiment's runs. Without workflowType it would show LLM traces."""
     return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
 
 
 def studies(store: TrackingStore) -> list[tuple[str, str]]:
-    """The name and id of each experiment that has runs, latest first."""
+    """Return the name and id of each experiment that has runs, latest first."""
     if (file := store.sqlite_file) and not file.is_file():
         raise InputError(
             f"{file}: there is no MLflow store here. Run a sweep, or give --tracking-uri or the "
@@ -56,6 +56,7 @@ def free_port(wanted: int | None) -> int:
 
 
 def answers(port: int) -> bool:
+    """Return whether an MLflow server on this machine answers at the port."""
     try:
         with closing(http.client.HTTPConnection(HOST, port, timeout=5)) as connection:
             connection.request("GET", "/health")
@@ -64,7 +65,7 @@ def answers(port: int) -> bool:
         return False
 
 
-class Server:
+class UiServer:
     def __init__(
         self, process: subprocess.Popen[bytes], port: int, output: IO[bytes], store: TrackingStore
     ) -> None:
@@ -73,8 +74,8 @@ class Server:
 
     def failure(self, what: str) -> PipelineError:
         self.output.seek(0)
-        said = self.store.without_password(self.output.read().decode(errors="replace"))
-        return PipelineError(f"MLflow {what}:\n{said[-2000:]}")
+        output = self.store.without_password(self.output.read().decode(errors="replace"))
+        return PipelineError(f"MLflow {what}:\n{output[-2000:]}")
 
     def wait_until_up(self) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -84,7 +85,7 @@ class Server:
             time.sleep(0.2)
 
     def wait(self) -> None:
-        """It polls, since a blocking wait ignores SIGINT once Polars has set its handler."""
+        """Wait until the server stops. A blocking wait would miss Ctrl-C once Polars is loaded."""
         while self.process.poll() is None:
             time.sleep(0.2)
         if self.process.returncode:
@@ -92,8 +93,8 @@ class Server:
 
 
 @contextmanager
-def serving(store: TrackingStore, port: int | None) -> Iterator[Server]:
-    """One worker and no background jobs: a sixth of the memory of MLflow's defaults."""
+def serving(store: TrackingStore, port: int | None) -> Iterator[UiServer]:
+    """Run MLflow's server with one worker and no jobs, which takes a sixth of its usual memory."""
     port = free_port(port)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
@@ -105,7 +106,7 @@ def serving(store: TrackingStore, port: int | None) -> Iterator[Server]:
         environment |= own.environment
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
         try:
-            server = Server(process, port, output, store)
+            server = UiServer(process, port, output, store)
             server.wait_until_up()
             yield server
         finally:

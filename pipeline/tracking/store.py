@@ -1,5 +1,6 @@
-"""Where an MLflow store is, and the settings under which MLflow runs."""
+"""An MLflow tracking store: finding it, hiding its password, and connecting to it."""
 
+import logging
 import os
 import re
 import subprocess
@@ -19,7 +20,7 @@ from pipeline.processes.scratch import scratch
 SCHEMES = ("sqlite", "postgresql", "mysql", "mssql", "http", "https", "databricks")
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
-# Before the last @, since people forget to escape one; or as an option, which drivers also take.
+# A password runs up to the last @, since people forget to escape one. It may also be in the query.
 PASSWORD = re.compile(r"^[^/]*//[^:/]*:(.+)@|[?&;](?:\w*password|passwd|pwd)=([^&;]+)", re.I | re.S)
 
 # Defaults that a user's own environment overrides. MLflow reads the first when it is imported.
@@ -32,19 +33,33 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
     "PGCONNECT_TIMEOUT": "15",
 }
+CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"
 
 
 def mlflow_environment() -> dict[str, str]:
     return ENVIRONMENT | dict(os.environ)
 
 
+def refuse_password(option: str | None) -> None:
+    """Raise an InputError if the value of --tracking-uri holds a password."""
+    if option and PASSWORD.search(option):
+        raise InputError(
+            "--tracking-uri: holds a password, which other users can see with ps and which Ray "
+            f"writes to its logs. Put the URI in the environment variable {VARIABLE} instead. Or "
+            "leave the password out of the URI, and put it in PGPASSWORD for PostgreSQL, or in "
+            "MLFLOW_TRACKING_PASSWORD, with MLFLOW_TRACKING_USERNAME, for a server."
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class TrackingStore:
+    """A store's URI. Its str and repr show a password as ***."""
+
     uri: str
 
     @classmethod
     def of(cls, given: str | None, folder: Path = Path()) -> "TrackingStore":
-        """The given URI, else MLFLOW_TRACKING_URI, else mlflow.db in the folder."""
+        """Return the given store, else that of MLFLOW_TRACKING_URI, else the folder's mlflow.db."""
         if not (uri := given or os.environ.get(VARIABLE)):
             return cls.in_folder(folder)
         scheme = re.split(r"[+:]", uri)[0]
@@ -74,16 +89,11 @@ class TrackingStore:
     def is_server(self) -> bool:
         return self.uri.startswith("http")
 
-    @property
-    def is_database(self) -> bool:
-        return not self.uri.startswith(("http", "databricks"))
-
-    @property
-    def has_password(self) -> bool:
-        return bool(PASSWORD.search(self.uri))
-
     def without_password(self, text: str) -> str:
-        """A driver may quote it escaped or not, or take what follows an @ in it for the host."""
+        """Replace this store's password in another library's message.
+
+        A driver may quote it escaped or not, or take what follows an @ in it for the host.
+        """
         found = [match[1] or match[2] for match in PASSWORD.finditer(self.uri)]
         forms = {form for each in found for form in (each, unquote(each), quote(unquote(each), ""))}
         forms |= {piece for each in found for piece in re.split("[@/?#]", each) if piece}
@@ -92,17 +102,14 @@ class TrackingStore:
         return text
 
     def __str__(self) -> str:
-        return PASSWORD.sub(starred, self.uri)
+        return PASSWORD.sub(mask_password, self.uri)
 
     __repr__ = __str__
 
 
-def starred(found: re.Match[str]) -> str:
+def mask_password(found: re.Match[str]) -> str:
     start, end = (at - found.start() for at in found.span(found.lastindex or 0))
     return f"{found[0][:start]}***{found[0][end:]}"
-
-
-CREATE = "import mlflow; mlflow.MlflowClient('sqlite:///new.db').search_experiments()"
 
 
 def create_sqlite(file: Path) -> None:
@@ -119,15 +126,39 @@ def create_sqlite(file: Path) -> None:
         write_atomically(file, (temporary.path / "new.db").read_bytes(), overwrite=False)
 
 
-def ensure_store(store: TrackingStore) -> None:
-    if (file := store.sqlite_file) and not file.exists():
-        create_sqlite(file)
+def raise_logged_error(record: logging.LogRecord) -> bool:
+    """A logging filter that raises the exception that a message reports."""
+    for argument in record.args or ():
+        if isinstance(argument, Exception):
+            raise argument
+    return False
+
+
+@contextmanager
+def without_retries() -> Iterator[None]:
+    """Make MLflow fail at once if it cannot connect to a database.
+
+    It would otherwise log a warning and try again for 100 s, even with a wrong password, and it
+    has no setting for that.
+    """
+    logger = logging.getLogger("mlflow.store.db.utils")
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(raise_logged_error)
+    try:
+        yield
+    finally:
+        logger.removeFilter(raise_logged_error)
+        logger.setLevel(logging.NOTSET)
 
 
 @contextmanager
 def mlflow_client(store: TrackingStore) -> Iterator[Any]:
-    ensure_store(store)
+    """Yield an MlflowClient, after creating the store if it is a missing SQLite file."""
+    if (file := store.sqlite_file) and not file.exists():
+        create_sqlite(file)
     with environment(mlflow_environment()):
         import mlflow
 
-        yield mlflow.MlflowClient(store.uri)
+        with without_retries():
+            client = mlflow.MlflowClient(store.uri)
+        yield client

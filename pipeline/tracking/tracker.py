@@ -1,4 +1,4 @@
-"""Tracking beside a sweep: a thread that feeds the writer, and starts it again when it fails."""
+"""A thread that sends a sweep's records to the writer process, and restarts it if it fails."""
 
 import logging
 import pickle
@@ -31,7 +31,9 @@ def writer_environment() -> dict[str, str]:
     }
 
 
-class Writer:
+class WriterProcess:
+    """The process that runs `pipeline.tracking.writer`."""
+
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "pipeline.tracking.writer"],
@@ -45,6 +47,7 @@ class Writer:
         self.pipes = cast(list[IO[bytes]], [self.process.stdin, self.process.stdout])
 
     def send(self, message: object) -> None:
+        """Send a message and wait for the answer. Raises ConnectionError if the writer fails."""
         deadline = threading.Timer(ANSWER_SECONDS, self.process.kill)
         deadline.daemon = True
         deadline.start()
@@ -73,48 +76,52 @@ class Writer:
 
 
 class Tracker:
-    """Entries are made only when their turn comes, so MLflow may lag by any amount."""
+    """Logs records to MLflow in the background.
+
+    It queues functions that make the records, so a long queue takes little memory.
+    """
 
     def __init__(self, store: TrackingStore, name: str) -> None:
         self.store, self.name = store, name
-        self.surroundings = Path.cwd(), writer_environment()  # starting Ray changes both a while
-        self.waiting: deque[Callable[[], RunRecord | ExpectedKeys]] = deque()
-        self.change = threading.Condition()
+        # These are read now, since starting Ray changes both for a while.
+        self.cwd, self.environment = Path.cwd(), writer_environment()
+        self.queue: deque[Callable[[], RunRecord | ExpectedKeys]] = deque()
+        self.condition = threading.Condition()
         self.is_last_try = self.is_stopped = False
-        self.writer: Writer | None = None
-        self.fault: str | None = None
+        self.writer: WriterProcess | None = None
+        self.error: str | None = None
         self.written = 0
-        self.thread = threading.Thread(target=self.keep_trying, daemon=True)
+        self.thread = threading.Thread(target=self.write_with_retries, daemon=True)
         self.thread.start()
 
-    def add(self, record: Callable[[], RunRecord | ExpectedKeys]) -> None:
-        with self.change:
-            self.waiting.append(record)
-            self.change.notify()
+    def add(self, make_record: Callable[[], RunRecord | ExpectedKeys]) -> None:
+        with self.condition:
+            self.queue.append(make_record)
+            self.condition.notify()
 
     def is_ending(self) -> bool:
         return self.is_last_try or self.is_stopped
 
-    def has_more(self) -> bool:
-        with self.change:
-            self.change.wait_for(lambda: self.waiting or self.is_ending())
-            return bool(self.waiting) and not self.is_stopped
+    def wait_for_record(self) -> bool:
+        with self.condition:
+            self.condition.wait_for(lambda: self.queue or self.is_ending())
+            return bool(self.queue) and not self.is_stopped
 
     def write_all(self) -> None:
-        with self.change:
+        with self.condition:
             if self.is_stopped:
                 return
-            writer = self.writer = Writer(*self.surroundings)
+            writer = self.writer = WriterProcess(self.cwd, self.environment)
         try:
             writer.send((self.store, self.name))
-            while self.has_more():
-                writer.send(self.waiting[0]())
-                self.waiting.popleft()
-                self.written, self.fault = self.written + 1, None
+            while self.wait_for_record():
+                writer.send(self.queue[0]())
+                self.queue.popleft()
+                self.written, self.error = self.written + 1, None
         finally:
             writer.close()
 
-    def keep_trying(self) -> None:
+    def write_with_retries(self) -> None:
         pause = FIRST_PAUSE_SECONDS
         while True:
             before = self.written
@@ -122,34 +129,38 @@ class Tracker:
                 self.write_all()
                 return
             except Exception as error:
-                is_news, self.fault = self.fault is None, gist(error)
+                is_new_error, self.error = self.error is None, gist(error)
             if self.is_stopped or (self.is_last_try and self.written == before):
                 return
-            if is_news and not self.is_last_try:
+            if is_new_error and not self.is_last_try:
                 pause = FIRST_PAUSE_SECONDS
                 log.warning("The sweep goes on, though MLflow at %s fails: %s", *self.trouble())
-            with self.change:
-                self.change.wait_for(self.is_ending, pause)
+            with self.condition:
+                self.condition.wait_for(self.is_ending, pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     def trouble(self) -> tuple[TrackingStore, str | None]:
-        return self.store, self.fault
+        """Return the store and its latest error, for a message."""
+        return self.store, self.error
 
     def finish(self, watch: Callable[[int, int], None] | None) -> bool:
-        """Whether MLflow has everything. From now on, a try that writes nothing is the last."""
-        with self.change:
+        """Wait for the queue to empty, and return whether it did.
+
+        From now on, the tracker gives up after an attempt that writes nothing.
+        """
+        with self.condition:
             self.is_last_try = True
-            self.change.notify()
+            self.condition.notify()
         while self.thread.is_alive():
             self.thread.join(0.25)
-            if watch and self.waiting:
-                watch(self.written, self.written + len(self.waiting))
-        return not self.waiting
+            if watch and self.queue:
+                watch(self.written, self.written + len(self.queue))
+        return not self.queue
 
     def stop(self) -> None:
-        with self.change:
+        with self.condition:
             self.is_stopped = True
-            self.change.notify()
+            self.condition.notify()
         if self.writer:
             self.writer.stop()
         self.thread.join()

@@ -1,7 +1,7 @@
 """The process that talks to MLflow, so that nothing MLflow does can hold up a sweep.
 
-It reads pickles from stdin: the store and the study's name, then entries. It answers each with a
-line, which is empty or else says why it has given up.
+It reads pickles from stdin: the store and the study's name, then records. It answers each with an
+empty line, or with the reason why it has given up.
 """
 
 import os
@@ -14,51 +14,51 @@ from queue import SimpleQueue
 from typing import Any, TextIO
 
 from pipeline.errors import gist
-from pipeline.tracking.logger import Logger
-from pipeline.tracking.series import Database
-from pipeline.tracking.store import TrackingStore, ensure_store, mlflow_client
+from pipeline.tracking.experiment import Experiment
+from pipeline.tracking.store import TrackingStore, mlflow_client
 
-LAST_SECONDS = 2.0  # to clear away a half-made store
+EXIT_SECONDS = 2.0  # allowed for removing temporary files
 
 
 def listen(inbox: SimpleQueue[Any]) -> None:
-    """When the sweep ends, however it ends, so does this: two writers would log things twice."""
+    """Queue the sweep's messages, and end this process when the sweep ends or is killed.
+
+    If it outlived its sweep, it and the next sweep's writer would log the same records.
+    """
     try:
         with open(sys.stdin.fileno(), "rb", closefd=False) as pipe:
             while True:
                 inbox.put(pickle.load(pipe))
     finally:
         os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(LAST_SECONDS)
+        time.sleep(EXIT_SECONDS)
         os._exit(1)
 
 
 def serve(store: TrackingStore, name: str, inbox: SimpleQueue[Any], answers: TextIO) -> None:
-    ensure_store(store)
-    database = Database(store) if store.is_database else None
     with mlflow_client(store) as client:
-        logger = Logger(client, name, store, database)
+        experiment = Experiment(client, name, store)
         while True:
             print(file=answers, flush=True)
-            logger.take(inbox.get())
+            experiment.handle(inbox.get())
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     answers = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
-    os.dup2(2, 1)  # MLflow prints
+    os.dup2(2, 1)  # MLflow's own output must not mix with the answers
     inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=listen, args=[inbox], daemon=True).start()
     try:
         store, name = inbox.get()
         serve(store, name, inbox, answers)
     except Exception as error:  # a database's driver may raise anything
-        print(gist(store.without_password(explained(error))), file=answers, flush=True)
+        print(gist(store.without_password(describe_error(error))), file=answers, flush=True)
     finally:
         os._exit(0)  # MLflow takes seconds to unload
 
 
-def explained(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and "psycopg" in str(error.name):
         return f'{error}. Install gpuacs with its extra "cluster", and write postgresql+psycopg2://'
     return str(error).strip() or type(error).__name__

@@ -4,9 +4,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
-from pipeline.tracking.logger import Logger
-from pipeline.tracking.series import Database
+from gpuacs import InputError
+from pipeline.cli import app
+from pipeline.tracking.experiment import Experiment
+from pipeline.tracking.server import free_port, studies
 from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.pipeline.sweeping import TINY, untracked, without_ray
 
@@ -24,9 +27,9 @@ class Store:
             without_ray(session)
             session.run()
             session.track()
-        logger = Logger(self.client, session.study.name, self.location, Database(self.location))
+        experiment = Experiment(self.client, session.study.name, self.location)
         for call in session.tracker.add.call_args_list:
-            logger.take(call.args[0]())
+            experiment.handle(call.args[0]())
 
     def runs(self, name="s", view=1):
         experiment = self.client.get_experiment_by_name(name).experiment_id
@@ -113,13 +116,38 @@ def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeyp
     monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
     monkeypatch.setattr("pipeline.sweeping.save_sweep", lambda *_: None)
     monkeypatch.setattr(
-        Logger, "log_files", lambda self, run, *_: self.client.set_terminated(run.run_id)
+        Experiment, "log_files", lambda self, run, *_: self.client.set_terminated(run.run_id)
     )
     for settings in ([], ["repetitions=4"], []):
         store.log(STUDY, *settings)
     assert [store.steps(run) for run in store.runs()] == [[0, 1, 2], [0, 1, 2], []]
     monkeypatch.setattr("pipeline.tracking.experiment.Experiment.list_runs", lambda _: 1 / 0)
     store.log(STUDY)
+
+
+def test_the_series_of_a_large_study_are_shorter_and_its_means_are_of_all_runs(store, monkeypatch):
+    monkeypatch.setattr("pipeline.tracking.records.SERIES_RUNS", 22)
+    store.log(STUDY, "repetitions=12")
+    *configurations, _ = store.runs()
+    assert [store.steps(run) for run in configurations] == [list(range(11))] * 2
+    assert [run.data.metrics["runs_ok"] for run in configurations] == [12, 12]
+
+
+def test_a_database_that_is_down_is_reported_without_waiting(monkeypatch):
+    uri = f"postgresql+psycopg2://ann:s3cret@127.0.0.1:{free_port(0)}/runs"
+    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("MLflow waits to try again"))
+    with pytest.raises(InputError, match=r"ann:\*\*\*@.*Connection refused"):
+        studies(TrackingStore.of(uri))
+
+
+@pytest.mark.parametrize("command", ["sweep quickstart", "tune tune-weights", "ui"])
+def test_a_password_on_the_command_line_is_refused(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    arguments = [*command.split(), "--tracking-uri", "postgresql://ann:s3cret@127.0.0.1:1/runs"]
+    with pytest.raises(InputError, match=r"MLFLOW_TRACKING_URI.*PGPASSWORD") as refusal:
+        CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert "s3cret" not in str(refusal.value)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
