@@ -1,7 +1,6 @@
 """YAML and JSON documents, and places in them for error messages."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,8 +10,6 @@ from typing import Any
 from gpuacs.errors import InputError
 from gpuacs.text import files, yaml12
 from gpuacs.text.yaml12 import KeyPath, Repeats
-
-COMMENT = re.compile(rb"""(?<![^\s])#[^\r\n]*""")
 
 
 def dotted(key: KeyPath) -> str:
@@ -44,17 +41,8 @@ class Document:
     many: bool = False  # whether it may hold several documents, and so loads as a list of them
 
     @classmethod
-    def of(cls, path: Path, content: bytes, many: bool = False) -> "Document":
-        """Comments may be in any encoding, since nothing is read from them."""
-        try:
-            return cls(path, files.decode(content, path), many)
-        except InputError:
-            files.decode(COMMENT.sub(b"", content), path)
-            return cls(path, files.decode(content, path, "replace"), many)
-
-    @classmethod
     def read(cls, path: Path, limit: int) -> "Document":
-        return cls.of(path, files.read_bytes(path, limit))
+        return cls(path, files.decode(files.read_bytes(path, limit)).text)
 
     def load(self, repeats: Repeats | None = None) -> Any:
         """Parses the text. Given `repeats` to note them in, the last of two equal keys counts.

@@ -1,13 +1,13 @@
 """Reading a user's file, plain or gzipped, as text."""
 
 import gzip
-import json
 import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuacs.errors import InputError
 
@@ -17,10 +17,21 @@ BLOCK_CHARACTERS = 4 * MIB
 HELD_BYTES = 128 * MIB
 ANY_RATIO_BYTES = 64 * MIB
 MAX_GZIP_RATIO = 200  # past that; real logs unpack to under 30 times their size
+# Excel saves CSV in Windows-1252. A few accents are too few to tell it from other code pages.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "windows-1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[BufferedIOBase]:
+    """Open a file, through gzip if it is gzipped. Any fault becomes an InputError."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(
@@ -35,12 +46,13 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
 
 
 def read_start(path: Path, size: int) -> bytes:
+    """Read the first `size` bytes of a file's content."""
     with opened(path) as file:
         return file.read(size)
 
 
 def check_size(path: Path, size: int, stored: int, limit: int) -> None:
-    """`size` bytes have come out of the first `stored` of the file."""
+    """Refuse a file that is too large, given that `stored` bytes of it unpacked to `size`."""
     if max(size, path.stat().st_size) > limit:
         raise InputError(f"{path}: holds more than the limit of {limit // MIB:,} MiB")
     if size > max(ANY_RATIO_BYTES, stored * MAX_GZIP_RATIO):
@@ -50,7 +62,10 @@ def check_size(path: Path, size: int, stored: int, limit: int) -> None:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """A large file is measured before it is held, so that refusing it takes little memory."""
+    """Read a file's content, of at most `limit` bytes.
+
+    A large file is measured before it is kept, so that refusing it takes little memory.
+    """
     chunks, size = [], 0
     with opened(path) as file:
         while chunk := file.read(MIB):
@@ -62,7 +77,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def blocks(text: str, start: int = 0) -> Iterator[str]:
-    """Whole lines without the last one's end, so that a large text is never split all at once."""
+    """Cut a text into blocks of whole lines, so that it need not be split all at once."""
     while start < len(text):
         end = text.find("\n", start + BLOCK_CHARACTERS)
         end = len(text) if end < 0 else end
@@ -70,16 +85,10 @@ def blocks(text: str, start: int = 0) -> Iterator[str]:
         start = end + 1
 
 
-def with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def decode(content: bytes) -> Decoded:
+    """Turn a file's bytes, or the first of them, into text whose lines end in a newline."""
+    import chardet  # a run that reads no file does not wait for it
 
-
-def decode(content: bytes, path: Path, errors: str = "strict") -> str:
-    """UTF-8, or UTF-16 or UTF-32 as their first bytes show, with every line end as a newline."""
-    encoding = json.detect_encoding(content)
-    try:
-        text = content.decode(encoding, errors)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from None
-    return with_newlines(text)
+    found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)
+    encoding = found["encoding"] or "utf-8"  # it names none for a log that is padded with NULs
+    return Decoded(TextIOWrapper(BytesIO(content), encoding, "replace").read(), encoding)

@@ -1,4 +1,4 @@
-"""A user's file, of which no more is read than is asked for."""
+"""A user's input file, which is read only as far as it is needed."""
 
 import re
 from dataclasses import dataclass
@@ -32,8 +32,8 @@ class Source:
 
     @cached_property
     def start(self) -> str:
-        """Enough of the text to tell its format by."""
-        return "" if self.is_parquet else files.decode(self.first_bytes, self.path, "replace")
+        """The beginning of the text, from which the file's format is recognised."""
+        return "" if self.is_parquet else files.decode(self.first_bytes).text
 
     @cached_property
     def content(self) -> bytes:
@@ -49,17 +49,22 @@ class Source:
         return self, *self.others
 
     def has_keys(self, *patterns: str) -> bool:
-        """Whether the start has a key that matches each, in JSON or YAML."""
+        """Return whether each pattern matches a JSON or YAML key near the start."""
         keys = (rf"""(?<![^\s{{,])["']?(?:{pattern})["']?[ \t]*:""" for pattern in patterns)
         return all(re.search(key, self.start) for key in keys)
 
+    def text(self) -> str:
+        """Decode the whole file. The text is not kept, since it may be very large."""
+        return files.decode(self.content).text
+
     def document(self, many: bool = False) -> Document:
-        return Document.of(self.path, self.content, many)
+        return Document(self.path, self.text(), many)
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.path}: {cause}")
 
     def check_readable(self) -> None:
+        """Refuse an empty file, and kinds of file that no reader takes, such as workbooks."""
         for pattern, cause in UNREADABLE.items():
             if re.match(pattern, self.first_bytes):
                 raise self.error(cause)

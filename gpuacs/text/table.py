@@ -1,6 +1,5 @@
 """The columns that a reader wants of a table, from delimited text or Parquet."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -98,14 +97,12 @@ class Table:
 
 
 def table_text(source: Source, tally: RowTally) -> str:
-    """Excel saves plain CSV in the Windows code page. A wrong guess can only garble names."""
-    try:
-        return files.decode(source.content, source.path)
-    except InputError:
-        if json.detect_encoding(source.first_bytes) != "utf-8":
-            raise
-    tally.notes.append("the text is not UTF-8, so it is read as Windows-1252")
-    return files.with_newlines(source.content.decode("cp1252", "replace"))
+    """Return a table's text, with a note if names in it may be garbled."""
+    text, encoding = files.decode(source.content)
+    if encoding == "Windows-1252" and not text.isascii():
+        tally.notes.append("the text is not UTF-8, so it is read as Windows-1252")
+    tally.note("characters that could not be decoded", text.count("\N{REPLACEMENT CHARACTER}"))
+    return text
 
 
 def other_positions(header: Header, read: Iterable[int]) -> dict[str, int]:

@@ -71,7 +71,6 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" fo
         pytest.param("[" * 500_000, "deeper than the limit of 32", id="deep"),
         pytest.param(LAUGHS, "aliases repeat more than the limit", id="aliases"),
         ("a: 1\nb: \0", "a.yaml:2: holds a control character"),
-        ("a: 1\nb: é".encode("cp1252"), "a.yaml:2: is not UTF-8"),
         pytest.param(gzip.compress(b"a: 1" * 99)[:-9], "damaged or cut short", id="cut"),
         pytest.param(gzip.compress(b" " * 9 * files.MIB), "limit of 1 MiB", id="large"),
     ],

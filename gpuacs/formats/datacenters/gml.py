@@ -4,7 +4,6 @@ import re
 
 from gpuacs.datacenter.graph import NETWORKX_ERRORS, Graph, from_networkx
 from gpuacs.errors import LineError
-from gpuacs.text import files
 from gpuacs.text.source import START_BYTES, Source
 from gpuacs.text.tally import RowTally
 
@@ -21,7 +20,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
-    text = files.decode(source.content, source.path)
+    text = source.text()
     if not (start := START.search(text[:START_BYTES])):
         raise ValueError("is not GML, which opens with graph [")
     # The Topology Zoo joins nodes twice without declaring a multigraph.

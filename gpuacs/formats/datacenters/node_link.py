@@ -5,7 +5,6 @@ import re
 
 from gpuacs.datacenter.graph import Graph, from_node_link
 from gpuacs.errors import LineError
-from gpuacs.text import files
 from gpuacs.text.document import without_repeats
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
@@ -18,7 +17,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> tuple[Graph, RowTally]:
-    text = files.decode(source.content, source.path)
+    text = source.text()
     try:
         data = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:

@@ -175,8 +175,7 @@ def faults(
 def read(source: Source, options: ReadOptions) -> Reading:
     from gpuacs.workload.assembly import from_jobs, labels_of, note_walltimes  # it loads Polars
 
-    path = source.path  # only its comments hold text, and those of old logs are in many encodings
-    text = files.decode(source.content, path, "replace")
+    path, text = source.path, source.text()
     columns = read_columns(text, path)
     job, submit, runtime = columns[Column.JOB], columns[Column.SUBMIT], columns[Column.RUNTIME]
     asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]

@@ -91,7 +91,7 @@ def read(source: Source, decimal: str | None) -> SwimTrace:
         )
     check_preamble(source, header)
     if header.separator == " ":
-        text = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^ +| +$", "", source.document().text))
+        text = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^ +| +$", "", source.text()))
         source, header = replace(source, held=text.encode()), replace(header, separator="\t")
     table = read_table(source, header, COLUMNS, Style(decimal=decimal, is_whole=True))
     names, submit = table.distinct_names("name"), amounts(table, "submit", TIME)
