@@ -19,6 +19,7 @@ class Format:
     is_batch_log: bool = False  # it runs on its own machine, unless a network is given
     is_table: bool = False
     may_be_several: bool = False  # files, which are read as one
+    may_be_empty: bool = False  # in other formats, a file without jobs is an error
     grows: bool = True  # by default, its requests take more than their minimums if there is room
 
     @property
@@ -31,8 +32,10 @@ class Format:
 FORMATS = {
     each.name: each
     for each in (
-        Format("gpuacs", "native", "a gpuacs workload file"),
-        Format("swf", "swf", "a Standard Workload Format log", is_batch_log=True),
+        Format("gpuacs", "native", "a gpuacs workload file", may_be_empty=True),
+        Format(
+            "swf", "swf", "a Standard Workload Format log", is_batch_log=True, may_be_empty=True
+        ),
         Format(
             "kubernetes", "kubernetes", "Kubernetes manifests", may_be_several=True, grows=False
         ),

@@ -22,7 +22,6 @@ if TYPE_CHECKING:  # a generated run does not load Polars
     from gpuacs.workload.schema import WorkloadFrames
 
 MAX_BYTES = 1024 * files.MIB
-HASHED_AS_FILES = ("gpuacs", "swf")  # stored sweeps know these by the hash of their bytes
 
 
 class Paths(tuple[str, ...]):
@@ -118,13 +117,11 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
         note_subfolders(Path(origin), tally)
     if cause := frames.arrays.overflow():
         raise source.error(cause)
-    if found.name in HASHED_AS_FILES:
-        digest = hashlib.sha256(source.content).hexdigest()
-    elif frames:  # what was read counts, and not the way that the file was saved
-        digest = hashlib.sha256(bytes([found.is_batch_log]) + frames.digest()).hexdigest()
-    else:
+    if not frames and not found.may_be_empty:
         skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
         raise source.error(f"has no job to simulate{skipped}")
+    # Hash what was read, so that saving the file in another way gives the same runs.
+    digest = hashlib.sha256(bytes([found.is_batch_log]) + frames.digest()).hexdigest()
     name = Path(origin).name if isinstance(origin, str) else source.path.name
     if source.others and found.is_table:
         name += f" and {len(source.others):,} more"
@@ -190,5 +187,5 @@ def has_elastic_jobs(origin: Origin, options: ReadOptions) -> bool:
 def jobs_read(origin: Origin, options: ReadOptions, version: object) -> bool:
     """A file that never names a profile is not parsed for this."""
     source = source_of(origin)
-    may_have = "profile" in files.decode(source.content, source.path, "replace")
+    may_have = "profile" in source.text()
     return may_have and read_trace(origin, options).workload.profiles is not None
