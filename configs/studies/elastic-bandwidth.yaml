@@ -1,5 +1,5 @@
 # Does choosing each job's bandwidth earn more reward than reserving a fixed one, or none?
-# The sizes are those in the slides of Shen, Yu, Chen and Li. docs/elastic.md has the curves.
+# The sizes are those in the slides of Shen, Yu, Chen and Li. docs/comparisons.md has the curves.
 # For a SWIM trace, such as Facebook's of 2010, add --set workload.trace=PATH.
 name: elastic-bandwidth
 base:

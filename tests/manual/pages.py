@@ -7,7 +7,7 @@ from gpuacs.text import yaml12
 from pipeline.study.model import KEYS
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(?:as\s`([\w.-]+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 FILE_FORMATS = ("csv", "json", "sacct", "swf", "text")
 
@@ -26,6 +26,10 @@ class Block(NamedTuple):
         if self.language in FILE_FORMATS:
             return "matrix" if self.text.startswith("class,") else "input"
         return self.language
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks_of(page):

@@ -22,6 +22,7 @@ import yaml
 from benchmarks.cases import ON_ALL_CORES, ON_ONE_CORE
 from gpuacs.backends import comparison
 from gpuacs.build.samples import paper_world
+from gpuacs.formats.workloads.registry import SACCT_EXPORT
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.cli import app
 from pipeline.study.model import read_study
@@ -69,9 +70,7 @@ def gpuacs(*words):
             gpuacs(*words[:-2])
         return
     given = parsed(*words)
-    if (
-        words[0] == "ui"
-    ):  # it serves until it is stopped, which tests/pipeline/cli/test_sweep.py covers
+    if words[0] == "ui":  # it would serve until it is stopped
         return
     if words[0] == "sweep":
         study = read_study(given["study"], layer_of_options(given["settings"] or []))
@@ -147,7 +146,9 @@ def docker(action, *words):
 
 
 def kubectl(action, *words):
-    if action == "apply":
+    if action == "get":
+        assert words[:4] == ("nodes", "-o", "yaml", ">")
+    elif action == "apply":
         objects = yaml.safe_load_all((ROOT / values_of("-f", words)[0]).read_text())
         assert "RayJob" in [each["kind"] for each in objects]
     else:
@@ -160,6 +161,15 @@ def sbatch(*words):
     script = next(word for word in words if not word.startswith("--"))
     assert 'gpuacs sweep "$@"' in (ROOT / script).read_text()
     elsewhere("gpuacs", "sweep", *words[words.index(script) + 1 :])
+
+
+def sacct(*words):
+    """It exports every column that gpuacs itself asks for."""
+    asked, given = (
+        set(re.search(r"--format=(\S+)", text)[1].split(","))
+        for text in (SACCT_EXPORT, " ".join(words))
+    )
+    assert "--parsable2" in words and asked <= given
 
 
 def export(*assignments):
@@ -187,6 +197,7 @@ PROGRAMS = {
     "docker": docker,
     "kubectl": kubectl,
     "sbatch": sbatch,
+    "sacct": sacct,
     "export": export,
     "printf": printf,
     ".": lambda script: require(Path(script).is_file()),

@@ -11,9 +11,10 @@ import pytest
 
 import gpuacs
 from tests.cases import container, request, simulate
+from tests.conftest import ROOT
 from tests.formats.samples import SITES, WORKLOADS
 from tests.manual import shell
-from tests.manual.pages import PAGES, blocks_of
+from tests.manual.pages import PAGES, blocks_of, name_of
 from tests.pipeline.searching import in_process
 
 FACEBOOK = "FB-2010_samples_24_times_1hr_0.tsv"
@@ -83,6 +84,12 @@ class Reader:
             options = {each for p in command.params for each in p.opts if each.startswith("--")}
             assert set(re.findall(r"--[\w-]+", text)) == options
 
+    def mermaid(self, block):
+        """The diagram of the architecture has every package, and no other."""
+        drawn = set(re.findall(r"<b>(\w+)</b>", block.text))
+        found = [*ROOT.glob("gpuacs/*/__init__.py"), *ROOT.glob("pipeline/*/__init__.py")]
+        assert drawn == {path.parent.name for path in found}
+
     def violations(self, block):
         """Two requests fill a server each, and then the tables put both on one."""
         jobs = [request(name, 10, 5, [container("c", cpu=4)]) for name in ("first", "next")]
@@ -107,16 +114,16 @@ def reader(tmp_path, monkeypatch, capsys):
         yield Reader(capsys)
 
 
-@pytest.mark.parametrize("page", [*filter(blocks_of, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks_of, PAGES)], ids=name_of)
 def test_a_page_can_be_followed(page, reader, monkeypatch):
-    if page.stem != "tutorial":
+    if page.stem != "policy":
         monkeypatch.setattr("pipeline.sweeping.SweepRunner.report", lambda _: None)  # saves seconds
     for block in blocks_of(page):
         reader.follow(block)
-    assert page.stem != "tutorial" or Path("results/compare/report.html").exists()
+    assert page.stem != "policy" or Path("results/compare/report.html").exists()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_no_block_is_left_out(page):
     blocks = blocks_of(page)
     assert len(re.findall("```|~~~", page.read_text("utf-8"))) == 2 * len(blocks)

@@ -13,7 +13,7 @@ from gpuacs.scenario.sources import as_scenario, shipped
 from gpuacs.text import yaml12
 from pipeline.study.model import read_study
 from tests.conftest import ROOT
-from tests.manual.pages import PAGES, prose_of
+from tests.manual.pages import PAGES, name_of, prose_of
 
 
 def example(page, language):
@@ -44,7 +44,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
         target = page.parent / name if name else page
@@ -54,7 +54,7 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", prose_of(PAGES[0]))
-    assert sorted(listed) == [page.name for page in PAGES[1:]]
+    assert sorted(listed) == sorted(str(page.relative_to(ROOT / "docs")) for page in PAGES[1:])
 
 
 def test_the_public_names_are_those_listed():
@@ -71,6 +71,6 @@ def test_every_metric_and_shipped_study_is_named():
 
 def test_the_table_of_refusals_is_that_of_the_code():
     rows = re.findall(
-        r"(?m)^\| ([a-z].*) \| (.*) \| (.*) \|$", prose_of(ROOT / "docs/combinations.md")
+        r"(?m)^\| ([a-z][^|]*) \| ([^|]*) \| ([^|]*) \|$", prose_of(ROOT / "docs/combinations.md")
     )
     assert rows == [(each.one, each.other, each.reason) for each in REFUSALS]
