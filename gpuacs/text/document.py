@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuacs.errors import InputError
 from gpuacs.text import files, yaml12
-from gpuacs.text.yaml12 import KeyPath, Repeats
+from gpuacs.text.yaml12 import KeyPath, RepeatedKeys
 
 
 def dotted(key: KeyPath) -> str:
@@ -44,8 +44,8 @@ class Document:
     def read(cls, path: Path, limit: int) -> "Document":
         return cls(path, files.decode(files.read_bytes(path, limit)).text)
 
-    def load(self, repeats: Repeats | None = None) -> Any:
-        """Parses the text. Given `repeats` to note them in, the last of two equal keys counts.
+    def load(self, repeated: RepeatedKeys | None = None) -> Any:
+        """Parses the text. Given `repeated` to note them in, the last of two equal keys counts.
 
         JSON is YAML too, but its own parser is far faster. The YAML one words the errors.
         """
@@ -53,7 +53,7 @@ class Document:
             loaded = json.loads(self.text, object_pairs_hook=without_repeats)
             return [loaded] if self.many else loaded
         try:
-            return yaml12.load(self.text, many=self.many, repeats=repeats)
+            return yaml12.load(self.text, many=self.many, repeated=repeated)
         except yaml12.YamlError as error:
             raise InputError(f"{self.path}:{error.line}: {error.cause}") from None
 
@@ -62,7 +62,7 @@ class Document:
         """The line of each key before any fault. Few need them, so this is a second reading."""
         lines: dict[KeyPath, int] = {}
         with suppress(yaml12.YamlError):
-            yaml12.load(self.text, lines, self.many, repeats={})
+            yaml12.load(self.text, many=self.many, lines=lines, repeated={})
         return lines
 
 

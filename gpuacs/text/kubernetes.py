@@ -15,7 +15,7 @@ from gpuacs.text.entries import Entry
 from gpuacs.text.header import folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
-from gpuacs.text.yaml12 import Repeats
+from gpuacs.text.yaml12 import RepeatedKeys
 
 QUANTITY = re.compile(
     r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([-+]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]))?"
@@ -148,8 +148,8 @@ def qualified(kind: str, entry: Entry) -> str:
     return f"{kind}.{group}" if "." in group and not entry.child("spec").has("template") else kind
 
 
-def unpacked(kind: str, entry: Entry, repeats: Repeats) -> Iterator[tuple[str, Entry]]:
-    if (*entry.path, "kind") in repeats:
+def unpacked(kind: str, entry: Entry, repeated: RepeatedKeys) -> Iterator[tuple[str, Entry]]:
+    if (*entry.path, "kind") in repeated:
         raise entry.error("is given twice. Is a --- or a - missing between two objects?", "kind")
     if not kind.endswith("List") or "items" not in entry.fields:
         yield qualified(kind, entry), entry
@@ -158,7 +158,7 @@ def unpacked(kind: str, entry: Entry, repeats: Repeats) -> Iterator[tuple[str, E
         raise entry.error(yaml12.TOO_DEEP.format(yaml12.MAX_STREAM_DEPTH))
     for item in entry.entries("items"):  # the API's own lists leave out their items' kind
         own = item.get("kind", kind_name, kind[:-4]) or item.need("kind", kind_name)
-        yield from unpacked(own, item, repeats)
+        yield from unpacked(own, item, repeated)
 
 
 def objects(source: Source, tally: RowTally) -> Iterator[tuple[str, Entry]]:
@@ -168,12 +168,12 @@ def objects(source: Source, tally: RowTally) -> Iterator[tuple[str, Entry]]:
     """
     overridden: set[str] = set()
     for file in (source, *source.others):
-        document, repeats = file.document(many=True), Repeats()
-        for index, fields in enumerate(document.load(repeats)):
+        document, repeated = file.document(many=True), RepeatedKeys()
+        for index, fields in enumerate(document.load(repeated)):
             if fields not in (None, {}):
                 top = Entry(document, (index,), fields).expect()
-                for found in unpacked(top.need("kind", kind_name), top, repeats):
+                for found in unpacked(top.need("kind", kind_name), top, repeated):
                     tally.rows += 1
                     yield found
-        overridden |= {str(path[-1]) for path, differs in repeats.items() if differs}
+        overridden |= {str(path[-1]) for path, differs in repeated.items() if differs}
     note_names(tally, "keys that are given two values, of which the last counts", overridden)

@@ -1,11 +1,14 @@
-"""YAML 1.2 from libyaml's events.
+"""Reading and writing YAML 1.2, with libyaml as the parser and the emitter.
 
-PyYAML's own loader follows version 1.1, where `no` is false and `010` is 8; it also keeps the last
-of two equal keys, and recurses without limit. Pure-Python 1.2 loaders are too slow for workloads.
+Values are built straight from the parser's events. PyYAML's loaders first compose a tree of nodes,
+which takes over ten times the memory, and they refuse an anchor that is defined again.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from sys import intern
 from typing import Any
 
 import yaml
@@ -18,17 +21,17 @@ TOO_DEEP = "is nested deeper than the limit of {}"
 MAX_ALIASED_VALUES = 10_000_000
 
 KeyPath = tuple[str | int, ...]
-Repeats = dict[KeyPath, bool]  # the keys that are given twice, and whether their values differ
+RepeatedKeys = dict[KeyPath, bool]  # each key that is given twice, and whether its values differ
 
-WORDS: dict[str, Any] = {"": None, "~": None} | {
+CONSTANTS: dict[str, Any] = {"": None, "~": None} | {
     spelling: value
     for word, value in (("null", None), ("true", True), ("false", False))
     for spelling in (word, word.title(), word.upper())
 }
-INTEGER = re.compile(r"[-+]?[0-9]{1,100}|0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}")
-FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-STRING_TAGS = ("!", "tag:yaml.org,2002:str")
-SLIPS = {
+INTEGER = re.compile(r"([-+]?[0-9]{1,100}|0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100})\Z")
+FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?\Z")
+ALLOWED_TAGS = (None, "!", "tag:yaml.org,2002:str")
+COMMON_MISTAKES = {
     r"^ *\t": "Indent with spaces, not tabs.",
     "\xa0": "A no-break space is on this line or just above it: type an ordinary one.",
     "^```": "Remove the lines of ```.",
@@ -38,121 +41,133 @@ SLIPS = {
 
 
 class YamlError(LineError):
-    pass
+    """A fault in a YAML text."""
 
 
 class SpelledInt(int):
-    """A number that remembers its spelling, since 007 and 1.10 may be names."""
+    """An integer that remembers its spelling, since 007 may be a name."""
 
     spelling: str
 
 
 class SpelledFloat(float):
+    """A float that remembers its spelling, since 1.10 may be a name."""
+
     spelling: str
 
 
-def spelled(kind: type[SpelledInt | SpelledFloat], number: Any, text: str) -> Any:
+@lru_cache(maxsize=1024)
+def plain_scalar(text: str) -> Any:
+    """Return the value of an unquoted scalar. Unlike in YAML 1.1, `no` is text and 010 is ten."""
+    number: Any
+    if INTEGER.match(text):
+        number = int(text, 0 if text[1:2] in ("x", "o") else 10)
+    elif FLOAT.match(text):
+        number = float(text)
+    else:
+        return CONSTANTS.get(text, text)
     if str(number) != text:
-        number = kind(number)
+        number = SpelledInt(number) if isinstance(number, int) else SpelledFloat(number)
         number.spelling = text
     return number
-
-
-def plain_scalar(text: str) -> Any:
-    if text in WORDS:
-        return WORDS[text]
-    if INTEGER.fullmatch(text):
-        return spelled(SpelledInt, int(text, 0 if text[1:2] in ("x", "o") else 10), text)
-    return spelled(SpelledFloat, float(text), text) if FLOAT.fullmatch(text) else text
 
 
 def line_of(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-class Builder:
-    """Builds dicts with string keys, lists and scalars, and notes each value's line if asked.
+@dataclass
+class ValueBuilder:
+    """Builds lists, scalars and dicts with text keys from a parser's events."""
 
-    A key that is given twice is an error, unless there are `repeats` to note it in.
-    """
-
-    def __init__(
-        self,
-        events: Iterator[Any],
-        lines: dict[KeyPath, int] | None,
-        repeats: Repeats | None,
-        most: int,
-    ) -> None:
-        self.events, self.lines, self.repeats, self.most_depth = events, lines, repeats, most
-        self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, its size and its height
-        self.built = self.aliased = self.deepest = 0
+    events: Iterator[Any]
+    max_depth: int
+    lines: dict[KeyPath, int] | None
+    repeated: RepeatedKeys | None
+    anchors: dict[str, Any] = field(default_factory=dict)
+    aliased_values: int = 0
+    measured: dict[int, tuple[int, int, Any]] = field(default_factory=dict)  # by the value's id
 
     def value(self, event: Any, path: KeyPath) -> Any:
+        """Build the value that begins with this event."""
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event, path)
-        if event.tag and event.tag not in STRING_TAGS:
+        if event.tag not in ALLOWED_TAGS:
             raise YamlError(line_of(event), f"the tag {quoted(event.tag)} is not supported")
-        size_before, deepest_before = self.built + self.aliased, self.deepest
-        self.built, self.deepest = self.built + 1, 0
-        self.reach(event, len(path))
+        if len(path) > self.max_depth:
+            raise YamlError(line_of(event), TOO_DEEP.format(self.max_depth))
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else plain_scalar(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self.sequence(path)
         else:
-            is_list = isinstance(event, yaml.SequenceStartEvent)
-            value = self.sequence(path) if is_list else self.mapping(path)
+            value = self.mapping(path)
         if event.anchor:
-            size = self.built + self.aliased - size_before
-            self.anchors[event.anchor] = value, size, self.deepest - len(path)
-        self.deepest = max(self.deepest, deepest_before)
+            self.anchors[event.anchor] = value
         return value
 
-    def reach(self, event: Any, depth: int) -> None:
-        if depth > self.most_depth:
-            raise YamlError(line_of(event), TOO_DEEP.format(self.most_depth))
-        self.deepest = max(self.deepest, depth)
+    def sequence(self, path: KeyPath) -> list[Any]:
+        """Build a list, or the list of a stream's documents."""
+        items: list[Any] = []
+        for event in self.events:
+            if isinstance(event, yaml.SequenceEndEvent):
+                break
+            if isinstance(event, yaml.NodeEvent):
+                if self.lines is not None:
+                    self.lines[*path, len(items)] = line_of(event)
+                items.append(self.value(event, (*path, len(items))))
+        return items
+
+    def mapping(self, path: KeyPath) -> dict[str, Any]:
+        """Build a dict, with the keys that `<<` merges into it."""
+        entries: dict[str, Any] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise YamlError(line_of(event), "a key must be plain text")
+            key = intern(event.value)  # a large file repeats a few keys
+            if key in entries and self.repeated is None:
+                raise YamlError(line_of(event), f"the key {quoted(key)} is given twice")
+            if self.lines is not None:
+                self.lines[*path, key] = line_of(event)
+            value = self.value(next(self.events), key_path := (*path, key))
+            if self.repeated is not None and key in entries:
+                self.repeated[key_path] = self.repeated.get(key_path) or value != entries[key]
+            entries[key] = value
+        if "<<" not in entries:
+            return entries
+        merged = entries.pop("<<")
+        parents = merged if isinstance(merged, list) else [merged]
+        if not all(isinstance(parent, dict) for parent in parents):
+            raise YamlError(line_of(event), "<< takes a mapping or a list of them")
+        return {key: value for each in (*parents[::-1], entries) for key, value in each.items()}
 
     def alias(self, event: Any, path: KeyPath) -> Any:
+        """Return an anchor's value, which counts against the limits as if it were written out."""
         if event.anchor not in self.anchors:
             raise YamlError(line_of(event), f"*{event.anchor} has no anchor that ends before it")
-        value, size, height = self.anchors[event.anchor]
-        self.reach(event, len(path) + height)
-        self.aliased += size
-        if self.aliased > MAX_ALIASED_VALUES:
+        size, depth = self.measure(value := self.anchors[event.anchor])
+        if len(path) + depth > self.max_depth:
+            raise YamlError(line_of(event), TOO_DEEP.format(self.max_depth))
+        self.aliased_values += size
+        if self.aliased_values > MAX_ALIASED_VALUES:
             cause = f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values"
             raise YamlError(line_of(event), cause)
         return value
 
-    def sequence(self, path: KeyPath) -> list[Any]:
-        items: list[Any] = []
-        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            if self.lines is not None:
-                self.lines[*path, len(items)] = line_of(event)
-            items.append(self.value(event, (*path, len(items))))
-        return items
-
-    def mapping(self, path: KeyPath) -> dict[str, Any]:
-        entries: dict[str, Any] = {}
-        while not isinstance(key := next(self.events), yaml.MappingEndEvent):
-            if not isinstance(key, yaml.ScalarEvent):
-                raise YamlError(line_of(key), "a key must be plain text")
-            if key.value in entries and self.repeats is None:
-                raise YamlError(line_of(key), f"the key {quoted(key.value)} is given twice")
-            if self.lines is not None:
-                self.lines[*path, key.value] = line_of(key)
-            value = self.value(next(self.events), place := (*path, key.value))
-            if self.repeats is not None and key.value in entries:
-                self.repeats[place] = self.repeats.get(place) or value != entries[key.value]
-            entries[key.value] = value
-        if "<<" in entries:
-            merged = entries.pop("<<")
-            for inherited in merged if isinstance(merged, list) else [merged]:
-                if not isinstance(inherited, dict):
-                    raise YamlError(line_of(key), "<< takes a mapping or a list of them")
-                entries = inherited | entries
-        return entries
+    def measure(self, value: Any) -> tuple[int, int]:
+        """Return how many values a value holds, itself included, and how deep they lie."""
+        if not value or not isinstance(value, dict | list):
+            return 1, 0
+        if id(value) not in self.measured:
+            parts = value.values() if isinstance(value, dict) else value
+            sizes, depths = zip(*map(self.measure, parts), strict=True)
+            # Keeping the value stops another from getting its id.
+            self.measured[id(value)] = 1 + sum(sizes), 1 + max(depths), value
+        return self.measured[id(value)][:2]
 
     def only_document(self) -> Any:
+        """Build the stream's one document. Empty ones do not count."""
         found = None
         for event in self.events:
             if isinstance(event, yaml.NodeEvent) and (value := self.value(event, ())) is not None:
@@ -161,68 +176,73 @@ class Builder:
                 found = value
         return found
 
-    def all_documents(self) -> list[Any]:
-        found: list[Any] = []
-        for event in self.events:
-            if isinstance(event, yaml.NodeEvent):
-                if self.lines is not None:
-                    self.lines[len(found),] = line_of(event)
-                found.append(self.value(event, (len(found),)))
-        return found
 
-
-def advice(text: str, line: int, cause: str) -> str:
-    """The parser may notice a fault some lines after it."""
+def syntax_error(error: yaml.MarkedYAMLError, text: str) -> YamlError:
+    """Word the parser's error, with advice if a common mistake is on or just above its line."""
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    cause = f"is not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line + 1 != line:
+        cause += f" ({error.context}, from line {error.context_mark.line + 1})"
     nearby = text.split("\n", line)[max(0, line - 3) : line]
-    for mark, fix in SLIPS.items():
-        if any(re.search(mark, each) for each in nearby):
-            return f". {fix}"
+    for mistake, advice in COMMON_MISTAKES.items():
+        if any(re.search(mistake, each) for each in nearby):
+            return YamlError(line, f"{cause}. {advice}")
     if "mapping values are not allowed" in cause:
-        return ". Check this line's indent, and that the key above it has no stray value."
-    return ""
+        cause += ". Check this line's indent, and that the key above it has no stray value."
+    return YamlError(line, cause)
 
 
 def load(
     text: str,
-    lines: dict[KeyPath, int] | None = None,
+    *,
     many: bool = False,
-    repeats: Repeats | None = None,
+    lines: dict[KeyPath, int] | None = None,
+    repeated: RepeatedKeys | None = None,
 ) -> Any:
-    most_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
+    """Parse a YAML text. Raises a YamlError.
+
+    Args:
+        text: The text.
+        many: Return a list of all its documents. Otherwise it must hold only one.
+        lines: Receives the line of each key and list item, as far as the text can be parsed.
+        repeated: Receives the keys that are given twice, of which the last then counts.
+            Without it, such a key is an error.
+    """
+    max_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
     try:
-        events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        builder = Builder(events, lines, repeats, most_depth)
-        return builder.all_documents() if many else builder.only_document()
+        builder = ValueBuilder(yaml.parse(text, yaml.CSafeLoader), max_depth, lines, repeated)
+        return builder.sequence(()) if many else builder.only_document()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if "nesting depth" in str(error.problem):  # the scanner looks ahead of the builder
-            raise YamlError(line, TOO_DEEP.format(most_depth)) from None
-        cause = f"is not valid YAML: {error.problem}"
-        if error.context_mark and error.context_mark.line + 1 != line:
-            cause += f" ({error.context}, from line {error.context_mark.line + 1})"
-        raise YamlError(line, cause + advice(text, line, cause)) from None
+        fault = syntax_error(error, text)
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has its own limit
+            fault = YamlError(fault.line, TOO_DEEP.format(max_depth))
+        raise fault from None
     except (yaml.YAMLError, UnicodeError):
         control = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, control.start() if control else 0) + 1
         raise YamlError(line, "holds a control character, so it is not YAML text") from None
 
 
-class Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-    """Writes lists of scalars on one line, and quotes any text that version 1.2 reads otherwise."""
+class Dumper(yaml.CSafeDumper):
+    """Writes no aliases, and a list without mappings on one line."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
-    def represent_data(self, data: Any) -> Any:
-        if isinstance(data, SpelledInt | SpelledFloat):
-            data = data.real
-        if isinstance(data, list | tuple):
-            flat = not any(isinstance(item, dict) for item in data)
-            return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flat)
-        if isinstance(data, str) and plain_scalar(data) != data:
-            return self.represent_scalar("tag:yaml.org,2002:str", data, style="'")
-        return super().represent_data(data)
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        is_flat = not any(isinstance(item, dict) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_flat)
+
+
+Dumper.add_representer(list, Dumper.represent_list)
+Dumper.add_representer(tuple, Dumper.represent_list)
+Dumper.add_representer(SpelledInt, lambda dumper, number: dumper.represent_int(int(number)))
+Dumper.add_representer(SpelledFloat, lambda dumper, number: dumper.represent_float(float(number)))
+# These make it quote text that only YAML 1.2 takes for a number, such as 1e3.
+Dumper.add_implicit_resolver("tag:yaml.org,2002:int", INTEGER, None)
+Dumper.add_implicit_resolver("tag:yaml.org,2002:float", FLOAT, None)
 
 
 def dump(data: Any) -> str:
+    """Write data as YAML that `load` reads back unchanged."""
     return yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=2**20)

@@ -35,8 +35,20 @@ def test_anchors_and_merge_keys_work(tmp_path):
     assert load(tmp_path, text)["b"] == {"cpu": 3, "ram": 2}
 
 
+def test_the_first_of_several_merged_mappings_counts(tmp_path):
+    text = "a: &a {cpu: 1}\nb: &b {cpu: 2, ram: 2}\nc: {<<: [*a, *b], gpu: 3}"
+    assert load(tmp_path, text)["c"] == {"cpu": 1, "ram": 2, "gpu": 3}
+
+
+def test_an_alias_means_the_latest_anchor_of_its_name(tmp_path):
+    assert load(tmp_path, "[&a [1], *a, &a [2], *a]") == [[1], [1], [2], [2]]
+
+
 def test_written_text_stays_text():
-    data = {"a": ["1e3", "010", "null", "", "no", "x: y", "=1+1", 1e-7, None], "7": {"b": "é\n"}}
+    data = {
+        "a": ["1e3", "010", "0o7", "089", "null", "", "no", "x: y", "=1+1", 1e-7, None],
+        "7": {"b": "é\n"},
+    }
     assert yaml12.load(yaml12.dump(data)) == data
 
 
@@ -56,6 +68,7 @@ def test_the_way_a_file_is_saved_changes_nothing(tmp_path, save):
 
 
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))
+CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(40))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +82,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" fo
         ("a: !!python/object:os.system x", "a.yaml:1: the tag .* is not supported"),
         ("a: &a [*a]", "no anchor that ends before it"),
         pytest.param("[" * 500_000, "deeper than the limit of 32", id="deep"),
+        pytest.param(CHAIN, "a.yaml:32: is nested deeper than the limit of 32", id="chain"),
         pytest.param(LAUGHS, "aliases repeat more than the limit", id="aliases"),
         ("a: 1\nb: \0", "a.yaml:2: holds a control character"),
         pytest.param(gzip.compress(b"a: 1" * 99)[:-9], "damaged or cut short", id="cut"),
