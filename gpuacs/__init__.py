@@ -7,7 +7,7 @@ from gpuacs.errors import InputError
 from gpuacs.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from gpuacs.policies.signatures import placement
+    from gpuacs.policies.functions import placement
     from gpuacs.results.result import Result
     from gpuacs.scenario.model import Scenario
     from gpuacs.simulation.simulate import simulate, simulate_many
@@ -18,7 +18,7 @@ __all__ = ["InputError", "Result", "Scenario", "placement", "simulate", "simulat
 def __getattr__(name: str) -> Any:
     """Import a public name on first use, so that the engine loads without pydantic or Polars."""
     if name in __all__:
-        module = "policies.signatures" if name == "placement" else "simulation.simulate"
+        module = "policies.functions" if name == "placement" else "simulation.simulate"
         return getattr(import_module(f"gpuacs.{module}"), name)
     raise AttributeError(f"module 'gpuacs' has no attribute {name!r}")
 

@@ -21,7 +21,7 @@ SLOW = [
     "pipeline/cli pipeline/execution pipeline/tracking pipeline/tuning pipeline/test_infra.py",
     "pipeline/report/test_browser.py pipeline/study/test_default_dispatch.py",
     "manual/test_examples.py formats/test_real_files.py engine/test_published.py",
-    "backends/test_gpu.py backends/test_launching.py backends/test_ptx.py",
+    "backends/test_gpu.py backends/test_launching.py backends/compiler/test_ptx.py",
     # They start many processes, compile, or draw reports.
     "engine/*/test_commands.py audit/test_check_command.py pipeline/report/test_command.py",
     "policies pipeline/store results backends/test_batch.py backends/test_cache.py",

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.cases.rankings import ROUNDS, immediate
 from benchmarks.measure import ResultLine, at_most, engine_seconds, expect, in_turns, timed
 from gpuacs import simulate
-from gpuacs.backends.plugin_compiler import object_code
+from gpuacs.backends.compiler.plugin import object_code
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.parts import Part
 from gpuacs.policies.capture import capture

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuacs.backends.layout import Slot, read_scalars, slots, word_of, write_table
+from gpuacs.backends.layout import TableField, read_scalars, table_fields, word_of, write_table
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.world import World
@@ -25,6 +25,8 @@ MEASURED = {  # the records and arrays that metrics and error messages read
 
 
 class Region(IntEnum):
+    """The blocks of memory in a batch. Each is copied to or from a GPU as a whole."""
+
     SHARED = 0  # read-only; an array that several runs use is stored once
     MEASURED = 1  # all that the metrics and error messages need
     DETAIL = 2  # the rest of the state, with the paths
@@ -34,21 +36,21 @@ class Region(IntEnum):
 STATE = Region.MEASURED, Region.DETAIL
 
 
-def region_of(slot: Slot) -> Region:
-    if slot.constant:
+def region_of(field: TableField) -> Region:
+    if field.constant:
         return Region.SHARED
-    if slot.path[:1] in MEASURED or slot.path in MEASURED:
+    if field.path[:1] in MEASURED or field.path in MEASURED:
         return Region.MEASURED
-    return Region.SCRATCH if slot.path[0] == "scratch" else Region.DETAIL
+    return Region.SCRATCH if field.path[0] == "scratch" else Region.DETAIL
 
 
 @cache
 def words_in(region: Region) -> list[int]:
-    return [word for word, s in enumerate(slots()) if s.is_array and region_of(s) == region]
+    return [word for word, s in enumerate(table_fields()) if s.is_array and region_of(s) == region]
 
 
 class Arena:
-    """Lays arrays end to end."""
+    """Lays arrays end to end, each only once."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -61,9 +63,9 @@ class Arena:
         return self.placed[id(array)][0]
 
     def add_world(self, world: World) -> None:
-        for slot in slots():
-            if slot.is_array and slot.value(world).size:
-                self.offset_of(slot.value(world))
+        for field in table_fields():
+            if field.is_array and field.value(world).size:
+                self.offset_of(field.value(world))
 
     def content(self) -> Bytes:
         content = np.zeros(self.size, np.uint8)
@@ -74,6 +76,8 @@ class Arena:
 
 @dataclass
 class Batch:
+    """The tables and arrays of many worlds."""
+
     tables: Int64s  # a row for each run; an array's word is its offset within its region
     regions: list[Bytes]
     plugin: Plugin | None = None  # a kernel has room for one
@@ -82,7 +86,7 @@ class Batch:
     def pack(cls, worlds: Sequence[World]) -> "Batch":
         arenas = [Arena() for _ in Region]
         tables = [
-            write_table(world, lambda array, slot: arenas[region_of(slot)].offset_of(array))
+            write_table(world, lambda array, field: arenas[region_of(field)].offset_of(array))
             for world in worlds
         ]
         *stored, scratch = arenas
@@ -91,13 +95,13 @@ class Batch:
         return cls(np.stack(tables), regions, plugin)
 
     def column(self, *path: str) -> Int64s:
-        """One scalar of every run."""
+        """Return one scalar field of every run."""
         return self.tables[:, word_of(*path)]
 
     @staticmethod
     def bases(addresses: Iterable[int]) -> Int64s:
-        """What to add to each table to turn offsets into addresses, given the regions' own."""
-        bases = np.zeros(len(slots()), np.int64)
+        """Return what to add to a table to turn offsets into addresses, given each region's."""
+        bases = np.zeros(len(table_fields()), np.int64)
         for region, address in zip(Region, addresses, strict=True):
             bases[words_in(region)] = address
         return bases
@@ -107,7 +111,7 @@ class Batch:
         return np.concatenate([self.tables + copy * stride for copy in range(copies)])
 
     def repeated(self, copies: int) -> "Batch":
-        """A batch with so many copies of these runs, which share the read-only part."""
+        """Return a batch with so many copies of these runs, which share the read-only region."""
         shared, *own = self.regions
         regions = [shared, *(np.tile(region, copies) for region in own)]
         return Batch(self.repeated_tables(copies), regions, self.plugin)
@@ -118,5 +122,5 @@ class Batch:
             read_scalars(table, world)
             for region in regions:
                 for word in words_in(region):
-                    array = slots()[word].value(world).view(np.uint8)
+                    array = table_fields()[word].value(world).view(np.uint8)
                     array[:] = self.regions[region][table[word] : table[word] + len(array)]

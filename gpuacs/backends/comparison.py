@@ -1,4 +1,4 @@
-"""Holding a GPU to the CPU's results, bit for bit, and timing it.
+"""Comparing a GPU's results with the CPU's, bit for bit, and timing it.
 
 A batch saved with its CPU results can be checked on a machine that has only NumPy, Numba,
 numba-cuda and CuPy:
@@ -19,7 +19,7 @@ import numpy as np
 from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import STATE, Batch, Region, region_of, words_in
 from gpuacs.backends.cache import source_digest
-from gpuacs.backends.layout import slots
+from gpuacs.backends.layout import table_fields
 from gpuacs.build.samples import BATCHES, sample_worlds
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.engine.world import World
@@ -27,14 +27,14 @@ from gpuacs.errors import InputError
 
 
 @dataclass(frozen=True)
-class Trial:
+class ReferenceBatch:
     """A batch before it runs, and after it ran on a CPU."""
 
     before: Batch
     after: Batch
 
     @classmethod
-    def of(cls, worlds: Sequence[World]) -> "Trial":
+    def of(cls, worlds: Sequence[World]) -> "ReferenceBatch":
         before = Batch.pack(worlds)
         cpu.run(worlds)
         return cls(before, Batch.pack(worlds))
@@ -53,7 +53,7 @@ class Trial:
             )
 
     @classmethod
-    def load(cls, path: Path) -> "Trial":
+    def load(cls, path: Path) -> "ReferenceBatch":
         try:
             with np.load(path) as saved:
                 engine, shared, scratch = str(saved["engine"]), saved["shared"], saved["scratch"]
@@ -68,10 +68,11 @@ class Trial:
         return cls(before, after)
 
     def fresh(self, copies: int = 1) -> Batch:
+        """Return a batch that has not run yet, with so many copies of each run."""
         return self.before.repeated(copies)
 
     def difference(self, ran: Batch) -> str | None:
-        """The first field in which a fresh batch that ran elsewhere differs from the CPU's."""
+        """Compare a fresh batch that has run with the CPU's. Name the first field that differs."""
         runs, expected = len(self.after.tables), self.after
         copies = len(ran.tables) // runs
         for region in STATE:
@@ -80,31 +81,32 @@ class Trial:
                     starts = expected.tables[:, words_in(region)].ravel()
                     array = int(np.where(starts <= equal.argmin(), starts, -1).argmax())
                     run, index = divmod(array, len(words_in(region)))
-                    return described(copy * runs + run, words_in(region)[index])
-        matters = [region_of(slot) != Region.SCRATCH for slot in slots()]
+                    return describe_difference(copy * runs + run, words_in(region)[index])
+        matters = [region_of(field) != Region.SCRATCH for field in table_fields()]
         unequal = np.argwhere((ran.tables != expected.repeated_tables(copies)) & matters)
-        return described(*unequal[0]) if unequal.size else None
+        return describe_difference(*unequal[0]) if unequal.size else None
 
 
-def described(run: int, word: int) -> str:
-    return f"run {run} differs from the CPU's in {'.'.join(slots()[word].path)}"
+def describe_difference(run: int, word: int) -> str:
+    return f"run {run} differs from the CPU's in {'.'.join(table_fields()[word].path)}"
 
 
 def self_check(parts: Part = COMMON) -> None:
     """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
     gpu.prepare(parts)
-    trial = Trial.of(sample_worlds(parts=gpu.kernel_parts(parts, None)))
+    reference = ReferenceBatch.of(sample_worlds(parts=gpu.kernel_parts(parts, None)))
     for threads in gpu.BLOCKS:
-        gpu.run_batch(batch := trial.fresh(), time_limit=60, threads=threads)
-        if difference := trial.difference(batch):
+        gpu.run_batch(batch := reference.fresh(), time_limit=60, threads=threads)
+        if difference := reference.difference(batch):
             raise gpu.NoGpuError(f"in a test batch, {difference}")
 
 
-def check(trial: Trial, backend: str, copies: int) -> int:
-    batch = trial.fresh(copies)
+def check(reference: ReferenceBatch, backend: str, copies: int) -> int:
+    """Run the batch, print how it compares with the CPU's, and return the exit status."""
+    batch = reference.fresh(copies)
     seconds = gpu.run_batch(batch)[0] if backend == "gpu" else cpu.run_batch(batch)
-    difference = trial.difference(batch)
-    one_core = copies * cpu.run_batch(trial.fresh())
+    difference = reference.difference(batch)
+    one_core = copies * cpu.run_batch(reference.fresh())
     print(difference or f"All {len(batch.tables):,} runs are the same, bit for bit.")
     print(f"{seconds:.3f} s, against {one_core:.3f} s on one core here: {one_core / seconds:.2f}×")
     return 1 if difference else 0
@@ -124,8 +126,10 @@ def main() -> int:
     arguments = parser.parse_args()
     try:
         if arguments.action == "check":
-            return check(Trial.load(arguments.file), arguments.backend, max(1, arguments.copies))
-        Trial.of(BATCHES[arguments.batch]()).save(arguments.file)
+            return check(
+                ReferenceBatch.load(arguments.file), arguments.backend, max(1, arguments.copies)
+            )
+        ReferenceBatch.of(BATCHES[arguments.batch]()).save(arguments.file)
     except (InputError, gpu.NoGpuError, OSError) as error:
         print(error, file=sys.stderr)
         return 2

@@ -7,8 +7,7 @@ from threading import get_ident
 
 from gpuacs.backends import cpu_parts, layout
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.interrupts import run_interruptibly
-from gpuacs.backends.slices import Progress, Watcher, run_in_slices
+from gpuacs.backends.slices import ProgressCallback, RunProgress, run_in_slices, run_interruptibly
 from gpuacs.build.logs import lengthen
 from gpuacs.build.memory import aligned
 from gpuacs.build.plugin import Plugin
@@ -33,10 +32,11 @@ def prepare(parts: Part = COMMON) -> None:
 def prepare_plugin(plugin: Plugin) -> None:
     """Compile or load a user's placement. A faulty one raises InputError."""
     if not jit_is_off():
-        cpu_parts.load_users(Part.OWN, plugin, get_ident())
+        cpu_parts.load_plugin(Part.OWN, plugin, get_ident())
 
 
 def prepare_for(worlds: Sequence[World]) -> None:
+    """Load the parts that these worlds need, and give each world its table of hooks."""
     prepare(union(world.parts for world in worlds))
     for world in () if jit_is_off() else worlds:
         engine = cpu_parts.linked(Part(world.parts), world.policy.plugin)
@@ -61,6 +61,7 @@ class Runner:
         self.world.done = self.table[layout.word_of("done")] = stop
 
     def halt(self) -> None:
+        """Make a step that is running on another thread return soon."""
         self.table[layout.word_of("done")] = Stop.INTERRUPTED
         for word in self.engine.halts:
             word.value = 1
@@ -69,7 +70,7 @@ class Runner:
         self.engine.advance(self.table.ctypes.data, steps)
 
     def advance(self, steps: int, seconds: float | None = None) -> None:
-        """Where one step may take long, a signal or the time limit can cut it short."""
+        """Take so many steps. If one may take long, a signal or the time limit can halt it."""
         if not self.is_native:
             loop.advance(self.world, steps)
         elif self.has_long_steps:
@@ -79,8 +80,8 @@ class Runner:
         else:
             self.step(steps)
 
-    def catch_up(self) -> None:
-        """Bring the world's scalars up to date after `advance`."""
+    def sync(self) -> None:
+        """Copy the table's scalars back to the world after `advance`, and lengthen a full log."""
         if self.is_native:
             layout.read_scalars(self.table, self.world)
         if self.world.done == Stop.LOG_FULL:
@@ -88,13 +89,14 @@ class Runner:
             self.write_table()
 
 
-def run_one(world: World, time_limit: float | None, watch: Watcher | None) -> float:
+def run_one(world: World, time_limit: float | None, watch: ProgressCallback | None) -> float:
+    """Run a world to its end or its time limit, and return its engine seconds."""
     runner = Runner(world)
 
     def after_slice() -> None:
-        runner.catch_up()
+        runner.sync()
         if watch:
-            watch(Progress(world.arrived - world.queue.length, world.requests.count))
+            watch(RunProgress(world.arrived - world.queue.length, world.requests.count))
 
     seconds = run_in_slices(runner.advance, lambda: bool(world.done), time_limit, after_slice)
     if world.done == Stop.INTERRUPTED:
@@ -103,7 +105,7 @@ def run_one(world: World, time_limit: float | None, watch: Watcher | None) -> fl
 
 
 def run(
-    worlds: Sequence[World], time_limit: float | None = None, watch: Watcher | None = None
+    worlds: Sequence[World], time_limit: float | None = None, watch: ProgressCallback | None = None
 ) -> list[float]:
     """Run each world in place and return its engine seconds. One out of time is left not `done`."""
     prepare_for(worlds)

@@ -5,16 +5,17 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from threading import RLock, get_ident
+from types import FunctionType, ModuleType
 
 import numpy as np
 
-from gpuacs.backends import hooks, machine
+from gpuacs.backends import machine
 from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import loop
@@ -23,6 +24,7 @@ from gpuacs.engine.parts import USERS, Part
 log = logging.getLogger("gpuacs")
 
 MOST_COMPILERS = 4
+FIXED_COST = 200  # of compiling any function, in bytes of bytecode
 LOADED: dict[Part, machine.NativeCode] = {}
 LOADING = RLock()
 
@@ -33,20 +35,40 @@ def path_of(part: Part, digest: str = "") -> Path:
 
 def compile_here(part: Part) -> bytes:
     # Importing Numba takes longer than a small run, so only a cache miss does it.
-    return bytes(import_module("gpuacs.backends.cpu_compiler").object_code(part))
+    return bytes(import_module("gpuacs.backends.compiler.cpu").object_code(part))
+
+
+def callees_of(function: machine.Hook) -> Iterator[machine.Hook]:
+    """Yield the compiled functions that a function names, directly or through their modules."""
+    names = function.__code__.co_names
+    for value in filter(None, map(function.__globals__.get, names)):
+        for each in map(vars(value).get, names) if isinstance(value, ModuleType) else [value]:
+            if isinstance(each, FunctionType) and hasattr(each, "compiled"):
+                yield each
+
+
+@cache
+def size_of(part: Part) -> int:
+    """Estimate the time that a part takes to compile, as the bytecode of all its functions."""
+    found, waiting = set[machine.Hook](), machine.hooks_of(part)
+    while waiting:
+        if (function := waiting.pop()) not in found and vars(function).get("part", part) == part:
+            found.add(function)
+            waiting += callees_of(function)
+    return sum(len(function.__code__.co_code) + FIXED_COST for function in found)
 
 
 def shares_of(parts: list[Part]) -> list[list[Part]]:
-    """Deal the parts among this machine's cores, so that each has about as much to compile."""
+    """Divide the parts among this machine's cores, so that each has about as much to compile."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     shares: list[list[Part]] = [[] for _ in range(min(cores, len(parts), MOST_COMPILERS))]
-    for part in sorted(parts, key=hooks.size_of, reverse=True):
-        min(shares, key=lambda share: sum(map(hooks.size_of, share))).append(part)
+    for part in sorted(parts, key=size_of, reverse=True):
+        min(shares, key=lambda share: sum(map(size_of, share))).append(part)
     return shares
 
 
 def start_compiler(share: list[Part]) -> "subprocess.Popen[bytes]":
-    """The process writes only to its pipe, so it leaves nothing behind if this one is killed."""
+    """Compile parts in another process. It writes only to its pipe, so a kill leaves no files."""
     path = os.pathsep.join([str(PACKAGE.parent), *filter(None, sys.path)])
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, *(str(part.name) for part in share)],
@@ -85,41 +107,44 @@ def load(parts: Part) -> None:
 
 
 @cache
-def load_users(part: Part, plugin: Plugin, thread: int) -> machine.NativeCode:
-    """Each thread loads a copy of its own, so that halting its run leaves the others running."""
+def load_plugin(part: Part, plugin: Plugin, thread: int) -> machine.NativeCode:
+    """Load a user's placement, once for each thread, so that halting one run spares the others."""
     path = path_of(part, plugin.code.digest)
     if not (code := load_code(path)):
         what = f"the placement {plugin.code.name}" + " for groups" * (part == Part.OWN_GROUPS)
         log.info("Compiling %s for this CPU. This takes a few seconds, once.", what)
-        compiler = import_module("gpuacs.backends.plugin_compiler")
+        compiler = import_module("gpuacs.backends.compiler.plugin")
         code = store_code(path, bytes(compiler.object_code(part, plugin)))
     return machine.NativeCode(code)
 
 
-class Linked:
-    """Some parts, with the table of addresses through which they call one another."""
+class LinkedEngine:
+    """Loaded parts, with the table of addresses through which they call one another."""
 
     def __init__(self, parts: Part, plugin: Plugin | None) -> None:
         load(parts)
         codes = {part: LOADED[part] for part in parts & ~USERS}
-        codes |= {part: load_users(part, plugin, get_ident()) for part in parts & USERS if plugin}
+        codes |= {part: load_plugin(part, plugin, get_ident()) for part in parts & USERS if plugin}
 
-        def address_of(hook: hooks.Hook) -> int:
+        def address_of(hook: machine.Hook) -> int:
             code = codes.get(vars(hook)["part"])
-            return code.address_of(hooks.symbol_of(hook)) if code else address_of(loop.missing_part)
+            if code is None:
+                return address_of(loop.missing_part)
+            return code.address_of(machine.symbol_of(hook))
 
-        self.table = np.array([*map(address_of, hooks.TABLE)], np.uint64)
+        self.table = np.array([*map(address_of, machine.HOOK_TABLE)], np.uint64)
         self.advance: Callable[[int, int], None] = machine.as_advance(address_of(loop.advance))
         self.halts = [code.halt for code in codes.values() if code.halt is not None]
 
 
 @cache
-def linked_in(thread: int, parts: Part, plugin: Plugin | None) -> Linked:
-    return Linked(parts, plugin)
+def linked_for_thread(thread: int, parts: Part, plugin: Plugin | None) -> LinkedEngine:
+    return LinkedEngine(parts, plugin)
 
 
-def linked(parts: Part, plugin: Plugin | None = None) -> Linked:
-    return linked_in(get_ident() if plugin else 0, parts | Part.CORE, plugin)
+def linked(parts: Part, plugin: Plugin | None = None) -> LinkedEngine:
+    """Return the engine with these parts, compiling and loading what is missing."""
+    return linked_for_thread(get_ident() if plugin else 0, parts | Part.CORE, plugin)
 
 
 if __name__ == "__main__":

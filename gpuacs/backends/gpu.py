@@ -14,7 +14,7 @@ import numpy as np
 from gpuacs.backends.batch import STATE, Batch, Region
 from gpuacs.backends.cache import load_code, path_for, store_code
 from gpuacs.backends.layout import KERNEL, WARP
-from gpuacs.backends.slices import FIRST_STEPS, Progress, Watcher, next_steps
+from gpuacs.backends.slices import FIRST_STEPS, ProgressCallback, RunProgress, next_steps
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.codes import Placement
 from gpuacs.engine.parts import COMMON, USERS, Part, union
@@ -33,6 +33,7 @@ class NoGpuError(RuntimeError):
 
 @cache
 def cupy_module() -> Any:
+    """Import CuPy. Raises NoGpuError if it, numba-cuda or a GPU is missing."""
     try:
         cupy = import_module("cupy")
         metadata.version("numba-cuda")
@@ -49,6 +50,7 @@ def cupy_module() -> Any:
 
 
 def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
+    """Return the parts that a kernel gets, for runs that need these."""
     parts = (parts | COMMON) & ~Part.BLOCKS
     return parts if plugin else parts & ~USERS & ~Part.OWN_VIEWS
 
@@ -66,11 +68,12 @@ def kernel_code(parts: Part, fingerprint: str, build: Callable[[], bytes]) -> by
 
 @cache
 def loaded_kernel(parts: Part, threads: int, plugin: Plugin | None) -> Any:
+    """Compile or load a kernel for this GPU. Raises NoGpuError."""
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
 
     def build() -> bytes:
-        compiler = import_module("gpuacs.backends.gpu_compiler")
+        compiler = import_module("gpuacs.backends.compiler.gpu")
         text = compiler.ptx(capability, parts, threads, plugin)
         return bytes(compiler.assemble(text, capability)[0])
 
@@ -92,14 +95,20 @@ def prepare(parts: Part = COMMON, plugin: Plugin | None = None) -> None:
 
 
 def batch_bytes(host_bytes: float) -> int:
-    """How large a batch may be. The host holds two, as worlds and as bytes, and their inputs."""
+    """Return the largest size of a batch.
+
+    The host holds two batches, each as worlds and as bytes, and their inputs.
+    """
     cupy = cupy_module()
     on_device = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
     return int(min(on_device * 0.8, host_bytes / 6))
 
 
 def uploaded(array: Any) -> Any:
-    """`cupy.asarray` would keep a pinned copy on the host, rounded up to a power of two."""
+    """Copy an array to the GPU.
+
+    `cupy.asarray` would keep a pinned copy on the host, rounded up to a power of two.
+    """
     copy = cupy_module().empty(array.shape, array.dtype)
     if array.size:
         copy.set(array)
@@ -107,7 +116,11 @@ def uploaded(array: Any) -> Any:
 
 
 def threads_for(batch: Batch) -> int:
-    """The first thread does much alone, so more than a warp pay only in a few runs' long scans."""
+    """Choose the threads for each run of a batch.
+
+    The first thread does much of the work alone, so more than a warp pays only if the runs are few
+    and their scans are long.
+    """
     quadratic = (batch.column("policy", "placement") == Placement.AHP_PUBLISHED).any()
     long_scans = quadratic or batch.column("cluster", "servers").max() > NARROW_SERVERS
     multiprocessors = cupy_module().cuda.Device().attributes["MultiProcessorCount"]
@@ -117,7 +130,7 @@ def threads_for(batch: Batch) -> int:
 def run_batch(
     batch: Batch,
     time_limit: float | None = None,
-    watch: Watcher | None = None,
+    watch: ProgressCallback | None = None,
     threads: int | None = None,
     fetch: Iterable[Region] = STATE,
 ) -> tuple[float, list[float]]:
@@ -143,7 +156,7 @@ def run_batch(
         batch.tables, spent, steps = tables.get() - bases, spent + took, next_steps(steps, took)
         if watch:
             decided = batch.column("arrived") - batch.column("queue", "length")
-            watch(Progress(int(decided.sum()), int(batch.column("requests", "count").sum())))
+            watch(RunProgress(int(decided.sum()), int(batch.column("requests", "count").sum())))
     seconds = perf_counter() - began
     for region in fetch:
         batch.regions[region] = regions[region].get()
@@ -153,7 +166,7 @@ def run_batch(
 def run(
     worlds: Sequence[World],
     time_limit: float | None = None,
-    watch: Watcher | None = None,
+    watch: ProgressCallback | None = None,
     fetch: Sequence[Region] = STATE,
 ) -> list[float]:
     """Run the worlds in place, all at once. Returns the engine seconds of each.

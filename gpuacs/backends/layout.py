@@ -21,8 +21,8 @@ KERNEL = "gpuacs_advance_batch"  # its arguments: the tables; each run's steps; 
 
 
 @dataclass(frozen=True)
-class Slot:
-    """One word of a table."""
+class TableField:
+    """A field of the world, which takes one word of the table."""
 
     path: tuple[str, ...]
     kind: Any  # int, float or an array type
@@ -41,35 +41,39 @@ class Slot:
 
 
 @cache
-def slots(record: Any = World) -> tuple[Slot, ...]:
-    found: list[Slot] = []
+def table_fields(record: Any = World) -> tuple[TableField, ...]:
+    """Return a record's fields in the order of their words, with nested records flattened."""
+    found: list[TableField] = []
     for field in fields(record):
         kind: Any = field.type
         if field.metadata == HOST:
             continue
         if hasattr(kind, "__dataclass_fields__"):
-            found += [Slot((field.name, *s.path), s.kind, s.constant) for s in slots(kind)]
+            found += [
+                TableField((field.name, *s.path), s.kind, s.constant) for s in table_fields(kind)
+            ]
         else:
-            found.append(Slot((field.name,), kind, record.__dataclass_params__.frozen))
+            found.append(TableField((field.name,), kind, record.__dataclass_params__.frozen))
     return tuple(found)
 
 
 @cache
 def word_of(*path: str) -> int:
-    return [slot.path for slot in slots()].index(path)
+    """Return the index of a field's word in the table."""
+    return [field.path for field in table_fields()].index(path)
 
 
-def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
-    """An empty array's word is 0."""
+def write_table(world: World, address_of: Callable[[Any, TableField], int]) -> Int64s:
+    """Return a world's table. An empty array's word is 0."""
     words = []
-    for slot, value in zip(slots(), all_values()(world), strict=True):
-        if slot.kind is float:
+    for field, value in zip(table_fields(), all_values()(world), strict=True):
+        if field.kind is float:
             (value,) = struct.unpack("q", struct.pack("d", value))
-        elif slot.is_array and value.size:
-            if value.dtype != element_type(slot.kind) or not value.flags.c_contiguous:
-                raise TypeError(f"{'.'.join(slot.path)} must be a contiguous {slot.kind}")
-            value = address_of(value, slot)
-        elif slot.is_array:
+        elif field.is_array and value.size:
+            if value.dtype != element_type(field.kind) or not value.flags.c_contiguous:
+                raise TypeError(f"{'.'.join(field.path)} must be a contiguous {field.kind}")
+            value = address_of(value, field)
+        elif field.is_array:
             value = 0
         words.append(value)
     return np.array(words, np.int64)
@@ -77,17 +81,21 @@ def write_table(world: World, address_of: Callable[[Any, Slot], int]) -> Int64s:
 
 @cache
 def all_values() -> Callable[[World], tuple[Any, ...]]:
-    return attrgetter(*(".".join(slot.path) for slot in slots()))
+    return attrgetter(*(".".join(field.path) for field in table_fields()))
 
 
 @cache
 def changing_words() -> list[int]:
-    return [word for word, slot in enumerate(slots()) if slot.kind is int and not slot.constant]
+    return [
+        word
+        for word, field in enumerate(table_fields())
+        if field.kind is int and not field.constant
+    ]
 
 
 def read_scalars(table: Int64s, world: World) -> None:
     """Bring the world's changing scalars, which are all integers, up to date with its table."""
-    words, every = table.tolist(), slots()
+    words, every = table.tolist(), table_fields()
     for word in changing_words():
         if every[word].value(world) != words[word]:
             every[word].assign(world, words[word])

@@ -1,4 +1,4 @@
-"""This processor as LLVM sees it, and loading object code for it. Numba is not needed for that."""
+"""Object code for this processor: its target, its symbols, and loading it without Numba."""
 
 import ctypes
 from collections.abc import Callable
@@ -8,7 +8,11 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-HALT = "gpuacs_halt"  # a word that the loops of a user's function watch
+from gpuacs.engine import loop as loop  # importing it registers every hook
+from gpuacs.engine.parts import HOOKS, Part
+
+Hook = Callable[..., Any]
+HALT = "gpuacs_halt"  # the symbol of a flag that stops the loops of a user's function
 
 # Numba's calling convention: places for the result and for an exception, then the arguments.
 SIGNATURE = ctypes.CFUNCTYPE(
@@ -16,9 +20,20 @@ SIGNATURE = ctypes.CFUNCTYPE(
 )
 
 
+def symbol_of(hook: Hook) -> str:
+    return f"{hook.__module__}.{hook.__name__}".replace(".", "_")
+
+
+HOOK_TABLE = sorted(HOOKS, key=symbol_of)  # in their order in the table of addresses
+
+
+def hooks_of(part: Part) -> list[Hook]:
+    return [hook for hook in HOOK_TABLE if vars(hook)["part"] == part]
+
+
 @cache
 def processor() -> tuple[str, str]:
-    """The processor's name and features."""
+    """Return the processor's name and features."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     try:
@@ -29,7 +44,7 @@ def processor() -> tuple[str, str]:
 
 
 def fingerprint() -> str:
-    """All that decides whether object code can run here."""
+    """Return all that decides whether object code can run here."""
     return " ".join((llvmlite.__version__, llvm.get_process_triple(), *processor()))
 
 
@@ -55,7 +70,7 @@ class NativeCode:
 
 
 def as_advance(address: int) -> Callable[[int, int], None]:
-    """Return `advance`, which takes a table's address and steps. It releases Python's lock."""
+    """Wrap the engine's `advance`, which takes a table's address and steps. It releases the GIL."""
     entry = SIGNATURE(address)
 
     def advance(table_address: int, steps: int) -> None:

@@ -1,5 +1,6 @@
 """Running the engine a slice at a time, which gives progress, Ctrl-C and time limits."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
@@ -9,23 +10,24 @@ import numpy as np
 
 SLICE_SECONDS = 0.05
 FIRST_STEPS = 16
-MOST_GROWTH = 8  # steps get dearer as a queue builds up, so a quick slice proves little
+MAX_GROWTH = 8  # from one slice to the next; steps get slower as a queue builds up
+HALT_SECONDS = 2.0  # how long to wait for work that has been told to halt
 
 
 @dataclass(frozen=True)
-class Progress:
+class RunProgress:
     """How many requests have been started or rejected."""
 
     decided: int
     requests: int
 
 
-Watcher = Callable[[Progress], None]
+ProgressCallback = Callable[[RunProgress], None]
 
 
 def next_steps(steps: Any, seconds: Any) -> Any:
-    """The steps for a slice, from the last one's. The arguments are numbers, or arrays of them."""
-    return np.maximum(1, steps * SLICE_SECONDS // np.maximum(seconds, SLICE_SECONDS / MOST_GROWTH))
+    """Return the next slice's steps, from the last one's steps and seconds (numbers or arrays)."""
+    return np.maximum(1, steps * SLICE_SECONDS // np.maximum(seconds, SLICE_SECONDS / MAX_GROWTH))
 
 
 def run_in_slices(
@@ -47,3 +49,30 @@ def run_in_slices(
         steps = int(next_steps(steps, took))
         after_slice()
     return spent
+
+
+def run_interruptibly(
+    work: Callable[[], None], seconds: float | None, halt: Callable[[], None]
+) -> None:
+    """Do the work on another thread, and wait for it.
+
+    Python handles signals only on this thread, and only while it runs no compiled code. If time
+    runs out or a handler raises, `halt` tells the work to return. The work must keep alive all the
+    memory that it uses.
+    """
+    ended = threading.Event()
+
+    def work_to_end() -> None:
+        try:
+            work()
+        finally:
+            ended.set()
+
+    in_time = False
+    try:
+        threading.Thread(target=work_to_end, daemon=True).start()
+        in_time = ended.wait(seconds and min(seconds, threading.TIMEOUT_MAX))
+    finally:
+        if not in_time:
+            halt()
+            ended.wait(HALT_SECONDS)

@@ -1,4 +1,4 @@
-"""Making a run's passes from Python. The engine still checks, places, books and measures."""
+"""Scheduling a run from Python, pass by pass. The engine still places and measures."""
 
 from gpuacs.backends import cpu
 from gpuacs.backends.slices import FIRST_STEPS
@@ -30,7 +30,7 @@ class Stepper:
     def running(self) -> list[int]:
         return sorted(self.world.finishes.request[: self.world.finishes.count].tolist())
 
-    def tell(self, command: Command, request: int = NONE) -> None:
+    def send(self, command: Command, request: int = NONE) -> None:
         world = self.world
         if world.done not in (Stop.NOT_YET, Stop.ASKING):
             raise RuntimeError(f"the run has stopped: {Stop(world.done).name}")
@@ -38,36 +38,36 @@ class Stepper:
         self.runner.set_done(Stop.NOT_YET)
         while not world.done:
             self.runner.advance(FIRST_STEPS)
-            self.runner.catch_up()
+            self.runner.sync()
 
-    def check_waits(self, request: int) -> None:
-        if not 0 <= request < self.world.arrived or not self.waits(request):
+    def check_waiting(self, request: int) -> None:
+        if not 0 <= request < self.world.arrived or not self.is_waiting(request):
             raise ValueError(f"request {request} is not waiting")
 
-    def waits(self, request: int) -> bool:
+    def is_waiting(self, request: int) -> bool:
         return bool(self.world.schedule.status[request] == Status.WAITING)
 
     def next_instant(self) -> bool:
         """End this pass, and return whether another has begun. Requests may be left waiting."""
-        self.tell(Command.END_PASS)
+        self.send(Command.END_PASS)
         return self.world.done == Stop.ASKING
 
     def start(self, request: int) -> bool:
         """Try to start a request with the run's placement, and return whether it started."""
-        self.check_waits(request)
-        self.tell(Command.START, request)
-        return not self.waits(request)
+        self.check_waiting(request)
+        self.send(Command.START, request)
+        return not self.is_waiting(request)
 
     def preempt(self, request: int) -> None:
         """Stop a running request. It loses its work, and queues again."""
         if not 0 <= request < self.world.arrived or not self.world.progress.rate[request]:
             raise ValueError(f"request {request} is not running")
-        self.tell(Command.PREEMPT, request)
+        self.send(Command.PREEMPT, request)
 
     def reject(self, request: int) -> None:
-        self.check_waits(request)
-        self.tell(Command.REJECT, request)
+        self.check_waiting(request)
+        self.send(Command.REJECT, request)
 
     def wake_at(self, time: int) -> None:
-        """Ask for a pass at this time, in microseconds, in place of any earlier such wish."""
+        """Ask for a pass at this time, in microseconds, in place of any earlier such request."""
         self.world.host.message[WAKE_AT] = time

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.errors import InputError
-from gpuacs.policies.code import MODULE, Code, cause_of
+from gpuacs.policies.code import MODULE, PolicyCode, cause_of
 
 
 def as_python(view: Any, values: Iterable[Any]) -> Any:
@@ -21,7 +21,7 @@ def as_python(view: Any, values: Iterable[Any]) -> Any:
 class Plugin:
     """A user's placement function, held as its source."""
 
-    code: Code
+    code: PolicyCode
 
     def with_parameters(self, function: Callable[..., Any]) -> Any:
         """Wrap the user's function so that it takes its parameters from the policy.
@@ -49,4 +49,4 @@ class Plugin:
         try:
             return float(self.plain(policy, server, pod, True))
         except Exception as error:  # the user's code may raise anything
-            raise InputError(f"{self.code.origin_of(error)}: {cause_of(error)}") from error
+            raise InputError(f"{self.code.location_of(error)}: {cause_of(error)}") from error

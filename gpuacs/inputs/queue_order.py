@@ -8,14 +8,14 @@ import polars as pl
 
 from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError
-from gpuacs.policies.code import Code, cause_of
+from gpuacs.policies.code import PolicyCode, cause_of
 from gpuacs.scale import CORE, GB, MBPS, SECOND
 from gpuacs.workload.arrays import NO_DEADLINE, Workload, group_sums
 from gpuacs.workload.schema import beside
 
 
 def bandwidths_of(workload: Workload) -> tuple[Int64s, Int64s]:
-    """Return each request's least and most: over its links, or over an elastic job's VMs."""
+    """Return each request's minimum and maximum bandwidth, summed over its links or its VMs."""
     least = group_sums(workload.link_min, workload.first_link)
     most = group_sums(workload.link_max, workload.first_link)
     if profiles := workload.profiles:
@@ -27,7 +27,7 @@ def bandwidths_of(workload: Workload) -> tuple[Int64s, Int64s]:
 
 
 def requests_of(workload: Workload) -> pl.DataFrame:
-    """What a scheduler may know of each, which leaves out the runtime."""
+    """Return the frame that a queue order sees. It has no runtime, which no scheduler knows."""
 
     def summed(amounts: Int64s) -> Int64s:
         return group_sums(amounts, workload.first_container)
@@ -70,15 +70,16 @@ def check_not_text(key: pl.Series, requests: pl.DataFrame) -> None:
     """Refuse numbers that would be sorted as text. The requests' names are meant as text."""
     is_names = key.name in ("request", "") and key.equals(requests["request"])
     if not is_names and is_numbers_as_text(key):
-        cure = f'pl.col("{key.name}")' if key.name in requests.columns else "key"
-        cure += ".cast(str)" * (key.dtype != pl.String) + ".cast(float)"
+        column = f'pl.col("{key.name}")' if key.name in requests.columns else "key"
+        column += ".cast(str)" * (key.dtype != pl.String) + ".cast(float)"
         raise ValueError(
             "gives a key of numbers that are text, so 100 would come before 20. "
-            f"Sort by their values with {cure}."
+            f"Sort by their values with {column}."
         )
 
 
 def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
+    """Turn what a queue order returned into columns to sort by, and check them."""
     kinds = pl.Expr, pl.Series, np.ndarray
     several = isinstance(given, list | tuple) and given and isinstance(given[0], kinds)
     keys = []
@@ -98,13 +99,16 @@ def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
     return keys
 
 
-def by_code(workload: Workload, code: Code, values: Mapping[str, float]) -> Int64s:
-    """Least key first and nulls last. Ties keep the order of arrival."""
+def request_order(workload: Workload, code: PolicyCode, values: Mapping[str, float]) -> Int64s:
+    """Run a queue order, and return the requests' numbers in that order.
+
+    The least key comes first and nulls come last. Ties keep the order of arrival.
+    """
     requests = requests_of(workload)
     if requests.is_empty():
         return np.zeros(0, np.int64)
     try:
-        order = code.fresh_value()
+        order = code.value()
         keys = keys_of(requests, order(requests, **values) if callable(order) else order)
         keyed = pl.DataFrame({str(number): key for number, key in enumerate(keys)})
         ranked = keyed.with_row_index().sort(keyed.columns, nulls_last=True, maintain_order=True)
@@ -112,5 +116,5 @@ def by_code(workload: Workload, code: Code, values: Mapping[str, float]) -> Int6
         cause = cause_of(error)
         if isinstance(error, pl.exceptions.ColumnNotFoundError):
             cause = f"{cause.partition(';')[0]}. The columns are {', '.join(requests.columns)}."
-        raise InputError(f"{code.origin_of(error)}: {cause}") from None
+        raise InputError(f"{code.location_of(error)}: {cause}") from None
     return ranked["index"].to_numpy().astype(np.int64)

@@ -1,4 +1,4 @@
-"""A user's policy as a scenario holds it: unchanging, comparable, and ready to be sent or saved."""
+"""A user's policy as a scenario holds it: source that can be hashed, sent to workers and saved."""
 
 import hashlib
 from functools import cache
@@ -6,8 +6,8 @@ from traceback import extract_tb
 from types import CodeType
 from typing import Any
 
-MODULE = "gpuacs_policy"  # what the source runs as
-FILE = "<policy>"
+MODULE = "gpuacs_policy"  # the source's __name__ when it runs
+FILE = "<policy>"  # its name in tracebacks
 
 
 @cache
@@ -15,46 +15,41 @@ def compiled(source: str) -> CodeType:
     return compile(source, FILE, "exec", dont_inherit=True)
 
 
-def run_afresh(source: str) -> dict[str, Any]:
-    namespace = {"__name__": MODULE}
-    exec(compiled(source), namespace)
-    return namespace
-
-
-run = cache(run_afresh)
-
-
 def cause_of(error: BaseException) -> str:
+    """Return an exception's type and the first line of its message."""
     return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
 
 
-class Code:
-    """Source that defines `name`, with all that it uses. Pydantic would take a dataclass apart."""
+class PolicyCode:
+    """Source that defines the policy `name` and all that it uses.
 
-    def __init__(self, name: str, source: str, origins: dict[int, str]) -> None:
+    This is not a dataclass, because pydantic would dump one field by field.
+    """
+
+    def __init__(self, name: str, source: str, locations: dict[int, str]) -> None:
         self.name, self.source = name, source
-        self.parameters: dict[str, float | None] = {}  # and their defaults
-        self.origins = origins  # the user's own file and line, for lines of the source
+        self.locations = locations  # the user's FILE:LINE for each line; at 0, the policy's own
+        self.parameters: dict[str, float | None] = {}  # with their defaults
         self.digest = hashlib.sha256(f"{name}\n{source}".encode()).hexdigest()
-        self.file_name = f"policy-{self.digest[:12]}.py"  # beside a result
+        self.file_name = f"policy-{self.digest[:12]}.py"  # in a result's folder
 
     def value(self) -> Any:
-        return run(self.source)[self.name]
+        """Run the source and return the policy, free of any state that earlier calls left."""
+        namespace = {"__name__": MODULE}
+        exec(compiled(self.source), namespace)
+        return namespace[self.name]
 
-    def fresh_value(self) -> Any:
-        """Return the policy as its source makes it, with no state that an earlier call left."""
-        return run_afresh(self.source)[self.name]
+    def location(self, line: int | None = None) -> str:
+        """Return the user's FILE:LINE for a line of the source, or else for the policy."""
+        return self.locations.get(line or 0) or self.locations[0]
 
-    def origin(self, line: int | None = None) -> str:
-        """Of a line of the source; by default, of the policy's first."""
-        return self.origins.get(line or 0) or self.origins[0]
-
-    def origin_of(self, error: BaseException) -> str:
+    def location_of(self, error: BaseException) -> str:
+        """Return the user's FILE:LINE at which the policy raised an exception."""
         lines = [each.lineno for each in extract_tb(error.__traceback__) if each.filename == FILE]
-        return self.origin(lines[-1] if lines else None)
+        return self.location(lines[-1] if lines else None)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Code) and self.digest == other.digest
+        return isinstance(other, PolicyCode) and self.digest == other.digest
 
     def __hash__(self) -> int:
         return hash(self.digest)

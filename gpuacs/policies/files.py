@@ -10,25 +10,28 @@ from types import ModuleType
 
 from gpuacs.errors import InputError, suggestion
 from gpuacs.policies.capture import MAX_CHARACTERS, capture, is_function, is_installed, is_policy
-from gpuacs.policies.code import Code, cause_of
-from gpuacs.policies.signatures import parameters_of
+from gpuacs.policies.code import PolicyCode, cause_of
+from gpuacs.policies.functions import parameters_of
 from gpuacs.text import files
 from gpuacs.text.document import Document
 
 MAX_BYTES = files.MIB
-KEPT = re.compile(r"policy-[0-9a-f]{12}\.py")  # the copy that a result keeps
+STORED_NAME = re.compile(r"policy-[0-9a-f]{12}\.py")  # of the copy in a result's folder
 RUN_AS = "gpuacs_policy_file"  # not __main__, so that a script's own work is skipped
 
 
 def split(given: object) -> tuple[str, str] | None:
-    """The file and the name, if that is how it is spelled."""
+    """Split FILE.py:NAME into the file and the name. Return None for anything else."""
     path, _, name = given.rpartition(":") if isinstance(given, str) else ("", "", "")
-    is_spelled = path.lower().endswith(".py") and "\0" not in path and name.strip().isidentifier()
-    return (path, name.strip()) if is_spelled else None
+    is_valid = path.lower().endswith(".py") and "\0" not in path and name.strip().isidentifier()
+    return (path, name.strip()) if is_valid else None
 
 
-def forget_neighbours(names: set[str], folder: str) -> None:
-    """Another folder may have modules of the same names, and these may be edited."""
+def unload_local_modules(names: set[str], folder: str) -> None:
+    """Unload those of the named modules that came from a policy's folder.
+
+    They may be edited before the next run, and another folder may have modules of the same names.
+    """
     tops = {name.partition(".")[0] for name in names} & names
     own = {top for top in tops if is_in(sys.modules[top], folder) and not is_installed(top)}
     for name in names:
@@ -43,20 +46,20 @@ def is_in(module: ModuleType, folder: str) -> bool:
 
 @contextmanager
 def running(module: ModuleType, folder: str) -> Iterator[None]:
-    """It may import its neighbours. What it prints must not spoil a command's own output."""
+    """Let a policy's file import from its folder, and send what it prints to stderr."""
     if RUN_AS in sys.modules:
         raise InputError(
             'runs a simulation as it is loaded. Put that under if __name__ == "__main__":'
         )
     sys.modules[RUN_AS] = module
     before, was_off = set(sys.modules), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True  # it would hide an edit made within the same second
+    sys.dont_write_bytecode = True  # a .pyc file would hide an edit made within the same second
     sys.path.insert(0, folder)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
-        forget_neighbours(sys.modules.keys() - before, folder)
+        unload_local_modules(sys.modules.keys() - before, folder)
         sys.dont_write_bytecode = was_off
         with suppress(ValueError):
             sys.path.remove(folder)
@@ -64,6 +67,7 @@ def running(module: ModuleType, folder: str) -> Iterator[None]:
 
 
 def run_file(path: Path, text: str) -> ModuleType:
+    """Run a file as a module. Any error becomes an InputError with its line."""
     module = ModuleType(RUN_AS)
     module.__file__ = str(path)
     try:
@@ -85,17 +89,18 @@ def run_file(path: Path, text: str) -> ModuleType:
     return module
 
 
-def load(path: Path, name: str, kind: str) -> Code:
+def load(path: Path, name: str, kind: str) -> PolicyCode:
     """Run a file and return its policy. A result's copy is taken as it is, to keep its hash."""
-    text = Document.read(path, 4 * MAX_CHARACTERS if KEPT.fullmatch(path.name) else MAX_BYTES).text
+    limit = 4 * MAX_CHARACTERS if STORED_NAME.fullmatch(path.name) else MAX_BYTES
+    text = Document.read(path, limit).text
     found = vars(run_file(path, text))
     if not is_policy(found.get(name), kind):
         what = "function" if kind == "placement" else "function or Polars expression"
         others = [each for each, value in found.items() if is_policy(value, kind)]
         advice = f" {suggestion(name, others)}" if others else ""
         raise InputError(f"{path}: has no {what} named {name}.{advice}")
-    origins = {line: f"{path}:{line or name}" for line in range(text.count("\n") + 1)}
-    if (kept := Code(name, text, origins)).file_name == path.name:
-        kept.parameters = parameters_of(found[name], kind) if is_function(found[name]) else {}
-        return kept
+    locations = {line: f"{path}:{line or name}" for line in range(text.count("\n") + 1)}
+    if (stored := PolicyCode(name, text, locations)).file_name == path.name:
+        stored.parameters = parameters_of(found[name], kind) if is_function(found[name]) else {}
+        return stored
     return capture(found[name], kind, f"{path}:{name}", {str(path): text})

@@ -17,8 +17,8 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.storage.checksums import Checksums
 from gpuacs.workload.inline_frame import InlineFrame
 
-# Each is named after its content, so none is ever in another's way.
-ATTACHMENT = re.compile(rf"{files.KEPT.pattern}|frame-[0-9a-f]{{16}}\.parquet")
+# Each is named after a hash of its content, so two different ones never share a name.
+ATTACHMENT = re.compile(rf"{files.STORED_NAME.pattern}|frame-[0-9a-f]{{16}}\.parquet")
 
 
 def attachments_of(texts: Iterable[str]) -> list[str]:
@@ -27,7 +27,7 @@ def attachments_of(texts: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Originals:
+class InputSnapshot:
     """The policies and the checksums of the input files, as they were when they were read."""
 
     policies: OwnPolicies = field(default_factory=OwnPolicies)
@@ -35,7 +35,7 @@ class Originals:
 
 
 def frame_of(scenario: Scenario) -> InlineFrame | None:
-    """Return the scenario's frame, which may be one that another result keeps."""
+    """Return the workload's frame, if it was passed from Python or is a result's attachment."""
     trace = getattr(scenario.workload, "trace", None)
     if isinstance(trace, str) and ATTACHMENT.fullmatch((path := Path(trace)).name):
         frame = InlineFrame(path.read_bytes()) if path.is_file() else None
@@ -55,19 +55,19 @@ class Draft:
             (self.path / name).write_bytes(content)
 
     def note_orders(self, scenario: Scenario, input_hashes: Iterable[str]) -> None:
-        """Record which order the user's queue order gave, so that another can be told from it."""
+        """Record the input hashes of runs with a user's queue order, to check a repeat against."""
         if has_own_order(scenario.scheduler):
             self.checksums.orders.extend(input_hashes)
 
-    def settings_of(self, scenario: Scenario, originals: Originals) -> dict[str, Any]:
+    def settings_of(self, scenario: Scenario, snapshot: InputSnapshot) -> dict[str, Any]:
         """Attach what the scenario needs, and return its settings, which name those copies."""
         settings, paths = scenario.settings(), input_paths(scenario)
-        for key, code in originals.policies.used_by(scenario.scheduler):
+        for key, code in snapshot.policies.used_by(scenario.scheduler):
             self.attach(code.file_name, code.source.encode())
             settings["scheduler"][key] = f"{code.file_name}:{code.name}"
         if frame := frame_of(scenario):
             self.attach(frame.name, frame.parquet)
             paths = [path for path in paths if path != settings["workload"]["trace"]]
             settings["workload"]["trace"] = frame.name
-        self.checksums.inputs.update({path: originals.checksums[path] for path in paths})
+        self.checksums.inputs.update({path: snapshot.checksums[path] for path in paths})
         return settings

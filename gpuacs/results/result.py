@@ -124,7 +124,7 @@ class Result:
         from gpuacs.results import tables
 
         with run_folder(local_folder(folder), self.scenario).writing() as draft:
-            settings = draft.settings_of(self.scenario, self._run.originals)
+            settings = draft.settings_of(self.scenario, self._run.snapshot)
             draft.note_orders(self.scenario, [self._run.input_hash])
             (draft.path / RUN).write_text(json.dumps(self.summary, indent=2) + "\n")
             (draft.path / "scenario.yaml").write_text(yaml12.dump(settings), "utf-8")

@@ -14,7 +14,7 @@ from gpuacs.engine.codes import GAUGES, Cause, Dispatch, Gauge, Status
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.schedule import Timeline
 from gpuacs.engine.world import World
-from gpuacs.results.attachments import Originals
+from gpuacs.results.attachments import InputSnapshot
 from gpuacs.scenario.model import Scenario
 from gpuacs.workload.arrays import Workload, group_sums, owners
 
@@ -58,7 +58,7 @@ class Run:
     problem: Problem
     world: World
     input_hash: str
-    originals: Originals = field(default_factory=Originals)
+    snapshot: InputSnapshot = field(default_factory=InputSnapshot)
 
     @property
     def workload(self) -> Workload:

@@ -19,7 +19,7 @@ from gpuacs.engine.codes import Dispatch, OnNoRoute, Overrun, Placement, Routing
 from gpuacs.errors import quoted
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture, is_policy
-from gpuacs.policies.code import Code
+from gpuacs.policies.code import PolicyCode
 from gpuacs.scenario.fields import Section, absolute_path, check_name, number, one_of
 from gpuacs.text import units
 from gpuacs.text.validation import FieldError
@@ -63,8 +63,8 @@ def numbers_by_name(given: Any) -> Values:
 
 
 def name_or_code(key: str, names: Collection[str]) -> PlainValidator:
-    def check(given: Any) -> Code | str:
-        if isinstance(given, Code):
+    def check(given: Any) -> PolicyCode | str:
+        if isinstance(given, PolicyCode):
             return given
         if is_policy(given, key):
             return capture(given, key)
@@ -78,7 +78,7 @@ def name_or_code(key: str, names: Collection[str]) -> PlainValidator:
 
 
 def is_own(value: object) -> bool:
-    return isinstance(value, Code) or files.split(value) is not None
+    return isinstance(value, PolicyCode) or files.split(value) is not None
 
 
 AS_TEXT = PlainSerializer(str, when_used="json")
@@ -186,7 +186,7 @@ class SchedulerSettings(Section):
     def placement_kind(self) -> str:
         return "own" if is_own(self.placement) else str(self.placement)
 
-    def own(self) -> dict[str, Code | str]:
+    def own(self) -> dict[str, PolicyCode | str]:
         """The keys that give a user's code."""
         return {key: getattr(self, key) for key in KINDS if is_own(getattr(self, key))}
 

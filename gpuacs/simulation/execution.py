@@ -7,7 +7,7 @@ from itertools import chain
 
 from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import STATE, Arena, Region
-from gpuacs.backends.slices import Watcher
+from gpuacs.backends.slices import ProgressCallback
 from gpuacs.engine.codes import Stop
 from gpuacs.errors import InputError
 from gpuacs.results.run import Run
@@ -17,7 +17,7 @@ def complete(
     runs: Sequence[Run],
     backend: str,
     time_limit: float | None = None,
-    watch: Watcher | None = None,
+    watch: ProgressCallback | None = None,
     with_tables: bool = True,
 ) -> list[float]:
     """Run the simulations to their end, and return the seconds that each spent in the engine.
@@ -38,9 +38,9 @@ def complete(
             if run.world.done == Stop.TOO_LATE:
                 raise InputError(run.too_long())
             if run.world.done == Stop.PLACEMENT_FAILED:
-                from gpuacs.backends.plugin_faults import explain  # it loads Numba
+                from gpuacs.backends.compiler.plugin import run_time_error  # it loads Numba
 
-                raise explain(run.world)
+                raise run_time_error(run.world)
             if run.world.done == Stop.MISSING_PART:
                 raise RuntimeError("the engine called a part that was not built for this run")
         pending = [run for run in pending if run.world.done > Stop.FINISHED]

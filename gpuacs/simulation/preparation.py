@@ -15,7 +15,7 @@ from gpuacs.engine.state.inputs import Requests
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.inputs.policies import with_order
-from gpuacs.results.attachments import Originals
+from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.run import Run
 from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.generators import ElasticSettings
@@ -74,8 +74,8 @@ class Preparer:
         inputs.policies.check_repeats(settings, input_hash)
         scheduler = inputs.policies.scheduler(settings, order)
         problem = Problem(packed, workload, requests, scheduler, scenario.seed, matrix, leases)
-        originals = Originals(inputs.policies, inputs.checksums)
-        return Run(scenario, problem, new_world(problem), input_hash, originals)
+        snapshot = InputSnapshot(inputs.policies, inputs.checksums)
+        return Run(scenario, problem, new_world(problem), input_hash, snapshot)
 
 
 def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from gpuacs.backends import gpu
-from gpuacs.backends.slices import Watcher
+from gpuacs.backends.slices import ProgressCallback
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.inputs import Inputs
 from gpuacs.results.result import Result
@@ -24,7 +24,7 @@ def check_backend(backend: str) -> None:
 
 
 def run_scenarios(
-    scenarios: list[Scenario], backend: str, watch: Watcher | None = None
+    scenarios: list[Scenario], backend: str, watch: ProgressCallback | None = None
 ) -> list[Result]:
     """Simulate validated scenarios, and report the engine's progress to `watch`."""
     check_backend(backend)

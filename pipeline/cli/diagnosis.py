@@ -10,7 +10,7 @@ from importlib import metadata
 
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import cache_folder
-from gpuacs.backends.comparison import Trial
+from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.backends.machine import processor
 from gpuacs.build.samples import sample_worlds
 from gpuacs.engine import loop
@@ -101,8 +101,8 @@ def gpu_advice(driver: Driver | None, packages: dict[str, str]) -> str | None:
 
 def cpu_test() -> str | None:
     """Run the engine compiled and as plain Python, and return the first difference, if any."""
-    trial, worlds = Trial.of(sample_worlds(requests=20)), sample_worlds(requests=20)
+    reference, worlds = ReferenceBatch.of(sample_worlds(requests=20)), sample_worlds(requests=20)
     for world in worlds:
         loop.advance(world, sys.maxsize)
-    difference = trial.difference(Batch.pack(worlds))
+    difference = reference.difference(Batch.pack(worlds))
     return difference and f"as plain Python, {difference}"

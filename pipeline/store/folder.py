@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.inputs import Inputs
-from gpuacs.results.attachments import Draft, Originals
+from gpuacs.results.attachments import Draft, InputSnapshot
 from gpuacs.results.folder import ResultFolder, damaged_files
 from gpuacs.storage import checksums
 from gpuacs.storage.manifests import SWEEP
@@ -98,8 +98,8 @@ def add_sweep(
     manifest = SweepManifest(
         SWEEP_FORMAT, __version__, study.name, study.report, study.changes, conditions(study)
     )
-    originals = Originals(inputs.policies, inputs.checksums)
-    settings = study.settings(partial(draft.settings_of, originals=originals))
+    snapshot = InputSnapshot(inputs.policies, inputs.checksums)
+    settings = study.settings(partial(draft.settings_of, snapshot=snapshot))
     for index, each in enumerate(study.configurations):
         draft.note_orders(each.scenario, finished_hashes(result.runs, study, index))
     (draft.path / SWEEP).write_text(json.dumps(asdict(manifest), indent=2) + "\n")

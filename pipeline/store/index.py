@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gpuacs.inputs import Inputs
-from gpuacs.inputs.policies import HALF, has_own_order
+from gpuacs.inputs.policies import ORDER_DIGITS, has_own_order
 from gpuacs.simulation.preparation import Preparer
 from pipeline.execution.runner import Outcome
 from pipeline.store.parts import Parts, joined
@@ -64,7 +64,7 @@ class RunIndex:
         is_own = [has_own_order(each.scenario.scheduler) for each in study.configurations]
         if not any(is_own):
             return hashes
-        halves, half = hashes.str.slice(HALF), pl.col("input_hash").str.slice(HALF)
+        halves, half = hashes.str.slice(ORDER_DIGITS), pl.col("input_hash").str.slice(ORDER_DIGITS)
         held = self.parts.stored(reusable & half.is_in(halves.implode())).select(half).to_series()
         is_held = halves.is_in(held.implode()).to_numpy()
         numbers = self.in_turn(is_held & np.repeat(is_own, study.repetitions))

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
-from gpuacs.policies.capture import bare, source_of
+from gpuacs.policies.capture import code_of, undecorated
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.model import Scenario
 from gpuacs.text.document import Place, dotted
@@ -34,10 +34,10 @@ def as_text(value: Any) -> str:
     """A setting's value on one line."""
     if isinstance(value, str | os.PathLike):
         return str(value)
-    if isinstance(function := bare(value), FunctionType):
+    if isinstance(function := undecorated(value), FunctionType):
         if function.__name__ == function.__qualname__ != "<lambda>":
             return function.__name__
-        return f"{function.__name__.strip('<>')} #{source_of(function).digest[:6]}"
+        return f"{function.__name__.strip('<>')} #{code_of(function).digest[:6]}"
     return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True).replace('"', "")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
-from gpuacs.policies.code import Code
+from gpuacs.policies.code import PolicyCode
 from gpuacs.version import __version__
 from pipeline.study.labels import brief, flattened
 from pipeline.study.model import Configuration, Study
@@ -86,7 +86,7 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
     return RunRecord(name, key, known, named, runs, series_length=length)
 
 
-def with_sources(record: RunRecord, used: Iterable[tuple[str, Code]]) -> RunRecord:
+def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> RunRecord:
     """Add a tag with the source of each user's policy. The study's files have it uncut."""
     tags = {f"gpuacs.{key}_source": f"# {c.file_name}\n{c.source}"[:LONGEST_TAG] for key, c in used}
     return replace(record, tags=record.tags | tags)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from gpuacs.results.attachments import Originals
+from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.model import Scenario
@@ -93,6 +93,8 @@ def save(result: TuneResult, facts: dict[str, Any], confirmation: SweepRunner) -
             for_spreadsheets(result.trials).write_csv().encode()
         )
         if result.best:
-            settings = draft.settings_of(result.best, Originals(inputs.policies, inputs.checksums))
+            settings = draft.settings_of(
+                result.best, InputSnapshot(inputs.policies, inputs.checksums)
+            )
             draft.note_orders(result.best, [inputs.hash_of(result.best)])
             (draft.path / BEST).write_text(yaml12.dump(settings), "utf-8")

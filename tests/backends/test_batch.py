@@ -6,7 +6,7 @@ import pytest
 
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import Trial
+from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.build.samples import sample_worlds
 from gpuacs.engine.codes import Status
 from gpuacs.errors import InputError
@@ -33,12 +33,12 @@ def test_the_samples_meet_every_fate():
 
 
 def test_packed_bytes_run_as_their_worlds_do():
-    trial, worlds = Trial.of(sample_worlds()), sample_worlds()
+    reference, worlds = ReferenceBatch.of(sample_worlds()), sample_worlds()
     batch = Batch.pack(worlds)
     cpu.run_batch(batch)
     batch.unpack(worlds)
     assert all(world.done for world in worlds)
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None
 
 
 def test_runs_of_one_workload_store_it_once():
@@ -48,14 +48,14 @@ def test_runs_of_one_workload_store_it_once():
 
 
 def test_a_difference_names_its_run_and_field():
-    trial = Trial.of(worlds := sample_worlds())
+    reference = ReferenceBatch.of(worlds := sample_worlds())
     worlds[5].schedule.decided_at[3] += 1
-    assert trial.difference(Batch.pack(worlds)) == (
+    assert reference.difference(Batch.pack(worlds)) == (
         "run 5 differs from the CPU's in schedule.decided_at"
     )
     worlds[5].schedule.decided_at[3] -= 1
     worlds[2].now += 1
-    assert trial.difference(Batch.pack(worlds)) == "run 2 differs from the CPU's in now"
+    assert reference.difference(Batch.pack(worlds)) == "run 2 differs from the CPU's in now"
 
 
 def test_a_saved_batch_is_checked_without_the_application_libraries(tmp_path):
@@ -71,19 +71,19 @@ def test_a_saved_batch_is_checked_without_the_application_libraries(tmp_path):
 
 def test_a_batch_of_another_engine_is_refused(tmp_path):
     path = tmp_path / "batch.npz"
-    Trial.of(sample_worlds(requests=5)).save(path)
+    ReferenceBatch.of(sample_worlds(requests=5)).save(path)
     with np.load(path) as saved:
         content = dict(saved) | {"engine": "other"}
     np.savez(path, **content)
     with pytest.raises(InputError, match="another version of the engine"):
-        Trial.load(path)
+        ReferenceBatch.load(path)
 
 
 def test_a_run_out_of_time_stops_unfinished_and_can_go_on():
-    trial, worlds = Trial.of(sample_worlds()), sample_worlds()
+    reference, worlds = ReferenceBatch.of(sample_worlds()), sample_worlds()
     cpu.run(worlds, time_limit=1e-9)
     assert not any(world.done for world in worlds)
     seen = []
     cpu.run(worlds, watch=seen.append)
     assert seen[-1].decided == seen[-1].requests == 60
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None

@@ -53,7 +53,7 @@ def loaded_afresh(parts):
 
 def test_a_change_to_any_engine_file_changes_the_key(tmp_path):
     package = copy_of_package(tmp_path)
-    files = [*package.glob("engine/**/*.py"), package / "backends" / "translate.py"]
+    files = [*package.glob("engine/**/*.py"), package / "backends/compiler/translate.py"]
     digests = {cache.source_digest.__wrapped__(package)}
     for file in files:
         file.write_text(file.read_text() + "\n")

@@ -10,7 +10,7 @@ import pytest
 from gpuacs import Result, Scenario, simulate
 from gpuacs.backends import cpu_parts, gpu
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import Trial
+from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.backends.layout import word_of
 from gpuacs.build.samples import paper_world, sample_worlds
 from gpuacs.engine.codes import Stop
@@ -71,10 +71,10 @@ def device(monkeypatch):
 
 def test_a_batch_too_large_for_memory_is_halved(device):
     device.most_blocks = 7
-    trial, worlds = Trial.of(sample_worlds()[:16]), sample_worlds()[:16]
+    reference, worlds = ReferenceBatch.of(sample_worlds()[:16]), sample_worlds()[:16]
     assert len(gpu.run(worlds)) == len(worlds) == 16
     assert set(device.blocks) == {4}
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None
 
 
 def test_a_run_out_of_time_stops_alone(device):

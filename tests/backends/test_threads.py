@@ -8,8 +8,8 @@ import pytest
 
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import Trial
-from gpuacs.backends.hooks import symbol_of
+from gpuacs.backends.comparison import ReferenceBatch
+from gpuacs.backends.machine import symbol_of
 from gpuacs.build.samples import sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
@@ -126,11 +126,11 @@ def test_the_samples_have_every_part_and_put_it_to_work():
 
 @pytest.mark.filterwarnings("error")
 def test_one_thread_calls_every_hook_and_gives_the_compiled_result(monkeypatch):
-    trial, worlds = Trial.of(samples()), samples()
+    reference, worlds = ReferenceBatch.of(samples()), samples()
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     with Profile(subcalls=False, builtins=False) as profile:
         cpu.run(worlds)
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None
     called = {entry.code for entry in profile.getstats()}
     idle = [hook for hook in HOOKS if hook.part in SAMPLED and hook.__code__ not in called]
     assert [symbol_of(hook) for hook in idle] == [symbol_of(loop.missing_part)]
@@ -140,15 +140,15 @@ def test_one_thread_calls_every_hook_and_gives_the_compiled_result(monkeypatch):
 @pytest.mark.parametrize("backwards", [False, True])
 @pytest.mark.parametrize(("threads", "chosen"), [(3, list), (33, one_for_each_part)])
 def test_any_number_of_threads_gives_the_compiled_result(monkeypatch, threads, chosen, backwards):
-    trial, worlds = Trial.of(chosen(samples())), chosen(samples())
+    reference, worlds = ReferenceBatch.of(chosen(samples())), chosen(samples())
     Block(monkeypatch, threads, backwards).finish(worlds)
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None
 
 
 def test_threads_that_score_afresh_agree_with_one_that_mends_its_last_scores(monkeypatch):
     def ahp_world():
         return sample_worlds(k=8, requests=120)[:1]
 
-    trial, worlds = Trial.of(ahp_world()), ahp_world()
+    reference, worlds = ReferenceBatch.of(ahp_world()), ahp_world()
     Block(monkeypatch, 2, backwards=False).launch(worlds[0], steps=10**6)
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None

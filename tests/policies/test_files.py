@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -162,3 +163,48 @@ gpuacs.simulate({SMALL} | {{"scheduler": own}}).save("first")
     assert first.tables["containers"]["server"][0] % 3 == 1
     assert first.tables["containers"].equals(again.tables["containers"])
     assert first.summary["input_hash"] == again.summary["input_hash"]
+
+
+SCRIPT = """
+import dataclasses, enum, sys
+import numpy as np
+import gpuacs
+
+print("started")
+Aim = enum.Enum("Aim", "SPREAD PACK")
+Weights = dataclasses.make_dataclass("Weights", ["cpu"])
+AIM, WEIGHTS, USERS, TABLE = Aim.PACK, Weights(2.0), {"ann", "bob", "cy"}, np.loadtxt("table.txt")
+
+def scaled(by):
+    def order(requests):
+        return requests["walltime"] * by * WEIGHTS.cpu * TABLE[0] + len(USERS) + (AIM == Aim.PACK)
+    return order
+
+print(gpuacs.Scenario(scheduler={"queue": scaled(float(sys.argv[1]))}).scheduler.queue)
+"""
+
+
+def test_a_scripts_policy_has_one_id_in_every_process_until_a_value_changes(tmp_path):
+    def id_in(folder, table, closure):
+        (folder := tmp_path / folder).mkdir()
+        (folder / "script.py").write_text(SCRIPT)
+        (folder / "table.txt").write_text(table)
+        environment = user_environment(PYTHONHASHSEED=str(ord(folder.name)))
+        command = [sys.executable, "script.py", closure]
+        output = subprocess.check_output(command, cwd=folder, env=environment, text=True)
+        assert output.count("started") == 1
+        return output
+
+    first = id_in("a", "1 2", "3")
+    assert id_in("b", "1 2", "3") == first
+    assert first not in (id_in("c", "1 5", "3"), id_in("d", "1 2", "4"))
+
+
+def helper(requests):
+    return requests["walltime"]
+
+
+def test_a_function_inside_a_librarys_object_is_refused_since_workers_would_lack_it():
+    keys = SimpleNamespace(first=helper)
+    with pytest.raises(gpuacs.InputError, match="uses keys, a SimpleNamespace that cannot be sent"):
+        run(queue=lambda requests: keys.first(requests))

@@ -11,7 +11,7 @@ import pytest
 import gpuacs
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import Trial
+from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.samples import sample_worlds
 from gpuacs.engine.codes import Stop
@@ -201,10 +201,10 @@ def test_emulated_gpu_threads_give_the_compiled_result(monkeypatch, threads, bac
     def made():
         return sample_worlds(requests=14, parts=ALL, plugin=PLUGIN)
 
-    trial, worlds = Trial.of(made()), made()
+    reference, worlds = ReferenceBatch.of(made()), made()
     assert USERS | Part.OWN_VIEWS in union(world.parts for world in worlds)
-    cpu.run_batch(packed := trial.fresh())
-    assert trial.difference(packed) is None
+    cpu.run_batch(packed := reference.fresh())
+    assert reference.difference(packed) is None
     Block(monkeypatch, threads, backwards).finish(worlds)
     assert {world.done for world in worlds} == {Stop.FINISHED}
-    assert trial.difference(Batch.pack(worlds)) is None
+    assert reference.difference(Batch.pack(worlds)) is None

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gpuacs
-from gpuacs.backends.checks import indexed
+from gpuacs.backends.compiler.checks import indexed
 from gpuacs.engine.codes import Stop
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.sources import as_scenario
@@ -192,11 +192,11 @@ def test_the_time_limit_stops_a_single_huge_request(dispatch):
 
 ANNOUNCING = """
 import sys
-from gpuacs.backends import cpu, interrupts
+from gpuacs.backends import cpu, slices
 from pipeline.cli import main
 
 def announced(work, *others):
-    interrupts.run_interruptibly(lambda: (print("running", flush=True), work()), *others)
+    slices.run_interruptibly(lambda: (print("running", flush=True), work()), *others)
 
 cpu.run_interruptibly = announced
 main()

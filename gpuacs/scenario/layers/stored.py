@@ -37,10 +37,10 @@ def is_stored_by_0_1(file: Path) -> bool:
 def kept_copy(folder: Path, policy: str) -> str:
     """Version 0.1 named a policy's original file, even where it kept a copy of what had run."""
     path, name = files.split(policy) or ("", "")
-    if not path or files.KEPT.fullmatch(Path(path).name):
+    if not path or files.STORED_NAME.fullmatch(Path(path).name):
         return policy
     defines = re.compile(rf"(?m)^(def {re.escape(name)}\(|{re.escape(name)} = )".encode())
-    kept = (each for each in folder.glob("*.py") if files.KEPT.fullmatch(each.name))
+    kept = (each for each in folder.glob("*.py") if files.STORED_NAME.fullmatch(each.name))
     if len(copies := [each for each in kept if defines.search(each.read_bytes())]) == 1:
         log.warning("%s stands for %s, of which it is the stored copy.", copies[0], policy)
         return f"{copies[0]}:{name}"

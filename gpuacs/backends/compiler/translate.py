@@ -17,8 +17,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from gpuacs.backends import dialect
-from gpuacs.backends.layout import slots
+from gpuacs.backends.compiler import rewriting
+from gpuacs.backends.compiler.numba_internals import fix_argument_types, nan_on_error
+from gpuacs.backends.layout import table_fields
 from gpuacs.build.memory import element_type
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language
@@ -39,16 +40,16 @@ class RecordType(types.Type):  # type: ignore[misc]
 
     @property
     def key(self) -> Any:
-        """Numba would go by the name, which two records may share."""
+        """Identify the type by its class. Numba would use the name, which two records may share."""
         return self.record
 
     def field(self, name: str) -> Any:
-        """A field's Numba type; None if there is no such field."""
+        """Return a field's Numba type, or None if there is no such field."""
         annotation = self.record.__annotations__.get(name)
         return annotation and numba_type(annotation)
 
     def address(self, builder: Any, table: Any, name: str) -> Any:
-        index = [slot.path[0] for slot in slots(self.record)].index(name)
+        index = [field.path[0] for field in table_fields(self.record)].index(name)
         return builder.gep(table, [WORD(index)], inbounds=True)
 
 
@@ -66,12 +67,12 @@ def numba_type(annotation: Any) -> Any:
 
 
 def on_gpu(builder: Any) -> bool:
-    """Asked of the code in hand, as numba-cuda also takes what is registered for the CPU."""
+    """Return whether this code is for a GPU. numba-cuda also uses what the CPU registered."""
     return bool(builder.module.triple.startswith("nvptx"))
 
 
 def load_on_gpu(builder: Any, address: Any, kind: Any) -> Any:
-    """The table is in shared memory and the arrays in global, which NVVM cannot tell."""
+    """Load a field, telling NVVM that the table is in shared memory and the arrays in global."""
     stored = kind.pointee.as_pointer(GLOBAL) if kind.is_pointer else kind
     word = builder.load(builder.addrspacecast(address, stored.as_pointer(SHARED)))
     return builder.addrspacecast(word, kind) if kind.is_pointer else word
@@ -98,23 +99,23 @@ def store_field(context: Any, builder: Any, signature: Any, arguments: Any, name
     builder.store(value, address)
 
 
-def teach_records(extending: Any, templates: Any, typing: Any, lowering: Any) -> None:
-    """Register records with one target, whose modules and registries are the arguments."""
+def register_records(extending: Any, attribute_template: Any) -> None:
+    """Register `RecordType` with Numba or numba-cuda, whichever the arguments come from."""
 
     @extending.register_model(RecordType)
     class RecordModel(extending.models.PrimitiveModel):  # type: ignore[misc]
         def __init__(self, manager: Any, record: RecordType) -> None:
             super().__init__(manager, record, WORD.as_pointer())
 
-    @typing.register_attr
-    class RecordFields(templates.AttributeTemplate):  # type: ignore[misc]
+    @extending.infer_getattr
+    class RecordFields(attribute_template):  # type: ignore[misc]
         key = RecordType
 
         def generic_resolve(self, record: RecordType, name: str) -> Any:
             return record.field(name)
 
-    lowering.lower_getattr_generic(RecordType)(load_field)
-    lowering.lower_setattr_generic(RecordType)(store_field)
+    extending.lower_getattr_generic(RecordType)(load_field)
+    extending.lower_setattr_generic(RecordType)(store_field)
 
 
 def constant(intrinsic: Any, value: int) -> Any:
@@ -122,7 +123,7 @@ def constant(intrinsic: Any, value: int) -> Any:
 
 
 def common_primitives(intrinsic: Any) -> dict[object, Any]:
-    """The primitives that are the same LLVM instruction on every target."""
+    """Return the primitives that are the same LLVM instruction on every target."""
 
     def float_bits(_: Any, value: Any) -> Any:
         return types.int32(types.float32), lambda c, b, s, args: b.bitcast(args[0], ir.IntType(32))
@@ -157,7 +158,7 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
         language.double_bits: intrinsic(double_bits),
         language.lowest_bit: intrinsic(lowest_bit),
         language.same: intrinsic(same),
-        dialect.or_nan: lambda function: intrinsic(dialect.or_nan(function)),
+        nan_on_error: lambda function: intrinsic(nan_on_error(function)),
     }
 
 
@@ -185,7 +186,7 @@ def argument_types(function: Callable[..., Any]) -> tuple[Any, ...]:
 
 
 def signature_of(hook: Callable[..., Any]) -> Any:
-    """Callers in other parts know only the annotations, so the result has exactly that type."""
+    """Return a hook's signature from its annotations, which are all that other parts know."""
     result = hook.__annotations__["return"]
     return (types.none if result is None else numba_type(result))(*argument_types(hook))
 
@@ -200,7 +201,7 @@ def in_place_of(hook: Callable[..., Any], lower: Callable[..., Any]) -> Callable
 
 
 def without_keyword_only(function: FunctionType) -> tuple[CodeType, tuple[Any, ...]]:
-    """The code and defaults with every argument an ordinary one, as Numba needs them."""
+    """Return the code and defaults with no keyword-only arguments, as Numba needs them."""
     code, defaults = function.__code__, function.__kwdefaults__ or {}
     count = code.co_argcount + code.co_kwonlyargcount
     further = map(defaults.get, code.co_varnames[code.co_argcount : count])
@@ -211,7 +212,7 @@ def without_keyword_only(function: FunctionType) -> tuple[CodeType, tuple[Any, .
 class Translator:
     """Gives the target's version of any engine function, translating what it calls as well.
 
-    The hooks of the given parts are compiled. For any other, `elsewhere` says what to call.
+    The hooks of the given parts are compiled. For any other, `external` says what to call.
     """
 
     def __init__(
@@ -219,13 +220,13 @@ class Translator:
         jit: Callable[..., Any],
         primitives: Mapping[object, Any],
         parts: Part,
-        elsewhere: Callable[[FunctionType], Any],
+        external: Callable[[FunctionType], Any],
         is_cpu: bool = False,
     ) -> None:
-        self.jit, self.parts, self.elsewhere = jit, parts, elsewhere
+        self.jit, self.parts, self.external = jit, parts, external
         self.versions: dict[object, Any] = dict(primitives)
-        self.is_cpu = is_cpu  # there a hook is public, so its result has its annotated type
-        self.users_options: dict[str, Any] = {}  # further ones, for a user's functions
+        self.is_cpu = is_cpu  # there a hook is exported, so it returns its annotated type
+        self.user_options: dict[str, Any] = {}  # further options of `jit`, for a user's functions
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, FunctionType | ModuleType | type):
@@ -241,46 +242,43 @@ class Translator:
         return self.versions.get(value, value)
 
     def copy_module(self, module: ModuleType) -> None:
+        """Copy an engine module, with each name bound to its translated value."""
         copy = self.versions[module] = ModuleType(module.__name__)
         for value in vars(module).values():
             if is_compiled(value) and value.__module__ == module.__name__:
                 is_here = getattr(value, "part", self.parts) in self.parts
                 self.versions[value] = (
-                    self.compile_once(value, vars(copy)) if is_here else self.elsewhere(value)
+                    self.compile_once(value, vars(copy)) if is_here else self.external(value)
                 )
         vars(copy).update({name: self(value) for name, value in vars(module).items()})
 
     def use(self, plugin: Plugin) -> None:
         """Make a user's function the one that scores. Call this before translating anything."""
-        function = dialect.namespace_of(plugin.code)[plugin.code.name]
-        score = self.users(plugin.with_parameters(function))
-        self.versions[language.own_score] = self.versions[dialect.or_nan](score)
+        function = rewriting.namespace_of(plugin.code)[plugin.code.name]
+        score = self.user_function(plugin.with_parameters(function))
+        self.versions[language.own_score] = self.versions[nan_on_error](score)
 
-    def users(self, value: Any) -> Any:
-        """A user's function, and those of theirs that it calls."""
+    def user_function(self, value: Any) -> Any:
+        """Translate a user's function and its helpers. Any other value is returned as it is."""
         if not isinstance(value, FunctionType):
             return value
         if value.__globals__.get("__name__") != MODULE:
             return self.versions.get(value, value)
         if value not in self.versions:
             namespace = dict(value.__globals__)
-            cells = tuple(CellType(self.users(c.cell_contents)) for c in value.__closure__ or ())
+            contents = (cell.cell_contents for cell in value.__closure__ or ())
+            cells = tuple(CellType(self.user_function(each)) for each in contents)
             code, defaults = without_keyword_only(value)
             copy = FunctionType(code, namespace, None, defaults, cells)
-            self.versions[value] = self.jit(copy, forceinline=True, **self.users_options)
-            namespace.update({name: self.users(each) for name, each in namespace.items()})
+            self.versions[value] = self.jit(copy, forceinline=True, **self.user_options)
+            namespace.update({name: self.user_function(each) for name, each in namespace.items()})
         return self.versions[value]
 
     def compile_once(self, function: FunctionType, namespace: dict[str, Any]) -> Any:
-        """Every call resolves to the annotated types: a literal argument makes no second copy."""
+        """Jit an engine function for its annotated types only."""
         options = {"forceinline": True} if self.is_cpu and hasattr(function, "inlined") else {}
         jitted = self.jit(FunctionType(function.__code__, namespace), **options)
-        template, annotated = jitted.get_call_template, argument_types(function)
-
-        def call_template(_: Any, keywords: Any) -> Any:
-            if self.is_cpu and hasattr(function, "part"):
-                jitted.compile(signature_of(function))
-            return template(annotated, keywords)
-
-        jitted.get_call_template = call_template
+        is_exported = self.is_cpu and hasattr(function, "part")
+        signature = signature_of(function) if is_exported else None
+        fix_argument_types(jitted, argument_types(function), signature)
         return jitted

@@ -1,41 +1,31 @@
-"""Compiling the engine for an NVIDIA GPU. It needs no driver, and alone touches numba-cuda."""
+"""Compiling the engine to a kernel for an NVIDIA GPU. This needs no GPU and no driver."""
 
 import operator
 import re
-from collections.abc import Iterable
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from llvmlite import ir
+from numba import types
 
-from gpuacs.backends import translate
-from gpuacs.backends.gpu_inlining import advised
-from gpuacs.backends.layout import KERNEL, WARP, slots
+from gpuacs.backends.compiler import cuda_internals, translate
+from gpuacs.backends.compiler.cuda_internals import cuda, extending
+from gpuacs.backends.compiler.gpu_inlining import with_inlining_hints
+from gpuacs.backends.layout import KERNEL, WARP, table_fields
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language, loop
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import Part
 from gpuacs.engine.world import World
 
-# numba-cuda registers np.row_stack as it is imported, and NumPy 2.5 has none.
-with mock.patch.object(np, "row_stack", lambda arrays: np.vstack(arrays), create=True):
-    from numba import cuda, types
-    from numba.cuda import cudadecl, cudaimpl, dispatcher, extending
-    from numba.cuda.cudadrv import nvvm
-    from numba.cuda.typing import templates
-
-
 Capability = tuple[int, int]
 MAX_REGISTERS = 128  # 16 one-warp runs then fit the 65,536 registers of a multiprocessor
 EVERY_LANE = 2**WARP - 1
 INT = ir.IntType(32)
 
-
-translate.teach_records(extending, templates, cudadecl.registry, cudaimpl.registry)
+translate.register_records(extending, cuda_internals.AttributeTemplate)
 
 
 def clock(_: Any) -> Any:
@@ -71,7 +61,9 @@ def redux_max(_: Any, value: Any) -> Any:
     return types.int32(types.int32), lower
 
 
-def over_warp(combine: Any) -> Any:
+def warp_reduction(combine: Any) -> Any:
+    """Return a device function that combines a value from each of a warp's threads."""
+
     def butterfly(value: Any) -> Any:
         for step in range(5):
             value = combine(value, cuda.shfl_xor_sync(EVERY_LANE, value, 1 << step))
@@ -80,8 +72,8 @@ def over_warp(combine: Any) -> Any:
     return cuda.jit(device=True)(butterfly)
 
 
-def over_block(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
-    """Each warp combines its own values, and then the answers of all the warps."""
+def block_reduction(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
+    """Return a device function that reduces within each warp, and then across the warps."""
     warps = threads // WARP
 
     def one_warp(value: Any) -> Any:
@@ -101,8 +93,8 @@ def over_block(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
     return cuda.jit(device=True)(one_warp if warps == 1 else many_warps)
 
 
-def left_out(hook: Any) -> Any:
-    """A call to a part that the kernel lacks, which stops the run as `loop.missing_part` does."""
+def missing_hook(hook: Any) -> Any:
+    """Return an intrinsic for a hook whose part the kernel lacks. It stops the run."""
 
     def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         wanted, world = translate.signature_of(hook), builder.extract_value(arguments[0], 0)
@@ -118,27 +110,32 @@ def left_out(hook: Any) -> Any:
 
 
 def translator(capability: Capability, parts: Part, threads: int) -> translate.Translator:
+    """Return a translator for these parts, on a block of so many threads."""
     device = partial(cuda.jit, device=True)
-    warp_sum, warp_max = over_warp(operator.add), over_warp(max)
+    warp_sum, warp_max = warp_reduction(operator.add), warp_reduction(max)
     if capability >= (8, 0):
         warp_max = extending.intrinsic(redux_max)
     block = {
         language.thread_index: device(lambda: np.int64(cuda.threadIdx.x & (threads - 1))),
         language.thread_count: translate.constant(extending.intrinsic, threads),
         language.barrier: cuda.syncthreads,
-        language.sum_of_threads: over_block(warp_sum, threads, np.int64, 0),
-        language.max_of_threads: over_block(warp_max, threads, np.int32, -(2**31)),
+        language.sum_of_threads: block_reduction(warp_sum, threads, np.int64, 0),
+        language.max_of_threads: block_reduction(warp_max, threads, np.int32, -(2**31)),
         language.is_halted: device(language.is_halted),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=True)),
     }
     primitives = translate.common_primitives(extending.intrinsic) | block
-    return translate.Translator(device, primitives, parts, left_out)
+    return translate.Translator(device, primitives, parts, missing_hook)
 
 
 def kernel(advance: Any, threads: int) -> Any:
-    """A block for each row of the tables. It works on a copy of its row, in shared memory."""
-    world, now, words = extending.intrinsic(as_world), extending.intrinsic(clock), len(slots())
+    """Return the kernel, in which each block advances a run, with its table in shared memory."""
+    world, now, words = (
+        extending.intrinsic(as_world),
+        extending.intrinsic(clock),
+        len(table_fields()),
+    )
 
     def advance_batch(tables: Any, steps: Any, nanoseconds: Any) -> None:
         run, thread, began = cuda.blockIdx.x, cuda.threadIdx.x, now()
@@ -157,29 +154,19 @@ def kernel(advance: Any, threads: int) -> Any:
 
 
 def ptx(capability: Capability, parts: Part, threads: int, plugin: Plugin | None = None) -> str:
-    device = SimpleNamespace(compute_capability=capability)
+    """Compile these parts of the engine, and any placement of the user's, to a kernel's PTX."""
     translated = translator(capability, parts, threads)
     if plugin:
         translated.use(plugin)
-    advance, compile_ir = translated(loop.advance), nvvm.compile_ir
-
-    def compile_exactly(modules: Iterable[str], **options: Any) -> Any:
-        # A fused multiply-add rounds once where the CPU rounds twice, which would change scores.
-        return compile_ir(advised(modules), **options | {"fma": False})
-
-    with (
-        # Device functions ask a driver for the capability.
-        mock.patch.object(dispatcher, "get_current_device", lambda: device),
-        mock.patch.object(nvvm, "compile_ir", compile_exactly),
-    ):
-        arguments = (types.CPointer(types.int64),) * 3
-        text: str = cuda.compile_ptx(kernel(advance, threads), arguments, cc=capability)[0]
+    function = kernel(translated(loop.advance), threads)
+    arguments = (types.CPointer(types.int64),) * 3
+    text = cuda_internals.compile_ptx(function, arguments, capability, with_inlining_hints)
     (entry,) = re.findall(r"\.entry (\w+)", text)
     return text.replace(entry, KERNEL)
 
 
 def assemble(text: str, capability: Capability) -> tuple[bytes, str]:
-    """A cubin, which even a driver older than the compiler loads, and the assembler's report."""
+    """Return a cubin and the assembler's log. Unlike PTX, a cubin loads on an older driver."""
     options = LinkerOptions(
         arch="sm_{}{}".format(*capability),
         fma=False,

@@ -1,22 +1,23 @@
-"""Checks that make a user's compiled function raise wherever plain Python would.
+"""What a user's compiled placement calls, so that it behaves as it would in plain Python.
 
-Machine code divides by 0, reads an unset variable or runs past an array's end without a word. The
-checks only have to raise: `plugin_faults` then calls the function as Python to learn the cause.
+Machine code silently divides by 0, reads an unset variable or runs past an array's end. These
+checks only have to raise: `plugin.run_time_error` then repeats the call in Python for the message.
 """
 
 import math
 from collections.abc import Callable
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba import extending, types
 
 INTEGER_LIMIT = 2.0**63
-MAY_RAISE = (
+UNARY = (  # these and the next are those of math's functions that may raise
     *("acos", "acosh", "asin", "atanh", "cos", "cosh", "sin", "sinh", "tan", "gamma", "lgamma"),
     *("exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "sqrt"),
 )
-MAY_RAISE_OF_TWO = ("pow", "fmod", "remainder", "ldexp")
+BINARY = ("pow", "fmod", "remainder", "ldexp")
 TO_INTEGER = ("ceil", "floor", "trunc")
 
 
@@ -25,23 +26,23 @@ def jitable(function: Callable[..., Any]) -> Any:
 
 
 def overload(function: Callable[..., Any]) -> Callable[[Any], Any]:
-    """Marks what gives the compiled version of a function, for its arguments' types."""
+    """Return a decorator for the function that picks a compiled version by argument types."""
     mark = extending.overload(function, strict=False, jit_options={"forceinline": True})
     return lambda versions: mark(versions)
 
 
 @jitable
-def require_end(is_halted: bool) -> None:
+def check_not_halted(is_halted: bool) -> None:
     if is_halted:
         raise RuntimeError("this loop has not ended after a million turns")
 
 
-def assigned(is_set: bool) -> None:
-    """As Python, reading the variable raises."""
+def check_assigned(is_set: bool) -> None:
+    """Raise if a variable is not set. In plain Python, reading the variable does that."""
 
 
-@overload(assigned)
-def compiled_assigned(is_set: Any) -> Any:
+@overload(check_assigned)
+def compiled_check_assigned(is_set: Any) -> Any:
     def check(is_set: Any) -> None:
         if not is_set:
             raise UnboundLocalError
@@ -65,7 +66,7 @@ def in_64_bits(value: Any) -> Any:
 
 @jitable
 def shift_right(value: Any, count: Any) -> Any:
-    """A processor takes a count modulo 64, so a longer shift is made in two."""
+    """Return `value >> count`. A processor takes a count modulo 64, so a long one is split."""
     if count < 0:
         raise ValueError("negative shift count")
     return value >> min(count + 0, 63) >> int(count + 0 > 63)
@@ -79,7 +80,7 @@ def shift_left(value: Any, count: Any) -> Any:
 
 
 def exact(result: Any, estimate: float) -> Any:
-    """A result, which must not be an integer that has wrapped round or lost a fraction."""
+    """Return the result, unless it is an integer that has wrapped round or lost a fraction."""
     if isinstance(result, int | np.int64):
         in_64_bits(estimate)
     return result
@@ -96,7 +97,7 @@ def compiled_exact(result: Any, estimate: Any) -> Any:
 
 
 def in_domain(result: Any, one: Any, other: Any) -> Any:
-    """A function's result, which is NaN or infinite only if an argument is: CPython's rule."""
+    """Return a function's result, unless it is NaN or infinite where no argument is."""
     if isinstance(result, complex):
         raise ValueError("a negative number to a fractional power is not a real number")
     return result
@@ -131,7 +132,7 @@ def exact_shift_left(value: Any, count: Any) -> Any:
 
 
 def indexed(table: Any, index: Any) -> Any:
-    """The table, which must have this index. Numba checks a tuple's itself."""
+    """Return the table, unless the index is out of its range. Numba checks a tuple's itself."""
     return table
 
 
@@ -153,20 +154,20 @@ def compiled_indexed(table: Any, index: Any) -> Any:
     return lambda table, index: table
 
 
-def of_one(function: Callable[..., Any]) -> Any:
+def checked_unary(function: Callable[..., Any]) -> Any:
     return jitable(lambda x: in_domain(function(x), x, x))
 
 
-def of_two(function: Callable[..., Any]) -> Any:
+def checked_binary(function: Callable[..., Any]) -> Any:
     return jitable(lambda x, y: in_domain(function(x, y), x, y))
 
 
 def to_integer(function: Callable[..., Any]) -> Any:
-    """A GPU's `math.floor` gives a float."""
+    """Return a checked version that gives an integer. A GPU's `math.floor` gives a float."""
     return jitable(lambda x: int(function(in_64_bits(x))))
 
 
-natural_log = of_one(math.log)
+natural_log = checked_unary(math.log)
 
 
 @jitable
@@ -176,9 +177,44 @@ def log(value: Any, base: Any = None) -> Any:
     return natural_log(value) / nonzero(natural_log(base))
 
 
-CHECKED = {
-    **{getattr(math, name): of_one(getattr(math, name)) for name in MAY_RAISE},
-    **{getattr(math, name): of_two(getattr(math, name)) for name in MAY_RAISE_OF_TWO},
+CHECKED_MATH = {
+    **{getattr(math, name): checked_unary(getattr(math, name)) for name in UNARY},
+    **{getattr(math, name): checked_binary(getattr(math, name)) for name in BINARY},
     **{getattr(math, name): to_integer(getattr(math, name)) for name in TO_INTEGER},
     math.log: log,
 }
+SAME_IN_MATH = ("exp", "expm1", "log1p", "sqrt", "fabs", "isinf")
+SCALAR_UFUNCS: dict[np.ufunc, Any] = {  # those of NumPy's functions that a GPU lacks
+    np.absolute: abs,
+    np.power: math.pow,
+    np.square: extending.register_jitable(lambda x: x * x),
+    np.sign: extending.register_jitable(lambda x: 1.0 if x > 0 else -1.0 if x < 0 else 0.0 * x),
+    **{getattr(np, name): getattr(math, name) for name in SAME_IN_MATH},
+    np.floor: extending.register_jitable(lambda x: x // 1),
+    np.ceil: extending.register_jitable(lambda x: -(-x // 1)),
+}
+
+
+def compilable(value: Any) -> Any:
+    """Return what compiled code uses in place of a module, a function or a list of numbers."""
+    if value is np or value is math:
+        copy = ModuleType(value.__name__)
+        vars(copy).update({n: compilable(v) if callable(v) else v for n, v in vars(value).items()})
+        return copy
+    if isinstance(value, np.ufunc):
+        return SCALAR_UFUNCS.get(value, value)
+    if isinstance(value, BuiltinFunctionType):
+        return CHECKED_MATH.get(value, value)
+    is_numbers = isinstance(value, list) and all(isinstance(each, int | float) for each in value)
+    return np.array(value) if is_numbers else value
+
+
+@extending.overload(float, strict=False)  # type: ignore[untyped-decorator]
+def float_of_bool(value: Any) -> Any:
+    return (lambda value: 1.0 if value else 0.0) if isinstance(value, types.Boolean) else None
+
+
+@extending.overload(np.clip, strict=False)  # type: ignore[untyped-decorator]
+def clip_number(value: Any, low: Any, high: Any) -> Any:
+    are_numbers = all(isinstance(each, types.Number) for each in (value, low, high))
+    return (lambda value, low, high: min(max(value, low), high)) if are_numbers else None

@@ -17,7 +17,7 @@ def compiler():
         metadata.version("numba-cuda")
     except metadata.PackageNotFoundError:
         pytest.skip("needs the cuda12 or cuda13 extra, though not a GPU")
-    return import_module("gpuacs.backends.gpu_compiler")
+    return import_module("gpuacs.backends.compiler.gpu")
 
 
 @pytest.mark.parametrize(
