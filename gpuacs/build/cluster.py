@@ -8,7 +8,7 @@ import numpy as np
 from gpuacs.build.hierarchy import hierarchy_of, totals_of, tree_of
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.language import Int32s, Int64s
-from gpuacs.engine.state.inputs import Cluster, Groups, Hierarchy, Scale, Tree
+from gpuacs.engine.state.inputs import Cluster, Groups, Hierarchy, Scale, TreeLayout
 from gpuacs.workload.arrays import group_sums
 
 SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
@@ -100,7 +100,7 @@ class PackedDatacenter:
         return hierarchy_of(self.datacenter, totals_of(*self.capacities), of_groups)
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> TreeLayout:
         return tree_of(self.datacenter)
 
     def group_capacities(self, members: Int32s, first: Int32s) -> list[Int64s]:

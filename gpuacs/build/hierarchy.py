@@ -10,7 +10,7 @@ import numpy as np
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int64s
-from gpuacs.engine.state.inputs import Hierarchy, Totals, Tree
+from gpuacs.engine.state.inputs import Hierarchy, Totals, TreeLayout
 from gpuacs.scale import CORE, GB, MBPS
 
 MOST_LEVELS = 4  # of switches; whatever is above them is the root
@@ -20,12 +20,12 @@ def totals_of(cpu: Int64s, ram: Int64s, gpu: Int64s, bandwidth: Int64s) -> Total
     return Totals(cpu / CORE, ram / GB, gpu, bandwidth / MBPS)
 
 
-def tree_of(datacenter: Datacenter) -> Tree:
+def tree_of(datacenter: Datacenter) -> TreeLayout:
     """Build the record of a `tree` topology, whose cables are in the order of their lower ends."""
     parent, first_node = datacenter.cable_target, [0]
     while first_node[-1] < len(parent):
         first_node.append(int(parent[first_node[-1]]))
-    return Tree(
+    return TreeLayout(
         levels=len(first_node) - 1,
         first_node=np.array([*first_node, datacenter.nodes], np.int32),
         first_child=np.searchsorted(parent, np.arange(datacenter.nodes + 1)).astype(np.int32),

@@ -9,7 +9,7 @@ from gpuacs.engine.codes import NONE, TOP
 from gpuacs.engine.language import Float64s, Int32s
 from gpuacs.engine.slowdown.interference import COST_BITS
 from gpuacs.engine.state.inputs import Extras
-from gpuacs.engine.state.running import Interference
+from gpuacs.engine.state.running import InterferenceState
 from gpuacs.workload.arrays import Workload, firsts_of
 from gpuacs.workload.matrix import Matrix
 
@@ -32,13 +32,13 @@ def classes_of(workload: Workload, matrix: Matrix) -> Int32s:
     return np.array(rows, np.int32)[workload.class_of]
 
 
-def new_interference(problem: Problem) -> Interference:
+def new_interference(problem: Problem) -> InterferenceState:
     """Build the state of interference, which is blank in a run without a matrix."""
     if not (matrix := problem.matrix):
-        return blank(Interference)
+        return blank(InterferenceState)
     cost = np.rint((1 / np.where(clashes_of(matrix), 1, speeds_of(matrix)) - 1) * 2**COST_BITS)
     class_of, servers = classes_of(problem.workload, matrix), problem.packed.cluster.servers
-    return Interference(
+    return InterferenceState(
         classes=len(matrix.classes),
         cost=cost.astype(np.int64).ravel(),
         class_of=class_of,

@@ -8,7 +8,7 @@ from gpuacs.build.cluster import firsts
 from gpuacs.build.memory import blank
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Int64s
-from gpuacs.engine.state.inputs import Bounds, Options, Requests
+from gpuacs.engine.state.inputs import DemandRange, ElasticOptions, Requests
 from gpuacs.workload.arrays import Workload, group_sums
 
 
@@ -22,8 +22,8 @@ def pack_requests(workload: Workload) -> Requests:
     def of_pods(amounts: Int64s) -> Int64s:
         return amounts if is_plain else group_sums(amounts[members], first_member)
 
-    def bounds(low: Int64s, high: Int64s) -> Bounds:
-        return Bounds(
+    def bounds(low: Int64s, high: Int64s) -> DemandRange:
+        return DemandRange(
             request_min=group_sums(low, workload.first_container),
             pod_min=of_pods(low),
             pod_max=of_pods(high),
@@ -59,8 +59,8 @@ def pack_requests(workload: Workload) -> Requests:
     )
 
 
-def pack_options(workload: Workload) -> Options:
+def pack_options(workload: Workload) -> ElasticOptions:
     if not (profiles := workload.profiles):
-        return blank(Options)
+        return blank(ElasticOptions)
     jobs = int(np.count_nonzero(np.diff(profiles.first_option)))
-    return Options(jobs, profiles.first_option, profiles.bandwidth, profiles.time)
+    return ElasticOptions(jobs, profiles.first_option, profiles.bandwidth, profiles.time)

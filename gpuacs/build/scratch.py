@@ -39,12 +39,12 @@ def retry(pods: int, servers: int) -> scratch.Retry:
     return scratch.Retry(*of_pods, room, owed, local, marks, reachable)
 
 
-def plan(pods: int, subtrees: int) -> scratch.Plan:
+def plan(pods: int, subtrees: int) -> scratch.LocalityPlan:
     server, order, place = (int32s(pods) for _ in range(3))
     pull, cpu, ram, gpu, cut = (int64s(pods + 1) for _ in range(5))
     taken, used = (np.zeros(subtrees, np.int8) for _ in range(2))
     of_subtrees = taken, used, int32s(subtrees), int64s(subtrees), int64s(subtrees)
-    return scratch.Plan(server, order, place, pull, cpu, ram, gpu, cut, *of_subtrees)
+    return scratch.LocalityPlan(server, order, place, pull, cpu, ram, gpu, cut, *of_subtrees)
 
 
 def blocks(servers: int) -> scratch.Blocks:

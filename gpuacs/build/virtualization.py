@@ -11,7 +11,7 @@ from gpuacs.engine.language import Int32s
 from gpuacs.engine.lists import Chains
 from gpuacs.engine.slowdown.progress import FULL
 from gpuacs.engine.state.inputs import Requests
-from gpuacs.engine.state.running import HostMeter, Nodes, Provider
+from gpuacs.engine.state.running import HostMeter, Provider, TenantNodes
 from gpuacs.engine.state.schedule import Timeline
 from gpuacs.workload.arrays import group_sums
 
@@ -25,11 +25,11 @@ def pack_nodes(leases: Leases) -> PackedDatacenter:
     return PackedDatacenter(leases.nodes, group_of)
 
 
-def new_nodes(problem: Problem) -> Nodes:
+def new_nodes(problem: Problem) -> TenantNodes:
     requests = problem.requests
     usage = group_sums(usage_of(problem.workload)[requests.members], requests.first_member)
     residents = no_chains(problem.packed.cluster.servers, len(usage))
-    return Nodes(residents, usage, demand=int64s(len(usage)), resumes=int64s(len(usage)))
+    return TenantNodes(residents, usage, demand=int64s(len(usage)), resumes=int64s(len(usage)))
 
 
 def guests_of(hosts: int, host_of: Int32s) -> Chains:

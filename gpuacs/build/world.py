@@ -20,8 +20,15 @@ from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.parts import Part
 from gpuacs.engine.placement.own.views import POD_FIELDS, SERVER_FIELDS
 from gpuacs.engine.slowdown.progress import FULL
-from gpuacs.engine.state.inputs import Cluster, Extras, Hierarchy, Tree
-from gpuacs.engine.state.queue import Backfill, ElasticPass, Host, Profiles, Reservations, Tenants
+from gpuacs.engine.state.inputs import Cluster, Extras, Hierarchy, TreeLayout
+from gpuacs.engine.state.queue import (
+    Backfill,
+    ElasticPass,
+    HostMessage,
+    Reservations,
+    ResourceProfiles,
+    Tenants,
+)
 from gpuacs.engine.state.resources import JOURNAL, Candidates, Criterion, FreeResources
 from gpuacs.engine.state.running import Heap, LinkShares, Outages, Progress, Speeds
 from gpuacs.engine.state.schedule import Allocations, Schedule, Timeline
@@ -118,7 +125,9 @@ def empty_reservations(problem: Problem, extras: Extras, steps: int) -> Reservat
     listed = len(capacity) + problem.requests.most_pods * extras.count
     last_rise = int64s(len(capacity), NONE)
     return Reservations(
-        profiles=Profiles(first, lengths, room, last_rise, int64s(steps), int64s(steps), steps),
+        profiles=ResourceProfiles(
+            first, lengths, room, last_rise, int64s(steps), int64s(steps), steps
+        ),
         capacity=capacity,
         window=all_free(problem, extras),
         start=int64s(problem.requests.count, NONE),
@@ -228,7 +237,7 @@ def new_world(problem: Problem, outgrown: World | None = None) -> World:
     if Part.ELASTIC_DISPATCH in parts:
         optional["elastic_pass"] = new_elastic_pass(problem, option)
     if Part.STEPPING in parts:
-        optional["host"] = Host(np.array([Command.END_PASS, NONE, NEVER], np.int64))
+        optional["host"] = HostMessage(np.array([Command.END_PASS, NONE, NEVER], np.int64))
     if Part.PROGRESS in parts:
         optional["progress"] = new_progress(problem)
     if Part.LINK_SHARES in parts:
@@ -247,7 +256,7 @@ def new_world(problem: Problem, outgrown: World | None = None) -> World:
         extras=extras,
         groups=packed.groups,
         hierarchy=hierarchy,
-        tree=packed.tree if problem.workload.profiles else blank(Tree),
+        tree=packed.tree if problem.workload.profiles else blank(TreeLayout),
         requests=requests,
         options=pack_options(problem.workload),
         policy=pack_policy(problem, filters=bool(extras.count or problem.downtimes)),

@@ -13,7 +13,8 @@ from gpuacs.engine.world import World
 
 
 @compiled
-def show(criterion: Criterion, server: int, value: int) -> None:
+def set_criterion(criterion: Criterion, server: int, value: int) -> None:
+    """Set a server's value of a criterion, and keep the criterion's sum of squares."""
     before = int(criterion.values[server])
     criterion.values[server] = value
     criterion.squares += (value - before) * (value + before)
@@ -21,7 +22,10 @@ def show(criterion: Criterion, server: int, value: int) -> None:
 
 @compiled
 def note_change(view: FreeResources, server: int) -> None:
-    """Rankings scan as far as the first server that has never been used."""
+    """Record that a server has changed, and extend the rankings' scan to the next one.
+
+    Rankings scan only as far as the first server that has never been used.
+    """
     seen = view.seen
     if server + 1 >= seen.count:
         more = min(server + 2 - seen.count, seen.repeats)
@@ -33,18 +37,20 @@ def note_change(view: FreeResources, server: int) -> None:
 @inlined
 @compiled
 def book_amounts(world: World, view: FreeResources, server: int, cpu: int, ram: int) -> None:
+    """Take CPU and memory on a server."""
     free_cpu, free_ram = view.cpu[server] - cpu, view.ram[server] - ram
     view.cpu[server], view.ram[server] = free_cpu, free_ram
     view.total_cpu -= cpu
     view.total_ram -= ram
     if world.cluster.servers > 1:  # a pool's one server is never ranked
-        show(view.seen.cpu, server, free_cpu >> world.cluster.scale.cpu_shift)
-        show(view.seen.ram, server, free_ram >> world.cluster.scale.ram_shift)
+        set_criterion(view.seen.cpu, server, free_cpu >> world.cluster.scale.cpu_shift)
+        set_criterion(view.seen.ram, server, free_ram >> world.cluster.scale.ram_shift)
         note_change(view, server)
 
 
 @hook(Part.FILTER)
 def book_extras(world: World, view: FreeResources, server: int, pod: int, sign: int) -> None:
+    """Take what a pod holds of the further resources."""
     extras, kind = world.extras, world.extras.kind_of[pod]
     for entry in range(extras.first[kind], extras.first[kind + 1]):
         row = int(extras.resource[entry]) * world.cluster.servers
@@ -56,12 +62,13 @@ def book_extras(world: World, view: FreeResources, server: int, pod: int, sign: 
 def book_pod(
     world: World, view: FreeResources, allocations: Allocations, pod: int, sign: int
 ) -> None:
+    """Take all that a pod is allocated, on its server."""
     server, gpu = int(allocations.server[pod]), sign * world.requests.pod_gpu[pod]
     book_amounts(world, view, server, sign * allocations.cpu[pod], sign * allocations.ram[pod])
     view.seen.gpu[server] -= gpu
     view.total_gpu -= gpu
     pods = int(view.seen.pods.values[server])
-    show(view.seen.pods, server, pods + sign)
+    set_criterion(view.seen.pods, server, pods + sign)
     view.busy_servers += int(pods == 0) - int(pods + sign == 0)
     if world.extras.count > 0:
         book_extras(world, view, server, pod, sign)
@@ -69,16 +76,20 @@ def book_pod(
 
 @compiled
 def book_port(world: World, view: FreeResources, server: int, amount: int) -> None:
+    """Take bandwidth from the total of a server's own cables."""
     free = view.bandwidth[server] - amount
     view.bandwidth[server] = free
-    show(view.seen.bandwidth, server, free >> world.cluster.scale.bandwidth_shift)
+    set_criterion(view.seen.bandwidth, server, free >> world.cluster.scale.bandwidth_shift)
     note_change(view, server)
 
 
 @inlined
 @compiled
 def book_cable(world: World, view: FreeResources, cable: int, amount: int) -> int:
-    """Return the change in the number of busy cables. The caller keeps the totals."""
+    """Take bandwidth on a cable, and return the change in the number of busy cables.
+
+    The caller keeps the totals.
+    """
     cluster = world.cluster
     free, capacity = view.cable[cable], cluster.cable_capacity[cable]
     view.cable[cable] = free - amount
@@ -93,6 +104,7 @@ def book_cable(world: World, view: FreeResources, cable: int, amount: int) -> in
 def book_path(
     world: World, view: FreeResources, allocations: Allocations, link: int, amount: int
 ) -> None:
+    """Take bandwidth on every cable of a link's path."""
     first, hops, newly_busy = link * world.cluster.max_hops, int(allocations.hops[link]), 0
     for hop in range(first, first + hops):
         newly_busy += book_cable(world, view, allocations.path[hop], amount)
@@ -102,6 +114,7 @@ def book_path(
 
 @compiled
 def first_crossing(world: World, job: int) -> int:
+    """Return where an elastic job's crossings (the cables between its VMs) begin."""
     return int(world.requests.first_pod[job]) * world.tree.levels
 
 
@@ -128,6 +141,7 @@ def book_crossings(
 def book_request(
     world: World, view: FreeResources, allocations: Allocations, request: int, sign: int
 ) -> None:
+    """Take all that a request is allocated: its pods, its links and its crossings."""
     requests = world.requests
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         book_pod(world, view, allocations, pod, sign)
@@ -141,6 +155,7 @@ def book_request(
 @inlined
 @hook(Part.CORE)
 def claim_pod(world: World, view: FreeResources, limit: FreeResources, pod: int, sign: int) -> None:
+    """Book a pod in both the view and the limit."""
     book_pod(world, view, world.allocations, pod, sign)
     if not same(view, limit):
         book_pod(world, limit, world.allocations, pod, sign)
@@ -151,6 +166,7 @@ def claim_pod(world: World, view: FreeResources, limit: FreeResources, pod: int,
 def claim_minimum(
     world: World, view: FreeResources, limit: FreeResources, pod: int, server: int
 ) -> None:
+    """Allocate a pod its minimums on a server, and book them."""
     requests, allocations = world.requests, world.allocations
     allocations.server[pod] = server
     allocations.cpu[pod] = requests.cpu.pod_min[pod]
@@ -162,6 +178,7 @@ def claim_minimum(
 def undo_pods(
     world: World, view: FreeResources, limit: FreeResources, request: int, end: int
 ) -> None:
+    """Give back the request's pods before `end`."""
     for pod in range(world.requests.first_pod[request], end):
         claim_pod(world, view, limit, pod, -1)
 
@@ -171,6 +188,7 @@ def undo_pods(
 def claim_path(
     world: World, view: FreeResources, limit: FreeResources, link: int, amount: int
 ) -> None:
+    """Book bandwidth along a link's path in both the view and the limit."""
     book_path(world, view, world.allocations, link, amount)
     if not same(view, limit):
         book_path(world, limit, world.allocations, link, amount)
@@ -178,13 +196,13 @@ def claim_path(
 
 @compiled
 def spare(view: FreeResources, limit: FreeResources, cable: int) -> int:
-    """The bandwidth that an attempt may take on a cable."""
+    """Return the bandwidth that an attempt may take on a cable."""
     return min(view.cable[cable], limit.cable[cable])
 
 
 @compiled
 def covers(world: World, view: FreeResources, request: int) -> bool:
-    """Whether the view's totals reach the request's minimum: needed to fit, but not enough."""
+    """Whether the view's totals reach the request's minimums, which it needs in order to fit."""
     requests = world.requests
     return (
         requests.cpu.request_min[request] <= view.total_cpu

@@ -1,4 +1,4 @@
-"""The engine's vocabulary. A policy's name in a scenario is its name here, in lower case."""
+"""The engine's enums and constants. A scenario names a policy as it is here, in lower case."""
 
 from enum import IntEnum
 
@@ -6,7 +6,7 @@ MODEL_VERSION = 2  # raise it with any change that gives a scenario another sche
 
 NONE = -1
 NEVER = 2**63 - 1
-TOP = 2**31 - 1  # of an int32
+TOP = 2**31 - 1  # the greatest int32
 END_OF_TIME = 2**62  # no plan or slowed request may reach this
 
 
@@ -73,7 +73,7 @@ class OnNoRoute(IntEnum):
 class Mark(IntEnum):
     """The bits that a retry sets on a server."""
 
-    FAILED = 1  # for the pod in hand
+    FAILED = 1  # for the current pod
     ISLAND = 2  # it is in the smallest island that this pod has met
     OUTSIDE = 4  # of the island to which the request is confined
     CLOSED = 8  # it takes pods only with all the pods that they talk to

@@ -38,6 +38,7 @@ def next_arrival(world: World) -> int:
 
 @compiled
 def arrivals(world: World) -> None:
+    """Queue, or reject, every request that arrives now."""
     while next_arrival(world) == world.now:
         enqueue(world, world.arrived, world.policy.on_arrival[world.arrived])
         world.arrived += 1
@@ -75,6 +76,7 @@ def prefetch_allocation(world: World, request: int) -> None:
 
 @hook(Part.PROGRESS)
 def finish_or_overrun(world: World, request: int) -> None:
+    """Finish a request that is due; or if it has overrun, kill it or extend its plan."""
     if not world.progress.has_limits or progress.finish_of(world.progress, request) == world.now:
         stop(world, request, Cause.FINISHED)
     elif world.policy.overrun == Overrun.KILL and not is_elastic(world, request):
@@ -88,6 +90,7 @@ def finish_or_overrun(world: World, request: int) -> None:
 
 @compiled
 def finishes(world: World) -> None:
+    """Handle every finish and overrun that is due now."""
     running = world.finishes
     while is_any_due(world):
         if world.progress.is_used:

@@ -5,7 +5,7 @@ import numpy as np
 from gpuacs.engine.booking import book_amounts, claim_path, spare
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import compiled, same
-from gpuacs.engine.state.inputs import Bounds, Requests
+from gpuacs.engine.state.inputs import DemandRange, Requests
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
@@ -14,13 +14,13 @@ STEPS = 10
 
 @compiled
 def at_step(low: int, high: int, step: int) -> int:
-    """One of eleven even steps from high (step 0) down to low."""
+    """Return one of eleven even steps from high (step 0) down to low."""
     return (STEPS * high - step * (high - low)) // STEPS
 
 
 @compiled
-def pod_grant(requests: Requests, resource: Bounds, pod: int, room: int) -> tuple[int, int]:
-    """The first step at which the pod's containers fit in room together, and their sum there."""
+def pod_grant(requests: Requests, resource: DemandRange, pod: int, room: int) -> tuple[int, int]:
+    """Return the first step at which a pod's containers fit in `room`, and their sum there."""
     if resource.pod_max[pod] <= room:
         return 0, resource.pod_max[pod]
     # Rounding takes less than 1 from each container, so no step before this one fits.
@@ -40,6 +40,7 @@ def pod_grant(requests: Requests, resource: Bounds, pod: int, room: int) -> tupl
 
 @compiled
 def grow_pod(world: World, limit: FreeResources, pod: int) -> None:
+    """Raise a pod's CPU and memory as far as its server allows."""
     requests, live, allocations = world.requests, world.live, world.allocations
     server, held_cpu = int(allocations.server[pod]), allocations.cpu[pod]
     held_ram = allocations.ram[pod]
@@ -58,6 +59,7 @@ def grow_pod(world: World, limit: FreeResources, pod: int) -> None:
 
 @compiled
 def grow_link(world: World, limit: FreeResources, link: int) -> None:
+    """Raise a link's bandwidth as far as its path allows."""
     allocations = world.allocations
     low, high = world.requests.link_min[link], world.requests.link_max[link]
     if low == high:

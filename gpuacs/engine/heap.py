@@ -34,7 +34,10 @@ def push(heap: Heap, time: int, request: int) -> None:
 
 @compiled
 def pop(heap: Heap) -> int:
-    """The hole sinks to a leaf with no branch to mispredict; the last entry rises from there."""
+    """Remove the earliest entry, and return its request.
+
+    The hole sinks to a leaf with no branch to mispredict, and the last entry rises from there.
+    """
     first, last = heap.request[0], heap.count - 1
     heap.count = last
     hole, child = 0, 1

@@ -48,12 +48,12 @@ def barrier() -> None:
 
 
 def sum_of_threads(value: int) -> int:
-    """Every thread of the run must call this, and gets the same answer. It is a barrier too."""
+    """Return the sum of all threads' values. Every thread must call it; it is a barrier too."""
     return value
 
 
 def max_of_threads(value: np.int32) -> np.int32:
-    """Likewise. A GPU has one instruction for this, if the values have 32 bits."""
+    """Return the greatest of all threads' values. A GPU has one instruction for it, in 32 bits."""
     return value
 
 
@@ -65,7 +65,7 @@ def fetch_add(counters: Int32s, index: int, amount: int) -> int:
 
 
 def prefetch(array: NDArray[Any], index: int) -> None:
-    """A hint that an element will soon be read. The index may be past the end."""
+    """Hint that an element will soon be read. The index may be past the end."""
 
 
 def float_bits(value: np.float32) -> np.int32:
@@ -81,12 +81,12 @@ def double_bits(value: float) -> int:
 
 
 def lowest_bit(word: int) -> int:
-    """The position of the lowest set bit of a positive word."""
+    """Return the position of the lowest set bit of a positive word."""
     return int(word & -word).bit_length() - 1
 
 
 def same(one: object, other: object) -> bool:
-    """Whether two records are one record."""
+    """Whether two records are the same object."""
     return one is other
 
 
@@ -100,5 +100,5 @@ def is_halted(turns: int) -> bool:
 
 
 def own_score(policy: Any, server: Any, pod: Any, fits: bool) -> float:
-    """The user's score. If the pod does not fit, the function may be called or not."""
+    """Return the user's score. If the pod does not fit, their function may be called or not."""
     return policy.plugin.score(policy, server, pod) if fits else 0.0

@@ -15,6 +15,7 @@ from gpuacs.engine.world import World
 
 @hook(Part.CORE)
 def reject(world: World, request: int, reason: int) -> None:
+    """Reject a request now, for the given reason."""
     schedule = world.schedule
     if schedule.status[request] == Status.WAITING:
         waiting.leave(world, request)
@@ -67,6 +68,7 @@ def stop(world: World, request: int, cause: int) -> None:
 
 @compiled
 def log_allocations(world: World, request: int) -> None:
+    """Log what the pods of an interrupted request held, and reset their growth."""
     log, allocations = world.logs.allocations, world.allocations
     first_pod = world.requests.first_pod
     for pod in range(first_pod[request], first_pod[request + 1]):
@@ -78,7 +80,7 @@ def log_allocations(world: World, request: int) -> None:
 
 @hook(Part.PROGRESS)
 def requeue(world: World, request: int) -> None:
-    """An interrupted request takes its old place in the queue. Its work is lost."""
+    """Put an interrupted request back in its old place in the queue. Its work is lost."""
     latest_start, expiring = world.requests.latest_start, world.policy.expiring
     log_allocations(world, request)
     while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:

@@ -17,7 +17,7 @@ class Chains:
 
 @dataclass
 class Marks:
-    """A set, which is read and emptied all at once."""
+    """A set of items, such as those that must be recomputed."""
 
     marked: Int8s
     items: Int32s
@@ -26,6 +26,7 @@ class Marks:
 
 @compiled
 def link(chains: Chains, holder: int, item: int) -> None:
+    """Add an item at the front of a holder's list."""
     head = chains.first[holder]
     chains.first[holder], chains.after[item], chains.before[item] = item, head, NONE
     if head != NONE:
@@ -52,7 +53,7 @@ def mark(marks: Marks, item: int) -> None:
 
 @compiled
 def take(marks: Marks) -> int:
-    """Remove an item. There must be one."""
+    """Remove and return an item. There must be one."""
     marks.count -= 1
     item = int(marks.items[marks.count])
     marks.marked[item] = 0

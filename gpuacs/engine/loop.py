@@ -53,7 +53,7 @@ def begin_instant(world: World) -> None:
     if world.outages.count > 0:
         outside_events(world)
     arrivals(world)
-    if world.policy.priority and not has_elastic_dispatch(world):  # that orders as it goes
+    if world.policy.priority and not has_elastic_dispatch(world):  # those sort within the pass
         reprioritise(world)
     begin_pass(world, first_newcomer if changes_so_far(world) == changes_before else NONE)
 
@@ -66,7 +66,7 @@ def changes_so_far(world: World) -> int:
 
 @compiled
 def attempt(world: World, request: int) -> None:
-    """All threads filter and score the servers. The leader then routes, and starts the request."""
+    """Try to start a request. All threads score the servers; the leader routes and starts it."""
     view, limit = world.live, limit_for(world, request)
     barrier()  # all have read the choice before the leader may change it
     if world.policy.dispatch == Dispatch.RESERVE:
@@ -122,6 +122,6 @@ def logs_have_room(world: World) -> bool:
 
 @hook(Part.CORE)
 def missing_part(world: World) -> int:
-    """The back ends put this in place of every hook of a part that is not loaded."""
+    """Stop the run. The back ends put this in place of each hook of a part that is not loaded."""
     world.done = Stop.MISSING_PART
     return 0

@@ -20,7 +20,10 @@ def next_outage(world: World) -> int:
 
 @hook(Part.OUTAGES)
 def outside_events(world: World) -> None:
-    """A request that loses a server stops whole, and queues again."""
+    """Take down and bring up the servers that are due.
+
+    A request that loses a server stops entirely, and queues again.
+    """
     outages, running, victims = world.outages, world.finishes, world.scratch.sorting.items
     while outages.passed < outages.count and outages.time[outages.passed] <= world.now:
         server, change = int(outages.server[outages.passed]), int(outages.change[outages.passed])

@@ -37,7 +37,7 @@ class Part(Flag):
     AFFINITY = auto()
     OWN = auto()
     OWN_GROUPS = auto()
-    OWN_VIEWS = auto()  # keeping up to date what any function of a user's sees
+    OWN_VIEWS = auto()  # updating the servers and pods that a user's function sees
     RETRY = auto()
     RETRY_FILTER = auto()  # its order of pods, and its mask
     FAT_TREE = auto()
@@ -57,7 +57,7 @@ COMMON = (  # every kernel has these, so that most studies share one
     (Part.CORE | Part.QUEUE_INDEX | Part.EASY | Part.FAT_TREE | Part.RETRY | Part.RETRY_FILTER)
     | (Part.RANKING | Part.AHP | Part.TOPSIS)
 )
-USERS = Part.OWN | Part.OWN_GROUPS  # these are compiled for each function of a user's
+USERS = Part.OWN | Part.OWN_GROUPS  # these are compiled again for each user's function
 HOOKS: list[Callable[..., Any]] = []  # all of them, once `loop` has been imported
 
 
@@ -73,4 +73,5 @@ def hook(part: Part) -> Callable[[Function], Function]:
 
 
 def union(values: Iterable[int]) -> Part:
+    """Return the union of some sets of parts, given as integers."""
     return Part(reduce(or_, map(int, values), 0))

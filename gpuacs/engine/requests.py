@@ -39,6 +39,7 @@ def is_on(world: World, request: int, server: int) -> bool:
 
 @compiled
 def awaits_repair(world: World) -> bool:
+    """Whether some server is down, and outside events are still to come."""
     outages = world.outages
     return outages.servers_down > 0 and outages.passed < outages.count
 

@@ -20,14 +20,14 @@ HALF, SIGN = 2**32 - 1, 2**31
 
 @compiled
 def share(count: int, threads: ThreadGroup) -> range:
-    """This thread's indices below count. On the CPU the stride is the constant 1."""
+    """Return this thread's indices below count. On the CPU the stride is the constant 1."""
     together = threads == ThreadGroup.ALL
     return range(thread_index() if together else 0, count, thread_count() if together else 1)
 
 
 @compiled
 def share_from(first: int, end: int, threads: ThreadGroup) -> range:
-    """The indices of `share(end)` from first on: an index belongs to the same thread in both."""
+    """Return the indices of `share(end)` from `first` on. Each keeps the same thread."""
     together = threads == ThreadGroup.ALL
     stride = thread_count() if together else 1
     return range(first + ((thread_index() if together else 0) - first) % stride, end, stride)
@@ -41,23 +41,26 @@ def is_leader() -> bool:
 
 @compiled
 def meet(threads: ThreadGroup) -> None:
+    """Wait for the other threads, if they take part in this scan."""
     if threads == ThreadGroup.ALL:
         barrier()
 
 
 @compiled
 def total(value: int, threads: ThreadGroup) -> int:
+    """Return the sum of the threads' values."""
     return sum_of_threads(value) if threads == ThreadGroup.ALL else value
 
 
 @compiled
 def greatest(value: np.int32, threads: ThreadGroup) -> np.int32:
+    """Return the greatest of the threads' 32-bit values."""
     return max_of_threads(value) if threads == ThreadGroup.ALL else value
 
 
 @compiled
 def greatest_wide(value: int, threads: ThreadGroup) -> int:
-    """Of 64 bits, a half at a time."""
+    """Return the greatest of the threads' 64-bit values, found 32 bits at a time."""
     high = int(greatest(np.int32(value >> 32), threads))
     low = (value & HALF) - SIGN if value >> 32 == high else -SIGN
     return (high << 32) + SIGN + int(greatest(np.int32(low), threads))

@@ -24,6 +24,7 @@ def halve(timeline: Timeline) -> None:
 
 @compiled
 def open_row(timeline: Timeline, now: int) -> None:
+    """Begin a new row, after halving the timeline if it is full."""
     if timeline.rows == timeline.capacity:
         halve(timeline)
     timeline.start[timeline.rows] = now

@@ -19,9 +19,9 @@ class World:
     extras: inputs.Extras
     groups: inputs.Groups
     hierarchy: inputs.Hierarchy
-    tree: inputs.Tree
+    tree: inputs.TreeLayout
     requests: inputs.Requests
-    options: inputs.Options
+    options: inputs.ElasticOptions
     policy: inputs.Policy
     index_settings: inputs.QueueIndexSettings
 
@@ -36,14 +36,14 @@ class World:
     backfill: queue.Backfill
     reservations: queue.Reservations
     elastic_pass: queue.ElasticPass
-    host: queue.Host
+    host: queue.HostMessage
     queue: queue.Queue
 
     finishes: running.Heap
     progress: running.Progress
-    interference: running.Interference
+    interference: running.InterferenceState
     link_shares: running.LinkShares
-    nodes: running.Nodes
+    nodes: running.TenantNodes
     provider: running.Provider
     meter: running.HostMeter
     outages: running.Outages

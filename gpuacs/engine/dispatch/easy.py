@@ -22,7 +22,10 @@ def limit_for(world: World, request: int) -> FreeResources:
 
 @compiled
 def first_to_backfill(world: World, request: int) -> int:
-    """Return the first request from this one on with CPU enough in all: EASY's hottest loop."""
+    """Return the first request from this one on whose CPU fits in the total that is free.
+
+    This is EASY's hottest loop.
+    """
     requests, queue, backfill = world.requests, world.queue, world.backfill
     free, time_left = world.live.total_cpu, backfill.shadow_time - world.now
     lasting, end = min(free, backfill.shadow.total_cpu), queue.next_tenant
@@ -52,8 +55,8 @@ def still_blocked(world: World) -> bool:
 
 
 @compiled
-def foremost(world: World, first: int) -> int:
-    """Of the requests that have arrived since this one, the first in the queue; or its end."""
+def first_newcomer_in_queue(world: World, first: int) -> int:
+    """Return the waiting request that is first in the queue, of those numbered from `first`."""
     found, rank = world.queue.end, NEVER
     for request in range(first, world.arrived):
         if world.schedule.status[request] == Status.WAITING and world.queue.rank[request] < rank:
@@ -63,6 +66,7 @@ def foremost(world: World, first: int) -> int:
 
 @compiled
 def copy_request(world: World, source: Allocations, target: Allocations, request: int) -> None:
+    """Copy a request's servers, grants and paths from one set of allocations to another."""
     requests, max_hops = world.requests, world.cluster.max_hops
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         target.server[pod] = source.server[pod]
@@ -85,7 +89,7 @@ def reserve(world: World, tenant: int, head: int) -> None:
     Placement is not monotone in what is free, so the ends are tried one by one.
     """
     backfill, future = world.backfill, world.backfill.shadow
-    end, held_at = shadow.first_ample_end(world, tenant, head), backfill.reserved_at[tenant]
+    end, held_at = shadow.first_end_with_room(world, tenant, head), backfill.reserved_at[tenant]
     if end >= held_at:
         return
     if held_at != NEVER:
@@ -104,7 +108,7 @@ def reserve(world: World, tenant: int, head: int) -> None:
 
 @hook(Part.EASY)
 def reserve_for_head(world: World, head: int) -> None:
-    """The head cannot be placed now. Start it on what it reserved, or let the pass backfill."""
+    """Handle a head that cannot be placed now: start it on its reservation, or reserve for it."""
     backfill, tenant = world.backfill, tenant_of(world, head)
     if head != backfill.holder[tenant]:
         shadow.drop_reservation(world, tenant)

@@ -23,8 +23,8 @@ def is_exact(world: World) -> bool:
 
 
 @compiled
-def catch_up(world: World, job: int) -> bool:
-    """Return whether a job can meet its deadline. Under JSA it moves up until it can."""
+def meet_deadline(world: World, job: int) -> bool:
+    """Return whether a job can meet its deadline, after JSA has moved it to a faster option."""
     options, option, deadline = world.options, world.schedule.option, world.requests.deadline[job]
     last = options.first[job + 1] - 1 if world.policy.dispatch == Dispatch.JSA else option[job]
     while options.time[option[job]] > deadline - world.now and option[job] < last:
@@ -41,7 +41,7 @@ def begin_pass(world: World, first_newcomer: int) -> None:
     now, free, count, end = world.now, world.live.total_cpu, 0, queue.end
     request = int(queue.after[end])
     while request != end:
-        if state.latest_start[request] < now and not catch_up(world, request):
+        if state.latest_start[request] < now and not meet_deadline(world, request):
             reject(world, request, Status.DEADLINE)
         else:
             is_untried = request >= first_untried or not is_elastic(world, request)
@@ -109,6 +109,7 @@ def speed_up_longest(world: World) -> bool:
 
 @hook(Part.ELASTIC_DISPATCH)
 def end_pass(world: World) -> None:
+    """Under JSA, speed up the jobs just started. Then reject those that can never start."""
     queue = world.queue
     while world.policy.dispatch == Dispatch.JSA and not world.done and speed_up_longest(world):
         pass

@@ -10,7 +10,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def add(world: World, limit: FreeResources, request: int) -> None:
-    """A request has started."""
+    """Enter a request that has started in the plans."""
     if world.policy.dispatch == Dispatch.EASY:
         shadow.add_started(world, request, not same(limit, world.live))
     elif world.policy.dispatch == Dispatch.RESERVE:
@@ -19,7 +19,7 @@ def add(world: World, limit: FreeResources, request: int) -> None:
 
 @compiled
 def release(world: World, request: int, stops: bool) -> None:
-    """A running request stops, or is about to change its servers or its planned end."""
+    """Take a running request out of the plans, as it stops or its servers or end will change."""
     if world.policy.dispatch == Dispatch.EASY:
         shadow.remove_running(world, request)
     elif world.policy.dispatch == Dispatch.RESERVE:
@@ -28,7 +28,7 @@ def release(world: World, request: int, stops: bool) -> None:
 
 @compiled
 def restore(world: World, request: int) -> None:
-    """Enter a request again after such a change, and have the plans mended around it."""
+    """Enter a request again after such a change, and have the other plans adapt to it."""
     if world.policy.dispatch == Dispatch.EASY:
         shadow.restore_running(world, request)
     elif world.policy.dispatch == Dispatch.RESERVE:
@@ -37,7 +37,7 @@ def restore(world: World, request: int) -> None:
 
 @compiled
 def cancel(world: World, request: int) -> None:
-    """A waiting request is rejected."""
+    """Drop the reservation of a waiting request that is being rejected."""
     if world.policy.dispatch == Dispatch.EASY:
         tenant = tenant_of(world, request)
         if world.backfill.holder[tenant] == request:
@@ -48,7 +48,7 @@ def cancel(world: World, request: int) -> None:
 
 @compiled
 def vacate(world: World, server: int) -> None:
-    """A server has gone down, so no plan may count on it."""
+    """Drop the reservations that may count on a server that has gone down."""
     if world.policy.dispatch == Dispatch.EASY:
         shadow.drop_reservation(world, server // world.tenants.servers)
     elif world.policy.dispatch == Dispatch.RESERVE:

@@ -2,20 +2,20 @@
 
 from gpuacs.engine.codes import NEVER, Stop
 from gpuacs.engine.language import compiled
-from gpuacs.engine.state.queue import Profiles
+from gpuacs.engine.state.queue import ResourceProfiles
 from gpuacs.engine.world import World
 
 LEAST_ROOM = 8
 
 
 @compiled
-def end_of(profiles: Profiles, profile: int) -> int:
+def end_of(profiles: ResourceProfiles, profile: int) -> int:
     return int(profiles.first[profile]) + int(profiles.steps[profile])
 
 
 @compiled
-def step_after(profiles: Profiles, profile: int, time: int) -> int:
-    """The first step later than a time, or the profile's end."""
+def step_after(profiles: ResourceProfiles, profile: int, time: int) -> int:
+    """Return the first step later than a time, or the profile's end."""
     step, left = int(profiles.first[profile]), int(profiles.steps[profile])
     while left > 0:
         half = (left + 1) >> 1
@@ -25,12 +25,13 @@ def step_after(profiles: Profiles, profile: int, time: int) -> int:
 
 
 @compiled
-def booked_before(profiles: Profiles, profile: int, step: int) -> int:
+def booked_before(profiles: ResourceProfiles, profile: int, step: int) -> int:
     return profiles.booked[step - 1] if step > profiles.first[profile] else 0
 
 
 @compiled
-def peak(profiles: Profiles, profile: int, start: int, end: int) -> int:
+def peak(profiles: ResourceProfiles, profile: int, start: int, end: int) -> int:
+    """Return the most that is booked at any time from start to end."""
     step, last = step_after(profiles, profile, start), end_of(profiles, profile)
     most, end = booked_before(profiles, profile, step), min(end, profiles.last_rise[profile] + 1)
     while step < last and profiles.time[step] < end:
@@ -41,9 +42,9 @@ def peak(profiles: Profiles, profile: int, start: int, end: int) -> int:
 
 @compiled
 def earliest(
-    profiles: Profiles, profile: int, start: int, length: int, most: int, until: int
+    profiles: ResourceProfiles, profile: int, start: int, length: int, most: int, until: int
 ) -> int:
-    """The first time from start on that begins a window with at most `most` booked, or `until`.
+    """Return the first start of a window that has at most `most` booked, or else `until`.
 
     What is booked from `until` on does not count.
     """
@@ -58,13 +59,13 @@ def earliest(
 
 
 @compiled
-def next_step(profiles: Profiles, profile: int, time: int) -> int:
+def next_step(profiles: ResourceProfiles, profile: int, time: int) -> int:
     step = step_after(profiles, profile, time)
     return profiles.time[step] if step < end_of(profiles, profile) else NEVER
 
 
 @compiled
-def copy_down(profiles: Profiles, source: int, target: int, count: int) -> None:
+def copy_down(profiles: ResourceProfiles, source: int, target: int, count: int) -> None:
     for offset in range(count):
         profiles.time[target + offset] = profiles.time[source + offset]
         profiles.booked[target + offset] = profiles.booked[source + offset]
@@ -92,8 +93,8 @@ def make_room(world: World, profile: int) -> bool:
 
 
 @compiled
-def split(profiles: Profiles, profile: int, time: int) -> int:
-    """The step at a time, which is made if there is none."""
+def split(profiles: ResourceProfiles, profile: int, time: int) -> int:
+    """Return the step at a time, inserting one if there is none."""
     step = step_after(profiles, profile, time)
     if step > profiles.first[profile] and profiles.time[step - 1] == time:
         return step - 1
@@ -106,7 +107,7 @@ def split(profiles: Profiles, profile: int, time: int) -> int:
 
 
 @compiled
-def join(profiles: Profiles, profile: int, step: int) -> None:
+def join(profiles: ResourceProfiles, profile: int, step: int) -> None:
     """Remove a step that changes nothing."""
     if profiles.booked[step] == booked_before(profiles, profile, step):
         copy_down(profiles, step + 1, step, end_of(profiles, profile) - step - 1)
@@ -115,6 +116,7 @@ def join(profiles: Profiles, profile: int, step: int) -> None:
 
 @compiled
 def add(world: World, profile: int, start: int, end: int, amount: int) -> None:
+    """Add an amount to a profile from start to end."""
     profiles = world.reservations.profiles
     if make_room(world, profile):
         first = split(profiles, profile, start)

@@ -5,7 +5,7 @@ from gpuacs.engine.codes import NONE, Resource, ThreadGroup
 from gpuacs.engine.dispatch import profiles
 from gpuacs.engine.language import barrier, compiled, inlined
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.survey import sum_squares
+from gpuacs.engine.placement.criteria import sum_squares
 from gpuacs.engine.requests import is_elastic, is_on
 from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
@@ -25,26 +25,28 @@ def cable_profile(world: World, cable: int) -> int:
 
 @compiled
 def length_of(world: World, request: int) -> int:
+    """Return how long a request's booking lasts. It is never 0."""
     return max(1, world.requests.walltime[request])
 
 
 @inlined
 @compiled
 def require(world: World, profile: int, amount: int) -> None:
-    books = world.reservations
+    """Add an amount to what the loaded request holds of a profile."""
+    state = world.reservations
     if amount > 0:
-        if books.holds[profile] == 0:
-            books.listed[books.held] = profile
-            books.held += 1
-        books.holds[profile] += amount
+        if state.holds[profile] == 0:
+            state.listed[state.held] = profile
+            state.held += 1
+        state.holds[profile] += amount
 
 
 @compiled
 def require_extras(world: World, request: int) -> None:
     """List what its pods hold of the further resources, and after that what they need free."""
-    books, extras, first_pod = world.reservations, world.extras, world.requests.first_pod
+    state, extras, first_pod = world.reservations, world.extras, world.requests.first_pod
     for of_needs in range(2):
-        books.count = books.held
+        state.count = state.held
         for pod in range(first_pod[request], first_pod[request + 1]):
             kind, server = extras.kind_of[pod], int(world.allocations.server[pod])
             for entry in range(extras.first[kind], extras.first[kind + 1]):
@@ -52,18 +54,18 @@ def require_extras(world: World, request: int) -> None:
                 if not of_needs:
                     require(world, profile, extras.holds[entry])
                 elif extras.needs[entry] > extras.holds[entry]:
-                    books.listed[books.count] = profile
-                    books.needs[books.count] = extras.needs[entry]
-                    books.count += 1
+                    state.listed[state.count] = profile
+                    state.needs[state.count] = extras.needs[entry]
+                    state.count += 1
 
 
 @compiled
-def take_in_hand(world: World, request: int) -> None:
-    """Add up what a placed request holds of each profile."""
-    books, requests, allocations = world.reservations, world.requests, world.allocations
-    for index in range(books.held):
-        books.holds[books.listed[index]] = 0
-    books.held, is_ranked = 0, int(world.cluster.servers > 1)  # only rankings count pods
+def load_holdings(world: World, request: int) -> None:
+    """Load a placed request: list the profiles that it holds, and how much of each."""
+    state, requests, allocations = world.reservations, world.requests, world.allocations
+    for index in range(state.held):
+        state.holds[state.listed[index]] = 0
+    state.held, is_ranked = 0, int(world.cluster.servers > 1)  # only rankings count pods
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         server = int(allocations.server[pod])
         require(world, profile_of(world, Resource.CPU, server), allocations.cpu[pod])
@@ -79,33 +81,34 @@ def take_in_hand(world: World, request: int) -> None:
         for crossing in range(first, first + allocations.crossings[request]):
             amount = smaller_side(world, allocations, request, crossing) * bandwidth
             require(world, cable_profile(world, allocations.crossed[crossing]), amount)
-    books.count = books.held
+    state.count = state.held
     if world.extras.count > 0:
         require_extras(world, request)
 
 
 @compiled
 def enter(world: World, start: int, end: int, sign: int) -> None:
-    """Book the request in hand, or with a sign of -1 cancel it."""
-    books, first_cable = world.reservations, cable_profile(world, 0)
-    for index in range(books.held):
-        profile = int(books.listed[index])
-        if profile >= first_cable and books.profiles.room[profile] == 0 and not world.done:
-            books.used_cables[books.cables] = profile - first_cable
-            books.cables += 1
-        profiles.add(world, profile, start, end, sign * books.holds[profile])
+    """Book the loaded request from start to end, or with a sign of -1 cancel its booking."""
+    state, first_cable = world.reservations, cable_profile(world, 0)
+    for index in range(state.held):
+        profile = int(state.listed[index])
+        if profile >= first_cable and state.profiles.room[profile] == 0 and not world.done:
+            state.used_cables[state.cables] = profile - first_cable
+            state.cables += 1
+        profiles.add(world, profile, start, end, sign * state.holds[profile])
     profiles.add(world, ENDS, world.now, end, sign)
 
 
 @compiled
 def enter_request(world: World, request: int, start: int, end: int, sign: int) -> None:
     if start < end:
-        take_in_hand(world, request)
+        load_holdings(world, request)
         enter(world, start, end, sign)
 
 
 @hook(Part.RESERVE)
 def add_started(world: World, request: int) -> None:
+    """Book a request that starts now, for its walltime."""
     end = world.schedule.planned_end[request] = world.now + length_of(world, request)
     enter_request(world, request, world.now, end, 1)
 
@@ -120,6 +123,7 @@ def release_rest(world: World, request: int, stops: bool) -> None:
 
 @hook(Part.RESERVE)
 def restore_running(world: World, request: int) -> None:
+    """Book a running request again until its planned end, and ask for the others' rebooking."""
     enter_request(world, request, world.now, world.schedule.planned_end[request], 1)
     world.reservations.disturbed = 1
 
@@ -127,14 +131,15 @@ def restore_running(world: World, request: int) -> None:
 @hook(Part.RESERVE)
 def cancel(world: World, request: int) -> None:
     """Cancel a waiting request's booking, if it has one."""
-    books, start = world.reservations, world.reservations.start[request]
+    state, start = world.reservations, world.reservations.start[request]
     if start != NONE:
         enter_request(world, request, start, start + length_of(world, request), -1)
-        books.start[request], books.ended_early = NONE, 1
+        state.start[request], state.ended_early = NONE, 1
 
 
 @hook(Part.RESERVE)
 def cancel_on(world: World, server: int) -> None:
+    """Cancel the booking of every waiting request that has a pod on the server."""
     queue, request = world.queue, int(world.queue.after[world.queue.end])
     while request != queue.end:
         if is_on(world, request, server):
@@ -144,10 +149,11 @@ def cancel_on(world: World, server: int) -> None:
 
 @compiled
 def least_free(world: World, profile: int, start: int, end: int, free_now: int) -> int:
-    books = world.reservations
-    if start == world.now and books.profiles.last_rise[profile] < start:
+    """Return the least of a profile's resource that is free from start to end."""
+    state = world.reservations
+    if start == world.now and state.profiles.last_rise[profile] < start:
         return free_now
-    return books.capacity[profile] - profiles.peak(books.profiles, profile, start, end)
+    return state.capacity[profile] - profiles.peak(state.profiles, profile, start, end)
 
 
 @compiled
@@ -166,6 +172,7 @@ def fill_amounts(world: World, server: int, start: int, end: int) -> None:
 
 @compiled
 def fill_server(world: World, server: int, start: int, end: int) -> None:
+    """Set a server's amounts in the window to the least that is free from start to end."""
     cluster, window, live = world.cluster, world.reservations.window, world.live
     fill_amounts(world, server, start, end)
     bandwidth = 0
@@ -186,20 +193,20 @@ def fill_server(world: World, server: int, start: int, end: int) -> None:
 
 @hook(Part.RESERVE_WINDOW)
 def fill_window(world: World, request: int) -> None:
-    """All threads bring the window to the booking being tried. Unused servers stay as they are."""
-    books = world.reservations
-    start, end = books.trying, books.trying + length_of(world, request)
-    for index in share(books.cables, ThreadGroup.ALL):
-        fill_cable(world, int(books.used_cables[index]), start, end)
+    """Set the window to what is free throughout the booking being tried. All threads share it."""
+    state = world.reservations
+    start, end = state.trying, state.trying + length_of(world, request)
+    for index in share(state.cables, ThreadGroup.ALL):
+        fill_cable(world, int(state.used_cables[index]), start, end)
     barrier()
-    for server in share(books.window.seen.count, ThreadGroup.ALL):
+    for server in share(state.window.seen.count, ThreadGroup.ALL):
         fill_server(world, server, start, end)
-    sum_squares(books.window.seen, ThreadGroup.ALL)
+    sum_squares(state.window.seen, ThreadGroup.ALL)
 
 
 @hook(Part.RESERVE_WINDOW)
 def fill_held(world: World, request: int, end: int) -> None:
-    """Bring the window to a booking that starts now, on just the servers and cables that it has."""
+    """Set the window for a booking that starts now, on only its own servers and cables."""
     requests, allocations, max_hops = world.requests, world.allocations, world.cluster.max_hops
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         fill_amounts(world, allocations.server[pod], world.now, end)

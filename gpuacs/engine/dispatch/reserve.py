@@ -1,6 +1,6 @@
 """Conservative backfilling: a request is booked on arrival, and moves earlier when it can.
 
-A booking moves later only to mend the plan, after a running request has overrun or migrated.
+A booking moves later only to repair the plan, after a running request has overrun or migrated.
 """
 
 from gpuacs.engine.booking import book_request
@@ -12,8 +12,8 @@ from gpuacs.engine.dispatch.reservations import (
     enter_request,
     fill_held,
     length_of,
+    load_holdings,
     profile_of,
-    take_in_hand,
 )
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
@@ -25,33 +25,37 @@ from gpuacs.engine.world import World
 
 @compiled
 def room_from(world: World, profile: int, amount: int, time: int, length: int, until: int) -> int:
+    """Return the first time from `time` on at which a profile has this much room for so long."""
     most = world.reservations.capacity[profile] - amount
     return profiles.earliest(world.reservations.profiles, profile, time, length, most, until)
 
 
 @compiled
 def earliest_start(world: World, length: int, until: int) -> int:
-    """Return the first time at which the request in hand has room on its own servers and paths.
+    """Return the first time at which the loaded request has room on its own servers and paths.
 
     What is booked from `until` on does not count, and no later time is returned.
     """
-    books, first_count = world.reservations, profile_of(world, Resource.PODS, 0)
+    state, first_count = world.reservations, profile_of(world, Resource.PODS, 0)
     time, index, agreed = world.now, 0, 0
-    while agreed < books.count and time < until:
-        profile, later = int(books.listed[index]), time
+    while agreed < state.count and time < until:
+        profile, later = int(state.listed[index]), time
         if not first_count <= profile < first_count + world.cluster.servers:
-            amount = books.holds[profile] if index < books.held else books.needs[index]
+            amount = state.holds[profile] if index < state.held else state.needs[index]
             later = room_from(world, profile, amount, time, length, until)
         agreed = agreed + 1 if later == time else 1
-        time, index = later, index + 1 if index + 1 < books.count else 0
+        time, index = later, index + 1 if index + 1 < state.count else 0
     return time
 
 
 @compiled
 def move_earlier(world: World, request: int) -> None:
-    """From its present start on it holds its resources already, so only the rest must fit."""
+    """Move a booking to its earliest start on the same servers and paths.
+
+    It already holds its resources from its present start on, so only the time before must fit.
+    """
     length, booked = length_of(world, request), world.reservations.start[request]
-    take_in_hand(world, request)
+    load_holdings(world, request)
     time = earliest_start(world, length, booked)
     if time < booked:
         enter(world, booked, booked + length, -1)
@@ -60,60 +64,63 @@ def move_earlier(world: World, request: int) -> None:
 
 
 @compiled
-def mend(world: World) -> None:
+def rebook_all(world: World) -> None:
     """Take out all waiting bookings, and put each back as early as it fits, in order of start."""
-    books, queue, items, count = world.reservations, world.queue, world.scratch.sorting.items, 0
+    state, queue, items, count = world.reservations, world.queue, world.scratch.sorting.items, 0
     request = int(queue.after[queue.end])
     while request != queue.end:
-        time = books.start[request]
+        time = state.start[request]
         if time != NONE:
             enter_request(world, request, time, time + length_of(world, request), -1)
             items[count], count = request, count + 1
         request = int(queue.after[request])
-    sort(items, books.start, 0, count)
-    books.disturbed, books.next_start = 0, NEVER
+    sort(items, state.start, 0, count)
+    state.disturbed, state.next_start = 0, NEVER
     for index in range(count):
         request, length = int(items[index]), length_of(world, items[index])
-        take_in_hand(world, request)
-        time = books.start[request] = earliest_start(world, length, END_OF_TIME)
+        load_holdings(world, request)
+        time = state.start[request] = earliest_start(world, length, END_OF_TIME)
         if time == END_OF_TIME and not world.done:
             world.done = Stop.TOO_LATE
         if world.done:
             return
         enter(world, time, time + length, 1)
         if queue.cursor == queue.end or queue.rank[request] < queue.rank[queue.cursor]:
-            books.next_start = min(books.next_start, time)  # the walk has passed it
+            state.next_start = min(state.next_start, time)  # the walk has passed it
 
 
 @compiled
 def begin_or_wait(world: World, request: int) -> None:
-    """A booking that starts now grows into what is free over its whole window."""
-    books = world.reservations
-    if books.start[request] != world.now:
-        books.next_start = min(books.next_start, books.start[request])
+    """Start a request whose booking begins now, or else note when it does begin.
+
+    A request that starts grows into what is free over its whole window.
+    """
+    state = world.reservations
+    if state.start[request] != world.now:
+        state.next_start = min(state.next_start, state.start[request])
         return
-    end, books.start[request] = world.now + length_of(world, request), NONE
+    end, state.start[request] = world.now + length_of(world, request), NONE
     book_request(world, world.live, world.allocations, request, 1)
     fill_held(world, request, end)
     enter_request(world, request, world.now, end, -1)
-    start(world, books.window, request)
+    start(world, state.window, request)
 
 
 @hook(Part.RESERVE)
 def next_request(world: World) -> int:
     """Go along the queue, moving and starting bookings, as far as a request that has none."""
-    books, queue = world.reservations, world.queue
+    state, queue = world.reservations, world.queue
     while not world.done:
-        if books.disturbed:
-            mend(world)
+        if state.disturbed:
+            rebook_all(world)
         request = queue.cursor
         if request == queue.end or world.done:
             break
-        if books.start[request] == NONE:
-            books.trying = max(books.trying, world.now)
+        if state.start[request] == NONE:
+            state.trying = max(state.trying, world.now)
             return request
         queue.cursor = queue.after[request]
-        if books.ended_early:
+        if state.ended_early:
             move_earlier(world, request)
         begin_or_wait(world, request)
     return NONE
@@ -154,16 +161,16 @@ def next_try(world: World, request: int, placed: bool) -> int:
 @hook(Part.RESERVE)
 def book_or_try_later(world: World, request: int, outcome: int) -> None:
     """After an attempt: book the request, reject it, or choose the next start to try."""
-    books, is_placed = world.reservations, outcome == Status.STARTED
-    time = books.trying if is_placed else next_try(world, request, outcome != Status.NO_SERVER)
+    state, is_placed = world.reservations, outcome == Status.STARTED
+    time = state.trying if is_placed else next_try(world, request, outcome != Status.NO_SERVER)
     if END_OF_TIME < time < NEVER:
         world.done = Stop.TOO_LATE
     if not is_placed and time <= world.requests.latest_start[request]:
-        books.trying = time
+        state.trying = time
         return
-    books.trying, world.queue.cursor = NONE, world.queue.after[request]
+    state.trying, world.queue.cursor = NONE, world.queue.after[request]
     if is_placed:
-        books.start[request] = time
+        state.start[request] = time
         enter_request(world, request, time, time + length_of(world, request), 1)
         begin_or_wait(world, request)
     elif not awaits_repair(world):

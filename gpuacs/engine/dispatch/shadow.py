@@ -15,6 +15,7 @@ from gpuacs.engine.world import World
 @inlined
 @compiled
 def add_running(world: World, request: int, is_in_shadow: bool) -> None:
+    """Insert a running request among the planned ends, and in the shadow if it ends late enough."""
     backfill, tenant = world.backfill, tenant_of(world, request)
     ends, owners, end = backfill.end, backfill.request, world.schedule.planned_end[request]
     first = int(backfill.first[tenant])
@@ -32,7 +33,10 @@ def add_running(world: World, request: int, is_in_shadow: bool) -> None:
 
 @hook(Part.EASY)
 def add_started(world: World, request: int, is_in_shadow: bool) -> None:
-    """A backfill that outlasts the shadow time has booked the shadow already, as its limit."""
+    """Enter a request that has started.
+
+    A backfill that outlasts the shadow time is in the shadow already, since that was its limit.
+    """
     world.schedule.planned_end[request] = world.now + world.requests.walltime[request]
     if world.backfill.shadow_time == NEVER:  # the holder has started, or a newcomer overtook it
         drop_reservation(world, tenant_of(world, request))
@@ -41,6 +45,7 @@ def add_started(world: World, request: int, is_in_shadow: bool) -> None:
 
 @hook(Part.EASY)
 def remove_running(world: World, request: int) -> None:
+    """Remove a request from the planned ends, and from the shadow."""
     backfill, tenant = world.backfill, tenant_of(world, request)
     ends, owners = backfill.end, backfill.request
     backfill.count[tenant] -= 1
@@ -63,7 +68,7 @@ def restore_running(world: World, request: int) -> None:
 
 @hook(Part.EASY)
 def drop_reservation(world: World, tenant: int) -> None:
-    """If the pass was backfilling around it, the walk goes back to the head."""
+    """Cancel a tenant's reservation. A pass that was backfilling around it returns to the head."""
     backfill = world.backfill
     holder = int(backfill.holder[tenant])
     if holder != NONE:
@@ -75,12 +80,14 @@ def drop_reservation(world: World, tenant: int) -> None:
 
 @compiled
 def end_after_horizon(world: World, tenant: int) -> int:
+    """Return the first planned end after the tenant's horizon, or NEVER."""
     backfill, held = world.backfill, world.backfill.held[tenant]
     return backfill.end[backfill.first[tenant] + held - 1] if held > 0 else NEVER
 
 
 @compiled
 def move_horizon(world: World, tenant: int, time: int) -> None:
+    """Move a tenant's shadow to another time, by booking or releasing the requests between."""
     backfill, first = world.backfill, int(world.backfill.first[tenant])
     slot, end = first + backfill.held[tenant], first + backfill.count[tenant]
     while slot > first and backfill.end[slot - 1] <= time:
@@ -93,7 +100,7 @@ def move_horizon(world: World, tenant: int, time: int) -> None:
 
 
 @compiled
-def first_ample_end(world: World, tenant: int, request: int) -> int:
+def first_end_with_room(world: World, tenant: int, request: int) -> int:
     """Return the first planned end by which enough is free in all for the request, or NEVER."""
     requests, live, backfill = world.requests, world.live, world.backfill
     cpu = requests.cpu.request_min[request] - live.total_cpu

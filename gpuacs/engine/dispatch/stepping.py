@@ -10,6 +10,7 @@ COMMAND, REQUEST, WAKE_AT = range(3)  # the words of `host.message`
 
 @hook(Part.STEPPING)
 def next_request(world: World) -> int:
+    """Carry out the host's command, and return the request to attempt, if any."""
     message = world.host.message
     command, request, message[COMMAND] = message[COMMAND], message[REQUEST], Command.ASK
     if command == Command.START:
@@ -25,6 +26,7 @@ def next_request(world: World) -> int:
 
 @hook(Part.STEPPING)
 def wake_time(world: World) -> int:
+    """Return the time at which the host wants its next pass, or NEVER."""
     time = world.host.message[WAKE_AT]
     is_over = (
         world.arrived == world.requests.count and world.queue.length + world.finishes.count == 0

@@ -14,13 +14,16 @@ from gpuacs.engine.world import World
 
 @compiled
 def begin_pass(world: World, first_newcomer: int) -> None:
-    """`first_newcomer` is NONE unless arrivals are all that has happened since the last pass."""
+    """Set the cursor for a new pass.
+
+    `first_newcomer` is NONE unless arrivals are all that has happened since the last pass.
+    """
     queue = world.queue
     world.queue_index.surveyed = NONE
     if has_elastic_dispatch(world):
         elastic.begin_pass(world, first_newcomer)
     elif first_newcomer != NONE and easy.still_blocked(world):
-        queue.cursor = easy.foremost(world, first_newcomer)
+        queue.cursor = easy.first_newcomer_in_queue(world, first_newcomer)
     else:
         queue.cursor, world.backfill.shadow_time = queue.after[queue.end], NEVER
         queue.next_tenant = queue.end if world.tenants.count == 1 else queue.cursor
@@ -45,7 +48,7 @@ def end_pass(world: World) -> int:
 
 @hook(Part.HOSTS)
 def begin_tenant(world: World) -> None:
-    """The walk has come to another tenant's requests."""
+    """Begin the walk over the next tenant's requests, by finding where they end."""
     queue = world.queue
     last = int(world.tenants.last_rank[queue.cursor % world.tenants.count])
     others_wait = queue.rank[queue.before[queue.end]] > last
@@ -55,7 +58,7 @@ def begin_tenant(world: World) -> None:
 
 @compiled
 def free_cpu(world: World, request: int) -> int:
-    """On the servers of the request's tenant."""
+    """Return the free CPU on the servers of the request's tenant."""
     tenants = world.tenants
     return world.live.total_cpu if tenants.count == 1 else tenants.free_cpu[request % tenants.count]
 

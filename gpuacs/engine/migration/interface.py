@@ -1,7 +1,7 @@
 """All that a tenant may ask of its provider. It names nodes and pods, and never a host."""
 
 from gpuacs.engine.language import compiled
-from gpuacs.engine.migration.books import carry, end_of_pause, log
+from gpuacs.engine.migration.accounting import carry, end_of_pause, log
 from gpuacs.engine.slowdown.progress import pause
 from gpuacs.engine.world import World
 

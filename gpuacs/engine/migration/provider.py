@@ -3,7 +3,7 @@
 from gpuacs.engine.codes import NEVER, NONE, Migration
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import link, unlink
-from gpuacs.engine.migration.books import carry, end_of_pause, log
+from gpuacs.engine.migration.accounting import carry, end_of_pause, log
 from gpuacs.engine.migration.tenant import request_migration
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.slowdown.progress import pause
@@ -13,7 +13,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def next_smallest(provider: Provider, host: int, last_load: int, last: int) -> int:
-    """Nodes are of one size, so they go by load and then by number. Idle ones are passed over."""
+    """Return a host's next node after `last`, by load and then by number. It skips idle ones."""
     best, least, node = NONE, NEVER, int(provider.guests.first[host])
     while node != NONE:
         load = provider.node_load[node]
@@ -25,8 +25,8 @@ def next_smallest(provider: Provider, host: int, last_load: int, last: int) -> i
 
 
 @compiled
-def fullest_refuge(provider: Provider, cpu: int) -> int:
-    """Of the hosts that a node would not overload, the one with the least room left."""
+def best_fit_host(provider: Provider, cpu: int) -> int:
+    """Return the host with the least room left that a node would not overload, or NONE."""
     best, least = NONE, NEVER
     for host in range(provider.hosts):
         room = int(provider.capacity[host] - provider.load[host])
@@ -45,6 +45,7 @@ def has_paused_pod(world: World, node: int) -> bool:
 
 @compiled
 def move_node(world: World, node: int, target: int) -> None:
+    """Move a node to another host, and pause its pods."""
     provider, residents = world.provider, world.nodes.residents
     source, until = int(provider.host_of[node]), end_of_pause(world, provider.node_ram)
     log(world, NONE, node, node, target, int(provider.node_load[node]), until)
@@ -66,7 +67,7 @@ def move_node(world: World, node: int, target: int) -> None:
 
 @compiled
 def ask_tenants(world: World, host: int, excess: int) -> int:
-    """Return the excess that is left."""
+    """Ask the tenants to move pods off a host, and return the excess that is left."""
     node = next_smallest(world.provider, host, 0, NONE)
     while excess > 0 and node != NONE:
         load = world.provider.node_load[node]
@@ -86,7 +87,7 @@ def shed(world: World, host: int, excess: int) -> int:
         load = provider.node_load[node]
         is_starting = provider.starting[node] == world.schedule.starts
         if not is_starting and not has_paused_pod(world, node):
-            target = fullest_refuge(provider, load)
+            target = best_fit_host(provider, load)
             if target == NONE:  # nor has a larger node one
                 break
             move_node(world, node, target)
@@ -97,6 +98,7 @@ def shed(world: World, host: int, excess: int) -> int:
 
 @compiled
 def count_running(world: World, request: int, sign: int) -> None:
+    """Update a tenant's running requests and free CPU, for a start or (with -1) a stop."""
     tenants, tenant = world.tenants, request % world.tenants.count
     tenants.running[tenant] += sign
     for pod in range(world.requests.first_pod[request], world.requests.first_pod[request + 1]):
@@ -105,7 +107,10 @@ def count_running(world: World, request: int, sign: int) -> None:
 
 @hook(Part.HOSTS)
 def admit(world: World, request: int) -> None:
-    """Its pods become residents only at the end, so none of them is moved to make room."""
+    """Put a starting request's pods on their hosts, and shed any overload that they cause.
+
+    They become residents only at the end, so that none of them is moved to make room.
+    """
     nodes, provider, meter = world.nodes, world.provider, world.meter
     servers = world.allocations.server
     first, end = world.requests.first_pod[request], world.requests.first_pod[request + 1]
@@ -133,6 +138,7 @@ def admit(world: World, request: int) -> None:
 
 @hook(Part.HOSTS)
 def release(world: World, request: int) -> None:
+    """Take a stopping request's pods off their nodes and hosts."""
     count_running(world, request, -1)
     world.meter.finish_order[request] = world.schedule.starts
     for pod in range(world.requests.first_pod[request], world.requests.first_pod[request + 1]):

@@ -20,7 +20,7 @@ def is_smaller(world: World, pod: int, other: int) -> bool:
 
 @compiled
 def next_smallest(world: World, node: int, last: int) -> int:
-    """Of the node's pods that use CPU and are not paused, by grant and then by number."""
+    """Return a node's next pod after `last`, by grant and then number, of those that can move."""
     nodes, best = world.nodes, NONE
     pod = int(nodes.residents.first[node])
     while pod != NONE:
@@ -33,8 +33,8 @@ def next_smallest(world: World, node: int, last: int) -> int:
 
 
 @compiled
-def fullest_refuge(world: World, node: int, pod: int) -> int:
-    """Of the tenant's other nodes that take the pod, the one with the least CPU left."""
+def best_fit_node(world: World, node: int, pod: int) -> int:
+    """Return the tenant's other node with the least CPU left that takes the pod, or NONE."""
     live, allocations, best, least = world.live, world.allocations, NONE, NEVER
     cpu, ram, gpu = allocations.cpu[pod], allocations.ram[pod], world.requests.pod_gpu[pod]
     first = node - node % world.tenants.servers
@@ -50,7 +50,7 @@ def fullest_refuge(world: World, node: int, pod: int) -> int:
 
 @compiled
 def needs_no_less(world: World, pod: int, other: int) -> bool:
-    """Than a pod that came before it, and so has no greater grant."""
+    """Whether a pod needs at least as much as an earlier one, whose grant is no greater."""
     return (
         world.nodes.demand[pod] >= world.nodes.demand[other]
         and world.allocations.ram[pod] >= world.allocations.ram[other]
@@ -61,6 +61,7 @@ def needs_no_less(world: World, pod: int, other: int) -> bool:
 
 @compiled
 def hold(world: World, pod: int, sign: int) -> None:
+    """Book a pod on its node and make it a resident, or with a sign of -1 undo that."""
     book_pod(world, world.live, world.allocations, pod, sign)
     if world.interference.classes > 0:
         add_resident(world, pod, sign)
@@ -68,6 +69,7 @@ def hold(world: World, pod: int, sign: int) -> None:
 
 @compiled
 def move(world: World, pod: int, target: int) -> None:
+    """Move a pod to another node of its tenant."""
     source, request = int(world.allocations.server[pod]), int(world.progress.by_host.owner[pod])
     world.nodes.resumes[pod] = transfer(world, pod, source, target)
     plans.release(world, request, False)
@@ -88,7 +90,7 @@ def request_migration(world: World, node: int, cpu: int) -> int:
         if pod == NONE:
             break
         if stuck == NONE or not needs_no_less(world, pod, stuck):
-            target = fullest_refuge(world, node, pod)
+            target = best_fit_node(world, node, pod)
             if target == NONE:
                 stuck = pod
             else:

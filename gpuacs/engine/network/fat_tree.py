@@ -87,6 +87,7 @@ def joins_racks(
 def find_reachable(
     world: World, view: FreeResources, limit: FreeResources, source: int, need: int
 ) -> None:
+    """Mark in `retry.reachable` the servers to which a path from the source has this much free."""
     reachable = world.scratch.retry.reachable
     radix, leaves = world.cluster.radix, spare(view, limit, source) >= need
     for rack in range(world.cluster.servers // radix):

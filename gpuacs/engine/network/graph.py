@@ -13,6 +13,7 @@ FreeAndLimit = tuple[FreeResources, FreeResources]
 
 @compiled
 def restart(search: PathSearch, node: int) -> None:
+    """Reset a search, to start from a node."""
     for index in range(search.count):
         search.distance[search.reached[index]] = 0
     search.distance[node], search.reached[0] = 1, node
@@ -26,7 +27,7 @@ def depth(search: PathSearch) -> int:
 
 @compiled
 def carries(world: World, both: FreeAndLimit, port: int, need: int) -> int:
-    """The width of a port's cable as the routing policy sees it; NONE if it lacks the minimum."""
+    """Return the width of a port's cable as the routing sees it, or NONE if it lacks `need`."""
     free = spare(both[0], both[1], world.cluster.port_cable[port])
     if free < need:
         return NONE
@@ -67,7 +68,10 @@ def expand(world: World, both: FreeAndLimit, need: int, backwards: bool, only_at
 
 @compiled
 def shortest_length(world: World, both: FreeAndLimit, need: int) -> int:
-    """Switches have no ports back to the two ends, so each end takes the first step itself."""
+    """Return the hops of a shortest path that has `need` free, or NONE.
+
+    Switches have no ports back to the two ends, so each end takes the first step itself.
+    """
     forward, backward = world.scratch.forward, world.scratch.backward
     if expand(world, both, need, True, 0):
         return 1
@@ -84,7 +88,7 @@ def shortest_length(world: World, both: FreeAndLimit, need: int) -> int:
 def widest_port(
     world: World, both: FreeAndLimit, need: int, node: int, left: int, enough: int
 ) -> int:
-    """The first port to a node `left` hops from the target that is wide enough, or the widest."""
+    """Return the first port that is wide enough, or else the widest, to a node `left` hops away."""
     cluster, scratch = world.cluster, world.scratch
     best, widest = NONE, NONE
     for port in range(cluster.first_port[node], cluster.first_port[node + 1]):
@@ -100,7 +104,7 @@ def widest_port(
 
 @compiled
 def last_port(world: World, target: int, node: int) -> int:
-    """The target's port to a neighbour."""
+    """Return the target's port to a neighbour."""
     port = int(world.cluster.first_port[target])
     while world.cluster.port_neighbour[port] != node:
         port += 1
@@ -141,6 +145,7 @@ def route(
 def find_reachable(
     world: World, view: FreeResources, limit: FreeResources, source: int, need: int
 ) -> None:
+    """Mark in `retry.reachable` the servers to which a path from the source has this much free."""
     both, reachable = (view, limit), world.scratch.retry.reachable
     cluster, search = world.cluster, world.scratch.forward
     restart(search, source)

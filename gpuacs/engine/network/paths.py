@@ -32,6 +32,7 @@ def book_link(world: World, view: FreeResources, limit: FreeResources, link: int
 def undo_links(
     world: World, view: FreeResources, limit: FreeResources, request: int, end: int
 ) -> None:
+    """Give back the request's links before `end`."""
     for link in range(world.requests.first_link[request], end):
         claim_path(world, view, limit, link, -world.requests.link_min[link])
 
@@ -50,7 +51,7 @@ def book_links(world: World, view: FreeResources, limit: FreeResources, request:
 def find_reachable(
     world: World, view: FreeResources, limit: FreeResources, source: int, need: int
 ) -> None:
-    """Say in `retry.reachable` for each server whether a path from the source has this much."""
+    """Mark in `retry.reachable` the servers to which a path from the source has this much free."""
     if world.cluster.radix == 0:
         graph.find_reachable(world, view, limit, source, need)
     else:

@@ -52,6 +52,7 @@ def find_crossings(world: World, job: int) -> None:
 
 @compiled
 def claim_crossings(world: World, view: FreeResources, limit: FreeResources, job: int) -> None:
+    """Book a job's bandwidth on the cables between its VMs, in both the view and the limit."""
     bandwidth = world.allocations.vm_bandwidth[job] = reservation_of(world, job)
     book_crossings(world, view, world.allocations, job, bandwidth)
     if not same(view, limit):

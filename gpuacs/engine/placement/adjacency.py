@@ -1,4 +1,4 @@
-"""The links of each pod of the request in hand, to its other pods."""
+"""The adjacency lists of the request being placed: each pod's links to its other pods."""
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import compiled

@@ -39,7 +39,7 @@ def affinity_with(world: World, server: int, request: int, pod: int) -> int:
 
 @compiled
 def add_earlier_pods(world: World, request: int, pod: int, sign: int) -> None:
-    """The pods of the request that have servers count as residents while the next is scored."""
+    """Count the request's placed pods as residents, or with a sign of -1 remove them again."""
     retry, first = world.scratch.retry, int(world.requests.first_pod[request])
     for position in range(retry.placed if retry.active else pod - first):
         add_resident(world, first + (retry.order[position] if retry.active else position), sign)
@@ -54,6 +54,7 @@ def choose(
     pod: int,
     threads: ThreadGroup,
 ) -> int:
+    """Return the feasible server with the highest affinity for the pod, or NONE."""
     if is_leader():
         add_earlier_pods(world, request, pod, 1)
         server, end = servers_of(world, request)

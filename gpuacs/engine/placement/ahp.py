@@ -8,7 +8,7 @@ import numpy as np
 from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import Int32s, compiled, same, thread_count
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.survey import Range, ranges
+from gpuacs.engine.placement.criteria import Range, ranges
 from gpuacs.engine.state.resources import JOURNAL, Candidates
 from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.threads import share, total
@@ -23,7 +23,10 @@ C0, C1, C2, C3, C4 = (
 
 @compiled
 def priority(value: np.int32, low: np.float32, per_range: np.float32) -> np.int32:
-    """In proportion to 9^x within 4e-6. A library's exp would differ between CPU and GPU."""
+    """Return a number in proportion to 9^x, within 4e-6.
+
+    It is a polynomial, because a library's exp would differ between CPU and GPU.
+    """
     x = (np.float32(value) - low) * per_range
     root = C0 + x * (C1 + x * (C2 + x * (C3 + x * C4)))
     square = root * root
@@ -37,43 +40,43 @@ def scale_of(extremes: Range) -> tuple[np.float32, np.float32]:
 
 
 @compiled
-def is_kept(world: World, seen: Candidates) -> bool:
-    """Whether so few servers have changed that the last priorities had better be mended."""
-    kept = world.scratch.priorities
-    few = world.live.changes - kept.changes <= min(JOURNAL, seen.count >> 3)
-    return few and same(seen, world.live.seen) and kept.count == seen.count
+def can_update(world: World, seen: Candidates) -> bool:
+    """Whether so few servers have changed that updating the priorities beats recomputing them."""
+    cache = world.scratch.priorities
+    few = world.live.changes - cache.changes <= min(JOURNAL, seen.count >> 3)
+    return few and same(seen, world.live.seen) and cache.count == seen.count
 
 
 @compiled
-def keep_row(world: World, seen: Candidates, values: Int32s, extremes: Range, row: int) -> int:
+def update_row(world: World, seen: Candidates, values: Int32s, extremes: Range, row: int) -> int:
     """Bring a criterion's row of priorities up to date, and return its sum."""
-    kept, live, (low, high) = world.scratch.priorities, world.live, extremes
+    cache, live, (low, high) = world.scratch.priorities, world.live, extremes
     floor, per_range = scale_of(extremes)
     first, whole = row * seen.count, np.int64(0)
-    if is_kept(world, seen) and kept.rows[3 * row] == low and kept.rows[3 * row + 1] == high:
-        whole = kept.rows[3 * row + 2]
-        for change in range(kept.changes, live.changes):
+    if can_update(world, seen) and cache.rows[3 * row] == low and cache.rows[3 * row + 1] == high:
+        whole = cache.rows[3 * row + 2]
+        for change in range(cache.changes, live.changes):
             server = live.journal[change & (JOURNAL - 1)]
             own = priority(values[server], floor, per_range)
-            whole += np.int64(own) - np.int64(kept.table[first + server])
-            kept.table[first + server] = own
+            whole += np.int64(own) - np.int64(cache.table[first + server])
+            cache.table[first + server] = own
     else:
         for index in range(seen.count):
             own = priority(values[index], floor, per_range)
-            kept.table[first + index] = own
+            cache.table[first + index] = own
             whole += np.int64(own)
-    kept.rows[3 * row], kept.rows[3 * row + 1], kept.rows[3 * row + 2] = low, high, whole
+    cache.rows[3 * row], cache.rows[3 * row + 1], cache.rows[3 * row + 2] = low, high, whole
     return int(whole)
 
 
 @compiled
-def weigh(
+def sum_priorities(
     world: World, seen: Candidates, values: Int32s, extremes: Range, row: int, threads: ThreadGroup
 ) -> np.float64:
-    """The sum of a criterion's priorities."""
+    """Return the sum of a criterion's priorities over all candidates."""
     (floor, per_range), mine = scale_of(extremes), 0
     if thread_count() == 1:
-        mine = keep_row(world, seen, values, extremes, row)
+        mine = update_row(world, seen, values, extremes, row)
     else:
         for index in share(seen.count, threads):
             mine += int(priority(values[index], floor, per_range))
@@ -82,8 +85,10 @@ def weigh(
 
 
 @compiled
-def recall(world: World, values: Int32s, extremes: Range, first: int, index: int) -> np.float32:
-    """A core keeps its priorities. A GPU works one out sooner than it could fetch it."""
+def priority_of(
+    world: World, values: Int32s, extremes: Range, first: int, index: int
+) -> np.float32:
+    """Return a candidate's priority: cached on a CPU, and recomputed on a GPU, which is quicker."""
     if thread_count() == 1:
         return np.float32(world.scratch.priorities.table[first + index])
     floor, per_range = scale_of(extremes)
@@ -92,22 +97,25 @@ def recall(world: World, values: Int32s, extremes: Range, first: int, index: int
 
 @hook(Part.AHP)
 def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
-    policy, kept, count = world.policy, world.scratch.priorities, seen.count
+    """Score each candidate by the weighted sum of its normalised priorities."""
+    policy, cache, count = world.policy, world.scratch.priorities, seen.count
     cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values
     of_cpu, of_ram, of_pods, of_net = ranges(seen, 0, count, threads)
-    per_cpu = np.float32(policy.cpu_weight / weigh(world, seen, cpu, of_cpu, 0, threads))
-    per_ram = np.float32(policy.ram_weight / weigh(world, seen, ram, of_ram, 1, threads))
+    per_cpu = np.float32(policy.cpu_weight / sum_priorities(world, seen, cpu, of_cpu, 0, threads))
+    per_ram = np.float32(policy.ram_weight / sum_priorities(world, seen, ram, of_ram, 1, threads))
     per_pods = np.float32(
-        policy.fragmentation_weight / weigh(world, seen, pods, of_pods, 2, threads)
+        policy.fragmentation_weight / sum_priorities(world, seen, pods, of_pods, 2, threads)
     )
-    per_net = np.float32(policy.bandwidth_weight / weigh(world, seen, net, of_net, 3, threads))
+    per_net = np.float32(
+        policy.bandwidth_weight / sum_priorities(world, seen, net, of_net, 3, threads)
+    )
     if thread_count() == 1:
-        kept.count = count
-        kept.changes = world.live.changes if same(seen, world.live.seen) else STALE
+        cache.count = count
+        cache.changes = world.live.changes if same(seen, world.live.seen) else STALE
     for index in share(count, threads):
         world.scratch.score[index] = (
-            recall(world, cpu, of_cpu, 0, index) * per_cpu
-            + recall(world, ram, of_ram, count, index) * per_ram
-            + recall(world, pods, of_pods, 2 * count, index) * per_pods
-            + recall(world, net, of_net, 3 * count, index) * per_net
+            priority_of(world, cpu, of_cpu, 0, index) * per_cpu
+            + priority_of(world, ram, of_ram, count, index) * per_ram
+            + priority_of(world, pods, of_pods, 2 * count, index) * per_pods
+            + priority_of(world, net, of_net, 3 * count, index) * per_net
         )

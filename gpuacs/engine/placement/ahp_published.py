@@ -29,7 +29,7 @@ def four(array: Float32s, at: int) -> Four:
 
 @compiled
 def count_lesser(distinct: DistinctValues, size: int, threads: ThreadGroup) -> None:
-    """The place of each unsorted value."""
+    """Find each unsorted value's place in ascending order, by counting the lesser ones."""
     unsorted, places = distinct.unsorted, distinct.places
     if thread_count() > 1:
         for index in share(size, threads):
@@ -49,7 +49,10 @@ def count_lesser(distinct: DistinctValues, size: int, threads: ThreadGroup) -> N
 def sort_distinct(
     distinct: DistinctValues, seen: Candidates, values: Int32s, threads: ThreadGroup
 ) -> int:
-    """Weigh each distinct value by its count, and leave its place in `of_value`."""
+    """Sort a criterion's distinct values, weighted by their counts, and return their number.
+
+    Each value's place is left in `of_value`.
+    """
     for index in share(seen.count, threads):
         count = 1 + seen.repeats if index == seen.count - 1 else 1
         if fetch_add(distinct.of_value, values[index], count) == 0:
@@ -73,7 +76,7 @@ def sort_distinct(
 
 @compiled
 def four_terms(value: np.float32, others: Four, weights: Four) -> np.float32:
-    """The sum of weight / (value - other). Division is slow, so they share one denominator."""
+    """Return the sum of four terms weight / (value - other), with only one slow division."""
     (a, b, c, d), (wa, wb, wc, wd) = others, weights
     ab, cd = (value - a) * (value - b), (value - c) * (value - d)
     over_ab, over_cd = wa * (value - b) + wb * (value - a), wc * (value - d) + wd * (value - c)
@@ -84,7 +87,7 @@ def four_terms(value: np.float32, others: Four, weights: Four) -> np.float32:
 def sum_reciprocals(
     distinct: DistinctValues, size: int, of_lesser: bool, threads: ThreadGroup
 ) -> None:
-    """For each value, the sum of weight / (value - other) over all lesser or all greater others."""
+    """Sum weight / (value - other) for each value, over all lesser or all greater others."""
     values, weights, sums = distinct.values, distinct.weights, distinct.sums
     if thread_count() > 1:
         for index in share(size, threads):
@@ -107,7 +110,7 @@ def sum_reciprocals(
 def sum_differences(
     distinct: DistinctValues, size: int, of_lesser: bool, threads: ThreadGroup
 ) -> None:
-    """For each value, the sum of weight * |value - other|, likewise: a running sum of one."""
+    """Sum weight * |value - other| in the same way. This is a running sum, on one thread."""
     values, weights, step = distinct.values, distinct.weights, 1 if of_lesser else -1
     if is_leader():
         first = 0 if of_lesser else size - 1
@@ -136,6 +139,7 @@ def normalise_columns(
 
 @compiled
 def sum_rows(distinct: DistinctValues, size: int, ninth: np.float64, threads: ThreadGroup) -> None:
+    """Sum each row of the normalised matrix, which gives its value's priority."""
     sum_reciprocals(distinct, size, False, threads)
     sum_differences(distinct, size, True, threads)
     for row in share(size, threads):
@@ -152,6 +156,7 @@ def sum_rows(distinct: DistinctValues, size: int, ninth: np.float64, threads: Th
 def add_priorities(
     world: World, seen: Candidates, values: Int32s, weight: float, threads: ThreadGroup
 ) -> None:
+    """Add one criterion's weighted priorities to the scores."""
     distinct = world.scratch.distinct
     size = sort_distinct(distinct, seen, values, threads)
     ninth = max(np.float64(distinct.values[size - 1] - distinct.values[0]), np.float64(1)) / 9

@@ -49,7 +49,7 @@ def filter_and_score(
 
 @compiled
 def keep_turn(world: World, request: int) -> None:
-    """Round robin goes on from the last server that an attempt took, if the attempt counts."""
+    """Make round robin go on after the last server of an attempt that succeeded."""
     if world.policy.placement == Placement.ROUND_ROBIN:
         world.tenants.turn[tenant_of(world, request)] = world.scratch.turn
 

@@ -13,8 +13,8 @@ from gpuacs.engine.codes import NEVER, NONE, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, float_of, same, thread_count
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import topsis
+from gpuacs.engine.placement.criteria import Range, ranges
 from gpuacs.engine.placement.ranking import select
-from gpuacs.engine.placement.survey import Range, ranges
 from gpuacs.engine.state.resources import JOURNAL, FreeResources
 from gpuacs.engine.state.scratch import Blocks
 from gpuacs.engine.world import World
@@ -28,7 +28,8 @@ UNKNOWN = NEVER >> 1
 
 
 @compiled
-def serve(world: World, view: FreeResources, limit: FreeResources) -> bool:
+def can_be_used(world: World, view: FreeResources, limit: FreeResources) -> bool:
+    """Whether this ranking can go by blocks: on a CPU, over many live servers, with no filter."""
     is_wide = world.scratch.blocks.count > 0 and view.seen.count >= FEWEST_SERVERS
     is_plain = same(view, world.live) and same(view, limit) and not world.scratch.filter.active
     return is_wide and is_plain and thread_count() == 1
@@ -36,6 +37,7 @@ def serve(world: World, view: FreeResources, limit: FreeResources) -> bool:
 
 @compiled
 def summarise(world: World, block: int) -> None:
+    """Recompute a block's range of each criterion, and forget its bound."""
     blocks, first = world.scratch.blocks, block * BLOCK
     extremes = ranges(
         world.live.seen, first, min(first + BLOCK, world.cluster.servers), ThreadGroup.LEADER
@@ -48,7 +50,8 @@ def summarise(world: World, block: int) -> None:
 
 
 @compiled
-def catch_up(world: World) -> None:
+def refresh_summaries(world: World) -> None:
+    """Summarise again each block in which a server has changed."""
     blocks, live = world.scratch.blocks, world.live
     if live.changes - blocks.changes > JOURNAL:
         for block in range(blocks.count):
@@ -63,6 +66,7 @@ def catch_up(world: World) -> None:
 
 @compiled
 def overall(blocks: Blocks, criterion: int) -> Range:
+    """Return a criterion's range over all the blocks."""
     lows, highs = criterion * blocks.count, (CRITERIA + criterion) * blocks.count
     low, high = blocks.extremes[lows], blocks.extremes[highs]
     for block in range(blocks.count):
@@ -73,9 +77,10 @@ def overall(blocks: Blocks, criterion: int) -> Range:
 
 @compiled
 def add_drift(blocks: Blocks, axes: topsis.Axes) -> None:
-    """If D+ and D- each move by at most e, the score moves by at most e / (D+ + D-).
+    """Add to the drift a bound on how far the new axes can move an unchanged server's score.
 
-    That sum is at least the distance from the worst point to the ideal one.
+    If D+ and D- each move by at most e, the score moves by at most e / (D+ + D-). That sum is at
+    least the distance from the worst point to the ideal one.
     """
     moved, diagonal = np.float64(0), np.float64(0)
     for criterion in range(CRITERIA):
@@ -100,7 +105,7 @@ def add_drift(blocks: Blocks, axes: topsis.Axes) -> None:
 
 @compiled
 def closeness(masked: np.int32) -> int:
-    """D- / (D+ + D-), from the bits of (D-/D+)²."""
+    """Return D- / (D+ + D-) in fixed point, given the bits of (D-/D+)²."""
     ratio = math.sqrt(np.float64(float_of(masked)))
     return int(ratio / (1 + ratio) * ONE)
 
@@ -116,7 +121,10 @@ def beats(world: World, masked: np.int32, server: int, best: int) -> bool:
 
 @compiled
 def scan(world: World, pod: int, axes: topsis.Axes, block: int, best: int) -> int:
-    """The better of `best` and the block's best server with room. Its bound is of all servers."""
+    """Score a block, and return the better of `best` and its best server with room.
+
+    The block's new bound covers all its servers, whether they have room or not.
+    """
     scratch, live, first = world.scratch, world.live, block * BLOCK
     end, top = min(first + BLOCK, world.cluster.servers), np.int32(0)
     topsis.score_some(world, live.seen, axes, first, end, ThreadGroup.LEADER)
@@ -135,7 +143,7 @@ def scan(world: World, pod: int, axes: topsis.Axes, block: int, best: int) -> in
 
 @compiled
 def most_promising(blocks: Blocks) -> int:
-    """Of the blocks whose bound is known. The others are scanned in any case."""
+    """Return the block with the highest known bound. The unknown ones are scanned anyway."""
     top = -NEVER
     for block in range(blocks.count):
         top = max(top, blocks.bound[block] if blocks.bound[block] != UNKNOWN else -NEVER)
@@ -147,8 +155,9 @@ def most_promising(blocks: Blocks) -> int:
 
 @hook(Part.BLOCKS)
 def choose(world: World, pod: int) -> int:
+    """Return the feasible server with the best TOPSIS score, or NONE."""
     blocks, masked = world.scratch.blocks, world.scratch.masked_score
-    catch_up(world)
+    refresh_summaries(world)
     extremes = overall(blocks, 0), overall(blocks, 1), overall(blocks, 2), overall(blocks, 3)
     axes = topsis.axes_of(world, world.live.seen, extremes)
     add_drift(blocks, axes)

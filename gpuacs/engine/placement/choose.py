@@ -30,7 +30,7 @@ def choose_server(
     elif placement < Placement.LOCALITY:
         if world.groups.count > 0:
             server = groups.choose(world, view, limit, request, pod, threads)
-        elif blocks.serve(world, view, limit):
+        elif blocks.can_be_used(world, view, limit):
             server = blocks.choose(world, pod)
         else:
             server = ranking.choose(world, view, limit, pod, threads)
@@ -50,5 +50,8 @@ def choose_server(
 def choose_alone(
     world: World, view: FreeResources, limit: FreeResources, request: int, pod: int
 ) -> int:
-    """Choose from sequential code. A GPU's kernel then has one copy of the placements for all."""
+    """Choose a server from sequential code.
+
+    It is a hook so that a GPU's kernel has one copy of the placements for all such callers.
+    """
     return choose_server(world, view, limit, request, pod, ThreadGroup.LEADER)

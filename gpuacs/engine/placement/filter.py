@@ -18,6 +18,7 @@ NAMED = 3  # resources: CPU, memory and GPUs
 
 @compiled
 def is_allowed(world: World, server: int) -> bool:
+    """Whether the mask allows a server. An inactive mask allows all."""
     return world.scratch.filter.allowed[server] >= world.scratch.filter.active
 
 
@@ -79,7 +80,7 @@ def survey(world: World, pod: int, at: int) -> None:
 
 @hook(Part.FILTER)
 def has_no_server(world: World, request: int) -> bool:
-    """Whether some pod is filtered out wherever it fits. A long queue keeps just such requests."""
+    """Whether some pod is filtered out wherever it fits. Such requests pile up in a long queue."""
     requests, room = world.requests, world.scratch.filter.room
     surveyed = world.scratch.filter.surveyed
     events = 1 + world.schedule.starts + world.logs.attempts.count

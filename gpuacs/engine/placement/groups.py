@@ -3,9 +3,9 @@
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, same
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.criteria import sum_squares
 from gpuacs.engine.placement.filter import is_feasible
 from gpuacs.engine.placement.ranking import UNFIT, first_with, score, select_likely
-from gpuacs.engine.placement.survey import sum_squares
 from gpuacs.engine.state.resources import JOURNAL, FreeResources
 from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.threads import is_leader, meet, share
@@ -14,6 +14,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def add_up(world: World, view: FreeResources, group: int) -> None:
+    """Sum the free resources of a group's members."""
     groups, seen = world.groups, world.scratch.groups
     cpu = ram = gpu = pods = bandwidth = 0
     for member in range(groups.first_member[group], groups.first_member[group + 1]):
@@ -29,7 +30,7 @@ def add_up(world: World, view: FreeResources, group: int) -> None:
 
 @compiled
 def survey_groups(world: World, view: FreeResources, threads: ThreadGroup) -> None:
-    """Between two rankings of the live view, only the groups that changed are added up."""
+    """Update the groups' sums. For the live view, only the groups that changed are summed."""
     scratch, is_live = world.scratch, same(view, world.live)
     unseen = view.changes - scratch.group_changes
     if is_live and unseen <= min(JOURNAL, world.groups.count):
@@ -46,6 +47,7 @@ def survey_groups(world: World, view: FreeResources, threads: ThreadGroup) -> No
 
 @compiled
 def any_room(world: World, view: FreeResources, limit: FreeResources, group: int, pod: int) -> bool:
+    """Whether some member of a group is feasible for the pod."""
     groups, member = world.groups, int(world.groups.first_member[group])
     while member < groups.first_member[group + 1]:
         if is_feasible(world, view, limit, groups.members[member], pod):
@@ -58,6 +60,7 @@ def any_room(world: World, view: FreeResources, limit: FreeResources, group: int
 def best_group(
     world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
 ) -> int:
+    """Return the best-scoring group that has a feasible member, or NONE."""
     scratch, mine = world.scratch, UNFIT
     score(world, scratch.groups, world.groups.scale, threads)
     likely = select_likely(world, scratch.groups, world.groups.scale, pod, threads)
@@ -79,6 +82,7 @@ def best_member(
     pod: int,
     threads: ThreadGroup,
 ) -> int:
+    """Rank a group's members among themselves, and return the best that is feasible."""
     scratch, members, seen = world.scratch, world.scratch.members, view.seen
     first = int(world.groups.first_member[group])
     count, mine = int(world.groups.first_member[group + 1]) - first, UNFIT
@@ -111,7 +115,10 @@ def choose(
     pod: int,
     threads: ThreadGroup,
 ) -> int:
-    """If there are several tenants, each one's nodes are a group, and only that one is ranked."""
+    """Return the best server of the best group, or NONE.
+
+    If there are several tenants, each one's nodes are a group, and only that group is ranked.
+    """
     if world.tenants.count > 1:
         group = request % world.tenants.count
         group = group if any_room(world, view, limit, group, pod) else NONE

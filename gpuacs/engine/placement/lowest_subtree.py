@@ -28,29 +28,33 @@ from gpuacs.scale import CORE
 
 
 @compiled
-def take_stock(world: World, view: FreeResources, limit: FreeResources) -> None:
-    """Note each server's slots and each cable's free bandwidth, unless they are still the same."""
-    tree, stock, servers = world.tree, world.scratch.subtrees, world.cluster.servers
+def count_free(world: World, view: FreeResources, limit: FreeResources) -> None:
+    """Count each subtree's free slots and each cable's free bandwidth, if they have changed."""
+    tree, subtrees, servers = world.tree, world.scratch.subtrees, world.cluster.servers
     is_plain = same(view, world.live) and same(view, limit) and not world.policy.filters
-    if is_plain and stock.changes == view.changes and servers > 1:  # a lone server has no journal
+    if (
+        is_plain and subtrees.changes == view.changes and servers > 1
+    ):  # a lone server has no journal
         return
-    stock.changes = view.changes if is_plain else STALE
+    subtrees.changes = view.changes if is_plain else STALE
     for server in range(servers):  # a VM needs one core. A product vectorises; a quotient does not.
-        stock.slots[server] = int((min(view.cpu[server], limit.cpu[server]) + 0.5) * (1 / CORE))
+        subtrees.slots[server] = int((min(view.cpu[server], limit.cpu[server]) + 0.5) * (1 / CORE))
     for server in range(servers if world.scratch.filter.active else 0):
-        stock.slots[server] *= world.scratch.filter.allowed[server]
+        subtrees.slots[server] *= world.scratch.filter.allowed[server]
     for cable in range(world.cluster.cables):
-        stock.free[cable] = spare(view, limit, cable)
+        subtrees.free[cable] = spare(view, limit, cable)
     for switch in range(servers, world.cluster.cables + 1):
         slots = 0
         for child in range(tree.first_child[switch], tree.first_child[switch + 1]):
-            slots += stock.slots[child]
-        stock.slots[switch] = slots
+            slots += subtrees.slots[child]
+        subtrees.slots[switch] = slots
 
 
 @compiled
-def offer(world: World, node: int, vms: int, bandwidth: int, spread: int, most: int) -> None:
-    """Note what is left of a subtree's counts, within the free bandwidth of the cable above it."""
+def limit_by_uplink(
+    world: World, node: int, vms: int, bandwidth: int, spread: int, most: int
+) -> None:
+    """Record a subtree's minority and majority, as far as the cable above it allows them."""
     room = room_in(world.scratch.subtrees.free[node], bandwidth, vms)
     world.scratch.subtrees.minority[node] = min(spread, vms >> 1, room)
     world.scratch.subtrees.majority[node] = most * int((2 * most > vms) & (vms - most <= room))
@@ -66,14 +70,14 @@ def room_in(free: int, bandwidth: int, most: int) -> int:
 
 @compiled
 def most_within(world: World, switch: int, vms: int, bandwidth: int) -> int:
-    """Return the most VMs that the cables below a switch allow. Lower switches have made offers."""
+    """Return the most VMs that the cables below a switch allow. Lower switches must be done."""
     tree, search = world.tree, world.scratch.subtrees
     first, end = int(tree.first_child[switch]), int(tree.first_child[switch + 1])
     if first < world.cluster.servers:
         most = search.most_on_a_server
         for server in range(first, end):
             slots = min(search.slots[server], most)
-            offer(world, server, vms, bandwidth, slots, slots)
+            limit_by_uplink(world, server, vms, bandwidth, slots, slots)
     spread, gain = 0, 0
     for child in range(first, end):
         spread += search.minority[child]
@@ -84,7 +88,7 @@ def most_within(world: World, switch: int, vms: int, bandwidth: int) -> int:
 
 @compiled
 def lowest_subtree(world: World, vms: int, bandwidth: int) -> int:
-    """Return its root, or NONE. Of several on one level, it is the first."""
+    """Return the root of the lowest subtree that holds the job (the first of several), or NONE."""
     search, servers = world.scratch.subtrees, world.cluster.servers
     if vms <= min(world.tree.most_slots, search.most_on_a_server):
         for server in range(servers):
@@ -97,7 +101,7 @@ def lowest_subtree(world: World, vms: int, bandwidth: int) -> int:
         most = most_within(world, switch, vms, bandwidth)
         if most == vms:
             return switch
-        offer(world, switch, vms, bandwidth, search.spread[switch], most)
+        limit_by_uplink(world, switch, vms, bandwidth, search.spread[switch], most)
     return NONE
 
 
@@ -113,7 +117,7 @@ def leading_child(world: World, switch: int, count: int) -> int:
 
 
 @compiled
-def deal(world: World, switch: int, count: int, end: int) -> int:
+def split_among_children(world: World, switch: int, count: int, end: int) -> int:
     """Add a crossing for each child that gets some of a switch's VMs. Return where they end."""
     tree, search, allocations = world.tree, world.scratch.subtrees, world.allocations
     leader = leading_child(world, switch, count)
@@ -132,7 +136,7 @@ def deal(world: World, switch: int, count: int, end: int) -> int:
 
 @compiled
 def most_on_a_server(world: World, vm: int, vms: int) -> int:
-    """A VM that needs all of a resource, and holds some, clashes with its own kind."""
+    """Return how many of a job's VMs one server may take: 1 if their class clashes with itself."""
     extras, most = world.extras, vms
     if extras.count > 0:
         for entry in range(extras.first[extras.kind_of[vm]], extras.first[extras.kind_of[vm] + 1]):
@@ -143,18 +147,18 @@ def most_on_a_server(world: World, vm: int, vms: int) -> int:
 @hook(Part.LOWEST_SUBTREE)
 def search(world: World, view: FreeResources, limit: FreeResources, job: int) -> int:
     """Book a job's VMs and list its crossings, if it fits. Return STARTED, or why it does not."""
-    allocations, stock = world.allocations, world.scratch.subtrees
+    allocations, subtrees = world.allocations, world.scratch.subtrees
     vm = int(world.requests.first_pod[job])
     count, servers = int(world.requests.first_pod[job + 1]) - vm, world.cluster.servers
     if world.policy.filters:
         filter_servers(world, view, limit, vm, ThreadGroup.LEADER)
-    take_stock(world, view, limit)
-    stock.most_on_a_server = most_on_a_server(world, vm, count)
+    count_free(world, view, limit)
+    subtrees.most_on_a_server = most_on_a_server(world, vm, count)
     node = lowest_subtree(world, count, reservation_of(world, job))
     if node == NONE:
         slots = 0  # only `immediate` reports the reason
         for server in range(servers if world.policy.dispatch == Dispatch.IMMEDIATE else 0):
-            slots += min(stock.slots[server], stock.most_on_a_server)
+            slots += min(subtrees.slots[server], subtrees.most_on_a_server)
         return Status.NO_SERVER if slots < count else Status.NO_BANDWIDTH
     crossing = end = first_crossing(world, job)
     while True:
@@ -163,7 +167,7 @@ def search(world: World, view: FreeResources, limit: FreeResources, job: int) ->
                 claim_minimum(world, view, limit, vm + offset, node)
             vm += count
         else:
-            end = deal(world, node, count, end)
+            end = split_among_children(world, node, count, end)
         if crossing == end:
             allocations.crossings[job] = end - first_crossing(world, job)
             return Status.STARTED

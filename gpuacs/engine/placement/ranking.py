@@ -17,6 +17,7 @@ UNFIT = np.int32(-1)  # a masked score is a score's bits, which order as scores 
 
 @hook(Part.RANKING)
 def score(world: World, seen: Candidates, scale: Scale, threads: ThreadGroup) -> None:
+    """Fill `scratch.score` for all the candidates, by the run's placement."""
     placement = world.policy.placement
     if placement == Placement.AHP:
         ahp.score(world, seen, threads)
@@ -32,7 +33,7 @@ def score(world: World, seen: Candidates, scale: Scale, threads: ThreadGroup) ->
 
 @hook(Part.RANKING)
 def first_with(world: World, mine: np.int32, first: int, end: int, threads: ThreadGroup) -> int:
-    """The first candidate with the greatest masked score, given this thread's own greatest."""
+    """Return the first candidate with the greatest masked score, given this thread's greatest."""
     best = greatest(mine, threads)
     if best == UNFIT:
         return NONE
@@ -48,7 +49,7 @@ def first_with(world: World, mine: np.int32, first: int, end: int, threads: Thre
 def select_likely(
     world: World, seen: Candidates, scale: Scale, pod: int, threads: ThreadGroup
 ) -> int:
-    """The best candidate whose shifted amounts leave it possible that the pod fits, or NONE.
+    """Return the best candidate on which the pod may fit by the shifted amounts, or NONE.
 
     This filter is all in 32 bits. The candidate nearly always has room, but the caller must check.
     """
@@ -79,7 +80,7 @@ def select(
     end: int,
     threads: ThreadGroup,
 ) -> int:
-    """The best of some servers that is feasible for the pod, or NONE."""
+    """Return the best of some servers that is feasible for the pod, or NONE."""
     scratch, mine = world.scratch, UNFIT
     for server in share_from(first, end, threads):
         bits = float_bits(scratch.score[server])
@@ -93,7 +94,7 @@ def select(
 def choose(
     world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
 ) -> int:
-    """Rank all the servers."""
+    """Rank all the servers, and return the best that is feasible, or NONE."""
     scanned, mask = view.seen.count, world.scratch.filter
     score(world, view.seen, world.cluster.scale, threads)
     if same(view, limit) and not mask.active:

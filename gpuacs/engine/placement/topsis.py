@@ -10,7 +10,7 @@ import numpy as np
 from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.survey import Range, Ranges, ranges
+from gpuacs.engine.placement.criteria import Range, Ranges, ranges
 from gpuacs.engine.state.resources import Candidates, Criterion
 from gpuacs.engine.threads import share_from
 from gpuacs.engine.world import World
@@ -22,6 +22,7 @@ TINY = np.float32(1e-30)  # keeps the ideal candidate's score finite
 
 @compiled
 def axis(criterion: Criterion, extremes: Range, weight: float) -> Axis:
+    """Return a criterion's least value, its weight over its norm, and its scaled range."""
     low, high = extremes
     scale = np.float32(weight / math.sqrt(np.float64(max(criterion.squares, 1))))
     return np.float32(low), scale, (np.float32(high) - np.float32(low)) * scale
@@ -40,7 +41,7 @@ def axes_of(world: World, seen: Candidates, extremes: Ranges) -> Axes:
 
 @compiled
 def gaps(value: np.int32, along: Axis) -> tuple[np.float32, np.float32]:
-    """The squared distances from the worst and from the ideal, along one axis."""
+    """Return the squared distances from the worst and from the ideal, along one axis."""
     low, scale, span = along
     above = (np.float32(value) - low) * scale
     return above * above, (span - above) * (span - above)

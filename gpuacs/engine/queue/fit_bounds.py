@@ -23,7 +23,7 @@ NOW, LASTING = 0, SUMMARY + 3  # the room there is now; and that beside the rese
 
 @compiled
 def class_of(bounds: Int64s, value: int) -> int:
-    """The first class whose upper bound is at least the value."""
+    """Return the first class whose upper bound is at least the value."""
     below = 0
     for index in range(CLASSES - 1):
         below += int(bounds[index] < value)
@@ -33,7 +33,7 @@ def class_of(bounds: Int64s, value: int) -> int:
 @inlined
 @compiled
 def pod_sizes(world: World, request: int, resource: int) -> tuple[int, int, int]:
-    """The sum, the largest and the second largest of a request's pods' minimums."""
+    """Return the sum, the largest and the second largest of a request's pods' minimums."""
     requests = world.requests
     amounts = requests.cpu.pod_min if resource == Resource.CPU else requests.ram.pod_min
     amounts = requests.pod_gpu if resource == Resource.GPU else amounts
@@ -46,6 +46,7 @@ def pod_sizes(world: World, request: int, resource: int) -> tuple[int, int, int]
 
 @compiled
 def survey(world: World, limit: FreeResources, room: int) -> None:
+    """Summarise what is free both now and in `limit`, into the index's entry for `room`."""
     live, free, scarce = world.live, world.queue_index.free, world.index_settings.scarce
     cpu = ram = gpu = largest = second = 0
     # One more than a ranking scans, since the two roomiest servers may both be unused.
@@ -71,7 +72,10 @@ def survey(world: World, limit: FreeResources, room: int) -> None:
 
 @compiled
 def request_may_fit(world: World, request: int) -> bool:
-    """The two largest pods need two servers with room, or one with room for both."""
+    """Whether a request passes the tests.
+
+    Its two largest pods need two servers with room, or one with room for both.
+    """
     free, outlasts = world.queue_index.free, world.now + world.requests.walltime[request]
     room = LASTING if outlasts > world.backfill.shadow_time else NOW
     for resource in range(RESOURCES):
@@ -90,6 +94,7 @@ def table_size(world: World) -> int:
 
 @compiled
 def some_fit(world: World, summary: int, room: int) -> bool:
+    """Whether some request of a summarised set may fit in the given room."""
     queue_index, free = world.queue_index, world.queue_index.free
     index_settings = world.index_settings
     cell = free[room + TIME_CLASS] * CLASSES + free[room + SECOND_CLASS]
@@ -102,6 +107,7 @@ def some_fit(world: World, summary: int, room: int) -> bool:
 
 @compiled
 def set_may_fit(world: World, summary: int) -> bool:
+    """Whether some request of a set may fit, before EASY's reservation or beside it."""
     return some_fit(world, summary, NOW) or (
         world.backfill.shadow_time != NEVER and some_fit(world, summary, LASTING)
     )
@@ -117,7 +123,7 @@ def clear(world: World, summary: int) -> None:
 
 @compiled
 def add_request(world: World, summary: int, request: int) -> None:
-    """Enter it in the row of its own walltime; `spread` then tells the rows of longer times."""
+    """Add a request to a summary, in the row of its own walltime. Call `spread` afterwards."""
     index_settings, least = world.index_settings, world.queue_index.least
     tables = world.queue_index.tables
     row = min(
@@ -142,6 +148,7 @@ def add_request(world: World, summary: int, request: int) -> None:
 
 @compiled
 def spread(world: World, summary: int) -> None:
+    """Let each row of a summary's table include the requests of the rows of shorter times."""
     tables, first = world.queue_index.tables, summary * table_size(world)
     for cell in range(first + CLASSES, first + table_size(world)):
         tables[cell] = min(tables[cell], tables[cell - CLASSES])
@@ -149,6 +156,7 @@ def spread(world: World, summary: int) -> None:
 
 @compiled
 def add_set(world: World, summary: int, other: int) -> None:
+    """Merge another summary into this one."""
     least, tables, size = world.queue_index.least, world.queue_index.tables, table_size(world)
     for index in range(SUMMARY):
         least[summary * SUMMARY + index] = min(

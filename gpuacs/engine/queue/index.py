@@ -15,6 +15,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def summarise(world: World, level: int, position: int) -> None:
+    """Rebuild the summary of one word of the tree, unless one of its children is out of date."""
     queue = world.queue
     word = int(queue.level_start[level]) + position
     fit_bounds.clear(world, word)
@@ -35,6 +36,7 @@ def summarise(world: World, level: int, position: int) -> None:
 
 @compiled
 def worth_entering(world: World, level: int, child: int) -> bool:
+    """Whether a request, or a word of the level below, may hold something that fits."""
     if level == 0:
         return fit_bounds.request_may_fit(world, world.queue.by_rank[child])
     word = int(world.queue.level_start[level - 1]) + child
@@ -43,7 +45,7 @@ def worth_entering(world: World, level: int, child: int) -> bool:
 
 @compiled
 def first_feasible(world: World, request: int) -> int:
-    """The first waiting request from this one on that may fit, or the queue's end."""
+    """Return the first waiting request from this one on that may fit, or the queue's end."""
     queue, level, position = world.queue, 0, int(world.queue.rank[request])
     word, marks = position >> WORD_BITS, -1 << (position & WORD_MASK)
     while level < queue.levels:
@@ -65,7 +67,10 @@ def first_feasible(world: World, request: int) -> int:
 
 @hook(Part.QUEUE_INDEX)
 def skip_infeasible(world: World) -> None:
-    """Move the cursor on after a request has failed. Within a pass, only a start changes room."""
+    """Move the cursor to the next request that may fit, after one has failed.
+
+    Within a pass only a start changes what is free, so that is surveyed once for each start.
+    """
     index, queue = world.queue_index, world.queue
     if index.surveyed != world.schedule.starts:
         index.surveyed = world.schedule.starts

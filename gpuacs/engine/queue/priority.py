@@ -29,6 +29,7 @@ def key_of(world: World, request: int) -> int:
 
 @hook(Part.PRIORITIES)
 def reprioritise(world: World) -> None:
+    """Sort each tenant's waiting requests by their present priority."""
     queue, items = world.queue, world.scratch.sorting.items
     keys, ranks = world.scratch.sorting.keys, world.scratch.sorting.ranks
     request, first = int(queue.after[queue.end]), 0

@@ -9,7 +9,7 @@ WORD_MASK = 31
 
 @compiled
 def follower(world: World, rank: int) -> int:
-    """The waiting request with the least rank above this one. There must be one."""
+    """Return the waiting request with the least rank above this one. There must be one."""
     queue = world.queue
     level, position = 0, rank
     while True:
@@ -29,6 +29,7 @@ def follower(world: World, rank: int) -> int:
 @inlined
 @compiled
 def join(world: World, request: int) -> None:
+    """Insert a request in the queue, at its rank."""
     queue, rank = world.queue, int(world.queue.rank[request])
     behind = queue.end
     if queue.length > 0 and queue.rank[queue.before[queue.end]] > rank:

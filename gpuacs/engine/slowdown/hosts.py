@@ -12,8 +12,11 @@ from gpuacs.engine.world import World
 
 
 @compiled
-def hungry(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
-    """If each granted core may have room / weight: what the sated pods leave; the others' cores."""
+def split_at_level(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
+    """Return the CPU that satisfied pods leave on a host, and the cores of the other pods.
+
+    A pod is satisfied if it demands at most room / weight for each core that it is granted.
+    """
     provider, residents = world.provider, world.nodes.residents
     left, cores, node = int(provider.capacity[host]), 0, int(provider.guests.first[host])
     while node != NONE:
@@ -31,10 +34,13 @@ def hungry(world: World, host: int, room: int, weight: int) -> tuple[int, int]:
 
 @compiled
 def fair_share(world: World, host: int) -> tuple[int, int]:
-    """The share of a virtual core on an overloaded host, as a fraction. It rises to its level."""
-    room, weight = hungry(world, host, 0, 1)
+    """Return the share of a virtual core on an overloaded host, as a fraction.
+
+    It starts from 0, and rises until no more pods are satisfied.
+    """
+    room, weight = split_at_level(world, host, 0, 1)
     while True:
-        left, cores = hungry(world, host, room, weight)
+        left, cores = split_at_level(world, host, room, weight)
         if cores == weight:
             return room, weight
         room, weight = left, cores
@@ -42,6 +48,7 @@ def fair_share(world: World, host: int) -> tuple[int, int]:
 
 @compiled
 def share_out(world: World, host: int, room: int, weight: int) -> None:
+    """Set the speed of each pod on a host, given the share of a virtual core."""
     provider, residents = world.provider, world.nodes.residents
     progress, any_unused = world.progress, world.meter.unused[host] > 0
     level, node = (room << BITS) // weight, int(provider.guests.first[host])
@@ -63,6 +70,7 @@ def share_out(world: World, host: int, room: int, weight: int) -> None:
 
 @compiled
 def read_meter(world: World, host: int) -> None:
+    """Integrate a host's use until now, and record its new load."""
     meter, provider, span = world.meter, world.provider, world.now - world.meter.since[host]
     meter.work[host] += np.float64(span) * meter.used[host]
     meter.busy_time[host] += span * int(meter.busy[host])
@@ -74,6 +82,7 @@ def read_meter(world: World, host: int) -> None:
 
 @hook(Part.HOSTS)
 def update_speeds(world: World) -> None:
+    """Recompute the speeds of the pods on each host that has changed."""
     meter, provider = world.meter, world.provider
     while meter.stale.count > 0:
         host = take(meter.stale)
@@ -91,7 +100,7 @@ def update_speeds(world: World) -> None:
 
 @hook(Part.HOSTS)
 def integrate(world: World, until: int) -> None:
-    """Its rows keep step with those of the main timeline."""
+    """Add the hosts' use until a later time to their timeline, in step with the main one."""
     meter, timeline, now = world.meter, world.meter.timeline, world.now
     if timeline.steps_left == 0:
         open_row(timeline, now)

@@ -7,7 +7,7 @@ from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import link, mark, take, unlink
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.slowdown.progress import BITS, set_speed
-from gpuacs.engine.state.running import Interference
+from gpuacs.engine.state.running import InterferenceState
 from gpuacs.engine.world import World
 
 COST_BITS = 24
@@ -15,11 +15,12 @@ COST_BITS = 24
 
 @compiled
 def speed_under(slowdown: int) -> int:
+    """Return the speed of a container whose neighbours' costs add up to `slowdown`."""
     return max(1, (1 << (BITS + COST_BITS)) // ((1 << COST_BITS) + slowdown))
 
 
 @compiled
-def cost(state: Interference, container: int, beside: int) -> int:
+def cost(state: InterferenceState, container: int, beside: int) -> int:
     return int(state.cost[int(state.class_of[container]) * state.classes + state.class_of[beside]])
 
 
@@ -54,6 +55,7 @@ def add_request(world: World, request: int, sign: int) -> None:
 
 @hook(Part.INTERFERENCE)
 def update_speeds(world: World) -> None:
+    """Recompute the containers' speeds and the affinity of each server that has changed."""
     state = world.interference
     while state.stale.count > 0:
         server, speeds, count = take(state.stale), 0, 0

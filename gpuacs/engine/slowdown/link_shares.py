@@ -15,7 +15,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def scaled_up(value: int, times: int, over: int) -> int:
-    """value × times / over, rounded up, or END_OF_TIME if that is less. None is above that."""
+    """Return value × times / over, rounded up and capped at END_OF_TIME, which no input exceeds."""
     if np.float64(value) * np.float64(times) < 4e18:
         return (value * times + over - 1) // over
     whole, rest, quotient, remainder = value // over, value % over, 0, 0
@@ -34,7 +34,11 @@ def scaled_up(value: int, times: int, over: int) -> int:
 
 @compiled
 def time_at(world: World, job: int, bandwidth: int) -> int:
-    """Linear in 1 / bandwidth between two options, and below the lowest along the first two."""
+    """Return how long a whole job takes at a bandwidth.
+
+    The time is linear in 1 / bandwidth between two options. Below the lowest, it follows the line
+    through the first two.
+    """
     options = world.options
     first, upper = int(options.first[job]), int(options.first[job + 1]) - 1
     if bandwidth >= options.bandwidth[upper]:
@@ -64,6 +68,7 @@ def share(world: World, job: int) -> int:
 
 @compiled
 def book_volume(world: World, job: int) -> None:
+    """Add what a job has sent since its share last changed to its volume."""
     shares = world.link_shares
     span = np.float64(world.now - shares.since[job])
     shares.volume[job] += np.float64(max(0, shares.bandwidth[job])) * span
@@ -72,7 +77,7 @@ def book_volume(world: World, job: int) -> None:
 
 @hook(Part.LINK_SHARES)
 def add_job(world: World, job: int, sign: int) -> None:
-    """A job has started, or with a sign of -1 stopped."""
+    """Count a job that has started among the sharers of its cables, or with -1 remove it."""
     shares, allocations, first = world.link_shares, world.allocations, first_crossing(world, job)
     for crossing in range(first, first + allocations.crossings[job]):
         shares.sharers[allocations.crossed[crossing]] += sign * int(allocations.below[crossing])

@@ -20,6 +20,7 @@ FULL = 1 << BITS
 
 @compiled
 def end_of(since: int, work: int, rate: int) -> int:
+    """Return when some work that began at `since` ends at a rate, or END_OF_TIME at the latest."""
     if rate == FULL:
         return since + min(work, END_OF_TIME - since)
     if work < END_OF_TIME >> BITS:
@@ -45,6 +46,7 @@ def latest_finish(world: World, request: int) -> int:
 
 @compiled
 def event_of(progress: Progress, request: int) -> int:
+    """Return the time of a request's finish, or of its overrun if that comes first."""
     finish = finish_of(progress, request)
     return min(finish, progress.limit[request]) if progress.has_limits else finish
 
@@ -74,7 +76,10 @@ def next_event(world: World) -> int:
 
 @compiled
 def book(progress: Progress, request: int, now: int) -> None:
-    """The time is multiplied in two halves, since the whole product passes 2^63 after 100 days."""
+    """Subtract the work that a request has done until now.
+
+    The time is multiplied in two halves, since the whole product passes 2^63 after 100 days.
+    """
     time, rate = now - progress.since[request], int(progress.rate[request])
     if time > 0:
         progress.left[request] -= (time >> BITS) * rate + ((time & (FULL - 1)) * rate >> BITS)
@@ -83,6 +88,7 @@ def book(progress: Progress, request: int, now: int) -> None:
 
 @compiled
 def begin(world: World, request: int) -> None:
+    """Start a request at full speed, and put it in the heap."""
     progress, running, work = world.progress, world.finishes, world.requests.duration[request]
     if is_elastic(world, request):
         work = world.options.time[world.schedule.option[request]]
@@ -103,7 +109,7 @@ def begin(world: World, request: int) -> None:
 
 @compiled
 def end(world: World, request: int) -> None:
-    """What is then `left` is the work that it did not do."""
+    """Stop a request, and remove it from the heap. `left` is then the work that it did not do."""
     book(world.progress, request, world.now)
     world.progress.rate[request] = 0
     heap.remove(world.finishes, request)
@@ -111,12 +117,14 @@ def end(world: World, request: int) -> None:
 
 @hook(Part.PROGRESS)
 def set_work(world: World, request: int, work: int) -> None:
+    """Set the work that a request has left."""
     world.progress.left[request] = work
     bring_forward(world, request)
 
 
 @hook(Part.PROGRESS)
 def pause(world: World, request: int, until: int) -> None:
+    """Stop a request's work until a later time."""
     if until > max(world.now, world.progress.since[request]):
         book(world.progress, request, world.now)
         world.progress.since[request] = until
@@ -124,7 +132,7 @@ def pause(world: World, request: int, until: int) -> None:
 
 @compiled
 def set_speed(progress: Progress, source: Speeds, member: int, speed: int) -> None:
-    """It takes effect in `combine_speeds`."""
+    """Set a member's speed. It takes effect in `combine_speeds`."""
     if source.speed[member] != speed:
         source.speed[member] = speed
         mark(progress.stale, int(source.owner[member]))
@@ -132,6 +140,7 @@ def set_speed(progress: Progress, source: Speeds, member: int, speed: int) -> No
 
 @compiled
 def set_rate(world: World, request: int, rate: int) -> None:
+    """Change a running request's rate, after booking its work at the old one."""
     progress = world.progress
     before = progress.rate[request]
     if before != 0 and rate != before:
@@ -152,6 +161,7 @@ def slowest(source: Speeds, request: int) -> int:
 
 @compiled
 def combine_speeds(world: World) -> None:
+    """Recompute the rate of each request of which a member has changed speed."""
     progress = world.progress
     while progress.stale.count > 0:
         request = take(progress.stale)

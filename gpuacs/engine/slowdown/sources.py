@@ -14,7 +14,7 @@ from gpuacs.engine.world import World
 
 @hook(Part.PROGRESS)
 def add(world: World, request: int) -> None:
-    """A request has started."""
+    """Tell each source of slowdown that a request has started."""
     progress.begin(world, request)
     if world.interference.classes > 0:
         interference.add_request(world, request, 1)
@@ -26,7 +26,7 @@ def add(world: World, request: int) -> None:
 
 @hook(Part.PROGRESS)
 def remove(world: World, request: int) -> None:
-    """A request has stopped."""
+    """Tell each source of slowdown that a request has stopped."""
     progress.end(world, request)
     if world.interference.classes > 0:
         interference.add_request(world, request, -1)
@@ -38,7 +38,7 @@ def remove(world: World, request: int) -> None:
 
 @hook(Part.PROGRESS)
 def update_rates(world: World) -> None:
-    """Each source looks only at the servers and requests that have changed in this instant."""
+    """Have each source recompute the speeds that changed in this instant, and combine them."""
     if world.policy.dispatch == Dispatch.PSP:
         link_shares.reshare(world)
     if world.interference.classes > 0:

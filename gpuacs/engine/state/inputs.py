@@ -82,7 +82,7 @@ class Hierarchy:
 
 
 @dataclass(frozen=True)
-class Tree:
+class TreeLayout:
     """A `tree` topology. Nodes are numbered from the servers up, and a cable as its lower end."""
 
     levels: int  # of cables
@@ -111,7 +111,7 @@ class Extras:
 
 
 @dataclass(frozen=True)
-class Bounds:
+class DemandRange:
     """The demand for a resource that is granted between a minimum and a maximum."""
 
     request_min: Int64s
@@ -139,8 +139,8 @@ class Requests:
     first_link: Int32s
     first_member: Int32s  # likewise a pod's entries in `members`
     members: Int32s  # containers, pod by pod
-    cpu: Bounds
-    ram: Bounds
+    cpu: DemandRange
+    ram: DemandRange
     request_gpu: Int64s
     pod_gpu: Int64s
     link_source: Int32s  # a pod
@@ -150,7 +150,7 @@ class Requests:
 
 
 @dataclass(frozen=True)
-class Options:
+class ElasticOptions:
     """Elastic jobs' choices. A job's options rise in bandwidth, and never in time."""
 
     jobs: int  # how many requests have any

@@ -71,7 +71,7 @@ class Backfill:
 
 
 @dataclass
-class Profiles:
+class ResourceProfiles:
     """Each resource's booked amount over time: a sorted list of steps, somewhere in one arena."""
 
     first: Int32s
@@ -88,11 +88,11 @@ class Profiles:
 class Reservations:
     """The state of `reserve`."""
 
-    profiles: Profiles
+    profiles: ResourceProfiles
     capacity: Int64s  # of each profile
     window: FreeResources  # the least that is free during the booking being tried
     start: Int64s  # of each waiting request's booking, or NONE
-    holds: Int64s  # of each profile, by the request in hand
+    holds: Int64s  # of each profile, by the loaded request
     listed: Int32s  # the profiles that it holds, and then those of which it needs more to be free
     needs: Int64s  # how much, by their places in that list
     used_cables: Int32s  # those ever booked
@@ -120,7 +120,7 @@ class ElasticPass:
 
 
 @dataclass
-class Host:
-    """What a host that makes the passes has said."""
+class HostMessage:
+    """The host's latest command, under the dispatch in which it makes the passes."""
 
     message: Int64s  # a Command, its request, and the time at which to ask again or NEVER

@@ -46,7 +46,7 @@ class Progress:
 
 
 @dataclass
-class Interference:
+class InterferenceState:
     classes: int
     cost: Int64s  # 1/r − 1 in 2⁻²⁴ths, of the row's class beside the column's; 0 if they clash
     class_of: Int32s  # each container's, or NONE
@@ -73,7 +73,7 @@ class LinkShares:
 
 
 @dataclass
-class Nodes:
+class TenantNodes:
     """What tenants know under virtualization, where the scheduler's servers are their nodes."""
 
     residents: Chains  # each node's pods
@@ -84,7 +84,7 @@ class Nodes:
 
 @dataclass
 class Provider:
-    """What tenants must not know."""
+    """The hosts under virtualization. A tenant's code must not read this."""
 
     hosts: int
     migration: int

@@ -35,7 +35,7 @@ class DistinctValues:
 
 @dataclass
 class AhpPriorities:
-    """AHP's priorities, which stay good for unchanged servers while a criterion's range does."""
+    """AHP's cached priorities. They stay valid while a server and the criterion's range do."""
 
     table: Int32s  # a row for each criterion
     rows: Int64s  # each row's least value, greatest value and sum
@@ -67,7 +67,7 @@ class PodAdjacency:
 
 @dataclass
 class Filter:
-    """The servers that the pod in hand may use, if they have room."""
+    """The servers that the current pod may use, if they have room."""
 
     allowed: Int8s  # 0 or 1, of each server; it counts only while `active`
     room: Int64s  # for each kind of pod: the most CPU, memory and GPUs on a server that it may use
@@ -78,7 +78,7 @@ class Filter:
 
 @dataclass
 class Subtrees:
-    """What each node's subtree can take of the elastic job in hand."""
+    """What each node's subtree can take of the elastic job being placed."""
 
     slots: Int64s  # its free whole cores
     free: Int64s  # the bandwidth of the cable above it
@@ -118,7 +118,7 @@ class Retry:
     pods: int = 0
     head: int = 0  # the pod that the order begins with; NONE if the search has given up
     placed: int = 0
-    group: int = 0  # the position at which the group in hand begins
+    group: int = 0  # the position at which the current group begins
     island: int = 0  # how many servers it has, or NEVER if none was met
     confined: int = 0
     rankings: int = 0  # how many more it may ask for
@@ -126,7 +126,7 @@ class Retry:
 
 
 @dataclass
-class Plan:
+class LocalityPlan:
     """`locality`'s work on a request."""
 
     server: Int32s  # of each pod
@@ -190,7 +190,7 @@ class Scratch:
     subtrees: Subtrees
     sorting: Sorting
     retry: Retry
-    plan: Plan
+    plan: LocalityPlan
     views: ServerViews
     peers: Peers
     group_changes: int = STALE

@@ -20,6 +20,7 @@ Asked = tuple[int, int, int]  # CPU, memory and GPUs
 
 @compiled
 def asked(world: World, first: int, end: int, step: int) -> Asked:
+    """Return the total demand of some pods, at a step from their maximums to their minimums."""
     requests, cpu, ram, gpu = world.requests, 0, 0, 0
     for pod in range(first, end):
         cpu += at_step(requests.cpu.pod_min[pod], requests.cpu.pod_max[pod], step)
@@ -37,7 +38,7 @@ def fullest_with(
     room: Asked,
     threads: ThreadGroup,
 ) -> int:
-    """Best fit, among the allowed servers with this much room."""
+    """Return the fullest allowed server that has this much room, or NONE."""
     scratch, mine, (cpu, ram, gpu) = world.scratch, UNFIT, room
     first, end = servers_of(world, request)
     end = min(end, max(view.seen.count, limit.seen.count, scratch.filter.count))
@@ -58,7 +59,10 @@ def fullest_with(
 
 @compiled
 def spread(world: World, view: FreeResources, limit: FreeResources, request: int) -> bool:
-    """Plan on several servers. A cut is only a sum, so the links are then routed on trial."""
+    """Plan a request over several servers, and return whether that worked.
+
+    The plan checks only the total bandwidth of each cut, so the links are then routed as a trial.
+    """
     plan, requests = world.scratch.plan, world.requests
     first = int(world.requests.first_pod[request])
     pods = int(requests.first_pod[request + 1]) - first
@@ -78,7 +82,7 @@ def spread(world: World, view: FreeResources, limit: FreeResources, request: int
 def plan_request(
     world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
 ) -> None:
-    """With room for its maximums if that can be, else for halfway, else for its minimums."""
+    """Plan a request with room for its maximums, or else halfway, or else its minimums."""
     plan, first = world.scratch.plan, int(world.requests.first_pod[request])
     pods, last_cpu, last_ram = int(world.requests.first_pod[request + 1]) - first, NONE, NONE
     for step in range(0, STEPS + 1, STEPS // 2):
@@ -108,7 +112,10 @@ def choose(
     pod: int,
     threads: ThreadGroup,
 ) -> int:
-    """Without a plan, in a retry, or where its server is filtered out, a pod goes by best fit."""
+    """Return the pod's server in the request's plan.
+
+    A pod goes by best fit if there is no plan, in a retry, or if its server is filtered out.
+    """
     plan, index = world.scratch.plan, pod - int(world.requests.first_pod[request])
     follows_plan = not world.scratch.retry.active
     if follows_plan and index == 0:

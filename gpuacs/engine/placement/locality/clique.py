@@ -11,19 +11,20 @@ from gpuacs.engine.codes import NONE
 from gpuacs.engine.grants import at_step
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import swap
-from gpuacs.engine.state.scratch import Plan
+from gpuacs.engine.state.scratch import LocalityPlan
 from gpuacs.engine.world import World
 
 
 @compiled
-def is_closer(plan: Plan, place: int, other: int) -> bool:
+def is_closer(plan: LocalityPlan, place: int, other: int) -> bool:
+    """Whether the pod at `place` should join the clique before the pod at `other`."""
     pod, rival = plan.order[place], plan.order[other]
     pull, rivals = plan.pull[pod], plan.pull[rival]
     return bool((pull > rivals) | ((pull == rivals) & (pull > 0) & (pod < rival)))
 
 
 @compiled
-def rise(plan: Plan, place: int, end: int) -> None:
+def rise(plan: LocalityPlan, place: int, end: int) -> None:
     while place < end - 1:
         parent = end - ((end - place) >> 1)
         if not is_closer(plan, place, parent):
@@ -33,8 +34,8 @@ def rise(plan: Plan, place: int, end: int) -> None:
 
 
 @compiled
-def sink(plan: Plan, first: int, end: int) -> None:
-    """The root of the heap that begins at `first`."""
+def sink(plan: LocalityPlan, first: int, end: int) -> None:
+    """Move the root of the heap that begins at `first` down to its place."""
     place, child = end - 1, end - 2
     while child >= first:
         if child > first and is_closer(plan, child - 1, child):
@@ -64,6 +65,7 @@ def pull_peers(world: World, pod: int, end: int) -> int:
 
 @compiled
 def disband(world: World) -> None:
+    """Empty the clique, and reset its peers' pull."""
     adjacency, plan = world.scratch.adjacency, world.scratch.plan
     for place in range(plan.start, plan.start + plan.size):
         edge = int(adjacency.first[plan.order[place]])

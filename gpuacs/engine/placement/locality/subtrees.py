@@ -16,7 +16,7 @@ ENOUGH = 1024  # subtrees, after which the first child that takes all ends a sea
 
 @compiled
 def pods_on(world: World, both: FreeAndLimit, request: int, server: int, end: int) -> int:
-    """The largest clique of the pods before `end` that the server has room for."""
+    """Return the size of the largest clique, of the pods before `end`, that fits on a server."""
     plan, (view, limit) = world.scratch.plan, both
     cpu = min(view.cpu[server], limit.cpu[server])
     ram = min(view.ram[server], limit.ram[server])
@@ -38,7 +38,7 @@ def pods_on(world: World, both: FreeAndLimit, request: int, server: int, end: in
 
 @compiled
 def uplink(world: World, both: FreeAndLimit, subtree: int) -> int:
-    """The free bandwidth out of a subtree. Where servers carry it on, as in BCube, none is told."""
+    """Return the free bandwidth out of a subtree, or NEVER if it has no uplink, as in BCube."""
     tree, (view, limit), server = world.hierarchy, both, world.hierarchy.server[subtree]
     if world.scratch.plan.detours and server != NONE:
         return min(view.bandwidth[server], limit.bandwidth[server])
@@ -50,7 +50,10 @@ def uplink(world: World, both: FreeAndLimit, subtree: int) -> int:
 
 @compiled
 def carried(world: World, request: int, most: int, free: int, end: int) -> int:
-    """The largest clique, up to `most` pods, whose cut fits. A smaller one's may not."""
+    """Return the size of the largest clique, up to `most`, whose cut fits in `free`.
+
+    A smaller clique's cut may not fit.
+    """
     plan, size = world.scratch.plan, min(most, end - world.scratch.plan.start)
     while plan.size < size:
         clique.enlarge(world, request, end)
@@ -63,10 +66,10 @@ def carried(world: World, request: int, most: int, free: int, end: int) -> int:
 def best_child(
     world: World, both: FreeAndLimit, request: int, parent: int, end: int
 ) -> tuple[int, int]:
-    """The unused child that takes the most of the pods before `end`, and how many.
+    """Return the unused child that takes the most of the pods before `end`, and how many.
 
-    If some take them all, the one with the lowest and then fullest subtree that does, which keeps
-    room whole for large requests. Of others that take as many, the one with the freest uplink.
+    If several take them all, it is the one with the lowest and then the fullest subtree that does,
+    which leaves whole subtrees for large requests. Other ties go to the freest uplink.
     """
     tree, plan, wanted = world.hierarchy, world.scratch.plan, end - world.scratch.plan.start
     best, most, least = NONE, 0, NEVER

@@ -5,18 +5,18 @@ import numpy as np
 from gpuacs.engine.codes import NONE, TOP, ThreadGroup
 from gpuacs.engine.language import compiled, own_score, write_fields
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.criteria import Range
 from gpuacs.engine.placement.filter import is_feasible
 from gpuacs.engine.placement.own import groups, peers
 from gpuacs.engine.placement.own.views import (
     NOT_A_NUMBER,
     PASSED_OVER,
     as_integer,
-    catch_up,
     fail,
     pod_view,
+    refresh_views,
     server_view,
 )
-from gpuacs.engine.placement.survey import Range
 from gpuacs.engine.requests import servers_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import greatest_wide, is_leader, least, meet, share_from
@@ -25,7 +25,7 @@ from gpuacs.engine.world import World
 
 @compiled
 def first_with(world: World, mine: int, among: Range, threads: ThreadGroup) -> int:
-    """The first server with the greatest score, given this thread's own greatest."""
+    """Return the first server with the greatest score, given this thread's own greatest."""
     best, scores = greatest_wide(mine, threads), world.scratch.views.masked_score
     found = np.int32(TOP)
     if best == PASSED_OVER:
@@ -39,17 +39,17 @@ def first_with(world: World, mine: int, among: Range, threads: ThreadGroup) -> i
 def score(
     world: World, view: FreeResources, request: int, pod: int, among: Range, threads: ThreadGroup
 ) -> int:
-    """The best server that seems to have room. It nearly always has, but the caller must check."""
-    asking, scores = pod_view(world, request, pod), world.scratch.views.masked_score
+    """Score the servers, and return the best that seems to have room. The caller must check."""
+    seen_pod, scores = pod_view(world, request, pod), world.scratch.views.masked_score
     mine = PASSED_OVER
     for server in share_from(among[0], among[1], threads):
         seen = server_view(world, view, server)
         fits = (
-            (seen.free_cpu >= asking.cpu_min)
-            & (seen.free_ram >= asking.ram_min)
-            & (seen.free_gpu >= asking.gpu)
+            (seen.free_cpu >= seen_pod.cpu_min)
+            & (seen.free_ram >= seen_pod.ram_min)
+            & (seen.free_gpu >= seen_pod.gpu)
         )
-        masked = as_integer(own_score(world.policy, seen, asking, fits))
+        masked = as_integer(own_score(world.policy, seen, seen_pod, fits))
         masked = masked if fits else PASSED_OVER  # no branch, so that it vectorises
         scores[server], mine = masked, max(mine, masked)
     return first_with(world, mine, among, threads)
@@ -64,11 +64,12 @@ def choose(
     pod: int,
     threads: ThreadGroup,
 ) -> int:
+    """Return the feasible server that the user's function scores highest, or NONE."""
     scratch, among = world.scratch, servers_of(world, request)
     is_grouped = world.groups.count > 0 and world.tenants.count == 1
-    catch_up(world, view, threads)
+    refresh_views(world, view, threads)
     if is_leader():
-        peers.move_on(world, request, pod)
+        peers.advance_to(world, request, pod)
         scratch.chosen = groups.best_group(world, view, limit, request, pod) if is_grouped else 0
     meet(threads)
     group = scratch.chosen

@@ -21,6 +21,7 @@ from gpuacs.scale import CORE, GB, MBPS
 
 @compiled
 def group_view(world: World, view: FreeResources, group: int) -> Server:
+    """Return a group as the user's function sees it: one server with its members' totals."""
     groups, peers, total = world.groups, world.scratch.peers, world.hierarchy.group_totals
     cpu = ram = gpu = bandwidth = pods = placed = traffic = 0
     for member in range(groups.first_member[group], groups.first_member[group + 1]):
@@ -58,11 +59,11 @@ def best_group(
     world: World, view: FreeResources, limit: FreeResources, request: int, pod: int
 ) -> int:
     """Return the best group that has a feasible server, or NONE."""
-    asking, best, highest = pod_view(world, request, pod), NONE, PASSED_OVER
+    seen_pod, best, highest = pod_view(world, request, pod), NONE, PASSED_OVER
     for group in range(world.groups.count):
         if any_room(world, view, limit, group, pod):
             score = as_integer(
-                own_score(world.policy, group_view(world, view, group), asking, True)
+                own_score(world.policy, group_view(world, view, group), seen_pod, True)
             )
             if score > highest:
                 best, highest = group, score

@@ -1,4 +1,4 @@
-"""Where the request's placed pods are, and what the pod in hand must exchange with them."""
+"""Where the request's placed pods are, and the next pod's traffic with them."""
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import compiled
@@ -9,13 +9,14 @@ from gpuacs.engine.world import World
 
 @compiled
 def count(world: World, server: int, sign: int) -> None:
+    """Count a placed pod on its server and in its rack, or with a sign of -1 remove it."""
     world.scratch.peers.on_server[server] += sign
     world.scratch.peers.in_rack[world.hierarchy.rack[server]] += sign
 
 
 @compiled
 def add_traffic(world: World, sign: int) -> None:
-    """That of the next pod, with those before it."""
+    """Add the next pod's traffic with the placed ones to their servers and racks."""
     adjacency, peers = world.scratch.adjacency, world.scratch.peers
     edge = int(adjacency.first[peers.order[peers.placed]])
     while edge != NONE:
@@ -28,8 +29,11 @@ def add_traffic(world: World, sign: int) -> None:
 
 
 @hook(Part.OWN_VIEWS)
-def move_on(world: World, request: int, pod: int) -> None:
-    """Since the last call, its pod has been placed, or else any number have been taken back."""
+def advance_to(world: World, request: int, pod: int) -> None:
+    """Update the peers for the next pod to score.
+
+    Since the last call, either that call's pod has been placed, or some pods have been undone.
+    """
     peers, retry = world.scratch.peers, world.scratch.retry
     first, end = int(world.requests.first_pod[request]), int(world.requests.first_pod[request + 1])
     placed = retry.placed if retry.active else pod - first

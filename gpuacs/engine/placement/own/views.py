@@ -1,4 +1,4 @@
-"""What a user's function sees, in cores, GB, Mbps and seconds. What it never reads is free."""
+"""What a user's function sees, in cores, GB, Mbps and seconds. Unread fields cost no time."""
 
 from typing import NamedTuple
 
@@ -62,14 +62,18 @@ def as_integer(score: float) -> int:
 
 @compiled
 def convert(world: World, view: FreeResources, server: int) -> None:
-    """Divisions, so that 15GB is exactly 15. They are slow, so a scan reads their results."""
+    """Convert a server's free amounts to users' units.
+
+    It divides, so that 15GB is exactly 15. That is slow, so scans read the stored results.
+    """
     free = world.scratch.views
     free.cpu[server], free.ram[server] = view.cpu[server] / CORE, view.ram[server] / GB
     free.bandwidth[server] = view.bandwidth[server] / MBPS
 
 
 @hook(Part.OWN_VIEWS)
-def catch_up(world: World, view: FreeResources, threads: ThreadGroup) -> None:
+def refresh_views(world: World, view: FreeResources, threads: ThreadGroup) -> None:
+    """Convert the amounts of the servers that have changed, or of all if that is not known."""
     free, is_live = world.scratch.views, same(view, world.live)
     since = free.changes
     meet(threads)

@@ -36,7 +36,7 @@ def add_to_group(world: World, position: int, sign: int) -> tuple[int, int]:
 def find_room(
     world: World, view: FreeResources, limit: FreeResources, cpu: int, ram: int, gpu: int
 ) -> None:
-    """Fill in `retry.room`. In one loop with `allow_group`, too many arrays would not vectorise."""
+    """Fill in `retry.room`. It is apart from `allow_group` so that both loops vectorise."""
     for server in range(world.scratch.filter.count):
         free = min(view.cpu[server], limit.cpu[server])
         has_room = (

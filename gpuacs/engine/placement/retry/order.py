@@ -13,7 +13,7 @@ TINY = 1e-12  # the size of a pod that needs nothing
 
 @compiled
 def size_of(world: World, pod: int) -> float:
-    """The sum of a pod's shares of the data centre."""
+    """Return the sum of a pod's shares of the data centre's resources."""
     requests, cluster, pod = world.requests, world.cluster, world.scratch.retry.first_pod + pod
     cpu = np.float64(requests.cpu.pod_min[pod]) / max(cluster.total_cpu, 1)
     ram = np.float64(requests.ram.pod_min[pod]) / max(cluster.total_ram, 1)
@@ -22,7 +22,7 @@ def size_of(world: World, pod: int) -> float:
 
 @hook(Part.RETRY_FILTER)
 def order_pods(world: World, by_size: bool) -> None:
-    """From `retry.head` on, take the pod that has the most traffic with those before it.
+    """Order the pods from `retry.head` on: next is the one with most traffic with those before.
 
     With `by_size`, take the one with the most traffic for its size; if none has any, the largest.
     Ties go to the lowest number. Pods with some traffic are kept next in line, to search only them.

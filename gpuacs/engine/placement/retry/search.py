@@ -14,7 +14,7 @@ from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 RANKINGS, RANKINGS_PER_POD = 256, 8  # after so many, a retry does not start over again
-BY_SIZE, ALL_CLOSED = 2, 3  # what follows so many setbacks
+BY_SIZE, ALL_CLOSED = 2, 3  # the numbers of setbacks at which these tactics begin
 
 
 @compiled
@@ -27,6 +27,7 @@ def change_marks(world: World, lacking: int, added: int, removed: int) -> None:
 
 @compiled
 def begin(world: World, request: int, placed: bool) -> None:
+    """Reset the retry's state for a request."""
     retry, requests, allocations = world.scratch.retry, world.requests, world.allocations
     retry.first_pod = int(requests.first_pod[request])
     retry.pods = int(requests.first_pod[request + 1]) - retry.first_pod
@@ -44,7 +45,7 @@ def begin(world: World, request: int, placed: bool) -> None:
 
 @compiled
 def next_pod(world: World, view: FreeResources, limit: FreeResources) -> int:
-    """The pod to place next. The servers that it may take are then in the filter's mask."""
+    """Return the pod to place next, and put the servers that it may take in the filter's mask."""
     retry = world.scratch.retry
     retry.rankings -= 1
     if retry.placed == 0:
@@ -64,7 +65,10 @@ def next_pod(world: World, view: FreeResources, limit: FreeResources) -> int:
 
 @compiled
 def count_owed(world: World, position: int, sign: int) -> None:
-    """A placed pod's server owes its traffic with later pods, and earlier ones' owe it no more."""
+    """Update the traffic that servers owe to pods yet to be placed, for the pod at a position.
+
+    Its server now owes its traffic with later pods, and earlier pods' servers no longer owe it.
+    """
     retry, adjacency = world.scratch.retry, world.scratch.adjacency
     servers = world.allocations.server
     pod = int(retry.order[position])
@@ -94,6 +98,7 @@ def route_to_earlier(world: World, view: FreeResources, limit: FreeResources, po
 
 @compiled
 def undo_from(world: World, view: FreeResources, limit: FreeResources, position: int) -> None:
+    """Give back the pods from a position in the order on, and their links."""
     retry, adjacency = world.scratch.retry, world.scratch.adjacency
     while retry.placed > position:
         retry.placed -= 1
@@ -130,7 +135,7 @@ def rule_out_unreachable(
 
 @compiled
 def start_over(world: World, view: FreeResources, limit: FreeResources) -> None:
-    """Begin again with the pod that has no server left, on narrower terms; or give up."""
+    """Begin again from the pod that has no server left, with tighter limits; or give up."""
     retry = world.scratch.retry
     retry.head, was_first = int(retry.order[retry.placed]), retry.placed == 0
     undo_from(world, view, limit, 0)
@@ -165,8 +170,8 @@ def place(world: World, view: FreeResources, limit: FreeResources, server: int) 
 
 
 @compiled
-def offer(world: World, view: FreeResources, limit: FreeResources, server: int) -> None:
-    """Go on with the server that was chosen for the pod, or with NONE."""
+def handle_choice(world: World, view: FreeResources, limit: FreeResources, server: int) -> None:
+    """Book the pod on the server that was chosen for it, or back up if that fails or is NONE."""
     retry = world.scratch.retry
     if server == NONE and retry.group == retry.placed:
         start_over(world, view, limit)
@@ -188,7 +193,11 @@ def offer(world: World, view: FreeResources, limit: FreeResources, server: int) 
 def retry_request(
     world: World, view: FreeResources, limit: FreeResources, request: int, placed: bool
 ) -> bool:
-    """Book a request whose links had no paths, or whose pod `retry.stuck` no server; or nothing."""
+    """Search for other servers for a request, and return whether it is now booked.
+
+    `placed` means that its pods had servers but its links had no paths. Otherwise the pod
+    `retry.stuck` had no server. A search that fails leaves nothing booked.
+    """
     retry, mask = world.scratch.retry, world.scratch.filter
     begin(world, request, placed)
     retry.active = mask.active = 1
@@ -196,6 +205,6 @@ def retry_request(
         pod = next_pod(world, view, limit)
         server = choose_alone(world, view, limit, request, pod)
         world.scratch.turn = world.scratch.turn if server == NONE else server + 1
-        offer(world, view, limit, server)
+        handle_choice(world, view, limit, server)
     retry.active = mask.active = mask.count = 0
     return retry.placed == retry.pods

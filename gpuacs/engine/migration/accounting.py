@@ -1,4 +1,4 @@
-"""The provider's books: what each host carries, and what has moved."""
+"""The provider's records: the load on each host, and the log of moves."""
 
 import math
 
@@ -16,7 +16,7 @@ PENALTY_BYTES = 4e9
 
 @hook(Part.HOSTS)
 def carry(world: World, pod: int, node: int, sign: int) -> None:
-    """A pod comes to a node and its host, or with a sign of -1 leaves them."""
+    """Add a pod's load to a node and its host, or with a sign of -1 remove it."""
     provider, meter = world.provider, world.meter
     host, cpu = int(provider.host_of[node]), world.nodes.demand[pod]
     provider.node_load[node] += sign * cpu
@@ -31,6 +31,7 @@ def carry(world: World, pod: int, node: int, sign: int) -> None:
 
 @compiled
 def end_of_pause(world: World, ram: int) -> int:
+    """Return when a move of this much memory, begun now, will end."""
     pause = np.float64(ram) * np.float64(world.provider.penalty) / PENALTY_BYTES
     whole = np.int64(math.ceil(min(pause, 2.0**62)))  # a GPU's ceil gives a float
     return world.now + min(int(whole), END_OF_TIME - world.now)
@@ -38,7 +39,7 @@ def end_of_pause(world: World, ram: int) -> int:
 
 @compiled
 def log(world: World, pod: int, source: int, target: int, host: int, cpu: int, until: int) -> None:
-    """Call this before the move. `host` is where it leads."""
+    """Log a move to `host`. Call it before making the move."""
     moves, row = world.logs.migrations, world.logs.migrations.count
     if row == moves.capacity:  # one step has made more moves than half the log holds
         world.done = Stop.ARENA_FULL

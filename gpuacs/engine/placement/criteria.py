@@ -1,4 +1,4 @@
-"""What rankings need to know of their criteria over all candidates."""
+"""The ranges and the sums of squares of the rankings' criteria, over all candidates."""
 
 import numpy as np
 
@@ -13,12 +13,13 @@ Ranges = tuple[Range, Range, Range, Range]  # of CPU, memory, pods and bandwidth
 
 @compiled
 def agreed(low: np.int32, high: np.int32, threads: ThreadGroup) -> Range:
+    """Combine the threads' least and greatest values."""
     return int(least(low, threads)), int(greatest(high, threads))
 
 
 @compiled
 def ranges(seen: Candidates, first: int, end: int, threads: ThreadGroup) -> Ranges:
-    """One pass for all four: the passes' fixed costs matter at a few hundred servers."""
+    """Return the range of each criterion. One pass finds all four, to save the passes' overhead."""
     cpu, ram, pods, net = seen.cpu.values, seen.ram.values, seen.pods.values, seen.bandwidth.values
     cpu_low = cpu_high = cpu[first]
     ram_low = ram_high = ram[first]
@@ -50,7 +51,7 @@ def sum_squares_of(seen: Candidates, criterion: Criterion, threads: ThreadGroup)
 
 @compiled
 def sum_squares(seen: Candidates, threads: ThreadGroup) -> None:
-    """For candidates that have just been written anew. All threads see them afterwards."""
+    """Recompute the sums of squares of candidates that were rewritten. All threads see them."""
     meet(threads)
     for criterion in (seen.cpu, seen.ram, seen.pods, seen.bandwidth):
         sum_squares_of(seen, criterion, threads)
