@@ -92,6 +92,7 @@ def cost(folder: Path, name: str, rows: int) -> list[float]:
 
 
 def readers() -> Iterator[ResultLine]:
+    """Time reading the Curie log, and compare each format's cost at ten times the rows."""
     yield from curie()
     if sys.platform != "linux":
         yield ResultLine(

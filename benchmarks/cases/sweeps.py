@@ -37,7 +37,7 @@ CORES = os.cpu_count() or 1
 
 
 def bare(repetitions: range) -> tuple[float, float, dict[tuple[str, int], float]]:
-    """Wall and processor seconds, with no start-up and nothing stored; and each run's utility."""
+    """Do some runs directly. Return the wall and processor seconds, and each run's utility."""
     study, worker = read_study(STUDY, []), BatchRunner(Inputs(), None, False, 0)
     ordered = sorted(study.configurations, key=lambda each: each.grid["workload.arrival_window"])
     runs = [(each.name, each.repetition(number)) for number in repetitions for each in ordered]
@@ -50,7 +50,7 @@ def bare(repetitions: range) -> tuple[float, float, dict[tuple[str, int], float]
 
 
 def bare_on_all_cores() -> tuple[float, float, dict[tuple[str, int], float]]:
-    """The seconds are scaled to the whole study."""
+    """Call `bare` on every core, and scale its seconds to the whole study."""
     shares = [range(core, max(SAMPLE, CORES), CORES) for core in range(CORES)]
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
         walls, used, found = zip(*pool.map(bare, shares), strict=True)
@@ -94,6 +94,7 @@ def sweep_in(folder: str) -> ProcessUsage:
 
 
 def many_runs() -> Iterator[ResultLine]:
+    """Time a sweep of tiny runs against bare processes that do the same runs and store nothing."""
     simulate({"workload.requests": 1})
     before = bare_on_all_cores()
     with tempfile.TemporaryDirectory() as folder:

@@ -67,6 +67,7 @@ class PackedDatacenter:
 
     @cached_property
     def cluster(self) -> Cluster:
+        """The engine's record of the servers and cables, with each node's ports in order."""
         datacenter, cables = self.datacenter, len(self.datacenter.cable_capacity)
         forwards = np.ones(datacenter.nodes, np.int8)
         forwards[: datacenter.servers] = datacenter.forwards

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuacs.datacenter.arrays import MAX_SERVERS, Datacenter
+from gpuacs.datacenter.topologies import without_network
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.scale import CORE, GB
 from gpuacs.workload.arrays import Workload, firsts_of, group_sums, owners
@@ -40,13 +41,6 @@ class Leases:
     nodes: Datacenter  # all the tenants' nodes
     host_of: Int32s  # each node's first host
     vacancies: Int64s  # how many more nodes each host may carry
-
-
-def without_network(cpu: Int64s, ram: Int64s, gpu: Int64s) -> Datacenter:
-    ends = np.zeros(0, np.int32)
-    return Datacenter(
-        cpu, ram, gpu, np.zeros(len(cpu), bool), len(cpu), ends, ends, np.zeros(0, np.int64)
-    )
 
 
 def first_servers(hosts: Datacenter, count: int) -> Datacenter:

@@ -64,6 +64,7 @@ def statuses_on_arrival(problem: Problem, has_deadline: NDArray[np.bool_]) -> In
 
 
 def pack_policy(problem: Problem, filters: bool) -> Policy:
+    """Build the scheduler's record, with each request's status on arrival and its deadline."""
     scheduler, requests, latest = problem.scheduler, problem.requests, problem.requests.latest_start
     has_deadline = requests.deadline != NO_DEADLINE
     if problem.dispatch.is_elastic:  # it watches its jobs' deadlines itself

@@ -119,6 +119,7 @@ def empty_backfill(tenants: Tenants, shadow: FreeResources, reserved: Allocation
 
 
 def empty_reservations(problem: Problem, extras: Extras, steps: int) -> Reservations:
+    """Make the state of `reserve`, with a profile for each resource of each server and cable."""
     (cpu, ram, gpu, _), cables = problem.packed.capacities, problem.packed.cluster.cable_capacity
     capacity = np.concatenate(([0], cpu, ram, gpu, np.zeros_like(cpu), extras.capacity, cables))
     first, lengths, room, used_cables = (int32s(len(capacity)) for _ in range(4))
@@ -146,6 +147,8 @@ def new_elastic_pass(problem: Problem, option: Int32s) -> ElasticPass:
 
 
 def new_progress(problem: Problem) -> Progress:
+    """Make the state of work and rate, with speeds for each source of slowdown in use."""
+
     def speeds(is_used: object, first: Int32s) -> Speeds:
         return (
             Speeds(1, first, owners(first), int32s(first[-1], FULL)) if is_used else blank(Speeds)

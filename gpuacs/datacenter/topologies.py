@@ -11,19 +11,24 @@ from gpuacs.engine.language import Int64s
 Cables = tuple[Int64s, Int64s, int]  # lower ends, higher ends, and the capacity of each
 
 
-def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
-    """Build one server with no network, which is how batch schedulers see a machine."""
-    no_nodes = np.zeros(0, np.int32)
+def without_network(cpu: Int64s, ram: Int64s, gpu: Int64s) -> Datacenter:
+    """Build servers of these capacities, with no cables between them."""
+    no_ends = np.zeros(0, np.int32)
     return Datacenter(
-        cpu=np.array([cpu], np.int64),
-        ram=np.array([ram], np.int64),
-        gpu=np.array([gpu], np.int64),
-        forwards=np.zeros(1, bool),
-        nodes=1,
-        cable_source=no_nodes,
-        cable_target=no_nodes,
+        cpu=cpu,
+        ram=ram,
+        gpu=gpu,
+        forwards=np.zeros(len(cpu), bool),
+        nodes=len(cpu),
+        cable_source=no_ends,
+        cable_target=no_ends,
         cable_capacity=np.zeros(0, np.int64),
     )
+
+
+def pool(cpu: int, ram: int, gpu: int) -> Datacenter:
+    """Build one server with no network, which is how batch schedulers see a machine."""
+    return without_network(*(np.array([amount], np.int64) for amount in (cpu, ram, gpu)))
 
 
 def fat_tree(k: int, cpu: int, ram: int, gpu: int, bandwidth: int) -> Datacenter:

@@ -39,6 +39,7 @@ def nodes(run: Run) -> pl.DataFrame:
 
 
 def migrations(run: Run) -> pl.DataFrame:
+    """Build `migrations`: a row for each move of a pod or a node, in order."""
     if not run.problem.leases:
         return pl.DataFrame(schema=SCHEMAS["migrations"])
     world, workload, moves = run.world, run.workload, run.world.logs.migrations

@@ -25,6 +25,7 @@ RESERVED = {"requests": ("vms", "profile_runtime"), "containers": ("class",)}
 
 
 def requests(chunk: Chunk) -> pl.DataFrame:
+    """Build a chunk's rows of `requests`: each request's outcome and times."""
     run, rows = chunk.run, chunk.requests
     workload, schedule, accepted = run.workload, run.world.schedule, run.accepted[rows]
     deadline, outcome = workload.deadline[rows], np.where(accepted, run.killed[rows], 2)
@@ -49,6 +50,7 @@ def requests(chunk: Chunk) -> pl.DataFrame:
 
 
 def attempts(run: Run) -> pl.DataFrame:
+    """Build `attempts`: a row for each period for which a request ran."""
     order = np.argsort(run.attempts.request, kind="stable")
     request, start, end, cause = (column[order] for column in run.attempts)
     cause = np.where((cause == Cause.FINISHED) & run.killed[request], Cause.OVERRUN, cause)
@@ -64,6 +66,7 @@ def attempts(run: Run) -> pl.DataFrame:
 
 
 def containers(chunk: Chunk) -> pl.DataFrame:
+    """Build a chunk's rows of `containers`: each one's server, demands and grants."""
     workload, allocations = chunk.run.workload, chunk.run.world.allocations
     rows, request = chunk.items(workload.first_container), chunk.owners(workload.first_container)
     placed, pod = chunk.run.accepted[chunk.requests][request], workload.pod[rows]
@@ -106,6 +109,7 @@ def paths(run: Run, rows: slice) -> pl.Series:
 
 
 def links(chunk: Chunk) -> pl.DataFrame:
+    """Build a chunk's rows of `links`. An elastic job's rows are its reservations on cables."""
     workload = chunk.run.workload
     rows, request = chunk.items(workload.first_link), chunk.owners(workload.first_link)
     placed = chunk.run.accepted[chunk.requests][request]

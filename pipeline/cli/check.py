@@ -21,7 +21,11 @@ def check(
         Path, typer.Argument(metavar="DIR", help="A folder written by run --out, sweep or tune.")
     ],
 ) -> None:
-    """Check that stored results are undamaged, and that a run's schedule and metrics are valid."""
+    """Check that stored results are undamaged and valid.
+
+    Every file is compared with its checksum. For a single run, the schedule and the metrics are
+    also audited, from the stored tables alone.
+    """
     from gpuacs.results.folder import damaged_files, kinds_in
     from gpuacs.storage.checksums import damage_to
     from gpuacs.storage.manifests import RUN

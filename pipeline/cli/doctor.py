@@ -6,7 +6,7 @@ from pipeline.cli import terminal
 
 
 def doctor() -> None:
-    """Show this machine's hardware and libraries, and test the engine on its CPU and GPU.
+    """Describe this machine, and test the engine on its CPU and GPU.
 
     Exits with status 1 if a test fails, or if there is a GPU that cannot be used.
     """

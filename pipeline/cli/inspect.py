@@ -23,7 +23,10 @@ def inspect(
     settings: options.Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the description as JSON.")] = False,
 ) -> None:
-    """Describe a workload or data centre file: what gpuacs reads, skips and assumes."""
+    """Describe a workload or data centre file.
+
+    Shows what gpuacs reads in it, what it skips and what it assumes. Nothing is simulated.
+    """
     from gpuacs.inputs import inspection
     from gpuacs.scenario.layers import layer_of_options
 

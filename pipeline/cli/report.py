@@ -13,7 +13,10 @@ def report(
         Path, typer.Argument(metavar="DIR", help="A folder written by sweep or run --out.")
     ],
 ) -> None:
-    """Write DIR/report.html: the findings, tables and plots, in one file that opens offline."""
+    """Write an HTML report of stored results.
+
+    DIR/report.html has the findings, tables and plots, in one file that opens offline.
+    """
     from gpuacs.results.folder import REPORT
     from pipeline.report.writing import write_report
 

@@ -17,7 +17,7 @@ def run(
     scenario: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SCENARIO]",
+            metavar="SCENARIO",
             help="A YAML file, or the name of a shipped scenario such as network-bound.",
         ),
     ] = None,
@@ -66,6 +66,7 @@ def run(
 
 
 def print_summary(result: "Result", out: Path | None) -> None:
+    """Print the scenario in brief, its metrics, and where its tables are."""
     from gpuacs.results.metrics import REPORTED
     from gpuacs.results.result import rejections
     from pipeline.report.formatting import describe, quantity

@@ -156,6 +156,7 @@ def read_table(
 
 
 def read_sweep(folder: ResultFolder) -> StoredSweep:
+    """Read and validate the manifest and tables that a sweep's report needs."""
     path, named = folder.path, {"configuration": pl.String}
     manifest = validated(SweepManifest, read_manifest(folder), path / folder.manifest)
     if manifest.question.metric not in (None, *REPORTED):
@@ -169,6 +170,7 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
+    """Read and validate the summary, settings and tables that a run's report needs."""
     path, manifest = folder.path, folder.path / folder.manifest
     summary, _ = upgrades.upgrade_run(
         read_manifest(folder),

@@ -77,6 +77,7 @@ def figures(run: StoredRun) -> ReportTable:
 
 
 def run_report(run: StoredRun) -> Report:
+    """Build the report of one run: its finding, metrics, plots and settings."""
     drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
     drawn += [*plots.over_time(run), *gantt.charts(run.requests)]
     if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put

@@ -36,6 +36,7 @@ def chosen(group: Group) -> list[RankingEntry]:
 def cdf_plot(
     comparison: Comparison, group: Group, distributions: pl.DataFrame, name: str
 ) -> Iterator[Plot]:
+    """Plot one condition's distributions: a panel for each quantity, and a line for each policy."""
     entries = chosen(group)
     curves = {
         quantity: {

@@ -22,6 +22,7 @@ OVER_TIME = {
 def plot(
     comparison: Comparison, group: Group, distributions: pl.DataFrame, name: str
 ) -> Iterator[Plot]:
+    """Plot one condition's total times, and any packing and migrations over time."""
     entries = cdfs.chosen(group)
     runs = distributions.filter(pl.col("configuration").is_in([entry.name for entry in entries]))
     total = {e.policy: q for e in entries if (q := cdfs.pooled(runs, e, "total_time")) is not None}

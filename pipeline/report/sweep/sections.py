@@ -52,6 +52,7 @@ def notes(comparison: Comparison, repetitions: int) -> list[str]:
 
 
 def sweep_report(sweep: StoredSweep) -> Report:
+    """Build the report of a sweep: its finding, ranking, plots and failed runs."""
     comparison, manifest, runs = compare(sweep), sweep.manifest, sweep.runs
     repetitions = max(entry.row["runs"] for entry in comparison.entries)
     sections = [

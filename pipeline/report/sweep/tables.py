@@ -56,6 +56,7 @@ def group_table(
     metrics: list[str],
     title: str,
 ) -> ReportTable:
+    """Make the ranking table of some of a condition's entries."""
     metric, unit = comparison.metric, gap_unit(comparison.metric)
     head = [name("Configuration"), *(Cell(titled(each)) for each in metrics)]
     if group.baseline:
@@ -138,6 +139,7 @@ def combined_table(comparison: Comparison, metrics: list[str]) -> ReportTable:
 
 
 def published_tables(comparison: Comparison, published: Published) -> list[ReportTable]:
+    """Make a table for each published metric, with this sweep's values beside the paper's."""
     tables = []
     for metric in dict.fromkeys(m for values in published.values.values() for m in values):
         rows = []
