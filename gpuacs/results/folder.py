@@ -46,6 +46,12 @@ def damaged_files(folder: Path) -> list[Path]:
     return [folder / CHECKSUMS] if has_checksums(folder) else []
 
 
+def journals_in(folder: Path) -> list[Path]:
+    """Return the journals of the folder's searches. Those of formats 1 and 2 end in .json."""
+    found = (folder / PARTS).glob("search-*")
+    return sorted(path for path in found if path.suffix in (".json", ".jsonl"))
+
+
 def kinds_in(folder: Path) -> list[str]:
     """Return the manifests of the folder's results, or else of one that has been begun."""
     listed = (Checksums.read(folder) or Checksums()).files
@@ -53,19 +59,21 @@ def kinds_in(folder: Path) -> list[str]:
     found = [name for name in present if name in listed or version_of(folder / name) is not None]
     if TUNING in found:  # its confirmation is stored as a sweep
         return [name for name in found if name != SWEEP]
-    if not found and any((folder / PARTS).glob("search-*.json")):
+    if not found and journals_in(folder):
         return [TUNING]
     return found or [SWEEP] * any((folder / PARTS).glob("runs-*.parquet"))
 
 
 @dataclass(frozen=True)
 class ResultFolder:
+    """A folder for one kind of result, with the names of the files that such a result has."""
+
     path: Path
     manifest: str  # a JSON file, which marks the folder as holding a result
     others: Collection[str]
     format_version: int
     extras: Collection[str] = ()  # files that this result has, but others of its kind may not
-    extras_of: Callable[[dict[str, Any]], list[str]] | None = None  # by a stored manifest
+    extras_of: Callable[[dict[str, Any]], list[str]] | None = None  # a stored result's extras
 
     def stored_version(self) -> int | None:
         return version_of(self.path / self.manifest)
@@ -145,7 +153,7 @@ class ResultFolder:
 
     @contextmanager
     def writing(self, keep_earlier: bool = False) -> Iterator[Draft]:
-        """Give a draft, whose files replace an earlier result only once all are written.
+        """Yield a draft, whose files replace an earlier result only once all are written.
 
         With `keep_earlier`, that result moves to `earlier/`. If it is the same to the byte, it
         stays, and so does its report.

@@ -8,7 +8,8 @@ Sweeps
     2       adds parts, and the `device` of each run.
     3       adds checksums. A part without one is never reused.
 Tunings
-    2       adds checksums, to the journals too. A journal without one is never resumed.
+    2       adds checksums, to the journals too.
+    3       has Optuna's journal in place of our own. An older search begins again if it is resumed.
 
 A new metric needs no new format: any that a stored table lacks is null. Stored settings get their
 release's defaults in `scenario/layers/defaults.py`, since they are read below this layer.
@@ -18,7 +19,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpuacs.storage.checksums import SEAL, Checksums
+from gpuacs.storage.checksums import CHECKSUM_KEY, Checksums
 from gpuacs.storage.manifests import LAST_OF_0_1, version_of
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def lacking_tables(summary: dict[str, Any]) -> list[str]:
 
 
 def features_of(summary: dict[str, Any], request_columns: Collection[str] = ()) -> list[str]:
-    """Before format 5 a run had at most one feature, which shows in the metrics that it has."""
+    """Return a run's features. Before format 5 it had at most one, which its metrics reveal."""
     if int(summary["format_version"]) >= 5:
         return listed if isinstance(listed := summary.get("features"), list) else []
     if summary.get("migrations") is not None:
@@ -86,11 +87,11 @@ def upgrade_table(stored: "pl.DataFrame", columns: Mapping[str, Any]) -> "pl.Dat
 
 
 def has_checksums(folder: Path) -> bool:
-    """Whether the folder's result was stored with them, though they may since have been lost."""
+    """Return whether the folder's result was stored with checksums, even if they are now lost."""
     is_new = any((version_of(folder / name) or 0) > last for name, last in LAST_OF_0_1.items())
     return is_new or Checksums.read(folder) is not None
 
 
-def is_unsealed_journal(content: bytes) -> bool:
-    """Whether a tuning's journal was stored with no checksum, and so cannot fail one."""
-    return content.startswith(b'{"format_version": 1,') and SEAL.encode() not in content
+def is_journal_of_format_1(content: bytes) -> bool:
+    """Return whether a tuning's journal is of the format that has no checksum."""
+    return content.startswith(b'{"format_version": 1,') and CHECKSUM_KEY.encode() not in content

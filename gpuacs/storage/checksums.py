@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKSUMS = "checksums.json"
-SEAL = "sha256"  # the key under which a JSON file holds the checksum of its other keys
+CHECKSUM_KEY = "sha256"
 
 
 def of_bytes(content: bytes) -> str:
@@ -22,23 +22,23 @@ def of_file(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def sealed(content: dict[str, Any], indent: int | None = None) -> bytes:
-    """Return the content as JSON that holds its own checksum."""
-    seal = of_bytes(json.dumps(content).encode())
-    return f"{json.dumps(content | {SEAL: seal}, indent=indent)}\n".encode()
+def with_checksum(content: dict[str, Any]) -> dict[str, Any]:
+    """Return a JSON object with one more key, which holds the checksum of the others."""
+    return content | {CHECKSUM_KEY: of_bytes(json.dumps(content).encode())}
 
 
-def unsealed(stored: bytes) -> dict[str, Any] | None:
-    """Return what `sealed` was given, or None if it is damaged."""
+def verified_json(stored: bytes) -> dict[str, Any] | None:
+    """Parse the JSON of a `with_checksum` object, or return None if it is damaged."""
     try:
         content = dict(json.loads(stored))
-        return content if content.pop(SEAL) == of_bytes(json.dumps(content).encode()) else None
+        checksum = content.pop(CHECKSUM_KEY)
+        return content if checksum == with_checksum(content)[CHECKSUM_KEY] else None
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
 
 
 def damage_to(path: Path) -> str:
-    """Word the fault of a file that fails its checksum."""
+    """Return the message for a file that fails its checksum."""
     if not path.exists():
         return f"{path}: is missing"
     return f"{path}: is damaged, or was changed: it does not match its checksum"
@@ -55,18 +55,19 @@ class Checksums:
 
     @classmethod
     def read(cls, folder: Path) -> "Checksums | None":
-        """Return None if the folder has none, or they are damaged."""
+        """Read the folder's checksums, or return None if they are missing or damaged."""
         if not (path := folder / CHECKSUMS).is_file():
             return None
         try:
-            stored = unsealed(path.read_bytes()) or {}
+            stored = verified_json(path.read_bytes()) or {}
             files = {Path(name).name: value for name, value in stored["files"].items()}
             return cls(files, dict(stored["inputs"]), list(stored["orders"]))
         except (KeyError, AttributeError, TypeError, ValueError):
             return None
 
     def write(self, folder: Path) -> None:
-        (folder / CHECKSUMS).write_bytes(sealed(asdict(self), indent=2))
+        text = json.dumps(with_checksum(asdict(self)), indent=2)
+        (folder / CHECKSUMS).write_bytes(f"{text}\n".encode())
 
     def failing(self, folder: Path) -> list[str]:
         """Return the names of the result's files that are missing or changed."""

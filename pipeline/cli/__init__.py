@@ -14,7 +14,7 @@ from gpuacs import InputError, __version__
 from pipeline.cli import check, doctor, inspect, report, run, schema, sweep, terminal, tune, ui
 from pipeline.errors import PipelineError
 
-LEAVING_SECONDS = 20.0  # from a signal to the end of the process, at most
+EXIT_SECONDS = 20.0  # from a signal to the end of the process, at most
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,25 +53,28 @@ def gpuacs(
 
 
 def exit_on_signals() -> None:
-    """So that finished runs are kept and children stop. Under nohup, a hang-up stays ignored."""
+    """Make SIGTERM and SIGHUP exit cleanly, so that finished runs are kept and children stop.
+
+    Under nohup, SIGHUP stays ignored.
+    """
     deadline: threading.Timer | None = None
 
-    def leave(number: int, _: object) -> None:
-        """Unwind once: a closed terminal signals twice, and the second would cut that short."""
+    def handle(number: int, _: object) -> None:
+        """Exit on the first signal. A closed terminal sends two, and the second is ignored."""
         nonlocal deadline
-        if deadline is None:  # it is for a library that swallows the exit, or never returns
-            deadline = threading.Timer(LEAVING_SECONDS, os._exit, [128 + number])
+        if deadline is None:  # the timer is for a library that swallows the exit, or never returns
+            deadline = threading.Timer(EXIT_SECONDS, os._exit, [128 + number])
             deadline.daemon = True
             deadline.start()
             sys.exit(128 + number)
 
     for name in ("SIGTERM", "SIGHUP"):
         if (known := getattr(signal, name, None)) and signal.getsignal(known) != signal.SIG_IGN:
-            signal.signal(known, leave)
+            signal.signal(known, handle)
 
 
 def main() -> None:
-    # Collecting among the objects that imports make, and again at exit, is a fifth of a small run.
+    # Garbage collection during imports and at exit would take a fifth of a small run's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     terminal.show_notes()

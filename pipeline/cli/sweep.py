@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 60
 REPEATS = "The same command repeats failed runs, and those that timed out if time_limit is raised."
-OF_NEIGHBOURS = ("throughput", "mean_affinity", "packing", "migrations")
-HEADLINE = ("acceptance_ratio", "utility", "link_utility", "mean_delay", "server_fragmentation")
+SLOWDOWN_METRICS = ("throughput", "mean_affinity", "packing", "migrations")
+HEADLINE_METRICS = (
+    "acceptance_ratio",
+    "utility",
+    "link_utility",
+    "mean_delay",
+    "server_fragmentation",
+)
 
 
 def sweep(
@@ -59,7 +65,7 @@ def sweep(
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return
-    with stoppable(planned), planned.opened() as session:
+    with handling_ctrl_c(planned), planned.opened() as session:
         # Ray prints its own notes on stdout.
         with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
             result = session.run(update)
@@ -75,7 +81,8 @@ def sweep(
 
 
 @contextmanager
-def stoppable(planned: "Sweep") -> Iterator[None]:
+def handling_ctrl_c(planned: "Sweep") -> Iterator[None]:
+    """Turn Ctrl-C into a message on how to resume."""
     try:
         yield
     except KeyboardInterrupt:
@@ -89,7 +96,7 @@ def track(session: "SweepRunner", tracking_uri: str | None) -> None:
 
     store = session.sweep.tracking
     again = shlex.join(["gpuacs", *sys.argv[1:]])
-    with terminal.progress_of("entries checked against MLflow") as update:
+    with terminal.progress_of("records checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
         browse = ["gpuacs", "ui"]
@@ -107,9 +114,11 @@ def print_comparison(summary: "pl.DataFrame") -> None:
 
     # A metric that no configuration has, or that is 0 in all, would tell nothing.
     shown = [
-        m for m in ("reward_ratio", *HEADLINE, "energy_kwh") if (summary[f"{m}_mean"] != 0).any()
+        m
+        for m in ("reward_ratio", *HEADLINE_METRICS, "energy_kwh")
+        if (summary[f"{m}_mean"] != 0).any()
     ]
-    if slowed := [m for m in OF_NEIGHBOURS if (summary[f"{m}_mean"] != 0).any()]:
+    if slowed := [m for m in SLOWDOWN_METRICS if (summary[f"{m}_mean"] != 0).any()]:
         shown = ["acceptance_ratio", "p90_total_time", *slowed]
     if "acceptance_ratio" in shown and work_tells_more(summary.iter_rows(named=True)):
         shown.insert(shown.index("acceptance_ratio") + 1, "work_ratio")

@@ -41,7 +41,7 @@ def tune(
     from pipeline.sweeping import Sweep
     from pipeline.tracking.store import refuse_password
     from pipeline.tuning.search import read_search
-    from pipeline.tuning.searching import opened
+    from pipeline.tuning.tuner import opened
 
     refuse_password(tracking_uri)
     search = read_search(study, layer_of_options(settings or []))
@@ -49,12 +49,12 @@ def tune(
     print_plan(search)
     if dry_run:
         return
-    with sweep.stoppable(planned), opened(search, planned) as searcher:
+    with sweep.handling_ctrl_c(planned), opened(search, planned) as tuner:
         with redirect_stdout(sys.stderr):  # Ray prints its own notes on stdout
             with terminal.progress_of("trials") as update:
-                searcher.explore(update)
+                tuner.explore(update)
             with terminal.progress_of("runs on unseen seeds") as update:
-                result, verdict, confirmation = searcher.confirm(update)
+                result, verdict, confirmation = tuner.confirm(update)
         print_verdict(verdict, result)
         print_files(result, has_report=bool(confirmation.report()))
         sweep.track(confirmation, tracking_uri)
@@ -76,14 +76,14 @@ def print_plan(search: "Search") -> None:
 def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
     from pipeline.report.sweep.work import work_tells_more
     from pipeline.study.labels import as_text
-    from pipeline.tuning.verdict import subject
+    from pipeline.tuning.verdict import goal_label
 
     # A scheduler can accept more by granting less, or by rejecting the largest requests.
-    standings = *verdict.finalists, *verdict.rivals
-    work = ["work_ratio"] * work_tells_more(each.summary for each in standings)
+    evaluations = *verdict.finalists, *verdict.baselines
+    work = ["work_ratio"] * work_tells_more(each.summary for each in evaluations)
     names = list(dict.fromkeys([*verdict.goals.places, "acceptance_ratio", *work, "utility"]))
-    table = terminal.table("On unseen seeds", [subject(name) for name in names])
-    for each in standings:
+    table = terminal.table("On unseen seeds", [goal_label(name) for name in names])
+    for each in evaluations:
         cells = each.configuration.name, *map(each.text, names)
         table.add_row(*map(terminal.printable, cells))
     terminal.show(table)

@@ -15,6 +15,7 @@ from pipeline.report.sweep.sections import sweep_report
 
 
 def write_report(path: Path) -> Report:
+    """Write the report of a stored run, sweep or tuning into its folder, and return it."""
     folder = stored.result_in(path)
     make_writable(path)
     stored.check_sound(folder)

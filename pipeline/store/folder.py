@@ -22,7 +22,7 @@ from pipeline.study.model import Study
 from pipeline.study.report_spec import ReportSpec
 
 SWEEP_FORMAT = 3
-MOST_ORDERS = 100  # repetitions of a configuration, whose queue orders a repeat is held to
+MOST_ORDERS = 100  # repetitions whose queue orders are recorded, to be checked in a repeat
 SWEEP_FILES = (
     "study.yaml",
     "runs.parquet",
@@ -55,7 +55,7 @@ class SweepResult:
 
 
 def default_folder(name: str) -> Path:
-    """A study's name is text, so it cannot lead out of results/."""
+    """Return results/NAME, without any characters of the name that could lead elsewhere."""
     return Path("results", re.sub(r"[^\w.+-]+", "-", name).strip(".-")[:60] or "study")
 
 
@@ -64,19 +64,19 @@ def sweep_folder(path: Path) -> ResultFolder:
 
 
 def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Put an apostrophe before any text that a spreadsheet would take for a formula."""
     return table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
 
 
 def as_parquet(table: pl.DataFrame, **metadata: str) -> bytes:
-    """Python writes the file, since Polars's errors do not say that a disk is full."""
+    """Return a table as Parquet. If Polars wrote the file, its errors would hide a full disk."""
     content = io.BytesIO()
     table.rechunk().write_parquet(content, metadata=metadata or None)
     return content.getvalue()
 
 
 def read_verified(folder: Path, name: str, columns: list[str] | None = None) -> pl.DataFrame | None:
-    """Read a table of the folder's result, or return None unless its checksum vouches for it."""
+    """Read a table of the folder's result, or return None unless it matches its checksum."""
     recorded, path = checksums.Checksums.read(folder), folder / name
     if not recorded or not path.is_file():
         return None
@@ -86,7 +86,7 @@ def read_verified(folder: Path, name: str, columns: list[str] | None = None) -> 
 
 
 def finished_runs(folder: Path) -> pl.Series | None:
-    """Return the ids of those in the folder's tables, or None if the tables cannot be trusted."""
+    """Return the ids of the finished runs in runs.parquet, or None if it cannot be verified."""
     runs = read_verified(folder, "runs.parquet", ["run_id", "status"])
     return None if runs is None else runs.filter(status="ok")["run_id"]
 

@@ -1,4 +1,4 @@
-"""Which of a study's runs the folder holds, and keeping those that end."""
+"""Finding which of a study's runs its folder already has, and storing the others as they end."""
 
 from collections.abc import Iterable, Iterator
 from time import monotonic
@@ -11,17 +11,20 @@ from gpuacs.inputs import Inputs
 from gpuacs.inputs.policies import ORDER_DIGITS, has_own_order
 from gpuacs.simulation.preparation import Preparer
 from pipeline.execution.runner import Outcome
-from pipeline.store.parts import Parts, joined
-from pipeline.store.tables import RUN_SCHEMA, gathered, part_table, run_id, study_tables
+from pipeline.store.parts import Parts, appended
+from pipeline.store.tables import RUN_SCHEMA, gather_rows, part_table, run_id, study_tables
 from pipeline.study.model import Study
 
-COMMIT_SECONDS = 1.0  # the most that a killed driver forgets
-SHARING = 64  # configurations that advance together. Fewer would end, and reach MLflow, sooner.
+COMMIT_SECONDS = 1.0  # between writes of a part, and so the most work that a kill loses
+BLOCK_SIZE = 64  # configurations that run seed by seed together, so that they share workloads
 MISSING = -1
 
 
-def still_holds(study: Study, backend: str) -> pl.Expr:
-    """Whether a stored run needs no repeating. A failure may have been the machine's."""
+def is_reusable(study: Study, backend: str) -> pl.Expr:
+    """Return a filter for the stored runs that need not be repeated.
+
+    A failed run is always repeated, since the cause may have been the machine.
+    """
     finished = pl.col("status") == "ok"
     as_long = pl.col("time_limit") >= (study.time_limit or np.inf)
     if study.is_timing:
@@ -32,29 +35,35 @@ def still_holds(study: Study, backend: str) -> pl.Expr:
 
 
 class RunIndex:
-    """A run is known by its number in the study, and becomes a scenario only when it is sent."""
+    """Maps each run of a study, by its number, to its stored row.
+
+    `rows` holds the rows, and `row_of` each run's position in it, or MISSING. Runs that have ended
+    wait in `pending` until the next commit.
+    """
 
     def __init__(self, study: Study, inputs: Inputs, parts: Parts, backend: str) -> None:
         self.study, self.inputs, self.parts = study, inputs, parts
         scenarios = map(study.scenario, range(study.runs))
         hashes = pl.Series("input_hash", map(inputs.settings_hash, scenarios), pl.String)
         numbered = hashes.to_frame().with_row_index("number")
-        # Two configurations may ask for the same run. The first does it for both.
-        self.doer = numbered.select(pl.first("number").over("input_hash")).to_series().to_numpy()
-        reusable = still_holds(study, backend)
-        hashes = self.with_orders(hashes, reusable)
+        # Two configurations may ask for the same run. Only the first is run, and serves both.
+        self.first_equal = (
+            numbered.select(pl.first("number").over("input_hash")).to_series().to_numpy()
+        )
+        reusable = is_reusable(study, backend)
+        hashes = self.with_queue_orders(hashes, reusable)
         ids = pl.Series("run_id", map(run_id, hashes), pl.String)
         self.rows = parts.find(ids).filter(reusable)
         found = ids.to_frame().join(
             self.rows.select("run_id").with_row_index(), "run_id", "left", maintain_order="left"
         )
         self.row_of = found["index"].cast(pl.Int64).fill_null(MISSING).to_numpy().copy()
-        self.done = int((self.row_of[self.doer] != MISSING).sum())
+        self.done = int((self.row_of[self.first_equal] != MISSING).sum())
         self.announced = np.zeros(len(study.configurations), bool)
         self.pending: list[tuple[int, Outcome]] = []
-        self.due = 0.0
+        self.next_commit = 0.0
 
-    def with_orders(self, hashes: pl.Series, reusable: pl.Expr) -> pl.Series:
+    def with_queue_orders(self, hashes: pl.Series, reusable: pl.Expr) -> pl.Series:
         """Return the input hashes to look for, given the hashes of the runs' settings.
 
         A user's queue order is run here only where the folder has a run with those settings. A
@@ -67,7 +76,7 @@ class RunIndex:
         halves, half = hashes.str.slice(ORDER_DIGITS), pl.col("input_hash").str.slice(ORDER_DIGITS)
         held = self.parts.stored(reusable & half.is_in(halves.implode())).select(half).to_series()
         is_held = halves.is_in(held.implode()).to_numpy()
-        numbers = self.in_turn(is_held & np.repeat(is_own, study.repetitions))
+        numbers = self.in_run_order(is_held & np.repeat(is_own, study.repetitions))
         prepare = Preparer(self.inputs)
         scenarios = map(study.scenario, numbers.tolist())
         found = [self.inputs.hash_of(each, prepare.workload_of(each)[0]) for each in scenarios]
@@ -77,53 +86,54 @@ class RunIndex:
         return values.reshape(-1, self.study.repetitions)
 
     def missing(self) -> Any:
-        """The numbers of the runs to do."""
-        return self.in_turn(self.row_of == MISSING)
+        """Return the numbers of the runs to do."""
+        return self.in_run_order(self.row_of == MISSING)
 
-    def in_turn(self, is_wanted: Any) -> Any:
+    def in_run_order(self, is_wanted: Any) -> Any:
         """Return these runs' numbers without repeats, those of one workload and seed together."""
         numbers = np.arange(self.study.runs)
         order = np.concatenate(
-            [self.by_configuration(numbers)[block].T.ravel() for block in self.sharing()]
+            [self.by_configuration(numbers)[block].T.ravel() for block in self.workload_blocks()]
         )
-        return order[(is_wanted & (self.doer == numbers))[order]]
+        return order[(is_wanted & (self.first_equal == numbers))[order]]
 
-    def sharing(self) -> Iterator[list[int]]:
+    def workload_blocks(self) -> Iterator[list[int]]:
+        """Yield groups of configurations that have the same workload settings."""
         by_workload: dict[object, list[int]] = {}
         for index, configuration in enumerate(self.study.configurations):
             by_workload.setdefault(configuration.scenario.workload, []).append(index)
         for indices in by_workload.values():
-            yield from (indices[at : at + SHARING] for at in range(0, len(indices), SHARING))
+            yield from (indices[at : at + BLOCK_SIZE] for at in range(0, len(indices), BLOCK_SIZE))
 
     def add(self, ended: Iterable[tuple[int, Outcome]]) -> bool:
-        """Whether that led to a commit."""
+        """Add runs that have ended, and return whether that led to a commit."""
         self.pending += ended
-        if is_due := bool(self.pending) and monotonic() >= self.due:
+        if is_due := bool(self.pending) and monotonic() >= self.next_commit:
             self.commit()
         return is_due
 
     def commit(self) -> None:
-        """If it is interrupted, it can be called again."""
+        """Write the pending runs to a part. If it is interrupted, it can be called again."""
         if not self.pending:
             return
         rows = part_table(self.study, self.inputs, self.pending)
         self.parts.add(rows)
-        first, self.rows = len(self.rows), joined(self.rows, rows)
+        first, self.rows = len(self.rows), appended(self.rows, rows)
         self.row_of[[number for number, _ in self.pending]] = np.arange(first, len(self.rows))
-        self.done = int((self.row_of[self.doer] != MISSING).sum())
-        self.pending, self.due = [], monotonic() + COMMIT_SECONDS
+        self.done = int((self.row_of[self.first_equal] != MISSING).sum())
+        self.pending, self.next_commit = [], monotonic() + COMMIT_SECONDS
 
     def newly_complete(self) -> list[int]:
-        """The configurations whose runs have all ended since this was last asked."""
-        complete = self.by_configuration(self.row_of[self.doer] != MISSING).all(axis=1)
+        """Return the configurations that have become complete since the last call."""
+        complete = self.by_configuration(self.row_of[self.first_equal] != MISSING).all(axis=1)
         new, self.announced = complete & ~self.announced, complete
         return [int(index) for index in np.flatnonzero(new)]
 
     def runs_of(self, index: int) -> pl.DataFrame:
-        """A complete configuration's runs. Another thread may ask: `rows` only grows."""
-        rows: list[int] = self.row_of[self.by_configuration(self.doer)[index]].tolist()
+        """Return a complete configuration's runs. This is thread-safe, since `rows` only grows."""
+        rows: list[int] = self.row_of[self.by_configuration(self.first_equal)[index]].tolist()
         return self.rows.select(*RUN_SCHEMA)[rows]
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The runs and their distributions, in the study's order, once none is missing."""
-        return study_tables(self.study, gathered(self.rows, self.row_of[self.doer]))
+        """Return the runs and their distributions in the study's order, once none is missing."""
+        return study_tables(self.study, gather_rows(self.rows, self.row_of[self.first_equal]))

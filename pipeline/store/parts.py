@@ -13,8 +13,8 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.results.folder import PARTS
-from gpuacs.results.upgrades import is_unsealed_journal, upgrade_table
+from gpuacs.results.folder import PARTS, journals_in
+from gpuacs.results.upgrades import is_journal_of_format_1, upgrade_table
 from gpuacs.storage import checksums
 from gpuacs.storage.atomic import recover_drafts, write_atomically
 from pipeline.store.folder import SWEEP_FORMAT, as_parquet, finished_runs, read_verified
@@ -22,36 +22,41 @@ from pipeline.store.tables import PART_SCHEMA, PERCENTILE_COLUMNS
 
 log = logging.getLogger("gpuacs")
 
-DIGITS = 32  # of a checksum
-NAME = re.compile(rf"runs-\d{{9}}-[0-9a-f]{{{DIGITS}}}\.parquet")
+CHECKSUM_DIGITS = 32
+PART_NAME = re.compile(rf"runs-\d{{9}}-[0-9a-f]{{{CHECKSUM_DIGITS}}}\.parquet")
 SMALL_BYTES = 2 * 2**20  # on disk; in memory, a part may be tens of times as large
-MOST_SMALL = 64  # thousands of files would be slow to read, and unkind to a shared file system
+MOST_SMALL = 64  # new parts before a merge, since thousands of files are slow to read
 
 
 def parts_in(folder: Path) -> list[Path]:
-    return sorted(path for path in (folder / PARTS).glob("runs-*") if NAME.fullmatch(path.name))
+    return sorted(
+        path for path in (folder / PARTS).glob("runs-*") if PART_NAME.fullmatch(path.name)
+    )
 
 
-def is_sound(path: Path, content: bytes) -> bool:
-    return path.stem.endswith(checksums.of_bytes(content)[:DIGITS])
+def is_intact_part(path: Path, content: bytes) -> bool:
+    return path.stem.endswith(checksums.of_bytes(content)[:CHECKSUM_DIGITS])
 
 
-def is_sound_journal(content: bytes) -> bool:
-    return checksums.unsealed(content) is not None or is_unsealed_journal(content)
+def is_intact_journal(path: Path) -> bool:
+    """Return whether each line of a search's journal is whole and matches its checksum."""
+    content = path.read_bytes()
+    *lines, unfinished = content.split(b"\n")
+    is_intact = not unfinished and all(map(checksums.verified_json, lines))
+    return is_intact or (path.suffix == ".json" and is_journal_of_format_1(content))
 
 
 def damaged_parts(folder: Path) -> list[Path]:
     """Return the parts and journals that fail their checksums."""
-    journals = sorted((folder / PARTS).glob("search-*.json"))
     return [
-        *(path for path in parts_in(folder) if not is_sound(path, path.read_bytes())),
-        *(path for path in journals if not is_sound_journal(path.read_bytes())),
+        *(path for path in parts_in(folder) if not is_intact_part(path, path.read_bytes())),
+        *(path for path in journals_in(folder) if not is_intact_journal(path)),
     ]
 
 
 def read_part(path: Path) -> pl.DataFrame | None:
-    """None if it is damaged. It is then set aside, and its runs count as missing."""
-    if not is_sound(path, content := path.read_bytes()):
+    """Read a part. If it is damaged, rename it and return None."""
+    if not is_intact_part(path, content := path.read_bytes()):
         log.warning(
             "%s is damaged, so it is set aside. Its runs come from the tables, or are done again.",
             path,
@@ -82,7 +87,7 @@ def from_tables(folder: Path, ids: pl.Series) -> pl.DataFrame | None:
 
 
 class Parts:
-    """Only the holder of the folder's lock may use this. A run may be in several parts."""
+    """A folder's parts, for the holder of its lock. A run may be in several of them."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path, self.files = folder, folder / PARTS, parts_in(folder)
@@ -91,37 +96,39 @@ class Parts:
         self.unmerged = 0
 
     def read(self) -> Iterator[pl.DataFrame]:
-        """Oldest first."""
+        """Yield the rows of each intact part, oldest first."""
         for path in list(self.files):
             if (rows := read_part(path)) is None:
                 self.files.remove(path)
             else:
                 yield rows
 
-    def adopt_tables(self, held: pl.Series) -> Iterator[pl.DataFrame]:
+    def adopt_tables(self, in_parts: pl.Series) -> Iterator[pl.DataFrame]:
         """Copy into a part the runs that only the tables have, before those are replaced."""
         if (listed := finished_runs(self.folder)) is None:
             return
-        lacking = listed.filter(~listed.is_in(held.implode()))
+        lacking = listed.filter(~listed.is_in(in_parts.implode()))
         if len(lacking) and (rows := from_tables(self.folder, lacking)) is not None:
             self.write(rows)
             yield rows
 
     def stored(self, wanted: pl.Expr) -> pl.DataFrame:
-        found, held = [pl.DataFrame(schema=PART_SCHEMA)], pl.Series(dtype=pl.String)
+        """Return every stored row that passes the filter."""
+        found, in_parts = [pl.DataFrame(schema=PART_SCHEMA)], pl.Series(dtype=pl.String)
         for rows in self.read():
             found.append(rows.filter(wanted))
-            held.append(rows["run_id"].filter(rows["status"] == "ok"))
-        return pl.concat(found + [rows.filter(wanted) for rows in self.adopt_tables(held)])
+            in_parts.append(rows["run_id"].filter(rows["status"] == "ok"))
+        return pl.concat(found + [rows.filter(wanted) for rows in self.adopt_tables(in_parts)])
 
     def find(self, ids: pl.Series) -> pl.DataFrame:
-        """A row for each of these runs that is here."""
-        return standing(self.stored(pl.col("run_id").is_in(ids.implode())))
+        """Return one row for each of these runs that is stored."""
+        return latest_rows(self.stored(pl.col("run_id").is_in(ids.implode())))
 
     def write(self, rows: pl.DataFrame) -> None:
         self.number += 1
         content = as_parquet(rows, format_version=str(SWEEP_FORMAT))
-        path = self.path / f"runs-{self.number:09}-{checksums.of_bytes(content)[:DIGITS]}.parquet"
+        checksum = checksums.of_bytes(content)[:CHECKSUM_DIGITS]
+        path = self.path / f"runs-{self.number:09}-{checksum}.parquet"
         write_atomically(path, content)
         self.files.append(path)
 
@@ -132,41 +139,42 @@ class Parts:
             self.merge()
 
     def merge(self) -> None:
-        """Join the latest small parts. They go only once their successor is safe."""
+        """Join the latest small parts into one, and delete them once it is written."""
         self.unmerged = 0
-        with suppress(OSError):  # with no room for the copy, they are as good apart
+        with suppress(OSError):  # without room for the copy, they stay as they are
             small = list(takewhile(lambda f: f.stat().st_size < SMALL_BYTES, self.files[::-1]))
             if len(small) < 2:
                 return
-            sound = [rows for path in small[::-1] if (rows := read_part(path)) is not None]
-            self.write(standing(pl.concat([pl.DataFrame(schema=PART_SCHEMA), *sound])))
+            intact = [rows for path in small[::-1] if (rows := read_part(path)) is not None]
+            self.write(latest_rows(pl.concat([pl.DataFrame(schema=PART_SCHEMA), *intact])))
             for path in small:
                 self.files.remove(path)
                 path.unlink(missing_ok=True)
 
 
 class CachedParts(Parts):
-    """They are read once and held in memory, for a search that looks into them at every batch."""
+    """Parts that are read once and kept in memory, since a search reads them for every batch."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.held = super().stored(pl.lit(True))
+        self.rows = super().stored(pl.lit(True))
 
     def stored(self, wanted: pl.Expr) -> pl.DataFrame:
-        return self.held.filter(wanted)
+        return self.rows.filter(wanted)
 
     def add(self, rows: pl.DataFrame) -> None:
         super().add(rows)
-        self.held = joined(self.held, rows)
+        self.rows = appended(self.rows, rows)
 
 
-def joined(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+def appended(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows of both tables. They are copied only once they are in many chunks."""
     both = rows.vstack(more)
     return both.rechunk() if both.n_chunks() > 1000 else both
 
 
-def standing(rows: pl.DataFrame) -> pl.DataFrame:
-    """One row for each run: its last that finished, or else its last."""
+def latest_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return one row for each run: its last that finished, or else its last."""
     keys = rows.select("run_id", is_ok=pl.col("status") == "ok").with_row_index()
     last = keys.sort("is_ok", "index").unique("run_id", keep="last")["index"].sort()
     return rows if len(last) == len(rows) else rows[last]

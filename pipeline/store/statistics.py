@@ -7,19 +7,19 @@ from gpuacs.results.metrics import REPORTED
 
 
 def label_columns(runs: pl.DataFrame) -> list[str]:
-    """The configuration, the variant and the grid's keys."""
+    """Return the columns of the configuration, the variant and the grid's keys."""
     return runs.columns[runs.columns.index("configuration") : runs.columns.index("seed")]
 
 
 def half_width(values: pl.Expr, most: int) -> pl.Expr:
-    """Of Student's 95% interval for the mean of up to `most` values; null for fewer than two."""
+    """Return half of Student's 95% interval for the mean of 2 to `most` values, or else null."""
     counts = range(2, most + 1)
     quantiles = pl.Series([None, None, *stdtrit([n - 1 for n in counts], 0.975)], dtype=pl.Float64)
     return pl.lit(quantiles).gather(values.count()).first() * values.std() / values.count().sqrt()
 
 
 def summarise(runs: pl.DataFrame) -> pl.DataFrame:
-    """A row for each configuration. Runs that failed or timed out are counted, not averaged."""
+    """Return a row for each configuration. Unfinished runs are counted, but not averaged."""
     most = int(runs.group_by("configuration").len()["len"].max())  # type: ignore[arg-type]
     columns = [
         pl.len().cast(pl.Int64).alias("runs"),

@@ -35,7 +35,7 @@ RUN_SCHEMA = pl.Schema(
     }
     | {name: pl.Int64 if m.dtype is int else pl.Float64 for name, m in METRICS.items()}
 )
-RUN_CONTEXT = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # when it ran
+RUN_CONTEXT = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # of its sweep
 PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
 PERCENTILE_COLUMNS = {
     name: f"{name}_percentiles" for name in QUANTITIES
@@ -52,7 +52,7 @@ def run_id(inputs: str) -> str:
 
 
 def axis_column(name: str, values: list[Any]) -> pl.Series:
-    """Numbers stay numbers, so that users can sort and plot them. Anything else is text."""
+    """Return a grid key's column: numbers if all its values are numbers, and otherwise text."""
     known = [value for value in values if value is not None]
     if all(isinstance(value, Integral) for value in known):
         return pl.Series(name, [None if v is None else int(v) for v in values], pl.Int64)
@@ -63,40 +63,43 @@ def axis_column(name: str, values: list[Any]) -> pl.Series:
 
 
 def labels(study: Study) -> pl.DataFrame:
-    """What tells the configurations apart, a row for each."""
-    all_of = study.configurations
+    """Return a row for each configuration, with its name, variant and grid values."""
+    configurations = study.configurations
     return pl.DataFrame(
         [
-            pl.Series("configuration", [each.name for each in all_of], pl.String),
-            pl.Series("variant", [each.variant for each in all_of], pl.String),
-            *(axis_column(key, [each.grid[key] for each in all_of]) for key in all_of[0].grid),
+            pl.Series("configuration", [each.name for each in configurations], pl.String),
+            pl.Series("variant", [each.variant for each in configurations], pl.String),
+            *(
+                axis_column(key, [each.grid[key] for each in configurations])
+                for key in configurations[0].grid
+            ),
         ]
     )
 
 
-def no_percentiles(name: str, rows: int) -> pl.Series:
-    """Made this way, nulls take next to no memory; a copy of them takes as much as values."""
+def null_percentiles(name: str, rows: int) -> pl.Series:
+    """Return a column of nulls. It takes almost no memory, unless it is copied."""
     return pl.Series(PERCENTILE_COLUMNS[name], dtype=PERCENTILES[name]).clear(rows)
 
 
-def gathered(kept: pl.DataFrame, rows: Any) -> pl.DataFrame:
-    """A column at a time, since Polars first copies what it gathers from into one piece."""
+def gather_rows(table: pl.DataFrame, rows: Any) -> pl.DataFrame:
+    """Return `table[rows]`, a column at a time so that Polars does not copy the whole table."""
     empty = {
         PERCENTILE_COLUMNS[name]: name
         for name in QUANTITIES
-        if not kept[PERCENTILE_COLUMNS[name]].count()
+        if not table[PERCENTILE_COLUMNS[name]].count()
     }
     return pl.DataFrame(
-        [no_percentiles(empty[c.name], len(rows)) if c.name in empty else c[rows] for c in kept]
+        [null_percentiles(empty[c.name], len(rows)) if c.name in empty else c[rows] for c in table]
     )
 
 
 def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
-    """A row for each of these runs, with each quantity's percentiles or null."""
+    """Return a part's rows for these runs, with each distribution's percentiles or null."""
     rows = []
     for number, outcome in ended:
         scenario, configuration = study.scenario(number), study.configuration_of(number)
-        # A failure is never reused, and a queue order that caused it must not harm the driver.
+        # A user's queue order may have caused a failure, so it is not called again here.
         hash_of = given.settings_hash if outcome.status == "failed" else given.hash_of
         inputs = outcome.summary.get("input_hash") or hash_of(scenario)
         rows.append(
@@ -111,7 +114,7 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     for name in QUANTITIES:
         known = pl.Series([name in each for each in found])
         if not known.any():
-            columns.append(no_percentiles(name, len(found)))
+            columns.append(null_percentiles(name, len(found)))
             continue
         packed = b"".join(each.get(name, nothing) for each in found)
         values = pl.Series(np.frombuffer(packed, np.float32).reshape(len(found), -1))
@@ -121,10 +124,10 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     return pl.DataFrame(columns)
 
 
-def study_tables(study: Study, kept: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The runs and their distributions, from a kept row for each run in the study's order."""
+def study_tables(study: Study, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the runs and their distributions, given a part's row for each run in order."""
     named = labels(study)[np.arange(study.runs) // study.repetitions]
-    runs = kept.select("run_id").hstack(named).hstack(kept.select(*RUN_SCHEMA).drop("run_id"))
+    runs = table.select("run_id").hstack(named).hstack(table.select(*RUN_SCHEMA).drop("run_id"))
     return runs, runs.select("run_id", "configuration", "seed").hstack(
-        kept.select(**PERCENTILE_COLUMNS)
+        table.select(**PERCENTILE_COLUMNS)
     )

@@ -1,4 +1,4 @@
-"""What a search adds to its folder. The confirmation is stored there as any sweep is."""
+"""A tuning's files. Its confirmation is stored in the same folder, as an ordinary sweep."""
 
 import json
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from gpuacs.inputs import Inputs
 from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import REPORTED
@@ -15,22 +16,24 @@ from gpuacs.storage.manifests import SWEEP, TUNING
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.store.folder import SWEEP_FILES, add_sweep, as_parquet, for_spreadsheets
-from pipeline.store.tables import axis_column
+from pipeline.store.tables import axis_column, run_id
+from pipeline.study.labels import as_text
 from pipeline.sweeping import SweepRunner
-from pipeline.tuning.dimensions import Simplex
+from pipeline.tracking.records import key_of
+from pipeline.tuning.dimensions import Simplex, Span
 from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import Search
 from pipeline.tuning.trials import Trial
 
-FORMAT_VERSION = 2
-MANIFEST, BEST = TUNING, "best.yaml"
-TABLES = ("trials.parquet", "trials.csv")
+TUNING_FORMAT = 3
+BEST = "best.yaml"
+TRIAL_FILES = ("trials.parquet", "trials.csv")
 MEANS = [f"{name}_{end}" for name in REPORTED for end in ("mean", "ci_low", "ci_high")]
 
 
 @dataclass(frozen=True)
 class TuneResult:
-    """`trials` has a row for each trial, and `confirmation` one for each finalist and rival.
+    """`trials` has a row for each trial, and `confirmation` one for each finalist and baseline.
 
     `best` is None if no trial met the constraints. `is_confirmed` says whether it finished its
     runs on unseen seeds, and met the constraints there.
@@ -48,8 +51,21 @@ def tune_folder(path: Path, has_best: bool = True) -> ResultFolder:
     def extras_of(manifest: dict[str, Any]) -> list[str]:
         return [BEST] if manifest.get("best_trial") else []
 
-    others = *TABLES, SWEEP, *SWEEP_FILES
-    return ResultFolder(path, MANIFEST, others, FORMAT_VERSION, [BEST] * has_best, extras_of)
+    others = *TRIAL_FILES, SWEEP, *SWEEP_FILES
+    return ResultFolder(path, TUNING, others, TUNING_FORMAT, [BEST] * has_best, extras_of)
+
+
+def search_key(search: Search, inputs: Inputs) -> str:
+    """Return the id of a search's journal: a hash of all that decides a point's scores."""
+    examples, domains = search.examples, [(d.name, d.domain) for d in search.space.dimensions]
+    return key_of(
+        TUNING_FORMAT,
+        [run_id(inputs.hash_of(each.scenario)) for each in examples.configurations],
+        [(name, d.sizes) for name, d in domains],
+        [(*map(str, d.bounds), str(d.step), d.is_log) for _, d in domains if isinstance(d, Span)],
+        as_text(search.goals.settings()),
+        examples.repetitions,
+    )
 
 
 def value_columns(search: Search, trials: list[Trial]) -> list[pl.Series]:
@@ -81,13 +97,13 @@ def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.
     )
 
 
-def save(result: TuneResult, facts: dict[str, Any], confirmation: SweepRunner) -> None:
+def save_tuning(result: TuneResult, description: dict[str, Any], confirmation: SweepRunner) -> None:
     """Store a search together with its confirmation. An earlier one that differs is kept too."""
-    manifest = {"format_version": FORMAT_VERSION, "gpuacs_version": __version__} | facts
+    manifest = {"format_version": TUNING_FORMAT, "gpuacs_version": __version__} | description
     inputs, (sweep, distributions) = confirmation.sweep.inputs, confirmation.tables()
     with tune_folder(result.folder, result.best is not None).writing(keep_earlier=True) as draft:
         add_sweep(draft, sweep, confirmation.study, distributions, inputs)
-        (draft.path / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+        (draft.path / TUNING).write_text(json.dumps(manifest, indent=2) + "\n")
         (draft.path / "trials.parquet").write_bytes(as_parquet(result.trials))
         (draft.path / "trials.csv").write_bytes(
             for_spreadsheets(result.trials).write_csv().encode()

@@ -1,58 +1,98 @@
-"""The points that a search has been given, written down before they are tried.
+"""A search's Optuna study, stored in its folder as one of Optuna's journal files.
 
-Their runs are in the folder's parts, so the two together are all that a search needs to go on.
+The study has each trial that was scored, and the latest batch of points. With the runs in the
+folder's parts, that is all that a search needs to resume.
 """
 
 import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from gpuacs.errors import InputError
-from gpuacs.inputs import Inputs
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+
 from gpuacs.results.folder import PARTS
-from gpuacs.storage import checksums
-from gpuacs.storage.atomic import write_atomically
-from pipeline.store.tables import run_id
+from gpuacs.storage.checksums import with_checksum
+from pipeline.store.parts import is_intact_journal
 from pipeline.study.labels import as_text
-from pipeline.tracking.records import key_of
-from pipeline.tuning.dimensions import Span
+from pipeline.tuning.goals import Goals
 from pipeline.tuning.search import Search
 from pipeline.tuning.space import Point
+from pipeline.tuning.trials import Trial
 
 log = logging.getLogger("gpuacs")
 
-FORMAT_VERSION = 2
+UNSCORED_SHORTFALL = 1e9  # how far a trial without scores counts as being from its constraints
 
 
-def search_key(search: Search, inputs: Inputs) -> str:
-    """Equal for searches in which the same points give the same scores. Files count by content."""
-    examples, domains = search.examples, [(d.name, d.domain) for d in search.space.dimensions]
-    return key_of(
-        [run_id(inputs.hash_of(each.scenario)) for each in examples.configurations],
-        [(name, d.sizes) for name, d in domains],
-        [(*map(str, d.bounds), str(d.step), d.is_log) for _, d in domains if isinstance(d, Span)],
-        as_text(search.goals.settings()),
-        examples.repetitions,
-    )
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
+
+
+class ChecksummedFile(JournalFileBackend):
+    """Adds a checksum to each line, since Optuna would take a changed digit for a real point."""
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        super().append_logs([with_checksum(each) for each in logs])
+
+
+def open_study(path: Path, objectives: int) -> optuna.Study:
+    """Load the study at this path, or create one. The caller must hold the folder's lock."""
+    if path.exists() and not is_intact_journal(path):
+        log.warning("%s is damaged, so it is set aside and the search begins again.", path)
+        path.replace(path.with_suffix(".damaged"))
+    path.parent.mkdir(exist_ok=True)
+    Path(f"{path}.lock").unlink(missing_ok=True)  # after a kill, Optuna would wait 30 s for it
+    storage = JournalStorage(ChecksummedFile(str(path), JournalFileOpenLock(str(path))))
+    if optuna.get_all_study_names(storage):
+        return optuna.load_study(study_name=None, storage=storage)
+    with quiet_optuna():
+        return optuna.create_study(storage=storage, directions=["maximize"] * objectives)
 
 
 class Journal:
-    def __init__(self, folder: Path, key: str) -> None:
-        self.path = folder / PARTS / f"search-{key}.json"
-        self.points = self.read() if self.path.exists() else []
+    def __init__(self, folder: Path, key: str, search: Search) -> None:
+        self.study = open_study(
+            folder / PARTS / f"search-{key}.jsonl", len(search.goals.objectives)
+        )
+        self.axes: dict[str, BaseDistribution] = {
+            str(index): CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
+            for index, size in enumerate(search.space.sizes)
+        }
+        start, batch = self.study.user_attrs.get("latest_batch", (0, []))
+        earlier = self.study.get_trials(deepcopy=False)[:start]
+        self.points: list[Point] = [self.point_of(each.params) for each in earlier] + batch
 
-    def read(self) -> list[Point]:
-        if (stored := checksums.unsealed(self.path.read_bytes())) is None:
-            log.warning("%s is damaged, so it is set aside and the search begins again.", self.path)
-            self.path.replace(self.path.with_suffix(".damaged"))
-            return []
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{self.path}: has format {stored['format_version']}, from a newer gpuacs; this "
-                f"one reads format {FORMAT_VERSION}. Upgrade gpuacs, or choose another folder."
+    def point_of(self, params: dict[str, Any]) -> Point:
+        return [params[name] for name in self.axes]
+
+    def add_batch(self, points: list[Point]) -> None:
+        """Store points before they are tried, in one line, so that a kill cannot split a batch."""
+        if points:
+            self.study.set_user_attr("latest_batch", (len(self.points), points))
+            self.points += points
+
+    def add_scores(self, trials: list[Trial], goals: Goals) -> None:
+        """Given all the trials so far, store those that the study lacks."""
+        for trial in trials[len(self.study.get_trials(deepcopy=False)) :]:
+            scores = trial.scores
+            finished = optuna.trial.create_trial(
+                params=dict(zip(self.axes, trial.point, strict=True)),
+                distributions=self.axes,
+                values=goals.gains(scores) if scores else [-math.inf] * len(goals.objectives),
+                constraints={
+                    "shortfall": goals.shortfall(scores) if scores else UNSCORED_SHORTFALL
+                },
+                user_attrs={key: as_text(value) for key, value in trial.values.items()},
             )
-        return list(stored["points"])
-
-    def add(self, points: list[Point]) -> None:
-        self.points += points
-        content = {"format_version": FORMAT_VERSION, "points": self.points}
-        write_atomically(self.path, checksums.sealed(content))
+            self.study.add_trial(finished)

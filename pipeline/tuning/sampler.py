@@ -1,51 +1,30 @@
-"""Optuna's part: the next batch of points, as a function of the trials so far and the seed."""
+"""Proposing a search's next batch of points, which depends only on its trials and its seed."""
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
-from optuna.trial import FrozenTrial
 
 from pipeline.study.labels import as_text
-from pipeline.tuning.choosing import closest, compromise, front_of, scored
 from pipeline.tuning.goals import Goals
+from pipeline.tuning.journal import Journal, quiet_optuna
 from pipeline.tuning.search import Search
+from pipeline.tuning.selection import closest, compromise, pareto_front, scored
 from pipeline.tuning.space import Point
 from pipeline.tuning.trials import Trial
 
-NUDGES = 10_000  # that find nothing new, after which the space counts as exhausted
-NEAR_NUDGES = 100  # of them, which reach ever further
-UNUSABLE = 1e9  # how far a trial without scores is from meeting its constraints
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)
-
-
-def frozen(trial: Trial, goals: Goals, axes: dict[str, BaseDistribution]) -> FrozenTrial:
-    scores = trial.scores
-    return optuna.trial.create_trial(
-        params=dict(zip(axes, trial.point, strict=True)),
-        distributions=axes,
-        values=goals.gains(scores) if scores else [-math.inf] * len(goals.objectives),
-        constraints={"shortfall": goals.shortfall(scores) if scores else UNUSABLE},
-    )
+NUDGES = 10_000  # random moves that find nothing new, after which the space counts as exhausted
+NEAR_NUDGES = 100  # the first of them, whose reach grows from 0.1% of the space to all of it
 
 
 def nearest_new(
     point: Point, sizes: list[int], is_new: Callable[[Point], bool], random: np.random.Generator
 ) -> Point | None:
-    """Among whole numbers and choices, Optuna keeps coming back to the best that it has tried."""
+    """Return the point if it is new, or else a new one near it, or None if there is none.
+
+    Among whole numbers and choices, Optuna keeps coming back to the best that it has tried.
+    """
     if is_new(point):
         return point
     for nudge in range(NUDGES):
@@ -62,18 +41,19 @@ def nearest_new(
 
 
 def between(one: Trial, other: Trial, sizes: list[int], count: int) -> list[Point]:
+    """Return evenly spaced points between two trials, with the choices of the first."""
     ends = list(zip(one.point, other.point, sizes, strict=True))
     shares = [(step + 1) / (count + 1) for step in range(count)]
     return [[at if size else at + share * (to - at) for at, to, size in ends] for share in shares]
 
 
 def towards_bounds(trials: list[Trial], goals: Goals, sizes: list[int], count: int) -> list[Point]:
-    """Even steps from the best trial to the better one that breaks the constraints least.
+    """Return points between the best trial and the better one that breaks the constraints least.
 
     The optimum is often on a bound, and Optuna alone is slow to close in on it. Further steps go
     on to a better trial that breaks only other bounds, since one between them may break none.
     """
-    if not (goals.bounds or goals.floor) or not (front := front_of(trials, goals)):
+    if not (goals.bounds or goals.floor) or not (front := pareto_front(trials, goals)):
         return []
     ((best, own),) = scored([compromise(front, goals)])
     least = np.array(goals.gains(own))
@@ -93,14 +73,10 @@ def towards_bounds(trials: list[Trial], goals: Goals, sizes: list[int], count: i
     return points
 
 
-def propose(search: Search, trials: list[Trial]) -> list[Point]:
-    """None repeats a trial's settings, so a small space gives fewer than a batch, or none."""
+def propose(search: Search, trials: list[Trial], journal: Journal) -> list[Point]:
+    """Return the next batch. No settings are repeated, so a small space gives fewer, or none."""
     space, goals = search.space, search.goals
     random = np.random.default_rng([space.base.seed, len(trials)])
-    axes: dict[str, BaseDistribution] = {
-        str(index): CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
-        for index, size in enumerate(space.sizes)
-    }
     tried = {as_text(trial.values) for trial in trials}
 
     def is_new(point: Point) -> bool:
@@ -114,15 +90,14 @@ def propose(search: Search, trials: list[Trial]) -> list[Point]:
     steps = search.batch // 3
     for point in islice(filter(is_new, towards_bounds(trials, goals, space.sizes, steps)), steps):
         take(point)
-    with quiet():
+    with quiet_optuna():
+        # Optuna is asked on a copy in memory, so that the journal never holds half a batch.
         sampler = optuna.samplers.TPESampler(seed=int(random.integers(2**32)))
-        study = optuna.create_study(
-            sampler=sampler, directions=["maximize"] * len(goals.objectives)
-        )
-        study.add_trials(frozen(trial, goals, axes) for trial in trials)
+        study = optuna.create_study(sampler=sampler, directions=journal.study.directions)
+        study.add_trials(journal.study.get_trials(deepcopy=False))
         while len(points) < search.batch:
-            asked = study.ask(axes).params
-            new = nearest_new([asked[name] for name in axes], space.sizes, is_new, random)
+            asked = journal.point_of(study.ask(journal.axes).params)
+            new = nearest_new(asked, space.sizes, is_new, random)
             if new is None:
                 break
             take(new)

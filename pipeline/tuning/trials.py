@@ -35,7 +35,7 @@ class Trial:
         try:
             scenario = space.scenario(trial.values)
             add_files(inputs, scenario)
-            for name in sorted(needed - counted_in(scenario, inputs)):
+            for name in sorted(needed - enforced_resources(scenario, inputs)):
                 raise InputError(
                     f"no server has any {name}, so the jobs' need of it would be ignored"
                 )
@@ -49,8 +49,8 @@ class Trial:
         return Configuration(name.format(self.number), None, self.values, self.scenario)
 
 
-def counted_in(scenario: Scenario, inputs: Inputs) -> set[str]:
-    """Those of ram and gpu that are not ignored although a batch log's jobs ask for them."""
+def enforced_resources(scenario: Scenario, inputs: Inputs) -> set[str]:
+    """Return ram and gpu, less any that a batch log's jobs ask for but no server has."""
     ignored = set(inputs.ignored(scenario.workload, scenario.datacenter))
     if ignored and isinstance(scenario.workload, TraceSettings):
         jobs = inputs.trace(scenario.workload).workload
@@ -60,21 +60,23 @@ def counted_in(scenario: Scenario, inputs: Inputs) -> set[str]:
     return {"ram", "gpu"} - ignored
 
 
-def tables_of(inputs: Inputs) -> list[dict[Any, Any]]:
-    """Those whose keys combine settings. A policy's file is read for its name alone."""
+def input_caches(inputs: Inputs) -> list[dict[Any, Any]]:
+    """Return the caches of input files that are keyed by several settings together."""
     return [inputs.traces, inputs.datacenters, inputs.swims, inputs.matrices]
 
 
 def add_files(inputs: Inputs, scenario: Scenario) -> None:
-    """Two choices together may read a file in a way that none of the examples did."""
+    """Read a scenario's files, if its mix of choices reads them in a way that no other did."""
     try:
         inputs.hash_of(scenario)
     except KeyError:
-        for known, new in zip(tables_of(inputs), tables_of(Inputs.read([scenario])), strict=True):
+        for known, new in zip(
+            input_caches(inputs), input_caches(Inputs.read([scenario])), strict=True
+        ):
             known.update(new | known)
 
 
-def quantity(
+def goal_value(
     name: str, configuration: Configuration, summary: Mapping[str, Any], inputs: Inputs
 ) -> float | None:
     if name in REPORTED:
@@ -92,14 +94,15 @@ def scores_of(
     shares: Shares,
     inputs: Inputs,
 ) -> Scores | None:
-    found = {name: quantity(name, configuration, summary, inputs) for name in goals.places}
+    """Return the goals' values, or None if one has no value or a run did not finish."""
+    found = {name: goal_value(name, configuration, summary, inputs) for name in goals.places}
     known = {name: value for name, value in found.items() if value is not None}
     is_whole = known == found and summary["runs_ok"] == summary["runs"]
     return {**shares, **known} if is_whole else None
 
 
 def check_measured(goals: Goals, trials: list[Trial]) -> None:
-    """A metric that these scenarios do not have would leave the search blind."""
+    """Raise an InputError if a goal is a metric that these scenarios do not have."""
     rows = [t.summary for t in trials if t.summary and t.summary["accepted_mean"]]
     for name in goals.metrics:
         if rows and all(row[f"{name}_mean"] is None for row in rows):

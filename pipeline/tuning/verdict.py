@@ -12,15 +12,15 @@ from pipeline.report.sweep.paired import differences
 from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
 from pipeline.study.labels import brief
 from pipeline.study.model import Configuration
-from pipeline.tuning.choosing import BASE
 from pipeline.tuning.goals import SERVERS, Bound, Goals, Objective, Scores
+from pipeline.tuning.selection import BASE
 
 NEARLY_ALL = 0.99  # of the work; a base that runs less sets a bar that the user may not expect
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How one configuration did on the unseen seeds."""
+class Evaluation:
+    """How one configuration did on a set of seeds."""
 
     configuration: Configuration
     summary: Mapping[str, Any]
@@ -45,31 +45,31 @@ def is_complete(summary: Mapping[str, Any]) -> bool:
 
 
 def least_work(work: Work, base: Mapping[str, Any]) -> Shares:
-    """What the base runs. If its runs did not all finish, that is taken to be everything."""
+    """Return the shares of the work that the base runs, or 1 if its runs did not all finish."""
     return work.shares[BASE] if is_complete(base) else dict.fromkeys(SHARES, 1.0)
 
 
 def short_of_base(work: Work, base: Mapping[str, Any]) -> set[str]:
-    """The configurations that run less of the work than the base."""
+    """Return the configurations that run less of the work than the base."""
     if is_complete(base):
         return {name for name, _ in work.shortfalls((name, BASE) for name in work.shares)}
     return {name for name, shares in work.shares.items() if min(shares.values(), default=1) < 1}
 
 
-def subject(name: str) -> str:
+def goal_label(name: str) -> str:
     return noun(name) if name in REPORTED else "number of servers" if name == SERVERS else name
 
 
-def demand(bound: Bound) -> str:
+def describe_bound(bound: Bound) -> str:
     limit = amount(bound.name, bound.limit) if bound.name in REPORTED else f"{bound.limit:,.0f}"
-    return f"{subject(bound.name)} at {'least' if bound.sign > 0 else 'most'} {limit}"
+    return f"{goal_label(bound.name)} at {'least' if bound.sign > 0 else 'most'} {limit}"
 
 
 @dataclass(frozen=True)
 class Verdict:
     goals: Goals  # as the study states them
-    finalists: list[Standing]  # the winner first
-    rivals: list[Standing]  # the base first
+    finalists: list[Evaluation]  # the winner first
+    baselines: list[Evaluation]  # the base first
     runs: pl.DataFrame
     is_feasible: bool  # whether the winner met the constraints in the search
 
@@ -77,26 +77,29 @@ class Verdict:
     def is_confirmed(self) -> bool:
         return self.is_feasible and self.finalists[0].meets(self.goals)
 
-    def against_rivals(self, objective: Objective) -> str:
-        """A compromise is not the best at any one thing, so it is set beside the base alone."""
+    def against_baselines(self, objective: Objective) -> str:
+        """Return a sentence that compares the winner with the best baseline on one objective.
+
+        With several objectives the winner is a compromise, so it is compared only with the base.
+        """
         name, winner = objective.name, self.finalists[0]
-        sound = {
+        feasible = {
             objective.sign * each.scores[name]: each
-            for each in reversed(self.rivals if len(self.goals.objectives) == 1 else [])
+            for each in reversed(self.baselines if len(self.goals.objectives) == 1 else [])
             if each.scores and each.meets(self.goals)
         }
-        rival = sound[max(sound)] if sound else self.rivals[0]
-        text = f"Its {subject(name)} is {winner.text(name)}, against {rival.text(name)}"
-        text += f" for “{rival.configuration.name}”"
-        if len(sound) > 1:
+        baseline = feasible[max(feasible)] if feasible else self.baselines[0]
+        text = f"Its {goal_label(name)} is {winner.text(name)}, against {baseline.text(name)}"
+        text += f" for “{baseline.configuration.name}”"
+        if len(feasible) > 1:
             text += ", the best of the others"
-        elif rival.scores and self.goals.broken(rival.scores):
+        elif baseline.scores and self.goals.broken(baseline.scores):
             text += ", which breaks the constraints"
-        return f"{text}{self.margin(objective, rival)}."
+        return f"{text}{self.margin(objective, baseline)}."
 
-    def margin(self, objective: Objective, rival: Standing) -> str:
+    def margin(self, objective: Objective, baseline: Evaluation) -> str:
         name = objective.name
-        pair = self.finalists[0].configuration.name, rival.configuration.name
+        pair = self.finalists[0].configuration.name, baseline.configuration.name
         gap = differences(self.runs, name, [pair]).get(pair) if name in REPORTED else None
         if not gap or not gap.mean:
             return ""
@@ -107,12 +110,12 @@ class Verdict:
     def on_bounds(self, scores: Scores) -> str:
         broken = self.goals.broken(scores)
         if broken:
-            missed = " and ".join(map(demand, broken))
+            missed = " and ".join(map(describe_bound, broken))
             return f"It met the constraints in the search, but on unseen seeds it misses {missed}."
-        return f"It keeps {' and '.join(map(demand, self.goals.bounds))}."
+        return f"It keeps {' and '.join(map(describe_bound, self.goals.bounds))}."
 
     def on_work(self) -> str:
-        winner, base, work = self.finalists[0], self.rivals[0], Work(self.runs)
+        winner, base, work = self.finalists[0], self.baselines[0], Work(self.runs)
         name, keeps_work = winner.configuration.name, self.goals.keeps_work
         shares = work.shares[name]
         if winner.runs_less and is_complete(base.summary):
@@ -130,7 +133,7 @@ class Verdict:
             f"To ask for more, put a min on {weighed}."
         )
 
-    def is_seedless(self) -> bool:
+    def is_same_for_all_seeds(self) -> bool:
         own = self.runs.filter(configuration=self.finalists[0].configuration.name)
         outcomes = own.select(*REPORTED).drop("engine_seconds")
         return len(outcomes) > 1 and outcomes.n_unique() == 1
@@ -145,8 +148,8 @@ class Verdict:
             yield f"No trial {' and '.join(wanted)}, and this one came closest."
         elif self.goals.bounds:
             yield self.on_bounds(scores)
-        if said := self.on_work():
-            yield said
-        yield from map(self.against_rivals, self.goals.objectives)
-        if self.is_seedless():
+        if sentence := self.on_work():
+            yield sentence
+        yield from map(self.against_baselines, self.goals.objectives)
+        if self.is_same_for_all_seeds():
             yield "Every seed gives the same result here, so this says nothing of other workloads."

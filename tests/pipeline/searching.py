@@ -7,7 +7,7 @@ from gpuacs.scenario.layers import layer_of_options
 from pipeline.execution.runner import BatchRunner
 from pipeline.sweeping import Sweep
 from pipeline.tuning.search import read_search
-from pipeline.tuning.searching import opened
+from pipeline.tuning.tuner import opened
 
 CROWDED = {"datacenter.k": 4, "scheduler.dispatch": "immediate"} | {
     "workload": {"requests": 60, "arrival_window": 30, "bandwidth": ["1Mbps", "100Mbps"]}
@@ -51,9 +51,9 @@ def in_process(alter=lambda scenario, outcome: outcome):
 def searched(study, folder, *settings, watch=None):
     search = read_search(study, layer_of_options(settings))
     sweep = Sweep.plan(search.examples, folder, None, None, "sqlite:///unused.db", "cpu")
-    with opened(search, sweep) as searcher:
-        searcher.explore(watch)
-        result, verdict, _ = searcher.confirm()
+    with opened(search, sweep) as tuner:
+        tuner.explore(watch)
+        result, verdict, _ = tuner.confirm()
     return result, " ".join(verdict.sentences())
 
 

@@ -100,7 +100,7 @@ def test_a_sweep_mends_its_tables_from_the_parts_and_keeps_what_it_found(sound, 
 
 def test_a_journal_with_another_valid_point_is_not_followed(sound, tmp_path, caplog):
     folder = shutil.copytree(sound / "tune", tmp_path / "out")
-    (journal,) = folder.glob("parts/search-*.json")
+    (journal,) = folder.glob("parts/search-*.jsonl")
     flip_a_bit(journal, journal.read_text().index("[[") + 2)
     trials = tune(search_of(jobs_in(sound)), folder).trials
     assert f"{journal} is damaged" in caplog.text

@@ -83,6 +83,14 @@ def test_new_work_in_its_folder_keeps_all_of_it_and_reuses_none(copy_of, check, 
     assert check(folder)[0] == check(folder / "earlier/1")[0] == 0
 
 
+def test_a_new_search_keeps_a_tuning_of_format_2_and_its_journal(copy_of, check, tmp_path):
+    tune(search_of(jobs_in(tmp_path)), folder := copy_of("tune_2"))
+    now = contents(folder)
+    for file, content in contents(FOLDERS["tune_2"]).items():
+        assert now[file if file.startswith("parts/") else f"earlier/1/{file}"] == content
+    assert check(folder)[0] == check(folder / "earlier/1")[0] == 0
+
+
 def test_a_run_replaces_one_of_any_format_and_no_other_kind(copy_of, tmp_path):
     (result := gpuacs.simulate(TINY)).save(tmp_path / "fresh")
     for name in FOLDERS:

@@ -7,12 +7,13 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import optuna
 import polars as pl
 import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from gpuacs import InputError, simulate
 from gpuacs.scenario.sources import as_scenario, shipped
-from gpuacs.storage.checksums import sealed
 from gpuacs.text import yaml12
 from pipeline.errors import PipelineError
 from pipeline.execution.runner import Outcome
@@ -172,17 +173,36 @@ def test_raising_trials_costs_only_the_new_ones_and_changes_none(tmp_path, undis
     assert untimed(result.trials) == untimed(undisturbed[0].trials)
 
 
-def test_a_damaged_journal_is_made_again_and_newer_files_are_refused(tmp_path, undisturbed):
+@pytest.mark.parametrize(("lines", "torn"), [(0, 0), (2, 0), (5, 0), (8, 0), (8, 40)])
+def test_a_search_goes_on_from_wherever_its_journal_ends(
+    tmp_path, undisturbed, caplog, lines, torn
+):
+    """After a line for the study, each batch has one for its points and one for each trial."""
     folder = shutil.copytree(undisturbed[0].folder, tmp_path / "out")
-    (journal,) = folder.glob("parts/search-*.json")
-    journal.write_text('{"format_version": 1, "points": [[0.5]]}')
+    (journal,) = folder.glob("parts/search-*.jsonl")
+    written = journal.read_bytes().splitlines(keepends=True)
+    journal.write_bytes(b"".join(written[:lines]) + written[lines][:torn])
+    journal.with_suffix(".jsonl.lock").touch()
     with in_process() as done:
         assert searched(WEIGHTS, folder)[0].trials.equals(undisturbed[0].trials)
-        assert not done
-        for path in (journal, folder / "tune.json"):
-            path.write_bytes(sealed({"format_version": 99, "gpuacs_version": "9"}))
-            with pytest.raises(InputError, match="newer gpuacs"):
-                searched(WEIGHTS, folder)
+    assert not done
+    assert (f"{journal} is damaged" in caplog.text) == bool(torn)
+
+
+def test_optuna_opens_the_journal(undisturbed):
+    (journal,) = undisturbed[0].folder.glob("parts/search-*.jsonl")
+    study = optuna.load_study(
+        study_name=None, storage=JournalStorage(JournalFileBackend(str(journal)))
+    )
+    expected = undisturbed[0].trials["acceptance_ratio_mean"].to_list()
+    assert [trial.value for trial in study.trials] == expected
+
+
+def test_a_tuning_of_a_newer_format_is_refused(tmp_path, undisturbed):
+    folder = shutil.copytree(undisturbed[0].folder, tmp_path / "out")
+    (folder / "tune.json").write_text(json.dumps({"format_version": 99, "gpuacs_version": "9"}))
+    with in_process(), pytest.raises(InputError, match="newer gpuacs"):
+        searched(WEIGHTS, folder)
 
 
 def test_a_users_own_best_yaml_is_kept(tmp_path):

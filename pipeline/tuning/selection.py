@@ -1,4 +1,4 @@
-"""Which trials are best, and what they are compared with."""
+"""Selecting a search's best trials, and the baselines that they are compared with."""
 
 from dataclasses import replace
 
@@ -14,16 +14,18 @@ from pipeline.tuning.trials import Trial
 
 BASE = "base"
 TUNED = "tuned (trial {})"
-MOST_CONFIRMED = 12  # of a front
+MOST_CONFIRMED = 12  # trials of a front that run on the unseen seeds
 
 
 def scored(trials: list[Trial]) -> list[tuple[Trial, Scores]]:
     return [(trial, trial.scores) for trial in trials if trial.scores]
 
 
-def front_of(trials: list[Trial], goals: Goals) -> list[Trial]:
-    """Those within the bounds that no other beats or equals in all objectives, best in the first
-    objective first. Of equals, it keeps the one with the most room to its bounds."""
+def pareto_front(trials: list[Trial], goals: Goals) -> list[Trial]:
+    """Return the feasible trials that no other dominates, sorted by the first objective.
+
+    Of trials with equal objectives, it keeps the one with the most room to its bounds.
+    """
     feasible = [(t, s) for t, s in scored(trials) if not goals.broken(s)]
     feasible.sort(key=lambda pair: (goals.gains(pair[1]), goals.slack(pair[1])), reverse=True)
     front, gains = [], np.empty((0, len(goals.objectives)))
@@ -35,7 +37,7 @@ def front_of(trials: list[Trial], goals: Goals) -> list[Trial]:
 
 
 def compromise(front: list[Trial], goals: Goals) -> Trial:
-    """The nearest to the best of every objective, each scaled to its range on the front."""
+    """Return the trial nearest to the best of every objective, each scaled to its range."""
     gains = np.array([goals.gains(scores) for _, scores in scored(front)])
     ranges = np.ptp(gains, axis=0)
     distances = np.linalg.norm((gains.max(axis=0) - gains) / np.where(ranges, ranges, 1), axis=1)
@@ -43,12 +45,12 @@ def compromise(front: list[Trial], goals: Goals) -> Trial:
 
 
 def closest(trials: list[Trial], goals: Goals) -> Trial:
-    """The one that breaks the bounds least. Of equals, the least ambitious is nearest to them."""
+    """Return the trial that breaks the bounds least; of equals, that with the worst objectives."""
     return min(scored(trials), key=lambda pair: (goals.shortfall(pair[1]), goals.gains(pair[1])))[0]
 
 
 def finalists(winner: Trial, front: list[Trial]) -> list[Trial]:
-    """The winner, then others from end to end of the front."""
+    """Return the winner, then others spread evenly along the front."""
     others = [trial for trial in front if trial is not winner]
     picks = np.linspace(0, len(others) - 1, min(len(others), MOST_CONFIRMED - 1))
     return [winner, *(others[round(pick)] for pick in picks)]
@@ -59,8 +61,8 @@ def base(space: Space) -> Configuration:
     return Configuration(BASE, None, own, space.base)
 
 
-def rivals(space: Space, winner: Trial) -> list[Configuration]:
-    """The base; and if weights are searched, each preset with the winner's other settings."""
+def baselines(space: Space, winner: Trial) -> list[Configuration]:
+    """Return the base and, if weights are searched, the winner with each preset of weights."""
     found = [base(space)]
     weights = [each for each in space.dimensions if each.key[:2] == WEIGHTS]
     if weights:
@@ -74,6 +76,6 @@ def rivals(space: Space, winner: Trial) -> list[Configuration]:
 
 
 def one_value(setting: object) -> object:
-    """A key such as workload.cpu holds one value as a range from it to itself."""
+    """Return x for the range [x, x], which is how a key such as workload.cpu holds one value."""
     is_point = isinstance(setting, list) and len(setting) == 2 and setting[0] == setting[1]
     return setting[0] if isinstance(setting, list) and is_point else setting
