@@ -1,4 +1,7 @@
-"""What the attributes of a graph's nodes and links mean. Faults are ValueErrors with a cause."""
+"""Reading servers and bandwidths from the attributes of a graph's nodes and links.
+
+A fault is a ValueError with its cause.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,13 +11,15 @@ from gpuacs.datacenter.arrays import MAX_WATTS
 from gpuacs.errors import quoted
 from gpuacs.text import units
 
-Reader = Callable[[object], Any]
-Readers = dict[str, tuple[str, Reader]]  # by attribute in lower case: the quantity, and its reader
+# For each attribute, in lower case: the quantity that it states, and how to parse its value.
+Parsers = dict[str, tuple[str, Callable[[object], Any]]]
 
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 
 
 class Server(NamedTuple):
+    """One server as a file describes it, in millicores, bytes and GPUs."""
+
     cpu: int
     ram: int
     gpu: int
@@ -22,7 +27,7 @@ class Server(NamedTuple):
     watts: tuple[float, float, float] | None  # idle, peak, empty
 
     def attributes(self) -> dict[str, Any]:
-        """Those that read back as this server."""
+        """Return the attributes of a node that reads back as this server."""
         stated = {"cpu": units.CPU.spell(self.cpu), "ram": units.MEMORY.spell(self.ram)}
         optional = {"gpu": self.gpu, "forwards": self.forwards}
         watts = dict(zip(WATTS, self.watts, strict=True)) if self.watts else {}
@@ -30,6 +35,7 @@ class Server(NamedTuple):
 
 
 def with_unit(dimension: units.Dimension, other_name: str, value: object) -> int:
+    """Parse an amount. If it lacks a unit, also suggest an attribute name that has one."""
     try:
         return dimension.parse(value)
     except ValueError as error:
@@ -42,46 +48,48 @@ def watts(value: object) -> float:
     return units.plain_number(value, 0, MAX_WATTS)
 
 
-def spellings(names: list[str], dimension: units.Dimension, suffixes: list[str]) -> Readers:
-    """Each name holds an amount with its unit, and each name_unit a bare number."""
-    readers: Readers = {}
+def spellings(names: list[str], dimension: units.Dimension, suffixes: list[str]) -> Parsers:
+    """Return parsers for each name, as in `ram: 4GB`, and each name_unit, as in `ram_gb: 4`."""
+    parsers: Parsers = {}
     for name in names:
-        readers[name] = names[0], partial(with_unit, dimension, f"{name}_{suffixes[0].lower()}")
+        parsers[name] = names[0], partial(with_unit, dimension, f"{name}_{suffixes[0].lower()}")
         for unit in suffixes:
-            readers[f"{name}_{unit.lower()}"] = names[0], partial(units.in_unit, dimension, unit)
-    return readers
+            parsers[f"{name}_{unit.lower()}"] = names[0], partial(units.in_unit, dimension, unit)
+    return parsers
 
 
-CAPACITIES: Readers = {
+CAPACITIES: Parsers = {
     **dict.fromkeys(("cpu", "cpus", "vcpu", "vcpus", "cores"), ("cpu", units.CPU.parse)),
     **spellings(["ram", "memory", "mem"], units.MEMORY, ["GB", "MB", "TB", "GiB", "MiB", "TiB"]),
     **dict.fromkeys(("gpu", "gpus"), ("gpu", units.gpu_count)),
 }
-TRAITS: Readers = {"forwards": ("forwards", units.truth), **{name: (name, watts) for name in WATTS}}
-SPEEDS: Readers = {
+PROPERTIES: Parsers = {
+    "forwards": ("forwards", units.truth),
+    **{name: (name, watts) for name in WATTS},
+}
+BANDWIDTHS: Parsers = {
     **spellings(["bandwidth"], units.BANDWIDTH, ["Mbps", "Gbps", "Tbps", "kbps", "bps"]),
-    "linkspeedraw": (
-        "bandwidth",
-        partial(units.in_unit, units.BANDWIDTH, "bps"),
-    ),  # the Topology Zoo's
+    # The Internet Topology Zoo's name for it.
+    "linkspeedraw": ("bandwidth", partial(units.in_unit, units.BANDWIDTH, "bps")),
 }
 
 
 def is_blank(value: object) -> bool:
-    """As an empty cell of a table comes: None, no text, or NaN."""
+    """Return whether a value is None, blank text or NaN, as an empty cell of a table gives."""
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and value != value)
 
 
-def quantities(attributes: Mapping[Any, Any], readers: Readers) -> dict[str, Any]:
+def quantities(attributes: Mapping[Any, Any], parsers: Parsers) -> dict[str, Any]:
+    """Parse the attributes that have a parser. Two that state one quantity must agree."""
     found: dict[str, Any] = {}
     sources: dict[str, str] = {}
     for name, value in attributes.items():
-        if (known := readers.get(str(name).strip().lower())) and not is_blank(value):
-            quantity, read = known
+        if (known := parsers.get(str(name).strip().lower())) and not is_blank(value):
+            quantity, parse = known
             try:
-                amount = read(value)
+                amount = parse(value)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
             if found.setdefault(quantity, amount) != amount:
@@ -91,11 +99,12 @@ def quantities(attributes: Mapping[Any, Any], readers: Readers) -> dict[str, Any
 
 
 def speed_of(attributes: Mapping[Any, Any]) -> int | None:
-    return quantities(attributes, SPEEDS).get("bandwidth")
+    """Return a link's bandwidth in bit/s, if it states one."""
+    return quantities(attributes, BANDWIDTHS).get("bandwidth")
 
 
-def power_spelled_out(power: object) -> dict[str, Any]:
-    """A node may give its power as a scenario does."""
+def power_attributes(power: object) -> dict[str, Any]:
+    """Turn `power: {idle: 100}`, as a scenario writes it, into `idle_watts: 100`."""
     if is_blank(power):
         return {}
     if not isinstance(power, Mapping) or not all(f"{key}_watts" in WATTS for key in power):
@@ -104,18 +113,18 @@ def power_spelled_out(power: object) -> dict[str, Any]:
 
 
 def server_of(attributes: Mapping[Any, Any]) -> Server | None:
-    """None for a switch, which is a node without capacities."""
+    """Return the server that a node describes, or None for a switch, which has no capacities."""
     size = quantities(attributes, CAPACITIES)
     if not any(size.values()):
         return None
-    traits = quantities({**power_spelled_out(attributes.get("power")), **attributes}, TRAITS)
+    properties = quantities({**power_attributes(attributes.get("power")), **attributes}, PROPERTIES)
     power = None
-    if any(name in traits for name in WATTS):
-        idle, peak = traits.get("idle_watts"), traits.get("peak_watts")
+    if any(name in properties for name in WATTS):
+        idle, peak = properties.get("idle_watts"), properties.get("peak_watts")
         if idle is None or peak is None:
             raise ValueError("needs both idle_watts and peak_watts, or no watts at all")
         if peak < idle:
             raise ValueError(f"peak_watts: {peak:g} W is less than idle_watts, {idle:g} W")
-        power = idle, peak, traits.get("empty_watts", idle)
+        power = idle, peak, properties.get("empty_watts", idle)
     cpu, ram, gpu = (size.get(resource, 0) for resource in ("cpu", "ram", "gpu"))
-    return Server(cpu, ram, gpu, traits.get("forwards", False), power)
+    return Server(cpu, ram, gpu, properties.get("forwards", False), power)

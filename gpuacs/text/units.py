@@ -1,4 +1,7 @@
-"""Amounts with units, to and from the engine's integers."""
+"""Parsing single values: amounts with units, numbers, booleans and ranges.
+
+An amount becomes a whole number of the engine's unit. A fault is a ValueError with its cause.
+"""
 
 import re
 from collections.abc import Callable
@@ -21,7 +24,7 @@ BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50}
 
 @dataclass(frozen=True, eq=False)
 class Dimension:
-    """A kind of amount. Its methods raise a ValueError that gives the cause."""
+    """A kind of amount, such as memory or time, with its units and its limit."""
 
     examples: str
     units: dict[str, int]  # the empty unit, if there is one, is what a bare number means
@@ -30,7 +33,7 @@ class Dimension:
     ambiguous: dict[str, str] = field(default_factory=dict)  # a pattern of units, and what to write
 
     def parse(self, value: object) -> int:
-        """The nearest whole number of the engine's unit."""
+        """Return an amount as the nearest whole number of the engine's unit."""
         if type(value) is int and "" in self.units and 0 <= value * self.units[""] <= self.most:
             return value * self.units[""]
         if isinstance(value, bool) or not isinstance(value, str | Real):
@@ -38,7 +41,7 @@ class Dimension:
         return parse_text(self, str(value).strip())
 
     def spell(self, amount: int) -> int | float | str:
-        """The plainest way to write an amount that parses back to it."""
+        """Write an amount in the simplest way that parses back to it."""
         if bare := self.units.get(""):
             return amount / bare if amount % bare else amount // bare
         exact = (unit for unit, size in self.units.items() if amount % size == 0)
@@ -46,6 +49,7 @@ class Dimension:
         return f"{amount // self.units[unit]}{unit}"
 
     def unit_size(self, unit: str, shown: str) -> int:
+        """Return a unit's size. `shown` is the whole amount, for an error message."""
         for pattern, advice in self.ambiguous.items():
             if re.fullmatch(pattern, unit):
                 raise ValueError(f"{shown} is ambiguous: {advice}")
@@ -61,6 +65,7 @@ class Dimension:
 
 @lru_cache(maxsize=4096)
 def parse_text(dimension: Dimension, text: str) -> int:
+    """Parse a number and its unit exactly. It is cached, since files repeat their amounts."""
     shown = quoted(text)
     if len(text) > LONGEST or not (match := AMOUNT.fullmatch(text)):
         hint = ". Use a decimal point and no thousands separator." if "," in text else ""
@@ -123,12 +128,15 @@ TRUTHS |= dict.fromkeys(("false", "no", "off", "0", "0.0"), False)
 
 
 def unquoted(value: object) -> object:
-    """A number in quotes is that number."""
+    """Return the number that a text spells, or else the value as it is."""
     number = plain_scalar(value.strip()) if isinstance(value, str) else None
     return number if isinstance(number, Real) and not isinstance(number, bool) else value
 
 
 def plain_number(value: object, least: float, most: float) -> float:
+    """Parse a number without a unit, which may be in quotes, and check its bounds."""
+    if type(value) in (int, float) and least <= value <= most:  # type: ignore[operator]
+        return float(value)  # type: ignore[arg-type]
     value = unquoted(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         raise ValueError(f"{quoted(value)} is not a number")
@@ -138,7 +146,7 @@ def plain_number(value: object, least: float, most: float) -> float:
 
 
 def in_unit(dimension: Dimension, unit: str, value: object) -> int:
-    """A bare number, in a place that gives its unit."""
+    """Parse a bare number whose unit is known, as from the name of its key."""
     number = unquoted(value)
     if isinstance(number, bool) or not isinstance(number, Real) or str(number) in ("nan", "inf"):
         raise ValueError(f"{quoted(value)} is not a number")
@@ -146,6 +154,9 @@ def in_unit(dimension: Dimension, unit: str, value: object) -> int:
 
 
 def whole_number(value: object, least: int, most: int) -> int:
+    """Parse a whole number, such as 3, 3.0 or "3", and check its bounds."""
+    if type(value) is int and least <= value <= most:
+        return value
     value = unquoted(value)
     if not isinstance(value, Real) or (not isinstance(value, Integral) and value % 1 != 0):
         raise ValueError(f"{quoted(value)} is not a whole number")
@@ -154,14 +165,14 @@ def whole_number(value: object, least: int, most: int) -> int:
 
 
 def truth(value: object) -> bool:
-    """YAML 1.2 reads yes and no as text, but where only a truth will do, they are one."""
+    """Parse a boolean. Yes, no, on and off count too, though YAML 1.2 reads them as text."""
     if (known := TRUTHS.get(str(value).strip().lower())) is None:
         raise ValueError(f"{quoted(value)} is neither true nor false")
     return known
 
 
 def parse_range(parse: Callable[[object], Number], value: object) -> tuple[Number, Number]:
-    """The ends of [low, high], or one value twice."""
+    """Parse [low, high], or one value that stands for both ends."""
     if not isinstance(value, list | tuple):
         only = parse(value)
         return only, only

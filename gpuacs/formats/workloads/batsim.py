@@ -1,21 +1,25 @@
 """Batsim's workloads: jobs, and the profiles that say what they do. A resource is a core here."""
 
+from dataclasses import dataclass
+from typing import Annotated, Any
+
 import numpy as np
+from pydantic import Field, field_validator
 
 from gpuacs.errors import quoted
-from gpuacs.formats.workloads.native import by_name
+from gpuacs.formats.workloads.native import unique_names
 from gpuacs.scale import CORE, SECOND
-from gpuacs.text.document import as_name
-from gpuacs.text.entries import Entry, numbers
+from gpuacs.text.document import Place
 from gpuacs.text.header import folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
-from gpuacs.text.units import CPU, TIME, whole_number
+from gpuacs.text.units import CPU, TIME, plain_number, whole_number
+from gpuacs.text.validation import Items, Microseconds, Name, Record, errors_at, parsed_by
 from gpuacs.workload.assembly import from_jobs, in_order
 from gpuacs.workload.reading import Machine, Reading, ReadOptions
 
 DELAY_TYPES = ("delay", "delayprofile")  # before Batsim 5, and since
-MOST_SECONDS, MOST_CORES = TIME.most // SECOND, CPU.most // CORE
+MAX_SECONDS, MAX_CORES = TIME.most // SECOND, CPU.most // CORE
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:
@@ -23,43 +27,67 @@ def recognises(source: Source, options: ReadOptions) -> bool:
     return "{" in source.start and has_keys
 
 
-def delays(top: Entry, jobs: list[Entry]) -> list[int]:
-    profiles, known = top.child("profiles"), {}
-    used = [job.need("profile", as_name) for job in jobs]
-    for job, name in zip(jobs, used, strict=True):
-        if name in known:
-            continue
-        if not profiles.has(name):
-            raise job.error(f"{quoted(name)} is not among the profiles", "profile")
-        profile = profiles.child(name)
-        if folded(kind := profile.need("type", as_name)) not in DELAY_TYPES:
-            raise profile.error(
-                f"a profile of type {quoted(kind)} has no fixed runtime, since that depends on "
+@dataclass(slots=True, kw_only=True)
+class BatsimJob:
+    """A job. Workloads hold many, and as a Record each would take twice the time and memory."""
+
+    id: Name | None = None
+    profile: Name
+    subtime: Annotated[float, parsed_by(plain_number, 0, MAX_SECONDS)]
+    walltime: Annotated[float, parsed_by(plain_number, -1, MAX_SECONDS)] | None = None  # -1: none
+    res: Annotated[int, parsed_by(whole_number, 1, MAX_CORES)]
+
+
+class BatsimProfile(Record):
+    type: Name
+    delay: Microseconds
+
+    @field_validator("type")
+    @classmethod
+    def is_delay(cls, name: str) -> str:
+        if folded(name) not in DELAY_TYPES:
+            raise ValueError(
+                f"a profile of type {quoted(name)} has no fixed runtime, since that depends on "
                 "Batsim's platform. Only delay profiles can be simulated."
             )
-        known[name] = profile.need("delay", TIME.parse)
-    return [known[name] for name in used]
+        return name
+
+
+class BatsimFile(Record):
+    nb_res: Annotated[int | None, parsed_by(whole_number, 1, MAX_CORES)] = None
+    jobs: Items[BatsimJob] = ()
+    profiles: dict[str, Any] = Field(default_factory=dict)  # only those in use are validated
+
+
+def runtimes(file: BatsimFile, top: Place) -> list[int]:
+    """Return the delay of each job's profile."""
+    delays: dict[str, int] = {}
+    for position, job in enumerate(file.jobs):
+        if job.profile in delays:
+            continue
+        if (profile := file.profiles.get(job.profile)) is None:
+            cause = f"{quoted(job.profile)} is not among the profiles"
+            raise top.at("jobs", position, "profile").error(cause)
+        with errors_at(top.at("profiles", job.profile)):
+            delays[job.profile] = BatsimProfile.model_validate(profile).delay
+    return [delays[job.profile] for job in file.jobs]
 
 
 def read(source: Source, options: ReadOptions) -> Reading:
-    top = Entry.top(source.document())
-    named = by_name(top.entries("jobs"), "job")
-    names, jobs, tally = list(named), list(named.values()), RowTally(len(named))
-    runtime = np.array(delays(top, jobs), np.int64)
-    submit = np.rint(numbers(jobs, "subtime", 0, MOST_SECONDS) * SECOND)
-    walltime = np.rint(numbers(jobs, "walltime", -1, MOST_SECONDS, -1) * SECOND)  # -1: no limit
-    cores = numbers(jobs, "res", 1, MOST_CORES)
-    for row in np.flatnonzero(cores % 1)[:1]:
-        raise jobs[row].error("is not a whole number", "res")
-    rows = in_order(submit, np.ones(len(jobs), bool))
+    document = source.document()
+    with errors_at(top := Place(document)):
+        file = BatsimFile.model_validate(document.load())
+        names = unique_names([job.id for job in file.jobs], "jobs", "job")
+    submit = np.rint(np.array([job.subtime for job in file.jobs]) * SECOND)
+    walltime = np.rint(np.array([job.walltime for job in file.jobs], float) * SECOND)
+    rows, tally = in_order(submit, np.ones(len(names), bool)), RowTally(len(names))
     frames = from_jobs(
         tally,
         rows,
         [names[row] for row in rows.tolist()],
         submit=submit,
-        runtime=runtime,
+        runtime=np.array(runtimes(file, top), np.int64),
         walltime=np.where(walltime > 0, walltime, np.nan),
-        cpu=cores * CORE,
+        cpu=np.array([job.res for job in file.jobs], float) * CORE,
     )
-    size = top.get("nb_res", lambda value: whole_number(value, 1, MOST_CORES), None)
-    return Reading(frames, tally, Machine(size) if size else None)
+    return Reading(frames, tally, Machine(file.nb_res) if file.nb_res else None)
