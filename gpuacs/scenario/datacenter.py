@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any, ClassVar
 
 from pydantic import (
@@ -10,6 +12,7 @@ from pydantic import (
     PlainValidator,
     SerializeAsAny,
     SerializerFunctionWrapHandler,
+    WithJsonSchema,
     model_serializer,
     model_validator,
 )
@@ -21,11 +24,16 @@ from gpuacs.datacenter.kinds import with_kinds
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.formats.datacenters.registry import FORMATS
 from gpuacs.scenario.fields import (
+    TEXT,
     Bandwidth,
+    Parser,
     Section,
     absolute_path,
     check_name,
+    errors_at,
+    named,
     one_of,
+    setting,
     whole,
 )
 from gpuacs.scenario.servers import Servers, ServerSettings, kinds_of
@@ -34,16 +42,26 @@ from gpuacs.text.files import MIB
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import FieldError
 
-MAX_INLINE_BYTES = 10 * MIB  # as JSON; as YAML it must still be within a scenario file's limit
+MAX_INLINE_BYTES = 10 * MIB  # of a graph, as JSON
 ATTACHED_KEYS = ("server", "bandwidth")
 SHAPE_KEYS = ("topology", "k", "n", "level", "fanout")
 
 
 class GraphSettings(Section):
-    servers_per_node: Annotated[int, whole(1, MAX_SERVERS)] | None = None
-    server: Servers = ServerSettings()
-    bandwidth: Bandwidth = "1Gbps"  # of each attached server's link
-    default_bandwidth: Bandwidth | None = None  # of the graph's links that state none
+    """A network that the user gives as a graph."""
+
+    servers_per_node: Annotated[int, whole(1, MAX_SERVERS)] | None = setting(
+        None, "Attaches this many servers to each node of a graph that has no servers."
+    )
+    server: Servers = setting(
+        ServerSettings(), "With a graph, these are the servers that servers_per_node attaches."
+    )
+    bandwidth: Bandwidth = setting(
+        "1Gbps", "With a graph, it is the speed of each attached server's link."
+    )
+    default_bandwidth: Bandwidth | None = setting(
+        None, "The speed of those links of a file or graph that state none."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -65,6 +83,7 @@ class GraphSettings(Section):
         return {key: value for key, value in serialise(self).items() if key not in unused}
 
     def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
+        """Build the data centre from the graph or the list of servers that these settings name."""
         default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
         if isinstance(graph, ServerList):
             if self.servers_per_node:
@@ -81,12 +100,16 @@ class GraphSettings(Section):
 class GraphFile(GraphSettings):
     misplaced: ClassVar = dict.fromkeys((*SHAPE_KEYS, "graph"), "cannot be set beside a file")
 
-    file: Annotated[str, BeforeValidator(absolute_path)]
-    format: Annotated[str, one_of("data centre format", FORMATS)] | None = None
+    file: Annotated[str, Parser(absolute_path, TEXT)] = setting(
+        ..., "A file with a graph or a list of hosts, which takes the place of a topology."
+    )
+    format: Annotated[str, one_of("data centre format", FORMATS)] | None = setting(
+        None, "The format of the file. By default it is recognised from the content."
+    )
 
 
 def inline_graph(given: Any) -> Graph:
-    """Only this makes the Graph of a scenario, so one that comes back has been checked."""
+    """Convert a graph and check its size. One that is converted already was checked then."""
     graph = as_graph(given)
     if graph is not given and len(json.dumps(graph.node_link())) > MAX_INLINE_BYTES:
         raise ValueError(
@@ -100,11 +123,15 @@ class InlineGraph(GraphSettings):
     misplaced: ClassVar = dict.fromkeys(SHAPE_KEYS, "cannot be set beside a graph")
 
     graph: Annotated[
-        Graph, PlainValidator(inline_graph), PlainSerializer(Graph.node_link, when_used="json")
-    ]
+        Graph,
+        PlainValidator(inline_graph),
+        PlainSerializer(Graph.node_link, when_used="json"),
+        WithJsonSchema(named({})),
+    ] = setting(..., "NetworkX node-link data, which takes the place of a topology.")
 
 
 def datacenter_settings(given: Any) -> Any:
+    """Validate a `datacenter` section with the model that its keys choose."""
     if isinstance(given, Topology | GraphFile | InlineGraph):
         return given
     if is_networkx(given):
@@ -112,13 +139,15 @@ def datacenter_settings(given: Any) -> Any:
     keys = given if isinstance(given, dict) else {}
     if "file" in keys or "graph" in keys:
         return (GraphFile if "file" in keys else InlineGraph).model_validate(given)
-    try:
+    with errors_at("topology"):
         name = check_name(keys.get("topology", "fat_tree"), "topology", TOPOLOGIES)
-    except ValueError as error:
-        raise FieldError(("topology",), str(error)) from None
     return TOPOLOGIES[name].model_validate(given)
 
 
 DatacenterSettings = Annotated[
-    SerializeAsAny[Topology] | GraphFile | InlineGraph, BeforeValidator(datacenter_settings)
+    SerializeAsAny[Topology] | GraphFile | InlineGraph,
+    BeforeValidator(
+        datacenter_settings,
+        json_schema_input_type=reduce(or_, [*TOPOLOGIES.values(), GraphFile, InlineGraph]),
+    ),
 ]

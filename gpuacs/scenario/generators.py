@@ -4,19 +4,19 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from gpuacs.errors import quoted
 from gpuacs.scale import SECOND
 from gpuacs.scenario.fields import (
-    Bandwidth,
+    BandwidthRange,
     Classes,
-    CoreRange,
     Factors,
-    MemoryRange,
     Section,
-    amounts,
+    amount,
+    amount_range,
+    list_of,
     number,
     one_of,
     range_of,
+    setting,
     whole,
     whole_seconds,
 )
@@ -37,43 +37,77 @@ from gpuacs.workload.fitted import FITS
 from gpuacs.workload.generator import LINK_PATTERNS, Recipe, link_count
 
 
-def some_values(given: Any) -> Any:
-    if not isinstance(given, list | tuple) or not given:
-        raise ValueError(f"{quoted(given)} is not a list of one or more values")
-    return given
-
-
-class Choice(Section):
-    choice: Annotated[tuple[Bandwidth, ...], BeforeValidator(some_values)]
+class BandwidthChoice(Section):
+    choice: Annotated[tuple[str, ...], list_of(amount(units.BANDWIDTH), "one or more values")] = (
+        setting(..., "Each link draws one of these speeds.")
+    )
 
 
 def choice_or_range(given: Any) -> Any:
-    is_choice = isinstance(given, dict | Choice)
-    return Choice.model_validate(given) if is_choice else amounts(units.BANDWIDTH, given)
+    if isinstance(given, dict | BandwidthChoice):
+        return BandwidthChoice.model_validate(given)
+    return BANDWIDTH_RANGE.parse(given)
+
+
+BANDWIDTH_RANGE = amount_range(units.BANDWIDTH)
+ChoiceOrRange = Annotated[
+    BandwidthChoice | tuple[str, str],
+    BeforeValidator(choice_or_range, json_schema_input_type=BandwidthChoice | BandwidthRange),
+]
 
 
 class ContainerGenerator(Section):
+    """Random requests of linked containers."""
+
     misplaced: ClassVar = {"file": 'unknown key. Did you mean "trace"?'} | dict.fromkeys(
         ("mean_vms", "max_vms", "network_share", "reward", "max_deadline_factor", "submit_times"),
         "is a setting of the elastic generator. Set workload.generator to elastic too.",
     )
 
-    generator: Annotated[str, one_of("generator", ["containers", "elastic", *FITS])] = "containers"
-    requests: Annotated[int, whole(0, MAX_ROWS)] = 35000
-    arrival_window: Annotated[int, BeforeValidator(lambda value: whole_seconds(value, 1))] = 1000
-    walltime: Annotated[tuple[int, int], range_of(whole_seconds)] = (1, 200)
-    containers: Annotated[int, whole(1, MAX_ROWS)] = 4
-    pods: Annotated[int, whole(1, MAX_ROWS)] = 2
-    links: Annotated[str, one_of("link pattern", LINK_PATTERNS)] = "all"
-    cpu: CoreRange = (0.1, 1)
-    ram: MemoryRange = ("25MB", "1GB")
-    gpu: Annotated[tuple[int, int], range_of(units.gpu_count)] = (0, 0)
-    bandwidth: Annotated[Choice | tuple[str, str], BeforeValidator(choice_or_range)] = Choice(
-        choice=("0Mbps", "0.16Mbps", "0.71Mbps", "2.95Mbps", "4.08Mbps", "5.09Mbps")
+    generator: Annotated[str, one_of("generator", ["containers", "elastic", *FITS])] = setting(
+        "containers", "What draws the requests, if there is no trace."
     )
-    deadline_factor: Factors | None = None
-    runtime_factor: Factors | None = None
-    classes: Classes = None
+    requests: Annotated[int, whole(0, MAX_ROWS)] = setting(35000, "How many requests to generate.")
+    arrival_window: Annotated[int, whole_seconds(1)] = setting(
+        1000, "Submit times are drawn as whole seconds from 1 to this."
+    )
+    walltime: Annotated[tuple[int, int], range_of(whole_seconds(0))] = setting(
+        (1, 200), "A request's walltime in whole seconds, as one value or [low, high]."
+    )
+    containers: Annotated[int, whole(1, MAX_ROWS)] = setting(
+        4, "How many containers each request has."
+    )
+    pods: Annotated[int, whole(1, MAX_ROWS)] = setting(
+        2, "How many pods each request has. Its containers are dealt to them in turn."
+    )
+    links: Annotated[str, one_of("link pattern", LINK_PATTERNS)] = setting(
+        "all", "Which of a request's containers are linked."
+    )
+    cpu: Annotated[tuple[int | float, int | float], amount_range(units.CPU)] = setting(
+        (0.1, 1), "A container's cores, as one value or [low, high]."
+    )
+    ram: Annotated[tuple[str, str], amount_range(units.MEMORY)] = setting(
+        ("25MB", "1GB"), "A container's memory, as one value or [low, high], such as [25MB, 1GB]."
+    )
+    gpu: Annotated[tuple[int, int], range_of(whole(0, units.MAX_GPUS))] = setting(
+        (0, 0), "A container's GPUs, as one value or [low, high]."
+    )
+    bandwidth: ChoiceOrRange = setting(
+        BandwidthChoice(
+            choice=("0Mbps", "0.16Mbps", "0.71Mbps", "2.95Mbps", "4.08Mbps", "5.09Mbps")
+        ),
+        "A link's bandwidth, as one value, a choice or [low, high], such as [1Mbps, 100Mbps].",
+    )
+    deadline_factor: Factors | None = setting(
+        None,
+        "The deadline is this × the walltime after the submit time. A range gives random factors.",
+    )
+    runtime_factor: Factors | None = setting(
+        None, "A request's runtime is this × its walltime. A range gives random factors."
+    )
+    classes: Classes | None = setting(
+        None, "Each generated request draws one of these classes, for interference."
+    )
 
     @model_validator(mode="after")
     def within_limits(self) -> Self:
@@ -95,7 +129,9 @@ class ContainerGenerator(Section):
         return self
 
     def recipe(self) -> Recipe:
-        bandwidth = self.bandwidth.choice if isinstance(self.bandwidth, Choice) else self.bandwidth
+        bandwidth = (
+            self.bandwidth.choice if isinstance(self.bandwidth, BandwidthChoice) else self.bandwidth
+        )
         return Recipe(
             requests=self.requests,
             arrival_window=self.arrival_window,
@@ -107,21 +143,25 @@ class ContainerGenerator(Section):
             ram=units.parse_range(units.MEMORY.parse, self.ram),
             gpu=self.gpu,
             bandwidth=tuple(map(units.BANDWIDTH.parse, bandwidth)),
-            bandwidth_is_choice=isinstance(self.bandwidth, Choice),
+            bandwidth_is_choice=isinstance(self.bandwidth, BandwidthChoice),
             deadline_factor=self.deadline_factor,
             runtime_factor=self.runtime_factor,
         )
 
 
 class FittedGenerator(Section):
+    """A synthetic stand-in for a trace, drawn from distributions that were fitted to it."""
+
     misplaced: ClassVar = dict.fromkeys(
         ContainerGenerator.model_fields,
         "is a setting of the containers generator. This one is fitted.",
     ) | {"requests": "is that of the trace that this generator is fitted to. Set max_requests."}
 
     generator: Annotated[str, one_of("generator", FITS)]
-    max_requests: Annotated[int, whole(0, MAX_ROWS)] | None = None
-    classes: Classes = None
+    max_requests: Annotated[int, whole(0, MAX_ROWS)] | None = setting(
+        None, "Makes a workload that is fitted to a trace smaller than that trace."
+    )
+    classes: Classes | None = None
 
     def build(self, seed: int) -> Workload:
         fit = FITS[self.generator]
@@ -131,10 +171,10 @@ class FittedGenerator(Section):
 
 LEAST_BANDWIDTH, MOST_BANDWIDTH = 1000, MAX_BANDWIDTH // 2
 MAX_JOBS = MAX_ROWS // len(FIFTHS)
-Count = Annotated[int, whole(0, MAX_JOBS)]
-Size = Annotated[int, whole(1, MAX_VMS // 2)]
+JobCount = Annotated[int, whole(0, MAX_JOBS)]
+VmCount = Annotated[int, whole(1, MAX_VMS // 2)]
 
-OF_CONTAINERS = dict.fromkeys(
+CONTAINER_KEYS = dict.fromkeys(
     ContainerGenerator.model_fields, "is a setting of the containers generator, not of elastic jobs"
 ) | {
     "deadline_factor": "elastic jobs draw it from 1 to max_deadline_factor. Set that instead.",
@@ -143,20 +183,25 @@ OF_CONTAINERS = dict.fromkeys(
 
 
 class ElasticSettings(Section):
+    """What elastic jobs have, whether their sizes are random or come from a SWIM trace."""
+
     generator: Annotated[str, one_of("generator", ["elastic"])] = "elastic"
-    arrival_window: Annotated[int, BeforeValidator(lambda value: whole_seconds(value))] = 0
-    walltime: Annotated[tuple[int, int], range_of(lambda value: whole_seconds(value, 1))] = (
-        30,
-        300,
+    arrival_window: Annotated[int, whole_seconds(0)] = setting(
+        0, "Those of elastic jobs start from 0."
     )
-    bandwidth: Annotated[
-        tuple[str, str], BeforeValidator(lambda value: amounts(units.BANDWIDTH, value))
-    ] = ("100Mbps", "400Mbps")
-    reward: Annotated[
-        tuple[int, int], range_of(lambda value: units.whole_number(value, 0, MAX_REWARD))
-    ] = (100, 1000)
-    max_deadline_factor: Annotated[float, number(1, 10**6)] = 10.0
-    classes: Classes = None
+    walltime: Annotated[tuple[int, int], range_of(whole_seconds(1))] = setting(
+        (30, 300), "For an elastic job, it is the runtime at the nominal bandwidth."
+    )
+    bandwidth: BandwidthRange = setting(
+        ("100Mbps", "400Mbps"), "For an elastic job, it is the nominal bandwidth of each VM."
+    )
+    reward: Annotated[tuple[int, int], range_of(whole(0, MAX_REWARD))] = setting(
+        (100, 1000), "What an elastic job earns by ending in time, as one value or [low, high]."
+    )
+    max_deadline_factor: Annotated[float, number(1, 10**6)] = setting(
+        10.0, "An elastic job's deadline is from 1 to this many runtimes after its submit time."
+    )
+    classes: Classes | None = None
 
     @model_validator(mode="after")
     def within_limits(self) -> Self:
@@ -179,15 +224,18 @@ class ElasticSettings(Section):
 
 
 class ElasticGenerator(ElasticSettings):
-    misplaced: ClassVar = OF_CONTAINERS | dict.fromkeys(
+    """Elastic jobs whose sizes are drawn at random."""
+
+    misplaced: ClassVar = CONTAINER_KEYS | dict.fromkeys(
         ("max_vms", "submit_times"), "is for a SWIM trace. Set workload.trace too."
     )
 
-    requests: Count = 1500
-    mean_vms: Size = 25
-    network_share: Annotated[
-        tuple[float, float], range_of(lambda value: units.plain_number(value, 0, 1))
-    ] = (0.0, 1.0)
+    requests: JobCount = 1500
+    mean_vms: VmCount = setting(25, "The mean number of VMs in an elastic job.")
+    network_share: Annotated[tuple[float, float], range_of(number(0, 1))] = setting(
+        (0.0, 1.0),
+        "The share of an elastic job's runtime that is spent in the network, or [low, high].",
+    )
 
     @model_validator(mode="after")
     def within_rows(self) -> Self:

@@ -13,7 +13,7 @@ from gpuacs.formats.workloads.trace import has_elastic_jobs, is_batch_log, machi
 from gpuacs.scenario import neighbours
 from gpuacs.scenario.combinations import UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.fields import Section, whole
+from gpuacs.scenario.fields import Section, setting, whole
 from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
 from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
 from gpuacs.scenario.topologies import FatTree, Pool, Tree, check_tree, with_default_tree
@@ -22,21 +22,22 @@ from gpuacs.text.validation import FieldError
 from gpuacs.workload.generator import link_count
 
 MAX_SEED = 2**63 - 1
-OF_STUDIES = (
+STUDY_KEYS = (
     *("name", "base", "variants", "grid", "exclude", "repetitions", "time_limit"),
     *("metric", "baseline", "published"),
 )
-IS_OF_A_STUDY = "is a key of a study, not of a scenario. Run a study with gpuacs sweep."
+IS_STUDY_KEY = "is a key of a study, not of a scenario. Run a study with gpuacs sweep."
 
 
 def is_own_machine(given: Any) -> bool:
-    """Whether a `datacenter` section describes no network, and at most adjusts a log's pool."""
+    """Tell whether a `datacenter` section names no network, and at most adjusts a log's pool."""
     if not isinstance(given, dict) or not isinstance(given.get("server", {}), dict):
         return False
     return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()
 
 
 def pool_of_log(server: dict[str, Any], log: TraceSettings) -> dict[str, Any]:
+    """Return the `datacenter` section of a batch log's own machine, with `server` set over it."""
     machine = None if {"cpu", "gpu"} <= server.keys() else machine_of(log.trace, log.options())
     if machine is None and "cpu" not in server:
         raise InputError(
@@ -48,14 +49,17 @@ def pool_of_log(server: dict[str, Any], log: TraceSettings) -> dict[str, Any]:
 
 
 def is_elastic(workload: object) -> bool:
-    """Whether a workload has elastic jobs."""
+    """Tell whether a workload has elastic jobs."""
     if isinstance(workload, TraceSettings):
         return has_elastic_jobs(workload.trace, workload.options())
     return isinstance(workload, ElasticSettings)
 
 
 def with_defaults(given: dict[str, Any], workload: object) -> dict[str, Any]:
-    """A batch log runs on its own machine under easy, and elastic jobs on a tree under locality."""
+    """Fill in the defaults that depend on the workload.
+
+    A batch log runs on its own machine under easy, and elastic jobs on a tree under locality.
+    """
     site, has_jobs = given.get("datacenter", {}), is_elastic(workload)
     is_log = isinstance(workload, TraceSettings) and is_batch_log(
         workload.trace, workload.options()
@@ -67,7 +71,7 @@ def with_defaults(given: dict[str, Any], workload: object) -> dict[str, Any]:
     try:
         scheduler = SchedulerSettings.model_validate(given.get("scheduler", {}))
     except ValueError:
-        return given  # the field's own validation words the fault
+        return given  # the field's own validation reports the error
     return given | {"scheduler": scheduler.with_defaults(is_log, has_jobs)}
 
 
@@ -78,17 +82,27 @@ class Scenario(Section):
     35000
     """
 
-    misplaced: ClassVar = dict.fromkeys(OF_STUDIES, IS_OF_A_STUDY) | {
+    misplaced: ClassVar = dict.fromkeys(STUDY_KEYS, IS_STUDY_KEY) | {
         "requests": "is not a key of a scenario. Give a workload file with --trace.",
         "tune": "is a key of a search, not of a scenario. Run a search with gpuacs tune.",
     }
 
-    seed: Annotated[int, whole(0, MAX_SEED)] = 1
-    datacenter: DatacenterSettings = FatTree()
-    workload: WorkloadSettings = ContainerGenerator()
-    scheduler: SchedulerSettings = SchedulerSettings()
-    interference: neighbours.InterferenceSettings | None = None
-    virtualization: neighbours.VirtualizationSettings | None = None
+    seed: Annotated[int, whole(0, MAX_SEED)] = setting(1, "The seed of every random draw.")
+    datacenter: DatacenterSettings = setting(FatTree(), "The servers and their network.")
+    workload: WorkloadSettings = setting(
+        ContainerGenerator(), "The requests, which are generated or read from a trace."
+    )
+    scheduler: SchedulerSettings = setting(
+        SchedulerSettings(), "The policies that order, place and route the requests."
+    )
+    interference: neighbours.InterferenceSettings | None = setting(
+        None,
+        "Makes the containers on a server slow each other. {} switches it on, with the defaults.",
+    )
+    virtualization: neighbours.VirtualizationSettings | None = setting(
+        None,
+        "Runs pods in tenants' VMs, on oversubscribed hosts. {} switches it on, with the defaults.",
+    )
     _has_elastic_jobs: bool = PrivateAttr(False)  # kept, since the file may be gone later
 
     def __init__(self, /, **settings: Any) -> None:
@@ -105,7 +119,7 @@ class Scenario(Section):
         try:
             workload = workload_settings(given.get("workload", {}))
         except ValueError:
-            return given  # the field's own validation words the fault
+            return given  # the field's own validation reports the error
         try:
             return with_defaults(given | {"workload": workload}, workload)
         except InputError as error:
@@ -113,7 +127,7 @@ class Scenario(Section):
 
     @model_validator(mode="after")
     def combines(self) -> Self:
-        """Whether a file has links is checked when it is read."""
+        """Refuse settings that do not combine. A trace's links are checked when it is read."""
         uses, placement = self._uses(), self.scheduler.placement_kind
         self._has_elastic_jobs = "elastic jobs" in uses
         if self._has_elastic_jobs and not self.has_chosen_placement:
@@ -128,11 +142,11 @@ class Scenario(Section):
 
     @property
     def has_chosen_placement(self) -> bool:
-        """Whether it is not the default, which a stored scenario names though nobody chose it."""
+        """Whether the placement differs from the default. A stored scenario always names one."""
         return self.scheduler.placement_kind != default_placement(self._has_elastic_jobs)
 
     def _uses(self) -> set[str]:
-        """Return what it has, of all that `combinations.py` names."""
+        """Return the features in use, by their names in `combinations.py`."""
         workload, placement = self.workload, self.scheduler.placement_kind
         has = {
             "affinity": placement == "affinity",
@@ -148,7 +162,7 @@ class Scenario(Section):
         return {name for name, is_used in has.items() if is_used}
 
     def settings(self) -> dict[str, Any]:
-        """Every setting, as a scenario file would hold it.
+        """Return every setting, as a scenario file would hold it.
 
         With elastic jobs, the dispatch's own order is left out, so that another dispatch that is
         set over these settings takes its own.

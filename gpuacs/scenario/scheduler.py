@@ -6,9 +6,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
+    Field,
     PlainSerializer,
     PlainValidator,
     SerializerFunctionWrapHandler,
+    WithJsonSchema,
     model_serializer,
     model_validator,
 )
@@ -20,16 +22,28 @@ from gpuacs.errors import quoted
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture, is_policy
 from gpuacs.policies.code import PolicyCode
-from gpuacs.scenario.fields import Section, absolute_path, check_name, number, one_of
-from gpuacs.text import units
+from gpuacs.scenario.fields import (
+    NULL,
+    Parser,
+    Section,
+    absolute_path,
+    any_of,
+    check_name,
+    errors_at,
+    named,
+    number,
+    one_of,
+    setting,
+)
 from gpuacs.text.validation import FieldError
 
 KINDS = {"placement": "placement", "queue": "queue order"}
-LARGEST = 1e300
+PARAMETER = number(-1e300, 1e300)
+OWN_CODE = {"type": "string", "pattern": r"\.[pP][yY]: *[^ :.]+ *$"}  # FILE.py:NAME
 
 
-class Values(Mapping[str, float]):
-    """Like a dict that cannot change, so that a scenario can be hashed."""
+class FrozenParameters(Mapping[str, float]):
+    """Numbers by name that cannot change, so that a scenario can be hashed."""
 
     def __init__(self, values: Mapping[str, float]) -> None:
         self.values_by_name = dict(sorted(values.items()))
@@ -50,19 +64,19 @@ class Values(Mapping[str, float]):
         return repr(self.values_by_name)
 
 
-def numbers_by_name(given: Any) -> Values:
+def numbers_by_name(given: Any) -> FrozenParameters:
     if not isinstance(given, Mapping | None):
         raise ValueError(f"{quoted(given)} is not a mapping of numbers, as in {{weight: 0.5}}")
     values = {}
     for name, value in (given or {}).items():
-        try:
-            values[str(name)] = float(units.plain_number(value, -LARGEST, LARGEST))
-        except ValueError as error:
-            raise FieldError((str(name),), str(error)) from None
-    return Values(values)
+        with errors_at(str(name)):
+            values[str(name)] = PARAMETER.parse(value)
+    return FrozenParameters(values)
 
 
-def name_or_code(key: str, names: Collection[str]) -> PlainValidator:
+def name_or_code(key: str, names: Collection[str]) -> Parser:
+    """Take the name of a built-in policy, FILE.py:NAME or a function."""
+
     def check(given: Any) -> PolicyCode | str:
         if isinstance(given, PolicyCode):
             return given
@@ -74,27 +88,38 @@ def name_or_code(key: str, names: Collection[str]) -> PlainValidator:
             raise ValueError(f"{quoted(given)} is not FILE.py:NAME, as in my_policy.py:score")
         return check_name(given, KINDS[key], names)
 
-    return PlainValidator(check)
+    return Parser(check, any_of(one_of(KINDS[key], names).schema, OWN_CODE))
 
 
 def is_own(value: object) -> bool:
+    """Tell whether a policy is the user's own code."""
     return isinstance(value, PolicyCode) or files.split(value) is not None
 
 
 AS_TEXT = PlainSerializer(str, when_used="json")
-Parameters = Annotated[Any, PlainValidator(numbers_by_name), PlainSerializer(dict)]
+Parameters = Annotated[
+    Any,
+    PlainValidator(numbers_by_name),
+    PlainSerializer(dict),
+    WithJsonSchema(any_of(named(PARAMETER.schema), NULL)),
+]
 
 
 Weight = Annotated[float, number(0, 10**6)]
 
 
 class Weights(Section):
-    """Only their proportions matter."""
+    """The weights of the criteria that servers are ranked on. Only their proportions matter."""
 
-    cpu: Weight = 0.0
-    ram: Weight = 0.0
-    fragmentation: Weight = 0.0
-    bandwidth: Weight = 0.0
+    cpu: Weight = setting(0.0, "The weight of a server's CPU, in proportion to the others.")
+    ram: Weight = setting(0.0, "The weight of a server's memory, in proportion to the others.")
+    fragmentation: Weight = setting(
+        0.0,
+        "The weight of preferring a server that is already in use, in proportion to the others.",
+    )
+    bandwidth: Weight = setting(
+        0.0, "The weight of a server's bandwidth, in proportion to the others."
+    )
 
     @model_validator(mode="after")
     def not_all_zero(self) -> Self:
@@ -111,13 +136,23 @@ NAMED_WEIGHTS = {
 }
 
 
+PRESET = one_of("set of weights", NAMED_WEIGHTS)
+
+
 def name_or_weights(given: Any) -> Any:
     if isinstance(given, dict | list | Weights):
         return Weights.model_validate(given)
-    return check_name(given, "set of weights", NAMED_WEIGHTS)
+    return PRESET.parse(given)
+
+
+NameOrWeights = Annotated[
+    str | Weights,
+    BeforeValidator(name_or_weights, json_schema_input_type=Annotated[str, PRESET] | Weights),
+]
 
 
 def names(codes: type[IntEnum]) -> list[str]:
+    """Return the engine's codes as a user writes them."""
     return [code.name.lower() for code in codes]
 
 
@@ -135,16 +170,37 @@ def default_placement(has_elastic_jobs: bool) -> str:
 
 
 class SchedulerSettings(Section):
-    placement: Annotated[Any, name_or_code("placement", PLACEMENTS), AS_TEXT] = "ahp"
-    weights: Annotated[str | Weights, BeforeValidator(name_or_weights)] = DEFAULT_WEIGHTS
-    queue: Annotated[Any, name_or_code("queue", QUEUE_ORDERS), AS_TEXT] = "fcfs"
-    dispatch: Annotated[str, one_of("dispatch", DISPATCHES)] = "greedy"
-    priority: Annotated[str, one_of("priority", PRIORITIES)] | None = None
-    routing: Annotated[str, one_of("routing", names(Routing))] = "widest"
-    on_no_route: Annotated[str, one_of("rule", names(OnNoRoute))] = "retry"
-    overrun: Annotated[str, one_of("rule", names(Overrun))] = "continue"
-    groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = "none"
-    parameters: Parameters = Values({})
+    placement: Annotated[Any, name_or_code("placement", PLACEMENTS), AS_TEXT] = setting(
+        "ahp", "How a pod's server is chosen. FILE.py:NAME runs your own function."
+    )
+    weights: NameOrWeights = setting(
+        DEFAULT_WEIGHTS, "What AHP and TOPSIS rank servers on, as a preset or as four weights."
+    )
+    queue: Annotated[Any, name_or_code("queue", QUEUE_ORDERS), AS_TEXT] = setting(
+        "fcfs", "The order of the waiting requests. FILE.py:NAME runs your own function."
+    )
+    dispatch: Annotated[str, one_of("dispatch", DISPATCHES)] = setting(
+        "greedy", "Which of the waiting requests may start. For a batch log, the default is easy."
+    )
+    priority: Annotated[str, one_of("priority", PRIORITIES)] | None = setting(
+        None, "The order in which the jsa dispatch tries jobs."
+    )
+    routing: Annotated[str, one_of("routing", names(Routing))] = setting(
+        "widest", "Which of the shortest paths a link takes."
+    )
+    on_no_route: Annotated[str, one_of("rule", names(OnNoRoute))] = setting(
+        "retry", "Whether other servers are tried when a request's links cannot be routed."
+    )
+    overrun: Annotated[str, one_of("rule", names(Overrun))] = setting(
+        "continue", "What happens to a slowed request when it reaches its walltime."
+    )
+    groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = setting(
+        "none", "With mcl, clusters of servers are ranked first, and then the servers within them."
+    )
+    parameters: Parameters = Field(
+        default_factory=lambda: FrozenParameters({}),
+        description="Numbers by name, which are passed to your own functions.",
+    )
 
     @model_validator(mode="after")
     def has_one_order(self) -> Self:
@@ -167,7 +223,7 @@ class SchedulerSettings(Section):
         return dumped
 
     def with_defaults(self, is_batch_log: bool, has_elastic_jobs: bool) -> Self:
-        """Fill in what depends on other settings. It stays out of `model_fields_set`."""
+        """Fill in the defaults that depend on other settings, without marking them as set."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
         dispatch = given.get("dispatch", "easy" if is_batch_log else "greedy")
         order = PRIORITIES.get(given.get("priority") or "") or OWN_ORDERS.get(dispatch, "fcfs")
@@ -187,11 +243,11 @@ class SchedulerSettings(Section):
         return "own" if is_own(self.placement) else str(self.placement)
 
     def own(self) -> dict[str, PolicyCode | str]:
-        """The keys that give a user's code."""
+        """Return the policies that are the user's own code, by their keys."""
         return {key: getattr(self, key) for key in KINDS if is_own(getattr(self, key))}
 
     def build(self) -> Scheduler:
-        """A user's code is not in it yet: see `OwnPolicies`."""
+        """Return the engine's settings. `OwnPolicies` adds a user's code to them."""
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights
         weights = given.cpu, given.ram, given.fragmentation, given.bandwidth
         policies = self.queue, self.dispatch, self.routing

@@ -3,11 +3,11 @@
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, MAX_WATTS
 from gpuacs.datacenter.kinds import ServerKind, apportion
-from gpuacs.scenario.fields import Cores, Memory, Section, number, whole
+from gpuacs.scenario.fields import Cores, Gpus, Memory, Section, errors_at, number, setting, whole
 from gpuacs.text import units
 from gpuacs.text.validation import FieldError
 
@@ -17,9 +17,13 @@ Watts = Annotated[float, number(0, MAX_WATTS)]
 
 
 class Power(Section):
-    idle: Watts
-    peak: Watts
-    empty: Watts | None = None  # None: an empty server stays on, and draws `idle`
+    """What a server draws, which rises in a straight line with the CPU that is granted."""
+
+    idle: Watts = setting(..., "The watts of a server that has a pod, but has granted no CPU.")
+    peak: Watts = setting(..., "The watts of a server that has granted all its CPU.")
+    empty: Watts | None = setting(
+        None, "The watts of a server that has no pod. By default it stays on, and draws idle."
+    )
 
     @model_validator(mode="after")
     def rises_with_load(self) -> Self:
@@ -32,14 +36,18 @@ class Power(Section):
 
 
 class ServerSettings(Section):
+    """The size of a server."""
+
     misplaced: ClassVar = dict.fromkeys(
         ("count", "share"), "is for a list of kinds, as in server: [{cpu: 64, count: 4}, {cpu: 24}]"
     )
 
-    cpu: Cores = 24
-    ram: Memory = "256GB"
-    gpu: Annotated[int, whole(0, units.MAX_GPUS)] = 0
-    power: Power | None = None
+    cpu: Cores = setting(24, "A server's cores, as in 24 or 500m.")
+    ram: Memory = setting("256GB", "A server's memory, as in 256GB or 64GiB.")
+    gpu: Gpus = setting(0, "A server's GPUs.")
+    power: Power | None = setting(
+        None, "A server's watts, from which energy_kwh is computed. It needs idle and peak."
+    )
 
     def capacity(self) -> tuple[int, int, int]:
         return units.CPU.parse(self.cpu), units.MEMORY.parse(self.ram), self.gpu
@@ -49,10 +57,14 @@ class ServerSettings(Section):
 
 
 class ServerKindSettings(ServerSettings):
-    """With neither a count nor a share, it takes the servers that the others leave."""
+    """One kind of server. With no count or share, it takes the servers that the others leave."""
 
-    count: Annotated[int, whole(0, MAX_SERVERS)] | None = None
-    share: Annotated[float, number(0, 1)] | None = None  # of all the servers
+    count: Annotated[int, whole(0, MAX_SERVERS)] | None = setting(
+        None, "How many servers are of this kind."
+    )
+    share: Annotated[float, number(0, 1)] | None = setting(
+        None, "The share of all the servers that are of this kind."
+    )
 
     @model_validator(mode="after")
     def has_one_size(self) -> Self:
@@ -61,23 +73,22 @@ class ServerKindSettings(ServerSettings):
         return self
 
     def wanted(self, servers: int) -> Fraction | None:
+        """Return how many of the servers it asks for, or None if it takes the rest."""
         if self.share is not None:
             return Fraction(str(self.share)) * servers
         return None if self.count is None else Fraction(self.count)
 
 
 def one_or_list(given: Any) -> Any:
+    """Validate one size for every server, or a list of kinds."""
     if not isinstance(given, list | tuple):
         return ServerSettings.model_validate(given)
     if not given:
         raise ValueError("needs one or more kinds of server")
     kinds = []
     for index, each in enumerate(given):
-        try:
+        with errors_at(index):
             kinds.append(ServerKindSettings.model_validate(each))
-        except ValidationError as errors:
-            error = FieldError.first_of(errors)
-            raise FieldError((index, *error.key), error.cause) from None
     if len(open_ended := [i for i, kind in enumerate(kinds) if kind.wanted(1) is None]) > 1:
         cause = "needs a count or a share, since only one kind can take the rest"
         raise FieldError((open_ended[0],), cause)
@@ -87,7 +98,10 @@ def one_or_list(given: Any) -> Any:
     return tuple(kinds)
 
 
-Servers = Annotated[ServerSettings | tuple[ServerKindSettings, ...], BeforeValidator(one_or_list)]
+Servers = Annotated[
+    ServerSettings | Annotated[tuple[ServerKindSettings, ...], Field(min_length=1)],
+    BeforeValidator(one_or_list),
+]
 
 
 def listed(server: Servers) -> tuple[ServerSettings, ...]:
@@ -95,7 +109,7 @@ def listed(server: Servers) -> tuple[ServerSettings, ...]:
 
 
 def kinds_of(server: Servers, servers: int) -> list[ServerKind]:
-    """How many of each kind a network of this many servers gets."""
+    """Return the kinds, with how many of each a network of this many servers gets."""
     counts = [servers]
     if isinstance(server, tuple):
         try:

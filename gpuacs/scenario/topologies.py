@@ -2,24 +2,32 @@
 
 import math
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, model_validator
+from pydantic import Field, model_validator
 
 from gpuacs.datacenter import topologies
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, Datacenter, check_size
 from gpuacs.datacenter.kinds import ServerKind, with_kinds
-from gpuacs.errors import quoted
 from gpuacs.scale import CORE
-from gpuacs.scenario.fields import Bandwidth, Section, whole
+from gpuacs.scenario.fields import (
+    Bandwidth,
+    Parser,
+    Section,
+    amount,
+    any_of,
+    list_of,
+    setting,
+    whole,
+)
 from gpuacs.scenario.servers import TOO_MUCH, Servers, ServerSettings, kinds_of
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import FieldError
 
 MAX_K = 128
 MAX_TREE_LEVELS = 16
-NO_SIZE = 0, 0, 0  # of the servers in a network that is yet to be equipped
+NO_SIZE = 0, 0, 0  # a network is built with empty servers, which then get their kinds
 GRAPH_KEYS = dict.fromkeys(
     ("servers_per_node", "default_bandwidth", "format"),
     "is a setting of a file or graph, not of a topology",
@@ -27,11 +35,16 @@ GRAPH_KEYS = dict.fromkeys(
 
 
 class Topology(Section):
+    """A network of a regular shape. A subclass gives the shape, and its keys."""
+
     misplaced: ClassVar = GRAPH_KEYS
     size_key: ClassVar[str]  # the setting to blame for a network that is too large
 
     topology: str
-    server: Servers = ServerSettings()
+    server: Servers = setting(
+        ServerSettings(),
+        "The size of every server, or a list of kinds that each have a count or a share.",
+    )
 
     @property
     @abstractmethod
@@ -39,13 +52,13 @@ class Topology(Section):
 
     @abstractmethod
     def cables(self) -> list[tuple[int, str]]:
-        """How many there are of each bandwidth."""
+        """Return how many links there are of each bandwidth."""
 
     @abstractmethod
     def network(self) -> Datacenter: ...
 
     def check_shape(self) -> None:
-        """Raises a FieldError for keys that describe no such network."""
+        """Raise a FieldError if the keys describe no such network."""
 
     @model_validator(mode="after")
     def can_be_built(self) -> Self:
@@ -66,15 +79,24 @@ class Topology(Section):
         return with_kinds(self.network(), self.kinds())
 
 
-class FatTree(Topology):
+class UniformTopology(Topology):
+    """A network whose links all have one speed."""
+
+    bandwidth: Bandwidth = setting("1Gbps", "The speed of each link, as in 10Gbps.")
+
+
+class FatTree(UniformTopology):
     misplaced: ClassVar = GRAPH_KEYS | dict.fromkeys(
         ("n", "level", "fanout"), "is not a setting of a fat-tree. Set datacenter.topology too."
     )
     size_key: ClassVar = "k"
 
-    topology: str = "fat_tree"
-    k: Annotated[int, whole(2, MAX_K)] = 12
-    bandwidth: Bandwidth = "1Gbps"
+    topology: Literal["fat_tree"] = setting(
+        "fat_tree", "The shape of the network is a fat_tree by default."
+    )
+    k: Annotated[int, whole(2, MAX_K), Field(json_schema_extra={"multipleOf": 2})] = setting(
+        12, "The ports of each switch of a fat-tree, which has k³/4 servers. It must be even."
+    )
 
     @property
     def servers(self) -> int:
@@ -91,14 +113,19 @@ class FatTree(Topology):
             raise FieldError(("k",), f"{self.k} is odd, and a fat-tree needs an even k")
 
 
-class BCube(Topology):
+class BCube(UniformTopology):
     misplaced: ClassVar = GRAPH_KEYS | {"k": "the k of a BCube is called level here"}
     size_key: ClassVar = "level"
 
-    topology: str = "bcube"
-    n: Annotated[int, whole(2, MAX_SERVERS)] = 8
-    level: Annotated[int, whole(0, 18)] = 2
-    bandwidth: Bandwidth = "1Gbps"
+    topology: Literal["bcube"] = setting(
+        "bcube", "In a bcube, a server has a link to a switch of each level."
+    )
+    n: Annotated[int, whole(2, MAX_SERVERS)] = setting(
+        8, "A BCube has this many servers on each switch."
+    )
+    level: Annotated[int, whole(0, 18)] = setting(
+        2, "A BCube has levels from 0 to this, and n^(level + 1) servers."
+    )
 
     @property
     def servers(self) -> int:
@@ -111,14 +138,17 @@ class BCube(Topology):
         return topologies.bcube(self.n, self.level, *NO_SIZE, BANDWIDTH.parse(self.bandwidth))
 
 
-class DCell(Topology):
+class DCell(UniformTopology):
     misplaced: ClassVar = GRAPH_KEYS | {"k": "the k of a DCell is called level here"}
     size_key: ClassVar = "level"
 
-    topology: str = "dcell"
-    n: Annotated[int, whole(2, MAX_SERVERS)] = 4
-    level: Annotated[int, whole(0, 3)] = 2  # level 4 has at least 3,263,442 servers
-    bandwidth: Bandwidth = "1Gbps"
+    topology: Literal["dcell"] = setting("dcell", "In a dcell, servers have links to each other.")
+    n: Annotated[int, whole(2, MAX_SERVERS)] = setting(
+        4, "A DCell has this many servers on each switch."
+    )
+    level: Annotated[int, whole(0, 3)] = setting(
+        2, "A DCell has levels from 0 to this, which is at most 3."
+    )
 
     @property
     def servers(self) -> int:
@@ -131,35 +161,28 @@ class DCell(Topology):
         return topologies.dcell(self.n, self.level, *NO_SIZE, BANDWIDTH.parse(self.bandwidth))
 
 
-def levels(given: Any) -> Any:
-    if not isinstance(given, list | tuple) or not 1 <= len(given) <= MAX_TREE_LEVELS:
-        raise ValueError(
-            f"{quoted(given)} is not a list of 1 to {MAX_TREE_LEVELS} levels, from the servers up"
-        )
-    return given
+def by_level(item: Parser) -> Parser:
+    return list_of(item, f"1 to {MAX_TREE_LEVELS} levels, from the servers up", MAX_TREE_LEVELS)
 
 
-def one_or_each_level(given: Any) -> Any:
-    if not isinstance(given, list | tuple):
-        return BANDWIDTH.spell(BANDWIDTH.parse(given))
-    speeds = []
-    for level, speed in enumerate(levels(given)):
-        try:
-            speeds.append(BANDWIDTH.spell(BANDWIDTH.parse(speed)))
-        except ValueError as error:
-            raise FieldError((level,), str(error)) from None
-    return tuple(speeds)
-
-
-Fanout = Annotated[int, whole(1, MAX_SERVERS)]
+def one_or_by_level(one: Parser) -> Parser:
+    each = by_level(one)
+    return Parser(
+        lambda given: (each if isinstance(given, list | tuple) else one).parse(given),
+        any_of(one.schema, each.schema),
+    )
 
 
 class Tree(Topology):
     size_key: ClassVar = "fanout"
 
-    topology: str = "tree"
-    fanout: Annotated[tuple[Fanout, ...], BeforeValidator(levels)] = (24, 6, 3)
-    bandwidth: Annotated[str | tuple[str, ...], BeforeValidator(one_or_each_level)] = "1Gbps"
+    topology: Literal["tree"] = setting("tree", "A tree has one path between any two servers.")
+    fanout: Annotated[tuple[int, ...], by_level(whole(1, MAX_SERVERS))] = setting(
+        (24, 6, 3), "The children of each switch of a tree, for each level from the servers up."
+    )
+    bandwidth: Annotated[str | tuple[str, ...], one_or_by_level(amount(BANDWIDTH))] = setting(
+        "1Gbps", "A tree takes one speed, or a list with that of each level from the servers up."
+    )
 
     @property
     def servers(self) -> int:
@@ -187,7 +210,7 @@ class Pool(Topology):
     )
     size_key: ClassVar = "server"
 
-    topology: str = "pool"
+    topology: Literal["pool"] = setting("pool", "A pool is one server, with no network.")
 
     @property
     def servers(self) -> int:
@@ -209,12 +232,13 @@ TOPOLOGIES: dict[str, type[Topology]] = {
 }
 
 
+# The default tree of elastic jobs.
 FANOUT, SPEEDS, SERVER = (40, 20, 2), ("1Gbps", "8Gbps", "32Gbps"), {"cpu": 4}
 MAX_SLOTS = 2**31
 
 
 def with_default_tree(given: Any) -> Any:
-    """A `datacenter` section that describes no other network adjusts the tree of the study."""
+    """Complete a `datacenter` section from the tree of elastic jobs, unless it names a network."""
     if not isinstance(given, dict) or given.get("topology", "tree") != "tree":
         return given
     if given.keys() & {"file", "graph"} or ("k" in given and "topology" not in given):
@@ -227,6 +251,7 @@ def with_default_tree(given: Any) -> Any:
 
 
 def check_tree(site: Tree, dispatch: str) -> None:
+    """Raise a FieldError if the tree is too large for elastic jobs, or too slow for psp."""
     kinds = site.kinds()
     slots = np.repeat([kind.cpu // CORE for kind in kinds], [kind.count for kind in kinds])
     if slots.sum() > MAX_SLOTS:

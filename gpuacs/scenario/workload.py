@@ -7,8 +7,10 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BeforeValidator,
+    Field,
     PlainSerializer,
     PlainValidator,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -17,27 +19,39 @@ from gpuacs.formats.workloads.registry import FORMATS, Format
 from gpuacs.formats.workloads.swim import recognises
 from gpuacs.formats.workloads.trace import MAX_BYTES, Origin, Paths
 from gpuacs.scenario.fields import (
+    NAME,
+    NULL,
+    TEXT,
+    TRUTH,
+    BandwidthRange,
     Classes,
     Factors,
+    Parser,
+    Schema,
     Seconds,
     Section,
     Truth,
     absolute_path,
-    amounts,
+    alternatives,
+    amount,
+    any_of,
     are_paths,
-    check_name,
+    array,
+    errors_at,
+    named,
     number,
     one_of,
+    setting,
     whole,
 )
 from gpuacs.scenario.generators import (
-    OF_CONTAINERS,
+    CONTAINER_KEYS,
     ContainerGenerator,
-    Count,
     ElasticGenerator,
     ElasticSettings,
     FittedGenerator,
-    Size,
+    JobCount,
+    VmCount,
 )
 from gpuacs.text.clocks import zone_name
 from gpuacs.text.document import as_name
@@ -58,6 +72,7 @@ from gpuacs.workload.splitting import PATTERNS
 
 
 def origin(given: Any) -> Origin:
+    """Validate where a trace comes from: a path, several paths or a Polars frame."""
     if isinstance(given, InlineFrame) or is_polars(given):
         return given if isinstance(given, InlineFrame) else as_frame(given)
     if are_paths(given):
@@ -91,12 +106,10 @@ def named_columns(given: Any) -> Columns | None:
     if isinstance(given, Mapping):
         mapped: dict[str, tuple[str, str | None]] = {}
         for key, title in sorted((str(key), title) for key, title in given.items()):
-            try:
+            with errors_at(key):
                 if (quantity := meaning_of(key).quantity) in mapped:
                     raise ValueError(f"gives the same as {mapped[quantity][0]}")
                 mapped[quantity] = key, None if title is None else as_name(title)
-            except ValueError as error:
-                raise FieldError((key,), str(error)) from None
         return Columns(mapped=tuple(mapped.values())) if mapped else None
     titles = given.split(",") if isinstance(given, str) else given
     if not isinstance(titles, list | tuple) or not 2 <= len(titles) <= MAX_COLUMNS:
@@ -105,6 +118,19 @@ def named_columns(given: Any) -> Columns | None:
             "{submit: arrived, ram_gb: memory}"
         )
     return Columns(tuple(as_name(title).partition("%")[0].strip() for title in titles))  # JobID%20
+
+
+def describe_columns(schema: Schema) -> None:
+    """Fill in the JSON Schema of `columns`. This waits for a caller, since it loads Polars."""
+    from gpuacs.formats.workloads.plain.columns import QUANTITIES
+
+    ours = "|".join(
+        alternatives(words.split()) + f"(?:_{alternatives(units)})?" * bool(units)
+        for words, units in QUANTITIES.values()
+    ).replace("_", "_?")
+    # A spelling such as "RAM (GB)" goes unchecked.
+    mapped = named(any_of(NAME.schema, NULL), f"(?:{ours}|.*[^a-z_].*)")
+    schema |= any_of(mapped, array(NAME.schema, 2), {"type": "string", "pattern": ","}, NULL)
 
 
 def time_window(given: Any) -> tuple[Any, Any]:
@@ -116,13 +142,27 @@ def time_window(given: Any) -> tuple[Any, Any]:
     return TIME.spell(opens), None if closes is None else TIME.spell(closes)
 
 
+PATTERN = one_of("way to split jobs", PATTERNS)
+
+
 def split_pattern(given: Any) -> str | None:
+    """Validate `split`, where true means unlinked and false means none."""
     if (wanted := TRUTHS.get(str(given).lower())) is not None or given is None:
         return "unlinked" if wanted else None
-    return check_name(given, "way to split jobs", PATTERNS)
+    return str(PATTERN.parse(given))
+
+
+Window = Annotated[
+    tuple[Seconds, Seconds | None],
+    Parser(time_window, array(any_of(amount(TIME).schema, NULL), 2, 2)),
+]
+Split = Annotated[str | None, Parser(split_pattern, any_of(PATTERN.schema, TRUTH.schema, NULL))]
+DecimalMark = Annotated[str, one_of("decimal mark", ("point", "comma"))]
 
 
 class TraceSettings(Section):
+    """A trace: how it is read, and how it is reshaped before it is replayed."""
+
     misplaced: ClassVar = dict.fromkeys(
         ContainerGenerator.model_fields,
         "is a setting of the generator, but this workload is a trace",
@@ -131,31 +171,64 @@ class TraceSettings(Section):
         "links": "is a setting of the generator. For links within a trace's jobs, set split.",
     }
 
-    trace: Annotated[Any, PlainValidator(origin), PlainSerializer(spelled_origin, when_used="json")]
-    format: Annotated[str, one_of("workload format", FORMATS)] | None = None
+    trace: Annotated[
+        Any,
+        PlainValidator(origin),
+        PlainSerializer(spelled_origin, when_used="json"),
+        WithJsonSchema(any_of(TEXT, array(TEXT))),
+    ] = setting(..., "The file or folder to replay, or a list of files that are read as one.")
+    format: Annotated[str, one_of("workload format", [*FORMATS, "swim"])] | None = setting(
+        None, "The format of the trace. By default it is recognised from the content."
+    )
     columns: Annotated[
         Columns | None,
         PlainValidator(named_columns),
         PlainSerializer(Columns.spelled, when_used="unless-none"),
-    ] = None
-    decimal: Annotated[str, one_of("decimal mark", ("point", "comma"))] | None = None
-    date_order: Annotated[str, one_of("date order", ("day_first", "month_first"))] | None = None
-    timezone: Annotated[str, BeforeValidator(zone_name)] | None = None
-    lifetime: Seconds | None = None
+        Field(json_schema_extra=describe_columns),
+    ] = setting(
+        None,
+        "A map from our column names to a table's, or a list of names for a table with no header.",
+    )
+    decimal: DecimalMark | None = setting(
+        None, "A table's decimal mark. It is needed only if the numbers leave it in doubt."
+    )
+    date_order: Annotated[str, one_of("date order", ("day_first", "month_first"))] | None = setting(
+        None, "How to read a date such as 01/02/2024."
+    )
+    timezone: Annotated[str, Parser(zone_name, TEXT)] | None = setting(
+        None, "The time zone of a log with local times, such as Europe/Stockholm."
+    )
+    lifetime: Seconds | None = setting(None, "How long a Kubernetes application runs.")
 
-    window: Annotated[tuple[Seconds, Seconds | None], BeforeValidator(time_window)] | None = None
-    first: Annotated[int, whole(0, 2**63 - 1)] | None = None
-    copies: Annotated[int, whole(1, MAX_ROWS)] = 1
-    interval: Seconds = 0
-    load_factor: Annotated[float, number(10**-6, 10**6)] = 1.0
-    exact_walltimes: Truth = False
-    deadline_factor: Factors | None = None
-    classes: Classes = None
-    grow: Truth | None = None  # None: as its format has it
-    split: Annotated[str | None, BeforeValidator(split_pattern)] = None
-    split_bandwidth: Annotated[
-        tuple[str, str], BeforeValidator(lambda value: amounts(BANDWIDTH, value))
-    ] = ("100Mbps", "100Mbps")
+    window: Window | None = setting(
+        None, "[from, until] keeps the requests that arrive in that time after the trace's first."
+    )
+    first: Annotated[int, whole(0, 2**63 - 1)] | None = setting(
+        None, "Keeps only this many requests, from the start of the trace."
+    )
+    copies: Annotated[int, whole(1, MAX_ROWS)] = setting(1, "Submits the trace this many times.")
+    interval: Seconds = setting(0, "The time from one copy of the trace to the next.")
+    load_factor: Annotated[float, number(10**-6, 10**6)] = setting(
+        1.0, "Divides the time between a trace's arrivals, so 2 doubles the load."
+    )
+    exact_walltimes: Truth = setting(
+        False, "Tells the scheduler each request's runtime, so that nothing is killed."
+    )
+    deadline_factor: Factors | None = setting(None, "It replaces a trace's own deadlines.")
+    classes: Classes | None = setting(
+        None, "A trace's request draws one for its containers that have none."
+    )
+    grow: Truth | None = setting(
+        None,
+        "If false, each maximum is lowered to its minimum. By default it is false for manifests.",
+    )
+    split: Split = setting(
+        None, "Splits a job that no server can hold into pods, which are linked in this way."
+    )
+    split_bandwidth: BandwidthRange = setting(
+        ("100Mbps", "100Mbps"),
+        "The bandwidth of each link of a split job, as one value or [low, high].",
+    )
 
     def options(self) -> ReadOptions:
         given = self.columns or Columns()
@@ -164,7 +237,7 @@ class TraceSettings(Section):
         return ReadOptions(self.format, style, given.mapped, lifetime)
 
     def reading(self) -> tuple[object, ...]:
-        """Equal for two workloads that read the same trace in the same way."""
+        """Return a key that is equal for workloads which read one trace in the same way."""
         return self.trace, self.options()
 
     def shape(self, of: Format) -> Shaping:
@@ -193,19 +266,23 @@ def one_path(given: Any) -> str:
 
 
 class SwimSettings(ElasticSettings):
+    """Elastic jobs whose sizes come from a SWIM trace."""
+
     misplaced: ClassVar = (
         dict.fromkeys(TRACE_KEYS, "is not for a SWIM trace, which the elastic generator samples")
-        | OF_CONTAINERS
+        | CONTAINER_KEYS
         | {"network_share": "comes from the trace's input and shuffle bytes"}
         | {"first": "is not for a SWIM trace. For a sample of its jobs, set requests."}
     )
 
-    trace: Annotated[str, BeforeValidator(one_path)]
-    decimal: Annotated[str, one_of("decimal mark", ("point", "comma"))] | None = None
-    requests: Count | None = None
-    mean_vms: Size | None = None
-    max_vms: Size = 100
-    submit_times: Truth = False
+    trace: Annotated[str, Parser(one_path, TEXT)]
+    decimal: DecimalMark | None = None
+    requests: JobCount | None = setting(None, "From a SWIM trace, this many jobs are sampled.")
+    mean_vms: VmCount | None = None
+    max_vms: VmCount = setting(100, "No job of a SWIM trace gets more VMs than this.")
+    submit_times: Truth = setting(
+        False, "Makes a SWIM trace's jobs arrive when it says, and not all at once."
+    )
 
     @model_validator(mode="after")
     def arrives_in_one_way(self) -> Self:
@@ -221,28 +298,27 @@ class SwimSettings(ElasticSettings):
 def is_swim(trace: object) -> bool:
     try:
         return recognises(Source(Path(one_path(trace)), MAX_BYTES))
-    except ValueError:  # reading it as any other trace words the fault
+    except ValueError:  # the error is reported when it is read as another kind of trace
         return False
 
 
-FORCED = "format", "swim"
-
-
 def names_swim(keys: dict[str, Any]) -> bool:
-    """A SWIM trace has no runtimes, so it is always an input of the elastic generator."""
+    """Tell whether the trace is SWIM, which has no runtimes and so feeds the elastic generator."""
     if keys.get("generator") == "elastic" or keys.get("format") == "swim":
         return True
     return not (keys.get("format") or keys.get("columns")) and is_swim(keys["trace"])
 
 
 def workload_settings(given: Any) -> Any:
+    """Validate a `workload` section with the model that its keys choose."""
     if isinstance(given, ElasticSettings | FittedGenerator):
         return given
     if is_polars(given):
         given = {"trace": given}
     keys = given if isinstance(given, dict) else {}
     if "trace" in keys and names_swim(keys):
-        return SwimSettings.model_validate({k: v for k, v in keys.items() if (k, v) != FORCED})
+        others = {key: value for key, value in keys.items() if (key, value) != ("format", "swim")}
+        return SwimSettings.model_validate(others)
     if isinstance(given, TraceSettings) or "trace" in keys:
         return TraceSettings.model_validate(given)
     if stray := [key for key in keys if key in TRACE_KEYS]:
@@ -250,9 +326,9 @@ def workload_settings(given: Any) -> Any:
         raise FieldError((stray[0],), cause)
     if str(keys.get("generator")) in FITS:
         return FittedGenerator.model_validate(given)
-    return (
-        ElasticGenerator if keys.get("generator") == "elastic" else ContainerGenerator
-    ).model_validate(given)
+    if keys.get("generator") == "elastic":
+        return ElasticGenerator.model_validate(given)
+    return ContainerGenerator.model_validate(given)
 
 
 WorkloadSettings = Annotated[

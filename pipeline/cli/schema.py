@@ -11,6 +11,6 @@ def schema(
     ],
 ) -> None:
     """Print a JSON Schema, with which an editor completes and checks your files."""
-    from pipeline.schema.text import text_of
+    from pipeline.cli.json_schemas import text_of
 
     print(text_of(kind))

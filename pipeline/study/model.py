@@ -2,47 +2,50 @@
 
 import math
 import os
-import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import chain, islice, product
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from gpuacs.errors import quoted, suggestion
-from gpuacs.scale import SECOND
-from gpuacs.scenario.layers import Layer, layer_of, resolve
+from gpuacs.scenario.layers import Layer, layer_of, resolve, starts_with
 from gpuacs.scenario.model import MAX_SEED, Scenario
 from gpuacs.scenario.sources import FROM_PYTHON, find, scenario_layer
-from gpuacs.text import units
-from gpuacs.text.document import Place, as_name, dotted
+from gpuacs.text.document import Place, dotted
+from gpuacs.text.validation import FieldError
 from pipeline.study.grid import Axis, narrowed, read_grid
 from pipeline.study.labels import brief, configuration_name
-from pipeline.study.names import NameIndex, name_pattern, read_exclusions
-from pipeline.study.report_spec import ReportSpec, metric_name, read_published
+from pipeline.study.names import NameIndex
+from pipeline.study.report_spec import ReportSpec, published_for
+from pipeline.study.settings import MAX_RUNS, SearchSettings, StudySettings, SweepSettings
 
-SETTABLE = ("name", "repetitions", "time_limit", "exclude", "metric", "baseline")  # by --set
-KEYS = ("base", "variants", "grid", "tune", "published", *SETTABLE)
-MAX_RUNS = 1_000_000
-MAX_NAME = 200
-BREAKS = ("Cc", "Zl", "Zp")  # Unicode's control characters, and its ends of lines and paragraphs
+KEYS = tuple(SweepSettings.model_fields | SearchSettings.model_fields)
+STRUCTURE = ("base", "variants", "grid", "published", "tune", "tune.search")  # --set cannot change
 
 StudySource = Mapping[str, Any] | str | os.PathLike[str]
+Model = TypeVar("Model", bound=StudySettings)
 
 
 @dataclass(frozen=True)
 class Configuration:
+    """One variant at one point of the grid."""
+
     name: str
     variant: str | None
     grid: dict[str, Any]  # its value on each axis, as the study wrote it
     scenario: Scenario  # of the first repetition
 
     def repetition(self, number: int) -> Scenario:
-        """Every configuration's repetition has the same seed, so policies are compared in pairs."""
+        """Return a repetition's scenario. Configurations share seeds, so they compare in pairs."""
         return self.scenario.model_copy(update={"seed": self.scenario.seed + number})
 
 
 @dataclass(frozen=True)
 class Study:
+    """The validated configurations of a sweep, and how they are to be run and reported."""
+
     name: str
     configurations: list[Configuration]
     repetitions: int
@@ -56,20 +59,20 @@ class Study:
 
     @property
     def is_timing(self) -> bool:
-        """Times from two kinds of device cannot be compared, so such a study keeps to one."""
+        """Whether it ranks on the engine's time, and so must keep to one kind of device."""
         return self.report.metric == "engine_seconds"
 
     def configuration_of(self, run: int) -> Configuration:
         return self.configurations[run // self.repetitions]
 
     def scenario(self, run: int) -> Scenario:
-        """Runs are numbered through each configuration's repetitions in turn."""
+        """Return a run's scenario. Runs go through each configuration's repetitions in turn."""
         return self.configuration_of(run).repetition(run % self.repetitions)
 
     def settings(
         self, settings_of: Callable[[Scenario], dict[str, Any]] = Scenario.settings
     ) -> dict[str, Any]:
-        """A study that gives the same runs from any folder: a variant for each configuration."""
+        """Return a study that gives the same runs, with a variant for each configuration."""
         return {
             "name": self.name,
             "repetitions": self.repetitions,
@@ -79,32 +82,9 @@ class Study:
         }
 
 
-def read_variants(given: Any, place: Place) -> dict[str | None, Layer]:
-    if not isinstance(given, Mapping | None):
-        raise place.error("needs a mapping from names to settings")
-    variants: dict[str | None, Layer] = {
-        str(name): layer_of(settings, place.at(str(name)))
-        for name, settings in (given or {}).items()
-    }
-    return variants or {None: []}
-
-
-def study_name(value: object) -> str:
-    name = as_name(value).strip()
-    if not name or len(name) > MAX_NAME or any(unicodedata.category(c) in BREAKS for c in name):
-        raise ValueError(f"needs one line of 1 to {MAX_NAME} characters")
-    return name
-
-
-def seconds_limit(value: object) -> float:
-    if not (microseconds := units.TIME.parse(value)):
-        raise ValueError("0 would stop every run at once. For no limit, write null.")
-    return microseconds / SECOND
-
-
 @dataclass(frozen=True)
 class StudyFile:
-    """What a study file says, under the options that change it."""
+    """A study as it was written, and the `--set` options that change it."""
 
     given: Mapping[str, Any]
     place: Place
@@ -112,6 +92,7 @@ class StudyFile:
 
     @classmethod
     def read(cls, source: StudySource, options: Layer) -> "StudyFile":
+        """Load a mapping, a file or a shipped study, and refuse keys that no study has."""
         given: Any = source
         place = FROM_PYTHON
         if not isinstance(source, Mapping):
@@ -127,40 +108,45 @@ class StudyFile:
                 raise place.at(str(key)).error(f"unknown key. {suggestion(key, KEYS)}")
         return cls(given, place, options)
 
-    def lookup(self, *key: str) -> tuple[Any, Place]:
-        if found := [option for option in self.options if option.key == key]:
-            return found[-1].value, found[-1].place.at(*key)
-        section = self.given[key[0]] if len(key) > 1 else self.given
-        return section.get(key[-1]), self.place.at(*key)
+    @property
+    def default_name(self) -> str:
+        return self.place.document.path.stem if self.place.document else "study"
 
-    def own(self, key: str, parse: Callable[[object], Any], default: Any) -> Any:
-        value, origin = self.lookup(*key.split("."))
-        try:
-            return default if value is None else parse(value)
-        except ValueError as error:
-            raise origin.error(str(error)) from None
+    def place_of(self, *key: str | int) -> Place:
+        """Return where one of the study's own keys was set: by the last option, or in the file."""
+        options = [option.place for option in self.options if starts_with(key, option.key)]
+        return (options[-1] if options else self.place).at(*key)
 
-    def basics(self) -> tuple[str, int, float | None]:
-        """Its name, repetitions and time limit."""
-        stem = self.place.document.path.stem if self.place.document else "study"
-        return (
-            self.own("name", study_name, stem),
-            self.own("repetitions", lambda value: units.whole_number(value, 1, MAX_RUNS), 1),
-            self.own("time_limit", seconds_limit, None),
-        )
+    def validate(self, model: type[Model], settable: Collection[str]) -> tuple[Model, Layer]:
+        """Validate the study's own keys, with the options that set them applied.
 
-    def base(self) -> Layer:
-        return scenario_layer(self.given.get("base"), self.place.at("base"))
+        Args:
+            model: The settings of a sweep or of a search.
+            settable: The dotted keys that the model has.
 
-    def scenario_options(self, settable: Collection[str]) -> Layer:
-        last = [option for option in self.options if dotted(option.key) not in settable]
-        for option in last:
-            if option.key[0] in KEYS:
+        Returns:
+            The settings, and the other options, which are for the scenarios.
+        """
+        given, others = dict(self.given), []
+        for option in self.options:
+            first, name = option.key[0], dotted(option.key)
+            if first not in KEYS:
+                others.append(option)
+            elif name not in settable or name in STRUCTURE:
                 advice = (
                     "Set the scenario's own key, as in --set datacenter.k=8, or edit the study."
                 )
                 raise option.place.error(f"cannot be set by an option. {advice}", option.key)
-        return last
+            elif name == first:
+                given[first] = option.value
+            elif isinstance(given[first], Mapping):
+                given[first] = {**given[first], option.key[1]: option.value}
+        try:
+            return model.model_validate(given), others
+        except ValidationError as errors:
+            error = FieldError.first_of(errors)
+            key = [part for part in error.key if part != "[key]"]  # pydantic's mark of a bad key
+            raise self.place_of(*key).error(error.cause) from None
 
 
 def changes_of(options: Layer) -> list[str]:
@@ -170,23 +156,29 @@ def changes_of(options: Layer) -> list[str]:
 def combinations(
     variants: Mapping[str | None, Layer], axes: list[Axis]
 ) -> Iterator[tuple[str | None, dict[str, Any], list[Layer]]]:
-    """Each configuration's variant, its values on the axes, and its layers of settings."""
+    """Yield each configuration's variant, its values on the axes, and its layers of settings."""
     for (variant, layer), *points in product(variants.items(), *(axis.points for axis in axes)):
         grid = {axis.name: value for axis, (value, _) in zip(axes, points, strict=True)}
         yield variant, grid, [layer, [setting for _, settings in points for setting in settings]]
 
 
 def read_study(source: StudySource, options: Layer) -> Study:
+    """Read a sweep, and validate the scenario of every configuration.
+
+    Args:
+        source: A mapping, the path of a file or the name of a shipped study.
+        options: The `--set` options, which override the study.
+    """
     file = StudyFile.read(source, options)
-    given, place, lookup, own = file.given, file.place, file.lookup, file.own
-    if "tune" in given:
-        raise place.at("tune").error(
-            "makes this study a search. Run it with gpuacs tune, or pipeline.tune."
-        )
-    name, repetitions, time_limit = file.basics()
-    last, base = file.scenario_options(SETTABLE), file.base()
-    variants = read_variants(given.get("variants"), place.at("variants"))
-    written = read_grid(given.get("grid"), place.at("grid"))
+    settings, last = file.validate(SweepSettings, SweepSettings.model_fields)
+    name, repetitions, place = settings.name or file.default_name, settings.repetitions, file.place
+    base = scenario_layer(settings.base, place.at("base"))
+    variants: dict[str | None, Layer] = {
+        variant: layer_of(given, place.at("variants", variant))
+        for variant, given in settings.variants.items()
+    }
+    variants = variants or {None: []}
+    written = read_grid(settings.grid, place.at("grid"))
     axes = list(narrowed(written, last, [*base, *chain(*variants.values())]))
     runs = len(variants) * math.prod(len(axis.points) for axis in axes) * repetitions
     if runs > MAX_RUNS:
@@ -196,9 +188,11 @@ def read_study(source: StudySource, options: Layer) -> Study:
         every = islice(combinations(variants, of), MAX_RUNS)
         return [configuration_name(variant, grid) or name for variant, grid, _ in every]
 
-    # What the study says of its configurations must hold when options narrow its grid.
+    # A study may still name configurations that options have taken out of its grid.
     declared = NameIndex(list(dict.fromkeys(names(written) + names(axes))) if last else names(axes))
-    excluded = read_exclusions(*lookup("exclude"), declared)
+    excluded: set[str] = set()
+    for index, pattern in enumerate(settings.exclude):
+        excluded |= declared.require(pattern, file.place_of("exclude", index))
     configurations: dict[str, Configuration] = {}
     for variant, grid, layers in combinations(variants, axes):
         if (label := configuration_name(variant, grid) or name) in excluded:
@@ -210,14 +204,14 @@ def read_study(source: StudySource, options: Layer) -> Study:
             raise place.error(f"two configurations would both be named {quoted(label)}")
         configurations[label] = Configuration(label, variant, grid, scenario)
     if not configurations:
-        raise lookup("exclude")[1].error("leaves no configuration to run")
+        raise file.place_of("exclude").error("leaves no configuration to run")
 
-    running, baseline = NameIndex(list(configurations)), own("baseline", name_pattern, None)
+    running, baseline = NameIndex(list(configurations)), settings.baseline
     if baseline and not running.matching(baseline):
-        declared.require(baseline, lookup("baseline")[1])
+        declared.require(baseline, file.place_of("baseline"))
         baseline = None  # it is in the study, but not in this sweep
     as_written = NameIndex(names(written)) if last else declared
-    published = read_published(given.get("published"), place.at("published"), as_written, running)
-    report = ReportSpec(own("metric", metric_name, None), baseline, published)
+    published = published_for(settings.published, place.at("published"), as_written, running)
+    report = ReportSpec(settings.metric, baseline, published)
     kept = list(configurations.values())
-    return Study(name, kept, repetitions, time_limit, report, changes_of(last))
+    return Study(name, kept, repetitions, settings.time_limit, report, changes_of(last))

@@ -18,10 +18,10 @@ from gpuacs.version import __version__
 from pipeline.store.folder import SWEEP_FILES, add_sweep, as_parquet, for_spreadsheets
 from pipeline.store.tables import axis_column, run_id
 from pipeline.study.labels import as_text
+from pipeline.study.settings import SERVERS
 from pipeline.sweeping import SweepRunner
 from pipeline.tracking.records import key_of
 from pipeline.tuning.dimensions import Simplex, Span
-from pipeline.tuning.goals import SERVERS
 from pipeline.tuning.search import Search
 from pipeline.tuning.trials import Trial
 
@@ -62,7 +62,7 @@ def search_key(search: Search, inputs: Inputs) -> str:
         TUNING_FORMAT,
         [run_id(inputs.hash_of(each.scenario)) for each in examples.configurations],
         [(name, d.sizes) for name, d in domains],
-        [(*map(str, d.bounds), str(d.step), d.is_log) for _, d in domains if isinstance(d, Span)],
+        [(*map(str, d.bounds), str(d.step_size), d.log) for _, d in domains if isinstance(d, Span)],
         as_text(search.goals.settings()),
         examples.repetitions,
     )

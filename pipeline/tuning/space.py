@@ -1,4 +1,4 @@
-"""The searched keys together, over their base scenario."""
+"""The search space: all the searched keys, over their base scenario."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -39,6 +39,7 @@ class Space:
         return [size for each in self.dimensions for size in each.domain.sizes]
 
     def values(self, point: Sequence[float]) -> Values:
+        """Turn the sampler's coordinates into a value for each searched key."""
         rest = iter(point)
         return {
             each.name: each.domain.value(list(islice(rest, len(each.domain.sizes))))
@@ -46,6 +47,7 @@ class Space:
         }
 
     def layer(self, values: Values) -> Layer:
+        """Return the values as a layer of settings. A list with a searched item is set whole."""
         settings: dict[Key, tuple[Any, Place]] = {}
         for each in self.dimensions:
             value, within = values[each.name], each.path[len(each.key) :]
@@ -66,6 +68,7 @@ class Space:
         return resolve([*self.layers, self.layer(values)])
 
     def mixtures(self) -> Iterator[Values]:
+        """Yield all the low ends, all the high ends, and then some random mixtures of them."""
         samples, random = {d.name: d.domain.samples() for d in self.dimensions}, Random(0)
         for end in (0, -1):
             yield {name: values[end] for name, values in samples.items()}
@@ -73,7 +76,7 @@ class Space:
             yield {name: random.choice(values) for name, values in samples.items()}
 
     def with_value(self, dimension: SearchedKey, value: Any) -> Scenario:
-        """Some scenario that has it. A value may be right only beside certain others."""
+        """Return some valid scenario with this value, which may suit only certain others."""
         errors = []
         for others in self.mixtures():
             try:
@@ -83,7 +86,7 @@ class Space:
         raise errors[0]
 
     def examples(self) -> list[Scenario]:
-        """Every choice and every end of a range is in one. Raises the error of any that is bad."""
+        """Return the base, and a scenario for each choice and each end of a range."""
         found = (self.with_value(d, v) for d in self.dimensions for v in d.domain.samples())
         return [self.base, *found]
 
@@ -95,9 +98,9 @@ class Space:
         return True
 
     def stepped(self, dimension: SearchedKey) -> SearchedKey:
-        """A key that takes only whole numbers, or only even ones, is searched in such steps.
+        """Give a step to the range of a key that takes only whole numbers, or only even ones.
 
-        So is a machine's size, unless an end of its range is a fraction.
+        A machine's size gets whole steps too, unless an end of its range is a fraction.
         """
         if not isinstance(span := dimension.domain, Span):
             return dimension
@@ -105,19 +108,18 @@ class Space:
         if span.kind is CPU:  # or a step of 5m, meant as minutes, would pass for millicores
             self.with_value(dimension, f"{low * 1000}m")
         if span.step:
-            self.with_value(dimension, span.spelled(low + span.step))
+            self.with_value(dimension, span.spelled(low + span.step_size))
         elif low.denominator == high.denominator == 1:
             if dimension.is_hardware:
-                return replace(dimension, domain=replace(span, step=Fraction(1)))
+                return replace(dimension, domain=span.with_step(Fraction(1)))
             for step in (Fraction(1, 2), Fraction(1), Fraction(2)):
                 if self.takes(dimension, span.spelled(low + step)):
-                    span = replace(span, step=step if step >= 1 else None)
-                    return replace(dimension, domain=span)
+                    return replace(dimension, domain=span.with_step(step) if step >= 1 else span)
         return dimension
 
 
 def value_at(scenario: Scenario, path: Sequence[str | int]) -> Any:
-    """None if it has no such setting."""
+    """Return the scenario's setting at a path, or None if it has none."""
     found: Any = scenario.settings()
     for part in path:
         within = dict(enumerate(found)) if isinstance(found, list) else found
@@ -126,7 +128,7 @@ def value_at(scenario: Scenario, path: Sequence[str | int]) -> Any:
 
 
 def read_space(given: Any, place: Place, base: Layer, options: Layer) -> Space:
-    """An option for a searched key fixes it."""
+    """Read `tune.search`. A key that an option sets is fixed, and so is not searched."""
     written = read_dimensions(given, place)
     if len(written) > MOST_KEYS:
         raise place.error(f"has {len(written):,} keys; the limit is {MOST_KEYS}")

@@ -11,8 +11,9 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import TraceSettings
 from pipeline.report.sweep.work import Shares
 from pipeline.study.model import Configuration
+from pipeline.study.settings import SERVERS
 from pipeline.tuning.dimensions import as_number
-from pipeline.tuning.goals import SERVERS, Goals, Scores
+from pipeline.tuning.goals import Goals, Scores
 from pipeline.tuning.space import Point, Space, Values
 
 

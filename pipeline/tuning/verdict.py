@@ -12,7 +12,8 @@ from pipeline.report.sweep.paired import differences
 from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
 from pipeline.study.labels import brief
 from pipeline.study.model import Configuration
-from pipeline.tuning.goals import SERVERS, Bound, Goals, Objective, Scores
+from pipeline.study.settings import SERVERS
+from pipeline.tuning.goals import Bound, Goals, Objective, Scores
 from pipeline.tuning.selection import BASE
 
 NEARLY_ALL = 0.99  # of the work; a base that runs less sets a bar that the user may not expect

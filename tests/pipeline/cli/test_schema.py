@@ -2,24 +2,23 @@
 
 import json
 import re
+from collections import defaultdict
 from contextlib import suppress
 from functools import cache, reduce
-from typing import Annotated
+from typing import Annotated, get_args, get_origin
 
 import pytest
 from jsonschema import Draft7Validator
 from pydantic import TypeAdapter
 
 import gpuacs
-from gpuacs.scenario.servers import ServerKindSettings
+from gpuacs.scenario.fields import Section
 from gpuacs.scenario.sources import as_scenario, shipped
+from gpuacs.scenario.topologies import TOPOLOGIES, Topology
 from gpuacs.scenario.workload import TRACE_KEYS
 from gpuacs.text import yaml12
-from pipeline.schema.scenario import fields_by_key
-from pipeline.schema.settings import KIND, SETTINGS
-from pipeline.schema.text import SCHEMAS, text_of
+from pipeline.cli.json_schemas import SCHEMAS, text_of
 from pipeline.study import model as study
-from pipeline.tuning import dimensions, search
 from tests.manual.pages import PAGES, blocks_of
 
 
@@ -30,6 +29,33 @@ def validator(kind):
 
 def faults(kind, document):
     return [error.message for error in validator(kind).iter_errors(document)]
+
+
+def models_in(annotation):
+    """Leaves out those in lists, whose keys cannot be dotted."""
+    if annotation is Topology:
+        yield from TOPOLOGIES.values()
+    elif isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    elif get_origin(annotation) is not tuple:
+        for each in get_args(annotation):
+            yield from models_in(each)
+
+
+def fields_by_key(model):
+    found = defaultdict(list)
+    for name, field in model.model_fields.items():
+        found[name].append(field)
+        for inner in models_in(field.annotation):
+            for key, fields in fields_by_key(inner).items():
+                found[f"{name}.{key}"] += fields
+    return found
+
+
+FIELDS = fields_by_key(gpuacs.Scenario)
+DEFINITIONS = {
+    key: validator("scenario").schema["definitions"][f"scenario.{key}"] for key in FIELDS
+}
 
 
 def written():
@@ -53,19 +79,30 @@ def test_an_unknown_kind_is_bad_input():
         text_of("studies")
 
 
-def test_the_keys_are_those_of_the_code():
-    assert SETTINGS.keys() == fields_by_key().keys()
-    assert KIND["properties"].keys() == ServerKindSettings.model_fields.keys()
-    schema = validator("study").schema
-    assert schema["properties"].keys() == set(study.KEYS)
-    assert schema["properties"]["tune"]["properties"].keys() == set(search.KEYS)
-    forms = schema["definitions"]["domain"]["anyOf"]
-    assert {key for form in forms for key in form.get("properties", ())} == set(dimensions.FORMS)
+def descriptions_in(schema):
+    """Yields each key that a mapping takes, and its description or that of its definition."""
+    if isinstance(schema, dict):
+        if schema.get("additionalProperties") is False:
+            for key, value in schema.get("properties", {}).items():
+                name = value.get("$ref", "").rpartition("/")[2]
+                target = validator("study").schema["definitions"].get(name, value)
+                yield key, target.get("description", "")
+        schema = list(schema.values())
+    for each in schema if isinstance(schema, list) else ():
+        yield from descriptions_in(each)
+
+
+def test_every_key_is_offered_with_its_meaning():
+    assert validator("scenario").schema["properties"].keys() == FIELDS.keys()
+    assert validator("study").schema["properties"].keys() == set(study.KEYS)
+    meanings = set(descriptions_in(validator("study").schema))
+    assert {"trials", "step", "share", "max", "source"} <= {key for key, _ in meanings}
+    assert [key for key, meaning in meanings if not meaning.endswith(".")] == []
 
 
 def test_the_manual_names_every_key():
     words = set(re.findall(r"\w+", " ".join(page.read_text("utf-8") for page in PAGES)))
-    assert [key for key in SETTINGS if key.rpartition(".")[2] not in words] == []
+    assert [key for key in FIELDS if key.rpartition(".")[2] not in words] == []
 
 
 @pytest.mark.parametrize(("kind", "text"), list(written()))
@@ -95,10 +132,10 @@ DIFFERENCES = {
     "datacenter.k": [3, 19, 101, "1"],  # it must be even
     "datacenter.n": ["1"],  # a schema cannot bound a number in quotes
     "datacenter.server": [None],  # a heading with nothing under it
-    "workload.format": ["swim"],  # it chooses another model
 }
 # It chooses the model; a file must exist; the system knows the zones.
 UNPROBED = ("datacenter.topology", "interference.matrix", "workload.timezone")
+SECTIONS = ("datacenter", "workload", "scheduler")  # their keys are probed
 
 
 def is_taken(adapters, value):
@@ -111,18 +148,20 @@ def is_taken(adapters, value):
 
 def names_in(value):
     if isinstance(value, dict):
-        return [*value.get("enum", ()), *names_in(list(value.values()))]
+        return [
+            *value.get("enum", ()),
+            *filter(None, [value.get("const")]),
+            *names_in(list(value.values())),
+        ]
     return [name for each in value for name in names_in(each)] if isinstance(value, list) else []
 
 
-NAMES = sorted(set(names_in([each.value for each in SETTINGS.values()])))
+NAMES = sorted(set(names_in(DEFINITIONS)))
 
 
-@pytest.mark.parametrize(
-    "key", [key for key, each in SETTINGS.items() if each.value and key not in UNPROBED]
-)
+@pytest.mark.parametrize("key", [key for key in FIELDS if key not in (*UNPROBED, *SECTIONS)])
 def test_a_key_takes_the_values_that_its_fields_take(key):
-    fields = fields_by_key()[key]
+    fields = FIELDS[key]
     adapters = [TypeAdapter(Annotated[each.annotation, *each.metadata, None]) for each in fields]
     probes = [*PROBES, *NAMES]
     is_valid = validator("scenario").is_valid
@@ -130,7 +169,7 @@ def test_a_key_takes_the_values_that_its_fields_take(key):
     assert differing == DIFFERENCES.get(key, [])
 
 
-@pytest.mark.parametrize("key", [key for key, each in SETTINGS.items() if names_in(each.value)])
+@pytest.mark.parametrize("key", [key for key in FIELDS if names_in(DEFINITIONS[key])])
 def test_a_key_lists_the_names_that_its_error_message_offers(key):
     beside = {"workload.trace": "log"} if key.removeprefix("workload.") in TRACE_KEYS else {}
     beside |= {"datacenter.file": "graph"} if key == "datacenter.format" else {}
@@ -138,7 +177,7 @@ def test_a_key_lists_the_names_that_its_error_message_offers(key):
     with pytest.raises(gpuacs.InputError, match="Choose from") as raised:
         as_scenario(beside | {key: "?"})
     offered = re.findall(r"\w+", str(raised.value).partition("Choose from")[2])
-    assert set(offered) <= set(names_in(SETTINGS[key].value))
+    assert set(offered) <= set(names_in(DEFINITIONS[key]))
 
 
 @pytest.mark.parametrize("key", ["scheduler.weights.cpu", "datacenter.server.power.empty"])
