@@ -10,85 +10,89 @@ numba-cuda and CuPy:
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuacs.backends import cpu, gpu
-from gpuacs.backends.batch import STATE, Batch, Region, region_of, words_in
+from gpuacs.backends.batch import Batch, BatchResult, is_kept, is_state
 from gpuacs.backends.cache import source_digest
-from gpuacs.backends.layout import table_fields
-from gpuacs.build.samples import BATCHES, sample_worlds
+from gpuacs.backends.layout import table_fields, word_of
+from gpuacs.backends.samples import BATCHES, sample_worlds
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.engine.world import World
 from gpuacs.errors import InputError
 
+BATCH_ARRAYS = [each.name for each in fields(Batch) if each.name != "plugin"]
+
 
 @dataclass(frozen=True)
 class ReferenceBatch:
-    """A batch before it runs, and after it ran on a CPU."""
+    """A batch, and how it ended on a CPU."""
 
-    before: Batch
-    after: Batch
+    batch: Batch
+    expected: BatchResult
 
     @classmethod
     def of(cls, worlds: Sequence[World]) -> "ReferenceBatch":
-        before = Batch.pack(worlds)
-        cpu.run(worlds)
-        return cls(before, Batch.pack(worlds))
+        batch = Batch.of(worlds)
+        return cls(batch, cpu.run_batch(batch, whole=True))
 
     def save(self, path: Path) -> None:
-        both = self.before, self.after
+        expected: dict[str, Any] = vars(self.expected)
+        arrays = {name: getattr(self.batch, name) for name in BATCH_ARRAYS}
+        arrays |= expected | {"states": np.concatenate(expected["states"])}
         with path.open("wb") as file:
-            np.savez_compressed(
-                file,
-                engine=source_digest(),
-                tables=[batch.tables for batch in both],
-                shared=self.before.regions[Region.SHARED],
-                measured=[batch.regions[Region.MEASURED] for batch in both],
-                detail=[batch.regions[Region.DETAIL] for batch in both],
-                scratch=self.before.regions[Region.SCRATCH],
-            )
+            np.savez_compressed(file, engine=source_digest(), **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "ReferenceBatch":
         try:
             with np.load(path) as saved:
-                engine, shared, scratch = str(saved["engine"]), saved["shared"], saved["scratch"]
-                parts = zip(saved["tables"], saved["measured"], saved["detail"], strict=True)
-                before, after = (
-                    Batch(tables, [shared, *state, scratch]) for tables, *state in parts
-                )
+                is_current = str(saved["engine"]) == source_digest()
+                arrays = dict(saved)
+            if is_current:
+                batch = Batch(**{name: arrays[name] for name in BATCH_ARRAYS})
+                states = np.split(arrays["states"], batch.state_bytes[batch.template_of].cumsum())
+                ended = arrays["done"], arrays["seconds"], arrays["reports"]
+                return cls(batch, BatchResult(*ended, [*arrays["tables"]], [*states[:-1]]))
         except (OSError, ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
             raise InputError(f"{path}: cannot be read as a saved batch: {error}") from None
-        if engine != source_digest():
-            raise InputError(f"{path}: is from another version of the engine. Save it again.")
-        return cls(before, after)
+        raise InputError(f"{path}: is from another version of the engine. Save it again.")
 
-    def fresh(self, copies: int = 1) -> Batch:
-        """Return a batch that has not run yet, with so many copies of each run."""
-        return self.before.repeated(copies)
+    def difference(self, result: BatchResult) -> str | None:
+        """Name the first field in which copies of the batch ended otherwise than on the CPU."""
+        for run in range(len(result.done)):
+            if (word := self.differing_word(result, run)) is not None:
+                return f"run {run} differs from the CPU's in {'.'.join(table_fields()[word].path)}"
+        return None
 
-    def difference(self, ran: Batch) -> str | None:
-        """Compare a fresh batch that has run with the CPU's. Name the first field that differs."""
-        runs, expected = len(self.after.tables), self.after
-        copies = len(ran.tables) // runs
-        for region in STATE:
-            for copy, content in enumerate(ran.regions[region].reshape(copies, -1)):
-                if not (equal := content == expected.regions[region]).all():
-                    starts = expected.tables[:, words_in(region)].ravel()
-                    array = int(np.where(starts <= equal.argmin(), starts, -1).argmax())
-                    run, index = divmod(array, len(words_in(region)))
-                    return describe_difference(copy * runs + run, words_in(region)[index])
-        matters = [region_of(field) != Region.SCRATCH for field in table_fields()]
-        unequal = np.argwhere((ran.tables != expected.repeated_tables(copies)) & matters)
-        return describe_difference(*unequal[0]) if unequal.size else None
+    def differing_word(self, result: BatchResult, run: int) -> int | None:
+        original = run % len(self.batch)
+        template, expected = self.batch.template_of[original], self.expected
+        offsets, regions = self.batch.templates[template], self.batch.regions[template]
+        state = result.states[run]
+        if state is not None and len(unequal := np.flatnonzero(state != expected.states[original])):
+            is_before = is_state()[regions] & is_kept() & (offsets <= unequal[0])
+            return int(np.where(is_before, offsets, -1).argmax())
+        if (table := result.tables[run]) is not None:
+            scalars = np.flatnonzero(is_scalar() & is_kept() & (table != expected.tables[original]))
+            if len(scalars):
+                return int(scalars[0])
+        if not np.array_equal(result.reports[run], expected.reports[original], equal_nan=True):
+            return word_of("measures", "row")
+        return None
 
 
-def describe_difference(run: int, word: int) -> str:
-    return f"run {run} differs from the CPU's in {'.'.join(table_fields()[word].path)}"
+@cache
+def is_scalar() -> NDArray[np.bool_]:
+    return np.array([not field.is_array for field in table_fields()])
 
 
 def self_check(parts: Part = COMMON) -> None:
@@ -96,18 +100,25 @@ def self_check(parts: Part = COMMON) -> None:
     gpu.prepare(parts)
     reference = ReferenceBatch.of(sample_worlds(parts=gpu.kernel_parts(parts, None)))
     for threads in gpu.BLOCKS:
-        gpu.run_batch(batch := reference.fresh(), time_limit=60, threads=threads)
-        if difference := reference.difference(batch):
+        result = gpu.run_batch(reference.batch, time_limit=60, whole=True, threads=threads)
+        if difference := reference.difference(result):
             raise gpu.NoGpuError(f"in a test batch, {difference}")
 
 
 def check(reference: ReferenceBatch, backend: str, copies: int) -> int:
     """Run the batch, print how it compares with the CPU's, and return the exit status."""
-    batch = reference.fresh(copies)
-    seconds = gpu.run_batch(batch)[0] if backend == "gpu" else cpu.run_batch(batch)
-    difference = reference.difference(batch)
-    one_core = copies * cpu.run_batch(reference.fresh())
-    print(difference or f"All {len(batch.tables):,} runs are the same, bit for bit.")
+    run_batch = gpu.run_batch if backend == "gpu" else cpu.run_batch
+    batch, difference = (
+        reference.batch,
+        reference.difference(run_batch(reference.batch, None, True)),
+    )
+    began = perf_counter()
+    result = run_batch(batch.repeated(copies))
+    seconds, began = perf_counter() - began, perf_counter()
+    cpu.run_batch(batch)
+    one_core = copies * (perf_counter() - began)
+    difference = difference or reference.difference(result)
+    print(difference or f"All {len(result.done):,} runs are the same, bit for bit.")
     print(f"{seconds:.3f} s, against {one_core:.3f} s on one core here: {one_core / seconds:.2f}×")
     return 1 if difference else 0
 

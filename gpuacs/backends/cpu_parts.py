@@ -5,7 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
@@ -20,6 +20,8 @@ from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import loop
 from gpuacs.engine.parts import USERS, Part
+from gpuacs.engine.setup.generator import generate
+from gpuacs.engine.stages import STAGES
 
 log = logging.getLogger("gpuacs")
 
@@ -133,7 +135,8 @@ class LinkedEngine:
             return code.address_of(machine.symbol_of(hook))
 
         self.table = np.array([*map(address_of, machine.HOOK_TABLE)], np.uint64)
-        self.advance: Callable[[int, int], None] = machine.as_advance(address_of(loop.advance))
+        self.set_up, self.advance, self.measure = map(machine.as_stage, map(address_of, STAGES))
+        self.generate = machine.as_stage(address_of(generate))
         self.halts = [code.halt for code in codes.values() if code.halt is not None]
 
 

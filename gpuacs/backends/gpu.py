@@ -2,22 +2,22 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from gpuacs.backends.batch import STATE, Batch, Region
+from gpuacs.backends.batch import Batch, BatchResult, reports_in
 from gpuacs.backends.cache import load_code, path_for, store_code
-from gpuacs.backends.layout import KERNEL, WARP
+from gpuacs.backends.layout import KERNEL, WARP, LaunchStatus
 from gpuacs.backends.slices import FIRST_STEPS, ProgressCallback, RunProgress, next_steps
 from gpuacs.build.plugin import Plugin
-from gpuacs.engine.codes import Placement
-from gpuacs.engine.parts import COMMON, USERS, Part, union
+from gpuacs.engine.codes import Placement, Stop
+from gpuacs.engine.language import Int64s
+from gpuacs.engine.parts import COMMON, OUTSIDE_THE_LOOP, USERS, Part
 from gpuacs.engine.world import World
 
 log = logging.getLogger("gpuacs")
@@ -50,8 +50,8 @@ def cupy_module() -> Any:
 
 
 def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
-    """Return the parts that a kernel gets, for runs that need these."""
-    parts = (parts | COMMON) & ~Part.BLOCKS
+    """Return the parts that the loop's kernel gets, for runs that need these."""
+    parts = (parts | COMMON) & ~Part.BLOCKS & ~OUTSIDE_THE_LOOP
     return parts if plugin else parts & ~USERS & ~Part.OWN_VIEWS
 
 
@@ -67,19 +67,19 @@ def kernel_code(parts: Part, fingerprint: str, build: Callable[[], bytes]) -> by
 
 
 @cache
-def loaded_kernel(parts: Part, threads: int, plugin: Plugin | None) -> Any:
-    """Compile or load a kernel for this GPU. Raises NoGpuError."""
+def loaded_kernel(stage: str, parts: Part, threads: int, plugin: Plugin | None) -> Any:
+    """Compile or load the kernel of one of the engine's stages for this GPU. Raises NoGpuError."""
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
 
     def build() -> bytes:
         compiler = import_module("gpuacs.backends.compiler.gpu")
-        text = compiler.ptx(capability, parts, threads, plugin)
+        text = compiler.ptx(capability, parts, threads, plugin, stage)
         return bytes(compiler.assemble(text, capability)[0])
 
     try:
         versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
-        fingerprint = f"{capability} {threads} {versions} {plugin and plugin.code.digest}"
+        fingerprint = f"{stage} {capability} {threads} {versions} {plugin and plugin.code.digest}"
         code = kernel_code(parts, fingerprint, build)  # first, as a kill leaves folders
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "engine.cubin")).write_bytes(code)
@@ -89,19 +89,27 @@ def loaded_kernel(parts: Part, threads: int, plugin: Plugin | None) -> Any:
         raise NoGpuError(cause) from error
 
 
+def outer_kernel(stage: str) -> Any:
+    """Return the kernel that sets runs up, or that measures them. Each serves all runs."""
+    return loaded_kernel(stage, OUTSIDE_THE_LOOP, WARP, None)
+
+
 def prepare(parts: Part = COMMON, plugin: Plugin | None = None) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel(kernel_parts(parts, plugin), NARROW, plugin)
+    loaded_kernel("advance", kernel_parts(parts, plugin), NARROW, plugin)
+    outer_kernel("set_up")
+    outer_kernel("measure")
 
 
-def batch_bytes(host_bytes: float) -> int:
-    """Return the largest size of a batch.
+def prepare_for_batch(batch: Batch) -> None:
+    prepare(batch.parts, batch.plugin)
 
-    The host holds two batches, each as worlds and as bytes, and their inputs.
-    """
+
+def free_bytes() -> int:
+    """Return how much of the GPU's memory a batch may take."""
     cupy = cupy_module()
-    on_device = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-    return int(min(on_device * 0.8, host_bytes / 6))
+    free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    return int(free * 0.8)
 
 
 def uploaded(array: Any) -> Any:
@@ -124,73 +132,97 @@ def threads_for(batch: Batch) -> int:
     quadratic = (batch.column("policy", "placement") == Placement.AHP_PUBLISHED).any()
     long_scans = quadratic or batch.column("cluster", "servers").max() > NARROW_SERVERS
     multiprocessors = cupy_module().cuda.Device().attributes["MultiProcessorCount"]
-    return WIDE if long_scans and len(batch.tables) <= WIDE_RUNS * multiprocessors else NARROW
+    return WIDE if long_scans and len(batch) <= WIDE_RUNS * multiprocessors else NARROW
+
+
+class Launcher:
+    """A batch in the GPU's memory, on which it launches kernels."""
+
+    def __init__(self, batch: Batch) -> None:
+        cupy = cupy_module()
+        self.runs, self.memory = len(batch), cupy.zeros(int(batch.starts[-1]), np.uint8)
+        self.memory[: len(batch.shared)].set(batch.shared)
+        self.tables = uploaded(batch.tables(self.memory.data.ptr))
+        self.status = cupy.zeros((self.runs, len(LaunchStatus)), np.int64)
+
+    def launch(self, kernel: Any, threads: int, steps: Int64s) -> Int64s:
+        """Give each run its steps, which may be none, and return its `LaunchStatus`."""
+        on_device = uploaded(steps)
+        kernel((self.runs,), (threads,), (self.tables, on_device, self.status))
+        ended = cupy_module().cuda.Event(block=True, disable_timing=True)
+        ended.record()
+        ended.synchronize()  # a copy would wait too, but would keep the core busy as it did
+        status: Int64s = self.status.get()
+        return status
+
+
+def run_at_once(
+    batch: Batch,
+    time_limit: float | None,
+    whole: bool,
+    watch: ProgressCallback | None,
+    threads: int | None,
+) -> BatchResult:
+    """Run a batch that fits the GPU's memory.
+
+    Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
+    """
+    block, parts = threads or threads_for(batch), batch.parts
+    advance = loaded_kernel("advance", kernel_parts(parts, batch.plugin), block, batch.plugin)
+    device, steps, spent = Launcher(batch), np.full(len(batch), FIRST_STEPS), np.zeros(len(batch))
+    status = device.launch(outer_kernel("set_up"), WARP, steps)
+    limit = np.inf if time_limit is None else time_limit
+    while (active := (status[:, LaunchStatus.DONE] == Stop.NOT_YET) & (spent < limit)).any():
+        steps = np.where(active, steps, 0).astype(np.int64)
+        status = device.launch(advance, block, steps)
+        took = status[:, LaunchStatus.NANOSECONDS] * active / 1e9
+        spent, steps = spent + took, next_steps(steps, took)
+        if watch:
+            decided = int(status[:, LaunchStatus.DECIDED].sum())
+            watch(RunProgress(decided, int(batch.column("requests", "count").sum())))
+    done = status[:, LaunchStatus.DONE]
+    device.launch(outer_kernel("measure"), WARP, (done == Stop.FINISHED).astype(np.int64))
+    reports = reports_in(device.memory[len(batch.shared) : int(batch.starts[0])].get())
+    ends = batch.starts[:-1] + batch.state_bytes[batch.template_of]
+    spans = map(slice, batch.starts.tolist(), ends.tolist())
+    states = [device.memory[span].get() if whole else None for span in spans]
+    needs_tables = whole or (done > Stop.FINISHED).any()
+    tables = [*device.tables.get()] if needs_tables else [None] * len(batch)
+    return BatchResult(done, spent, reports, tables, states)
 
 
 def run_batch(
     batch: Batch,
     time_limit: float | None = None,
+    whole: bool = False,
     watch: ProgressCallback | None = None,
     threads: int | None = None,
-    fetch: Iterable[Region] = STATE,
-) -> tuple[float, list[float]]:
-    """Run a batch and fetch some regions back. Returns the seconds of all, and of each run's block.
-
-    Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
-    """
-    block, cupy = threads or threads_for(batch), cupy_module()
-    kernel = loaded_kernel(
-        kernel_parts(union(batch.column("parts")), batch.plugin), block, batch.plugin
+) -> BatchResult:
+    """Run a batch, in halves if the GPU's memory cannot hold it. With `whole`, fetch all state."""
+    if len(batch) == 1 or batch.starts[-1] <= free_bytes():
+        try:
+            return run_at_once(batch, time_limit, whole, watch, threads)
+        except MemoryError:  # CuPy's is one too
+            if len(batch) == 1:
+                raise
+    halves = map(batch.select, (slice(len(batch) // 2), slice(len(batch) // 2, None)))
+    return BatchResult.joined(
+        [run_batch(each, time_limit, whole, watch, threads) for each in halves]
     )
-    *stored, scratch = batch.regions
-    regions = [*map(uploaded, stored), cupy.zeros(len(scratch), np.uint8)]
-    bases, runs = batch.bases(region.data.ptr for region in regions), len(batch.tables)
-    tables, nanoseconds = uploaded(batch.tables + bases), cupy.zeros(runs, np.int64)
-    steps, spent, began = np.full(runs, FIRST_STEPS), np.zeros(runs), perf_counter()
-    limit = np.inf if time_limit is None else time_limit
-    while (active := (batch.column("done") == 0) & (spent < limit)).any():
-        steps = np.where(active, steps, 0).astype(np.int64)
-        on_device = cupy.asarray(steps)
-        kernel((runs,), (block,), (tables, on_device, nanoseconds))
-        took = nanoseconds.get() * active / 1e9  # the copy waits for the kernel
-        batch.tables, spent, steps = tables.get() - bases, spent + took, next_steps(steps, took)
-        if watch:
-            decided = batch.column("arrived") - batch.column("queue", "length")
-            watch(RunProgress(int(decided.sum()), int(batch.column("requests", "count").sum())))
-    seconds = perf_counter() - began
-    for region in fetch:
-        batch.regions[region] = regions[region].get()
-    return seconds, spent.tolist()
 
 
 def run(
-    worlds: Sequence[World],
-    time_limit: float | None = None,
-    watch: ProgressCallback | None = None,
-    fetch: Sequence[Region] = STATE,
+    worlds: Sequence[World], time_limit: float | None = None, watch: ProgressCallback | None = None
 ) -> list[float]:
-    """Run the worlds in place, all at once. Returns the engine seconds of each.
+    """Run the worlds in place, and return the engine seconds of each.
 
-    A batch that memory cannot hold is halved. Each plugin has a kernel, and so a batch, of its own.
+    They all run at once, except that each user's placement has a kernel and a batch of its own.
     """
-    plugins = [world.policy.plugin for world in worlds]
-    if len(kinds := dict.fromkeys(plugins)) > 1:
-        seconds = {}
-        for kind in kinds:
-            own = [world for world in worlds if world.policy.plugin == kind]
-            seconds[kind] = iter(run(own, time_limit, watch, fetch))
-        return [next(seconds[plugin]) for plugin in plugins]
-
-    def at_once() -> list[float]:
-        batch = Batch.pack(worlds)
-        _, spent = run_batch(batch, time_limit, watch, fetch=fetch)
-        batch.unpack(worlds, fetch)
-        return spent
-
-    try:
-        return at_once()
-    except MemoryError:  # CuPy's is one too
-        if len(worlds) == 1:
-            raise
-    halves = worlds[: len(worlds) // 2], worlds[len(worlds) // 2 :]
-    return [spent for half in halves for spent in run(half, time_limit, watch, fetch)]
+    seconds = {}
+    for plugin in dict.fromkeys(world.policy.plugin for world in worlds):
+        batch = Batch.of(own := [world for world in worlds if world.policy.plugin == plugin])
+        result = run_batch(batch, time_limit, True, watch)
+        for number, world in enumerate(own):
+            result.unpack(batch, number, world)
+            seconds[id(world)] = float(result.seconds[number])
+    return [seconds[id(world)] for world in worlds]

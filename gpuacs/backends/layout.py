@@ -6,6 +6,7 @@ A word is a scalar's value or an array's address. A nested record's words lie wi
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from enum import IntEnum
 from functools import cache, cached_property, reduce
 from operator import attrgetter
 from typing import Any
@@ -17,7 +18,17 @@ from gpuacs.engine.language import HOST, Int64s
 from gpuacs.engine.world import World
 
 WARP = 32
-KERNEL = "gpuacs_advance_batch"  # its arguments: the tables; each run's steps; and its nanoseconds
+KERNEL = (
+    "gpuacs_kernel"  # its arguments are the tables, each run's steps, and each run's `LaunchStatus`
+)
+
+
+class LaunchStatus(IntEnum):
+    """The words that a kernel writes for each run, so that the host need not read the tables."""
+
+    NANOSECONDS = 0
+    DONE = 1
+    DECIDED = 2  # how many requests have been started or rejected
 
 
 @dataclass(frozen=True)
@@ -63,20 +74,31 @@ def word_of(*path: str) -> int:
     return [field.path for field in table_fields()].index(path)
 
 
-def write_table(world: World, address_of: Callable[[Any, TableField], int]) -> Int64s:
-    """Return a world's table. An empty array's word is 0."""
-    words = []
-    for field, value in zip(table_fields(), all_values()(world), strict=True):
-        if field.kind is float:
-            (value,) = struct.unpack("q", struct.pack("d", value))
-        elif field.is_array and value.size:
-            if value.dtype != element_type(field.kind) or not value.flags.c_contiguous:
-                raise TypeError(f"{'.'.join(field.path)} must be a contiguous {field.kind}")
-            value = address_of(value, field)
-        elif field.is_array:
-            value = 0
-        words.append(value)
+def write_table(world: World, address_of: Callable[[Any, TableField, int], int]) -> Int64s:
+    """Return a world's table. `address_of` is given each array that is not empty, and its word."""
+    words = list(all_values()(world))
+    for word in words_of_kind(float):
+        (words[word],) = struct.unpack("q", struct.pack("d", words[word]))
+    for word, field, dtype in array_fields():
+        if not (array := words[word]).size:
+            words[word] = 0
+        elif array.dtype != dtype or array.strides not in ((dtype.itemsize,), (0,)):
+            raise TypeError(f"{'.'.join(field.path)} must be a contiguous {field.kind}")
+        else:
+            words[word] = address_of(array, field, word)
     return np.array(words, np.int64)
+
+
+@cache
+def words_of_kind(kind: type) -> list[int]:
+    return [word for word, field in enumerate(table_fields()) if field.kind is kind]
+
+
+@cache
+def array_fields() -> list[tuple[int, TableField, np.dtype[Any]]]:
+    """Return the word, the field and the element type of each array."""
+    numbered = enumerate(table_fields())
+    return [(word, field, element_type(field.kind)) for word, field in numbered if field.is_array]
 
 
 @cache

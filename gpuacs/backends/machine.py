@@ -8,7 +8,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from gpuacs.engine import loop as loop  # importing it registers every hook
+from gpuacs.engine import stages as stages  # importing it registers every hook
 from gpuacs.engine.parts import HOOKS, Part
 
 Hook = Callable[..., Any]
@@ -69,12 +69,12 @@ class NativeCode:
         return int(self.linker.get_function_address(symbol))
 
 
-def as_advance(address: int) -> Callable[[int, int], None]:
-    """Wrap the engine's `advance`, which takes a table's address and steps. It releases the GIL."""
+def as_stage(address: int) -> Callable[[int, int], None]:
+    """Wrap a stage of the engine, which takes a table's address and steps. It releases the GIL."""
     entry = SIGNATURE(address)
 
-    def advance(table_address: int, steps: int) -> None:
+    def stage(table_address: int, steps: int) -> None:
         result, exception = ctypes.c_void_p(), ctypes.c_void_p()
         entry(ctypes.byref(result), ctypes.byref(exception), table_address, steps)
 
-    return advance
+    return stage

@@ -16,7 +16,6 @@ class Stepper:
     """
 
     def __init__(self, world: World) -> None:
-        cpu.prepare_for([world])
         self.world, self.runner = world, cpu.Runner(world)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuacs.build.memory import Slab, blank, element_type
+from gpuacs.build.memory import Allocator, Slab, blank, element_type
 from gpuacs.engine.state.inputs import Requests
 from gpuacs.engine.state.schedule import AllocationLog, AttemptLog, Logs, MigrationLog
 
@@ -13,21 +13,21 @@ GROWTH = 4
 FEWEST_MOVES = 4096
 
 
-def empty_log(kind: Any, capacity: int, slab: Slab) -> Any:
+def empty_log(kind: Any, capacity: int, memory: Allocator) -> Any:
     columns: list[Any] = [each.type for each in fields(kind) if each.type is not int]
-    return kind(capacity, *(slab.zeros(capacity, element_type(each)) for each in columns))
+    return kind(capacity, *(memory.zeros(capacity, element_type(each)) for each in columns))
 
 
-def empty_logs(requests: Requests, interrupts: bool, migrates: bool, slab: Slab) -> Logs:
+def empty_logs(requests: Requests, interrupts: bool, migrates: bool, memory: Allocator) -> Logs:
     """Make a run's logs. One that may fill gets twice the rows that a single step can write."""
     may_fill, pods = interrupts or migrates, len(requests.pod_gpu)
     return Logs(
         may_fill=int(may_fill),
-        attempts=empty_log(AttemptLog, requests.count * (2 if may_fill else 1), slab),
-        allocations=empty_log(AllocationLog, 2 * pods, slab)
+        attempts=empty_log(AttemptLog, requests.count * (2 if may_fill else 1), memory),
+        allocations=empty_log(AllocationLog, 2 * pods, memory)
         if interrupts
         else blank(AllocationLog),
-        migrations=empty_log(MigrationLog, FEWEST_MOVES + pods * 2, slab)
+        migrations=empty_log(MigrationLog, FEWEST_MOVES + pods * 2, memory)
         if migrates
         else blank(MigrationLog),
     )

@@ -69,6 +69,12 @@ def aligned(array: Array) -> Array:
     return copy  # type: ignore[no-any-return]
 
 
+def aligned_zeros(size: int) -> NDArray[np.uint8]:
+    """Return so many zero bytes, beginning on a cache line."""
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][:size]
+
+
 class Slab:
     """An allocator of zeroed arrays, from blocks so large that NumPy uses huge pages for them.
 
@@ -87,3 +93,15 @@ class Slab:
             self.rest = block[-block.ctypes.data % HUGE_PAGE :]
         array, self.rest = self.rest[:size], self.rest[size + -size % CACHE_LINE :]
         return array.view(dtype)
+
+
+class Placeholders:
+    """An allocator of zeroed arrays that take no memory, for a world that is only laid out."""
+
+    ZERO = bytes(8)
+
+    def zeros(self, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        return np.ndarray((count,), dtype, self.ZERO, strides=(0,))
+
+
+Allocator = Slab | Placeholders

@@ -6,9 +6,10 @@ from operator import or_
 from gpuacs.build.interference import clashes_of
 from gpuacs.build.leases import LeaseSettings
 from gpuacs.build.problem import Scheduler
+from gpuacs.build.queue_order import key_of
 from gpuacs.datacenter.arrays import Datacenter
-from gpuacs.engine.codes import Dispatch, Migration, Placement
-from gpuacs.engine.parts import Part
+from gpuacs.engine.codes import Dispatch, Migration, Order, Placement
+from gpuacs.engine.parts import MEASURING, Part
 from gpuacs.engine.placement.blocks import FEWEST_SERVERS
 from gpuacs.workload.matrix import Matrix
 
@@ -46,7 +47,7 @@ def parts_for(
     matrix: Matrix | None = None,
     virtualization: LeaseSettings | None = None,
 ) -> Part:
-    """Return the parts that a run needs. Under virtualization, the data centre has no effect."""
+    """Return the parts that a run needs. Under virtualization, the data centre is the hosts'."""
     placement, dispatch = scheduler.placement_code, scheduler.dispatch_code(has_elastic)
     has_choice = bool(virtualization) or datacenter.servers > 1
     scores = has_choice and (has_ordinary or placement != Placement.LOCALITY)
@@ -58,7 +59,11 @@ def parts_for(
     grouped = virtualization.tenants > 1 if virtualization else grouped
     retries = has_ordinary and scheduler.on_no_route == "retry" and has_choice
     needs = [
-        (True, Part.CORE | OF_DISPATCH.get(dispatch, NOTHING)),
+        (True, Part.CORE | Part.SETUP | MEASURING | OF_DISPATCH.get(dispatch, NOTHING)),
+        (key_of(scheduler.queue).order == Order.SIZE, Part.SIZES),
+        (placement == Placement.RANDOM, Part.GENERATOR),
+        (datacenter.watts is not None, Part.ENERGY),
+        (has_elastic or matrix or virtualization, Part.OUTCOMES),
         (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
         (scores, OF_PLACEMENT.get(placement, Part.RANKING)),
         (grouped and ranks, Part.GROUPS),
@@ -69,7 +74,7 @@ def parts_for(
         (has_elastic, Part.VIRTUAL_CLUSTERS | Part.LOWEST_SUBTREE),
         (matrix, Part.PROGRESS | Part.INTERFERENCE),
         (matrix and clashes_of(matrix).any(), Part.FILTER),
-        (virtualization, Part.PROGRESS | Part.HOSTS),
+        (virtualization, Part.PROGRESS | Part.HOSTS | Part.HOST_TOTALS),
         (
             virtualization,
             OF_MIGRATION.get(Migration(virtualization.migration), NOTHING)

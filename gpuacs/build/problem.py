@@ -14,6 +14,7 @@ from gpuacs.engine.codes import Dispatch, Placement, Priority
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import Extras, Requests
 from gpuacs.workload.arrays import Workload
+from gpuacs.workload.generator import Recipe
 from gpuacs.workload.matrix import Matrix
 
 
@@ -67,6 +68,7 @@ class Problem:
     leases: Leases | None = None
     downtimes: Downtimes | None = None
     extras: Extras | None = None  # by default, those that keep the matrix's classes apart
+    recipe: Recipe | None = None  # if given, the run draws its own workload, laid out like this one
 
     @property
     def dispatch(self) -> Dispatch:
@@ -76,6 +78,16 @@ class Problem:
     def own_servers(self) -> Datacenter:
         """The servers that any one request may use: its tenant's nodes, or else all."""
         return self.leases.cluster if self.leases else self.packed.datacenter
+
+    @property
+    def physical(self) -> Datacenter:
+        """The physical data centre. Under virtualization, its servers are the hosts."""
+        return self.leases.hosts if self.leases else self.packed.datacenter
+
+    @property
+    def is_slowed(self) -> bool:
+        """Whether interference or virtualization can slow its requests."""
+        return bool(self.matrix or self.leases)
 
     @property
     def tenants(self) -> int:

@@ -4,9 +4,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from gpuacs.build.memory import int32s, int64s
+from gpuacs.build.memory import Allocator, int64s
 from gpuacs.build.problem import Problem
-from gpuacs.build.queue_order import QUEUE_ORDERS
 from gpuacs.engine.codes import NEVER, Dispatch
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.queue.fit_bounds import CLASSES, LASTING, SUMMARY
@@ -29,7 +28,8 @@ def class_bounds(values: Int64s) -> Int64s:
     The first is 0, the next rise geometrically from the least positive value, and the last is open.
     """
     positive = values[values > 0] if values.any() else np.ones(1)
-    ratios = np.geomspace(positive.min(), positive.max(), CLASSES - 1)[:-1]
+    least = float(positive.min())
+    ratios = least * (positive.max() / least) ** (np.arange(CLASSES - 2) / (CLASSES - 2))
     return np.array([0, *np.ceil(np.minimum(ratios, 2**62)), 2**62], np.int64)
 
 
@@ -63,23 +63,22 @@ def empty_queue_index(index_settings: QueueIndexSettings, words: int) -> QueueIn
     )
 
 
-def empty_queue(problem: Problem) -> Queue:
-    """Make an empty queue, with every request's rank in the queue order worked out."""
+def empty_queue(problem: Problem, memory: Allocator) -> Queue:
+    """Make an empty queue. The engine ranks the requests, unless the order is a user's own."""
     count, order = problem.requests.count, problem.scheduler.queue
-    order = QUEUE_ORDERS[order] if isinstance(order, str) else order
-    by_rank, rank = order(problem.workload, problem.own_servers).astype(np.int32), int32s(count)
-    if problem.tenants > 1:
-        by_rank = by_rank[np.argsort(by_rank % problem.tenants, kind="stable")]
-    rank[by_rank] = np.arange(count, dtype=np.int32)
+    if isinstance(order, str):
+        by_rank = memory.zeros(count, np.int32)
+    else:
+        by_rank = order(problem.workload, problem.own_servers).astype(np.int32)
     words = [(count >> WORD_BITS) + 1]
     while words[-1] > 1:
         words.append((words[-1] >> WORD_BITS) + 1)
     return Queue(
         end=count,
-        rank=rank,
+        rank=memory.zeros(count, np.int32),
         by_rank=by_rank,
-        after=int32s(count + 1, count),
-        before=int32s(count + 1, count),
+        after=memory.zeros(count + 1, np.int32),
+        before=memory.zeros(count + 1, np.int32),
         levels=len(words),
         level_start=np.array([0, *accumulate(words)], np.int32),
         marks=int64s(sum(words)),
@@ -95,7 +94,6 @@ def new_tenants(problem: Problem) -> Tenants:
     return Tenants(
         count=count,
         servers=cluster.servers // count,
-        least_cpu=int(requests.cpu.request_min.min(initial=NEVER)),
         last_rank=(np.cumsum(dealt) - 1).astype(np.int32),
         running=int64s(count),
         free_cpu=int64s(count, cluster.total_cpu // count),

@@ -40,6 +40,7 @@ def pack_requests(workload: Workload) -> Requests:
         may_grow=int(not all(starmap(np.array_equal, ranges))),
         submit=workload.submit,
         walltime=workload.walltime,
+        runtime=workload.runtime,
         duration=workload.duration,
         deadline=workload.deadline,
         latest_start=np.minimum(workload.deadline - workload.walltime, NEVER - 1),

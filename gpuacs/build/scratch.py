@@ -77,7 +77,9 @@ def sorting(requests: int) -> scratch.Sorting:
     return scratch.Sorting(int32s(requests), int64s(requests), int32s(requests))
 
 
-def new_scratch(problem: Problem, parts: Part, extras: Extras, subtrees: int) -> scratch.Scratch:
+def new_scratch(
+    problem: Problem, parts: Part, extras: Extras, subtrees: int, reductions: scratch.Reductions
+) -> scratch.Scratch:
     """Make the working space of the parts that a run uses."""
     packed, requests, servers = problem.packed, problem.requests, problem.packed.cluster.servers
     nodes, pods, ends = packed.datacenter.nodes, requests.most_pods, 2 * requests.most_links
@@ -101,6 +103,7 @@ def new_scratch(problem: Problem, parts: Part, extras: Extras, subtrees: int) ->
     return blank(
         scratch.Scratch,
         score=aligned(np.zeros(servers, np.float32)),
+        reductions=reductions,
         masked_score=aligned(int32s(servers)),
         adjacency=scratch.PodAdjacency(int32s(pods), int32s(ends), int32s(ends), int32s(ends)),
         filter=scratch.Filter(np.zeros(servers, np.int8), int64s(kinds * NAMED), int64s(kinds)),

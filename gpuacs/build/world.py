@@ -8,13 +8,20 @@ import numpy as np
 from gpuacs.build import virtualization
 from gpuacs.build.interference import anti_affinity, new_interference
 from gpuacs.build.logs import GROWTH, empty_logs, lengthen
-from gpuacs.build.memory import Slab, aligned, blank, int32s, int64s, no_marks
+from gpuacs.build.memory import Allocator, Slab, aligned, blank, int32s, int64s, no_marks
 from gpuacs.build.parts import parts_for
 from gpuacs.build.policy import pack_policy
 from gpuacs.build.problem import Downtimes, Problem
 from gpuacs.build.queue import empty_queue, empty_queue_index, new_tenants, pack_index_settings
 from gpuacs.build.requests import pack_options
 from gpuacs.build.scratch import new_scratch
+from gpuacs.build.setup import (
+    new_arrivals,
+    new_measures,
+    new_reductions,
+    pack_generator,
+    pack_setup,
+)
 from gpuacs.engine.codes import GAUGES, NEVER, NONE, Command, Dispatch, Stop
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.parts import Part
@@ -68,24 +75,24 @@ def all_free(problem: Problem, extras: Extras) -> FreeResources:
     return FreeResources(*amounts, seen, int32s(JOURNAL), *totals)
 
 
-def empty_allocations(problem: Problem, cluster: Cluster, slab: Slab) -> Allocations:
+def empty_allocations(problem: Problem, cluster: Cluster, memory: Allocator) -> Allocations:
     pods, links = len(problem.requests.pod_gpu), len(problem.requests.link_min)
     jobs, crossings = 0, 0
     if problem.workload.profiles:
         jobs, crossings = problem.requests.count, pods * problem.packed.tree.levels
     return Allocations(
-        server=slab.zeros(pods, np.int32),
-        cpu=slab.zeros(pods, np.int64),
-        ram=slab.zeros(pods, np.int64),
-        cpu_step=slab.zeros(pods, np.int8),
-        ram_step=slab.zeros(pods, np.int8),
-        bandwidth=slab.zeros(links, np.int64),
-        hops=slab.zeros(links, np.int32),
-        path=slab.zeros(links * cluster.max_hops, np.int32),
+        server=memory.zeros(pods, np.int32),
+        cpu=memory.zeros(pods, np.int64),
+        ram=memory.zeros(pods, np.int64),
+        cpu_step=memory.zeros(pods, np.int8),
+        ram_step=memory.zeros(pods, np.int8),
+        bandwidth=memory.zeros(links, np.int64),
+        hops=memory.zeros(links, np.int32),
+        path=memory.zeros(links * cluster.max_hops, np.int32),
         vm_bandwidth=int64s(jobs),
         crossings=int32s(jobs),
-        crossed=slab.zeros(crossings, np.int32),
-        below=slab.zeros(crossings, np.int32),
+        crossed=memory.zeros(crossings, np.int32),
+        below=memory.zeros(crossings, np.int32),
     )
 
 
@@ -189,7 +196,7 @@ def new_outages(downtimes: Downtimes, servers: int) -> Outages:
 def parts_of(problem: Problem) -> Part:
     """Return the parts of the engine that a problem needs."""
     parts = parts_for(
-        problem.packed.datacenter,
+        problem.physical,
         problem.scheduler,
         grouped=problem.packed.grouped,
         has_ordinary=problem.workload.has_ordinary_requests,
@@ -197,6 +204,8 @@ def parts_of(problem: Problem) -> Part:
         matrix=problem.matrix,
         virtualization=problem.leases.settings if problem.leases else None,
     )
+    if problem.recipe:
+        parts |= Part.GENERATOR
     if problem.downtimes:
         parts |= Part.OUTAGES | Part.FILTER | Part.PROGRESS
     return parts | Part.FILTER if problem.extras else parts
@@ -218,22 +227,32 @@ def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]
     return cluster, steps
 
 
-def new_world(problem: Problem, outgrown: World | None = None) -> World:
-    """Build a run's initial state. `outgrown` is an earlier try that stopped for lack of room."""
+def new_world(
+    problem: Problem, outgrown: World | None = None, memory: Allocator | None = None
+) -> World:
+    """Build a run's state, ready for the engine to set up.
+
+    `outgrown` is an earlier try that stopped for lack of room. `memory` gives the large arrays.
+    """
     packed, requests, count = problem.packed, problem.requests, problem.requests.count
-    parts, extras, slab = parts_of(problem), problem.extras or anti_affinity(problem), Slab()
+    if problem.recipe:
+        requests = replace(requests, may_grow=int(problem.recipe.may_grow))
+    parts, extras = parts_of(problem), problem.extras or anti_affinity(problem)
+    memory = memory or Slab()
     (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases
-    rows, queue = min(TIMELINE_ROWS, 4 * count + 2), empty_queue(problem)
+    rows, queue = min(TIMELINE_ROWS, 4 * count + 2), empty_queue(problem, memory)
     tenants = new_tenants(problem)
     index_settings, option = pack_index_settings(problem), first_options(problem)
     plans_by_network = Part.LOCALITY in parts and not leases
     hierarchy = packed.hierarchy if plans_by_network or Part.OWN in parts else blank(Hierarchy)
     interrupts = bool(parts & (Part.OUTAGES | Part.STEPPING))
-    logs = empty_logs(requests, interrupts, Part.MIGRATION in parts, slab)
+    logs = empty_logs(requests, interrupts, Part.MIGRATION in parts, memory)
+    items = max(count, rows, problem.physical.servers)
+    reductions = new_reductions(items, memory, count * (Part.SIZES in parts))
 
     optional: dict[str, Any] = {}
     if Part.EASY in parts:
-        reserved = empty_allocations(problem, cluster, slab)
+        reserved = empty_allocations(problem, cluster, memory)
         optional["backfill"] = empty_backfill(tenants, all_free(problem, extras), reserved)
     if Part.RESERVE in parts:
         optional["reservations"] = empty_reservations(problem, extras, steps)
@@ -264,28 +283,33 @@ def new_world(problem: Problem, outgrown: World | None = None) -> World:
         options=pack_options(problem.workload),
         policy=pack_policy(problem, filters=bool(extras.count or problem.downtimes)),
         index_settings=index_settings,
+        generator=pack_generator(problem.recipe, problem.workload.gpu),
+        setup=pack_setup(problem),
+        arrivals=new_arrivals(problem, memory),
+        measures=new_measures(problem, memory),
         live=all_free(problem, extras),
-        allocations=empty_allocations(problem, cluster, slab),
+        allocations=empty_allocations(problem, cluster, memory),
         logs=lengthen(outgrown.logs, keep_rows=False) if outgrown and logs.may_fill else logs,
-        timeline=Timeline(rows, slab.zeros(rows, np.int64), slab.zeros(rows * GAUGES, np.float64)),
+        timeline=Timeline(
+            rows, memory.zeros(rows, np.int64), memory.zeros(rows * GAUGES, np.float64)
+        ),
         schedule=Schedule(
-            status=slab.zeros(count, np.int8),
-            decided_at=slab.zeros(count, np.int64),
-            order=slab.zeros(count, np.int32),
-            planned_end=slab.zeros(count * bool(parts & (Part.EASY | Part.RESERVE)), np.int64),
+            status=memory.zeros(count, np.int8),
+            decided_at=memory.zeros(count, np.int64),
+            order=memory.zeros(count, np.int32),
+            planned_end=memory.zeros(count * bool(parts & (Part.EASY | Part.RESERVE)), np.int64),
             option=option,
         ),
         queue=queue,
         queue_index=empty_queue_index(index_settings, len(queue.marks)),
         tenants=tenants,
         finishes=Heap(
-            time=slab.zeros(count, np.int64),
-            request=slab.zeros(count, np.int32),
-            position=slab.zeros(count * (Part.PROGRESS in parts), np.int32),
+            time=memory.zeros(count, np.int64),
+            request=memory.zeros(count, np.int32),
+            position=memory.zeros(count * (Part.PROGRESS in parts), np.int32),
         ),
         interference=new_interference(problem),
-        scratch=new_scratch(problem, parts, extras, hierarchy.count),
+        scratch=new_scratch(problem, parts, extras, hierarchy.count, reductions),
         failed_call=np.zeros((SERVER_FIELDS + POD_FIELDS) * (Part.OWN in parts)),
-        now=int(requests.submit[0]) if count else 0,
         **optional,
     )

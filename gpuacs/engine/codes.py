@@ -42,11 +42,22 @@ class Dispatch(IntEnum):
 
 
 class Priority(IntEnum):
-    """The queue orders that change. Under any other, the host ranks the requests before the run."""
+    """The queue orders that change. Under any other, requests are ranked once, by an `Order`."""
 
     FIXED = 0
     REWARD_PER_TIME_LEFT = 1
     REWARD_PER_WORK = 2
+
+
+class Order(IntEnum):
+    """What the requests are ranked by before the run."""
+
+    ARRIVAL = 0
+    WALLTIME = 1
+    DEADLINE = 2
+    REWARD = 3
+    SIZE = 4
+    GIVEN = 5  # the host has run a user's order
 
 
 class Overrun(IntEnum):
@@ -150,6 +161,28 @@ class Gauge(IntEnum):
 
 
 GAUGES = len(Gauge)
+
+
+class Stream(IntEnum):
+    """The random stream of each quantity. Renumbering one would change users' workloads."""
+
+    SUBMIT = 0
+    WALLTIME = 1
+    CPU_MIN = 2
+    CPU_MAX = 3
+    RAM_MIN = 4
+    RAM_MAX = 5
+    LINK_MIN = 6
+    LINK_MAX = 7
+    DEADLINE = 8
+    RUNTIME = 9
+    GPU = 10
+    VMS = 11
+    NETWORK_SHARE = 12
+    REWARD = 13
+    SAMPLE = 14
+    CLASS = 15
+    SERVER = 16
 
 
 class ThreadGroup(IntEnum):

@@ -17,9 +17,9 @@ def expire(world: World) -> int:
 
     Returns when deadlines next call for a pass, which is now if any request was rejected.
     """
-    policy, rejected_any = world.policy, False
-    while world.expired < policy.deadlines:
-        request = policy.expiring[world.expired]
+    listed, rejected_any = world.arrivals, False
+    while world.expired < listed.deadlines:
+        request = listed.expiring[world.expired]
         status, latest = world.schedule.status[request], world.requests.latest_start[request]
         if status == Status.WAITING and latest <= world.now:
             reject(world, request, Status.DEADLINE)
@@ -40,7 +40,7 @@ def next_arrival(world: World) -> int:
 def arrivals(world: World) -> None:
     """Queue, or reject, every request that arrives now."""
     while next_arrival(world) == world.now:
-        enqueue(world, world.arrived, world.policy.on_arrival[world.arrived])
+        enqueue(world, world.arrived, world.arrivals.status[world.arrived])
         world.arrived += 1
 
 

@@ -85,6 +85,26 @@ def lowest_bit(word: int) -> int:
     return int(word & -word).bit_length() - 1
 
 
+def signed(word: int) -> int:
+    """Return the lowest 64 bits of a number, as an int64 holds them."""
+    return (int(word) + 2**63) % 2**64 - 2**63
+
+
+def multiply_add(
+    high: int, low: int, by_high: int, by_low: int, add_high: int, add_low: int
+) -> tuple[int, int]:
+    """Multiply two 128-bit numbers and add a third. Each is two words, and so is the result."""
+    pairs = (high, low), (by_high, by_low), (add_high, add_low)
+    one, other, addend = ((int(upper) << 64) + int(lower) % 2**64 for upper, lower in pairs)
+    result = one * other + addend
+    return signed(result >> 64), signed(result)
+
+
+def rotate_right(word: int, bits: int) -> int:
+    word = int(word) % 2**64
+    return signed(word >> bits | word << (64 - bits))
+
+
 def same(one: object, other: object) -> bool:
     """Whether two records are the same object."""
     return one is other

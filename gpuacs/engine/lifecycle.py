@@ -81,7 +81,7 @@ def log_allocations(world: World, request: int) -> None:
 @hook(Part.PROGRESS)
 def requeue(world: World, request: int) -> None:
     """Put an interrupted request back in its old place in the queue. Its work is lost."""
-    latest_start, expiring = world.requests.latest_start, world.policy.expiring
+    latest_start, expiring = world.requests.latest_start, world.arrivals.expiring
     log_allocations(world, request)
     while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:
         world.expired -= 1  # its deadline may have been passed over while it ran

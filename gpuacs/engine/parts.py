@@ -50,6 +50,16 @@ class Part(Flag):
     MIGRATION = auto()
     POD_MIGRATION = auto()
     LINK_SHARES = auto()
+    SETUP = auto()  # from here on they come before or after the loop
+    GENERATOR = auto()
+    SIZES = auto()
+    REDUCTIONS = auto()
+    STATISTICS = auto()
+    TOTALS = auto()
+    UTILITY = auto()
+    ENERGY = auto()
+    OUTCOMES = auto()
+    HOST_TOTALS = auto()
 
 
 ALL = ~Part(0)
@@ -57,8 +67,13 @@ COMMON = (  # every kernel has these, so that most studies share one
     (Part.CORE | Part.QUEUE_INDEX | Part.EASY | Part.FAT_TREE | Part.RETRY | Part.RETRY_FILTER)
     | (Part.RANKING | Part.AHP | Part.TOPSIS)
 )
+DRAWING = Part.GENERATOR | Part.REDUCTIONS
+MEASURING = Part.REDUCTIONS | Part.STATISTICS | Part.TOTALS | Part.UTILITY  # every run needs these
+OUTSIDE_THE_LOOP = (MEASURING | Part.ENERGY | Part.OUTCOMES | Part.HOST_TOTALS) | (
+    Part.SETUP | Part.GENERATOR | Part.SIZES
+)
 USERS = Part.OWN | Part.OWN_GROUPS  # these are compiled again for each user's function
-HOOKS: list[Callable[..., Any]] = []  # all of them, once `loop` has been imported
+HOOKS: list[Callable[..., Any]] = []  # all of them, once `stages` has been imported
 
 
 def hook(part: Part) -> Callable[[Function], Function]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpuacs.engine.codes import NONE, Stop
 from gpuacs.engine.language import Float64s
-from gpuacs.engine.state import inputs, queue, running, schedule
+from gpuacs.engine.state import inputs, queue, running, schedule, setup
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import Scratch
 
@@ -24,7 +24,11 @@ class World:
     options: inputs.ElasticOptions
     policy: inputs.Policy
     index_settings: inputs.QueueIndexSettings
+    generator: setup.Generator
+    setup: setup.Setup
 
+    arrivals: setup.Arrivals
+    measures: setup.Measures
     live: FreeResources
     allocations: schedule.Allocations
     logs: schedule.Logs
@@ -50,8 +54,9 @@ class World:
 
     scratch: Scratch
     failed_call: Float64s  # the server and the pod on which a user's placement failed
-    now: int
+    now: int = 0
     arrived: int = 0
-    expired: int = 0  # how far `policy.expiring` has been read
+    expired: int = 0  # how far `arrivals.expiring` has been read
     candidate: int = NONE
     done: int = Stop.NOT_YET
+    is_set_up: int = 0

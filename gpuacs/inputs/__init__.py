@@ -63,8 +63,12 @@ class Inputs(InputFiles):
 
     def settings_hash(self, scenario: Scenario) -> str:
         """Return a hash of the settings, in which a file counts by its content, not its path."""
+        return self.settings_hashes(scenario, [scenario.seed])[0]
+
+    def settings_hashes(self, scenario: Scenario, seeds: Iterable[int]) -> list[str]:
+        """Return the hash that the settings have with each of these seeds."""
         source = {"file", "format", "graph"}
-        settings = scenario.model_dump(mode="json", exclude={"datacenter": source})
+        settings = scenario.model_dump(mode="json", exclude={"datacenter": source, "seed": True})
         if not isinstance(scenario.datacenter, Topology):
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
         if isinstance(scenario.workload, TraceSettings):
@@ -76,4 +80,5 @@ class Inputs(InputFiles):
         if scenario.interference:
             settings["interference"] = self.matrix(scenario.interference).digest
         settings["scheduler"] = self.policies.hashed(scenario.scheduler, settings["scheduler"])
-        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+        unseeded = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).digest()
+        return [hashlib.sha256(b"%b %d" % (unseeded, seed)).hexdigest() for seed in seeds]

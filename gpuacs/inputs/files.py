@@ -7,6 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from gpuacs.backends.cpu import generate
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.server_list import ServerList
@@ -21,7 +22,6 @@ from gpuacs.scenario.servers import listed
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, WorkloadSettings
 from gpuacs.workload.arrays import Workload
-from gpuacs.workload.generator import generate
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.splitting import ServerSizes, split
 from gpuacs.workload.swim import SwimTrace

@@ -1,24 +1,27 @@
 """From scenarios to runs that are ready for the engine."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.memory import Placeholders
 from gpuacs.build.parts import parts_for
 from gpuacs.build.problem import Problem
 from gpuacs.build.requests import pack_requests
 from gpuacs.build.virtualization import pack_nodes
 from gpuacs.build.world import new_world
 from gpuacs.datacenter.clustering import markov_groups
+from gpuacs.engine.language import Int64s
 from gpuacs.engine.parts import Part
 from gpuacs.engine.state.inputs import Requests
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.neighbours import classed, leases_for
-from gpuacs.inputs.policies import with_order
+from gpuacs.inputs.policies import has_own_order, with_order
 from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.run import Run
 from gpuacs.scenario.datacenter import DatacenterSettings
-from gpuacs.scenario.generators import ElasticSettings
+from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.workload.arrays import Workload
@@ -58,8 +61,8 @@ class Preparer:
         ignored = self.inputs.ignored(settings, datacenter)
         return self.workload(settings, seed, ignored, datacenter if settings.split else None)
 
-    def __call__(self, scenario: Scenario) -> Run:
-        """Build the run of a scenario, ready for its first event."""
+    def problem(self, scenario: Scenario) -> tuple[Problem, Int64s | None]:
+        """Return all that a scenario's run simulates, and the order that a user's function gave."""
         inputs, settings, matrix, leases = self.inputs, scenario.scheduler, None, None
         workload, requests = self.workload_of(scenario)
         packed = self.datacenter(scenario.datacenter, settings.groups)
@@ -70,12 +73,49 @@ class Preparer:
             leases = leases_for(scenario.virtualization, packed.datacenter, workload)
             packed = pack_nodes(leases)
         order = inputs.policies.order(settings, workload)  # one call serves the run and its hash
-        input_hash = with_order(inputs.settings_hash(scenario), order)
-        inputs.policies.check_repeats(settings, input_hash)
         scheduler = inputs.policies.scheduler(settings, order)
-        problem = Problem(packed, workload, requests, scheduler, scenario.seed, matrix, leases)
-        snapshot = InputSnapshot(inputs.policies, inputs.checksums)
+        return Problem(packed, workload, requests, scheduler, scenario.seed, matrix, leases), order
+
+    def hashes(self, scenario: Scenario, seeds: Iterable[int], order: Int64s | None) -> list[str]:
+        """Return a run's input hash for each seed, after checking any that repeats a stored run."""
+        hashes = [with_order(each, order) for each in self.inputs.settings_hashes(scenario, seeds)]
+        for each in hashes if order is not None else ():
+            self.inputs.policies.check_repeats(scenario.scheduler, each)
+        return hashes
+
+    def __call__(self, scenario: Scenario) -> Run:
+        """Build the run of a scenario, with all its arrays in this process."""
+        problem, order = self.problem(scenario)
+        (input_hash,) = self.hashes(scenario, [scenario.seed], order)
+        snapshot = InputSnapshot(self.inputs.policies, self.inputs.checksums)
         return Run(scenario, problem, new_world(problem), input_hash, snapshot)
+
+    def template(self, scenario: Scenario, seeds: Sequence[int]) -> tuple[Run, list[str]]:
+        """Lay out a run for these seeds to share, and return it with their input hashes.
+
+        There may be several seeds only if `seeds_share_a_layout`.
+        """
+        if seeds_share_a_layout(scenario):  # then any seed will do, and one is likely to be cached
+            problem, order = self.problem(scenario.model_copy(update={"seed": 0}))
+            if isinstance(scenario.workload, ContainerGenerator):
+                problem = replace(problem, recipe=scenario.workload.recipe())
+        else:
+            problem, order = self.problem(scenario)
+        hashes = self.hashes(scenario, seeds, order)
+        return Run(scenario, problem, new_world(problem, memory=Placeholders()), hashes[0]), hashes
+
+
+def seeds_share_a_layout(scenario: Scenario) -> bool:
+    """Return whether the engine itself draws all that depends on the seed.
+
+    If not, the host builds the workload for each seed.
+    """
+    workload = scenario.workload
+    if scenario.interference or has_own_order(scenario.scheduler):
+        return False
+    if isinstance(workload, TraceSettings):
+        return not workload.deadline_factor
+    return isinstance(workload, ContainerGenerator) and not scenario.virtualization
 
 
 def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
@@ -87,6 +127,8 @@ def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
         if isinstance(each.workload, TraceSettings):
             workload = inputs.trace(each.workload).workload
             has_elastic, has_ordinary = bool(workload.profiles), workload.has_ordinary_requests
+        if isinstance(each.workload, ContainerGenerator):
+            parts |= Part.GENERATOR
         parts |= parts_for(
             datacenter(each.datacenter),
             each.scheduler.build(),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from gpuacs.backends import gpu
+from gpuacs.backends import cpu, gpu
 from gpuacs.backends.slices import ProgressCallback
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.inputs import Inputs
@@ -11,7 +11,7 @@ from gpuacs.results.result import Result
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.sources import ScenarioSource, as_scenario
 from gpuacs.simulation.execution import complete
-from gpuacs.simulation.preparation import Preparer
+from gpuacs.simulation.preparation import Preparer, parts_needed
 
 BACKENDS = ("auto", "cpu", "gpu")
 
@@ -29,7 +29,10 @@ def run_scenarios(
     """Simulate validated scenarios, and report the engine's progress to `watch`."""
     check_backend(backend)
     name = "gpu" if backend == "gpu" else "cpu"  # no GPU has proved faster for a single run
-    runs = list(map(Preparer(Inputs.read(scenarios)), scenarios))
+    inputs = Inputs.read(scenarios)
+    if name == "cpu":  # now, so that the generator compiles beside the rest
+        cpu.prepare(parts_needed(inputs, scenarios))
+    runs = list(map(Preparer(inputs), scenarios))
     try:
         seconds = complete(runs, name, watch=watch)
     except gpu.NoGpuError as error:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuacs.engine.codes import Stream
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.scale import SECOND
 from gpuacs.workload.arrays import SLOT, Profiles, Workload, firsts_of, unlinked
-from gpuacs.workload.generator import Random, Stream
+from gpuacs.workload.generator import Random
 
 FIFTHS = np.arange(1, 11)  # of the nominal bandwidth, in each option
 NOMINAL = 4  # the option with five fifths

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuacs.engine.codes import Stream
 from gpuacs.engine.language import Float64s
 from gpuacs.scale import CORE, SECOND
 from gpuacs.workload.arrays import NO_DEADLINE, Workload, unlinked
-from gpuacs.workload.generator import Random, Stream
+from gpuacs.workload.generator import Random
 
 DAY = 86_400
 MOST_CORES, MOST_GB = 32, 256

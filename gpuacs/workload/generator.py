@@ -1,15 +1,16 @@
-"""The `containers` generator: the synthetic workload of the GPUACS paper."""
+"""The `containers` generator's settings and layout, and the random numbers of other generators.
+
+The engine draws that generator's times and amounts itself, in `engine/setup/generator.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 
 import numpy as np
 
-from gpuacs.engine.codes import NONE
+from gpuacs.engine.codes import NONE, Stream
 from gpuacs.engine.language import Float64s, Int32s, Int64s
-from gpuacs.scale import SECOND
-from gpuacs.workload.arrays import NO_DEADLINE, Workload
+from gpuacs.workload.arrays import Workload
 
 LINK_PATTERNS = ("all", "ring", "star", "none")
 
@@ -32,27 +33,11 @@ class Recipe:
     deadline_factor: tuple[float, float] | None
     runtime_factor: tuple[float, float] | None
 
-
-class Stream(IntEnum):
-    """The random stream of each quantity. Renumbering one would change users' workloads."""
-
-    SUBMIT = 0
-    WALLTIME = 1
-    CPU_MIN = 2
-    CPU_MAX = 3
-    RAM_MIN = 4
-    RAM_MAX = 5
-    LINK_MIN = 6
-    LINK_MAX = 7
-    DEADLINE = 8
-    RUNTIME = 9
-    GPU = 10
-    VMS = 11
-    NETWORK_SHARE = 12
-    REWARD = 13
-    SAMPLE = 14
-    CLASS = 15
-    SERVER = 16
+    @property
+    def may_grow(self) -> bool:
+        """Whether some maximum may be drawn above its minimum."""
+        ranges = [self.cpu, self.ram, *[self.bandwidth] * (not self.bandwidth_is_choice)]
+        return any(low < high for low, high in ranges)
 
 
 @dataclass(frozen=True)
@@ -61,10 +46,12 @@ class Random:
 
     seed: int
 
+    def bits(self, stream: Stream) -> np.random.PCG64:
+        return np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
+
     def fractions(self, stream: Stream, count: int) -> Float64s:
         """Draw uniformly from [0, 1)."""
-        bits = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(int(stream),)))
-        raw = bits.random_raw(count)
+        raw = self.bits(stream).random_raw(count)
         raw >>= np.uint64(11)
         return np.multiply(raw.view(np.int64), 2.0**-53, dtype=np.float64)
 
@@ -77,13 +64,6 @@ class Random:
         drawn = scaled.astype(np.int64)
         drawn += low
         return np.minimum(drawn, high, out=drawn)
-
-    def ranges(
-        self, of_min: Stream, of_max: Stream, count: int, bounds: tuple[int, ...]
-    ) -> tuple[Int64s, Int64s]:
-        """Draw minimums within the bounds, and for each a maximum from it to the upper bound."""
-        least = self.integers(of_min, count, *bounds)
-        return least, self.integers(of_max, count, least, bounds[1])
 
     def scaled(self, stream: Stream, times: Int64s, factor: tuple[float, float]) -> Int64s:
         """Multiply each time by a factor that is drawn uniformly from a range."""
@@ -108,9 +88,9 @@ def link_ends(pattern: str, containers: int) -> tuple[Int64s, Int64s]:
     return (link, (link + 1) % containers) if pattern == "ring" else (link * 0, link + 1)
 
 
-def generate(recipe: Recipe, seed: int) -> Workload:
-    """Draw a workload of requests that all have the same containers, pods and links."""
-    random, requests = Random(seed), recipe.requests
+def laid_out(recipe: Recipe) -> Workload:
+    """Return a recipe's containers, pods and links, with zeros for all that is drawn."""
+    requests = recipe.requests
     pods = min(recipe.pods, recipe.containers)
     sources, targets = link_ends(recipe.links, recipe.containers)
     containers, links = requests * recipe.containers, requests * len(sources)
@@ -121,26 +101,13 @@ def generate(recipe: Recipe, seed: int) -> Workload:
     def in_every_request(local: Int64s, each: int) -> Int32s:
         return (firsts(each)[:-1, None] + local.astype(np.int32)).ravel()
 
-    submit = np.sort(random.integers(Stream.SUBMIT, requests, 1, recipe.arrival_window)) * SECOND
-    walltime = random.integers(Stream.WALLTIME, requests, *recipe.walltime) * SECOND
-    runtime, deadline = walltime, np.full(requests, NO_DEADLINE, np.int64)
-    if recipe.runtime_factor:
-        runtime = random.scaled(Stream.RUNTIME, walltime, recipe.runtime_factor)
-    if recipe.deadline_factor:
-        deadline = submit + random.scaled(Stream.DEADLINE, walltime, recipe.deadline_factor)
-    cpu_min, cpu_max = random.ranges(Stream.CPU_MIN, Stream.CPU_MAX, containers, recipe.cpu)
-    ram_min, ram_max = random.ranges(Stream.RAM_MIN, Stream.RAM_MAX, containers, recipe.ram)
-    if recipe.bandwidth_is_choice:
-        picked = random.integers(Stream.LINK_MIN, links, 0, len(recipe.bandwidth) - 1)
-        link_min = link_max = np.array(recipe.bandwidth, np.int64)[picked]
-    else:
-        link_min, link_max = random.ranges(
-            Stream.LINK_MIN, Stream.LINK_MAX, links, recipe.bandwidth
-        )
+    submit, walltime, runtime, deadline = np.zeros((4, requests), np.int64)
+    cpu_min, cpu_max, ram_min, ram_max, gpu = np.zeros((5, containers), np.int64)
+    link_min, link_max = (np.zeros(links, np.int64) for _ in range(2))
     return Workload(
         submit=submit,
         walltime=walltime,
-        runtime=runtime,
+        runtime=runtime if recipe.runtime_factor else walltime,
         deadline=deadline,
         first_container=firsts(recipe.containers),
         first_pod=firsts(pods),
@@ -150,11 +117,11 @@ def generate(recipe: Recipe, seed: int) -> Workload:
         cpu_max=cpu_max,
         ram_min=ram_min,
         ram_max=ram_max,
-        gpu=random.integers(Stream.GPU, containers, *recipe.gpu),
+        gpu=gpu,
         link_source=in_every_request(sources, recipe.containers),
         link_target=in_every_request(targets, recipe.containers),
         link_min=link_min,
-        link_max=link_max,
+        link_max=link_min if recipe.bandwidth_is_choice else link_max,
         request_names=np.arange(requests, dtype=np.int64),
     )
 

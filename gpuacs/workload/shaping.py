@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
+from gpuacs.engine.codes import Stream
 from gpuacs.engine.language import Int64s
 from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import MAX_TIME_SPAN, NO_DEADLINE, check_rows
-from gpuacs.workload.generator import Random, Stream
+from gpuacs.workload.generator import Random
 from gpuacs.workload.reading import Shaping
 from gpuacs.workload.schema import WorkloadFrames
 

@@ -6,11 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from gpuacs.engine.codes import Stream
 from gpuacs.engine.language import Int64s
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.arrays import check_rows
 from gpuacs.workload.elastic import JobSizes
-from gpuacs.workload.generator import Random, Stream
+from gpuacs.workload.generator import Random
 
 BLOCK = 64 * 2**20  # Hadoop's block of input for one map task, when the traces were made
 

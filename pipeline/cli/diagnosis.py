@@ -12,7 +12,7 @@ from gpuacs.backends.batch import Batch
 from gpuacs.backends.cache import cache_folder
 from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.backends.machine import processor
-from gpuacs.build.samples import sample_worlds
+from gpuacs.backends.samples import sample_worlds
 from gpuacs.engine import loop
 from gpuacs.version import __version__
 

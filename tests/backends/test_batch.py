@@ -7,7 +7,7 @@ import pytest
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import ReferenceBatch
-from gpuacs.build.samples import sample_worlds
+from gpuacs.backends.samples import sample_worlds
 from gpuacs.engine.codes import Status
 from gpuacs.errors import InputError
 from tests.conftest import user_environment

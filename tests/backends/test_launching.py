@@ -12,7 +12,7 @@ from gpuacs.backends import cpu_parts, gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.backends.layout import word_of
-from gpuacs.build.samples import paper_world, sample_worlds
+from gpuacs.backends.samples import paper_world, sample_worlds
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import ALL, COMMON, Part
 from gpuacs.inputs import Inputs

@@ -10,7 +10,7 @@ from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.backends.machine import symbol_of
-from gpuacs.build.samples import sample_worlds
+from gpuacs.backends.samples import sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
 from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union

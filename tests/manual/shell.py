@@ -21,7 +21,7 @@ import yaml
 
 from benchmarks.cases import ON_ALL_CORES, ON_ONE_CORE
 from gpuacs.backends import comparison
-from gpuacs.build.samples import paper_world
+from gpuacs.backends.samples import paper_world
 from gpuacs.formats.workloads.registry import SACCT_EXPORT
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.cli import app

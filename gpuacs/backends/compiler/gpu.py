@@ -13,9 +13,9 @@ from numba import types
 from gpuacs.backends.compiler import cuda_internals, translate
 from gpuacs.backends.compiler.cuda_internals import cuda, extending
 from gpuacs.backends.compiler.gpu_inlining import with_inlining_hints
-from gpuacs.backends.layout import KERNEL, WARP, table_fields
+from gpuacs.backends.layout import KERNEL, WARP, LaunchStatus, table_fields, word_of
 from gpuacs.build.plugin import Plugin
-from gpuacs.engine import language, loop
+from gpuacs.engine import language, stages
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import Part
 from gpuacs.engine.world import World
@@ -129,36 +129,44 @@ def translator(capability: Capability, parts: Part, threads: int) -> translate.T
     return translate.Translator(device, primitives, parts, missing_hook)
 
 
-def kernel(advance: Any, threads: int) -> Any:
-    """Return the kernel, in which each block advances a run, with its table in shared memory."""
-    world, now, words = (
-        extending.intrinsic(as_world),
-        extending.intrinsic(clock),
-        len(table_fields()),
-    )
+def kernel(stage: Any, threads: int) -> Any:
+    """Return a stage's kernel. Each block takes one run, with its table in shared memory."""
+    world, now = extending.intrinsic(as_world), extending.intrinsic(clock)
+    words, reported = len(table_fields()), len(LaunchStatus)
+    done, arrived, queued = word_of("done"), word_of("arrived"), word_of("queue", "length")
 
-    def advance_batch(tables: Any, steps: Any, nanoseconds: Any) -> None:
+    def run_stage(tables: Any, steps: Any, status: Any) -> None:
         run, thread, began = cuda.blockIdx.x, cuda.threadIdx.x, now()
+        if steps[run] == 0:
+            return
         table = cuda.shared.array(words, np.int64)
         for word in range(thread, words, threads):
             table[word] = tables[run * words + word]
         cuda.syncthreads()
-        advance(world(table), steps[run])
+        stage(world(table), steps[run])
         cuda.syncthreads()
         for word in range(thread, words, threads):
             tables[run * words + word] = table[word]
-        if thread == 0:
-            nanoseconds[run] = now() - began
+        if thread == 0:  # in the order of LaunchStatus
+            status[run * reported] = now() - began
+            status[run * reported + 1] = table[done]
+            status[run * reported + 2] = table[arrived] - table[queued]
 
-    return advance_batch
+    return run_stage
 
 
-def ptx(capability: Capability, parts: Part, threads: int, plugin: Plugin | None = None) -> str:
-    """Compile these parts of the engine, and any placement of the user's, to a kernel's PTX."""
+def ptx(
+    capability: Capability,
+    parts: Part,
+    threads: int,
+    plugin: Plugin | None = None,
+    stage: str = "advance",
+) -> str:
+    """Compile a stage with these parts of the engine, and any placement of the user's, to PTX."""
     translated = translator(capability, parts, threads)
     if plugin:
         translated.use(plugin)
-    function = kernel(translated(loop.advance), threads)
+    function = kernel(translated(getattr(stages, stage)), threads)
     arguments = (types.CPointer(types.int64),) * 3
     text = cuda_internals.compile_ptx(function, arguments, capability, with_inlining_hints)
     (entry,) = re.findall(r"\.entry (\w+)", text)

@@ -26,7 +26,7 @@ from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 from gpuacs.policies.code import MODULE
 
-WORD = ir.IntType(64)
+WORD, WIDE = ir.IntType(64), ir.IntType(128)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
 TRANSLATED = "gpuacs.engine."
 
@@ -140,6 +140,27 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     def same(_: Any, one: Any, other: Any) -> Any:
         return types.boolean(one, other), lambda c, b, s, args: b.icmp_unsigned("==", *args)
 
+    def rotate_right(_: Any, word: Any, bits: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            word, bits = arguments
+            wrapped = builder.shl(word, builder.and_(builder.neg(bits), WORD(63)))
+            return builder.or_(builder.lshr(word, bits), wrapped)
+
+        return types.int64(types.int64, types.int64), lower
+
+    def multiply_add(_: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            high, low, by_high, by_low, add_high, add_low = arguments
+            wide = builder.mul(builder.zext(low, WIDE), builder.zext(by_low, WIDE))
+            upper = builder.trunc(builder.lshr(wide, WIDE(64)), WORD)
+            bottom = builder.add(builder.mul(low, by_low), add_low)
+            carry = builder.zext(builder.icmp_unsigned("<", bottom, add_low), WORD)
+            for term in (builder.mul(high, by_low), builder.mul(low, by_high), add_high, carry):
+                upper = builder.add(upper, term)
+            return context.make_tuple(builder, signature.return_type, [upper, bottom])
+
+        return types.UniTuple(types.int64, 2)(*[types.int64] * 6), lower
+
     def write_fields(_: Any, array: Any, start: Any, record: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first = builder.gep(arguments[0], [arguments[1]])
@@ -157,6 +178,8 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
         language.float_of: intrinsic(float_of),
         language.double_bits: intrinsic(double_bits),
         language.lowest_bit: intrinsic(lowest_bit),
+        language.rotate_right: intrinsic(rotate_right),
+        language.multiply_add: intrinsic(multiply_add),
         language.same: intrinsic(same),
         nan_on_error: lambda function: intrinsic(nan_on_error(function)),
     }

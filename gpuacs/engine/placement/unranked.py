@@ -4,6 +4,7 @@ from gpuacs.engine.codes import NONE, Placement
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import is_feasible
 from gpuacs.engine.requests import servers_of
+from gpuacs.engine.setup.generator import DRAW_STEP
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
@@ -20,7 +21,7 @@ def choose(world: World, view: FreeResources, limit: FreeResources, request: int
         server, feasible = first, 0
         for each in range(first, end):
             feasible += int(is_feasible(world, view, limit, each, pod))
-        skips = int(world.policy.draw[pod] * feasible)
+        skips = int(world.arrivals.draw[pod] * DRAW_STEP * feasible)
     for _ in range(first, end):
         server = server if server < end else first
         skips -= int(is_feasible(world, view, limit, server, pod))

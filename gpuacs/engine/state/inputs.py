@@ -131,6 +131,7 @@ class Requests:
     may_grow: int  # whether any maximum is above its minimum
     submit: Int64s
     walltime: Int64s
+    runtime: Int64s  # only the measures may read it
     duration: Int64s  # the runtime, cut at the walltime; only the finish event may read it
     deadline: Int64s
     latest_start: Int64s
@@ -174,10 +175,6 @@ class Policy:
     ram_weight: float
     fragmentation_weight: float
     bandwidth_weight: float
-    on_arrival: Int8s  # the Status of each request when it arrives: WAITING or a rejection
-    deadlines: int
-    expiring: Int32s  # the requests that are rejected at their latest start, in that order
-    draw: Float64s  # of each pod, for `random`
     parameters: Float64s  # of a user's function
     plugin: Any = field(default=None, metadata=HOST)
 

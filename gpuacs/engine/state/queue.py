@@ -45,11 +45,11 @@ class Tenants:
 
     count: int
     servers: int  # of each
-    least_cpu: int  # that any request needs
     last_rank: Int32s
     running: Int64s  # this and the next are kept only if there are several
     free_cpu: Int64s
     turn: Int64s  # where `round_robin` goes on
+    least_cpu: int = 0  # that any request needs
 
 
 @dataclass

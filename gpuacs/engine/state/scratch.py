@@ -174,6 +174,18 @@ class Peers:
 
 
 @dataclass
+class Reductions:
+    """The working space of the stages before and after the loop."""
+
+    keys: Int64s  # this and the next have room for twice the most that are sorted
+    items: Int32s
+    places: Int32s  # of each digit and chunk, in a sort
+    differing: Int64s  # the bits in which the keys of each chunk differ
+    terms: Float64s
+    sizes: Int64s  # of each request, in several words
+
+
+@dataclass
 class Scratch:
     score: Float32s
     masked_score: Int32s
@@ -193,6 +205,10 @@ class Scratch:
     plan: LocalityPlan
     views: ServerViews
     peers: Peers
+    reductions: Reductions
+    memory: Int64s  # in a batch: all of the run's memory, which is zeros at first,
+    image: Int64s  # and what the setup copies to the start of it
+    image_words: int = 0
     group_changes: int = STALE
     turn: int = 0  # where `round_robin` goes on, within this attempt
     chosen: int = 0  # a server that the leader chose, for the other threads

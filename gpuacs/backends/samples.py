@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuacs.backends.cpu import generate
 from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.leases import LeaseSettings, lease
 from gpuacs.build.logs import empty_log
@@ -19,19 +20,20 @@ from gpuacs.build.virtualization import pack_nodes
 from gpuacs.build.world import new_world, parts_of
 from gpuacs.datacenter.topologies import fat_tree, pool, tree
 from gpuacs.engine.codes import Dispatch, Migration, Placement, Routing
-from gpuacs.engine.parts import ALL, COMMON, Part
+from gpuacs.engine.parts import ALL, COMMON, OUTSIDE_THE_LOOP, Part
 from gpuacs.engine.state.schedule import AllocationLog, AttemptLog
 from gpuacs.engine.world import World
 from gpuacs.scale import GB, MBPS, SECOND
 from gpuacs.workload import elastic
 from gpuacs.workload.arrays import Workload
-from gpuacs.workload.generator import Recipe, generate, with_classes
+from gpuacs.workload.generator import Recipe, with_classes
 from gpuacs.workload.matrix import Matrix
 
 RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
 OTHERS = [Placement.LOCALITY, Placement.ROUND_ROBIN, Placement.RANDOM]
 ORDINARY = [dispatch for dispatch in Dispatch if dispatch < Dispatch.HOST]
 ELASTIC = [dispatch for dispatch in Dispatch if dispatch.is_elastic]
+WATTS = 100.0, 300.0, 10.0
 SPEEDS = Matrix.of({"a": {"a": 0.5, "b": 0.8}, "b": {"a": 0.3, "b": 0.9}})
 CLASHES = Matrix.of({"a": {"a": 0.5, "b": 0.0}, "b": {"a": 0.3, "b": 0.9}})
 
@@ -77,11 +79,12 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
         return zip(ORDINARY, cycle(placements))
 
     network = fat_tree(k, 8000, 24 * GB, 3, 1000 * MBPS)
+    network = replace(network, watts=np.tile(WATTS, (network.servers, 1)))
     servers, packed = network.servers, PackedDatacenter(network)
     recipe = crowded(count, max(1, 8 * count // servers))
     workload, racks = generate(recipe, seed), np.arange(servers, dtype=np.int32) // network.radix
     every = [Placement.OWN] if plugin else RANKINGS + OTHERS
-    yield from problems(packed, workload, product(ORDINARY, every))
+    yield from problems(packed, workload, product(ORDINARY, every), recipe=recipe)
     single = PackedDatacenter(pool(8000 * servers, 24 * GB * servers, 2 * servers))
     yield from problems(single, workload, in_turn(Placement.AHP))
     thin_uplinks = network.cable_capacity // np.where(network.cable_source < servers, 1, 4)
@@ -101,7 +104,8 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
     settings = LeaseSettings(
         2, 3000, 1 + servers // 4, 4000, 16 * GB, 0, True, Migration.POD, SECOND, None
     )
-    leases = lease(fat_tree(k, 4000, 64 * GB, 0, MBPS), alone, settings)
+    hosts = replace(fat_tree(k, 4000, 64 * GB, 0, MBPS), watts=network.watts)
+    leases = lease(hosts, alone, settings)
     for matrix in (None, CLASHES):
         policies = in_turn(Placement.AHP, *OTHERS)
         yield from problems(pack_nodes(leases), alone, policies, leases=leases, matrix=matrix)
@@ -136,7 +140,9 @@ def sample_worlds(
     plugin: Plugin | None = None,
 ) -> list[World]:
     """Return the sample runs that need no more than these parts."""
-    allowed = parts | Part.BLOCKS | (Part.OWN | Part.OWN_VIEWS if plugin else parts)
+    allowed = (
+        parts | Part.BLOCKS | OUTSIDE_THE_LOOP | (Part.OWN | Part.OWN_VIEWS if plugin else parts)
+    )
     problems = sample_problems(k, requests, seed, plugin)
     return [roomy_world(problem) for problem in problems if parts_of(problem) in allowed]
 
@@ -161,7 +167,8 @@ def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed
     datacenter, workload = fat_tree(k, 24_000, 256 * GB, 0, 1000 * MBPS), generate(recipe, seed)
     scheduler = Scheduler(placement, (0.17, 0.17, 0.16, 0.5), "fcfs", "immediate", "widest")
     packed = PackedDatacenter(datacenter)
-    return new_world(Problem(packed, workload, pack_requests(workload), scheduler))
+    problem = Problem(packed, workload, pack_requests(workload), scheduler, seed, recipe=recipe)
+    return new_world(problem)
 
 
 BATCHES: dict[str, Callable[[], list[World]]] = {

@@ -1,0 +1,1 @@
+"""What comes after the event loop: reducing a run to one row of totals. Start at `totals.py`."""

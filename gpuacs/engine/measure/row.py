@@ -1,0 +1,56 @@
+"""The row of totals to which a run is reduced. Every metric is computed from it.
+
+Times are microseconds. A value is NaN if it does not apply, or if there is nothing to average.
+"""
+
+from enum import IntEnum
+
+LEVELS = 101  # a distribution has the percentiles 0 to 100
+
+
+class Total(IntEnum):
+    REQUESTS = 0
+    ACCEPTED = 1
+    KILLED = 2
+    DELAY = 3  # summed over the accepted requests
+    BOUNDED_SLOWDOWN = 4  # this and the next two are means
+    UTILITY = 5
+    LINK_UTILITY = 6
+    WORK_RATIO = 7
+    MAKESPAN = 8
+    ENERGY = 9  # in watt-microseconds
+    REWARD_RATIO = 10
+    DEADLINE_MISSES = 11
+    SLOWED_COMPLETIONS = 12  # the requests completed, in a run in which they can be slowed
+    AFFINITY = 13
+    STEADY_P90_TOTAL_TIME = 14
+    MEAN_SHARES = 15  # from here, each `Gauge`'s mean share of its capacity
+    HOSTS = 22  # from here, each `HostTotal` over the whole run
+    STEADY_HOSTS = 28  # and over the steady state
+
+
+class HostTotal(IntEnum):
+    PACKING = 0
+    MIGRATIONS = 1
+    SUCCESSES = 2
+    FAILURES = 3
+    CPU_SHED = 4
+    PENALTY = 5
+
+
+TOTALS = Total.STEADY_HOSTS + len(HostTotal)
+
+
+class Curve(IntEnum):
+    """Where each list of `LEVELS` values begins. The first five are distributions."""
+
+    DELAY = TOTALS
+    TOTAL_TIME = TOTALS + LEVELS
+    SERVER_FRAGMENTATION = TOTALS + 2 * LEVELS
+    LINK_FRAGMENTATION = TOTALS + 3 * LEVELS
+    CPU_FOOTPRINT = TOTALS + 4 * LEVELS
+    PACKING_OVER_TIME = TOTALS + 5 * LEVELS  # at each hundredth of the steady state
+    MIGRATIONS_OVER_TIME = TOTALS + 6 * LEVELS
+
+
+ROW = TOTALS + len(Curve) * LEVELS

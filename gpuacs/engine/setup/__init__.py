@@ -1,0 +1,1 @@
+"""What comes before the event loop. Start at `requests.py`."""

@@ -1,0 +1,70 @@
+"""The records of the stages before and after the event loop."""
+
+from dataclasses import dataclass
+
+from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+
+
+@dataclass(frozen=True)
+class Generator:
+    """How a run draws its own workload. It is blank if the host has given the requests."""
+
+    containers: int  # of each request
+    bounds: Int64s  # the least and the greatest value of each `Stream`
+    has_choices: int
+    choices: Int64s  # a link's bandwidth is one of these, if the recipe lists them
+    has_runtimes: int
+    least_runtime: float  # this and the other three are factors of the walltime
+    most_runtime: float
+    has_deadlines: int
+    least_deadline: float
+    most_deadline: float
+    gpu: Int64s  # of each container
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is needed to vet the requests, and to put them in queue order."""
+
+    streams: Int64s  # the seeded state of each `Stream` that the run draws from
+    cpu: int  # this and the next three are the most that one request can have
+    slots: int  # the CPU in whole cores, as an elastic job's VMs need it
+    ram: int
+    gpu: int
+    kinds: int
+    largest: Int64s  # the CPU, memory and GPUs of a few servers, than which none is larger
+    order: int
+    size_maximums: int  # a size counts the maximums so many times,
+    size_minimums: int  # and the minimums so many
+    size_is_timed: int  # whether it is multiplied by the walltime
+    weights: Int64s  # of CPU, memory and GPUs in a size
+
+
+@dataclass
+class Arrivals:
+    """What the setup has found out about each request."""
+
+    status: Int8s  # when it arrives: WAITING or a rejection
+    expiring: Int32s  # the requests that are rejected at their latest start, in that order
+    draw: Int64s  # of each pod, for `random`
+    deadlines: int = 0  # the length of `expiring`
+
+
+@dataclass
+class Measures:
+    """What a finished run is reduced to, and the constants that this needs."""
+
+    row: Float64s  # see `measure/row.py`
+    start: Int64s  # of each request's first attempt
+    finish: Int64s  # of its last
+    work: Int64s  # that it did, in microseconds at full speed
+    killed: Int8s
+    capacity: Float64s  # of each Gauge
+    is_slowed: int  # whether interference or virtualization can slow the requests
+    host_cpu: float  # the CPU of all physical servers
+    has_watts: int  # the rest is by physical server, and is empty without watts
+    watts: Float64s  # idle, peak and empty
+    cpu: Int64s
+    cpu_time: Float64s
+    busy_time: Int64s
+    busy_from: Int64s
