@@ -8,7 +8,7 @@ from gpuacs.engine.codes import Resource, ThreadGroup
 from gpuacs.engine.language import compiled, multiply_add
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.reductions import sort_keys
-from gpuacs.engine.state.inputs import Bounds
+from gpuacs.engine.state.inputs import DemandRange
 from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
@@ -16,7 +16,7 @@ SIZE_WORDS = 4  # the lowest comes first, as it does in a weight
 
 
 @compiled
-def demand_of(world: World, asked: Bounds, request: int) -> int:
+def demand_of(world: World, asked: DemandRange, request: int) -> int:
     """Return a request's minimum, its maximum or their difference, as the order asks."""
     setup, first_pod, most = world.setup, world.requests.first_pod, 0
     for pod in range(first_pod[request], first_pod[request + 1]):
