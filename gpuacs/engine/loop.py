@@ -31,7 +31,7 @@ from gpuacs.engine.world import World
 def advance(world: World, steps: int) -> None:
     """Take up to this many steps. A step attempts one request, or moves to the next instant."""
     for _ in range(steps):
-        if is_leader() and not world.done:
+        if is_leader():  # with `done` in this test, a GPU's compiler would let all threads read it
             world.candidate = next_request(world) if logs_have_room(world) else NONE
             if world.candidate == NONE and not world.done and end_instant(world):
                 begin_instant(world)
@@ -109,9 +109,11 @@ def end_instant(world: World) -> bool:
 
 @compiled
 def logs_have_room(world: World) -> bool:
-    """Stop for the host if a log is more than half full. No step fills the other half."""
+    """Return whether the run goes on. It stops if a log is half full, so no step can fill one."""
     logs = world.logs
-    if logs.may_fill and (
+    if not logs.may_fill or world.done:
+        return not world.done
+    if (
         2 * logs.attempts.count > logs.attempts.capacity
         or 2 * logs.allocations.count > logs.allocations.capacity
         or 2 * logs.migrations.count > logs.migrations.capacity
