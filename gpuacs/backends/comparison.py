@@ -23,6 +23,8 @@ from numpy.typing import NDArray
 from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import Batch, BatchResult, is_kept, is_state
 from gpuacs.backends.cache import source_digest
+from gpuacs.backends.gpu_kernels import kernel_parts
+from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.backends.layout import table_fields, word_of
 from gpuacs.backends.samples import BATCHES, sample_worlds
 from gpuacs.engine.parts import COMMON, Part
@@ -95,11 +97,11 @@ def is_scalar() -> NDArray[np.bool_]:
     return np.array([not field.is_array for field in table_fields()])
 
 
-def self_check(parts: Part = COMMON) -> None:
+def self_check(parts: Part = COMMON, shapes: Sequence[int] = (NARROW,)) -> None:
     """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
-    gpu.prepare(parts)
-    reference = ReferenceBatch.of(sample_worlds(parts=gpu.kernel_parts(parts, None)))
-    for threads in gpu.BLOCKS:
+    gpu.prepare(parts, None, shapes)
+    reference = ReferenceBatch.of(sample_worlds(parts=kernel_parts(parts, None)))
+    for threads in shapes:
         result = gpu.run_batch(reference.batch, time_limit=60, whole=True, threads=threads)
         if difference := reference.difference(result):
             raise gpu.NoGpuError(f"in a test batch, {difference}")

@@ -1,30 +1,27 @@
-"""Running worlds on an NVIDIA GPU with CuPy: a block for each run, a batch for each launch."""
+"""Running batches on an NVIDIA GPU with CuPy. Each launch takes all the runs a slice further."""
 
-import logging
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from gpuacs.backends.batch import Batch, BatchResult, reports_in
-from gpuacs.backends.cache import load_code, path_for, store_code
+from gpuacs.backends.gpu_kernels import MEASURE, SET_UP, Kernel, cubins, loop_kernel, set_cuda_home
+from gpuacs.backends.gpu_shapes import NARROW, SINGLE, ShapeRace, shapes_for
 from gpuacs.backends.layout import KERNEL, WARP, LaunchStatus
 from gpuacs.backends.slices import FIRST_STEPS, ProgressCallback, RunProgress, next_steps
 from gpuacs.build.plugin import Plugin
-from gpuacs.engine.codes import Placement, Stop
-from gpuacs.engine.language import Int64s
-from gpuacs.engine.parts import COMMON, OUTSIDE_THE_LOOP, USERS, Part
+from gpuacs.engine.codes import Stop
+from gpuacs.engine.language import Float64s, Int64s
+from gpuacs.engine.parts import COMMON, Part
 from gpuacs.engine.world import World
 
-log = logging.getLogger("gpuacs")
-
-NARROW, WIDE = BLOCKS = WARP, 8 * WARP  # the threads of a run; each number has its own kernel
-NARROW_SERVERS = 512
-WIDE_RUNS = 8  # for each multiprocessor; more runs than that keep it busy without many threads
+LOADED: dict[Kernel, Any] = {}
 
 
 class NoGpuError(RuntimeError):
@@ -34,6 +31,7 @@ class NoGpuError(RuntimeError):
 @cache
 def cupy_module() -> Any:
     """Import CuPy. Raises NoGpuError if it, numba-cuda or a GPU is missing."""
+    set_cuda_home()
     try:
         cupy = import_module("cupy")
         metadata.version("numba-cuda")
@@ -49,60 +47,35 @@ def cupy_module() -> Any:
     return cupy
 
 
-def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
-    """Return the parts that the loop's kernel gets, for runs that need these."""
-    parts = (parts | COMMON) & ~Part.BLOCKS & ~OUTSIDE_THE_LOOP
-    return parts if plugin else parts & ~USERS & ~Part.OWN_VIEWS
-
-
-def kernel_code(parts: Part, fingerprint: str, build: Callable[[], bytes]) -> bytes:
-    """Return a kernel with at least these parts, built only if none is intact on disk."""
-    path = path_for(f"gpu-{parts.value}", fingerprint)
-    for other in path.parent.glob(path.name.replace(f"-{parts.value}.", "-*.")):
-        has = other.stem.rpartition("-")[2]
-        if has.isdigit() and not parts.value & ~int(has) and (code := load_code(other)):
-            return code
-    log.info("Compiling the engine for this GPU. This happens once, and takes a minute or more.")
-    return store_code(path, build())
-
-
-@cache
-def loaded_kernel(stage: str, parts: Part, threads: int, plugin: Plugin | None) -> Any:
-    """Compile or load the kernel of one of the engine's stages for this GPU. Raises NoGpuError."""
+def load(kernels: Sequence[Kernel]) -> None:
+    """Load these kernels, compiling in parallel those that are not on disk. Raises NoGpuError."""
+    if not (missing := [kernel for kernel in kernels if kernel not in LOADED]):
+        return
     cupy = cupy_module()
     capability = divmod(int(cupy.cuda.Device().compute_capability), 10)
-
-    def build() -> bytes:
-        compiler = import_module("gpuacs.backends.compiler.gpu")
-        text = compiler.ptx(capability, parts, threads, plugin, stage)
-        return bytes(compiler.assemble(text, capability)[0])
-
     try:
-        versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
-        fingerprint = f"{stage} {capability} {threads} {versions} {plugin and plugin.code.digest}"
-        code = kernel_code(parts, fingerprint, build)  # first, as a kill leaves folders
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "engine.cubin")).write_bytes(code)
-            return cupy.RawModule(path=str(path)).get_function(KERNEL)
+        for kernel, cubin in zip(missing, cubins(missing, capability), strict=True):
+            with tempfile.TemporaryDirectory() as folder:
+                (path := Path(folder, "engine.cubin")).write_bytes(cubin)
+                LOADED[kernel] = cupy.RawModule(path=str(path)).get_function(KERNEL)
     except Exception as error:  # compilers and drivers raise many kinds
         cause = f"the engine could not be compiled or loaded ({error}). gpuacs doctor may say why"
         raise NoGpuError(cause) from error
 
 
-def outer_kernel(stage: str) -> Any:
-    """Return the kernel that sets runs up, or that measures them. Each serves all runs."""
-    return loaded_kernel(stage, OUTSIDE_THE_LOOP, WARP, None)
-
-
-def prepare(parts: Part = COMMON, plugin: Plugin | None = None) -> None:
+def prepare(
+    parts: Part = COMMON, plugin: Plugin | None = None, shapes: Sequence[int] = (NARROW,)
+) -> None:
     """Compile or load the engine now, not in the first run. Raises NoGpuError."""
-    loaded_kernel("advance", kernel_parts(parts, plugin), NARROW, plugin)
-    outer_kernel("set_up")
-    outer_kernel("measure")
+    load([*(loop_kernel(parts, threads, plugin) for threads in shapes), SET_UP, MEASURE])
 
 
-def prepare_for_batch(batch: Batch) -> None:
-    prepare(batch.parts, batch.plugin)
+def prepare_for_batch(batch: Batch, threads: int | None = None) -> list[int]:
+    """Compile or load all that a batch needs, and return the shapes that it may run in."""
+    multiprocessors = cupy_module().cuda.Device().attributes["MultiProcessorCount"]
+    shapes = [threads] if threads else shapes_for(batch, multiprocessors)
+    prepare(batch.parts, batch.plugin, shapes)
+    return shapes
 
 
 def free_bytes() -> int:
@@ -123,18 +96,6 @@ def uploaded(array: Any) -> Any:
     return copy
 
 
-def threads_for(batch: Batch) -> int:
-    """Choose the threads for each run of a batch.
-
-    The first thread does much of the work alone, so more than a warp pays only if the runs are few
-    and their scans are long.
-    """
-    quadratic = (batch.column("policy", "placement") == Placement.AHP_PUBLISHED).any()
-    long_scans = quadratic or batch.column("cluster", "servers").max() > NARROW_SERVERS
-    multiprocessors = cupy_module().cuda.Device().attributes["MultiProcessorCount"]
-    return WIDE if long_scans and len(batch) <= WIDE_RUNS * multiprocessors else NARROW
-
-
 class Launcher:
     """A batch in the GPU's memory, on which it launches kernels."""
 
@@ -145,15 +106,43 @@ class Launcher:
         self.tables = uploaded(batch.tables(self.memory.data.ptr))
         self.status = cupy.zeros((self.runs, len(LaunchStatus)), np.int64)
 
-    def launch(self, kernel: Any, threads: int, steps: Int64s) -> Int64s:
+    def launch(self, kernel: Kernel, steps: Any) -> Int64s:
         """Give each run its steps, which may be none, and return its `LaunchStatus`."""
-        on_device = uploaded(steps)
-        kernel((self.runs,), (threads,), (self.tables, on_device, self.status))
+        padded = np.zeros(self.runs + -self.runs % WARP, np.int64)  # for the last block's threads
+        padded[: self.runs] = steps
+        grid, block = (
+            (len(padded) // WARP, WARP) if kernel.threads == SINGLE else (self.runs, kernel.threads)
+        )
+        on_device = uploaded(padded)
+        LOADED[kernel]((grid,), (block,), (self.tables, on_device, self.status))
         ended = cupy_module().cuda.Event(block=True, disable_timing=True)
         ended.record()
         ended.synchronize()  # a copy would wait too, but would keep the core busy as it did
         status: Int64s = self.status.get()
         return status
+
+
+def run_to_end(
+    device: Launcher, batch: Batch, race: ShapeRace, limit: float, watch: ProgressCallback | None
+) -> tuple[Int64s, Float64s]:
+    """Set the runs up and advance them in slices. Return how each stopped, and its seconds.
+
+    Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
+    """
+    done, spent = device.launch(SET_UP, 1)[:, LaunchStatus.DONE], np.zeros(len(batch))
+    steps_in = {shape: np.full(len(batch), FIRST_STEPS) for shape in race.paces}
+    while (active := (done == Stop.NOT_YET) & (spent < limit)).any():
+        shape, began = race.shape, perf_counter()
+        steps = steps_in[shape] * active
+        status = device.launch(loop_kernel(batch.parts, shape, batch.plugin), steps)
+        done, took = status[:, LaunchStatus.DONE], status[:, LaunchStatus.NANOSECONDS] / 1e9
+        taken = np.where(done == Stop.NOT_YET, steps, steps / 2)  # a guess, for those that stopped
+        race.record(taken.sum(), perf_counter() - began)
+        spent, steps_in[shape] = spent + took * active, next_steps(steps, took)
+        if watch:
+            decided = int(status[:, LaunchStatus.DECIDED].sum())
+            watch(RunProgress(decided, int(batch.column("requests", "count").sum())))
+    return done, spent
 
 
 def run_at_once(
@@ -163,25 +152,12 @@ def run_at_once(
     watch: ProgressCallback | None,
     threads: int | None,
 ) -> BatchResult:
-    """Run a batch that fits the GPU's memory.
-
-    Each run has its own steps in a slice and its own clock, so that a slow one holds up no other.
-    """
-    block, parts = threads or threads_for(batch), batch.parts
-    advance = loaded_kernel("advance", kernel_parts(parts, batch.plugin), block, batch.plugin)
-    device, steps, spent = Launcher(batch), np.full(len(batch), FIRST_STEPS), np.zeros(len(batch))
-    status = device.launch(outer_kernel("set_up"), WARP, steps)
-    limit = np.inf if time_limit is None else time_limit
-    while (active := (status[:, LaunchStatus.DONE] == Stop.NOT_YET) & (spent < limit)).any():
-        steps = np.where(active, steps, 0).astype(np.int64)
-        status = device.launch(advance, block, steps)
-        took = status[:, LaunchStatus.NANOSECONDS] * active / 1e9
-        spent, steps = spent + took, next_steps(steps, took)
-        if watch:
-            decided = int(status[:, LaunchStatus.DECIDED].sum())
-            watch(RunProgress(decided, int(batch.column("requests", "count").sum())))
-    done = status[:, LaunchStatus.DONE]
-    device.launch(outer_kernel("measure"), WARP, (done == Stop.FINISHED).astype(np.int64))
+    """Run a batch that fits the GPU's memory."""
+    race, device = ShapeRace(prepare_for_batch(batch, threads)), Launcher(batch)
+    done, spent = run_to_end(
+        device, batch, race, np.inf if time_limit is None else time_limit, watch
+    )
+    device.launch(MEASURE, done == Stop.FINISHED)
     reports = reports_in(device.memory[len(batch.shared) : int(batch.starts[0])].get())
     ends = batch.starts[:-1] + batch.state_bytes[batch.template_of]
     spans = map(slice, batch.starts.tolist(), ends.tolist())
@@ -198,7 +174,10 @@ def run_batch(
     watch: ProgressCallback | None = None,
     threads: int | None = None,
 ) -> BatchResult:
-    """Run a batch, in halves if the GPU's memory cannot hold it. With `whole`, fetch all state."""
+    """Run a batch, in halves if the GPU's memory cannot hold it.
+
+    With `whole`, fetch all state. `threads` fixes the shape, which is otherwise chosen by its pace.
+    """
     if len(batch) == 1 or batch.starts[-1] <= free_bytes():
         try:
             return run_at_once(batch, time_limit, whole, watch, threads)

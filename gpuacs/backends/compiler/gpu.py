@@ -13,17 +13,19 @@ from numba import types
 from gpuacs.backends.compiler import cuda_internals, translate
 from gpuacs.backends.compiler.cuda_internals import cuda, extending
 from gpuacs.backends.compiler.gpu_inlining import with_inlining_hints
-from gpuacs.backends.layout import KERNEL, WARP, LaunchStatus, table_fields, word_of
+from gpuacs.backends.gpu_kernels import Capability
+from gpuacs.backends.gpu_shapes import SINGLE
+from gpuacs.backends.layout import KERNEL, WARP, LaunchStatus, table_fields
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language, stages
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import Part
 from gpuacs.engine.world import World
 
-Capability = tuple[int, int]
 MAX_REGISTERS = 128  # 16 one-warp runs then fit the 65,536 registers of a multiprocessor
 EVERY_LANE = 2**WARP - 1
 INT = ir.IntType(32)
+device = partial(cuda.jit, device=True)
 
 translate.register_records(extending, cuda_internals.AttributeTemplate)
 
@@ -41,6 +43,13 @@ def as_world(_: Any, table: Any) -> Any:
         return context.make_array(table)(context, builder, arguments[0]).data
 
     return translate.numba_type(World)(table), first_word
+
+
+def world_at(_: Any, tables: Any, word: Any) -> Any:
+    def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], arguments[1:])
+
+    return translate.numba_type(World)(tables, types.int64), address
 
 
 def prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -69,7 +78,7 @@ def warp_reduction(combine: Any) -> Any:
             value = combine(value, cuda.shfl_xor_sync(EVERY_LANE, value, 1 << step))
         return value
 
-    return cuda.jit(device=True)(butterfly)
+    return device(butterfly)
 
 
 def block_reduction(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
@@ -90,7 +99,7 @@ def block_reduction(in_warp: Any, threads: int, kind: Any, neutral: int) -> Any:
         cuda.syncthreads()
         return answer
 
-    return cuda.jit(device=True)(one_warp if warps == 1 else many_warps)
+    return device(one_warp if warps == 1 else many_warps)
 
 
 def missing_hook(hook: Any) -> Any:
@@ -109,31 +118,57 @@ def missing_hook(hook: Any) -> Any:
     return extending.intrinsic(translate.in_place_of(hook, lower))
 
 
-def translator(capability: Capability, parts: Part, threads: int) -> translate.Translator:
-    """Return a translator for these parts, on a block of so many threads."""
-    device = partial(cuda.jit, device=True)
+def block_primitives(capability: Capability, threads: int) -> dict[object, Any]:
+    """Return the primitives by which the threads of a block share a run."""
     warp_sum, warp_max = warp_reduction(operator.add), warp_reduction(max)
     if capability >= (8, 0):
         warp_max = extending.intrinsic(redux_max)
-    block = {
+    return {
         language.thread_index: device(lambda: np.int64(cuda.threadIdx.x & (threads - 1))),
-        language.thread_count: translate.constant(extending.intrinsic, threads),
         language.barrier: cuda.syncthreads,
         language.sum_of_threads: block_reduction(warp_sum, threads, np.int64, 0),
         language.max_of_threads: block_reduction(warp_max, threads, np.int32, -(2**31)),
+    }
+
+
+def single_primitives() -> dict[object, Any]:
+    """Return those primitives for a thread that has a run to itself."""
+    plain = language.barrier, language.sum_of_threads, language.max_of_threads
+    return {each: device(each) for each in plain} | {
+        language.thread_index: translate.constant(extending.intrinsic, 0)
+    }
+
+
+def translator(capability: Capability, parts: Part, threads: int) -> translate.Translator:
+    """Return a translator for these parts, with so many threads for each run."""
+    primitives = translate.common_primitives(extending.intrinsic) | {
+        language.thread_count: translate.constant(extending.intrinsic, threads),
         language.is_halted: device(language.is_halted),
         language.prefetch: extending.intrinsic(prefetch),
-        language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=True)),
+        language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=threads != SINGLE)),
     }
-    primitives = translate.common_primitives(extending.intrinsic) | block
+    primitives |= (
+        single_primitives() if threads == SINGLE else block_primitives(capability, threads)
+    )
     return translate.Translator(device, primitives, parts, missing_hook)
 
 
-def kernel(stage: Any, threads: int) -> Any:
-    """Return a stage's kernel. Each block takes one run, with its table in shared memory."""
+def status_writer() -> Any:
+    """Return a device function that writes a run's `LaunchStatus`."""
+    now, reported = extending.intrinsic(clock), len(LaunchStatus)
+
+    def write_status(status: Any, run: int, world: World, began: int) -> None:
+        status[run * reported] = now() - began
+        status[run * reported + 1] = world.done
+        status[run * reported + 2] = world.arrived - world.queue.length
+
+    return device(write_status)
+
+
+def block_kernel(stage: Any, threads: int) -> Any:
+    """Return a kernel in which each block takes one run, with its table in shared memory."""
     world, now = extending.intrinsic(as_world), extending.intrinsic(clock)
-    words, reported = len(table_fields()), len(LaunchStatus)
-    done, arrived, queued = word_of("done"), word_of("arrived"), word_of("queue", "length")
+    words, write_status = len(table_fields()), status_writer()
 
     def run_stage(tables: Any, steps: Any, status: Any) -> None:
         run, thread, began = cuda.blockIdx.x, cuda.threadIdx.x, now()
@@ -147,10 +182,25 @@ def kernel(stage: Any, threads: int) -> Any:
         cuda.syncthreads()
         for word in range(thread, words, threads):
             tables[run * words + word] = table[word]
-        if thread == 0:  # in the order of LaunchStatus
-            status[run * reported] = now() - began
-            status[run * reported + 1] = table[done]
-            status[run * reported + 2] = table[arrived] - table[queued]
+        if thread == 0:
+            write_status(status, run, world(table), began)
+
+    return run_stage
+
+
+def thread_kernel(stage: Any) -> Any:
+    """Return a kernel in which each thread takes one run. Its table stays in global memory.
+
+    A block is one warp. `steps` has a 0 for each thread of the last block that has no run.
+    """
+    world, now = extending.intrinsic(world_at), extending.intrinsic(clock)
+    words, write_status = len(table_fields()), status_writer()
+
+    def run_stage(tables: Any, steps: Any, status: Any) -> None:
+        run, began = cuda.blockIdx.x * WARP + cuda.threadIdx.x, now()
+        if steps[run] != 0:
+            stage(world(tables, run * words), steps[run])
+            write_status(status, run, world(tables, run * words), began)
 
     return run_stage
 
@@ -166,9 +216,10 @@ def ptx(
     translated = translator(capability, parts, threads)
     if plugin:
         translated.use(plugin)
-    function = kernel(translated(getattr(stages, stage)), threads)
-    arguments = (types.CPointer(types.int64),) * 3
-    text = cuda_internals.compile_ptx(function, arguments, capability, with_inlining_hints)
+    body, arguments = translated(getattr(stages, stage)), (types.CPointer(types.int64),) * 3
+    kernel = thread_kernel(body) if threads == SINGLE else block_kernel(body, threads)
+    translate.TABLE_SPACE.set(translate.GLOBAL if threads == SINGLE else translate.SHARED)
+    text = cuda_internals.compile_ptx(kernel, arguments, capability, with_inlining_hints)
     (entry,) = re.findall(r"\.entry (\w+)", text)
     return text.replace(entry, KERNEL)
 

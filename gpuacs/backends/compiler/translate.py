@@ -6,6 +6,7 @@ primitives to machine instructions and enums to integers. The originals stay pla
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import is_dataclass
 from enum import IntEnum
 from functools import cache
@@ -28,6 +29,7 @@ from gpuacs.policies.code import MODULE
 
 WORD, WIDE = ir.IntType(64), ir.IntType(128)
 GLOBAL, SHARED = 1, 3  # LLVM's numbers for these kinds of a GPU's memory
+TABLE_SPACE = ContextVar("TABLE_SPACE", default=SHARED)  # in the kernel that is being compiled
 TRANSLATED = "gpuacs.engine."
 
 
@@ -71,23 +73,21 @@ def on_gpu(builder: Any) -> bool:
     return bool(builder.module.triple.startswith("nvptx"))
 
 
-def load_on_gpu(builder: Any, address: Any, kind: Any) -> Any:
-    """Load a field, telling NVVM that the table is in shared memory and the arrays in global."""
-    stored = kind.pointee.as_pointer(GLOBAL) if kind.is_pointer else kind
-    word = builder.load(builder.addrspacecast(address, stored.as_pointer(SHARED)))
-    return builder.addrspacecast(word, kind) if kind.is_pointer else word
-
-
 def load_field(context: Any, builder: Any, record: RecordType, table: Any, name: str) -> Any:
+    """Load a field. On a GPU, tell NVVM where the table is, and that the arrays are global."""
     kind, address = record.field(name), record.address(builder, table, name)
     if isinstance(kind, RecordType):
         return address
+    value_type, is_array = context.get_value_type(kind), isinstance(kind, types.CPointer)
     if on_gpu(builder):
-        return load_on_gpu(builder, address, context.get_value_type(kind))
-    word = builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()))
-    if isinstance(kind, types.CPointer) or record.record.__dataclass_params__.frozen:
+        stored = value_type.pointee.as_pointer(GLOBAL) if is_array else value_type
+        word = builder.load(builder.addrspacecast(address, stored.as_pointer(TABLE_SPACE.get())))
+    else:
+        word = builder.load(builder.bitcast(address, value_type.as_pointer()))
+    is_copied = on_gpu(builder) and TABLE_SPACE.get() == SHARED  # so the kernel writes every word
+    if not is_copied and (is_array or record.record.__dataclass_params__.frozen):
         word.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets scans vectorise
-    return word
+    return builder.addrspacecast(word, value_type) if on_gpu(builder) and is_array else word
 
 
 def store_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
@@ -95,7 +95,7 @@ def store_field(context: Any, builder: Any, signature: Any, arguments: Any, name
     value = context.cast(builder, value, given, record.field(name))
     address = record.address(builder, table, name)
     if on_gpu(builder):
-        address = builder.addrspacecast(address, WORD.as_pointer(SHARED))
+        address = builder.addrspacecast(address, WORD.as_pointer(TABLE_SPACE.get()))
     builder.store(value, address)
 
 
