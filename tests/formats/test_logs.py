@@ -186,7 +186,7 @@ FAULTS = [
     (BATSIM.replace('"delay", ', '"parallel", '), 'profiles.short: a profile of type "parallel"'),
     (BATSIM.replace('"short"}', '"brief"}'), 'f:5: jobs[1].profile: "brief" is not among'),
     (BATSIM.replace("4.5", "-4.5"), "f:5: jobs[1].subtime: -4.5 is not between 0 and"),
-    (BATSIM.replace('"res": 2', '"res": 2.5'), "f:5: jobs[1].res: is not a whole number"),
+    (BATSIM.replace('"res": 2', '"res": 2.5'), "f:5: jobs[1].res: 2.5 is not a whole number"),
     (BATSIM.replace('"id": 2', '"id": "first"'), '"first" names an earlier job too'),
     (WORKLOADS["alibaba"].replace("_time", ""), "f: has no times to simulate"),
     (WORKLOADS["authors"].replace('"early": 20', '"early": 200'), "early: is more than the"),

@@ -1,10 +1,10 @@
 """Batsim's workloads: jobs, and the profiles that say what they do. A resource is a core here."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from gpuacs.errors import quoted
 from gpuacs.formats.workloads.native import unique_names
@@ -40,17 +40,19 @@ class BatsimJob:
 
 class BatsimProfile(Record):
     type: Name
-    delay: Microseconds
 
-    @field_validator("type")
-    @classmethod
-    def is_delay(cls, name: str) -> str:
-        if folded(name) not in DELAY_TYPES:
+    @model_validator(mode="after")
+    def is_delay(self) -> Self:
+        if folded(self.type) not in DELAY_TYPES:
             raise ValueError(
-                f"a profile of type {quoted(name)} has no fixed runtime, since that depends on "
-                "Batsim's platform. Only delay profiles can be simulated."
+                f"a profile of type {quoted(self.type)} has no fixed runtime, since that depends "
+                "on Batsim's platform. Only delay profiles can be simulated."
             )
-        return name
+        return self
+
+
+class DelayProfile(Record):
+    delay: Microseconds
 
 
 class BatsimFile(Record):
@@ -69,7 +71,8 @@ def runtimes(file: BatsimFile, top: Place) -> list[int]:
             cause = f"{quoted(job.profile)} is not among the profiles"
             raise top.at("jobs", position, "profile").error(cause)
         with errors_at(top.at("profiles", job.profile)):
-            delays[job.profile] = BatsimProfile.model_validate(profile).delay
+            BatsimProfile.model_validate(profile)
+            delays[job.profile] = DelayProfile.model_validate(profile).delay
     return [delays[job.profile] for job in file.jobs]
 
 
