@@ -22,12 +22,14 @@ log = logging.getLogger("gpuacs")
 
 @dataclass(frozen=True)
 class Inputs(InputFiles):
+    """All that a set of scenarios reads from files, so that they can run on any machine."""
+
     policies: OwnPolicies = field(default_factory=OwnPolicies)
     checksums: dict[str, dict[str, str | None]] = field(default_factory=dict)  # of the files
 
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
-        """Read and check them all. What was skipped or assumed is logged, once."""
+        """Read and check the scenarios' files. What was skipped or assumed is logged once."""
         inputs, scenarios = cls(), list(scenarios)
         sites = dict.fromkeys(each.datacenter for each in scenarios)
         notes = [note for site in sites for note in check_datacenter(inputs, site)]
@@ -42,11 +44,12 @@ class Inputs(InputFiles):
         return inputs
 
     def workload_of(self, scenario: Scenario) -> Workload:
+        """Return the requests of a scenario, drawn or shaped with its seed."""
         settings, site = scenario.workload, scenario.datacenter
         return self.requests(settings, scenario.seed, self.ignored(settings, site), site)
 
     def check_stored_order(self, scenario: Scenario) -> None:
-        """If it repeats a stored run under that result's queue order, refuse any other order."""
+        """Refuse to repeat a stored run if the user's queue order now gives another order."""
         scheduler, settings_hash = scenario.scheduler, self.settings_hash(scenario)
         if self.policies.stored_hash(scheduler, settings_hash):
             order = self.policies.order(scheduler, self.workload_of(scenario))

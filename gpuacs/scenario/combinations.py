@@ -7,12 +7,14 @@ from gpuacs.text.validation import FieldError
 
 
 class Refusal(NamedTuple):
+    """Two features that cannot be combined, and the error that says so."""
+
     one: str
     other: str
-    key: tuple[str, ...]  # the setting that gets the blame
+    key: tuple[str, ...]  # the setting that the error points to
     reason: str
     advice: str
-    wording: str = "{one} cannot be combined with {other}: {reason}"
+    template: str = "{one} cannot be combined with {other}: {reason}"
 
 
 UNSCORED = "locality, affinity, round_robin or random"
@@ -65,8 +67,13 @@ REFUSALS = (
 
 
 def check_combination(uses: Collection[str], placement: str = UNSCORED) -> None:
-    """Raise a FieldError if a run uses both sides of a refusal. `placement` words its own."""
-    for one, other, key, reason, advice, wording in REFUSALS:
+    """Raise a FieldError if a run uses two features that cannot be combined.
+
+    Args:
+        uses: The run's features, by their names in `REFUSALS`.
+        placement: How an error names the run's placement.
+    """
+    for one, other, key, reason, advice, template in REFUSALS:
         if one in uses and other in uses:
-            cause = wording.format(one=one, other=other, reason=reason, placement=placement)
+            cause = template.format(one=one, other=other, reason=reason, placement=placement)
             raise FieldError(key, f"{cause}. {advice}")

@@ -22,14 +22,14 @@ ScenarioSource = Scenario | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def shipped(kind: str) -> dict[str, Path]:
-    """The shipped scenarios or studies by name. A wheel has them inside the package."""
+    """Return the shipped scenarios or studies by name. A wheel has them inside the package."""
     configs = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
     folder = configs / {"scenario": "scenarios", "study": "studies"}[kind]
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def find(kind: str, name: Any, place: Place) -> Document:
-    """A file if there is one of that name, or else a shipped scenario or study."""
+    """Read the file of that name if there is one, or else a shipped scenario or study."""
     if not is_path(name):
         raise place.error(f"{quoted(name)} is not a {kind}: give a mapping, a path or a name")
     path, known = place.locate(name) if place.document else Path(name), shipped(kind)
@@ -45,6 +45,7 @@ def find(kind: str, name: Any, place: Place) -> Document:
 
 
 def scenario_layer(source: Any, place: Place = FROM_PYTHON) -> Layer:
+    """Return the settings of a scenario, a mapping, a file or a shipped name."""
     if isinstance(source, Scenario | Mapping | None):
         return layer_of(source, place)
     document = find("scenario", source, place)
@@ -56,4 +57,5 @@ def scenario_layer(source: Any, place: Place = FROM_PYTHON) -> Layer:
 
 
 def as_scenario(source: ScenarioSource) -> Scenario:
+    """Return the validated scenario of a mapping, a file or a shipped name."""
     return resolve([scenario_layer(source)])

@@ -14,13 +14,14 @@ TRACE_DEFAULTS = {f"workload.{key}": value for key, value in DEFAULTS.items()}
 
 @dataclass(frozen=True)
 class Condition:
-    """One workload on one data centre, and the configurations that meet it."""
+    """One workload on one data centre, and the names of the configurations that run it."""
 
     label: str
     configurations: list[str]
 
 
 def shared_parts(names: list[str]) -> list[str]:
+    """Return the parts that all the names have."""
     common = set.intersection(*(set(parts(name)) for name in names))
     return [part for part in parts(names[0]) if part in common]
 
@@ -37,17 +38,21 @@ def labels_from_settings(groups: list[list[Configuration]]) -> list[str]:
     return [configuration_name(None, {k: s[k] for k in differing if k in s}) for s in settings]
 
 
-def setting_of(scenario: Scenario) -> object:
+def without_policies(scenario: Scenario) -> object:
+    """Return all of a scenario but its policies."""
     cloud = scenario.virtualization
     layout = cloud and cloud.model_copy(update={"migration": "none"})
     return scenario.seed, scenario.datacenter, scenario.workload, scenario.interference, layout
 
 
 def conditions(study: Study) -> list[Condition]:
-    """Each is labelled by what its configurations' names share, if that tells them all apart."""
+    """Group a study's configurations by condition.
+
+    A group is labelled by what its names share, or by its settings if that is ambiguous.
+    """
     by_setting: dict[object, list[Configuration]] = {}
     for each in study.configurations:
-        by_setting.setdefault(setting_of(each.scenario), []).append(each)
+        by_setting.setdefault(without_policies(each.scenario), []).append(each)
     groups = list(by_setting.values())
     names = [[each.name for each in group] for group in groups]
     everywhere = set(shared_parts([each.name for each in study.configurations]))

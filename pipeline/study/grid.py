@@ -16,6 +16,8 @@ log = logging.getLogger("gpuacs")
 
 @dataclass(frozen=True)
 class Axis:
+    """One dimension of a grid."""
+
     keys: list[Key]  # they all take each value, and the first names the axis
     points: list[tuple[Any, Layer]]  # each value, and the settings that it stands for
 
@@ -33,6 +35,7 @@ class Axis:
 
 
 def read_axes(keys: list[Key], given: Any, place: Place) -> Iterator[Axis]:
+    """Yield the axes under these keys, whose own keys may be nested, dotted or comma-joined."""
     if isinstance(given, Mapping) and (given or keys == [()]):
         for names, inner in given.items():
             tails = [name.strip().split(".") for name in str(names).split(",")]
@@ -52,6 +55,7 @@ def read_axes(keys: list[Key], given: Any, place: Place) -> Iterator[Axis]:
 
 
 def read_grid(given: Any, place: Place) -> list[Axis]:
+    """Return the axes of a study's `grid`."""
     axes = list(read_axes([()], given or {}, place))
     for key, count in Counter(key for axis in axes for key in axis.keys).items():
         if count > 1:
@@ -60,7 +64,10 @@ def read_grid(given: Any, place: Place) -> list[Axis]:
 
 
 def narrowed(axes: list[Axis], options: Layer, base: Layer) -> Iterator[Axis]:
-    """An option for an axis's key leaves it one value. Options that override all of it drop it."""
+    """Yield the axes that the options leave.
+
+    An option for an axis's key leaves it one value. An axis that has no effect any more is dropped.
+    """
     inherited = base + [setting for axis in axes for setting in axis.settings]
     for axis in axes:
         settings = axis.settings

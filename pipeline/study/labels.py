@@ -23,7 +23,7 @@ def fingerprint(text: str) -> str:
 
 
 def plain(value: Any) -> str:
-    """Graphs print only their size, which would make two of one size look the same."""
+    """Return a value as text. A graph gets a hash, since it prints only its size."""
     if hasattr(value, "nodes") and hasattr(value, "edges"):
         content = repr((list(value.nodes(data=True)), list(value.edges(data=True))))
         return f"graph of {len(value):,} nodes #{fingerprint(content)}"
@@ -31,7 +31,7 @@ def plain(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """A setting's value on one line."""
+    """Return a setting's value as one line of text."""
     if isinstance(value, str | os.PathLike):
         return str(value)
     if isinstance(function := undecorated(value), FunctionType):
@@ -42,7 +42,7 @@ def as_text(value: Any) -> str:
 
 
 def brief(value: Any, most: int = LONGEST_VALUE) -> str:
-    """A long value keeps its ends, and a hash that tells it from others."""
+    """Return a value as short text. A long one keeps its ends, and gets a hash."""
     if len(text := as_text(value)) <= most:
         return text
     end = (most - 9) // 2
@@ -56,19 +56,20 @@ def flattened(scenario: Scenario | Mapping[str, Any]) -> dict[str, Any]:
 
 
 def short_keys(keys: list[str]) -> dict[str, str]:
-    """Each dotted key's last part, unless that of another key is the same."""
+    """Map each dotted key to its last part, or to itself if another key ends alike."""
     last = {key: key.rpartition(".")[2] for key in keys}
     uses = Counter(last.values())
     return {key: short if uses[short] == 1 else key for key, short in last.items()}
 
 
 def configuration_name(variant: str | None, grid: Mapping[str, Any]) -> str:
+    """Return a name such as "fast, k=8" from a variant and its values on the axes."""
     values = [f"{short}={brief(grid[key])}" for key, short in short_keys(list(grid)).items()]
     return ", ".join([variant, *values] if variant else values)
 
 
 def parts(name: str) -> list[str]:
-    """A name split at its commas, but for those inside a list or a mapping."""
+    """Split a name at its commas, except those inside a list or a mapping."""
     found, start, depth = [], 0, 0
     for mark in PART.finditer(name):
         if mark[0] != ", ":

@@ -62,7 +62,7 @@ __all__ = [
 
 
 def converted(key: Key, convert: Callable[[Any], Any], value: Any, place: Place) -> Setting:
-    """Here it is done once, however many configurations inherit the value."""
+    """Convert a graph or a frame as it is read, so that it is done once for all configurations."""
     try:
         return Setting(key, convert(value), place)
     except ValueError as error:
@@ -75,6 +75,13 @@ def names_a_file(key: Key, value: Any) -> bool:
 
 
 def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
+    """Yield the settings in a value, one for each key that a later layer can override by itself.
+
+    Args:
+        key: The key that has the value, or () for a whole scenario.
+        value: A value as a user wrote it, or a validated scenario or section.
+        place: Where it was given. Paths are made absolute from there.
+    """
     if isinstance(value, BaseModel):
         scheduler = getattr(value, "scheduler", value)
         given = {("scheduler", name) for name in scheduler.model_fields_set}
@@ -97,12 +104,12 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         yield Setting(key, [str(place.locate(each)) for each in value], place)
     elif names_a_file(key, value):
         yield Setting(key, str(place.locate(value)), place)
-    elif value is not None or key not in SECTIONS:  # a heading with nothing under it says nothing
+    elif value is not None or key not in SECTIONS:  # an empty heading is ignored
         yield Setting(key, value, place)
 
 
 def layer_of(settings: Any, place: Place) -> Layer:
-    """The settings of a mapping, whose keys may be dotted."""
+    """Return the settings of a scenario or a mapping, whose keys may be dotted."""
     if not isinstance(settings, Mapping | Scenario | None):
         raise place.error(f"{quoted(settings)} is not a mapping of settings")
     layer: dict[Key, Setting] = {}
@@ -113,7 +120,7 @@ def layer_of(settings: Any, place: Place) -> Layer:
 
 
 def layer_of_options(assignments: Iterable[str]) -> Layer:
-    """The settings of `--set KEY=VALUE` options, where each value is YAML."""
+    """Return the settings of `--set KEY=VALUE` options, where each value is YAML."""
     layer: Layer = []
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
@@ -128,7 +135,7 @@ def layer_of_options(assignments: Iterable[str]) -> Layer:
 
 
 def assigned(tree: Any, key: Key, value: Any, depth: int = 0) -> Any:
-    """A copy of the tree with one value set. Setting one weight keeps the other three."""
+    """Return a copy of the tree with one value set. Setting one weight keeps the other three."""
     if depth == len(key):
         return tree if key in OPTIONAL and value == {} and tree else value
     if key[:depth] == WEIGHTS and isinstance(tree, str | None):
@@ -144,7 +151,7 @@ def assigned(tree: Any, key: Key, value: Any, depth: int = 0) -> Any:
 
 
 def blame(settings: Layer, error: FieldError) -> InputError:
-    """The error, with the place of the last setting that bears on its key."""
+    """Return the error with the place of the last setting that bears on its key."""
     for setting in reversed(settings):
         if starts_with(error.key, setting.key):
             return setting.place.at(*error.key[len(setting.key) :]).error(error.cause, error.key)
@@ -155,6 +162,11 @@ def blame(settings: Layer, error: FieldError) -> InputError:
 
 
 def resolve(layers: Iterable[Layer]) -> Scenario:
+    """Combine the layers in order, and validate the result.
+
+    Raises:
+        InputError: With the file and line, or the option, of the setting at fault.
+    """
     settings = surviving(layers)
     check_unchanged(settings)
     tree: dict[str, Any] = {}

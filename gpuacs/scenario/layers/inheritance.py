@@ -36,16 +36,18 @@ MATRIX = ("interference", "matrix")
 
 SECTIONS = {(), ("datacenter",), SERVER, ("workload",), ("scheduler",)}
 OPTIONAL = {("interference",), ("virtualization",)}  # {} switches one on, and null off
-# Any other value is replaced whole.
+# Mappings under these keys are merged. Any other value is replaced whole.
 MERGED = SECTIONS | OPTIONAL | {(*SERVER, "power"), ("virtualization", "node"), PARAMETERS}
 
 
 @dataclass(frozen=True)
 class Setting:
+    """One key of a scenario, its value, and where that was given."""
+
     key: Key
     value: Any
     place: Place
-    is_default: bool = False  # a Scenario has it only since the user named none
+    is_default: bool = False  # whether a Scenario filled it in, because the user gave none
 
 
 Layer = list[Setting]
@@ -78,7 +80,7 @@ def is_for_trace(setting: Setting) -> bool:
 
 
 def suits(setting: Setting, kind: type[BaseModel]) -> bool:
-    """Whether a generator can take a key. Only that of containers has a choice of bandwidths."""
+    """Tell whether a generator can take a setting. Only that of containers takes a choice."""
     is_choice = isinstance(setting.value, Mapping) or len(setting.key) > 2
     return workload_key(setting) in kind.model_fields and (
         kind is ContainerGenerator or not is_choice
@@ -86,23 +88,26 @@ def suits(setting: Setting, kind: type[BaseModel]) -> bool:
 
 
 def trace_outdates(trace: Any, old: Setting, inherited: Iterable[Setting]) -> bool:
+    """Tell whether a new trace makes an inherited setting obsolete."""
     if old.key[0] != "workload":
         return False
     if old.key == TRACE:
         return True
     if is_swim(trace):
         return (old.key, old.value) == (GENERATOR, "containers") or not suits(old, SwimSettings)
-    if old.key == DEADLINE_FACTOR:  # a generator has one too: it is a trace's only beside others
+    if old.key == DEADLINE_FACTOR:  # both have this key, so keep it only if it was set for a trace
         return not any(map(is_for_trace, inherited))
     return not is_for_trace(old)
 
 
 def generator_outdates(generator: Any, old: Setting) -> bool:
+    """Tell whether a new generator makes an inherited setting obsolete."""
     kind = GENERATORS.get(str(generator), ContainerGenerator)
     return is_for_trace(old) or (workload_key(old) in GENERATOR_KEYS and not suits(old, kind))
 
 
 def network_outdates(kind: type[BaseModel], old: Setting) -> bool:
+    """Tell whether a network of this kind makes an inherited setting obsolete."""
     if old.key[0] != "datacenter" or len(old.key) < 2 or old.key[1] not in NETWORK_KEYS:
         return False
     by_level = old.key[1] == "bandwidth" and isinstance(old.value, list | tuple)
@@ -110,16 +115,22 @@ def network_outdates(kind: type[BaseModel], old: Setting) -> bool:
 
 
 def replaces_last_code(new: Setting, inherited: Iterable[Setting]) -> bool:
-    """Whether a built-in policy takes the place of the only one that the user wrote."""
+    """Tell whether a built-in policy takes the place of the only one that the user wrote."""
     code = {each.key: is_own(each.value) for each in inherited if each.key in POLICIES}
     return code.pop(new.key, False) and not is_own(new.value) and not any(code.values())
 
 
 def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> bool:
-    """Whether a new setting leaves one of the inherited ones without meaning."""
+    """Tell whether a new setting makes an inherited one obsolete.
+
+    Args:
+        new: A setting of a later layer.
+        old: The inherited setting in question.
+        inherited: All the inherited settings, on which the meaning of `old` may depend.
+    """
     if old.key == CLASSES and new.key in (TRACE, ("interference",)):
         return new.value is None
-    if {new.key, old.key} == {PRIORITY, QUEUE}:  # each gives the order
+    if {new.key, old.key} == {PRIORITY, QUEUE}:  # both set the queue's order
         return new.value is not None and not new.is_default
     if new.key in POLICIES:
         return starts_with(old.key, PARAMETERS) and replaces_last_code(new, inherited)
@@ -135,14 +146,17 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
 
 
 def surviving(layers: Iterable[Layer]) -> Layer:
-    """Under a graph, inherited servers and bandwidth apply only if some layer attaches servers."""
+    """Return the settings of all the layers in order, without those that became obsolete.
+
+    With a graph, an inherited `server` or `bandwidth` stays only if a layer attaches servers.
+    """
     kept: Layer = []
-    inherited: Layer = []  # from before the graph was given, or its attached servers withdrawn
+    inherited: Layer = []  # those from before a layer gave the graph, or detached its servers
     for layer in layers:
         kept = [old for old in kept if not any(outdates(new, old, kept) for new in layer)]
         if any(new.key in DRAWN or (new.key, new.value) == (PER_NODE, None) for new in layer):
             inherited = kept
-        unset = {new.key for new in layer if new.is_default}  # so it follows the other settings
+        unset = {new.key for new in layer if new.is_default}  # `Scenario` fills them in anew
         kept = [each for each in kept + layer if each.key not in unset]
     last = {setting.key: setting.value for setting in kept}
     if (FILE in last or GRAPH in last) and last.get(PER_NODE) is None:

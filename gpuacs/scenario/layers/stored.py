@@ -35,7 +35,10 @@ def is_stored_by_0_1(file: Path) -> bool:
 
 @cache
 def kept_copy(folder: Path, policy: str) -> str:
-    """Version 0.1 named a policy's original file, even where it kept a copy of what had run."""
+    """Return the copy of a policy that a result of version 0.1 keeps, or else the policy.
+
+    That version's settings named the user's original file, which may have changed since.
+    """
     path, name = files.split(policy) or ("", "")
     if not path or files.STORED_NAME.fullmatch(Path(path).name):
         return policy
@@ -73,7 +76,7 @@ NAMING_FILES = (TRACE, FILE, MATRIX, *POLICIES)
 
 
 def version(path: Path) -> tuple[int, ...] | None:
-    """Return what changes with a file. Each configuration of a study asks about the same few."""
+    """Return a stamp that changes with a file, so that its checksum can be cached."""
     with suppress(OSError):
         stat = path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
@@ -87,7 +90,7 @@ def checksum(path: Path, _version: object) -> str | None:
 
 @lru_cache(maxsize=16)
 def checksums_beside(document: Path, *_versions: object) -> Checksums | None:
-    """Return those of the result that a file of settings is part of. An edit gets a warning."""
+    """Return the checksums of the result that holds this file of settings, and warn of an edit."""
     recorded = Checksums.read(document.parent)
     if not recorded or document.name not in recorded.files:
         return None
@@ -97,11 +100,12 @@ def checksums_beside(document: Path, *_versions: object) -> Checksums | None:
 
 
 def changed_files(setting: Setting, folder: Path, recorded: Checksums) -> list[Path]:
+    """Return the files of a setting whose checksums differ from the recorded ones."""
     policy = files.split(setting.value)
     expected: dict[Path, str | None] = {}
     for given in as_paths(policy[0] if policy else setting.value):
         if not (path := Path(given)).exists():
-            continue  # reading it words the fault
+            continue  # the error is reported when it is read
         if given in recorded.inputs:
             expected |= dict.fromkeys(files_at(path), "")
             expected |= {Path(name): value for name, value in recorded.inputs[given].items()}
