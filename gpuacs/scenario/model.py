@@ -2,11 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import (
-    PrivateAttr,
-    ValidationError,
-    model_validator,
-)
+from pydantic import PrivateAttr, ValidationError, model_validator
 
 from gpuacs.errors import InputError, quoted
 from gpuacs.formats.workloads.trace import has_elastic_jobs, is_batch_log, machine_of

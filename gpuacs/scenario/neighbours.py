@@ -4,12 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    PlainSerializer,
-    PlainValidator,
-    WithJsonSchema,
-    model_validator,
-)
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
 from gpuacs.build.leases import MAX_RATIO, LeaseSettings
 from gpuacs.engine.codes import Migration

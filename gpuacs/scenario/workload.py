@@ -60,10 +60,7 @@ from gpuacs.text.source import Source
 from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range
 from gpuacs.text.validation import FieldError
 from gpuacs.workload import swim
-from gpuacs.workload.arrays import (
-    MAX_ROWS,
-    Workload,
-)
+from gpuacs.workload.arrays import MAX_ROWS, Workload
 from gpuacs.workload.elastic import generate
 from gpuacs.workload.fitted import FITS
 from gpuacs.workload.inline_frame import InlineFrame, as_frame, is_polars
