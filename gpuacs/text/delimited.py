@@ -1,13 +1,12 @@
-"""Splitting delimited text into cells, each row with the number of its line.
+"""Splitting delimited text into cells, keeping each row's line number for error messages.
 
-Polars' own CSV reader gives no line numbers, and fills a short row with nulls in silence.
+Polars splits the rows, and Python's csv module reads any quotes. Neither columnar CSV reader will
+do: Polars' fills a short row in silence, and PyArrow's lets an unclosed quote swallow the file.
 """
 
 import csv
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -16,106 +15,97 @@ from gpuacs.errors import InputError
 from gpuacs.text import files
 from gpuacs.text.header import Header
 
-LINE = "#line"  # no folded name has a #
+LINE = "#line"  # the # keeps these apart from a table's own columns
 IS_TOTAL = "#total"
-MAX_LINE = files.BLOCK_CHARACTERS
-CHUNK_ROWS = 2**15
-UNIT_SEPARATOR = "\x1f"
+ROW = "row"
+MAX_LINE = 4 * files.MIB
+UNIT_SEPARATOR = "\x1f"  # stands for the separator where a cell may hold that too
 BLANK = r'^[\s,;|"\x00\x1a\x1f]*$'
 TOTAL = r"(?i)^[\s,;|\x1f]*(grand )?(totals?|sum):? *([,;|\t\x1f]|$)"
 
-Mender = Callable[[pl.DataFrame], pl.DataFrame]  # from lines to rows, each a LINE and a "row"
+
+def numbered_lines(path: Path, text: str) -> pl.DataFrame:
+    """Return each line of a text as ROW, with its number as LINE."""
+    blocks = [pl.Series(ROW, block.split("\n")) for block in files.blocks(text)]
+    lines = pl.concat([pl.Series(ROW, [], pl.String), *blocks]).to_frame().with_row_index(LINE, 1)
+    if len(long := lines.filter(pl.col(ROW).str.len_chars() > MAX_LINE)):
+        cause = f"is longer than the limit of {MAX_LINE:,} characters"
+        raise InputError(f"{path}:{long[LINE][0]}: {cause}")
+    return lines
 
 
-@dataclass(frozen=True)
-class Splitter:
-    path: Path
-    header: Header
-    positions: dict[str, int]  # of the columns to keep
-    mend: Mender | None = None  # for text that quotes nothing
-    others: dict[str, int] = field(default_factory=dict)  # kept too, but not compared with titles
+def unquoted_rows(path: Path, lines: pl.DataFrame, separator: str) -> Iterator[tuple[int, str]]:
+    """Yield each row's first line number, and its cells joined by UNIT_SEPARATOR."""
+    padding = rf'(^|[^"])" +({re.escape(separator)}|$)'  # the csv module refuses it after a quote
+    texts = lines[ROW].str.replace_all(padding, '$1"$2') + "\n"
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first_line = lines[LINE][0]
+    try:
+        for cells in reader:
+            yield line, UNIT_SEPARATOR.join(cells)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path}:{line}: a quoted cell does not end properly ({error})") from None
 
-    def error(self, line: int, cause: str) -> InputError:
-        return InputError(f"{self.path}:{line}: {cause}")
 
-    def blocks(self, text: str, start: int) -> Iterator[str]:
-        """Only a block's last line can be long, and splitting it takes 16 times its size."""
-        for block in files.blocks(text, start):
-            start += len(block) + 1
-            if len(block) - block.rfind("\n") - 1 > MAX_LINE:
-                cause = f"is longer than the limit of {MAX_LINE:,} characters"
-                raise self.error(text.count("\n", 0, start - 1) + 1, cause)
-            yield block
+def data_rows(
+    path: Path, rows: pl.DataFrame, header: Header, separator: str, may_quote: bool
+) -> pl.DataFrame:
+    """Drop blank rows and comments, and refuse a row with too few or too many cells."""
+    row, count = pl.col(ROW), pl.col("count")
+    width = max((place + 1 for place, title in enumerate(header.titles) if title), default=0)
+    is_comment = row.str.starts_with("# ") | (row.str.starts_with("#") & (count < width))  # not #7
+    rows = rows.with_columns(
+        row.str.contains(TOTAL).alias(IS_TOTAL),
+        count=row.str.count_matches(separator, literal=True) + 1,
+    ).filter(~row.str.contains(BLANK) & ~is_comment)
+    most = len(header.titles)
+    if (rows["count"] > most).all():  # fine if that is because every row ends in a separator
+        most += rows[ROW].str.strip_chars_end(" ").str.ends_with(separator).all()
+    if len(ragged := rows.filter(((count < width) & ~pl.col(IS_TOTAL)) | (count > most))):
+        line, found = ragged.select(LINE, count).row(0)
+        cause = f"the table has {width:,} columns, but this row has {found:,}"
+        if found > width and may_quote:
+            cause += f". Quote any cell that holds {header.separator!r}."
+        raise InputError(f"{path}:{line}: {cause}")
+    return rows
 
-    def plain_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
-        line = self.header.lines + 1
-        for block in self.blocks(text, start):
-            rows = pl.Series("row", [block]).str.split("\n").explode().to_frame()
-            yield rows.with_row_index(LINE, line)
-            line += len(rows)
 
-    def quoted_rows(self, text: str, start: int) -> Iterator[pl.DataFrame]:
-        separator = self.header.separator
-        padding = re.compile(rf'"(?<!"") +(?=[{separator}\n]|\Z)')  # the csv module refuses it
-        blocks = (padding.sub('"', block) for block in self.blocks(text, start))
-        lines = (f"{line}\n" for block in blocks for line in block.split("\n"))
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def split_rows(
+    path: Path,
+    rows: pl.DataFrame,
+    header: Header,
+    columns: dict[str, int],
+    may_quote: bool = True,
+) -> pl.DataFrame:
+    """Split the lines below a header into columns of text, beside LINE and IS_TOTAL.
 
-        def numbered() -> Iterator[tuple[int, str]]:
-            line = self.header.lines + 1
-            try:
-                for cells in reader:
-                    yield line, UNIT_SEPARATOR.join(cells)
-                    line = self.header.lines + reader.line_num + 1
-            except csv.Error as error:
-                raise self.error(line, f"a quoted cell does not end properly ({error})") from None
+    Args:
+        path: The file, for error messages.
+        rows: Its lines below the header, as `numbered_lines` gives them.
+        header: The header, which gives the separator and the number of cells in a row.
+        columns: The name and position of each column to keep.
+        may_quote: False if a quotation mark is an ordinary character, as it is to sacct.
+    """
+    separator = header.separator
+    if may_quote and rows[ROW].str.contains('"', literal=True).any():
+        rows = pl.DataFrame(unquoted_rows(path, rows, separator), rows.schema, orient="row")
+        separator = UNIT_SEPARATOR
+    cells = (
+        pl.col(ROW).list.get(position, null_on_oob=True).str.strip_chars().alias(name)
+        for name, position in columns.items()
+    )
+    rows = data_rows(path, rows, header, separator, may_quote)
+    split = rows.lazy().with_columns(pl.col(ROW).str.split(separator))
+    return split.select(LINE, IS_TOTAL, *cells).collect(engine="streaming").rechunk()
 
-        rows = numbered()
-        while chunk := list(islice(rows, CHUNK_ROWS)):
-            yield pl.DataFrame(chunk, {LINE: pl.UInt32, "row": pl.String}, orient="row")
 
-    def cells(self, rows: pl.DataFrame, separator: str) -> pl.DataFrame:
-        row, titles = pl.col("row"), self.header.titles
-        width = max((place + 1 for place, title in enumerate(titles) if title), default=0)
-        count = row.str.count_matches(separator, literal=True).cast(pl.Int64) + 1
-        rows = rows.with_columns(count.alias("count"), row.str.contains(TOTAL).alias(IS_TOTAL))
-        is_short = pl.col("count") < width
-        is_remark = row.str.starts_with("# ") | (is_short & row.str.starts_with("#"))  # #7 is an id
-        rows = rows.filter(~row.str.contains(BLANK) & ~is_remark)
-        ends_open = rows["row"].str.strip_chars_end(" ").str.ends_with(separator).all()
-        spare = ends_open and (rows["count"] > len(titles)).all()  # each row ends in a separator
-        is_long = pl.col("count") > len(titles) + int(spare)
-        if len(ragged := rows.filter((is_short & ~pl.col(IS_TOTAL)) | is_long)):
-            line, found = ragged[LINE][0], ragged["count"][0]
-            cause = f"the table has {width:,} columns, but this row has {found:,}"
-            if found > width and not self.mend:
-                cause += f". Quote any cell that holds {self.header.separator!r}."
-            raise self.error(line, cause)
-        rows = rows.with_columns(row.str.split(separator))
-        return rows.select(
-            LINE,
-            IS_TOTAL,
-            *(
-                row.list.get(at, null_on_oob=True).str.strip_chars().alias(name)
-                for name, at in (self.positions | self.others).items()
-            ),
-        )
-
-    def split(self, text: str) -> pl.DataFrame:
-        start = 0
-        for _ in range(self.header.lines):
-            start = text.find("\n", start) + 1 or len(text)
-        chunks, separator = self.plain_rows(text, start), self.header.separator
-        if self.mend and (lines := list(chunks)):
-            chunks = self.mend(pl.concat(lines)).iter_slices(CHUNK_ROWS)
-        elif text.find('"', start) >= 0:
-            chunks, separator = self.quoted_rows(text, start), UNIT_SEPARATOR
-        parts = [self.cells(rows, separator) for rows in chunks]
-        kept = dict.fromkeys(self.positions | self.others, pl.String)
-        schema = {LINE: pl.UInt32, IS_TOTAL: pl.Boolean} | kept
-        table = pl.concat([pl.DataFrame(schema=schema), *parts], rechunk=True)
-        repeats_header = pl.all_horizontal(
-            pl.col(name).str.to_lowercase().eq_missing(self.header.titles[at].lower())
-            for name, at in self.positions.items()
-        )
-        return table.filter(~repeats_header)
+def without_repeated_headers(
+    table: pl.DataFrame, header: Header, columns: dict[str, int]
+) -> pl.DataFrame:
+    """Drop the rows that repeat the header in these columns, as in files that were joined."""
+    is_header = pl.all_horizontal(
+        pl.col(name).str.to_lowercase().eq_missing(header.titles[position].lower())
+        for name, position in columns.items()
+    )
+    return table.filter(~is_header)

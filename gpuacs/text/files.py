@@ -76,8 +76,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return b"".join(chunks) if size <= HELD_BYTES else read_start(path, size)
 
 
-def blocks(text: str, start: int = 0) -> Iterator[str]:
+def blocks(text: str) -> Iterator[str]:
     """Cut a text into blocks of whole lines, so that it need not be split all at once."""
+    start = 0
     while start < len(text):
         end = text.find("\n", start + BLOCK_CHARACTERS)
         end = len(text) if end < 0 else end

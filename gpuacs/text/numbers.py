@@ -18,6 +18,11 @@ EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.234 and 1,234
 MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and that of thousands
 
 
+def as_floats(cells: pl.Series) -> Floats:
+    """Convert a column to an array, with NaN for a cell that is null or no number."""
+    return cells.cast(pl.Float64, strict=False).to_numpy()
+
+
 def pattern(mark: str) -> str:
     decimal, thousands = MARKS[mark]
     whole = rf"([0-9]*|[1-9][0-9]{{0,2}}([{thousands}' ][0-9]{{3}})+)"

@@ -1,14 +1,14 @@
 """The columns that a reader wants of a table, from delimited text or Parquet."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from gpuacs.errors import InputError, quoted
-from gpuacs.text import files, parquet
-from gpuacs.text.delimited import IS_TOTAL, LINE, Mender, Splitter
+from gpuacs.text import delimited, files, parquet
+from gpuacs.text.delimited import IS_TOTAL, LINE
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, RowTally
@@ -16,6 +16,8 @@ from gpuacs.text.tally import Mask, RowTally
 PART = "#part"  # a row's file, in a table that was joined from several
 COPIED = "copied:"  # begins the name of a column that is kept as it is, before its title
 NO_VALUE = r"(?i)^(|-|na|n/a|#n/a|nan|null|none|unknown)$"
+
+RowParser = Callable[[pl.DataFrame], pl.DataFrame]  # from lines to rows, both with LINE and ROW
 
 
 def mask(flags: pl.Series) -> Mask:
@@ -96,13 +98,13 @@ class Table:
         return names
 
 
-def table_text(source: Source, tally: RowTally) -> str:
-    """Return a table's text, with a note if names in it may be garbled."""
+def read_lines(source: Source, tally: RowTally) -> pl.DataFrame:
+    """Return a table's numbered lines, with a note if names in it may be garbled."""
     text, encoding = files.decode(source.content)
     if encoding == "Windows-1252" and not text.isascii():
         tally.notes.append("the text is not UTF-8, so it is read as Windows-1252")
     tally.note("characters that could not be decoded", text.count("\N{REPLACEMENT CHARACTER}"))
-    return text
+    return delimited.numbered_lines(source.path, text)
 
 
 def other_positions(header: Header, read: Iterable[int]) -> dict[str, int]:
@@ -123,10 +125,19 @@ def read_table(
     header: Header,
     wanted: Iterable[str],
     style: Style,
-    mend: Mender | None = None,
+    parse_rows: RowParser | None = None,
     keep_others: bool = False,
 ) -> Table:
-    """Those of the `wanted` columns that there are. `mend` is for text that quotes nothing."""
+    """Read some columns of a delimited or Parquet file.
+
+    Args:
+        source: The file.
+        header: Its header, as `find_header` gives it.
+        wanted: The names of the columns to read. Those that the file lacks are left out.
+        style: How its numbers and dates are written.
+        parse_rows: For a format that has no quoting, finds the rows among the lines.
+        keep_others: Whether to read all other columns too, as `Table.others`.
+    """
     positions, tally = {}, RowTally()
     for name in filter(header.has, map(folded, wanted)):
         positions[name] = header.names.index(name)
@@ -137,8 +148,10 @@ def read_table(
         frame = parquet.read_columns(source, positions | copied).with_row_index(LINE, 1)
         tally.rows, others = len(frame), [frame[name] for name in copied]
     else:
-        splitter = Splitter(source.path, header, positions, mend, copied)
-        frame = splitter.split(table_text(source, tally))
+        frame = read_lines(source, tally).slice(header.lines)
+        frame = parse_rows(frame) if parse_rows else frame
+        frame = delimited.split_rows(source.path, frame, header, positions | copied, not parse_rows)
+        frame = delimited.without_repeated_headers(frame, header, positions)
         tally.rows = len(frame)
         if len(frame) > 1 and frame[IS_TOTAL][-1]:
             tally.skipped["with the table's totals"] += 1

@@ -278,3 +278,9 @@ def test_several_tables_are_one_on_one_clock(file, tmp_path):
 def test_files_that_make_no_one_log_are_refused(file, first, second, message):
     with pytest.raises(InputError, match=re.escape(message)):
         replay([file(first, "one"), file(second, "two")])
+
+
+@pytest.mark.parametrize("cell", ["12100", "12,100", "12.100", "12\xa0100", "12100.0"])
+def test_a_priority_is_read_as_a_spreadsheet_saves_it(file, cell):
+    log = f"JobID;Submit;Elapsed;NCPUS;Priority\n1;2024-03-14T09:00:00;00:01:00;1;{cell}\n"
+    assert replay(file(log), {"k": 2}).requests["priority"].to_list() == [12100]

@@ -9,7 +9,7 @@ import pytest
 from gpuacs import InputError, Scenario, simulate
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.preparation import Preparer
-from gpuacs.text import delimited, files, yaml12
+from gpuacs.text import files, yaml12
 from tests.formats.samples import GIB, MIB, WORKLOADS, digest, example, facts, replay, sizes, times
 
 JOBS, CONTAINERS = WORKLOADS["table"], WORKLOADS["table of containers"]
@@ -99,6 +99,7 @@ def test_numbers_and_durations_as_people_write_them(file, cells, seconds):
         ["29/02/2024 00:00", "01/03/2024 13:30"],
         ["2/29/24 12:00 AM", "3/1/24 1:30:00 PM"],
         ["29.02.2024 0:00", "1.3.2024 13:30:00,0"],
+        ["Feb 29 2024 0:00 am", "1. 3. 2024 13:30 PM"],
         ["29-Feb-24", "Friday, March 1, 2024 13:30"],
         ["2024-02-29T00:00:00Z", "2024-03-01T08:00:00-05:30"],
     ],
@@ -132,7 +133,6 @@ def test_a_point_between_commas_is_a_decimal_point(file):
 def test_a_table_read_in_pieces_keeps_its_rows_and_line_numbers(file, monkeypatch, user):
     whole = digest(file(text := JOBS.replace("Noor", user)))
     monkeypatch.setattr(files, "BLOCK_CHARACTERS", 9)
-    monkeypatch.setattr(delimited, "CHUNK_ROWS", 1)
     assert digest(file(text)) == whole
     with pytest.raises(InputError, match=f"f:{len(text.splitlines())}: "):
         digest(file(text.replace("0.5,2,0", "0.5,-2,0")))
@@ -144,6 +144,7 @@ FAULTS = [
     (JOBS.replace("86400", '"8,64"'), ':3: column "runtime": "8,64" has a decimal comma, but'),
     (JOBS.replace("Noor", '"Noor'), ":3: a quoted cell does not end properly"),
     (JOBS.replace("03-15", "02-30"), ':4: column "submit": "2024-02-30 11:00:00" is not a date'),
+    (JOBS.replace("11:00:00", "23:00 AM"), ':4: column "submit": "2024-03-15 23:00 AM" is not a'),
     (JOBS.replace("2024-", "24-"), ':2: column "submit": "24-03-14 09:00:00" is not a date'),
     (JOBS.replace("ram_gb", "ram"), ':2: column "ram": "1.5" needs a unit'),
     (JOBS.replace("2048", "2G"), ':3: column "ram_gb": "2G" is ambiguous'),

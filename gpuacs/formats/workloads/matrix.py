@@ -11,14 +11,12 @@ from pathlib import Path
 import polars as pl
 
 from gpuacs.errors import InputError, quoted, suggestion
-from gpuacs.text.delimited import LINE, Splitter
+from gpuacs.text.delimited import LINE, numbered_lines, split_rows, without_repeated_headers
 from gpuacs.text.document import as_name
 from gpuacs.text.entries import Entry
 from gpuacs.text.files import MIB
 from gpuacs.text.header import Header, candidates, folded
 from gpuacs.text.source import Source
-from gpuacs.text.table import table_text
-from gpuacs.text.tally import RowTally
 from gpuacs.text.units import plain_number
 from gpuacs.workload.matrix import MAX_CLASSES, Matrix
 from gpuacs.workload.speeds import SLOWEST, speed_of
@@ -61,10 +59,12 @@ def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
 
 def table_rows(source: Source) -> Rows:
     """A column's title may differ from its row's name in case or spacing."""
-    text = unicodedata.normalize("NFC", table_text(source, RowTally()))
+    text = unicodedata.normalize("NFC", source.text())
     header = header_of(replace(source, held=text.encode()))
     positions = {str(at): at for at in range(len(header.titles))}
-    table = Splitter(source.path, header, positions).split(text)
+    lines = numbered_lines(source.path, text).slice(header.lines)
+    table = split_rows(source.path, lines, header, positions)
+    table = without_repeated_headers(table, header, positions)
     names = table[named_column(table.select(*positions), header.titles)].fill_null("")
     spellings = (
         {folded(name): name for name in names} if len(set(map(folded, names))) == len(names) else {}

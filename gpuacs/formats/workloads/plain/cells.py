@@ -8,6 +8,7 @@ from gpuacs.formats.workloads.local_times import Bounds, settled
 from gpuacs.formats.workloads.plain.columns import Column
 from gpuacs.text import times
 from gpuacs.text.clocks import clock_of
+from gpuacs.text.dates import holds_dates, is_local
 from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats, amounts, first_known
 from gpuacs.text.table import Table
@@ -44,7 +45,7 @@ class Cells:
         if unit is None and quantity != "deadline":
             advice = ", or for seconds end its name in _s"
             times.refuse_serial_days(self.table, title, values, advice)
-        if not ((zone := self.table.style.timezone) and times.is_local(self.table, title)):
+        if not ((zone := self.table.style.timezone) and is_local(self.table, title)):
             return values, values
         clock = clock_of(zone, values)
         self.table.refuse(clock.skips(values), title, f"is a time that the clocks of {zone} skip")
@@ -64,8 +65,8 @@ class Cells:
             runtime = end - start
             table.refuse(runtime < 0, self["end"].title, "is before the start")
             table.refuse(runtime > TIME.most, self["end"].title, "is too long after the start")
-        is_dated = times.holds_dates(table, self["submit"].title)
-        if is_dated != times.holds_dates(table, self["deadline"].title):
+        is_dated = holds_dates(table, self["submit"].title)
+        if is_dated != holds_dates(table, self["deadline"].title):
             cause = "is not on the clock of the submit times. Give both as dates, or neither."
             table.refuse(~np.isnan(deadline), self["deadline"].title, cause)
         first = np.fmin.reduce(submit, initial=np.inf) if is_dated else 0

@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.language import Int64s
-from gpuacs.text.numbers import COUNT, Floats, first_known, unrounded, within_limit
+from gpuacs.text.numbers import COUNT, Floats, as_floats, first_known, unrounded, within_limit
 from gpuacs.text.table import Table, mask
 from gpuacs.text.tally import RowTally
-from gpuacs.text.times import floats
 from gpuacs.text.units import MEMORY, Dimension
 
 IDS = ("jobid", "jobidraw")
@@ -43,7 +42,7 @@ def tres(table: Table, name: str, resource: str, dimension: Dimension) -> Floats
 def summed(cells: pl.Series, pattern: str) -> Floats:
     """The numbers that the matches end in, added up; NaN without any."""
     each = pl.element().str.extract("([0-9]+)$").cast(pl.Float64)
-    total = floats(cells.str.extract_all(pattern).list.eval(each).list.sum())
+    total = as_floats(cells.str.extract_all(pattern).list.eval(each).list.sum())
     return np.where(total > 0, total, np.nan)
 
 

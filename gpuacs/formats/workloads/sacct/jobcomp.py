@@ -8,10 +8,10 @@ import re
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.text.delimited import LINE
+from gpuacs.text.delimited import LINE, ROW
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
-from gpuacs.text.table import Table, table_text
+from gpuacs.text.table import Table, read_lines
 from gpuacs.text.tally import RowTally
 
 BEGINNING = r"\s*JobId=([0-9]+) UserId="
@@ -41,14 +41,13 @@ def recognises(source: Source) -> bool:
 
 
 def table_of(source: Source, style: Style) -> Table:
-    tally, line = RowTally(), pl.col("line")
+    tally, line = RowTally(), pl.col(ROW)
 
     def value(key: str) -> pl.Expr:
         """The last one, since the job's name comes early and may hold anything."""
         return line.str.extract(BEGINNING if key == "JobId" else rf".* {key}=(\S*)")
 
-    lines = pl.Series("line", [table_text(source, tally)]).str.split("\n").explode().to_frame()
-    lines = lines.with_row_index(LINE, 1).filter(line.str.strip_chars() != "")
+    lines = read_lines(source, tally).filter(line.str.strip_chars() != "")
     part = value("HetJobId") + "+" + value("HetJobOffset")
     frame = lines.select(
         LINE, **{folded(name): value(key) for name, key in KEYS.items()}, part=part

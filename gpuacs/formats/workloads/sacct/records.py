@@ -5,10 +5,11 @@ import polars as pl
 
 from gpuacs.formats.workloads.sacct import fields, unmodelled
 from gpuacs.scale import SECOND
+from gpuacs.text.dates import is_local
 from gpuacs.text.numbers import Floats, first_known
 from gpuacs.text.table import Table, mask
 from gpuacs.text.tally import RowTally
-from gpuacs.text.times import MINUTE, durations, instants, is_local, refuse_serial_days
+from gpuacs.text.times import MINUTE, durations, instants, refuse_serial_days
 from gpuacs.workload.schema import LABELS
 
 NO_SPAN = r"(?i)^(unlimited|partition_limit|invalid|infinite)$"
@@ -36,6 +37,18 @@ def spans(table: Table, *names: str, unit: float | None = None) -> Floats:
             cells = cells.str.replace(NO_SPAN, "")
         choices.append(durations(table.with_column(name, cells), name, unit, slurm=True))
     return first_known(*choices)
+
+
+def labels(table: Table, name: str) -> pl.Series:
+    """Read a label such as User or Priority. A spreadsheet may save 12100 as 12,100 or 12100.0."""
+    if LABELS[name] == pl.String:
+        return table.text(name)
+    values = table.values(name)
+    digits = values.str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[.,'\s]([0-9]{3})", "$1")
+    numbers = digits.cast(LABELS[name], strict=False)
+    unread = numbers.null_count() - values.null_count()
+    table.tally.note(f"jobs whose {name} is not a whole number, and is left out", unread)
+    return numbers
 
 
 def records_of(table: Table, id_column: str) -> pl.DataFrame:
@@ -77,7 +90,7 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
         "ram": ram,
         "gpu": gpu,
     }
-    columns |= {n: table.text(n).cast(t, strict=False) for n, t in LABELS.items() if table.has(n)}
+    columns |= {name: labels(table, name) for name in LABELS if table.has(name)}
     rows, ids = fields.tasks(table, id_column, np.flatnonzero(kept))
     return pl.DataFrame(columns | unmodelled.columns_of(table))[rows].with_columns(id=ids)
 
