@@ -122,7 +122,7 @@ class Batch:
         It takes no further world once the shared arrays have `most_shared` bytes.
         """
         shared, plugins = Arena(), set()
-        layouts, template_of, streams = [], [], []
+        layouts, template_of, streams = [], list[int](), list[int]()
         for number, (world, seeded) in enumerate(series):
             layouts.append(lay_out(world, shared))
             plugins.add(world.policy.plugin)
@@ -170,7 +170,7 @@ class Batch:
 
     def column(self, *path: str) -> Int64s:
         """Return one scalar of every run, as it is before the run."""
-        return self.templates[self.template_of, word_of(*path)]
+        return self.templates[:, word_of(*path)].take(self.template_of)
 
     @cached_property
     def parts(self) -> Part:
@@ -187,7 +187,8 @@ class Batch:
         """Return each run's table, for memory at this address. `starts` may move the runs."""
         own = address + (self.starts[:-1] if starts is None else starts)
         reports = address + len(self.shared) + np.arange(len(self)) * REPORT_BYTES
-        tables = (self.templates + address * (self.regions == Region.SHARED))[self.template_of]
+        located = self.templates + address * (self.regions == Region.SHARED)
+        tables: Int64s = located[self.template_of]
         tables += (self.regions >= Region.IMAGE)[self.template_of] * own[:, None]
         tables[:, word_of("measures", "row")] += reports
         tables[:, word_of("failed_call")] = reports + ROW * WORD_BYTES

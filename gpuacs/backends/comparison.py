@@ -95,6 +95,15 @@ def is_scalar() -> NDArray[np.bool_]:
     return np.array([not field.is_array for field in table_fields()])
 
 
+def differing_field(one: World, other: World) -> str | None:
+    """Name the first field outside the scratch space in which two worlds differ."""
+    for field, is_compared in zip(table_fields(), is_kept(), strict=True):
+        values = field.value(one), field.value(other)
+        if is_compared and not np.array_equal(*values, equal_nan=True):
+            return ".".join(field.path)
+    return None
+
+
 def self_check(parts: Part = COMMON) -> None:
     """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
     gpu.prepare(parts)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from gpuacs.engine.codes import NONE, Stop
 from gpuacs.engine.language import Float64s
-from gpuacs.engine.state import inputs, queue, running, schedule, setup
+from gpuacs.engine.state import inputs, queue, running, schedule
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import Scratch
+from gpuacs.engine.state.setup import Arrivals, Generator, Measures, Setup
 
 
 @dataclass
@@ -24,11 +25,11 @@ class World:
     options: inputs.ElasticOptions
     policy: inputs.Policy
     index_settings: inputs.QueueIndexSettings
-    generator: setup.Generator
-    setup: setup.Setup
+    generator: Generator
+    setup: Setup
 
-    arrivals: setup.Arrivals
-    measures: setup.Measures
+    arrivals: Arrivals
+    measures: Measures
     live: FreeResources
     allocations: schedule.Allocations
     logs: schedule.Logs

@@ -8,12 +8,12 @@ import tempfile
 from dataclasses import dataclass
 from importlib import metadata
 
-from gpuacs.backends.batch import Batch
+from gpuacs.backends import cpu
 from gpuacs.backends.cache import cache_folder
-from gpuacs.backends.comparison import ReferenceBatch
+from gpuacs.backends.comparison import differing_field
 from gpuacs.backends.machine import processor
 from gpuacs.backends.samples import sample_worlds
-from gpuacs.engine import loop
+from gpuacs.engine.stages import STAGES
 from gpuacs.version import __version__
 
 CUPY_BUILDS = {"cupy-cuda12x": 12, "cupy-cuda13x": 13, "cupy": 0}  # and the CUDA that each needs
@@ -101,8 +101,10 @@ def gpu_advice(driver: Driver | None, packages: dict[str, str]) -> str | None:
 
 def cpu_test() -> str | None:
     """Run the engine compiled and as plain Python, and return the first difference, if any."""
-    reference, worlds = ReferenceBatch.of(sample_worlds(requests=20)), sample_worlds(requests=20)
-    for world in worlds:
-        loop.advance(world, sys.maxsize)
-    difference = reference.difference(Batch.pack(worlds))
-    return difference and f"as plain Python, {difference}"
+    cpu.run(compiled := sample_worlds(requests=20))
+    for run, world in enumerate(sample_worlds(requests=20)):
+        for stage in STAGES:
+            stage(world, sys.maxsize)
+        if field := differing_field(world, compiled[run]):
+            return f"as plain Python, run {run} differs from the compiled engine's in {field}"
+    return None

@@ -6,8 +6,8 @@ from gpuacs.backends import gpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import ReferenceBatch
 from gpuacs.backends.compiler.plugin import run_time_error
-from gpuacs.build.plugin import Plugin
 from gpuacs.backends.samples import sample_worlds
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine.parts import ALL
 from gpuacs.policies.capture import capture
 from tests.policies.examples import PLUGIN, SQUARES

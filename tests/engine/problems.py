@@ -12,6 +12,7 @@ from gpuacs.inputs import Inputs
 from gpuacs.scale import SECOND
 from gpuacs.simulation.execution import complete
 from gpuacs.simulation.preparation import Preparer
+from gpuacs.workload.arrays import owners
 from tests.cases import write_workload
 
 
@@ -36,3 +37,17 @@ def downtimes(*rows):
     """Each row is a server, and the seconds at which it goes down and comes up."""
     server, down, up = np.array(rows, np.int64).T
     return Downtimes(server.astype(np.int32), down * SECOND, up * SECOND)
+
+
+def holdings(run):
+    """The server, CPU, start and end of each pod of each attempt."""
+    last, earlier, attempts = run.world.allocations, run.world.logs.allocations, run.attempts
+    request = owners(run.workload.first_pod)
+    pods, rows = np.flatnonzero(run.accepted[request]), slice(earlier.count)
+    request, attempt = request[pods], earlier.attempt[rows]
+    return (
+        np.concatenate((last.server[pods], earlier.server[rows])),
+        np.concatenate((last.cpu[pods], earlier.cpu[rows])),
+        np.concatenate((run.world.schedule.decided_at[request], attempts.start[attempt])),
+        np.concatenate((run.finish[request], attempts.end[attempt])),
+    )

@@ -9,7 +9,7 @@ from gpuacs.engine.codes import Cause, Status
 from gpuacs.scale import SECOND
 from tests.cases import job, rejections, starts
 from tests.engine.neighbours.cases import servers
-from tests.engine.problems import downtimes, prepared, result_of
+from tests.engine.problems import downtimes, holdings, prepared, result_of
 from tests.golden import scenarios
 
 WAITING = ["greedy", "strict", "easy", "reserve"]
@@ -84,7 +84,7 @@ def test_failures_combine_with_everything(model, seed):
     assert (attempts.cause == Cause.FINISHED).sum() == run.accepted.sum()
     assert set(attempts.end[attempts.cause == Cause.FAILED]) <= {time * SECOND for time in times}
     if settings.get("virtualization", {}).get("migration") != "pod":
-        server, cpu, start, end = run.holdings
+        server, cpu, start, end = holdings(run)
         for which, down, up in rows:
             assert not ((server == which) & (start < up * SECOND) & (end > down * SECOND)).any()
         for which, time in zip(server, start, strict=True):

@@ -12,8 +12,8 @@ import gpuacs
 from gpuacs.backends import cpu
 from gpuacs.backends.batch import Batch
 from gpuacs.backends.comparison import ReferenceBatch
-from gpuacs.build.plugin import Plugin
 from gpuacs.backends.samples import sample_worlds
+from gpuacs.build.plugin import Plugin
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import ALL, USERS, Part, union
 from tests.audit.damage import complaints, files_of

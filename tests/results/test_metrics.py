@@ -5,16 +5,13 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import polars as pl
-import pytest
 
-from gpuacs.results.metrics import PercentileFinder
 from tests.conftest import ROOT, gpuacs_in, user_environment
 from tests.pipeline.store.folders import jobs_in, sweep
 
 SHORTEST_RUN = """DECLARED.append(
-    Metric("shortest_run", "Shortest run", "s", lambda m: over(m.duration, np.min, SECOND))
+    Metric("shortest_run", "Shortest run", "s", total(Curve.TOTAL_TIME, SECOND))
 )
 METRICS = {"""
 WIDEN = """
@@ -25,16 +22,6 @@ from tests.pipeline.store.folders import sweep
 sweep(Path("study.yaml"), Path("sweep"), "repetitions=2")
 print(write_report(Path("sweep")).answer)
 """
-
-
-@pytest.mark.parametrize("percents", [(0, 50, 90, 95, 99, 100), (99, 50, 50, 95, 1)])
-def test_percentiles_have_the_bits_of_numpys_in_any_order(percents):
-    random = np.random.default_rng(1)
-    for size in range(1, 1000):
-        times = random.integers(0, 2 ** random.integers(1, 63), size)
-        assert [*map(PercentileFinder(times).at, percents)] == np.percentile(
-            times, percents
-        ).tolist()
 
 
 def test_measuring_does_not_load_polars():

@@ -57,10 +57,12 @@ def test_percentiles_weigh_delay_by_request_and_use_by_time(tmp_path):
     )
     pool = {"topology": "pool", "server": {"cpu": 4}}
     result = gpuacs.simulate({"datacenter": pool, "workload.trace": tmp_path / "w.yaml"})
-    found = percentiles(result._run)
+    found = {
+        name: rows[0] for name, rows in percentiles(result._run.world.measures.row[None]).items()
+    }
     assert found["delay"][[0, 50, 100]].tolist() == [0, 45, 90]
     assert found["cpu_footprint"][[0, 9, 11, 100]].tolist() == [0.5, 0.5, 0.75, 0.75]
-    assert "link_fragmentation" not in found
+    assert np.isnan(found["link_fragmentation"]).all()
 
 
 def test_a_holding_counts_in_each_bin_for_the_part_that_it_covers():
