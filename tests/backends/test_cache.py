@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gpuacs import Scenario
-from gpuacs.backends import cache, cpu_parts, gpu
+from gpuacs.backends import cache, cpu_parts
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.preparation import parts_needed
@@ -104,15 +104,6 @@ def test_the_share_of_a_compiler_that_dies_is_compiled_here(
     codes = loaded_afresh(Part.CORE | Part.EASY)
     assert codes == {Part.CORE: "CORE", Part.EASY: "EASY" if made_up_for else "from afar"}
     assert built == [Part.CORE, Part.EASY][: 1 + made_up_for]
-
-
-def test_a_kernel_with_more_parts_serves_but_one_with_fewer_does_not(tmp_path, monkeypatch):
-    monkeypatch.setenv("GPUACS_CACHE_DIR", str(tmp_path))
-    both = Part.GRAPHS | Part.RESERVE
-    assert gpu.kernel_code(Part.GRAPHS, "one", lambda: b"graphs") == b"graphs"
-    assert gpu.kernel_code(both, "one", lambda: b"both") == b"both"
-    assert gpu.kernel_code(Part.RESERVE, "one", lambda: b"reserve") == b"both"
-    assert gpu.kernel_code(Part.RESERVE, "another GPU", lambda: b"reserve") == b"reserve"
 
 
 def test_an_unwritable_cache_costs_only_a_warning(built, tmp_path, monkeypatch, caplog):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpuacs.backends import gpu
-from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import ReferenceBatch
+from gpuacs.backends import cpu, gpu
+from gpuacs.backends.comparison import ReferenceBatch, differing_field
 from gpuacs.backends.compiler.plugin import run_time_error
+from gpuacs.backends.gpu_shapes import SHAPES
 from gpuacs.backends.samples import sample_worlds
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.parts import ALL
@@ -17,25 +17,24 @@ pytestmark = pytest.mark.gpu
 
 @pytest.fixture(autouse=True)
 def needs_a_gpu():
+    """Skip only if CuPy finds no GPU. A kernel that does not compile or load is a failure."""
     try:
-        gpu.prepare()
+        gpu.cupy_module()
     except gpu.NoGpuError as error:
         pytest.skip(str(error))
 
 
-@pytest.mark.parametrize("threads", gpu.BLOCKS)
+@pytest.mark.parametrize("threads", SHAPES)
 @pytest.mark.parametrize(("k", "requests"), [(4, 60), (8, 300)])
 def test_every_policy_equals_the_cpu_bit_for_bit(k, requests, threads):
+    gpu.prepare(ALL, shapes=SHAPES)
     reference = ReferenceBatch.of(sample_worlds(k, requests, parts=ALL))
-    batch = reference.fresh()
-    gpu.run_batch(batch, threads=threads)
-    assert reference.difference(batch) is None
+    assert reference.difference(gpu.run_batch(reference.batch, whole=True, threads=threads)) is None
 
 
 def test_a_plugin_equals_the_cpu_bit_for_bit():
     reference = ReferenceBatch.of(sample_worlds(8, 300, parts=ALL, plugin=PLUGIN))
-    gpu.run_batch(batch := reference.fresh())
-    assert reference.difference(batch) is None
+    assert reference.difference(gpu.run_batch(reference.batch, whole=True)) is None
 
 
 def test_an_index_past_an_array_stops_the_run():
@@ -51,6 +50,6 @@ def test_a_batch_of_unlike_runs_comes_back_into_its_worlds():
     def mixed():
         return sample_worlds(2, 20) + sample_worlds(12, 200, seed=2) + sample_worlds(4, 0)
 
-    reference, worlds = ReferenceBatch.of(mixed()), mixed()
-    gpu.run(worlds)
-    assert reference.difference(Batch.pack(worlds)) is None
+    cpu.run(expected := mixed())
+    gpu.run(worlds := mixed())
+    assert set(map(differing_field, worlds, expected)) == {None}

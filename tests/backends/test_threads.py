@@ -1,76 +1,34 @@
-"""The engine as a GPU block runs it, emulated: plain Python threads that meet at real barriers."""
+"""Every shape of kernel gives the CPU's bits, when its real PTX runs on the emulator."""
 
-import sys
 from cProfile import Profile
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
-from gpuacs.backends import cpu
-from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import ReferenceBatch
+from gpuacs.backends import cpu, gpu
+from gpuacs.backends.comparison import ReferenceBatch, differing_field
+from gpuacs.backends.gpu_shapes import NARROW, SINGLE, WIDE, ShapeRace
+from gpuacs.backends.layout import word_of
 from gpuacs.backends.machine import symbol_of
-from gpuacs.backends.samples import sample_worlds
+from gpuacs.backends.samples import paper_world, sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
 from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union
+from gpuacs.engine.placement.blocks import FEWEST_SERVERS
+from tests.emulator.bounds import sizes_in
+from tests.emulator.device import KernelError
+from tests.emulator.fixtures import IN_A_THREAD, IN_MANY_WARPS
+from tests.emulator.stand_in import cupy
+from tests.policies.examples import PLUGIN
 
-greenlet = pytest.importorskip("greenlet")
-
-# No GPU has the first two, and tests/policies runs a user's function on these threads.
+# The first needs a large data centre, the second the host, and the others a user's function.
 SAMPLED = ALL & ~(Part.BLOCKS | Part.STEPPING | USERS | Part.OWN_VIEWS)
 
 
-class Block:
-    """Runs one thread at a time between barriers, so a race shows in one order or the other."""
-
-    def __init__(self, monkeypatch, threads, backwards):
-        self.order = range(threads)[:: -1 if backwards else 1]
-        self.current, self.passed = 0, {}
-        primitives = {
-            "thread_index": lambda: self.current,
-            "thread_count": lambda: threads,
-            "barrier": self.barrier,
-            "sum_of_threads": lambda value: sum(self.of_all(value)),
-            "max_of_threads": lambda value: max(self.of_all(value)),
-        }
-        for name, module in list(sys.modules.items()):
-            if name.startswith("gpuacs.engine.") and name != "gpuacs.engine.language":
-                for primitive in primitives.keys() & vars(module).keys():
-                    monkeypatch.setattr(module, primitive, primitives[primitive])
-
-    def barrier(self):
-        frame, calls = sys._getframe(1), []
-        while frame:
-            calls.append((frame.f_code.co_name, frame.f_lineno))
-            frame = frame.f_back
-        greenlet.getcurrent().parent.switch(tuple(calls))
-
-    def of_all(self, value):
-        mine = self.passed.setdefault(self.current, [])
-        mine.append(value)
-        self.barrier()
-        return [theirs[len(mine) - 1] for theirs in self.passed.values()]
-
-    def launch(self, world, steps):
-        threads = {i: greenlet.greenlet(lambda: loop.advance(world, steps)) for i in self.order}
-        while True:
-            reached = set()
-            for self.current, thread in threads.items():
-                reached.add(thread.switch())
-            assert len(reached) == 1, "threads wait at different barriers"
-            if reached == {None}:
-                return
-
-    def finish(self, worlds):
-        for world in worlds:
-            while not world.done:
-                self.launch(world, steps=7)
-
-
-def samples(requests=16):
+def samples(requests=16, parts=ALL):
     """So few requests make no long queue, so here any queue is searched by its index."""
-    worlds = sample_worlds(requests=requests, parts=ALL)
+    worlds = sample_worlds(requests=requests, parts=parts)
     for world in worlds:
         if world.index_settings.long_queue != NEVER:
             world.index_settings = replace(world.index_settings, long_queue=2)
@@ -126,29 +84,82 @@ def test_the_samples_have_every_part_and_put_it_to_work():
 
 @pytest.mark.filterwarnings("error")
 def test_one_thread_calls_every_hook_and_gives_the_compiled_result(monkeypatch):
-    reference, worlds = ReferenceBatch.of(samples()), samples()
+    cpu.run(expected := samples())
+    worlds = samples()
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     with Profile(subcalls=False, builtins=False) as profile:
         cpu.run(worlds)
-    assert reference.difference(Batch.pack(worlds)) is None
+    assert set(map(differing_field, worlds, expected)) == {None}
     called = {entry.code for entry in profile.getstats()}
     idle = [hook for hook in HOOKS if hook.part in SAMPLED and hook.__code__ not in called]
     assert [symbol_of(hook) for hook in idle] == [symbol_of(loop.missing_part)]
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("backwards", [False, True])
-@pytest.mark.parametrize(("threads", "chosen"), [(3, list), (33, one_for_each_part)])
-def test_any_number_of_threads_gives_the_compiled_result(monkeypatch, threads, chosen, backwards):
-    reference, worlds = ReferenceBatch.of(chosen(samples())), chosen(samples())
-    Block(monkeypatch, threads, backwards).finish(worlds)
-    assert reference.difference(Batch.pack(worlds)) is None
+@pytest.fixture
+def check(monkeypatch):
+    """Runs worlds on the emulator, with each array's exact bounds, and compares with the CPU."""
+
+    def check(worlds, threads, plugin=None):
+        reference = ReferenceBatch.of(worlds)
+        monkeypatch.setattr(cupy, "exact_sizes", sizes_in(worlds))
+        result = gpu.run_batch(replace(reference.batch, plugin=plugin), None, True, None, threads)
+        assert set(result.done) == {Stop.FINISHED}
+        assert reference.difference(result) is None
+        return result
+
+    return check
 
 
-def test_threads_that_score_afresh_agree_with_one_that_mends_its_last_scores(monkeypatch):
-    def ahp_world():
-        return sample_worlds(k=8, requests=120)[:1]
+def test_a_warp_for_each_run_gives_the_cpus_result_with_every_part(device, check):
+    check(samples(), NARROW)
+    assert 0 < device.counts["alone"] < device.counts["issued"]
 
-    reference, worlds = ReferenceBatch.of(ahp_world()), ahp_world()
-    Block(monkeypatch, 2, backwards=False).launch(worlds[0], steps=10**6)
-    assert reference.difference(Batch.pack(worlds)) is None
+
+def test_the_order_of_the_threads_changes_nothing(device, check):
+    device.backwards = True
+    check(one_for_each_part(samples()), NARROW)
+
+
+def test_a_thread_for_each_run_gives_the_cpus_result(device, check):
+    worlds = samples(parts=IN_A_THREAD.parts) + samples(40, IN_A_THREAD.parts)
+    assert len(worlds) > 32
+    assert len(worlds) % 32 > 0  # so the last block has idle threads
+    check(worlds, SINGLE)
+
+
+def test_many_warps_for_each_run_give_the_cpus_result(old_device, check):
+    worlds = [paper_world(12, 90, 1, "topsis"), *samples(8, IN_MANY_WARPS.parts)[::3]]
+    assert Part.AHP_PUBLISHED in union(world.parts for world in worlds)
+    check(worlds, WIDE, PLUGIN)
+
+
+def test_a_users_placement_gives_the_cpus_result(old_device, check):
+    worlds = sample_worlds(requests=14, parts=IN_MANY_WARPS.parts, plugin=PLUGIN)
+    assert USERS | Part.OWN_VIEWS in union(world.parts for world in worlds)
+    check(worlds, WIDE, PLUGIN)
+
+
+def test_threads_that_score_afresh_agree_with_one_that_mends_its_last_scores(device, check):
+    check(sample_worlds(k=8, requests=120)[:1], NARROW)
+
+
+def test_runs_may_change_their_shape_between_any_two_slices(device, check, monkeypatch):
+    """A single thread keeps summaries in the scratch space, which a warp leaves out of date."""
+    shapes, steps = cycle([SINGLE, NARROW]), cycle([1, 9, 2, 3, 1, 40, 5])
+    monkeypatch.setattr(ShapeRace, "shape", property(lambda _: next(shapes)))
+    monkeypatch.setattr(gpu, "shapes_for", lambda *_: [NARROW, SINGLE])
+    monkeypatch.setattr(gpu, "next_steps", lambda *_: next(steps))
+    large = paper_world(20, 60, 20, "topsis")
+    seen = large.live.seen  # as if enough servers had been used for a ranking to go by blocks
+    seen.count, seen.repeats = FEWEST_SERVERS, large.cluster.servers - FEWEST_SERVERS
+    worlds = [large, sample_worlds(k=8, requests=120)[0], *samples(parts=IN_A_THREAD.parts)]
+    result = check(worlds, None)
+    assert result.tables[0][word_of("scratch", "blocks", "changes")] > 0
+    assert result.tables[1][word_of("scratch", "priorities", "changes")] > 0
+
+
+def test_the_emulator_notices_an_array_that_is_one_item_too_short(device, check):
+    (world,) = samples()[:1]
+    world.schedule.decided_at = world.schedule.decided_at[:-1]
+    with pytest.raises(KernelError, match=r"byte 120 of schedule\.decided_at in run 0"):
+        check([world], NARROW)

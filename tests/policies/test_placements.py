@@ -10,15 +10,13 @@ import pytest
 
 import gpuacs
 from gpuacs.backends import cpu
-from gpuacs.backends.batch import Batch
-from gpuacs.backends.comparison import ReferenceBatch
+from gpuacs.backends.comparison import ReferenceBatch, differing_field
 from gpuacs.backends.samples import sample_worlds
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import ALL, USERS, Part, union
 from tests.audit.damage import complaints, files_of
 from tests.audit.test_sound_runs import DATACENTERS, WORKLOAD
-from tests.backends.test_threads import Block
 from tests.cases import fat_tree, job, rejections, simulate, values
 from tests.policies.examples import PLUGIN, everything
 from tests.reference.simulation import DISPATCHES
@@ -196,15 +194,12 @@ def test_a_function_places_neighbours_too(model):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("threads", "backwards"), [(3, False), (3, True)])
-def test_emulated_gpu_threads_give_the_compiled_result(monkeypatch, threads, backwards):
-    def made():
-        return sample_worlds(requests=14, parts=ALL, plugin=PLUGIN)
-
-    reference, worlds = ReferenceBatch.of(made()), made()
+def test_plain_python_gives_the_compiled_result_with_every_part(monkeypatch):
+    expected, worlds = (sample_worlds(requests=14, parts=ALL, plugin=PLUGIN) for _ in range(2))
     assert USERS | Part.OWN_VIEWS in union(world.parts for world in worlds)
-    cpu.run_batch(packed := reference.fresh())
-    assert reference.difference(packed) is None
-    Block(monkeypatch, threads, backwards).finish(worlds)
-    assert {world.done for world in worlds} == {Stop.FINISHED}
-    assert reference.difference(Batch.pack(worlds)) is None
+    reference = ReferenceBatch.of(expected)
+    cpu.run(expected)
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    cpu.run(worlds)
+    assert {world.done for world in worlds} == set(reference.expected.done) == {Stop.FINISHED}
+    assert set(map(differing_field, worlds, expected)) == {None}

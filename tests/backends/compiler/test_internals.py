@@ -90,7 +90,7 @@ def test_a_function_compiles_to_ir_that_runs_without_numba(internals, optimise):
     assert "cpython" not in text, "the option no_cpython_wrapper has no effect"
     code = machine.NativeCode(machine.target_machine().emit_object(llvm.parse_assembly(text)))
     table = np.zeros(1, np.int64)
-    machine.as_advance(code.address_of(name))(table.ctypes.data, 7)
+    machine.as_stage(code.address_of(name))(table.ctypes.data, 7)
     assert table[0] == 7, "CPUCallConv no longer matches machine.SIGNATURE"
 
 

@@ -1,46 +1,43 @@
-"""What can be known of the GPU's code without a GPU."""
+"""What the text of the GPU's code, and the assembler's report, must show."""
 
 import re
-from importlib import import_module, metadata
 
 import pytest
 
-from gpuacs.backends import gpu
-from gpuacs.backends.layout import KERNEL
-from gpuacs.engine.parts import ALL, Part
-from tests.policies.examples import PLUGIN
+from gpuacs.backends.gpu_kernels import listing_of
+from gpuacs.backends.gpu_shapes import RESIDENT_WARPS, SINGLE
+from gpuacs.backends.layout import KERNEL, WARP
+from tests.emulator.fixtures import KERNELS, shared_cubins
 
-
-@pytest.fixture(scope="module")
-def compiler():
-    try:
-        metadata.version("numba-cuda")
-    except metadata.PackageNotFoundError:
-        pytest.skip("needs the cuda12 or cuda13 extra, though not a GPU")
-    return import_module("gpuacs.backends.compiler.gpu")
+REGISTERS = 65_536  # of a multiprocessor
 
 
 @pytest.mark.parametrize(
-    ("capability", "parts", "threads"),
-    [((7, 5), Part.OWN | Part.OWN_VIEWS, gpu.WIDE), ((9, 0), ALL, gpu.NARROW)],
-    ids=["common", "all"],
+    ("capability", "kernel"),
+    [
+        pytest.param(capability, kernel, id=f"{kernel.stage}-{kernel.threads}")
+        for capability, kernels in KERNELS.items()
+        for kernel in kernels
+    ],
 )
-def test_the_engine_compiles_with_exact_arithmetic_and_assembles(
-    compiler, capability, parts, threads
-):
-    ptx = compiler.ptx(capability, gpu.kernel_parts(parts, PLUGIN), threads, PLUGIN)
+def test_the_engine_compiles_with_exact_arithmetic_and_assembles(capability, kernel):
+    ptx, report = listing_of(cubin := shared_cubins(capability)[kernel])
     assert ".target sm_{}{}".format(*capability) in ptx
     assert re.findall(r"\.entry (\w+)", ptx) == [KERNEL]
-    assert "bar.sync" in ptx
-    assert "shfl.sync" in ptx
-    assert ("redux.sync" in ptx) == (capability >= (8, 0))
     assert ptx.count("%globaltimer") == 2
-    assert ptx.count("ld.shared") > 500 < ptx.count("ld.global")  # not through generic addresses
     assert not re.search(r"\.approx|\.ftz|\b(fma|mad)\.[a-z.]*f(32|64)", ptx)
     arithmetic = set(re.findall(r"\b(?:add|sub|mul|div|sqrt|rcp)\.[a-z.]*f(?:32|64)", ptx))
-    assert {"mul.rn.f32", "div.rn.f32"} <= arithmetic
     assert all(".rn." in instruction for instruction in arithmetic)
-    cubin, report = compiler.assemble(ptx, capability)
-    assert int(re.search(r"Used (\d+) registers", report)[1]) <= compiler.MAX_REGISTERS
+    assert int(re.search(r"Used (\d+) registers", report)[1]) * WARP * RESIDENT_WARPS <= REGISTERS
     assert cubin.startswith(b"\x7fELF")
     assert KERNEL.encode() in cubin
+    if kernel.stage == "advance":
+        assert {"mul.rn.f32", "div.rn.f32"} <= arithmetic
+        assert ptx.count("ld.global") > 500  # not through generic addresses
+    if kernel.threads == SINGLE:
+        assert not re.search(r"bar\.sync|shfl|redux|atom\.|\.shared", ptx)
+    elif kernel.stage == "advance":
+        assert "bar.sync" in ptx
+        assert "shfl.sync" in ptx
+        assert ("redux.sync" in ptx) == (capability >= (8, 0))
+        assert ptx.count("ld.shared") > 500

@@ -109,7 +109,7 @@ def test_demanding_a_gpu_that_is_not_there_is_an_error(cli):
 @pytest.mark.gpu
 def test_a_gpu_gives_the_same_tables():
     try:
-        gpu.prepare()
+        gpu.cupy_module()
     except gpu.NoGpuError as error:
         pytest.skip(str(error))
     on_cpu, on_gpu = (gpuacs.simulate("network-bound", backend=name) for name in ("cpu", "gpu"))

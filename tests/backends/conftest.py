@@ -1,0 +1,2 @@
+from tests.emulator.fixtures import device as device
+from tests.emulator.fixtures import old_device as old_device
