@@ -1,7 +1,7 @@
 """Ranking in two stages: the groups, and then the members of the best one that has room."""
 
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
-from gpuacs.engine.language import compiled, float_bits, same
+from gpuacs.engine.language import compiled, float_bits, same, thread_count
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.criteria import sum_squares
 from gpuacs.engine.placement.filter import is_feasible
@@ -29,14 +29,23 @@ def add_up(world: World, view: FreeResources, group: int) -> None:
 
 
 @compiled
+def changed_group(world: World, view: FreeResources, back: int) -> int:
+    """Return the group of the server that changed so many changes before the last."""
+    return world.groups.of_server[view.journal[(view.changes - 1 - back) & (JOURNAL - 1)]]
+
+
+@compiled
 def survey_groups(world: World, view: FreeResources, threads: ThreadGroup) -> None:
     """Update the groups' sums. For the live view, only the groups that changed are summed."""
     scratch, is_live = world.scratch, same(view, world.live)
     unseen = view.changes - scratch.group_changes
     if is_live and unseen <= min(JOURNAL, world.groups.count):
-        for back in share(unseen, threads):  # two threads may write one group, with the same sums
-            server = view.journal[(view.changes - 1 - back) & (JOURNAL - 1)]
-            add_up(world, view, world.groups.of_server[server])
+        for back in share(unseen, threads):
+            group, is_last = changed_group(world, view, back), True
+            for later in range(back if thread_count() > 1 else 0):  # one thread writes each group
+                is_last &= changed_group(world, view, later) != group
+            if is_last:
+                add_up(world, view, group)
     else:
         for group in share(world.groups.count, threads):
             add_up(world, view, group)
