@@ -7,7 +7,7 @@ from gpuacs.engine.codes import ThreadGroup
 from gpuacs.engine.language import barrier, compiled, thread_count
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.scratch import Reductions
-from gpuacs.engine.threads import is_leader, share
+from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
 DIGIT_BITS = 8
@@ -45,6 +45,25 @@ def sort_keys(world: World, count: int) -> None:
 
 
 @compiled
+def accumulate_places(space: Reductions, chunks: int, first: int) -> None:
+    """Replace each count in `places` by `first` plus all before it. A thread takes a stretch."""
+    places, sums = space.places, space.differing
+    for stretch in share(chunks - 1, ThreadGroup.ALL):
+        items = 0
+        for at in range(stretch * DIGITS, stretch * DIGITS + DIGITS):
+            items += int(places[at])
+        sums[stretch] = items
+    barrier()
+    for stretch in share(chunks, ThreadGroup.ALL):
+        place = first
+        for earlier in range(stretch):
+            place += int(sums[earlier])
+        for at in range(stretch * DIGITS, stretch * DIGITS + DIGITS):
+            places[at], place = place, place + int(places[at])
+    barrier()
+
+
+@compiled
 def sort_by_digit(space: Reductions, count: int, chunks: int, shift: int, source: int) -> None:
     """Move the keys and items from one half of their arrays to the other, in order of a digit."""
     keys, items, places = space.keys, space.items, space.places
@@ -55,11 +74,7 @@ def sort_by_digit(space: Reductions, count: int, chunks: int, shift: int, source
         for at in range(source + chunk * size, min(end, source + chunk * size + size)):
             places[((keys[at] >> shift) & (DIGITS - 1)) * chunks + chunk] += 1
     barrier()
-    if is_leader():
-        place = count - source
-        for at in range(DIGITS * chunks):
-            places[at], place = place, place + int(places[at])
-    barrier()
+    accumulate_places(space, chunks, count - source)
     for chunk in share(chunks, ThreadGroup.ALL):
         for at in range(source + chunk * size, min(end, source + chunk * size + size)):
             bucket = ((keys[at] >> shift) & (DIGITS - 1)) * chunks + chunk

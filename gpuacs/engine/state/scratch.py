@@ -180,7 +180,7 @@ class Reductions:
     keys: Int64s  # this and the next have room for twice the most that are sorted
     items: Int32s
     places: Int32s  # of each digit and chunk, in a sort
-    differing: Int64s  # the bits in which the keys of each chunk differ
+    differing: Int64s  # the bits in which the keys of each chunk differ; later, sums of `places`
     terms: Float64s
     sizes: Int64s  # of each request, in several words
 
