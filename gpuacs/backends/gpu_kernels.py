@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
-from gpuacs.backends.gpu_shapes import NARROW, SINGLE
+from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.build.plugin import Plugin
 from gpuacs.engine.parts import COMMON, OUTSIDE_THE_LOOP, USERS, Part
 
@@ -47,17 +47,15 @@ class Listing(NamedTuple):
     report: str
 
 
-def kernel_parts(parts: Part, plugin: Plugin | None, threads: int = NARROW) -> Part:
+def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
     """Return the parts that the loop's kernel gets, for runs that need these."""
-    parts = (parts | COMMON) & ~OUTSIDE_THE_LOOP
-    if threads != SINGLE:  # threads that share a scan use no summaries of it
-        parts &= ~Part.BLOCKS
+    parts = (parts | COMMON) & ~Part.BLOCKS & ~OUTSIDE_THE_LOOP
     return parts if plugin else parts & ~USERS & ~Part.OWN_VIEWS
 
 
 def loop_kernel(parts: Part, threads: int, plugin: Plugin | None = None) -> Kernel:
     """Return the kernel that advances runs that need these parts."""
-    return Kernel("advance", kernel_parts(parts, plugin, threads), threads, plugin)
+    return Kernel("advance", kernel_parts(parts, plugin), threads, plugin)
 
 
 def set_cuda_home() -> None:

@@ -29,7 +29,7 @@ class Part(Flag):
     AHP = auto()
     AHP_PUBLISHED = auto()
     TOPSIS = auto()
-    BLOCKS = auto()  # it changes no result, and only a run on one thread uses it
+    BLOCKS = auto()  # it changes no result, so a GPU goes without
     GROUPS = auto()
     LOCALITY = auto()
     LOCALITY_SUBTREES = auto()

@@ -144,17 +144,16 @@ def test_threads_that_score_afresh_agree_with_one_that_mends_its_last_scores(dev
 
 
 def test_runs_may_change_their_shape_between_any_two_slices(device, check, monkeypatch):
-    """A single thread keeps summaries in the scratch space, which a warp leaves out of date."""
+    """A single thread keeps AHP's priorities in the scratch space, which a warp leaves out of date."""
     shapes, steps = cycle([SINGLE, NARROW]), cycle([1, 9, 2, 3, 1, 40, 5])
     monkeypatch.setattr(ShapeRace, "shape", property(lambda _: next(shapes)))
     monkeypatch.setattr(gpu, "shapes_for", lambda *_: [NARROW, SINGLE])
     monkeypatch.setattr(gpu, "next_steps", lambda *_: next(steps))
     large = paper_world(20, 60, 20, "topsis")
-    seen = large.live.seen  # as if enough servers had been used for a ranking to go by blocks
+    seen = large.live.seen  # as if so many servers had been used that the CPU ranks them by blocks
     seen.count, seen.repeats = FEWEST_SERVERS, large.cluster.servers - FEWEST_SERVERS
     worlds = [large, sample_worlds(k=8, requests=120)[0], *samples(parts=IN_A_THREAD.parts)]
     result = check(worlds, None)
-    assert result.tables[0][word_of("scratch", "blocks", "changes")] > 0
     assert result.tables[1][word_of("scratch", "priorities", "changes")] > 0
 
 

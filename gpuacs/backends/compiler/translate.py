@@ -268,7 +268,8 @@ class Translator:
         """Copy an engine module, with each name bound to its translated value."""
         copy = self.versions[module] = ModuleType(module.__name__)
         for value in vars(module).values():
-            if is_compiled(value) and value.__module__ == module.__name__:
+            is_own = is_compiled(value) and value.__module__ == module.__name__
+            if is_own and value not in self.versions:  # a target may have its own version
                 is_here = getattr(value, "part", self.parts) in self.parts
                 self.versions[value] = (
                     self.compile_once(value, vars(copy)) if is_here else self.external(value)
