@@ -66,15 +66,15 @@ def changes_so_far(world: World) -> int:
 
 @compiled
 def attempt(world: World, request: int) -> None:
-    """Try to start a request. All threads score the servers; the leader routes and starts it."""
+    """Try to start a request. All threads scan the servers; the leader books and starts it."""
     view, limit = world.live, limit_for(world, request)
     barrier()  # all have read the choice before the leader may change it
     if world.policy.dispatch == Dispatch.RESERVE:
         view = limit = world.reservations.window
         reservations.fill_window(world, request)
     placed = filter_and_score(world, view, limit, request, ThreadGroup.ALL)
+    outcome = route_or_retry(world, view, limit, request, placed, ThreadGroup.ALL)
     if is_leader():
-        outcome = route_or_retry(world, view, limit, request, placed)
         if outcome == Status.STARTED:
             keep_turn(world, request)
         if world.policy.dispatch == Dispatch.RESERVE:

@@ -67,5 +67,11 @@ def greatest_wide(value: int, threads: ThreadGroup) -> int:
 
 
 @compiled
+def from_leader(value: int, threads: ThreadGroup) -> int:
+    """Return the leader's 32-bit value to all the threads, which also see what it has written."""
+    return int(greatest(np.int32(value if is_leader() else -SIGN), threads))
+
+
+@compiled
 def least(value: np.int32, threads: ThreadGroup) -> np.int32:
     return np.int32(~greatest(np.int32(~value), threads))

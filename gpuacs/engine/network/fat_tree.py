@@ -6,10 +6,11 @@ core c. Trying j and c upwards gives the least list of node ids among equal path
 """
 
 from gpuacs.engine.booking import spare
-from gpuacs.engine.codes import NONE, Routing
+from gpuacs.engine.codes import NONE, Routing, ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
 
@@ -85,13 +86,20 @@ def joins_racks(
 
 @hook(Part.FAT_TREE)
 def find_reachable(
-    world: World, view: FreeResources, limit: FreeResources, source: int, need: int
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    source: int,
+    need: int,
+    threads: ThreadGroup,
 ) -> None:
     """Mark in `retry.reachable` the servers to which a path from the source has this much free."""
     reachable = world.scratch.retry.reachable
     radix, leaves = world.cluster.radix, spare(view, limit, source) >= need
-    for rack in range(world.cluster.servers // radix):
+    for rack in share(world.cluster.servers // radix, threads):
         is_near = rack == source // radix
         joins = leaves and (is_near or joins_racks(world, view, limit, source // radix, rack, need))
         for server in range(rack * radix, (rack + 1) * radix):
             reachable[server] = joins & (spare(view, limit, server) >= need)
+        if is_near:
+            reachable[source] = 1

@@ -157,3 +157,4 @@ def find_reachable(
         for port in range(cluster.first_port[server], cluster.first_port[server + 1]):
             if search.distance[cluster.port_neighbour[port]] != 0:
                 reachable[server] |= carries(world, both, port, need) != NONE
+    reachable[source] = 1

@@ -1,11 +1,12 @@
 """Routing on whichever kind of network the data centre has."""
 
 from gpuacs.engine.booking import claim_path
-from gpuacs.engine.codes import NONE
+from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.network import fat_tree, graph
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import is_leader, meet
 from gpuacs.engine.world import World
 
 
@@ -49,11 +50,16 @@ def book_links(world: World, view: FreeResources, limit: FreeResources, request:
 
 @compiled
 def find_reachable(
-    world: World, view: FreeResources, limit: FreeResources, source: int, need: int
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    source: int,
+    need: int,
+    threads: ThreadGroup,
 ) -> None:
     """Mark in `retry.reachable` the servers to which a path from the source has this much free."""
-    if world.cluster.radix == 0:
+    if world.cluster.radix != 0:
+        fat_tree.find_reachable(world, view, limit, source, need, threads)
+    elif is_leader():
         graph.find_reachable(world, view, limit, source, need)
-    else:
-        fat_tree.find_reachable(world, view, limit, source, need)
-    world.scratch.retry.reachable[source] = 1
+    meet(threads)

@@ -6,11 +6,11 @@ from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.network.paths import book_links
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import lowest_subtree
-from gpuacs.engine.placement.choose import choose_alone, choose_server
+from gpuacs.engine.placement.choose import choose_server
 from gpuacs.engine.placement.retry.search import retry_request
 from gpuacs.engine.requests import is_elastic, servers_of, tenant_of
 from gpuacs.engine.state.resources import FreeResources
-from gpuacs.engine.threads import is_leader, meet
+from gpuacs.engine.threads import from_leader, is_leader, meet
 from gpuacs.engine.world import World
 
 
@@ -31,10 +31,8 @@ def filter_and_score(
         if world.cluster.servers == 1 and not world.policy.filters:  # a pool has no choice to make
             server = 0 if fits(world, view, limit, 0, pod) else NONE
             meet(threads)
-        elif threads == ThreadGroup.ALL:
-            server = choose_server(world, view, limit, request, pod, threads)
         else:
-            server = choose_alone(world, view, limit, request, pod)
+            server = choose_server(world, view, limit, request, pod, threads)
         if server == NONE or world.done:
             if is_leader():
                 undo_pods(world, view, limit, request, pod)
@@ -73,10 +71,10 @@ def may_be_displaced(world: World, view: FreeResources, request: int) -> bool:
 
 @inlined
 @compiled
-def route_or_retry(
+def route(
     world: World, view: FreeResources, limit: FreeResources, request: int, placed: bool
 ) -> int:
-    """Finish an attempt. Return STARTED if all is booked, or else why the first try failed."""
+    """Book a request's links. Return STARTED, or why it has failed, or NONE to ask for a retry."""
     if is_elastic(world, request):
         return lowest_subtree.route_or_search(world, view, limit, request, placed)
     if placed:
@@ -85,8 +83,26 @@ def route_or_retry(
         undo_pods(world, view, limit, request, world.requests.first_pod[request + 1])
     may_retry = world.policy.on_no_route == OnNoRoute.RETRY and not world.done
     may_retry = may_retry and world.cluster.servers > 1
-    is_wanted = may_retry and (placed or may_be_displaced(world, view, request))
-    if is_wanted and retry_request(world, view, limit, request, placed):
+    if may_retry and (placed or may_be_displaced(world, view, request)):
+        return NONE
+    return Status.NO_BANDWIDTH if placed else Status.NO_SERVER
+
+
+@inlined
+@compiled
+def route_or_retry(
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    request: int,
+    placed: bool,
+    threads: ThreadGroup,
+) -> int:
+    """Finish an attempt. Return STARTED if all is booked, or else why the first try failed."""
+    outcome = from_leader(route(world, view, limit, request, placed) if is_leader() else 0, threads)
+    if outcome != NONE:
+        return outcome
+    if retry_request(world, view, limit, request, placed, threads):
         return Status.STARTED
     return Status.NO_BANDWIDTH if placed else Status.NO_SERVER
 
@@ -95,4 +111,4 @@ def route_or_retry(
 def place_alone(world: World, view: FreeResources, request: int) -> bool:
     """Make a whole attempt from sequential code, and return whether the request is booked."""
     placed = filter_and_score(world, view, view, request, ThreadGroup.LEADER)
-    return route_or_retry(world, view, view, request, placed) == Status.STARTED
+    return route_or_retry(world, view, view, request, placed, ThreadGroup.LEADER) == Status.STARTED

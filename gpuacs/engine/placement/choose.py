@@ -1,7 +1,7 @@
 """The table of placements. Each gives a pod's server, or NONE if no server is feasible."""
 
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, inlined, thread_count
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import affinity, blocks, groups, ranking, unranked
 from gpuacs.engine.placement.filter import filter_servers, is_feasible
@@ -13,7 +13,7 @@ from gpuacs.engine.world import World
 
 
 @compiled
-def choose_server(
+def run_placement(
     world: World,
     view: FreeResources,
     limit: FreeResources,
@@ -50,8 +50,30 @@ def choose_server(
 def choose_alone(
     world: World, view: FreeResources, limit: FreeResources, request: int, pod: int
 ) -> int:
-    """Choose a server from sequential code.
+    return run_placement(world, view, limit, request, pod, ThreadGroup.LEADER)
 
-    It is a hook so that a GPU's kernel has one copy of the placements for all such callers.
+
+@hook(Part.CORE)
+def choose_together(
+    world: World, view: FreeResources, limit: FreeResources, request: int, pod: int
+) -> int:
+    return run_placement(world, view, limit, request, pod, ThreadGroup.ALL)
+
+
+@inlined
+@compiled
+def choose_server(
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    request: int,
+    pod: int,
+    threads: ThreadGroup,
+) -> int:
+    """Return a pod's server, or NONE.
+
+    It goes through two hooks, so that all callers share two copies of the placements in a kernel.
     """
-    return choose_server(world, view, limit, request, pod, ThreadGroup.LEADER)
+    if thread_count() > 1 and threads == ThreadGroup.ALL:
+        return choose_together(world, view, limit, request, pod)
+    return choose_alone(world, view, limit, request, pod)

@@ -4,10 +4,11 @@ Pods are numbered within their request. Traffic is the minimum bandwidth of link
 """
 
 from gpuacs.engine.booking import fits
-from gpuacs.engine.codes import NEVER, NONE, Mark
+from gpuacs.engine.codes import NEVER, NONE, Mark, ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import FreeResources
+from gpuacs.engine.threads import greatest_wide, is_leader, meet, share
 from gpuacs.engine.world import World
 
 NO_ROOM = -1
@@ -24,7 +25,8 @@ def add_to_group(world: World, position: int, sign: int) -> tuple[int, int]:
     while edge != NONE:
         peer, amount = int(adjacency.peer[edge]), world.requests.link_min[adjacency.link[edge]]
         if retry.position[peer] < retry.placed:
-            retry.local[world.allocations.server[retry.first_pod + peer]] += sign * amount
+            if is_leader():
+                retry.local[world.allocations.server[retry.first_pod + peer]] += sign * amount
             earlier += amount
         else:
             later += amount if retry.position[peer] > position else -amount
@@ -34,10 +36,16 @@ def add_to_group(world: World, position: int, sign: int) -> tuple[int, int]:
 
 @compiled
 def find_room(
-    world: World, view: FreeResources, limit: FreeResources, cpu: int, ram: int, gpu: int
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    cpu: int,
+    ram: int,
+    gpu: int,
+    threads: ThreadGroup,
 ) -> None:
     """Fill in `retry.room`. It is apart from `allow_group` so that both loops vectorise."""
-    for server in range(world.scratch.filter.count):
+    for server in share(world.scratch.filter.count, threads):
         free = min(view.cpu[server], limit.cpu[server])
         has_room = (
             (free >= cpu)
@@ -49,14 +57,19 @@ def find_room(
 
 @compiled
 def allow_group(
-    world: World, view: FreeResources, limit: FreeResources, earlier: int, later: int
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    earlier: int,
+    later: int,
+    threads: ThreadGroup,
 ) -> int:
     """Allow the servers that have room for a group and can carry its traffic.
 
     Returns the most CPU on a server that only a larger group may yet suit, or NO_ROOM.
     """
     retry, allowed, most = world.scratch.retry, world.scratch.filter.allowed, NO_ROOM
-    for server in range(world.scratch.filter.count):
+    for server in share(world.scratch.filter.count, threads):
         marks, local, free = retry.marks[server], retry.local[server], retry.room[server]
         owed = retry.owed[server] - local + later
         spare = min(view.bandwidth[server], limit.bandwidth[server])
@@ -64,19 +77,26 @@ def allow_group(
         is_left = (free >= 0) & (marks & (Mark.OUTSIDE | Mark.FAILED) == 0)
         suits = is_left & is_open & (owed + earlier - local <= spare) | (allowed[server] != 0)
         allowed[server], most = suits, max(most, free if is_left & (not suits) else NO_ROOM)
-    return most
+    return greatest_wide(most, threads)
 
 
 @compiled
-def allow_none(world: World, view: FreeResources, limit: FreeResources) -> None:
+def allow_none(
+    world: World, view: FreeResources, limit: FreeResources, threads: ThreadGroup
+) -> None:
     mask, used = world.scratch.filter, max(view.seen.count, limit.seen.count)
-    mask.count = used if world.scratch.retry.skips_unused else world.cluster.servers
-    for server in range(mask.count):
+    count = used if world.scratch.retry.skips_unused else world.cluster.servers
+    if is_leader():
+        mask.count = count
+    for server in share(count, threads):
         mask.allowed[server] = 0
+    meet(threads)
 
 
 @hook(Part.RETRY_FILTER)
-def allow_servers(world: World, view: FreeResources, limit: FreeResources) -> None:
+def allow_servers(
+    world: World, view: FreeResources, limit: FreeResources, threads: ThreadGroup
+) -> None:
     """Allow the servers whose own links can carry the next pod's traffic.
 
     Traffic within a server is free, so the pod may count on taking the pods after it along.
@@ -84,7 +104,7 @@ def allow_servers(world: World, view: FreeResources, limit: FreeResources) -> No
     retry, requests = world.scratch.retry, world.requests
     cpu = ram = gpu = earlier = later = 0
     end, most_cpu, least_later = retry.placed, NEVER, NEVER
-    allow_none(world, view, limit)
+    allow_none(world, view, limit, threads)
     while end < retry.pods:
         pod = retry.first_pod + retry.order[end]
         cpu, ram = cpu + requests.cpu.pod_min[pod], ram + requests.ram.pod_min[pod]
@@ -94,15 +114,24 @@ def allow_servers(world: World, view: FreeResources, limit: FreeResources) -> No
         more_earlier, more_later = add_to_group(world, end, 1)
         earlier, later, end = earlier + more_earlier, later + more_later, end + 1
         if more_earlier > 0 or later < least_later:  # or else a smaller group suits every server
-            find_room(world, view, limit, cpu, ram, gpu)
-            most_cpu, least_later = allow_group(world, view, limit, earlier, later), later
-    for position in range(retry.placed, end):
-        add_to_group(world, position, -1)
+            find_room(world, view, limit, cpu, ram, gpu, threads)
+            meet(threads)
+            most_cpu, least_later = allow_group(world, view, limit, earlier, later, threads), later
+    if is_leader():
+        for position in range(retry.placed, end):
+            add_to_group(world, position, -1)
 
 
 @hook(Part.RETRY_FILTER)
 def allow_only(
-    world: World, view: FreeResources, limit: FreeResources, only: int, pod: int
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    only: int,
+    pod: int,
+    threads: ThreadGroup,
 ) -> None:
-    allow_none(world, view, limit)
-    world.scratch.filter.allowed[only] = fits(world, view, limit, only, pod)
+    allow_none(world, view, limit, threads)
+    if is_leader():
+        world.scratch.filter.allowed[only] = fits(world, view, limit, only, pod)
+    meet(threads)
