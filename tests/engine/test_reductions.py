@@ -98,7 +98,7 @@ def test_sizes_are_ordered_exactly_where_floats_cannot_tell_them_apart():
     ]
     server = {"cpu": f"{cpu_total}m", "ram": f"{ram_total}B", "gpu": gpu_total}
     pool = {"topology": "pool", "server": server}
-    result_of(run := prepared({"datacenter": pool, "scheduler.queue": "saf_min"}, jobs))
+    result_of(run := prepared({"datacenter": pool, "scheduler": {"queue": "saf_min"}}, jobs))
     keys = [
         (Fraction(cpu, cpu_total) + Fraction(ram, ram_total) + Fraction(gpu, gpu_total)) * time
         for cpu, ram, gpu, time in sizes

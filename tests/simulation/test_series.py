@@ -6,6 +6,7 @@ import pytest
 from gpuacs import InputError, Scenario, simulate
 from gpuacs.inputs import Inputs
 from gpuacs.results.metrics import measure_one
+from gpuacs.scenario.sources import as_scenario
 from gpuacs.simulation.preparation import Preparer
 from gpuacs.simulation.series import SeriesRunner, in_series, pack
 from tests.backends.scenarios import KINDS
@@ -42,7 +43,7 @@ def check_against_single_runs(scenarios):
 @pytest.mark.parametrize("name", GENERATED)
 def test_the_seeds_of_a_generator_share_one_template(name):
     settings = {"datacenter.k": 4} if "workload" in GENERATED[name] else SMALL
-    scenarios = seeded(Scenario(**settings | GENERATED[name]))
+    scenarios = seeded(as_scenario(settings | GENERATED[name]))
     assert len(pack(Preparer(Inputs()), scenarios, np.inf).batch.templates) == 1
     check_against_single_runs(scenarios)
 
@@ -63,13 +64,14 @@ def test_a_trace_is_shared_unless_the_seed_changes_it(tmp_path, shaping, series)
         scheduler={"placement": "random"},
         interference={} if "classes" in shaping else None,
     )
-    assert len(list(in_series(scenarios := seeded(scenario)))) == series
+    scenarios = seeded(scenario)
+    assert len(list(in_series(scenarios))) == series
     check_against_single_runs(scenarios)
 
 
 def test_a_run_that_lacks_room_starts_again_with_more(monkeypatch):
     monkeypatch.setattr("gpuacs.build.world.FIRST_GUESS_STEPS", 8)
-    check_against_single_runs(seeded(Scenario(**SMALL | {"scheduler.dispatch": "reserve"})))
+    check_against_single_runs(seeded(as_scenario(SMALL | {"scheduler.dispatch": "reserve"})))
 
 
 def test_an_error_of_the_engine_is_raised_for_its_run():
@@ -77,11 +79,11 @@ def test_an_error_of_the_engine_is_raised_for_its_run():
         return np.nan
 
     with pytest.raises(InputError, match="scoring server 0 for pod 0"):
-        totals_of(seeded(Scenario(**SMALL | {"scheduler.placement": nan})))
+        totals_of(seeded(as_scenario(SMALL | {"scheduler.placement": nan})))
 
 
 def test_packing_stops_at_the_hosts_bytes():
-    scenarios = seeded(Scenario(**SMALL, interference={}))
+    scenarios = seeded(as_scenario(SMALL | {"interference": {}}))
     one = len(pack(Preparer(Inputs.read(scenarios)), scenarios, 1).batch.shared)
     packed = pack(Preparer(Inputs.read(scenarios)), scenarios, 2.1 * one)
     assert packed.scenarios == scenarios[:3]
