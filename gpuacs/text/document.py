@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ from gpuacs.text.yaml12 import KeyPath, RepeatedKeys
 
 
 def dotted(key: KeyPath) -> str:
-    """requests[3].cpu"""
+    """Write a path of keys as messages show it, such as requests[3].cpu."""
     return "".join(f"[{p}]" if isinstance(p, int) else f".{p[:80]}" for p in key).removeprefix(".")
 
 
 def as_name(value: object) -> str:
-    """A scalar that names something, as it was written."""
+    """Parse a name. A number such as 007 keeps its spelling."""
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str | int | float) or value == "":
@@ -29,6 +29,7 @@ def as_name(value: object) -> str:
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Make a JSON object into a dict, and refuse a key that it gives twice."""
     if len(entries := dict(pairs)) < len(pairs):
         raise ValueError("a key is given twice")
     return entries
@@ -36,6 +37,8 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Document:
+    """The text of a YAML or JSON file."""
+
     path: Path
     text: str
     many: bool = False  # whether it may hold several documents, and so loads as a list of them
@@ -45,9 +48,9 @@ class Document:
         return cls(path, files.decode(files.read_bytes(path, limit)).text)
 
     def load(self, repeated: RepeatedKeys | None = None) -> Any:
-        """Parses the text. Given `repeated` to note them in, the last of two equal keys counts.
+        """Parse the text. A key that is given twice is an error, unless `repeated` is to note it.
 
-        JSON is YAML too, but its own parser is far faster. The YAML one words the errors.
+        JSON is YAML too, but its own parser is far faster. Errors come from the YAML parser.
         """
         with suppress(ValueError, RecursionError):
             loaded = json.loads(self.text, object_pairs_hook=without_repeats)
@@ -59,7 +62,7 @@ class Document:
 
     @cached_property
     def lines(self) -> dict[KeyPath, int]:
-        """The line of each key before any fault. Few need them, so this is a second reading."""
+        """The line of each key before any syntax error. Only messages need it, so it is lazy."""
         lines: dict[KeyPath, int] = {}
         with suppress(yaml12.YamlError):
             yaml12.load(self.text, many=self.many, lines=lines, repeated={})
@@ -75,16 +78,18 @@ class Place:
     path: KeyPath = ()
 
     def at(self, *keys: str | int) -> "Place":
-        return replace(self, path=(*self.path, *keys))
+        """Return the place of the value that lies under these keys."""
+        return Place(self.document, self.option, (*self.path, *keys))
 
     def locate(self, name: str) -> Path:
-        """The absolute path of a file that is named here."""
+        """Return the absolute path of a file that is named here."""
         folder = self.document.path.parent if self.document else Path()
         with suppress(RuntimeError):  # no such user
             name = str(Path(name).expanduser())
         return (folder / name).absolute()
 
     def origin(self) -> str:
+        """Return the file and line, or the option. A missing key has its parent's line."""
         if not self.document:
             return self.option
         prefixes = (self.path[:length] for length in range(len(self.path), 0, -1))
@@ -92,5 +97,8 @@ class Place:
         return f"{self.document.path}:{line}"
 
     def error(self, cause: str, key: KeyPath | None = None) -> InputError:
-        parts = self.origin(), dotted(self.path if key is None else key), cause
+        """Return an error that reads `file:line: key: cause`. `key` replaces this place's own."""
+        if key is None:  # a document's number in its file is no key
+            key = self.path[1:] if self.document and self.document.many else self.path
+        parts = self.origin(), dotted(key), cause
         return InputError(": ".join(part for part in parts if part))

@@ -55,15 +55,18 @@ class FieldError(InputError):
 
 
 @contextmanager
-def errors_at(place: Place) -> Iterator[None]:
-    """Turn a ValidationError or a FieldError about the value at a place into an InputError."""
+def errors_at(place: Place, *keys: str | int) -> Iterator[None]:
+    """Turn a ValidationError or a FieldError about the value at a place into an InputError.
+
+    The value may lie further down, under `keys`.
+    """
     try:
         yield
     except (ValidationError, FieldError) as caught:
         error = caught if isinstance(caught, FieldError) else FieldError.first_of(caught)
         if error.cause == MISSING:
-            raise place.at(*error.key[:-1]).error(f"has no {error.key[-1]}") from None
-        raise place.at(*error.key).error(error.cause) from None
+            raise place.at(*keys, *error.key[:-1]).error(f"has no {error.key[-1]}") from None
+        raise place.at(*keys, *error.key).error(error.cause) from None
 
 
 class Record(BaseModel):

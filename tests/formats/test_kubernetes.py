@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 from gpuacs import InputError
+from gpuacs.formats.kubernetes.resources import quantity
 from gpuacs.scenario.sources import as_scenario
 from gpuacs.text import yaml12
-from gpuacs.text.kubernetes import quantity
 from pipeline.study.model import read_study
 from tests.formats.manifests import container, listing, made, other
 from tests.formats.samples import GIB, MIB, SITES, WORKLOADS, digest, example, facts, replay, times

@@ -9,8 +9,8 @@ from typing import Protocol, cast
 from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError, LineError
+from gpuacs.formats.kubernetes.objects import has_objects, manifests_in
 from gpuacs.text.files import MIB
-from gpuacs.text.kubernetes import has_objects, manifests_in
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuacs.errors import InputError
+from gpuacs.formats.kubernetes.objects import manifests_in, note_subfolders
 from gpuacs.formats.workloads import swf
 from gpuacs.formats.workloads.registry import Format, format_of
 from gpuacs.text import files
-from gpuacs.text.kubernetes import manifests_in, note_subfolders
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.arrays import Workload

@@ -2,55 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Annotated, Any
 
-from gpuacs.formats.workloads.kubernetes.pods import (
-    NAMES,
-    NO_DEFAULTS,
-    Need,
-    Pod,
-    first_of,
-    stated_resources,
+from pydantic import model_validator
+
+from gpuacs.formats.kubernetes.objects import ApiRecord, Manifest
+from gpuacs.formats.kubernetes.resources import ResourceList, quantity
+from gpuacs.formats.workloads.kubernetes.pods import NO_DEFAULTS, KubernetesPod
+from gpuacs.formats.workloads.kubernetes.specs import (
+    RESOURCES,
+    PodResourceList,
+    Requirement,
+    first_stated,
 )
-from gpuacs.text.document import as_name
-from gpuacs.text.entries import Entry
-from gpuacs.text.kubernetes import Resources, quantity
+from gpuacs.text.validation import EMPTY, Items, Name, parsed_by
 
-LIMIT_KEYS = ("type", "min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+Thousandths = Annotated[int | None, parsed_by(quantity, 1000, 10**15)]
 
 
-def namespace_of(entry: Entry) -> str:
-    metadata = entry.child("metadata")
-    return metadata.need("namespace", as_name) if metadata.fields.get("namespace") else "default"
+class LimitRequestRatios(ApiRecord):
+    cpu: Thousandths = None
+    memory: Thousandths = None
 
 
-class Bounds(NamedTuple):
-    """An item of a LimitRange."""
+class LimitRangeItem(ApiRecord, extra="forbid"):
+    type: Name
+    min: PodResourceList = EMPTY
+    max: PodResourceList = EMPTY
+    default: PodResourceList = EMPTY
+    default_request: PodResourceList = EMPTY
+    max_limit_request_ratio: LimitRequestRatios = EMPTY
 
-    is_of_pod: bool
-    least: Resources
-    most: Resources
-    ratio: Resources  # of limit to request, in thousandths
-    defaults: list[Need]
-
+    @model_validator(mode="before")
     @classmethod
-    def of(cls, item: Entry) -> "Bounds":
-        """A default limit falls back on max, and a default request on that and then on min."""
-        least, most, limit, request = (stated_resources(item.child(k)) for k in LIMIT_KEYS[1:5])
-        limits = list(map(first_of, limit, most))
-        defaults = list(map(Need, map(first_of, request, limits, least), limits))
-        cpu, memory = (
-            item.child("maxLimitRequestRatio").get(key, lambda v: quantity(v, 1000, 10**15), None)
-            for key in ("cpu", "memory")
-        )
-        return cls(
-            item.fields["type"] == "Pod", least, most, Resources(cpu, memory, None), defaults
-        )
+    def skip_storage(cls, given: Any) -> Any:
+        """Leave out the bounds of other types, such as a PersistentVolumeClaim's storage."""
+        is_other = isinstance(given, dict) and given.get("type") not in ("Container", "Pod", None)
+        return {"type": given["type"]} if is_other else given
 
-    def breaches(self, pod: Pod) -> Iterator[str]:
-        for place, name in enumerate(NAMES):
-            least, most, ratio = self.least[place], self.most[place], self.ratio[place]
-            for request, limit in [pod.whole(place)] if self.is_of_pod else pod.needs(place):
+    def defaults(self) -> list[Requirement]:
+        """Return a container's defaults. A limit falls back on max, a request on that, then min."""
+        limits = list(map(first_stated, self.default.amounts, self.max.amounts))
+        requests = map(first_stated, self.default_request.amounts, limits, self.min.amounts)
+        return list(map(Requirement, requests, limits))
+
+    def violations(self, pod: KubernetesPod) -> Iterator[str]:
+        """Yield each bound that the pod, or one of its containers, does not meet."""
+        ratios = self.max_limit_request_ratio.cpu, self.max_limit_request_ratio.memory, None
+        bounds = zip(RESOURCES, self.min.amounts, self.max.amounts, ratios, strict=True)
+        for resource, (name, least, most, ratio) in enumerate(bounds):
+            bounded = [pod.total(resource)] if self.type == "Pod" else pod.requirements(resource)
+            for request, limit in bounded:
                 if least and (request or 0) < least:
                     yield f"{name} below min"
                 if most is not None and (limit is None or max(limit, request or 0) > most):
@@ -59,51 +61,47 @@ class Bounds(NamedTuple):
                     yield f"{name} beyond maxLimitRequestRatio"
 
 
-class RefusedError(Exception):
+class LimitRangeSpec(ApiRecord):
+    limits: Items[LimitRangeItem] = ()
+
+
+class PodRefusedError(Exception):
     """Kubernetes would not create the pod, for this cause."""
 
 
-def checked(pod: Pod) -> Pod:
-    if name := pod.excess():
-        raise pod.spec.error(f"has less {name} than the pod's containers request", "resources")
-    return pod
-
-
 class Admission:
-    def __init__(self, limit_ranges: list[Entry], runtime_classes: list[Entry]) -> None:
-        self.bounds: dict[str, list[Bounds]] = defaultdict(list)
-        for entry in limit_ranges:
-            items = entry.child("spec").entries("limits", LIMIT_KEYS)
-            self.bounds[namespace_of(entry)] += [
-                Bounds.of(item)
-                for item in items
-                if item.need("type", as_name) in ("Container", "Pod")
-            ]
-        self.classes = {e.child("metadata").need("name", as_name): e for e in runtime_classes}
+    """The LimitRanges and RuntimeClasses of a cluster."""
 
-    def defaults(self, namespace: str) -> Sequence[Need]:
-        """Kubernetes leaves open which of two defaults counts. Here it is the first."""
-        found: Sequence[Need] = NO_DEFAULTS
-        for bounds in self.bounds.get(namespace, ()):
-            if not bounds.is_of_pod:
-                found = list(map(Need.otherwise, found, bounds.defaults))
+    def __init__(self, limit_ranges: list[Manifest], runtime_classes: list[Manifest]) -> None:
+        self.limits: dict[str, list[LimitRangeItem]] = defaultdict(list)  # by namespace
+        for each in limit_ranges:
+            self.limits[each.metadata.namespace] += each.read(LimitRangeSpec, "spec").limits
+        self.runtime_classes = {each.name: each for each in runtime_classes}
+
+    def defaults(self, namespace: str) -> Sequence[Requirement]:
+        """Return a container's defaults. Of two, the first counts; Kubernetes leaves that open."""
+        found: Sequence[Requirement] = NO_DEFAULTS
+        for item in self.limits[namespace]:
+            if item.type == "Container":
+                found = list(map(Requirement.with_default, found, item.defaults()))
         return found
 
-    def runtime_class(self, spec: Entry) -> Entry | None:
-        return self.classes.get(str(spec.fields.get("runtimeClassName")))
+    def runtime_class(self, pod: KubernetesPod) -> Manifest | None:
+        return self.runtime_classes.get(str(pod.spec.runtime_class_name))
 
-    def create(self, template: Entry, namespace: str) -> Pod:
-        """The pod that Kubernetes would make of a template. Raises a RefusedError if none."""
-        pod = checked(Pod(template))
-        if runtime_class := self.runtime_class(pod.spec):
-            pod.class_overhead = runtime_class.child("overhead", "podFixed")
+    def admit(self, pod: KubernetesPod, namespace: str) -> KubernetesPod:
+        """Give a new pod its overhead and its defaults, or raise a PodRefusedError."""
+        has_overhead = pod.overhead and pod.overhead.model_fields_set
+        if not has_overhead and (runtime_class := self.runtime_class(pod)):
+            pod.overhead = runtime_class.read(ResourceList, "overhead", "podFixed")
         pod.defaults = self.defaults(namespace)
-        for bounds in self.bounds.get(namespace, ()):
-            if cause := next(bounds.breaches(pod), None):
-                raise RefusedError(cause)
-        for place, name in enumerate(NAMES):
-            if any(n.limit is not None and (n.request or 0) > n.limit for n in pod.needs(place)):
-                raise RefusedError(f"{name} above the default limit")
-        if excess := pod.excess():
-            raise RefusedError(f"default {excess} above the pod's own")
+        for item in self.limits[namespace]:
+            if cause := next(item.violations(pod), None):
+                raise PodRefusedError(cause)
+        for resource, name in enumerate(RESOURCES):
+            for request, limit in pod.requirements(resource):
+                if limit is not None and (request or 0) > limit:
+                    raise PodRefusedError(f"{name} above the default limit")
+        if excess := pod.overcommitted():
+            raise PodRefusedError(f"default {excess} above the pod's own")
         return pod

@@ -1,0 +1,1 @@
+"""What the readers of Kubernetes manifests and of Kubernetes nodes share."""
