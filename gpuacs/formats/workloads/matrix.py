@@ -7,17 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Annotated, Any
 
 import polars as pl
+from pydantic import Field, PlainValidator, TypeAdapter
 
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.text.delimited import LINE, numbered_lines, split_rows, without_repeated_headers
-from gpuacs.text.document import as_name
-from gpuacs.text.entries import Entry
+from gpuacs.text.document import Document, Place, as_name
 from gpuacs.text.files import MIB
 from gpuacs.text.header import Header, candidates, folded
 from gpuacs.text.source import Source
 from gpuacs.text.units import plain_number
+from gpuacs.text.validation import Record, errors_at
 from gpuacs.workload.matrix import MAX_CLASSES, Matrix
 from gpuacs.workload.speeds import SLOWEST, speed_of
 
@@ -27,6 +29,7 @@ ON_ONE_GPU = re.compile(r"\('(.+)', 1\)")
 MAPPING = re.compile(r"(?:\s|(?:#|//).*+|---)*+(?:\{|[^\n,;\t|]+:[ \t]*(?:\{|\n\s+\S[^\n,;|]*:))")
 
 Rows = dict[str, dict[str, float]]
+Speed = Annotated[float, PlainValidator(speed_of)]
 
 
 def cell_speed(cell: str) -> float:
@@ -103,26 +106,40 @@ def own_throughput(value: object) -> float:
     return throughput(value[0])
 
 
-def gavel_rows(top: Entry, gpu: str) -> Rows:
-    """Of the jobs that take one GPU, and can run on this kind. Noise above 1 counts as 1."""
-    if gpu not in top.fields:
-        raise top.error(f"has no GPU {quoted(gpu)}. {suggestion(gpu, map(str, top.fields))}")
-    found = filter(None, (ON_ONE_GPU.fullmatch(str(key)) for key in top.child(gpu).fields))
-    jobs = {job[0]: job[1] for job in found if top.child(gpu, job[0]).need("null", throughput)}
-    rows: Rows = {name: {} for name in jobs.values()}
-    for key, name in jobs.items():
-        job = top.child(gpu, key)
-        for other, beside in jobs.items():
-            speed = job.need(other, own_throughput) / job.need("null", throughput)
-            rows[name][beside] = speed and min(max(speed, SLOWEST), 1)
+class GavelJob(Record):
+    """A job in Gavel's file. Its other keys are the jobs that it was run beside."""
+
+    alone: Annotated[float, PlainValidator(throughput)] = Field(alias="null")
+
+
+def gavel_rows(document: Document, gpu: str) -> Rows:
+    """Return the speeds of the jobs that take one GPU of this kind. Noise above 1 counts as 1."""
+    with errors_at(top := Place(document)):
+        by_gpu = TypeAdapter(dict[str, Any]).validate_python(document.load())
+    if gpu not in by_gpu:
+        raise top.error(f"has no GPU {quoted(gpu)}. {suggestion(gpu, by_gpu)}")
+    with errors_at(top, gpu):
+        listed = TypeAdapter(dict[str, Any]).validate_python(by_gpu[gpu])
+        names = {key: found[1] for key in listed if (found := ON_ONE_GPU.fullmatch(key))}
+        jobs = TypeAdapter(dict[str, GavelJob]).validate_python({key: listed[key] for key in names})
+    jobs = {key: job for key, job in jobs.items() if job.alone}
+    pairs = TypeAdapter(dict[str, Annotated[float, PlainValidator(own_throughput)]])
+    rows: Rows = {}
+    for key, job in jobs.items():
+        with errors_at(top, gpu, key):
+            shared = pairs.validate_python({other: listed[key].get(other) for other in jobs})
+        speeds = {names[other]: each / job.alone for other, each in shared.items()}
+        rows[names[key]] = {name: s and min(max(s, SLOWEST), 1) for name, s in speeds.items()}
     return rows
 
 
-def mapped_rows(top: Entry) -> Rows:
-    """`Matrix.of` words the fault of a speed that is left empty."""
-    rows = {as_name(name): top.child(name) for name in top.fields}
+def mapped_rows(document: Document) -> Rows:
+    """Return the speeds of a mapping. `Matrix.of` reports one that is left empty."""
+    speeds = TypeAdapter(dict[str, dict[str, Speed | None] | None])
+    with errors_at(Place(document)):
+        rows = speeds.validate_python(document.load())
     return {
-        a: {as_name(b): row.need(b, speed_of) for b in row.fields if row.has(b)}
+        as_name(a): {as_name(b): speed for b, speed in (row or {}).items() if speed is not None}
         for a, row in rows.items()
     }
 
@@ -137,8 +154,9 @@ def read(path: Path, gpu: str | None) -> Matrix:
         raise source.error("is not Gavel's file of throughputs, so interference.gpu has no meaning")
     try:
         if is_gavel or MAPPING.match(source.start):
-            top = Entry.top(source.document())
-            return Matrix.of(gavel_rows(top, gpu or DEFAULT_GPU) if is_gavel else mapped_rows(top))
+            document = source.document()
+            rows = gavel_rows(document, gpu or DEFAULT_GPU) if is_gavel else mapped_rows(document)
+            return Matrix.of(rows)
         return Matrix.of(table_rows(source))
     except InputError:
         raise
