@@ -67,6 +67,9 @@ def errors_at(place: Place, *keys: str | int) -> Iterator[None]:
         if error.cause == MISSING:
             raise place.at(*keys, *error.key[:-1]).error(f"has no {error.key[-1]}") from None
         raise place.at(*keys, *error.key).error(error.cause) from None
+    except UnicodeEncodeError as caught:  # JSON can spell text that pydantic cannot report on
+        half = ascii(caught.object[caught.start])
+        raise place.at(*keys).error(f"holds {half}, which is only half of a character") from None
 
 
 class Record(BaseModel):

@@ -186,6 +186,7 @@ def test_a_static_pod_and_a_volume_are_not_nodes(file):
         ("256Mi", "256MB", 'f:12: spec.template.spec.containers[0].resources.requests.memory: "2'),
         ("cpu: 500m", "cpu: 3", "f:12: spec.template.spec.containers[0].resources.requests: requ"),
         ("requests:", "request:", 'unknown key. Did you mean "requests"?'),
+        ("cpu: 500m", "cpu 500m", "requests.cpu 500m: is not a resource"),
         ("replicas: 2", "replicas: no", 'f:6: spec.replicas: "no" is not a whole number'),
         ("kind: Deployment\n", "kind: deployment\n", 'f:2: kind: "deployment" is not a kind. Did'),
         ("kind: StatefulSet\n", "", "f:15: has no kind"),

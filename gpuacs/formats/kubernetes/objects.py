@@ -68,7 +68,7 @@ class TemplateMeta(ApiRecord):
 
 class ObjectMeta(TemplateMeta):
     name: Any = None  # see Manifest.name
-    generate_name: Any = None
+    generate_name: Annotated[str, PlainValidator(lambda name: as_name(name) if name else "")] = ""
     namespace: Annotated[str, PlainValidator(lambda name: as_name(name or "default"))] = "default"
     owner_references: Items[OwnerReference] = ()
     creation_timestamp: Any = ""

@@ -6,7 +6,7 @@ from gpuacs.formats.kubernetes.objects import ApiRecord, Manifest, note_names
 from gpuacs.formats.workloads.kubernetes.pod_sets import PodSet
 from gpuacs.formats.workloads.kubernetes.specs import Count
 from gpuacs.text.tally import RowTally
-from gpuacs.text.validation import EMPTY, Name
+from gpuacs.text.validation import Name
 
 
 class ScaleTarget(ApiRecord):
@@ -15,7 +15,7 @@ class ScaleTarget(ApiRecord):
 
 
 class AutoscalerSpec(ApiRecord):
-    scale_target_ref: ScaleTarget = EMPTY
+    scale_target_ref: ScaleTarget
     least: Count = Field(1, alias="minReplicas")
     most: Count = Field(2**31 - 1, alias="maxReplicas")
 
@@ -29,7 +29,10 @@ class KedaAnnotations(ApiRecord):
     paused_at: Count | None = Field(None, alias="autoscaling.keda.sh/paused-replicas")
 
 
-SPECS = {"HorizontalPodAutoscaler": AutoscalerSpec, "ScaledObject": ScaledObjectSpec}
+SPECS: dict[str, type[AutoscalerSpec]] = {
+    "HorizontalPodAutoscaler": AutoscalerSpec,
+    "ScaledObject": ScaledObjectSpec,
+}
 
 
 def autoscale(others: dict[str, list[Manifest]], pod_sets: list[PodSet], tally: RowTally) -> None:

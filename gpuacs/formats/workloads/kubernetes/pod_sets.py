@@ -8,6 +8,7 @@ from gpuacs.formats.kubernetes.objects import Manifest
 from gpuacs.formats.workloads.kubernetes.admission import Admission, PodRefusedError
 from gpuacs.formats.workloads.kubernetes.pods import KubernetesPod
 from gpuacs.formats.workloads.kubernetes.specs import (
+    ActiveStatus,
     ControllerSpec,
     DeadlineSpec,
     JobSpec,
@@ -61,8 +62,9 @@ class PodSet:
         spec, status = self.manifest.read(JobSpec, "spec"), self.manifest.read(JobStatus, "status")
         if spec.completions is not None:
             return min(spec.parallelism, self.completions_left)
-        # Without completions, a Job adds no pod after its first success.
-        return min(spec.parallelism, status.active) if status.succeeded else spec.parallelism
+        if status.succeeded:  # without completions, a Job adds no pod after its first success
+            return min(spec.parallelism, self.manifest.read(ActiveStatus, "status").active)
+        return spec.parallelism
 
     @property
     def completions_left(self) -> int:

@@ -189,7 +189,10 @@ class JobSpec(ApiRecord):
     completions: Count | None = None
 
 
-class JobStatus(ApiRecord):
+class ActiveStatus(ApiRecord):
     active: Count = 0
+
+
+class JobStatus(ApiRecord):
     succeeded: Count = 0
     failed_indexes: Annotated[int, PlainValidator(count_indexes)] = 0
