@@ -61,7 +61,7 @@ def test_a_stopped_sweep_keeps_what_is_done_and_leaves_nothing(tmp_path, number,
     assert number != signal.SIGINT or "the same command goes on from there" in said
     assert not is_under_way or "Running on this machine, with 1 core" in said
     assert before.items() <= committed(out).items()
-    assert not list(tmp_path.glob(".mlflow-*"))
+    assert not list(tmp_path.glob(".draft-*"))
 
 
 def heed_signals():
