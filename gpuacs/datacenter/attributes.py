@@ -17,7 +17,7 @@ Parsers = dict[str, tuple[str, Callable[[object], Any]]]
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 
 
-class Server(NamedTuple):
+class ServerSpec(NamedTuple):
     """One server as a file describes it, in millicores, bytes and GPUs."""
 
     cpu: int
@@ -112,7 +112,7 @@ def power_attributes(power: object) -> dict[str, Any]:
     return {f"{key}_watts": value for key, value in power.items()}
 
 
-def server_of(attributes: Mapping[Any, Any]) -> Server | None:
+def server_of(attributes: Mapping[Any, Any]) -> ServerSpec | None:
     """Return the server that a node describes, or None for a switch, which has no capacities."""
     size = quantities(attributes, CAPACITIES)
     if not any(size.values()):
@@ -127,4 +127,4 @@ def server_of(attributes: Mapping[Any, Any]) -> Server | None:
             raise ValueError(f"peak_watts: {peak:g} W is less than idle_watts, {idle:g} W")
         power = idle, peak, properties.get("empty_watts", idle)
     cpu, ram, gpu = (size.get(resource, 0) for resource in ("cpu", "ram", "gpu"))
-    return Server(cpu, ram, gpu, properties.get("forwards", False), power)
+    return ServerSpec(cpu, ram, gpu, properties.get("forwards", False), power)

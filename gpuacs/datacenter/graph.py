@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from gpuacs.datacenter.arrays import check_size
-from gpuacs.datacenter.attributes import Server, is_blank, server_of, speed_of
+from gpuacs.datacenter.attributes import ServerSpec, is_blank, server_of, speed_of
 from gpuacs.errors import quoted
 from gpuacs.text import units
 
@@ -27,7 +27,7 @@ DIRECTED = (
 class Graph:
     """Named nodes and their links. It is immutable, and compares by content and node order."""
 
-    def __init__(self, nodes: dict[str, Server | None], links: Iterable[Link]) -> None:
+    def __init__(self, nodes: dict[str, ServerSpec | None], links: Iterable[Link]) -> None:
         self.nodes = nodes  # by name; a switch is None
         self.links = sorted(links, key=lambda link: (*link[:2], -1 if link[2] is None else link[2]))
         self.servers = [server for server in nodes.values() if server]
@@ -88,7 +88,7 @@ def build_graph(
         raise ValueError("has no nodes")
     check_size(0, len(links))
     places: dict[Hashable, int] = {}
-    named: dict[str, Server | None] = {}
+    named: dict[str, ServerSpec | None] = {}
     names = distinct_names(nodes)
     for place, (name, (node, attributes)) in enumerate(zip(names, nodes, strict=True)):
         if places.setdefault(node, place) != place:

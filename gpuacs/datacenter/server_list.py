@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuacs.datacenter import topologies
 from gpuacs.datacenter.arrays import MAX_TOTAL, Datacenter
-from gpuacs.datacenter.attributes import Server
+from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.graph import distinct_names
 from gpuacs.datacenter.wiring import BuiltDatacenter, check_servers, with_servers
 from gpuacs.text.units import BANDWIDTH
@@ -21,7 +21,7 @@ class ServerList:
     """Named servers, and the network that joins them if the file describes one."""
 
     def __init__(
-        self, listed: Sequence[tuple[str, Server]], network: Datacenter | None = None
+        self, listed: Sequence[tuple[str, ServerSpec]], network: Datacenter | None = None
     ) -> None:
         if not listed:
             raise ValueError("lists no server that can take work")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuacs.datacenter.arrays import MAX_TOTAL, Datacenter, check_size
-from gpuacs.datacenter.attributes import Server
+from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.graph import Graph, link_name
 from gpuacs.errors import quoted
 from gpuacs.text import units
@@ -66,7 +66,7 @@ def network(servers: int, nodes: int, cables: dict[tuple[int, int], int]) -> Dat
     )
 
 
-def check_servers(nodes: Mapping[str, Server | None]) -> None:
+def check_servers(nodes: Mapping[str, ServerSpec | None]) -> None:
     """Refuse no servers or too many, watts on only some, and totals too large to add up."""
     servers = {name: server for name, server in nodes.items() if server}
     if not servers:
@@ -86,7 +86,7 @@ def check_servers(nodes: Mapping[str, Server | None]) -> None:
             raise ValueError(f"its {resource} adds up to more than 2^62 {unit}")
 
 
-def with_servers(bare: Datacenter, names: list[str], servers: list[Server]) -> Datacenter:
+def with_servers(bare: Datacenter, names: list[str], servers: list[ServerSpec]) -> Datacenter:
     """Return the network with these servers' names and capacities."""
     cpu, ram, gpu, forwards, watts = zip(*servers, strict=True)
     return replace(

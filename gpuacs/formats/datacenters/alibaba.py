@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuacs.datacenter.arrays import check_size
-from gpuacs.datacenter.attributes import Server
+from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.text.header import Header, Style, find_header, folded
 from gpuacs.text.source import Source
@@ -36,5 +36,5 @@ def read(source: Source) -> tuple[ServerList, RowTally]:
         table.refuse(np.isnan(values), name, "is not a number, and every node needs one")
     table.refuse(gpu % 1 > 0, "gpu", "is not a whole number")
     sizes = np.column_stack((cpu, ram, gpu)).astype(np.int64).tolist()
-    servers = [Server(cores, memory, gpus, False, None) for cores, memory, gpus in sizes]
+    servers = [ServerSpec(cores, memory, gpus, False, None) for cores, memory, gpus in sizes]
     return ServerList(list(zip(names, servers, strict=True))), table.tally

@@ -9,7 +9,7 @@ from pydantic import PlainValidator
 
 from gpuacs.datacenter import topologies
 from gpuacs.datacenter.arrays import MAX_SERVERS, Datacenter, check_size
-from gpuacs.datacenter.attributes import Server
+from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.text.document import Place
@@ -94,7 +94,7 @@ def read(source: Source) -> tuple[ServerList, RowTally]:
     hosts = sorted(file.hosts, key=lambda host: host.id)
     with errors_at(top.at("topology")):
         network = file.topology.network(len(hosts))
-    servers = [(str(host.id), Server(host.vcpu, host.ram, 0, False, None)) for host in hosts]
+    servers = [(str(host.id), ServerSpec(host.vcpu, host.ram, 0, False, None)) for host in hosts]
     speeds, tally = [host.bandwidth for host in hosts], RowTally(len(hosts))
     if min(speeds) < (fastest := max(speeds)):
         tally.notes.append(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from gpuacs.datacenter.attributes import Server
+from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.formats.kubernetes.objects import (
@@ -107,7 +107,10 @@ def read(source: Source) -> tuple[ServerList, RowTally]:
         raise ValueError(f"lists no node that can take work: skipped {tally.reasons()}")
     nodes = {node: allocatable(node) for node in by_name.values()}
     servers = [
-        (node.name, Server(offered.cpu or 0, offered.memory or 0, offered.gpu or 0, False, None))
+        (
+            node.name,
+            ServerSpec(offered.cpu or 0, offered.memory or 0, offered.gpu or 0, False, None),
+        )
         for node, offered in nodes.items()
     ]
     note_omissions(tally, nodes, kinds)

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AliasChoices, Field, PlainValidator
 
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_WATTS, check_size
-from gpuacs.datacenter.attributes import Server
+from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.scale import CORE
@@ -127,7 +127,7 @@ def read(source: Source) -> tuple[ServerList, RowTally]:
     document = source.document()
     with errors_at(Place(document)):
         clusters = OpenDcTopology.model_validate(document.load()).clusters
-    servers: list[tuple[str, Server]] = []
+    servers: list[tuple[str, ServerSpec]] = []
     curved = without_model = in_bytes = 0
     for cluster in clusters:
         for host in cluster.hosts:
@@ -138,7 +138,7 @@ def read(source: Source) -> tuple[ServerList, RowTally]:
             curved += copies * (kind not in ("", "linear", "constant"))
             in_bytes += copies * is_in_bytes
             cpu, gpus = host.cpu.cores * host.cpu.count * CORE, host.gpu.count if host.gpu else 0
-            server = Server(cpu, ram, gpus, False, (idle, peak, idle))
+            server = ServerSpec(cpu, ram, gpus, False, (idle, peak, idle))
             name = f"{cluster.name}/{host.name}"[:150]
             servers += [(f"{name}/{n}" if copies > 1 else name, server) for n in range(copies)]
     tally = RowTally(len(servers))
