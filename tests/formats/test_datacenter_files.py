@@ -12,8 +12,8 @@ from tests.formats.samples import GIB, SITES, facts
 OPENDC, NODES, AUTHORS = SITES["opendc"], SITES["kubernetes"], SITES["authors"]
 
 
-def servers(site):
-    return list(zip(site.names, site.cpu, site.ram, site.gpu, strict=True))
+def servers(built):
+    return list(zip(built.names, built.cpu, built.ram, built.gpu, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,8 @@ def test_the_authors_topologies_give_the_schedules_of_ours(file, theirs, ours, h
     listed = [{"id": n, "vcpu": 24, "ram": 256, "bandwidth": 1000} for n in range(hosts, 0, -1)]
     path = file(json.dumps({"topology": theirs, "hosts": listed}))
     read, built = (
-        simulate({"datacenter": site, "workload.requests": 200}) for site in ({"file": path}, ours)
+        simulate({"datacenter": given, "workload.requests": 200})
+        for given in ({"file": path}, ours)
     )
     assert read.containers.equals(built.containers) and read.links.equals(built.links)
 
@@ -77,8 +78,8 @@ def test_a_slow_host_has_a_slow_link(file):
 )
 def test_opendcs_other_spellings(file, host, ram, watts):
     host = {"cpu": {"coreCount": 1}, "memory": {"size": "1 GB"}} | host
-    site = build({"file": file(json.dumps({"clusters": [{"count": 2, "hosts": [host]}]}))})
-    assert (site.ram.tolist(), site.watts.tolist()) == ([ram] * 2, [watts] * 2)
+    built = build({"file": file(json.dumps({"clusters": [{"count": 2, "hosts": [host]}]}))})
+    assert (built.ram.tolist(), built.watts.tolist()) == ([ram] * 2, [watts] * 2)
 
 
 def test_nodes_that_take_no_pods_are_skipped(file):
@@ -183,8 +184,8 @@ def test_graphml_defaults_for_all_elements_apply(file, scope):
       <graph edgedefault="undirected">
         <node id="x"/><node id="y"><data key="c">2</data></node><edge source="x" target="y"/>
       </graph></graphml>"""
-    site = build({"file": file(text)})
-    assert (site.cpu.tolist(), cables(site)) == ([8000, 2000], {(0, 1): 4 * GBPS})
+    built = build({"file": file(text)})
+    assert (built.cpu.tolist(), cables(built)) == ([8000, 2000], {(0, 1): 4 * GBPS})
 
 
 FAULTS = [
