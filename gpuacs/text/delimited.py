@@ -54,7 +54,8 @@ def data_rows(
     """Drop blank rows and comments, and refuse a row with too few or too many cells."""
     row, count = pl.col(ROW), pl.col("count")
     width = max((place + 1 for place, title in enumerate(header.titles) if title), default=0)
-    is_comment = row.str.starts_with("# ") | (row.str.starts_with("#") & (count < width))  # not #7
+    # A whole row may begin with an id such as #7.
+    is_comment = row.str.starts_with("# ") | (row.str.starts_with("#") & (count < width))
     rows = rows.with_columns(
         row.str.contains(TOTAL).alias(IS_TOTAL),
         count=row.str.count_matches(separator, literal=True) + 1,

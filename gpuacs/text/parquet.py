@@ -1,4 +1,4 @@
-"""Parquet files, with every fault of theirs as an InputError."""
+"""Reading Parquet files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ MAX_ROWS = 50_000_000
 
 @contextmanager
 def scanned(source: Source) -> Iterator[pl.LazyFrame]:
+    """Open a Parquet file lazily. Any fault in using it becomes an InputError."""
     content = BytesIO(source.content)
     try:
         yield pl.scan_parquet(content)
@@ -27,6 +28,7 @@ def column_names(source: Source) -> tuple[str, ...]:
 
 
 def read_columns(source: Source, positions: dict[str, int]) -> pl.DataFrame:
+    """Read the columns at these positions, under these names."""
     with scanned(source) as table:
         if (rows := table.select(pl.len()).collect().item()) > MAX_ROWS:  # from the footer alone
             raise source.error(f"has {rows:,} rows; the limit is {MAX_ROWS:,}")

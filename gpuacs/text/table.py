@@ -1,4 +1,4 @@
-"""The columns that a reader wants of a table, from delimited text or Parquet."""
+"""Reading the columns that a format needs from a delimited or Parquet file."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -14,19 +14,23 @@ from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, RowTally
 
 PART = "#part"  # a row's file, in a table that was joined from several
-COPIED = "copied:"  # begins the name of a column that is kept as it is, before its title
+COPIED = "copied:"  # the prefix of a column that is only copied to the results
 NO_VALUE = r"(?i)^(|-|na|n/a|#n/a|nan|null|none|unknown)$"
 
 RowParser = Callable[[pl.DataFrame], pl.DataFrame]  # from lines to rows, both with LINE and ROW
 
 
 def mask(flags: pl.Series) -> Mask:
+    """Convert a column of booleans to an array, in which null is False."""
     return flags.fill_null(False).to_numpy()
 
 
 @dataclass(frozen=True)
 class Table:
-    """Its methods take any spelling of a column's name. A column that it lacks is all null."""
+    """A file's columns, with what is needed to name a faulty cell's line and column.
+
+    Methods take any spelling of a column's name. A column that the file lacks is all null.
+    """
 
     source: Source
     header: Header
@@ -47,7 +51,7 @@ class Table:
         return pl.repeat(None, len(self), dtype=pl.String, eager=True)
 
     def text(self, name: str) -> pl.Series:
-        """Null where it is empty."""
+        """Return a column as text, with null for an empty cell."""
         column = self.column(name)
         kind = column.dtype
         if kind.is_nested() or kind in (pl.Binary, pl.Duration):
@@ -55,14 +59,16 @@ class Table:
         return column.cast(pl.String).replace("", None)
 
     def values(self, name: str) -> pl.Series:
-        """Text, which is null also where a word stands for no value."""
+        """Return a column as text, with null also for words such as N/A."""
         text = self.text(name)
         return text.set(text.str.contains(NO_VALUE).fill_null(False), None)
 
     def title(self, name: str) -> str:
+        """Return a column's title as the file spells it, quoted for a message."""
         return quoted(self.header.titles[self.header.names.index(folded(name))])
 
     def where(self, kept: Mask) -> "Table":
+        """Return the table with only some of its rows."""
         if kept.all():
             return self
         others = [each.filter(kept) for each in self.others]
@@ -75,6 +81,7 @@ class Table:
         return replace(self, frame=self.frame.drop(map(folded, names), strict=False))
 
     def error(self, row: int, name: str, cause: str) -> InputError:
+        """Make the error for a cell, which names its file, line, column and content."""
         number, cell = self.frame[LINE][row], self.column(name)[row]
         source = self.source.each[self.frame[PART][row] if PART in self.frame else 0]
         place = f": row {number:,}" if source.is_parquet else f":{number}"
@@ -82,17 +89,18 @@ class Table:
         return InputError(f"{source.path}{place}: column {self.title(name)}: {shown} {cause}")
 
     def refuse(self, faulty: Mask | pl.Series, name: str, cause: str) -> None:
-        """Raises an error for the first faulty cell, if there is one."""
+        """Raise an error for the first faulty cell, if there is one."""
         if (rows := mask(faulty) if isinstance(faulty, pl.Series) else faulty).any():
             raise self.error(int(np.argmax(rows)), name, cause)
 
     def names(self, name: str) -> pl.Series:
-        """A column in which every row needs a value."""
+        """Return a column as text, and refuse an empty cell."""
         names = self.text(name)
         self.refuse(names.is_null(), name, "is empty, but every row needs one")
         return names
 
     def distinct_names(self, name: str, advice: str = "") -> pl.Series:
+        """Return a column as text, and refuse an empty or repeated cell."""
         names = self.names(name)
         self.refuse(~names.is_first_distinct(), name, f"is in an earlier row too{advice}")
         return names
@@ -160,7 +168,7 @@ def read_table(
     return Table(source, header, style, frame.select(LINE, *positions), tally, others)
 
 
-def others_joined(tables: list[Table]) -> list[pl.Series]:
+def join_other_columns(tables: list[Table]) -> list[pl.Series]:
     """Join the other columns by name, in any spelling. A file that lacks one gives nulls."""
     spelled: dict[str, str] = {}
     parts = []
@@ -173,10 +181,10 @@ def others_joined(tables: list[Table]) -> list[pl.Series]:
     return pl.concat(parts, how="diagonal_relaxed", rechunk=True).drop(LINE).get_columns()
 
 
-def joined(tables: list[Table], has_ids: bool) -> Table:
-    """One table from those of a source's files, which have the same columns.
+def join_tables(tables: list[Table], has_ids: bool) -> Table:
+    """Join the tables of several files, which have the same columns.
 
-    Exports may overlap, so where rows have ids, one that an earlier file has too is skipped.
+    Exports may overlap, so if rows have ids, a row that an earlier file has too is skipped.
     """
     first, *others = tables
     if not others:
@@ -186,7 +194,7 @@ def joined(tables: list[Table], has_ids: bool) -> Table:
         each.frame.select(LINE, *names, pl.lit(n).alias(PART)) for n, each in enumerate(tables)
     ]
     try:
-        frame, copied = pl.concat(parts, how="vertical_relaxed"), others_joined(tables)
+        frame, copied = pl.concat(parts, how="vertical_relaxed"), join_other_columns(tables)
     except pl.exceptions.PolarsError:
         cause = "its columns hold other types than those of the files that are given with it"
         raise first.source.error(cause) from None

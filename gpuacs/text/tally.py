@@ -1,4 +1,4 @@
-"""What a reader did with a file's rows, and what it assumed."""
+"""Counting the rows that a reader used and skipped, and noting what it assumed."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,8 +12,10 @@ Mask = NDArray[np.bool_]
 
 @dataclass
 class RowTally:
+    """A file's number of rows, those that were skipped, and notes for the user."""
+
     rows: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)  # a reason reads on from its count
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason, as "with no size"
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -21,7 +23,7 @@ class RowTally:
         return self.rows - self.skipped.total()
 
     def skip_rows(self, unusable: Mapping[str, Mask]) -> Mask:
-        """The rows that no reason applies to. Each of the others counts under its first."""
+        """Count each unusable row under its first reason, and return the mask of the others."""
         kept = np.ones(len(next(iter(unusable.values()))), bool)
         for reason, rows in unusable.items():
             if count := int(np.count_nonzero(kept & rows)):
@@ -30,15 +32,16 @@ class RowTally:
         return kept
 
     def note(self, what: str, rows: Mask | int) -> None:
-        """Notes an assumption with the number of rows that it was made for, unless that is 0."""
+        """Note an assumption with the number of rows that it was made for, unless that is 0."""
         if count := int(np.sum(rows)):
             self.notes.append(f"{what}: {count:,}")
 
     def add(self, other: "RowTally") -> None:
-        """Takes in the counts of another file of the same log."""
+        """Add the counts and notes of another file of the same log."""
         self.rows += other.rows
         self.skipped += other.skipped
         self.notes += [note for note in other.notes if note not in self.notes]
 
     def reasons(self) -> str:
+        """Describe the skipped rows, as in "3 with no size, 1 with no runtime"."""
         return ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())

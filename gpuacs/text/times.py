@@ -1,4 +1,4 @@
-"""A table's durations and dates, as floats of microseconds with NaN for no value."""
+"""Parsing a table's durations and points in time into microseconds, with NaN for no value."""
 
 from dataclasses import replace
 
@@ -23,7 +23,15 @@ PACKED_DAYS = 20000101, 20491231
 
 
 def durations(table: Table, name: str, unit: float | None = None, slurm: bool = False) -> Floats:
-    """To Slurm 1:30 is minutes and seconds, and 2-1:30 days, hours and minutes."""
+    """Read a column of durations, such as 90, 1.5h or 2-01:30:00.
+
+    Args:
+        table: The table.
+        name: The column.
+        unit: The microseconds in a number without a unit. The default is a second.
+        slurm: Whether to read 1:30 as minutes and seconds, and 2-1:30 as days, hours and minutes,
+            as Slurm does. Otherwise they are refused as ambiguous.
+    """
     column = table.column(name)
     if column.dtype == pl.Duration:
         values = as_floats(column.dt.total_microseconds())
@@ -50,7 +58,7 @@ def durations(table: Table, name: str, unit: float | None = None, slurm: bool = 
 
 
 def instants(table: Table, name: str, unit: float | None = None) -> Floats:
-    """Dates, or else times on the table's own clock."""
+    """Read a column of points in time: dates, or else durations since the table's own zero."""
     if not table.has(name):
         return np.full(len(table), np.nan)
     column = table.column(name)
@@ -69,7 +77,7 @@ def instants(table: Table, name: str, unit: float | None = None) -> Floats:
 
 
 def refuse_serial_days(table: Table, name: str, values: Floats, advice: str = "") -> None:
-    """Dates would pass for seconds as a spreadsheet's numbers of days, or as 20240131."""
+    """Refuse dates that were read as seconds: a spreadsheet's day numbers, or 20240131."""
     column = table.column(name)
     if not column.dtype.is_numeric() and (
         column.dtype == pl.Duration or table.values(name).str.contains(r"[:\pL]").any()

@@ -13,6 +13,8 @@ if TYPE_CHECKING:  # a generated run does not load Polars
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The settings that bear on how a trace is read."""
+
     format: str | None = None
     style: Style = field(default_factory=Style)
     column_map: tuple[tuple[str, str | None], ...] = ()  # our name, and the table's
@@ -21,7 +23,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Shaping:
-    """Applied in this order. Times are microseconds."""
+    """The changes to a trace after it is read, in the order applied. Times are microseconds."""
 
     window: tuple[int, int | None]  # counted from the first arrival
     first: int | None
@@ -42,6 +44,8 @@ class Machine(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
+    """What a reader returns."""
+
     frames: "WorkloadFrames"
     tally: RowTally
     machine: Machine | None = None
@@ -49,6 +53,6 @@ class Reading:
 
 class WorkloadReader(Protocol):
     def recognises(self, source: Source, options: ReadOptions) -> bool:
-        """Looks at the start of the file, or at a table's header."""
+        """Return whether the start of the file, or a table's header, is in this format."""
 
     def read(self, source: Source, options: ReadOptions) -> Reading: ...

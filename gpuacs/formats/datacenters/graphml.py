@@ -1,4 +1,4 @@
-"""GraphML, which NetworkX reads once a survey has found it safe."""
+"""GraphML, which NetworkX reads once the file has been checked."""
 
 import io
 import warnings
@@ -17,8 +17,8 @@ def recognises(source: Source) -> bool:
     return source.start.lstrip().startswith("<")
 
 
-class XmlSurvey:
-    """Refuses what NetworkX would expand without limit, or pass over in silence."""
+class GraphmlChecker:
+    """Refuses XML that NetworkX would expand without limit, or misread in silence."""
 
     def __init__(self, content: bytes) -> None:
         self.depth = 0
@@ -85,13 +85,13 @@ class XmlSurvey:
 def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
-    survey = XmlSurvey(source.content)  # as bytes, since XML states its own encoding
+    checker = GraphmlChecker(source.content)  # as bytes, since XML states its own encoding
     try:
         with warnings.catch_warnings(action="ignore"):  # of ports, and of keys without a type
             graph = nx.read_graphml(io.BytesIO(source.content), force_multigraph=True)
     except (nx.NetworkXError, ParseError, *NETWORKX_ERRORS) as error:
         cause = f"{error} is not a known type or value" if isinstance(error, KeyError) else error
         raise ValueError(f"is not valid GraphML: {str(cause)[:200]}") from None
-    if graph.number_of_edges() != survey.counts["edge"]:
+    if graph.number_of_edges() != checker.counts["edge"]:
         raise ValueError("two links between the same nodes have the same id or key")
-    return from_networkx(graph, survey.defaults), RowTally(len(graph))
+    return from_networkx(graph, checker.defaults), RowTally(len(graph))

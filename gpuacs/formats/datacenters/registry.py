@@ -19,10 +19,10 @@ MAX_BYTES = 64 * MIB
 
 class DatacenterReader(Protocol):
     def recognises(self, source: Source) -> bool:
-        """Looks at the start of the file."""
+        """Return whether the start of the file is in this format."""
 
     def read(self, source: Source) -> tuple[Graph | ServerList, RowTally]:
-        """A fault is a ValueError, to which the file's name is added if it lacks it."""
+        """Read the file. A fault is a ValueError, to which the caller adds the file's name."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class DatacenterFormat:
 
     @property
     def reader(self) -> DatacenterReader:
-        """Imported when it is used, since some load NetworkX or Polars."""
+        """The format's module. It is imported late, since some load NetworkX or Polars."""
         return cast(DatacenterReader, import_module(f"gpuacs.formats.datacenters.{self.name}"))
 
 
@@ -61,10 +61,12 @@ class DatacenterFile:
 
 
 def recognised(source: Source) -> DatacenterFormat | None:
+    """Return the first format that recognises the file, if any does."""
     return next((each for each in FORMATS.values() if each.reader.recognises(source)), None)
 
 
 def format_of(source: Source) -> DatacenterFormat:
+    """Return a file's format, or the one whose reader can best say what is wrong with it."""
     if not source.others and (found := recognised(source)):
         return found
     if has_objects(source):
@@ -78,7 +80,7 @@ def format_of(source: Source) -> DatacenterFormat:
 
 
 def source_at(path: Path, format_name: str | None) -> Source:
-    """The file, or all the files of Kubernetes objects in a folder."""
+    """Return the file at a path or, for a folder, all its files of Kubernetes objects."""
     if format_name not in (None, "kubernetes") or not os.path.isdir(path):  # noqa: PTH112
         return Source(path, MAX_BYTES)
     if not (found := manifests_in(path, FORMATS["kubernetes"].max_bytes)):
@@ -87,6 +89,7 @@ def source_at(path: Path, format_name: str | None) -> Source:
 
 
 def read_datacenter(path: Path, format_name: str | None) -> DatacenterFile:
+    """Read a data centre's file, in the named format or else in the one that it shows."""
     source = source_at(path, format_name)
     source.check_readable()
     found = FORMATS[format_name] if format_name else format_of(source)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuacs.text.header import Header, find_header, folded
+from gpuacs.text.header import Header, find_header, folded, list_names
 from gpuacs.text.numbers import amounts, counts
 from gpuacs.text.source import Source
 from gpuacs.text.table import mask, read_table
@@ -56,7 +56,7 @@ def read(source: Source, options: ReadOptions) -> Reading:
     has_model = mask(table.values("gpu_spec").is_not_null())
     tally.note("pods whose choice of GPU model is ignored", kept & has_model)
     if len(classes := table.values("qos").filter(kept).drop_nulls().unique().sort()) > 1:
-        named = Header(tuple(classes)).listed()
+        named = list_names(classes.to_list())
         tally.notes.append(f"qos is ignored, so no pod goes before or preempts another: {named}")
     rows = in_order(created, kept)
     frames = from_jobs(

@@ -16,7 +16,7 @@ from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.text.delimited import LINE, numbered_lines, split_rows, without_repeated_headers
 from gpuacs.text.document import Document, Place, as_name
 from gpuacs.text.files import MIB
-from gpuacs.text.header import Header, candidates, folded
+from gpuacs.text.header import Header, folded, header_candidates, list_names
 from gpuacs.text.source import Source
 from gpuacs.text.units import plain_number
 from gpuacs.text.validation import Record, errors_at
@@ -33,7 +33,7 @@ Speed = Annotated[float, PlainValidator(speed_of)]
 
 
 def cell_speed(cell: str) -> float:
-    """No speed passes 1, so a comma can only be a decimal mark."""
+    """Parse a speed or a percentage. No speed is above 1, so a comma is a decimal mark."""
     text = unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-")
     with suppress(InvalidOperation, ValueError):
         number = Decimal(text.removesuffix("%").strip())
@@ -42,8 +42,10 @@ def cell_speed(cell: str) -> float:
 
 
 def header_of(source: Source) -> Header:
-    """The first line with the most names after its corner, which may be empty."""
-    header = max(candidates(source), key=lambda each: sum(map(bool, each.titles[1:])), default=None)
+    """Find the first line with the most names after its first cell, which may be empty."""
+    header = max(
+        header_candidates(source), key=lambda each: sum(map(bool, each.titles[1:])), default=None
+    )
     if header is None:
         raise source.error("is not a matrix: it needs a line of classes, and a row for each")
     if len(header.titles) > MAX_CLASSES + 1:
@@ -52,7 +54,7 @@ def header_of(source: Source) -> Header:
 
 
 def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
-    """The column that names the rows' classes: the first with most of the header's names."""
+    """Find the column of the rows' classes: the first with most of the header's names."""
     known = set(map(folded, titles)) - {""}
     return max(
         table.columns,
@@ -61,7 +63,7 @@ def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
 
 
 def table_rows(source: Source) -> Rows:
-    """A column's title may differ from its row's name in case or spacing."""
+    """Read a matrix from a table. A column's title may differ from its row's in case or spacing."""
     text = unicodedata.normalize("NFC", source.text())
     header = header_of(replace(source, held=text.encode()))
     positions = {str(at): at for at in range(len(header.titles))}
@@ -80,7 +82,7 @@ def table_rows(source: Source) -> Rows:
     remarks = [at for at in columns if not table[at].str.contains(r"\d").any()]
     columns = {at: name for at, name in columns.items() if name in names or at not in remarks}
     if len(set(columns.values())) < len(columns):
-        raise source.error(f"names a class twice in its first line: {header.listed()}")
+        raise source.error(f"names a class twice in its first line: {list_names(header.titles)}")
     rows: Rows = {}
     for name, cells in zip(names, table.iter_rows(named=True), strict=True):
         place = f"{source.path}:{cells[LINE]}"

@@ -1,14 +1,18 @@
-"""The tasks of an OpenDC trace. Each holds all that it asks for, whatever it uses."""
+"""OpenDC traces: their tasks, which hold all that they ask for, and those tasks' CPU usage."""
+
+import os
 
 import numpy as np
 import polars as pl
 
+from gpuacs.engine.language import Int64s
 from gpuacs.text.header import Header, find_header, folded
-from gpuacs.text.numbers import Floats, amounts, counts, unrounded, within_limit
+from gpuacs.text.numbers import COUNT, Floats, amounts, counts, unrounded, within_limit
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, mask, read_table
 from gpuacs.text.times import durations, instants
 from gpuacs.text.units import CPU, MEMORY
+from gpuacs.workload.arrays import Workload
 from gpuacs.workload.assembly import from_jobs, in_order
 from gpuacs.workload.reading import Reading, ReadOptions
 
@@ -24,6 +28,7 @@ def header_of(source: Source, options: ReadOptions) -> Header | None:
 
 
 def is_fragments(header: Header) -> bool:
+    """Return whether a table is a trace's usage, and not its tasks."""
     return header.has("id", "duration", "cpu_usage") and len(header.titles) <= 5
 
 
@@ -33,7 +38,7 @@ def recognises(source: Source, options: ReadOptions) -> bool:
 
 
 def memory(table: Table, cpu: Floats) -> Floats:
-    """OpenDC documents MiB, but some of its own traces hold KiB."""
+    """Read each task's memory in bytes. OpenDC documents MiB, but some of its traces hold KiB."""
     ram = unrounded(table, "mem_capacity", MEMORY, 2**20)
     sized = (cpu > 0) & (ram > 0)
     if sized.any() and np.median(ram[sized] / cpu[sized]) * 1000 > MOST_MIB_A_CORE * 2**20:
@@ -81,3 +86,34 @@ def read(source: Source, options: ReadOptions) -> Reading:
         gpu=gpu,
     )
     return Reading(frames, tally)
+
+
+def read_columns(source: Source, options: ReadOptions, *names: str) -> Table:
+    header = header_of(source, options)
+    if not header or not header.has(*names):
+        raise source.error(f"needs the columns {', '.join(names)}, to tell tasks' usage by")
+    return read_table(source, header, names, options.style)
+
+
+def read_usage(tasks: Source, options: ReadOptions, workload: Workload) -> Int64s | None:
+    """Read each task's mean usage in millicores, or None if no fragments lie beside the tasks.
+
+    A task without fragments uses all its cores.
+    """
+    path = tasks.path.with_name(f"fragments{tasks.path.suffix}")
+    if tasks.held or not os.path.lexists(path):
+        return None
+    table = read_columns(Source(path, tasks.limit), options, "id", "duration", "cpu_usage")
+    time, mhz = durations(table, "duration", MILLISECOND), unrounded(table, "cpu_usage", COUNT, 1)
+    fragments = pl.DataFrame({"id": table.names("id"), "time": time, "cycles": time * mhz})
+    means = fragments.drop_nans().group_by("id").agg(mhz=pl.sum("cycles") / pl.sum("time"))
+    table = read_columns(tasks, options, "id", "cpu_capacity")
+    most = pl.DataFrame(
+        {"id": table.names("id"), "most": unrounded(table, "cpu_capacity", COUNT, 1)}
+    )
+    known = pl.DataFrame({"id": workload.request_names}).join(
+        most.join(means, on="id"), on="id", how="left", maintain_order="left"
+    )
+    share = np.nan_to_num((known["mhz"] / known["most"]).to_numpy(), nan=1).clip(0, 1)
+    usage: Int64s = np.ceil(np.round(share * workload.cpu_max, 6)).astype(np.int64)
+    return usage

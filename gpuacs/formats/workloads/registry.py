@@ -6,16 +6,18 @@ from importlib import import_module
 from typing import cast
 
 from gpuacs.formats.workloads import swf
-from gpuacs.text.header import widest
+from gpuacs.text.header import widest_header
 from gpuacs.text.source import Source
 from gpuacs.workload.reading import ReadOptions, WorkloadReader
 
 
 @dataclass(frozen=True)
 class Format:
+    """A format of workloads: its reader's module, and what the format allows."""
+
     name: str
     module: str
-    what: str
+    what: str  # describes it in messages
     is_batch_log: bool = False  # it runs on its own machine, unless a network is given
     is_table: bool = False
     may_be_several: bool = False  # files, which are read as one
@@ -24,7 +26,7 @@ class Format:
 
     @property
     def reader(self) -> WorkloadReader:
-        """Imported when it is used, since the readers of tables load Polars."""
+        """The format's module. It is imported late, since the readers of tables load Polars."""
         return cast(WorkloadReader, import_module(f"gpuacs.formats.workloads.{self.module}"))
 
 
@@ -63,6 +65,7 @@ DOCUMENT = re.compile(r"""\s*(?:[\[{#%]|---|["']?\w+["']?:\s)""")
 
 
 def refuse_other_slurm_output(source: Source) -> None:
+    """Refuse the outputs of Slurm that cannot be read, and say how to export the jobs."""
     found = [what for pattern, what in UNREAD_OF_SLURM.items() if re.search(pattern, source.start)]
     if DOCUMENT.match(source.start) and source.has_keys("jobs", "job_id|slurm", "tres\\w*|plugin"):
         found.append("Slurm's JSON or YAML, as of sacct --json, which gpuacs does not read")
@@ -71,6 +74,7 @@ def refuse_other_slurm_output(source: Source) -> None:
 
 
 def format_of(source: Source, options: ReadOptions) -> Format:
+    """Return the format that the settings name, or else the one that the file's start shows."""
     source.check_readable()
     if options.format == "sacct":
         refuse_other_slurm_output(source)
@@ -83,7 +87,7 @@ def format_of(source: Source, options: ReadOptions) -> Format:
     refuse_other_slurm_output(source)
     if swf.resembles(source.start) or ".swf" in source.path.suffixes[-2:]:
         return FORMATS["swf"]  # its reader names the faulty line
-    if not DOCUMENT.match(source.start) and widest(source):
+    if not DOCUMENT.match(source.start) and widest_header(source):
         return FORMATS["table"]  # its reader asks for a column map
     if DOCUMENT.match(source.start) and source.has_keys("requests?|containers"):
         return FORMATS["gpuacs"]

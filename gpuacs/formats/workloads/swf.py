@@ -27,7 +27,9 @@ PARTIAL_STATUSES = (2, 3, 4)  # a piece of a job that was checkpointed or swappe
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-class Column(IntEnum):
+class Field(IntEnum):
+    """The positions of the columns that are used."""
+
     JOB = 0
     SUBMIT = 1
     RUNTIME = 3
@@ -43,10 +45,10 @@ class Column(IntEnum):
 
 
 LABELS = {
-    "user": Column.USER,
-    "account": Column.GROUP,
-    "partition": Column.PARTITION,
-    "qos": Column.QUEUE,
+    "user": Field.USER,
+    "account": Field.GROUP,
+    "partition": Field.PARTITION,
+    "qos": Field.QUEUE,
 }
 
 
@@ -58,10 +60,12 @@ def recognises(source: Source, options: ReadOptions) -> bool:
 
 
 def resembles(start: str) -> bool:
+    """Return whether a text that no format recognises may be a damaged SWF log."""
     return bool(re.match(r"\s*(;|-?[0-9]+[ \t]+-?[0-9])", start))
 
 
 def stated_machine(start: str) -> Machine | None:
+    """Return the machine that the header comments state, if they do."""
     for label in ("MaxProcs", "MaxNodes"):
         pattern = (
             rf"^[ \t]*;[ \t]*{label}[ \t]*:[ \t]*([0-9]{{1,3}}(,[0-9]{{3}}){{1,3}}|[0-9]{{1,12}})\b"
@@ -77,12 +81,14 @@ def all_lines(text: str) -> Iterator[str]:
 
 
 def job_lines(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the fields of each line that holds more than a comment."""
     for number, line in enumerate(lines, 1):
         if fields := line.partition(";")[0].split():
             yield number, fields
 
 
 def first_fault(lines: Iterable[str], path: Path) -> InputError:
+    """Make the error for the first line that is not 18 numbers."""
     for number, fields in job_lines(lines):
         if len(fields) != COLUMNS:
             cause = f"has {len(fields)} columns; a job in an SWF log has {COLUMNS}"
@@ -95,8 +101,11 @@ def first_fault(lines: Iterable[str], path: Path) -> InputError:
     return InputError(f"{path}: is not an SWF log")
 
 
-def mostly_whole(lines: list[str]) -> list[NDArray[Any]]:
-    """Whole numbers parse three times as fast. The first lines tell which columns hold them."""
+def load_columns(lines: list[str]) -> list[NDArray[Any]]:
+    """Parse all columns, as integers where the first lines have no fraction.
+
+    Integers parse three times as fast as floats.
+    """
     sample = [fields for _, fields in islice(job_lines(lines), SAMPLE_LINES)]
     is_whole = ["." not in "".join(column) for column in zip(*sample, strict=True)]
     is_whole[AVERAGES] = False, False
@@ -105,26 +114,27 @@ def mostly_whole(lines: list[str]) -> list[NDArray[Any]]:
     return [rows[name] for name in kinds.names or ()]
 
 
-def numbers_of(lines: list[str]) -> dict[Column, Float64s]:
+def parse_block(lines: list[str]) -> dict[Field, Float64s]:
     """Parse the columns that are used, and check the others. Raises a ValueError."""
     if next(job_lines(lines), None) is None:
-        return dict.fromkeys(Column, np.zeros(0))
+        return dict.fromkeys(Field, np.zeros(0))
     try:
         with warnings.catch_warnings(action="error"):  # older NumPy warns, and drops a fraction
-            columns = mostly_whole(lines)
+            columns = load_columns(lines)
     except (ValueError, Warning):
         columns = list(np.loadtxt(lines, comments=";", ndmin=2).T)
     if len(columns) != COLUMNS or any(c.dtype == float and ~np.isfinite(c).all() for c in columns):
         raise ValueError
-    return {column: columns[column].astype(np.float64) for column in Column}
+    return {column: columns[column].astype(np.float64) for column in Field}
 
 
-def read_columns(text: str, path: Path) -> dict[Column, Float64s]:
+def read_columns(text: str, path: Path) -> dict[Field, Float64s]:
+    """Parse the columns that are used, a block of lines at a time."""
     try:
-        parts = [numbers_of(block.split("\n")) for block in files.blocks(text)]
+        parts = [parse_block(block.split("\n")) for block in files.blocks(text)]
     except ValueError:
         raise first_fault(all_lines(text), path) from None
-    return {column: np.concatenate([part.pop(column) for part in parts]) for column in Column}
+    return {column: np.concatenate([part.pop(column) for part in parts]) for column in Field}
 
 
 def microseconds(seconds: Float64s) -> Int64s:
@@ -134,35 +144,35 @@ def microseconds(seconds: Float64s) -> Int64s:
 
 
 def repeats(values: Float64s, among: Mask) -> Mask:
-    """The rows, among some, whose value an earlier one of them has."""
+    """Mark the rows, of those in `among`, whose value an earlier one of them has."""
     rows = np.flatnonzero(among)
     again = among.copy()
     again[rows[np.unique(values[rows], return_index=True)[1]]] = False
     return again
 
 
-def unusable(columns: dict[Column, Float64s], size: Float64s) -> dict[str, Mask]:
-    """The rows to skip, by reason."""
-    job, piece = columns[Column.JOB], np.isin(columns[Column.STATUS], PARTIAL_STATUSES)
+def unusable(columns: dict[Field, Float64s], size: Float64s) -> dict[str, Mask]:
+    """Return the rows to skip, by reason."""
+    job, piece = columns[Field.JOB], np.isin(columns[Field.STATUS], PARTIAL_STATUSES)
     is_repeat, has_pieces = piece.copy(), piece.copy()
     is_repeat[piece] = piece.any() and np.isin(job[piece], job[~piece])
     has_pieces[piece] = np.isin(job[piece], job[repeats(job, piece)])
     return {
         "that only repeat part of a job": is_repeat,
         "that are pieces of a job with no whole record": has_pieces,
-        "with no submit time": columns[Column.SUBMIT] < 0,
-        "with no runtime": columns[Column.RUNTIME] < 0,
+        "with no submit time": columns[Field.SUBMIT] < 0,
+        "with no runtime": columns[Field.RUNTIME] < 0,
         "with no size": size <= 0,
     }
 
 
 def faults(
-    columns: dict[Column, Float64s], size: Float64s, memory: Float64s, used: Mask
+    columns: dict[Field, Float64s], size: Float64s, memory: Float64s, used: Mask
 ) -> dict[str, Mask]:
-    """The rows that refuse the log, by cause."""
-    job = columns[Column.JOB]
+    """Return the rows for which the log is refused, by cause."""
+    job = columns[Field.JOB]
     is_misnumbered = (job % 1 != 0) | (abs(job) >= 1e15)
-    times = [columns[each] for each in (Column.SUBMIT, Column.RUNTIME, Column.TIME_ASKED)]
+    times = [columns[each] for each in (Field.SUBMIT, Field.RUNTIME, Field.TIME_ASKED)]
     return {
         "the job number is not a whole number of at most 15 digits": is_misnumbered,
         "the job number is on an earlier line too": repeats(job, used),
@@ -177,14 +187,14 @@ def read(source: Source, options: ReadOptions) -> Reading:
 
     path, text = source.path, source.text()
     columns = read_columns(text, path)
-    job, submit, runtime = columns[Column.JOB], columns[Column.SUBMIT], columns[Column.RUNTIME]
-    asked, estimate = columns[Column.PROCESSORS_ASKED], columns[Column.TIME_ASKED]
-    size = np.where(asked > 0, asked, columns[Column.PROCESSORS_GIVEN])
+    job, submit, runtime = columns[Field.JOB], columns[Field.SUBMIT], columns[Field.RUNTIME]
+    asked, estimate = columns[Field.PROCESSORS_ASKED], columns[Field.TIME_ASKED]
+    size = np.where(asked > 0, asked, columns[Field.PROCESSORS_GIVEN])
 
     tally = RowTally(len(job))
     used = tally.skip_rows(unusable(columns, size))
     with np.errstate(over="ignore"):
-        memory = np.maximum(columns[Column.MEMORY_ASKED], 0) * 1024 * size
+        memory = np.maximum(columns[Field.MEMORY_ASKED], 0) * 1024 * size
     for cause, faulty in faults(columns, size, memory, used).items():
         if (rows := np.flatnonzero(used & faulty)).size:
             number, _ = next(islice(job_lines(all_lines(text)), rows[0], None))

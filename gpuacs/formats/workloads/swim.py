@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuacs.errors import InputError
-from gpuacs.text.header import HEADER_LINES, Header, Style, candidates
+from gpuacs.text.header import HEADER_LINES, Header, Style, header_candidates
 from gpuacs.text.source import Source
 from gpuacs.text.units import MEMORY, TIME
 from gpuacs.workload.swim import SwimTrace
@@ -21,21 +21,21 @@ QUOTED_NAME = re.compile(r'(?m)^([\t,;| ]*+"(?:[^"]|"")*+")( *[\t,;|].*)')
 
 
 def on_first_line(row: re.Match[str]) -> str:
-    """A row whose name holds line breaks. Later rows keep their lines' numbers."""
+    """Put a row whose name holds line breaks on one line, keeping later lines' numbers."""
     return row[1].replace("\n", " ") + row[2] + "\n" * row[1].count("\n")
 
 
-def rows_in(source: Source) -> list[Header]:
-    """The first lines, split in each way that gives several cells. Spaces separate too."""
+def candidate_rows(source: Source) -> list[Header]:
+    """Return the first lines, split by each possible separator, spaces included."""
     if '"' in source.start:
         source = replace(source, held=QUOTED_NAME.sub(on_first_line, source.start).encode())
     lines = enumerate(source.start.split("\n", HEADER_LINES)[:HEADER_LINES], 1)
     spaced = [Header(tuple(line.split()), " ", number) for number, line in lines]
-    return sorted([*candidates(source), *spaced], key=lambda row: row.lines)
+    return sorted([*header_candidates(source), *spaced], key=lambda row: row.lines)
 
 
 def cells_of(row: Header) -> list[str]:
-    """Without the empty columns that a spreadsheet may add."""
+    """Return a row's cells, without the empty columns that a spreadsheet may add."""
     return [cell for cell in row.titles if cell or len(row.titles) == len(COLUMNS)]
 
 
@@ -46,7 +46,7 @@ def is_job(row: Header) -> bool:
 
 
 def may_precede(row: Header) -> bool:
-    """A title, a remark, or a header that a user has added with the bytes in their places."""
+    """Return whether a row may stand above the jobs: a title, a comment or a fitting header."""
     cells = [cell.lower() for cell in row.titles if cell]
     if len(cells) < 3 or row.separator == " " or cells[0].startswith("#"):
         return True
@@ -54,7 +54,8 @@ def may_precede(row: Header) -> bool:
 
 
 def header_of(source: Source) -> Header | None:
-    rows = rows_in(source)
+    """Make a header for a trace, which has none, from the layout of its first job."""
+    rows = candidate_rows(source)
     if (first := next(filter(is_job, rows), None)) is None:
         return None
     for row in rows:
@@ -71,7 +72,7 @@ def recognises(source: Source) -> bool:
 
 
 def check_preamble(source: Source, header: Header) -> None:
-    """A damaged first row must not pass for a title."""
+    """Refuse a damaged first job, which would otherwise pass for a title."""
     lines = source.start.split("\n", header.lines)[: header.lines]
     for number, line in enumerate(lines, 1):
         if FIRST_JOB.match(line):
@@ -79,6 +80,7 @@ def check_preamble(source: Source, header: Header) -> None:
 
 
 def read(source: Source, decimal: str | None) -> SwimTrace:
+    """Read a SWIM trace. `decimal` is the setting for its decimal mark."""
     from gpuacs.text.numbers import amounts  # recognising a trace does not load Polars
     from gpuacs.text.table import read_table
     from gpuacs.workload.assembly import in_order, whole

@@ -25,6 +25,8 @@ MAX_BYTES = 1024 * files.MIB
 
 
 class Paths(tuple[str, ...]):
+    """Several files that are read as one trace."""
+
     def __str__(self) -> str:
         return ", ".join(self)
 
@@ -34,6 +36,8 @@ Origin = str | Paths | InlineFrame
 
 @dataclass(frozen=True)
 class Trace:
+    """A trace as it was read, before any shaping."""
+
     name: str  # for messages
     format: Format
     frames: "WorkloadFrames"
@@ -48,7 +52,7 @@ class Trace:
 
 
 def files_in(path: Path) -> list[Path]:
-    """A folder stands for its OpenDC tasks, or for all its manifests."""
+    """List the files that a path stands for. A folder holds OpenDC's tasks, or manifests."""
     if not os.path.isdir(path):  # noqa: PTH112
         return [path]
     if os.path.isfile(path / "tasks.parquet"):  # noqa: PTH113
@@ -59,6 +63,7 @@ def files_in(path: Path) -> list[Path]:
 
 
 def source_of(origin: Origin) -> Source:
+    """Return a trace's first file, with the rest as its `others`."""
     if isinstance(origin, InlineFrame):
         return Source(Path("the frame"), MAX_BYTES, origin.parquet)
     given = origin if isinstance(origin, Paths) else [origin]
@@ -66,8 +71,8 @@ def source_of(origin: Origin) -> Source:
     return replace(first, others=tuple(others))
 
 
-def check_others(source: Source, found: Format, options: ReadOptions) -> None:
-    """Several files must be of one format, in which they can be read as one."""
+def check_same_format(source: Source, found: Format, options: ReadOptions) -> None:
+    """Refuse several files unless they share a format whose files can be joined."""
     for other in source.others:
         try:
             theirs = format_of(other, options)
@@ -89,8 +94,9 @@ def check_others(source: Source, found: Format, options: ReadOptions) -> None:
 
 
 def checked_format(source: Source, options: ReadOptions) -> Format:
+    """Return a trace's format, and refuse settings that do not apply to it."""
     found = format_of(source, options)
-    check_others(source, found, options)
+    check_same_format(source, found, options)
     if source.is_parquet and not found.is_table:
         raise source.error(f"is a Parquet table, not {found.what}")
     is_application = found.name == "kubernetes"
@@ -109,6 +115,12 @@ def checked_format(source: Source, options: ReadOptions) -> Format:
 
 
 def read_trace(origin: Origin, options: ReadOptions) -> Trace:
+    """Read a trace in any format.
+
+    Args:
+        origin: A file, a folder, several files or a frame.
+        options: The settings that bear on reading it.
+    """
     source = source_of(origin)
     found = checked_format(source, options)
     reading = found.reader.read(source, options)
@@ -129,12 +141,12 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
 
 
 def with_usage(trace: Trace, origin: Origin, options: ReadOptions) -> Trace:
-    """OpenDC keeps usage in a far larger file, which only virtualization needs."""
+    """Add an OpenDC trace's CPU usage, from a far larger file that few runs need."""
     if trace.format.name != "opendc" or trace.usage_digest is not None:
         return trace
-    from gpuacs.formats.workloads import opendc_usage
+    from gpuacs.formats.workloads import opendc
 
-    if (usage := opendc_usage.read(source_of(origin), options, trace.workload)) is None:
+    if (usage := opendc.read_usage(source_of(origin), options, trace.workload)) is None:
         trace.tally.notes.append("no fragments lie beside it, so tasks use all their cores")
         return replace(trace, usage_digest="")
     digest = hashlib.sha256(usage.tobytes()).hexdigest()
@@ -144,7 +156,7 @@ def with_usage(trace: Trace, origin: Origin, options: ReadOptions) -> Trace:
 
 
 def is_batch_log(origin: Origin, options: ReadOptions) -> bool:
-    """Raises an InputError only if there is no such file. Reading it tells of any other fault."""
+    """Return whether a trace is a batch log. Only a file that cannot be opened is an error."""
     source = source_of(origin)
     _ = [each.first_bytes for each in source.each]
     try:
@@ -154,38 +166,40 @@ def is_batch_log(origin: Origin, options: ReadOptions) -> bool:
 
 
 def machine_of(origin: Origin, options: ReadOptions) -> Machine | None:
-    """Each configuration of a study asks, so a log that must be read whole is read for one."""
+    """Return the size of the machine that a batch log comes from, if the log tells it."""
     source = source_of(origin)
     if format_of(source, options).name == "swf" and not source.others:
         return swf.stated_machine(source.start)
     if isinstance(origin, InlineFrame):
-        return machine_read(origin, options, None)
-    return machine_read(origin, options, tuple(map(version_of, source.each)))
+        return cached_machine(origin, options, None)
+    return cached_machine(origin, options, tuple(map(file_version, source.each)))
 
 
-def version_of(source: Source) -> object:
+def file_version(source: Source) -> object:
+    """Return a value that changes when the file does."""
     first_bytes, stat = source.first_bytes, source.path.stat()
     return first_bytes, stat.st_size, stat.st_mtime_ns
 
 
 @lru_cache(maxsize=16)
-def machine_read(origin: Origin, options: ReadOptions, version: object) -> Machine | None:
+def cached_machine(origin: Origin, options: ReadOptions, version: object) -> Machine | None:
+    """Read a whole log for its machine, once for all the configurations of a study."""
     return read_trace(origin, options).machine
 
 
 def has_elastic_jobs(origin: Origin, options: ReadOptions) -> bool:
-    """Only our own files can. A faulty one that names a profile raises its InputError."""
+    """Return whether a trace has elastic jobs, which only our own format can."""
     try:
         source = source_of(origin)
         is_ours = not source.others and format_of(source, options).name == "gpuacs"
     except InputError:
         return False  # reading it tells why
-    return is_ours and jobs_read(origin, options, version_of(source))
+    return is_ours and cached_has_elastic_jobs(origin, options, file_version(source))
 
 
 @lru_cache(maxsize=16)
-def jobs_read(origin: Origin, options: ReadOptions, version: object) -> bool:
-    """A file that never names a profile is not parsed for this."""
+def cached_has_elastic_jobs(origin: Origin, options: ReadOptions, version: object) -> bool:
+    """Look for elastic jobs, without parsing a file that never names a profile."""
     source = source_of(origin)
     may_have = "profile" in source.text()
     return may_have and read_trace(origin, options).workload.profiles is not None

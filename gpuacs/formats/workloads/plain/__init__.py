@@ -5,14 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuacs.formats.workloads.plain.cells import Cells
-from gpuacs.formats.workloads.plain.columns import BY_FOLDED, SIZE_WORDS, Column, chosen
-from gpuacs.formats.workloads.plain.containers import identities, members, shared
-from gpuacs.formats.workloads.plain.others import others_of
-from gpuacs.text.header import Header, find_header, folded, widest
+from gpuacs.formats.workloads.plain.columns import BY_FOLDED, SIZE_WORDS, Column, match_columns
+from gpuacs.formats.workloads.plain.containers import (
+    container_columns,
+    per_request,
+    request_names,
+    split_other_columns,
+)
+from gpuacs.formats.workloads.plain.job_table import JobTable
+from gpuacs.text.header import Header, find_header, folded, list_names, widest_header
 from gpuacs.text.numbers import counts
 from gpuacs.text.source import Source
-from gpuacs.text.table import joined, read_table
+from gpuacs.text.table import join_tables, read_table
 from gpuacs.text.units import CPU, MEMORY
 from gpuacs.workload.assembly import from_jobs, in_order, whole
 from gpuacs.workload.reading import Reading, ReadOptions
@@ -31,8 +35,8 @@ def recognises(source: Source, options: ReadOptions) -> bool:
     return header_of(source, options) is not None
 
 
-def in_use(found: dict[str, Column], is_submit_mapped: bool) -> dict[str, Column]:
-    """A start stands in for a submit time, and a pod for an id."""
+def columns_in_use(found: dict[str, Column], is_submit_mapped: bool) -> dict[str, Column]:
+    """Drop the columns that are not needed. A start may stand for submit, and a pod for id."""
     columns, idle = dict(found), set[str]()
     if "start" in found and not is_submit_mapped:
         columns.setdefault("submit", found["start"])
@@ -46,58 +50,62 @@ def in_use(found: dict[str, Column], is_submit_mapped: bool) -> dict[str, Column
 
 
 def columns_of(source: Source, header: Header, options: ReadOptions) -> dict[str, Column]:
+    """Return the column of each quantity, and refuse a table that lacks times or sizes."""
     try:
-        columns = chosen(header, options.column_map)
+        columns = match_columns(header, options.column_map)
     except ValueError as error:
         raise source.error(str(error)) from None
-    is_told = any(BY_FOLDED[folded(key)].quantity == "submit" for key, _ in options.column_map)
-    columns = in_use(columns, is_told)
+    is_submit_mapped = any(
+        BY_FOLDED[folded(key)].quantity == "submit" for key, _ in options.column_map
+    )
+    columns = columns_in_use(columns, is_submit_mapped)
 
-    def lack(what: str, remedy: str) -> Exception:
+    def missing(what: str, remedy: str) -> Exception:
         return source.error(
-            f"has no {what} among its columns ({header.listed()}). "
+            f"has no {what} among its columns ({list_names(header.titles)}). "
             f"If one has another name, set workload.columns.{remedy}."
         )
 
     if not columns.keys() & {"runtime", "walltime", "end"}:
-        raise lack("times: no runtime or walltime", "runtime=NAME")
+        raise missing("times: no runtime or walltime", "runtime=NAME")
     if not columns.keys() & SIZES:
-        raise lack("sizes: no cpu, ram or gpu", "cpu=NAME")
-    if "submit" not in columns and not is_told and unread(header, columns).titles:
-        raise lack("submit times", "submit=NAME (or =null, for all at once)")
+        raise missing("sizes: no cpu, ram or gpu", "cpu=NAME")
+    if "submit" not in columns and not is_submit_mapped and unread_titles(header, columns):
+        raise missing("submit times", "submit=NAME (or =null, for all at once)")
     return columns
 
 
-def unread(header: Header, columns: dict[str, Column]) -> Header:
+def unread_titles(header: Header, columns: dict[str, Column]) -> tuple[str, ...]:
     read = {"", *(folded(column.title) for column in columns.values())}
-    return Header(tuple(title for title in header.titles if folded(title) not in read))
+    return tuple(title for title in header.titles if folded(title) not in read)
 
 
 def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
+    """Yield notes on what stands in for a missing column, and on the columns only copied."""
     if "submit" not in columns:
         yield "there are no submit times, so all requests arrive at 0"
     elif (named := BY_FOLDED.get(folded(columns["submit"].title))) and named.quantity == "start":
         yield "requests arrive at their start times"
     if not columns.keys() & {"runtime", "end"}:
         yield "there are no runtimes, so each request runs for its walltime"
-    titles = unread(header, columns).titles
+    titles = unread_titles(header, columns)
     if sizes := tuple(filter(SIZE_WORDS.search, titles)):
         advice = "though they may bear on a job's size (workload.columns)"
-        yield f"{ONLY_COPIED}, {advice}: {Header(sizes).listed()}"
+        yield f"{ONLY_COPIED}, {advice}: {list_names(sizes)}"
     if others := tuple(title for title in titles if title not in sizes):
-        yield f"{ONLY_COPIED}: {Header(others).listed()}"
+        yield f"{ONLY_COPIED}: {list_names(others)}"
 
 
-def cells_of(source: Source, options: ReadOptions) -> Cells:
-    if not (header := header_of(source, options) or widest(source)):
+def read_file(source: Source, options: ReadOptions) -> JobTable:
+    if not (header := header_of(source, options) or widest_header(source)):
         raise source.error("is not a table: no line has cells between commas, semicolons or tabs")
     columns = columns_of(source, header, options)
     titles = (each.title for each in columns.values())
-    return Cells(read_table(source, header, titles, options.style, keep_others=True), columns)
+    return JobTable(read_table(source, header, titles, options.style, keep_others=True), columns)
 
 
-def as_one(parts: list[Cells]) -> Cells:
-    """The rows of several files, which must give the same quantities in the same columns."""
+def join_files(parts: list[JobTable]) -> JobTable:
+    """Join the rows of several files, which must give the same quantities in the same columns."""
     first = parts[0]
     for part in parts[1:]:
         for quantity in first.columns | part.columns:
@@ -113,22 +121,24 @@ def as_one(parts: list[Cells]) -> Cells:
                     f"has {ours} for {quantity}, but {first.table.source.path.name} has {theirs}. "
                     "Tables that are read as one need the same columns."
                 )
-    return Cells(joined([part.table for part in parts], "id" in first.columns), first.columns)
+    return JobTable(
+        join_tables([part.table for part in parts], "id" in first.columns), first.columns
+    )
 
 
 def read(source: Source, options: ReadOptions) -> Reading:
-    parts = [cells_of(each, options) for each in source.each]
-    cells = as_one(parts)
-    table, columns, tally = cells.table, cells.columns, cells.table.tally
-    figures = cells.without_names()
-    (ids, request), timing = identities(cells), figures.timing()
-    sizes = dict(zip(("cpu_min", "cpu_max"), figures.range("cpu", CPU), strict=True))
-    sizes |= zip(("ram_min", "ram_max"), figures.range("ram", MEMORY), strict=True)
-    gpu = counts(figures.table, cells["gpu"].title)
+    parts = [read_file(each, options) for each in source.each]
+    jobs = join_files(parts)
+    table, columns, tally = jobs.table, jobs.columns, jobs.table.tally
+    numeric = jobs.without_names()
+    (ids, request), timing = request_names(jobs), numeric.timing()
+    sizes = dict(zip(("cpu_min", "cpu_max"), numeric.range("cpu", CPU), strict=True))
+    sizes |= zip(("ram_min", "ram_max"), numeric.range("ram", MEMORY), strict=True)
+    gpu = counts(numeric.table, jobs["gpu"].title)
     sizes["gpu"] = np.ceil(gpu)
     unsized = np.logical_and.reduce([np.isnan(values) for values in sizes.values()])
     if request is not None:
-        timing = {key: shared(cells, key, values, request) for key, values in timing.items()}
+        timing = {key: per_request(jobs, key, values, request) for key, values in timing.items()}
         unsized = np.bincount(request, ~unsized, len(table))[request] == 0
     kept = tally.skip_rows(
         {
@@ -141,10 +151,12 @@ def read(source: Source, options: ReadOptions) -> Reading:
     if request is not None:
         rows = rows[np.lexsort((request[rows], timing["submit"][rows]))]
         heads = rows[request[rows] == rows]
-    more, of_containers = others_of(table, request)
+    more, of_containers = split_other_columns(table, request)
     frames = from_jobs(tally, heads, ids.gather(heads), cpu=sizes["cpu_min"], more=more, **timing)
     if request is not None:
-        frames = replace(frames, containers=frame_of("containers", members(cells, rows, request)))
+        frames = replace(
+            frames, containers=frame_of("containers", container_columns(jobs, rows, request))
+        )
     for quantity in ("cpu", "ram"):
         if quantity in columns:
             is_blank = np.isnan(sizes[f"{quantity}_min"][rows])

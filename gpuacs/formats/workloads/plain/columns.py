@@ -25,6 +25,7 @@ SIZE_WORDS = re.compile(
 
 
 def spellings(forms: str, stems: str) -> str:
+    """Put each stem into each form, as cpu into num_{} gives num_cpu."""
     return " ".join(form.format(stem) for form in forms.split() for stem in stems.split())
 
 
@@ -55,11 +56,15 @@ QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
 
 
 class Meaning(NamedTuple):
+    """What a column's name says: its quantity, and the size of its unit if it names one."""
+
     quantity: str
     unit: int | None
 
 
 class Column(NamedTuple):
+    """A table's column, and the size of its numbers' unit if that is known."""
+
     title: str
     unit: int | None
 
@@ -74,22 +79,24 @@ BY_FOLDED = {folded(name): meaning for name, meaning in MEANINGS.items()}
 
 
 def meaning_of(key: str) -> Meaning:
-    """Of a key of a column map. Raises a ValueError that gives the cause."""
+    """Return what a key of `workload.columns` means, or raise a ValueError."""
     if folded(key) not in BY_FOLDED:
         raise ValueError(f"unknown key. {suggestion(key, QUANTITIES)}")
     return BY_FOLDED[folded(key)]
 
 
 def unit_in(title: str, quantity: str) -> int | None:
-    """The unit that a column's name ends in, as latency_ms, peakMiB and Took (min) do."""
+    """Return the unit that a title ends in, as latency_ms, peakMiB and Took (min) do."""
     if (own := BY_FOLDED.get(folded(title))) and own.quantity == quantity:
         return own.unit
     ending = re.search(r"(?:[\W_]+|(?<=[a-z]{2})(?=[A-Z]))([^\W_]+)\W*$", title)
     return QUANTITIES[quantity][1].get(folded(ending[1])) if ending else None
 
 
-def chosen(header: Header, column_map: Iterable[tuple[str, str | None]]) -> dict[str, Column]:
-    """The column of each quantity that the table gives. Raises a ValueError."""
+def match_columns(
+    header: Header, column_map: Iterable[tuple[str, str | None]]
+) -> dict[str, Column]:
+    """Find each quantity's column, by the map or else by name. Raises a ValueError."""
     found: dict[str, Column | None] = {}
     for key, title in column_map:
         if title is not None and not header.has(title):

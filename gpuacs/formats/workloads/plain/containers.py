@@ -1,4 +1,4 @@
-"""Which rows of a plain table are one request, and which of those one pod."""
+"""Grouping a plain table's rows into requests and pods, with their labels and other columns."""
 
 from typing import Any
 
@@ -6,36 +6,40 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.language import Int64s
-from gpuacs.formats.workloads.plain.cells import Cells
+from gpuacs.formats.workloads.plain.job_table import JobTable
+from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats
-from gpuacs.text.table import mask
+from gpuacs.text.table import COPIED, Table, mask
+from gpuacs.workload.schema import LABELS
+
+NamedColumns = dict[str, pl.Series]
 
 
 def first_rows(*keys: pl.Series) -> Int64s:
-    """For each row, the first that has the same keys."""
+    """Return, for each row, the first row that has the same keys."""
     frame = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
     first = frame.with_row_index().select(pl.col("index").min().over(frame.columns))
     return first.to_series().to_numpy().astype(np.int64)
 
 
-def shared(cells: Cells, quantity: str, values: Floats, request: Int64s) -> Floats:
-    """A request's time may stand in any of its rows, but they must agree."""
+def per_request(jobs: JobTable, quantity: str, values: Floats, request: Int64s) -> Floats:
+    """Give each row its request's time, which may stand in any of its rows but must agree."""
     least = np.full(len(values), np.nan)
     np.fmin.at(least, request, values)
-    stated_in = next(q for q in (quantity, "end", "walltime", "id") if q in cells.columns)
+    stated_in = next(q for q in (quantity, "end", "walltime", "id") if q in jobs.columns)
     cause = "differs from another row of the same request"
-    cells.table.refuse(values > least[request], cells[stated_in].title, cause)
+    jobs.table.refuse(values > least[request], jobs[stated_in].title, cause)
     return least[request]
 
 
-def members(cells: Cells, rows: Int64s, request: Int64s) -> dict[str, Any]:
+def container_columns(jobs: JobTable, rows: Int64s, request: Int64s) -> dict[str, Any]:
     """Return the request, pod and names of each container. `rows` are theirs, in order."""
-    table, owner = cells.table, pl.Series(request)
-    pods = table.text(cells["pod"].title)
-    names = table.text(cells["container"].title)
+    table, owner = jobs.table, pl.Series(request)
+    pods = table.text(jobs["pod"].title)
+    names = table.text(jobs["container"].title)
     place = owner.to_frame().select(pl.int_range(pl.len()).over(pl.first())).to_series()
     names = names.fill_null("c" + place.cast(pl.String))
-    named_by = cells.columns.get("container", cells["id"]).title
+    named_by = jobs.columns.get("container", jobs["id"]).title
     is_again = first_rows(owner, names) != np.arange(len(table))
     table.refuse(is_again, named_by, "names an earlier container of its request too")
     own_pod = first_rows(owner, pods.fill_null(names))
@@ -53,12 +57,12 @@ def members(cells: Cells, rows: Int64s, request: Int64s) -> dict[str, Any]:
     }
 
 
-def identities(cells: Cells) -> tuple[pl.Series, Int64s | None]:
-    """Each row's request by name and, if rows are containers, by its first row."""
-    table, title = cells.table, cells["id"].title
+def request_names(jobs: JobTable) -> tuple[pl.Series, Int64s | None]:
+    """Return each row's request by name and, if rows are containers, by its first row."""
+    table, title = jobs.table, jobs["id"].title
     if not title:
         return pl.int_range(len(table), eager=True).cast(pl.String), None
-    if cells.columns.keys() & {"container", "pod"}:
+    if jobs.columns.keys() & {"container", "pod"}:
         ids = table.names(title).str.normalize("NFC")
         alike = ids.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
         what = "ids that differ from another only in spelling, taken as other requests"
@@ -69,3 +73,32 @@ def identities(cells: Cells) -> tuple[pl.Series, Int64s | None]:
         "to number the jobs, set workload.columns.id=null."
     )
     return table.distinct_names(title, advice), None
+
+
+def as_label(column: pl.Series, name: str) -> pl.Series | None:
+    """Return the column with that label's type, or None if a value would be lost or changed."""
+    if column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        typed = column.cast(pl.String).cast(LABELS[name], strict=False)
+        return typed if typed.null_count() == column.null_count() else None
+    return None
+
+
+def split_other_columns(table: Table, request: Int64s | None) -> tuple[NamedColumns, NamedColumns]:
+    """Return the columns of the requests, and those that differ between a request's rows.
+
+    `request` has each row's first of the same request. A label may stand in any of those rows.
+    """
+    of_requests: NamedColumns = {}
+    of_containers: NamedColumns = {}
+    for column in table.others:
+        name = folded(column.name.removeprefix(COPIED))
+        label = as_label(column, name) if name in LABELS and name not in of_requests else None
+        if label is not None and request is not None:
+            rows, stated = pl.DataFrame({"label": label, "request": request}), pl.col("label")
+            label = rows.select(stated.fill_null(stated.max().over("request"))).to_series()
+        name, values = (column.name, column) if label is None else (name, label)
+        if request is None or values.eq_missing(values.gather(request)).all():
+            of_requests[name] = values
+        else:
+            of_containers[column.name] = column
+    return of_requests, of_containers

@@ -5,9 +5,9 @@ from itertools import chain
 import numpy as np
 
 from gpuacs.formats.workloads.sacct import fields, layout, unmodelled
-from gpuacs.formats.workloads.sacct.clock import Log
+from gpuacs.formats.workloads.sacct.clock import JobTimes
 from gpuacs.formats.workloads.sacct.layout import recognises as recognises
-from gpuacs.formats.workloads.sacct.machine import smallest
+from gpuacs.formats.workloads.sacct.machine import smallest_machine
 from gpuacs.formats.workloads.sacct.records import records
 from gpuacs.scale import CORE
 from gpuacs.text.source import Source
@@ -18,6 +18,7 @@ from gpuacs.workload.schema import LABELS
 
 
 def read(source: Source, options: ReadOptions) -> Reading:
+    """Read one or several exports, and infer the size of their machine from the jobs."""
     tables, tally = [layout.table_of(each, options) for each in source.each], RowTally()
     jobs, zone = records(tables, tally), options.style.timezone
     if not zone and jobs["is_local"].n_unique() > 1:
@@ -25,9 +26,9 @@ def read(source: Source, options: ReadOptions) -> Reading:
             "some of the files that are given with it have local times, and some do not. "
             "Set workload.timezone to the zone of the local ones."
         )
-    log = Log.of(jobs)
+    log = JobTimes.of(jobs)
     clocks = log.clocks(zone)
-    times = log.on(clocks[0])
+    times = log.to_utc(clocks[0])
     runtime = log.runtime(times)
     kept = tally.skip_rows({"with no runtime": runtime < 0})
     rows = in_order(times.submit, kept)
@@ -35,7 +36,7 @@ def read(source: Source, options: ReadOptions) -> Reading:
     frames = from_jobs(
         tally,
         rows,
-        fields.distinct(jobs["id"].gather(rows), tally),
+        fields.unique_names(jobs["id"].gather(rows), tally),
         submit=times.submit - (times.submit[rows[0]] if len(rows) else 0),
         runtime=runtime,
         walltime=np.where(limit > 0, limit, np.nan),
@@ -48,9 +49,10 @@ def read(source: Source, options: ReadOptions) -> Reading:
     unmodelled.note(jobs.filter(kept), tally)
     if not all(each.has("start") for each in tables):
         return Reading(frames, tally)
+    # Jobs that seem to overlap may not have, if the clocks went back.
     going_back = (c for c in clocks[1:] if any(change.shift < 0 for change in c.changes))
-    holds = map(log.holds, chain([times], map(log.on, going_back)))  # only those can part two jobs
-    sizes = [[smallest(each, held * kept) for held in (cores, gpu)] for each in holds]
+    allocated = map(log.allocated, chain([times], map(log.to_utc, going_back)))
+    sizes = [[smallest_machine(each, held * kept) for held in (cores, gpu)] for each in allocated]
     machine = Machine(*map(min, zip(*sizes, strict=True)))
     gpus = f" and {machine.gpus:,} GPUs" if machine.gpus else ""
     tally.notes.append(

@@ -1,4 +1,4 @@
-"""How Slurm spells a job's size, and the tasks of a job array."""
+"""Parsing Slurm's notation for a job's size and for the tasks of a job array."""
 
 import re
 
@@ -26,7 +26,7 @@ MAX_ARRAY_TASKS = 1_000_000  # only ranges that ran count, and sacct lists such 
 
 
 def number(table: Table, name: str, dimension: Dimension, cells: pl.Series | None = None) -> Floats:
-    """Of a column, or of `cells` that were cut out of it. 0 is no value."""
+    """Read the amounts in a column, or in `cells` that were cut out of it. 0 is no value."""
     if not table.has(name):
         return np.full(len(table), np.nan)
     table = table if cells is None else table.with_column(name, cells)
@@ -35,28 +35,29 @@ def number(table: Table, name: str, dimension: Dimension, cells: pl.Series | Non
 
 
 def tres(table: Table, name: str, resource: str, dimension: Dimension) -> Floats:
+    """Read one resource from a column of TRES lists, such as cpu=4,mem=16G."""
     cells = table.text(name).str.extract(f"(?:^|,){resource}=([^,]*)")
     return number(table, name, dimension, cells)
 
 
-def summed(cells: pl.Series, pattern: str) -> Floats:
-    """The numbers that the matches end in, added up; NaN without any."""
+def sum_of_counts(cells: pl.Series, pattern: str) -> Floats:
+    """Add up the numbers that a pattern's matches end in. A cell without any gives NaN."""
     each = pl.element().str.extract("([0-9]+)$").cast(pl.Float64)
     total = as_floats(cells.str.extract_all(pattern).list.eval(each).list.sum())
     return np.where(total > 0, total, np.nan)
 
 
 def gres(cells: pl.Series) -> Floats:
-    """The GPUs in a list such as gpu:v100:2,nic:1. An entry without a count is one."""
+    """Count the GPUs in a list such as gpu:v100:2,nic:1. An entry without a count is one."""
     counted = cells.str.replace_all(r"\bgpu(?::[^:,=]*[^0-9:,=][^:,=]*)?(,|$)", "gpu:1$1")
-    return summed(counted, r"\bgpu(:[^:,]+)?[:=][0-9]+\b")
+    return sum_of_counts(counted, r"\bgpu(:[^:,]+)?[:=][0-9]+\b")
 
 
 def gpus(table: Table, nodes: Floats) -> Floats:
-    """A TRES list gives GPUs in all, by model, or both. ReqGRES is usually for each node."""
+    """Read each job's GPUs. TRES lists give a total or counts by model; ReqGRES is per node."""
     choices = []
     for name in ("alloctres", "reqtres"):
-        by_model = summed(table.text(name), "gres/gpu:[^=,]+=[0-9]+")
+        by_model = sum_of_counts(table.text(name), "gres/gpu:[^=,]+=[0-9]+")
         stated = first_known(tres(table, name, "gres/gpu", NUMBER), by_model)
         choices.append(within_limit(table, name, stated, COUNT))
     given, asked = gres(table.text("allocgres")), table.text("reqgres")
@@ -67,7 +68,10 @@ def gpus(table: Table, nodes: Floats) -> Floats:
 
 
 def requested_memory(table: Table, cores: Floats, nodes: Floats, needed: Floats) -> Floats:
-    """ReqMem is for each node (n), for each CPU (c) or, since Slurm 21.08, for the whole job."""
+    """Read ReqMem for the jobs whose memory in `needed` is still NaN.
+
+    It is per node (n), per CPU (c) or, since Slurm 21.08, for the whole job.
+    """
     cells = table.text("reqmem").zip_with(pl.Series(np.isnan(needed)), table.text(""))
     amount = number(table, "reqmem", BYTES, cells.str.replace("[nc?]$", ""))
     is_flagged = amount >= PER_CPU_FLAG
@@ -79,7 +83,7 @@ def requested_memory(table: Table, cores: Floats, nodes: Floats, needed: Floats)
 
 
 def sizes(table: Table) -> tuple[Floats, Floats, Floats]:
-    """Cores, bytes and GPUs: what each job was given, or else what it asked for."""
+    """Read the cores, bytes and GPUs that each job was given, or else that it asked for."""
     cores = first_known(
         *(
             tres(table, name, "cpu", NUMBER) if "tres" in name else number(table, name, NUMBER)
@@ -97,7 +101,7 @@ def sizes(table: Table) -> tuple[Floats, Floats, Floats]:
 
 
 def task_ranges(job: str) -> tuple[str, list[range]] | None:
-    """7_[1-3,9] is the tasks 7_1, 7_2, 7_3 and 7_9."""
+    """Split 7_[1-3,9] into the prefix 7_ and its ranges. Return None for any other id."""
     if not (array := ARRAY.fullmatch(job)):
         return None
     parts = [TASK_RANGE.fullmatch(part) for part in array[2].split(",")]
@@ -106,7 +110,7 @@ def task_ranges(job: str) -> tuple[str, list[range]] | None:
 
 
 def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, pl.Series]:
-    """Each task's row and its id. A range of tasks counts as a row for each."""
+    """Expand ranges of array tasks, and return each task's row and id."""
     ids = table.text(id_column).gather(rows)
     arrays, counts = {}, np.ones(len(rows), np.int64)
     total = 0
@@ -126,7 +130,8 @@ def tasks(table: Table, id_column: str, rows: Int64s) -> tuple[Int64s, pl.Series
     return np.repeat(rows, counts), names
 
 
-def distinct(names: pl.Series, tally: RowTally) -> pl.Series:
+def unique_names(names: pl.Series, tally: RowTally) -> pl.Series:
+    """Rename the repeats of an id to ID#2, ID#3 and so on."""
     if not (is_first := names.is_first_distinct()).all():
         tally.note("jobs with an earlier one's id, named ID#2 and so on", ~mask(is_first))
         name, repeat = pl.first(), pl.int_range(pl.len()).over(pl.first()) + 1

@@ -43,51 +43,53 @@ def pattern_of(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Rows:
+class FreeTextParser:
+    """Turns sacct's lines into rows, each with as many cells as the header."""
+
     source: Source
     header: Header
 
     @property
     def names(self) -> list[str]:
-        """Without the empty one after the last delimiter of --parsable."""
+        """The columns' names, without the empty one after the last delimiter of --parsable."""
         return self.header.names[: -1 if not self.header.titles[-1] else None]
 
-    def runs(self) -> list[list[str]]:
-        """The columns of free text, and the others, in turn."""
-        return [list(run) for _, run in groupby(self.names, FREE_TEXT.__contains__)]
+    def group_columns(self) -> list[list[str]]:
+        """Group neighbouring columns by whether they are free text."""
+        return [list(group) for _, group in groupby(self.names, FREE_TEXT.__contains__)]
 
-    def pattern(self, runs: list[list[str]], text: str) -> str:
-        """Captures each run of columns that are not free text."""
+    def pattern(self, groups: list[list[str]], text: str) -> str:
+        """Return a pattern for a row that captures each group of columns that are not free text."""
         parts = (
-            MARK.join([text] * len(run))
-            if run[0] in FREE_TEXT
-            else f"({MARK.join(map(pattern_of, run))})"
-            for run in runs
+            MARK.join([text] * len(group))
+            if group[0] in FREE_TEXT
+            else f"({MARK.join(map(pattern_of, group))})"
+            for group in groups
         )
         return f"(?is)^{MARK.join(parts)}"
 
     def beginning(self) -> str:
-        """Matches a row as far as the first run of columns of which some have a known form."""
-        runs = self.runs()
-        known = next(place for place, run in enumerate(runs) if FORMS.keys() & set(run))
-        pattern = f"{self.pattern(runs[: known + 1], '.*')}(?:{MARK}|$)"
+        """Return a pattern for a row's beginning, up to the first columns whose form is known."""
+        groups = self.group_columns()
+        known = next(place for place, group in enumerate(groups) if FORMS.keys() & set(group))
+        pattern = f"{self.pattern(groups[: known + 1], '.*')}(?:{MARK}|$)"
         may_hide_cut_row = self.names[0] in IDS and self.names[-1] in FREE_TEXT
         return f"{pattern}|^{FORMS['jobid']}{MARK}" if may_hide_cut_row else pattern
 
-    def firsts(self, lines: pl.DataFrame) -> pl.Series:
-        """Which lines begin a row. Where the id is not first, a row's tail may look like one."""
+    def row_starts(self, lines: pl.DataFrame) -> pl.Series:
+        """Mark the lines that begin a row. Unless the id is first, a tail may look like one."""
         odd = lines.with_row_index().filter(~pl.col("is_whole"))
         begins = pl.col("row").str.contains(self.beginning()) & (pl.col("count") > 1)
         is_sure, width = self.names[0] in IDS, len(self.names)
-        firsts, cells, last = lines["is_whole"].to_numpy().copy(), 0, -1
+        row_starts, cells, last = lines["is_whole"].to_numpy().copy(), 0, -1
         for place, count, may_begin in odd.select("index", "count", begins).iter_rows():
             cells = cells if 0 <= last == place - 1 else width
-            firsts[place] = may_begin and (is_sure or cells >= width)
-            cells, last = count if firsts[place] else cells + count - 1, place
-        return pl.Series(firsts)
+            row_starts[place] = may_begin and (is_sure or cells >= width)
+            cells, last = count if row_starts[place] else cells + count - 1, place
+        return pl.Series(row_starts)
 
-    def joined(self, lines: pl.DataFrame) -> pl.DataFrame:
-        """A row for each line with those that go on with it. Empty rows and remarks are whole."""
+    def join_lines(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """Join each line with those that continue it. Empty rows and comments stand alone."""
         row, count, width = pl.col("row"), pl.col("count"), len(self.header.titles)
         is_no_row = row.str.contains(BLANK) | row.str.contains(TOTAL) | row.str.starts_with("# ")
         is_whole = (count == width) & (row.str.ends_with(MARK) | (width == len(self.names)))
@@ -98,7 +100,7 @@ class Rows:
         )
         if lines["is_whole"].all():
             return lines
-        rows = lines.with_columns(number=self.firsts(lines).cum_sum())
+        rows = lines.with_columns(number=self.row_starts(lines).cum_sum())
         return rows.group_by("number", maintain_order=True).agg(
             pl.first(LINE), row.str.join("\n"), pl.col("is_whole").all()
         )
@@ -111,25 +113,26 @@ class Rows:
             raise InputError(f"{self.source.path}:{line}: {counts}{cause}")
 
     def without_text(self, rows: pl.DataFrame) -> pl.Series:
-        """Each row with x for its free text. Its other cells must have only one reading."""
-        runs, ending = self.runs(), f"{MARK}?$" if self.header.titles[-1] else f"{MARK} *$"
+        """Replace each row's free text by x, and refuse a row that can be split in several ways."""
+        groups = self.group_columns()
+        ending = f"{MARK}?$" if self.header.titles[-1] else f"{MARK} *$"
         first, last = (
-            rows["row"].str.extract_groups(self.pattern(runs, text) + ending).struct.unnest()
+            rows["row"].str.extract_groups(self.pattern(groups, text) + ending).struct.unnest()
             for text in (".*?", ".*")
         )
         self.refuse(rows, first["1"].is_null(), "")
         cells, found = [], zip(first, last, strict=True)
-        for run in runs:
-            if run[0] in FREE_TEXT:
-                cells += [pl.lit("x")] * len(run)
+        for group in groups:
+            if group[0] in FREE_TEXT:
+                cells += [pl.lit("x")] * len(group)
                 continue
             one, other = next(found)
-            if FORMS.keys() & set(run):
+            if FORMS.keys() & set(group):
                 advice = ". It is unclear which are free text: export without those columns."
                 self.refuse(rows, (one != other) & (one != "") & (other != ""), advice)
                 one = one.zip_with(one != "", other)
             else:  # a piece of free text must not pass for a user or an account
-                one = one.set((one != other).fill_null(False), MARK * (len(run) - 1))
+                one = one.set((one != other).fill_null(False), MARK * (len(group) - 1))
             cells.append(pl.lit(one))
         return pl.select(pl.concat_str(cells, separator=MARK)).to_series()
 
@@ -139,7 +142,9 @@ class Rows:
         is_regular = (counts == len(self.header.titles)) | (lines["row"] == "")
         if is_regular.all() or not FREE_TEXT & set(self.names):
             return lines
-        rows = self.joined(lines.with_columns(row.str.replace_all(delimiter, MARK, literal=True)))
+        rows = self.join_lines(
+            lines.with_columns(row.str.replace_all(delimiter, MARK, literal=True))
+        )
         if len(odd := (~rows["is_whole"]).arg_true()):
             rows = rows.with_columns(rows["row"].scatter(odd, self.without_text(rows[odd])))
         return rows.select(LINE, row.str.replace_all(MARK, delimiter, literal=True))

@@ -41,10 +41,11 @@ def recognises(source: Source) -> bool:
 
 
 def table_of(source: Source, style: Style) -> Table:
+    """Read a jobcomp log, whose lines are lists of Key=value."""
     tally, line = RowTally(), pl.col(ROW)
 
     def value(key: str) -> pl.Expr:
-        """The last one, since the job's name comes early and may hold anything."""
+        """Extract a key's last value, since the job's name comes early and may hold anything."""
         return line.str.extract(BEGINNING if key == "JobId" else rf".* {key}=(\S*)")
 
     lines = read_lines(source, tally).filter(line.str.strip_chars() != "")

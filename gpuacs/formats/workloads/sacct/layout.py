@@ -7,9 +7,9 @@ from gpuacs.formats.workloads.plain.columns import BY_FOLDED
 from gpuacs.formats.workloads.registry import SACCT_EXPORT
 from gpuacs.formats.workloads.sacct import fields, jobcomp
 from gpuacs.formats.workloads.sacct.fields import IDS
-from gpuacs.formats.workloads.sacct.free_text import Rows
+from gpuacs.formats.workloads.sacct.free_text import FreeTextParser
 from gpuacs.formats.workloads.sacct.unmodelled import UNMODELLED
-from gpuacs.text.header import HEADER_LINES, SEPARATORS, Header, find_header, folded
+from gpuacs.text.header import HEADER_LINES, SEPARATORS, Header, find_header, folded, list_names
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, read_table
 from gpuacs.workload.reading import ReadOptions
@@ -32,7 +32,7 @@ STEP_NAME = re.compile(r'(?m)(^|[,;|\t])"?(batch|extern)"?([,;|\t]|$)')
 
 
 def with_own_delimiter(source: Source) -> Header | None:
-    """The header of sacct --delimiter, which may be any characters."""
+    """Find the header of an export with --delimiter, which may be any characters."""
     for number, line in enumerate(source.start.split("\n", HEADER_LINES)[:HEADER_LINES], 1):
         if (found := DELIMITED.fullmatch(line)) and found[1].strip(' "') not in ("", *SEPARATORS):
             header = Header(tuple(line.split(found[1])), found[1], number)
@@ -50,7 +50,7 @@ def header_of(source: Source, options: ReadOptions) -> Header | None:
 
 
 def is_as_printed(header: Header) -> bool:
-    """Whether sacct wrote it, which quotes nothing, and no spreadsheet saved it again."""
+    """Return whether a table is as sacct printed it, without quoting, and was not saved again."""
     return header.separator not in ("", ",", ";", "\t") and not header.quoted
 
 
@@ -70,6 +70,7 @@ def recognises(source: Source, options: ReadOptions) -> bool:
 
 
 def checked_header(source: Source, options: ReadOptions) -> Header:
+    """Find the header, and refuse an export that lacks a column that is needed."""
     if not (header := header_of(source, options)):
         raise source.error(
             "has no header. Name its columns as sacct's --format did, as in "
@@ -95,16 +96,17 @@ def checked_header(source: Source, options: ReadOptions) -> Header:
 
 
 def table_of(source: Source, options: ReadOptions) -> Table:
+    """Read the columns of one export or jobcomp log."""
     style = replace(options.style, is_whole=True)
     if jobcomp.recognises(source):
         return jobcomp.table_of(source, style)
     header = checked_header(source, options)
     wanted = (*COLUMNS, "suspended", "eligible", *UNMODELLED)
-    mend = Rows(source, header) if is_as_printed(header) else None
-    table = read_table(source, header, wanted, style, mend)
+    parse_rows = FreeTextParser(source, header) if is_as_printed(header) else None
+    table = read_table(source, header, wanted, style, parse_rows)
     if header.titles == XDMOD and not options.style.titles:
         table.tally.notes.append("there is no header, so the columns are taken as Open XDMoD's")
     if foreign := tuple(title for title in header.titles if folded(title) in PLAIN_ONLY):
-        listed = Header(foreign).listed()
+        listed = list_names(foreign)
         table.tally.notes.append(f"columns that are not sacct's, and not read: {listed}")
     return table

@@ -10,7 +10,7 @@ from gpuacs.text.numbers import Floats
 SWITCH = 5 * SECOND  # a suspension may begin this long after the job that caused it
 
 
-class Holds(NamedTuple):
+class AllocationSpans(NamedTuple):
     """When each job had its allocation, and for how much of that time it was suspended."""
 
     start: Floats
@@ -18,31 +18,36 @@ class Holds(NamedTuple):
     suspended: Floats
 
 
-def load(holds: Holds, amounts: Floats) -> tuple[Floats, Floats]:
-    """The times at which the amount in use changes, and what it is from each on."""
-    times, place = np.unique(np.concatenate((holds.start, holds.end)), return_inverse=True)
+def usage_over_time(allocated: AllocationSpans, amounts: Floats) -> tuple[Floats, Floats]:
+    """Return the times at which the amount in use changes, and the amount from each on."""
+    times, place = np.unique(np.concatenate((allocated.start, allocated.end)), return_inverse=True)
     return times, np.cumsum(np.bincount(place, np.concatenate((amounts, -amounts))))
 
 
 def sums_before(times: Floats, values: Floats, limits: Floats) -> Floats:
+    """Return, for each limit, the sum of the values whose times are before it."""
     order = np.argsort(times)
     return np.append(0, np.cumsum(values[order]))[np.searchsorted(times[order], limits)]
 
 
-def smallest(holds: Holds, amounts: Floats) -> int:
-    """The most that the jobs held at once, and no less than any one of them needs.
+def smallest_machine(allocated: AllocationSpans, amounts: Floats) -> int:
+    """Return the most that the jobs held at once, and no less than any one of them needs.
 
     A log says for how long a job was suspended, but not when. A size is too small if the jobs
-    exceeded it for longer, or by more, than the suspensions of those that were there can explain.
+    exceeded it for longer, or by more, than their suspensions can explain.
     """
     amounts = np.nan_to_num(amounts)
-    widest, is_held = amounts.max(initial=0), holds.start < holds.end
+    widest, is_held = amounts.max(initial=0), allocated.start < allocated.end
     if not widest or not is_held.any():
         return int(widest)
-    holds, amounts = Holds(*(each[is_held] for each in holds)), amounts[is_held]
-    times, levels = load(holds, amounts)
-    paused = holds.suspended > 0
-    start, end, pause = holds.start[paused], holds.end[paused], holds.suspended[paused] + SWITCH
+    allocated, amounts = AllocationSpans(*(each[is_held] for each in allocated)), amounts[is_held]
+    times, levels = usage_over_time(allocated, amounts)
+    paused = allocated.suspended > 0
+    start, end, pause = (
+        allocated.start[paused],
+        allocated.end[paused],
+        allocated.suspended[paused] + SWITCH,
+    )
 
     def is_too_small(size: int) -> bool:
         excess = np.maximum(levels - size, 0)

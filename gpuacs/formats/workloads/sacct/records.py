@@ -1,4 +1,4 @@
-"""A row for each job that ran, from one or several exports. Times are as they were printed."""
+"""Reducing sacct's exports to a row for each job that ran. Times stay as they were printed."""
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ NOT_ENDED = "that had not ended"
 
 
 def without_steps(table: Table, id_column: str) -> Table:
+    """Drop the rows of job steps, such as 7.batch."""
     ids = table.names(id_column)
     is_step = mask(ids.str.contains(r"^[^.]+\.[^.]"))
     if table.has("timelimit"):  # a spreadsheet saves the step 7.0 as 7, but a step has no limit
@@ -29,8 +30,8 @@ def without_steps(table: Table, id_column: str) -> Table:
     return table.where(table.tally.skip_rows(steps))
 
 
-def spans(table: Table, *names: str, unit: float | None = None) -> Floats:
-    """From the first of these columns that has one."""
+def slurm_durations(table: Table, *names: str, unit: float | None = None) -> Floats:
+    """Read each row's duration from the first of these columns that has one."""
     choices = [np.full(len(table), np.nan)]
     for name in filter(table.has, names):
         if (cells := table.column(name)).dtype == pl.String:
@@ -52,10 +53,11 @@ def labels(table: Table, name: str) -> pl.Series:
 
 
 def records_of(table: Table, id_column: str) -> pl.DataFrame:
+    """Return a row for each job or array task of one export that started."""
     table = without_steps(table, id_column)
     submit, start, end = (instants(table, name) for name in ("submit", "start", "end"))
     refuse_serial_days(table, "submit", submit)
-    elapsed, state = spans(table, "elapsedraw", "elapsed"), table.text("state")
+    elapsed, state = slurm_durations(table, "elapsedraw", "elapsed"), table.text("state")
     runtime, (cores, ram, gpu) = first_known(elapsed, end - start), fields.sizes(table)
     is_range = mask(table.text(id_column).str.contains("[", literal=True))
     is_waiting = (mask(state.str.contains(WAITING)) | is_range) & ~(abs(runtime) > 0)
@@ -84,8 +86,8 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
         "start": start,
         "end": end,
         "elapsed": elapsed,
-        "suspended": np.nan_to_num(spans(table, "suspended")),
-        "limit": spans(table, "timelimit", "timelimitraw", unit=MINUTE),
+        "suspended": np.nan_to_num(slurm_durations(table, "suspended")),
+        "limit": slurm_durations(table, "timelimit", "timelimitraw", unit=MINUTE),
         "cores": cores,
         "ram": ram,
         "gpu": gpu,
@@ -96,7 +98,7 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
 
 
 def without_repeats(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> pl.DataFrame:
-    """Of the records that overlapping exports have of one run, the most complete stays."""
+    """Keep only the most complete of the records that overlapping exports have of one run."""
     runtime = pl.col("elapsed").fill_nan(pl.col("end") - pl.col("start"))
     ranked = jobs.with_row_index().sort("is_unfinished", -runtime, maintain_order=True)
     ranked = ranked.with_columns(is_again=~pl.struct(key).is_first_distinct())
@@ -106,7 +108,7 @@ def without_repeats(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> pl.D
 
 
 def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> pl.DataFrame:
-    """sacct --truncate cuts a job at the end of one export, and goes on with it in the next."""
+    """Join the pieces of a job that sacct --truncate cut at the end of an export."""
     cut = jobs.with_row_index().sort("start")
     gap = pl.col("start") - pl.col("end").shift()
     may_go_on = ~pl.col("state").str.contains(CUT_SHORT).fill_null(False).shift()
@@ -123,7 +125,7 @@ def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> p
 
 
 def records(tables: list[Table], tally: RowTally) -> pl.DataFrame:
-    """The order in which the exports are given does not count."""
+    """Return the jobs of all the exports, whatever their order, and add their counts to `tally`."""
     id_column = next((name for name in fields.IDS if all(each.has(name) for each in tables)), None)
     if id_column is None:
         other = next(each for each in tables if not each.has("jobid"))

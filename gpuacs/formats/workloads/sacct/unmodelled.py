@@ -1,8 +1,9 @@
-"""Notes on what Slurm's records say, that could change a schedule, and that is not simulated."""
+"""Noting what in Slurm's records could change a schedule, but is not simulated."""
 
 import polars as pl
 
 from gpuacs.scale import SECOND
+from gpuacs.text.header import list_names
 from gpuacs.text.table import Table, mask
 from gpuacs.text.tally import RowTally
 
@@ -16,7 +17,7 @@ MOST_NAMED = 10
 
 
 def columns_of(table: Table) -> dict[str, pl.Series]:
-    """What `note` needs of one file."""
+    """Return the columns of one file that `note` needs."""
     lists = [table.text(name) for name in ("alloctres", "reqtres")]
     for name in filter(table.has, ("allocgres", "reqgres")):  # gpu:v100:2 is gres/gpu:v100
         gres = table.text(name).str.replace_all(r"PER_\w+:|gres[:/]|:[0-9]+[KMG]?\b", "")
@@ -27,22 +28,20 @@ def columns_of(table: Table) -> dict[str, pl.Series]:
     }
 
 
-def listed(names: pl.Series) -> str:
-    shown = [name[:40] for name in names.sort().head(MOST_NAMED)]
-    return ", ".join(shown) + (", ..." if len(names) > MOST_NAMED else "")
-
-
 def note(jobs: pl.DataFrame, tally: RowTally) -> None:
+    """Note the clusters, holds, resources and scheduling columns that are ignored."""
     if len(clusters := jobs["cluster"].drop_nulls().unique()) > 1:
-        tally.notes.append(f"clusters that are taken as one machine: {listed(clusters)}")
+        names = list_names(clusters.sort().to_list(), MOST_NAMED)
+        tally.notes.append(f"clusters that are taken as one machine: {names}")
     is_held = mask(jobs["held"].fill_nan(0) > 2 * SECOND)
     tally.note("jobs that were not Eligible at once, but queue from their Submit here", is_held)
     is_part = mask(jobs["id"].str.contains("+", literal=True))
     tally.note("parts of heterogeneous jobs, which need not start together here", is_part)
     lists = jobs["resources"].unique().str.replace_all("=[^,]*", "")
-    names = lists.str.split(",").explode().drop_nulls().unique()
-    if len(others := names.filter(~names.str.contains(ACCOUNTED))):
-        tally.notes.append(f"resources that are ignored: {listed(others)}")
+    resources = lists.str.split(",").explode().drop_nulls().unique()
+    if len(others := resources.filter(~resources.str.contains(ACCOUNTED))):
+        names = list_names(others.sort().to_list(), MOST_NAMED)
+        tally.notes.append(f"resources that are ignored: {names}")
     has_model = mask(jobs["resources"].str.contains("gres/gpu:", literal=True))
     tally.note("jobs whose GPU model is ignored", has_model)
     ignored = [name for name in GROUPS if name in jobs and jobs[name].drop_nulls().n_unique() > 1]

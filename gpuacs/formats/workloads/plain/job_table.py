@@ -1,10 +1,10 @@
-"""A plain table's times and sizes, by what they mean."""
+"""Reading the times and sizes of a plain table's jobs."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpuacs.formats.workloads.local_times import Bounds, settled
+from gpuacs.formats.workloads.local_times import Bounds, resolve_times
 from gpuacs.formats.workloads.plain.columns import Column
 from gpuacs.text import times
 from gpuacs.text.clocks import clock_of
@@ -18,28 +18,30 @@ ABSENT = Column("", None)
 
 
 @dataclass(frozen=True)
-class Cells:
+class JobTable:
+    """A table, and which of its columns gives each quantity, such as submit or cpu."""
+
     table: Table
     columns: dict[str, Column]
 
     def __getitem__(self, quantity: str) -> Column:
         return self.columns.get(quantity, ABSENT)
 
-    def without_names(self) -> "Cells":
-        """An id such as 1.2 is no sign of how the table writes its numbers."""
+    def without_names(self) -> "JobTable":
+        """Drop the columns of names, so that an id such as 1.2 does not decide the decimal mark."""
         titles = {key: folded(column.title) for key, column in self.columns.items()}
-        figures = {title for key, title in titles.items() if key not in ("id", "container", "pod")}
-        return Cells(self.table.without(*set(titles.values()) - figures), self.columns)
+        numeric = {title for key, title in titles.items() if key not in ("id", "container", "pod")}
+        return JobTable(self.table.without(*set(titles.values()) - numeric), self.columns)
 
     def range(self, quantity: str, dimension: Dimension) -> tuple[Floats, Floats]:
-        """One end alone stands for both."""
+        """Read a resource's minimum and maximum. If only one is given, it stands for both."""
         ends = self[quantity], self[f"{quantity}_max"]
         low, high = (amounts(self.table, end.title, dimension, end.unit) for end in ends)
         self.table.refuse(high < low, ends[1].title, "is less than the minimum")
         return first_known(low, high), first_known(high, low)
 
     def instants(self, quantity: str) -> Bounds:
-        """The earliest and latest that each may be, which differ where the clocks went back."""
+        """Read times as their earliest and latest UTC, which differ where the clocks went back."""
         title, unit = self[quantity]
         values = times.instants(self.table, title, unit)
         if unit is None and quantity != "deadline":
@@ -52,11 +54,11 @@ class Cells:
         return clock.bounds(values)
 
     def timing(self) -> dict[str, Floats]:
-        """Where submit times are dates, the clock starts at the first."""
+        """Read each row's submit, runtime, walltime and deadline. Dates count from the first."""
         table, deadline = self.table, self.instants("deadline")[0]
         bounds = [self.instants(quantity) for quantity in ("submit", "start", "end")]
-        turn = np.arange(len(table), dtype=np.float64)
-        submit, start, end, *_ = settled(bounds, np.full(len(table), np.nan), turn)
+        submit_rank = np.arange(len(table), dtype=np.float64)
+        submit, start, end, *_ = resolve_times(bounds, np.full(len(table), np.nan), submit_rank)
         walltime = times.durations(table, *self["walltime"])
         runtime = (
             times.durations(table, *self["runtime"]) if "runtime" in self.columns else walltime
