@@ -17,7 +17,7 @@ from gpuacs.results.chunks import Chunk, where
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, MBPS, SECOND
 from gpuacs.workload.arrays import NO_DEADLINE
-from gpuacs.workload.schema import beside
+from gpuacs.workload.schema import with_other_columns
 
 CHUNK_ROWS = 400_000  # containers and links
 # Readers of a result take these columns as signs of elastic jobs or of interference.
@@ -196,7 +196,7 @@ def build_chunk(name: str, chunk: Chunk) -> pl.DataFrame:
     workload = chunk.run.workload
     rows = chunk.requests if name == "requests" else chunk.items(workload.first_container)
     others = [column[rows] for column in workload.other_columns.get(name, ())]
-    return beside(BY_REQUEST[name](chunk), others, RESERVED.get(name, ()))
+    return with_other_columns(BY_REQUEST[name](chunk), others, RESERVED.get(name, ()))
 
 
 def build(run: Run, name: str) -> pl.DataFrame:

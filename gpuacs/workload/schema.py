@@ -206,7 +206,7 @@ def profiles_of(requests: pl.DataFrame) -> Profiles | None:
     )
 
 
-def beside(
+def with_other_columns(
     table: pl.DataFrame, others: Sequence[pl.Series], reserved: Collection[str] = ()
 ) -> pl.DataFrame:
     """Add other columns to a table that users see. One whose name is taken gets a prefix."""
