@@ -1,6 +1,5 @@
 """`gpuacs sweep`."""
 
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -48,12 +47,12 @@ def sweep(
     """
     from gpuacs.results.folder import REPORT
     from gpuacs.scenario.layers import layer_of_options
+    from pipeline.cli.passwords import hide_password
     from pipeline.report.formatting import counted, describe_datacenter
     from pipeline.study.model import read_study
     from pipeline.sweeping import Sweep
-    from pipeline.tracking.store import refuse_password
 
-    refuse_password(tracking_uri)
+    hide_password(tracking_uri)
     read = read_study(study, layer_of_options(settings or []))
     planned = Sweep.plan(read, out, address, workers, tracking_uri, backend)
     terminal.say(
@@ -92,19 +91,17 @@ def handling_ctrl_c(planned: "Sweep") -> Iterator[None]:
 
 def track(session: "SweepRunner", tracking_uri: str | None) -> None:
     """Wait for MLflow, and print the command that browses the runs or that catches up."""
+    from pipeline.cli.passwords import printable_command
     from pipeline.tracking.store import TrackingStore
 
     store = session.sweep.tracking
-    again = shlex.join(["gpuacs", *sys.argv[1:]])
+    again = printable_command(sys.argv[1:], tracking_uri)
     with terminal.progress_of("records checked against MLflow") as update:
         is_tracked = session.track(update, again)
     if is_tracked:
-        browse = ["gpuacs", "ui"]
-        if tracking_uri:
-            browse += ["--tracking-uri", store.uri]
-        elif store != TrackingStore.of(None):  # a Ray job keeps its store with its results
-            browse.append(str(session.folder))
-        terminal.say(f"Browse them in MLflow with: {shlex.join(browse)}")
+        is_elsewhere = not tracking_uri and store != TrackingStore.of(None)  # as in a Ray job
+        browse = printable_command(["ui", *[str(session.folder)] * is_elsewhere], tracking_uri)
+        terminal.say(f"Browse them in MLflow with: {browse}")
 
 
 def print_comparison(summary: "pl.DataFrame") -> None:

@@ -38,12 +38,12 @@ def tune(
     The same command resumes a search, and goes further if tune.trials is raised.
     """
     from gpuacs.scenario.layers import layer_of_options
+    from pipeline.cli.passwords import hide_password
     from pipeline.sweeping import Sweep
-    from pipeline.tracking.store import refuse_password
     from pipeline.tuning.search import read_search
     from pipeline.tuning.tuner import opened
 
-    refuse_password(tracking_uri)
+    hide_password(tracking_uri)
     search = read_search(study, layer_of_options(settings or []))
     planned = Sweep.plan(search.examples, out, address, workers, tracking_uri, backend)
     print_plan(search)

@@ -25,10 +25,11 @@ def ui(
     ] = None,
 ) -> None:
     """Serve MLflow on this machine, and print a link to each study's runs."""
+    from pipeline.cli.passwords import hide_password
     from pipeline.tracking import server
-    from pipeline.tracking.store import TrackingStore, refuse_password
+    from pipeline.tracking.store import TrackingStore
 
-    refuse_password(tracking_uri)
+    hide_password(tracking_uri)
     if folder and tracking_uri:
         raise InputError("Give a folder or --tracking-uri, not both.")
     store = TrackingStore.in_folder(folder) if folder else TrackingStore.of(tracking_uri)

@@ -40,17 +40,6 @@ def mlflow_environment() -> dict[str, str]:
     return ENVIRONMENT | dict(os.environ)
 
 
-def refuse_password(option: str | None) -> None:
-    """Raise an InputError if the value of --tracking-uri holds a password."""
-    if option and PASSWORD.search(option):
-        raise InputError(
-            "--tracking-uri: holds a password, which other users can see with ps and which Ray "
-            f"writes to its logs. Put the URI in the environment variable {VARIABLE} instead. Or "
-            "leave the password out of the URI, and put it in PGPASSWORD for PostgreSQL, or in "
-            "MLFLOW_TRACKING_PASSWORD, with MLFLOW_TRACKING_USERNAME, for a server."
-        )
-
-
 @dataclass(frozen=True, repr=False)
 class TrackingStore:
     """A store's URI. Its str and repr show a password as ***."""
@@ -88,6 +77,10 @@ class TrackingStore:
     @property
     def is_server(self) -> bool:
         return self.uri.startswith("http")
+
+    @property
+    def has_password(self) -> bool:
+        return bool(PASSWORD.search(self.uri))
 
     def without_password(self, text: str) -> str:
         """Replace this store's password in another library's message.

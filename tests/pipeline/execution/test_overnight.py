@@ -147,10 +147,9 @@ def test_the_command_that_catches_up_works_and_no_password_shows(server, tmp_pat
     (tmp_path / "my study.json").write_text(json.dumps(study))
     undisturbed(study, tmp_path / "results" / "my-study")
     wrong = server.wait().database.replace(PASSWORD, f"not{PASSWORD}")
-    command = command_line("sweep", "my study.json")
-    environment = user_environment(MLFLOW_TRACKING_URI=wrong)
+    command = command_line("sweep", "my study.json", "--tracking-uri", wrong)
     piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with running(command, cwd=tmp_path, env=environment, **piped) as driver:
+    with running(command, cwd=tmp_path, env=user_environment(), **piped) as driver:
         family = until(psutil.Process(driver.pid).children), [psutil.Process(driver.pid)]
         assert not [each for some in family for each in some if PASSWORD in str(each.cmdline())]
         said = driver.communicate()[0]
@@ -158,8 +157,9 @@ def test_the_command_that_catches_up_works_and_no_password_shows(server, tmp_pat
     assert "password authentication failed" in said
     assert PASSWORD not in said
 
-    assert "MLflow at postgresql+psycopg2://mlflow:***@" in said
-    program, *arguments = shlex.split(said.splitlines()[-1])
+    advice = said.splitlines()[-1]
+    assert "# with MLFLOW_TRACKING_URI set to postgresql+psycopg2://mlflow:***@" in advice
+    program, *arguments = shlex.split(advice, comments=True)
     done = gpuacs_in(tmp_path, *arguments, MLFLOW_TRACKING_URI=server.database)
     assert (program, logged(server, "my study")) == ("gpuacs", each_once(SIZES, 2))
     files = [path.read_text(errors="ignore") for path in tmp_path.rglob("*") if path.is_file()]

@@ -4,10 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from gpuacs import InputError
-from pipeline.cli import app
 from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.server import free_port, studies
 from pipeline.tracking.store import TrackingStore, mlflow_client
@@ -138,16 +136,6 @@ def test_a_database_that_is_down_is_reported_without_waiting(monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: pytest.fail("MLflow waits to try again"))
     with pytest.raises(InputError, match=r"ann:\*\*\*@.*Connection refused"):
         studies(TrackingStore.of(uri))
-
-
-@pytest.mark.parametrize("command", ["sweep quickstart", "tune tune-weights", "ui"])
-def test_a_password_on_the_command_line_is_refused(tmp_path, monkeypatch, command):
-    monkeypatch.chdir(tmp_path)
-    arguments = [*command.split(), "--tracking-uri", "postgresql://ann:s3cret@127.0.0.1:1/runs"]
-    with pytest.raises(InputError, match=r"MLFLOW_TRACKING_URI.*PGPASSWORD") as refusal:
-        CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert "s3cret" not in str(refusal.value)
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
