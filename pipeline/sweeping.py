@@ -49,7 +49,7 @@ Watcher = Callable[[int, int], None]
 
 @dataclass(frozen=True)
 class SweepResources:
-    """A folder that has been taken, and all that works for it."""
+    """A locked results folder, with its stored runs, its executor and its MLflow tracker."""
 
     folder: Path
     parts: Parts
@@ -79,6 +79,7 @@ class Sweep:
         tracking_uri: str | None,
         backend: str,
     ) -> "Sweep":
+        """Check the options, which are those of `sweep`, and read the study's input files."""
         check_backend(backend)
         if backend == "auto" and study.is_timing:
             backend = "cpu"
@@ -95,6 +96,7 @@ class Sweep:
 
     @contextmanager
     def opened(self) -> Iterator["SweepRunner"]:
+        """Lock the folder, and yield the runner of this sweep."""
         with self.acquire() as resources:
             yield SweepRunner(self, resources)
 
@@ -104,7 +106,7 @@ class Sweep:
         kind: type[Parts] = Parts,
         folder_at: Callable[[Path], ResultFolder] = sweep_folder,
     ) -> Iterator[SweepResources]:
-        """Take the folder for this sweep alone."""
+        """Lock the folder and start tracking. On leaving, stop Ray and the tracker."""
         executor = Executor(self.study, self.inputs, self.address, self.workers, self.backend)
         folder_at(self.folder).check()
         folder_at(self.folder).check_report()
@@ -120,33 +122,37 @@ class Sweep:
 
 
 class SweepRunner:
-    """Call `run`, `report` and `track`, in that order."""
+    """The steps of a sweep. Call `run`, `report` and `track`, in that order."""
 
     def __init__(self, sweep: Sweep, resources: SweepResources) -> None:
         self.sweep, self.study, self.folder = sweep, sweep.study, resources.folder
         self.executor, self.tracker = resources.executor, resources.tracker
         self.run_index = RunIndex(sweep.study, sweep.inputs, resources.parts, sweep.backend)
-        self.keys: dict[int, str] = {}
+        self.keys: dict[int, str] = {}  # of the MLflow records made so far, by configuration
         schedulers = (each.scenario.scheduler for each in sweep.study.configurations)
         self.sources = sweep.inputs.policies.sources(schedulers)
 
     def record(self, index: int) -> RunRecord:
+        """Return the MLflow record of a configuration whose runs have all ended."""
         record = configuration_record(self.study, index, self.run_index.runs_of(index))
         self.keys[index] = record.key
         scheduler = self.study.configurations[index].scenario.scheduler
         return with_sources(record, self.sweep.inputs.policies.used_by(scheduler))
 
     def expected_keys(self) -> ExpectedKeys:
+        """Return the keys of all records, so that MLflow can be checked with one look-up."""
         keys = [self.record(index).key for index in range(len(self.study.configurations))]
         return ExpectedKeys(
             [*keys, files_record(self.study, keys, self.folder, has_report=True).key]
         )
 
-    def announce(self) -> None:
+    def track_completed(self) -> None:
+        """Queue for MLflow each configuration whose last run has just been committed."""
         for index in self.run_index.newly_complete():
             self.tracker.add(partial(self.record, index))
 
     def run(self, watch: Watcher | None = None) -> SweepResult:
+        """Do the missing runs and save the tables. `watch` gets the runs done, and their total."""
         run_index, study = self.run_index, self.study
         if run_index.done:
             whole = counted(study.runs, "run")
@@ -155,21 +161,21 @@ class SweepRunner:
             )
         if run_index.done == study.runs and len(study.configurations) > MOST_LISTED:
             self.tracker.add(self.expected_keys)
-        self.announce()
+        self.track_completed()
         self.run_missing(watch)
         return self.save()
 
     def run_missing(self, watch: Watcher | None) -> None:
         def follow(has_committed: bool) -> None:
             if has_committed:
-                self.announce()
+                self.track_completed()
             if watch:
                 watch(self.run_index.done, self.study.runs)
 
         is_any_missing = self.run_index.done < self.study.runs
         with closing(self.executor):
             self.executor.run_missing(self.run_index, follow)
-        self.announce()
+        self.track_completed()
         if is_any_missing:
             self.run_index.parts.merge()
 
@@ -191,7 +197,7 @@ class SweepRunner:
             from pipeline.report.sweep import answer, ranking
 
             folder = sweep_folder(self.sweep.folder)
-            if folder.has_our_report():  # it goes whenever the tables change
+            if folder.has_our_report():  # so it is current: new tables delete it
                 return answer.answer(ranking.compare(stored.read_sweep(folder)))
             from pipeline.report.writing import write_report  # only now is Matplotlib needed
 
@@ -201,13 +207,14 @@ class SweepRunner:
             return None
 
     def files(self) -> RunRecord:
+        """Return the MLflow record that holds the study's files."""
         keys = [self.keys[index] for index in range(len(self.study.configurations))]
         has_report = sweep_folder(self.folder).has_our_report()
         record = files_record(self.study, keys, self.folder, has_report)
         return replace(record, extras=tuple(sorted(self.sources)))
 
     def track(self, watch: Watcher | None = None, catch_up: str = "") -> bool:
-        """Whether MLflow has taken everything. The results are safe in the folder either way."""
+        """Wait for MLflow, and return whether it has everything. The folder has it either way."""
         self.tracker.add(self.files)
         if self.tracker.finish(watch):
             return True
@@ -233,10 +240,19 @@ def sweep(
 
     Runs that the folder already holds are not repeated. Bad input raises `gpuacs.InputError`.
     A run that fails does not raise: see its `status`.
+
+    Args:
+        study: The study.
+        out: The results folder, by default `results/NAME`.
+        address: A Ray cluster's HOST:PORT, or "local" for a private Ray. The default is the Ray
+            that this process has joined, or else the one in RAY_ADDRESS, or else a private one.
+        workers: The most cores and GPUs to use at once, by default all.
+        tracking_uri: MLflow's store, by default MLFLOW_TRACKING_URI or else `./mlflow.db`.
+        backend: "auto", "cpu" or "gpu".
     """
     planned = Sweep.plan(read_study(study, []), out, address, workers, tracking_uri, backend)
-    with planned.opened() as session:
-        result = session.run()
-        session.report()
-        session.track()
+    with planned.opened() as runner:
+        result = runner.run()
+        runner.report()
+        runner.track()
     return result

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def import_path() -> str:
-    """A PYTHONPATH on which a child finds this gpuacs, whatever its working folder."""
+    """Return a PYTHONPATH on which a child finds this gpuacs, whatever its working folder."""
     paths = [os.path.realpath(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
     if (root := Path(__file__).parents[2]).name not in ("site-packages", "dist-packages"):
         paths.insert(0, str(root))
@@ -16,7 +16,7 @@ def import_path() -> str:
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
-    """Only these are touched, since other threads may be reading the rest."""
+    """Set these variables for a while. Others are not touched, as threads may read them."""
     before = {name: os.environ.get(name) for name in values if os.environ.get(name) != values[name]}
     os.environ.update({name: values[name] for name in before})
     try:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MARK = "GPUACS_SCRATCH"  # in the environment of every process that belongs to a folder
-MOST_ROUNDS = 100  # of killing; a process may start another before it is killed
+MAX_ROUNDS = 100  # of killing; a process may start another before it is killed
 
 
 def kill_marked(folder: Path) -> bool:
@@ -29,7 +29,8 @@ def kill_marked(folder: Path) -> bool:
 
 
 def reap(folder: Path) -> None:
-    for _ in range(MOST_ROUNDS):
+    """Kill the folder's processes, and remove it."""
+    for _ in range(MAX_ROUNDS):
         if not kill_marked(folder):
             break
         time.sleep(0.05)

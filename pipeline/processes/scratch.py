@@ -17,6 +17,8 @@ from pipeline.processes import reaper
 
 @dataclass(frozen=True)
 class Scratch:
+    """A temporary folder, and the processes that belong to it."""
+
     path: Path
 
     @property
@@ -54,6 +56,7 @@ def reap_abandoned(parent: Path, prefix: str) -> None:
 
 
 def start_reaper(folder: Path) -> subprocess.Popen[bytes]:
+    """Start the process that cleans up if this one is killed."""
     return subprocess.Popen(
         [sys.executable, "-P", reaper.__file__, folder],
         stdin=subprocess.PIPE,
