@@ -33,6 +33,7 @@ STUDY = {
 }
 CONFIGURATIONS, RUNS = 1000, 100_000
 SAMPLE = 10  # repetitions that are run bare, once before the sweep and once after
+HELPERS = {"pipeline.tracking.writer", "pipeline.execution.driver"}
 CORES = os.cpu_count() or 1
 
 
@@ -62,7 +63,7 @@ def bare_on_all_cores() -> tuple[float, float, dict[tuple[str, int], float]]:
 @dataclass
 class ProcessUsage:
     seconds: float = 0.0
-    peak_bytes: int = 0  # of the driver and its MLflow writer together
+    peak_bytes: int = 0  # of the command, its Ray driver and its MLflow writer together
     used: dict[int, float] = field(default_factory=dict)  # processor seconds, by process
     started_ray: bool = False
 
@@ -72,7 +73,7 @@ class ProcessUsage:
             with suppress(psutil.Error):
                 self.used[each.pid] = sum(each.cpu_times()[:2])
                 self.started_ray |= each.name() == "raylet"
-                if each is driver or "pipeline.tracking.writer" in each.cmdline():
+                if each is driver or HELPERS.intersection(each.cmdline()):
                     held += each.memory_info().rss
         self.peak_bytes = max(self.peak_bytes, held)
 
@@ -121,5 +122,7 @@ def many_runs() -> Iterator[ResultLine]:
     ):
         measured = f"{ours:.0f} s against {theirs:.0f} s: {theirs / ours:.0%} of the rate"
         yield ResultLine(what, measured, "50%", theirs / ours >= 0.5)
-    yield at_most("  peak memory of the driver and its writer", first.peak_bytes / 1e9, " GB", 1.5)
+    yield at_most(
+        "  peak memory of the command and its helpers", first.peak_bytes / 1e9, " GB", 1.5
+    )
     yield at_most("  again, with nothing to do and no Ray", again.seconds, " s")

@@ -1,73 +1,82 @@
-"""Ray and its actors, started when the first run is missing and kept until they are dismissed."""
+"""The executor, through which a sweep or a search has its missing runs done."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from gpuacs.backends import cpu
+from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.preparation import parts_needed
-from pipeline.execution import cluster
+from pipeline.execution import cluster, jobs
+from pipeline.execution.driver import DriverProcess, driver_process
+from pipeline.execution.runner import WorkerSettings
 from pipeline.store.index import RunIndex
 from pipeline.study.model import Study
 
 if TYPE_CHECKING:
-    from pipeline.execution.pool import Pool
+    from pipeline.execution.dispatcher import Dispatcher
 
 
 @dataclass
 class Executor:
+    """Starts Ray when the first run is missing, and keeps it until `close`."""
+
     study: Study  # it decides the time limit, and which parts of the engine are compiled ahead
     inputs: Inputs
     address: str | None
     workers: int | None
     backend: str
-    pool: "Pool | None" = None
-    connection: ExitStack | None = None
-
-    def hired(self) -> "Pool":
-        if self.pool:
-            return self.pool
-        scenarios = [each.scenario for each in self.study.configurations]
-        parts = parts_needed(self.inputs, scenarios)
-        if not self.address:  # here, where the user can be told that it is compiling
-            cpu.prepare(parts)
-        if not self.connection:
-            self.connection = ExitStack()
-            self.connection.enter_context(
-                cluster.connection(self.address, self.workers, self.inputs.nbytes)
-            )
-        from pipeline.execution.pool import Pool  # Ray reads its settings when imported
-
-        limits = self.study.time_limit, self.workers
-        self.pool = Pool(self.inputs, self.backend, parts, *limits, self.study.is_timing)
-        return self.pool
+    dispatcher: "Dispatcher | DriverProcess | None" = None
+    has_sent_inputs: bool = False
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
     def run_missing(
         self, run_index: RunIndex, watch: Callable[[bool], None], has_more: bool = False
     ) -> None:
-        """Do the missing runs. If there is more to come, actors that run out of work stay.
+        """Do the runs that an index lacks, and add their outcomes to it.
 
-        `watch` is called at least every second, and told whether runs were just committed.
+        Args:
+            run_index: The runs of a study, and which of them are done.
+            watch: Called at least every second, with whether runs were just committed.
+            has_more: Whether another call will follow. If so, idle actors keep their GPUs.
         """
         if run_index.done == run_index.study.runs:
             return
+        settings = None if self.has_sent_inputs else self.worker_settings()
+        self.dispatcher, self.has_sent_inputs = self.dispatcher or self.start(), True
+        runs, scenario_of = run_index.missing(), run_index.study.scenario
         try:
-            for ended in self.hired().outcomes(
-                run_index.missing(), run_index.study.scenario, has_more
-            ):
-                watch(run_index.add(ended))
+            for finished in self.dispatcher.run(runs, scenario_of, settings, has_more):
+                watch(run_index.add(finished))
         finally:
             run_index.commit()
 
-    def stop_workers(self) -> None:
-        """The next actors get the inputs as they are then."""
-        if pool := self.pool:
-            self.pool = None
-            pool.close()
+    def worker_settings(self) -> WorkerSettings:
+        parts = parts_needed(self.inputs, [each.scenario for each in self.study.configurations])
+        if not self.address:  # compile here, where the user can be told of it
+            cpu.prepare(parts)
+        return WorkerSettings(self.inputs, parts, self.study.time_limit, self.backend)
+
+    def start(self) -> "Dispatcher | DriverProcess":
+        """Start a dispatcher: in this process if it has joined a Ray, and otherwise in a child."""
+        options = self.backend, self.workers, self.study.is_timing
+        if not jobs.is_connected():
+            driver = driver_process(self.address, *options, self.inputs.nbytes)
+            return self.cleanup.enter_context(driver)
+        if self.address:
+            raise InputError("address: this process is already connected to a Ray")
+        from pipeline.execution.dispatcher import Dispatcher  # it imports Ray
+
+        cluster.log_resources("the Ray that this process has joined")
+        return self.cleanup.enter_context(closing(Dispatcher(*options)))
+
+    def resend_inputs(self) -> None:
+        """Have the next call send the inputs again, because they have grown."""
+        self.has_sent_inputs = False
 
     def close(self) -> None:
-        with self.connection or ExitStack():
-            self.connection = None
-            self.stop_workers()
+        """Stop all work, and the private Ray if there is one."""
+        self.dispatcher, self.has_sent_inputs = None, False
+        self.cleanup.close()

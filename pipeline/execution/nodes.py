@@ -1,73 +1,114 @@
-"""Where actors belong: one for each GPU and one for each spare core, on every node that works."""
+"""The cluster's nodes that a sweep may use: those with our gpuacs, whose workers start."""
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import ray
+from ray.exceptions import RayActorError, RayError, RayTaskError
+
+from pipeline.errors import gist
+from pipeline.execution import remote
 
 log = logging.getLogger("gpuacs")
 
-MOST_FAULTS = 3  # in a row, of a node's actors, before it or its GPUs are left out
+MAX_FAULTS = 3  # in a row, before a node or its GPUs are left out
 
 
 @dataclass(frozen=True)
-class Seat:
-    """Room for an actor. A node's seats of one kind are equal."""
-
-    node: str
-    has_gpu: bool
-    address: str = field(compare=False)
-    host_bytes: float = field(compare=False)  # a GPU's share of the node's memory
+class Node:
+    address: str
+    cores: int
+    gpus: int  # no more than its cores, since a GPU's actor takes one
 
 
-def plan(resources: Mapping[str, float], backend: str) -> list[bool]:
-    """Whether each of a node's actors has a GPU. Such an actor takes a core too, to prepare."""
-    cores = int(resources.get("CPU", 0))
-    gpus = 0 if backend == "cpu" else min(int(resources.get("GPU", 0)), cores)
-    return [True] * gpus + [False] * (0 if backend == "gpu" else cores - gpus)
+def selector(nodes: frozenset[str]) -> dict[str, str]:
+    """Return the label selector that confines a task or an actor to these nodes."""
+    return {"ray.io/node-id": f"in({','.join(sorted(nodes))})"}
+
+
+def cause_of(error: RayError) -> str:
+    """Return the line of Ray's long message that gives the cause."""
+    if isinstance(error, RayTaskError):
+        return f"{type(error.cause).__name__}: {gist(error.cause)}"
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return gist(lines[-1 if isinstance(error, RayActorError) else 0].partition(" Worker exit")[0])
 
 
 class Nodes:
+    """Each new node first gets one task, which checks its gpuacs and compiles the engine there."""
+
     def __init__(self, backend: str) -> None:
-        self.backend = backend
-        self.left_out: dict[str, str] = {}  # and why
-        self.without_gpus: set[str] = set()
-        self.faults: Counter[Seat] = Counter()
-        self.is_any_left_out = False  # of those that were alive at the last look
+        self.backend, self.installation = backend, remote.installation()
+        self.alive: dict[str, Node] = {}  # by Ray's id, with a device that the back end can use
+        self.preparing: dict[Any, str] = {}  # by the reference to that task's result
+        self.prepared: set[str] = set()
+        self.left_out: dict[str, str] = {}  # with the reason
+        self.gpu_deaths: Counter[str] = Counter()  # in a row
+        options = {"num_cpus": 0, "max_retries": MAX_FAULTS - 1, "retry_exceptions": True}
+        self.task: Any = ray.remote(**options)(remote.prepare_node)  # type: ignore[call-overload]
 
-    def seats(self) -> Counter[Seat]:
-        """It asks the cluster, so nodes that have joined count and those that have gone do not."""
-        alive = {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
-        self.is_any_left_out = not alive.keys().isdisjoint(self.left_out)
-        seats: Counter[Seat] = Counter()
-        for key in alive.keys() - self.left_out.keys():
-            resources, address = alive[key]["Resources"], alive[key]["NodeManagerAddress"]
-            share = resources.get("memory", 2**33) / max(resources.get("GPU", 1), 1)
-            kinds = plan(resources, "cpu" if key in self.without_gpus else self.backend)
-            seats.update(Seat(key, has_gpu, address, share) for has_gpu in kinds)
-        return seats
+    def refresh(self) -> None:
+        """Ask the cluster which nodes it has now."""
+        self.alive = {}
+        for each in ray.nodes():  # type: ignore[no-untyped-call]
+            cores, gpus = (int(each["Resources"].get(name, 0)) for name in ("CPU", "GPU"))
+            if each["Alive"] and cores and (gpus or self.backend != "gpu"):
+                gpus = 0 if self.backend == "cpu" else min(gpus, cores)
+                self.alive[each["NodeID"]] = Node(each["NodeManagerAddress"], cores, gpus)
 
-    def leave_out(self, seat: Seat, why: str) -> None:
-        if seat.node not in self.left_out:
-            self.left_out[seat.node] = why
-            log.warning("The node at %s is left out: %s", seat.address, why)
+    def prepare_new(self, settings: Any) -> None:
+        for node in self.alive.keys() - {*self.preparing.values(), *self.prepared}:
+            task = self.task.options(label_selector=selector(frozenset([node])))
+            self.preparing[task.remote([settings], self.installation)] = node
 
-    def has_fallback(self, seat: Seat) -> bool:
-        return seat.has_gpu and self.backend == "auto"
+    def finish_preparing(self, result: Any) -> None:
+        self.prepared.add(node := self.preparing.pop(result))
+        try:
+            self.check_installation(node, ray.get(result))
+        except RayError as error:
+            self.refresh()  # a node that has just died needs no warning
+            self.leave_out(node, f"its workers do not start: {cause_of(error)}")
 
-    def note_death(self, seat: Seat, was_starting: bool, was_on_gpu: bool, cause: str) -> None:
-        """A death in a run may be the run's doing, so it counts only against a GPU."""
-        self.faults[seat] += was_starting or (was_on_gpu and self.has_fallback(seat))
-        if self.faults[seat] < MOST_FAULTS:
+    def check_installation(self, node: str, installation: str) -> bool:
+        """Return whether a node has the driver's gpuacs, and leave it out if not."""
+        if installation != self.installation:
+            self.leave_out(node, f"it has {installation}, and this is {self.installation}")
+        return installation == self.installation
+
+    def leave_out(self, node: str, reason: str) -> None:
+        if node in self.alive and node not in self.left_out:
+            log.warning("The node at %s is left out: %s", self.address(node), reason)
+        self.left_out[node] = reason
+
+    def record_gpu_death(self, node: str, cause: str) -> None:
+        """Count an actor's death against its node's GPUs, and leave them out at the third."""
+        self.gpu_deaths[node] += 1
+        if self.gpu_deaths[node] != MAX_FAULTS:
             return
-        if not self.has_fallback(seat):
-            self.leave_out(seat, f"its workers do not start: {cause}")
-        elif seat.node not in self.without_gpus:
-            self.without_gpus.add(seat.node)
-            log.warning("The GPUs at %s are left out, as their actors die: %s", seat.address, cause)
+        if self.backend == "gpu":
+            self.leave_out(node, f"its workers do not start: {cause}")
+        else:
+            address = self.address(node)
+            log.warning("The GPUs at %s are left out, as their actors die: %s", address, cause)
 
-    def note_answer(self, seat: Seat, was_on_gpu: bool) -> None:
-        if was_on_gpu or not self.has_fallback(seat):
-            del self.faults[seat]
+    def record_gpu_success(self, node: str) -> None:
+        if self.gpu_deaths[node] < MAX_FAULTS:
+            del self.gpu_deaths[node]
+
+    def address(self, node: str | None) -> str:
+        return self.alive[node].address if node in self.alive else "an unknown address"
+
+    def usable(self, for_gpus: bool = False) -> frozenset[str]:
+        """Return the nodes that may be given a core's task, or a GPU's actor."""
+        nodes = (self.alive.keys() & self.prepared) - self.left_out.keys()
+        if for_gpus:
+            nodes = {n for n in nodes if self.alive[n].gpus and self.gpu_deaths[n] < MAX_FAULTS}
+        return frozenset(nodes)
+
+    def cores(self) -> int:
+        return sum(self.alive[node].cores for node in self.usable())
+
+    def gpus(self) -> int:
+        return sum(self.alive[node].gpus for node in self.usable(for_gpus=True))

@@ -1,4 +1,4 @@
-"""What an actor does: a batch of scenarios in, a row of metrics for each out."""
+"""Simulating a batch of scenarios on a core or a GPU, without Ray, to get their metrics."""
 
 from dataclasses import dataclass, field
 from time import monotonic
@@ -15,11 +15,23 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.simulation.execution import for_metrics
 from gpuacs.simulation.preparation import Preparer
 
-FEWEST_FOR_A_GPU = 64  # it gains by running many at once; fewer go to its actor's core
+FEWEST_FOR_A_GPU = 64  # a GPU gains only by doing many runs at once; fewer go to its actor's core
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    """What every batch of a sweep needs. It goes once into Ray's object store."""
+
+    inputs: Inputs
+    parts: Part  # of the engine, to compile ahead
+    time_limit: float | None
+    backend: str
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one run ended."""
+
     status: str  # ok, failed or timeout
     error: str | None = None
     summary: dict[str, Any] = field(default_factory=dict)
@@ -54,17 +66,19 @@ def gpu_name() -> str:
 
 
 class BatchRunner:
+    """Runs batches. `host_bytes` bounds the main memory that a GPU's batch may use."""
+
     def __init__(
         self, inputs: Inputs, time_limit: float | None, gpu_only: bool, host_bytes: float
     ) -> None:
-        self.prepare, self.time_limit = Preparer(inputs), time_limit
+        self.preparer, self.time_limit = Preparer(inputs), time_limit
         self.gpu_only, self.host_bytes = gpu_only, host_bytes
         self.has_gpu, self.parts = False, COMMON
         self.devices = {"cpu": machine.processor()[0], "gpu": "GPU"}
-        self.waiting_since: float | None = None  # for the engine; None while doing anything else
+        self.in_engine_since: float | None = None  # None while it does anything else
 
     def start(self, with_gpu: bool, parts: Part) -> str | None:
-        """Load the engine. If a GPU fails or differs from the CPU, stay on the CPU and say why."""
+        """Load the engine and check the GPU. If it fails or differs from the CPU, return why."""
         cpu.prepare(parts)
         self.parts = parts
         if with_gpu:
@@ -75,55 +89,59 @@ class BatchRunner:
             self.has_gpu, self.devices["gpu"] = True, gpu_name()
         return None
 
-    def takes_to_gpu(self, runs: int) -> bool:
+    def should_use_gpu(self, runs: int) -> bool:
         return self.gpu_only or (self.has_gpu and runs >= FEWEST_FOR_A_GPU)
 
-    def prepared(self, scenario: Scenario, backend: str) -> Run:
-        self.waiting_since = None
-        run = self.prepare(scenario)
+    def prepare_run(self, scenario: Scenario, backend: str) -> Run:
+        self.in_engine_since = None
+        run = self.preparer(scenario)
         cpu.prepare_for([run.world])  # with no cache, this may have to compile
         if backend == "gpu" and (plugin := run.world.policy.plugin):
             gpu.prepare(self.parts, plugin)
-        self.waiting_since = monotonic()
+        self.in_engine_since = monotonic()
         return run
 
-    def together(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
-        runs, outcomes = (self.prepared(each, backend) for each in scenarios), []
+    def run_together(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
+        runs, outcomes = (self.prepare_run(each, backend) for each in scenarios), []
         try:
             for run, seconds in for_metrics(runs, backend, self.time_limit, self.host_bytes):
-                self.waiting_since = None
+                self.in_engine_since = None
                 outcomes.append(
                     success(run, backend, self.devices[backend], seconds)
                     if run.world.done
                     else timeout(self.time_limit, backend)
                 )
-                self.waiting_since = monotonic()
+                self.in_engine_since = monotonic()
         finally:
-            self.waiting_since = None
+            self.in_engine_since = None
         return outcomes
 
-    def isolating(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
-        """A batch that raises is halved until the fault stands alone."""
+    def run_isolating_errors(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
+        """Run a batch. If it raises, run each half alone, until the faulty runs are found."""
         try:
-            return self.together(scenarios, backend)
+            return self.run_together(scenarios, backend)
         except Exception as error:
             if len(scenarios) == 1:
                 if backend == "gpu":  # if it is the GPU that broke, this raises and ends the actor
                     self_check(self.parts)
                 return [failure(error)]
         half = len(scenarios) // 2
-        return self.isolating(scenarios[:half], backend) + self.isolating(scenarios[half:], backend)
+        first = self.run_isolating_errors(scenarios[:half], backend)
+        return first + self.run_isolating_errors(scenarios[half:], backend)
 
     def run(
         self, scenarios: list[Scenario], on_core: bool = False
     ) -> tuple[list[Outcome], str | None]:
-        """Return the outcomes, and why the GPU was given up if it was: CUDA's errors last."""
+        """Run a batch. Return the outcomes, and why the GPU was given up if it was.
+
+        Under `auto` one error is enough to give it up, since CUDA's errors persist in a process.
+        """
         if on_core:
-            return self.isolating(scenarios, "cpu"), None
+            return self.run_isolating_errors(scenarios, "cpu"), None
         fault = None
-        if self.takes_to_gpu(len(scenarios)) and not self.gpu_only:
+        if self.should_use_gpu(len(scenarios)) and not self.gpu_only:
             try:
-                return self.together(scenarios, "gpu"), None
+                return self.run_together(scenarios, "gpu"), None
             except Exception as error:
                 self.has_gpu, fault = False, failure(error).error
-        return self.isolating(scenarios, "gpu" if self.gpu_only else "cpu"), fault
+        return self.run_isolating_errors(scenarios, "gpu" if self.gpu_only else "cpu"), fault

@@ -94,7 +94,7 @@ class Tuner:
             for n, p in enumerate(points, before + 1)
         ]
         if sum(map(len, input_caches(inputs))) > files:
-            self.resources.executor.stop_workers()  # new ones will get the new files
+            self.resources.executor.resend_inputs()  # new ones will get the new files
         self.trials += batch
         if not (valid := [trial for trial in batch if trial.scenario]):
             return

@@ -13,10 +13,10 @@ WORKING_GPU, SLOW_GPU, SILENT_GPU = "97", "96", "95"  # a core stands in for eac
 def install():
     from gpuacs import version
     from gpuacs.backends import cpu
-    from pipeline.execution import runner, shift
+    from pipeline.execution import runner, worker
 
     version.__version__ = os.environ.get("TEST_VERSION", version.__version__)
-    shift.GRACE_SECONDS = shift.TURN_SECONDS = 0.5
+    worker.GRACE_SECONDS = worker.MAX_BATCH_SECONDS = 0.5
     signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, runner.for_metrics
 
     def faulty(world, *arguments):
@@ -37,6 +37,8 @@ def install():
         return run_one(world, *arguments)
 
     cpu.run_one = faulty
+    if os.environ.get("TEST_CRASH_AT_START"):
+        cpu.prepare = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     device = os.environ.get("CUDA_VISIBLE_DEVICES")
 
     def standing_in(runs, backend, *limits):

@@ -11,13 +11,12 @@ import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest import mock
 
 import psutil
 import pytest
 import yaml
 
-from pipeline.execution.cluster import worker_environment
+from pipeline.execution.cluster import LOOPBACK_ONLY, QUIET, prepare_private_home
 from pipeline.processes.environment import environment
 from pipeline.tracking.server import answers, free_port
 from pipeline.tracking.store import ENVIRONMENT
@@ -27,6 +26,12 @@ from tests.pipeline.sweeping import until
 COMPOSE = yaml.safe_load((ROOT / "infra" / "compose.yaml").read_text())["services"]
 PASSWORD = f"s3cret{secrets.token_hex(4)}"
 PROGRAMS = Path(sys.executable).parent
+TOKEN = secrets.token_hex(32)  # for all clusters, since Ray keeps the first that a process uses
+
+assert "ray" not in sys.modules, "Ray was imported without the switches that keep it on loopback"
+with environment(QUIET | LOOPBACK_ONLY):
+    import ray
+    import ray.cluster_utils
 
 
 @contextmanager
@@ -37,9 +42,7 @@ def short_folder():
 
 
 def ray_environment(home):
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    return worker_environment(home) | token | FAIR | {"RAY_TMPDIR": str(home)}
+    return prepare_private_home(home) | FAIR | {"RAY_AUTH_TOKEN": TOKEN}
 
 
 class Cluster:
@@ -76,19 +79,12 @@ class Cluster:
 @contextmanager
 def ray_cluster():
     with short_folder() as home, environment(ray_environment(home)):
-        import ray
-        from ray._private import ray_constants
-        from ray.cluster_utils import Cluster as Nodes
-
         (signs := home / "signs").mkdir()
         quick = {"health_check_period_ms": 200, "health_check_initial_delay_ms": 200}
         head = {"num_cpus": 0, "include_dashboard": False, "dashboard_agent_listen_port": 0}
-        at_import = {"ENABLE_RAY_CLUSTER": False, "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}
-        with (
-            mock.patch.multiple(ray_constants, **at_import),
-            environment({"TEST_SIGNS": str(signs)}),
-        ):
-            nodes = Nodes(initialize_head=True, head_node_args=head | {"_system_config": quick})
+        head["_system_config"] = quick  # so that a lost node is noticed in a second, not a minute
+        with environment({"TEST_SIGNS": str(signs)}):
+            nodes = ray.cluster_utils.Cluster(initialize_head=True, head_node_args=head)
             try:
                 hook = {"worker_process_setup_hook": "tests.pipeline.faults.install"}
                 ray.init(nodes.address, runtime_env=hook, log_to_driver=False)
@@ -96,7 +92,6 @@ def ray_cluster():
             finally:
                 ray.shutdown()
                 nodes.shutdown()
-    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
 
 
 def is_running(pid):

@@ -7,13 +7,16 @@ import time
 from unittest import mock
 
 import pytest
+import ray
 
 from gpuacs import InputError, Scenario
 from gpuacs.engine.parts import COMMON
 from gpuacs.inputs import Inputs
 from pipeline.errors import PipelineError
-from pipeline.execution import shift
-from pipeline.execution.backlog import Backlog
+from pipeline.execution import worker
+from pipeline.execution.nodes import Node, Nodes
+from pipeline.execution.run_queue import RunQueue
+from pipeline.execution.runner import WorkerSettings
 from tests.pipeline import faults, services
 from tests.pipeline.searching import WEIGHTS, searched
 from tests.pipeline.sweeping import TINY, but_for_timings, undisturbed, until, untracked
@@ -32,8 +35,6 @@ def head():
 @pytest.fixture
 def cluster(head):
     """A cluster with no cores, until the test adds nodes."""
-    import ray
-
     yield head
     for node in list(head.nodes.worker_nodes):
         head.remove(node)
@@ -152,7 +153,7 @@ def test_a_node_with_another_gpuacs_gives_no_result(cluster, tmp_path, caplog):
 
 def test_a_trace_travels_by_content_and_a_frozen_worker_is_replaced(cluster, tmp_path, monkeypatch):
     cluster.add(2)
-    monkeypatch.setattr("pipeline.execution.pool.SILENCE_SECONDS", 3)
+    monkeypatch.setattr("pipeline.execution.dispatcher.SILENCE_SECONDS", 3)
     request = "{walltime: 7, containers: [{cpu: 1}]}"
     (trace := tmp_path / "w.yaml").write_text(
         f"requests: [{', '.join([request] * faults.FREEZES)}]"
@@ -197,13 +198,13 @@ def test_a_search_keeps_its_actor_between_batches_and_replaces_one_that_died_idl
 
 
 def test_three_deaths_single_out_a_culprit_among_thousands():
-    backlog, finished, blamed, deaths = Backlog(range(4096)), [], [], 0
-    while batch := backlog.take(4096):
+    queue, finished, blamed, deaths = RunQueue(range(4096)), [], [], 0
+    while batch := queue.take(4096):
         if 1234 not in batch:
             finished += batch
             continue
         deaths += 1
-        blamed += batch if backlog.is_to_blame(batch) else []
+        blamed += [] if queue.retry(batch) else batch
     assert (blamed, deaths) == ([1234], 3)
     assert sorted([*finished, 1234]) == list(range(4096))
 
@@ -220,24 +221,46 @@ def test_the_further_models_run_on_actors(cluster, tmp_path):
     assert but_for_timings(runs) == undisturbed({"variants": variants}, tmp_path / "here")
 
 
-def test_a_gpu_whose_actors_keep_dying_is_left_out_and_its_cores_stay(head, monkeypatch):
-    from pipeline.execution.nodes import Nodes
-
-    node = {"NodeID": "n", "Alive": True, "NodeManagerAddress": "here"}
-    monkeypatch.setattr("ray.nodes", lambda: [node | {"Resources": {"CPU": 1, "GPU": 1}}])
+def test_a_gpu_whose_actors_keep_dying_is_left_out_and_its_cores_stay():
     nodes = Nodes("auto")
-    (seat,) = nodes.seats()
+    nodes.alive, nodes.prepared = {"n": Node("here", cores=1, gpus=1)}, {"n"}
     for deaths, has_gpu in ((2, True), (2, True), (3, False)):
-        nodes.note_answer(seat, was_on_gpu=True)
+        nodes.record_gpu_success("n")
         for _ in range(deaths):
-            nodes.note_death(seat, was_starting=False, was_on_gpu=True, cause="a driver's fault")
-            nodes.note_death(seat, was_starting=False, was_on_gpu=False, cause="a run's own")
-        assert [each.has_gpu for each in nodes.seats()] == [has_gpu]
+            nodes.record_gpu_death("n", cause="a driver's fault")
+        assert (nodes.cores(), nodes.gpus()) == (1, has_gpu)
+
+
+def test_runs_that_kill_an_actor_on_its_core_do_not_count_against_its_gpu(
+    cluster, tmp_path, caplog
+):
+    cluster.add(1, gpus=[faults.WORKING_GPU])
+    crashing = {"base": TINY | {"workload.requests": faults.CRASHES}}
+    with mock.patch("pipeline.execution.dispatcher.Dispatcher.take_for_gpu", lambda *_: []):
+        assert sweep(crashing, tmp_path, backend="gpu")["status"].to_list() == ["failed"]
+    assert "left out" not in caplog.text
+
+
+def test_a_node_whose_workers_do_not_start_is_left_out(cluster, tmp_path):
+    cluster.add(1, TEST_CRASH_AT_START="1")
+    with pytest.raises(PipelineError, match="No node is left to run on: its workers do not start"):
+        sweep(PAUSING, tmp_path)
+
+
+def test_a_batch_that_waits_for_another_users_core_moves_to_a_new_node(
+    cluster, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr("pipeline.execution.stall.PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("pipeline.execution.dispatcher.PLACEMENT_SECONDS", 0.5)
+    cluster.add(1)
+    ray.get((others := ray.util.placement_group([{"CPU": 1}])).ready())
+    new_node = once(lambda: "the cluster has no free core" in caplog.text, lambda: cluster.add(1))
+    assert sweep({"base": TINY}, tmp_path, new_node)["status"].to_list() == ["ok"]
+    ray.util.remove_placement_group(others)
 
 
 def test_a_batch_that_proves_slow_is_given_back_for_others_to_share(monkeypatch):
-    monkeypatch.setattr(shift, "TURN_SECONDS", 0)
-    monkeypatch.setattr(shift, "ANSWER_SECONDS", 100)
-    actor = shift.Shift(Inputs(), COMMON, None, with_gpu=False, gpu_only=False, host_bytes=0)
-    answer = actor.work([Scenario(workload={"requests": 5})] * 3)
-    assert (len(answer.outcomes), answer.is_idle) == (1, True)
+    monkeypatch.setattr(worker, "MAX_BATCH_SECONDS", 0)
+    core = worker.Worker(WorkerSettings(Inputs(), COMMON, None, "cpu"), "node", host_bytes=0)
+    reports = core.run([Scenario(workload={"requests": 5})] * 3, on_gpu=False)
+    assert sum(len(each.outcomes) for each in reports) == 1

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipeline.execution.backlog import Backlog
-from pipeline.execution.pace import GPU_BATCH, Demand, GpuPace
+from pipeline.execution.pace import GPU_BATCH, GpuPace, Load
+from pipeline.execution.run_queue import RunQueue
 
 CORES = 10  # each does a run a second, as does the core of the GPU's actor
 
@@ -12,13 +12,13 @@ def sweep(runs, longest, per_run, compiling=0, finished=1):
     """When the last run ends, and the GPU's batches. No core takes over what the GPU was given."""
     pace, now, batches = GpuPace(), 0.0, []
     while runs > 0:
-        size = pace.batch_size(Demand(runs, 0, 1, CORES, 1.0), now)
+        size = pace.batch_size(Load(runs, 0, 1, CORES, 1.0), now)
         seconds = longest + per_run * size + compiling * (not batches) if size else 1
         now += seconds
         runs -= (size * finished if size else 1) + CORES * seconds
         if size:
             batches.append(size)
-            pace.note(size, size * finished, seconds, longest, now)
+            pace.record(size, size * finished, seconds, longest, now)
     return now, batches
 
 
@@ -53,17 +53,17 @@ def test_a_gpu_that_does_less_than_its_core_is_only_tried_now_and_then(per_run, 
 
 def test_gpus_share_the_last_runs_evenly():
     pace, given = GpuPace(), []
-    pace.note(64, 64, seconds=50, longest_run=50, now=50)
+    pace.record(64, 64, seconds=50, longest_run=50, now=50)
     for _ in range(4):
-        given.append(pace.batch_size(Demand(4500 - sum(given), sum(given), 4, CORES, 1.0), 50))
+        given.append(pace.batch_size(Load(4500 - sum(given), sum(given), 4, CORES, 1.0), 50))
     assert given == [(4500 - 50 * CORES) / 4] * 4
 
 
 def test_cores_take_a_gpus_runs_last_and_each_run_counts_once():
-    backlog = Backlog(range(6))
-    backlog.share(on_gpu := backlog.take(4))
-    assert [backlog.take_for_core(3), backlog.take_for_core(3)] == [[4, 5], [0, 1, 2]]
-    backlog.give_to_cores(backlog.withdraw(on_gpu))
-    assert (backlog.take(9), backlog.take_for_core(9), len(backlog)) == ([], [3], 0)
-    assert [backlog.finish(run) for run in (0, 1, 0)] == [True, True, False]
-    assert backlog.unfinished == 4
+    queue = RunQueue(range(6))
+    queue.share(on_gpu := queue.take(4))
+    assert [queue.take_for_core(3), queue.take_for_core(3)] == [[4, 5], [0, 1, 2]]
+    queue.put_back_for_cores(queue.unshare(on_gpu))
+    assert (queue.take(9), queue.take_for_core(9), len(queue)) == ([], [3], 0)
+    assert [queue.finish(run) for run in (0, 1, 0)] == [True, True, False]
+    assert queue.unfinished == 4

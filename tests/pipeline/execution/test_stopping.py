@@ -30,7 +30,7 @@ def family_of(process):
 
 
 def has_gcs(driver):
-    return any(each.name() == "gcs_server" for each in psutil.Process(driver.pid).children())
+    return any(each.name() == "gcs_server" for each in family_of(driver))
 
 
 def wait_for_the_end_of(family):
