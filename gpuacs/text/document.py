@@ -1,15 +1,20 @@
 """YAML and JSON documents, and places in them for error messages."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
 from gpuacs.errors import InputError
 from gpuacs.text import files, yaml12
 from gpuacs.text.yaml12 import KeyPath, RepeatedKeys
+
+COMMENT = re.compile(r"(?<!\S)#.*")
+UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
 def dotted(key: KeyPath) -> str:
@@ -44,8 +49,18 @@ class Document:
     many: bool = False  # whether it may hold several documents, and so loads as a list of them
 
     @classmethod
+    def of(cls, path: Path, content: bytes, many: bool = False) -> "Document":
+        """Decode a file, which these formats require to be Unicode. Comments are not checked."""
+        text = TextIOWrapper(BytesIO(content), json.detect_encoding(content), "replace").read()
+        if text.count(UNDECODED) > content.count(UNDECODED.encode()):
+            for line, values in enumerate(COMMENT.sub("", text).split("\n"), 1):
+                if UNDECODED in values:
+                    raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.")
+        return cls(path, text, many)
+
+    @classmethod
     def read(cls, path: Path, limit: int) -> "Document":
-        return cls(path, files.decode(files.read_bytes(path, limit)).text)
+        return cls.of(path, files.read_bytes(path, limit))
 
     def load(self, repeated: RepeatedKeys | None = None) -> Any:
         """Parse the text. A key that is given twice is an error, unless `repeated` is to note it.

@@ -58,7 +58,7 @@ class Source:
         return files.decode(self.content).text
 
     def document(self, many: bool = False) -> Document:
-        return Document(self.path, self.text(), many)
+        return Document.of(self.path, self.content, many)
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.path}: {cause}")

@@ -31,7 +31,7 @@ WORKLOADS = {
     "table": example("tables", "A row for each job"),
     "table of containers": example("tables", "A row for each container"),
 }
-SITES = {
+DATACENTERS = {
     "authors": example("formats", "The authors' data centres"),
     "alibaba": example("formats", "Alibaba node lists"),
     "opendc": example("formats", "OpenDC topologies"),

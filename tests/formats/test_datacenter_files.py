@@ -7,9 +7,9 @@ import pytest
 from gpuacs import InputError, simulate
 from tests.datacenter.building import GB, GBPS, MBPS, build, cables
 from tests.formats.manifests import listing, made, node, other
-from tests.formats.samples import GIB, SITES, facts
+from tests.formats.samples import DATACENTERS, GIB, facts
 
-OPENDC, NODES, AUTHORS = SITES["opendc"], SITES["kubernetes"], SITES["authors"]
+OPENDC, NODES, AUTHORS = DATACENTERS["opendc"], DATACENTERS["kubernetes"], DATACENTERS["authors"]
 
 
 def servers(built):
@@ -26,7 +26,7 @@ def servers(built):
     ],
 )
 def test_each_example_gives_its_servers(file, name, expected):
-    path = file(SITES[name])
+    path = file(DATACENTERS[name])
     assert servers(build({"file": path})) == servers(build({"file": path, "format": name}))
     assert servers(build({"file": path})) == expected
     assert (facts(path)["format"], facts(path)["used"]) == (name, len(expected))
@@ -192,7 +192,7 @@ FAULTS = [
     (AUTHORS.replace('"size": 2', '"size": 4'), ":2: topology: has places for 16 hosts, but the"),
     (AUTHORS.replace("fat_tree", "torus"), ':2: topology.type: "torus" is not fat_tree, bcube'),
     (AUTHORS.replace('"id": 2', '"id": 1'), ":5: hosts[1].id: 1 is the id of an earlier host"),
-    (SITES["alibaba"].replace("96000", ""), ':3: column "cpu_milli": "" is not a number'),
+    (DATACENTERS["alibaba"].replace("96000", ""), ':3: column "cpu_milli": "" is not a number'),
     (OPENDC.replace("128 GiB", "128 Gb"), ':4: clusters[0].hosts[0].memory.size: "128 Gb" is amb'),
     (OPENDC.replace("320.5", "1"), ":6: clusters[0].hosts[0].cpuPowerModel.maxPower: is less"),
     (NODES.replace("64Gi", "64GB"), ':3: items[0].status.allocatable.memory: "64GB" is not a Kub'),

@@ -10,7 +10,17 @@ from gpuacs.scenario.sources import as_scenario
 from gpuacs.text import yaml12
 from pipeline.study.model import read_study
 from tests.formats.manifests import container, listing, made, other
-from tests.formats.samples import GIB, MIB, SITES, WORKLOADS, digest, example, facts, replay, times
+from tests.formats.samples import (
+    DATACENTERS,
+    GIB,
+    MIB,
+    WORKLOADS,
+    digest,
+    example,
+    facts,
+    replay,
+    times,
+)
 
 SHOP = WORKLOADS["kubernetes"]
 
@@ -43,7 +53,11 @@ def test_documents_a_list_several_files_and_a_folder_are_the_same(file, tmp_path
 def test_one_command_counts_the_copies_that_fit(cli, tmp_path):
     """Each needs 5 cores, and the two usable nodes have 31.5."""
     workloads, _, group = SHOP.rpartition("---")
-    for name, text in (("shop.yaml", workloads), ("g", group), ("nodes.json", SITES["kubernetes"])):
+    for name, text in (
+        ("shop.yaml", workloads),
+        ("g", group),
+        ("nodes.json", DATACENTERS["kubernetes"]),
+    ):
         (tmp_path / name).write_text(text)
     command = shlex.split(example("kubernetes", "Kubernetes manifests", 1).replace("\\\n", ""))
     settings = "--set", "scheduler.placement=first_fit", "--set", "workload.grow=false"

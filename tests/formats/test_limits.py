@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from tests.conftest import user_environment
-from tests.formats.samples import MIB, SITES, WORKLOADS
+from tests.formats.samples import DATACENTERS, MIB, WORKLOADS
 from tests.text.test_documents import LAUGHS
 
 UNDER_A_CAP = """
@@ -52,8 +52,11 @@ def test_every_limit_refuses_under_a_cap_of_2_gb(file):
         (trace(shop, **{"workload.copies": 5 * 10**7}), "copies: would make 250,000,000"),
         (trace(swf.replace(" 64 ", " 500000 "), **wide), "split: would make 125,000,250,"),
         (trace(WORKLOADS["sacct"].replace("502_1", "7_[1-9999999999]")), "limit of 1,000,000"),
-        (site(SITES["opendc"].replace('"count": 3', '"count": 1e9')), "between 0 and 524,288"),
-        (site(SITES["authors"].replace('"size": 2', '"size": 9000')), "the limit is 524,288"),
+        (
+            site(DATACENTERS["opendc"].replace('"count": 3', '"count": 1e9')),
+            "between 0 and 524,288",
+        ),
+        (site(DATACENTERS["authors"].replace('"size": 2', '"size": 9000')), "the limit is 524,288"),
         ({"datacenter.k": 10**4}, "not between 2 and 128"),
     ]
     done = subprocess.run(

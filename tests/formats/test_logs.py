@@ -7,7 +7,17 @@ import polars as pl
 import pytest
 
 from gpuacs import InputError
-from tests.formats.samples import GIB, MIB, SITES, WORKLOADS, digest, facts, replay, sizes, times
+from tests.formats.samples import (
+    DATACENTERS,
+    GIB,
+    MIB,
+    WORKLOADS,
+    digest,
+    facts,
+    replay,
+    sizes,
+    times,
+)
 
 SACCT, BATSIM = WORKLOADS["sacct"], WORKLOADS["batsim"]
 LARGE_POOL = {"server": {"cpu": 10**4, "ram": "1PB", "gpu": 99}}
@@ -140,7 +150,7 @@ def test_batsim_jobs_run_for_their_delays(file):
 
 
 def test_alibaba_pods_run_from_being_scheduled_on_whole_gpus(file, caplog):
-    result = replay(file(WORKLOADS["alibaba"]), {"file": file(SITES["alibaba"])})
+    result = replay(file(WORKLOADS["alibaba"]), {"file": file(DATACENTERS["alibaba"])})
     assert times(result) == [("train", 0, 7200, 7200), ("serve", 100, 4900, 4900)]
     assert sizes(result) == [(8, 32 * GIB, 2), (1.5, 4 * GIB, 1)]
     assert result.containers["server"].to_list() == [1, 1]
@@ -191,8 +201,8 @@ FAULTS = [
     (WORKLOADS["alibaba"].replace("_time", ""), "f: has no times to simulate"),
     (WORKLOADS["authors"].replace('"early": 20', '"early": 200'), "early: is more than the"),
     (WORKLOADS["authors"].replace('"destination": 2', '"destination": 3'), '"3" is not a contai'),
-    (SITES["kubernetes"], "f: is Kubernetes nodes. Give it as datacenter.file."),
-    (SITES["opendc"], "f: is an OpenDC topology. Give it as datacenter.file."),
+    (DATACENTERS["kubernetes"], "f: is Kubernetes nodes. Give it as datacenter.file."),
+    (DATACENTERS["opendc"], "f: is an OpenDC topology. Give it as datacenter.file."),
     ('{"a": 1}', "f: holds no jobs with times in any format"),
     (b"PK\x03\x04" + bytes(99), "f: is a workbook or a zip archive"),
     (b"PAR1" + bytes(99), "f: is a Parquet file that is damaged or cut short"),

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from gpuacs import InputError
-from tests.formats.samples import SITES, WORKLOADS, digest, facts, replay, sizes, times
+from tests.formats.samples import DATACENTERS, WORKLOADS, digest, facts, replay, sizes, times
 
 SHOP, NOON = WORKLOADS["kubernetes"], "2024-03-14T12:00:00"
 POOL = {"server": {"cpu": 10**4, "ram": "1PB", "gpu": 99}}
@@ -140,13 +140,13 @@ def test_jobs_that_failed_or_belong_to_an_add_on_are_skipped(file):
 
 def test_what_kubernetes_would_count_and_we_do_not_is_noted(file):
     shop = file(SHOP.replace("memory: 8G", "nvidia.com/mig-1g.5gb: 1"))
-    nodes = file(SITES["kubernetes"].replace('"cpu": "16"', '"cpu": "16", "pods": "110"'))
+    nodes = file(DATACENTERS["kubernetes"].replace('"cpu": "16"', '"cpu": "16", "pods": "110"'))
     assert "resources that are ignored: nvidia.com/mig-1g.5gb" in facts(shop)["assumed"]
     assert "nodes whose limit on pods is ignored: 1" in facts(nodes)["assumed"]
 
 
 def test_an_opendc_host_may_give_its_memory_in_bytes(file):
-    found = facts(file(SITES["opendc"].replace('"128 GiB"', "140457600000")))
+    found = facts(file(DATACENTERS["opendc"].replace('"128 GiB"', "140457600000")))
     assert found["ram_gb"] == pytest.approx(3 * 140.4576)
     assert "read as bytes" in found["assumed"][0]
 

@@ -22,7 +22,7 @@ TRACES = {  # its rows, those skipped, and the data centre that it was recorded 
     "slurm/xdmod_phillips.sacct": (4285, 239, None),  # those with "None assigned" for nodes
     "swf/lublin_256.swf": (10000, 0, None),
 }
-SITES = {
+DATACENTERS = {
     "alibaba/openb_node_list_all_node.csv": (1523, 6212),
     GPU_NODES: (1213, 6212),
     "gpuacs-authors/fat_tree_4.json": (16, 0),
@@ -58,10 +58,10 @@ def test_a_trace_runs_whole(data, tmp_path, name):
     assert_sound(result, tmp_path)
 
 
-@pytest.mark.parametrize("name", SITES)
+@pytest.mark.parametrize("name", DATACENTERS)
 def test_a_data_centre_runs(data, tmp_path, name):
     result = simulate({"datacenter.file": data / name, "workload.requests": 50})
-    assert (len(result.servers), result.servers["gpu"].sum()) == SITES[name]
+    assert (len(result.servers), result.servers["gpu"].sum()) == DATACENTERS[name]
     assert result.summary["accepted"] == 50
     assert_sound(result, tmp_path)
 

@@ -15,7 +15,7 @@ from gpuacs.inputs import Inputs
 from gpuacs.scenario.sources import as_scenario
 from pipeline.study.model import read_study
 from tests.datacenter.building import rack
-from tests.formats.samples import SITES, WORKLOADS, digest, example
+from tests.formats.samples import DATACENTERS, WORKLOADS, digest, example
 
 ROUNDS = 12
 NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
@@ -92,7 +92,7 @@ GRAPHS = {
 STUDY = "name: s\nbase:\n  datacenter.k: 4\ngrid:\n  scheduler.queue: [fcfs, spf]\nrepetitions: 2\n"
 SAMPLES = {
     **{name: (text, digest) for name, text in WORKLOADS.items()},
-    **{f"{name} site": (text, site_hash) for name, text in (SITES | GRAPHS).items()},
+    **{f"{name} site": (text, site_hash) for name, text in (DATACENTERS | GRAPHS).items()},
     "scenario": ("seed: 7\n" + example("datacenters", "Kinds of server"), as_scenario),
     "study": (STUDY, lambda path: read_study(path, []).settings()),
 }

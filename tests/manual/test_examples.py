@@ -12,7 +12,7 @@ import pytest
 import gpuacs
 from tests.cases import container, request, simulate
 from tests.conftest import ROOT
-from tests.formats.samples import SITES, WORKLOADS
+from tests.formats.samples import DATACENTERS, WORKLOADS
 from tests.manual import shell
 from tests.manual.pages import PAGES, blocks_of, name_of
 from tests.pipeline.searching import in_process
@@ -21,7 +21,7 @@ FACEBOOK = "FB-2010_samples_24_times_1hr_0.tsv"
 READERS_OWN = {  # files that the pages suppose the reader to have
     "log.swf": WORKLOADS["swf"],
     "shop.yaml": WORKLOADS["kubernetes"],
-    "nodes.json": SITES["kubernetes"],
+    "nodes.json": DATACENTERS["kubernetes"],
     "jobs.csv": "Queued at,Took,Threads,Peak memory\n0,5,2,512\n",
     "study.yaml": "grid: {scheduler.queue: [fcfs, spf]}",
     "Geant2012.graphml": "\n".join(nx.generate_graphml(nx.cycle_graph(40))),

@@ -85,6 +85,8 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in rang
         pytest.param(CHAIN, "a.yaml:32: is nested deeper than the limit of 32", id="chain"),
         pytest.param(LAUGHS, "aliases repeat more than the limit", id="aliases"),
         ("a: 1\nb: \0", "a.yaml:2: holds a control character"),
+        ("a: 1\nb: é".encode("cp1252"), "a.yaml:2: is not UTF-8"),
+        ("a: 1\nb: 作业".encode("gbk"), "a.yaml:2: is not UTF-8"),
         pytest.param(gzip.compress(b"a: 1" * 99)[:-9], "damaged or cut short", id="cut"),
         pytest.param(gzip.compress(b" " * 9 * files.MIB), "limit of 1 MiB", id="large"),
     ],
@@ -92,3 +94,8 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in rang
 def test_a_bad_document_is_refused_with_its_line(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, content)
+
+
+def test_a_comment_in_another_encoding_leaves_the_values_as_they_are(tmp_path):
+    (path := tmp_path / "a.yaml").write_bytes("a: Zoë  ".encode() + "# café".encode("cp1252"))
+    assert Document.read(path, files.MIB).load() == {"a": "Zoë"}

@@ -20,7 +20,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
-    text = source.text()
+    text = source.document().text
     if not (start := START.search(text[:START_BYTES])):
         raise ValueError("is not GML, which opens with graph [")
     # The Topology Zoo joins nodes twice without declaring a multigraph.

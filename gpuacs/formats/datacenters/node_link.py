@@ -17,7 +17,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> tuple[Graph, RowTally]:
-    text = source.text()
+    text = source.document().text
     try:
         data = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:

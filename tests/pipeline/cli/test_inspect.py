@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.store.folder import for_spreadsheets
 from tests.conftest import user_environment
-from tests.formats.samples import SITES, WORKLOADS, replay
+from tests.formats.samples import DATACENTERS, WORKLOADS, replay
 
 
 def test_json_counts_rows_and_load(cli, file):
@@ -34,14 +34,19 @@ def test_a_log_without_a_machine_is_shown_as_its_settings_read_it(cli, file):
 
 
 def test_a_data_centre_shows_its_capacity(cli, file):
-    printed = cli("inspect", file(SITES["alibaba"])).stdout
+    printed = cli("inspect", file(DATACENTERS["alibaba"])).stdout
     assert "Capacity      128 cores, 1,100 GB of memory, 8 GPUs" in printed
 
 
 @pytest.mark.parametrize("name", ["swf", "kubernetes"])
 def test_a_run_without_a_graph_loads_no_graph_library(file, name):
     blocked = 'import sys; sys.modules.update(dict.fromkeys(["networkx", "scipy"]))'
-    options = "--trace", file(WORKLOADS[name]), "--set", f"datacenter.file={file(SITES['opendc'])}"
+    options = (
+        "--trace",
+        file(WORKLOADS[name]),
+        "--set",
+        f"datacenter.file={file(DATACENTERS['opendc'])}",
+    )
     command = [sys.executable, "-c", f"{blocked}; import pipeline.__main__", "run", *options]
     done = subprocess.run(command, env=user_environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
