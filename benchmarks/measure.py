@@ -4,7 +4,7 @@ import os
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 
 from gpuacs import simulate
@@ -19,6 +19,7 @@ class ResultLine:
     measured: str
     target: str = ""
     met: bool = True
+    values: dict[str, object] = field(default_factory=dict)  # by name, for --json
 
     def __str__(self) -> str:
         verdict = (

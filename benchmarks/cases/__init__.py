@@ -4,6 +4,7 @@ from benchmarks.cases import (
     batch_logs,
     commands,
     elastic,
+    gpu_host,
     growth,
     neighbours,
     policies,
@@ -30,6 +31,7 @@ ON_ONE_CORE = {
     "optimum": elastic.optimum,
     "migrations": neighbours.migrations,
     "interference": neighbours.interference,
+    "gpu_host": gpu_host.host_cost,
     "released": released.side_by_side,
 }
 ON_ALL_CORES = {

@@ -4,7 +4,6 @@ The engine reduces each run to a row of totals (`engine/measure/row.py`). A metr
 those rows, for many runs at once.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -148,15 +147,11 @@ REPORTED = METRICS | {
 }
 
 
-def measure(rows: Float64s) -> dict[str, Float64s]:
-    """Compute every metric of some runs from their rows of totals. NaN means no value."""
+def measure_each(rows: Float64s) -> list[Metrics]:
+    """Compute every metric of some runs, from their rows of totals."""
     with np.errstate(all="ignore"):
-        values = np.array([metric.compute(rows.T) for metric in METRICS.values()])
-    values[np.isinf(values)] = np.nan  # something was divided by a total of 0
-    return dict(zip(METRICS, values, strict=True))
-
-
-def measure_one(row: Float64s) -> Metrics:
-    """Compute every metric of one run, as Python numbers or None."""
-    values = {name: float(column[0]) for name, column in measure(row[None]).items()}
-    return {name: None if math.isnan(v) else METRICS[name].dtype(v) for name, v in values.items()}
+        values = np.array([metric.compute(rows.T) for metric in METRICS.values()]).T
+    is_missing, found = ~np.isfinite(values), values.astype(object)  # infinite: divided by 0
+    is_whole = np.array([metric.dtype is int for metric in METRICS.values()]) & ~is_missing
+    found[is_whole], found[is_missing] = values[is_whole].astype(np.int64), None
+    return [dict(zip(METRICS, row, strict=True)) for row in found.tolist()]

@@ -33,6 +33,12 @@ class Packed:
     hashes: list[str]
     batch: Batch
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Packed"]) -> "Packed":
+        scenarios = [each for piece in pieces for each in piece.scenarios]
+        hashes = [each for piece in pieces for each in piece.hashes]
+        return cls(scenarios, hashes, Batch.joined([piece.batch for piece in pieces]))
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -105,7 +111,6 @@ class SeriesRunner:
 
     def on_gpu(self, packed: Packed) -> Totals:
         """Run a packed batch on the GPU."""
-        gpu.prepare_for_batch(packed.batch)
         self.on_engine(True)
         totals = self.totals_of(packed, gpu.run_batch(packed.batch, self.time_limit), "gpu")
         self.on_engine(False)

@@ -57,7 +57,8 @@ class Executor:
         parts = parts_needed(self.inputs, [each.scenario for each in self.study.configurations])
         if not self.address:  # compile here, where the user can be told of it
             cpu.prepare(parts)
-        return WorkerSettings(self.inputs, parts, self.study.time_limit, self.backend)
+        limit, may_feed = self.study.time_limit, self.workers is None
+        return WorkerSettings(self.inputs, parts, limit, self.backend, may_feed)
 
     def start(self) -> "Dispatcher | DriverProcess":
         """Start a dispatcher: in this process if it has joined a Ray, and otherwise in a child."""

@@ -55,6 +55,11 @@ def run_batch(settings: list[Any], scenarios: list[Any], on_gpu: bool) -> Iterat
     yield from worker_module().worker_for(*settings).run(scenarios, on_gpu)
 
 
+def pack(settings: list[Any], scenarios: list[Any], most_bytes: float) -> Any:
+    """Prepare runs for the node's GPU."""
+    return worker_module().worker_for(*settings).runner.pack(scenarios, most_bytes)
+
+
 class GpuWorker:
     """An actor that holds one GPU, with its CUDA context and kernels, and one core."""
 

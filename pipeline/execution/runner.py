@@ -1,21 +1,27 @@
 """Simulating a batch of scenarios on a core or a GPU, without Ray, to get their metrics."""
 
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import Any
 
 from gpuacs.backends import cpu, gpu, machine
 from gpuacs.backends.comparison import self_check
+from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import percentiles
-from gpuacs.results.result import summarise
-from gpuacs.results.run import Run
+from gpuacs.results.metrics import measure_each
+from gpuacs.results.upgrades import RUN_FORMAT
 from gpuacs.scenario.model import Scenario
-from gpuacs.simulation.execution import for_metrics
+from gpuacs.scenario.scheduler import is_own
 from gpuacs.simulation.preparation import Preparer
+from gpuacs.simulation.series import Packed, SeriesRunner, Totals, pack
 
 FEWEST_FOR_A_GPU = 64  # a GPU gains only by doing many runs at once; fewer go to its actor's core
+BATCH_COPIES = 4  # that main memory must hold while a GPU's batch is packed and joined
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class WorkerSettings:
     parts: Part  # of the engine, to compile ahead
     time_limit: float | None
     backend: str
+    may_feed: bool  # whether a GPU's actor may use other cores, which `workers` would not allow
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,6 @@ class Outcome:
     @property
     def is_gpu_timeout(self) -> bool:
         return self.status == "timeout" and self.summary.get("backend") == "gpu"
-
-
-def success(run: Run, backend: str, device: str, engine_seconds: float) -> Outcome:
-    packed = {name: values.tobytes() for name, values in percentiles(run).items()}
-    return Outcome("ok", None, summarise(run, backend, engine_seconds) | {"device": device}, packed)
 
 
 def timeout(time_limit: float | None, backend: str = "cpu") -> Outcome:
@@ -66,16 +68,24 @@ def gpu_name() -> str:
 
 
 class BatchRunner:
-    """Runs batches. `host_bytes` bounds the main memory that a GPU's batch may use."""
+    """Runs batches. `host_bytes` bounds the main memory that a GPU's batch may use.
+
+    `pack` prepares the first of some runs for the GPU, within so many bytes.
+    """
 
     def __init__(
         self, inputs: Inputs, time_limit: float | None, gpu_only: bool, host_bytes: float
     ) -> None:
-        self.preparer, self.time_limit = Preparer(inputs), time_limit
-        self.gpu_only, self.host_bytes = gpu_only, host_bytes
-        self.has_gpu, self.parts = False, COMMON
+        self.series = SeriesRunner(Preparer(inputs), time_limit, self.note_engine)
+        self.pack: Callable[[Sequence[Scenario], float], Packed]
+        self.pack = partial(pack, self.series.preparer)
+        self.time_limit, self.gpu_only, self.host_bytes = time_limit, gpu_only, host_bytes
+        self.has_gpu, self.parts, self.checked_shapes = False, COMMON, {NARROW}
         self.devices = {"cpu": machine.processor()[0], "gpu": "GPU"}
         self.in_engine_since: float | None = None  # None while it does anything else
+
+    def note_engine(self, is_running: bool) -> None:
+        self.in_engine_since = monotonic() if is_running else None
 
     def start(self, with_gpu: bool, parts: Part) -> str | None:
         """Load the engine and check the GPU. If it fails or differs from the CPU, return why."""
@@ -89,59 +99,83 @@ class BatchRunner:
             self.has_gpu, self.devices["gpu"] = True, gpu_name()
         return None
 
-    def should_use_gpu(self, runs: int) -> bool:
-        return self.gpu_only or (self.has_gpu and runs >= FEWEST_FOR_A_GPU)
-
-    def prepare_run(self, scenario: Scenario, backend: str) -> Run:
-        self.in_engine_since = None
-        run = self.preparer(scenario)
-        cpu.prepare_for([run.world])  # with no cache, this may have to compile
-        if backend == "gpu" and (plugin := run.world.policy.plugin):
-            gpu.prepare(self.parts, plugin)
-        self.in_engine_since = monotonic()
-        return run
-
-    def run_together(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
-        runs, outcomes = (self.prepare_run(each, backend) for each in scenarios), []
-        try:
-            for run, seconds in for_metrics(runs, backend, self.time_limit, self.host_bytes):
-                self.in_engine_since = None
-                outcomes.append(
-                    success(run, backend, self.devices[backend], seconds)
-                    if run.world.done
-                    else timeout(self.time_limit, backend)
-                )
-                self.in_engine_since = monotonic()
-        finally:
-            self.in_engine_since = None
+    def outcomes_of(self, totals: Totals, backend: str) -> list[Outcome]:
+        common = {"format_version": RUN_FORMAT, "backend": backend, "device": self.devices[backend]}
+        metrics, curves, outcomes = measure_each(totals.rows), percentiles(totals.rows), []
+        for run, seconds in enumerate(totals.seconds.tolist()):
+            if not totals.is_finished[run]:
+                outcomes.append(timeout(self.time_limit, backend))
+                continue
+            own = {"input_hash": totals.hashes[run], "engine_seconds": seconds}
+            packed = {
+                name: rows[run].tobytes()
+                for name, rows in curves.items()
+                if not math.isnan(rows[run, 0])
+            }
+            outcomes.append(Outcome("ok", None, common | own | metrics[run], packed))
         return outcomes
 
-    def run_isolating_errors(self, scenarios: list[Scenario], backend: str) -> list[Outcome]:
+    def on_core(self, scenarios: Sequence[Scenario]) -> Iterator[Outcome]:
+        """Yield the outcome of each run as it ends. An error fails only its own run."""
+        ended = 0
+        while ended < len(scenarios):
+            try:
+                for totals in self.series.on_core(scenarios[ended:]):
+                    yield from self.outcomes_of(totals, "cpu")
+                    ended += 1
+            except Exception as error:
+                self.note_engine(False)
+                yield failure(error)
+                ended += 1
+
+    def on_gpu(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
+        """Run a batch on the GPU, in as few launches as its kernels and the host's memory allow."""
+        by_kernel: dict[object, list[int]] = {}
+        for number, scenario in enumerate(scenarios):
+            placement = scenario.scheduler.placement
+            by_kernel.setdefault(is_own(placement) and placement, []).append(number)
+        outcomes: dict[int, Outcome] = {}
+        for left in by_kernel.values():
+            while left:
+                packed = self.pack([scenarios[n] for n in left], self.host_bytes / BATCH_COPIES)
+                self.check_shapes(gpu.prepare_for_batch(packed.batch))
+                try:
+                    totals = self.series.on_gpu(packed)
+                finally:
+                    self.note_engine(False)
+                outcomes |= zip(left, self.outcomes_of(totals, "gpu"), strict=False)
+                left = left[len(packed.batch) :]
+        return [outcomes[number] for number in range(len(scenarios))]
+
+    def check_shapes(self, shapes: Sequence[int]) -> None:
+        """Compare the GPU with the CPU in each shape of kernel that it has not yet used."""
+        if unchecked := [shape for shape in shapes if shape not in self.checked_shapes]:
+            self_check(self.parts, unchecked)
+            self.checked_shapes.update(unchecked)
+
+    def on_gpu_isolating_errors(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
         """Run a batch. If it raises, run each half alone, until the faulty runs are found."""
         try:
-            return self.run_together(scenarios, backend)
+            return self.on_gpu(scenarios)
         except Exception as error:
             if len(scenarios) == 1:
-                if backend == "gpu":  # if it is the GPU that broke, this raises and ends the actor
-                    self_check(self.parts)
+                self_check(self.parts)  # if it is the GPU that broke, this ends the actor
                 return [failure(error)]
         half = len(scenarios) // 2
-        first = self.run_isolating_errors(scenarios[:half], backend)
-        return first + self.run_isolating_errors(scenarios[half:], backend)
+        first = self.on_gpu_isolating_errors(scenarios[:half])
+        return first + self.on_gpu_isolating_errors(scenarios[half:])
 
-    def run(
-        self, scenarios: list[Scenario], on_core: bool = False
-    ) -> tuple[list[Outcome], str | None]:
-        """Run a batch. Return the outcomes, and why the GPU was given up if it was.
+    def run(self, scenarios: Sequence[Scenario]) -> tuple[list[Outcome], str | None]:
+        """Run a batch, on the GPU if it suits one. Return the outcomes, and any fault of the GPU.
 
         Under `auto` one error is enough to give it up, since CUDA's errors persist in a process.
         """
-        if on_core:
-            return self.run_isolating_errors(scenarios, "cpu"), None
+        if self.gpu_only:
+            return self.on_gpu_isolating_errors(scenarios), None
         fault = None
-        if self.should_use_gpu(len(scenarios)) and not self.gpu_only:
+        if self.has_gpu and len(scenarios) >= FEWEST_FOR_A_GPU:
             try:
-                return self.run_together(scenarios, "gpu"), None
+                return self.on_gpu(scenarios), None
             except Exception as error:
                 self.has_gpu, fault = False, failure(error).error
-        return self.run_isolating_errors(scenarios, "gpu" if self.gpu_only else "cpu"), fault
+        return list(self.on_core(scenarios)), fault

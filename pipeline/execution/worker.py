@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import monotonic
 from typing import Any
 
@@ -21,7 +21,9 @@ from filelock import FileLock
 from gpuacs.backends import cpu
 from gpuacs.backends.cache import cache_folder
 from gpuacs.scenario.model import Scenario
-from pipeline.execution.remote import installation
+from pipeline.execution import remote
+from pipeline.execution.feeding import pack_with_help
+from pipeline.execution.nodes import selector
 from pipeline.execution.runner import BatchRunner, Outcome, WorkerSettings, timeout
 
 REPORT_SECONDS = 1.0
@@ -50,7 +52,7 @@ class Worker:
     """
 
     def __init__(self, settings: WorkerSettings, node: str, host_bytes: float) -> None:
-        self.settings, self.node, self.installation = settings, node, installation()
+        self.settings, self.node, self.installation = settings, node, remote.installation()
         gpu_only = settings.backend == "gpu"
         self.runner = BatchRunner(settings.inputs, settings.time_limit, gpu_only, host_bytes)
         self.is_started = False
@@ -81,12 +83,18 @@ class Worker:
             self.results.append(([], self.runner.start(with_gpu, self.settings.parts)))
             self.is_started = True
         began = monotonic()
-        for group in [scenarios] if on_gpu else ([each] for each in scenarios):
-            result = self.runner.run(group, on_core=not on_gpu)
+        on_core = (([each], None) for each in self.runner.on_core(scenarios))
+        for result in [self.runner.run(scenarios)] if on_gpu else on_core:
             self.seconds = monotonic() - began
             self.results.append(result)
             if self.seconds >= MAX_BATCH_SECONDS:
                 return
+
+    def ask_for_help(self, reference: Any, cores: int) -> None:
+        """Let so many other cores of the node pack for the GPU. `reference` is to the settings."""
+        task: Any = ray.remote(max_retries=0, label_selector=selector(frozenset([self.node])))
+        send = partial(task(remote.pack).remote, [reference])
+        self.runner.pack = partial(pack_with_help, self.runner.pack, send, cores)
 
     def is_stuck(self, runs_on_gpu: int) -> bool:
         since, limit = self.runner.in_engine_since, self.settings.time_limit
@@ -114,8 +122,12 @@ class Worker:
 @lru_cache(maxsize=1)
 def worker_for(settings: Any) -> Worker:
     """Return this process's worker, given a reference to its `WorkerSettings`."""
-    node, host_bytes = ray.get_runtime_context().get_node_id(), 0.0
-    if ray.get_gpu_ids():
-        (resources,) = (each["Resources"] for each in ray.nodes() if each["NodeID"] == node)  # type: ignore[no-untyped-call]
-        host_bytes = resources.get("memory", 2**33) / resources["GPU"]
-    return Worker(ray.get(settings), node, host_bytes)
+    node = ray.get_runtime_context().get_node_id()
+    if not ray.get_gpu_ids():
+        return Worker(ray.get(settings), node, host_bytes=0)
+    (resources,) = (each["Resources"] for each in ray.nodes() if each["NodeID"] == node)  # type: ignore[no-untyped-call]
+    worker = Worker(ray.get(settings), node, resources.get("memory", 2**33) / resources["GPU"])
+    if (cores := int(resources["CPU"] / resources["GPU"]) - 1) > 0 and worker.settings.may_feed:
+        ray.cloudpickle.register_pickle_by_value(remote)  # type: ignore[no-untyped-call]
+        worker.ask_for_help(settings, cores)
+    return worker

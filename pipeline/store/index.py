@@ -1,6 +1,7 @@
 """Finding which of a study's runs its folder already has, and storing the others as they end."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.policies import ORDER_DIGITS, has_own_order
-from gpuacs.simulation.preparation import Preparer
+from gpuacs.simulation.preparation import Preparer, seeds_share_a_layout
 from pipeline.execution.runner import Outcome
 from pipeline.store.parts import Parts, appended
 from pipeline.store.tables import RUN_SCHEMA, gather_rows, part_table, run_id, study_tables
@@ -43,8 +44,11 @@ class RunIndex:
 
     def __init__(self, study: Study, inputs: Inputs, parts: Parts, backend: str) -> None:
         self.study, self.inputs, self.parts = study, inputs, parts
-        scenarios = map(study.scenario, range(study.runs))
-        hashes = pl.Series("input_hash", map(inputs.settings_hash, scenarios), pl.String)
+        of_each = (
+            inputs.settings_hashes(each.scenario, each.seeds(study.repetitions))
+            for each in study.configurations
+        )
+        hashes = pl.Series("input_hash", chain.from_iterable(of_each), pl.String)
         numbered = hashes.to_frame().with_row_index("number")
         # Two configurations may ask for the same run. Only the first is run, and serves both.
         self.first_equal = (
@@ -90,7 +94,7 @@ class RunIndex:
         return self.in_run_order(self.row_of == MISSING)
 
     def in_run_order(self, is_wanted: Any) -> Any:
-        """Return these runs' numbers without repeats, those of one workload and seed together."""
+        """Return these runs' numbers without repeats, with those that share the most together."""
         numbers = np.arange(self.study.runs)
         order = np.concatenate(
             [self.by_configuration(numbers)[block].T.ravel() for block in self.workload_blocks()]
@@ -98,12 +102,19 @@ class RunIndex:
         return order[(is_wanted & (self.first_equal == numbers))[order]]
 
     def workload_blocks(self) -> Iterator[list[int]]:
-        """Yield groups of configurations that have the same workload settings."""
+        """Yield groups of configurations that are to advance together, a seed at a time.
+
+        One whose seeds share a layout goes alone. Others go with those of the same workload
+        settings, so that the host builds each seed's workload once.
+        """
         by_workload: dict[object, list[int]] = {}
         for index, configuration in enumerate(self.study.configurations):
-            by_workload.setdefault(configuration.scenario.workload, []).append(index)
+            key = configuration.scenario.workload, seeds_share_a_layout(configuration.scenario)
+            by_workload.setdefault(key, []).append(index)
         for indices in by_workload.values():
-            yield from (indices[at : at + BLOCK_SIZE] for at in range(0, len(indices), BLOCK_SIZE))
+            is_alone = seeds_share_a_layout(self.study.configurations[indices[0]].scenario)
+            size = 1 if is_alone else BLOCK_SIZE
+            yield from (indices[at : at + size] for at in range(0, len(indices), size))
 
     def add(self, ended: Iterable[tuple[int, Outcome]]) -> bool:
         """Add runs that have ended, and return whether that led to a commit."""

@@ -36,6 +36,7 @@ RUN_SCHEMA = pl.Schema(
     | {name: pl.Int64 if m.dtype is int else pl.Float64 for name, m in METRICS.items()}
 )
 RUN_CONTEXT = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # of its sweep
+ROW_SCHEMA = dict(RUN_SCHEMA | RUN_CONTEXT)
 PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
 PERCENTILE_COLUMNS = {
     name: f"{name}_percentiles" for name in QUANTITIES
@@ -98,17 +99,22 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     """Return a part's rows for these runs, with each distribution's percentiles or null."""
     rows = []
     for number, outcome in ended:
-        scenario, configuration = study.scenario(number), study.configuration_of(number)
+        configuration = study.configuration_of(number)
         # A user's queue order may have caused a failure, so it is not called again here.
         hash_of = given.settings_hash if outcome.status == "failed" else given.hash_of
-        inputs = outcome.summary.get("input_hash") or hash_of(scenario)
-        rows.append(
-            {"run_id": run_id(inputs), "seed": scenario.seed, "input_hash": inputs}
-            | {"status": outcome.status, "error": outcome.error, "gpuacs_version": __version__}
-            | {"configuration": configuration.name, "time_limit": study.time_limit}
-            | {name: value for name, value in outcome.summary.items() if name in RUN_SCHEMA}
-        )
-    columns = pl.DataFrame(rows, schema=RUN_SCHEMA | RUN_CONTEXT).get_columns()
+        inputs = outcome.summary.get("input_hash") or hash_of(study.scenario(number))
+        row = outcome.summary | {
+            "run_id": run_id(inputs),
+            "seed": configuration.seeds(study.repetitions)[number % study.repetitions],
+            "input_hash": inputs,
+            "status": outcome.status,
+            "error": outcome.error,
+            "gpuacs_version": __version__,
+            "configuration": configuration.name,
+            "time_limit": study.time_limit,
+        }
+        rows.append([*map(row.get, ROW_SCHEMA)])
+    columns = [*map(pl.Series, ROW_SCHEMA, zip(*rows, strict=True), ROW_SCHEMA.values())]
     nothing = np.zeros(len(LEVELS), np.float32).tobytes()
     found = [outcome.percentiles for _, outcome in ended]
     for name in QUANTITIES:

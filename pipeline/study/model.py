@@ -37,8 +37,11 @@ class Configuration:
     grid: dict[str, Any]  # its value on each axis, as the study wrote it
     scenario: Scenario  # of the first repetition
 
+    def seeds(self, repetitions: int) -> range:
+        """Return each repetition's seed. Configurations share seeds, so they compare in pairs."""
+        return range(self.scenario.seed, self.scenario.seed + repetitions)
+
     def repetition(self, number: int) -> Scenario:
-        """Return a repetition's scenario. Configurations share seeds, so they compare in pairs."""
         return self.scenario.model_copy(update={"seed": self.scenario.seed + number})
 
 

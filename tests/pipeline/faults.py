@@ -12,15 +12,16 @@ WORKING_GPU, SLOW_GPU, SILENT_GPU = "97", "96", "95"  # a core stands in for eac
 
 def install():
     from gpuacs import version
-    from gpuacs.backends import cpu
+    from gpuacs.backends import cpu, gpu
+    from gpuacs.backends.layout import word_of
     from pipeline.execution import runner, worker
 
     version.__version__ = os.environ.get("TEST_VERSION", version.__version__)
     worker.GRACE_SECONDS = worker.MAX_BATCH_SECONDS = 0.5
-    signs, run_one, for_metrics = Path(os.environ["TEST_SIGNS"]), cpu.run_one, runner.for_metrics
+    signs, run = Path(os.environ["TEST_SIGNS"]), cpu.TableRunner.run
 
-    def faulty(world, *arguments):
-        requests = len(world.schedule.status)
+    def faulty(self, time_limit):
+        requests = self.table[word_of("requests", "count")]
         if requests == RAISES:
             raise ValueError("a fault of the run's own")
         if requests == CRASHES:
@@ -34,21 +35,22 @@ def install():
             (signs / f"waiting-{os.getpid()}").touch()
             while not (signs / "go").exists():
                 time.sleep(0.02)
-        return run_one(world, *arguments)
+        return run(self, time_limit)
 
-    cpu.run_one = faulty
+    cpu.TableRunner.run = faulty
     if os.environ.get("TEST_CRASH_AT_START"):
         cpu.prepare = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     device = os.environ.get("CUDA_VISIBLE_DEVICES")
 
-    def standing_in(runs, backend, *limits):
-        if backend == "gpu":
-            (signs / "on-gpu").touch()
-        if backend == "gpu" and device == SILENT_GPU:
+    def standing_in(batch, time_limit):
+        (signs / "on-gpu").touch()
+        if device == SILENT_GPU:
             time.sleep(3600)
-        if backend == "gpu" and device == SLOW_GPU:  # no run gets to its end
-            return ((run, limits[0]) for run in runs)
-        return for_metrics(runs, "cpu", *limits)
+        result = cpu.run_batch(batch, 0 if device == SLOW_GPU else time_limit)
+        if device == SLOW_GPU:  # no run has got to its end
+            result.seconds[:] = time_limit
+        return result
 
     if device in (WORKING_GPU, SLOW_GPU, SILENT_GPU):
-        runner.self_check, runner.for_metrics = lambda _: None, standing_in
+        runner.self_check, gpu.prepare_for_batch = lambda *_: None, lambda _: []
+        gpu.run_batch = standing_in
