@@ -106,14 +106,18 @@ def differing_field(one: World, other: World) -> str | None:
     return None
 
 
-def self_check(parts: Part = COMMON, shapes: Sequence[int] = (NARROW,)) -> None:
-    """Raise NoGpuError unless a GPU runs a small batch of every policy as the CPU does."""
+def self_check(parts: Part = COMMON, shapes: Sequence[int] = (NARROW,), requests: int = 60) -> int:
+    """Raise NoGpuError unless a GPU runs a sample of every policy as the CPU does.
+
+    Returns the number of samples.
+    """
     gpu.prepare(parts, None, shapes)
-    reference = ReferenceBatch.of(sample_worlds(parts=kernel_parts(parts, None)))
+    reference = ReferenceBatch.of(sample_worlds(requests=requests, parts=kernel_parts(parts, None)))
     for threads in shapes:
         result = gpu.run_batch(reference.batch, time_limit=60, whole=True, threads=threads)
         if difference := reference.difference(result):
             raise gpu.NoGpuError(f"in a test batch, {difference}")
+    return len(reference.batch)
 
 
 def check(reference: ReferenceBatch, backend: str, copies: int) -> int:

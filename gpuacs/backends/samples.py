@@ -147,9 +147,9 @@ def sample_worlds(
     return [roomy_world(problem) for problem in problems if parts_of(problem) in allowed]
 
 
-def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed: int = 1) -> World:
-    """Build a run with the default scenario's requests and servers, under `immediate` dispatch."""
-    recipe = Recipe(
+def paper_recipe(requests: int, arrival_window: int) -> Recipe:
+    """Return the recipe of the default scenario's requests."""
+    return Recipe(
         requests=requests,
         arrival_window=arrival_window,
         walltime=(1, 200),
@@ -164,6 +164,11 @@ def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed
         deadline_factor=None,
         runtime_factor=None,
     )
+
+
+def paper_world(k: int, requests: int, arrival_window: int, placement: str, seed: int = 1) -> World:
+    """Build a run with the default scenario's requests and servers, under `immediate` dispatch."""
+    recipe = paper_recipe(requests, arrival_window)
     datacenter, workload = fat_tree(k, 24_000, 256 * GB, 0, 1000 * MBPS), generate(recipe, seed)
     scheduler = Scheduler(placement, (0.17, 0.17, 0.16, 0.5), "fcfs", "immediate", "widest")
     packed = PackedDatacenter(datacenter)

@@ -14,12 +14,12 @@ SHARES = ("server_fragmentation", "link_fragmentation", "cpu_footprint")
 # values at each hundredth of the steady state.
 OF_NEIGHBOURS = ("total_time", "packing_over_time", "migrations_over_time")
 QUANTITIES = ("delay", *SHARES, *OF_NEIGHBOURS)
+UNITS = np.array([[SECOND if name in ("delay", "total_time") else 1] for name in QUANTITIES])
+COLUMNS = np.add.outer([Curve[name.upper()] for name in QUANTITIES], np.arange(row.LEVELS))
 
 
-def percentiles(rows: Float64s) -> dict[str, NDArray[np.float32]]:
-    """Return each quantity's values, with a row for each run. A run without them has NaNs."""
-    found = {name: rows[:, Curve[name.upper()] :][:, : row.LEVELS] for name in QUANTITIES}
-    is_slowed = ~np.isnan(rows[:, Total.SLOWED_COMPLETIONS, None])
-    found["delay"] = found["delay"] / SECOND
-    found["total_time"] = np.where(is_slowed, found["total_time"] / SECOND, np.nan)
-    return {name: values.astype(np.float32) for name, values in found.items()}
+def percentiles(rows: Float64s) -> NDArray[np.float32]:
+    """Return the values of each run's `QUANTITIES`, from its totals. Those it lacks are NaNs."""
+    found = rows.take(COLUMNS, axis=1) / UNITS
+    found[np.isnan(rows[:, Total.SLOWED_COMPLETIONS]), QUANTITIES.index("total_time")] = np.nan
+    return np.asarray(found, np.float32)

@@ -4,6 +4,7 @@ The engine reduces each run to a row of totals (`engine/measure/row.py`). A metr
 those rows, for many runs at once.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -147,11 +148,14 @@ REPORTED = METRICS | {
 }
 
 
-def measure_each(rows: Float64s) -> list[Metrics]:
-    """Compute every metric of some runs, from their rows of totals."""
+def measure(rows: Float64s) -> Float64s:
+    """Compute the metrics of some runs from their totals, as a row for each. NaN is no value."""
     with np.errstate(all="ignore"):
         values = np.array([metric.compute(rows.T) for metric in METRICS.values()]).T
-    is_missing, found = ~np.isfinite(values), values.astype(object)  # infinite: divided by 0
-    is_whole = np.array([metric.dtype is int for metric in METRICS.values()]) & ~is_missing
-    found[is_whole], found[is_missing] = values[is_whole].astype(np.int64), None
-    return [dict(zip(METRICS, row, strict=True)) for row in found.tolist()]
+    return np.where(np.isinf(values), np.nan, values)  # such a value was divided by a total of 0
+
+
+def by_name(values: Float64s) -> Metrics:
+    """Return one run's metrics by their names, as Python numbers or None."""
+    pairs = zip(METRICS.values(), values.tolist(), strict=True)
+    return {each.name: None if math.isnan(value) else each.dtype(value) for each, value in pairs}

@@ -12,7 +12,7 @@ import numpy as np
 from gpuacs.engine.codes import Status
 from gpuacs.results import upgrades
 from gpuacs.results.folder import ResultFolder, local_folder
-from gpuacs.results.metrics import measure_each
+from gpuacs.results.metrics import by_name, measure
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
 from gpuacs.storage.manifests import RUN
@@ -40,7 +40,7 @@ def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
         "input_hash": run.input_hash,
         "backend": backend,
         "engine_seconds": engine_seconds,
-        **measure_each(run.world.measures.row[None])[0],
+        **by_name(measure(run.world.measures.row[None])[0]),
     }
 
 

@@ -264,7 +264,7 @@ class Dispatcher:
             self.core_pace.record(batch.reported, progress.seconds, len(self.batches))
         elif not progress.gpu_fault:
             self.nodes.record_gpu_success(progress.node)
-            ok = [each.summary["engine_seconds"] for each in progress.outcomes if not each.error]
+            ok = [each.engine_seconds or 0 for each in progress.outcomes if not each.error]
             now, pace = monotonic(), self.gpu_paces[batch.node]
             pace.record(batch.reported, len(ok), now - batch.sent_at, max(ok, default=0), now)
 

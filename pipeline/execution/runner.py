@@ -1,20 +1,20 @@
 """Simulating a batch of scenarios on a core or a GPU, without Ray, to get their metrics."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from gpuacs.backends import cpu, gpu, machine
 from gpuacs.backends.comparison import self_check
 from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
-from gpuacs.results.distributions import percentiles
-from gpuacs.results.metrics import measure_each
-from gpuacs.results.upgrades import RUN_FORMAT
+from gpuacs.results.distributions import LEVELS, QUANTITIES, percentiles
+from gpuacs.results.metrics import METRICS, measure
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.scheduler import is_own
 from gpuacs.simulation.preparation import Preparer
@@ -35,25 +35,29 @@ class WorkerSettings:
     may_feed: bool  # whether a GPU's actor may use other cores, which `workers` would not allow
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How one run ended."""
+class Outcome(NamedTuple):
+    """How one run ended.
+
+    Its numbers are bytes, which are quick to send. An array would also hold its whole batch in
+    Ray's object store until the sweep ends.
+    """
 
     status: str  # ok, failed or timeout
     error: str | None = None
-    summary: dict[str, Any] = field(default_factory=dict)
-    # As float32 bytes: an array would hold its whole batch in Ray's object store until the end.
-    percentiles: dict[str, bytes] = field(default_factory=dict)
+    backend: str | None = None
+    device: str | None = None
+    input_hash: str | None = None
+    engine_seconds: float | None = None
+    metrics: bytes = np.full(len(METRICS), np.nan).tobytes()  # in their declared order
+    percentiles: bytes = np.full((len(QUANTITIES), len(LEVELS)), np.nan, np.float32).tobytes()
 
     @property
     def is_gpu_timeout(self) -> bool:
-        return self.status == "timeout" and self.summary.get("backend") == "gpu"
+        return self.status == "timeout" and self.backend == "gpu"
 
 
 def timeout(time_limit: float | None, backend: str = "cpu") -> Outcome:
-    return Outcome(
-        "timeout", f"stopped at the time limit of {time_limit:g} s", {"backend": backend}
-    )
+    return Outcome("timeout", f"stopped at the time limit of {time_limit:g} s", backend)
 
 
 def failure(error: BaseException) -> Outcome:
@@ -100,20 +104,14 @@ class BatchRunner:
         return None
 
     def outcomes_of(self, totals: Totals, backend: str) -> list[Outcome]:
-        common = {"format_version": RUN_FORMAT, "backend": backend, "device": self.devices[backend]}
-        metrics, curves, outcomes = measure_each(totals.rows), percentiles(totals.rows), []
-        for run, seconds in enumerate(totals.seconds.tolist()):
-            if not totals.is_finished[run]:
-                outcomes.append(timeout(self.time_limit, backend))
-                continue
-            own = {"input_hash": totals.hashes[run], "engine_seconds": seconds}
-            packed = {
-                name: rows[run].tobytes()
-                for name, rows in curves.items()
-                if not math.isnan(rows[run, 0])
-            }
-            outcomes.append(Outcome("ok", None, common | own | metrics[run], packed))
-        return outcomes
+        numbers = (map(np.ndarray.tobytes, of(totals.rows)) for of in (measure, percentiles))
+        each_run = zip(totals.hashes, totals.seconds.tolist(), *numbers, strict=True)
+        return [
+            Outcome("ok", None, backend, self.devices[backend], *values)
+            if is_finished
+            else timeout(self.time_limit, backend)
+            for is_finished, values in zip(totals.is_finished, each_run, strict=True)
+        ]
 
     def on_core(self, scenarios: Sequence[Scenario]) -> Iterator[Outcome]:
         """Yield the outcome of each run as it ends. An error fails only its own run."""

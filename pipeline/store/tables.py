@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, QUANTITIES
 from gpuacs.results.metrics import METRICS
+from gpuacs.results.upgrades import RUN_FORMAT
 from gpuacs.version import __version__
 from pipeline.execution.runner import Outcome
 from pipeline.study.labels import brief
@@ -36,7 +38,6 @@ RUN_SCHEMA = pl.Schema(
     | {name: pl.Int64 if m.dtype is int else pl.Float64 for name, m in METRICS.items()}
 )
 RUN_CONTEXT = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # of its sweep
-ROW_SCHEMA = dict(RUN_SCHEMA | RUN_CONTEXT)
 PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
 PERCENTILE_COLUMNS = {
     name: f"{name}_percentiles" for name in QUANTITIES
@@ -97,37 +98,46 @@ def gather_rows(table: pl.DataFrame, rows: Any) -> pl.DataFrame:
 
 def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
     """Return a part's rows for these runs, with each distribution's percentiles or null."""
-    rows = []
-    for number, outcome in ended:
-        configuration = study.configuration_of(number)
-        # A user's queue order may have caused a failure, so it is not called again here.
-        hash_of = given.settings_hash if outcome.status == "failed" else given.hash_of
-        inputs = outcome.summary.get("input_hash") or hash_of(study.scenario(number))
-        row = outcome.summary | {
-            "run_id": run_id(inputs),
-            "seed": configuration.seeds(study.repetitions)[number % study.repetitions],
-            "input_hash": inputs,
-            "status": outcome.status,
-            "error": outcome.error,
-            "gpuacs_version": __version__,
-            "configuration": configuration.name,
-            "time_limit": study.time_limit,
-        }
-        rows.append([*map(row.get, ROW_SCHEMA)])
-    columns = [*map(pl.Series, ROW_SCHEMA, zip(*rows, strict=True), ROW_SCHEMA.values())]
-    nothing = np.zeros(len(LEVELS), np.float32).tobytes()
-    found = [outcome.percentiles for _, outcome in ended]
-    for name in QUANTITIES:
-        known = pl.Series([name in each for each in found])
-        if not known.any():
-            columns.append(null_percentiles(name, len(found)))
-            continue
-        packed = b"".join(each.get(name, nothing) for each in found)
-        values = pl.Series(np.frombuffer(packed, np.float32).reshape(len(found), -1))
-        columns.append(
-            pl.select(pl.when(known).then(values).alias(PERCENTILE_COLUMNS[name])).to_series()
-        )
-    return pl.DataFrame(columns)
+    numbers, outcomes = zip(*ended, strict=True)
+    columns: dict[str, Any] = dict(zip(Outcome._fields, zip(*outcomes, strict=True), strict=True))
+    metrics = np.frombuffer(b"".join(columns.pop("metrics"))).reshape(len(ended), -1)
+    curves = np.frombuffer(b"".join(columns.pop("percentiles")), np.float32)
+    hashes = [each.input_hash or hash_of(study, given, run, each) for run, each in ended]
+    configurations = [*map(study.configuration_of, numbers)]
+    repetitions = (number % study.repetitions for number in numbers)
+    columns |= {
+        "run_id": [*map(run_id, hashes)],
+        "seed": [c.scenario.seed + r for c, r in zip(configurations, repetitions, strict=True)],
+        "format_version": [RUN_FORMAT if each.status == "ok" else None for each in outcomes],
+        "gpuacs_version": [__version__] * len(ended),
+        "input_hash": hashes,
+        "configuration": [each.name for each in configurations],
+        "time_limit": [study.time_limit] * len(ended),
+    }
+    series = {name: pl.Series(values, dtype=PART_SCHEMA[name]) for name, values in columns.items()}
+    for name, values in zip(METRICS, metrics.T, strict=True):
+        series[name] = pl.Series(values, nan_to_null=True).cast(PART_SCHEMA[name])
+    for at, name in enumerate(QUANTITIES):
+        values = curves.reshape(len(ended), len(QUANTITIES), -1)[:, at]
+        series[PERCENTILE_COLUMNS[name]] = percentile_column(name, values)
+    return pl.DataFrame({name: series[name] for name in PART_SCHEMA})
+
+
+def hash_of(study: Study, given: Inputs, run: int, outcome: Outcome) -> str:
+    """Return the input hash of a run that did not finish.
+
+    A user's queue order may have caused a failure, so it is not called again for one.
+    """
+    scenario = study.scenario(run)
+    return given.settings_hash(scenario) if outcome.status == "failed" else given.hash_of(scenario)
+
+
+def percentile_column(name: str, values: NDArray[np.float32]) -> pl.Series:
+    """Return a column with each run's percentiles of a quantity, or null where they are NaNs."""
+    if not (known := ~np.isnan(values[:, 0])).any():
+        return null_percentiles(name, len(values))
+    column = pl.Series(np.ascontiguousarray(values))
+    return column if known.all() else pl.select(pl.when(pl.Series(known)).then(column)).to_series()
 
 
 def study_tables(study: Study, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

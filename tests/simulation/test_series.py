@@ -5,7 +5,7 @@ import pytest
 
 from gpuacs import InputError, Scenario, simulate
 from gpuacs.inputs import Inputs
-from gpuacs.results.metrics import measure_each
+from gpuacs.results.metrics import by_name, measure
 from gpuacs.scenario.sources import as_scenario
 from gpuacs.simulation.preparation import Preparer
 from gpuacs.simulation.series import SeriesRunner, in_series, pack
@@ -36,7 +36,7 @@ def totals_of(scenarios):
 def check_against_single_runs(scenarios):
     for scenario, totals in zip(scenarios, totals_of(scenarios), strict=True):
         summary = simulate(scenario).summary
-        assert measure_each(totals.rows)[0].items() <= summary.items()
+        assert by_name(measure(totals.rows)[0]).items() <= summary.items()
         assert (totals.hashes, totals.is_finished) == ([summary["input_hash"]], [True])
 
 

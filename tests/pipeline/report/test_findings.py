@@ -1,7 +1,5 @@
 """What a sweep's report concludes, from runs whose metrics the tests dictate."""
 
-from dataclasses import replace
-
 import pytest
 
 from pipeline.execution.runner import Outcome
@@ -12,6 +10,7 @@ from pipeline.report.sweep.ranking import compare
 from pipeline.report.writing import write_report
 from pipeline.store.folder import sweep_folder
 from tests.engine.neighbours.cases import classed, crowded, servers
+from tests.pipeline.outcomes import with_metrics
 from tests.pipeline.report.folders import sweep_into
 
 TINY = {"datacenter.k": 2, "workload.requests": 1, "workload.cpu": 1, "workload.ram": "1GB"}
@@ -25,8 +24,7 @@ def compared(tmp_path):
 
         def alter(name, repetition, outcome):
             value = values[name][repetition]
-            summary = outcome.summary | {dictated: value}
-            return TIMEOUT if value is None else replace(outcome, summary=summary)
+            return TIMEOUT if value is None else with_metrics(outcome, **{dictated: value})
 
         repetitions = len(next(iter(values.values())))
         study = {

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import gpuacs
-from gpuacs.results.distributions import percentiles
+from gpuacs.results.distributions import QUANTITIES, percentiles
 from gpuacs.results.result import run_folder
 from pipeline.report.run import load
 from pipeline.report.stored import read_run
@@ -57,9 +57,7 @@ def test_percentiles_weigh_delay_by_request_and_use_by_time(tmp_path):
     )
     pool = {"topology": "pool", "server": {"cpu": 4}}
     result = gpuacs.simulate({"datacenter": pool, "workload.trace": tmp_path / "w.yaml"})
-    found = {
-        name: rows[0] for name, rows in percentiles(result._run.world.measures.row[None]).items()
-    }
+    found = dict(zip(QUANTITIES, percentiles(result._run.world.measures.row[None])[0], strict=True))
     assert found["delay"][[0, 50, 100]].tolist() == [0, 45, 90]
     assert found["cpu_footprint"][[0, 9, 11, 100]].tolist() == [0.5, 0.5, 0.75, 0.75]
     assert np.isnan(found["link_fragmentation"]).all()

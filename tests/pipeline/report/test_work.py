@@ -11,6 +11,7 @@ from pipeline.report.sweep import tables
 from pipeline.report.sweep.answer import answer
 from pipeline.report.sweep.ranking import compare
 from pipeline.store.folder import sweep_folder
+from tests.pipeline.outcomes import with_metrics
 from tests.pipeline.report.folders import sweep_into
 from tests.pipeline.report.test_findings import TINY, rows
 
@@ -32,7 +33,7 @@ def dictated(folder, metrics, **study):
 
     def alter(name, repetition, outcome):
         own = {metric: values[repetition] for metric, values in metrics[name].items()}
-        return replace(outcome, summary=outcome.summary | {"requests": 100, "accepted": 100} | own)
+        return with_metrics(outcome, **{"requests": 100, "accepted": 100} | own)
 
     study = {"base": TINY, "variants": dict.fromkeys(metrics), "repetitions": 3} | study
     return compared(folder, study, alter=alter)

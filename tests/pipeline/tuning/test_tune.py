@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import optuna
 import polars as pl
@@ -19,6 +18,7 @@ from pipeline.errors import PipelineError
 from pipeline.execution.runner import Outcome
 from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.conftest import ROOT, user_environment
+from tests.pipeline.outcomes import metrics_of, with_metrics
 from tests.pipeline.searching import CROWDED, WEIGHTS, in_process, searched, untimed
 from tests.pipeline.sweeping import stored
 
@@ -77,8 +77,8 @@ def test_no_best_is_written_or_left_if_no_trial_meets_the_constraints(tmp_path):
 
 def test_a_winner_that_breaks_its_bound_on_unseen_seeds_gives_way_to_one_with_room(tmp_path):
     def later(scenario, outcome):
-        delay = outcome.summary["mean_delay"] + 2 * (scenario.seed > 1)
-        return replace(outcome, summary=outcome.summary | {"mean_delay": delay})
+        delay = metrics_of(outcome)["mean_delay"] + 2 * (scenario.seed > 1)
+        return with_metrics(outcome, mean_delay=delay)
 
     with in_process(later):
         study = racks(minimize="servers", constraints={"mean_delay": {"max": 5}}, batch=14)

@@ -1,11 +1,10 @@
 """No trial wins by running less of the work than the base does."""
 
-from dataclasses import replace
-
 import polars as pl
 import pytest
 
 from pipeline.execution.runner import Outcome
+from tests.pipeline.outcomes import with_metrics
 from tests.pipeline.searching import in_process, searched
 
 
@@ -25,10 +24,6 @@ def tuned(study, folder, alter=lambda scenario, outcome: outcome):
     with in_process(alter):
         result, said = searched(study, folder, "tune.batch=20", "tune.trials=20")
     return result.best and result.best.datacenter.server.cpu, result, said
-
-
-def changed(outcome, **metrics):
-    return replace(outcome, summary=outcome.summary | metrics)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +126,9 @@ def test_beside_a_base_that_does_not_finish_a_trial_must_run_everything(tmp_path
 def test_a_winner_that_runs_less_on_unseen_seeds_gives_way(tmp_path, losses, cores):
     def lose(scenario, outcome):
         is_hit = scenario.datacenter.server.cpu == 4 and scenario.seed > 1
-        return changed(outcome, work_ratio=1 - losses[scenario.seed - 2]) if is_hit else outcome
+        return (
+            with_metrics(outcome, work_ratio=1 - losses[scenario.seed - 2]) if is_hit else outcome
+        )
 
     best, result, _ = tuned(fewest_cores([1, 4]), tmp_path, lose)
     assert (best, result.is_confirmed) == (cores, True)
@@ -139,7 +136,7 @@ def test_a_winner_that_runs_less_on_unseen_seeds_gives_way(tmp_path, losses, cor
 
 def test_unseen_seeds_that_are_harder_for_the_base_too_cost_the_winner_nothing(tmp_path):
     def harder(scenario, outcome):
-        return changed(outcome, work_ratio=0.8) if scenario.seed > 1 else outcome
+        return with_metrics(outcome, work_ratio=0.8) if scenario.seed > 1 else outcome
 
     best, result, _ = tuned(fewest_cores([1, 4]), tmp_path, harder)
     assert (best, result.is_confirmed) == (4, True)
@@ -148,7 +145,7 @@ def test_unseen_seeds_that_are_harder_for_the_base_too_cost_the_winner_nothing(t
 def test_a_last_winner_that_runs_less_is_not_confirmed(tmp_path):
     def lose(scenario, outcome):
         is_hit = scenario.datacenter.server.cpu < 20 and scenario.seed > 1
-        return changed(outcome, work_ratio=0.9) if is_hit else outcome
+        return with_metrics(outcome, work_ratio=0.9) if is_hit else outcome
 
     _, result, said = tuned(fewest_cores([1, 4]), tmp_path, lose)
     assert not result.is_confirmed
