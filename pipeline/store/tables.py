@@ -118,8 +118,8 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     for name, values in zip(METRICS, metrics.T, strict=True):
         series[name] = pl.Series(values, nan_to_null=True).cast(PART_SCHEMA[name])
     for at, name in enumerate(QUANTITIES):
-        values = curves.reshape(len(ended), len(QUANTITIES), -1)[:, at]
-        series[PERCENTILE_COLUMNS[name]] = percentile_column(name, values)
+        curve = curves.reshape(len(ended), len(QUANTITIES), -1)[:, at]
+        series[PERCENTILE_COLUMNS[name]] = percentile_column(name, curve)
     return pl.DataFrame({name: series[name] for name in PART_SCHEMA})
 
 
