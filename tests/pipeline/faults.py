@@ -6,7 +6,7 @@ import signal
 import time
 from pathlib import Path
 
-RAISES, CRASHES, HANGS, FREEZES, WAITS = 11, 12, 13, 14, 15
+RAISES, CRASHES, HANGS, FREEZES, WAITS, PACKS_SLOWLY = 11, 12, 13, 14, 15, 16
 WORKING_GPU, SLOW_GPU, SILENT_GPU = "97", "96", "95"  # a core stands in for each
 
 
@@ -51,6 +51,17 @@ def install():
             result.seconds[:] = time_limit
         return result
 
+    def slow_pack(preparer, scenarios, most_bytes):
+        """Past its first runs, a GPU's actor packs nothing until another core has packed."""
+        if getattr(scenarios[0].workload, "requests", 0) == PACKS_SLOWLY:
+            while device and scenarios[0].seed > 1 and not (signs / "helped").exists():
+                time.sleep(0.02)
+            time.sleep(1 if device else 0)  # for the other core's piece to arrive
+            if not device:
+                (signs / "helped").touch()
+        return pack(preparer, scenarios, most_bytes)
+
+    pack, runner.pack = runner.pack, slow_pack
     if device in (WORKING_GPU, SLOW_GPU, SILENT_GPU):
         runner.self_check, gpu.prepare_for_batch = lambda *_: None, lambda _: []
         gpu.run_batch = standing_in

@@ -119,6 +119,15 @@ def test_gpu_and_cpu_nodes_work_side_by_side(cluster, tmp_path):
     assert set(runs["status", "backend"].rows()) == {("ok", "cpu"), ("ok", "gpu")}
 
 
+def test_other_cores_pack_for_a_gpu_whose_actor_cannot_keep_up(cluster, tmp_path):
+    cluster.add(2, gpus=[faults.WORKING_GPU])
+    base = TINY | {"workload.requests": faults.PACKS_SLOWLY, "interference": {}}
+    study = {"base": base, "repetitions": 101}
+    runs = sweep(study, tmp_path / "a", backend="gpu")
+    assert (cluster.signs / "helped").exists()
+    assert but_for_timings(runs) == undisturbed(study, tmp_path / "b")
+
+
 def test_a_run_that_times_out_on_a_gpu_is_done_again_on_a_core(cluster, tmp_path):
     cluster.add(1, gpus=[faults.SLOW_GPU])
     study = {"base": TINY, "repetitions": 70, "time_limit": 60}
