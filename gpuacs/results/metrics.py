@@ -148,15 +148,14 @@ REPORTED = METRICS | {
 }
 
 
-def measure(rows: Float64s) -> dict[str, Float64s]:
-    """Compute every metric of some runs from their rows of totals. NaN means no value."""
+def measure(rows: Float64s) -> Float64s:
+    """Compute the metrics of some runs from their totals, as a row for each. NaN is no value."""
     with np.errstate(all="ignore"):
-        values = np.array([metric.compute(rows.T) for metric in METRICS.values()])
-    values[np.isinf(values)] = np.nan  # something was divided by a total of 0
-    return dict(zip(METRICS, values, strict=True))
+        values = np.array([metric.compute(rows.T) for metric in METRICS.values()]).T
+    return np.where(np.isinf(values), np.nan, values)  # such a value was divided by a total of 0
 
 
-def measure_one(row: Float64s) -> Metrics:
-    """Compute every metric of one run, as Python numbers or None."""
-    values = {name: float(column[0]) for name, column in measure(row[None]).items()}
-    return {name: None if math.isnan(v) else METRICS[name].dtype(v) for name, v in values.items()}
+def by_name(values: Float64s) -> Metrics:
+    """Return one run's metrics by their names, as Python numbers or None."""
+    pairs = zip(METRICS.values(), values.tolist(), strict=True)
+    return {each.name: None if math.isnan(value) else each.dtype(value) for each, value in pairs}

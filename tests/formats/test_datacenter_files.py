@@ -7,13 +7,13 @@ import pytest
 from gpuacs import InputError, simulate
 from tests.datacenter.building import GB, GBPS, MBPS, build, cables
 from tests.formats.manifests import listing, made, node, other
-from tests.formats.samples import GIB, SITES, facts
+from tests.formats.samples import DATACENTERS, GIB, facts
 
-OPENDC, NODES, AUTHORS = SITES["opendc"], SITES["kubernetes"], SITES["authors"]
+OPENDC, NODES, AUTHORS = DATACENTERS["opendc"], DATACENTERS["kubernetes"], DATACENTERS["authors"]
 
 
-def servers(site):
-    return list(zip(site.names, site.cpu, site.ram, site.gpu, strict=True))
+def servers(built):
+    return list(zip(built.names, built.cpu, built.ram, built.gpu, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def servers(site):
     ],
 )
 def test_each_example_gives_its_servers(file, name, expected):
-    path = file(SITES[name])
+    path = file(DATACENTERS[name])
     assert servers(build({"file": path})) == servers(build({"file": path, "format": name}))
     assert servers(build({"file": path})) == expected
     assert (facts(path)["format"], facts(path)["used"]) == (name, len(expected))
@@ -52,7 +52,8 @@ def test_the_authors_topologies_give_the_schedules_of_ours(file, theirs, ours, h
     listed = [{"id": n, "vcpu": 24, "ram": 256, "bandwidth": 1000} for n in range(hosts, 0, -1)]
     path = file(json.dumps({"topology": theirs, "hosts": listed}))
     read, built = (
-        simulate({"datacenter": site, "workload.requests": 200}) for site in ({"file": path}, ours)
+        simulate({"datacenter": given, "workload.requests": 200})
+        for given in ({"file": path}, ours)
     )
     assert read.containers.equals(built.containers) and read.links.equals(built.links)
 
@@ -77,8 +78,8 @@ def test_a_slow_host_has_a_slow_link(file):
 )
 def test_opendcs_other_spellings(file, host, ram, watts):
     host = {"cpu": {"coreCount": 1}, "memory": {"size": "1 GB"}} | host
-    site = build({"file": file(json.dumps({"clusters": [{"count": 2, "hosts": [host]}]}))})
-    assert (site.ram.tolist(), site.watts.tolist()) == ([ram] * 2, [watts] * 2)
+    built = build({"file": file(json.dumps({"clusters": [{"count": 2, "hosts": [host]}]}))})
+    assert (built.ram.tolist(), built.watts.tolist()) == ([ram] * 2, [watts] * 2)
 
 
 def test_nodes_that_take_no_pods_are_skipped(file):
@@ -183,15 +184,15 @@ def test_graphml_defaults_for_all_elements_apply(file, scope):
       <graph edgedefault="undirected">
         <node id="x"/><node id="y"><data key="c">2</data></node><edge source="x" target="y"/>
       </graph></graphml>"""
-    site = build({"file": file(text)})
-    assert (site.cpu.tolist(), cables(site)) == ([8000, 2000], {(0, 1): 4 * GBPS})
+    built = build({"file": file(text)})
+    assert (built.cpu.tolist(), cables(built)) == ([8000, 2000], {(0, 1): 4 * GBPS})
 
 
 FAULTS = [
     (AUTHORS.replace('"size": 2', '"size": 4'), ":2: topology: has places for 16 hosts, but the"),
     (AUTHORS.replace("fat_tree", "torus"), ':2: topology.type: "torus" is not fat_tree, bcube'),
     (AUTHORS.replace('"id": 2', '"id": 1'), ":5: hosts[1].id: 1 is the id of an earlier host"),
-    (SITES["alibaba"].replace("96000", ""), ':3: column "cpu_milli": "" is not a number'),
+    (DATACENTERS["alibaba"].replace("96000", ""), ':3: column "cpu_milli": "" is not a number'),
     (OPENDC.replace("128 GiB", "128 Gb"), ':4: clusters[0].hosts[0].memory.size: "128 Gb" is amb'),
     (OPENDC.replace("320.5", "1"), ":6: clusters[0].hosts[0].cpuPowerModel.maxPower: is less"),
     (NODES.replace("64Gi", "64GB"), ':3: items[0].status.allocatable.memory: "64GB" is not a Kub'),
