@@ -14,10 +14,11 @@ from gpuacs.backends.comparison import ReferenceBatch, differing_field
 from gpuacs.backends.gpu_shapes import NARROW, SINGLE
 from gpuacs.backends.samples import paper_world, sample_worlds
 from gpuacs.engine.codes import Stop
+from gpuacs.engine.parts import COMMON
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.execution import complete
 from gpuacs.simulation.preparation import Preparer
-from gpuacs.simulation.series import SeriesRunner, pack
+from pipeline.execution.runner import FEWEST_FOR_A_GPU, BatchRunner
 from tests.backends.scenarios import KINDS
 from tests.conftest import ROOT
 from tests.emulator.stand_in import cupy
@@ -83,15 +84,35 @@ def test_every_kind_of_run_gives_the_cpus_tables(launches, kind):
         assert ours is theirs is None or ours.equals(theirs), name
 
 
-def test_a_batch_takes_every_kind_of_run_and_the_seeds_of_a_generator(launches):
+def test_an_actor_takes_every_kind_of_run_and_the_seeds_of_a_generator(launches):
     drawn = Scenario(datacenter={"k": 4}, workload={"requests": 50}, scheduler={"queue": "sdaf"})
     scenarios = [*KINDS.values(), *(drawn.model_copy(update={"seed": seed}) for seed in (1, 2, 3))]
-    runner = SeriesRunner(preparer := Preparer(Inputs.read(scenarios)), None, lambda _: None)
-    totals = runner.on_gpu(pack(preparer, scenarios, np.inf))
-    assert launches[0] == (len(scenarios), NARROW)
-    assert all(totals.is_finished)
-    expected = np.concatenate([each.rows for each in runner.on_core(scenarios)])
-    assert np.array_equal(totals.rows, expected, equal_nan=True)
+    worker = BatchRunner(Inputs.read(scenarios), None, gpu_only=True, host_bytes=2**30)
+    outcomes, fault = worker.run(scenarios)
+    assert (fault, set(launches)) == (None, {(len(scenarios), NARROW)})
+    assert {(outcome.status, outcome.backend) for outcome in outcomes} == {("ok", "gpu")}
+    for ours, theirs in zip(outcomes, worker.on_core(scenarios), strict=True):
+        assert (ours.metrics, ours.percentiles) == (theirs.metrics, theirs.percentiles)
+
+
+def test_an_actor_whose_gpu_fails_does_the_batch_on_its_core(device, monkeypatch):
+    device.multiprocessors = FEWEST_FOR_A_GPU
+    worker = BatchRunner(Inputs(), None, gpu_only=False, host_bytes=2**30)
+    scenarios = [Scenario(datacenter={"k": 2}, workload={"requests": 5})] * FEWEST_FOR_A_GPU
+
+    def backends(batch):
+        outcomes, fault = worker.run(batch)
+        return {outcome.backend for outcome in outcomes}, fault
+
+    def fail(*_):
+        raise RuntimeError("illegal address")
+
+    assert worker.start(True, COMMON) is None
+    assert backends(scenarios) == ({"gpu"}, None)
+    assert backends(scenarios[:3]) == ({"cpu"}, None)
+    monkeypatch.setattr(device, "launch", fail)
+    assert backends(scenarios) == ({"cpu"}, "RuntimeError: illegal address")
+    assert backends(scenarios) == ({"cpu"}, None)
 
 
 def test_a_run_that_fills_a_log_starts_again_with_a_longer_one(device):

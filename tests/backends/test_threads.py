@@ -2,7 +2,7 @@
 
 from cProfile import Profile
 from dataclasses import replace
-from itertools import cycle
+from itertools import compress, cycle
 
 import pytest
 
@@ -10,12 +10,12 @@ from gpuacs.backends import cpu, gpu
 from gpuacs.backends.comparison import ReferenceBatch, differing_field
 from gpuacs.backends.gpu_shapes import NARROW, SINGLE, WIDE, ShapeRace
 from gpuacs.backends.layout import word_of
-from gpuacs.backends.machine import symbol_of
-from gpuacs.backends.samples import paper_world, sample_worlds
+from gpuacs.backends.samples import OTHERS, RANKINGS, paper_world, sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
 from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union
 from gpuacs.engine.placement.blocks import FEWEST_SERVERS
+from gpuacs.engine.placement.choose import choose_together
 from tests.emulator.bounds import sizes_in
 from tests.emulator.device import KernelError
 from tests.emulator.fixtures import IN_A_THREAD, IN_MANY_WARPS
@@ -92,7 +92,7 @@ def test_one_thread_calls_every_hook_and_gives_the_compiled_result(monkeypatch):
     assert set(map(differing_field, worlds, expected)) == {None}
     called = {entry.code for entry in profile.getstats()}
     idle = [hook for hook in HOOKS if hook.part in SAMPLED and hook.__code__ not in called]
-    assert [symbol_of(hook) for hook in idle] == [symbol_of(loop.missing_part)]
+    assert set(idle) == {loop.missing_part, choose_together}  # the last is for several threads
 
 
 @pytest.fixture
@@ -139,12 +139,22 @@ def test_a_users_placement_gives_the_cpus_result(old_device, check):
     check(worlds, WIDE, PLUGIN)
 
 
+def test_threads_share_the_retries_of_a_congested_network(device, check):
+    """Under `immediate` dispatch, requests keep coming when the links are full."""
+    worlds = sample_worlds(requests=120, parts=ALL)
+    worlds = [world for world in worlds if world.policy.dispatch == Dispatch.IMMEDIATE]
+    tables = check(worlds, NARROW).tables
+    has_retried = [table[word_of("scratch", "retry", "pods")] > 0 for table in tables]
+    placements = {world.policy.placement for world in compress(worlds, has_retried)}
+    assert placements >= {*RANKINGS, *OTHERS}
+
+
 def test_threads_that_score_afresh_agree_with_one_that_mends_its_last_scores(device, check):
     check(sample_worlds(k=8, requests=120)[:1], NARROW)
 
 
 def test_runs_may_change_their_shape_between_any_two_slices(device, check, monkeypatch):
-    """A single thread keeps AHP's priorities in the scratch space, which a warp leaves out of date."""
+    """A single thread caches AHP's priorities, which a warp leaves out of date."""
     shapes, steps = cycle([SINGLE, NARROW]), cycle([1, 9, 2, 3, 1, 40, 5])
     monkeypatch.setattr(ShapeRace, "shape", property(lambda _: next(shapes)))
     monkeypatch.setattr(gpu, "shapes_for", lambda *_: [NARROW, SINGLE])
