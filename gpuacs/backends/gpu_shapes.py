@@ -21,16 +21,14 @@ RACE_INTERVAL = 20  # the time from one race to the next, as a multiple of what 
 def shapes_for(batch: Batch, multiprocessors: int) -> list[int]:
     """Return the shapes that may pay for a batch. Each takes a minute to compile.
 
-    A thread for each run can pay only if the GPU cannot give every run a warp at once. More than
-    a warp can pay only if the runs are few and their scans are long.
+    Long scans keep a warp's lanes busy, and more warps can pay if the runs are few. Without long
+    scans, a thread for each run can pay if the GPU cannot give every run a warp at once.
     """
-    if len(batch) > RESIDENT_WARPS * multiprocessors:
-        return [NARROW, SINGLE]
     is_quadratic = batch.column("policy", "placement") == Placement.AHP_PUBLISHED
     servers = batch.column("cluster", "servers")
-    has_long_scans = ((servers > NARROW_SERVERS) | (is_quadratic & (servers > WARP))).any()
-    is_few = len(batch) <= WIDE_RUNS * multiprocessors
-    return [NARROW, WIDE] if has_long_scans and is_few else [NARROW]
+    if ((servers > NARROW_SERVERS) | (is_quadratic & (servers > WARP))).any():
+        return [NARROW, WIDE] if len(batch) <= WIDE_RUNS * multiprocessors else [NARROW]
+    return [NARROW, SINGLE] if len(batch) > RESIDENT_WARPS * multiprocessors else [NARROW]
 
 
 class ShapeRace:

@@ -89,6 +89,7 @@ def test_cuda_home_follows_nvcc_unless_something_else_says_where_nvvm_is(
         (8, "ahp", 161, SINGLE),
         (14, "ahp", 80, WIDE),
         (14, "ahp", 81, None),
+        (14, "ahp", 161, None),
         (8, "ahp_published", 80, WIDE),
         (4, "ahp_published", 80, None),
     ],
