@@ -66,7 +66,7 @@ def changes_so_far(world: World) -> int:
 
 @compiled
 def attempt(world: World, request: int) -> None:
-    """Try to start a request. All threads scan the servers; the leader books and starts it."""
+    """Try to start a request. All threads share the scans and the routing; the leader starts it."""
     view, limit = world.live, limit_for(world, request)
     barrier()  # all have read the choice before the leader may change it
     if world.policy.dispatch == Dispatch.RESERVE:

@@ -13,6 +13,7 @@ from gpuacs.backends.layout import word_of
 from gpuacs.backends.samples import OTHERS, RANKINGS, paper_world, sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
+from gpuacs.engine.network.fat_tree_together import book_until_blocked
 from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union
 from gpuacs.engine.placement.blocks import FEWEST_SERVERS
 from gpuacs.engine.placement.choose import choose_together
@@ -24,6 +25,7 @@ from tests.policies.examples import PLUGIN
 
 # The first needs a large data centre, the second the host, and the others a user's function.
 SAMPLED = ALL & ~(Part.BLOCKS | Part.STEPPING | USERS | Part.OWN_VIEWS)
+FOR_SEVERAL_THREADS = {choose_together, book_until_blocked}
 
 
 def samples(requests=16, parts=ALL):
@@ -92,7 +94,7 @@ def test_one_thread_calls_every_hook_and_gives_the_compiled_result(monkeypatch):
     assert set(map(differing_field, worlds, expected)) == {None}
     called = {entry.code for entry in profile.getstats()}
     idle = [hook for hook in HOOKS if hook.part in SAMPLED and hook.__code__ not in called]
-    assert set(idle) == {loop.missing_part, choose_together}  # the last is for several threads
+    assert set(idle) == {loop.missing_part} | FOR_SEVERAL_THREADS
 
 
 @pytest.fixture

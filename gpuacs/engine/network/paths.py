@@ -2,8 +2,8 @@
 
 from gpuacs.engine.booking import claim_path
 from gpuacs.engine.codes import NONE, ThreadGroup
-from gpuacs.engine.language import compiled
-from gpuacs.engine.network import fat_tree, graph
+from gpuacs.engine.language import barrier, compiled, inlined, thread_count
+from gpuacs.engine.network import fat_tree, fat_tree_together, graph
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import is_leader, meet
@@ -39,13 +39,28 @@ def undo_links(
 
 
 @hook(Part.CORE)
-def book_links(world: World, view: FreeResources, limit: FreeResources, request: int) -> bool:
+def book_links_alone(world: World, view: FreeResources, limit: FreeResources, request: int) -> bool:
     """Book each link between its pods' servers, or none if one has no path."""
     for link in range(world.requests.first_link[request], world.requests.first_link[request + 1]):
         if not book_link(world, view, limit, link):
             undo_links(world, view, limit, request, link)
             return False
     return True
+
+
+@inlined
+@compiled
+def book_links(
+    world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
+) -> bool:
+    """Book all of a request's links or none, and tell the leader which. All threads may help."""
+    if thread_count() == 1 or threads != ThreadGroup.ALL or world.cluster.radix == 0:
+        return is_leader() and book_links_alone(world, view, limit, request)
+    blocked = fat_tree_together.book_until_blocked(world, view, limit, request)
+    barrier()
+    if blocked != NONE and is_leader():
+        undo_links(world, view, limit, request, blocked)
+    return blocked == NONE
 
 
 @compiled

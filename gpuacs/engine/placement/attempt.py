@@ -71,15 +71,13 @@ def may_be_displaced(world: World, view: FreeResources, request: int) -> bool:
 
 @inlined
 @compiled
-def route(
+def settle(
     world: World, view: FreeResources, limit: FreeResources, request: int, placed: bool
 ) -> int:
-    """Book a request's links. Return STARTED, or why it has failed, or NONE to ask for a retry."""
+    """Deal with an elastic job, or a failed first try. Return a status, or NONE for a retry."""
     if is_elastic(world, request):
         return lowest_subtree.route_or_search(world, view, limit, request, placed)
     if placed:
-        if world.requests.most_links == 0 or book_links(world, view, limit, request):
-            return Status.STARTED
         undo_pods(world, view, limit, request, world.requests.first_pod[request + 1])
     may_retry = world.policy.on_no_route == OnNoRoute.RETRY and not world.done
     may_retry = may_retry and world.cluster.servers > 1
@@ -99,7 +97,14 @@ def route_or_retry(
     threads: ThreadGroup,
 ) -> int:
     """Finish an attempt. Return STARTED if all is booked, or else why the first try failed."""
-    outcome = from_leader(route(world, view, limit, request, placed) if is_leader() else 0, threads)
+    outcome, is_booked = int(Status.STARTED), False
+    if placed and not is_elastic(world, request):
+        is_booked = world.requests.most_links == 0 or book_links(
+            world, view, limit, request, threads
+        )
+    if is_leader() and not is_booked:
+        outcome = settle(world, view, limit, request, placed)
+    outcome = from_leader(outcome, threads)
     if outcome != NONE:
         return outcome
     if retry_request(world, view, limit, request, placed, threads):

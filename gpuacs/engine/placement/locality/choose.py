@@ -3,7 +3,7 @@
 from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.grants import STEPS, at_step
 from gpuacs.engine.language import compiled, float_bits
-from gpuacs.engine.network.paths import book_links, undo_links
+from gpuacs.engine.network.paths import book_links_alone, undo_links
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import fit
 from gpuacs.engine.placement.adjacency import fill_adjacency
@@ -72,7 +72,7 @@ def spread(world: World, view: FreeResources, limit: FreeResources, request: int
         if divide(world, (view, limit), request, pods):
             for pod in range(pods):
                 world.allocations.server[first + pod] = plan.server[pod]
-            if book_links(world, view, limit, request):
+            if book_links_alone(world, view, limit, request):
                 undo_links(world, view, limit, request, requests.first_link[request + 1])
                 return True
     return False
