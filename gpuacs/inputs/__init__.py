@@ -31,8 +31,10 @@ class Inputs(InputFiles):
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
         """Read and check the scenarios' files. What was skipped or assumed is logged once."""
         inputs, scenarios = cls(), list(scenarios)
-        sites = dict.fromkeys(each.datacenter for each in scenarios)
-        notes = [note for site in sites for note in check_datacenter(inputs, site)]
+        datacenters = dict.fromkeys(each.datacenter for each in scenarios)
+        notes = [
+            note for datacenter in datacenters for note in check_datacenter(inputs, datacenter)
+        ]
         notes += check_workloads(inputs, scenarios)
         notes += notes_on_combinations(inputs, scenarios)
         inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))
@@ -45,8 +47,10 @@ class Inputs(InputFiles):
 
     def workload_of(self, scenario: Scenario) -> Workload:
         """Return the requests of a scenario, drawn or shaped with its seed."""
-        settings, site = scenario.workload, scenario.datacenter
-        return self.requests(settings, scenario.seed, self.ignored(settings, site), site)
+        settings, datacenter = scenario.workload, scenario.datacenter
+        return self.requests(
+            settings, scenario.seed, self.ignored(settings, datacenter), datacenter
+        )
 
     def check_stored_order(self, scenario: Scenario) -> None:
         """Refuse to repeat a stored run if the user's queue order now gives another order."""

@@ -56,14 +56,14 @@ def with_defaults(given: dict[str, Any], workload: object) -> dict[str, Any]:
 
     A batch log runs on its own machine under easy, and elastic jobs on a tree under locality.
     """
-    site, has_jobs = given.get("datacenter", {}), is_elastic(workload)
+    datacenter, has_jobs = given.get("datacenter", {}), is_elastic(workload)
     is_log = isinstance(workload, TraceSettings) and is_batch_log(
         workload.trace, workload.options()
     )
-    if is_log and isinstance(workload, TraceSettings) and is_own_machine(site):
-        given = given | {"datacenter": pool_of_log(site.get("server", {}), workload)}
+    if is_log and isinstance(workload, TraceSettings) and is_own_machine(datacenter):
+        given = given | {"datacenter": pool_of_log(datacenter.get("server", {}), workload)}
     elif has_jobs:
-        given = given | {"datacenter": with_default_tree(site)}
+        given = given | {"datacenter": with_default_tree(datacenter)}
     try:
         scheduler = SchedulerSettings.model_validate(given.get("scheduler", {}))
     except ValueError:

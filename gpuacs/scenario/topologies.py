@@ -250,15 +250,15 @@ def with_default_tree(given: Any) -> Any:
     return defaults | given | ({"server": SERVER | server} if isinstance(server, dict) else {})
 
 
-def check_tree(site: Tree, dispatch: str) -> None:
+def check_tree(tree: Tree, dispatch: str) -> None:
     """Raise a FieldError if the tree is too large for elastic jobs, or too slow for psp."""
-    kinds = site.kinds()
+    kinds = tree.kinds()
     slots = np.repeat([kind.cpu // CORE for kind in kinds], [kind.count for kind in kinds])
     if slots.sum() > MAX_SLOTS:
         cause = f"makes {slots.sum():,} slots, one a core; the limit is {MAX_SLOTS:,}"
         raise FieldError(("datacenter", "server"), cause)
     for children, speed in (
-        zip(site.fanout, site.speeds(), strict=True) if dispatch == "psp" else ()
+        zip(tree.fanout, tree.speeds(), strict=True) if dispatch == "psp" else ()
     ):
         below = int(slots.max())
         if below and not below <= BANDWIDTH.parse(speed) <= MAX_TOTAL // below:

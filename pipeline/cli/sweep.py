@@ -59,8 +59,8 @@ def sweep(
         f"{read.name}: {counted(len(read.configurations), 'configuration')} × "
         f"{counted(read.repetitions, 'repetition')} = {counted(read.runs, 'run')}"
     )
-    if len(sites := {each.scenario.datacenter for each in read.configurations}) == 1:
-        terminal.say(f"Data centre: {describe_datacenter(*sites)}")
+    if len(datacenters := {each.scenario.datacenter for each in read.configurations}) == 1:
+        terminal.say(f"Data centre: {describe_datacenter(*datacenters)}")
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return

@@ -24,7 +24,7 @@ from pipeline.execution.pace import GPU_BATCH, CorePace, GpuPace, Load
 from pipeline.execution.run_queue import MAX_DEATHS, RunQueue
 from pipeline.execution.runner import FEWEST_FOR_A_GPU, Outcome, WorkerSettings
 from pipeline.execution.stall import StallWarning
-from pipeline.execution.worker import Progress
+from pipeline.execution.worker import WorkerReport
 
 log = logging.getLogger("gpuacs")
 
@@ -44,7 +44,7 @@ class GpuActor:
 
 
 @dataclass(eq=False)
-class Batch:
+class RemoteBatch:
     """A call in flight. An actor's first batch is empty, and only checks its GPU."""
 
     runs: list[int]  # those with no outcome yet
@@ -80,7 +80,7 @@ class Dispatcher:
         self.gpu_paces: dict[str | None, GpuPace] = defaultdict(GpuPace)  # by node
         self.gpu_fault = "Ray finds no GPU"
         self.actors: list[GpuActor] = []
-        self.batches: dict[Any, Batch] = {}  # by the stream of their progress
+        self.batches: dict[Any, RemoteBatch] = {}  # by the stream of their progress
         self.queue, self.keep_actors = RunQueue([]), False
         self.finished: Finished = []
 
@@ -148,9 +148,9 @@ class Dispatcher:
         allowed, in_flight = self.nodes.usable(), sum(not b.actor for b in self.batches.values())
         for _ in range(self.task_slots() - in_flight):
             if runs := self.take_for_core():
-                self.send(Batch(runs, self.queue, allowed))
+                self.send(RemoteBatch(runs, self.queue, allowed))
 
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: RemoteBatch) -> None:
         if batch.actor:
             batch.actor.is_busy, function = True, batch.actor.handle.run_batch
         else:
@@ -198,7 +198,7 @@ class Dispatcher:
         if on_gpu and self.backend == "auto":
             self.queue.share(runs)
         if runs := runs or self.take_for_core():
-            self.send(Batch(runs, self.queue, frozenset(), actor, on_gpu))
+            self.send(RemoteBatch(runs, self.queue, frozenset(), actor, on_gpu))
         elif not self.keep_actors:
             self.stop_actor(actor)
 
@@ -216,7 +216,7 @@ class Dispatcher:
             allowed = self.nodes.usable(for_gpus=True)
             actor = GpuActor(self.actor_class.options(label_selector=selector(allowed)).remote())
             self.actors.append(actor)
-            self.send(Batch([], self.queue, allowed, actor))
+            self.send(RemoteBatch([], self.queue, allowed, actor))
 
     def stop_actor(self, actor: GpuActor) -> None:
         ray.kill(actor.handle)
@@ -228,7 +228,7 @@ class Dispatcher:
         """Handle a batch's next report, or its end."""
         batch = self.batches[stream]
         try:
-            progress: Progress = ray.get(next(stream))
+            progress: WorkerReport = ray.get(next(stream))
         except StopIteration:
             del self.batches[stream]
             batch.queue.put_back(self.unshared(batch, batch.runs))
@@ -246,7 +246,7 @@ class Dispatcher:
             if progress.is_stuck:
                 self.withdraw(stream)
 
-    def record(self, batch: Batch, progress: Progress) -> None:
+    def record(self, batch: RemoteBatch, progress: WorkerReport) -> None:
         batch.node, batch.heard_at = progress.node, monotonic()
         if batch.runs:
             self.stall.reset()
@@ -268,7 +268,7 @@ class Dispatcher:
             now, pace = monotonic(), self.gpu_paces[batch.node]
             pace.record(batch.reported, len(ok), now - batch.sent_at, max(ok, default=0), now)
 
-    def finish(self, batch: Batch, outcomes: list[Outcome]) -> None:
+    def finish(self, batch: RemoteBatch, outcomes: list[Outcome]) -> None:
         """Accept the outcomes of a batch's next runs. A GPU's timeouts go to the cores instead."""
         timed_out = []
         for run, outcome in zip(batch.runs, outcomes, strict=False):
@@ -279,13 +279,13 @@ class Dispatcher:
         batch.queue.put_back_for_cores(self.unshared(batch, timed_out))
         batch.runs, batch.reported = batch.runs[len(outcomes) :], batch.reported + len(outcomes)
 
-    def unshared(self, batch: Batch, runs: list[int]) -> list[int]:
+    def unshared(self, batch: RemoteBatch, runs: list[int]) -> list[int]:
         """Return those of a batch's runs that no core has taken over, and stop offering them."""
         return batch.queue.unshare(runs) if batch.on_gpu and self.backend == "auto" else runs
 
     # Faults
 
-    def cancel(self, stream: Any) -> Batch:
+    def cancel(self, stream: Any) -> RemoteBatch:
         """Cancel a batch, killing its worker if it has one."""
         batch = self.batches.pop(stream)
         if batch.actor:
@@ -328,7 +328,7 @@ class Dispatcher:
                 self.withdraw(stream)
         self.stall.warn_if_due(self.stall_cause())
 
-    def has_new_place(self, batch: Batch) -> bool:
+    def has_new_place(self, batch: RemoteBatch) -> bool:
         """Return whether a batch that waits for Ray could start elsewhere, if it were sent anew."""
         if batch.actor and batch.actor.node:
             return False

@@ -51,7 +51,7 @@ def prepare_node(settings: list[Any], expected: str) -> str:
 
 
 def run_batch(settings: list[Any], scenarios: list[Any], on_gpu: bool) -> Iterator[Any]:
-    """Run a batch, and yield its `Progress`."""
+    """Run a batch, and yield its `WorkerReport`."""
     yield from worker_module().worker_for(*settings).run(scenarios, on_gpu)
 
 

@@ -32,7 +32,7 @@ GPU_RUNS_AT_ONCE = 128  # at least; the rest of a batch wait with their clocks s
 
 
 @dataclass(frozen=True)
-class Progress:
+class WorkerReport:
     """A worker's report. The first of a batch says only where the batch has started."""
 
     node: str
@@ -66,9 +66,9 @@ class Worker:
                 held.enter_context(FileLock(file, fallback_to_soft=False))
             cpu.prepare(self.settings.parts)
 
-    def run(self, scenarios: list[Scenario], on_gpu: bool) -> Iterator[Progress]:
+    def run(self, scenarios: list[Scenario], on_gpu: bool) -> Iterator[WorkerReport]:
         """Run a batch, and yield its progress. Runs with no outcome by the end were not done."""
-        yield Progress(self.node, self.installation)
+        yield WorkerReport(self.node, self.installation)
         batch, is_done = self.thread.submit(self.simulate, scenarios, on_gpu), False
         while not is_done:
             is_done = bool(wait([batch], REPORT_SECONDS).done)
@@ -97,7 +97,7 @@ class Worker:
             return monotonic() - since > limit * turns + GPU_GRACE_SECONDS
         return monotonic() - since > limit + GRACE_SECONDS
 
-    def progress(self, runs_on_gpu: int) -> Progress:
+    def progress(self, runs_on_gpu: int) -> WorkerReport:
         """Report what has finished since the last report. A lone stuck run counts as a timeout."""
         is_stuck, outcomes, fault = self.is_stuck(runs_on_gpu), [], None
         while self.results:
@@ -108,7 +108,7 @@ class Worker:
         # Check again, in case the run finished while the results were collected.
         if is_stuck and runs_on_gpu <= 1 and self.is_stuck(runs_on_gpu) and not self.results:
             outcomes.append(timeout(self.settings.time_limit, "gpu" if runs_on_gpu else "cpu"))
-        return Progress(self.node, self.installation, self.seconds, outcomes, fault, is_stuck)
+        return WorkerReport(self.node, self.installation, self.seconds, outcomes, fault, is_stuck)
 
 
 @lru_cache(maxsize=1)

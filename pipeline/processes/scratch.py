@@ -16,7 +16,7 @@ from pipeline.processes import reaper
 
 
 @dataclass(frozen=True)
-class Scratch:
+class ScratchFolder:
     """A temporary folder, and the processes that belong to it."""
 
     path: Path
@@ -67,7 +67,7 @@ def start_reaper(folder: Path) -> subprocess.Popen[bytes]:
 
 
 @contextmanager
-def scratch(parent: Path | None = None, prefix: str = "gpuacs-") -> Iterator[Scratch]:
+def scratch(parent: Path | None = None, prefix: str = "gpuacs-") -> Iterator[ScratchFolder]:
     """Create a scratch folder in `parent`, by default the system's temporary folder."""
     parent = (parent or Path(tempfile.gettempdir())).absolute()
     reap_abandoned(parent, prefix)
@@ -78,4 +78,4 @@ def scratch(parent: Path | None = None, prefix: str = "gpuacs-") -> Iterator[Scr
         with suppress(OSError):  # without locks there is no owner's file, so others leave it alone
             cleanup.enter_context(lock(folder / ".owner"))
             (folder / ".owner").rename(owner_file(folder))  # others never see it unlocked
-        yield Scratch(folder)
+        yield ScratchFolder(folder)
