@@ -174,7 +174,8 @@ class Dispatcher:
         return max(0, cores - sum(bool(actor.node) for actor in self.actors))
 
     def fair_share(self, runs: int) -> int:
-        return -(-runs // max(1, self.task_slots() + len(self.working_actors())))
+        """Return one worker's part of these runs, leaving a part for those that are starting."""
+        return -(-runs // max(1, min(self.max_workers, self.nodes.expected_workers())))
 
     def take_for_core(self) -> list[int]:
         size = min(self.core_pace.batch_size, self.fair_share(len(self.queue)))

@@ -112,3 +112,8 @@ class Nodes:
 
     def gpus(self) -> int:
         return sum(self.alive[node].gpus for node in self.usable(for_gpus=True))
+
+    def expected_workers(self) -> int:
+        """Return how many batches can be in flight once every node is prepared."""
+        nodes = [node for key, node in self.alive.items() if key not in self.left_out]
+        return sum(node.gpus if self.backend == "gpu" else node.cores for node in nodes)
