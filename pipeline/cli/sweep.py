@@ -41,7 +41,7 @@ def sweep(
         bool, typer.Option("--dry-run", help="Validate and list the configurations; run nothing.")
     ] = False,
 ) -> None:
-    """Run a study on Ray, compare its configurations and log them to MLflow.
+    """Run a study on Ray, and compare its configurations.
 
     Runs that the folder already holds are not repeated, so the same command resumes a sweep.
     """

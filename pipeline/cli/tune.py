@@ -33,7 +33,7 @@ def tune(
         bool, typer.Option("--dry-run", help="Validate and list the searched keys; run nothing.")
     ] = False,
 ) -> None:
-    """Search settings with Optuna, confirm the best on unseen seeds, and write best.yaml.
+    """Search for the settings that score best.
 
     The same command resumes a search, and goes further if tune.trials is raised.
     """

@@ -24,7 +24,7 @@ def ui(
         typer.Option(min=0, max=65535, metavar="N", help="Default: 5000, or else any free port."),
     ] = None,
 ) -> None:
-    """Serve MLflow on this machine, and print a link to each study's runs."""
+    """Browse the logged studies in MLflow, on this machine."""
     from pipeline.cli.passwords import hide_password
     from pipeline.tracking import server
     from pipeline.tracking.store import TrackingStore

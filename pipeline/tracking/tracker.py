@@ -83,7 +83,6 @@ class Tracker:
 
     def __init__(self, store: TrackingStore, name: str) -> None:
         self.store, self.name = store, name
-        # These are read now, since starting Ray changes both for a while.
         self.cwd, self.environment = Path.cwd(), writer_environment()
         self.queue: deque[Callable[[], RunRecord | ExpectedKeys]] = deque()
         self.condition = threading.Condition()
