@@ -22,7 +22,7 @@ SLOW = [
     "pipeline/report/test_browser.py pipeline/study/test_default_dispatch.py",
     "manual/test_examples.py formats/test_real_files.py engine/test_published.py",
     "backends/test_gpu.py backends/test_launching.py backends/compiler/test_ptx.py",
-    "emulator backends/test_threads.py",
+    "emulator gpucheck backends/test_threads.py",
     # They start many processes, compile, or draw reports.
     "engine/*/test_commands.py audit/test_check_command.py pipeline/report/test_command.py",
     "policies pipeline/store results backends/test_batch.py backends/test_cache.py",
