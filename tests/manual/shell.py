@@ -98,6 +98,9 @@ def python(flag, module, *words):
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", *words], check=True)
     elif module == "benchmarks":
         assert set(words) <= (ON_ALL_CORES | ON_ONE_CORE).keys(), words
+    elif module == "gpuacs.gpucheck":  # it needs a GPU, and tests/gpucheck rehearses it
+        usage = subprocess.check_output([sys.executable, "-m", module, "--help"], text=True)
+        assert all(word in usage for word in words if word.startswith("--"))
     else:
         assert module == comparison.__name__
         on_a_core = ["--backend", "cpu", "--copies", "1"] if words[0] == "check" else []
