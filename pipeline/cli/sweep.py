@@ -41,7 +41,7 @@ def sweep(
         bool, typer.Option("--dry-run", help="Validate and list the configurations; run nothing.")
     ] = False,
 ) -> None:
-    """Run a study on Ray, compare its configurations and log them to MLflow.
+    """Run a study on Ray, and compare its configurations.
 
     Runs that the folder already holds are not repeated, so the same command resumes a sweep.
     """
@@ -59,8 +59,8 @@ def sweep(
         f"{read.name}: {counted(len(read.configurations), 'configuration')} × "
         f"{counted(read.repetitions, 'repetition')} = {counted(read.runs, 'run')}"
     )
-    if len(sites := {each.scenario.datacenter for each in read.configurations}) == 1:
-        terminal.say(f"Data centre: {describe_datacenter(*sites)}")
+    if len(datacenters := {each.scenario.datacenter for each in read.configurations}) == 1:
+        terminal.say(f"Data centre: {describe_datacenter(*datacenters)}")
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return
