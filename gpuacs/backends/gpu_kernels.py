@@ -79,11 +79,14 @@ def path_of(kernel: Kernel, capability: Capability) -> Path:
 
 
 def cached_cubin(kernel: Kernel, capability: Capability) -> bytes | None:
-    """Return an intact cubin from the disk that has at least this kernel's parts."""
+    """Return the leanest intact cubin on the disk that has all this kernel's parts."""
     path, needed = path_of(kernel, capability), kernel.parts.value
-    for other in sorted(path.parent.glob(path.name.replace(f"-{needed}.", "-*."))):
-        has = other.stem.rpartition("-")[2]
-        if has.isdigit() and not needed & ~int(has) and (cubin := load_code(other)):
+    others = path.parent.glob(path.name.replace(f"-{needed}.", "-*."))
+    by_parts = {
+        int(has): each for each in others if (has := each.stem.rpartition("-")[2]).isdigit()
+    }
+    for parts in sorted(by_parts, key=int.bit_count):
+        if not needed & ~parts and (cubin := load_code(by_parts[parts])):
             return cubin
     return None
 

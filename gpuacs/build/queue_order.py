@@ -36,4 +36,5 @@ QUEUE_ORDERS = {
 
 
 def key_of(queue: str | QueueOrder) -> Key:
-    return QUEUE_ORDERS[queue] if isinstance(queue, str) else Key(Order.GIVEN)
+    """Return what an order sorts by. A user's own may be a function, or the name of its file."""
+    return QUEUE_ORDERS.get(queue if isinstance(queue, str) else "", Key(Order.GIVEN))

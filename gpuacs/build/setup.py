@@ -156,6 +156,7 @@ def new_measures(problem: Problem, memory: Allocator) -> Measures:
         killed=memory.zeros(count, np.int8),
         capacity=np.array([capacity.get(Gauge(each), 0) for each in range(GAUGES)], np.float64),
         is_slowed=int(problem.is_slowed),
+        may_end_late=int(problem.is_slowed or problem.workload.profiles is not None),
         host_cpu=float(datacenter.cpu.sum()),
         has_watts=int(metered > 0),
         watts=watts,

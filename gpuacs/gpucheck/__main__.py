@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import subprocess
 import sys
 from pathlib import Path
 from time import monotonic
@@ -10,7 +11,7 @@ from gpuacs.backends import gpu
 from gpuacs.backends.gpu_shapes import SHAPES
 from gpuacs.gpucheck.steps import Step, steps
 from gpuacs.gpucheck.table import Result, as_markdown, outcome
-from gpuacs.gpucheck.timing import process_pool
+from gpuacs.gpucheck.timing import TooSlowError, process_pool
 from gpuacs.storage.atomic import write_atomically
 
 
@@ -19,6 +20,8 @@ def attempt(step: Step, deadline: float) -> Result:
     began = monotonic()
     try:
         found = step.do(deadline - began) if began < deadline else {"skipped": "no time was left"}
+    except (TooSlowError, subprocess.TimeoutExpired) as error:
+        found = {"skipped": str(error)}
     except Exception as error:  # drivers and compilers raise many kinds
         found = {"error": f"{type(error).__name__}: {error}"}
     return {"kind": step.kind, "name": step.name, **found, "seconds": monotonic() - began}

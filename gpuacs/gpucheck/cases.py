@@ -66,8 +66,8 @@ def network(configuration: int, requests: int) -> Problem:
         bandwidth=(MBPS, 100 * MBPS),
         bandwidth_is_choice=False,
     )
-    placement, queue = PLACEMENTS[configuration % len(PLACEMENTS)], QUEUES[configuration % 4]
-    return on_a_network(placement, queue, recipe)
+    turn, placement = divmod(configuration, len(PLACEMENTS))
+    return on_a_network(PLACEMENTS[placement], QUEUES[turn % len(QUEUES)], recipe)
 
 
 def published(configuration: int, requests: int) -> Problem:
@@ -91,6 +91,7 @@ class Case:
     requests: int
     runs: int
     seeds: int
+    policies: int  # the configurations take so many policies in turn
 
     def scaled(self, size: float) -> "Case":
         """Return the case with this share of its requests, and of its runs."""
@@ -111,7 +112,7 @@ class Case:
 
 
 CASES = (
-    Case("network", network, requests=8000, runs=4000, seeds=20),
-    Case("batch log", log_on_a_pool, requests=28_000, runs=4000, seeds=1),
-    Case("ahp_published", published, requests=5000, runs=2000, seeds=20),
+    Case("network", network, requests=8000, runs=4000, seeds=20, policies=20),
+    Case("batch log", log_on_a_pool, requests=28_000, runs=4000, seeds=1, policies=4),
+    Case("ahp_published", published, requests=5000, runs=2000, seeds=20, policies=4),
 )

@@ -21,8 +21,9 @@ from gpuacs.version import __version__
 
 TIMED_PARTS = COMMON | Part.AHP_PUBLISHED  # these are compiled in every shape
 SANITIZERS = "memcheck", "synccheck", "racecheck"
-SANITIZED = "from gpuacs.backends.comparison import self_check; self_check(requests=12)"
-RUN_SECONDS = 30.0  # after which a timed run is given up, so that later steps get their turn
+SANITIZED = "from gpuacs.backends.comparison import self_check; self_check(shapes={}, requests=12)"
+RATE_SECONDS = 60.0  # after which a timed sweep is given up, so that later steps get their turn
+SHAPE_SECONDS = 15.0
 
 Findings = dict[str, Any]
 
@@ -48,8 +49,8 @@ def describe_machine(_: float) -> Findings:
 
 def compile_all(pool: ProcessPoolExecutor, shapes: list[int], _: float) -> Findings:
     """Compile the GPU's kernels and the CPU's parts, all at the same time."""
-    kernels = [loop_kernel(ALL, NARROW), SET_UP, MEASURE]
-    kernels += [loop_kernel(TIMED_PARTS, threads) for threads in shapes if threads != NARROW]
+    kernels = [loop_kernel(TIMED_PARTS, threads) for threads in shapes]
+    kernels += [loop_kernel(ALL, NARROW), SET_UP, MEASURE]
     for_cpu = pool.submit(cpu.prepare, ALL)
     gpu.load(kernels)
     for_cpu.result()
@@ -60,10 +61,11 @@ def match(parts: Part, threads: int, _: float) -> Findings:
     return {"runs": self_check(parts, [threads])}
 
 
-def sanitize(tool: str, seconds: float) -> Findings:
+def sanitize(tool: str, shapes: list[int], seconds: float) -> Findings:
     if not (program := shutil.which("compute-sanitizer")):
         return {"skipped": "compute-sanitizer is not on the PATH"}
-    command = [program, "--tool", tool, "--error-exitcode", "1", sys.executable, "-c", SANITIZED]
+    command = [program, "--tool", tool, "--error-exitcode", "1", sys.executable, "-c"]
+    command.append(SANITIZED.format(shapes))
     done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=False)
     if done.returncode:
         raise RuntimeError((done.stdout + done.stderr)[:4000])
@@ -78,19 +80,20 @@ def steps(pool: ProcessPoolExecutor, size: float, shapes: list[int]) -> Iterator
             "match", f"common parts, {threads} threads", partial(match, TIMED_PARTS, threads)
         )
     yield Step("match", f"every part, {NARROW} threads", partial(match, ALL & ~USERS, NARROW))
-    timers = [Timer(case.scaled(size), pool, RUN_SECONDS) for case in CASES]
+    timers = [Timer(case.scaled(size), pool) for case in CASES]
     for timer in timers:
         yield Step("rate", timer.case.name, partial(rates, timer))
     for timer in timers:
         for threads in shapes:
-            yield Step("shape", timer.case.name, partial(shape_rate, timer, threads))
+            name = f"{timer.case.name}, {threads} threads"
+            yield Step("shape", name, partial(shape_rate, timer, threads))
     for tool in SANITIZERS:
-        yield Step("sanitizer", tool, partial(sanitize, tool))
+        yield Step("sanitizer", tool, partial(sanitize, tool, shapes))
 
 
-def rates(timer: Timer, _: float) -> Findings:
-    return timer.rates()
+def rates(timer: Timer, seconds: float) -> Findings:
+    return timer.rates(min(seconds, RATE_SECONDS))
 
 
-def shape_rate(timer: Timer, threads: int, _: float) -> Findings:
-    return timer.shape_rate(threads)
+def shape_rate(timer: Timer, threads: int, seconds: float) -> Findings:
+    return timer.shape_rate(threads, min(seconds, SHAPE_SECONDS))

@@ -35,7 +35,7 @@ def as_markdown(results: Sequence[Result]) -> str:
     )
     devices = "One core, runs/s", "All cores, runs/s", "GPU, runs/s"
     titles = "Sweep", "Runs", *devices, "Against one core", "Against all cores", "Packing"
-    shapes = ([e["name"], str(e["threads"]), f"{e['gpu']:,.1f}"] for e in measured("shape"))
+    shapes = ([e["sweep"], str(e["threads"]), f"{e['gpu']:,.1f}"] for e in measured("shape"))
     steps = ([e["kind"], e["name"], outcome(e), f"{e['seconds']:.0f}"] for e in results)
     sections = (
         machine,

@@ -120,14 +120,16 @@ class SeriesRunner:
         """Return the totals of a batch that has run, after repeating each run that lacked room."""
         done, seconds, rows = result.done.copy(), result.seconds.copy(), result.reports[:, :ROW]
         batch, numbers, templates = packed.batch, np.arange(len(done)), {}
+        hashes = np.array(packed.hashes, object)
         while len(stopped := np.flatnonzero(result.done > Stop.FINISHED)):
             series = []
             for template, alike in groupby(stopped.tolist(), batch.template_of.__getitem__):
                 runs = list(alike)
                 scenarios = [packed.scenarios[numbers[run]] for run in runs]
                 if template not in templates:
-                    first = scenarios[0]
-                    templates[template], _ = self.preparer.template(first, [first.seed])
+                    seeds = [each.seed for each in scenarios]
+                    templates[template], own = self.preparer.template(scenarios[0], seeds)
+                    hashes[numbers[runs]] = own  # a user's queue order may give another this time
                 result.unpack(batch, runs[0], templates[template].world)
                 raise_if_failed(run := templates[template])
                 run.enlarge()
@@ -138,4 +140,4 @@ class SeriesRunner:
             result = (gpu if backend == "gpu" else cpu).run_batch(batch, left)
             done[numbers], rows[numbers] = result.done, result.reports[:, :ROW]
             seconds[numbers] += result.seconds
-        return Totals(packed.hashes, (done == Stop.FINISHED).tolist(), seconds, rows)
+        return Totals(hashes.tolist(), (done == Stop.FINISHED).tolist(), seconds, rows)

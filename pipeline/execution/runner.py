@@ -21,7 +21,7 @@ from gpuacs.simulation.preparation import Preparer
 from gpuacs.simulation.series import Packed, SeriesRunner, Totals, pack
 
 FEWEST_FOR_A_GPU = 64  # a GPU gains only by doing many runs at once; fewer go to its actor's core
-BATCH_COPIES = 4  # that main memory must hold while a GPU's batch is packed and joined
+BATCH_COPIES = 4  # that main memory holds while a batch is joined; the GPU needs the rest for runs
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,10 @@ def timeout(time_limit: float | None, backend: str = "cpu") -> Outcome:
 
 def failure(error: BaseException) -> Outcome:
     return Outcome("failed", f"{type(error).__name__}: {error}")
+
+
+class FaultyKernelError(RuntimeError):
+    """A kernel that the GPU had not used before has failed its check."""
 
 
 def gpu_name() -> str:
@@ -135,7 +139,8 @@ class BatchRunner:
         outcomes: dict[int, Outcome] = {}
         for left in by_kernel.values():
             while left:
-                packed = self.pack([scenarios[n] for n in left], self.host_bytes / BATCH_COPIES)
+                room = min(self.host_bytes, gpu.free_bytes()) / BATCH_COPIES
+                packed = self.pack([scenarios[n] for n in left], room)
                 self.check_shapes(gpu.prepare_for_batch(packed.batch))
                 try:
                     totals = self.series.on_gpu(packed)
@@ -148,13 +153,18 @@ class BatchRunner:
     def check_shapes(self, shapes: Sequence[int]) -> None:
         """Compare the GPU with the CPU in each shape of kernel that it has not yet used."""
         if unchecked := [shape for shape in shapes if shape not in self.checked_shapes]:
-            self_check(self.parts, unchecked)
+            try:
+                self_check(self.parts, unchecked)
+            except gpu.NoGpuError as error:
+                raise FaultyKernelError(str(error)) from None
             self.checked_shapes.update(unchecked)
 
     def on_gpu_isolating_errors(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
         """Run a batch. If it raises, run each half alone, until the faulty runs are found."""
         try:
             return self.on_gpu(scenarios)
+        except FaultyKernelError:
+            raise
         except Exception as error:
             if len(scenarios) == 1:
                 self_check(self.parts)  # if it is the GPU that broke, this ends the actor
@@ -169,7 +179,10 @@ class BatchRunner:
         Under `auto` one error is enough to give it up, since CUDA's errors persist in a process.
         """
         if self.gpu_only:
-            return self.on_gpu_isolating_errors(scenarios), None
+            try:
+                return self.on_gpu_isolating_errors(scenarios), None
+            except FaultyKernelError as error:
+                return [], str(error)  # the runs go to other GPUs
         fault = None
         if self.has_gpu and len(scenarios) >= FEWEST_FOR_A_GPU:
             try:

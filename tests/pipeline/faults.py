@@ -64,4 +64,4 @@ def install():
     pack, runner.pack = runner.pack, slow_pack
     if device in (WORKING_GPU, SLOW_GPU, SILENT_GPU):
         runner.self_check, gpu.prepare_for_batch = lambda *_: None, lambda _: []
-        gpu.run_batch = standing_in
+        gpu.run_batch, gpu.free_bytes = standing_in, lambda: 2**33

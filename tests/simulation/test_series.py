@@ -88,3 +88,17 @@ def test_packing_stops_at_the_hosts_bytes():
     packed = pack(Preparer(Inputs.read(scenarios)), scenarios, 2.1 * one)
     assert packed.scenarios == scenarios[:3]
     assert len(packed.hashes) == len(packed.batch) == 3
+
+
+def test_a_run_that_starts_again_is_stored_under_the_order_that_it_then_got(monkeypatch, tmp_path):
+    (tmp_path / "signs").write_text("+")
+    (tmp_path / "o.py").write_text(
+        "from pathlib import Path\n"
+        "def order(requests):\n"
+        f"    signs = (path := Path({str(tmp_path / 'signs')!r})).read_text()\n"
+        "    path.write_text('-')\n"
+        "    return requests['walltime'] * int(signs + '1')\n"
+    )
+    monkeypatch.setattr("gpuacs.build.world.FIRST_GUESS_STEPS", 8)
+    scheduler = {"dispatch": "reserve", "queue": f"{tmp_path / 'o.py'}:order"}
+    check_against_single_runs([as_scenario(SMALL | {"scheduler": scheduler})])

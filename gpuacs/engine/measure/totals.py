@@ -43,7 +43,7 @@ def measure(world: World, _: int) -> None:
     record_share_percentiles(world, Curve.CPU_FOOTPRINT, Gauge.CPU)
     if measures.has_watts and world.schedule.starts > 0:
         measure_energy(world, makespan)
-    if measures.is_slowed or world.options.jobs > 0:
+    if measures.may_end_late:
         measure_outcomes(world)
     if world.provider.hosts > 0:
         measure_hosts(world, makespan)

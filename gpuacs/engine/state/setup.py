@@ -61,6 +61,7 @@ class Measures:
     killed: Int8s
     capacity: Float64s  # of each Gauge
     is_slowed: int  # whether interference or virtualization can slow the requests
+    may_end_late: int  # whether they are slowed or elastic
     host_cpu: float  # the CPU of all physical servers
     has_watts: int  # the rest is by physical server, and is empty without watts
     watts: Float64s  # idle, peak and empty
