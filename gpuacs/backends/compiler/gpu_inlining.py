@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from functools import cache
 
 MAX_COPIED = 1000  # uses of the world's fields, in all the extra copies of a function
+# These hold all the placements. Each has one caller, but that is inlined in several places.
+NEVER_INLINED = re.compile(r"\dchoose_(alone|together)B")
 FUNCTION = re.compile(r'(?ms)^define [^@]*@"?([\w.]+)"?(\([^\n]*\))([^\n]*\n.*?^})')
 CALL = re.compile(r'call [^@\n]*@"?([\w.]+)')
 JUMP = re.compile(r'(?m)^  br label %"?[\w.]+"?$')
@@ -35,7 +37,8 @@ def too_large_to_inline(modules: Iterable[str]) -> set[str]:
     def size_in_caller(name: str) -> int:
         _, parameters, body = functions[name].groups()
         size = body.count("addrspacecast") + sum(map(size_in_caller, calls[name]))
-        if takes_threads(parameters) or size * (sites[name] - 1) <= MAX_COPIED:
+        is_small = size * (sites[name] - 1) <= MAX_COPIED and not NEVER_INLINED.search(name)
+        if takes_threads(parameters) or is_small:
             return size
         too_large.add(name)
         return 1
