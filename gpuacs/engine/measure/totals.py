@@ -111,15 +111,17 @@ def sum_products(world: World, sizes: Int64s, times: Int64s) -> float:
 def measure_work(world: World) -> None:
     """Measure the share of the requested size × runtime that ran, averaged over CPU and GPUs.
 
-    Memory counts only if no other work is asked for, because a log's memory is often ignored, and
+    Memory counts only if nothing else is asked for, because a log's memory is often ignored, and
     runs with and without it must be comparable. An elastic job has no fixed runtime.
     """
-    requests, shares, counted = world.requests, 0.0, 0
-    for resource in range(0 if world.options.jobs > 0 else 3):
-        sizes = requests.request_gpu if resource == 1 else requests.cpu.request_min
-        sizes = requests.ram.request_min if resource == 2 else sizes
-        asked = 0.0 if resource == 2 and counted else sum_products(world, sizes, requests.runtime)
-        if asked > 0:
+    requests, shares, counted, computing = world.requests, 0.0, 0, 0
+    for request in share(requests.count, ThreadGroup.ALL):
+        computing += int(requests.cpu.request_min[request] + requests.request_gpu[request] > 0)
+    has_only_memory = total(computing, ThreadGroup.ALL) == 0
+    for resource in range(0 if world.options.jobs > 0 else 2):
+        sizes = requests.ram.request_min if has_only_memory else requests.cpu.request_min
+        sizes = requests.request_gpu if resource == 1 else sizes
+        if (asked := sum_products(world, sizes, requests.runtime)) > 0:
             shares += sum_products(world, sizes, world.measures.work) / asked
             counted += 1
     record(world, Total.WORK_RATIO, shares, counted)

@@ -155,7 +155,8 @@ def test_a_sweep_is_widened_and_keeps_every_value(copy_of, check, no_plots, name
         runs, ["configuration", "seed"], maintain_order="left"
     )
     measured = [each for each in METRICS if each in before]
-    assert again[measured].rows() == before[measured].rows()
+    for row, earlier in zip(again[measured].rows(), before[measured].rows(), strict=True):
+        assert row == pytest.approx(earlier, rel=1e-14, abs=0)  # its sums had another order
     assert runs["p95_delay"].null_count() == 0  # it did not exist when those were stored
     now, earlier = contents(folder), contents(folder / "earlier/1")
     for file, content in contents(FOLDERS[name]).items():
