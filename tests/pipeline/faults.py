@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -54,11 +55,11 @@ def install():
     def slow_pack(preparer, scenarios, most_bytes):
         """Past its first runs, a GPU's actor packs nothing until another core has packed."""
         if getattr(scenarios[0].workload, "requests", 0) == PACKS_SLOWLY:
-            while device and scenarios[0].seed > 1 and not (signs / "helped").exists():
-                time.sleep(0.02)
-            time.sleep(1 if device else 0)  # for the other core's piece to arrive
-            if not device:
+            if is_task := threading.current_thread() is threading.main_thread():
                 (signs / "helped").touch()
+            while scenarios[0].seed > 1 and not (signs / "helped").exists():
+                time.sleep(0.02)
+            time.sleep(0 if is_task else 1)  # so that help is worth asking for, and can arrive
         return pack(preparer, scenarios, most_bytes)
 
     pack, runner.pack = runner.pack, slow_pack

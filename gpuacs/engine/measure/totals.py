@@ -118,10 +118,11 @@ def measure_work(world: World) -> None:
     for request in share(requests.count, ThreadGroup.ALL):
         computing += int(requests.cpu.request_min[request] + requests.request_gpu[request] > 0)
     has_only_memory = total(computing, ThreadGroup.ALL) == 0
+    first = requests.ram.request_min if has_only_memory else requests.cpu.request_min
     for resource in range(0 if world.options.jobs > 0 else 2):
-        sizes = requests.ram.request_min if has_only_memory else requests.cpu.request_min
-        sizes = requests.request_gpu if resource == 1 else sizes
-        if (asked := sum_products(world, sizes, requests.runtime)) > 0:
+        sizes = first if resource == 0 else requests.request_gpu
+        asked = sum_products(world, sizes, requests.runtime)
+        if asked > 0:
             shares += sum_products(world, sizes, world.measures.work) / asked
             counted += 1
     record(world, Total.WORK_RATIO, shares, counted)
