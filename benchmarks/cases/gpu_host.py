@@ -23,7 +23,7 @@ from gpuacs.backends import cpu, gpu
 from gpuacs.backends.layout import LaunchStatus, word_of
 from gpuacs.engine.codes import Stop
 from gpuacs.inputs import Inputs
-from gpuacs.simulation.preparation import parts_needed
+from gpuacs.simulation.preparation import Preparer, parts_needed
 from pipeline.execution.runner import BatchRunner
 from pipeline.store.index import RunIndex
 from pipeline.store.parts import Parts
@@ -119,7 +119,7 @@ def sweep(study: Study, inputs: Inputs, runner: BatchRunner) -> tuple[float, Any
 def host_cost() -> Iterator[ResultLine]:
     study = read_study(STUDY, [])
     inputs = Inputs.read(scenarios := [each.scenario for each in study.configurations])
-    cpu.prepare(parts := parts_needed(inputs, scenarios))
+    cpu.prepare(parts := parts_needed(Preparer(inputs), scenarios))
     on_core, expected = sweep(study, inputs, BatchRunner(inputs, None, False, host_bytes=0))
     runner, stand_in = BatchRunner(inputs, None, gpu_only=True, host_bytes=2**33), StandInGpu()
     with ExitStack() as patches:

@@ -118,9 +118,9 @@ def seeds_share_a_layout(scenario: Scenario) -> bool:
     return isinstance(workload, ContainerGenerator) and not scenario.virtualization
 
 
-def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
+def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
     """Return the parts of the engine that these scenarios need."""
-    parts, datacenter = Part.CORE, lru_cache(maxsize=16)(inputs.datacenter)
+    parts, inputs, packed = Part.CORE, preparer.inputs, lru_cache(maxsize=16)(preparer.datacenter)
     for each in scenarios:
         has_elastic = isinstance(each.workload, ElasticSettings)
         has_ordinary = not has_elastic
@@ -130,7 +130,7 @@ def parts_needed(inputs: Inputs, scenarios: Iterable[Scenario]) -> Part:
         if isinstance(each.workload, ContainerGenerator):
             parts |= Part.GENERATOR
         parts |= parts_for(
-            datacenter(each.datacenter),
+            packed(each.datacenter, "none").datacenter,
             each.scheduler.build(),
             grouped=each.scheduler.groups != "none",
             has_ordinary=has_ordinary,

@@ -29,10 +29,10 @@ def run_scenarios(
     """Simulate validated scenarios, and report the engine's progress to `watch`."""
     check_backend(backend)
     name = "gpu" if backend == "gpu" else "cpu"  # no GPU has proved faster for a single run
-    inputs = Inputs.read(scenarios)
+    preparer = Preparer(Inputs.read(scenarios))
     if name == "cpu":  # now, so that the generator compiles beside the rest
-        cpu.prepare(parts_needed(inputs, scenarios))
-    runs = list(map(Preparer(inputs), scenarios))
+        cpu.prepare(parts_needed(preparer, scenarios))
+    runs = list(map(preparer, scenarios))
     try:
         seconds = complete(runs, name, watch=watch)
     except gpu.NoGpuError as error:

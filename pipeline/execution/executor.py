@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gpuacs.backends import cpu
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.simulation.preparation import parts_needed
+from gpuacs.simulation.preparation import Preparer, parts_needed
 from pipeline.execution import cluster, jobs
 from pipeline.execution.driver import DriverProcess, driver_process
 from pipeline.execution.runner import WorkerSettings
@@ -54,7 +54,9 @@ class Executor:
             run_index.commit()
 
     def worker_settings(self) -> WorkerSettings:
-        parts = parts_needed(self.inputs, [each.scenario for each in self.study.configurations])
+        parts = parts_needed(
+            Preparer(self.inputs), [each.scenario for each in self.study.configurations]
+        )
         if not self.address:  # compile here, where the user can be told of it
             cpu.prepare(parts)
         limit, may_feed = self.study.time_limit, self.workers is None
