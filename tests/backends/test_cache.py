@@ -10,7 +10,7 @@ from gpuacs import Scenario
 from gpuacs.backends import cache, cpu_parts
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
-from gpuacs.simulation.preparation import parts_needed
+from gpuacs.simulation.preparation import Preparer, parts_needed
 from tests.conftest import ROOT, command_line, user_environment
 
 SMALL_RUN = ("run", "--json", "--set", "workload.requests=50", "--set", "datacenter.k=4")
@@ -132,5 +132,5 @@ def test_two_processes_compile_at_once_and_write_nothing_to_the_installation(tmp
     output, notes = start().communicate()
     assert (json.loads(output)["accepted"], notes) == (50, "")
     assert set(install.rglob("*")) == before
-    needed = parts_needed(Inputs(), [Scenario(datacenter={"k": 4})])
+    needed = parts_needed(Preparer(Inputs()), [Scenario(datacenter={"k": 4})])
     assert sorted(parts_in(tmp_path / "cache")) == sorted(part.name for part in needed)
