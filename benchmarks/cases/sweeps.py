@@ -13,6 +13,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter, process_time, sleep
 
+import numpy as np
 import polars as pl
 import psutil
 
@@ -20,6 +21,7 @@ from benchmarks.cases.commands import GPUACS
 from benchmarks.measure import ResultLine, at_most, expect
 from gpuacs import simulate
 from gpuacs.inputs import Inputs
+from gpuacs.results.metrics import by_name
 from pipeline.execution.runner import BatchRunner
 from pipeline.study.model import read_study
 
@@ -47,7 +49,10 @@ def bare(repetitions: range) -> tuple[float, float, dict[tuple[str, int], float]
     outcomes, _ = worker.run([scenario for _, scenario in runs])
     seconds = perf_counter() - began, process_time() - used
     keys = [(name, scenario.seed) for name, scenario in runs]
-    return *seconds, {key: o.summary["utility"] for key, o in zip(keys, outcomes, strict=True)}
+    return *seconds, {
+        key: by_name(np.frombuffer(o.metrics))["utility"]
+        for key, o in zip(keys, outcomes, strict=True)
+    }
 
 
 def bare_on_all_cores() -> tuple[float, float, dict[tuple[str, int], float]]:

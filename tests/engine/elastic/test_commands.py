@@ -21,6 +21,7 @@ from pipeline.sweeping import Sweep
 from tests.cases import column
 from tests.conftest import user_environment
 from tests.manual.test_pages import example
+from tests.pipeline.outcomes import metrics_of
 from tests.pipeline.report.folders import sweep_into
 
 SMALL = {
@@ -69,7 +70,7 @@ def test_a_batch_may_mix_workloads_and_a_time_limit_stops_a_run():
     actor = runner.BatchRunner(Inputs(), 0.3, gpu_only=False, host_bytes=1e9)
     actor.start(False, COMMON)
     outcomes, _ = actor.run([as_scenario(each) for each in (SMALL, core, endless)])
-    assert [each.summary.get("requests") for each in outcomes] == [40, 5, None]
+    assert [metrics_of(each)["requests"] for each in outcomes] == [40, 5, None]
     assert outcomes[2].status == "timeout"
 
 

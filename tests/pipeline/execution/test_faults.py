@@ -270,6 +270,6 @@ def test_a_batch_that_waits_for_another_users_core_moves_to_a_new_node(
 
 def test_a_batch_that_proves_slow_is_given_back_for_others_to_share(monkeypatch):
     monkeypatch.setattr(worker, "MAX_BATCH_SECONDS", 0)
-    core = worker.Worker(WorkerSettings(Inputs(), COMMON, None, "cpu"), "node", host_bytes=0)
+    core = worker.Worker(WorkerSettings(Inputs(), COMMON, None, "cpu", False), "node", host_bytes=0)
     reports = core.run([Scenario(workload={"requests": 5})] * 3, on_gpu=False)
     assert sum(len(each.outcomes) for each in reports) == 1
