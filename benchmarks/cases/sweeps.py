@@ -42,8 +42,7 @@ CORES = os.cpu_count() or 1
 def bare(repetitions: range) -> tuple[float, float, dict[tuple[str, int], float]]:
     """Do some runs directly. Return the wall and processor seconds, and each run's utility."""
     study, worker = read_study(STUDY, []), BatchRunner(Inputs(), None, False, 0)
-    ordered = sorted(study.configurations, key=lambda each: each.grid["workload.arrival_window"])
-    runs = [(each.name, each.repetition(number)) for number in repetitions for each in ordered]
+    runs = [(each.name, each.repetition(n)) for each in study.configurations for n in repetitions]
     worker.run([runs[0][1]])
     began, used = perf_counter(), process_time()
     outcomes, _ = worker.run([scenario for _, scenario in runs])
