@@ -82,7 +82,7 @@ def steps(pool: ProcessPoolExecutor, size: float, shapes: list[int]) -> Iterator
     yield Step("match", f"every part, {NARROW} threads", partial(match, ALL & ~USERS, NARROW))
     timers = [Timer(case.scaled(size), pool) for case in CASES]
     for timer in timers:
-        yield Step("rate", timer.case.name, partial(rates, timer))
+        yield Step("rate", timer.case.name, partial(rates, timer, shapes))
     for timer in timers:
         for threads in shapes:
             name = f"{timer.case.name}, {threads} threads"
@@ -91,8 +91,9 @@ def steps(pool: ProcessPoolExecutor, size: float, shapes: list[int]) -> Iterator
         yield Step("sanitizer", tool, partial(sanitize, tool, shapes))
 
 
-def rates(timer: Timer, seconds: float) -> Findings:
-    return timer.rates(min(seconds, RATE_SECONDS))
+def rates(timer: Timer, shapes: list[int], seconds: float) -> Findings:
+    """Time a sweep in the shapes that it chooses, or in the only one that was asked for."""
+    return timer.rates(min(seconds, RATE_SECONDS), shapes[0] if len(shapes) == 1 else None)
 
 
 def shape_rate(timer: Timer, threads: int, seconds: float) -> Findings:

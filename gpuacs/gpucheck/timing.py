@@ -79,12 +79,12 @@ class Timer:
         runs = np.add.outer(configurations * case.seeds, seeds).ravel()
         return [int(run) for run in runs[runs < case.runs]]
 
-    def rates(self, seconds: float) -> dict[str, Any]:
+    def rates(self, seconds: float, threads: int | None) -> dict[str, Any]:
         """Return the runs a second on each device, with all the host's work, once it is warm."""
         case, sample = self.case, self.sample()
         self.on_every_core([0])
         on_core(case, [0])
-        gpu.run_batch(self.packed(), time_limit=0)  # it loads the kernels and takes the memory
+        gpu.run_batch(self.packed(), 0, threads=threads)  # it loads kernels and takes the memory
         times = [perf_counter()]
         expected = on_core(case, sample)
         times.append(perf_counter())
@@ -92,7 +92,7 @@ class Timer:
         times.append(perf_counter())
         batch = self.packed()
         times.append(perf_counter())
-        found = metrics_of(self.on_gpu(batch, seconds))
+        found = metrics_of(self.on_gpu(batch, seconds, threads))
         one_core, all_cores, packing, running = np.diff([*times, perf_counter()]).tolist()
         if not np.array_equal(found[sample], expected, equal_nan=True):
             raise ValueError("the GPU's metrics differ from a core's")
