@@ -9,6 +9,7 @@ from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.leases import Leases
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.queue_order import CHANGING, QueueOrder
+from gpuacs.build.site import Site
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement, Priority
 from gpuacs.engine.language import Int32s, Int64s
@@ -69,6 +70,7 @@ class Problem:
     downtimes: Downtimes | None = None
     extras: Extras | None = None  # by default, those that keep the matrix's classes apart
     recipe: Recipe | None = None  # if given, the run draws its own workload, laid out like this one
+    site: Site | None = None
 
     @property
     def dispatch(self) -> Dispatch:

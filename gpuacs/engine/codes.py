@@ -102,6 +102,9 @@ class Status(IntEnum):
     NO_SERVER = 5
     NO_BANDWIDTH = 6
     UNPLACEABLE = 7
+    LIMIT = 8  # it asks for more than a limit of its site allows
+    NO_PARTITION = 9
+    DEPENDENCY = 10  # what it waits for can never happen
 
 
 class Cause(IntEnum):
@@ -146,6 +149,43 @@ class Resource(IntEnum):
     GPU = 2
     PODS = 3
     EXTRA = 4
+
+
+class Counted(IntEnum):
+    """What a limit can cap."""
+
+    JOBS = 0
+    CPU = 1
+    RAM = 2
+    GPU = 3
+    NODES = 4  # pods
+
+
+class Term(IntEnum):
+    """The terms of a multifactor priority that never change."""
+
+    ASSOCIATION = 0
+    SIZE = 1
+    PARTITION = 2
+    QOS = 3
+    RESOURCES = 4
+    NICE = 5  # it is added, so it is minus the job's nice value
+
+
+class Preempted(IntEnum):
+    """What becomes of a request whose room a more urgent one needs."""
+
+    NONE = 0
+    REQUEUE = 1
+    CANCEL = 2
+
+
+class After(IntEnum):
+    """What a dependent request waits for in another."""
+
+    START = 0  # or a rejection
+    END = 1  # or a rejection
+    SUCCESS = 2  # an end that is neither a kill nor a rejection
 
 
 class Gauge(IntEnum):

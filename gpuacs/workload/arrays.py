@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gpuacs.engine.codes import NEVER
-from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.scale import CORE
 
 NO_DEADLINE = NEVER
@@ -50,6 +50,18 @@ NO_PROFILES = Profiles(
 
 
 @dataclass(frozen=True, eq=False)
+class Dependencies:
+    """A row for each time that one request waits for another."""
+
+    request: Int32s  # that waits
+    other: Int32s
+    after: Int8s  # an `After`
+    delay: Int64s  # from that event until the request may start
+    needs_one: NDArray[np.bool_]  # of each request: whether any one of its rows suffices
+    is_impossible: NDArray[np.bool_]  # of each request: whether it is known never to be released
+
+
+@dataclass(frozen=True, eq=False)
 class Workload:
     """Requests in order of arrival, each with at least one container.
 
@@ -81,6 +93,13 @@ class Workload:
     class_of: Int32s | None = None  # each container's place in `class_names`, or NONE
     class_names: tuple[str, ...] = ()
     usage: Int64s | None = None  # each container's mean; None: all that it is granted
+    # Each of these has an item for each request, if the trace says anything of it.
+    user: Int32s | None = None  # numbered from 0; those with no user share a number
+    priority: Int64s | None = None  # a greater one is more urgent
+    eligible: Int64s | None = None  # it is held until then, and ages from then; never before submit
+    not_before: Int64s | None = None  # it is held until then too, but ages meanwhile
+    recorded_start: Int64s | None = None  # or NONE
+    dependencies: Dependencies | None = None
     # Polars Series that only go to the results, under "requests" and "containers".
     other_columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
