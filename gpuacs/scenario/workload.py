@@ -227,6 +227,11 @@ class TraceSettings(Section):
         "The bandwidth of each link of a split job, as one value or [low, high].",
     )
 
+    @property
+    def depends_on_seed(self) -> bool:
+        """Whether each seed gives another workload."""
+        return bool(self.deadline_factor or self.classes)
+
     def options(self) -> ReadOptions:
         given = self.columns or Columns()
         lifetime = None if self.lifetime is None else TIME.parse(self.lifetime)

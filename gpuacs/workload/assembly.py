@@ -117,6 +117,16 @@ def labels_of(numbers: dict[str, Float64s]) -> Columns:
     }
 
 
+def nullable(values: Float64s) -> pl.Series:
+    """Make a column of whole numbers, in which NaN is null."""
+    return pl.Series(values, nan_to_null=True).cast(pl.Int64)
+
+
+def stated(columns: Columns) -> dict[str, pl.Series]:
+    """Return the columns that have any value."""
+    return {name: each for name, each in columns.items() if each.null_count() < len(each)}
+
+
 def from_jobs(
     tally: RowTally,
     rows: Int64s,
@@ -145,7 +155,8 @@ def from_jobs(
         values[is_blank] = 0
         return np.where(is_blank, default, values.astype(np.int64, copy=False))
 
-    note_walltimes(tally, len(rows) if walltime is None else int(np.isnan(walltime[rows]).sum()))
+    has_limit = np.zeros(len(rows), bool) if walltime is None else ~np.isnan(walltime[rows])
+    note_walltimes(tally, int(np.count_nonzero(~has_limit)))
     runtimes, cpus, rams = taken(runtime, 0), taken(cpu, 0), taken(ram, 0)
     requests = {
         "name": names,
@@ -154,6 +165,8 @@ def from_jobs(
         "runtime": runtimes,
         "deadline": taken(deadline, NO_DEADLINE),
     }
+    if not has_limit.all():
+        requests["has_limit"] = has_limit
     containers = {
         "request": np.arange(len(rows), dtype=np.int32),
         "pod": np.zeros(len(rows), np.int32),

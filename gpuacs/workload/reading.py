@@ -49,6 +49,7 @@ class Reading:
     frames: "WorkloadFrames"
     tally: RowTally
     machine: Machine | None = None
+    epoch: int | None = None  # the wall clock at time 0, in microseconds since 1970 in UTC
 
 
 class WorkloadReader(Protocol):

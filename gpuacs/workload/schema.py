@@ -14,19 +14,41 @@ import polars as pl
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.scale import SECOND
 from gpuacs.text.table import COPIED
 from gpuacs.workload.arrays import Profiles, Workload, firsts_of, owners
 
 Columns = Mapping[str, Any]  # each a Series, an array or a list
 Schema = Mapping[str, Any]
 
-LABELS: Schema = {  # of a request, where its file has them. They are not given to the engine.
+LABELS: Schema = {  # of a request, where its file has them.
     "user": pl.String,
     "account": pl.String,
     "partition": pl.String,
     "qos": pl.String,
     "priority": pl.Int64,
 }
+DETAILS: Schema = {  # of a batch job, where its file has them
+    "cluster": pl.String,
+    "nodes": pl.Int32,
+    "node_list": pl.String,  # as logged
+    "state": pl.String,  # as logged
+    "reservation": pl.String,
+    "constraint": pl.String,
+    "gpu_model": pl.String,
+    "nice": pl.Int64,
+    "exclusive": pl.Boolean,
+    "array": pl.String,  # the id of its job array
+    "array_limit": pl.Int32,  # how many tasks of that array may run at once
+    "dependency": pl.String,  # in Slurm's syntax, on the names of requests and arrays
+    "continues": pl.String,  # the request of which it is the next attempt or piece
+    "has_limit": pl.Boolean,  # false if its walltime is only assumed. Users do not see it.
+}
+# On the clock of `submit`, and null for a request that has none. See `Workload`.
+TIMES: Schema = dict.fromkeys(("eligible", "not_before", "recorded_start"), pl.Int64)
+# Containers have these too, if those of some request differ in them.
+COMPONENTS = ("partition", "nodes", "constraint", "gpu_model", "node_list")
+OUTCOMES = ("recorded_start", "state", "node_list")  # no scheduler knows them in advance
 REQUESTS: Schema = {  # in order of arrival
     "name": pl.String,
     "submit": pl.Int64,
@@ -60,7 +82,12 @@ LINKS: Schema = {  # in order of request
     "bandwidth_min": pl.Int64,
     "bandwidth_max": pl.Int64,
 }
-SCHEMAS = {"requests": {**REQUESTS, **LABELS}, "containers": CONTAINERS, "links": LINKS}
+OPTIONAL: Schema = {**LABELS, **DETAILS, **TIMES}
+SCHEMAS = {
+    "requests": {**REQUESTS, **OPTIONAL},
+    "containers": {**CONTAINERS, **{name: OPTIONAL[name] for name in COMPONENTS}},
+    "links": LINKS,
+}
 
 
 def frame_of(table: str, columns: Columns) -> pl.DataFrame:
@@ -168,6 +195,7 @@ class WorkloadFrames:
             profiles=profiles_of(requests),
             class_of=class_of,
             class_names=class_names,
+            **optional_arrays(requests),
             other_columns={
                 "requests": [each for each in requests if each.name not in REQUESTS],
                 "containers": [each for each in containers if each.name not in CONTAINERS],
@@ -177,6 +205,21 @@ class WorkloadFrames:
 
 def arrays_of(frame: pl.DataFrame, *names: str) -> dict[str, Any]:
     return {name: frame[name].to_numpy() for name in names if name in frame}
+
+
+def optional_arrays(requests: pl.DataFrame) -> dict[str, Any]:
+    """Return the fields of a `Workload` that only some traces give."""
+    held = {name: pl.max_horizontal(name, "submit") for name in ("eligible", "not_before")}
+    filled = held | {
+        "user": pl.col("user").rank("dense").fill_null(0).cast(pl.Int32),
+        "priority": pl.col("priority").fill_null(0),
+        "recorded_start": pl.col("recorded_start").fill_null(NONE),
+    }
+    given = requests.select(**{name: each for name, each in filled.items() if name in requests})
+    arrays = arrays_of(given, *filled)
+    if "user" in arrays:
+        arrays["user"] = arrays["user"] - arrays["user"].min(initial=1)
+    return arrays
 
 
 def pod_names_of(containers: pl.DataFrame, pod: Int32s) -> pl.Series | None:
@@ -206,10 +249,32 @@ def profiles_of(requests: pl.DataFrame) -> Profiles | None:
     )
 
 
+def column_of(workload: Workload, name: str, table: str = "requests") -> pl.Series | None:
+    """Return an optional column of the requests or containers, if the workload has it."""
+    return next((each for each in workload.other_columns.get(table, ()) if each.name == name), None)
+
+
+def known_in_advance(workload: Workload) -> list[pl.Series]:
+    """Return the requests' other columns, without those that tell how a logged job fared."""
+    return [
+        each for each in workload.other_columns.get("requests", ()) if each.name not in OUTCOMES
+    ]
+
+
 def with_other_columns(
     table: pl.DataFrame, others: Sequence[pl.Series], reserved: Collection[str] = ()
 ) -> pl.DataFrame:
-    """Add other columns to a table that users see. One whose name is taken gets a prefix."""
+    """Add other columns to a table that users see, with times in seconds.
+
+    One whose name is taken gets a prefix.
+    """
+    others = [
+        pl.Series(each.name, each.to_numpy() / SECOND, nan_to_null=True)
+        if each.name in TIMES
+        else each
+        for each in others
+        if each.name != "has_limit"
+    ]
     taken = {*table.columns, *reserved}
     titles = [each.name.removeprefix(COPIED) for each in others]
     wanted, named = set(titles), []

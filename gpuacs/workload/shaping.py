@@ -9,7 +9,7 @@ from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import MAX_TIME_SPAN, NO_DEADLINE, check_rows
 from gpuacs.workload.generator import Random
 from gpuacs.workload.reading import Shaping
-from gpuacs.workload.schema import WorkloadFrames
+from gpuacs.workload.schema import TIMES, WorkloadFrames
 
 
 def times(frames: WorkloadFrames, name: str) -> Int64s:
@@ -32,10 +32,13 @@ def check_time(key: str, latest: float) -> None:
 
 
 def move_arrivals(frames: WorkloadFrames, submit: Int64s) -> WorkloadFrames:
-    """Move the arrivals. A deadline keeps its distance from its request's arrival."""
+    """Move the arrivals. A request's other times keep their distance from its arrival."""
     deadline, shift = times(frames, "deadline"), submit - times(frames, "submit")
     moved = np.maximum(deadline + shift * (deadline != NO_DEADLINE), 0)
-    return frames.updated(requests={"submit": submit, "deadline": moved})
+    others = {
+        name: frames.requests[name] + pl.Series(shift) for name in TIMES if name in frames.requests
+    }
+    return frames.updated(requests={"submit": submit, "deadline": moved} | others)
 
 
 def copy_requests(frames: WorkloadFrames, copies: int, interval: int) -> WorkloadFrames:

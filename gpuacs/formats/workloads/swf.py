@@ -32,6 +32,7 @@ class Field(IntEnum):
 
     JOB = 0
     SUBMIT = 1
+    WAIT = 2
     RUNTIME = 3
     PROCESSORS_GIVEN = 4
     PROCESSORS_ASKED = 7
@@ -74,6 +75,12 @@ def stated_machine(start: str) -> Machine | None:
         if stated and (processors := int(stated[1].replace(",", ""))):
             return Machine(processors)
     return None
+
+
+def stated_epoch(start: str) -> int | None:
+    """Return the wall clock at the log's time 0, if the header comments state it."""
+    stated = re.search(r"(?im)^[ \t]*;[ \t]*UnixStartTime[ \t]*:[ \t]*([0-9]{1,11})\b", start)
+    return int(stated[1]) * SECOND if stated else None
 
 
 def all_lines(text: str) -> Iterator[str]:
@@ -172,7 +179,7 @@ def faults(
     """Return the rows for which the log is refused, by cause."""
     job = columns[Field.JOB]
     is_misnumbered = (job % 1 != 0) | (abs(job) >= 1e15)
-    times = [columns[each] for each in (Field.SUBMIT, Field.RUNTIME, Field.TIME_ASKED)]
+    times = [columns[each] for each in (Field.SUBMIT, Field.WAIT, Field.RUNTIME, Field.TIME_ASKED)]
     return {
         "the job number is not a whole number of at most 15 digits": is_misnumbered,
         "the job number is on an earlier line too": repeats(job, used),
@@ -213,5 +220,13 @@ def read(source: Source, options: ReadOptions) -> Reading:
         cpu=np.ceil(size[rows] * CORE),
         ram=np.rint(memory[rows]),
     )
-    labels = labels_of({name: columns.pop(column)[rows] for name, column in LABELS.items()})
-    return Reading(frames.updated(requests=labels), tally, stated_machine(source.start))
+    numbers = {name: columns.pop(column)[rows] for name, column in LABELS.items()}
+    wait = columns[Field.WAIT][rows]
+    start = np.where(wait < 0, -1, np.rint((submit[rows] + wait.clip(0)) * SECOND))
+    more = dict(labels_of(numbers | {"recorded_start": start}))
+    if not (has_limit := estimate[rows] > 0).all():
+        more["has_limit"] = has_limit
+    header = source.start
+    return Reading(
+        frames.updated(requests=more), tally, stated_machine(header), stated_epoch(header)
+    )

@@ -44,6 +44,7 @@ class Trace:
     tally: RowTally
     machine: Machine | None
     digest: str
+    epoch: int | None = None  # the wall clock at time 0, in microseconds since 1970 in UTC
     usage_digest: str | None = None  # None until usage is looked for
 
     @property
@@ -137,7 +138,7 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     name = Path(origin).name if isinstance(origin, str) else source.path.name
     if source.others and found.is_table:
         name += f" and {len(source.others):,} more"
-    return Trace(name, found, frames, tally, reading.machine, digest)
+    return Trace(name, found, frames, tally, reading.machine, digest, reading.epoch)
 
 
 def with_usage(trace: Trace, origin: Origin, options: ReadOptions) -> Trace:

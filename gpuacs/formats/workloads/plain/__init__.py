@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuacs.formats.workloads.plain.columns import BY_FOLDED, SIZE_WORDS, Column, match_columns
 from gpuacs.formats.workloads.plain.containers import (
+    NamedColumns,
     container_columns,
     per_request,
     request_names,
@@ -14,15 +15,22 @@ from gpuacs.formats.workloads.plain.containers import (
 )
 from gpuacs.formats.workloads.plain.job_table import JobTable
 from gpuacs.text.header import Header, find_header, folded, list_names, widest_header
-from gpuacs.text.numbers import counts
+from gpuacs.text.numbers import Floats, counts
 from gpuacs.text.source import Source
-from gpuacs.text.table import join_tables, read_table
+from gpuacs.text.table import COPIED, join_tables, mask, read_table
+from gpuacs.text.tally import RowTally
 from gpuacs.text.units import CPU, MEMORY
-from gpuacs.workload.assembly import from_jobs, in_order, whole
+from gpuacs.workload.assembly import from_jobs, in_order, nullable, stated, whole
 from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.schema import frame_of
 
 SIZES = {"cpu", "cpu_max", "ram", "ram_max", "gpu"}
+STARTS = [name for name, meaning in BY_FOLDED.items() if meaning.quantity == "start"]
+OTHER_TIMES = {  # and the titles of their columns
+    "eligible": ["eligible", "eligible_time"],
+    "not_before": ["not_before"],
+    "recorded_start": ["recorded_start", *STARTS],
+}
 ONLY_COPIED = "columns that are only copied to the results"
 
 
@@ -80,7 +88,7 @@ def unread_titles(header: Header, columns: dict[str, Column]) -> tuple[str, ...]
     return tuple(title for title in header.titles if folded(title) not in read)
 
 
-def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
+def notes_on(header: Header, columns: dict[str, Column], copied: set[str]) -> Iterator[str]:
     """Yield notes on what stands in for a missing column, and on the columns only copied."""
     if "submit" not in columns:
         yield "there are no submit times, so all requests arrive at 0"
@@ -88,7 +96,7 @@ def notes_on(header: Header, columns: dict[str, Column]) -> Iterator[str]:
         yield "requests arrive at their start times"
     if not columns.keys() & {"runtime", "end"}:
         yield "there are no runtimes, so each request runs for its walltime"
-    titles = unread_titles(header, columns)
+    titles = tuple(title for title in unread_titles(header, columns) if folded(title) in copied)
     if sizes := tuple(filter(SIZE_WORDS.search, titles)):
         advice = "though they may bear on a job's size (workload.columns)"
         yield f"{ONLY_COPIED}, {advice}: {list_names(sizes)}"
@@ -126,12 +134,30 @@ def join_files(parts: list[JobTable]) -> JobTable:
     )
 
 
+def other_times(
+    jobs: JobTable, submit: Floats, start: Floats, epoch: int | None
+) -> tuple[NamedColumns, set[str]]:
+    """Read the holds and recorded starts. Also returns the names of the columns that gave them."""
+    if "submit" not in jobs.columns or jobs["submit"] == jobs["start"]:
+        return {}, set()
+    times, used = {"recorded_start": start}, set()
+    for name, titles in OTHER_TIMES.items():
+        if name == "recorded_start" and "start" in jobs.columns:
+            titles = titles[:1]
+        if found := jobs.other_time(*titles):
+            times[name] = found[1] - (epoch or 0)
+            used.add(found[0])
+    is_early = times["recorded_start"] < submit
+    jobs.table.tally.note("rows whose start is before their submit time, and is left out", is_early)
+    return stated({k: nullable(np.where(v >= submit, v, np.nan)) for k, v in times.items()}), used
+
+
 def read(source: Source, options: ReadOptions) -> Reading:
     parts = [read_file(each, options) for each in source.each]
     jobs = join_files(parts)
     table, columns, tally = jobs.table, jobs.columns, jobs.table.tally
     numeric = jobs.without_names()
-    (ids, request), timing = request_names(jobs), numeric.timing()
+    (ids, request), (timing, start, epoch) = request_names(jobs), numeric.timing()
     sizes = dict(zip(("cpu_min", "cpu_max"), numeric.range("cpu", CPU), strict=True))
     sizes |= zip(("ram_min", "ram_max"), numeric.range("ram", MEMORY), strict=True)
     gpu = counts(numeric.table, jobs["gpu"].title)
@@ -152,6 +178,8 @@ def read(source: Source, options: ReadOptions) -> Reading:
         rows = rows[np.lexsort((request[rows], timing["submit"][rows]))]
         heads = rows[request[rows] == rows]
     more, of_containers = split_other_columns(table, request)
+    times, used = other_times(numeric, timing["submit"], start, epoch)
+    more = {name: each for name, each in more.items() if name not in used} | times
     frames = from_jobs(tally, heads, ids.gather(heads), cpu=sizes["cpu_min"], more=more, **timing)
     if request is not None:
         frames = replace(
@@ -166,7 +194,13 @@ def read(source: Source, options: ReadOptions) -> Reading:
     tally.note(
         "requests whose deadline, read on the clock of submit, has passed on arrival", is_past
     )
-    tally.notes += dict.fromkeys(n for part in parts for n in notes_on(part.table.header, columns))
+    unread = {folded(n.removeprefix(COPIED)) for n in more | of_containers if n.startswith(COPIED)}
+    for part in parts:
+        tally.add(RowTally(notes=list(notes_on(part.table.header, columns, unread))))
+    if "nodes" in more:
+        tally.note(
+            "rows with several nodes, whose sizes are read as totals", mask(more["nodes"] > 1)
+        )
     amounts = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
     copied = {name: column.gather(rows) for name, column in of_containers.items()}
-    return Reading(frames.updated(containers=amounts | copied), tally)
+    return Reading(frames.updated(containers=amounts | copied), tally, epoch=epoch)

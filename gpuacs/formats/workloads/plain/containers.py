@@ -10,9 +10,14 @@ from gpuacs.formats.workloads.plain.job_table import JobTable
 from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats
 from gpuacs.text.table import COPIED, Table, mask
-from gpuacs.workload.schema import LABELS
+from gpuacs.text.units import TRUTHS
+from gpuacs.workload.schema import COMPONENTS, DETAILS, LABELS
 
 NamedColumns = dict[str, pl.Series]
+
+TYPES = {name: kind for name, kind in {**LABELS, **DETAILS}.items() if name != "has_limit"}
+OF_ROWS = set(COMPONENTS) - {"partition"}  # an empty cell does not take another row's value
+DECLARED = {folded(name): name for name in TYPES} | {"constraints": "constraint", "nnodes": "nodes"}
 
 
 def first_rows(*keys: pl.Series) -> Int64s:
@@ -77,10 +82,23 @@ def request_names(jobs: JobTable) -> tuple[pl.Series, Int64s | None]:
 
 def as_label(column: pl.Series, name: str) -> pl.Series | None:
     """Return the column with that label's type, or None if a value would be lost or changed."""
-    if column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        typed = column.cast(pl.String).cast(LABELS[name], strict=False)
-        return typed if typed.null_count() == column.null_count() else None
-    return None
+    if not column.dtype.is_integer() and column.dtype not in (
+        pl.String,
+        pl.Categorical,
+        pl.Enum,
+        pl.Boolean,
+    ):
+        return None
+    text = column.cast(pl.String)
+    if TYPES[name] == pl.Boolean:
+        typed = text.str.to_lowercase().replace_strict(
+            TRUTHS, default=None, return_dtype=pl.Boolean
+        )
+    else:
+        typed = text.cast(TYPES[name], strict=False)
+    if TYPES[name] == pl.Int32 and (typed < 1).any():  # a count
+        return None
+    return typed if typed.null_count() == column.null_count() else None
 
 
 def split_other_columns(table: Table, request: Int64s | None) -> tuple[NamedColumns, NamedColumns]:
@@ -91,14 +109,17 @@ def split_other_columns(table: Table, request: Int64s | None) -> tuple[NamedColu
     of_requests: NamedColumns = {}
     of_containers: NamedColumns = {}
     for column in table.others:
-        name = folded(column.name.removeprefix(COPIED))
-        label = as_label(column, name) if name in LABELS and name not in of_requests else None
-        if label is not None and request is not None:
+        name = DECLARED.get(folded(column.name.removeprefix(COPIED)), "")
+        is_new = name and name not in of_requests | of_containers
+        label = as_label(column, name) if is_new else None
+        if label is not None and request is not None and name not in OF_ROWS:
             rows, stated = pl.DataFrame({"label": label, "request": request}), pl.col("label")
             label = rows.select(stated.fill_null(stated.max().over("request"))).to_series()
         name, values = (column.name, column) if label is None else (name, label)
         if request is None or values.eq_missing(values.gather(request)).all():
             of_requests[name] = values
+        elif name in COMPONENTS:
+            of_containers[name] = values
         else:
             of_containers[column.name] = column
     return of_requests, of_containers

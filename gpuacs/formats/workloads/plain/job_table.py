@@ -1,17 +1,19 @@
 """Reading the times and sizes of a plain table's jobs."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from gpuacs.errors import InputError
 from gpuacs.formats.workloads.local_times import Bounds, resolve_times
-from gpuacs.formats.workloads.plain.columns import Column
+from gpuacs.formats.workloads.plain.columns import BY_FOLDED, Column
 from gpuacs.text import times
 from gpuacs.text.clocks import clock_of
 from gpuacs.text.dates import holds_dates, is_local
 from gpuacs.text.header import folded
 from gpuacs.text.numbers import Floats, amounts, first_known
-from gpuacs.text.table import Table
+from gpuacs.text.table import COPIED, Table
 from gpuacs.text.units import TIME, Dimension
 
 ABSENT = Column("", None)
@@ -53,8 +55,28 @@ class JobTable:
         self.table.refuse(clock.skips(values), title, f"is a time that the clocks of {zone} skip")
         return clock.bounds(values)
 
-    def timing(self) -> dict[str, Floats]:
-        """Read each row's submit, runtime, walltime and deadline. Dates count from the first."""
+    def other_time(self, *titles: str) -> tuple[str, Floats] | None:
+        """Read the first of these columns that holds times on the clock of the submit times.
+
+        Any other is only copied to the results, since it may mean something else.
+        """
+        copied = {folded(each.name.removeprefix(COPIED)): each for each in self.table.others}
+        for title in map(folded, titles):
+            if title not in copied:
+                continue
+            table = self.table.with_column(title, copied[title])
+            unit = meaning.unit if (meaning := BY_FOLDED.get(title)) else self["submit"].unit
+            with suppress(InputError):
+                if holds_dates(table, title) == holds_dates(table, self["submit"].title):
+                    column = {"other": Column(title, unit)}
+                    return copied[title].name, JobTable(table, column).instants("other")[0]
+        return None
+
+    def timing(self) -> tuple[dict[str, Floats], Floats, int | None]:
+        """Read each row's submit, runtime, walltime and deadline. Dates count from the first.
+
+        Also returns each row's start, and that first date.
+        """
         table, deadline = self.table, self.instants("deadline")[0]
         bounds = [self.instants(quantity) for quantity in ("submit", "start", "end")]
         submit_rank = np.arange(len(table), dtype=np.float64)
@@ -73,9 +95,10 @@ class JobTable:
             table.refuse(~np.isnan(deadline), self["deadline"].title, cause)
         first = np.fmin.reduce(submit, initial=np.inf) if is_dated else 0
         table.refuse(submit - first > TIME.most, self["submit"].title, "is too far from the first")
-        return {
+        timing = {
             "submit": submit - first if "submit" in self.columns else np.zeros(len(table)),
             "runtime": runtime,
             "walltime": np.where((walltime > 0) | (runtime == 0), walltime, np.nan),
             "deadline": np.where(deadline == 0, np.nan, np.maximum(deadline - first, 0)),
         }
+        return timing, start - first, int(first) if is_dated and np.isfinite(first) else None

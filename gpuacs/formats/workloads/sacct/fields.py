@@ -82,8 +82,8 @@ def requested_memory(table: Table, cores: Floats, nodes: Floats, needed: Floats)
     return within_limit(table, "reqmem", total, MEMORY)
 
 
-def sizes(table: Table) -> tuple[Floats, Floats, Floats]:
-    """Read the cores, bytes and GPUs that each job was given, or else that it asked for."""
+def sizes(table: Table) -> tuple[Floats, Floats, Floats, Floats]:
+    """Read the cores, nodes, bytes and GPUs that each job was given, or else that it asked for."""
     cores = first_known(
         *(
             tres(table, name, "cpu", NUMBER) if "tres" in name else number(table, name, NUMBER)
@@ -94,10 +94,25 @@ def sizes(table: Table) -> tuple[Floats, Floats, Floats]:
         *(number(table, name, NUMBER) for name in NODE_COLUMNS[:2]),
         *(tres(table, name, "node", NUMBER) for name in ("alloctres", "reqtres")),
         number(table, "reqnodes", NUMBER, table.text("reqnodes").str.replace("-.*", "")),
-        np.ones(len(table)),
     )
+    table.refuse(
+        nodes >= 2**31, next(filter(table.has, (*NODE_COLUMNS, *CPU_COLUMNS))), "has too many nodes"
+    )
+    taken = np.nan_to_num(nodes, nan=1)
     ram = first_known(*(tres(table, name, "mem", BYTES) for name in ("alloctres", "reqtres")))
-    return cores, first_known(ram, requested_memory(table, cores, nodes, ram)), gpus(table, nodes)
+    ram = first_known(ram, requested_memory(table, cores, taken, ram))
+    return cores, nodes, ram, gpus(table, taken)
+
+
+def gpu_models(table: Table) -> pl.Series:
+    """Read the model of GPU that each job asked for or, if the export does not tell, was given."""
+    names = [each for each in ("reqtres", "reqgres") if table.has(each)] or [
+        "alloctres",
+        "allocgres",
+    ]
+    pattern = r"\bgpu:([^:=,]*[^0-9:=,][^:=,]*)|gres/gpu:([0-9]+)=|\bgpu:([0-9]+):[0-9]"
+    found = [table.text(name).str.extract(pattern, n) for name in names for n in (1, 2, 3)]
+    return pl.select(pl.coalesce(found)).to_series()
 
 
 def task_ranges(job: str) -> tuple[str, list[range]] | None:

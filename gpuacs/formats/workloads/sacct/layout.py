@@ -8,11 +8,13 @@ from gpuacs.formats.workloads.registry import SACCT_EXPORT
 from gpuacs.formats.workloads.sacct import fields, jobcomp
 from gpuacs.formats.workloads.sacct.fields import IDS
 from gpuacs.formats.workloads.sacct.free_text import FreeTextParser
+from gpuacs.formats.workloads.sacct.records import DETAIL_COLUMNS
 from gpuacs.formats.workloads.sacct.unmodelled import UNMODELLED
 from gpuacs.text.header import HEADER_LINES, SEPARATORS, Header, find_header, folded, list_names
 from gpuacs.text.source import Source
 from gpuacs.text.table import Table, read_table
 from gpuacs.workload.reading import ReadOptions
+from gpuacs.workload.schema import LABELS
 
 TIMES = ("submit", "start", "end", "elapsed", "elapsedraw", "timelimit", "timelimitraw")
 COLUMNS = (*IDS, *TIMES, "cluster", "state", "nodelist", *fields.SIZE_COLUMNS)
@@ -101,7 +103,7 @@ def table_of(source: Source, options: ReadOptions) -> Table:
     if jobcomp.recognises(source):
         return jobcomp.table_of(source, style)
     header = checked_header(source, options)
-    wanted = (*COLUMNS, "suspended", "eligible", *UNMODELLED)
+    wanted = (*COLUMNS, "suspended", "eligible", *LABELS, *DETAIL_COLUMNS, *UNMODELLED)
     parse_rows = FreeTextParser(source, header) if is_as_printed(header) else None
     table = read_table(source, header, wanted, style, parse_rows)
     if header.titles == XDMOD and not options.style.titles:

@@ -10,12 +10,14 @@ from gpuacs.text.numbers import Floats, first_known
 from gpuacs.text.table import Table, mask
 from gpuacs.text.tally import RowTally
 from gpuacs.text.times import MINUTE, durations, instants, refuse_serial_days
+from gpuacs.workload.assembly import nullable
 from gpuacs.workload.schema import LABELS
 
 NO_SPAN = r"(?i)^(unlimited|partition_limit|invalid|infinite)$"
 WAITING = r"(?i)^(CA|PENDING|PD|DEADLINE|DL|REVOKED|RV)"  # or cancelled, perhaps before it began
 UNFINISHED = r"(?i)^(RUNNING|SUSPENDED|COMPLETING|CONFIGURING|R|S)$"
 CUT_SHORT = r"(?i)^(REQUEUE|RQ|RESIZING|RS|PREEMPTED|PR|NODE_FAIL|NF)"  # it may have run again
+DETAIL_COLUMNS = ("reservation", "constraints", "exclusive")
 NOT_ENDED = "that had not ended"
 
 
@@ -58,7 +60,7 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
     submit, start, end = (instants(table, name) for name in ("submit", "start", "end"))
     refuse_serial_days(table, "submit", submit)
     elapsed, state = slurm_durations(table, "elapsedraw", "elapsed"), table.text("state")
-    runtime, (cores, ram, gpu) = first_known(elapsed, end - start), fields.sizes(table)
+    runtime, (cores, nodes, ram, gpu) = first_known(elapsed, end - start), fields.sizes(table)
     is_range = mask(table.text(id_column).str.contains("[", literal=True))
     is_waiting = (mask(state.str.contains(WAITING)) | is_range) & ~(abs(runtime) > 0)
     no_start = mask(table.text("nodelist") == "None assigned") | (
@@ -82,7 +84,7 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
         "is_unfinished": is_unfinished,
         "is_local": np.full(len(table), is_local(table, "submit")),
         "submit": submit,
-        "held": instants(table, "eligible") - submit,
+        "eligible": instants(table, "eligible"),
         "start": start,
         "end": end,
         "elapsed": elapsed,
@@ -91,6 +93,11 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
         "cores": cores,
         "ram": ram,
         "gpu": gpu,
+        "nodes": nullable(nodes),
+        "node_list": table.values("nodelist"),
+        "reservation": table.values("reservation"),
+        "constraint": table.values("constraints"),
+        "gpu_model": fields.gpu_models(table),
     }
     columns |= {name: labels(table, name) for name in LABELS if table.has(name)}
     rows, ids = fields.tasks(table, id_column, np.flatnonzero(kept))

@@ -2,14 +2,11 @@
 
 import polars as pl
 
-from gpuacs.scale import SECOND
 from gpuacs.text.header import list_names
-from gpuacs.text.table import Table, mask
+from gpuacs.text.table import Table
 from gpuacs.text.tally import RowTally
 
-GROUPS = ("Partition", "QOS", "Account", "User", "Priority")  # they matter if jobs differ in them
-DEMANDS = ("Reservation", "Constraints", "Licenses", "Exclusive", "OverSubscribe", "SegmentSize")
-UNMODELLED = (*GROUPS, *DEMANDS)
+UNMODELLED = ("Licenses", "OverSubscribe", "SegmentSize")
 NO_DEMAND = ("NO", "0")
 # What is simulated, or is no more than a record of use.
 ACCOUNTED = r"^(cpu|mem|node|billing|energy|vmem|pages|fs/.*|gres/gpu(:.*|mem|util)?|[0-9]*)$"
@@ -29,23 +26,13 @@ def columns_of(table: Table) -> dict[str, pl.Series]:
 
 
 def note(jobs: pl.DataFrame, tally: RowTally) -> None:
-    """Note the clusters, holds, resources and scheduling columns that are ignored."""
-    if len(clusters := jobs["cluster"].drop_nulls().unique()) > 1:
-        names = list_names(clusters.sort().to_list(), MOST_NAMED)
-        tally.notes.append(f"clusters that are taken as one machine: {names}")
-    is_held = mask(jobs["held"].fill_nan(0) > 2 * SECOND)
-    tally.note("jobs that were not Eligible at once, but queue from their Submit here", is_held)
-    is_part = mask(jobs["id"].str.contains("+", literal=True))
-    tally.note("parts of heterogeneous jobs, which need not start together here", is_part)
+    """Note the resources and scheduling columns that are ignored."""
     lists = jobs["resources"].unique().str.replace_all("=[^,]*", "")
     resources = lists.str.split(",").explode().drop_nulls().unique()
     if len(others := resources.filter(~resources.str.contains(ACCOUNTED))):
         names = list_names(others.sort().to_list(), MOST_NAMED)
         tally.notes.append(f"resources that are ignored: {names}")
-    has_model = mask(jobs["resources"].str.contains("gres/gpu:", literal=True))
-    tally.note("jobs whose GPU model is ignored", has_model)
-    ignored = [name for name in GROUPS if name in jobs and jobs[name].drop_nulls().n_unique() > 1]
-    ignored += [name for name in DEMANDS if name in jobs and (~jobs[name].is_in(NO_DEMAND)).any()]
+    ignored = [name for name in UNMODELLED if name in jobs and (~jobs[name].is_in(NO_DEMAND)).any()]
     if ignored:
         tally.notes.append(
             f"columns that Slurm schedules by, and that are ignored: {', '.join(ignored)}"
