@@ -14,12 +14,37 @@ from gpuacs.scenario.workload import SwimSettings, TraceSettings
 
 NO_VALUE = "-"
 POLICIES = ("placement", "queue", "dispatch", "priority", "routing")
+OF_SERVERS = ("placement", "routing")  # a pool has no choice of either
+# Each unit of time, its seconds, and the least time that is written in it.
+TIME_UNITS = (("days", 86400, 2 * 86400), ("h", 3600, 5400), ("min", 60, 120))
 SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
 
 
 def figure(value: float) -> str:
     """Format a number with three significant digits, or with all its whole digits."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def time_unit(seconds: float) -> tuple[str, int]:
+    """Return the name and the seconds of the unit in which a time reads best."""
+    return next(((name, size) for name, size, least in TIME_UNITS if seconds >= least), ("s", 1))
+
+
+def duration(seconds: float | None, half_width: float | None = None) -> str:
+    """Format a time in a unit that suits it, as in "7.9 days" or "12.5 ± 0.3 min"."""
+    if seconds is None:
+        return NO_VALUE
+    unit, size = time_unit(abs(seconds))
+    values = [seconds] if half_width is None else [seconds, half_width]
+    texts = (small(value) if size == 1 else f"{value / size:,.1f}" for value in values)
+    return f"{' ± '.join(texts)} {unit}"
+
+
+def small(value: float) -> str:
+    """Format a number as `figure` does, but a tiny one without an exponent."""
+    if 0 < value < 0.01:
+        return f"{float(f'{value:.2g}'):.9f}".rstrip("0").rstrip(".")
+    return figure(value)
 
 
 def rounded(metric: Metric, value: float) -> str:
@@ -34,6 +59,8 @@ def quantity(metric: Metric, value: float | None, half_width: float | None = Non
     """Format a metric's value for the terminal, as in "12.5 ± 0.3 s"."""
     if value is None:
         return NO_VALUE
+    if metric.unit == "s":
+        return duration(value, half_width)
     spread = "" if half_width is None else f" ± {rounded(metric, half_width)}"
     return with_unit(metric, rounded(metric, value) + spread)
 
@@ -60,11 +87,7 @@ def titled(name: str) -> str:
 
 def number(name: str, value: float) -> str:
     """Format a value for a report. Shares get two decimals, since rankings are often that close."""
-    if REPORTED[name].unit == "%":
-        return f"{100 * value:.2f}"
-    if 0 < value < 0.01:  # such as a tiny run's engine time, which would get an exponent
-        return f"{float(f'{value:.2g}'):.9f}".rstrip("0").rstrip(".")
-    return figure(value)
+    return f"{100 * value:.2f}" if REPORTED[name].unit == "%" else small(value)
 
 
 def estimate(name: str, mean: float | None, half_width: float | None = None) -> str:
@@ -76,12 +99,21 @@ def estimate(name: str, mean: float | None, half_width: float | None = None) -> 
 
 def amount(name: str, mean: float | None, half_width: float | None = None) -> str:
     """Format a mean as `estimate` does, followed by its unit."""
+    if mean is None or REPORTED[name].unit == "s":
+        return duration(mean, half_width)
     return with_unit(REPORTED[name], estimate(name, mean, half_width))
 
 
 def gap_unit(name: str) -> str:
     """Return the unit of a difference between two values of a metric."""
     return "points" if REPORTED[name].unit == "%" else REPORTED[name].unit
+
+
+def gap(name: str, difference: float, half_width: float | None = None) -> str:
+    """Format the size of a difference between two values of a metric, with its unit."""
+    if REPORTED[name].unit == "%":
+        return f"{estimate(name, abs(difference), half_width)} points"
+    return amount(name, abs(difference), half_width)
 
 
 def counted(count: float, noun: str) -> str:
@@ -149,9 +181,11 @@ def describe(scenario: Scenario) -> dict[str, str]:
         source += f", from {workload.trace}"
     elif isinstance(workload, FittedGenerator):
         source = f"{workload.generator}, seed {scenario.seed}"
+    keys = [k for k in POLICIES if k not in OF_SERVERS or not isinstance(scenario.datacenter, Pool)]
+    scheduler = scenario.scheduler.model_dump(exclude_none=True)
     return {
         "Data centre": describe_datacenter(scenario.datacenter),
         "Workload": source,
-        "Scheduler": ", ".join(policies_of(scenario.scheduler.model_dump(exclude_none=True))),
+        "Scheduler": ", ".join(policies_of(scheduler, keys)),
         **describe_neighbours(scenario),
     }
