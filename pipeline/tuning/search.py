@@ -5,14 +5,7 @@ from dataclasses import dataclass, replace
 from gpuacs.scenario.layers import Layer
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.sources import scenario_layer
-from pipeline.study.model import (
-    Configuration,
-    Study,
-    StudyFile,
-    StudySource,
-    changes_of,
-    percentiles_in,
-)
+from pipeline.study.model import Configuration, Study, StudyFile, StudySource, changes_of
 from pipeline.study.report_spec import ReportSpec
 from pipeline.study.settings import MAX_RUNS, SearchSettings, TuneSettings
 from pipeline.tuning.goals import Goals, goals_of
@@ -68,6 +61,5 @@ def read_search(source: StudySource, options: Layer) -> Search:
     metric = "engine_seconds" if "engine_seconds" in goals.metrics else [*goals.metrics, None][0]
     examples = [Configuration("", None, {}, scenario) for scenario in space.examples()]
     name, report = settings.name or file.default_name, ReportSpec(metric)
-    asked = percentiles_in(goals.metrics, place.at("tune"))
-    study = Study(name, examples, repetitions, settings.time_limit, report, changes_of(last), asked)
+    study = Study(name, examples, repetitions, settings.time_limit, report, changes_of(last))
     return Search(study, space, goals, tune.trials, tune.batch, tune.confirm)
