@@ -20,5 +20,8 @@ def report(
     from gpuacs.results.folder import REPORT
     from pipeline.report.writing import write_report
 
-    terminal.say(write_report(folder := folder.expanduser()).answer)
+    written = write_report(folder := folder.expanduser())
+    for warning in written.warnings:
+        terminal.paragraph(f"{warning}\n", "yellow")
+    terminal.paragraph(written.answer)
     terminal.say(f"\nThe report is {folder / REPORT}")

@@ -11,6 +11,9 @@ from pipeline.cli import options, terminal
 
 if TYPE_CHECKING:
     from gpuacs import Result
+    from pipeline.report.run.waits import Waits
+
+MOST_GROUPS = 8  # in a table of recorded waits
 
 
 def run(
@@ -65,30 +68,61 @@ def run(
         print_summary(result, out)
 
 
-def print_summary(result: "Result", out: Path | None) -> None:
-    """Print the scenario in brief, its metrics, and where its tables are."""
+def recorded_waits(result: "Result") -> "Waits | None":
+    """Return the run's waits, if its log records any. Other runs need not build their tables."""
+    if result._run.workload.recorded_start is None:
+        return None
+    from pipeline.report.run.waits import Waits
+
+    waits = Waits.of(result.requests, result.containers)
+    return waits if waits.has_record else None
+
+
+def metric_lines(result: "Result") -> dict[str, str]:
+    """Return the counts and the metrics as text, by their labels."""
     from gpuacs.results.metrics import REPORTED
     from gpuacs.results.result import rejections
-    from pipeline.report.formatting import describe, quantity
+    from pipeline.report.formatting import figure, quantity, time_unit
 
     summary, reasons = result.summary, rejections(result._run)
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-    counts = {
+    lines = {
         "Requests": f"{summary['requests']:,}",
         "Rejected": f"{summary['rejected']:,}" + (f" ({why})" if why else ""),
         "Killed at walltime": f"{summary['killed']:,}",
     }
-    metrics = {
-        metric.label: quantity(metric, summary[name])
-        for name, metric in REPORTED.items()
-        if metric.in_terminal and summary[name] is not None
-    }
-    metrics["Engine time"] += f" on the {summary['backend'].upper()}"
+    is_pool = getattr(result.scenario.datacenter, "topology", None) == "pool"
+    for name, metric in REPORTED.items():
+        value = summary[name]
+        if (
+            metric.in_terminal
+            and value is not None
+            and not (is_pool and name == "server_fragmentation")
+        ):
+            is_converted = metric.unit == "s" and time_unit(value)[1] > 1
+            lines[metric.label] = quantity(metric, value) + f" ({figure(value)} s)" * is_converted
+    lines["Engine time"] += f" on the {summary['backend'].upper()}"
+    return lines
+
+
+def print_summary(result: "Result", out: Path | None) -> None:
+    """Print the scenario in brief, its metrics, and where its tables are."""
+    from pipeline.report.formatting import describe
+
+    waits = recorded_waits(result)
+    finding = waits and waits.finding(result.scenario.settings())
+    if finding:
+        terminal.paragraph(f"{finding.text}\n", "yellow" if finding.is_mismatch else None)
     for label, text in describe(result.scenario).items():
         terminal.say(f"{label:<13}{text}")
     terminal.say()
-    for label, text in (counts | metrics).items():
+    for label, text in metric_lines(result).items():
         terminal.say(f"{label:<28}{text}")
+    if waits:
+        from pipeline.report import recorded
+
+        for table in (waits.beside_record(), *recorded.tables(waits.groups, MOST_GROUPS)):
+            terminal.show_report_table(table)
     if out:
-        terminal.say(f"\nTables are in {out}")
+        terminal.say("\n" * (not waits) + f"Tables are in {out}")
         terminal.say(f"Plot them with: gpuacs report {shlex.quote(str(out))}")

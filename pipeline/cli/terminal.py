@@ -4,17 +4,22 @@ import io
 import logging
 import re
 import sys
+import textwrap
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from time import monotonic
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+if TYPE_CHECKING:
+    from pipeline.report.page import ReportTable
+
+HEADING_WIDTH = 11
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 LINE_SECONDS = 10.0  # between lines of progress, where a bar cannot be redrawn
 RECENT_STEPS = 120  # the rate is measured over this many updates
@@ -46,6 +51,24 @@ def show(table: Table) -> None:
     """Print a table at its natural width, since squeezing it would cut digits off."""
     natural = out.measure(table, options=out.options.update_width(10_000)).maximum
     Console(markup=False, emoji=False, highlight=False, width=natural).print(table)
+
+
+def show_report_table(shown: "ReportTable") -> None:
+    """Print one of a report's tables, with each long heading on several lines."""
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for cell in shown.head:
+        lines = textwrap.wrap(cell.text, HEADING_WIDTH, break_long_words=False)
+        made.add_column("\n".join(lines), justify="left" if cell.style else "right")
+    for row in shown.rows:
+        made.add_row(*(printable(cell.text + f" ({cell.note})" * bool(cell.note)) for cell in row))
+    if shown.title:
+        say(shown.title)
+    show(made)
+
+
+def paragraph(text: str, style: str | None = None) -> None:
+    """Print a finding. A terminal gets it wrapped between words, and a file on one line."""
+    out.print(printable(text), style=style, soft_wrap=not out.is_terminal)
 
 
 def note(message: str) -> None:

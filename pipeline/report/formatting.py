@@ -121,6 +121,11 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def in_a_row(words: list[str]) -> str:
+    """Join words as a sentence lists them, as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def server_size(server: ServerSettings) -> str:
     gpus = f", {counted(server.gpu, 'GPU')}" if server.gpu else ""
     return f"{counted(server.cpu, 'core')}, {server.ram}{gpus}"

@@ -26,6 +26,7 @@ class Cell:
     text: str
     style: str = ""  # a class in the page's style sheet
     note: str = ""  # in small print after the text
+    value: float | None = None  # what its column is sorted by, if not the text
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,6 @@ def plots_in(html: str) -> list[tuple[str, str]]:
     return [(name, base64.b64decode(svg).decode()) for name, svg in FIGURE.findall(html)]
 
 
-def name(text: str, note: str = "") -> Cell:
+def name(text: str, note: str = "", value: float | None = None) -> Cell:
     """Make a cell of text, which may wrap. Other cells hold numbers."""
-    return Cell(text, "name", note)
+    return Cell(text, "name", note, value)

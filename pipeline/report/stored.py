@@ -39,12 +39,13 @@ IN_USE = ("server_fragmentation", "link_fragmentation")
 RUN_TABLES: dict[str, dict[str, Any]] = {
     "requests": dict.fromkeys(("request", "status", "reason"), pl.String)
     | floats("submit", "start", "finish", "rejected_at", "deadline", "runtime", "walltime"),
-    "containers": {"request": pl.String, "server": pl.Int64, "cpu": pl.Float64},
+    "containers": {"request": pl.String, "server": pl.Int64} | floats("cpu", "cpu_min"),
     "links": {"request": pl.String, "bandwidth_mbps": pl.Float64, "path": pl.List(pl.Int64)},
     "servers": floats("cpu"),
     "network": {"source": pl.Int64, "target": pl.Int64, "bandwidth_mbps": pl.Float64},
     "timeline": floats("time", "queued", "running", *SHARES, *IN_USE),
 }
+OF_A_LOG = {"user": pl.String, "partition": pl.String, "recorded_start": pl.Float64}
 VIRTUAL_TABLES = {
     "timeline": RUN_TABLES["timeline"] | floats("packing"),
     "migrations": {"kind": pl.String} | floats("time", "pause"),
@@ -169,6 +170,14 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     return StoredSweep(manifest, runs, distributions)
 
 
+def columns_of_log(path: Path) -> pl.DataFrame:
+    """Read those of a log's own columns that the stored requests have."""
+    with files.opened(path) as file:
+        stored = pl.read_parquet_schema(file)
+    present = {name: kind for name, kind in OF_A_LOG.items() if stored.get(name) == kind}
+    return read_table(path, present) if present else pl.DataFrame()
+
+
 def read_run(folder: ResultFolder) -> StoredRun:
     """Read and validate the summary, settings and tables that a run's report needs."""
     path, manifest = folder.path, folder.path / folder.manifest
@@ -183,6 +192,7 @@ def read_run(folder: ResultFolder) -> StoredRun:
     features = validated(dict[str, list[str]], {"features": summary.get("features")}, manifest)
     wanted = RUN_TABLES | (VIRTUAL_TABLES if "virtualization" in features["features"] else {})
     tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in wanted.items()}
+    tables["requests"] = tables["requests"].hstack(columns_of_log(path / "requests.parquet"))
     if len(tables["requests"]) != summary["requests"]:
         raise damaged(path / "requests.parquet", f"its rows are not {folder.manifest}'s requests")
     return StoredRun(path.resolve().name, summary, settings, **tables)

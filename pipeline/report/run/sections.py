@@ -4,6 +4,7 @@ from gpuacs.results.metrics import REPORTED
 from pipeline.report.formatting import amount, counted, policies_of
 from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
 from pipeline.report.run import gantt, load, neighbours, plots
+from pipeline.report.run.waits import Waits
 from pipeline.report.stored import StoredRun
 from pipeline.study.labels import brief, flattened
 
@@ -93,9 +94,18 @@ def run_report(run: StoredRun) -> Report:
         *policies_of(scheduler, ("placement", "queue", "dispatch", "priority")),
         f"gpuacs {run.summary['gpuacs_version']}",
     ]
+    waits = Waits.of(run.requests, run.containers)
+    finding, text, warnings = waits.finding(run.settings), answer(run), []
+    if finding and finding.is_mismatch:
+        warnings.append(finding.text)
+    elif finding:
+        text += f" {finding.text}"
+    tables = [waits.beside_record()] if waits.has_record else []
+    tables += waits.tables() if waits.has_record or run.summary["max_delay"] else []
     sections = [
+        ReportSection("Waits", tables=tables),
         ReportSection("Figures", tables=[figures(run)], notes=notes),
         ReportSection("Plots", plots=drawn),
         ReportSection("Scenario", tables=[ReportTable("", [name("Setting"), name("Value")], rows)]),
     ]
-    return Report(run.name, " · ".join(facts), answer(run), [], sections)
+    return Report(run.name, " · ".join(facts), text, warnings, sections)

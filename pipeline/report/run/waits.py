@@ -1,0 +1,112 @@
+"""A run's waits: in all and by group of jobs, and beside those that its log records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from pipeline.report import recorded
+from pipeline.report.groups import kinds_of, time_cell, waits_table
+from pipeline.report.page import Cell, ReportTable, name
+from pipeline.report.settings import changes_to_log
+
+WEEK = 7 * 86400
+MOST_GROUPS = 500  # users or partitions in a table
+STATISTICS = {
+    "Mean": None,
+    "Median": 0.5,
+    "90th percentile": 0.9,
+    "95th percentile": 0.95,
+    "99th percentile": 0.99,
+    "Longest": 1.0,
+}
+SIMULATED = {"mean_delay": "Mean", "p95_delay": "95th percentile", "max_delay": "Longest"}
+
+
+def statistic(column: str, level: float | None) -> pl.Expr:
+    """Return a column's mean, or its quantile at a level."""
+    return pl.col(column).mean() if level is None else pl.col(column).quantile(level, "linear")
+
+
+def size_class(top: pl.Expr) -> pl.Expr:
+    """Name the class of sizes that ends at a power of two, as in "2" or "5-8"."""
+    return pl.when(top > 2).then(pl.format("{}-{}", top // 2 + 1, top)).otherwise(top.cast(str))
+
+
+@dataclass(frozen=True)
+class Waits:
+    """The waits of a run's requests. A rejected request has no simulated wait."""
+
+    jobs: pl.DataFrame  # submit, simulated, recorded, and a column for each way to group them
+
+    @classmethod
+    def of(cls, requests: pl.DataFrame, containers: pl.DataFrame) -> "Waits":
+        cores = containers.group_by("request").agg(pl.col("cpu_min").sum().round(3).clip(1))
+        submit, start = pl.col("submit"), pl.lit(None, pl.Float64)
+        if requests.schema.get("recorded_start") == pl.Float64:
+            start = pl.col("recorded_start")
+        jobs = requests.join(cores, "request", "left", maintain_order="left").select(
+            "submit",
+            *(pl.col(by).cast(pl.String) for by in ("partition", "user") if by in requests),
+            simulated=pl.col("start") - submit,
+            recorded=start - submit,
+            size=(2 ** pl.col("cpu_min").fill_null(1).log(2).round(9).ceil()).cast(pl.Int64),
+            week=((submit - submit.min()) // WEEK + 1).cast(pl.Int64),
+        )
+        return cls(jobs)
+
+    @property
+    def has_record(self) -> bool:
+        return bool(self.jobs["recorded"].count() and self.jobs["simulated"].count())
+
+    def both(self, level: float | None) -> tuple[float, float]:
+        """Return the simulated and the recorded wait at a level, or their means."""
+        found = self.jobs.select(statistic(side, level) for side in ("simulated", "recorded"))
+        return found.item(0, 0), found.item(0, 1)
+
+    def grouped(self, by: str) -> pl.DataFrame:
+        """Return a row for each group: sizes and weeks in order, and otherwise the largest first."""
+        rows = self.jobs.group_by(by).agg(
+            requests=pl.len(),
+            mean_delay=statistic("simulated", None),
+            p95_delay=statistic("simulated", 0.95),
+            max_delay=pl.col("simulated").max(),
+            recorded_mean_delay=statistic("recorded", None),
+            recorded_p95_delay=statistic("recorded", 0.95),
+        )
+        is_ordered = by in ("size", "week")
+        rows = rows.sort(by) if is_ordered else rows.sort("requests", by, descending=[True, False])
+        label = size_class(pl.col(by)) if by == "size" else pl.col(by).cast(pl.String)
+        return rows.select(pl.exclude(by), by=pl.lit(by), group=label.fill_null("(none)"))
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        kinds = [by for by in ("partition", "size", "week", "user") if by in self.jobs]
+        return pl.concat(map(self.grouped, kinds))
+
+    def finding(self, settings: Mapping[str, Any]) -> recorded.Finding | None:
+        if not self.has_record:
+            return None
+        changes = changes_to_log(settings)
+        return recorded.finding("This run", self.both(None), self.groups, changes, self.both(0.95))
+
+    def beside_record(self) -> ReportTable:
+        """Make the table of the mean and the percentiles, recorded and simulated."""
+        rows = [
+            [name(label), *map(time_cell, reversed(self.both(level)))]
+            for label, level in STATISTICS.items()
+        ]
+        return ReportTable("", [name("Wait"), Cell("Recorded"), Cell("Simulated")], rows)
+
+    def tables(self) -> list[ReportTable]:
+        """Make a table of waits for each way of grouping the requests."""
+        columns = recorded.COLUMNS if self.has_record else SIMULATED
+        tables = []
+        for by, rows in kinds_of(self.groups):
+            title = f"Waits by {by}"
+            if len(rows) > MOST_GROUPS:
+                title += f": the first {MOST_GROUPS} of {len(rows):,}"
+            tables.append(waits_table(by, rows.head(MOST_GROUPS), columns, title))
+        return tables
