@@ -67,7 +67,7 @@ class Waits:
         return found.item(0, 0), found.item(0, 1)
 
     def grouped(self, by: str) -> pl.DataFrame:
-        """Return a row for each group: sizes and weeks in order, and otherwise the largest first."""
+        """Return a row for each group: sizes and weeks in order, and others the largest first."""
         rows = self.jobs.group_by(by).agg(
             requests=pl.len(),
             mean_delay=statistic("simulated", None),
