@@ -31,7 +31,7 @@ from gpuacs.workload.matrix import Matrix
 
 RANKINGS = [placement for placement in Placement if placement < Placement.LOCALITY]
 OTHERS = [Placement.LOCALITY, Placement.ROUND_ROBIN, Placement.RANDOM]
-ORDINARY = [dispatch for dispatch in Dispatch if dispatch < Dispatch.HOST]
+ORDINARY = [dispatch for dispatch in Dispatch if dispatch < Dispatch.SLURM]
 ELASTIC = [dispatch for dispatch in Dispatch if dispatch.is_elastic]
 WATTS = 100.0, 300.0, 10.0
 SPEEDS = Matrix.of({"a": {"a": 0.5, "b": 0.8}, "b": {"a": 0.3, "b": 0.9}})

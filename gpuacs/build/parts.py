@@ -8,7 +8,7 @@ from gpuacs.build.leases import LeaseSettings
 from gpuacs.build.problem import Scheduler
 from gpuacs.build.queue_order import key_of
 from gpuacs.datacenter.arrays import Datacenter
-from gpuacs.engine.codes import Dispatch, Migration, Order, Placement
+from gpuacs.engine.codes import Dispatch, Migration, Order, Placement, Priority
 from gpuacs.engine.parts import MEASURING, Part
 from gpuacs.engine.placement.blocks import FEWEST_SERVERS
 from gpuacs.workload.matrix import Matrix
@@ -18,6 +18,7 @@ OF_DISPATCH = {
     Dispatch.GREEDY: Part.QUEUE_INDEX,
     Dispatch.EASY: Part.EASY | Part.QUEUE_INDEX,
     Dispatch.RESERVE: Part.RESERVE | Part.RESERVE_WINDOW,
+    Dispatch.SLURM: Part.SLURM | Part.SLURM_BACKFILL | Part.NODES,
     Dispatch.HOST: Part.STEPPING | Part.PROGRESS,
     Dispatch.JSA: Part.ELASTIC_DISPATCH | Part.PROGRESS,
     Dispatch.OKTOPUS_EDF: Part.ELASTIC_DISPATCH | Part.PROGRESS,
@@ -32,6 +33,7 @@ OF_PLACEMENT = {
     Placement.AFFINITY: Part.AFFINITY,
     Placement.ROUND_ROBIN: Part.UNRANKED,
     Placement.RANDOM: Part.UNRANKED,
+    Placement.SLURM: Part.NODES,
     Placement.OWN: Part.OWN | Part.OWN_VIEWS,
 }
 OF_MIGRATION = {Migration.VM: Part.MIGRATION, Migration.POD: Part.MIGRATION | Part.POD_MIGRATION}
@@ -43,21 +45,25 @@ def parts_for(
     *,
     grouped: bool = False,
     has_ordinary: bool = True,
+    has_links: bool = True,
     has_elastic: bool = False,
     matrix: Matrix | None = None,
     virtualization: LeaseSettings | None = None,
+    site: object = None,
 ) -> Part:
-    """Return the parts that a run needs. Under virtualization, the data centre is the hosts'."""
+    """Return the parts that a run needs. Under virtualization, the data centre is the hosts'.
+
+    `site` is anything true if the run has a site's rules.
+    """
     placement, dispatch = scheduler.placement_code, scheduler.dispatch_code(has_elastic)
     has_choice = bool(virtualization) or datacenter.servers > 1
     scores = has_choice and (has_ordinary or placement != Placement.LOCALITY)
-    routes, ranks = (
-        has_choice and has_ordinary and not virtualization,
-        placement < Placement.LOCALITY,
-    )
+    routes = has_choice and has_ordinary and has_links and not virtualization
+    ranks = placement < Placement.LOCALITY
     is_large = bool(virtualization) or datacenter.servers >= FEWEST_SERVERS
     grouped = virtualization.tenants > 1 if virtualization else grouped
     retries = has_ordinary and scheduler.on_no_route == "retry" and has_choice
+    retries = retries and (has_links or not scheduler.spreads)
     needs = [
         (True, Part.CORE | Part.SETUP | MEASURING | OF_DISPATCH.get(dispatch, NOTHING)),
         (key_of(scheduler.queue).order == Order.SIZE, Part.SIZES),
@@ -65,6 +71,11 @@ def parts_for(
         (datacenter.watts is not None, Part.ENERGY),
         (has_elastic or matrix or virtualization, Part.OUTCOMES),
         (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
+        (scheduler.priority == Priority.MULTIFACTOR, Part.MULTIFACTOR | Part.RULES),
+        (scheduler.preemption != "none", Part.PREEMPTION | Part.PROGRESS | Part.RULES),
+        (site, Part.RULES | Part.FILTER),
+        (scheduler.spreads, Part.FILTER),
+        (placement == Placement.SLURM, Part.NODES),
         (scores, OF_PLACEMENT.get(placement, Part.RANKING)),
         (grouped and ranks, Part.GROUPS),
         (grouped and placement == Placement.OWN and not virtualization, Part.OWN_GROUPS),
@@ -74,7 +85,7 @@ def parts_for(
         (has_elastic, Part.VIRTUAL_CLUSTERS | Part.LOWEST_SUBTREE),
         (matrix, Part.PROGRESS | Part.INTERFERENCE),
         (matrix and clashes_of(matrix).any(), Part.FILTER),
-        (virtualization, Part.PROGRESS | Part.HOSTS | Part.HOST_TOTALS),
+        (virtualization, Part.PROGRESS | Part.HOSTS | Part.HOST_TOTALS | Part.RULES),
         (
             virtualization,
             OF_MIGRATION.get(Migration(virtualization.migration), NOTHING)

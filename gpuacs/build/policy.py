@@ -7,7 +7,7 @@ from gpuacs.engine.codes import OnNoRoute, Overrun, Routing
 from gpuacs.engine.state.inputs import Policy
 
 
-def pack_policy(problem: Problem, filters: bool) -> Policy:
+def pack_policy(problem: Problem, filters: bool, has_rules: bool) -> Policy:
     scheduler = problem.scheduler
     cpu, ram, fragmentation, bandwidth = (w / sum(scheduler.weights) for w in scheduler.weights)
     return Policy(
@@ -18,6 +18,9 @@ def pack_policy(problem: Problem, filters: bool) -> Policy:
         on_no_route=OnNoRoute[scheduler.on_no_route.upper()].value,
         overrun=Overrun[scheduler.overrun.upper()].value,
         filters=int(filters),
+        spreads=int(problem.spreads),
+        has_rules=int(has_rules),
+        epoch=problem.rules.epoch,
         cpu_weight=cpu,
         ram_weight=ram,
         fragmentation_weight=fragmentation,

@@ -1,12 +1,14 @@
 """The inputs from which a world is built."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.leases import Leases
+from gpuacs.build.partitions import Eligibility, one_partition
 from gpuacs.build.plugin import Plugin
 from gpuacs.build.queue_order import CHANGING, QueueOrder
 from gpuacs.build.site import Site
@@ -17,6 +19,8 @@ from gpuacs.engine.state.inputs import Extras, Requests
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import Recipe
 from gpuacs.workload.matrix import Matrix
+
+NO_SITE = Site()
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Scheduler:
     parameters: tuple[float, ...] = ()
     on_no_route: str = "retry"
     overrun: str = "continue"
+    preemption: str = "none"
 
     @property
     def placement_code(self) -> Placement:
@@ -40,6 +45,16 @@ class Scheduler:
     @property
     def priority(self) -> Priority:
         return CHANGING.get(self.queue, Priority.FIXED)
+
+    @property
+    def spreads(self) -> bool:
+        """Whether it gives each pod of a request a server of its own, as Slurm does."""
+        return "slurm" in (self.placement.lower(), self.dispatch.lower())
+
+    @property
+    def is_built_from_sizes(self) -> bool:
+        """Whether its state depends on the requests' sizes, so that a run cannot draw its own."""
+        return self.spreads or self.priority == Priority.MULTIFACTOR
 
     def dispatch_code(self, has_elastic_jobs: bool) -> Dispatch:
         """Return the dispatch to run. Without elastic jobs, an elastic dispatch is `greedy`."""
@@ -75,6 +90,31 @@ class Problem:
     @property
     def dispatch(self) -> Dispatch:
         return self.scheduler.dispatch_code(self.workload.profiles is not None)
+
+    @property
+    def rules(self) -> Site:
+        return self.site or NO_SITE
+
+    @property
+    def spreads(self) -> bool:
+        """Whether each pod of a request needs a server of its own."""
+        partitions = self.rules.partitions
+        return self.scheduler.spreads or (partitions is not None and partitions.spread)
+
+    @property
+    def preempts(self) -> bool:
+        return self.scheduler.preemption != "none"
+
+    @property
+    def overtime(self) -> int:
+        """How long a request may run past its walltime. Only Slurm's plans allow for any."""
+        return self.rules.passes.overtime if self.dispatch == Dispatch.SLURM else 0
+
+    @cached_property
+    def eligibility(self) -> Eligibility:
+        datacenter = self.packed.datacenter
+        partitions = self.rules.partitions or one_partition(self.requests, datacenter.servers)
+        return Eligibility(partitions, self.requests, datacenter)
 
     @property
     def own_servers(self) -> Datacenter:

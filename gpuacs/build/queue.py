@@ -4,7 +4,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from gpuacs.build.memory import Allocator, int64s
+from gpuacs.build.memory import Allocator, int32s, int64s
 from gpuacs.build.problem import Problem
 from gpuacs.engine.codes import NEVER, Dispatch
 from gpuacs.engine.language import Int64s
@@ -44,8 +44,9 @@ def pack_index_settings(problem: Problem) -> QueueIndexSettings:
     ]
     scarce = int(np.argmax(pressure))
     long_queue = LONG_QUEUE if packed.cluster.servers > 1 else LONG_QUEUE_ON_A_POOL
+    skips = dispatch == Dispatch.EASY or (dispatch == Dispatch.GREEDY and not problem.preempts)
     return QueueIndexSettings(
-        long_queue=long_queue if dispatch in (Dispatch.GREEDY, Dispatch.EASY) else NEVER,
+        long_queue=long_queue if skips else NEVER,
         scarce=scarce,
         shift=(scale.cpu_shift, scale.ram_shift, scale.gpu_shift)[scarce],
         second_bounds=class_bounds(sample(pods[scarce])),
@@ -64,9 +65,13 @@ def empty_queue_index(index_settings: QueueIndexSettings, words: int) -> QueueIn
 
 
 def empty_queue(problem: Problem, memory: Allocator) -> Queue:
-    """Make an empty queue. The engine ranks the requests, unless the order is a user's own."""
+    """Make an empty queue. The engine ranks the requests, unless it lacks the order's keys."""
     count, order = problem.requests.count, problem.scheduler.queue
-    if isinstance(order, str):
+    if order == "priority":
+        priority = problem.workload.priority
+        by_rank = np.argsort(~(int64s(count) if priority is None else priority), kind="stable")
+        by_rank = by_rank.astype(np.int32)
+    elif isinstance(order, str):
         by_rank = memory.zeros(count, np.int32)
     else:
         by_rank = order(problem.workload, problem.own_servers).astype(np.int32)
@@ -89,13 +94,26 @@ def empty_queue(problem: Problem, memory: Allocator) -> Queue:
 
 
 def new_tenants(problem: Problem) -> Tenants:
+    """Divide the requests among their queues: the tenants', or those of separate partitions."""
     requests, cluster, count = problem.requests, problem.packed.cluster, problem.tenants
-    dealt = (requests.count + count - 1 - np.arange(count)) // count
+    servers, of_request, of_server = cluster.servers // count, int32s(0), int32s(0)
+    if count > 1:
+        of_request = np.arange(requests.count, dtype=np.int32) % count
+        of_server = np.arange(cluster.servers, dtype=np.int32) // servers
+    elif problem.rules.partitions and problem.dispatch < Dispatch.SLURM:
+        of_request, of_server = problem.eligibility.queues()
+        count = int(of_request.max(initial=0)) + 1
+    dealt, free_cpu = np.array([requests.count]), int64s(count)
+    if count > 1:
+        dealt = np.bincount(of_request, minlength=count)
+        np.add.at(free_cpu, of_server, problem.packed.capacities[0])
     return Tenants(
         count=count,
-        servers=cluster.servers // count,
+        servers=servers,
+        of_request=of_request,
+        of_server=of_server,
         last_rank=(np.cumsum(dealt) - 1).astype(np.int32),
         running=int64s(count),
-        free_cpu=int64s(count, cluster.total_cpu // count),
+        free_cpu=free_cpu,
         turn=int64s(count),
     )

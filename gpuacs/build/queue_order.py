@@ -31,6 +31,7 @@ QUEUE_ORDERS = {
     "sdaf": Key(Order.SIZE, maximums=1, minimums=-1, is_timed=True),
     "edf": Key(Order.DEADLINE),
     "reward": Key(Order.REWARD),
+    "priority": Key(Order.GIVEN),
     **{str(name): Key(Order.ARRIVAL) for name in CHANGING},
 }
 

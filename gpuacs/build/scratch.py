@@ -73,8 +73,9 @@ def subtree_counts(nodes: int) -> scratch.Subtrees:
     return scratch.Subtrees(slots, free, minority, majority, spread, int32s(nodes))
 
 
-def sorting(requests: int) -> scratch.Sorting:
-    return scratch.Sorting(int32s(requests), int64s(requests), int32s(requests))
+def sorting(requests: int, servers: int) -> scratch.Sorting:
+    is_wanted = np.zeros(servers, np.int8)
+    return scratch.Sorting(int32s(requests), int64s(requests), int32s(requests), is_wanted)
 
 
 def new_scratch(
@@ -83,7 +84,8 @@ def new_scratch(
     """Make the working space of the parts that a run uses."""
     packed, requests, servers = problem.packed, problem.requests, problem.packed.cluster.servers
     nodes, pods, ends = packed.datacenter.nodes, requests.most_pods, 2 * requests.most_links
-    sorts, kinds = Part.PRIORITIES | Part.RESERVE | Part.OUTAGES, len(extras.first)
+    sorts = Part.PRIORITIES | Part.RESERVE | Part.OUTAGES | Part.PREEMPTION
+    kinds = len(extras.first)
     greatest = max(2**SCORE_BITS, len(requests.pod_gpu))
     of_parts: list[tuple[Part, str, Callable[[], Any]]] = [
         (Part.AHP, "priorities", lambda: ahp_priorities(servers)),
@@ -98,7 +100,7 @@ def new_scratch(
         (Part.OWN, "views", lambda: server_views(servers)),
         (Part.OWN, "peers", lambda: peers(pods, servers)),
         (Part.LOWEST_SUBTREE, "subtrees", lambda: subtree_counts(nodes)),
-        (sorts, "sorting", lambda: sorting(requests.count)),
+        (sorts, "sorting", lambda: sorting(requests.count, servers)),
     ]
     return blank(
         scratch.Scratch,

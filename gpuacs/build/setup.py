@@ -10,6 +10,7 @@ from gpuacs.build.interference import divided_pods
 from gpuacs.build.memory import Allocator, blank, int64s
 from gpuacs.build.problem import Problem
 from gpuacs.build.queue_order import key_of
+from gpuacs.build.rules import refusals
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import GAUGES, Gauge, Order, Placement, Status, Stream
 from gpuacs.engine.language import Int64s, signed
@@ -111,11 +112,13 @@ def pack_setup(problem: Problem) -> Setup:
 
 
 def new_arrivals(problem: Problem, memory: Allocator) -> Arrivals:
-    """Make room for what the setup finds. The requests with a pod that clashes are marked here."""
+    """Make room for what the setup finds. Requests that rules or clashes refuse are marked here."""
     requests, status = problem.requests, memory.zeros(problem.requests.count, np.int8)
     if problem.matrix and (divided := divided_pods(problem, problem.matrix)).any():
         has_one = group_sums(divided.astype(np.int64), requests.first_pod) > 0
         status = (has_one * Status.UNPLACEABLE.value).astype(np.int8)
+    if (refused := refusals(problem)) is not None:
+        status = np.where(refused, refused, status).astype(np.int8)
     draws = len(requests.pod_gpu) * (problem.scheduler.placement_code == Placement.RANDOM)
     return Arrivals(status, memory.zeros(requests.count, np.int32), memory.zeros(draws, np.int64))
 

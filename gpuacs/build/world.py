@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuacs.build import virtualization
+from gpuacs.build import rules, virtualization
+from gpuacs.build.fair_share import new_fair_share, unweighted
 from gpuacs.build.interference import anti_affinity, new_interference
 from gpuacs.build.logs import GROWTH, empty_logs, lengthen
 from gpuacs.build.memory import Allocator, Slab, aligned, blank, int32s, int64s, no_marks
+from gpuacs.build.partitions import with_partitions
 from gpuacs.build.parts import parts_for
 from gpuacs.build.policy import pack_policy
 from gpuacs.build.problem import Downtimes, Problem
@@ -22,6 +24,7 @@ from gpuacs.build.setup import (
     pack_generator,
     pack_setup,
 )
+from gpuacs.build.slurm import new_node_choice, new_slurm_state
 from gpuacs.engine.codes import GAUGES, NEVER, NONE, Command, Dispatch, Stop
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.parts import Part
@@ -55,11 +58,12 @@ def all_free(problem: Problem, extras: Extras) -> FreeResources:
     """Return the free resources of an empty data centre.
 
     If the last servers are identical, rankings scan only the first that has never been used.
-    Tenants, outages and extra resources set servers apart, so with those all are scanned.
+    Tenants, outages, a site's rules and extra resources set servers apart, so with those all are scanned.
     """
     packed, cluster, scale = problem.packed, problem.packed.cluster, problem.packed.cluster.scale
     cpu, ram, gpu, bandwidth = (amounts.copy() for amounts in packed.capacities)
-    are_alike = not (problem.leases or problem.downtimes or problem.extras)
+    are_alike = not (problem.leases or problem.downtimes or problem.extras or problem.site)
+    are_alike = are_alike and not problem.spreads
     scanned = packed.first_of_last_kind + 1 if are_alike else cluster.servers
     seen = Candidates(
         cpu=criterion(cpu, scale.cpu_shift),
@@ -203,7 +207,11 @@ def parts_of(problem: Problem) -> Part:
         has_elastic=problem.workload.profiles is not None,
         matrix=problem.matrix,
         virtualization=problem.leases.settings if problem.leases else None,
+        has_links=not problem.site or problem.requests.most_links > 0,
+        site=problem.site,
     )
+    if rules.has_holds(problem):
+        parts |= Part.RULES
     if problem.recipe:
         parts |= Part.GENERATOR
     if problem.downtimes:
@@ -227,6 +235,27 @@ def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]
     return cluster, steps
 
 
+def state_of_rules(problem: Problem, parts: Part, memory: Allocator) -> dict[str, Any]:
+    """Return the records of a site's rules and of Slurm's policies that the run uses."""
+    site, count = problem.rules, problem.requests.count
+    records: dict[str, Any] = {}
+    if rules.has_holds(problem):
+        records["holds"] = rules.new_holds(problem)
+    if site.limits and len(site.limits.most):
+        records["limits"] = rules.new_limits(site.limits)
+    if site.closures and len(site.closures.start):
+        records["closures"] = rules.new_closures(site.closures, count)
+    if Part.MULTIFACTOR in parts:
+        records["fair_share"] = new_fair_share(site.multifactor or unweighted(count))
+    if Part.PREEMPTION in parts:
+        records["preemption"] = rules.pack_preemption(problem)
+    if Part.NODES in parts:
+        records["node_choice"] = new_node_choice(problem)
+    if Part.SLURM in parts:
+        records["passes"] = new_slurm_state(problem, memory)
+    return records
+
+
 def new_world(
     problem: Problem, outgrown: World | None = None, memory: Allocator | None = None
 ) -> World:
@@ -238,19 +267,28 @@ def new_world(
     if problem.recipe:
         requests = replace(requests, may_grow=int(problem.recipe.may_grow))
     parts, extras = parts_of(problem), problem.extras or anti_affinity(problem)
-    memory = memory or Slab()
+    site, memory = problem.rules, memory or Slab()
+    if site.partitions:
+        extras = with_partitions(extras, site.partitions, requests)
+    if problem.overtime:
+        duration = np.minimum(requests.runtime, requests.walltime + problem.overtime)
+        requests = replace(requests, duration=duration)
     (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases
     rows, queue = min(TIMELINE_ROWS, 4 * count + 2), empty_queue(problem, memory)
     tenants = new_tenants(problem)
     index_settings, option = pack_index_settings(problem), first_options(problem)
     plans_by_network = Part.LOCALITY in parts and not leases
     hierarchy = packed.hierarchy if plans_by_network or Part.OWN in parts else blank(Hierarchy)
-    interrupts = bool(parts & (Part.OUTAGES | Part.STEPPING))
+    interrupts = bool(parts & (Part.OUTAGES | Part.STEPPING | Part.PREEMPTION))
     logs = empty_logs(requests, interrupts, Part.MIGRATION in parts, memory)
     items = max(count, rows, problem.physical.servers)
     reductions = new_reductions(items, memory, count * (Part.SIZES in parts))
 
-    optional: dict[str, Any] = {}
+    optional = state_of_rules(problem, parts, memory)
+    has_rules = bool(optional.keys() - {"node_choice", "passes"}) or (
+        tenants.count > 1 and not leases
+    )
+    filters = bool(extras.count or problem.downtimes or problem.spreads or "closures" in optional)
     if Part.EASY in parts:
         reserved = empty_allocations(problem, cluster, memory)
         optional["backfill"] = empty_backfill(tenants, all_free(problem, extras), reserved)
@@ -281,7 +319,7 @@ def new_world(
         tree=packed.tree if problem.workload.profiles else blank(TreeLayout),
         requests=requests,
         options=pack_options(problem.workload),
-        policy=pack_policy(problem, filters=bool(extras.count or problem.downtimes)),
+        policy=pack_policy(problem, filters, has_rules),
         index_settings=index_settings,
         generator=pack_generator(problem.recipe, problem.workload.gpu),
         setup=pack_setup(problem),

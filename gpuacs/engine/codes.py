@@ -21,7 +21,8 @@ class Placement(IntEnum):
     AFFINITY = 7
     ROUND_ROBIN = 8
     RANDOM = 9
-    OWN = 10  # a scenario names the function instead
+    SLURM = 10
+    OWN = 11  # a scenario names the function instead
 
 
 class Dispatch(IntEnum):
@@ -30,11 +31,12 @@ class Dispatch(IntEnum):
     STRICT = 2
     EASY = 3
     RESERVE = 4
-    HOST = 5  # no scenario names it
-    JSA = 6  # from here on they are the elastic dispatches
-    OKTOPUS_EDF = 7
-    OKTOPUS = 8
-    PSP = 9
+    SLURM = 5
+    HOST = 6  # no scenario names it
+    JSA = 7  # from here on they are the elastic dispatches
+    OKTOPUS_EDF = 8
+    OKTOPUS = 9
+    PSP = 10
 
     @property
     def is_elastic(self) -> bool:
@@ -47,6 +49,7 @@ class Priority(IntEnum):
     FIXED = 0
     REWARD_PER_TIME_LEFT = 1
     REWARD_PER_WORK = 2
+    MULTIFACTOR = 3
 
 
 class Order(IntEnum):
@@ -57,7 +60,7 @@ class Order(IntEnum):
     DEADLINE = 2
     REWARD = 3
     SIZE = 4
-    GIVEN = 5  # the host has run a user's order
+    GIVEN = 5  # the host has ranked them
 
 
 class Overrun(IntEnum):
@@ -94,7 +97,7 @@ class Mark(IntEnum):
 class Status(IntEnum):
     """Where a request stands. The codes after STARTED are the reasons for a rejection."""
 
-    EXPECTED = 0
+    EXPECTED = 0  # it has not arrived, or is held
     WAITING = 1
     STARTED = 2
     TOO_LARGE = 3
@@ -112,8 +115,16 @@ class Cause(IntEnum):
 
     FINISHED = 0  # it did its work, or as much of it as its walltime allows
     OVERRUN = 1  # it was slowed, and was killed at start + walltime
-    PREEMPTED = 2
-    FAILED = 3
+    CANCELLED = 2  # it was preempted for good
+    PREEMPTED = 3
+    FAILED = 4
+
+
+class SlurmPass(IntEnum):
+    NONE = 0
+    MAIN = 1  # along the front of the queue
+    FULL = 2  # the same, along all of it
+    BACKFILL = 3
 
 
 class Command(IntEnum):

@@ -1,11 +1,13 @@
 """The events of an instant, and the time of the next. Outages have a module of their own."""
 
 from gpuacs.engine import heap
-from gpuacs.engine.codes import NEVER, Cause, Overrun, Status
+from gpuacs.engine.codes import NEVER, Cause, Dispatch, Overrun, Status
 from gpuacs.engine.dispatch import plans
 from gpuacs.engine.language import compiled, prefetch
 from gpuacs.engine.lifecycle import enqueue, reject, stop
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.closures import next_reopening
+from gpuacs.engine.queue.holds import hold
 from gpuacs.engine.requests import is_elastic
 from gpuacs.engine.slowdown import progress
 from gpuacs.engine.world import World
@@ -21,7 +23,7 @@ def expire(world: World) -> int:
     while world.expired < listed.deadlines:
         request = listed.expiring[world.expired]
         status, latest = world.schedule.status[request], world.requests.latest_start[request]
-        if status == Status.WAITING and latest <= world.now:
+        if status <= Status.WAITING and latest <= world.now:
             reject(world, request, Status.DEADLINE)
             rejected_any = True
         elif status <= Status.WAITING:
@@ -40,8 +42,41 @@ def next_arrival(world: World) -> int:
 def arrivals(world: World) -> None:
     """Queue, or reject, every request that arrives now."""
     while next_arrival(world) == world.now:
-        enqueue(world, world.arrived, world.arrivals.status[world.arrived])
+        status = world.arrivals.status[world.arrived]
+        if world.holds.is_used and status == Status.WAITING:
+            hold(world, world.arrived, world.now)
+        else:
+            enqueue(world, world.arrived, status)
         world.arrived += 1
+
+
+@hook(Part.RULES)
+def releases(world: World) -> None:
+    """Queue, or reject, every held request whose time has come."""
+    holds = world.holds
+    while heap.earliest(holds.due) <= world.now:
+        request = heap.pop(holds.due)
+        if world.schedule.status[request] == Status.EXPECTED:  # its deadline may have passed
+            holds.released += 1
+            enqueue(world, request, world.arrivals.status[request])
+
+
+@hook(Part.RULES)
+def next_by_rules(world: World) -> int:
+    """Return the time of the next release, or of a tick or a closure's end while requests wait."""
+    time = heap.earliest(world.holds.due)
+    if world.queue.length > 0:
+        time = min(time, next_reopening(world, world.now))
+        if world.fair_share.is_used and not waits_for_nothing(world):
+            time = min(time, world.fair_share.next_tick)
+    return time
+
+
+@compiled
+def waits_for_nothing(world: World) -> bool:
+    """Whether the run is stuck, so that ticks must not keep it going."""
+    is_idle = world.finishes.count == 0 and world.arrived == world.requests.count
+    return is_idle and world.policy.dispatch == Dispatch.HOST
 
 
 @compiled

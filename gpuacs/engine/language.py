@@ -81,8 +81,12 @@ def double_bits(value: float) -> int:
 
 
 def lowest_bit(word: int) -> int:
-    """Return the position of the lowest set bit of a positive word."""
-    return int(word & -word).bit_length() - 1
+    """Return the position of the lowest set bit of a word that is not 0."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+def bit_count(word: int) -> int:
+    return (int(word) % 2**64).bit_count()
 
 
 def signed(word: int) -> int:

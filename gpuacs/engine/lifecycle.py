@@ -7,7 +7,7 @@ from gpuacs.engine.dispatch import plans
 from gpuacs.engine.grants import grow
 from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.queue import waiting
+from gpuacs.engine.queue import holds, limits, multifactor, waiting
 from gpuacs.engine.slowdown import sources
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
@@ -21,6 +21,8 @@ def reject(world: World, request: int, reason: int) -> None:
         waiting.leave(world, request)
         plans.cancel(world, request)
     schedule.status[request], schedule.decided_at[request] = reason, world.now
+    if world.holds.followers.count > 0:
+        holds.settle(world, request, True, False)
 
 
 @inlined
@@ -45,6 +47,8 @@ def start(world: World, limit: FreeResources, request: int) -> None:
     schedule.order[request] = schedule.starts
     schedule.starts += 1
     plans.add(world, limit, request)
+    if world.policy.has_rules:
+        note_start(world, request)
     if world.progress.is_used:
         sources.add(world, request)
     else:
@@ -60,10 +64,31 @@ def stop(world: World, request: int, cause: int) -> None:
     log.end[row], log.cause[row], log.count = world.now, cause, row + 1
     book_request(world, world.live, world.allocations, request, -1)
     plans.release(world, request, True)
+    if world.policy.has_rules:
+        note_stop(world, request, cause)
     if world.progress.is_used:
         sources.remove(world, request)
     if cause >= Cause.PREEMPTED:
         requeue(world, request)
+
+
+@hook(Part.RULES)
+def note_start(world: World, request: int) -> None:
+    """Tell the site's rules that a request has started."""
+    limits.count_running(world, request, 1)
+    if world.holds.followers.count > 0:
+        holds.settle(world, request, False, True)
+
+
+@hook(Part.RULES)
+def note_stop(world: World, request: int, cause: int) -> None:
+    """Tell the site's rules that a request has stopped."""
+    limits.count_running(world, request, -1)
+    if world.fair_share.is_used:
+        multifactor.charge_stop(world, request)
+    if world.holds.followers.count > 0 and cause < Cause.PREEMPTED:
+        is_whole = world.requests.runtime[request] <= world.requests.walltime[request]
+        holds.settle(world, request, True, cause == Cause.FINISHED and is_whole)
 
 
 @compiled
@@ -74,6 +99,7 @@ def log_allocations(world: World, request: int) -> None:
     for pod in range(first_pod[request], first_pod[request + 1]):
         log.attempt[log.count] = world.logs.attempts.count - 1
         log.server[log.count], log.cpu[log.count] = allocations.server[pod], allocations.cpu[pod]
+        log.ram[log.count] = allocations.ram[pod]
         log.count += 1
         allocations.cpu_step[pod] = allocations.ram_step[pod] = 0
 
@@ -86,4 +112,8 @@ def requeue(world: World, request: int) -> None:
     while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:
         world.expired -= 1  # its deadline may have been passed over while it ran
     is_late = latest_start[request] < world.now and not plans.chooses_option(world, request)
-    enqueue(world, request, Status.DEADLINE if is_late else Status.WAITING)
+    if world.preemption.is_used and not is_late:  # it joins once the pass is over, or later
+        holds.hold(world, request, world.now + world.preemption.requeue_delay)
+        world.holds.eligible[request] = world.holds.ready[request]
+    else:
+        enqueue(world, request, Status.DEADLINE if is_late else Status.WAITING)

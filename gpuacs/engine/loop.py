@@ -1,9 +1,9 @@
 """The one event loop. Every thread of a run executes `advance`.
 
-    instant:  finishes → outside events → arrivals → reprioritise → pass → expire
+    instant:  finishes → outside events → arrivals → releases → reprioritise → pass → expire
               → update rates → integrate
-    pass:     next request → admit → filter → score → route → start
-                                             └ if that fails: retry → plan for later, wait or reject
+    pass:     next request → limits → admit → filter → score → route → start
+                             └ if that fails: retry → preempt → plan for later, wait or reject
 
 An instant repeats, without its last two stages, while more is due at the same time. `next_request`
 returns only requests that `admit` lets through. EASY plans for its head in `wait_or_reject`.
@@ -13,12 +13,23 @@ from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Dispatch, Status, Stop
 from gpuacs.engine.dispatch import reservations, reserve
 from gpuacs.engine.dispatch.easy import limit_for
 from gpuacs.engine.dispatch.walk import begin_pass, end_pass, next_request, wait_or_reject
-from gpuacs.engine.events import arrivals, expire, finishes, is_any_due, next_arrival, next_finish
+from gpuacs.engine.events import (
+    arrivals,
+    expire,
+    finishes,
+    is_any_due,
+    next_arrival,
+    next_by_rules,
+    next_finish,
+    releases,
+)
 from gpuacs.engine.language import barrier, compiled
 from gpuacs.engine.lifecycle import start
 from gpuacs.engine.outages import next_outage, outside_events
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.attempt import filter_and_score, keep_turn, route_or_retry
+from gpuacs.engine.placement.closures import pass_ends
+from gpuacs.engine.queue.multifactor import pass_ticks
 from gpuacs.engine.queue.priority import reprioritise
 from gpuacs.engine.requests import has_elastic_dispatch
 from gpuacs.engine.slowdown.sources import integrate_sources, update_rates
@@ -49,10 +60,16 @@ def begin_instant(world: World) -> None:
     """Handle all that happens now, up to the beginning of the pass."""
     changes_before = changes_so_far(world)
     first_newcomer = world.arrived
+    if world.fair_share.is_used:
+        pass_ticks(world)
     finishes(world)
     if world.outages.count > 0:
         outside_events(world)
+    if world.closures.table.count > 0:
+        pass_ends(world)
     arrivals(world)
+    if world.holds.is_used:
+        releases(world)
     if world.policy.priority and not has_elastic_dispatch(world):  # those sort within the pass
         reprioritise(world)
     begin_pass(world, first_newcomer if changes_so_far(world) == changes_before else NONE)
@@ -60,8 +77,8 @@ def begin_instant(world: World) -> None:
 
 @compiled
 def changes_so_far(world: World) -> int:
-    """Count the stops and the outside events, which are all that can free or take room unasked."""
-    return world.logs.attempts.count + world.outages.passed
+    """Count the stops, outside events and releases. Besides arrivals, only those can allow a start."""
+    return world.logs.attempts.count + world.outages.passed + world.holds.released
 
 
 @compiled
@@ -92,6 +109,8 @@ def end_instant(world: World) -> bool:
     others = min(others, expire(world), next_arrival(world))
     if world.outages.count > 0:
         others = min(others, next_outage(world))
+    if world.policy.has_rules:
+        others = min(others, next_by_rules(world))
     if others == world.now or is_any_due(world):  # the instant repeats
         return not world.done
     if world.progress.is_used:

@@ -4,16 +4,15 @@ from gpuacs.engine.codes import NEVER, Cause
 from gpuacs.engine.dispatch import plans
 from gpuacs.engine.lifecycle import stop
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.requests import is_on
+from gpuacs.engine.requests import is_on, is_over
 from gpuacs.engine.world import World
 
 
 @hook(Part.OUTAGES)
 def next_outage(world: World) -> int:
     """Return the time of the next event. Those after the last request are not part of the run."""
-    outages, active = world.outages, world.queue.length + world.finishes.count
-    is_over = active == 0 and world.arrived == world.requests.count
-    if is_over or outages.passed == outages.count:
+    outages = world.outages
+    if is_over(world) or outages.passed == outages.count:
         return NEVER
     return max(world.now, outages.time[outages.passed])
 

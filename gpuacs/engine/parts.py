@@ -17,9 +17,14 @@ from gpuacs.engine.language import Function, compiled
 class Part(Flag):
     CORE = auto()  # the loop, the queue, starts, stops and booking
     OUTAGES = auto()
+    RULES = auto()  # holds, limits, closures and separate queues
+    PREEMPTION = auto()
     QUEUE_INDEX = auto()
     PRIORITIES = auto()  # queue orders that change
+    MULTIFACTOR = auto()
     EASY = auto()
+    SLURM = auto()  # its timers and its main pass
+    SLURM_BACKFILL = auto()
     RESERVE = auto()
     RESERVE_WINDOW = auto()  # what is free over a booking. Apart, the two compile in parallel.
     ELASTIC_DISPATCH = auto()
@@ -34,6 +39,7 @@ class Part(Flag):
     LOCALITY = auto()
     LOCALITY_SUBTREES = auto()
     UNRANKED = auto()  # round_robin and random
+    NODES = auto()  # the placement `slurm`
     AFFINITY = auto()
     OWN = auto()
     OWN_GROUPS = auto()

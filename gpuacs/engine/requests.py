@@ -3,6 +3,7 @@
 from gpuacs.engine.codes import Dispatch
 from gpuacs.engine.language import compiled
 from gpuacs.engine.world import World
+from gpuacs.scale import SECOND
 
 
 @compiled
@@ -18,13 +19,19 @@ def has_elastic_dispatch(world: World) -> bool:
 
 @compiled
 def tenant_of(world: World, request: int) -> int:
-    return 0 if world.tenants.count == 1 else request % world.tenants.count
+    return 0 if world.tenants.count == 1 else int(world.tenants.of_request[request])
+
+
+@compiled
+def has_ranges(world: World) -> bool:
+    """Whether each tenant has its own range of the servers, as under virtualization."""
+    return world.tenants.servers < world.cluster.servers
 
 
 @compiled
 def servers_of(world: World, request: int) -> tuple[int, int]:
-    """Return the first and the end of the servers of the request's tenant."""
-    first = tenant_of(world, request) * world.tenants.servers
+    """Return the first and the end of the servers that a placement must scan for the request."""
+    first = tenant_of(world, request) * world.tenants.servers if has_ranges(world) else 0
     return first, first + world.tenants.servers
 
 
@@ -39,9 +46,23 @@ def is_on(world: World, request: int, server: int) -> bool:
 
 @compiled
 def awaits_repair(world: World) -> bool:
-    """Whether some server is down, and outside events are still to come."""
-    outages = world.outages
-    return outages.servers_down > 0 and outages.passed < outages.count
+    """Whether some server is down and outside events are still to come, or a closure is to end."""
+    outages, closures = world.outages, world.closures
+    is_down = outages.servers_down > 0 and outages.passed < outages.count
+    return is_down or closures.passed < closures.table.count
+
+
+@compiled
+def is_over(world: World) -> bool:
+    """Whether every request has arrived, and none is held, waits or runs."""
+    active = world.queue.length + world.finishes.count + world.holds.due.count
+    return active == 0 and world.arrived == world.requests.count
+
+
+@compiled
+def whole_seconds(world: World, time: int) -> int:
+    """Round a time down to a second of the wall clock, which is all that Slurm sees of it."""
+    return time - (time + world.policy.epoch) % SECOND
 
 
 @compiled
@@ -50,4 +71,4 @@ def waits_in_vain(world: World, request: int) -> bool:
     tenants = world.tenants
     if tenants.count == 1:
         return world.finishes.count == 0 and not awaits_repair(world)
-    return tenants.running[request % tenants.count] == 0 and not awaits_repair(world)
+    return tenants.running[tenant_of(world, request)] == 0 and not awaits_repair(world)

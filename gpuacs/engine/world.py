@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpuacs.engine.codes import NONE, Stop
 from gpuacs.engine.language import Float64s
-from gpuacs.engine.state import inputs, queue, running, schedule
+from gpuacs.engine.state import inputs, queue, rules, running, schedule, slurm
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import Scratch
 from gpuacs.engine.state.setup import Arrivals, Generator, Measures, Setup
@@ -43,6 +43,14 @@ class World:
     elastic_pass: queue.ElasticPass
     host: queue.HostMessage
     queue: queue.Queue
+
+    holds: rules.Holds
+    limits: rules.LimitUse
+    closures: rules.ClosureState
+    fair_share: rules.FairShare
+    preemption: rules.PreemptionRules
+    node_choice: slurm.NodeChoice
+    passes: slurm.SlurmState
 
     finishes: running.Heap
     progress: running.Progress

@@ -17,7 +17,7 @@ from pydantic import (
 
 from gpuacs.build.problem import Scheduler
 from gpuacs.build.queue_order import QUEUE_ORDERS
-from gpuacs.engine.codes import Dispatch, OnNoRoute, Overrun, Placement, Routing
+from gpuacs.engine.codes import Dispatch, OnNoRoute, Overrun, Placement, Preempted, Routing
 from gpuacs.errors import quoted
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture, is_policy
@@ -194,6 +194,9 @@ class SchedulerSettings(Section):
     overrun: Annotated[str, one_of("rule", names(Overrun))] = setting(
         "continue", "What happens to a slowed request when it reaches its walltime."
     )
+    preemption: Annotated[str, one_of("rule", names(Preempted))] = setting(
+        "none", "What happens to a running request whose room one of a higher priority needs."
+    )
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = setting(
         "none", "With mcl, clusters of servers are ranked first, and then the servers within them."
     )
@@ -257,4 +260,5 @@ class SchedulerSettings(Section):
             *policies,
             on_no_route=self.on_no_route,
             overrun=self.overrun,
+            preemption=self.preemption,
         )

@@ -137,6 +137,9 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     def lowest_bit(_: Any, word: Any) -> Any:
         return types.int64(types.int64), lambda c, b, s, args: b.cttz(args[0], ir.IntType(1)(0))
 
+    def bit_count(_: Any, word: Any) -> Any:
+        return types.int64(types.int64), lambda c, b, s, args: b.ctpop(args[0])
+
     def same(_: Any, one: Any, other: Any) -> Any:
         return types.boolean(one, other), lambda c, b, s, args: b.icmp_unsigned("==", *args)
 
@@ -178,6 +181,7 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
         language.float_of: intrinsic(float_of),
         language.double_bits: intrinsic(double_bits),
         language.lowest_bit: intrinsic(lowest_bit),
+        language.bit_count: intrinsic(bit_count),
         language.rotate_right: intrinsic(rotate_right),
         language.multiply_add: intrinsic(multiply_add),
         language.same: intrinsic(same),

@@ -7,6 +7,7 @@ from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.attempt import place_alone
+from gpuacs.engine.placement.closures import next_reopening
 from gpuacs.engine.requests import awaits_repair, is_elastic, tenant_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.schedule import Allocations
@@ -49,6 +50,8 @@ def still_blocked(world: World) -> bool:
     backfill = world.backfill
     return (
         world.cluster.servers == 1
+        and not world.policy.filters
+        and not world.policy.has_rules
         and world.now < backfill.shadow_time < NEVER
         and world.queue.after[world.queue.end] == backfill.holder[0]
     )
@@ -86,10 +89,12 @@ def copy_request(world: World, source: Allocations, target: Allocations, request
 def reserve(world: World, tenant: int, head: int) -> None:
     """Reserve at the first planned end where the head fits, if that beats what it holds.
 
-    Placement is not monotone in what is free, so the ends are tried one by one.
+    Placement is not monotone in what is free, so the ends are tried one by one. So are the ends
+    of closures.
     """
     backfill, future = world.backfill, world.backfill.shadow
     end, held_at = shadow.first_end_with_room(world, tenant, head), backfill.reserved_at[tenant]
+    end = min(end, next_reopening(world, world.now))
     if end >= held_at:
         return
     if held_at != NEVER:
@@ -100,7 +105,7 @@ def reserve(world: World, tenant: int, head: int) -> None:
             copy_request(world, world.allocations, backfill.reserved, head)
             backfill.holder[tenant], backfill.reserved_at[tenant] = head, end
             return
-        end = shadow.end_after_horizon(world, tenant)
+        end = min(shadow.end_after_horizon(world, tenant), next_reopening(world, end))
     if held_at != NEVER:
         shadow.move_horizon(world, tenant, held_at)
         book_request(world, future, backfill.reserved, head, 1)

@@ -1,7 +1,8 @@
-"""Keeping the plans of `easy` and `reserve` in step with what happens. Others have none."""
+"""Keeping the plans of `easy`, `reserve` and `slurm` in step with what happens."""
 
 from gpuacs.engine.codes import Dispatch
 from gpuacs.engine.dispatch import reservations, shadow
+from gpuacs.engine.dispatch.slurm import running
 from gpuacs.engine.language import compiled, same
 from gpuacs.engine.requests import has_elastic_dispatch, is_elastic, tenant_of
 from gpuacs.engine.state.resources import FreeResources
@@ -15,6 +16,8 @@ def add(world: World, limit: FreeResources, request: int) -> None:
         shadow.add_started(world, request, not same(limit, world.live))
     elif world.policy.dispatch == Dispatch.RESERVE:
         reservations.add_started(world, request)
+    elif world.policy.dispatch == Dispatch.SLURM:
+        running.add_started(world, request)
 
 
 @compiled
@@ -24,6 +27,8 @@ def release(world: World, request: int, stops: bool) -> None:
         shadow.remove_running(world, request)
     elif world.policy.dispatch == Dispatch.RESERVE:
         reservations.release_rest(world, request, stops)
+    elif world.policy.dispatch == Dispatch.SLURM and stops:
+        running.remove_stopped(world, request)
 
 
 @compiled
@@ -50,7 +55,8 @@ def cancel(world: World, request: int) -> None:
 def vacate(world: World, server: int) -> None:
     """Drop the reservations that may count on a server that has gone down."""
     if world.policy.dispatch == Dispatch.EASY:
-        shadow.drop_reservation(world, server // world.tenants.servers)
+        tenants = world.tenants
+        shadow.drop_reservation(world, tenants.of_server[server] if tenants.count > 1 else 0)
     elif world.policy.dispatch == Dispatch.RESERVE:
         reservations.cancel_on(world, server)
 

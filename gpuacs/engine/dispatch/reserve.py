@@ -8,6 +8,7 @@ from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Resource, Status, Stop
 from gpuacs.engine.dispatch import profiles
 from gpuacs.engine.dispatch.reservations import (
     ENDS,
+    cancel,
     enter,
     enter_request,
     fill_held,
@@ -19,6 +20,8 @@ from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
 from gpuacs.engine.lists import sort
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.closures import let_start, next_reopening
+from gpuacs.engine.queue.limits import is_blocked
 from gpuacs.engine.requests import awaits_repair
 from gpuacs.engine.world import World
 
@@ -57,7 +60,7 @@ def move_earlier(world: World, request: int) -> None:
     length, booked = length_of(world, request), world.reservations.start[request]
     load_holdings(world, request)
     time = earliest_start(world, length, booked)
-    if time < booked:
+    if time < booked and (world.closures.table.count == 0 or let_start(world, request, time)):
         enter(world, booked, booked + length, -1)
         enter(world, time, time + length, 1)
         world.reservations.start[request] = time
@@ -84,6 +87,9 @@ def rebook_all(world: World) -> None:
             world.done = Stop.TOO_LATE
         if world.done:
             return
+        if world.closures.table.count > 0 and not let_start(world, request, time):
+            state.start[request], state.next_start = NONE, world.now  # it needs other servers
+            continue
         enter(world, time, time + length, 1)
         if queue.cursor == queue.end or queue.rank[request] < queue.rank[queue.cursor]:
             state.next_start = min(state.next_start, time)  # the walk has passed it
@@ -116,6 +122,10 @@ def next_request(world: World) -> int:
         request = queue.cursor
         if request == queue.end or world.done:
             break
+        if is_blocked(world, request):  # it is booked again once its limits allow
+            cancel(world, request)
+            queue.cursor = queue.after[request]
+            continue
         if state.start[request] == NONE:
             state.trying = max(state.trying, world.now)
             return request
@@ -163,6 +173,8 @@ def book_or_try_later(world: World, request: int, outcome: int) -> None:
     """After an attempt: book the request, reject it, or choose the next start to try."""
     state, is_placed = world.reservations, outcome == Status.STARTED
     time = state.trying if is_placed else next_try(world, request, outcome != Status.NO_SERVER)
+    if not is_placed:
+        time = min(time, next_reopening(world, state.trying))
     if END_OF_TIME < time < NEVER:
         world.done = Stop.TOO_LATE
     if not is_placed and time <= world.requests.latest_start[request]:

@@ -3,6 +3,7 @@
 from gpuacs.engine.codes import NEVER, NONE, Cause, Command, Status, Stop
 from gpuacs.engine.lifecycle import reject, stop
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.requests import is_over
 from gpuacs.engine.world import World
 
 COMMAND, REQUEST, WAKE_AT = range(3)  # the words of `host.message`
@@ -28,7 +29,4 @@ def next_request(world: World) -> int:
 def wake_time(world: World) -> int:
     """Return the time at which the host wants its next pass, or NEVER."""
     time = world.host.message[WAKE_AT]
-    is_over = (
-        world.arrived == world.requests.count and world.queue.length + world.finishes.count == 0
-    )
-    return time if time > world.now and not is_over else NEVER
+    return time if time > world.now and not is_over(world) else NEVER

@@ -2,13 +2,15 @@
 
 from gpuacs.engine.booking import covers
 from gpuacs.engine.codes import NEVER, NONE, Dispatch, Status
-from gpuacs.engine.dispatch import easy, elastic, reserve, stepping
+from gpuacs.engine.dispatch import easy, elastic, plans, reserve, stepping
+from gpuacs.engine.dispatch.slurm import passes as slurm
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import has_no_server
-from gpuacs.engine.queue import index, waiting
-from gpuacs.engine.requests import has_elastic_dispatch, waits_in_vain
+from gpuacs.engine.preemption import may_preempt, start_by_preempting
+from gpuacs.engine.queue import index, limits, waiting
+from gpuacs.engine.requests import has_elastic_dispatch, tenant_of, waits_in_vain
 from gpuacs.engine.world import World
 
 
@@ -22,6 +24,8 @@ def begin_pass(world: World, first_newcomer: int) -> None:
     world.queue_index.surveyed = NONE
     if has_elastic_dispatch(world):
         elastic.begin_pass(world, first_newcomer)
+    elif world.policy.dispatch == Dispatch.SLURM:
+        slurm.begin_pass(world)
     elif first_newcomer != NONE and easy.still_blocked(world):
         queue.cursor = easy.first_newcomer_in_queue(world, first_newcomer)
     else:
@@ -39,6 +43,8 @@ def end_pass(world: World) -> int:
     elif dispatch == Dispatch.RESERVE:
         reservations = world.reservations
         time, reservations.next_start, reservations.ended_early = reservations.next_start, NEVER, 0
+    elif dispatch == Dispatch.SLURM:
+        time = slurm.end_pass(world)
     elif dispatch == Dispatch.HOST:
         time = stepping.wake_time(world)
     elif has_elastic_dispatch(world):
@@ -46,11 +52,11 @@ def end_pass(world: World) -> int:
     return time
 
 
-@hook(Part.HOSTS)
+@hook(Part.RULES)
 def begin_tenant(world: World) -> None:
     """Begin the walk over the next tenant's requests, by finding where they end."""
     queue = world.queue
-    last = int(world.tenants.last_rank[queue.cursor % world.tenants.count])
+    last = int(world.tenants.last_rank[tenant_of(world, queue.cursor)])
     others_wait = queue.rank[queue.before[queue.end]] > last
     queue.next_tenant = waiting.follower(world, last) if others_wait else queue.end
     world.backfill.shadow_time = NEVER
@@ -60,7 +66,9 @@ def begin_tenant(world: World) -> None:
 def free_cpu(world: World, request: int) -> int:
     """Return the free CPU on the servers of the request's tenant."""
     tenants = world.tenants
-    return world.live.total_cpu if tenants.count == 1 else tenants.free_cpu[request % tenants.count]
+    return (
+        world.live.total_cpu if tenants.count == 1 else tenants.free_cpu[tenant_of(world, request)]
+    )
 
 
 @compiled
@@ -86,6 +94,8 @@ def next_request(world: World) -> int:
     dispatch, queue = world.policy.dispatch, world.queue
     if dispatch == Dispatch.RESERVE:
         return reserve.next_request(world)
+    if dispatch == Dispatch.SLURM:
+        return slurm.next_request(world)
     if dispatch == Dispatch.HOST:
         return stepping.next_request(world)
     if has_elastic_dispatch(world):
@@ -99,17 +109,45 @@ def next_request(world: World) -> int:
                 continue
         request = queue.cursor
         queue.cursor = queue.after[request]
-        if admit(world, request):
+        if limits.is_blocked(world, request):
+            skip_blocked(world, request)
+        elif admit(world, request):
             return request
-        wait_or_reject(world, request, Status.NO_SERVER)
+        else:
+            wait_or_reject(world, request, Status.NO_SERVER)
     return NONE
+
+
+@hook(Part.RULES)
+def skip_blocked(world: World, request: int) -> None:
+    """Pass over a request that a limit stops. It keeps no other waiting, and has no reservation."""
+    if world.policy.dispatch == Dispatch.IMMEDIATE:
+        reject(world, request, Status.LIMIT)
+    else:
+        plans.cancel(world, request)
+
+
+@hook(Part.PREEMPTION)
+def preempts(world: World, request: int) -> bool:
+    """Start a request by preempting, if the dispatch lets it. EASY lets only its head."""
+    dispatch, backfill = world.policy.dispatch, world.backfill
+    if dispatch == Dispatch.EASY:
+        tenant = tenant_of(world, request)
+        is_due = backfill.holder[tenant] == request and backfill.reserved_at[tenant] <= world.now
+        if backfill.shadow_time != NEVER or is_due:
+            return False
+    return dispatch < Dispatch.RESERVE and start_by_preempting(world, request)
 
 
 @compiled
 def wait_or_reject(world: World, request: int, cause: int) -> None:
     """Deal with a request that cannot be placed now."""
     dispatch, queue = world.policy.dispatch, world.queue
-    if dispatch == Dispatch.IMMEDIATE:
+    if may_preempt(world, request) and preempts(world, request):
+        return
+    if dispatch == Dispatch.SLURM:
+        slurm.pass_over(world, request)
+    elif dispatch == Dispatch.IMMEDIATE:
         reject(world, request, cause)
     elif dispatch == Dispatch.EASY:
         if world.backfill.shadow_time == NEVER:
@@ -120,7 +158,9 @@ def wait_or_reject(world: World, request: int, cause: int) -> None:
         return
     elif waits_in_vain(world, request):
         reject(world, request, Status.UNPLACEABLE)
-    elif dispatch == Dispatch.STRICT or free_cpu(world, request) < world.tenants.least_cpu:
+    elif dispatch == Dispatch.STRICT or (
+        free_cpu(world, request) < world.tenants.least_cpu and not world.preemption.is_used
+    ):
         queue.cursor = queue.next_tenant
     still_waits = cause == Status.NO_SERVER and world.schedule.status[request] == Status.WAITING
     if still_waits and is_long(world) and queue.cursor != queue.next_tenant:

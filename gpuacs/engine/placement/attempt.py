@@ -8,7 +8,7 @@ from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import lowest_subtree
 from gpuacs.engine.placement.choose import choose_server
 from gpuacs.engine.placement.retry.search import retry_request
-from gpuacs.engine.requests import is_elastic, servers_of, tenant_of
+from gpuacs.engine.requests import has_ranges, is_elastic, servers_of, tenant_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import from_leader, is_leader, meet
 from gpuacs.engine.world import World
@@ -59,9 +59,9 @@ def may_be_displaced(world: World, view: FreeResources, request: int) -> bool:
     Where equal servers are in use, that would mean that they are nearly full, and a second try of
     every waiting request would gain little.
     """
-    if world.scratch.retry.stuck == 0:
+    if world.scratch.retry.stuck == 0 or world.policy.spreads:
         return False
-    if world.cluster.is_mixed or world.tenants.count == 1:
+    if world.cluster.is_mixed or not has_ranges(world):
         return world.cluster.is_mixed != 0 or view.seen.pods.squares == 0
     server, end = servers_of(world, request)
     while server < end and view.seen.pods.values[server] == 0:

@@ -3,7 +3,7 @@
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
 from gpuacs.engine.language import compiled, inlined, thread_count
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement import affinity, blocks, groups, ranking, unranked
+from gpuacs.engine.placement import affinity, blocks, groups, nodes, ranking, unranked
 from gpuacs.engine.placement.filter import filter_servers, is_feasible
 from gpuacs.engine.placement.locality import choose as locality
 from gpuacs.engine.placement.own import choose as own
@@ -23,8 +23,10 @@ def run_placement(
 ) -> int:
     """Filter the servers and score them. When it returns, no thread still reads the views."""
     placement = world.policy.placement
+    if placement == Placement.SLURM:  # it filters once for all the pods that are alike
+        return nodes.choose(world, view, limit, request, pod, threads)
     if world.policy.filters:
-        filter_servers(world, view, limit, pod, threads)
+        filter_servers(world, view, limit, request, pod, threads)
     if world.cluster.servers == 1:
         server = 0 if is_feasible(world, view, limit, 0, pod) else NONE
     elif placement < Placement.LOCALITY:

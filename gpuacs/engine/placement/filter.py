@@ -1,14 +1,18 @@
 """The filter stage: which servers a pod may use.
 
 A pod keeps to its tenant's servers, and needs CPU, memory and GPUs there. Each placement tests that
-in its own scan. All else is a mask, which a retry may have begun: servers that are down, and those
-that lack another resource or hold a class that clashes.
+in its own scan. All else is a mask, which a retry may have begun: servers that are down or closed,
+those that lack another resource (such as the pod's partition) or hold a class that clashes, and, if
+pods must be spread, those that have one of the request's pods.
 """
 
+from gpuacs.engine.bitmaps import contains
 from gpuacs.engine.booking import fits
-from gpuacs.engine.codes import Resource, ThreadGroup
-from gpuacs.engine.language import compiled
+from gpuacs.engine.codes import Dispatch, Resource, ThreadGroup
+from gpuacs.engine.language import compiled, same
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.closures import close_mask
+from gpuacs.engine.requests import tenant_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
@@ -29,18 +33,48 @@ def is_feasible(
     return fits(world, view, limit, server, pod) & is_allowed(world, server)
 
 
+@compiled
+def planned_start(world: World, view: FreeResources, request: int) -> int:
+    """Return the time at which the request would start, if it is placed on this view."""
+    if same(view, world.live):
+        return world.now
+    if world.policy.dispatch == Dispatch.RESERVE:
+        return world.reservations.trying
+    return int(world.backfill.horizon[tenant_of(world, request)])
+
+
+@compiled
+def keep_apart(world: World, request: int, pod: int) -> None:
+    """Take the servers of the request's pods that are placed already out of the mask."""
+    retry, first = world.scratch.retry, int(world.requests.first_pod[request])
+    for place in range(retry.placed if retry.active else pod - first):
+        other = first + (int(retry.order[place]) if retry.active else place)
+        world.scratch.filter.allowed[world.allocations.server[other]] = 0
+
+
 @hook(Part.FILTER)
 def filter_servers(
-    world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+    world: World,
+    view: FreeResources,
+    limit: FreeResources,
+    request: int,
+    pod: int,
+    threads: ThreadGroup,
 ) -> None:
     """Make the pod's mask. Each thread writes only its own share of the servers."""
     extras, allowed, servers = world.extras, world.scratch.filter.allowed, world.cluster.servers
-    kind = int(extras.kind_of[pod]) if extras.count > 0 else 0
-    is_retry, is_needed = world.scratch.retry.active, kind > 0 or world.outages.servers_down > 0
+    kind, is_retry = int(extras.kind_of[pod]) if extras.count > 0 else 0, world.scratch.retry.active
+    has_rules = world.policy.spreads != 0 or world.closures.table.count > 0
+    is_needed = kind > 0 or world.outages.servers_down > 0 or has_rules
     if is_needed and not is_retry:
         cpu = world.requests.cpu.pod_min[pod] if kind > 0 else 0
         for server in share(servers, threads):
             allowed[server] = min(view.cpu[server], limit.cpu[server]) >= cpu
+    if world.policy.dispatch == Dispatch.SLURM:
+        for server in share(servers, threads):
+            allowed[server] &= contains(world.passes.open, 0, server)
+    elif world.closures.table.count > 0:
+        close_mask(world, request, planned_start(world, view, request), threads)
     if world.outages.servers_down > 0:
         for server in share(servers, threads):
             allowed[server] &= world.outages.down[server] == 0
@@ -49,7 +83,11 @@ def filter_servers(
             row, needs = int(extras.resource[entry]) * servers, extras.needs[entry]
             for server in share(servers if needs > 0 else 0, threads):
                 allowed[server] &= min(view.extra[row + server], limit.extra[row + server]) >= needs
+    if world.policy.spreads:
+        meet(threads)
     if is_leader():
+        if world.policy.spreads:
+            keep_apart(world, request, pod)
         world.scratch.filter.active = int(is_needed or is_retry != 0)
     meet(threads)
 

@@ -6,6 +6,7 @@ from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.criteria import sum_squares
 from gpuacs.engine.placement.filter import is_feasible
 from gpuacs.engine.placement.ranking import UNFIT, first_with, score, select_likely
+from gpuacs.engine.requests import has_ranges, tenant_of
 from gpuacs.engine.state.resources import JOURNAL, FreeResources
 from gpuacs.engine.state.scratch import STALE
 from gpuacs.engine.threads import is_leader, meet, share
@@ -128,8 +129,8 @@ def choose(
 
     If there are several tenants, each one's nodes are a group, and only that group is ranked.
     """
-    if world.tenants.count > 1:
-        group = request % world.tenants.count
+    if has_ranges(world):
+        group = tenant_of(world, request)
         group = group if any_room(world, view, limit, group, pod) else NONE
     else:
         survey_groups(world, view, threads)

@@ -151,7 +151,7 @@ def search(world: World, view: FreeResources, limit: FreeResources, job: int) ->
     vm = int(world.requests.first_pod[job])
     count, servers = int(world.requests.first_pod[job + 1]) - vm, world.cluster.servers
     if world.policy.filters:
-        filter_servers(world, view, limit, vm, ThreadGroup.LEADER)
+        filter_servers(world, view, limit, job, vm, ThreadGroup.LEADER)
     count_free(world, view, limit)
     subtrees.most_on_a_server = most_on_a_server(world, vm, count)
     node = lowest_subtree(world, count, reservation_of(world, job))

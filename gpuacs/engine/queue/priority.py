@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import Priority
+from gpuacs.engine.codes import Dispatch, Priority
 from gpuacs.engine.language import compiled, double_bits
 from gpuacs.engine.lists import sort
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.queue.multifactor import priority_of
 from gpuacs.engine.queue.waiting import WORD_BITS
 from gpuacs.engine.requests import is_elastic, tenant_of
 from gpuacs.engine.world import World
@@ -14,8 +15,12 @@ from gpuacs.scale import CORE
 
 @compiled
 def key_of(world: World, request: int) -> int:
-    """Return minus the bits of the request's priority, so that the least key goes first."""
+    """Return a key that falls as the request's priority rises, so that the least goes first."""
     requests, options = world.requests, world.options
+    if world.policy.priority == Priority.MULTIFACTOR:
+        return -(int(world.fair_share.terms.precedence[request]) << 32) - priority_of(
+            world, request
+        )
     reward = requests.reward[request] if options.jobs > 0 else 1.0
     if world.policy.priority == Priority.REWARD_PER_TIME_LEFT:
         cost = np.float64(requests.deadline[request] - world.now)
@@ -30,6 +35,12 @@ def key_of(world: World, request: int) -> int:
 @hook(Part.PRIORITIES)
 def reprioritise(world: World) -> None:
     """Sort each tenant's waiting requests by their present priority."""
+    if world.policy.priority == Priority.MULTIFACTOR:
+        changes = world.fair_share.ticks + world.arrived + world.holds.released
+        changes += world.outages.passed
+        if changes == world.fair_share.sorted_at and world.policy.dispatch != Dispatch.HOST:
+            return
+        world.fair_share.sorted_at = changes
     queue, items = world.queue, world.scratch.sorting.items
     keys, ranks = world.scratch.sorting.keys, world.scratch.sorting.ranks
     request, first = int(queue.after[queue.end]), 0

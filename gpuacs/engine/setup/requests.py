@@ -64,7 +64,9 @@ def vet_requests(world: World) -> None:
             has_elastic_dispatch(world) and is_elastic(world, request)  # it watches those itself
         )
         expires = has_deadline and requests.latest_start[request] >= requests.submit[request]
-        if is_too_large(world, request):
+        if arrivals.status[request] >= Status.LIMIT:  # the site's rules have refused it
+            pass
+        elif is_too_large(world, request):
             arrivals.status[request] = Status.TOO_LARGE
         elif has_deadline and not expires:
             arrivals.status[request] = Status.DEADLINE
@@ -109,7 +111,7 @@ def rank_requests(world: World) -> None:
         sort_keys(world, count)
     if world.tenants.count > 1:
         for place in share(count, ThreadGroup.ALL):
-            space.keys[place] = space.items[place] % world.tenants.count
+            space.keys[place] = world.tenants.of_request[space.items[place]]
         sort_keys(world, count)
     for place in share(count, ThreadGroup.ALL):
         queue.by_rank[place], queue.rank[space.items[place]] = space.items[place], place

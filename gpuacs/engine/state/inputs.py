@@ -131,8 +131,8 @@ class Requests:
     may_grow: int  # whether any maximum is above its minimum
     submit: Int64s
     walltime: Int64s
-    runtime: Int64s  # only the measures may read it
-    duration: Int64s  # the runtime, cut at the walltime; only the finish event may read it
+    runtime: Int64s  # no policy may read it
+    duration: Int64s  # the runtime, until it is killed; only the finish event may read it
     deadline: Int64s
     latest_start: Int64s
     reward: Float64s  # empty unless there are elastic jobs
@@ -171,6 +171,9 @@ class Policy:
     on_no_route: int
     overrun: int
     filters: int  # whether anything but its room and its tenant can keep a pod from a server
+    spreads: int  # whether each pod of a request needs a server of its own
+    has_rules: int  # whether a site's rules must hear of each start and stop
+    epoch: int  # the wall clock at time 0
     cpu_weight: float
     ram_weight: float
     fragmentation_weight: float

@@ -38,13 +38,16 @@ class QueueIndex:
 
 @dataclass
 class Tenants:
-    """Each has its own queue and servers. Without virtualization there is one.
+    """Each has its own queue and servers. Most runs have one.
 
-    Requests are dealt to the tenants in turn, and each tenant's servers are numbered together.
+    Under virtualization, each tenant's servers are numbered together. A site's partitions that
+    share no server are tenants too, and there the filter keeps each to its own.
     """
 
     count: int
-    servers: int  # of each
+    servers: int  # that each one's placements scan
+    of_request: Int32s  # this and the next are empty if there is one
+    of_server: Int32s
     last_rank: Int32s
     running: Int64s  # this and the next are kept only if there are several
     free_cpu: Int64s

@@ -54,6 +54,7 @@ class AllocationLog:
     attempt: Int32s  # a row of the attempts' log
     server: Int32s
     cpu: Int64s
+    ram: Int64s
     count: int = 0
 
 

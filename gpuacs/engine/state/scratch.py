@@ -95,6 +95,7 @@ class Sorting:
     items: Int32s  # requests
     keys: Int64s  # by request
     ranks: Int32s
+    is_wanted: Int8s  # of each server, by a request that preempts
 
 
 @dataclass

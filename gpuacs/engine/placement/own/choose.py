@@ -17,7 +17,7 @@ from gpuacs.engine.placement.own.views import (
     refresh_views,
     server_view,
 )
-from gpuacs.engine.requests import servers_of
+from gpuacs.engine.requests import has_ranges, servers_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import greatest_wide, is_leader, least, meet, share_from
 from gpuacs.engine.world import World
@@ -66,7 +66,7 @@ def choose(
 ) -> int:
     """Return the feasible server that the user's function scores highest, or NONE."""
     scratch, among = world.scratch, servers_of(world, request)
-    is_grouped = world.groups.count > 0 and world.tenants.count == 1
+    is_grouped = world.groups.count > 0 and not has_ranges(world)
     refresh_views(world, view, threads)
     if is_leader():
         peers.advance_to(world, request, pod)

@@ -1,0 +1,1 @@
+"""The dispatch `slurm`: a main pass and a backfill pass, each on its own timer."""

@@ -1,0 +1,112 @@
+"""Slurm's node selector: when a job can start on the open nodes, and on which.
+
+It supposes that running jobs end at their limits. It takes them away in batches that grow, so the
+start that it predicts can be later than the true earliest.
+"""
+
+from gpuacs.engine.bitmaps import WORD_BITS, bit_of, put
+from gpuacs.engine.booking import fits
+from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.dispatch.slurm.running import list_releases
+from gpuacs.engine.language import bit_count, compiled, lowest_bit
+from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.placement.filter import has_extras
+from gpuacs.engine.placement.nodes import pick
+from gpuacs.engine.requests import whole_seconds
+from gpuacs.engine.world import World
+from gpuacs.scale import SECOND
+
+FIRST_BATCH = 30 * SECOND
+KILL_WAIT = 30 * SECOND  # a job that is past its limit is expected to end so long after it
+
+
+@compiled
+def fitting_now(world: World, component: int, word: int, among: int) -> int:
+    """Return those nodes of one word that have room for a pod of the component now."""
+    running, components = world.passes.running, world.node_choice.components
+    pod, found = int(components.first_pod[component]), among & running.idle[word]
+    shared = 0 if components.is_whole[component] else among & running.shared[word]
+    while shared != 0:
+        node = (word << WORD_BITS) + lowest_bit(shared)
+        shared ^= bit_of(node)
+        if fits(world, world.live, world.live, node, pod) and has_extras(world, node, pod):
+            found |= bit_of(node)
+    return int(found)
+
+
+@compiled
+def release_job(world: World, place: int, component: int) -> int:
+    """Take a running job away. Return how many nodes that makes usable, or NONE if it has none."""
+    running, left, usable = world.passes.running, world.passes.left, world.node_choice.usable
+    requests, components = world.requests, world.node_choice.components
+    pod, touched, gained = components.first_pod[component], 0, 0
+    cpu = NEVER if components.is_whole[component] else requests.cpu.pod_min[pod]
+    for entry in range(running.first_entry[place], running.first_entry[place + 1]):
+        word = running.word[entry]
+        bits = running.bits[entry] & left[word]
+        has_room = (
+            (running.cpu[entry] >= cpu)
+            & (running.ram[entry] >= requests.ram.pod_min[pod])
+            & (running.gpu[entry] >= requests.pod_gpu[pod])
+        )
+        new = bits & ~usable[word] if has_room else 0
+        usable[word] |= new
+        touched, gained = touched | bits, gained + bit_count(new)
+    return gained if touched != 0 else NONE
+
+
+@compiled
+def room_later(world: World, component: int, count: int, at: int, end: int) -> int:
+    """Choose nodes after the first batch of ends that makes room. Return its time, or NEVER."""
+    running, step = world.passes.running, world.passes.settings.bf_window_linear
+    edge, batch, last = NONE, FIRST_BATCH, NEVER
+    if not running.is_listed:
+        list_releases(world)
+    for place in range(running.count):
+        gained = release_job(world, place, component)
+        if gained == NONE:
+            continue
+        count, last = count + gained, running.end[place]
+        if edge == NONE:
+            edge = last + FIRST_BATCH - (last + world.policy.epoch) % FIRST_BATCH
+        if place + 1 < running.count and running.end[place + 1] > edge + batch:
+            if count >= end - at and pick(world, at, end):
+                return last
+            beyond = running.end[place + 1] - edge - batch
+            batch += (beyond + step - 1) // step * step if step else batch
+            while running.end[place + 1] > edge + batch:
+                batch *= 2
+    return last if count >= end - at and pick(world, at, end) else NEVER
+
+
+@hook(Part.SLURM)
+def select_nodes(world: World, request: int, may_wait: bool) -> int:
+    """Choose a request's nodes among the open ones. Return when they have room, or NEVER."""
+    state, choice, components = world.passes, world.node_choice, world.node_choice.components
+    first, words = int(world.requests.first_pod[request]), choice.layout.words
+    now = time = whole_seconds(world, world.now)
+    for word in range(words):
+        state.taken[word] = 0
+    for component in range(components.first[request], components.first[request + 1]):
+        at, end = (
+            components.first_pod[component] - first,
+            components.first_pod[component + 1] - first,
+        )
+        row, count = int(components.capable[component]) * words, 0
+        for word in range(words):
+            state.left[word] = state.open[word] & components.sets[row + word] & ~state.taken[word]
+            count += bit_count(state.left[word])
+        if count < end - at:
+            return NEVER
+        count = 0
+        for word in range(words):
+            choice.usable[word] = fitting_now(world, component, word, state.left[word])
+            count += bit_count(choice.usable[word])
+        if count < end - at or not pick(world, at, end):
+            later = room_later(world, component, count, at, end) if may_wait else NEVER
+            if later == NEVER:
+                return NEVER
+            time = max(time, later if later > now else max(later + KILL_WAIT, now + SECOND))
+        for place in range(at, end):
+            put(state.taken, choice.chosen[place], True)
+    return time

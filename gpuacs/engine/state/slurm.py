@@ -1,0 +1,155 @@
+"""The records of the dispatch and the placement `slurm`. Sets of nodes are bitmaps."""
+
+from dataclasses import dataclass
+
+from gpuacs.engine.codes import NEVER, NONE, SlurmPass
+from gpuacs.engine.language import Int8s, Int32s, Int64s
+
+
+@dataclass(frozen=True)
+class Components:
+    """A component is a run of identical pods of a request, which get their nodes together."""
+
+    first: Int32s  # of each request
+    first_pod: Int32s  # of each component
+    capable: Int32s  # its row of `sets`: the nodes that it may use, and fits when they are idle
+    is_whole: Int8s  # whether it fits only idle nodes
+    sets: Int64s
+
+
+@dataclass(frozen=True)
+class NodeLayout:
+    words: int  # of a set of nodes
+    weights: int
+    of_weight: Int64s  # the nodes of each weight, lowest first
+    switches: int  # numbered level by level, so the leaves come first
+    leaves: int
+    below: Int64s  # the nodes of each switch
+    first_word: Int32s  # those lie in these words
+    end_word: Int32s
+    level: Int32s
+    has_leaf: Int8s  # a row for each switch
+    distance: Int8s  # a row for each leaf
+
+
+@dataclass
+class NodeChoice:
+    """The working space in which nodes are chosen."""
+
+    components: Components
+    layout: NodeLayout
+    usable: Int64s  # the nodes to choose from
+    lightest: Int64s  # of those, the ones of the weights being tried
+    chosen: Int32s  # for each pod of the request
+    run_first: Int32s  # the runs of consecutive usable nodes
+    run_length: Int32s
+    runs_of_length: Int32s
+    usable_below: Int32s  # each switch
+    remoteness: Int32s  # of each leaf, from those taken
+    component: int = 0  # that is being placed
+    found: int = 0  # whether it has nodes
+    is_chosen: int = 0  # whether the dispatch has chosen already
+
+
+@dataclass(frozen=True)
+class PassSettings:
+    """Slurm's SchedulerParameters, where NEVER is no limit, and what the passes count by."""
+
+    batch_sched_delay: int
+    default_queue_depth: int
+    sched_interval: int
+    partition_job_depth: int
+    sched_max_job_start: int
+    assoc_limit_stop: int
+    bf_interval: int
+    bf_window: int
+    bf_resolution: int
+    bf_window_linear: int
+    bf_max_job_test: int
+    bf_max_job_user: int
+    bf_max_job_part: int
+    bf_max_job_start: int
+    bf_min_age_reserve: int
+    bf_min_prio_reserve: int
+    bf_job_part_count_reserve: int
+    is_pruned: int  # whether a backfill pass ends once it can start nothing; it changes no result
+    partitions: int
+    partition_of: Int32s
+    members: Int64s  # of each partition
+    users: int
+    user_of: Int32s
+    is_recorded: int  # whether the passes are those below
+    recorded_time: Int64s  # ends with NEVER
+    recorded_kind: Int8s
+
+
+@dataclass
+class Timers:
+    """When Slurm's passes are due. A version counts the changes to the queue and the nodes."""
+
+    last_main: int = -(2**62)
+    last_full: int = -(2**62)
+    last_backfill: int = -(2**62)
+    asked_at: int = NEVER  # when a main pass was asked for
+    joins: int = 0  # as last seen, like the next
+    stops: int = 0
+    full_version: int = 0  # at which the last such pass began
+    backfill_version: int = 0
+    replayed: int = 0
+
+
+@dataclass
+class RunningJobs:
+    """The running requests by planned end, and a list of what each will release.
+
+    An entry of that list is some nodes of one word, and the amounts that are then free on each.
+    Those are NEVER if the nodes are then idle.
+    """
+
+    idle: Int64s
+    shared: Int64s  # the nodes that are in use, and have CPU left
+    request: Int32s
+    end: Int64s
+    first_entry: Int32s
+    word: Int32s
+    bits: Int64s
+    cpu: Int64s
+    ram: Int64s
+    gpu: Int64s
+    pods_left: Int32s  # of each node, while the list is made; 0 otherwise
+    last_entry: Int32s  # of each node that has pods left
+    count: int = 0
+    is_listed: int = 0
+
+
+@dataclass
+class Plan:
+    """A backfill pass's promises, as slices of time, each with the nodes that are not promised."""
+
+    begin: Int64s  # ascending, and then the end of the window
+    row: Int32s  # of `unpromised`; the unused rows follow
+    unpromised: Int64s
+    slices: int = 0
+
+
+@dataclass
+class SlurmState:
+    settings: PassSettings
+    timers: Timers
+    running: RunningJobs
+    plan: Plan
+    up: Int64s  # the nodes that this pass may still use
+    open: Int64s  # of those, the ones for the request being tried
+    left: Int64s  # of those, the ones for its next component
+    taken: Int64s  # by its components so far
+    is_closed: Int8s  # of each partition, like the next two
+    tested_in: Int64s
+    promised_in: Int64s
+    tested_of: Int64s  # each user
+    kind: int = SlurmPass.NONE
+    tested: int = 0
+    closed: int = 0  # how many partitions
+    starts_before: int = 0  # this pass
+    hope: int = NONE  # no request between the cursor and this one can start in this pass
+    hope_depth: int = 0  # its place in the queue
+    depth: int = 0  # the cursor's
