@@ -58,7 +58,7 @@ def all_free(problem: Problem, extras: Extras) -> FreeResources:
     """Return the free resources of an empty data centre.
 
     If the last servers are identical, rankings scan only the first that has never been used.
-    Tenants, outages, a site's rules and extra resources set servers apart, so with those all are scanned.
+    Tenants, outages, sites and extra resources set servers apart, so with those all are scanned.
     """
     packed, cluster, scale = problem.packed, problem.packed.cluster, problem.packed.cluster.scale
     cpu, ram, gpu, bandwidth = (amounts.copy() for amounts in packed.capacities)

@@ -77,7 +77,7 @@ def begin_instant(world: World) -> None:
 
 @compiled
 def changes_so_far(world: World) -> int:
-    """Count the stops, outside events and releases. Besides arrivals, only those can allow a start."""
+    """Count the stops, outside events and releases. Only those and arrivals allow a start."""
     return world.logs.attempts.count + world.outages.passed + world.holds.released
 
 

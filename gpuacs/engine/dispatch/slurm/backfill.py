@@ -104,10 +104,9 @@ def start_or_promise(world: World, request: int) -> bool:
         start = max(time, select_nodes(world, request, may_wait))
         if start == now:
             return True
-        if time == now and (may_preempt(world, request) or world.finishes.count == 0):
-            if leaves_queue(world, request):
-                state.hope_depth = NONE  # its victims may have left room over
-                return False
+        if time == now and leaves_queue(world, request):
+            state.hope_depth = NONE  # its victims may have left room over
+            return False
         if not may_wait:
             return False
         if start <= later and start <= now + settings.bf_window:

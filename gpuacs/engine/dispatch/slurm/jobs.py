@@ -30,7 +30,7 @@ def open_nodes(world: World, request: int, start: int) -> None:
 
 @compiled
 def may_keep_nodes(world: World, request: int) -> bool:
-    """Whether a request has waited long enough, and ranks high enough, to keep nodes from others."""
+    """Whether a request is old and urgent enough to keep nodes from others."""
     settings = world.passes.settings
     if world.now - eligible_at(world, request) < settings.bf_min_age_reserve:
         return False
