@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +14,14 @@ from gpuacs.formats.slurm.lines import Line, lines_of
 
 CREATE = re.compile(r"(?i)\s*(?:sudo\s+)?(?:\S*scontrol\s+)?create\s+(?:res\w*\s+)?")
 FREE_TEXT = re.compile(r"\bComment=(?!\").*")
+SPACED_NAME = re.compile(r'(?<=ReservationName=)([^="]+?)(?= StartTime=)')
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 7 * 86400}
 REPEATS = ("hourly", "daily", "weekday", "weekend", "weekly")
 # These change nothing, or only which nodes may be chosen when the reservation is made.
 PLAIN_FLAGS = {"maint", "ignore_jobs", "overlap", "spec_nodes", "all_nodes", "part_nodes"}
 PLAIN_FLAGS |= {"static_alloc", "static", "no_hold_jobs_after_end", "user_delete", *REPEATS}
 
-Moment = datetime | timedelta  # a local time, or a time after the log's first submission
+Moment = datetime | timedelta  # local unless it has a zone; or after the log's first submission
 
 
 class Reservation(NamedTuple):
@@ -42,6 +43,8 @@ def moment(text: str) -> Moment:
         units = [size for unit, size in UNITS.items() if unit.startswith(relative[3] or "s")]
         if units and (seconds := int(relative[1] or relative[2] or 0) * units[0]) < 10**10:
             return timedelta(seconds=seconds)
+    elif re.fullmatch(r"[0-9]{9,10}", word):  # as with SLURM_TIME_FORMAT=%s
+        return datetime.fromtimestamp(int(word), UTC)
     elif re.fullmatch(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(t[0-9]{2}(:[0-9]{2}){1,2})?", word):
         return datetime.fromisoformat(text.upper())
     raise ValueError(f"{quoted(text)} is not a time such as 2024-03-01T08:00 or now+2hours")
@@ -82,6 +85,7 @@ def records(path: Path, unknown: list[str]) -> Iterator[tuple[Line, bool, Settin
             continue
         command = CREATE.match(line.text)
         text = FREE_TEXT.sub("", line.text[command.end() if command else 0 :])
+        text = text if command else SPACED_NAME.sub(r'"\1"', text, count=1)
         if command or text.lstrip().lower().startswith("reservationname="):
             found.append((line, not command, {}))
         elif not found or not found[-1][1]:
@@ -99,7 +103,8 @@ def reservation_of(given: Settings, name: str, is_listed: bool) -> Reservation:
     if "StartTime" not in given or not given.keys() & {"EndTime", "Duration"}:
         raise ValueError("a reservation needs a StartTime, and an EndTime or a Duration")
     start, end = given["StartTime"], given.get("EndTime")
-    if type(start) is type(end) and end <= start:
+    is_alike = type(start) is type(end) and getattr(start, "tzinfo", 0) == getattr(end, "tzinfo", 0)
+    if is_alike and end <= start:
         raise ValueError("EndTime: is not after the StartTime")
     flags = given.get("Flags", ())
     count = given.get("NodeCnt", int(min(given.get("TRES", {}).get("node", 0), values.MOST)))

@@ -49,7 +49,7 @@ class Calendar:
     def time(self, moment: Moment) -> int:
         if isinstance(moment, timedelta):
             return self.first + moment // MICROSECOND
-        return (moment.replace(tzinfo=self.zone) - UNIX_EPOCH) // MICROSECOND - self.epoch
+        return (moment.replace(tzinfo=moment.tzinfo or self.zone) - UNIX_EPOCH) // MICROSECOND - self.epoch
 
     def resets(self, period: str) -> Int64s | None:
         """Return the midnights at which usage is forgotten. A week begins on Sunday."""
