@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuacs.backends.cpu import generate
+from gpuacs.backends.sample_site import with_rules
 from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.leases import LeaseSettings, lease
 from gpuacs.build.logs import empty_log
@@ -33,6 +34,7 @@ RANKINGS = [placement for placement in Placement if placement < Placement.LOCALI
 OTHERS = [Placement.LOCALITY, Placement.ROUND_ROBIN, Placement.RANDOM]
 ORDINARY = [dispatch for dispatch in Dispatch if dispatch < Dispatch.SLURM]
 ELASTIC = [dispatch for dispatch in Dispatch if dispatch.is_elastic]
+MOST_ATTEMPTS = 5
 WATTS = 100.0, 300.0, 10.0
 SPEEDS = Matrix.of({"a": {"a": 0.5, "b": 0.8}, "b": {"a": 0.3, "b": 0.9}})
 CLASHES = Matrix.of({"a": {"a": 0.5, "b": 0.0}, "b": {"a": 0.3, "b": 0.9}})
@@ -99,6 +101,22 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
     yield from problems(packed, classed, in_turn(Placement.TOPSIS), "kill", matrix=SPEEDS)
     yield from problems(packed, classed, in_turn(Placement.AFFINITY, *OTHERS), matrix=CLASHES)
 
+    ruled, site = with_rules(workload, servers, seed)
+    for dispatch, placement, queue, preemption in (
+        ("slurm", "slurm", "multifactor", "requeue"),
+        ("slurm", "topsis", "multifactor", "none"),
+        ("easy", "slurm", "priority", "cancel"),
+        ("greedy", "ahp", "multifactor", "requeue"),
+        ("reserve", "best_fit", "fcfs", "none"),
+    )[: 0 if plugin else None]:
+        scheduler = Scheduler(
+            placement, (2, 2, 1, 5), queue, dispatch, "widest", preemption=preemption
+        )
+        yield Problem(packed, ruled, pack_requests(ruled), scheduler, seed, site=site)
+        assert site.multifactor
+        classic = replace(site.multifactor, fair_tree=False)
+        site = replace(site, switches=None, multifactor=classic)
+
     small = replace(recipe, links="none", cpu=(500, 2000), gpu=(0, 0))
     alone = with_classes(generate(small, seed), SPEEDS.classes, seed)
     settings = LeaseSettings(
@@ -120,13 +138,13 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
 
 
 def roomy_world(problem: Problem) -> World:
-    """Build a world whose logs have room for every request to fail in every outage.
+    """Build a world whose logs have room for every request to be interrupted several times.
 
     A run that is packed into a batch cannot lengthen its logs.
     """
     world = new_world(problem)
-    if problem.downtimes:
-        logs, times = world.logs, 1 + len(problem.downtimes.server)
+    if problem.downtimes or problem.preempts:
+        logs, times = world.logs, MOST_ATTEMPTS
         logs.attempts = empty_log(AttemptLog, times * logs.attempts.capacity, Slab())
         logs.allocations = empty_log(AllocationLog, times * logs.allocations.capacity, Slab())
     return world

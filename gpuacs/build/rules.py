@@ -52,7 +52,9 @@ def new_holds(problem: Problem) -> Holds:
         needed = np.where(rows.needs_one, np.minimum(listed, 1), listed).astype(np.int32)
         spare = (listed - needed).astype(np.int32)
     settled, due = np.zeros(followers.count, np.int8), Heap(int64s(count), int32s(count), int32s(0))
-    return Holds(1, followers, settled, needed, spare, ready, eligible.copy(), due)
+    return Holds(
+        1, followers, settled, needed, spare, ready, eligible.copy(), int64s(count, NONE), due
+    )
 
 
 def new_limits(limits: Limits) -> LimitUse:

@@ -1,7 +1,7 @@
 """The rules of a site, worked out for one workload on one data centre.
 
-A site's own files, or what its log shows, are reduced to these arrays. They name no user or
-partition. Times are microseconds on the run's clock, and amounts are millicores and bytes.
+A site's own files, or what its log shows, are reduced to these arrays. Times are microseconds
+on the run's clock, and amounts are millicores and bytes.
 """
 
 from dataclasses import dataclass, field
@@ -29,6 +29,7 @@ class Partitions:
     set_of: Int32s  # each pod
     is_exclusive: Mask | None = None  # whether each request has its servers to itself
     spread: bool = False  # whether each pod of a request needs a server of its own
+    names: tuple[str, ...] = ()  # of the partitions, for the results
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The events of an instant, and the time of the next. Outages have a module of their own."""
 
 from gpuacs.engine import heap
-from gpuacs.engine.codes import NEVER, Cause, Dispatch, Overrun, Status
+from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Overrun, Status
 from gpuacs.engine.dispatch import plans
 from gpuacs.engine.language import compiled, prefetch
 from gpuacs.engine.lifecycle import enqueue, reject, stop
@@ -56,9 +56,12 @@ def releases(world: World) -> None:
     holds = world.holds
     while heap.earliest(holds.due) <= world.now:
         request = heap.pop(holds.due)
+        status = world.arrivals.status[request]
         if world.schedule.status[request] == Status.EXPECTED:  # its deadline may have passed
             holds.released += 1
-            enqueue(world, request, world.arrivals.status[request])
+            if holds.first_release[request] == NONE and status == Status.WAITING:
+                holds.first_release[request] = world.now
+            enqueue(world, request, status)
 
 
 @hook(Part.RULES)

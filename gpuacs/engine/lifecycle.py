@@ -109,6 +109,7 @@ def requeue(world: World, request: int) -> None:
     """Put an interrupted request back in its old place in the queue. Its work is lost."""
     latest_start, expiring = world.requests.latest_start, world.arrivals.expiring
     log_allocations(world, request)
+    world.logs.attempts.order[world.logs.attempts.count - 1] = world.schedule.order[request]
     while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:
         world.expired -= 1  # its deadline may have been passed over while it ran
     is_late = latest_start[request] < world.now and not plans.chooses_option(world, request)

@@ -15,6 +15,7 @@ from gpuacs.results.folder import ResultFolder, local_folder
 from gpuacs.results.metrics import by_name, measure
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.workload import TraceSettings
 from gpuacs.storage.manifests import RUN
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
@@ -23,12 +24,26 @@ if TYPE_CHECKING:
     import polars as pl
 
 TABLES = ("requests", "attempts", "containers", "links", "servers", "network", "timeline")
-OF_FEATURES = {"interference": ("interference",), "virtualization": ("nodes", "migrations")}
+OF_FEATURES = {
+    "interference": ("interference",),
+    "virtualization": ("nodes", "migrations"),
+    "site": ("limits", "closures"),
+    "preemption": ("allocations",),
+}
 
 
 def sections_of(scenario: Scenario | None) -> list[str]:
-    """Return the features that a section of the scenario turns on."""
-    return [name for name in OF_FEATURES if getattr(scenario, name, None)]
+    """Return the features with tables of their own that the scenario may turn on."""
+    if scenario is None:
+        return []
+    has_site = isinstance(scenario.workload, TraceSettings) or scenario.scheduler.build().spreads
+    used = {
+        "interference": scenario.interference,
+        "virtualization": scenario.virtualization,
+        "site": has_site or getattr(scenario, "slurm", None) or getattr(scenario, "site", None),
+        "preemption": scenario.scheduler.preemption != "none",
+    }
+    return [name for name, is_used in used.items() if is_used]
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
@@ -94,6 +109,9 @@ class Result:
         interference: The matrix of speeds. It is empty without `interference`.
         nodes: The tenants' nodes. It is empty without `virtualization`.
         migrations: Each move of a pod or a node. It is empty without `virtualization`.
+        limits: Each of a site's caps on what some requests may hold.
+        closures: Each of a site's reservations and outages.
+        allocations: What each pod held in the attempts after which its request queued again.
     """
 
     requests = lazy_table("requests")
@@ -106,6 +124,9 @@ class Result:
     interference = lazy_table("interference")
     nodes = lazy_table("nodes")
     migrations = lazy_table("migrations")
+    limits = lazy_table("limits")
+    closures = lazy_table("closures")
+    allocations = lazy_table("allocations")
 
     def __init__(self, run: Run, backend: str, engine_seconds: float) -> None:
         self._run = run

@@ -68,6 +68,8 @@ class Run:
             "interference": self.problem.matrix,
             "overrun_kill": self.problem.is_slowed and self.problem.scheduler.overrun == "kill",
             "virtualization": self.problem.leases,
+            "site": self.problem.site or self.problem.spreads,
+            "preemption": self.problem.preempts,
         }
         return [name for name, is_used in used.items() if is_used]
 
@@ -79,6 +81,14 @@ class Run:
     def attempts(self) -> Attempts:
         log, rows = self.world.logs.attempts, slice(self.world.logs.attempts.count)
         return Attempts(log.request[rows], log.start[rows], log.end[rows], log.cause[rows])
+
+    @cached_property
+    def attempt_numbers(self) -> Int64s:
+        """For each row of the attempts' log, which of its request's attempts it is, from 1."""
+        order = np.argsort(self.attempts.request, kind="stable")
+        request, numbers = self.attempts.request[order], np.empty(len(order), np.int64)
+        numbers[order] = 1 + np.arange(len(order)) - np.searchsorted(request, request)
+        return numbers
 
     @property
     def start(self) -> Int64s:

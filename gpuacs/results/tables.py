@@ -12,7 +12,7 @@ from polars.io.plugins import register_io_source
 
 from gpuacs.engine.codes import Cause, Gauge, Status
 from gpuacs.engine.grants import at_step
-from gpuacs.results import elastic_tables, slowdown_tables
+from gpuacs.results import elastic_tables, site_tables, slowdown_tables
 from gpuacs.results.chunks import Chunk, where
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, MBPS, SECOND
@@ -20,6 +20,7 @@ from gpuacs.workload.arrays import NO_DEADLINE
 from gpuacs.workload.schema import with_other_columns
 
 CHUNK_ROWS = 400_000  # containers and links
+CAUSES = "completed", "killed", "preempted", "preempted", "failed"  # of each `Cause`
 # Readers of a result take these columns as signs of elastic jobs or of interference.
 RESERVED = {"requests": ("vms", "profile_runtime"), "containers": ("class",)}
 
@@ -46,6 +47,7 @@ def requests(chunk: Chunk) -> pl.DataFrame:
         }
         | elastic_tables.of_requests(chunk)
         | slowdown_tables.of_requests(chunk)
+        | site_tables.of_requests(chunk)
     )
 
 
@@ -54,15 +56,20 @@ def attempts(run: Run) -> pl.DataFrame:
     order = np.argsort(run.attempts.request, kind="stable")
     request, start, end, cause = (column[order] for column in run.attempts)
     cause = np.where((cause == Cause.FINISHED) & run.killed[request], Cause.OVERRUN, cause)
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "request": Chunk(run, slice(0, run.workload.requests)).names().gather(request),
-            "attempt": 1 + np.arange(len(request)) - np.searchsorted(request, request),
+            "attempt": run.attempt_numbers[order],
             "start": start / SECOND,
             "end": end / SECOND,
-            "cause": pl.Series(["completed", "killed", "preempted", "failed"]).gather(cause),
+            "cause": pl.Series(CAUSES).gather(cause),
         }
     )
+    if not run.problem.preempts:
+        return table
+    world, is_earlier = run.world, cause >= Cause.PREEMPTED
+    starts = np.where(is_earlier, world.logs.attempts.order[order], world.schedule.order[request])
+    return table.with_columns(order=starts.astype(np.int64))
 
 
 def containers(chunk: Chunk) -> pl.DataFrame:
@@ -149,6 +156,7 @@ def servers(run: Run) -> pl.DataFrame:
             "name": pl.Series(datacenter.names or unknown, dtype=pl.String),
         }
         | slowdown_tables.of_servers(run)
+        | site_tables.of_servers(run)
     )
 
 
@@ -188,7 +196,9 @@ WHOLE = {
     "servers": servers,
     "network": network,
     "timeline": timeline,
-} | slowdown_tables.WHOLE_TABLES
+    **slowdown_tables.WHOLE_TABLES,
+    **site_tables.WHOLE_TABLES,
+}
 
 
 def build_chunk(name: str, chunk: Chunk) -> pl.DataFrame:

@@ -4,6 +4,7 @@ Runs
     1 to 3  Version 0.1 had a format for each model: ordinary, elastic and slowed requests.
     4       adds checksums, for every model.
     5       adds `features` and attempts.parquet.
+    6       adds the features `site` and `preemption`, with their tables.
 Sweeps
     2       adds parts, and the `device` of each run.
     3       adds checksums. A part without one is never reused.
@@ -25,7 +26,7 @@ from gpuacs.storage.manifests import LAST_OF_0_1, version_of
 if TYPE_CHECKING:
     import polars as pl  # a run that only prints its summary never loads Polars
 
-RUN_FORMAT = 5
+RUN_FORMAT = 6
 # The parts and policies of a result without checksums, which lists them nowhere.
 UNLISTED_FILES = (f"parts/runs-{'?' * 9}-{'?' * 8}.parquet", f"policy-{'?' * 12}.py")
 

@@ -63,6 +63,55 @@ REFUSALS = (
         "a virtual cluster's bandwidth is defined only on a tree",
         "Set datacenter.topology to tree.",
     ),
+    Refusal(
+        "virtualization",
+        "a site",
+        ("virtualization",),
+        "a tenant's nodes belong to no partition",
+        "Set it to null, or give a data centre in place of the site.",
+    ),
+    Refusal(
+        "virtualization",
+        "slurm",
+        ("virtualization",),
+        "Slurm gives a job named nodes for its whole run, and tenants move pods between nodes",
+        "Set it to null, or set another scheduler.dispatch and scheduler.placement.",
+    ),
+    Refusal(
+        "slurm",
+        "a pool",
+        ("scheduler",),
+        "Slurm chooses and promises whole nodes, and a pool has none",
+        "Give the nodes in slurm.conf or as a datacenter, or set scheduler.dispatch to easy.",
+    ),
+    Refusal(
+        "slurm",
+        "elastic jobs",
+        ("scheduler",),
+        "Slurm gives each pod a node of its own, and an elastic job's VMs share servers",
+        "Set another scheduler.dispatch and scheduler.placement.",
+    ),
+    Refusal(
+        "a site",
+        "elastic jobs",
+        ("workload",),
+        "an elastic job has no fixed walltime for a site's limits and reservations to go by",
+        "Leave out the site.",
+    ),
+    Refusal(
+        "preemption",
+        "reserve",
+        ("scheduler", "preemption"),
+        "that dispatch promises each request its start, and preemption would break the promise",
+        "Set it to none, or set another scheduler.dispatch.",
+    ),
+    Refusal(
+        "preemption",
+        "elastic jobs",
+        ("scheduler", "preemption"),
+        "an elastic job is admitted with a promise of its deadline, which preemption would break",
+        "Set it to none.",
+    ),
 )
 
 

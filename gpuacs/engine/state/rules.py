@@ -29,6 +29,7 @@ class Holds:
     spare: Int32s  # and how many more may fail
     ready: Int64s  # it is held at least until then
     eligible: Int64s  # when it begins to age
+    first_release: Int64s  # when it first joined the queue, or NONE
     due: Heap  # those that wait only for their time
     released: int = 0
 

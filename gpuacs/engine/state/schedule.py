@@ -43,6 +43,7 @@ class AttemptLog:
     start: Int64s
     end: Int64s
     cause: Int8s
+    order: Int32s  # how many starts came before its own; set only if it queues again
     count: int = 0
 
 

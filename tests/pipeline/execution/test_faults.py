@@ -6,6 +6,7 @@ import signal
 import time
 from unittest import mock
 
+import polars as pl
 import pytest
 import ray
 
@@ -125,7 +126,8 @@ def test_other_cores_pack_for_a_gpu_whose_actor_cannot_keep_up(cluster, tmp_path
     study = {"base": base, "repetitions": 101}
     runs = sweep(study, tmp_path / "a", backend="gpu")
     assert (cluster.signs / "helped").exists()
-    assert but_for_timings(runs) == undisturbed(study, tmp_path / "b")
+    as_on_a_core = runs.with_columns(backend=pl.lit("cpu"), device=pl.lit(None))
+    assert but_for_timings(as_on_a_core) == undisturbed(study, tmp_path / "b")
 
 
 def test_a_run_that_times_out_on_a_gpu_is_done_again_on_a_core(cluster, tmp_path):
