@@ -1,6 +1,6 @@
 """Differences between configurations, paired by seed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ class Difference:
     identical: bool
     half_width: float | None  # of its own 95% interval; None for one seed
     p: float | None  # after Holm's correction
+    is_exact: bool = False  # neither depends on the seed, so there is no interval and no test
 
     @property
     def is_real(self) -> bool:
@@ -41,8 +42,13 @@ def holm(p: Float64s) -> Float64s:
     return adjusted
 
 
-def differences(runs: pl.DataFrame, metric: str, pairs: Iterable[Pair]) -> dict[Pair, Difference]:
-    """Run Student's paired test on each pair, over the seeds for which both have a value."""
+def differences(
+    runs: pl.DataFrame, metric: str, pairs: Iterable[Pair], exact: Collection[str] = ()
+) -> dict[Pair, Difference]:
+    """Run Student's paired test on each pair, over the seeds for which both have a value.
+
+    Two configurations of those in `exact`, which do not depend on the seed, are not tested.
+    """
     values = runs.lazy().select("configuration", "seed", pl.col(metric).cast(pl.Float64))
     gap = pl.col(metric) - pl.col(f"{metric}_right")
     table = (
@@ -56,15 +62,17 @@ def differences(runs: pl.DataFrame, metric: str, pairs: Iterable[Pair]) -> dict[
         .collect(engine="in-memory")
     )
     mean, seeds = table["mean"].to_numpy(), table["seeds"].to_numpy().astype(float)
-    error, tested = table["deviation"].to_numpy() / np.sqrt(seeds), seeds > 1
+    known = pl.Series([*exact], dtype=pl.String).implode()
+    is_exact = (table["one"].is_in(known) & table["other"].is_in(known)).to_numpy()
+    error, tested = table["deviation"].to_numpy() / np.sqrt(seeds), (seeds > 1) & ~is_exact
     with np.errstate(divide="ignore", invalid="ignore"):
         p = np.where(mean == 0, 1.0, 2 * stdtr(seeds - 1, -np.abs(mean / error)))
     p[tested] = holm(p[tested])
     half = stdtrit(seeds - 1, 0.975) * error
     rows = table.select("one", "other", "mean", "seeds", "identical").iter_rows()
     return {
-        (one, other): Difference(
-            gap, n, same, float(half[i]) if n > 1 else None, float(p[i]) if n > 1 else None
-        )
+        (one, other): Difference(gap, n, same, float(half[i]), float(p[i]))
+        if tested[i]
+        else Difference(gap, n, same, None, None, bool(is_exact[i]))
         for i, (one, other, gap, n, same) in enumerate(rows)
     }
