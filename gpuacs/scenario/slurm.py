@@ -105,7 +105,8 @@ def partition_overrides(given: object) -> Overrides:
 
 
 def paths(given: object) -> tuple[str, ...]:
-    return list_of(PATH, "paths").parse(given if isinstance(given, list | tuple) else [given])
+    listed = given if isinstance(given, list | tuple) else [given]
+    return tuple(list_of(PATH, "paths").parse(listed))
 
 
 def schema_of(*tables: Keys) -> Schema:

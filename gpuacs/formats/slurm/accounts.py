@@ -215,9 +215,7 @@ class Accounts:
         for name in change.where.get("Name", list(self.qos)):
             if change.verb != "add" and name not in self.qos:
                 raise ValueError(f"there is no such QOS as {quoted(name)}")
-            assign(settings := self.qos.setdefault(name, {}), change.assignments)
-            if "MaxJobs" in settings:
-                settings["MaxJobsPerUser"] = settings.pop("MaxJobs")
+            assign(self.qos.setdefault(name, {}), change.assignments)
             if change.verb == "delete":
                 del self.qos[name]
 

@@ -68,7 +68,7 @@ def options(keys: Keys) -> Parse:
     def parse(text: str) -> Settings:
         found: Settings = {}
         unknown: list[str] = []
-        for item in filter(None, map(str.strip, text.split(","))):
+        for item in filter(None, map(str.strip, text.lstrip("=").split(","))):
             name, has_value, value = item.partition("=")
             found |= keys.read(name, value if has_value else "yes", unknown)
         return dict(sorted((found | dict.fromkeys(unknown, True)).items()))
@@ -164,6 +164,7 @@ PARAMETERS = Keys(
         ),
         "SelectTypeParameters": values.names,
         "TopologyPlugin": lambda text: text.lower().removeprefix("topology/"),
+        "TopologyParam": values.names,
         "PriorityType": choice("multifactor", "basic", prefix="priority/"),
         "PriorityFlags": options(PRIORITY_FLAGS),
         "PriorityCalcPeriod": positive_span,
@@ -186,7 +187,7 @@ PARAMETERS = Keys(
     },
     unmodelled="""BurstBufferType CliFilterPlugins CompleteWait Epilog EpilogSlurmctld
         FederationParameters JobSubmitPlugins Licenses MaxMemPerCPU MCSPlugin NodeFeaturesPlugins
-        PrioritySiteFactorPlugin Prolog PrologSlurmctld ResvOverRun SuspendTime TopologyParam""",
+        PrioritySiteFactorPlugin Prolog PrologSlurmctld ResvOverRun SuspendTime""",
     irrelevant="""AccountingStorageBackupHost AccountingStorageExternalHost AccountingStorageHost
         AccountingStorageLoc AccountingStorageParameters AccountingStoragePass AccountingStoragePort
         AccountingStorageTRES AccountingStorageType AccountingStorageUser AccountingStoreFlags

@@ -30,7 +30,7 @@ class Reservation(NamedTuple):
     end: Moment | None
     duration: float  # seconds, where there is no end
     nodes: tuple[str, ...]  # as listed, so perhaps ALL; or none, with a count
-    count: int
+    node_count: int
     partition: str
     features: str
     flags: tuple[str, ...]
@@ -114,7 +114,7 @@ def reservation_of(given: Settings, name: str, is_listed: bool) -> Reservation:
         end=end,
         duration=0 if end else given["Duration"],
         nodes=given.get("Nodes", ("ALL",) if {"all_nodes", "part_nodes"} & {*flags} else ()),
-        count=count,
+        node_count=count,
         partition=given.get("PartitionName", ""),
         features=given.get("Features", ""),
         flags=flags,
@@ -129,7 +129,7 @@ def read_reservations(path: Path, notes: list[str]) -> list[tuple[Line, Reservat
         with line.blamed():
             each = reservation_of(given, given.get("ReservationName", f"#{number}"), is_listed)
         is_of_cores = given.get("CoreIDs") or (given.get("CoreCnt") and not is_listed)
-        if is_of_cores or "time_float" in each.flags or not (each.nodes or each.count):
+        if is_of_cores or "time_float" in each.flags or not (each.nodes or each.node_count):
             cause = "floats in time" if "time_float" in each.flags else "is not of whole nodes"
             notes.append(f"reservation {each.name} is left out, since it {cause}")
             continue

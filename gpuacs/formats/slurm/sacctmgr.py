@@ -93,6 +93,7 @@ class AccountsReader:
                     elif is_condition:
                         raise ValueError(f"{key} cannot be a condition here. Is `set` missing?")
                     else:
+                        key += "PerUser" if (entity, key) == ("qos", "MaxJobs") else ""
                         assignments.append(Assignment(key, operator, value))
         if entity == "cluster" and "Name" in selected:
             selected["Cluster"] = selected["Name"]
@@ -146,7 +147,7 @@ class AccountsReader:
         for word in words[2:]:
             if word.lower() in ("set", "where"):
                 into = given if word.lower() == "set" or verb == "add" else where
-            elif "=" not in word and into is given and verb != "add":
+            elif "=" not in word and into is given and where and verb != "add":
                 raise ValueError(f"{quoted(word)} is not Key=Value")
             else:
                 into.append(pair_of(word) if "=" in word else ("Name", "=", word))

@@ -24,7 +24,7 @@ def read_switches(lines: Iterable[Line], unknown: list[str]) -> list[Switch]:
     given: dict[str, tuple[Line, Settings]] = {}
     links = 0
     for line in lines:
-        pairs, switch = line.pairs(), {}
+        pairs, switch = line.pairs(), Settings()
         if pairs[0][0].lower() in OTHER_LAYOUTS:
             continue
         with line.blamed():

@@ -7,6 +7,7 @@ from itertools import count
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuacs.build.site import DAY, Closures, Mask
 from gpuacs.engine.codes import NONE
@@ -49,7 +50,9 @@ class Calendar:
     def time(self, moment: Moment) -> int:
         if isinstance(moment, timedelta):
             return self.first + moment // MICROSECOND
-        return (moment.replace(tzinfo=moment.tzinfo or self.zone) - UNIX_EPOCH) // MICROSECOND - self.epoch
+        return (
+            moment.replace(tzinfo=moment.tzinfo or self.zone) - UNIX_EPOCH
+        ) // MICROSECOND - self.epoch
 
     def resets(self, period: str) -> Int64s | None:
         """Return the midnights at which usage is forgotten. A week begins on Sunday."""
@@ -97,7 +100,7 @@ def reserved_nodes(reservation: Reservation, jobs: Jobs, machine: Machine, taken
     if is_all:
         return nodes
     nodes = nodes & ~taken & machine.matching("feature", reservation.features)
-    return nodes & (np.cumsum(nodes) <= reservation.count)
+    return nodes & (np.cumsum(nodes) <= reservation.node_count)
 
 
 def closures(
@@ -132,7 +135,7 @@ def closures(
     return Closures(start.clip(0), end, np.array(members), np.ones(len(members), bool), owners)
 
 
-def owners_of(workload: Workload, jobs: Jobs, names: "np.ndarray", ends: Int64s) -> Int32s:
+def owners_of(workload: Workload, jobs: Jobs, names: NDArray[np.str_], ends: Int64s) -> Int32s:
     """Return for each job that names a reservation the first time of it that it can use."""
     owned_by = np.full(workload.requests, NONE, np.int32)
     named, named_as = combinations([column(workload, "reservation")], workload.requests)

@@ -86,14 +86,16 @@ class Jobs:
         groups: dict[Group, int] = {}
         group_of, refused = [], []
         for (cluster, *names), jobs in zip(named, np.bincount(named_as).tolist(), strict=True):
-            if is_foreign := cluster.lower() in foreign:
+            if cluster.lower() in foreign:
                 findings.add(f"jobs that are refused, as the cluster is {own}", cluster, jobs)
-                names, jobs = ["", "", "", ""], 0
-            elif len(clusters) > 1 and not foreign:
-                findings.add("jobs of several clusters, which all run on this one", cluster, jobs)
-            group = self.group(*names, jobs=jobs) if jobs else Group(Association(ROOT), "", "")
+                group, is_open = Group(Association(ROOT), "", ""), False
+            else:
+                cause = "jobs of several clusters, which all run on this one"
+                findings.add(cause, cluster, jobs * (len(clusters) > 1 and not foreign))
+                group = self.group(names, jobs)
+                is_open = self.is_open(group.partition, jobs)
             group_of.append(groups.setdefault(group, len(groups)))
-            refused.append(is_foreign or not self.is_open(group.partition, jobs))
+            refused.append(not is_open)
         self.groups = list(groups)
         self.group_of: Int64s = np.array(group_of, np.int64)[named_as]
         self.refused = np.array(refused, np.int8)[named_as] * np.int8(Status.NO_PARTITION)
@@ -133,7 +135,9 @@ class Jobs:
             self.findings.add(cause, partition, jobs)
         return state == "up" and (bool(partition) or not self.rules.conf)
 
-    def group(self, user: str, account: str, partition: str, qos: str, jobs: int) -> Group:
+    def group(self, names: list[str], jobs: int) -> Group:
+        """Return the group of some jobs that name this user, account, partition and QOS."""
+        user, account, partition, qos = names
         found, default = self.partition_named(partition), self.rules.default_partition
         if not found and self.rules.conf and not default:
             cause = "jobs that are refused, as their partition is unknown and none is the default"

@@ -12,7 +12,7 @@ from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.formats.slurm.accounts import Association
 from gpuacs.scale import CORE
 from gpuacs.site.slurm.jobs import Group, Jobs, column, numbers
-from gpuacs.site.slurm.rules import RESOURCES, YEAR, microseconds
+from gpuacs.site.slurm.rules import LIMIT_PREFIXES, RESOURCES, YEAR, microseconds
 from gpuacs.text.files import MIB
 from gpuacs.workload.arrays import Workload, firsts_of
 
@@ -87,16 +87,15 @@ def limits_of(jobs: Jobs, group: Group) -> list[Limit]:
         if 0 < given.get(key, inf) < inf and flag not in flags
     ]
     accounts = {each.account for each in jobs.accounts.lineage(group.association)}
-    is_stated = group.association.account != "root" or jobs.rules.accounts
-    for kind, own in (("Accounts", accounts if is_stated else set()), ("Qos", {group.qos})):
+    for kind, own in (("Accounts", accounts), ("Qos", {group.qos})):
         allowed = {*partition.get(f"Allow{kind}", ["all"])}
-        if own and "all" not in allowed and not own & allowed and jobs.rules.accounts:
+        if "all" not in allowed and not own & allowed and jobs.rules.accounts:
             found.append(Limit(f"Allow{kind}", "", 0, owner))
         elif "all" in allowed and own & {*partition.get(f"Deny{kind}", ())}:
             found.append(Limit(f"Deny{kind}", "", 0, owner))
     for text, value, of, holder in stated_limits(jobs, group) if jobs.rules.enforces_limits else ():
         key, _, resource = text.partition(" ")
-        is_limit = key.startswith(("Grp", "Max", "Min")) and not isinstance(value, bool)
+        is_limit = key.startswith(LIMIT_PREFIXES) and not isinstance(value, bool)
         if is_limit and resource in COUNTED:
             found.append(Limit(key, resource, value, of, "" if key in PER_JOB else holder))
     return found

@@ -58,7 +58,7 @@ def scaled_nodes(conf: Conf, partitions: dict[str, Settings], scale: float) -> d
         kept.update(names[:count])
         added = [divmod(place, len(names)) for place in range(len(names), count)]
         copies[names[-1]] = [(f"{names[at]}+{lap}", names[at]) for lap, at in added]
-    nodes = {}
+    nodes: dict[str, str] = {}
     for name in filter(kept.__contains__, usable):
         nodes |= {name: name, **dict(copies.get(name, ()))}
     return nodes
@@ -175,8 +175,8 @@ class Machine:
                 parent.setdefault((number if level else self.index)[child], number[name])
         names = [*self.names, *(f"switch {n}" if n in self.index else n for n in number)]
         below = [1] * servers + [0] * (len(tree) + 1)
-        for child in sorted(parent):
-            below[parent[child]] += below[child]
+        for lower, upper in sorted(parent.items()):
+            below[upper] += below[lower]
         roots = [each for each in number.values() if each not in parent and below[each]]
         if len(roots) > 1:
             parent |= dict.fromkeys(roots, len(names))

@@ -123,9 +123,8 @@ class Pods:
         self.is_job = is_plain[self.request_of] & (np.bincount(workload.pod)[workload.pod] == 1)
         places = {name: place for place, name in enumerate(jobs.rules.partitions)}
         self.partition_of: Int32s = jobs.each(lambda g: places.get(g.partition, 0), np.int32)
-        self.server_sets, selections, self.set_of = self.sets(places)
-        self.selections = selections
-        table = np.array(selections, np.int64).reshape(-1, len(Selection._fields))
+        self.server_sets, self.selections, self.set_of = self.sets(places)
+        table = np.array(self.selections, np.int64).reshape(-1, len(Selection._fields))
         self.chosen = dict(zip(Selection._fields, table[self.set_of].T, strict=True))
         asks = numbers(column(workload, "exclusive"), 0, workload.requests)
         self.is_exclusive: Mask = (
@@ -151,7 +150,7 @@ class Pods:
         counts = np.bincount(pair_of[is_live], minlength=len(pairs))
         partitions = list(rules.partitions.values()) or [{}]
         sets: dict[tuple[int, bytes], int] = {}
-        masks, selections, set_of = [], [], []
+        masks, selections, set_of = list[Mask](), [], []
         for (of_request, row), count in zip(pairs.tolist(), counts, strict=True):
             own, *wanted = named[row]
             place = places.get(self.jobs.partition_named(own) or "", of_request)
@@ -242,7 +241,7 @@ class Pods:
             for each in (self.cpu, self.ram, self.ram * self.counts_memory, self.workload.gpu)
         )
         asked, holds = (np.column_stack((cpu / CORE, m / MIB, gpu, nodes)) for m in (ram, held))
-        return asked, holds
+        return asked.astype(np.float64), holds.astype(np.float64)
 
     def expanded(
         self, split: str | None, bandwidth: tuple[int, int]
@@ -273,6 +272,7 @@ class Pods:
             set_of=set_of_pod,
             is_exclusive=self.is_exclusive if self.is_exclusive.any() else None,
             spread=not old.profiles,
+            names=tuple(self.jobs.rules.partitions) or ("none",),
         )
 
     def amounts(self) -> dict[str, Any]:

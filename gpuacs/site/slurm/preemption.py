@@ -67,11 +67,15 @@ def preemption(jobs: Jobs) -> Preemption | None:
         seconds = next((e["PreemptExemptTime"] for e in owners if "PreemptExemptTime" in e), 0)
         return microseconds(seconds) if np.isfinite(seconds) else 0
 
-    safe = jobs.each(exempt, np.int64)
+    safe, modes = jobs.each(exempt, np.int64), jobs.each(mode, np.int8)
+    is_exposed = level < level.max(initial=0)
+    if may_preempt is not None:
+        is_exposed = np.isin(level, may_preempt.nonzero()[1])
+    is_uniform = (modes[is_exposed] == default_mode(rules)).all()  # so a scenario can change it
     return Preemption(
         level=level,
         may_preempt=may_preempt,
-        modes=jobs.each(mode, np.int8),
+        modes=None if is_uniform else modes,
         exempt=safe if safe.any() else None,
         requeue_delay=microseconds(rules.options.get("requeue_delay", REQUEUE_DELAY)),
         youngest_first=bool(rules.options.get("preempt_youngest_first"))

@@ -152,6 +152,9 @@ def multifactor(
     shares = np.array([associations[each].get("Fairshare", 1) for each in members], np.int64)
     shares[shares == USES_PARENT] = SHARES_OF_PARENT
     half_life = rules.parameters.get("PriorityDecayHalfLife", WEEK)
+    for each in sorted(usage.keys() - number.keys()) if rules.accounts else ():
+        cause = "associations that slurm.usage has but slurm.accounts lacks, which are left out"
+        jobs.findings.add(cause, each.user or each.account, usage[each] > 0)
     is_cleared = rules.parameters.get("PriorityUsageResetPeriod") == "now"
     return Multifactor(
         parent=np.array(parents, np.int32),

@@ -12,6 +12,7 @@ from gpuacs.formats.slurm.keys import (
     OPTION_LISTS,
     PARAMETERS,
     PARTITION,
+    SCHEDULER_OPTIONS,
     WEIGHTS,
     Keys,
     Settings,
@@ -26,6 +27,7 @@ from gpuacs.text.validation import FieldError
 
 YEAR = 365 * DAY  # Slurm's plans take this for no limit
 RESOURCES = ("cpu", "mem", "gres/gpu", "node")  # those that are modelled, by Slurm's names
+LIMIT_PREFIXES = ("Grp", "Max", "Min")
 WITHOUT_CONF: Settings = {
     "PriorityWeightFairshare": 10_000,
     "PriorityWeightAge": 1_000,
@@ -45,6 +47,7 @@ PLAIN_WORDS = {
         *("cr_memory", "cr_core_default_dist_block", "cr_pack_nodes", "cr_one_task_per_core"),
         *("none", "other_cons_res", "other_cons_tres"),
     },
+    "TopologyParam": {"routetree", "routepart"},
     "PreemptMode": {"off", "cancel", "requeue", "cluster"},
     "PreemptParameters": {"youngest_first", "send_user_signal"},
     "Flags": {
@@ -154,12 +157,9 @@ class Rules:
         return self.parameters.get("TopologyPlugin") == "tree"
 
     def passes(self) -> Passes:
-        given: dict[str, Any] = {
-            key: max(value, 0) * TIMED_OPTIONS[key] if key in TIMED_OPTIONS else value
-            for key, value in self.options.items()
-            if key in Passes.__dataclass_fields__
-            and key in OPTION_LISTS["SchedulerParameters"].modelled
-        }
+        keys = self.options.keys() & SCHEDULER_OPTIONS.modelled & Passes.__dataclass_fields__.keys()
+        given = {key: self.options[key] for key in keys}
+        given |= {key: max(given[key], 0) * TIMED_OPTIONS[key] for key in keys & {*TIMED_OPTIONS}}
         for timer in ("sched_interval", "bf_interval"):  # only -1 turns one off
             if self.options.get(timer) == 0:
                 given[timer] = SECOND
@@ -200,10 +200,28 @@ class Rules:
         tables = (PARAMETERS, *OPTION_LISTS.values())
         if idle := [key for key in self.overrides if not any(key in t.parsers for t in tables)]:
             notes.append(f"these parameters have no effect on a simulation: {', '.join(idle)}")
-        named = {each.get("QOS", "") for each in self.partitions.values()} - {""}
-        if missing := sorted(named - {*(accounts.qos if accounts else ())}):
-            notes.append(f"partitions name QOS that slurm.accounts lacks: {list_names(missing)}")
-        return notes
+        return [*notes, *self.notes_on_accounts()]
+
+    def notes_on_accounts(self) -> Iterator[str]:
+        """Yield notes on settings that need the database, and on limits there that do not bind."""
+        accounts, partitions = self.accounts, self.partitions.values()
+        if not accounts:
+            keys = ("PriorityWeightQOS", "PriorityWeightAssoc")
+            idle = [key for key in keys if self.weight(key)]
+            for key in ("QOS", "AllowAccounts", "AllowQos"):
+                if any(each.get(key, "") not in ("", ("all",)) for each in partitions):
+                    idle.append(f"a partition's {key}")
+            if self.conf and self.weight("PriorityWeightFairshare"):
+                yield "without slurm.accounts, each account and each user in it has one share"
+            if idle:
+                yield f"without slurm.accounts, these have no effect: {', '.join(idle)}"
+            return
+        if missing := sorted({each.get("QOS", "") for each in partitions} - {"", *accounts.qos}):
+            yield f"partitions name QOS that slurm.accounts lacks: {list_names(missing)}"
+        records = (*accounts.qos.values(), *accounts.associations.values())
+        has_limits = any(key.startswith(LIMIT_PREFIXES) for each in records for key in each)
+        if has_limits and not self.enforces_limits:
+            yield "no limit of slurm.accounts binds, as AccountingStorageEnforce lacks `limits`"
 
 
 def by_owner(kind: str, owners: Iterable[tuple[str, Settings]], keys: Keys) -> list[str]:
