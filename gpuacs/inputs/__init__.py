@@ -11,9 +11,10 @@ from gpuacs.errors import InputError
 from gpuacs.inputs.checks import check_datacenter, check_workloads, notes_on_combinations
 from gpuacs.inputs.files import InputFiles
 from gpuacs.inputs.policies import OwnPolicies, has_own_order, with_order
+from gpuacs.inputs.sites import at_site, notes_on_sites, replay_of
+from gpuacs.scenario.datacenter import GraphFile, InlineGraph
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
 from gpuacs.workload.arrays import Workload
 
@@ -36,6 +37,7 @@ class Inputs(InputFiles):
             note for datacenter in datacenters for note in check_datacenter(inputs, datacenter)
         ]
         notes += check_workloads(inputs, scenarios)
+        notes += notes_on_sites(inputs, scenarios)
         notes += notes_on_combinations(inputs, scenarios)
         inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))
         inputs.checksums.update(input_checksums(scenarios))
@@ -47,10 +49,10 @@ class Inputs(InputFiles):
 
     def workload_of(self, scenario: Scenario) -> Workload:
         """Return the requests of a scenario, drawn or shaped with its seed."""
-        settings, datacenter = scenario.workload, scenario.datacenter
-        return self.requests(
-            settings, scenario.seed, self.ignored(settings, datacenter), datacenter
-        )
+        settings, layout = scenario.workload, scenario.layout
+        if layout.slurm:  # it makes each job's pods
+            return at_site(self, replay_of(scenario), self.datacenter(layout))[0]
+        return self.requests(settings, scenario.seed, self.ignored(settings, layout), layout)
 
     def check_stored_order(self, scenario: Scenario) -> None:
         """Refuse to repeat a stored run if the user's queue order now gives another order."""
@@ -76,14 +78,21 @@ class Inputs(InputFiles):
         """Return the hash that the settings have with each of these seeds."""
         source = {"file", "format", "graph"}
         settings = scenario.model_dump(mode="json", exclude={"datacenter": source, "seed": True})
-        if not isinstance(scenario.datacenter, Topology):
+        if isinstance(scenario.datacenter, GraphFile | InlineGraph):
             settings["datacenter"]["graph"] = self.graph(scenario.datacenter).digest
         if isinstance(scenario.workload, TraceSettings):
             settings["workload"]["trace"] = self.trace(scenario.workload).digest
+            if scenario.follows_slurm:  # backfilling rounds on the wall clock
+                settings["workload"]["epoch"] = self.trace(scenario.workload).epoch
             if scenario.virtualization:
                 settings["workload"]["usage"] = self.trace(scenario.workload).usage_digest
         elif isinstance(scenario.workload, SwimSettings):
             settings["workload"]["trace"] = self.swim(scenario.workload).digest
+        if slurm := scenario.slurm:
+            kept = {key: settings["slurm"].get(key) for key in ("parameters", "partitions")}
+            settings["slurm"] = kept | {"files": self.slurms[slurm.files].digest}
+        if scenario.site:  # the first is the default, and the order is that of the servers
+            settings["site"]["order"] = list(scenario.site.partitions)
         if scenario.interference:
             settings["interference"] = self.matrix(scenario.interference).digest
         settings["scheduler"] = self.policies.hashed(scenario.scheduler, settings["scheduler"])

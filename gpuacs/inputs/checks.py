@@ -15,8 +15,8 @@ from gpuacs.errors import InputError
 from gpuacs.formats.workloads.trace import Trace
 from gpuacs.inputs.files import InputFiles, trace_errors
 from gpuacs.inputs.neighbours import check_classes, leases_for
-from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, SiteServers
+from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.servers import ServerSettings, listed
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
@@ -31,6 +31,7 @@ NOT_FOR_ELASTIC_JOBS = {
     "grow": "their dispatch chooses their bandwidth",
     "split": "their VMs are placed one by one already",
 }
+OF_ONE_MACHINE = "its machine is taken as", "clusters that are taken as one machine"
 ONE_SERVER = "The data centre is one server, so"
 GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that are wider than one."
 
@@ -43,7 +44,7 @@ def skipped_note(tally: RowTally) -> list[str]:
 
 def check_datacenter(files: InputFiles, settings: DatacenterSettings) -> list[str]:
     """Read and build a data centre that a file or a graph describes, and return its notes."""
-    if isinstance(settings, Topology):
+    if isinstance(settings, Topology | SiteServers):
         return []
     origin, tally = Path("datacenter.graph"), RowTally()
     if isinstance(settings, GraphFile):
@@ -69,36 +70,37 @@ def check_shaping(trace: Trace, settings: TraceSettings) -> None:
 
 
 def notes_on_trace(
-    files: InputFiles, settings: TraceSettings, datacenter: DatacenterSettings, waits: bool
+    files: InputFiles, settings: TraceSettings, layout: Layout, waits: bool
 ) -> Iterator[str]:
     """Yield a note for each thing that may surprise a user of this trace on this data centre."""
-    trace, ignored = files.trace(settings), files.ignored(settings, datacenter)
+    trace, ignored = files.trace(settings), files.ignored(settings, layout)
     workload = files.workload(settings, 0, ignored, None)
     if not workload.requests and trace.workload.requests:
         yield "workload.window and workload.first leave no request"
+    size = "a partition's " if layout.site else "datacenter.server."
     if "ram" in ignored and trace.workload.ram_max.any():
-        yield "jobs' memory is ignored until datacenter.server.ram is set"
+        yield f"jobs' memory is ignored until {size}ram is set"
     if "gpu" in ignored and trace.workload.gpu.any():
-        yield "jobs' GPUs are ignored until datacenter.server.gpu is set"
-    if workload.gpu.any() and "gpu" in files.lacking(datacenter):
+        yield f"jobs' GPUs are ignored until {size}gpu is set"
+    if workload.gpu.any() and "gpu" in files.lacking(layout):
         yield "no server has a GPU, so the requests that need one are too large"
     if trace.format.name == "kubernetes" and settings.copies > 1 and waits:
         yield "copies wait for room: to count those that fit, set scheduler.dispatch=immediate"
     if trace.format.name == "kubernetes" and settings.copies > 1 and settings.grow:
         yield "copies take up to their limits, since workload.grow is true"
     has_jobs = trace.format.is_batch_log or trace.format.name == "table"  # not VMs or pods
-    if settings.split:
+    if settings.split and not layout.slurm:
         with trace_errors(trace):
-            check_split(workload, wide_jobs(workload, files.servers(datacenter))[1], settings.split)
-    if has_jobs and not isinstance(datacenter, Pool):
-        yield from notes_on_servers(files, workload, datacenter, bool(settings.split))
+            check_split(workload, wide_jobs(workload, files.servers(layout))[1], settings.split)
+    if has_jobs and not isinstance(layout.datacenter, Pool | SiteServers):
+        yield from notes_on_servers(files, workload, layout, bool(settings.split))
 
 
 def notes_on_servers(
-    files: InputFiles, workload: Workload, datacenter: DatacenterSettings, splits: bool
+    files: InputFiles, workload: Workload, layout: Layout, splits: bool
 ) -> Iterator[str]:
     """Yield notes for batch jobs that run on separate servers, where a user may expect a pool."""
-    default = FatTree()
+    default, datacenter = FatTree(), layout.datacenter
     is_default = (
         isinstance(datacenter, FatTree)
         and datacenter.k == default.k
@@ -111,8 +113,8 @@ def notes_on_servers(
         )
     if splits:
         return
-    jobs, pods = wide_jobs(workload, files.servers(datacenter))
-    if "gpu" in files.lacking(datacenter):  # jobs that need a GPU have their own note
+    jobs, pods = wide_jobs(workload, files.servers(layout))
+    if "gpu" in files.lacking(layout):  # jobs that need a GPU have their own note
         pods = pods[workload.gpu[workload.first_container[jobs]] == 0]
     if len(pods):
         until = " until workload.split is set" if (pods > 1).any() else ""
@@ -124,59 +126,68 @@ def notes_on_servers(
 
 def check_workloads(files: InputFiles, scenarios: list[Scenario]) -> list[str]:
     """Read and check every workload file, and return the notes on each."""
-    uses: dict[tuple[TraceSettings, DatacenterSettings, bool], None] = {}
-    for workload, datacenter, dispatch in dict.fromkeys(
-        (each.workload, each.datacenter, each.scheduler.dispatch) for each in scenarios
+    uses: dict[tuple[TraceSettings, Layout, bool], None] = {}
+    for workload, layout, dispatch in dict.fromkeys(
+        (each.workload, each.layout, each.scheduler.dispatch) for each in scenarios
     ):
         if isinstance(workload, TraceSettings):
             check_shaping(files.add_trace(workload), workload)
-            uses[workload, datacenter, dispatch != "immediate"] = None
+            uses[workload, layout, dispatch != "immediate"] = None
         elif isinstance(workload, SwimSettings):
             files.sampled(workload, 0)
     assumed: dict[object, list[str]] = defaultdict(list)
-    for workload, datacenter, waits in uses:
-        assumed[workload.reading()] += notes_on_trace(files, workload, datacenter, waits)
+    for workload, layout, waits in uses:
+        assumed[workload.reading()] += notes_on_trace(files, workload, layout, waits)
     check_neighbours(files, scenarios)  # this may read usage, which adds to a trace's notes
+    on_pool = {each.reading() for each, layout, _ in uses if not (layout.slurm or layout.site)}
     lines = [
-        line for key, trace in files.traces.items() for line in trace_notes(trace, assumed[key])
+        line
+        for key, trace in files.traces.items()
+        for line in trace_notes(trace, assumed[key], key in on_pool)
     ]
     return lines + [line for trace in files.swims.values() for line in trace_notes(trace, [])]
 
 
-def trace_notes(trace: Trace | SwimTrace, assumed: list[str]) -> list[str]:
+def without_one_machine(notes: list[str]) -> list[str]:
+    """Leave out what a reader says of a log's one machine, for a run on a site that has others."""
+    return [each for each in notes if not each.startswith(OF_ONE_MACHINE)]
+
+
+def trace_notes(trace: Trace | SwimTrace, assumed: list[str], on_pool: bool = True) -> list[str]:
     """Return the lines to show about a trace: what was skipped, and what was assumed."""
-    notes = "; ".join(dict.fromkeys(trace.tally.notes + assumed))
+    own = trace.tally.notes if on_pool else without_one_machine(trace.tally.notes)
+    notes = "; ".join(dict.fromkeys(own + assumed))
     return [f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each]
 
 
 def check_neighbours(files: InputFiles, scenarios: list[Scenario]) -> None:
     """Check that every class is in its matrix, and that the tenants' nodes fit on the hosts."""
-    leases: dict[tuple[Any, DatacenterSettings], dict[Any, int]] = defaultdict(dict)
+    leases: dict[tuple[Any, Layout], dict[Any, int]] = defaultdict(dict)
     for each in scenarios:
         source = each.workload
         if each.interference:
             own = files.trace(source).workload if isinstance(source, TraceSettings) else None
             check_classes(source, own, files.matrix(each.interference))
         if each.virtualization:
-            leases[source, each.datacenter].setdefault(each.virtualization, each.seed)
-    for (source, datacenter), seeds in leases.items():
+            leases[source, each.layout].setdefault(each.virtualization, each.seed)
+    for (source, layout), seeds in leases.items():
         if isinstance(source, TraceSettings):
             files.add_usage(source)
-        seed, hosts = next(iter(seeds.values())), files.datacenter(datacenter)
-        workload = files.requests(source, seed, files.ignored(source, datacenter), datacenter)
+        seed, hosts = next(iter(seeds.values())), files.datacenter(layout)
+        workload = files.requests(source, seed, files.ignored(source, layout), layout)
         for settings in seeds:
             leases_for(settings, hosts, workload)
 
 
 def notes_on_combinations(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
     """Yield a note for each setting that has no effect, or a surprising one, given the others."""
-    has_one_server = cache(lambda datacenter: files.datacenter(datacenter).servers == 1)
+    has_one_server = cache(lambda layout: files.datacenter(layout).servers == 1)
     for each in scenarios:
         if each.virtualization:  # its pods are placed, and have neighbours, on nodes
             continue
-        if each.interference and has_one_server(each.datacenter):
+        if each.interference and has_one_server(each.layout):
             yield f"{ONE_SERVER} every running request is a neighbour of every other. {GIVE_NODES}"
-        if each.has_chosen_placement and has_one_server(each.datacenter):
+        if each.has_chosen_placement and has_one_server(each.layout):
             yield f"{ONE_SERVER} scheduler.placement has no effect. {GIVE_NODES}"
     killing = [each for each in scenarios if each.scheduler.overrun == "kill"]
     if killing and not any(each.interference or each.virtualization for each in killing):

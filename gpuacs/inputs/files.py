@@ -2,29 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from gpuacs.backends.cpu import generate
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.datacenter.graph import Graph
+from gpuacs.datacenter.scaling import scaled_pools
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError
 from gpuacs.formats.datacenters.registry import DatacenterFile, read_datacenter, recognised
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
-from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, InlineGraph
+from gpuacs.scenario.datacenter import GraphFile, InlineGraph, SiteServers
+from gpuacs.scenario.defaults import slurm_files
 from gpuacs.scenario.generators import ElasticGenerator, FittedGenerator
+from gpuacs.scenario.model import Layout
 from gpuacs.scenario.neighbours import InterferenceSettings
 from gpuacs.scenario.servers import listed
+from gpuacs.scenario.site import SiteSettings
+from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, WorkloadSettings
+from gpuacs.text.units import BANDWIDTH
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.splitting import ServerSizes, split
 from gpuacs.workload.swim import SwimTrace
+
+if TYPE_CHECKING:  # a generated run loads neither
+    from gpuacs.site.slurm import SlurmFiles, SlurmSite
+    from gpuacs.workload.schema import WorkloadFrames
 
 
 @contextmanager
@@ -45,6 +57,7 @@ class InputFiles:
     datacenters: dict[tuple[str, str | None], DatacenterFile] = field(default_factory=dict)
     swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)
     matrices: dict[InterferenceSettings, Matrix] = field(default_factory=dict)
+    slurms: dict[object, "SlurmFiles"] = field(default_factory=dict)
 
     def add_datacenter(self, settings: GraphFile) -> DatacenterFile:
         """Read a data centre's file, unless it has been read already."""
@@ -92,55 +105,84 @@ class InputFiles:
             return settings.graph
         return self.datacenters[settings.file, settings.format].content
 
-    def datacenter(self, settings: DatacenterSettings) -> Datacenter:
+    def slurm(self, settings: SlurmSettings, scale: float = 1.0) -> "SlurmSite":
+        """Return the site that a `slurm` section describes, reading its files on first use."""
+        from gpuacs.site.slurm import SlurmSite
+
+        if settings.files not in self.slurms:
+            self.slurms[settings.files] = slurm_files(settings)
+        return SlurmSite(self.slurms[settings.files], settings, scale)
+
+    def datacenter(self, layout: Layout) -> Datacenter:
+        settings, slurm, site = layout
+        if isinstance(settings, GraphFile | InlineGraph):
+            return settings.wire(self.graph(settings)).datacenter
+        if site:
+            return pools_of(site, settings)
         if isinstance(settings, Topology):
             return settings.build()
-        return settings.wire(self.graph(settings)).datacenter
+        assert slurm
+        speed = settings.default_bandwidth
+        nodes = (
+            self.slurm(slurm, settings.scale)
+            .datacenter(speed and BANDWIDTH.parse(speed))
+            .datacenter
+        )
+        if power := settings.server.power:
+            return replace(nodes, watts=np.tile(np.array(power.watts(), float), (nodes.servers, 1)))
+        return nodes
 
-    def servers(self, settings: DatacenterSettings) -> ServerSizes:
-        datacenter = self.datacenter(settings)
+    def servers(self, layout: Layout) -> ServerSizes:
+        datacenter = self.datacenter(layout)
         return ServerSizes(datacenter.cpu, datacenter.ram, datacenter.gpu)
 
-    def lacking(self, settings: DatacenterSettings) -> tuple[str, ...]:
+    def lacking(self, layout: Layout) -> tuple[str, ...]:
         """Return which of "ram" and "gpu" no server has."""
+        settings = layout.datacenter
+        if isinstance(settings, SiteServers) or layout.site:
+            built = self.datacenter(layout)
+            return tuple(name for name in ("ram", "gpu") if not getattr(built, name).any())
         if isinstance(settings, Topology) or settings.servers_per_node:
             servers: Sequence[Any] = [kind.kind(1) for kind in listed(settings.server)]
         else:
             servers = self.graph(settings).servers
         return tuple(name for name in ("ram", "gpu") if not any(map(attrgetter(name), servers)))
 
-    def ignored(self, settings: object, datacenter: DatacenterSettings) -> tuple[str, ...]:
+    def ignored(self, settings: object, layout: Layout) -> tuple[str, ...]:
         """Return the resources to ignore: for a batch log, those that no server has."""
-        is_log = isinstance(settings, TraceSettings) and self.trace(settings).format.is_batch_log
-        return self.lacking(datacenter) if is_log else ()
+        if not isinstance(settings, TraceSettings) or layout.slurm:  # Slurm has rules of its own
+            return ()
+        is_log = self.trace(settings).format.is_batch_log or layout.site
+        return self.lacking(layout) if is_log else ()
 
-    def workload(
-        self,
-        settings: TraceSettings,
-        seed: int,
-        ignored: tuple[str, ...],
-        datacenter: DatacenterSettings | None,
-    ) -> Workload:
-        """Return a trace as it is simulated. Wide jobs are split only if `datacenter` is given."""
+    def frames(
+        self, settings: TraceSettings, seed: int, ignored: tuple[str, ...], layout: Layout | None
+    ) -> "WorkloadFrames":
+        """Return a trace as it is simulated. Wide jobs are split only if `layout` is given."""
         from gpuacs.workload.shaping import shaped, without  # it loads Polars
 
         with trace_errors(trace := self.trace(settings)):
             frames = without(shaped(trace.frames, settings.shape(trace.format), seed), ignored)
-            if datacenter and settings.split:
-                servers = self.servers(datacenter)
+            if layout and settings.split:
+                servers = self.servers(layout)
                 frames = split(frames, servers, settings.split, settings.link_bandwidth())
-        return frames.arrays
+        return frames
+
+    def workload(
+        self, settings: TraceSettings, seed: int, ignored: tuple[str, ...], layout: Layout | None
+    ) -> Workload:
+        return self.frames(settings, seed, ignored, layout).arrays
 
     def requests(
         self,
         settings: WorkloadSettings,
         seed: int,
         ignored: tuple[str, ...] = (),
-        datacenter: DatacenterSettings | None = None,
+        layout: Layout | None = None,
     ) -> Workload:
         """Return the workload that the settings describe, whether it is read or generated."""
         if isinstance(settings, TraceSettings):
-            return self.workload(settings, seed, ignored, datacenter)
+            return self.workload(settings, seed, ignored, layout)
         if isinstance(settings, SwimSettings):
             return self.sampled(settings, seed)
         if isinstance(settings, FittedGenerator | ElasticGenerator):
@@ -161,6 +203,16 @@ class InputFiles:
             + sum(56 * len(trace.names) for trace in self.swims.values())
             + sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
         )
+
+
+def pools_of(site: SiteSettings, settings: Topology | SiteServers) -> Datacenter:
+    """Build a site's machines, with the data centre's own pool if it has one."""
+    others = settings.kinds()[0] if isinstance(settings, Topology) else None
+    try:
+        pools = site.build().pools(others and (others.cpu, others.ram, others.gpu))
+        return scaled_pools(pools, settings.scale)
+    except ValueError as error:
+        raise InputError(f"site.partitions: the machines {error}") from None
 
 
 def bytes_of_graph(graph: Graph | ServerList) -> int:

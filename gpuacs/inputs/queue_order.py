@@ -11,7 +11,7 @@ from gpuacs.errors import InputError
 from gpuacs.policies.code import PolicyCode, cause_of
 from gpuacs.scale import CORE, GB, MBPS, SECOND
 from gpuacs.workload.arrays import NO_DEADLINE, Workload, group_sums
-from gpuacs.workload.schema import with_other_columns
+from gpuacs.workload.schema import known_in_advance, with_other_columns
 
 
 def bandwidths_of(workload: Workload) -> tuple[Int64s, Int64s]:
@@ -56,7 +56,7 @@ def requests_of(workload: Workload) -> pl.DataFrame:
         is_elastic = pl.Series(np.diff(profiles.first_option) > 0)
         vms = pl.when(is_elastic).then(pl.col("containers"))
         ours = ours.with_columns(reward=pl.Series(profiles.reward), vms=vms)
-    return with_other_columns(ours, workload.other_columns.get("requests", ()), ["runtime"])
+    return with_other_columns(ours, known_in_advance(workload), ["runtime"])
 
 
 def is_numbers_as_text(key: pl.Series) -> bool:

@@ -11,9 +11,7 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     SerializeAsAny,
-    SerializerFunctionWrapHandler,
     WithJsonSchema,
-    model_serializer,
     model_validator,
 )
 
@@ -21,6 +19,7 @@ from gpuacs.datacenter import wiring
 from gpuacs.datacenter.arrays import MAX_SERVERS
 from gpuacs.datacenter.graph import Graph, as_graph, is_networkx
 from gpuacs.datacenter.kinds import with_kinds
+from gpuacs.datacenter.scaling import scaled
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.formats.datacenters.registry import FORMATS
 from gpuacs.scenario.fields import (
@@ -36,8 +35,8 @@ from gpuacs.scenario.fields import (
     setting,
     whole,
 )
-from gpuacs.scenario.servers import Servers, ServerSettings, kinds_of
-from gpuacs.scenario.topologies import TOPOLOGIES, Topology
+from gpuacs.scenario.servers import Power, Servers, ServerSettings, kinds_of
+from gpuacs.scenario.topologies import TOPOLOGIES, Scalable, Topology
 from gpuacs.text.files import MIB
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import FieldError
@@ -47,7 +46,7 @@ ATTACHED_KEYS = ("server", "bandwidth")
 SHAPE_KEYS = ("topology", "k", "n", "level", "fanout")
 
 
-class GraphSettings(Section):
+class GraphSettings(Scalable):
     """A network that the user gives as a graph."""
 
     servers_per_node: Annotated[int, whole(1, MAX_SERVERS)] | None = setting(
@@ -76,14 +75,23 @@ class GraphSettings(Section):
                     raise FieldError((key,), cause)
         return given
 
-    @model_serializer(mode="wrap")
-    def without_unused_servers(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def unused_keys(self) -> tuple[str, ...]:
         """Leave out the keys of attached servers if there are none, since they would be refused."""
-        unused = () if self.servers_per_node else ATTACHED_KEYS
-        return {key: value for key, value in serialise(self).items() if key not in unused}
+        return super().unused_keys() + (() if self.servers_per_node else ATTACHED_KEYS)
 
     def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
         """Build the data centre from the graph or the list of servers that these settings name."""
+        built = self.unscaled(graph)
+        try:
+            datacenter = scaled(built.datacenter, self.scale)
+        except ValueError as error:
+            raise FieldError(("scale",), f"the network {error}") from None
+        switches = built.node_names[built.datacenter.servers :]
+        return wiring.BuiltDatacenter(
+            datacenter, [*(datacenter.names or ()), *switches], built.notes
+        )
+
+    def unscaled(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
         default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
         if isinstance(graph, ServerList):
             if self.servers_per_node:
@@ -130,9 +138,34 @@ class InlineGraph(GraphSettings):
     ] = setting(..., "NetworkX node-link data, which takes the place of a topology.")
 
 
+HAS_OWN_SERVERS = "cannot be set beside slurm.conf, which gives the nodes. To resize it, set scale."
+
+
+class NodeSettings(Section):
+    misplaced: ClassVar = dict.fromkeys(("cpu", "ram", "gpu"), HAS_OWN_SERVERS)
+
+    power: Power | None = None
+
+
+class SiteServers(Scalable):
+    """The nodes of a slurm.conf, or the machines of a site's partitions."""
+
+    misplaced: ClassVar = dict.fromkeys(
+        (*SHAPE_KEYS, "file", "graph", "bandwidth", "servers_per_node"), HAS_OWN_SERVERS
+    )
+
+    server: NodeSettings = NodeSettings()
+    default_bandwidth: Bandwidth | None = None
+
+    def unused_keys(self) -> tuple[str, ...]:
+        return ("server",) * (not self.server.power) + ("default_bandwidth",) * (
+            not self.default_bandwidth
+        )
+
+
 def datacenter_settings(given: Any) -> Any:
     """Validate a `datacenter` section with the model that its keys choose."""
-    if isinstance(given, Topology | GraphFile | InlineGraph):
+    if isinstance(given, Topology | GraphFile | InlineGraph | SiteServers):
         return given
     if is_networkx(given):
         given = {"graph": given}
@@ -145,7 +178,7 @@ def datacenter_settings(given: Any) -> Any:
 
 
 DatacenterSettings = Annotated[
-    SerializeAsAny[Topology] | GraphFile | InlineGraph,
+    SerializeAsAny[Topology] | GraphFile | InlineGraph | SiteServers,
     BeforeValidator(
         datacenter_settings,
         json_schema_input_type=reduce(or_, [*TOPOLOGIES.values(), GraphFile, InlineGraph]),

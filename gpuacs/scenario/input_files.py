@@ -1,12 +1,14 @@
 """The files that a scenario reads, and their checksums."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gpuacs.errors import InputError
 from gpuacs.formats.workloads.trace import files_in
+from gpuacs.scenario.defaults import slurm_files
 from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.storage.checksums import of_file
 
 
@@ -15,13 +17,19 @@ def as_paths(value: object) -> list[str]:
     return [each for each in given if isinstance(each, str)]
 
 
+def slurm_paths(slurm: SlurmSettings | None) -> list[str]:
+    given = [slurm.conf, slurm.accounts, slurm.reservations, slurm.usage] if slurm else []
+    return [path for each in given for path in as_paths(each)]
+
+
 def input_paths(scenario: Scenario) -> list[str]:
-    """Return the paths of the scenario's trace, data centre and matrix, where those are files."""
+    """Return the paths of the scenario's trace, data centre matrix and Slurm's files."""
     matrix = scenario.interference
     return [
         *as_paths(getattr(scenario.workload, "trace", None)),
         *as_paths(getattr(scenario.datacenter, "file", None)),
         *as_paths(matrix.matrix if matrix and not matrix.given else None),
+        *slurm_paths(scenario.slurm),
     ]
 
 
@@ -32,7 +40,7 @@ def files_at(path: Path) -> list[Path]:
     return []
 
 
-def input_checksums(scenarios: Iterable[Scenario]) -> dict[str, dict[str, str | None]]:
+def input_checksums(scenarios: Sequence[Scenario]) -> dict[str, dict[str, str | None]]:
     """Return, for each path that the scenarios give, the checksums of the files read from it."""
     uses = {
         (path, path == getattr(each.datacenter, "file", None), bool(each.virtualization))
@@ -45,4 +53,7 @@ def input_checksums(scenarios: Iterable[Scenario]) -> dict[str, dict[str, str | 
         if has_usage and not is_datacenter:  # OpenDC keeps it beside the tasks
             read += [each.with_name(f"fragments{each.suffix}") for each in read[:1]]
         found.setdefault(path, {}).update({str(each): of_file(each) for each in read})
+    for slurm in {each.slurm for each in scenarios if each.slurm and each.slurm.conf}:
+        beside = set(slurm_files(slurm).paths) - set(slurm_paths(slurm))  # such as topology.conf
+        found[str(slurm.conf)].update({each: of_file(Path(each)) for each in sorted(beside)})
     return found

@@ -1,19 +1,27 @@
 """A scenario: everything that decides one run."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
-from pydantic import PrivateAttr, ValidationError, model_validator
+from pydantic import (
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from gpuacs.errors import InputError, quoted
-from gpuacs.formats.workloads.trace import has_elastic_jobs, is_batch_log, machine_of
 from gpuacs.scenario import neighbours
 from gpuacs.scenario.combinations import UNSCORED, check_combination
-from gpuacs.scenario.datacenter import DatacenterSettings
+from gpuacs.scenario.datacenter import DatacenterSettings, SiteServers
+from gpuacs.scenario.defaults import is_elastic, with_defaults
 from gpuacs.scenario.fields import Section, setting, whole
-from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
+from gpuacs.scenario.generators import ContainerGenerator
 from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
-from gpuacs.scenario.topologies import FatTree, Pool, Tree, check_tree, with_default_tree
-from gpuacs.scenario.workload import TraceSettings, WorkloadSettings, workload_settings
+from gpuacs.scenario.site import SiteSection, SiteSettings
+from gpuacs.scenario.slurm import SlurmSettings
+from gpuacs.scenario.topologies import FatTree, Pool, Tree, check_tree
+from gpuacs.scenario.workload import WorkloadSettings, workload_settings
 from gpuacs.text.validation import FieldError
 from gpuacs.workload.generator import link_count
 
@@ -25,50 +33,16 @@ STUDY_KEYS = (
 IS_STUDY_KEY = "is a key of a study, not of a scenario. Run a study with gpuacs sweep."
 
 
-def is_own_machine(given: Any) -> bool:
-    """Tell whether a `datacenter` section names no network, and at most adjusts a log's pool."""
-    if not isinstance(given, dict) or not isinstance(given.get("server", {}), dict):
-        return False
-    return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()
+class Layout(NamedTuple):
+    """The settings that decide a scenario's servers and their network."""
 
+    datacenter: DatacenterSettings
+    slurm: SlurmSettings | None = None  # if its slurm.conf gives the nodes
+    site: SiteSettings | None = None  # if its partitions have machines
 
-def pool_of_log(server: dict[str, Any], log: TraceSettings) -> dict[str, Any]:
-    """Return the `datacenter` section of a batch log's own machine, with `server` set over it."""
-    machine = None if {"cpu", "gpu"} <= server.keys() else machine_of(log.trace, log.options())
-    if machine is None and "cpu" not in server:
-        raise InputError(
-            f"{log.trace} states no machine size (MaxProcs or MaxNodes in SWF, nb_res in Batsim, "
-            "the Start times in sacct). Give its processors as datacenter.server.cpu."
-        )
-    size = {"cpu": machine.cores, "gpu": machine.gpus} if machine else {}
-    return {"topology": "pool", "server": size | {"ram": 0} | server}
-
-
-def is_elastic(workload: object) -> bool:
-    """Tell whether a workload has elastic jobs."""
-    if isinstance(workload, TraceSettings):
-        return has_elastic_jobs(workload.trace, workload.options())
-    return isinstance(workload, ElasticSettings)
-
-
-def with_defaults(given: dict[str, Any], workload: object) -> dict[str, Any]:
-    """Fill in the defaults that depend on the workload.
-
-    A batch log runs on its own machine under easy, and elastic jobs on a tree under locality.
-    """
-    datacenter, has_jobs = given.get("datacenter", {}), is_elastic(workload)
-    is_log = isinstance(workload, TraceSettings) and is_batch_log(
-        workload.trace, workload.options()
-    )
-    if is_log and isinstance(workload, TraceSettings) and is_own_machine(datacenter):
-        given = given | {"datacenter": pool_of_log(datacenter.get("server", {}), workload)}
-    elif has_jobs:
-        given = given | {"datacenter": with_default_tree(datacenter)}
-    try:
-        scheduler = SchedulerSettings.model_validate(given.get("scheduler", {}))
-    except ValueError:
-        return given  # the field's own validation reports the error
-    return given | {"scheduler": scheduler.with_defaults(is_log, has_jobs)}
+    @property
+    def scale(self) -> float:
+        return self.datacenter.scale
 
 
 class Scenario(Section):
@@ -99,6 +73,12 @@ class Scenario(Section):
         None,
         "Runs pods in tenants' VMs, on oversubscribed hosts. {} switches it on, with the defaults.",
     )
+    slurm: SlurmSettings | None = setting(
+        None, "A Slurm site's own files, which give the nodes, the policies and the limits."
+    )
+    site: SiteSection = setting(
+        None, "Partitions, caps and outages. With infer, they are found from a log's starts."
+    )
     _has_elastic_jobs: bool = PrivateAttr(False)  # kept, since the file may be gone later
 
     def __init__(self, /, **settings: Any) -> None:
@@ -118,6 +98,8 @@ class Scenario(Section):
             return given  # the field's own validation reports the error
         try:
             return with_defaults(given | {"workload": workload}, workload)
+        except FieldError:
+            raise
         except InputError as error:
             raise FieldError(("workload", "trace"), str(error)) from None
 
@@ -136,10 +118,49 @@ class Scenario(Section):
             check_tree(self.datacenter, self.scheduler.dispatch)
         return self
 
+    @model_validator(mode="after")
+    def has_one_set_of_servers(self) -> Self:
+        """Refuse a site whose servers another section gives too."""
+        datacenter, slurm, site = self.layout
+        if slurm and site:
+            cause = "cannot be set beside slurm.conf. To add one, set slurm.partitions."
+            raise FieldError(("site", "partitions"), cause)
+        if site and not isinstance(datacenter, Pool | SiteServers):
+            cause = "are pools, so the data centre can only be a pool for all other jobs"
+            raise FieldError(("site", "partitions"), cause)
+        if site and isinstance(datacenter, Pool) and datacenter.kinds()[0].watts:
+            cause = "cannot be set beside site.partitions, whose machines have no watts"
+            raise FieldError(("datacenter", "server", "power"), cause)
+        if isinstance(datacenter, SiteServers) and not (slurm or site):
+            raise FieldError(("datacenter",), "needs slurm.conf or site.partitions for its servers")
+        if self.virtualization and (slurm or site or (self.site and self.site.outages)):
+            cause = "gives each tenant nodes of its own, which are in no partition of a site"
+            raise FieldError(("virtualization",), f"{cause}. Set it to null.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def without_absent_site(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        absent = [key for key in ("slurm", "site") if getattr(self, key) is None]
+        return {key: value for key, value in serialise(self).items() if key not in absent}
+
+    @property
+    def layout(self) -> Layout:
+        slurm = self.slurm if self.slurm and self.slurm.conf else None
+        return Layout(
+            self.datacenter, slurm, self.site if self.site and self.site.partitions else None
+        )
+
+    @property
+    def follows_slurm(self) -> bool:
+        """Whether it has a `slurm` section, or a policy that then takes Slurm's defaults."""
+        scheduler = self.scheduler
+        return bool(self.slurm) or scheduler.queue == "multifactor" or scheduler.dispatch == "slurm"
+
     @property
     def has_chosen_placement(self) -> bool:
         """Whether the placement differs from the default. A stored scenario always names one."""
-        return self.scheduler.placement_kind != default_placement(self._has_elastic_jobs)
+        default = "slurm" if self.layout.slurm else default_placement(self._has_elastic_jobs)
+        return self.scheduler.placement_kind != default
 
     def _uses(self) -> set[str]:
         """Return the features in use, by their names in `combinations.py`."""

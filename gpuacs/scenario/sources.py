@@ -39,7 +39,7 @@ def find(kind: str, name: Any, place: Place) -> Document:
         for other, command in COMMANDS.items():
             if name in shipped(other):
                 raise place.error(f"{quoted(name)} is a {other}, not a {kind}. Use {command}.")
-        advice = suggestion(name, known)
+        advice = f"{suggestion(name, known)} gpuacs show lists them."
         raise place.error(f"{path}: there is no such file, nor a shipped {kind}. {advice}")
     return Document.read(path, MAX_BYTES)
 

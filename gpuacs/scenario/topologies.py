@@ -5,11 +5,12 @@ from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from gpuacs.datacenter import topologies
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, Datacenter, check_size
 from gpuacs.datacenter.kinds import ServerKind, with_kinds
+from gpuacs.datacenter.scaling import scaled, scaled_pools
 from gpuacs.scale import CORE
 from gpuacs.scenario.fields import (
     Bandwidth,
@@ -18,6 +19,7 @@ from gpuacs.scenario.fields import (
     amount,
     any_of,
     list_of,
+    number,
     setting,
     whole,
 )
@@ -34,7 +36,24 @@ GRAPH_KEYS = dict.fromkeys(
 )
 
 
-class Topology(Section):
+class Scalable(Section):
+    """A data centre that can be made larger or smaller."""
+
+    scale: Annotated[float, number(0.001, 1000)] = setting(
+        1.0, "Multiplies the servers of each kind, or the cores, memory and GPUs of a pool."
+    )
+
+    @model_serializer(mode="wrap")
+    def without_unused_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = self.unused_keys()
+        return {key: value for key, value in serialise(self).items() if key not in unused}
+
+    def unused_keys(self) -> tuple[str, ...]:
+        """Return the keys to leave out of stored settings."""
+        return ("scale",) * (self.scale == 1)
+
+
+class Topology(Scalable):
     """A network of a regular shape. A subclass gives the shape, and its keys."""
 
     misplaced: ClassVar = GRAPH_KEYS
@@ -70,13 +89,18 @@ class Topology(Section):
         self.kinds()
         if sum(count * BANDWIDTH.parse(speed) for count, speed in self.cables()) > MAX_TOTAL:
             raise FieldError(("bandwidth",), TOO_MUCH)
+        if self.scale != 1:
+            try:
+                self.build()
+            except ValueError as error:
+                raise FieldError(("scale",), f"the network {error}") from None
         return self
 
     def kinds(self) -> list[ServerKind]:
         return kinds_of(self.server, self.servers)
 
     def build(self) -> Datacenter:
-        return with_kinds(self.network(), self.kinds())
+        return scaled(with_kinds(self.network(), self.kinds()), self.scale)
 
 
 class UniformTopology(Topology):
@@ -222,6 +246,9 @@ class Pool(Topology):
     def network(self) -> Datacenter:
         return topologies.pool(*NO_SIZE)
 
+    def build(self) -> Datacenter:
+        return scaled_pools(with_kinds(self.network(), self.kinds()), self.scale)
+
 
 TOPOLOGIES: dict[str, type[Topology]] = {
     "fat_tree": FatTree,
@@ -252,6 +279,9 @@ def with_default_tree(given: Any) -> Any:
 
 def check_tree(tree: Tree, dispatch: str) -> None:
     """Raise a FieldError if the tree is too large for elastic jobs, or too slow for psp."""
+    if tree.scale != 1:
+        cause = "would make the racks unequal, and elastic jobs need a regular tree. Set fanout."
+        raise FieldError(("datacenter", "scale"), cause)
     kinds = tree.kinds()
     slots = np.repeat([kind.cpu // CORE for kind in kinds], [kind.count for kind in kinds])
     if slots.sum() > MAX_SLOTS:

@@ -9,6 +9,7 @@ from gpuacs.build.memory import Placeholders
 from gpuacs.build.parts import parts_for
 from gpuacs.build.problem import Problem
 from gpuacs.build.requests import pack_requests
+from gpuacs.build.site import Site
 from gpuacs.build.virtualization import pack_nodes
 from gpuacs.build.world import new_world
 from gpuacs.datacenter.clustering import markov_groups
@@ -18,11 +19,11 @@ from gpuacs.engine.state.inputs import Requests
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.inputs.policies import has_own_order, with_order
+from gpuacs.inputs.sites import Replay, at_site, has_rules, replay_of
 from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.run import Run
-from gpuacs.scenario.datacenter import DatacenterSettings
 from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.workload.arrays import Workload
 
@@ -34,9 +35,10 @@ class Preparer:
         self.inputs = inputs
         self.datacenter = lru_cache(maxsize=4)(self.build_datacenter)
         self.workload = lru_cache(maxsize=1)(self.build_workload)
+        self.site = lru_cache(maxsize=1)(self.build_site)
 
-    def build_datacenter(self, settings: DatacenterSettings, groups: str) -> PackedDatacenter:
-        datacenter = self.inputs.datacenter(settings)
+    def build_datacenter(self, layout: Layout, groups: str) -> PackedDatacenter:
+        datacenter = self.inputs.datacenter(layout)
         return PackedDatacenter(datacenter, markov_groups(datacenter) if groups == "mcl" else None)
 
     def build_workload(
@@ -44,28 +46,37 @@ class Preparer:
         settings: WorkloadSettings,
         seed: int,
         ignored: tuple[str, ...] = (),
-        datacenter: DatacenterSettings | None = None,
+        layout: Layout | None = None,
     ) -> tuple[Workload, Requests]:
-        workload = self.inputs.requests(settings, seed, ignored, datacenter)
+        workload = self.inputs.requests(settings, seed, ignored, layout)
         return workload, pack_requests(workload)
 
-    def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests]:
-        """Return a scenario's workload and its packed requests, from the cache if possible.
+    def build_site(self, replay: Replay) -> tuple[Workload, Requests, Site | None]:
+        datacenter = self.datacenter(replay.layout, "none").datacenter
+        workload, site, _ = at_site(self.inputs, replay, datacenter)
+        return workload, pack_requests(workload), site
+
+    def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests, Site | None]:
+        """Return a scenario's workload, its packed requests and its site, which are cached.
 
         The seed and the data centre are part of the cache's key only if they change the workload.
         """
-        settings, datacenter = scenario.workload, scenario.datacenter
+        settings, layout = scenario.workload, scenario.layout
+        if has_rules(self.inputs, scenario):
+            return self.site(replay_of(scenario))
         if not isinstance(settings, TraceSettings):
-            return self.workload(settings, scenario.seed)
-        seed = scenario.seed if settings.deadline_factor else 0
-        ignored = self.inputs.ignored(settings, datacenter)
-        return self.workload(settings, seed, ignored, datacenter if settings.split else None)
+            return *self.workload(settings, scenario.seed), None
+        seed, ignored = (
+            scenario.seed * settings.depends_on_seed,
+            self.inputs.ignored(settings, layout),
+        )
+        return *self.workload(settings, seed, ignored, layout if settings.split else None), None
 
     def problem(self, scenario: Scenario) -> tuple[Problem, Int64s | None]:
         """Return all that a scenario's run simulates, and the order that a user's function gave."""
         inputs, settings, matrix, leases = self.inputs, scenario.scheduler, None, None
-        workload, requests = self.workload_of(scenario)
-        packed = self.datacenter(scenario.datacenter, settings.groups)
+        workload, requests, site = self.workload_of(scenario)
+        packed = self.datacenter(scenario.layout, settings.groups)
         if scenario.interference:
             matrix = inputs.matrix(scenario.interference)
             workload = classed(workload, scenario.workload, matrix, scenario.seed)
@@ -74,7 +85,10 @@ class Preparer:
             packed = pack_nodes(leases)
         order = inputs.policies.order(settings, workload)  # one call serves the run and its hash
         scheduler = inputs.policies.scheduler(settings, order)
-        return Problem(packed, workload, requests, scheduler, scenario.seed, matrix, leases), order
+        seed = scenario.seed
+        return Problem(
+            packed, workload, requests, scheduler, seed, matrix, leases, site=site
+        ), order
 
     def hashes(self, scenario: Scenario, seeds: Iterable[int], order: Int64s | None) -> list[str]:
         """Return a run's input hash for each seed, after checking any that repeats a stored run."""
@@ -114,7 +128,9 @@ def seeds_share_a_layout(scenario: Scenario) -> bool:
     if scenario.interference or has_own_order(scenario.scheduler):
         return False
     if isinstance(workload, TraceSettings):
-        return not workload.deadline_factor
+        return not workload.depends_on_seed
+    if scenario.site or scenario.follows_slurm:
+        return False
     return isinstance(workload, ContainerGenerator) and not scenario.virtualization
 
 
@@ -130,7 +146,7 @@ def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
         if isinstance(each.workload, ContainerGenerator):
             parts |= Part.GENERATOR
         parts |= parts_for(
-            packed(each.datacenter, "none").datacenter,
+            packed(each.layout, "none").datacenter,
             each.scheduler.build(),
             grouped=each.scheduler.groups != "none",
             has_ordinary=has_ordinary,

@@ -84,7 +84,7 @@ def test_a_path_is_relative_to_its_scenario_and_workers_need_no_file(file, tmp_p
     sent = pickle.dumps((scenario, Inputs.read([scenario])))
     (tmp_path / "net").unlink()
     scenario, inputs = pickle.loads(sent)
-    assert inputs.datacenter(scenario.datacenter).names == ("big", "small")
+    assert inputs.datacenter(scenario.layout).names == ("big", "small")
     assert inputs.hash_of(scenario) == input_hash(rack())
 
 

@@ -3,6 +3,7 @@
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.queue_order import requests_of
 from gpuacs.scale import CORE, MBPS, SECOND
+from gpuacs.scenario.model import Layout
 from gpuacs.scenario.topologies import FatTree
 from gpuacs.scenario.workload import TraceSettings
 
@@ -26,7 +27,7 @@ MIXED = """requests:
 def arrays(path, **keys):
     settings, inputs = TraceSettings(trace=path, **keys), Inputs()
     inputs.add_trace(settings)
-    return inputs.workload(settings, 1, (), FatTree(k=2))
+    return inputs.workload(settings, 1, (), Layout(FatTree(k=2)))
 
 
 def test_every_request_has_a_row_in_the_profiles(file):

@@ -21,12 +21,16 @@ from gpuacs.scenario.layers.inheritance import (
     GRAPH,
     MATRIX,
     MERGED,
+    NAMED,
     OPTIONAL,
+    PARTITIONS,
     POLICIES,
+    PREEMPTION,
     PRIORITY,
     QUEUE,
     SECTIONS,
     SERVER,
+    SLURM_FILES,
     TRACE,
     WEIGHTS,
     Key,
@@ -39,6 +43,7 @@ from gpuacs.scenario.layers.inheritance import (
 from gpuacs.scenario.layers.stored import as_when_stored, check_unchanged
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
+from gpuacs.scenario.site import WORDS, PartitionSettings
 from gpuacs.text import yaml12
 from gpuacs.text.document import Place
 from gpuacs.text.validation import FieldError
@@ -70,8 +75,20 @@ def converted(key: Key, convert: Callable[[Any], Any], value: Any, place: Place)
 
 
 def names_a_file(key: Key, value: Any) -> bool:
-    is_path_given = key in (TRACE, FILE, MATRIX) and is_path(value)
+    is_path_given = key in (TRACE, FILE, MATRIX, *SLURM_FILES) and is_path(value)
     return is_path_given and not (key == MATRIX and value in BUILT_IN)
+
+
+def is_merged(key: Key) -> bool:
+    return key in MERGED or key[:-1] in NAMED
+
+
+def with_whole_name(key: Key) -> Key:
+    """Join the parts of a partition's name that has dots in it."""
+    if key[:2] != PARTITIONS or len(key) < 4:
+        return key
+    end = len(key) - (key[-1] in PartitionSettings.model_fields)
+    return (*PARTITIONS, ".".join(key[2:end]), *key[end:])
 
 
 def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
@@ -82,14 +99,17 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         value: A value as a user wrote it, or a validated scenario or section.
         place: Where it was given. Paths are made absolute from there.
     """
+    key = with_whole_name(key)
+    if key == ("site",) and isinstance(value, str):
+        value = WORDS.get(value, value)
     if isinstance(value, BaseModel):
         scheduler = getattr(value, "scheduler", value)
         given = {("scheduler", name) for name in scheduler.model_fields_set}
         given |= {QUEUE, PRIORITY} if given & {QUEUE, PRIORITY} else set()
-        unnamed = {DISPATCH, PRIORITY, *POLICIES} - given
+        unnamed = {DISPATCH, PRIORITY, PREEMPTION, *POLICIES} - given
         for each in leaves(key, value.model_dump(), place):
             yield replace(each, is_default=each.key in unnamed)
-    elif key in MERGED and isinstance(value, Mapping) and (value or key not in OPTIONAL):
+    elif is_merged(key) and isinstance(value, Mapping) and (value or key not in OPTIONAL):
         for name, inner in value.items():
             yield from leaves((*key, *str(name).split(".")), inner, place.at(str(name)))
     elif key in (("datacenter",), GRAPH) and is_networkx(value):
@@ -100,7 +120,7 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         yield Setting(key, capture(value, key[1]), place)
     elif key in POLICIES and (named := files.split(value)):
         yield Setting(key, f"{place.locate(named[0])}:{named[1]}", place)
-    elif key == TRACE and are_paths(value):
+    elif key in (TRACE, *SLURM_FILES) and are_paths(value):
         yield Setting(key, [str(place.locate(each)) for each in value], place)
     elif names_a_file(key, value):
         yield Setting(key, str(place.locate(value)), place)

@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from gpuacs.scenario.datacenter import ATTACHED_KEYS, GraphFile, InlineGraph
+from gpuacs.scenario.defaults import SET_BY_SLURM
 from gpuacs.scenario.generators import ContainerGenerator, ElasticGenerator, FittedGenerator
 from gpuacs.scenario.scheduler import OWN_ORDERS, is_own
 from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
 from gpuacs.scenario.workload import TRACE_KEYS, SwimSettings, is_swim
+from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.document import Place
 from gpuacs.text.yaml12 import KeyPath
 from gpuacs.workload.fitted import FITS
@@ -33,11 +35,20 @@ WEIGHTS = ("scheduler", "weights")
 DISPATCH = ("scheduler", "dispatch")
 PRIORITY = ("scheduler", "priority")
 MATRIX = ("interference", "matrix")
+PREEMPTION = ("scheduler", "preemption")
+SCALE = ("datacenter", "scale")
+CONF = ("slurm", "conf")
+SLURM_FILES = CONF, ("slurm", "accounts"), ("slurm", "reservations"), ("slurm", "usage")
+INFER = ("site", "infer")
+PARTITIONS = ("site", "partitions")
+NAMED = PARTITIONS, ("slurm", "partitions")  # each has a mapping of keys for each name
 
 SECTIONS = {(), ("datacenter",), SERVER, ("workload",), ("scheduler",)}
-OPTIONAL = {("interference",), ("virtualization",)}  # {} switches one on, and null off
+# {} switches one of these on, and null off.
+OPTIONAL = {("interference",), ("virtualization",), ("slurm",), ("site",)}
 # Mappings under these keys are merged. Any other value is replaced whole.
 MERGED = SECTIONS | OPTIONAL | {(*SERVER, "power"), ("virtualization", "node"), PARAMETERS}
+MERGED |= {("slurm", "parameters"), *NAMED}
 
 
 @dataclass(frozen=True)
@@ -120,6 +131,48 @@ def replaces_last_code(new: Setting, inherited: Iterable[Setting]) -> bool:
     return code.pop(new.key, False) and not is_own(new.value) and not any(code.values())
 
 
+def is_stored(setting: Setting) -> bool:
+    """Tell whether a setting is from a result, which states its defaults too."""
+    return bool(setting.place.document and setting.place.document.path.name in MANIFEST_BESIDE)
+
+
+def has_whole_site(inherited: Iterable[Setting]) -> bool:
+    """Tell whether the settings spell out a site, as those that were stored or printed do."""
+    return any((each.key, each.value) == (INFER, False) for each in inherited)
+
+
+def slurm_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> bool:
+    """Tell whether a new setting of the `slurm` section makes an inherited one obsolete."""
+    if old.key[0] == "datacenter":
+        is_kept = old.key == SCALE or any(each.key == CONF for each in inherited)
+        return new.key == CONF and new.value is not None and not is_kept
+    if old.key[0] == "site":
+        is_replaced = old.key[:2] == PARTITIONS or has_whole_site(inherited)
+        return new.key == CONF and new.value is not None and is_replaced
+    if not (is_stored(old) and old.key[0] == "scheduler" and old.key[-1] in SET_BY_SLURM):
+        return False
+    had = {each.key for each in inherited if each.key[0] == "slurm"}
+    if new.value is None and new.key in (("slurm",), CONF):
+        return bool(had)
+    may_change = new.key == CONF or "preempt" in new.key[-1].lower()
+    return (
+        not had or (new.key == CONF and CONF not in had) or (old.key == PREEMPTION and may_change)
+    )
+
+
+def site_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> bool:
+    """Tell whether a new setting makes an inherited one of the `site` section obsolete."""
+    if new.key == INFER:
+        return new.value is True and has_whole_site(inherited)
+    if new.key[:2] == PARTITIONS and len(new.key) == len(old.key) == 4:
+        return new.key[:3] == old.key[:3] and (new.key[3] == "shares") != (old.key[3] == "shares")
+    if new.key[0] != "datacenter" or new.key == SCALE or not has_whole_site(inherited):
+        return False
+    keys = [each.key for each in inherited]  # a data centre takes the place of the site's machines
+    has_pool = any(key[0] == "datacenter" and key != SCALE for key in keys)
+    return not has_pool and any(key[:2] == PARTITIONS and len(key) > 2 for key in keys)
+
+
 def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> bool:
     """Tell whether a new setting makes an inherited one obsolete.
 
@@ -128,6 +181,10 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
         old: The inherited setting in question.
         inherited: All the inherited settings, on which the meaning of `old` may depend.
     """
+    if new.key[0] == "slurm":
+        return slurm_outdates(new, old, inherited)
+    if old.key[0] == "site":
+        return site_outdates(new, old, inherited)
     if old.key == CLASSES and new.key in (TRACE, ("interference",)):
         return new.value is None
     if {new.key, old.key} == {PRIORITY, QUEUE}:  # both set the queue's order

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -14,12 +13,14 @@ from gpuacs.scenario.layers.inheritance import (
     GENERATOR,
     MATRIX,
     POLICIES,
+    SLURM_FILES,
     TRACE,
     Layer,
     Setting,
 )
 from gpuacs.storage.checksums import CHECKSUMS, Checksums, of_file
 from gpuacs.storage.manifests import LAST_OF_0_1, MANIFEST_BESIDE, SWEEP, version_of
+from gpuacs.storage.versions import version
 from gpuacs.text.document import Place, dotted
 
 log = logging.getLogger("gpuacs")
@@ -70,17 +71,7 @@ def as_when_stored(layer: Layer, place: Place) -> Layer:
     return layer + [setting for setting in then if setting.key not in given]
 
 
-log = logging.getLogger("gpuacs")
-
-NAMING_FILES = (TRACE, FILE, MATRIX, *POLICIES)
-
-
-def version(path: Path) -> tuple[int, ...] | None:
-    """Return a stamp that changes with a file, so that its checksum can be cached."""
-    with suppress(OSError):
-        stat = path.stat()
-        return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-    return None
+NAMING_FILES = (TRACE, FILE, MATRIX, *POLICIES, *SLURM_FILES)
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,208 @@
+"""The defaults that depend on the workload, and on a site's own files."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpuacs.errors import InputError
+from gpuacs.formats.workloads.registry import format_of
+from gpuacs.formats.workloads.trace import (
+    Origin,
+    file_version,
+    has_elastic_jobs,
+    is_batch_log,
+    machine_of,
+    read_trace,
+    source_of,
+)
+from gpuacs.scale import CORE
+from gpuacs.scenario.datacenter import SiteServers
+from gpuacs.scenario.fields import errors_at
+from gpuacs.scenario.generators import ElasticSettings
+from gpuacs.scenario.scheduler import SchedulerSettings
+from gpuacs.scenario.site import SiteSettings, from_word, spelled
+from gpuacs.scenario.slurm import SlurmSettings
+from gpuacs.scenario.topologies import Pool, with_default_tree
+from gpuacs.scenario.workload import TraceSettings
+from gpuacs.site.rules import SiteRules
+from gpuacs.storage.versions import version
+from gpuacs.text.units import truth
+from gpuacs.text.validation import FieldError
+from gpuacs.workload.inline_frame import InlineFrame
+from gpuacs.workload.reading import Machine, ReadOptions
+
+if TYPE_CHECKING:
+    from gpuacs.site.slurm import SlurmFiles
+
+Given = dict[str, Any]  # a scenario's sections, as a user wrote them
+SET_BY_SLURM = ("dispatch", "placement", "queue", "preemption")
+
+
+def is_own_machine(given: Any) -> bool:
+    """Tell whether a `datacenter` section names no network, and at most adjusts a log's pool."""
+    if not isinstance(given, dict) or not isinstance(given.get("server", {}), dict):
+        return False
+    return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()
+
+
+def has_only_scale(given: Any) -> bool:
+    return isinstance(given, dict) and given.keys() <= {"scale"}
+
+
+def pool_of_log(given: Given, log: TraceSettings, machine: Machine | None) -> Given:
+    """Return the `datacenter` section of a batch log's own machine, with `given` set over it."""
+    server = given.get("server", {})
+    if not machine and not {"cpu", "gpu"} <= server.keys():
+        machine = machine_of(log.trace, log.options())
+    if machine is None and "cpu" not in server:
+        raise InputError(
+            f"{log.trace} states no machine size (MaxProcs or MaxNodes in SWF, nb_res in Batsim, "
+            "the Start times in sacct). Give its processors as datacenter.server.cpu."
+        )
+    size = {"cpu": machine.cores, "gpu": machine.gpus} if machine else {}
+    return given | {"topology": "pool", "server": size | {"ram": 0} | server}
+
+
+def is_elastic(workload: object) -> bool:
+    """Tell whether a workload has elastic jobs."""
+    if isinstance(workload, TraceSettings):
+        return has_elastic_jobs(workload.trace, workload.options())
+    return isinstance(workload, ElasticSettings)
+
+
+@lru_cache(maxsize=16)
+def inferred_site(
+    origin: Origin, options: ReadOptions, as_one_machine: bool, _version: object
+) -> SiteRules | None:
+    """Infer a log's site, once for all the configurations of a study. It needs recorded starts."""
+    from gpuacs.site.inference import infer
+
+    trace = read_trace(origin, options)
+    starts, machine = trace.workload.recorded_start, trace.machine
+    if starts is None or (starts < 0).all():
+        return None
+    return infer(trace.workload, machine and (machine.cores * CORE, machine.gpus), as_one_machine)
+
+
+def site_of_log(log: TraceSettings, as_one_machine: bool) -> SiteRules | None:
+    is_frame, source = isinstance(log.trace, InlineFrame), source_of(log.trace)
+    stamp = None if is_frame else tuple(map(file_version, source.each))
+    return inferred_site(log.trace, log.options(), as_one_machine, stamp)
+
+
+def set_over(inferred: Given, given: Given) -> Given:
+    """Set a user's `site` over an inferred one. Partitions are merged key by key."""
+    site = inferred | given | {"infer": False}
+    if isinstance(changes := given.get("partitions"), dict):
+        site["partitions"] = partitions = inferred["partitions"] | changes
+        for name, new in changes.items():
+            old = inferred["partitions"].get(name, {})
+            if isinstance(new, dict) and ("shares" in new) == ("shares" in old):
+                partitions[name] = old | new
+    return site
+
+
+def with_site(given: Given, workload: object, is_log: bool, has_conf: bool) -> Given:
+    """Infer the site if that is asked for or is the default, and validate its section."""
+    datacenter, machine = given.get("datacenter", {}), None
+    with errors_at("site"):
+        site = from_word(given.get("site", {}))
+        site = site.model_dump(exclude_unset=True) if isinstance(site, SiteSettings) else site
+        if not isinstance(site, dict):
+            return given | {"site": site and SiteSettings.model_validate(site)}
+        with errors_at("infer"):
+            is_asked = truth(site.get("infer", False))
+    is_open = has_only_scale(datacenter) and not has_conf and not given.get("virtualization")
+    rules = None
+    if isinstance(log := workload, TraceSettings):
+        is_default = is_log and is_open and "infer" not in site
+        if is_asked or (
+            is_default and format_of(source_of(log.trace), log.options()).name != "swf"
+        ):
+            rules = site_of_log(log, not is_open)
+    if is_asked and not rules:
+        raise FieldError(("site",), "can be inferred only from a trace that has recorded starts")
+    if rules:
+        inferred = spelled(rules)
+        is_named = isinstance(own := site.get("partitions"), dict) and any(
+            name in rules.partitions or (isinstance(each, dict) and "shares" in each)
+            for name, each in own.items()
+        )
+        if not is_open or (is_log and len(rules.machines) == 1 and not is_named):
+            (cpu, _, gpu), *_ = rules.machines.values()
+            inferred["partitions"], machine = {}, Machine(-(-cpu // CORE), gpu)
+        site = set_over(inferred, site) if site.keys() - {"infer"} or any(inferred.values()) else {}
+    if machine and is_open and isinstance(log, TraceSettings):
+        given = given | {"datacenter": pool_of_log(datacenter, log, machine)}
+    with errors_at("site"):
+        settings = SiteSettings.model_validate(site | {"infer": False}) if site else None
+    return given | {"site": settings.as_inferred() if settings and rules else settings}
+
+
+READ_FILES: dict[object, tuple["SlurmFiles", object]] = {}  # each with the versions of its files
+
+
+def slurm_files(settings: SlurmSettings) -> "SlurmFiles":
+    """Read Slurm's files, unless they are unchanged since they were last read."""
+    from gpuacs.site.slurm import SlurmFiles
+
+    def versions(files: SlurmFiles) -> object:
+        paths = [Path(each) for each in files.paths]
+        return [version(each) for path in paths for each in (path, path.parent)]
+
+    files, stamp = READ_FILES.get(settings.files, (None, None))
+    if files is None or stamp != versions(files):
+        files = SlurmFiles.read(settings.files)
+        READ_FILES[settings.files] = files, versions(files)
+    return files
+
+
+def with_defaults_of_slurm(scheduler: SchedulerSettings, slurm: SlurmSettings) -> SchedulerSettings:
+    """Fill in the policies that Slurm's files imply. If all are given, no file is read."""
+    from gpuacs.site.slurm import SlurmSite
+
+    given = scheduler.model_fields_set | ({"queue"} if scheduler.priority else set())
+    if given.issuperset(SET_BY_SLURM):
+        return scheduler
+    try:
+        implied = SlurmSite(slurm_files(slurm), slurm).scheduler_defaults()
+    except FieldError:
+        raise
+    except InputError as error:
+        raise FieldError(("slurm",), str(error)) from None
+    values = dict(scheduler) | {key: each for key, each in implied.items() if key not in given}
+    return scheduler.model_construct(scheduler.model_fields_set, **values)
+
+
+def with_datacenter(given: Given, workload: object, is_log: bool, has_conf: bool) -> Given:
+    """Choose the kind of data centre: a site's own servers, a log's pool, or elastic jobs' tree."""
+    datacenter, site = given.get("datacenter", {}), given["site"]
+    if has_conf or (site and site.partitions and has_only_scale(datacenter)):
+        with errors_at("datacenter"):
+            return given | {"datacenter": SiteServers.model_validate(datacenter)}
+    if is_log and isinstance(workload, TraceSettings) and is_own_machine(datacenter):
+        return given | {"datacenter": pool_of_log(datacenter, workload, None)}
+    return given | {"datacenter": with_default_tree(datacenter)} if is_elastic(workload) else given
+
+
+def with_defaults(given: Given, workload: object) -> Given:
+    """Fill in the defaults that depend on other sections.
+
+    A batch log runs on its own site under easy, and elastic jobs on a tree under locality. Slurm's
+    files give the servers and the policies.
+    """
+    is_log = isinstance(workload, TraceSettings) and is_batch_log(
+        workload.trace, workload.options()
+    )
+    with errors_at("slurm"):
+        slurm = None if given.get("slurm") is None else SlurmSettings.model_validate(given["slurm"])
+    has_conf = bool(slurm and slurm.conf)
+    given = with_site(given | {"slurm": slurm}, workload, is_log, has_conf)
+    given = with_datacenter(given, workload, is_log, has_conf)
+    try:
+        scheduler = SchedulerSettings.model_validate(given.get("scheduler", {}))
+    except ValueError:
+        return given  # the field's own validation reports the error
+    is_batch = is_log or bool(given["site"] and given["site"].partitions)
+    scheduler = scheduler.with_defaults(is_batch, is_elastic(workload))
+    return given | {"scheduler": with_defaults_of_slurm(scheduler, slurm) if slurm else scheduler}
