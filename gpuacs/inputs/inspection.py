@@ -1,5 +1,6 @@
 """Describing a workload or data centre file without simulating it, for `gpuacs inspect`."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,23 @@ import numpy as np
 from gpuacs.datacenter.graph import Graph
 from gpuacs.formats.datacenters.registry import recognised
 from gpuacs.formats.workloads import swim
-from gpuacs.formats.workloads.trace import source_of
-from gpuacs.inputs.checks import check_datacenter
+from gpuacs.formats.workloads.trace import Trace, source_of
+from gpuacs.inputs.checks import check_datacenter, without_one_machine
 from gpuacs.inputs.files import InputFiles
 from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.scenario.datacenter import GraphFile
 from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
+from gpuacs.scenario.layers.inheritance import CONF
+from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, names_swim
 from gpuacs.text.document import Place
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.arrays import NO_PROFILES, Workload, group_sums
 
 Facts = dict[str, Any]
+SLURM_KEY = re.compile(
+    r"(?im)^[ \t]*(ClusterName|SlurmctldHost|ControlMachine|SchedulerType|NodeName|PartitionName)="
+)
 
 
 def counts(tally: RowTally, requests: int) -> Facts:
@@ -56,9 +62,54 @@ def offered(workload: Workload) -> Facts:
     }
 
 
-def of_trace(settings: TraceSettings) -> Facts:
+def of_site(trace: Trace, settings: Layer) -> Facts:
+    """Describe the site that a run of a log would infer, with a scenario that spells it out."""
+    is_asked = any(each.key[0] == "site" for each in settings)
+    has_machine = trace.format.is_batch_log and trace.machine
+    if trace.workload.recorded_start is None or not (is_asked or has_machine):
+        return {}
+    scenario = resolve([settings])
+    if not scenario.site and not is_asked and trace.format.name == "swf":
+        return {}
+    every, given = scenario.settings(), {each.key[:2] for each in settings}
+    printed = {
+        name: {key: value for key, value in section.items() if (name, key) in given}
+        for name, section in every.items()
+        if isinstance(section, dict) and any(key[0] == name for key in given)
+    }
+    printed |= {name: every[name] for name in ("seed", "interference") if (name,) in given}
+    site = scenario.site or SiteSettings()
+    printed |= {"datacenter": every["datacenter"], "site": site.model_dump(mode="json")}
+    facts = {"site": site.describe(), "scenario": printed}
+    if site.partitions:  # then the log has no one machine
+        notes = without_one_machine(trace.tally.notes)
+        return facts | {"assumed": notes, "machine_cpu": None, "offered_load": None}
+    return facts
+
+
+def of_slurm(options: Layer) -> Facts:
+    """Describe the nodes of a slurm.conf, and the policies that it sets."""
+    files, scenario = InputFiles(), resolve([options])
+    assert scenario.slurm
+    built, site = files.datacenter(scenario.layout), files.slurm(scenario.slurm)
+    cpu, ram, gpu = (int(each.sum()) for each in (built.cpu, built.ram, built.gpu))
+    return (
+        {"kind": "datacenter", "format": "slurm", "description": "a Slurm configuration"}
+        | {"rows": built.servers, "used": built.servers, "requests": 0, "skipped": {}}
+        | {"assumed": site.notes, "servers": built.servers, "links": len(built.cable_capacity)}
+        | {"cpu": cpu / CORE, "ram_gb": ram / GB, "gpu": gpu}
+        | {"scheduler": site.scheduler_defaults()}
+    )
+
+
+def is_slurm_conf(path: str) -> bool:
+    """Return whether a file starts with the keys of a slurm.conf."""
+    source = source_of(path)
+    return not source.others and not source.is_parquet and bool(SLURM_KEY.search(source.start))
+
+
+def of_trace(files: InputFiles, settings: TraceSettings) -> Facts:
     """Describe a trace, as its settings shape it."""
-    files = InputFiles()
     trace = files.add_trace(settings)
     workload = files.workload(settings, 0, (), None)
     load, cores = offered(workload), trace.machine.cores if trace.machine else None
@@ -126,6 +177,8 @@ def inspect(paths: list[str], options: Layer) -> Facts:
     """Describe what the files hold. `options` say how to read them, as they would in a run."""
     place, keys = Place(), {setting.key for setting in options}
     may_be_datacenter = len(paths) == 1 and ("workload", "format") not in keys
+    if may_be_datacenter and is_slurm_conf(paths[0]):
+        return of_slurm([*leaves(CONF, paths[0], place), *options])
     if may_be_datacenter and (("datacenter", "format") in keys or holds_datacenter(paths[0])):
         datacenter = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
         if isinstance(datacenter, GraphFile):
@@ -137,6 +190,9 @@ def inspect(paths: list[str], options: Layer) -> Facts:
         assert isinstance(scenario.workload, SwimSettings)
         return of_swim(scenario.workload, scenario.seed)
     any_network = list(leaves(("datacenter", "topology"), "tree", place))  # a pool needs a size
-    workload = resolve([any_network, reading]).workload
+    unsited = [each for each in reading if each.key[0] not in ("site", "slurm")]
+    workload = resolve([any_network, unsited]).workload
     assert isinstance(workload, TraceSettings)
-    return of_trace(workload)
+    files = InputFiles()
+    facts = of_trace(files, workload)
+    return facts | of_site(files.trace(workload), [*options, *leaves(TRACE, paths, place)])

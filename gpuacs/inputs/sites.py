@@ -6,7 +6,6 @@ from typing import NamedTuple
 from gpuacs.build.site import Site
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.inputs.files import InputFiles
-from gpuacs.scale import CORE
 from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.slurm import SlurmSettings
@@ -78,22 +77,6 @@ def at_site(
     return workload, site, [*notes, *more]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def summary(site: SiteSettings) -> str:
-    """Say in brief what a site has."""
-    parts = []
-    if site.partitions:
-        cores = sum(each.size()[0] for each in site.machines.values()) // CORE
-        machines = f"{counted(len(site.machines), 'machine')} with {counted(cores, 'core')} in all"
-        parts.append(f"{counted(len(site.partitions), 'partition')} on {machines}")
-    parts += [counted(len(site.caps), "cap")] * bool(site.caps)
-    parts += [counted(len(site.outages), "outage")] * bool(site.outages)
-    return ", ".join(parts) or "one machine"
-
-
 def notes_on_sites(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
     """Check the scenarios' sites, and yield notes on what was inferred, rejected or not modelled.
 
@@ -110,9 +93,9 @@ def notes_on_sites(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str
         workload, site = replay.workload, replay.site
         if site and site.is_inferred and isinstance(workload, TraceSettings):
             yield (
-                f"{files.trace(workload).name}: its site is inferred from its recorded starts: "
-                f"{summary(site)}. gpuacs inspect prints it as a scenario to edit, and "
-                "--set site=none turns this off."
+                f"{files.trace(workload).name}: its site is inferred from its recorded starts "
+                f"({site.describe()}). gpuacs inspect prints it as a scenario to edit, and "
+                "--set site=none runs the log on one plain pool."
             )
         if site or replay.slurm:
             yield from at_site(files, replay, files.datacenter(replay.layout))[2]

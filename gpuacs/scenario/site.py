@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from gpuacs.errors import quoted, suggestion
+from gpuacs.scale import CORE
 from gpuacs.scenario.fields import (
     NAME,
     NULL,
@@ -143,6 +144,10 @@ def listed(given: Any) -> Any:
     return given
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 @dataclass
 class Provenance:
     """Where settings came from, which does not bear on whether they are equal."""
@@ -198,6 +203,17 @@ class SiteSettings(Section):
     def machines(self) -> dict[str, PartitionSettings]:
         """The partitions that have machines of their own."""
         return {name: each for name, each in self.partitions.items() if each.shares is None}
+
+    def describe_partitions(self) -> str:
+        cores = counted(sum(each.size()[0] for each in self.machines.values()) // CORE, "core")
+        machines = counted(len(self.machines), "machine")
+        return f"{counted(len(self.partitions), 'partition')} on {machines}, with {cores} in all"
+
+    def describe(self) -> str:
+        """Say in brief what the site has."""
+        machines = self.describe_partitions() if self.partitions else "one machine"
+        caps, outages = counted(len(self.caps), "cap"), counted(len(self.outages), "outage")
+        return f"{machines}; {caps}; {outages}"
 
     def build(self) -> rules.SiteRules:
         return rules.SiteRules(

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gpuacs.errors import InputError
 from pipeline.cli import options, terminal
 
 SPANS = (("days", 86400), ("hours", 3600), ("minutes", 60))
@@ -16,26 +17,45 @@ def inspect(
         list[str],
         typer.Argument(
             metavar="FILE",
-            help="A workload or data centre file. "
+            help="A workload, a data centre file or a slurm.conf. "
             "Several sacct exports, tables or manifests are read as one workload.",
         ),
     ],
     settings: options.Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the description as JSON.")] = False,
+    as_scenario: Annotated[
+        bool,
+        typer.Option("--scenario", help="Print only a log's inferred site, as a scenario to save."),
+    ] = False,
 ) -> None:
     """Describe a workload or data centre file.
 
-    Shows what gpuacs reads in it, what it skips and what it assumes. Nothing is simulated.
+    Shows what gpuacs reads in it, what it skips and what it assumes, and the site that it infers
+    from a log. Nothing is simulated.
     """
     from gpuacs.inputs import inspection
     from gpuacs.scenario.layers import layer_of_options
+    from gpuacs.text import yaml12
 
     facts = inspection.inspect(files, layer_of_options(settings or []))
+    if as_scenario and "scenario" not in facts:
+        raise InputError(
+            f"{files[0]}: has no site to print. One is inferred from a log with recorded starts. "
+            "For SWF or a table, add --set site=infer."
+        )
+    if as_scenario:
+        print(yaml12.dump(facts["scenario"]), end="")
+        return
     if as_json:
         print(json.dumps(facts, indent=2))
         return
     for label, text in lines(facts):
         terminal.say(f"{label:<14}{text}")
+    if "scenario" in facts:
+        terminal.say(
+            "\n# This scenario replays it. To save it for editing, add --scenario > site.yaml"
+        )
+        print(yaml12.dump(facts["scenario"]), end="")
 
 
 def span(seconds: float) -> str:
@@ -71,6 +91,8 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if facts["kind"] == "datacenter":
         yield "Servers", f"{facts['servers']:,}, with {links}"
         yield "Capacity", resources(facts["cpu"], facts["ram_gb"], facts["gpu"])
+        if policies := facts.get("scheduler"):
+            yield "Scheduler", ", ".join(f"{key}: {name}" for key, name in policies.items())
         return
     containers = counted(facts["containers"], "container")
     yield "Requests", f"{facts['requests']:,}, with {containers} and {links}"
@@ -82,3 +104,5 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Offered load", f"{means} on average"
     if facts["offered_load"] is not None:
         yield "", f"{facts['offered_load']:.1%} of its machine's {facts['machine_cpu']:,} cores"
+    if "site" in facts:
+        yield "Site", facts["site"]

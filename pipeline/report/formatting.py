@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from gpuacs.scenario.slurm import SlurmSettings
+
 from gpuacs.results.metrics import REPORTED, Metric
 from gpuacs.scale import CORE
-from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile
+from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, SiteServers
 from gpuacs.scenario.generators import FittedGenerator
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import ServerSettings, listed
+from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
 
@@ -131,8 +134,20 @@ def server_size(server: ServerSettings) -> str:
     return f"{counted(server.cpu, 'core')}, {server.ram}{gpus}"
 
 
-def describe_datacenter(datacenter: DatacenterSettings) -> str:
-    """Describe a data centre in one line."""
+def describe_datacenter(
+    datacenter: DatacenterSettings,
+    slurm: SlurmSettings | None = None,
+    site: SiteSettings | None = None,
+) -> str:
+    """Describe a data centre in one line, given a scenario's `layout`."""
+    if datacenter.scale != 1:
+        unscaled = datacenter.model_copy(update={"scale": 1.0})
+        return f"{describe_datacenter(unscaled, slurm, site)}, scaled by {datacenter.scale:g}"
+    if site:
+        has_pool = isinstance(datacenter, Pool)
+        return site.describe_partitions() + (f", and {describe_datacenter(datacenter)}" * has_pool)
+    if isinstance(datacenter, SiteServers):
+        return f"the nodes of {slurm.conf if slurm else 'a site'}"
     sizes = [server_size(kind) for kind in listed(datacenter.server)]
     if not isinstance(datacenter, Topology):
         source = datacenter.file if isinstance(datacenter, GraphFile) else repr(datacenter.graph)
@@ -189,7 +204,7 @@ def describe(scenario: Scenario) -> dict[str, str]:
     keys = [k for k in POLICIES if k not in OF_SERVERS or not isinstance(scenario.datacenter, Pool)]
     scheduler = scenario.scheduler.model_dump(exclude_none=True)
     return {
-        "Data centre": describe_datacenter(scenario.datacenter),
+        "Data centre": describe_datacenter(*scenario.layout),
         "Workload": source,
         "Scheduler": ", ".join(policies_of(scheduler, keys)),
         **describe_neighbours(scenario),
