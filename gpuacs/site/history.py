@@ -12,6 +12,7 @@ from gpuacs.scale import SECOND
 from gpuacs.workload.arrays import Workload, group_sums
 
 LAG = 120 * SECOND  # how long a scheduler may take to start a job that can start
+FULL = 0.9  # of a peak, since jobs seldom fill a machine to the last core
 
 
 @dataclass(frozen=True, eq=False)

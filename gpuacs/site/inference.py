@@ -5,14 +5,13 @@ Each rule asks what the log plainly shows, and none looks at a simulated wait.
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
 from gpuacs.engine.language import Int64s
-from gpuacs.formats.slurm.hostlist import expand
 from gpuacs.scale import SECOND
-from gpuacs.site.history import LAG, History, Level, groups
+from gpuacs.site.history import FULL, LAG, History, Level, groups
+from gpuacs.site.machines import machines_of
 from gpuacs.site.rules import (
     EACH,
     LABELS,
@@ -28,65 +27,9 @@ from gpuacs.workload.arrays import Workload, group_sums
 
 Size = tuple[int, int]  # millicores and GPUs
 HOUR = 3600 * SECOND
-FULL = 0.9  # of a peak, since jobs seldom fill a machine to the last core
 FEWEST_HANDOVERS = 10
 IDLE = 0.25  # the most of its cores that a machine uses in an outage
 SCOPES = (("user",), ("user", "partition"), ("account",), ("qos",), ("partition",))
-
-
-def is_full(history: History, jobs: History, times: Int64s) -> Mask:
-    """Return whether a machine of the history's peaks was too full for each job, at its time."""
-    (cpu, gpu), (most_cpu, most_gpu) = history.levels, history.peaks
-    lacks_gpus = (jobs.gpu > 0) & (gpu.at(times) + jobs.gpu > most_gpu)
-    return np.asarray((cpu.at(times) + jobs.cpu > FULL * most_cpu) | lacks_gpus)
-
-
-def explained_wait(history: History) -> float:
-    """Return how much of the jobs' waiting was done while a machine of their own was full."""
-    jobs, shares = history, (0.1, 0.3, 0.5, 0.7, 0.9)
-    wait = jobs.start - jobs.ready
-    samples = (jobs.ready + (wait * share).astype(np.int64) for share in shares)
-    return sum(wait[is_full(history, jobs, times)].sum(dtype=float) for times in samples)
-
-
-def nodes_of(node_lists: Label, requests: Int64s) -> set[str]:
-    nodes: set[str] = set()
-    for each in np.unique(node_lists.of[requests]).tolist():
-        with suppress(ValueError):  # sacct cuts a long list short
-            nodes.update(expand(node_lists.names[each] or ""))
-    return nodes
-
-
-def machines_of(history: History, members: dict[int, Int64s], node_lists: Label) -> list[list[int]]:
-    """Group one cluster's partitions, given the places of each one's jobs, into machines.
-
-    From the largest down, a partition joins the machine whose fullness explains the most waiting
-    that theirs apart do not. Partitions whose node lists show no node in common never join.
-    """
-    if len(members) == 1:
-        return [list(members)]
-    nodes = {n: nodes_of(node_lists, history.request[rows]) for n, rows in members.items()}
-    work = history.cpu * (history.end - history.start).astype(float)
-
-    def explained(partitions: list[int]) -> float:
-        return explained_wait(history.only(np.concatenate([members[n] for n in partitions])))
-
-    def may_share(one: int, other: int) -> bool:
-        return not (nodes[one] and nodes[other] and nodes[one].isdisjoint(nodes[other]))
-
-    machines: list[tuple[list[int], float]] = []
-    for partition in sorted(members, key=lambda n: -work[members[n]].sum()):
-        alone, options = explained([partition]), []
-        for place, (others, theirs) in enumerate(machines):
-            if any(may_share(partition, other) for other in others):
-                joint = explained([*others, partition])
-                options.append((joint - theirs - alone, -place, joint))
-        gain, place, joint = max(options, default=(-1, 0, 0))
-        if gain > 0 or (gain == 0 and nodes[partition]):
-            machines[-place] = [*machines[-place][0], partition], joint
-        else:
-            machines.append(([partition], alone))
-    return [partitions for partitions, _ in machines]
 
 
 def waited_with_room(jobs: History, size: Size) -> Mask:
@@ -156,7 +99,7 @@ def outages_of(jobs: History, size: Size, user: Int64s, name: str | None) -> Ite
     """Yield a machine's outages, given each job's user.
 
     For an hour or more nothing starts and little runs, while jobs of several users wait, and the
-    jobs that start when it ends would have fitted.
+    jobs that start when it ends would have fitted. No job's end explains their start.
     """
     order = np.argsort(jobs.start, kind="stable")
     jobs, user = jobs.only(order), user[order]
@@ -165,6 +108,8 @@ def outages_of(jobs: History, size: Size, user: Int64s, name: str | None) -> Ite
     ready_first = np.minimum.accumulate(jobs.ready[::-1])[::-1]
     is_gap = (np.diff(start) >= HOUR) & (ready_first[1:] <= start[1:] - HOUR)
     is_gap &= cpu.at(start[1:] - HOUR) <= IDLE * size[0]
+    is_gap &= cpu.most_before(start[1:]) == cpu.at(start[1:] - 1)
+    is_gap &= ~np.isin(start[1:], jobs.end[jobs.end > start])
     for first in (np.flatnonzero(is_gap) + 1).tolist():
         last_start, end = int(start[first - 1]), int(start[first])
         released = np.arange(first, np.searchsorted(start, end + LAG, "right"))

@@ -35,7 +35,6 @@ def inspect(
     """
     from gpuacs.inputs import inspection
     from gpuacs.scenario.layers import layer_of_options
-    from gpuacs.text import yaml12
 
     facts = inspection.inspect(files, layer_of_options(settings or []))
     if as_scenario and "scenario" not in facts:
@@ -44,7 +43,7 @@ def inspect(
             "For SWF or a table, add --set site=infer."
         )
     if as_scenario:
-        print(yaml12.dump(facts["scenario"]), end="")
+        print(as_yaml(facts["scenario"]), end="")
         return
     if as_json:
         print(json.dumps(facts, indent=2))
@@ -55,7 +54,23 @@ def inspect(
         terminal.say(
             "\n# This scenario replays it. To save it for editing, add --scenario > site.yaml"
         )
-        print(yaml12.dump(facts["scenario"]), end="")
+        print(as_yaml(facts["scenario"]), end="")
+
+
+def as_yaml(scenario: dict[str, Any]) -> str:
+    """Write a scenario with a line for each partition, cap and outage."""
+    import yaml
+
+    from gpuacs.text.yaml12 import Dumper
+
+    return yaml.dump(
+        scenario,
+        Dumper=Dumper,
+        default_flow_style=None,
+        width=2**20,
+        allow_unicode=True,
+        sort_keys=False,
+    )
 
 
 def span(seconds: float) -> str:
