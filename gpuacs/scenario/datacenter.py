@@ -144,7 +144,7 @@ HAS_OWN_SERVERS = "cannot be set beside slurm.conf, which gives the nodes. To re
 class NodeSettings(Section):
     misplaced: ClassVar = dict.fromkeys(("cpu", "ram", "gpu"), HAS_OWN_SERVERS)
 
-    power: Power | None = None
+    power: Power | None = setting(None, "With slurm.conf, these are the watts of each node.")
 
 
 class SiteServers(Scalable):
@@ -154,8 +154,8 @@ class SiteServers(Scalable):
         (*SHAPE_KEYS, "file", "graph", "bandwidth", "servers_per_node"), HAS_OWN_SERVERS
     )
 
-    server: NodeSettings = NodeSettings()
-    default_bandwidth: Bandwidth | None = None
+    server: NodeSettings = setting(NodeSettings(), "With slurm.conf, it may hold only power.")
+    default_bandwidth: Bandwidth | None = setting(None, "With slurm.conf, it is that of each link.")
 
     def unused_keys(self) -> tuple[str, ...]:
         return ("server",) * (not self.server.power) + ("default_bandwidth",) * (

@@ -128,7 +128,8 @@ class Scenario(Section):
         if site and not isinstance(datacenter, Pool | SiteServers):
             cause = "are pools, so the data centre can only be a pool for all other jobs"
             raise FieldError(("site", "partitions"), cause)
-        if site and isinstance(datacenter, Pool) and datacenter.kinds()[0].watts:
+        server = datacenter.server
+        if site and (server[0] if isinstance(server, tuple) else server).power:
             cause = "cannot be set beside site.partitions, whose machines have no watts"
             raise FieldError(("datacenter", "server", "power"), cause)
         if isinstance(datacenter, SiteServers) and not (slurm or site):

@@ -17,17 +17,14 @@ from gpuacs.errors import quoted, suggestion
 from gpuacs.scale import CORE
 from gpuacs.scenario.fields import (
     NAME,
-    NULL,
     Cores,
     Gpus,
     Memory,
     Parser,
-    Schema,
     Seconds,
     Section,
     Truth,
-    alternatives,
-    any_of,
+    check_name,
     setting,
     whole,
 )
@@ -126,16 +123,6 @@ def by_name(given: Any) -> Any:
     return {as_name(name): each for name, each in given.items() if each is not None}
 
 
-def describe_partitions(schema: Schema) -> None:
-    """Let the JSON Schema take a partition whole, or one of its keys after a dot."""
-    one = PartitionSettings.model_json_schema()
-    keys = one["properties"]
-    patterns = {rf"^.+\.{key}$": each for key, each in keys.items()}
-    patterns[rf"^(?!.*\.{alternatives(keys)}$).+$"] = any_of(one, NULL)
-    del schema["additionalProperties"], schema["type"]
-    schema |= any_of({"type": "object", "patternProperties": patterns}, NULL)
-
-
 def listed(given: Any) -> Any:
     if not isinstance(given, list | tuple | None):
         raise ValueError(f"{quoted(given)} is not a list")
@@ -163,9 +150,8 @@ class SiteSettings(Section):
     )
     partitions: Annotated[
         dict[str, PartitionSettings],
-        BeforeValidator(by_name),
+        BeforeValidator(by_name, json_schema_input_type=dict[str, PartitionSettings | None] | None),
         AfterValidator(NamedPartitions),
-        Field(json_schema_extra=describe_partitions),
     ] = Field(default_factory=NamedPartitions, description="Each partition's machine, by name.")
     caps: Annotated[
         tuple[CapSettings, ...],
@@ -251,9 +237,7 @@ WORDS: dict[str, dict[str, bool] | None] = {"infer": {"infer": True}, "none": No
 
 
 def from_word(given: Any) -> Any:
-    if isinstance(given, str) and given not in WORDS:
-        raise ValueError(f"{quoted(given)} is not infer, none or a mapping")
-    return WORDS[given] if isinstance(given, str) else given
+    return WORDS[check_name(given, "kind of site", WORDS)] if isinstance(given, str) else given
 
 
 SiteSection = Annotated[

@@ -19,7 +19,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.results.metrics import REPORTED
-from gpuacs.scenario.fields import NULL, TEXT, Schema, alternatives, any_of, array
+from gpuacs.scenario.fields import NULL, TEXT, Schema, alternatives, any_of, array, named
 from gpuacs.scenario.layers.inheritance import SECTIONS
 from gpuacs.scenario.model import Scenario
 from pipeline.study.settings import SERVERS, SearchSettings, SweepSettings
@@ -59,6 +59,23 @@ def forms_of(schema: Schema) -> list[Schema]:
     return [{key: value for key, value in schema.items() if key not in ("description", "default")}]
 
 
+def entries_of(mapping: Schema) -> dict[str, Schema]:
+    """Map each pattern of keys that users choose in a mapping to what such a key takes.
+
+    If an entry is itself a mapping, one of its keys may follow its name after a dot.
+    """
+    entries = {p.strip("^$"): each for p, each in mapping.get("patternProperties", {}).items()}
+    if isinstance(each := mapping.get("additionalProperties"), dict):
+        entries[".+"] = each
+    for form in forms_of(entries[".+"]) if ".+" in entries else ():
+        inner = entries_of(form) or form.get("properties", {})
+        if inner:
+            dotted = {rf".+\.{name}": each for name, each in inner.items()}
+            whole = f"(?!(?:{'|'.join(dotted)})$).+"
+            return dotted | {whole: any_of(entries[".+"], NULL)}
+    return entries
+
+
 @dataclass
 class ScenarioKey:
     """One dotted key, gathered from every model that has it."""
@@ -91,10 +108,10 @@ def scenario_keys() -> dict[str, ScenarioKey]:
             if "description" in schema:
                 key.sentences[schema["description"]] = None
             for form in forms_of(schema):
-                if "properties" in form:
+                if entries := entries_of(form):
+                    key.entries |= entries
+                elif "properties" in form:
                     gather(form, f"{prefix}{name}.")
-                elif "patternProperties" in form:
-                    key.entries |= {p.strip("^$"): v for p, v in form["patternProperties"].items()}
                 elif form not in key.forms:
                     key.forms.append(form)
 
@@ -150,13 +167,20 @@ def scenario_definitions() -> dict[str, Schema]:
     definitions = {}
     for name, key in scenario_keys().items():
         forms = [*headings(name, "scenario", dict), *key.forms]
-        forms += [NULL] if tuple(name.split(".")) in SECTIONS else []  # an empty heading
+        is_heading = tuple(name.split(".")) in SECTIONS or key.entries
+        forms += [NULL] if is_heading and NULL not in forms else []  # with nothing under it
         definitions[f"scenario.{name}"] = key.described(*forms) | key.default
     return definitions
 
 
 def scenario_schema() -> Schema:
     return headings("", "scenario", dict)[0] | {"definitions": scenario_definitions()}
+
+
+def axis_of(value: Schema) -> Schema:
+    """Return the schema of a key's values in a grid: a list, or values with labels."""
+    labelled = {"properties": {"named": named(value)}, "required": ["named"]}
+    return any_of(array(value), {"type": "object", "maxProperties": 1} | labelled)
 
 
 def domain_of(value: Schema) -> Schema:
@@ -171,7 +195,9 @@ def study_definitions() -> dict[str, Schema]:
     definitions["scenario"] = headings("", "scenario", dict)[0]
     for name, key in scenario_keys().items():
         value = ref(f"scenario.{name}")
-        definitions[f"grid.{name}"] = key.described(array(value), *headings(name, "grid", array))
+        definitions[f"grid.{name}"] = key.described(
+            axis_of(value), *headings(name, "grid", axis_of)
+        )
         searched = [domain_of(value), *headings(name, "search", domain_of)]
         searched += [{"const": "simplex"}] if name == "scheduler.weights" else []
         definitions[f"search.{name}"] = key.described(*searched)
@@ -194,7 +220,8 @@ def study_schema() -> Schema:
     varied = alternatives(key for key in scenario_keys() if key != "seed")
     searched = "|".join([f"{varied}(?:{ITEM})?", *entries_below("")])
     goal = any_of(
-        {"enum": [*REPORTED, SERVERS]}, {"type": "string", "pattern": f"^(?:{searched})$"}
+        {"enum": [*REPORTED, SERVERS]},
+        {"type": "string", "pattern": f"^(?:{searched}|p[0-9.]+_delay)$"},
     )
     tune = search["properties"]["tune"]
     tune["properties"] = completed(
@@ -207,7 +234,7 @@ def study_schema() -> Schema:
         sweep,
         base=[ref("scenario"), TEXT],
         variants=[{"type": "object", "additionalProperties": any_of(ref("scenario"), NULL)}],
-        grid=headings("", "grid", array),
+        grid=headings("", "grid", axis_of),
     )
     sweep_only = [key for key in keys if key not in search["properties"]]
     return {

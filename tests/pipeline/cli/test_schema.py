@@ -32,12 +32,12 @@ def faults(kind, document):
 
 
 def models_in(annotation):
-    """Leaves out those in lists, whose keys cannot be dotted."""
+    """Leaves out those in lists, and those under names that users choose."""
     if annotation is Topology:
         yield from TOPOLOGIES.values()
     elif isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation
-    elif get_origin(annotation) is not tuple:
+    elif get_origin(annotation) not in (tuple, dict):
         for each in get_args(annotation):
             yield from models_in(each)
 
