@@ -175,6 +175,11 @@ class Scenario(Section):
             "links": isinstance(workload, ContainerGenerator)
             and link_count(workload.links, workload.containers),
             "elastic jobs": is_elastic(workload),
+            "a site": self.site or self.layout.slurm,
+            "slurm": "slurm" in (self.scheduler.dispatch, placement),
+            "preemption": self.scheduler.preemption != "none",
+            "reserve": self.scheduler.dispatch == "reserve",
+            "a pool": isinstance(self.datacenter, Pool) or self.layout.site,
             "a network that is not a tree": not isinstance(self.datacenter, Tree),
         }
         return {name for name, is_used in has.items() if is_used}

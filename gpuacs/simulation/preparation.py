@@ -129,7 +129,7 @@ def seeds_share_a_layout(scenario: Scenario) -> bool:
         return False
     if isinstance(workload, TraceSettings):
         return not workload.depends_on_seed
-    if scenario.site or scenario.follows_slurm:
+    if scenario.site or scenario.follows_slurm or scenario.scheduler.build().is_built_from_sizes:
         return False
     return isinstance(workload, ContainerGenerator) and not scenario.virtualization
 
@@ -139,10 +139,11 @@ def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
     parts, inputs, packed = Part.CORE, preparer.inputs, lru_cache(maxsize=16)(preparer.datacenter)
     for each in scenarios:
         has_elastic = isinstance(each.workload, ElasticSettings)
-        has_ordinary = not has_elastic
+        has_ordinary, has_links, site = not has_elastic, True, has_rules(inputs, each)
         if isinstance(each.workload, TraceSettings):
             workload = inputs.trace(each.workload).workload
             has_elastic, has_ordinary = bool(workload.profiles), workload.has_ordinary_requests
+            has_links = not site or bool(len(workload.link_min) or each.workload.split)
         if isinstance(each.workload, ContainerGenerator):
             parts |= Part.GENERATOR
         parts |= parts_for(
@@ -151,6 +152,8 @@ def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
             grouped=each.scheduler.groups != "none",
             has_ordinary=has_ordinary,
             has_elastic=has_elastic,
+            has_links=has_links,
+            site=site,
             matrix=inputs.matrix(each.interference) if each.interference else None,
             virtualization=each.virtualization.lease_settings() if each.virtualization else None,
         )
