@@ -25,6 +25,7 @@ from pipeline.report.formatting import counted
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult as SweepResult
 from pipeline.store.folder import default_folder, save_sweep, sweep_folder
+from pipeline.store.groups import summarise_groups
 from pipeline.store.index import RunIndex
 from pipeline.store.lock import folder_lock
 from pipeline.store.parts import Parts
@@ -121,6 +122,18 @@ class Sweep:
             yield SweepResources(path, kind(path), executor, tracker)
 
 
+def on_exact(study: Study) -> str:
+    """Return the note for a study that asks for repetitions of a replay."""
+    exact = sum(study.exact)
+    which = "Each configuration" if all(study.exact) else f"Each of {exact:,} configurations"
+    if exact == 1 and not all(study.exact):
+        which = f"“{study.configurations[study.exact.index(True)].name}”"
+    return (
+        f"{which} gives the same result for every seed, so it is simulated once and is exact for "
+        "its trace. For repetitions that differ, set workload.resample: weeks."
+    )
+
+
 class SweepRunner:
     """The steps of a sweep. Call `run`, `report` and `track`, in that order."""
 
@@ -154,6 +167,8 @@ class SweepRunner:
     def run(self, watch: Watcher | None = None) -> SweepResult:
         """Do the missing runs and save the tables. `watch` gets the runs done, and their total."""
         run_index, study = self.run_index, self.study
+        if study.simulations < study.runs:
+            log.info("%s", on_exact(study))
         if run_index.done:
             whole = counted(study.runs, "run")
             log.info(
@@ -182,8 +197,9 @@ class SweepRunner:
     def tables(self) -> tuple[SweepResult, pl.DataFrame]:
         """Return the result and its distributions."""
         runs, distributions = self.run_index.tables()
-        summary = statistics.summarise(runs)
-        return SweepResult(self.study.name, self.sweep.folder, runs, summary), distributions
+        summary = statistics.summarise(runs).with_columns(exact=pl.Series(self.study.exact))
+        groups = summarise_groups(distributions)
+        return SweepResult(self.study.name, self.sweep.folder, runs, summary, groups), distributions
 
     def save(self) -> SweepResult:
         result, distributions = self.tables()

@@ -13,13 +13,13 @@ from gpuacs.build.queue_order import key_of
 from gpuacs.build.rules import refusals
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import GAUGES, Gauge, Order, Placement, Status, Stream
-from gpuacs.engine.language import Int64s, signed
-from gpuacs.engine.measure.row import ROW
+from gpuacs.engine.language import Float64s, Int64s, signed
+from gpuacs.engine.measure.row import ROW, TAIL
 from gpuacs.engine.reductions import DIGITS, MOST_CHUNKS
 from gpuacs.engine.setup.generator import STREAM_WORDS
 from gpuacs.engine.setup.sizes import SIZE_WORDS
 from gpuacs.engine.state.scratch import Reductions
-from gpuacs.engine.state.setup import Arrivals, Generator, Measures, Setup
+from gpuacs.engine.state.setup import Arrivals, Generator, MeasureInputs, Measures, Setup
 from gpuacs.scale import CORE
 from gpuacs.workload.arrays import group_sums
 from gpuacs.workload.generator import Random, Recipe
@@ -147,12 +147,26 @@ def capacities(problem: Problem) -> dict[Gauge, int]:
     }
 
 
+@lru_cache(maxsize=16)
+def delay_percents(asked: tuple[float, ...] = ()) -> Float64s:
+    """Return the tail's percentiles and then these, in an array that a batch stores only once."""
+    return np.array([*TAIL, *asked], np.float64)
+
+
+def measure_inputs(problem: Problem, asked: tuple[float, ...] = ()) -> MeasureInputs:
+    """Build the record for a run whose delay is also wanted at these percentiles."""
+    percents, recorded = delay_percents(asked), problem.workload.recorded_start
+    starts = int64s(0) if recorded is None else np.ascontiguousarray(recorded)
+    return MeasureInputs(len(percents), percents, int(recorded is not None), starts)
+
+
 def new_measures(problem: Problem, memory: Allocator) -> Measures:
     datacenter, count, capacity = problem.physical, problem.requests.count, capacities(problem)
     watts = np.zeros(0) if datacenter.watts is None else datacenter.watts.astype(np.float64).ravel()
     metered = datacenter.servers if len(watts) else 0
     return Measures(
         row=memory.zeros(ROW, np.float64),
+        given=measure_inputs(problem),
         start=memory.zeros(count, np.int64),
         finish=memory.zeros(count, np.int64),
         work=memory.zeros(count, np.int64),

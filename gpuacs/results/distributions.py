@@ -9,6 +9,7 @@ from gpuacs.engine.measure.row import Curve, Total
 from gpuacs.scale import SECOND
 
 LEVELS = np.linspace(0, 1, row.LEVELS)
+TAIL_LEVELS = np.round(np.array(row.TAIL) / 100, 5)
 SHARES = ("server_fragmentation", "link_fragmentation", "cpu_footprint")
 # Only runs with interference or virtualization have these. The last two are not percentiles, but
 # values at each hundredth of the steady state.
@@ -23,3 +24,18 @@ def percentiles(rows: Float64s) -> NDArray[np.float32]:
     found = rows.take(COLUMNS, axis=1) / UNITS
     found[np.isnan(rows[:, Total.SLOWED_COMPLETIONS]), QUANTITIES.index("total_time")] = np.nan
     return np.asarray(found, np.float32)
+
+
+def tails(rows: Float64s) -> NDArray[np.float32]:
+    """Return each run's delay at the `TAIL_LEVELS`, in seconds."""
+    return np.asarray(rows[:, row.DELAY_TAIL : row.ASKED_DELAYS] / SECOND, np.float32)
+
+
+def asked_delays(rows: Float64s, percents: tuple[float, ...]) -> Float64s:
+    """Return, for each run, a pair for each percentile that it was asked: that, and its seconds."""
+    pairs = np.empty((len(rows), len(percents), 2))
+    pairs[..., 0], pairs[..., 1] = (
+        percents,
+        rows[:, row.ASKED_DELAYS :][:, : len(percents)] / SECOND,
+    )
+    return pairs

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
@@ -14,8 +14,9 @@ from typing import Any
 
 from gpuacs.errors import InputError
 from gpuacs.results.attachments import Draft, attachments_of
+from gpuacs.results.exports import replace_exports
 from gpuacs.results.upgrades import UNLISTED_FILES, has_checksums
-from gpuacs.storage.atomic import DiskFullError, drafting, explaining_full_disk, publish
+from gpuacs.storage.atomic import DiskFullError, drafting, explaining_full_disk, publish, write_lock
 from gpuacs.storage.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.storage.manifests import RUN, SWEEP, TUNING, version_of
 
@@ -106,6 +107,11 @@ class ResultFolder:
                 "Move it, or choose another folder."
             )
 
+    def write_exports(self, files: Mapping[str, bytes]) -> None:
+        """Replace the report's tables and plots with these. A user's own files are left alone."""
+        with write_lock(self.path):
+            replace_exports(self.path, files)
+
     def check(self) -> None:
         """Refuse, before any work is done, a folder that is unwritable or has files in the way."""
         make_writable(path := local_folder(self.path))
@@ -156,7 +162,7 @@ class ResultFolder:
         """Yield a draft, whose files replace an earlier result only once all are written.
 
         With `keep_earlier`, that result moves to `earlier/`. If it is the same to the byte, it
-        stays, and so does its report.
+        stays, and so do its report and its exports.
         """
         make_writable(self.path)
         with drafting(self.path) as path:
@@ -171,6 +177,7 @@ class ResultFolder:
             unchecked = self.unchecked_files() if keep_earlier else []
             kept_in = self.copy_earlier(earlier, path) if keep_earlier and earlier else None
             publish(path, earlier - {CHECKSUMS, *draft.checksums.files})
+            replace_exports(self.path, {})
         if kept_in:
             for old in unchecked:
                 (new := kept_in / old.relative_to(self.path)).parent.mkdir(exist_ok=True)

@@ -5,6 +5,7 @@ those rows, for many runs at once.
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -17,6 +18,8 @@ from gpuacs.engine.measure.row import Curve, HostTotal, Total
 from gpuacs.scale import CORE, HOUR, SECOND
 
 WATT_MICROSECONDS_PER_KWH = 3.6e12
+# A percentile has one spelling, without needless zeros.
+PERCENTILE_NAME = re.compile(r"p(100|[1-9]?[0-9](?:\.[0-9]{0,3}[1-9])?)_delay")
 
 Metrics = dict[str, float | None]
 Computation = Callable[[Float64s], Float64s]  # from the totals, with a column for each run
@@ -102,6 +105,7 @@ DECLARED = [  # in the order in which they are stored and shown
     count("accepted", "Requests accepted", total(Total.ACCEPTED), more_is_better=True),
     count("rejected", "Requests rejected", lambda t: t[Total.REQUESTS] - t[Total.ACCEPTED]),
     count("killed", "Requests killed", total(Total.KILLED)),
+    count("preemptions", "Preemptions", total(Total.PREEMPTIONS)),
     Metric("reward_ratio", "Reward earned", "%", total(Total.REWARD_RATIO),
            noun="share of reward earned", more_is_better=True),
     Metric("deadline_misses", "Ended after the deadline", "", total(Total.DEADLINE_MISSES),
@@ -115,6 +119,8 @@ DECLARED = [  # in the order in which they are stored and shown
     Metric("link_utility", "Link utility", "%", total(Total.LINK_UTILITY), more_is_better=True),
     Metric("mean_delay", "Mean delay", "s",
            lambda t: t[Total.DELAY] / (t[Total.ACCEPTED] * SECOND)),
+    Metric("recorded_mean_delay", "Recorded mean delay", "s", total(Total.RECORDED_DELAY, SECOND),
+           in_terminal=False),
     Metric("p50_delay", "Median delay", "s", delay_at(50), in_terminal=False),
     Metric("p90_delay", "90th percentile delay", "s", delay_at(90)),
     Metric("p95_delay", "95th percentile delay", "s", delay_at(95), in_terminal=False),
@@ -142,10 +148,43 @@ DECLARED = [  # in the order in which they are stored and shown
 ]
 # fmt: on
 METRICS = {metric.name: metric for metric in DECLARED}
+
+
+def not_in_totals(totals: Float64s) -> Float64s:
+    return np.full(totals.shape[1:], np.nan)
+
+
+def asked_percent(name: object) -> float | None:
+    """Return the percent in a name such as p99.5_delay, unless it is a declared metric's."""
+    match = isinstance(name, str) and name not in METRICS and PERCENTILE_NAME.fullmatch(name)
+    return float(match[1]) if match else None
+
+
+def ordinal(percent: float) -> str:
+    text = f"{percent:g}"
+    ending = "th" if text[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(text[-1], "th")
+    return text + ending
+
+
+class MetricTable(dict[str, Metric]):
+    """Metrics by name. It also knows every percentile of the delay, though it does not list them.
+
+    Such a percentile is measured only in a study that asks for it.
+    """
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or asked_percent(name) is not None
+
+    def __missing__(self, name: str) -> Metric:
+        if (percent := asked_percent(name)) is None:
+            raise KeyError(name)
+        return Metric(name, f"{ordinal(percent)} percentile delay", "s", not_in_totals)
+
+
 # The engine's time is averaged, shown and tuned like a metric, but the back end measures it.
-REPORTED = METRICS | {
-    "engine_seconds": Metric("engine_seconds", "Engine time", "s", lambda t: t[0] * np.nan)
-}
+REPORTED = MetricTable(
+    METRICS, engine_seconds=Metric("engine_seconds", "Engine time", "s", not_in_totals)
+)
 
 
 def measure(rows: Float64s) -> Float64s:

@@ -11,7 +11,19 @@ from typing import Annotated
 import typer
 
 from gpuacs import InputError, __version__
-from pipeline.cli import check, doctor, inspect, report, run, schema, sweep, terminal, tune, ui
+from pipeline.cli import (
+    check,
+    doctor,
+    inspect,
+    report,
+    run,
+    schema,
+    show,
+    sweep,
+    terminal,
+    tune,
+    ui,
+)
 from pipeline.errors import PipelineError
 
 EXIT_SECONDS = 20.0  # from a signal to the end of the process, at most
@@ -29,6 +41,7 @@ app.command()(tune.tune)
 app.command()(report.report)
 app.command()(check.check)
 app.command()(inspect.inspect)
+app.command()(show.show)
 app.command()(schema.schema)
 app.command()(ui.ui)
 app.command()(doctor.doctor)

@@ -60,7 +60,9 @@ class Executor:
         if not self.address:  # compile here, where the user can be told of it
             cpu.prepare(parts)
         limit, may_feed = self.study.time_limit, self.workers is None
-        return WorkerSettings(self.inputs, parts, limit, self.backend, may_feed)
+        return WorkerSettings(
+            self.inputs, parts, limit, self.backend, may_feed, self.study.percents
+        )
 
     def start(self) -> "Dispatcher | DriverProcess":
         """Start a dispatcher: in this process if it has joined a Ray, and otherwise in a child."""

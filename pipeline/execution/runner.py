@@ -13,12 +13,20 @@ from gpuacs.backends.comparison import self_check
 from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
-from gpuacs.results.distributions import LEVELS, QUANTITIES, percentiles
+from gpuacs.results.distributions import (
+    LEVELS,
+    QUANTITIES,
+    TAIL_LEVELS,
+    asked_delays,
+    percentiles,
+    tails,
+)
+from gpuacs.results.groups import GroupTotals
 from gpuacs.results.metrics import METRICS, measure
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.scheduler import is_own
 from gpuacs.simulation.preparation import Preparer
-from gpuacs.simulation.series import Packed, SeriesRunner, Totals, pack
+from gpuacs.simulation.series import Packed, Percents, SeriesRunner, Totals, pack
 
 FEWEST_FOR_A_GPU = 64  # a GPU gains only by doing many runs at once; fewer go to its actor's core
 BATCH_COPIES = 4  # that main memory holds while a batch is joined; the GPU needs the rest for runs
@@ -33,6 +41,7 @@ class WorkerSettings:
     time_limit: float | None
     backend: str
     may_feed: bool  # whether a GPU's actor may use other cores, which `workers` would not allow
+    asked: Percents = ()
 
 
 class Outcome(NamedTuple):
@@ -50,6 +59,9 @@ class Outcome(NamedTuple):
     engine_seconds: float | None = None
     metrics: bytes = np.full(len(METRICS), np.nan).tobytes()  # in their declared order
     percentiles: bytes = np.full((len(QUANTITIES), len(LEVELS)), np.nan, np.float32).tobytes()
+    tail: bytes = np.full(len(TAIL_LEVELS), np.nan, np.float32).tobytes()
+    asked: bytes = b""  # pairs of a percent and its delay
+    groups: GroupTotals | None = None
 
     @property
     def is_gpu_timeout(self) -> bool:
@@ -82,11 +94,16 @@ class BatchRunner:
     """
 
     def __init__(
-        self, inputs: Inputs, time_limit: float | None, gpu_only: bool, host_bytes: float
+        self,
+        inputs: Inputs,
+        time_limit: float | None,
+        gpu_only: bool,
+        host_bytes: float,
+        asked: Percents = (),
     ) -> None:
-        self.series = SeriesRunner(Preparer(inputs), time_limit, self.note_engine)
+        self.series = SeriesRunner(Preparer(inputs), time_limit, self.note_engine, asked)
         self.pack: Callable[[Sequence[Scenario], float], Packed]
-        self.pack = partial(pack, self.series.preparer)
+        self.pack = partial(pack, self.series.preparer, asked=asked)
         self.time_limit, self.gpu_only, self.host_bytes = time_limit, gpu_only, host_bytes
         self.has_gpu, self.parts, self.checked_shapes = False, COMMON, {NARROW}
         self.devices = {"cpu": machine.processor()[0], "gpu": "GPU"}
@@ -108,8 +125,9 @@ class BatchRunner:
         return None
 
     def outcomes_of(self, totals: Totals, backend: str) -> list[Outcome]:
-        numbers = (map(np.ndarray.tobytes, of(totals.rows)) for of in (measure, percentiles))
-        each_run = zip(totals.hashes, totals.seconds.tolist(), *numbers, strict=True)
+        reductions = measure, percentiles, tails, partial(asked_delays, percents=self.series.asked)
+        numbers = (map(np.ndarray.tobytes, of(totals.rows)) for of in reductions)
+        each_run = zip(totals.hashes, totals.seconds.tolist(), *numbers, totals.groups, strict=True)
         return [
             Outcome("ok", None, backend, self.devices[backend], *values)
             if is_finished
@@ -140,7 +158,9 @@ class BatchRunner:
         for left in by_kernel.values():
             while left:
                 room = min(self.host_bytes, gpu.free_bytes()) / BATCH_COPIES
-                packed = self.pack([scenarios[n] for n in left], room)
+                packed = self.pack([scenarios[n] for n in left], room).within(
+                    self.host_bytes / BATCH_COPIES
+                )
                 self.check_shapes(gpu.prepare_for_batch(packed.batch))
                 try:
                     totals = self.series.on_gpu(packed)

@@ -54,7 +54,9 @@ class Worker:
     def __init__(self, settings: WorkerSettings, node: str, host_bytes: float) -> None:
         self.settings, self.node, self.installation = settings, node, remote.installation()
         gpu_only = settings.backend == "gpu"
-        self.runner = BatchRunner(settings.inputs, settings.time_limit, gpu_only, host_bytes)
+        self.runner = BatchRunner(
+            settings.inputs, settings.time_limit, gpu_only, host_bytes, settings.asked
+        )
         self.is_started = False
         self.thread = ThreadPoolExecutor(1)
         self.results: deque[tuple[list[Outcome], str | None]] = deque()  # not yet reported

@@ -4,9 +4,11 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -17,11 +19,12 @@ from gpuacs.storage import checksums
 from gpuacs.storage.manifests import SWEEP
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
+from pipeline.store.groups import GROUP_SCHEMA
 from pipeline.study.conditions import Condition, conditions
 from pipeline.study.model import Study
 from pipeline.study.report_spec import ReportSpec
 
-SWEEP_FORMAT = 3
+SWEEP_FORMAT = 4
 MOST_ORDERS = 100  # repetitions whose queue orders are recorded, to be checked in a repeat
 SWEEP_FILES = (
     "study.yaml",
@@ -30,6 +33,7 @@ SWEEP_FILES = (
     "summary.parquet",
     "summary.csv",
 )
+GROUPS_FILE = "groups.parquet"  # from format 4
 
 
 @dataclass(frozen=True)
@@ -42,16 +46,26 @@ class SweepManifest:
     question: ReportSpec
     changes: list[str]
     conditions: list[Condition]
+    exact: list[str] = field(default_factory=list)  # the configurations that no seed changes
+    sources: dict[str, list[str]] = field(default_factory=dict)  # input files' names, by section
 
 
 @dataclass(frozen=True)
 class SweepResult:
-    """`runs` has a row for each run, and `summary` one for each configuration."""
+    """The result of a sweep. Its tables are Polars frames.
+
+    Attributes:
+        runs: A row for each run.
+        summary: A row for each configuration.
+        groups: For a trace, each configuration's delays by size, user and partition.
+        comparison: The report's ranking, with a row for each configuration.
+    """
 
     name: str
     folder: Path
     runs: pl.DataFrame
     summary: pl.DataFrame
+    groups: pl.DataFrame = field(default_factory=GROUP_SCHEMA.to_frame)
 
 
 def default_folder(name: str) -> Path:
@@ -59,8 +73,13 @@ def default_folder(name: str) -> Path:
     return Path("results", re.sub(r"[^\w.+-]+", "-", name).strip(".-")[:60] or "study")
 
 
+def later_files(manifest: dict[str, Any]) -> list[str]:
+    """Return the files that a stored sweep has, but that the first formats lack."""
+    return [GROUPS_FILE] * ("exact" in manifest)
+
+
 def sweep_folder(path: Path) -> ResultFolder:
-    return ResultFolder(path, SWEEP, SWEEP_FILES, SWEEP_FORMAT)
+    return ResultFolder(path, SWEEP, SWEEP_FILES, SWEEP_FORMAT, [GROUPS_FILE], later_files)
 
 
 def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
@@ -85,18 +104,38 @@ def read_verified(folder: Path, name: str, columns: list[str] | None = None) -> 
     return pl.read_parquet(content, columns=columns)
 
 
-def finished_runs(folder: Path) -> pl.Series | None:
+def finished_runs(folder: Path, with_copies: bool = True) -> pl.Series | None:
     """Return the ids of the finished runs in runs.parquet, or None if it cannot be verified."""
-    runs = read_verified(folder, "runs.parquet", ["run_id", "status"])
-    return None if runs is None else runs.filter(status="ok")["run_id"]
+    runs = read_verified(folder, "runs.parquet", ["run_id", "status", "engine_seconds"])
+    is_wanted = pl.col("engine_seconds").is_not_null() | with_copies
+    return None if runs is None else runs.filter(is_wanted, status="ok")["run_id"]
+
+
+def source_names(study: Study) -> dict[str, list[str]]:
+    """Return the names of the study's traces and data centres' files, without their folders."""
+    found = {}
+    for section, key in (("workload", "trace"), ("datacenter", "file")):
+        given = (getattr(getattr(c.scenario, section), key, None) for c in study.configurations)
+        listed = (each if isinstance(each, tuple | list) else [each] for each in given)
+        paths = dict.fromkeys(path for each in listed for path in each if isinstance(path, str))
+        found[section] = list(dict.fromkeys(Path(path).name for path in paths))
+    return found
 
 
 def add_sweep(
     draft: Draft, result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs
 ) -> None:
     """Write a sweep's files into a draft."""
+    exact = [each.name for each in compress(study.configurations, study.exact)]
     manifest = SweepManifest(
-        SWEEP_FORMAT, __version__, study.name, study.report, study.changes, conditions(study)
+        SWEEP_FORMAT,
+        __version__,
+        study.name,
+        study.report,
+        study.changes,
+        conditions(study),
+        exact,
+        source_names(study),
     )
     snapshot = InputSnapshot(inputs.policies, inputs.checksums)
     settings = study.settings(partial(draft.settings_of, snapshot=snapshot))
@@ -105,7 +144,7 @@ def add_sweep(
     (draft.path / SWEEP).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
     (draft.path / "study.yaml").write_text(yaml12.dump(settings), "utf-8")
     tables = {"runs": result.runs, "distributions": distributions, "summary": result.summary}
-    for name, table in tables.items():
+    for name, table in (tables | {"groups": result.groups}).items():
         (draft.path / f"{name}.parquet").write_bytes(as_parquet(table))
     (draft.path / "summary.csv").write_bytes(for_spreadsheets(result.summary).write_csv().encode())
 

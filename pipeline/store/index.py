@@ -13,7 +13,15 @@ from gpuacs.inputs.policies import ORDER_DIGITS, has_own_order
 from gpuacs.simulation.preparation import Preparer, seeds_share_a_layout
 from pipeline.execution.runner import Outcome
 from pipeline.store.parts import Parts, appended
-from pipeline.store.tables import RUN_SCHEMA, gather_rows, part_table, run_id, study_tables
+from pipeline.store.percentiles import has_delays
+from pipeline.store.tables import (
+    RUN_SCHEMA,
+    gather_rows,
+    part_table,
+    run_columns,
+    run_id,
+    study_tables,
+)
 from pipeline.study.model import Study
 
 COMMIT_SECONDS = 1.0  # between writes of a part, and so the most work that a kill loses
@@ -26,7 +34,7 @@ def is_reusable(study: Study, backend: str) -> pl.Expr:
 
     A failed run is always repeated, since the cause may have been the machine.
     """
-    finished = pl.col("status") == "ok"
+    finished = (pl.col("status") == "ok") & has_delays(study.percentiles)
     as_long = pl.col("time_limit") >= (study.time_limit or np.inf)
     if study.is_timing:
         finished &= pl.col("backend") == backend
@@ -39,7 +47,7 @@ class RunIndex:
     """Maps each run of a study, by its number, to its stored row.
 
     `rows` holds the rows, and `row_of` each run's position in it, or MISSING. Runs that have ended
-    wait in `pending` until the next commit.
+    wait in `pending` until the next commit. An exact configuration's first row serves all its runs.
     """
 
     def __init__(self, study: Study, inputs: Inputs, parts: Parts, backend: str) -> None:
@@ -48,7 +56,11 @@ class RunIndex:
             inputs.settings_hashes(each.scenario, each.seeds(study.repetitions))
             for each in study.configurations
         )
-        hashes = pl.Series("input_hash", chain.from_iterable(of_each), pl.String)
+        self.hashes = pl.Series("input_hash", chain.from_iterable(of_each), pl.String)
+        numbers = np.arange(study.runs)
+        repetition = numbers % study.repetitions
+        self.is_copy = np.repeat(study.exact, study.repetitions) & (repetition > 0)
+        hashes = self.hashes[numbers - repetition * self.is_copy]
         numbered = hashes.to_frame().with_row_index("number")
         # Two configurations may ask for the same run. Only the first is run, and serves both.
         self.first_equal = (
@@ -142,9 +154,25 @@ class RunIndex:
 
     def runs_of(self, index: int) -> pl.DataFrame:
         """Return a complete configuration's runs. This is thread-safe, since `rows` only grows."""
-        rows: list[int] = self.row_of[self.by_configuration(self.first_equal)[index]].tolist()
-        return self.rows.select(*RUN_SCHEMA)[rows]
+        numbers = np.arange(self.study.repetitions) + index * self.study.repetitions
+        stored = self.rows if self.study.percentiles else self.rows.select(*RUN_SCHEMA)
+        rows = run_columns(self.study, stored[self.row_of[self.first_equal[numbers]].tolist()])
+        return self.with_own_seeds(rows, numbers)
+
+    def with_own_seeds(self, rows: pl.DataFrame, numbers: Any) -> pl.DataFrame:
+        """Give each copy among these runs its own seed and ids. It took no time in the engine."""
+        if not len(places := np.flatnonzero(self.is_copy[numbers])):
+            return rows
+        hashes = self.hashes[copies := numbers[places]]
+        own = {
+            "run_id": [*map(run_id, hashes)],
+            "input_hash": hashes,
+            "seed": rows["seed"][places] + pl.Series(copies % self.study.repetitions),
+            "engine_seconds": None,
+        }
+        return rows.with_columns(rows[name].clone().scatter(places, own[name]) for name in own)
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Return the runs and their distributions in the study's order, once none is missing."""
-        return study_tables(self.study, gather_rows(self.rows, self.row_of[self.first_equal]))
+        rows = gather_rows(self.rows, self.row_of[self.first_equal])
+        return study_tables(self.study, self.with_own_seeds(rows, np.arange(self.study.runs)))

@@ -105,7 +105,7 @@ class Parts:
 
     def adopt_tables(self, in_parts: pl.Series) -> Iterator[pl.DataFrame]:
         """Copy into a part the runs that only the tables have, before those are replaced."""
-        if (listed := finished_runs(self.folder)) is None:
+        if (listed := finished_runs(self.folder, with_copies=False)) is None:
             return
         lacking = listed.filter(~listed.is_in(in_parts.implode()))
         if len(lacking) and (rows := from_tables(self.folder, lacking)) is not None:

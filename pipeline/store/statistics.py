@@ -3,12 +3,17 @@
 import polars as pl
 from scipy.special import stdtrit
 
-from gpuacs.results.metrics import REPORTED
+from gpuacs.results.metrics import REPORTED, asked_percent
 
 
 def label_columns(runs: pl.DataFrame) -> list[str]:
     """Return the columns of the configuration, the variant and the grid's keys."""
     return runs.columns[runs.columns.index("configuration") : runs.columns.index("seed")]
+
+
+def metric_columns(runs: pl.DataFrame) -> list[str]:
+    """Return the metrics of a table of runs: every declared one, and any further percentiles."""
+    return [*REPORTED, *(name for name in runs.columns if asked_percent(name) is not None)]
 
 
 def half_width(values: pl.Expr, most: int) -> pl.Expr:
@@ -25,7 +30,7 @@ def summarise(runs: pl.DataFrame) -> pl.DataFrame:
         pl.len().cast(pl.Int64).alias("runs"),
         (pl.col("status") == "ok").sum().cast(pl.Int64).alias("runs_ok"),
     ]
-    for name in REPORTED:
+    for name in metric_columns(runs):
         values = pl.col(name).cast(pl.Float64)
         mean, half = values.mean(), half_width(values, most)
         columns += [

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
-from gpuacs.results.distributions import LEVELS, QUANTITIES
+from gpuacs.results.distributions import LEVELS, QUANTITIES, TAIL_LEVELS
 from gpuacs.results.metrics import METRICS
 from gpuacs.results.upgrades import RUN_FORMAT
 from gpuacs.version import __version__
 from pipeline.execution.runner import Outcome
+from pipeline.store.groups import GROUPS, RUN_GROUPS, groups_column
+from pipeline.store.percentiles import ASKED, ASKED_DELAYS, asked_column, delay_at
 from pipeline.study.labels import brief
 from pipeline.study.model import Study
 
@@ -39,13 +41,14 @@ RUN_SCHEMA = pl.Schema(
 )
 RUN_CONTEXT = pl.Schema({"configuration": pl.String, "time_limit": pl.Float64})  # of its sweep
 PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
-PERCENTILE_COLUMNS = {
-    name: f"{name}_percentiles" for name in QUANTITIES
-}  # a metric may have the bare name
+PERCENTILES["delay_tail"] = pl.Array(pl.Float32, len(TAIL_LEVELS))
+# A metric may have a distribution's bare name.
+PERCENTILE_COLUMNS = {name: f"{name}_percentiles" for name in PERCENTILES}
 PART_SCHEMA = pl.Schema(
     RUN_SCHEMA
     | RUN_CONTEXT
     | {PERCENTILE_COLUMNS[name]: kind for name, kind in PERCENTILES.items()}
+    | {ASKED: ASKED_DELAYS, GROUPS: RUN_GROUPS}
 )
 
 
@@ -88,7 +91,7 @@ def gather_rows(table: pl.DataFrame, rows: Any) -> pl.DataFrame:
     """Return `table[rows]`, a column at a time so that Polars does not copy the whole table."""
     empty = {
         PERCENTILE_COLUMNS[name]: name
-        for name in QUANTITIES
+        for name in PERCENTILES
         if not table[PERCENTILE_COLUMNS[name]].count()
     }
     return pl.DataFrame(
@@ -102,6 +105,11 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     columns: dict[str, Any] = dict(zip(Outcome._fields, zip(*outcomes, strict=True), strict=True))
     metrics = np.frombuffer(b"".join(columns.pop("metrics"))).reshape(len(ended), -1)
     curves = np.frombuffer(b"".join(columns.pop("percentiles")), np.float32)
+    tails = np.frombuffer(b"".join(columns.pop("tail")), np.float32).reshape(len(ended), -1)
+    lists = {
+        ASKED: asked_column(columns.pop("asked")),
+        GROUPS: groups_column(columns.pop("groups")),
+    }
     hashes = [each.input_hash or hash_of(study, given, run, each) for run, each in ended]
     configurations = [*map(study.configuration_of, numbers)]
     repetitions = (number % study.repetitions for number in numbers)
@@ -120,6 +128,7 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     for at, name in enumerate(QUANTITIES):
         curve = curves.reshape(len(ended), len(QUANTITIES), -1)[:, at]
         series[PERCENTILE_COLUMNS[name]] = percentile_column(name, curve)
+    series |= lists | {PERCENTILE_COLUMNS["delay_tail"]: percentile_column("delay_tail", tails)}
     return pl.DataFrame({name: series[name] for name in PART_SCHEMA})
 
 
@@ -140,10 +149,15 @@ def percentile_column(name: str, values: NDArray[np.float32]) -> pl.Series:
     return column if known.all() else pl.select(pl.when(pl.Series(known)).then(column)).to_series()
 
 
+def run_columns(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the identity and the metrics of some of a part's rows."""
+    return rows.select(*RUN_SCHEMA, *map(delay_at, study.percentiles))
+
+
 def study_tables(study: Study, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the runs and their distributions, given a part's row for each run in order."""
     named = labels(study)[np.arange(study.runs) // study.repetitions]
-    runs = table.select("run_id").hstack(named).hstack(table.select(*RUN_SCHEMA).drop("run_id"))
+    runs = table.select("run_id").hstack(named).hstack(run_columns(study, table).drop("run_id"))
     return runs, runs.select("run_id", "configuration", "seed").hstack(
-        table.select(**PERCENTILE_COLUMNS)
+        table.select(**PERCENTILE_COLUMNS, groups=GROUPS)
     )

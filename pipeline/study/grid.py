@@ -8,10 +8,12 @@ from typing import Any
 
 from gpuacs.errors import quoted
 from gpuacs.scenario.layers import Key, Layer, leaves, outdates, starts_with
-from gpuacs.text.document import Place, dotted
-from pipeline.study.labels import as_text
+from gpuacs.text.document import Place, as_name, dotted
+from pipeline.study.labels import LONGEST_VALUE, Label, as_text, parts
 
 log = logging.getLogger("gpuacs")
+
+NAMED = "named"  # the key under which an axis lists its values by name
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Axis:
     """One dimension of a grid."""
 
     keys: list[Key]  # they all take each value, and the first names the axis
-    points: list[tuple[Any, Layer]]  # each value, and the settings that it stands for
+    points: list[tuple[Any, Layer]]  # each value or its label, and the settings that it stands for
 
     @classmethod
     def of(cls, keys: list[Key], values: list[tuple[Any, Place]]) -> "Axis":
@@ -34,9 +36,35 @@ class Axis:
         return [setting for _, layer in self.points for setting in layer]
 
 
+def named_axis(keys: list[Key], given: Any, place: Place) -> Axis:
+    """Read an axis whose values have labels."""
+    if not isinstance(given, Mapping) or not given:
+        raise place.error("needs a mapping from labels to values, as in {small: 4, large: 8}")
+    labels = []
+    for name in given:
+        try:
+            label = as_name(name)
+        except ValueError as error:
+            raise place.at(str(name)).error(str(error)) from None
+        if (
+            len(label) > LONGEST_VALUE
+            or not label.isprintable()
+            or parts(f"{label}, ") != [label, ""]
+        ):
+            cause = f"a label is one line of up to {LONGEST_VALUE} characters, with no comma"
+            raise place.at(str(name)).error(f"{cause} and no open bracket")
+        labels.append(Label(label))
+    axis = Axis.of(keys, [(value, place.at(str(name))) for name, value in given.items()])
+    return Axis(
+        keys, [(label, layer) for label, (_, layer) in zip(labels, axis.points, strict=True)]
+    )
+
+
 def read_axes(keys: list[Key], given: Any, place: Place) -> Iterator[Axis]:
     """Yield the axes under these keys, whose own keys may be nested, dotted or comma-joined."""
-    if isinstance(given, Mapping) and (given or keys == [()]):
+    if isinstance(given, Mapping) and list(given) == [NAMED] and keys not in ([()], [("seed",)]):
+        yield named_axis(keys, given[NAMED], place.at(NAMED))
+    elif isinstance(given, Mapping) and (given or keys == [()]):
         for names, inner in given.items():
             tails = [name.strip().split(".") for name in str(names).split(",")]
             longer = [(*key, *tail) for key in keys for tail in tails]
@@ -46,7 +74,8 @@ def read_axes(keys: list[Key], given: Any, place: Place) -> Iterator[Axis]:
     elif ("seed",) in keys:
         raise place.error("seeds are swept by repetitions, which counts up from the base's seed")
     elif not isinstance(given, list | tuple | range) or not given:
-        raise place.error(f"{quoted(given)} is not a list of one or more values")
+        advice = " To give values labels, write {named: {small: 4, large: 8}}." * (given != [])
+        raise place.error(f"{quoted(given)} is not a list of one or more values.{advice}")
     else:
         text, count = Counter(map(as_text, given)).most_common(1)[0]
         if count > 1:

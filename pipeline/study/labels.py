@@ -18,6 +18,10 @@ LONGEST_VALUE = 60  # in a configuration's name
 PART = re.compile(r"[\[\]{}]|, ")
 
 
+class Label(str):
+    """The name that a study gives to a value of its grid. It stands wherever the value would."""
+
+
 def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
 

@@ -2,17 +2,22 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import chain, islice, product
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from gpuacs.engine.measure.row import MOST_ASKED
 from gpuacs.errors import quoted, suggestion
+from gpuacs.inputs.policies import has_own_order
+from gpuacs.results.metrics import asked_percent
 from gpuacs.scenario.layers import Layer, layer_of, resolve, starts_with
 from gpuacs.scenario.model import MAX_SEED, Scenario
 from gpuacs.scenario.sources import FROM_PYTHON, find, scenario_layer
+from gpuacs.scenario.workload import TraceSettings
 from gpuacs.text.document import Place, dotted
 from gpuacs.text.validation import FieldError
 from pipeline.study.grid import Axis, narrowed, read_grid
@@ -26,6 +31,25 @@ STRUCTURE = ("base", "variants", "grid", "published", "tune", "tune.search")  # 
 
 StudySource = Mapping[str, Any] | str | os.PathLike[str]
 Model = TypeVar("Model", bound=StudySettings)
+
+
+def depends_on_seed(scenario: Scenario) -> bool:
+    """Return whether two runs of a scenario may differ. A user's queue order may draw numbers."""
+    workload, scheduler = scenario.workload, scenario.scheduler
+    return (
+        not isinstance(workload, TraceSettings)
+        or workload.depends_on_seed
+        or scheduler.placement == "random"
+        or has_own_order(scheduler)
+    )
+
+
+def percentiles_in(metrics: Iterable[str | None], place: Place) -> tuple[str, ...]:
+    """Return those of the metrics that are measured only if a study asks for them."""
+    asked = tuple(dict.fromkeys(m for m in metrics if m and asked_percent(m) is not None))
+    if len(asked) > MOST_ASKED:
+        raise place.error(f"asks for {len(asked)} further percentiles; the limit is {MOST_ASKED}")
+    return asked
 
 
 @dataclass(frozen=True)
@@ -55,6 +79,21 @@ class Study:
     time_limit: float | None
     report: ReportSpec
     changes: list[str]  # the scenario's settings that options gave, as KEY=VALUE
+    percentiles: tuple[str, ...] = ()  # the metrics, such as p75_delay, that only it asks for
+
+    @property
+    def percents(self) -> tuple[float, ...]:
+        return tuple(each for each in map(asked_percent, self.percentiles) if each is not None)
+
+    @cached_property
+    def exact(self) -> list[bool]:
+        """Whether each configuration is the same for every seed, and so is simulated only once."""
+        return [not (self.is_timing or depends_on_seed(c.scenario)) for c in self.configurations]
+
+    @property
+    def simulations(self) -> int:
+        """How many of its runs are simulated. The others are copies of an exact one."""
+        return self.runs - sum(self.exact) * (self.repetitions - 1)
 
     @property
     def runs(self) -> int:
@@ -217,4 +256,6 @@ def read_study(source: StudySource, options: Layer) -> Study:
     published = published_for(settings.published, place.at("published"), as_written, running)
     report = ReportSpec(settings.metric, baseline, published)
     kept = list(configurations.values())
-    return Study(name, kept, repetitions, settings.time_limit, report, changes_of(last))
+    compared = chain(*published.values.values()) if published else ()
+    asked = percentiles_in([settings.metric, *compared], place.at("published"))
+    return Study(name, kept, repetitions, settings.time_limit, report, changes_of(last), asked)

@@ -4,13 +4,15 @@ Scenario keys within a study (`base`, `variants`, `grid` and `tune.search`) are 
 since they are right or wrong only once their layers are combined.
 """
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
-from gpuacs.results.metrics import REPORTED
+from gpuacs.errors import quoted
+from gpuacs.results.metrics import PERCENTILE_NAME, REPORTED
 from gpuacs.scale import SECOND
 from gpuacs.scenario.fields import (
     DIGITS,
@@ -20,9 +22,9 @@ from gpuacs.scenario.fields import (
     Section,
     amount,
     any_of,
+    check_name,
     errors_at,
     number,
-    one_of,
     setting,
     whole,
 )
@@ -39,7 +41,29 @@ SERVERS = "servers"  # a search may have their number as a goal, like a metric
 
 METRIC_VALUE = number(0, 10**18)
 DURATION = amount(units.TIME).schema
-Metric = Annotated[str, one_of("metric", REPORTED)]
+
+
+def metric_name(value: object, *others: str, kind: str = "metric") -> str:
+    """Validate the name of a metric, which may be any percentile of the delay, or of `others`."""
+    if isinstance(value, str) and value in REPORTED:
+        return value
+    if isinstance(value, str) and re.fullmatch(r"p[\d.,_]+_delay", value):
+        raise ValueError(
+            f"{quoted(value)} is not a percentile. Write one from 0 to 100, with up to four "
+            "decimals and no needless zeros, as in p75_delay or p99.5_delay."
+        )
+    return check_name(value, kind, [*REPORTED, *others])
+
+
+def metric_or(*others: str) -> Parser:
+    schema = any_of(
+        {"type": "string", "enum": [*REPORTED, *others]},
+        {"type": "string", "pattern": f"^{PERCENTILE_NAME.pattern}$"},
+    )
+    return Parser(lambda value: metric_name(value, *others), schema)
+
+
+Metric = Annotated[str, metric_or()]
 
 
 class StudySection(Section):
@@ -216,7 +240,7 @@ def in_metric_units(constraints: dict[str, Limits]) -> dict[str, Limits]:
 
 Constraints = Annotated[
     dict[
-        Annotated[str, one_of("metric", [*REPORTED, SERVERS])],
+        Annotated[str, metric_or(SERVERS)],
         Annotated[Limits, mapping("with min, max or both, as in {min: 0.99}")],
     ],
     mapping("from metrics to bounds, as in acceptance_ratio: {min: 0.99}", may_be_empty=True),

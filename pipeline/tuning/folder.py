@@ -15,7 +15,14 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.storage.manifests import SWEEP, TUNING
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
-from pipeline.store.folder import SWEEP_FILES, add_sweep, as_parquet, for_spreadsheets
+from pipeline.store.folder import (
+    GROUPS_FILE,
+    SWEEP_FILES,
+    add_sweep,
+    as_parquet,
+    for_spreadsheets,
+    later_files,
+)
 from pipeline.store.tables import axis_column, run_id
 from pipeline.study.labels import as_text
 from pipeline.study.settings import SERVERS
@@ -28,7 +35,7 @@ from pipeline.tuning.trials import Trial
 TUNING_FORMAT = 3
 BEST = "best.yaml"
 TRIAL_FILES = ("trials.parquet", "trials.csv")
-MEANS = [f"{name}_{end}" for name in REPORTED for end in ("mean", "ci_low", "ci_high")]
+ENDS = ("mean", "ci_low", "ci_high")
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,12 @@ class TuneResult:
 
 def tune_folder(path: Path, has_best: bool = True) -> ResultFolder:
     def extras_of(manifest: dict[str, Any]) -> list[str]:
-        return [BEST] if manifest.get("best_trial") else []
+        return [BEST] * bool(manifest.get("best_trial")) + later_files(manifest)
 
     others = *TRIAL_FILES, SWEEP, *SWEEP_FILES
-    return ResultFolder(path, TUNING, others, TUNING_FORMAT, [BEST] * has_best, extras_of)
+    return ResultFolder(
+        path, TUNING, others, TUNING_FORMAT, [*[BEST] * has_best, GROUPS_FILE], extras_of
+    )
 
 
 def search_key(search: Search, inputs: Inputs) -> str:
@@ -82,7 +91,8 @@ def value_columns(search: Search, trials: list[Trial]) -> list[pl.Series]:
 def trials_table(search: Search, trials: list[Trial], front: list[Trial]) -> pl.DataFrame:
     goals, on_front = search.goals, {trial.number for trial in front}
     servers = [(t.scores or {}).get(SERVERS) for t in trials]
-    means = {name: [t.summary and t.summary[name] for t in trials] for name in MEANS}
+    names = [f"{name}_{end}" for name in (*REPORTED, *search.examples.percentiles) for end in ENDS]
+    means = {name: [t.summary and t.summary[name] for t in trials] for name in names}
     return pl.DataFrame(
         [
             pl.Series("trial", [t.number for t in trials], pl.Int64),

@@ -7,11 +7,10 @@ from typing import Any
 
 from gpuacs.errors import quoted
 from gpuacs.results.metrics import REPORTED
-from gpuacs.scenario.fields import check_name
 from gpuacs.text.document import Place
 from pipeline.report.sweep.work import OF_ACCEPTANCE, Shares
 from pipeline.study.model import StudyFile
-from pipeline.study.settings import SERVERS, TuneSettings
+from pipeline.study.settings import SERVERS, TuneSettings, metric_name
 from pipeline.tuning.dimensions import as_number
 from pipeline.tuning.space import Space
 
@@ -117,7 +116,7 @@ def goals_of(tune: TuneSettings, space: Space, file: StudyFile) -> Goals:
         place = file.place_of("tune", word)
         for name in getattr(tune, word):
             try:
-                check_name(name, "metric, or a searched number", [*REPORTED, SERVERS, *numeric])
+                metric_name(name, SERVERS, *numeric, kind="metric, or a searched number")
             except ValueError as error:
                 raise place.error(str(error)) from None
             if name in objectives:

@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from gpuacs.scenario.layers import Layer
 from gpuacs.scenario.model import MAX_SEED
 from gpuacs.scenario.sources import scenario_layer
-from pipeline.study.model import Configuration, Study, StudyFile, StudySource, changes_of
+from pipeline.study.model import (
+    Configuration,
+    Study,
+    StudyFile,
+    StudySource,
+    changes_of,
+    percentiles_in,
+)
 from pipeline.study.report_spec import ReportSpec
 from pipeline.study.settings import MAX_RUNS, SearchSettings, TuneSettings
 from pipeline.tuning.goals import Goals, goals_of
@@ -26,11 +33,21 @@ class Search:
     batch: int
     confirm: int  # seeds
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether no trial depends on the seed, so that other seeds could confirm nothing."""
+        return all(self.examples.exact)
+
     def study_of(self, configurations: list[Configuration]) -> Study:
         return replace(self.examples, configurations=configurations)
 
     def on_unseen_seeds(self, configurations: list[Configuration], attempt: int) -> Study:
-        """Return a study of the configurations on the seeds of one round of confirmation."""
+        """Return a study of the configurations on the seeds of one round of confirmation.
+
+        An exact search keeps its own seeds, so that no run is repeated.
+        """
+        if self.is_exact:
+            return self.study_of(configurations)
         offset = self.examples.repetitions + attempt * self.confirm
         moved = [replace(each, scenario=each.repetition(offset)) for each in configurations]
         return replace(self.examples, configurations=moved, repetitions=self.confirm)
@@ -61,5 +78,6 @@ def read_search(source: StudySource, options: Layer) -> Search:
     metric = "engine_seconds" if "engine_seconds" in goals.metrics else [*goals.metrics, None][0]
     examples = [Configuration("", None, {}, scenario) for scenario in space.examples()]
     name, report = settings.name or file.default_name, ReportSpec(metric)
-    study = Study(name, examples, repetitions, settings.time_limit, report, changes_of(last))
+    asked = percentiles_in(goals.metrics, place.at("tune"))
+    study = Study(name, examples, repetitions, settings.time_limit, report, changes_of(last), asked)
     return Search(study, space, goals, tune.trials, tune.batch, tune.confirm)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,7 @@ from pipeline.report.sweep.work import Work
 from pipeline.store import statistics
 from pipeline.store.index import RunIndex
 from pipeline.store.parts import CachedParts
+from pipeline.study.labels import as_text
 from pipeline.study.model import Study, StudySource
 from pipeline.sweeping import Sweep, SweepResources, SweepRunner, Watcher
 from pipeline.tracking.records import RunRecord, configuration_record, key_of
@@ -150,7 +152,7 @@ class Tuner:
         if len(scored) > 1 and all(
             s[n] == scored[0][n] for s in scored for n in self.stated_goals.places
         ):
-            log.warning("Every trial scored the same on the search's seeds, so none is better.")
+            log.warning("Every trial scored the same in the search, so none is better.")
 
     def choose(self, watch: Watcher | None) -> tuple[Trial, list[Trial], int]:
         """Return the winner, its Pareto front, and the round of unseen seeds that is to confirm it.
@@ -165,7 +167,7 @@ class Tuner:
         base = [selection.base(search.space)] * goals.keeps_work
         for attempt in range(MOST_ROUNDS):
             winner = selection.compromise(front, goals)
-            if not (goals.bounds or base) or attempt == MOST_ROUNDS - 1:
+            if search.is_exact or not (goals.bounds or base) or attempt == MOST_ROUNDS - 1:
                 break
             study = search.on_unseen_seeds([winner.configuration(selection.TUNED), *base], attempt)
             runs, (unseen, *baselines) = self.evaluate(self.run_study(study, watch))
@@ -195,9 +197,12 @@ class Tuner:
         confirmation = Confirmation(replace(self.sweep, study=study), self.resources)
         confirmation.run_missing(watch)
         runs, evaluations = self.evaluate(confirmation.run_index)
-        count = len(finalists)
+        count, exact = (
+            len(finalists),
+            [each.name for each in compress(study.configurations, study.exact)],
+        )
         verdict = Verdict(
-            self.stated_goals, evaluations[:count], evaluations[count:], runs, bool(front)
+            self.stated_goals, evaluations[:count], evaluations[count:], runs, bool(front), exact
         )
         result = TuneResult(
             study.name,
@@ -207,15 +212,18 @@ class Tuner:
             trials_table(search, self.trials, selection.pareto_front(self.trials, search.goals)),
             confirmation.tables()[0].summary,
         )
-        save_tuning(result, self.describe(result, winner, study), confirmation)
+        save_tuning(result, self.describe(result, winner, study, verdict), confirmation)
         return result, verdict, confirmation
 
-    def describe(self, result: TuneResult, winner: Trial, confirmation: Study) -> dict[str, Any]:
+    def describe(
+        self, result: TuneResult, winner: Trial, confirmation: Study, verdict: Verdict
+    ) -> dict[str, Any]:
         """Return the content of tune.json."""
 
         def seeds(study: Study) -> list[int]:
             return [study.scenario(0).seed, study.scenario(study.repetitions - 1).seed]
 
+        base = selection.base(self.search.space).grid
         return {
             "name": result.name,
             "search": self.key,
@@ -225,6 +233,12 @@ class Tuner:
             "is_confirmed": result.is_confirmed,
             "search_seeds": seeds(self.search.examples),
             "confirmation_seeds": seeds(confirmation),
+            "is_exact": self.search.is_exact,
+            "searched": result.trials.columns[1 : result.trials.columns.index("status")],
+            "winner_trial": winner.number,
+            "winner_values": {key: as_text(value) for key, value in winner.values.items()},
+            "base_values": {k: None if v is None else as_text(v) for k, v in base.items()},
+            "sentences": list(verdict.sentences()),
         }
 
 

@@ -1,13 +1,14 @@
 """What the unseen seeds say of a search's winner, in a few plain sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import NO_VALUE, amount, gap_unit, noun, number
+from pipeline.report import formatting
+from pipeline.report.formatting import NO_VALUE, amount, noun
 from pipeline.report.sweep.paired import differences
 from pipeline.report.sweep.work import SHARES, Shares, Work, in_words
 from pipeline.study.labels import brief
@@ -34,7 +35,8 @@ class Evaluation:
         if name not in REPORTED:
             return brief(self.configuration.grid[name])
         mean, high = self.summary[f"{name}_mean"], self.summary[f"{name}_ci_high"]
-        return amount(name, mean, None if high is None else high - mean)
+        has_interval = high is not None and high != mean
+        return amount(name, mean, high - mean if has_interval else None)
 
     def meets(self, goals: Goals) -> bool:
         is_short = goals.keeps_work and self.runs_less
@@ -73,6 +75,12 @@ class Verdict:
     baselines: list[Evaluation]  # the base first
     runs: pl.DataFrame
     is_feasible: bool  # whether the winner met the constraints in the search
+    exact: Collection[str] = ()  # the configurations that are the same for every seed
+
+    @property
+    def is_exact(self) -> bool:
+        evaluations = *self.finalists, *self.baselines
+        return all(each.configuration.name in self.exact for each in evaluations)
 
     @property
     def is_confirmed(self) -> bool:
@@ -104,8 +112,10 @@ class Verdict:
         gap = differences(self.runs, name, [pair]).get(pair) if name in REPORTED else None
         if not gap or not gap.mean:
             return ""
-        size = f"{number(name, abs(gap.mean))} {gap_unit(name)}".strip()
+        size = formatting.gap(name, gap.mean)
         way = "better" if objective.sign * gap.mean > 0 else "worse"
+        if set(pair) <= set(self.exact):
+            return f": {way} by {size}"
         return f": {way} by {size}, {'a real difference' if gap.is_real else 'perhaps by chance'}"
 
     def on_bounds(self, scores: Scores) -> str:
@@ -141,7 +151,8 @@ class Verdict:
 
     def sentences(self) -> Iterator[str]:
         if not (scores := self.finalists[0].scores):
-            yield "On unseen seeds it did not finish all its runs, or a goal has no value."
+            opening = "It" if self.is_exact else "On unseen seeds it"
+            yield f"{opening} did not finish all its runs, or a goal has no value."
             return
         if not self.is_feasible:
             wanted = ["met the constraints"] * bool(self.goals.bounds)
@@ -152,5 +163,11 @@ class Verdict:
         if sentence := self.on_work():
             yield sentence
         yield from map(self.against_baselines, self.goals.objectives)
-        if self.is_same_for_all_seeds():
+        if self.is_exact:
+            yield (
+                "These figures are exact for this trace, since every seed gives the same result. "
+                "They say nothing of other workloads, and the winner may suit only this one. To "
+                "confirm it on samples of a log, set workload.resample: weeks."
+            )
+        elif self.is_same_for_all_seeds():
             yield "Every seed gives the same result here, so this says nothing of other workloads."

@@ -52,7 +52,7 @@ def install():
             result.seconds[:] = time_limit
         return result
 
-    def slow_pack(preparer, scenarios, most_bytes):
+    def slow_pack(preparer, scenarios, most_bytes, asked):
         """Past its first runs, a GPU's actor packs nothing until another core has packed."""
         if getattr(scenarios[0].workload, "requests", 0) == PACKS_SLOWLY:
             if is_task := threading.current_thread() is threading.main_thread():
@@ -60,7 +60,7 @@ def install():
             while scenarios[0].seed > 1 and not (signs / "helped").exists():
                 time.sleep(0.02)
             time.sleep(0 if is_task else 1)  # so that help is worth asking for, and can arrive
-        return pack(preparer, scenarios, most_bytes)
+        return pack(preparer, scenarios, most_bytes, asked)
 
     pack, runner.pack = runner.pack, slow_pack
     if device in (WORKING_GPU, SLOW_GPU, SILENT_GPU):

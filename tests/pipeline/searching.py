@@ -32,7 +32,7 @@ def in_process(alter=lambda scenario, outcome: outcome):
     done = []
 
     def complete(executor, run_index, watch, has_more=False):
-        worker = BatchRunner(executor.inputs, None, gpu_only=False, host_bytes=0)
+        worker = BatchRunner(executor.inputs, None, False, 0, executor.study.percents)
         try:
             for run in run_index.missing().tolist():
                 (outcome,), _ = worker.run([scenario := run_index.study.scenario(run)])

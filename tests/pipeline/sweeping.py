@@ -31,7 +31,7 @@ def untracked(*arguments, **options):
 def without_ray(session, most=None, alter=lambda scenario, outcome: outcome):
     """Do missing runs in this process, with a commit for each. Returns how many were missing."""
     study, missing = session.study, session.run_index.missing()
-    worker = BatchRunner(session.sweep.inputs, study.time_limit, gpu_only=False, host_bytes=0)
+    worker = BatchRunner(session.sweep.inputs, study.time_limit, False, 0, study.percents)
     for run in missing[:most].tolist():
         (outcome,), _ = worker.run([study.scenario(run)])
         session.run_index.add([(run, alter(study.scenario(run), outcome))])

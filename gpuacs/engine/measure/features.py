@@ -157,7 +157,7 @@ def measure_hosts(world: World, makespan: int) -> None:
     ended = total(ended, ThreadGroup.ALL)
     sort_keys(world, requests.count)
     if ended > 0:
-        p90 = percentile(world, requests.count - ended, ended, 90)
+        p90 = percentile(world, requests.count - ended, ended, 90.0)
         record(world, Total.STEADY_P90_TOTAL_TIME, p90, 1)
     if is_leader() and world.timeline.rows > 0:
         record_packing_over_time(world)

@@ -6,6 +6,12 @@ Times are microseconds. A value is NaN if it does not apply, or if there is noth
 from enum import IntEnum
 
 LEVELS = 101  # a distribution has the percentiles 0 to 100
+# The delay is also measured at these percentiles, since a long tail cannot be interpolated.
+TAIL = (
+    *(99.1, 99.2, 99.3, 99.4, 99.5, 99.6, 99.7, 99.8, 99.9),
+    *(99.91, 99.92, 99.93, 99.94, 99.95, 99.96, 99.97, 99.98, 99.99, 99.999),
+)
+MOST_ASKED = 8  # further percentiles of the delay that a study may ask for
 
 
 class Total(IntEnum):
@@ -24,9 +30,11 @@ class Total(IntEnum):
     SLOWED_COMPLETIONS = 12  # the requests completed, in a run in which they can be slowed
     AFFINITY = 13
     STEADY_P90_TOTAL_TIME = 14
-    MEAN_SHARES = 15  # from here, each `Gauge`'s mean share of its capacity
-    HOSTS = 22  # from here, each `HostTotal` over the whole run
-    STEADY_HOSTS = 28  # and over the steady state
+    RECORDED_DELAY = 15  # the mean, over the accepted requests that have a recorded start
+    PREEMPTIONS = 16
+    MEAN_SHARES = 17  # from here, each `Gauge`'s mean share of its capacity
+    HOSTS = 24  # from here, each `HostTotal` over the whole run
+    STEADY_HOSTS = 30  # and over the steady state
 
 
 class HostTotal(IntEnum):
@@ -53,4 +61,6 @@ class Curve(IntEnum):
     MIGRATIONS_OVER_TIME = TOTALS + 6 * LEVELS
 
 
-ROW = TOTALS + len(Curve) * LEVELS
+DELAY_TAIL = TOTALS + len(Curve) * LEVELS  # the delay at each of `TAIL`, and then at those asked
+ASKED_DELAYS = DELAY_TAIL + len(TAIL)
+ROW = ASKED_DELAYS + MOST_ASKED

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuacs.engine.codes import GAUGES, Gauge, ThreadGroup
 from gpuacs.engine.language import Int64s, barrier, compiled, double_bits
-from gpuacs.engine.measure.row import LEVELS
+from gpuacs.engine.measure.row import DELAY_TAIL, LEVELS
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.reductions import sort_keys, sum_terms
 from gpuacs.engine.threads import HALF, is_leader, share, total
@@ -31,7 +31,7 @@ def sum_times(world: World, times: Int64s, count: int) -> float:
 
 
 @hook(Part.STATISTICS)
-def percentile(world: World, first: int, count: int, percent: int) -> float:
+def percentile(world: World, first: int, count: int, percent: float) -> float:
     """Return a percentile of `count` sorted keys, from the `first` on, as NumPy interpolates it.
 
     Any one thread may call this.
@@ -48,8 +48,18 @@ def record_percentiles(world: World, curve: int, count: int, accepted: int) -> N
     """Write the distribution of the keys of the accepted requests. The others' keys must be 0."""
     sort_keys(world, count)
     for percent in share(LEVELS if accepted > 0 else 0, ThreadGroup.ALL):
-        value = percentile(world, count - accepted, accepted, percent)
+        value = percentile(world, count - accepted, accepted, np.float64(percent))
         world.measures.row[curve + percent] = value
+    barrier()
+
+
+@compiled
+def record_tail(world: World, count: int, accepted: int) -> None:
+    """Write the delay's further percentiles, while `record_percentiles` has left it sorted."""
+    given = world.measures.given
+    for level in share(given.levels if accepted > 0 else 0, ThreadGroup.ALL):
+        value = percentile(world, count - accepted, accepted, given.percents[level])
+        world.measures.row[DELAY_TAIL + level] = value
     barrier()
 
 

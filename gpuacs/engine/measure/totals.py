@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpuacs.engine.codes import GAUGES, Cause, Gauge, Status, ThreadGroup
+from gpuacs.engine.codes import GAUGES, NONE, Cause, Gauge, Status, ThreadGroup
 from gpuacs.engine.language import Int64s, barrier, compiled
 from gpuacs.engine.measure.features import measure_energy, measure_hosts, measure_outcomes
 from gpuacs.engine.measure.row import ROW, Curve, Total
@@ -12,6 +12,7 @@ from gpuacs.engine.measure.statistics import (
     record,
     record_percentiles,
     record_share_percentiles,
+    record_tail,
     sum_areas,
     sum_times,
 )
@@ -33,6 +34,7 @@ def measure(world: World, _: int) -> None:
         measures.row[at] = math.nan
     read_attempts(world)
     makespan = measure_times(world)
+    measure_recorded(world)
     measure_work(world)
     measure_utility(world)
     for gauge in range(Gauge.CPU, GAUGES):
@@ -51,19 +53,26 @@ def measure(world: World, _: int) -> None:
 
 @compiled
 def read_attempts(world: World) -> None:
-    """Find each request's first start and last end, and the work that it did."""
+    """Find each request's first start and last end, and the work that it did.
+
+    Only an attempt that runs to the request's end does work. An interrupted one's is lost.
+    """
     measures, requests, log = world.measures, world.requests, world.logs.attempts
+    preemptions = 0
     for request in share(requests.count, ThreadGroup.ALL):
         measures.start[request] = measures.finish[request] = world.schedule.decided_at[request]
     barrier()
     for row in share(log.count, ThreadGroup.ALL):
+        is_cancelled = Cause.OVERRUN < log.cause[row] < Cause.PREEMPTED
+        preemptions += int(is_cancelled or log.cause[row] == Cause.PREEMPTED)
         if log.cause[row] < Cause.PREEMPTED:  # a request has at most one such attempt
             request, overran = int(log.request[row]), log.cause[row] == Cause.OVERRUN
             undone = world.progress.left[request] if overran else 0
             measures.finish[request] = log.end[row]
-            measures.work[request] = requests.duration[request] - undone
-            is_cut_short = requests.runtime[request] > requests.walltime[request]
-            measures.killed[request] = overran or is_cut_short
+            measures.work[request] = 0 if is_cancelled else requests.duration[request] - undone
+            is_cut_short = requests.runtime[request] > requests.duration[request]
+            measures.killed[request] = overran or is_cancelled or is_cut_short
+    record(world, Total.PREEMPTIONS, total(preemptions, ThreadGroup.ALL), 1)
     for row in range(log.count if is_leader() and world.logs.may_fill else 0):
         request = int(log.request[row])
         measures.start[request] = min(measures.start[request], log.start[row])
@@ -72,31 +81,51 @@ def read_attempts(world: World) -> None:
 
 @compiled
 def measure_times(world: World) -> int:
-    """Count the outcomes, and measure the delays and total times. Return the makespan."""
+    """Count the outcomes, and measure the delays and total times. Return the makespan.
+
+    A slowdown is relative to the request's last attempt, so the time lost to a preemption raises
+    it. The makespan covers every attempt, even that of a request that was rejected afterwards.
+    """
     measures, submit, count = world.measures, world.requests.submit, world.requests.count
-    space, status = world.scratch.reductions, world.schedule.status
+    space, status, log = world.scratch.reductions, world.schedule.status, world.logs.attempts
     accepted, killed, makespan = 0, 0, 0
     for request in share(count, ThreadGroup.ALL):
         has_run = int(status[request] == Status.STARTED)
         start, finish = int(measures.start[request]), int(measures.finish[request])
-        slowdown = (finish - submit[request]) / max(finish - start, SLOWDOWN_BOUND)
+        last_attempt = finish - int(world.schedule.decided_at[request])
+        slowdown = (finish - submit[request]) / max(last_attempt, SLOWDOWN_BOUND)
         space.keys[request] = has_run * (start - submit[request])
         space.terms[request] = has_run * max(1.0, slowdown)
         accepted, killed = accepted + has_run, killed + int(measures.killed[request])
-        makespan = max(makespan, has_run * (finish - int(submit[0])))
+    for row in share(log.count, ThreadGroup.ALL):
+        makespan = max(makespan, int(log.end[row]) - int(submit[0]))
     accepted, makespan = total(accepted, ThreadGroup.ALL), greatest_wide(makespan, ThreadGroup.ALL)
     record(world, Total.REQUESTS, count, 1)
     record(world, Total.ACCEPTED, accepted, 1)
     record(world, Total.KILLED, total(killed, ThreadGroup.ALL), 1)
-    record(world, Total.MAKESPAN, makespan, min(accepted, 1))
+    record(world, Total.MAKESPAN, makespan, min(log.count, 1))
     record(world, Total.DELAY, sum_times(world, space.keys, count), min(accepted, 1))
     record(world, Total.BOUNDED_SLOWDOWN, sum_terms(world, count), accepted)
     record_percentiles(world, Curve.DELAY, count, accepted)
+    record_tail(world, count, accepted)
     for request in share(count, ThreadGroup.ALL):
         has_run = int(status[request] == Status.STARTED)
         space.keys[request] = has_run * (measures.finish[request] - submit[request])
     record_percentiles(world, Curve.TOTAL_TIME, count, accepted)
     return makespan
+
+
+@compiled
+def measure_recorded(world: World) -> None:
+    """Measure the mean delay that the log records, for the requests that were accepted here."""
+    given, keys, known = world.measures.given, world.scratch.reductions.keys, 0
+    count = world.requests.count if given.has_recorded else 0
+    for request in share(count, ThreadGroup.ALL):
+        start = int(given.recorded_start[request])
+        counts = int(world.schedule.status[request] == Status.STARTED and start != NONE)
+        keys[request], known = counts * (start - world.requests.submit[request]), known + counts
+    known = total(known, ThreadGroup.ALL)
+    record(world, Total.RECORDED_DELAY, sum_times(world, keys, count), known)
 
 
 @compiled

@@ -50,11 +50,22 @@ class Arrivals:
     deadlines: int = 0  # the length of `expiring`
 
 
+@dataclass(frozen=True)
+class MeasureInputs:
+    """What only the measuring reads. The runs of a series share it."""
+
+    levels: int  # the length of `percents`
+    percents: Float64s  # at which the delay is measured, besides the whole ones
+    has_recorded: int
+    recorded_start: Int64s  # of each request in its log, or NONE
+
+
 @dataclass
 class Measures:
     """What a finished run is reduced to, and the constants that this needs."""
 
     row: Float64s  # see `measure/row.py`
+    given: MeasureInputs
     start: Int64s  # of each request's first attempt
     finish: Int64s  # of its last
     work: Int64s  # that it did, in microseconds at full speed

@@ -12,6 +12,7 @@ from gpuacs.results.metrics import METRICS
 from gpuacs.results.upgrades import upgrade_run
 from gpuacs.scenario.sources import as_scenario
 from pipeline.report.writing import write_report
+from pipeline.store.folder import SWEEP_FORMAT
 from pipeline.study.model import read_study
 from tests.pipeline.store.folders import (
     SHORTEST_FIRST,
@@ -79,7 +80,7 @@ def test_new_work_in_its_folder_keeps_all_of_it_and_reuses_none(copy_of, check, 
     for file, content in contents(FOLDERS[name]).items():
         assert now[file if file.startswith("parts/search") else f"earlier/1/{file}"] == content
     assert pl.read_parquet(folder / "parts/runs-*.parquet").height
-    assert json.loads(now["sweep.json"])["format_version"] == 3
+    assert json.loads(now["sweep.json"])["format_version"] == SWEEP_FORMAT
     assert check(folder)[0] == check(folder / "earlier/1")[0] == 0
 
 
@@ -154,7 +155,7 @@ def test_a_sweep_is_widened_and_keeps_every_value(copy_of, check, no_plots, name
     again = before.select("configuration", "seed").join(
         runs, ["configuration", "seed"], maintain_order="left"
     )
-    measured = [each for each in METRICS if each in before]
+    measured = [each for each in METRICS if each in before and before[each].count()]
     for row, earlier in zip(again[measured].rows(), before[measured].rows(), strict=True):
         assert row == pytest.approx(earlier, rel=1e-14, abs=0)  # its sums had another order
     assert runs["p95_delay"].null_count() == 0  # it did not exist when those were stored
