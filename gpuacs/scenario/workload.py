@@ -18,6 +18,7 @@ from gpuacs.errors import quoted
 from gpuacs.formats.workloads.registry import FORMATS, Format
 from gpuacs.formats.workloads.swim import recognises
 from gpuacs.formats.workloads.trace import MAX_BYTES, Origin, Paths
+from gpuacs.scale import SECOND
 from gpuacs.scenario.fields import (
     NAME,
     NULL,
@@ -43,6 +44,7 @@ from gpuacs.scenario.fields import (
     one_of,
     setting,
     whole,
+    whole_seconds,
 )
 from gpuacs.scenario.generators import (
     CONTAINER_KEYS,
@@ -53,6 +55,7 @@ from gpuacs.scenario.generators import (
     JobCount,
     VmCount,
 )
+from gpuacs.scenario.routes import Routes, as_route
 from gpuacs.text.clocks import zone_name
 from gpuacs.text.document import as_name
 from gpuacs.text.header import MAX_COLUMNS, Style
@@ -196,12 +199,19 @@ class TraceSettings(Section):
         None, "The time zone of a log with local times, such as Europe/Stockholm."
     )
     lifetime: Seconds | None = setting(None, "How long a Kubernetes application runs.")
+    independent_jobs: Truth = setting(
+        False,
+        "Lets each job of a log start once it is submitted, whatever held it or it depends on.",
+    )
 
     window: Window | None = setting(
         None, "[from, until] keeps the requests that arrive in that time after the trace's first."
     )
     first: Annotated[int, whole(0, 2**63 - 1)] | None = setting(
         None, "Keeps only this many requests, from the start of the trace."
+    )
+    resample: Annotated[str, one_of("way to resample", ("weeks",))] | None = setting(
+        None, "With weeks, each seed draws another workload from the users' weeks of the log."
     )
     copies: Annotated[int, whole(1, MAX_ROWS)] = setting(1, "Submits the trace this many times.")
     interval: Seconds = setting(0, "The time from one copy of the trace to the next.")
@@ -210,6 +220,16 @@ class TraceSettings(Section):
     )
     exact_walltimes: Truth = setting(
         False, "Tells the scheduler each request's runtime, so that nothing is killed."
+    )
+    estimates: Annotated[float, number(0, 1000)] = setting(
+        1.0,
+        "The share of each walltime's excess over its runtime that is kept: 0 makes them exact.",
+    )
+    walltime_limit: Annotated[int, whole_seconds(1)] | None = setting(
+        None, "Caps each walltime, and cuts a job that runs for longer into a chain of jobs."
+    )
+    route: Routes | None = setting(
+        None, "Rules that send jobs to partitions. A job follows the first rule that it matches."
     )
     deadline_factor: Factors | None = setting(None, "It replaces a trace's own deadlines.")
     classes: Classes | None = setting(
@@ -230,13 +250,13 @@ class TraceSettings(Section):
     @property
     def depends_on_seed(self) -> bool:
         """Whether each seed gives another workload."""
-        return bool(self.deadline_factor or self.classes)
+        return bool(self.deadline_factor or self.classes or self.resample)
 
     def options(self) -> ReadOptions:
         given = self.columns or Columns()
         lifetime = None if self.lifetime is None else TIME.parse(self.lifetime)
         style = Style(given.titles, self.decimal, self.date_order, self.timezone)
-        return ReadOptions(self.format, style, given.mapped, lifetime)
+        return ReadOptions(self.format, style, given.mapped, lifetime, self.independent_jobs)
 
     def reading(self) -> tuple[object, ...]:
         """Return a key that is equal for workloads which read one trace in the same way."""
@@ -247,10 +267,14 @@ class TraceSettings(Section):
         return Shaping(
             window=(TIME.parse(opens), None if closes is None else TIME.parse(closes)),
             first=self.first,
+            resample=bool(self.resample),
             copies=self.copies,
             interval=TIME.parse(self.interval),
             load_factor=self.load_factor,
             exact_walltimes=self.exact_walltimes,
+            estimates=self.estimates,
+            walltime_limit=self.walltime_limit and self.walltime_limit * SECOND,
+            route=tuple(map(as_route, self.route or ())),
             deadline_factor=self.deadline_factor,
             grow=of.grows if self.grow is None else self.grow,
         )

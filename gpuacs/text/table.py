@@ -84,7 +84,8 @@ class Table:
         """Make the error for a cell, which names its file, line, column and content."""
         number, cell = self.frame[LINE][row], self.column(name)[row]
         source = self.source.each[self.frame[PART][row] if PART in self.frame else 0]
-        place = f": row {number:,}" if source.is_parquet else f":{number}"
+        has_lines = self.header.separator and not source.is_parquet
+        place = f":{number}" if has_lines else f": row {number:,}"
         shown = quoted("" if cell is None else cell)
         return InputError(f"{source.path}{place}: column {self.title(name)}: {shown} {cause}")
 

@@ -1,7 +1,8 @@
 """How a trace is to be read and shaped, and what a reader gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from gpuacs.text.header import Style
 from gpuacs.text.source import Source
@@ -19,6 +20,14 @@ class ReadOptions:
     style: Style = field(default_factory=Style)
     column_map: tuple[tuple[str, str | None], ...] = ()  # our name, and the table's
     lifetime: int | None = None  # of an application, in microseconds
+    independent_jobs: bool = False  # whether to ignore all that holds a job or ties it to others
+
+
+class Route(NamedTuple):
+    """A rule that sends jobs to a partition. Times are microseconds, and CPU is millicores."""
+
+    partition: str
+    conditions: Mapping[str, Any]  # by their keys in `workload.route`
 
 
 @dataclass(frozen=True)
@@ -27,10 +36,14 @@ class Shaping:
 
     window: tuple[int, int | None]  # counted from the first arrival
     first: int | None
+    resample: bool
     copies: int
     interval: int
     load_factor: float
     exact_walltimes: bool
+    estimates: float
+    walltime_limit: int | None
+    route: tuple[Route, ...]
     deadline_factor: tuple[float, float] | None
     grow: bool
 

@@ -17,6 +17,7 @@ from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.scale import SECOND
 from gpuacs.text.table import COPIED
 from gpuacs.workload.arrays import Profiles, Workload, firsts_of, owners
+from gpuacs.workload.dependencies import dependencies_of
 
 Columns = Mapping[str, Any]  # each a Series, an array or a list
 Schema = Mapping[str, Any]
@@ -48,6 +49,7 @@ DETAILS: Schema = {  # of a batch job, where its file has them
 TIMES: Schema = dict.fromkeys(("eligible", "not_before", "recorded_start"), pl.Int64)
 # Containers have these too, if those of some request differ in them.
 COMPONENTS = ("partition", "nodes", "constraint", "gpu_model", "node_list")
+HOLDS = ("eligible", "not_before", "dependency", "continues", "array_limit")
 OUTCOMES = ("recorded_start", "state", "node_list")  # no scheduler knows them in advance
 REQUESTS: Schema = {  # in order of arrival
     "name": pl.String,
@@ -132,6 +134,12 @@ class WorkloadFrames:
         changed = {t: getattr(self, t).with_columns(frame_of(t, c)) for t, c in tables.items() if c}
         return replace(self, **changed)
 
+    def dropped(self, *names: str) -> "WorkloadFrames":
+        """Drop those of these columns that the requests have."""
+        if not any(name in self.requests for name in names):
+            return self
+        return replace(self, requests=self.requests.drop(names, strict=False))
+
     def first_of(self, members: pl.DataFrame) -> Int32s:
         """Return each request's first row in the containers or links, and then their number."""
         return firsts_of(np.bincount(members["request"].to_numpy(), minlength=len(self)))
@@ -196,6 +204,7 @@ class WorkloadFrames:
             class_of=class_of,
             class_names=class_names,
             **optional_arrays(requests),
+            dependencies=dependencies_of(requests),
             other_columns={
                 "requests": [each for each in requests if each.name not in REQUESTS],
                 "containers": [each for each in containers if each.name not in CONTAINERS],

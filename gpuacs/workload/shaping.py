@@ -7,9 +7,13 @@ from gpuacs.engine.codes import Stream
 from gpuacs.engine.language import Int64s
 from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import MAX_TIME_SPAN, NO_DEADLINE, check_rows
+from gpuacs.workload.dependencies import renamed
 from gpuacs.workload.generator import Random
 from gpuacs.workload.reading import Shaping
+from gpuacs.workload.resampling import draw_weeks
+from gpuacs.workload.routing import routed
 from gpuacs.workload.schema import TIMES, WorkloadFrames
+from gpuacs.workload.walltimes import with_estimates, with_limit
 
 
 def times(frames: WorkloadFrames, name: str) -> Int64s:
@@ -41,6 +45,13 @@ def move_arrivals(frames: WorkloadFrames, submit: Int64s) -> WorkloadFrames:
     return frames.updated(requests={"submit": submit, "deadline": moved} | others)
 
 
+def as_copies(frames: WorkloadFrames, rows: Int64s, submit: Int64s, copy: Int64s) -> WorkloadFrames:
+    """Submit those rows at new times. Each depends only on requests with its `copy` number."""
+    many = move_arrivals(frames.taken(rows), submit)
+    suffix = "#" + pl.Series(copy + 1).cast(pl.String)
+    return many.updated(requests=renamed(many.requests, suffix))
+
+
 def copy_requests(frames: WorkloadFrames, copies: int, interval: int) -> WorkloadFrames:
     """Repeat the whole trace at intervals. The copies' names end in #1, #2 and so on."""
     if copies == 1 or not frames:
@@ -52,9 +63,13 @@ def copy_requests(frames: WorkloadFrames, copies: int, interval: int) -> Workloa
     submit = (np.arange(copies)[:, None] * interval + times(frames, "submit")).ravel()
     order = np.argsort(submit, kind="stable")
     copy, original = np.divmod(order, len(frames))
-    many = move_arrivals(frames.taken(original), submit[order])
-    names = many.requests["name"] + "#" + pl.Series(copy + 1).cast(pl.String)
-    return many.updated(requests={"name": names})
+    return as_copies(frames, original, submit[order], copy)
+
+
+def resampled(frames: WorkloadFrames, seed: int) -> WorkloadFrames:
+    """Draw a workload from the users' weeks. What belongs to a date of the log is dropped."""
+    undated = frames.dropped("recorded_start", "reservation")
+    return as_copies(undated, *draw_weeks(frames, seed))
 
 
 def scale_load(frames: WorkloadFrames, factor: float) -> WorkloadFrames:
@@ -78,6 +93,14 @@ def with_deadlines(
     return frames.updated(requests={"deadline": times(frames, "submit") + slack})
 
 
+def overflow_of(frames: WorkloadFrames) -> str | None:
+    """Return why the workload is too large, or None if it is not."""
+    try:
+        return frames.arrays.overflow()
+    except ValueError as error:  # it has too many dependencies
+        return str(error)
+
+
 def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
     """Apply every step of the shaping.
 
@@ -85,10 +108,21 @@ def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
     """
     if not frames:
         return frames
-    frames = copy_requests(select(frames, shape), shape.copies, shape.interval)
+    frames = select(frames, shape)
+    if frames and shape.resample:
+        frames = resampled(frames, seed)
+    frames = copy_requests(frames, shape.copies, shape.interval)
     frames = scale_load(frames, shape.load_factor)
     if shape.exact_walltimes:
         frames = frames.updated(requests={"walltime": frames.requests["runtime"]})
+    if shape.exact_walltimes or shape.estimates == 0:
+        frames = frames.dropped("has_limit")
+    if shape.estimates != 1:
+        frames = with_estimates(frames, shape.estimates)
+    if frames and shape.walltime_limit:
+        frames = with_limit(frames, shape.walltime_limit)
+    if frames and shape.route:
+        frames = routed(frames, shape.route)
     if shape.deadline_factor:
         frames = with_deadlines(frames, shape.deadline_factor, seed)
     if not shape.grow:
@@ -96,7 +130,7 @@ def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
             containers={f"{r}_max": frames.containers[f"{r}_min"] for r in ("cpu", "ram")},
             links={"bandwidth_max": frames.links["bandwidth_min"]},
         )
-    if (shape.copies > 1 or shape.exact_walltimes) and (cause := frames.arrays.overflow()):
+    if (shape.copies > 1 or shape.exact_walltimes) and (cause := overflow_of(frames)):
         raise ValueError(f"{'copies' if shape.copies > 1 else 'exact_walltimes'}: {cause}")
     return frames
 

@@ -3,11 +3,16 @@
 import re
 
 import gpuacs
+from gpuacs.engine.codes import After
+from gpuacs.formats.workloads.trace import read_trace
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.inspection import inspect
+from gpuacs.scale import SECOND
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.sources import as_scenario
+from gpuacs.scenario.workload import TraceSettings
 from gpuacs.text.document import Place
+from gpuacs.workload.shaping import shaped
 from tests.conftest import ROOT
 
 GIB, MIB = 2**30, 2**20
@@ -52,10 +57,35 @@ def facts(path, **keys):
     return inspect([str(path)], layer_of(under_workload(keys), Place()))
 
 
+def read(trace, **keys):
+    return read_trace((settings := TraceSettings(trace=trace, **keys)).trace, settings.options())
+
+
+def frames(trace, seed=0, **keys):
+    """Of a trace after it is shaped."""
+    found = read(trace, **keys)
+    return shaped(found.frames, TraceSettings(trace=trace, **keys).shape(found.format), seed)
+
+
 def digest(trace, **keys):
     """Of all that is read of a trace, whatever its format."""
     scenario = as_scenario({"datacenter.k": 2} | under_workload({"trace": trace, **keys}))
     return Inputs().add_trace(scenario.workload).frames.digest()
+
+
+def seconds(found, name):
+    return (found.requests[name] / SECOND).to_list()
+
+
+def waits(found):
+    """What each request waits for: its name, the other's, the event and the delay in seconds."""
+    if not (given := found.arrays.dependencies):
+        return []
+    names = found.requests["name"]
+    events = [After(each).name.lower() for each in given.after]
+    return list(
+        zip(names[given.request], names[given.other], events, given.delay / SECOND, strict=True)
+    )
 
 
 def times(result):

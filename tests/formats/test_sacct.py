@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from gpuacs import InputError
-from tests.formats.samples import GIB, WORKLOADS, digest, facts, replay, sizes, times
+from tests.formats.samples import GIB, WORKLOADS, digest, facts, frames, replay, sizes, times
 
 POOL = {"server": {"cpu": 99, "ram": "1TB", "gpu": 9}}
 NOON = "2024-05-14T12:00:00"
@@ -66,7 +66,12 @@ def test_free_text_may_hold_bars_and_line_breaks(file, columns, end):
     jobs = [each | {"JobName": dice.choice(["fit", "a|b"])} for each in jobs]
     path = file(export(jobs, columns, end=end))
     assert facts(path)["rows"] == 60
-    assert digest(path) == digest(file(export([{}] * 60, columns)))
+    found, plain = frames(path), frames(file(export([{}] * 60, columns)))
+    assert found.dropped("constraint").digest() == plain.digest()
+    for job, read in zip(
+        jobs, found.requests.get_column("constraint", default=[None] * 60), strict=True
+    ):
+        assert read in (None, job["Constraints"].replace("\n", " ").strip())
 
 
 @pytest.mark.parametrize(
@@ -132,16 +137,15 @@ def test_a_jobcomp_log_gives_its_jobs(file):
         facts(file(jobcomp(1) + jobcomp(2)[:200]))
 
 
-RECORD = {"account": "lab", "time": {"elapsed": 9}, "job_id": 4, "tres": {"allocated": []}}
+RECORD = {"account": "lab", "submit_time": 9, "job_id": 4, "tres_req_str": ""}  # of squeue
 
 
 @pytest.mark.parametrize("keys", [{}, {"format": "sacct"}])
 @pytest.mark.parametrize(
     ("content", "what"),
     [
-        (json.dumps({"jobs": [RECORD]}, indent=1), "sacct --json"),
-        (json.dumps({"meta": {"plugin": {}}, "jobs": [RECORD]}), "sacct --json"),
-        ("jobs:\n- job_id: 4\n  tres: {allocated: [{id: 1, name: a}]}\n", "JSON or YAML"),
+        (json.dumps({"meta": {"plugin": {}}, "jobs": [RECORD]}), "other JSON than"),
+        ("jobs:\n- job_id: 4\n  tres: {allocated: [{id: 1, name: a}]}\n", "Slurm's YAML"),
         ("JobId=4 JobName=fit\n   UserId=ada(7) GroupId=lab(9)\n", "scontrol show job"),
     ],
 )
@@ -160,13 +164,6 @@ def test_slurms_other_formats_are_named_with_the_export_to_make(file, content, w
         ),
         ("ReqTRES", ["license/cfd=1", "bb/fast=2T"], "are ignored: bb/fast, license/cfd"),
         ("ReqGRES", ["mps:50", "PER_NODE:gpu:1,nic:2"], "are ignored: gres/mps, gres/nic"),
-        ("AllocTRES", ["gres/gpu:t4=1", "gres/gpu=1"], "jobs whose GPU model is ignored: 1"),
-        ("Eligible", [NOON, "2024-05-14T13:00:00"], "not Eligible at once, but queue from"),
-        ("JobID", ["5+0", "5+1"], "parts of heterogeneous jobs"),
-        ("Cluster", ["west", "east"], "clusters that are taken as one machine: east, west"),
-        ("Partition", ["short", "long"], "that are ignored: Partition"),
-        ("QOS", ["low", "high"], "that are ignored: QOS"),
-        ("Reservation", ["", "course"], "that are ignored: Reservation"),
         ("Licenses", ["", "cfd:2"], "that are ignored: Licenses"),
     ],
 )

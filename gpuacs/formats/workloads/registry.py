@@ -68,7 +68,7 @@ def refuse_other_slurm_output(source: Source) -> None:
     """Refuse the outputs of Slurm that cannot be read, and say how to export the jobs."""
     found = [what for pattern, what in UNREAD_OF_SLURM.items() if re.search(pattern, source.start)]
     if DOCUMENT.match(source.start) and source.has_keys("jobs", "job_id|slurm", "tres\\w*|plugin"):
-        found.append("Slurm's JSON or YAML, as of sacct --json, which gpuacs does not read")
+        found.append("Slurm's YAML, or other JSON than that of sacct --json")
     if found:
         raise source.error(f"is {found[0]}. Export the jobs with {SACCT_EXPORT}")
 
@@ -76,13 +76,14 @@ def refuse_other_slurm_output(source: Source) -> None:
 def format_of(source: Source, options: ReadOptions) -> Format:
     """Return the format that the settings name, or else the one that the file's start shows."""
     source.check_readable()
-    if options.format == "sacct":
+    if options.format == "sacct" and not FORMATS["sacct"].reader.recognises(source, options):
         refuse_other_slurm_output(source)
     if options.format or options.column_map:
         return FORMATS[options.format or "table"]
     is_json = source.start.lstrip().startswith("{")
     for each in FORMATS.values():
-        if not (each.is_table and is_json) and each.reader.recognises(source, options):
+        may_be = not (each.is_table and is_json) or each.name == "sacct"
+        if may_be and each.reader.recognises(source, options):
             return each
     refuse_other_slurm_output(source)
     if swf.resembles(source.start) or ".swf" in source.path.suffixes[-2:]:

@@ -128,8 +128,18 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     frames, tally = reading.frames, reading.tally
     if isinstance(origin, str) and found.name == "kubernetes":
         note_subfolders(Path(origin), tally)
-    if cause := frames.arrays.overflow():
+    if options.independent_jobs:
+        from gpuacs.workload.schema import HOLDS
+
+        frames = frames.dropped(*HOLDS)
+    try:
+        workload = frames.arrays
+    except ValueError as error:  # its dependencies cannot be resolved
+        raise source.error(str(error)) from None
+    if cause := workload.overflow():
         raise source.error(cause)
+    if workload.dependencies:
+        tally.note("requests whose dependency can never hold", workload.dependencies.is_impossible)
     if not frames and not found.may_be_empty:
         skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
         raise source.error(f"has no job to simulate{skipped}")

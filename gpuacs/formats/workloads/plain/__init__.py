@@ -13,6 +13,7 @@ from gpuacs.formats.workloads.plain.containers import (
     request_names,
     split_other_columns,
 )
+from gpuacs.formats.workloads.plain.dependencies import with_dependencies
 from gpuacs.formats.workloads.plain.job_table import JobTable
 from gpuacs.text.header import Header, find_header, folded, list_names, widest_header
 from gpuacs.text.numbers import Floats, counts
@@ -185,6 +186,8 @@ def read(source: Source, options: ReadOptions) -> Reading:
         frames = replace(
             frames, containers=frame_of("containers", container_columns(jobs, rows, request))
         )
+    if "dependency" in more and not options.independent_jobs:
+        frames = with_dependencies(frames, table, heads)
     for quantity in ("cpu", "ram"):
         if quantity in columns:
             is_blank = np.isnan(sizes[f"{quantity}_min"][rows])

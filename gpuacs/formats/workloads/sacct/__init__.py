@@ -1,27 +1,29 @@
-"""Slurm's accounting records, as `sacct --parsable2` prints them."""
+"""Slurm's accounting records, as `sacct --parsable2` or `sacct --json` prints them."""
 
 from itertools import chain
 
 import numpy as np
-import polars as pl
 
-from gpuacs.formats.workloads.sacct import fields, layout, unmodelled
+from gpuacs.formats.workloads.sacct import layout, unmodelled
 from gpuacs.formats.workloads.sacct.clock import JobTimes
 from gpuacs.formats.workloads.sacct.layout import recognises as recognises
 from gpuacs.formats.workloads.sacct.machine import smallest_machine
 from gpuacs.formats.workloads.sacct.records import records
-from gpuacs.scale import CORE, SECOND
+from gpuacs.formats.workloads.sacct.requests import requests_of
+from gpuacs.scale import SECOND
+from gpuacs.text.numbers import first_known
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
-from gpuacs.workload.assembly import from_jobs, in_order, nullable, stated
+from gpuacs.workload.assembly import nullable
 from gpuacs.workload.reading import Machine, Reading, ReadOptions
-from gpuacs.workload.schema import OPTIONAL
+
+LATEST_PROMPT = 2 * SECOND  # a job that was Eligible this soon after its Submit was not held
 
 
 def read(source: Source, options: ReadOptions) -> Reading:
     """Read one or several exports, and infer the size of their machine from the jobs."""
     tables, tally = [layout.table_of(each, options) for each in source.each], RowTally()
-    jobs, zone = records(tables, tally), options.style.timezone
+    jobs, zone = records(tables, tally, not options.independent_jobs), options.style.timezone
     if not zone and jobs["is_local"].n_unique() > 1:
         raise source.error(
             "some of the files that are given with it have local times, and some do not. "
@@ -32,27 +34,20 @@ def read(source: Source, options: ReadOptions) -> Reading:
     times = log.to_utc(clocks[0])
     runtime = log.runtime(times)
     kept = tally.skip_rows({"with no runtime": runtime < 0})
-    rows = in_order(times.submit, kept)
-    cores, ram, gpu, limit = (jobs[name].to_numpy() for name in ("cores", "ram", "gpu", "limit"))
-    epoch = int(times.submit[rows[0]]) if len(rows) else 0
+    epoch = int(times.submit[kept].min()) if kept.any() else 0
     held = jobs["eligible"].to_numpy() - log.times.submit
-    jobs = jobs.with_columns(
-        array=pl.col("id").str.extract("^(.+)_[0-9]+$"),
-        eligible=nullable(np.where(held > 2 * SECOND, times.submit + held - epoch, np.nan)),
-        recorded_start=nullable(np.maximum(times.start, times.submit) - epoch),
+    held = np.where(times.submit + held > times.start, times.start - times.submit, held)
+    in_utc = {
+        "submit": times.submit,
+        "eligible": np.where(held > LATEST_PROMPT, times.submit + held, np.nan),
+        "recorded_start": np.maximum(times.start, times.submit),
+        "end": first_known(times.end, times.start + runtime),
+    }
+    timed = jobs.with_columns(
+        **{name: nullable(each - epoch) for name, each in in_utc.items()}, runtime=nullable(runtime)
     )
-    frames = from_jobs(
-        tally,
-        rows,
-        fields.unique_names(jobs["id"].gather(rows), tally),
-        submit=times.submit - epoch,
-        runtime=runtime,
-        walltime=np.where(limit > 0, limit, np.nan),
-        cpu=cores * CORE,
-        ram=ram,
-        gpu=gpu,
-        more=stated({name: jobs[name] for name in OPTIONAL if name in jobs}),
-    )
+    frames = requests_of(timed.filter(kept), options.independent_jobs, tally)
+    cores, gpu = jobs["cores"].to_numpy(), jobs["gpu"].to_numpy()
     log.note(clocks, times, zone, tally)
     unmodelled.note(jobs.filter(kept), tally)
     if not all(each.has("start") for each in tables):

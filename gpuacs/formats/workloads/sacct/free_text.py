@@ -13,10 +13,13 @@ from gpuacs.formats.workloads.sacct.fields import IDS, NODE_COLUMNS
 from gpuacs.text.delimited import BLANK, LINE, TOTAL
 from gpuacs.text.header import Header
 from gpuacs.text.source import Source
+from gpuacs.text.table import Table, mask
 
 FREE_TEXT = {"jobname", "constraints", "submitline", "workdir", "extra", "stdin", "stdout"}
 FREE_TEXT |= {"stderr", "comment", "admincomment", "systemcomment"}
 MARK = "\x1f"  # stands for the delimiter, which may be several characters
+ESCAPED = "\x02"  # stands for the delimiter within a cell of free text
+UNCLEAR = "\x03"  # stands for free text that cannot be told from its neighbours
 CELL = f"[^{MARK}\n]*"
 INSTANT = f"{CELL}[0-9][-:/.][0-9]{CELL}|[0-9]{{9,}}|unknown|none"
 SPAN = "[0-9][-0-9:.]*|unlimited|partition_limit|invalid|infinite"
@@ -42,6 +45,27 @@ def pattern_of(name: str) -> str:
     return f" *(?:{FORMS[name]}) *" if name in FORMS else CELL
 
 
+def restored(table: Table, name: str) -> pl.Series:
+    """Return a column of free text as it was written, with null where that is unclear."""
+    text = table.text(name)
+    if name != "jobname" and (is_unclear := mask(text == UNCLEAR)).any():
+        table.tally.note(
+            f"jobs whose {table.title(name)} cannot be told from the text beside it", is_unclear
+        )
+    return text.replace(UNCLEAR, None).str.replace_all(
+        ESCAPED, table.header.separator, literal=True
+    )
+
+
+def escaped(one: pl.Series, other: pl.Series, columns: int) -> pl.Series:
+    """Return the cells of some columns of free text, given two ways to cut them out of a row."""
+    is_clear = one == other
+    if columns == 1:
+        one = one.str.replace_all(MARK, ESCAPED, literal=True)
+    is_clear &= one.str.count_matches(MARK, literal=True) == columns - 1
+    return one.str.replace_all("\n", " ").set(~is_clear, MARK.join([UNCLEAR] * columns))
+
+
 @dataclass(frozen=True)
 class FreeTextParser:
     """Turns sacct's lines into rows, each with as many cells as the header."""
@@ -59,9 +83,9 @@ class FreeTextParser:
         return [list(group) for _, group in groupby(self.names, FREE_TEXT.__contains__)]
 
     def pattern(self, groups: list[list[str]], text: str) -> str:
-        """Return a pattern for a row that captures each group of columns that are not free text."""
+        """Return a pattern for a row that captures each group of columns."""
         parts = (
-            MARK.join([text] * len(group))
+            f"({MARK.join([text] * len(group))})"
             if group[0] in FREE_TEXT
             else f"({MARK.join(map(pattern_of, group))})"
             for group in groups
@@ -112,8 +136,8 @@ class FreeTextParser:
             counts += f"{row.count(MARK) + 1:,}" + (", with the lines below" if "\n" in row else "")
             raise InputError(f"{self.source.path}:{line}: {counts}{cause}")
 
-    def without_text(self, rows: pl.DataFrame) -> pl.Series:
-        """Replace each row's free text by x, and refuse a row that can be split in several ways."""
+    def with_text_escaped(self, rows: pl.DataFrame) -> pl.Series:
+        """Escape each row's free text, and refuse a row that can be split in several ways."""
         groups = self.group_columns()
         ending = f"{MARK}?$" if self.header.titles[-1] else f"{MARK} *$"
         first, last = (
@@ -123,11 +147,10 @@ class FreeTextParser:
         self.refuse(rows, first["1"].is_null(), "")
         cells, found = [], zip(first, last, strict=True)
         for group in groups:
-            if group[0] in FREE_TEXT:
-                cells += [pl.lit("x")] * len(group)
-                continue
             one, other = next(found)
-            if FORMS.keys() & set(group):
+            if group[0] in FREE_TEXT:
+                one = escaped(one, other, len(group))
+            elif FORMS.keys() & set(group):
                 advice = ". It is unclear which are free text: export without those columns."
                 self.refuse(rows, (one != other) & (one != "") & (other != ""), advice)
                 one = one.zip_with(one != "", other)
@@ -146,5 +169,5 @@ class FreeTextParser:
             lines.with_columns(row.str.replace_all(delimiter, MARK, literal=True))
         )
         if len(odd := (~rows["is_whole"]).arg_true()):
-            rows = rows.with_columns(rows["row"].scatter(odd, self.without_text(rows[odd])))
+            rows = rows.with_columns(rows["row"].scatter(odd, self.with_text_escaped(rows[odd])))
         return rows.select(LINE, row.str.replace_all(MARK, delimiter, literal=True))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpuacs.formats.workloads.plain.columns import BY_FOLDED
 from gpuacs.formats.workloads.registry import SACCT_EXPORT
-from gpuacs.formats.workloads.sacct import fields, jobcomp
+from gpuacs.formats.workloads.sacct import fields, jobcomp, json_export
 from gpuacs.formats.workloads.sacct.fields import IDS
 from gpuacs.formats.workloads.sacct.free_text import FreeTextParser
 from gpuacs.formats.workloads.sacct.records import DETAIL_COLUMNS
@@ -57,8 +57,10 @@ def is_as_printed(header: Header) -> bool:
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:
-    if jobcomp.recognises(source):
+    if jobcomp.recognises(source) or json_export.recognises(source):
         return True
+    if source.start.lstrip().startswith("{"):
+        return False
     if not (header := header_of(source, options)):
         return bool(BARE_ROW.match(source.start))
     names = set(header.names)
@@ -102,6 +104,8 @@ def table_of(source: Source, options: ReadOptions) -> Table:
     style = replace(options.style, is_whole=True)
     if jobcomp.recognises(source):
         return jobcomp.table_of(source, style)
+    if json_export.recognises(source):
+        return json_export.table_of(source, style)
     header = checked_header(source, options)
     wanted = (*COLUMNS, "suspended", "eligible", *LABELS, *DETAIL_COLUMNS, *UNMODELLED)
     parse_rows = FreeTextParser(source, header) if is_as_printed(header) else None

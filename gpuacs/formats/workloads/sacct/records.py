@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gpuacs.formats.workloads.sacct import fields, unmodelled
+from gpuacs.formats.workloads.sacct import fields, free_text, submit_line, unmodelled
 from gpuacs.scale import SECOND
 from gpuacs.text.dates import is_local
 from gpuacs.text.numbers import Floats, first_known
@@ -17,7 +17,7 @@ NO_SPAN = r"(?i)^(unlimited|partition_limit|invalid|infinite)$"
 WAITING = r"(?i)^(CA|PENDING|PD|DEADLINE|DL|REVOKED|RV)"  # or cancelled, perhaps before it began
 UNFINISHED = r"(?i)^(RUNNING|SUSPENDED|COMPLETING|CONFIGURING|R|S)$"
 CUT_SHORT = r"(?i)^(REQUEUE|RQ|RESIZING|RS|PREEMPTED|PR|NODE_FAIL|NF)"  # it may have run again
-DETAIL_COLUMNS = ("reservation", "constraints", "exclusive")
+DETAIL_COLUMNS = ("reservation", "constraints", "exclusive", "jobname", "submitline")
 NOT_ENDED = "that had not ended"
 
 
@@ -54,7 +54,25 @@ def labels(table: Table, name: str) -> pl.Series:
     return numbers
 
 
-def records_of(table: Table, id_column: str) -> pl.DataFrame:
+def details(table: Table) -> dict[str, pl.Series]:
+    """Read what a job asked for beyond its size, from its own columns or else its SubmitLine."""
+    asked = submit_line.asked(free_text.restored(table, "submitline")).to_dict()
+    is_whole = table.text("exclusive").str.contains("(?i)^(node|yes)$")
+    return asked | {
+        "exclusive": asked["exclusive"].fill_null(is_whole.set(~is_whole.fill_null(False), None)),
+        "array_limit": table.text("arraylimit")
+        .cast(pl.Int32, strict=False)
+        .fill_null(asked["array_limit"]),
+        "raw_id": table.text("jobidraw"),
+        "job_name": free_text.restored(table, "jobname"),
+        "node_list": table.values("nodelist"),
+        "reservation": table.values("reservation"),
+        "constraint": free_text.restored(table, "constraints"),
+        "gpu_model": fields.gpu_models(table),
+    }
+
+
+def records_of(table: Table, id_column: str, keeps_running: bool) -> pl.DataFrame:
     """Return a row for each job or array task of one export that started."""
     table = without_steps(table, id_column)
     submit, start, end = (instants(table, name) for name in ("submit", "start", "end"))
@@ -68,10 +86,15 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
     )
     is_unfinished = mask(state.str.contains(UNFINISHED))
     no_end = mask(table.text("end").str.to_lowercase() == "unknown") & mask(state.is_null())
+    is_running = no_end | (is_unfinished & np.isnan(end))
+    if keeps_running:  # until the export, which was no earlier than its latest time
+        latest = np.fmax.reduce(np.concatenate((submit, start, end)), initial=0)
+        elapsed = np.where(is_running, first_known(elapsed, latest - start), elapsed)
+        runtime, is_unfinished = first_known(elapsed, runtime), is_unfinished | no_end
     kept = table.tally.skip_rows(
         {
             "that never started": no_start | is_waiting,
-            NOT_ENDED: no_end | (is_unfinished & np.isnan(end)),
+            NOT_ENDED: is_running & (np.isnan(runtime) | (not keeps_running)),
             "with no submit time": np.isnan(submit),
             "with no runtime": np.isnan(runtime),
             "with no size": ~(cores > 0),
@@ -94,12 +117,8 @@ def records_of(table: Table, id_column: str) -> pl.DataFrame:
         "ram": ram,
         "gpu": gpu,
         "nodes": nullable(nodes),
-        "node_list": table.values("nodelist"),
-        "reservation": table.values("reservation"),
-        "constraint": table.values("constraints"),
-        "gpu_model": fields.gpu_models(table),
     }
-    columns |= {name: labels(table, name) for name in LABELS if table.has(name)}
+    columns |= {name: labels(table, name) for name in LABELS} | details(table)
     rows, ids = fields.tasks(table, id_column, np.flatnonzero(kept))
     return pl.DataFrame(columns | unmodelled.columns_of(table))[rows].with_columns(id=ids)
 
@@ -131,13 +150,13 @@ def with_pieces_joined(jobs: pl.DataFrame, key: list[str], tally: RowTally) -> p
     return whole.filter(kept).select(jobs.columns)
 
 
-def records(tables: list[Table], tally: RowTally) -> pl.DataFrame:
+def records(tables: list[Table], tally: RowTally, keeps_running: bool) -> pl.DataFrame:
     """Return the jobs of all the exports, whatever their order, and add their counts to `tally`."""
     id_column = next((name for name in fields.IDS if all(each.has(name) for each in tables)), None)
     if id_column is None:
         other = next(each for each in tables if not each.has("jobid"))
         raise other.source.error("has JobIDRaw but no JobID, unlike a file that is given with it")
-    parts = [records_of(each, id_column) for each in tables]
+    parts = [records_of(each, id_column, keeps_running) for each in tables]
     for each in tables:
         tally.add(each.tally)
     parts.sort(key=lambda part: (part["submit"].min() or 0, len(part)))
@@ -147,4 +166,8 @@ def records(tables: list[Table], tally: RowTally) -> pl.DataFrame:
         has_starts = all(each.has("start") for each in tables)
         jobs = without_repeats(jobs, key + ["start"] * has_starts, tally)
         jobs = with_pieces_joined(jobs, key, tally)
-    return jobs.filter(tally.skip_rows({NOT_ENDED: mask(jobs["is_unfinished"])}))
+    is_unfinished = mask(jobs["is_unfinished"])
+    if not keeps_running:
+        return jobs.filter(tally.skip_rows({NOT_ENDED: is_unfinished}))
+    tally.note("jobs that had not ended, and run for as long as they had by then", is_unfinished)
+    return jobs
