@@ -150,6 +150,7 @@ def test_sacct_gives_its_labels_and_none_of_its_free_text(file):
         "partition": ["gpu", "gpu", "cpu"],
         "qos": ["high", "high", "normal"],
         "priority": [4294901759, 4294901759, None],
+        "array": ["7", "7", None],
     }
 
 
@@ -167,7 +168,7 @@ def test_swf_gives_the_labels_that_it_has(file):
 1 0 0 1 1 -1 -1 1 1 -1 1  0 23 24 25 -1 -1 -1
 """
     expected = {"user": ["0", None], "account": ["23", "13"], "qos": ["25", "15"]}
-    assert after_ours(replay(file(text)).requests) == expected
+    assert after_ours(replay(file(text)).requests) == expected | {"recorded_start": [0, 9]}
 
 
 def test_a_workload_file_gives_labels_and_checks_them(file):

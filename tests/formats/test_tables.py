@@ -10,7 +10,18 @@ from gpuacs import InputError, Scenario, simulate
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.preparation import Preparer
 from gpuacs.text import files, yaml12
-from tests.formats.samples import GIB, MIB, WORKLOADS, digest, example, facts, replay, sizes, times
+from tests.formats.samples import (
+    GIB,
+    MIB,
+    WORKLOADS,
+    digest,
+    example,
+    facts,
+    frames,
+    replay,
+    sizes,
+    times,
+)
 
 JOBS, CONTAINERS = WORKLOADS["table"], WORKLOADS["table of containers"]
 
@@ -24,8 +35,7 @@ def test_a_row_for_each_job(file, caplog):
     ]
     assert sizes(result) == [(16, 1.5e9, 0), (8, 2048e9, 1), (0.5, 2e9, 0)]
     assert caplog.messages == [
-        "f: columns that are only copied to the results: user; "
-        "no server has a GPU, so the requests that need one are too large"
+        "f: no server has a GPU, so the requests that need one are too large"
     ]
 
 
@@ -40,7 +50,8 @@ def test_the_rows_of_a_request_need_not_be_together(file):
       - {id: report, submit: 60, runtime: 90, containers: [{name: main, cpu: 1, ram: 2GB}]}"""
     header, web, cache, db, report = CONTAINERS.splitlines()
     for rows in ((report, web, db, cache), (web, report, db, cache)):
-        assert digest(file("\n".join((header, *rows)))) == digest(file(ours))
+        found = frames(file("\n".join((header, *rows))))
+        assert found.dropped("has_limit").digest() == digest(file(ours))
 
 
 def test_a_column_map_gives_names_and_units(file):
@@ -237,7 +248,7 @@ def test_cores_and_gpus_under_their_usual_names(file, titles):
 
 def test_unread_columns_that_look_like_sizes_are_named_apart(file):
     found = facts(
-        file("submit,runtime,cpu,num_inst,plan_mem,nodes,program,member\n0,1,1,2,3,4,a,b")
+        file("submit,runtime,cpu,num_inst,plan_mem,hosts,program,member\n0,1,1,2,3,4,a,b")
     )
-    assert found["assumed"][-2].endswith("size (workload.columns): num_inst, plan_mem, nodes")
+    assert found["assumed"][-2].endswith("size (workload.columns): num_inst, plan_mem, hosts")
     assert found["assumed"][-1] == "columns that are only copied to the results: program, member"
