@@ -33,6 +33,7 @@ NOT_FOR_ELASTIC_JOBS = {
 }
 OF_ONE_MACHINE = "its machine is taken as", "clusters that are taken as one machine"
 ONE_SERVER = "The data centre is one server, so"
+ONE_EACH = "Each machine of the site is one server, so"
 GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that are wider than one."
 
 
@@ -189,6 +190,10 @@ def notes_on_combinations(files: InputFiles, scenarios: list[Scenario]) -> Itera
             yield f"{ONE_SERVER} every running request is a neighbour of every other. {GIVE_NODES}"
         if each.has_chosen_placement and has_one_server(each.layout):
             yield f"{ONE_SERVER} scheduler.placement has no effect. {GIVE_NODES}"
+        elif each.has_chosen_placement and each.layout.site:
+            yield f"{ONE_EACH} scheduler.placement has no effect. {GIVE_NODES}"
+        if each.interference and each.layout.site:
+            yield f"{ONE_EACH} all that runs on it are neighbours. {GIVE_NODES}"
     killing = [each for each in scenarios if each.scheduler.overrun == "kill"]
     if killing and not any(each.interference or each.virtualization for each in killing):
         yield "scheduler.overrun has no effect without interference or virtualization."

@@ -157,8 +157,13 @@ def slurm_files(settings: SlurmSettings) -> "SlurmFiles":
     return files
 
 
-def with_defaults_of_slurm(scheduler: SchedulerSettings, slurm: SlurmSettings) -> SchedulerSettings:
-    """Fill in the policies that Slurm's files imply. If all are given, no file is read."""
+def with_defaults_of_slurm(
+    scheduler: SchedulerSettings, slurm: SlurmSettings, is_pool: bool
+) -> SchedulerSettings:
+    """Fill in the policies that Slurm's files imply. If all are given, no file is read.
+
+    Slurm's passes need nodes, so a pool keeps its dispatch and takes only the priorities.
+    """
     from gpuacs.site.slurm import SlurmSite
 
     given = scheduler.model_fields_set | ({"queue"} if scheduler.priority else set())
@@ -170,7 +175,8 @@ def with_defaults_of_slurm(scheduler: SchedulerSettings, slurm: SlurmSettings) -
         raise
     except InputError as error:
         raise FieldError(("slurm",), str(error)) from None
-    values = dict(scheduler) | {key: each for key, each in implied.items() if key not in given}
+    kept = given | ({"dispatch"} if is_pool else set())
+    values = dict(scheduler) | {key: each for key, each in implied.items() if key not in kept}
     return scheduler.model_construct(scheduler.model_fields_set, **values)
 
 
@@ -205,4 +211,9 @@ def with_defaults(given: Given, workload: object) -> Given:
         return given  # the field's own validation reports the error
     is_batch = is_log or bool(given["site"] and given["site"].partitions)
     scheduler = scheduler.with_defaults(is_batch, is_elastic(workload))
-    return given | {"scheduler": with_defaults_of_slurm(scheduler, slurm) if slurm else scheduler}
+    if slurm:
+        datacenter = given.get("datacenter")
+        shape = datacenter.get("topology") if isinstance(datacenter, dict) else None
+        is_pool = shape == "pool" or isinstance(datacenter, Pool | SiteServers)
+        scheduler = with_defaults_of_slurm(scheduler, slurm, is_pool and not has_conf)
+    return given | {"scheduler": scheduler}

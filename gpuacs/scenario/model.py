@@ -134,9 +134,6 @@ class Scenario(Section):
             raise FieldError(("datacenter", "server", "power"), cause)
         if isinstance(datacenter, SiteServers) and not (slurm or site):
             raise FieldError(("datacenter",), "needs slurm.conf or site.partitions for its servers")
-        if self.virtualization and (slurm or site or (self.site and self.site.outages)):
-            cause = "gives each tenant nodes of its own, which are in no partition of a site"
-            raise FieldError(("virtualization",), f"{cause}. Set it to null.")
         return self
 
     @model_serializer(mode="wrap")

@@ -18,6 +18,7 @@ from gpuacs.workload.splitting import distinct
 LABELS = ("user", "account", "qos", "partition", "cluster")
 EACH = "*"
 DEFAULT = "default"  # the partition of a job that names none
+OTHERS = "others"  # the pool of the jobs whose partitions have no machine
 MOST_NAMED = 5  # in a note
 
 
@@ -47,7 +48,7 @@ class SiteRules(NamedTuple):
         """Return a server for each machine, and last any pool for all other jobs."""
         names, sizes = list(self.machines), list(self.machines.values())
         if others:
-            names.append("others")
+            names.append(OTHERS)
             sizes.append(others)
         return replace(without_network(*np.array(sizes, np.int64).T.copy()), names=tuple(names))
 
@@ -130,13 +131,14 @@ def with_partitions(
         pair_of
     ]
     members = np.eye(servers, dtype=bool)[machines + [servers - 1] * has_others]
+    names = (*numbers, *[OTHERS] * has_others)
     set_of = partition_of[owners(workload.first_pod)]
     if column_of(workload, "partition", "containers") is not None:  # of heterogeneous jobs
         cluster = Label(cluster.of[owners(workload.first_container)], cluster.names)
         pairs, pair_of = combinations(cluster, Label.read(workload, "partition", "containers"))
         own = np.array([partition_number(numbers, *pair) for pair in pairs], np.int32)[pair_of]
         set_of[workload.pod[own != NONE]] = own[own != NONE]
-    return replace(site, partitions=Partitions(members, partition_of, members, set_of))
+    return replace(site, partitions=Partitions(members, partition_of, members, set_of, names=names))
 
 
 def with_limits(

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gpuacs.scenario.slurm import SlurmSettings
-
 from gpuacs.results.metrics import REPORTED, Metric
 from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, SiteServers
@@ -12,6 +10,7 @@ from gpuacs.scenario.generators import FittedGenerator
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.servers import ServerSettings, listed
 from gpuacs.scenario.site import SiteSettings
+from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
 
