@@ -43,6 +43,7 @@ def test_host_lists_keep_their_widths_and_multiply_out():
     [
         ("n[1-2", "do not pair up"),
         ("n[3-1]", "rising range"),
+        ("n1 CPUs=4", "is not a host's name"),
         ("n[a]", "rising range"),
         ("n[0-99999][0-99999]", "more than the limit"),
     ],
@@ -224,8 +225,19 @@ def test_the_three_forms_of_accounts_say_the_same(read, text):
     assert not files.notes
 
 
-def test_a_listing_without_parents_says_so(read):
-    assert "put under root: a, b" in read(accounts="Account|User|Share\na||1\nb||2").notes[0]
+@pytest.mark.parametrize(
+    ("order", "told"),
+    [
+        ("bio* empty zoo*", "all are under root"),
+        ("bio* sci chem* phys*", "suggests chem in sci, phys in sci."),
+        ("arts music* poetry* bio* sci chem*", "music in arts, poetry in arts, chem in sci."),
+    ],
+)
+def test_a_listing_without_parents_is_read_by_its_order_and_says_so(read, order, told):
+    rows = ["Account|User|Share", "root||1"]
+    for name in order.split():  # those with a star have a user
+        rows += [f"{name.strip('*')}||1", *[f"{name.strip('*')}|ann|1"] * name.endswith("*")]
+    assert told in read(accounts="\n".join(rows)).notes[0]
 
 
 def test_the_cluster_name_chooses_among_the_accounts_of_several(settings):

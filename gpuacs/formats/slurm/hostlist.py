@@ -35,6 +35,8 @@ def expand(text: str, limit: int = MAX_SERVERS) -> list[str]:
         raise ValueError(f"the brackets of {quoted(text)} do not pair up")
     names: list[str] = []
     for item in ITEM.findall(text):
+        if "=" in item:
+            raise ValueError(f"{quoted(item)} is not a host's name")
         pieces = BRACKET.split(item)
         brackets = [ranges_of(each) for each in pieces[1::2]]
         if sum(map(len, pieces[::2])) + sum(max(w for _, w in b) for b in brackets) > MAX_NAME:

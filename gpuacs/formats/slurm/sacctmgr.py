@@ -9,6 +9,7 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.formats.slurm import values
 from gpuacs.formats.slurm.accounts import (
     ENTRY,
+    MAX_DEPTH,
     ROOT,
     SELECTORS,
     Accounts,
@@ -71,8 +72,7 @@ class AccountsReader:
         self.unknown: list[str] = []
         self.listing: Listing | None = None
         self.cluster, self.parent = "", ROOT  # where a dump has got to
-        self.unplaced: set[str] = set()  # accounts that a listing gave no parent
-        self.placed = {ROOT}
+        self.unplaced: list[Change] = []  # the accounts to which a listing gave no parent
 
     def change(
         self, line: Line, verb: str, entity: str, where: Iterable[Pair], given: Iterable[Pair]
@@ -124,10 +124,12 @@ class AccountsReader:
         if entity == "account" and (account := cells.get("Account", "")):
             parent = self.listing.parent_by_indent(account)
             cells = {"Parent": parent} | cells if parent else cells
-            (self.placed if "Parent" in cells else self.unplaced).add(account.strip())
         if entity == "user":
             cells.pop("Parent", None)
-        yield self.change(line, "add", entity, [], [(k, "=", cell) for k, cell in cells.items()])
+        change = self.change(line, "add", entity, [], [(k, "=", v) for k, v in cells.items()])
+        if entity == "account" and "Parent" not in cells:
+            self.unplaced.append(change)
+        yield change
 
     def commanded(self, line: Line) -> Iterator[Change]:
         if len(line.text) > MAX_COMMAND:
@@ -171,14 +173,54 @@ class AccountsReader:
         clusters = sorted({name for each in changes for name in each.where.get("Cluster", ())})
         if len(clusters) > MAX_CLUSTERS:
             raise InputError(f"{changes[0].line.path}: names more than {MAX_CLUSTERS} clusters")
-        if unplaced := sorted(self.unplaced - self.placed):
-            self.notes.append(
-                "the listing gives no parents (list the associations with `tree`, or with "
-                f"ParentName), so these accounts are put under root: {list_names(unplaced, 8)}"
-            )
+        by_cluster = {cluster: accounts_of(cluster, changes) for cluster in clusters or [""]}
+        for cluster, accounts in by_cluster.items():
+            self.place(accounts, [each for each in self.unplaced if is_for(cluster, each)])
         if unknown := list(dict.fromkeys(self.unknown)):
             self.notes.append(f"unknown keys of accounts are ignored: {list_names(unknown, 12)}")
-        return {cluster: accounts_of(cluster, changes) for cluster in clusters or [""]}
+        return by_cluster
+
+    def place(self, accounts: Accounts, rows: list[Change]) -> None:
+        """Give parents to the accounts that no file has placed, and tell how."""
+        known = accounts.associations
+        listed = dict.fromkeys(name for row in rows for name in row.where["Name"] if name != ROOT)
+        names = [
+            name for name in listed if "Parent" not in known.get(Association(name), ["Parent"])
+        ]
+        parents = parents_by_order(names, {each.account for each in known if each.user} - {ROOT})
+        for name, parent in parents.items():
+            known[Association(name)]["Parent"] = parent
+        nested = [f"{name} in {parent}" for name, parent in parents.items() if parent != ROOT]
+        if len(names) > 1:
+            found = (
+                f"its order suggests {list_names(nested, 12)}" if nested else "all are under root"
+            )
+            self.notes.append(
+                f"the listing does not name the accounts' parents, and {found}. "
+                "To be sure, use the output of `sacctmgr -P show assoc tree`."
+            )
+
+
+def parents_by_order(names: list[str], with_users: set[str]) -> dict[str, str]:
+    """Infer the tree from a listing, which goes depth first and sorts siblings by name.
+
+    If all the names are sorted, it is flat. Otherwise an account without users is taken for the
+    parent of the next, and any other account joins the deepest level that it keeps sorted.
+    """
+    if names == sorted(names) or not with_users:
+        return dict.fromkeys(names, ROOT)
+    parents, path = {}, [ROOT]
+    for name in names:
+        if len(path) > 1 and (path[-1] in with_users or len(path) >= MAX_DEPTH):
+            while path.pop() > name and len(path) > 1:
+                pass
+        parents[name] = path[-1]
+        path.append(name)
+    return parents
+
+
+def is_for(cluster: str, change: Change) -> bool:
+    return cluster in change.where.get("Cluster", [cluster])
 
 
 def pair_of(text: str) -> Pair:
@@ -190,7 +232,7 @@ def pair_of(text: str) -> Pair:
 def accounts_of(cluster: str, changes: list[Change]) -> Accounts:
     """Make the changes that apply to a cluster. An account may be defined after its children."""
     accounts = Accounts()
-    own = [each for each in changes if cluster in each.where.get("Cluster", [cluster])]
+    own = [each for each in changes if is_for(cluster, each)]
     for change in own:
         with change.line.blamed():
             accounts.apply(change)

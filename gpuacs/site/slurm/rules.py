@@ -218,6 +218,12 @@ class Rules:
             return
         if missing := sorted({each.get("QOS", "") for each in partitions} - {"", *accounts.qos}):
             yield f"partitions name QOS that slurm.accounts lacks: {list_names(missing)}"
+        has_priorities = any(each.get("Priority") for each in accounts.qos.values())
+        if self.weight("PriorityWeightQOS") and not has_priorities:
+            yield (
+                "PriorityWeightQOS has no effect, as no QOS has a priority. A dump may lack the "
+                "QOS: add the output of `sacctmgr -P show qos` to slurm.accounts."
+            )
         records = (*accounts.qos.values(), *accounts.associations.values())
         has_limits = any(key.startswith(LIMIT_PREFIXES) for each in records for key in each)
         if has_limits and not self.enforces_limits:
