@@ -19,6 +19,7 @@ NO_DEADLINE = NEVER
 MAX_ROWS = 50_000_000  # containers and links together
 MAX_REQUEST_TOTAL = 2**62  # sums stay clear of the end of int64
 MAX_TIME_SPAN = 2**62
+COMPONENT = r"^([0-9]+)\+([0-9]{1,9})$"  # the name of a part of a heterogeneous job, as 7+1
 
 Names = Any  # a list, an array of numbers or a Polars Series: index it by a slice or a Python int
 

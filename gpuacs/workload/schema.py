@@ -150,13 +150,17 @@ class WorkloadFrames:
         return WorkloadFrames(self.requests[rows], *members)
 
     def repeated(self, counts: Int64s) -> tuple["WorkloadFrames", Int64s, Int64s]:
-        """Repeat each container, with a pod for each copy. Only a lone one may have several.
+        """Repeat each container, with a pod for each copy.
 
+        If a container is repeated, those of its request must each have a pod to themselves.
         Also returns, for each copy, how many there are of it and its place among them.
         """
         original = owners(first := firsts_of(counts))
         place = np.arange(len(original), dtype=np.int64) - first[original]
-        copies = self.containers[original].with_columns(pl.col("pod") + place.astype(np.int32))
+        copies = self.containers[original]
+        added = np.cumsum(place > 0, dtype=np.int32)
+        added -= added[self.first_of(copies)[copies["request"].to_numpy()]]
+        copies = copies.with_columns(pl.col("pod") + pl.Series(added))
         return replace(self, containers=copies), counts[original], place
 
     def digest(self) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 from gpuacs.engine.language import Int64s
 from gpuacs.scale import CORE
 from gpuacs.text.tally import Mask
-from gpuacs.workload.arrays import Workload, check_rows
+from gpuacs.workload.arrays import COMPONENT, Workload, check_rows, firsts_of, owners
 from gpuacs.workload.generator import link_count, link_ends
 
 if TYPE_CHECKING:
@@ -93,21 +93,33 @@ def fewest_pods(demands: Int64s, servers: ServerSizes) -> Int64s:
     return found
 
 
-def wide_jobs(workload: Workload, servers: ServerSizes) -> tuple[Int64s, Int64s]:
-    """Return the jobs that fit on no one server, and the number of pods to split each into.
+def wide_containers(workload: Workload, servers: ServerSizes) -> tuple[Int64s, Int64s]:
+    """Return the containers of jobs that fit on no one server, and the pods to split each into.
 
-    A job is a request with one container and no link.
+    A job is a request with one container and no link, or a component of a heterogeneous job.
     """
     is_job = (np.diff(workload.first_container) == 1) & (np.diff(workload.first_link) == 0)
     if workload.profiles:  # an elastic job's VMs stay as they are
         is_job &= np.diff(workload.profiles.first_option) == 0
-    jobs = np.flatnonzero(is_job)
-    rows = workload.first_container[jobs]
+    rows = workload.first_container[:-1][is_job].astype(np.int64)
+    if (names := workload.container_names) is not None and hasattr(names, "str"):
+        is_alone = np.diff(workload.first_container) == np.diff(workload.first_pod)
+        is_alone &= np.diff(workload.first_link) == 0
+        is_component = names.str.contains(COMPONENT).to_numpy()
+        rows = np.union1d(
+            rows, np.flatnonzero(is_component & is_alone[owners(workload.first_container)])
+        )
     demands = np.column_stack((workload.cpu_min[rows], workload.ram_min[rows], workload.gpu[rows]))
     sizes, size_of, _ = distinct(demands)
     is_wide, pods = ~servers.fit_on_one(sizes), np.ones(len(sizes), np.int64)
     pods[is_wide] = fewest_pods(sizes[is_wide], servers)
-    return jobs[is_wide[size_of]], pods[size_of][is_wide[size_of]]
+    return rows[is_wide[size_of]], pods[size_of][is_wide[size_of]]
+
+
+def wide_jobs(workload: Workload, servers: ServerSizes) -> tuple[Int64s, Int64s]:
+    """Return the request of each of the `wide_containers`, and its number of pods."""
+    rows, pods = wide_containers(workload, servers)
+    return np.searchsorted(workload.first_container, rows, "right") - 1, pods
 
 
 def check_split(workload: Workload, pods: Int64s, pattern: str) -> None:
@@ -119,20 +131,23 @@ def check_split(workload: Workload, pods: Int64s, pattern: str) -> None:
 
 
 def with_links(
-    frames: "WorkloadFrames", jobs: Int64s, pods: Int64s, pattern: str, bandwidth: tuple[int, int]
+    frames: "WorkloadFrames", firsts: Int64s, pods: Int64s, pattern: str, bandwidth: tuple[int, int]
 ) -> "WorkloadFrames":
-    """Link the pods of those jobs, which have no links yet."""
+    """Link the pods of split jobs, given the first container of each. They have no links yet."""
     import polars as pl  # a generated run loads this module, but not Polars
 
     from gpuacs.workload.schema import frame_of
 
+    jobs = frames.containers["request"].to_numpy()[firsts]
+    offsets = firsts - frames.first_of(frames.containers)[jobs]
     parts = [frames.links]
     for width in np.unique(pods).tolist():
         group, (source, target) = jobs[pods == width], link_ends(PATTERNS[pattern], width)
+        offset = np.repeat(offsets[pods == width], len(source))
         links = {
             "request": np.repeat(group, len(source)),
-            "source": np.tile(source, len(group)),
-            "target": np.tile(target, len(group)),
+            "source": np.tile(source, len(group)) + offset,
+            "target": np.tile(target, len(group)) + offset,
             "bandwidth_min": np.full(len(group) * len(source), bandwidth[0]),
             "bandwidth_max": np.full(len(group) * len(source), bandwidth[1]),
         }
@@ -147,10 +162,10 @@ def split(
     """Split each wide job into pods that share its resources and are linked in the pattern."""
     import polars as pl
 
-    jobs, pods = wide_jobs(workload := frames.arrays, servers)
+    rows, pods = wide_containers(workload := frames.arrays, servers)
     check_split(workload, pods, pattern)
     parts = np.ones_like(workload.gpu)
-    parts[workload.first_container[jobs]] = pods
+    parts[rows] = pods
     frames, count, place = frames.repeated(parts)
     whole = frames.containers
     divided: dict[str, Any] = {
@@ -162,7 +177,8 @@ def split(
     for name in {"name", "pod_name"}.intersection(whole.columns):
         numbered = whole[name] + "-" + pl.Series(place).cast(pl.String)
         divided[name] = numbered.zip_with(pl.Series(count > 1), whole[name])
-    linked = with_links(frames.updated(containers=divided), jobs, pods, pattern, bandwidth)
+    firsts = firsts_of(parts)[rows].astype(np.int64)
+    linked = with_links(frames.updated(containers=divided), firsts, pods, pattern, bandwidth)
     if cause := linked.arrays.overflow():
         raise ValueError(f"split_bandwidth: {cause}")
     return linked

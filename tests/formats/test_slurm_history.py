@@ -9,7 +9,7 @@ import pytest
 from gpuacs import InputError
 from gpuacs.inputs.queue_order import requests_of
 from gpuacs.scale import CORE, SECOND
-from tests.formats.samples import GIB, frames, read, seconds, waits
+from tests.formats.samples import GIB, frames, read, replay, seconds, waits
 
 T0 = 1_709_542_800
 
@@ -125,6 +125,17 @@ def test_a_heterogeneous_job_is_one_request_with_a_pod_for_each_component(file):
     assert frames(path, independent_jobs=True).requests["name"].to_list() == ["1", "2+1", "2+0"]
 
 
+def test_a_wide_component_is_split_like_a_job(file):
+    path = file(log((1, 0, 0, 9), ("2+0", 5, 9, 19), ("2+1", 5, 9, 19, {"NCPUS": 6})))
+    result = replay(path, {"k": 4, "server.cpu": 3}, split="ring")
+    assert result.containers["cpu_min"].to_list() == [2, 2, 2, 2, 3, 3]
+    assert result.links.select("source", "target").rows()[1:] == [
+        ("2+0-0", "2+0-1"),
+        ("2+1-0", "2+1-1"),
+    ]
+    assert result.requests["start"].to_list() == [0, 5]
+
+
 @pytest.mark.parametrize("resubmitted", [0, 50])
 def test_a_requeued_job_runs_again_after_its_attempt_and_its_dependents_after_both(
     file, resubmitted
@@ -169,9 +180,10 @@ def as_json(version):
     def job(raw, start, end, array=(0, None), het=(0, None), state="COMPLETED"):
         tres = [{"type": "cpu", "name": "", "count": 4}, {"type": "mem", "count": 2048}]
         tres.append({"type": "gres", "name": "gpu", "id": 1001, "count": 1})
+        limits = {"max": {"running": {"tasks": 0}}}
         time = {"submission": T0, "eligible": T0, "end": T0 + end, "elapsed": end - start}
         return {
-            "array": {"job_id": array[0], "task_id": number(array[1])},
+            "array": {"job_id": array[0], "task_id": number(array[1]), "limits": limits},
             "het": {"job_id": het[0], "job_offset": number(het[1])},
             "time": time | {"start": T0 + start * (version != "21.08"), "limit": number(60)},
             "job_id": raw,

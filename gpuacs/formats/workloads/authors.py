@@ -23,7 +23,8 @@ Mbps = Annotated[int | None, PlainValidator(partial(in_unit, BANDWIDTH, "Mbps"))
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:
-    return source.has_keys("tasks", "submission|containers")
+    is_slurms = source.has_keys("jobs", "job_id")  # sacct --json has the other keys too
+    return source.has_keys("tasks", "submission|containers") and not is_slurms
 
 
 class TaskContainer(Record):

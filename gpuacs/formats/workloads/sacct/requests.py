@@ -9,10 +9,9 @@ from gpuacs.formats.workloads.sacct import holds
 from gpuacs.formats.workloads.sacct.fields import unique_names
 from gpuacs.scale import CORE
 from gpuacs.text.tally import RowTally
+from gpuacs.workload.arrays import COMPONENT
 from gpuacs.workload.assembly import from_jobs, stated
 from gpuacs.workload.schema import COMPONENTS, OPTIONAL, WorkloadFrames, frame_of
-
-COMPONENT = r"^([0-9]+)\+([0-9]{1,9})$"
 
 
 def with_components_joined(jobs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | None]:
