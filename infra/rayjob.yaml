@@ -28,7 +28,7 @@ spec:
             - name: ray-head
               image: gpuacs:cpu
               env:
-                - name: MLFLOW_TRACKING_URI  # without this secret, the store is in --out
+                - name: MLFLOW_TRACKING_URI  # a server's URL, or else the store is in --out
                   valueFrom:
                     secretKeyRef: {name: gpuacs-mlflow, key: uri, optional: true}
               resources:

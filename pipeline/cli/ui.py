@@ -36,11 +36,15 @@ def ui(
     studies = server.studies(store)
 
     def print_links(url: str) -> None:
-        for name, experiment_id in studies[:MOST_LINKS] or [("No runs yet", "0")]:
-            terminal.say(f"{name}: {server.runs_link(url, experiment_id)}")
+        for study in studies[:MOST_LINKS]:
+            terminal.say(f"{study.name}: {url}/{study.runs}")
+            if study.report:
+                terminal.say(f"  its report: {url}/{study.report}")
+        if not studies:
+            terminal.say(f"No runs yet: {url}")
 
     if store.is_server:
-        print_links(str(store))
+        print_links(store.without_user)
         return
     terminal.err.print("Starting MLflow...")
     with server.serving(store, port) as running:

@@ -13,13 +13,21 @@ from typing import Any
 
 import polars as pl
 
-from gpuacs.results.folder import REPORT
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.page import plots_in
-from pipeline.store.folder import SWEEP_FILES, default_folder, sweep_folder
+from pipeline.store.folder import sweep_folder
 from pipeline.store.statistics import summarise
-from pipeline.tracking.records import HASHES_TAG, KEY_TAG, ORIGIN_TAG, ExpectedKeys, RunRecord
-from pipeline.tracking.store import TrackingStore
+from pipeline.tracking import artifacts, views
+from pipeline.tracking.records import (
+    CONFIGURATION_TAG,
+    HASHES_TAG,
+    KEY_TAG,
+    ORIGIN_TAG,
+    ExpectedKeys,
+    RunRecord,
+    origin_of,
+    run_name,
+)
+from pipeline.tracking.store import MOVED_TAG, VARIABLE, TrackingStore
 
 PAGE_SIZE = 200  # runs in one reply from MLflow; each comes with all its metrics
 
@@ -38,10 +46,10 @@ class LoggedRun:
     def is_complete(self) -> bool:
         return bool(self.info.status != "RUNNING")
 
-    def is_superseded_by(self, record: RunRecord) -> bool:
-        """Return whether this run, which has the record's name, is an earlier version of it."""
-        if ORIGIN_TAG in record.tags:
-            return self.tags.get(ORIGIN_TAG) == record.tags[ORIGIN_TAG]
+    def is_superseded_by(self, record: RunRecord, origins: set[str]) -> bool:
+        """Return whether this run, of the record's configuration, is an earlier version of it."""
+        if origins:
+            return self.tags.get(ORIGIN_TAG) in origins
         if HASHES_TAG not in self.tags:
             return False  # version 0.1 logged it, and its users expect runs to stay
         if self.tags[HASHES_TAG].split(",")[0] == record.tags[HASHES_TAG].split(",")[0]:
@@ -52,25 +60,26 @@ class LoggedRun:
 
 class Experiment:
     def __init__(self, client: Any, name: str, store: TrackingStore) -> None:
-        self.client = client
-        self.id = self.find_or_create(name, store)
+        self.client, self.store = client, store
+        self.id = self.find_or_create(name)
         self.by_key: dict[str, list[LoggedRun]] = defaultdict(list)
-        self.by_name: dict[str, list[LoggedRun]] = defaultdict(list)
+        self.by_configuration: dict[str, list[LoggedRun]] = defaultdict(list)
         self.is_listed = False
+        self.longest_name = 0
         self.known_keys: set[str] = set()  # these are known to be logged, without listing the runs
 
-    def find_or_create(self, name: str, store: TrackingStore) -> str:
+    def find_or_create(self, name: str) -> str:
         """Return the id of the experiment with this name."""
         from mlflow.exceptions import MlflowException
 
-        file = store.sqlite_file
-        artifacts = (file.parent / "mlruns" / default_folder(name).name).as_uri() if file else None
         if (found := self.client.get_experiment_by_name(name)) is None:
             try:
-                return str(self.client.create_experiment(name, artifacts))
+                artifacts.create_experiment(self.client, self.store, name)
             except MlflowException:  # another sweep may just have made it
-                if (found := self.client.get_experiment_by_name(name)) is None:
+                if self.client.get_experiment_by_name(name) is None:
                     raise
+            if (found := self.client.get_experiment_by_name(name)) is None:
+                raise ConnectionError(f"The server in {VARIABLE} has another database.")
         if found.lifecycle_stage == "deleted":  # it keeps its name, so a new one cannot have it
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
@@ -83,9 +92,14 @@ class Experiment:
             self.log(message)
 
     def ends_with(self, key: str) -> bool:
-        """Return whether the experiment's latest run has this key and has finished."""
-        latest = self.client.search_runs([self.id], max_results=1)
-        return any(r.data.tags.get(KEY_TAG) == key and r.info.status == "FINISHED" for r in latest)
+        """Return whether the experiment's latest run has this key, and is whole and on show."""
+        shown = self.client.get_experiment(self.id).tags.get(views.REPORT_TAG)
+        return any(
+            (run.data.tags.get(KEY_TAG), run.info.run_id) == (key, shown)
+            and run.info.status == "FINISHED"
+            and not artifacts.are_lost(run.info, self.store)
+            for run in self.client.search_runs([self.id], max_results=1)
+        )
 
     def list_runs(self) -> None:
         """Index the runs that gpuacs has logged. Any other is a user's own, and is left alone."""
@@ -96,7 +110,8 @@ class Experiment:
                 if KEY_TAG in run.data.tags:
                     logged = LoggedRun(run.info, run.data.tags, run.data.params)
                     self.by_key[run.data.tags[KEY_TAG]].append(logged)
-                    self.by_name[run.info.run_name].append(logged)
+                    configuration = run.data.tags.get(CONFIGURATION_TAG, run.info.run_name)
+                    self.by_configuration[configuration].append(logged)
             self.is_listed = not (token := page.token)
 
     def log(self, record: RunRecord) -> None:
@@ -105,17 +120,50 @@ class Experiment:
             self.list_runs()
         # There may be two, if a server took a request but its reply was lost.
         found = max(self.by_key[record.key], key=lambda run: run.is_complete, default=None)
-        if not (found and found.is_complete):
-            run = found.info if found else self.create_run(record)
-            if isinstance(record.content, Path):
+        superseded, others = self.other_versions(record, found)
+        run = self.named_run(record, found, others)
+        if isinstance(record.content, Path):
+            if not (found and found.is_complete) or artifacts.are_lost(run, self.store):
                 self.log_files(run, record.content, record.extras)
-            else:
-                self.log_metrics(run, record, record.content)
-        self.delete_superseded(record, found)
+            self.show_report(run, record.content)
+        elif not (found and found.is_complete):
+            self.log_metrics(run, record, record.content)
+        for run_id in superseded:  # MLflow can still restore them
+            self.client.delete_run(run_id)
 
-    def create_run(self, record: RunRecord) -> Any:
-        tags = record.tags | {KEY_TAG: record.key}
-        return self.client.create_run(self.id, int(time.time() * 1000), tags, record.name).info
+    def other_versions(
+        self, record: RunRecord, kept: LoggedRun | None
+    ) -> tuple[set[str], list[LoggedRun]]:
+        """Return the ids of a record's duplicates and earlier versions, and the runs that stay."""
+        origins = self.origins(record)
+        versions = [run for run in self.by_configuration.pop(record.name, []) if run is not kept]
+        superseded = {run.info.run_id for run in self.by_key[record.key] if run is not kept}
+        superseded |= {run.info.run_id for run in versions if run.is_superseded_by(record, origins)}
+        return superseded, [run for run in versions if run.info.run_id not in superseded]
+
+    def origins(self, record: RunRecord) -> set[str]:
+        """Return the origins that a sweep's files have had, wherever their project has been."""
+        if not isinstance(folder := record.content, Path):
+            return set()
+        folders = [folder]
+        if folder.is_relative_to(project := self.store.project):
+            tags = self.client.get_experiment(self.id).tags
+            earlier = (path for key, path in tags.items() if key.startswith(MOVED_TAG))
+            folders += [path / folder.relative_to(project) for path in earlier]
+        return {origin_of(each, record.changes) for each in folders}
+
+    def named_run(self, record: RunRecord, found: LoggedRun | None, others: list[LoggedRun]) -> Any:
+        """Return the record's run, under a name of its own. One that is missing is created."""
+        taken = {run.info.run_name: run.parameters for run in others}
+        name = run_name(record, taken)
+        self.longest_name = max(self.longest_name, len(name))
+        if not found:
+            tags = record.tags | {KEY_TAG: record.key, CONFIGURATION_TAG: record.name}
+            return self.client.create_run(self.id, int(time.time() * 1000), tags, name).info
+        if found.info.run_name in taken:
+            self.client.set_tag(found.info.run_id, CONFIGURATION_TAG, record.name)
+            self.client.update_run(found.info.run_id, name=name)
+        return found.info
 
     def log_metrics(self, run: Any, record: RunRecord, runs: pl.DataFrame) -> None:
         """Log a configuration's parameters and metrics, and end its run."""
@@ -133,20 +181,16 @@ class Experiment:
 
     def log_files(self, run: Any, folder: Path, extras: tuple[str, ...]) -> None:
         """Upload a sweep's files, report and plots, and end their run."""
-        for name in (*SWEEP_FILES, *extras):
-            self.client.log_artifact(run.run_id, str(folder / name))
-        if sweep_folder(folder).has_our_report():
-            self.client.log_artifact(run.run_id, str(folder / REPORT))
-            for name, svg in plots_in((folder / REPORT).read_text("utf-8")):
-                self.client.log_text(run.run_id, svg, f"plots/{name}.svg")
+        files = list(artifacts.files_of(folder, extras))
+        artifacts.upload(self.client, self.store, run, folder, files)
         self.client.set_terminated(run.run_id)
 
-    def delete_superseded(self, record: RunRecord, kept: LoggedRun | None) -> None:
-        """Delete a record's duplicates and earlier versions. MLflow can still restore them."""
-        earlier = [run for run in self.by_name.pop(record.name, []) if run.is_superseded_by(record)]
-        superseded = [run for run in (*self.by_key[record.key], *earlier) if run is not kept]
-        for run_id in {run.info.run_id for run in superseded}:
-            self.client.delete_run(run_id)
+    def show_report(self, run: Any, folder: Path) -> None:
+        """Make the experiment open on this sweep's ranking and report, unless it already does."""
+        experiment = self.client.get_experiment(self.id)
+        is_shown = experiment.tags.get(views.REPORT_TAG) == run.run_id
+        if not is_shown and sweep_folder(folder).has_our_report():
+            views.show_report(self.client, experiment, run.run_id, folder, self.longest_name)
 
 
 def means(summary: Mapping[str, Any]) -> Iterator[MetricPoint]:

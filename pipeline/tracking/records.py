@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,15 +11,17 @@ import polars as pl
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.policies.code import PolicyCode
 from gpuacs.version import __version__
-from pipeline.study.labels import brief, flattened
+from pipeline.study.labels import brief, flattened, short_keys
 from pipeline.study.model import Configuration, Study
 
 KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
 HASHES_TAG = "gpuacs.input_hashes"
 ORIGIN_TAG = "gpuacs.origin"
+CONFIGURATION_TAG = "gpuacs.configuration"  # its name in the study; a run's name may say more
 FILES_RUN = "study files"
 LONGEST_PARAMETER = LONGEST_NAME = 250
 LONGEST_TAG = 5000
+MOST_DIFFERENCES = 3  # settings that a name gets, to tell it from another
 MOST_HASHES = 100  # a tag holds 8,000 characters
 SHORTEST_SERIES, LONGEST_SERIES = 10, 200  # repetitions whose own values are logged
 SERIES_RUNS = 20_000  # that a study's configurations share; each takes MLflow about 2 ms
@@ -36,6 +38,7 @@ class RunRecord:
     content: pl.DataFrame | Path  # a configuration's runs, or the folder
     extras: tuple[str, ...] = ()  # the folder's files beyond a sweep's
     series_length: int = LONGEST_SERIES
+    changes: tuple[str, ...] = ()  # what options set, as KEY=VALUE, that the name does not show
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,8 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
     known = {name: value for name, value in tags.items() if value}
     length = min(max(SERIES_RUNS // len(study.configurations), SHORTEST_SERIES), LONGEST_SERIES)
     name = configuration.name[:LONGEST_NAME]
-    return RunRecord(name, key, known, named, runs, series_length=length)
+    changes = tuple(c for c in study.changes if c.partition("=")[0] not in configuration.grid)
+    return RunRecord(name, key, known, named, runs, series_length=length, changes=changes)
 
 
 def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> RunRecord:
@@ -93,5 +97,38 @@ def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> R
 
 
 def files_record(study: Study, keys: list[str], folder: Path, has_report: bool) -> RunRecord:
-    tags = {"gpuacs.version": __version__, ORIGIN_TAG: key_of(str(folder), study.changes)}
-    return RunRecord(FILES_RUN, key_of(*keys, study.report, not has_report), tags, {}, folder)
+    tags = {"gpuacs.version": __version__, ORIGIN_TAG: origin_of(folder, study.changes)}
+    key, named = key_of(*keys, study.report, not has_report), {"folder": folder.name}
+    return RunRecord(FILES_RUN, key, tags, named, folder, changes=tuple(study.changes))
+
+
+def origin_of(folder: Path, changes: Iterable[str]) -> str:
+    """Return what a sweep's files share with those that they replace."""
+    return key_of(str(folder), list(changes))
+
+
+def run_name(record: RunRecord, others: Mapping[str, Mapping[str, str]]) -> str:
+    """Return a name such as "queue=spf [k=6]" that no other run of the configuration has.
+
+    Args:
+        record: The run to name. Its name gets the settings that options changed.
+        others: The parameters of those other runs, by their names. If the name is taken, as it is
+            after a study's file was edited, it also gets settings in which the two differ.
+    """
+
+    def named(settings: list[str], mark: str = "") -> str:
+        pairs = [setting.split("=", 1) for setting in settings]
+        short = short_keys([key for key, _ in pairs])
+        listed = ", ".join(f"{short[key]}={value}" for key, value in pairs)
+        return brief(record.name + f" [{listed}]" * bool(listed) + mark, LONGEST_NAME)
+
+    settings = list(record.changes)
+    if (name := named(settings)) not in others:
+        return name
+    own, other = record.parameters, others[name]
+    differing = [key for key in own if key in other and own[key] != other[key]]
+    differing = differing or [key for key in own if key not in other]
+    settings += [f"{key}={brief(own[key])}" for key in differing[:MOST_DIFFERENCES]]
+    return (
+        name if (name := named(settings)) not in others else named(settings, f" #{record.key:.6}")
+    )

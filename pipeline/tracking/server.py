@@ -11,9 +11,10 @@ from contextlib import closing, contextmanager, suppress
 from typing import IO
 
 from gpuacs.errors import InputError
-from pipeline.errors import PipelineError, gist
+from pipeline.errors import PipelineError
 from pipeline.processes.scratch import scratch
-from pipeline.tracking.store import TrackingStore, mlflow_client, mlflow_environment
+from pipeline.tracking.store import TrackingStore, describe_error, mlflow_client, mlflow_environment
+from pipeline.tracking.views import StudyLinks
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -21,13 +22,8 @@ START_SECONDS = 180
 STOP_SECONDS = 10
 
 
-def runs_link(server: str, experiment_id: str) -> str:
-    """Return the URL of an experiment's runs. Without workflowType it would show LLM traces."""
-    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-
-
-def studies(store: TrackingStore) -> list[tuple[str, str]]:
-    """Return the name and id of each experiment that has runs, latest first."""
+def studies(store: TrackingStore) -> list[StudyLinks]:
+    """Return the links of each experiment that has runs, latest first."""
     if (file := store.sqlite_file) and not file.is_file():
         raise InputError(
             f"{file}: there is no MLflow store here. Run a sweep, or give --tracking-uri or the "
@@ -38,11 +34,11 @@ def studies(store: TrackingStore) -> list[tuple[str, str]]:
         with mlflow_client(store) as client:
             for each in client.search_experiments():
                 for run in client.search_runs([each.experiment_id], max_results=1):
-                    latest.append((run.info.start_time, each.name, each.experiment_id))
+                    latest.append((run.info.start_time, StudyLinks.of(each)))
     except Exception as error:  # a database's driver may raise anything
-        cause = gist(store.without_password(str(error)))
+        cause = describe_error(error, store)
         raise InputError(f"{store}: cannot be read as an MLflow store: {cause}") from None
-    return [(name, experiment_id) for _, name, experiment_id in sorted(latest, reverse=True)]
+    return [links for _, links in sorted(latest, key=lambda each: -each[0])]
 
 
 def free_port(wanted: int | None) -> int:
@@ -102,6 +98,8 @@ def serving(store: TrackingStore, port: int | None) -> Iterator[UiServer]:
         "MLFLOW_BACKEND_STORE_URI": store.uri,  # an argument would show a password to `ps`
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
+    if store.served_folder:
+        environment.setdefault("MLFLOW_ARTIFACTS_DESTINATION", store.served_folder.as_uri())
     with scratch() as own, tempfile.TemporaryFile() as output:
         environment |= own.environment
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)

@@ -8,18 +8,22 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from gpuacs.errors import InputError, quoted
 from gpuacs.storage.atomic import write_atomically
+from pipeline.errors import gist
 from pipeline.processes.environment import environment
 from pipeline.processes.scratch import scratch
 
-SCHEMES = ("sqlite", "postgresql", "mysql", "mssql", "http", "https", "databricks")
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+SCHEMES = (*DATABASES, "http", "https", "databricks")
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
+MOVED_TAG = "gpuacs.moved_from."  # and a number. Each such tag has an earlier project folder.
 # A password runs up to the last @, since people forget to escape one. It may also be in the query.
 PASSWORD = re.compile(r"^[^/]*//[^:/]*:(.+)@|[?&;](?:\w*password|passwd|pwd)=([^&;]+)", re.I | re.S)
 
@@ -79,6 +83,25 @@ class TrackingStore:
         return self.uri.startswith("http")
 
     @property
+    def is_database(self) -> bool:
+        return self.uri.startswith(DATABASES)
+
+    @property
+    def project(self) -> Path:
+        """The folder that has a database's `mlruns`."""
+        return self.sqlite_file.parent if self.sqlite_file else Path.cwd()
+
+    @property
+    def served_folder(self) -> Path | None:
+        """Where a server of this SQLite store keeps, by default, the files that it is sent."""
+        return self.project / "mlartifacts" if self.sqlite_file else None
+
+    @property
+    def without_user(self) -> str:
+        """A server's URL for a browser, which asks for the user and the password itself."""
+        return re.sub("//.*@", "//", str(self), count=1, flags=re.S).rstrip("/")
+
+    @property
     def has_password(self) -> bool:
         return bool(PASSWORD.search(self.uri))
 
@@ -98,6 +121,25 @@ class TrackingStore:
         return PASSWORD.sub(mask_password, self.uri)
 
     __repr__ = __str__
+
+
+def server_in_variable() -> TrackingStore | None:
+    """Return the store in MLFLOW_TRACKING_URI if it is a server, even if an option overrides it."""
+    store = TrackingStore(os.environ.get(VARIABLE, ""))
+    return store if store.is_server else None
+
+
+def describe_error(error: Exception, store: TrackingStore) -> str:
+    """Return one line on why MLflow failed, without any password."""
+    cause = str(error).strip() or type(error).__name__
+    if isinstance(error, ModuleNotFoundError) and "psycopg" in str(error.name):
+        cause += '. Install gpuacs with its extra "cluster", and write postgresql+psycopg2://'
+    elif getattr(error, "error_code", None) == "UNAUTHENTICATED":
+        cause = (
+            "The server wants a user and a password that it knows. Set MLFLOW_TRACKING_USERNAME "
+            "and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+        )
+    return gist(store.without_password((server_in_variable() or store).without_password(cause)))
 
 
 def mask_password(found: re.Match[str]) -> str:
@@ -146,7 +188,7 @@ def without_retries() -> Iterator[None]:
 
 @contextmanager
 def mlflow_client(store: TrackingStore) -> Iterator[Any]:
-    """Yield an MlflowClient, after creating the store if it is a missing SQLite file."""
+    """Yield an MlflowClient. A missing SQLite store is created, and one that moved is updated."""
     if (file := store.sqlite_file) and not file.exists():
         create_sqlite(file)
     with environment(mlflow_environment()):
@@ -154,4 +196,15 @@ def mlflow_client(store: TrackingStore) -> Iterator[Any]:
 
         with without_retries():
             client = mlflow.MlflowClient(store.uri)
+        if store.is_database and (not file or os.access(file, os.W_OK)):
+            from pipeline.tracking.moving import follow_move
+
+            follow_move(store.uri, store.project, bool(file), partial(note_move, client))
         yield client
+
+
+def note_move(client: Any, experiment_id: str, earlier: Path) -> None:
+    """Record where a project was, so that a sweep still knows the runs that it logged there."""
+    experiment = client.get_experiment(experiment_id)
+    if experiment.lifecycle_stage == "active":
+        client.set_experiment_tag(experiment_id, f"{MOVED_TAG}{len(experiment.tags)}", str(earlier))

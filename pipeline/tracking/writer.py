@@ -13,9 +13,8 @@ import time
 from queue import SimpleQueue
 from typing import Any, TextIO
 
-from pipeline.errors import gist
 from pipeline.tracking.experiment import Experiment
-from pipeline.tracking.store import TrackingStore, mlflow_client
+from pipeline.tracking.store import TrackingStore, describe_error, mlflow_client
 
 EXIT_SECONDS = 2.0  # allowed for removing temporary files
 
@@ -53,15 +52,9 @@ def main() -> None:
         store, name = inbox.get()
         serve(store, name, inbox, answers)
     except Exception as error:  # a database's driver may raise anything
-        print(gist(store.without_password(describe_error(error))), file=answers, flush=True)
+        print(describe_error(error, store), file=answers, flush=True)
     finally:
         os._exit(0)  # MLflow takes seconds to unload
-
-
-def describe_error(error: Exception) -> str:
-    if isinstance(error, ModuleNotFoundError) and "psycopg" in str(error.name):
-        return f'{error}. Install gpuacs with its extra "cluster", and write postgresql+psycopg2://'
-    return str(error).strip() or type(error).__name__
 
 
 if __name__ == "__main__":

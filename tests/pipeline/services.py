@@ -3,17 +3,22 @@
 import os
 import pwd
 import secrets
+import select
 import shlex
 import shutil
 import signal
+import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
+import requests
 import yaml
 
 from pipeline.execution.cluster import LOOPBACK_ONLY, QUIET, prepare_private_home
@@ -156,31 +161,83 @@ def postgresql():
                 process.wait()
 
 
+AUTHENTICATION = """[mlflow]
+default_permission = READ
+database_uri = sqlite:///users.db
+admin_username = admin
+auth_cache_ttl_seconds = 600
+"""
+
+
 class MlflowServer:
+    """Compose's server, which here also asks for a password. The user ann is no administrator."""
+
     def __init__(self, database_port, folder):
-        self.port, self.folder, self.process = free_port(0), folder, None
+        self.port, self.folder, self.has_user = free_port(0), folder, False
         self.uri = f"http://127.0.0.1:{self.port}"
         self.database = f"postgresql+psycopg2://mlflow:{PASSWORD}@127.0.0.1:{database_port}/mlflow"
-        self.command = compose_command(
+        command = compose_command(
             "mlflow",
             ("5000", self.port),
             ("postgres:5432", f"127.0.0.1:{database_port}"),
             ("/data/", f"{folder}/"),
         )
-
-    def start(self):
+        (folder / "auth.ini").write_text(AUTHENTICATION)
         settings = ENVIRONMENT | COMPOSE["mlflow"]["environment"] | {"PGPASSWORD": PASSWORD}
+        settings["MLFLOW_AUTH_CONFIG_PATH"] = str(folder / "auth.ini")
+        settings["MLFLOW_AUTH_ADMIN_PASSWORD"] = settings["MLFLOW_FLASK_SERVER_SECRET_KEY"] = TOKEN
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = psutil.Popen(
-            self.command, env=user_environment(**settings), cwd=self.folder, **quiet
+            [*command, "--app-name=basic-auth"],
+            env=user_environment(**settings),
+            cwd=folder,
+            **quiet,
         )
 
     def wait(self):
         until(lambda: answers(self.port) or self.process.poll() is not None)
         assert self.process.poll() is None
+        if not self.has_user:
+            user = {"username": "ann", "password": PASSWORD}
+            create = f"{self.uri}/api/2.0/mlflow/users/create"
+            requests.post(create, json=user, auth=("admin", TOKEN)).raise_for_status()
+            self.has_user = True
         return self
+
+    def signed(self, password=PASSWORD, port=None):
+        return f"http://ann:{password}@127.0.0.1:{port or self.port}"
+
+    def download(self, run_id, path):
+        """An artifact, as the pages in a browser on another machine get it."""
+        reply = requests.get(f"{self.signed()}/get-artifact", {"run_uuid": run_id, "path": path})
+        reply.raise_for_status()
+        return reply.content
 
     def kill(self):
         if self.process.poll() is None:
             end([*self.process.children(recursive=True), self.process])
             self.process.wait()
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """A port that leads to another, until `cut`. That is much quicker than restarting a server."""
+
+    daemon_threads = allow_reuse_address = True
+
+    def __init__(self, target, port=0):
+        super().__init__(("127.0.0.1", port), None)
+        self.target, self.port, self.is_cut = target, self.server_address[1], False
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def finish_request(self, near, _):
+        with socket.create_connection(("127.0.0.1", self.target)) as far, suppress(OSError):
+            while not self.is_cut:
+                for ready in select.select([near, far], [], [], 0.05)[0]:
+                    if self.is_cut or not (data := ready.recv(1 << 16)):
+                        return
+                    (far if ready is near else near).sendall(data)
+
+    def cut(self):
+        self.is_cut = True
+        self.shutdown()
+        self.server_close()

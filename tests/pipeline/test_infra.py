@@ -52,7 +52,7 @@ def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_pat
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Running on the Ray cluster at" in done.stdout
     assert f"Browse them in MLflow with: gpuacs ui {out}\n" in done.stdout
-    assert "s" in dict(studies(TrackingStore.in_folder(out)))
+    assert studies(TrackingStore.in_folder(out))[0].name == "s"
     assert stored(out / "runs.parquet")["makespan"].to_list() == [7]
 
 

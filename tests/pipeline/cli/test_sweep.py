@@ -84,7 +84,8 @@ def test_mlflow_has_every_configuration_setting_and_metric(swept):
     }
     assert {"study.yaml", "runs.parquet", "summary.csv", "report.html"} <= files
     plots = client.list_artifacts(by_name["study files"].info.run_id, "plots")
-    assert {"plots/bars.svg", "plots/lines-1.svg"} <= {artifact.path for artifact in plots}
+    written = {f"plots/{path.name}" for path in results(folder).glob("plots/*")}
+    assert {artifact.path for artifact in plots} == written
 
 
 def test_a_sweep_writes_its_report_and_prints_the_answer(swept):
@@ -105,24 +106,34 @@ def test_the_same_sweep_again_needs_no_ray_and_changes_nothing(swept, tmp_path):
     assert len(tracked_runs(folder)[1]) == 5
 
 
-def test_the_printed_link_shows_the_runs_in_a_browser(swept):
+def test_the_printed_link_shows_the_ranking_and_the_report_of_a_moved_project(swept, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("no chromium on PATH")
-    options = {"cwd": swept[0], "env": user_environment(), "stdout": subprocess.PIPE, "text": True}
+    moved = shutil.copytree(swept[0], tmp_path / "moved")
+    (copy,) = moved.glob("mlruns/*/*/artifacts/report.html")
+    copy.write_text(copy.read_text().replace("</h1>", " has moved</h1>"))
+    means = stored_runs(moved).group_by("configuration").agg(pl.col("acceptance_ratio").mean())
+    options = {"cwd": moved, "env": user_environment(), "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command_line("ui", "--port", "0"), **options) as server:
         try:
             link = re.search(r"http://127\.0\.0\.1:(\d+)\S+", server.stdout.readline())
             with playwright.sync_playwright() as driver:
                 browser = driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
-                page = browser.new_page(viewport={"width": 1800, "height": 1400})
+                page = browser.new_page(viewport={"width": 1280, "height": 800})
                 page.set_default_timeout(90_000)
                 page.goto(link[0])
-                for name in NAMES:
-                    page.get_by_text(name, exact=True).first.wait_for()
-                page.get_by_text(NAMES[-1], exact=True).first.click()
-                page.get_by_text("acceptance_ratio", exact=True).first.wait_for()
-                assert "datacenter.server.ram" in page.inner_text("body")
+                rows = [page.locator(f'[row-index="{row}"]') for row in range(len(NAMES))]
+                cells = [row.locator('[col-id="metrics.`acceptance_ratio`"]') for row in rows]
+                values = [float(cell.inner_text()) for cell in cells]
+                playwright.expect(cells[0]).to_be_in_viewport(ratio=0.9)
+                names = [row.get_by_role("link").first.inner_text() for row in rows]
+                assert values == sorted(values, reverse=True)
+                assert dict(zip(names, values, strict=True)) == pytest.approx(dict(means.rows()))
+                with page.expect_popup() as opened:
+                    page.get_by_role("link", name="Open the report").click()
+                report = opened.value.frame_locator("iframe")
+                assert report.locator("h1").inner_text(timeout=90_000).endswith("has moved")
         finally:
             server.terminate()
     with pytest.raises(ConnectionError):

@@ -1,4 +1,7 @@
-"""Drivers that are killed or run out of disk, and an MLflow server on PostgreSQL that goes away."""
+"""Drivers that are killed or run out of disk, and an MLflow server with PostgreSQL and passwords.
+
+The tests of that server are all in this file, so that it is started only once.
+"""
 
 import json
 import random
@@ -12,7 +15,9 @@ import psutil
 import psycopg2
 import pytest
 
-from pipeline.tracking.server import free_port
+from gpuacs import InputError
+from pipeline.cli.ui import ui
+from pipeline.tracking.server import free_port, studies
 from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.conftest import command_line, gpuacs_in, user_environment
 from tests.pipeline import faults, services
@@ -26,6 +31,7 @@ from tests.pipeline.sweeping import (
     undisturbed,
     until,
 )
+from tests.pipeline.tracking.stores import log_here
 
 SIZES = list(range(5000, 5006))
 STUDY = {"base": TINY, "grid": {"workload.requests": SIZES}, "repetitions": 25}
@@ -35,7 +41,6 @@ STUDY = {"base": TINY, "grid": {"workload.requests": SIZES}, "repetitions": 25}
 def server(tmp_path_factory):
     with services.postgresql() as port:
         server = services.MlflowServer(port, tmp_path_factory.mktemp("mlflow"))
-        server.start()
         yield server
         server.kill()
 
@@ -59,6 +64,13 @@ def logged(server, experiment):
         return cursor.fetchall()
 
 
+def assert_the_server_has(server, experiment, file):
+    with mlflow_client(TrackingStore.of(server.signed())) as client:
+        files = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])[0]
+    assert server.download(files.info.run_id, file.name) == file.read_bytes()
+    assert list(server.folder.glob(f"artifacts/*/{files.info.run_id}/artifacts/{file.name}"))
+
+
 def each_once(sizes, repetitions):
     runs = [(f"requests={size}", "FINISHED", repetitions) for size in sorted(sizes)]
     return [*runs, ("study files", "FINISHED", 0)]
@@ -71,7 +83,8 @@ def test_a_driver_killed_at_random_moments_loses_nothing_and_repeats_nothing(
     (tmp_path / "pipeline.py").write_text("raise SystemExit('a user module must not hide ours')")
     out, chance, kept = tmp_path / "results" / "killed", random.Random(5), {}
     arguments = "sweep", "killed.json", "--tracking-uri", server.wait().uri
-    there = {"RAY_ADDRESS": cluster.nodes.address}
+    there = {"RAY_ADDRESS": cluster.nodes.address, "MLFLOW_TRACKING_USERNAME": "ann"}
+    there["MLFLOW_TRACKING_PASSWORD"] = PASSWORD
     for has_come in (
         lambda: committed(out),
         lambda: len(committed(out)) > min(len(kept), 149),
@@ -117,11 +130,13 @@ def test_a_sweep_outlasts_its_mlflow_server_and_the_next_catches_up(
 ):
     sizes = [50, faults.WAITS]
     study = {"name": "outage", "base": TINY, "grid": {"workload.requests": sizes}, "repetitions": 3}
-    sweep = planned(study, tmp_path / "out", workers=1, uri=server.wait().uri)
+    relay = services.Relay(server.wait().port)
+    sweep = planned(study, tmp_path / "out", workers=1, uri=server.signed(port=relay.port))
 
     def stop_the_server(*_):
-        if server.process.poll() is None and logged(server, "outage"):
-            server.kill()
+        if not relay.is_cut and logged(server, "outage"):
+            assert PASSWORD not in str([each.info for each in psutil.process_iter(["cmdline"])])
+            relay.cut()
             cluster.go()
 
     with sweep.opened() as session:
@@ -131,15 +146,15 @@ def test_a_sweep_outlasts_its_mlflow_server_and_the_next_catches_up(
     assert "To catch up once it works, run the same command again" in caplog.text
     assert [name for name, *_ in logged(server, "outage")] == ["requests=50"]
 
-    server.start()
-    server.wait()
+    assert PASSWORD not in caplog.text
+
+    relay = services.Relay(server.port, relay.port)
     with sweep.opened() as session:
         assert session.run().runs.equals(runs)
         assert session.track()
     assert logged(server, "outage") == each_once(sizes, 3)
-    with mlflow_client(TrackingStore.of(server.uri)) as client:
-        files = client.search_runs([client.get_experiment_by_name("outage").experiment_id])[0]
-        assert "runs.parquet" in {each.path for each in client.list_artifacts(files.info.run_id)}
+    relay.cut()
+    assert_the_server_has(server, "outage", tmp_path / "out" / "runs.parquet")
 
 
 def test_the_command_that_catches_up_works_and_no_password_shows(server, tmp_path):
@@ -160,7 +175,47 @@ def test_the_command_that_catches_up_works_and_no_password_shows(server, tmp_pat
     advice = said.splitlines()[-1]
     assert "# with MLFLOW_TRACKING_URI set to postgresql+psycopg2://mlflow:***@" in advice
     program, *arguments = shlex.split(advice, comments=True)
-    done = gpuacs_in(tmp_path, *arguments, MLFLOW_TRACKING_URI=server.database)
+    # The database's URI goes in the option, since the variable is to name its server.
+    arguments += ["--tracking-uri", server.database]
+    done = gpuacs_in(tmp_path, *arguments, MLFLOW_TRACKING_URI=server.signed())
     assert (program, logged(server, "my study")) == ("gpuacs", each_once(SIZES, 2))
+    assert_the_server_has(server, "my study", tmp_path / "results" / "my-study" / "report.html")
+    assert not (tmp_path / "mlruns").exists()
     files = [path.read_text(errors="ignore") for path in tmp_path.rglob("*") if path.is_file()]
     assert not [text for text in (done.stdout, done.stderr, *files) if PASSWORD in text]
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_servers_database_takes_the_runs_and_their_files_wait_for_the_server(
+    server, tmp_path, monkeypatch, is_new
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    study = {"name": f"new {is_new}", "base": TINY, "grid": {"workload.requests": [50]}}
+    # Only an administrator may write to an experiment that the server did not see made.
+    signed = server.wait().signed().replace(f"ann:{PASSWORD}", f"admin:{services.TOKEN}")
+    database, served = TrackingStore.of(server.database), TrackingStore.of(signed)
+    with mlflow_client(database) as direct, mlflow_client(served) as client:
+        if not is_new:
+            client.create_experiment(study["name"])
+        with pytest.raises(ConnectionError, match="Set MLFLOW_TRACKING_URI to that server's URL"):
+            log_here(direct, database, study, tmp_path / "out")
+        assert logged(server, study["name"])[0] == each_once([50], 1)[0]
+        log_here(client, served, study, tmp_path / "out")
+    assert logged(server, study["name"]) == each_once([50], 1)
+    assert_the_server_has(server, study["name"], tmp_path / "out" / "runs.parquet")
+    assert not (tmp_path / "mlruns").exists()
+
+
+def test_ui_prints_a_servers_links_without_the_password_and_needs_the_right_one(
+    server, monkeypatch, capsys
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.wait().signed())
+    with mlflow_client(TrackingStore.of(None)) as client:
+        client.create_run(number := client.create_experiment("linked"))
+    ui()
+    assert capsys.readouterr().out.startswith(f"linked: {server.uri}/#/experiments/{number}/runs?")
+    for uri in (server.uri, server.signed(f"not{PASSWORD}")):
+        with pytest.raises(InputError, match=r"wants a user and a password") as refusal:
+            studies(TrackingStore.of(uri))
+        assert PASSWORD not in str(refusal.value)

@@ -1,54 +1,50 @@
 """MLflow holds each configuration once, whatever it held before."""
 
+import json
+import re
 import shutil
-from pathlib import Path
+from contextlib import contextmanager
 
 import pytest
 
 from gpuacs import InputError
-from pipeline.tracking.experiment import Experiment
+from pipeline.store.folder import sweep_folder
+from pipeline.tracking import views
+from pipeline.tracking.moving import local_path
 from pipeline.tracking.server import free_port, studies
 from pipeline.tracking.store import TrackingStore, mlflow_client
-from tests.pipeline.sweeping import TINY, untracked, without_ray
+from tests.pipeline.sweeping import TINY
+from tests.pipeline.tracking.stores import Store
 
 STUDY = {"name": "s", "base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
+ONE = STUDY | {"grid": {"scheduler.queue": ["spf"]}, "repetitions": 1}
 NAMES = ["queue=fcfs", "queue=spf", "study files"]
 
 
-class Store:
-    def __init__(self, client, location, folder):
-        self.client, self.location, self.folder = client, location, folder
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Copying a store takes a thirtieth of the time that making one does."""
+    location = TrackingStore.in_folder(tmp_path_factory.mktemp("empty"))
+    location.sqlite_file.touch()  # so that it is made in this process
+    with mlflow_client(location):
+        return location.sqlite_file
 
-    def log(self, study, *settings):
-        """What the writer's process does, done here."""
-        with untracked(study, self.folder, *settings) as session:
-            without_ray(session)
-            session.run()
-            session.track()
-        experiment = Experiment(self.client, session.study.name, self.location)
-        for call in session.tracker.add.call_args_list:
-            experiment.handle(call.args[0]())
 
-    def runs(self, name="s", view=1):
-        experiment = self.client.get_experiment_by_name(name).experiment_id
-        found = self.client.search_runs([experiment], run_view_type=view)
-        return sorted(found, key=lambda run: run.info.run_name)
-
-    def names(self, *arguments):
-        return [run.info.run_name for run in self.runs(*arguments)]
-
-    def steps(self, run):
-        history = self.client.get_metric_history(run.info.run_id, "utility_by_repetition")
-        return sorted(point.step for point in history)
+@contextmanager
+def project_in(folder):
+    with mlflow_client(location := TrackingStore.in_folder(folder)) as client:
+        yield Store(client, location, folder / "out")
 
 
 @pytest.fixture
-def store(tmp_path, swept):
-    location = TrackingStore.of_file(
-        Path(shutil.copy(swept[0] / "mlflow.db", tmp_path))
-    )  # saves seconds
-    with mlflow_client(location) as client:
-        yield Store(client, location, tmp_path / "out")
+def store(tmp_path, empty_store, monkeypatch):
+    """It gets one metric, since each costs time. cli/test_sweep.py looks for them all."""
+    monkeypatch.setattr("pipeline.tracking.experiment.REPORTED", ["utility"])
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    (project := tmp_path / "100% of [#1]? (é)").mkdir()
+    shutil.copy(empty_store, project)
+    with project_in(project) as store:
+        yield store
 
 
 def test_a_policys_source_is_logged_and_an_edit_gives_new_runs(store, tmp_path):
@@ -76,7 +72,99 @@ def test_more_repetitions_replace_a_run_and_other_settings_add_one(store):
     assert store.names() == NAMES
     assert store.steps(store.runs()[0]) == [0, 1, 2, 3, 4]
     store.log(STUDY, "datacenter.k=6")
-    assert store.names() == sorted(NAMES * 2)
+    assert store.names() == sorted(NAMES + [f"{name} [k=6]" for name in NAMES])
+
+
+def test_runs_of_other_settings_never_share_a_name(store):
+    store.log(ONE, "scheduler.queue=spf", "workload.requests=40")  # the grid's key is said once
+    store.log(ONE)
+    store.log(ONE | {"base": TINY | {"workload.requests": 30}})  # as if its file was edited
+    names = ["queue=spf", "queue=spf [requests=30]", "queue=spf [requests=40]"]
+    assert store.names() == [*names, "study files", "study files [queue=spf, requests=40]"]
+    assert [run.data.params["workload.requests"] for run in store.runs()[:3]] == ["50", "30", "40"]
+
+    earlier = store.runs()[2].info.run_id  # as version 0.1 named it
+    store.client.update_run(earlier, name="queue=spf")
+    store.client.delete_tag(earlier, "gpuacs.configuration")
+    store.log(ONE, "workload.requests=40")
+    assert (store.names()[:3], store.runs()[2].info.run_id) == (names, earlier)
+
+
+def test_the_link_follows_the_latest_ranking_and_keeps_a_users_description(store):
+    for metric, is_ascending in (("mean_delay", True), ("utility", False)):
+        store.log(ONE, f"metric={metric}")
+        tags, number = store.experiment().tags, store.experiment().experiment_id
+        state = json.loads(json.loads(tags[views.VIEW_TAG])["state"])
+        assert (state["orderByKey"], state["orderByAsc"]) == (f"metrics.`{metric}`", is_ascending)
+        assert state["selectedColumns"][0] == state["orderByKey"]
+        if is_ascending:
+            described = f"{tags[views.DESCRIPTION_TAG]}\n\nMine."
+            store.client.set_experiment_tag(number, views.DESCRIPTION_TAG, described)
+    (links,) = studies(store.location)
+    assert f"/runs/{store.runs()[-1].info.run_id}/artifacts/report.html" in links.report
+    assert (
+        re.fullmatch(r"\[.*\]\((.*)\) .*\n\nMine.", tags[views.DESCRIPTION_TAG])[1] == links.report
+    )
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_moved_project_keeps_its_artifacts_and_leaves_its_old_place_alone(store, tmp_path, move):
+    store.log(ONE)
+    old, new = store.location.project, tmp_path / "elsewhere" / "new % name"
+    move(old, new)
+    left = contents(old)
+    with project_in(new) as moved:
+        files = local_path(moved.runs()[-1].info.artifact_uri)
+        assert files.is_relative_to(new)
+        assert (files / "runs.parquet").read_bytes() == (new / "out/runs.parquet").read_bytes()
+        moved.log(ONE, "repetitions=2")
+        assert moved.names() == ["queue=spf", "study files"]  # the earlier files were replaced
+        assert (local_path(moved.runs()[-1].info.artifact_uri) / "report.html").is_file()
+    assert (old.exists(), contents(old)) == (move is shutil.copytree, left)
+
+
+def test_a_store_that_moves_alone_keeps_old_files_where_they_are(store, tmp_path):
+    store.log(ONE)
+    before = store.runs()[-1].info.artifact_uri
+    elsewhere = (tmp_path / "shared" / "mlruns" / "mine").as_uri()
+    own = store.client.create_experiment("a user's own", elsewhere)
+    shutil.copy(store.location.sqlite_file, tmp_path)
+    with project_in(tmp_path) as moved:
+        assert moved.runs()[-1].info.artifact_uri == before
+        assert moved.experiment().artifact_location == (tmp_path / "mlruns" / "s").as_uri()
+        assert moved.client.get_experiment(own).artifact_location == elsewhere
+
+
+def test_a_numbered_folder_is_followed_only_if_it_has_the_experiments_runs(store, tmp_path):
+    number = store.client.create_experiment("s", str(tmp_path / "gone" / "mlruns" / "1"))
+    run = store.client.create_run(number).info
+    (here := store.location.project / "mlruns" / "1").mkdir(parents=True)
+    for folder, is_followed in (("another store's", False), (run.run_id, True)):
+        (here / folder).mkdir()
+        with project_in(store.location.project) as opened:
+            assert (opened.experiment().artifact_location == here.as_uri()) == is_followed
+
+
+def test_deleted_artifacts_come_back_with_the_exports_but_not_a_users_own_plots(store):
+    store.log(ONE)
+    shutil.rmtree(store.location.project / "mlruns")
+    sweep_folder(store.folder).write_exports({"comparison.csv": b"a", "plots/bars.svg": b"b"})
+    (store.folder / "plots" / "mine.svg").touch()
+    store.log(ONE)
+    files = local_path(store.runs()[-1].info.artifact_uri)
+    assert {"runs.parquet", "report.html", "comparison.csv"} < {f.name for f in files.iterdir()}
+    assert contents(files / "plots") == {files / "plots" / "bars.svg": b"b"}
+
+
+def test_an_experiment_made_in_the_pages_gets_its_files_where_they_are_served(store):
+    store.client.create_experiment("s", "mlflow-artifacts:/1")
+    (served := store.location.served_folder).mkdir()
+    store.log(ONE)
+    assert (served / "1" / store.runs()[-1].info.run_id / "artifacts" / "report.html").is_file()
 
 
 def test_runs_that_version_0_1_logged_are_never_replaced(store):
@@ -86,7 +174,7 @@ def test_runs_that_version_0_1_logged_are_never_replaced(store):
         store.client.delete_tag(run.info.run_id, "gpuacs.input_hashes")  # it had no such tag
     store.log(STUDY, "repetitions=5")
     assert {run.info.run_id for run in earlier} < {run.info.run_id for run in store.runs()}
-    assert store.names() == sorted(NAMES + NAMES[:-1])
+    assert store.names() == sorted(NAMES + [f"{name} [repetitions=5]" for name in NAMES[:-1]])
 
 
 @pytest.mark.parametrize("step", ["log_batch", "set_terminated", "log_artifact"])
@@ -111,11 +199,6 @@ def test_a_twin_goes_and_a_deleted_run_comes_back(store):
 
 def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeypatch):
     monkeypatch.setattr("pipeline.sweeping.MOST_LISTED", 1)
-    monkeypatch.setattr("gpuacs.results.folder.ResultFolder.has_our_report", lambda _: True)
-    monkeypatch.setattr("pipeline.sweeping.save_sweep", lambda *_: None)
-    monkeypatch.setattr(
-        Experiment, "log_files", lambda self, run, *_: self.client.set_terminated(run.run_id)
-    )
     for settings in ([], ["repetitions=4"], []):
         store.log(STUDY, *settings)
     assert [store.steps(run) for run in store.runs()] == [[0, 1, 2], [0, 1, 2], []]

@@ -1,0 +1,72 @@
+"""Where an experiment's files go, so that the MLflow that shows its runs can reach them."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from gpuacs.results.exports import unchanged_exports
+
+from gpuacs.results.folder import REPORT
+from pipeline.store.folder import SWEEP_FILES, default_folder, sweep_folder
+from pipeline.tracking.moving import artifacts_in, local_path
+from pipeline.tracking.store import VARIABLE, TrackingStore, mlflow_client, server_in_variable
+
+PROXIED = "mlflow-artifacts:"  # the scheme of files that a server keeps, and only it can take
+DEFAULT_EXPERIMENT = "0"
+NEEDS_SERVER = (
+    "It has the runs, but only the MLflow server of this database can take their files. "
+    f"Set {VARIABLE} to that server's URL."
+)
+
+
+def create_experiment(client: Any, store: TrackingStore, study: str) -> None:
+    """Create a study's experiment, with a place for its files.
+
+    If a server made the database, its default experiment shows where that server keeps files.
+    MLflow's own choice would be this machine's working folder, which the server cannot read.
+    """
+    location = None
+    if store.sqlite_file:
+        location = artifacts_in(store.project, study).as_uri()
+    elif store.is_database:
+        default = client.get_experiment(DEFAULT_EXPERIMENT).artifact_location
+        if default.startswith(PROXIED) and (server := server_in_variable()):
+            with mlflow_client(server) as through_server:  # which also makes the user its owner
+                through_server.create_experiment(study)
+            return
+        if not local_path(default):
+            location = f"{default.rpartition('/')[0]}/{default_folder(study).name}"
+    client.create_experiment(study, location)
+
+
+def files_of(folder: Path, extras: tuple[str, ...]) -> Iterator[Path]:
+    """Yield a sweep's files, its report, and the tables and plots that the report exported."""
+    yield from (folder / name for name in (*SWEEP_FILES, *extras))
+    if sweep_folder(folder).has_our_report():
+        yield from (folder / name for name in (REPORT, *unchanged_exports(folder)))
+
+
+def upload(client: Any, store: TrackingStore, run: Any, folder: Path, files: list[Path]) -> None:
+    """Make these files of a folder the artifacts of a run."""
+    if not (store.is_database and run.artifact_uri.startswith(PROXIED)):
+        for file in files:
+            subfolder = file.parent.name if file.parent != folder else None
+            client.log_artifact(run.run_id, str(file), subfolder)
+    elif server := server_in_variable():
+        with mlflow_client(server) as through_server:
+            upload(through_server, server, run, folder, files)
+    elif store.served_folder and store.served_folder.is_dir():
+        target = store.served_folder / urlsplit(run.artifact_uri).path.lstrip("/")
+        for file in files:
+            (copy := target / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    else:
+        raise ConnectionError(NEEDS_SERVER)
+
+
+def are_lost(run: Any, store: TrackingStore) -> bool:
+    """Return whether a run's files were put in this project's folder, and have been deleted."""
+    path = local_path(run.artifact_uri)
+    return path is not None and path.is_relative_to(store.project) and not path.is_dir()

@@ -1,0 +1,82 @@
+"""How an experiment opens in MLflow: sorted by the ranked metric, with a link to the report.
+
+The view is stored as the pages' own "Share" button stores one, in a tag of the experiment.
+"""
+
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpuacs.results.folder import REPORT
+from gpuacs.results.metrics import REPORTED
+
+VIEW = "gpuacs"
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
+DESCRIPTION_TAG = "mlflow.note.content"
+REPORT_TAG = "gpuacs.report_run"  # the id of the run that has the latest sweep's report
+NAME_COLUMN = "attributes.`Run Name`"
+COLUMN_WIDTH = 150
+NOT_LLM = "workflowType=machine_learning"  # or the pages would open on traces of language models
+LINK = "[Open the report]"
+# Beside the ranked metric, these show what a good value of it may have cost.
+BESIDE = ("acceptance_ratio", "work_ratio", "mean_delay", "p90_delay", "max_delay")
+WIDTH_OF_LETTER, NARROWEST_NAME, WIDEST_NAME = 7, 190, 420  # pixels
+
+
+@dataclass(frozen=True)
+class StudyLinks:
+    """The pages of one experiment, as paths from a server's URL."""
+
+    name: str
+    runs: str
+    report: str | None
+
+    @classmethod
+    def of(cls, experiment: Any) -> "StudyLinks":
+        """Return an experiment's links."""
+        number, tags = experiment.experiment_id, experiment.tags
+        runs = f"#/experiments/{number}/runs?{NOT_LLM}"
+        runs += f"&viewStateShareKey={VIEW}" * (VIEW_TAG in tags)
+        run_id = tags.get(REPORT_TAG)
+        return cls(experiment.name, runs, report_path(number, run_id) if run_id else None)
+
+
+def report_path(experiment_id: str, run_id: str) -> str:
+    return f"#/experiments/{experiment_id}/runs/{run_id}/artifacts/{REPORT}?{NOT_LLM}"
+
+
+def ranked_metric(folder: Path) -> str:
+    """Return the metric that the folder's report ranks by."""
+    from pipeline.report import stored
+    from pipeline.report.sweep import ranking
+    from pipeline.store.folder import sweep_folder
+
+    return ranking.compare(stored.read_sweep(sweep_folder(folder))).metric
+
+
+def saved_view(metric: str, longest_name: int) -> str:
+    """Return the tag of a view that has the metric as its first column, and the best run on top."""
+    shown = [f"metrics.`{name}`" for name in dict.fromkeys([metric, *BESIDE]) if name in REPORTED]
+    width = min(max(WIDTH_OF_LETTER * longest_name + 70, NARROWEST_NAME), WIDEST_NAME)
+    state = {
+        "orderByKey": shown[0],
+        "orderByAsc": not REPORTED[metric].more_is_better,
+        "selectedColumns": shown,
+        "columnOrder": [NAME_COLUMN, *shown],
+        "columnWidths": {NAME_COLUMN: width} | dict.fromkeys(shown, COLUMN_WIDTH),
+    }
+    now = int(time.time() * 1000)
+    return json.dumps({"name": f"Best {metric}", "createdAt": now, "state": json.dumps(state)})
+
+
+def show_report(client: Any, experiment: Any, run_id: str, folder: Path, longest_name: int) -> None:
+    """Make an experiment open on this run's report. A user's own description is kept below it."""
+    number = experiment.experiment_id
+    client.set_experiment_tag(number, VIEW_TAG, saved_view(ranked_metric(folder), longest_name))
+    lines = experiment.tags.get(DESCRIPTION_TAG, "").splitlines()
+    own = "\n".join(line for line in lines if not line.startswith(LINK)).strip()
+    link = f"{LINK}({report_path(number, run_id)}) of the study's latest results."
+    client.set_experiment_tag(number, DESCRIPTION_TAG, f"{link}\n\n{own}".strip())
+    client.set_experiment_tag(number, REPORT_TAG, run_id)
