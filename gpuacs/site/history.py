@@ -9,8 +9,10 @@ import numpy as np
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int64s
 from gpuacs.scale import SECOND
+from gpuacs.site.rules import column_of
 from gpuacs.workload.arrays import Workload, group_sums
 
+Size = tuple[int, int]  # millicores and GPUs
 LAG = 120 * SECOND  # how long a scheduler may take to start a job that can start
 FULL = 0.9  # of a peak, since jobs seldom fill a machine to the last core
 
@@ -61,9 +63,17 @@ class History:
 
     @classmethod
     def of(cls, workload: Workload) -> "History":
+        """Return the jobs that have recorded starts.
+
+        One that a dependency or its array's throttle may have held is taken not to have waited.
+        """
         assert workload.recorded_start is not None
         held = (workload.submit, workload.eligible, workload.not_before)
         ready, start = np.max([t for t in held if t is not None], axis=0), workload.recorded_start
+        if workload.dependencies:
+            ready[workload.dependencies.request] = start[workload.dependencies.request]
+        if (throttle := column_of(workload, "array_limit")) is not None:
+            ready = np.where(throttle.is_null().to_numpy(), ready, start)
         cpu, gpu = (
             group_sums(n, workload.first_container) for n in (workload.cpu_min, workload.gpu)
         )

@@ -68,6 +68,7 @@ def as_when_stored(layer: Layer, place: Place) -> Layer:
     if TRACE in given and GENERATOR not in given:
         then.append(Setting(("workload", "timezone"), "UTC", place))
         then.append(Setting(("workload", "grow"), True, place))
+        then.append(Setting(("workload", "independent_jobs"), True, place))
     return layer + [setting for setting in then if setting.key not in given]
 
 
