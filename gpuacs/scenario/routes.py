@@ -68,4 +68,4 @@ def as_route(given: Rule) -> Route:
     """Convert a rule's amounts to the engine's units."""
     units = {"max_walltime": TIME, "max_cpu": CPU}
     values = {key: units[key].parse(value) if key in units else value for key, value in given}
-    return Route(values.pop("partition"), values)
+    return Route(str(values.pop("partition")), values)

@@ -118,7 +118,9 @@ class Jobs:
 
     def __init__(self, requests: pl.DataFrame) -> None:
         def column(name: str) -> pl.Series:
-            return requests.get_column(name, default=pl.Series([None] * len(requests), dtype=str))
+            return requests.get_column(
+                name, default=pl.Series([None] * len(requests), dtype=pl.String)
+            )
 
         self.names: list[str] = requests["name"].to_list()
         self.row_of = {name: row for row, name in enumerate(self.names)}

@@ -44,4 +44,8 @@ def draw_weeks(frames: WorkloadFrames, seed: int) -> tuple[Int64s, Int64s, Int64
     rows = rows[np.arange(len(draw)) - first_drawn[draw] + first_row[drawn][draw]]
     has_wrapped, offset = np.divmod(submit[rows] - opens + shift[draw], length)
     order = np.argsort(offset, kind="stable")
-    return rows[order], opens + offset[order], (2 * draw + has_wrapped)[order]
+    return (
+        rows[order].astype(np.int64),
+        opens + offset[order],
+        (2 * draw + has_wrapped)[order].astype(np.int64),
+    )

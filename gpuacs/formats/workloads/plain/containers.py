@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.language import Int64s
+from gpuacs.errors import InputError
 from gpuacs.formats.workloads.plain.job_table import JobTable
 from gpuacs.text.header import folded
-from gpuacs.text.numbers import Floats
+from gpuacs.text.numbers import COUNT, Floats, parse_numbers
 from gpuacs.text.table import COPIED, Table, mask
 from gpuacs.text.units import TRUTHS
+from gpuacs.workload.assembly import nullable
 from gpuacs.workload.schema import COMPONENTS, DETAILS, LABELS
 
 NamedColumns = dict[str, pl.Series]
@@ -80,25 +82,40 @@ def request_names(jobs: JobTable) -> tuple[pl.Series, Int64s | None]:
     return table.distinct_names(title, advice), None
 
 
-def as_label(column: pl.Series, name: str) -> pl.Series | None:
+def whole_numbers(table: Table, column: pl.Series) -> pl.Series | None:
+    """Read whole numbers, which may be saved as 1,500 or 2.0. Return None if any cell is not."""
+    if column.dtype.is_integer():
+        return column
+    name = column.name.removeprefix(COPIED)
+    table = table.with_column(name, column.cast(pl.String))
+    cells = table.values(name)
+    if (exact := cells.cast(pl.Int64, strict=False)).null_count() == cells.null_count():
+        return exact
+    try:
+        numbers, _ = parse_numbers(table, name, COUNT)
+    except InputError:
+        return None
+    is_whole = np.isnan(numbers) | ((np.rint(numbers) == numbers) & (abs(numbers) < 2**53))
+    return nullable(numbers) if is_whole.all() else None
+
+
+def as_label(table: Table, column: pl.Series, name: str) -> pl.Series | None:
     """Return the column with that label's type, or None if a value would be lost or changed."""
-    if not column.dtype.is_integer() and column.dtype not in (
-        pl.String,
-        pl.Categorical,
-        pl.Enum,
-        pl.Boolean,
-    ):
+    kind, is_text = TYPES[name], column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if not (is_text or column.dtype.is_numeric() or column.dtype == pl.Boolean):
         return None
-    text = column.cast(pl.String)
-    if TYPES[name] == pl.Boolean:
-        typed = text.str.to_lowercase().replace_strict(
-            TRUTHS, default=None, return_dtype=pl.Boolean
-        )
-    else:
-        typed = text.cast(TYPES[name], strict=False)
-    if TYPES[name] == pl.Int32 and (typed < 1).any():  # a count
+    if kind == pl.String:
+        return column.cast(kind) if is_text or column.dtype.is_integer() else None
+    if kind == pl.Boolean:
+        words = column.cast(pl.String).str.to_lowercase()
+        typed = words.replace_strict(TRUTHS, default=None, return_dtype=kind)
+        return typed if typed.null_count() == words.null_count() else None
+    if (numbers := whole_numbers(table, column)) is None:
         return None
-    return typed if typed.null_count() == column.null_count() else None
+    if kind == pl.Int32:  # a count, of which logs write 0 or -1 for none
+        numbers = numbers.set((numbers < 1).fill_null(False), None)
+    typed = numbers.cast(kind, strict=False)
+    return typed if typed.null_count() == numbers.null_count() else None
 
 
 def split_other_columns(table: Table, request: Int64s | None) -> tuple[NamedColumns, NamedColumns]:
@@ -111,7 +128,7 @@ def split_other_columns(table: Table, request: Int64s | None) -> tuple[NamedColu
     for column in table.others:
         name = DECLARED.get(folded(column.name.removeprefix(COPIED)), "")
         is_new = name and name not in of_requests | of_containers
-        label = as_label(column, name) if is_new else None
+        label = as_label(table, column, name) if is_new else None
         if label is not None and request is not None and name not in OF_ROWS:
             rows, stated = pl.DataFrame({"label": label, "request": request}), pl.col("label")
             label = rows.select(stated.fill_null(stated.max().over("request"))).to_series()
