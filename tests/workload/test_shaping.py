@@ -143,11 +143,15 @@ CHANGES = {
     "decimal": "comma",
     "date_order": "day_first",
     "timezone": "UTC",
+    "independent_jobs": True,
+    "estimates": 0.5,
+    "walltime_limit": "1h",
+    "route": [{"partition": "debug", "max_walltime": "30min"}],
 }
 
 
 def test_every_key_is_hashed_saved_and_can_be_swept(file):
-    assert CHANGES.keys() == DEFAULTS.keys() - {"trace", "columns", "classes"}
+    assert CHANGES.keys() == DEFAULTS.keys() - {"trace", "columns", "classes", "resample"}
     base, hashes = {"workload.trace": file(WORKLOADS["kubernetes"])}, set()
     for key, value in CHANGES.items():
         study = read_study({"base": base, "grid": {f"workload.{key}": [DEFAULTS[key], value]}}, [])
