@@ -42,7 +42,7 @@ class Backfill:
             if each.begin > time + job.limit:
                 break
             nodes = nodes & each.free
-        retries = [each for each in (retry, self.run.reopening(job, time)) if each is not None]
+        retries = [each for each in (retry, self.run.reopening(time)) if each is not None]
         return nodes, min(retries, default=None)
 
     def will_run(self, job, nodes):
@@ -53,7 +53,7 @@ class Backfill:
         left = [each for each in left if not run.may_preempt(job, each)]
         if chosen := run.fit(job, nodes, left):
             return self.now, chosen
-        ending = sorted(left, key=lambda each: (each.planned_end, each.job.number))
+        ending = sorted(left, key=lambda each: each.planned_end)
         boundary, window = None, 30
         for each, following in zip(ending, [*ending[1:], None], strict=False):
             if not each.nodes & nodes:
