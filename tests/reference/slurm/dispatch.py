@@ -14,13 +14,14 @@ class Slurm:
         self.run, self.settings = run, run.site.parameters
         self.overtime = self.settings.overtime
         self.asked_at, self.has_changed = inf, False
-        self.last_main = self.last_full = -inf
-        self.last_backfill = 0
+        self.last_main = self.last_full = self.last_backfill = -inf
 
     def listen(self):
         """The controller hears of an end only after the poll of that second."""
         for event in self.run.events:
-            self.asked_at = min(self.asked_at, self.run.now + {"join": 0, "stop": 1}.get(event, inf))
+            self.asked_at = min(
+                self.asked_at, self.run.now + {"join": 0, "stop": 1}.get(event, inf)
+            )
             self.has_changed = True
         self.run.events.clear()
 

@@ -30,6 +30,7 @@ class Run:
             for each in [each for each in self.running if each.end == self.now]:
                 self.stop(each, "killed" if each.job.runtime > self.longest(each.job) else None)
             self.events += ["stop" for each in self.site.closures if each.end == self.now]
+            self.events += ["join" for each in self.site.jobs if each.submit == self.now]
             self.release()
             self.dispatch.poll()
             while self.release():
@@ -57,8 +58,8 @@ class Run:
         return "dependency" if set(ended) - {None, "completed"} else None
 
     def release(self):
-        """Let the jobs that nothing holds join the queue. Return whether any did."""
-        waiting = len(self.queue)
+        """Let the jobs that nothing holds join the queue. Return whether any left the hold."""
+        held = len(self.held)
         for job, until in list(self.held.items()):
             if job.submit > self.now:
                 continue
@@ -73,9 +74,9 @@ class Run:
                 if self.now < max(until, job.closure.start if job.closure else 0):
                     continue
                 self.queue.append(job)
-                self.events.append("join")
+            self.events.append("join")
             del self.held[job]
-        return len(self.queue) > waiting
+        return len(self.held) < held
 
     def priority(self, job):
         """It is set when the job joins the queue, and then only at ticks."""

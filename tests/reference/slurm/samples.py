@@ -112,7 +112,9 @@ def drawn_job(rng, site, features, submit):
         number=len(site.jobs),
         submit=submit,
         limit=limit,
-        runtime=rng.randint(1, min(limit, 80)) if rng.random() < 0.8 else limit + rng.randint(0, 70),
+        runtime=rng.randint(1, min(limit, 80))
+        if rng.random() < 0.8
+        else limit + rng.randint(0, 70),
         nodes=rng.choice([1, 1, 1, 2, 2, 3, 4, 5, 8]),
         cpu=rng.choice([1, 2, 4]) if is_shared else 4,
         ram=rng.choice([1, 1, 3, 6]) if is_shared else 1,
@@ -137,7 +139,9 @@ def drawn_job(rng, site, features, submit):
 
 def sample(seed, features, jobs=24):
     rng, features = Random(seed), set(features)
-    kinds = [Node(4, 8, 2), Node(4, 8, 0), Node(8, 8, 2)] if "shared" in features else [Node(4, 8, 0)]
+    kinds = (
+        [Node(4, 8, 2), Node(4, 8, 0), Node(8, 8, 2)] if "shared" in features else [Node(4, 8, 0)]
+    )
     weights = [1, 1, 2, 3] if "weights" in features else [0]
     site = Site(
         nodes=[rng.choice(kinds)._replace(weight=rng.choice(weights)) for _ in range(NODES)],
