@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gpuacs.results.exports import unchanged_exports
-
 from gpuacs.results.folder import REPORT
 from pipeline.store.folder import SWEEP_FILES, default_folder, sweep_folder
 from pipeline.tracking.moving import artifacts_in, local_path
@@ -43,7 +42,8 @@ def create_experiment(client: Any, store: TrackingStore, study: str) -> None:
 
 def files_of(folder: Path, extras: tuple[str, ...]) -> Iterator[Path]:
     """Yield a sweep's files, its report, and the tables and plots that the report exported."""
-    yield from (folder / name for name in (*SWEEP_FILES, *extras))
+    later = sweep_folder(folder).stored_extras()
+    yield from (folder / name for name in dict.fromkeys([*SWEEP_FILES, *later, *extras]))
     if sweep_folder(folder).has_our_report():
         yield from (folder / name for name in (REPORT, *unchanged_exports(folder)))
 

@@ -6,16 +6,15 @@ is ended last, so one that is still running was interrupted, and is logged again
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from gpuacs.results.metrics import REPORTED
 from pipeline.store.folder import sweep_folder
-from pipeline.store.statistics import summarise
+from pipeline.store.statistics import metric_columns, summarise
 from pipeline.tracking import artifacts, views
 from pipeline.tracking.records import (
     CONFIGURATION_TAG,
@@ -125,7 +124,7 @@ class Experiment:
         if isinstance(record.content, Path):
             if not (found and found.is_complete) or artifacts.are_lost(run, self.store):
                 self.log_files(run, record.content, record.extras)
-            self.show_report(run, record.content)
+            self.show_report(run, record.content, record.metric)
         elif not (found and found.is_complete):
             self.log_metrics(run, record, record.content)
         for run_id in superseded:  # MLflow can still restore them
@@ -171,7 +170,8 @@ class Experiment:
 
         named = runs.select(pl.lit("").alias("configuration"), pl.all())
         summary = summarise(named.drop("run_id")).row(0, named=True)
-        points = *means(summary), *series(runs.head(record.series_length))
+        names = metric_columns(runs)
+        points = *means(summary, names), *series(runs.head(record.series_length), names)
         # With the run's own time as their timestamp, points that are logged again add no rows.
         metrics = [Metric(name, value, run.start_time, step) for name, value, step in points]
         parameters = [Param(*item) for item in record.parameters.items()]
@@ -185,26 +185,27 @@ class Experiment:
         artifacts.upload(self.client, self.store, run, folder, files)
         self.client.set_terminated(run.run_id)
 
-    def show_report(self, run: Any, folder: Path) -> None:
+    def show_report(self, run: Any, folder: Path, metric: str | None) -> None:
         """Make the experiment open on this sweep's ranking and report, unless it already does."""
         experiment = self.client.get_experiment(self.id)
         is_shown = experiment.tags.get(views.REPORT_TAG) == run.run_id
         if not is_shown and sweep_folder(folder).has_our_report():
-            views.show_report(self.client, experiment, run.run_id, folder, self.longest_name)
+            metric = metric or views.ranked_metric(folder)
+            views.show_report(self.client, experiment, run.run_id, metric, self.longest_name)
 
 
-def means(summary: Mapping[str, Any]) -> Iterator[MetricPoint]:
+def means(summary: Mapping[str, Any], names: Iterable[str]) -> Iterator[MetricPoint]:
     """Yield each metric's mean and interval. MLflow has no null, so those are left out."""
     yield "runs_ok", summary["runs_ok"], 0
-    for name in REPORTED:
+    for name in names:
         for end in ("mean", "ci_low", "ci_high"):
             if (value := summary[f"{name}_{end}"]) is not None:
                 yield f"{name}_{end}".removesuffix("_mean"), value, 0
 
 
-def series(runs: pl.DataFrame) -> Iterator[MetricPoint]:
+def series(runs: pl.DataFrame, names: Iterable[str]) -> Iterator[MetricPoint]:
     """Yield each metric's value in each run, with the repetition as its step."""
-    for name in REPORTED:
+    for name in names:
         for step, value in enumerate(runs[name]):
             if value is not None:
                 yield f"{name}_by_repetition", float(value), step

@@ -11,7 +11,7 @@ import polars as pl
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.policies.code import PolicyCode
 from gpuacs.version import __version__
-from pipeline.study.labels import brief, flattened, short_keys
+from pipeline.study.labels import Label, brief, flattened, short_keys
 from pipeline.study.model import Configuration, Study
 
 KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
@@ -38,6 +38,7 @@ class RunRecord:
     content: pl.DataFrame | Path  # a configuration's runs, or the folder
     extras: tuple[str, ...] = ()  # the folder's files beyond a sweep's
     series_length: int = LONGEST_SERIES
+    metric: str | None = None  # the one to rank by, if the study names it
     changes: tuple[str, ...] = ()  # what options set, as KEY=VALUE, that the name does not show
 
 
@@ -63,7 +64,8 @@ def parameter_name(key: str) -> str:
 
 def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]:
     variant = {"variant": configuration.variant} if configuration.variant else {}
-    named = configuration.grid | flattened(configuration.scenario) | variant
+    labels = {f"{key}.label": v for key, v in configuration.grid.items() if isinstance(v, Label)}
+    named = configuration.grid | flattened(configuration.scenario) | labels | variant
     named["repetitions"] = repetitions
     return {parameter_name(key): brief(value, LONGEST_PARAMETER) for key, value in named.items()}
 
@@ -75,12 +77,14 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
     configuration = study.configurations[index]
     named = parameters(configuration, study.repetitions)
     is_timed_on_gpu = study.is_timing and "gpu" in listed("backend")
-    key = key_of(configuration.name, named, runs.select("run_id", "status").rows(), is_timed_on_gpu)
+    outcomes = runs.select("run_id", "status").rows()
+    key = key_of(configuration.name, named, outcomes, is_timed_on_gpu, *study.percentiles)
     tags = {
         "gpuacs.version": listed("gpuacs_version") or __version__,
         "gpuacs.model_version": str(MODEL_VERSION),
         "gpuacs.backend": listed("backend"),
         "gpuacs.device": listed("device"),
+        "gpuacs.exact": str(study.exact[index]).lower(),
         HASHES_TAG: ",".join(runs["input_hash"].head(MOST_HASHES)),
     }
     known = {name: value for name, value in tags.items() if value}
@@ -99,7 +103,8 @@ def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> R
 def files_record(study: Study, keys: list[str], folder: Path, has_report: bool) -> RunRecord:
     tags = {"gpuacs.version": __version__, ORIGIN_TAG: origin_of(folder, study.changes)}
     key, named = key_of(*keys, study.report, not has_report), {"folder": folder.name}
-    return RunRecord(FILES_RUN, key, tags, named, folder, changes=tuple(study.changes))
+    changes, metric = tuple(study.changes), study.report.metric
+    return RunRecord(FILES_RUN, key, tags, named, folder, metric=metric, changes=changes)
 
 
 def origin_of(folder: Path, changes: Iterable[str]) -> str:

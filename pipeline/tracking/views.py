@@ -58,7 +58,7 @@ def ranked_metric(folder: Path) -> str:
 
 def saved_view(metric: str, longest_name: int) -> str:
     """Return the tag of a view that has the metric as its first column, and the best run on top."""
-    shown = [f"metrics.`{name}`" for name in dict.fromkeys([metric, *BESIDE]) if name in REPORTED]
+    shown = [f"metrics.`{name}`" for name in dict.fromkeys([metric, *BESIDE])]
     width = min(max(WIDTH_OF_LETTER * longest_name + 70, NARROWEST_NAME), WIDEST_NAME)
     state = {
         "orderByKey": shown[0],
@@ -71,10 +71,10 @@ def saved_view(metric: str, longest_name: int) -> str:
     return json.dumps({"name": f"Best {metric}", "createdAt": now, "state": json.dumps(state)})
 
 
-def show_report(client: Any, experiment: Any, run_id: str, folder: Path, longest_name: int) -> None:
+def show_report(client: Any, experiment: Any, run_id: str, metric: str, longest_name: int) -> None:
     """Make an experiment open on this run's report. A user's own description is kept below it."""
     number = experiment.experiment_id
-    client.set_experiment_tag(number, VIEW_TAG, saved_view(ranked_metric(folder), longest_name))
+    client.set_experiment_tag(number, VIEW_TAG, saved_view(metric, longest_name))
     lines = experiment.tags.get(DESCRIPTION_TAG, "").splitlines()
     own = "\n".join(line for line in lines if not line.startswith(LINK)).strip()
     link = f"{LINK}({report_path(number, run_id)}) of the study's latest results."

@@ -38,8 +38,9 @@ def project_in(folder):
 
 @pytest.fixture
 def store(tmp_path, empty_store, monkeypatch):
-    """It gets one metric, since each costs time. cli/test_sweep.py looks for them all."""
-    monkeypatch.setattr("pipeline.tracking.experiment.REPORTED", ["utility"])
+    """It gets few metrics, since each costs time. cli/test_sweep.py looks for them all."""
+    few = {"utility", "p75_delay"}.intersection
+    monkeypatch.setattr("pipeline.tracking.experiment.metric_columns", lambda r: few(r.columns))
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     (project := tmp_path / "100% of [#1]? (é)").mkdir()
     shutil.copy(empty_store, project)
@@ -91,13 +92,14 @@ def test_runs_of_other_settings_never_share_a_name(store):
 
 
 def test_the_link_follows_the_latest_ranking_and_keeps_a_users_description(store):
-    for metric, is_ascending in (("mean_delay", True), ("utility", False)):
+    for metric, is_ascending in (("utility", False), ("p75_delay", True)):
         store.log(ONE, f"metric={metric}")
         tags, number = store.experiment().tags, store.experiment().experiment_id
         state = json.loads(json.loads(tags[views.VIEW_TAG])["state"])
         assert (state["orderByKey"], state["orderByAsc"]) == (f"metrics.`{metric}`", is_ascending)
         assert state["selectedColumns"][0] == state["orderByKey"]
-        if is_ascending:
+        assert metric in store.runs()[0].data.metrics
+        if not is_ascending:
             described = f"{tags[views.DESCRIPTION_TAG]}\n\nMine."
             store.client.set_experiment_tag(number, views.DESCRIPTION_TAG, described)
     (links,) = studies(store.location)
@@ -156,7 +158,7 @@ def test_deleted_artifacts_come_back_with_the_exports_but_not_a_users_own_plots(
     (store.folder / "plots" / "mine.svg").touch()
     store.log(ONE)
     files = local_path(store.runs()[-1].info.artifact_uri)
-    assert {"runs.parquet", "report.html", "comparison.csv"} < {f.name for f in files.iterdir()}
+    assert {"groups.parquet", "report.html", "comparison.csv"} < {f.name for f in files.iterdir()}
     assert contents(files / "plots") == {files / "plots" / "bars.svg": b"b"}
 
 
