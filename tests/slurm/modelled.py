@@ -162,7 +162,7 @@ def simulated(site, dispatch):
 
 
 def schedule_of(result):
-    """Each attempt's start, job, end, cause and nodes, in order of start; and each job's outcome."""
+    """Each attempt's start, job, end, cause and nodes, by start; and each job's outcome."""
     last = dict(result.containers.group_by("request").agg("server").rows())
     earlier = {}
     if "preemption" in result.summary["features"]:

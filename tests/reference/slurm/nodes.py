@@ -32,7 +32,7 @@ def distance(site, one, other):
 
 def compare(site, one, other, free, left):
     """Positive if the first leaf is the better. If neither fits, their parents decide."""
-    pairs = [pair for pair in zip(ancestors(site, one), ancestors(site, other), strict=False)]
+    pairs = zip(ancestors(site, one), ancestors(site, other), strict=False)
     for mine, theirs in (pair for pair in pairs if pair[0] is not pair[1]):
         a, b = free[mine], free[theirs]
         if a >= left or b >= left:

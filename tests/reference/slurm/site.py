@@ -115,8 +115,8 @@ class Site:
     jobs: list  # in order of submission
     partitions: list
     associations: list  # each after its parent
-    weights: Weights = Weights()
-    parameters: Parameters = Parameters()
+    weights: Weights
+    parameters: Parameters
     switches: list = field(default_factory=list)
     closures: list = field(default_factory=list)
     preempts: bool = False  # a higher tier preempts a lower
