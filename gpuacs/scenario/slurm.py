@@ -1,12 +1,14 @@
 """The `slurm` section: a site's own files, and changes to what they say."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, PlainSerializer, model_validator
 
 from gpuacs.errors import quoted, suggestion
+from gpuacs.formats.slurm import SlurmPaths
 from gpuacs.formats.slurm.keys import OPTION_LISTS, PARAMETERS, PARTITION, Keys
+from gpuacs.formats.slurm.values import as_text
 from gpuacs.scenario.fields import (
     TEXT,
     Parser,
@@ -51,11 +53,6 @@ class Overrides(Mapping[str, Any]):
 
     def plain(self) -> dict[str, Any]:
         return {k: v.plain() if isinstance(v, Overrides) else v for k, v in self.items()}
-
-
-def as_text(value: Value) -> str:
-    """Return a value as slurm.conf would have it."""
-    return ("YES" if value else "NO") if isinstance(value, bool) else str(value)
 
 
 def plainest(value: object) -> Value:
@@ -123,15 +120,6 @@ Parameters = Annotated[
     Any, Parser(parameter_overrides, schema_of(PARAMETERS, *OPTION_LISTS.values())), AS_DICT
 ]
 Partitions = Annotated[Any, Parser(partition_overrides, named(schema_of(PARTITION))), AS_DICT]
-
-
-class SlurmPaths(NamedTuple):
-    """The files of a site. Configurations with the same files share one reading of them."""
-
-    conf: str | None = None
-    accounts: tuple[str, ...] | None = None
-    reservations: str | None = None
-    usage: str | None = None
 
 
 class SlurmSettings(Section):

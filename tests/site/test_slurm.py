@@ -214,6 +214,7 @@ def test_group_limits_bind_at_every_level_and_others_for_each_user(apply):
     most = dict(zip(limits.names, limits.most.tolist(), strict=True))
     assert most["GrpTRES mem of account a"] == [NO_LIMIT, NO_LIMIT, 2**30, NO_LIMIT, NO_LIMIT]
     assert limits.most_ahead[:, Counted.NODES].min() == 500 * MINUTE
+    assert np.isfinite(limits.most_ahead).sum() == 1
 
 
 @pytest.mark.parametrize(

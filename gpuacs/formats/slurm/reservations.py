@@ -34,7 +34,6 @@ class Reservation(NamedTuple):
     partition: str
     features: str
     flags: tuple[str, ...]
-    is_listed: bool  # a listing shows only the next time of one that repeats
 
 
 def moment(text: str) -> Moment:
@@ -99,7 +98,7 @@ def records(path: Path, unknown: list[str]) -> Iterator[tuple[Line, bool, Settin
     yield from found
 
 
-def reservation_of(given: Settings, name: str, is_listed: bool) -> Reservation:
+def reservation_of(given: Settings, name: str) -> Reservation:
     if "StartTime" not in given or not given.keys() & {"EndTime", "Duration"}:
         raise ValueError("a reservation needs a StartTime, and an EndTime or a Duration")
     start, end = given["StartTime"], given.get("EndTime")
@@ -118,7 +117,6 @@ def reservation_of(given: Settings, name: str, is_listed: bool) -> Reservation:
         partition=given.get("PartitionName", ""),
         features=given.get("Features", ""),
         flags=flags,
-        is_listed=is_listed,
     )
 
 
@@ -127,7 +125,7 @@ def read_reservations(path: Path, notes: list[str]) -> list[tuple[Line, Reservat
     found, unknown = [], list[str]()
     for number, (line, is_listed, given) in enumerate(records(path, unknown), 1):
         with line.blamed():
-            each = reservation_of(given, given.get("ReservationName", f"#{number}"), is_listed)
+            each = reservation_of(given, given.get("ReservationName", f"#{number}"))
         is_of_cores = given.get("CoreIDs") or (given.get("CoreCnt") and not is_listed)
         if is_of_cores or "time_float" in each.flags or not (each.nodes or each.node_count):
             cause = "floats in time" if "time_float" in each.flags else "is not of whole nodes"

@@ -21,6 +21,11 @@ TRUTHS |= dict.fromkeys(("no", "false", "down", "0"), False)
 TRES_IDS = {"1": "cpu", "2": "mem", "3": "energy", "4": "node", "5": "billing"}
 
 
+def as_text(value: object) -> str:
+    """Return a scenario's value as slurm.conf would have it."""
+    return ("YES" if value else "NO") if isinstance(value, bool) else str(value)
+
+
 def whole(least: int = 0, most: int = MOST) -> Callable[[str], int]:
     """Return a parser of whole numbers within the bounds."""
 

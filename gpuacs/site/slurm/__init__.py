@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from gpuacs.datacenter.wiring import BuiltDatacenter
 from gpuacs.engine.codes import NONE
 from gpuacs.errors import InputError
 from gpuacs.scale import CORE
-from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.site.slurm import limits, preemption, priority
 from gpuacs.site.slurm.calendar import Calendar, closures
 from gpuacs.site.slurm.files import SlurmFiles
@@ -20,7 +19,7 @@ from gpuacs.site.slurm.jobs import Findings, Jobs, column, numbers
 from gpuacs.site.slurm.machine import Machine
 from gpuacs.site.slurm.pods import Pods
 from gpuacs.site.slurm.priority import Sizes
-from gpuacs.site.slurm.rules import Rules
+from gpuacs.site.slurm.rules import Changes, Rules
 from gpuacs.text.files import MIB
 from gpuacs.workload.arrays import Workload, group_sums
 
@@ -47,13 +46,8 @@ class SlurmSite:
         scale: How many nodes of each kind there are, as a multiple of those in slurm.conf.
     """
 
-    def __init__(self, files: SlurmFiles, settings: SlurmSettings, scale: float = 1.0) -> None:
+    def __init__(self, files: SlurmFiles, settings: Changes, scale: float = 1.0) -> None:
         self.files, self.rules, self.scale = files, Rules(files, settings), scale
-
-    @classmethod
-    def default(cls) -> Self:
-        """Return the site of a scenario that has no `slurm` section."""
-        return cls(SlurmFiles(), SlurmSettings())
 
     @cached_property
     def notes(self) -> list[str]:

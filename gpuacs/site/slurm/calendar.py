@@ -80,7 +80,7 @@ class Calendar:
         local, step = self.local(start), PERIODS.get(repeat, timedelta(days=1))
         length = min(length, step // MICROSECOND)
         skipped = (self.first - start - length) // (step // MICROSECOND) - 1
-        for lap in count(skipped if reservation.is_listed else max(skipped, 0)):
+        for lap in count(max(skipped, 0)):
             if (begins := self.time(day := local + lap * step)) > self.horizon:
                 return
             if begins + length > self.first and day.weekday() in DAYS.get(repeat, range(7)):

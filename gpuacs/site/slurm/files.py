@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from gpuacs.formats.slurm import SlurmPaths
 from gpuacs.formats.slurm.accounts import Accounts, Association
 from gpuacs.formats.slurm.conf import Conf, ConfReader
 from gpuacs.formats.slurm.lines import Line
 from gpuacs.formats.slurm.reservations import Reservation, read_reservations
 from gpuacs.formats.slurm.sacctmgr import AccountsReader, read_usage
-from gpuacs.scenario.slurm import SlurmPaths
 
 
 @dataclass(frozen=True, eq=False)

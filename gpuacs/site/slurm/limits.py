@@ -174,7 +174,7 @@ def running_limits(jobs: Jobs, limits: list[list[Limit]]) -> Limits | None:
     if not rows:
         return None
     most = np.full((len(rows), len(Counted)), NO_LIMIT, np.int64)
-    most_ahead = most.astype(np.float64)
+    most_ahead = np.full(most.shape, inf)  # bytes × microseconds soon pass any integer
     for limit, row in rows.items():
         counted, unit = COUNTED[limit.resource]
         if "Mins" in limit.key:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from gpuacs.build.site import DAY, MINUTE, Passes
 from gpuacs.errors import quoted
@@ -19,8 +19,8 @@ from gpuacs.formats.slurm.keys import (
     with_keys,
     with_partition_keys,
 )
+from gpuacs.formats.slurm.values import as_text
 from gpuacs.scale import SECOND
-from gpuacs.scenario.slurm import SlurmSettings, as_text
 from gpuacs.site.slurm.files import SlurmFiles
 from gpuacs.text.header import list_names
 from gpuacs.text.validation import FieldError
@@ -55,6 +55,16 @@ PLAIN_WORDS = {
         "partitiontimelimit",
     },
 }
+
+
+class Changes(Protocol):
+    """What a scenario's `slurm` section sets over the files."""
+
+    @property
+    def parameters(self) -> Mapping[str, Any]: ...
+
+    @property
+    def partitions(self) -> Mapping[str, Mapping[str, Any]]: ...
 
 
 def microseconds(seconds: float) -> int:
@@ -94,7 +104,7 @@ def not_modelled(settings: Settings, keys: Keys) -> Iterator[str]:
 class Rules:
     """A configuration's parameters, partitions and accounts."""
 
-    def __init__(self, files: SlurmFiles, settings: SlurmSettings) -> None:
+    def __init__(self, files: SlurmFiles, settings: Changes) -> None:
         self.conf, self.overrides = files.conf, settings.parameters
         stated = files.conf.parameters if files.conf else WITHOUT_CONF
         self.parameters = without_empty(with_keys(stated, parsed(self.overrides, PARAMETERS)))
