@@ -147,7 +147,7 @@ def with_limits(
     """Add limits to those that the site has. `listed` has the new limits of each class."""
     if not names:
         return site
-    most_ahead = np.full(most.shape, float(NO_LIMIT))
+    most_ahead = np.full(most.shape, np.inf)
     if old := site.limits:
         pairs, class_of, _ = distinct(np.column_stack((old.class_of, class_of)))
         listed = [
