@@ -1,8 +1,10 @@
 """`gpuacs show`."""
 
+import json
 import re
 import sys
 from itertools import takewhile
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +13,7 @@ from gpuacs.errors import InputError, quoted, suggestion
 from pipeline.cli import terminal
 
 KINDS = {"scenario": "Scenarios", "study": "Studies"}
+RELATIVE_PATH = re.compile(r"(?<=[ \[])\.\./[\w./-]+")  # as shipped files write them
 
 
 def show(
@@ -34,9 +37,16 @@ def show(
         raise InputError(f"{quoted(name)} is not a shipped scenario or study. {advice}")
     if len(found) > 1:
         terminal.note(f"This is the study. For the scenario, use gpuacs show {found[0]}.")
-    sys.stdout.buffer.write(
-        files[found[-1]].read_bytes()
-    )  # UTF-8, whatever the terminal's encoding
+    sys.stdout.buffer.write(movable(files[found[-1]]).encode())  # UTF-8, on any terminal
+
+
+def movable(path: Path) -> str:
+    """Return a shipped file's text with its paths made absolute, so that it runs in any folder."""
+
+    def absolute(found: re.Match[str]) -> str:
+        return json.dumps(str((path.parent / found[0]).resolve()), ensure_ascii=False)
+
+    return RELATIVE_PATH.sub(absolute, path.read_text("utf-8"))
 
 
 def purpose(text: str) -> str:

@@ -1,13 +1,17 @@
 """Which configurations can be compared: those that differ in nothing but their policies."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.workload import DEFAULTS
+from gpuacs.scenario.workload import DEFAULTS, TraceSettings
 from pipeline.study.labels import as_text, configuration_name, flattened, parts
 from pipeline.study.model import Configuration, Study
+from pipeline.study.names import NameIndex
 
-POLICIES = ("scheduler.", "virtualization.migration")
+SLURM_POLICIES = ("parameters", "accounts", "usage")
+POLICIES = ("scheduler.", "virtualization.migration", *(f"slurm.{key}" for key in SLURM_POLICIES))
+WORKLOAD_CHANGES = ("walltime_limit", "route", "estimates")  # that a site might make
 # A trace's options at their defaults do not tell it from a generated workload.
 TRACE_DEFAULTS = {f"workload.{key}": value for key, value in DEFAULTS.items()}
 
@@ -42,7 +46,50 @@ def without_policies(scenario: Scenario) -> object:
     """Return all of a scenario but its policies."""
     cloud = scenario.virtualization
     layout = cloud and cloud.model_copy(update={"migration": "none"})
-    return scenario.seed, scenario.datacenter, scenario.workload, scenario.interference, layout
+    slurm = scenario.slurm
+    nodes = (slurm.conf, slurm.reservations, slurm.partitions or None) if slurm else (None,) * 3
+    machine = scenario.datacenter, scenario.site, nodes
+    return scenario.seed, machine, scenario.workload, scenario.interference, layout
+
+
+def without_changes(scenario: Scenario) -> object:
+    """Return all of a scenario but its policies, and the other changes that a site might make."""
+    sections: dict[str, object] = {
+        "datacenter": scenario.datacenter.model_copy(update={"scale": 1})
+    }
+    if isinstance(workload := scenario.workload, TraceSettings):
+        defaults = {key: TraceSettings.model_fields[key].default for key in WORKLOAD_CHANGES}
+        sections["workload"] = workload.model_copy(update=defaults)
+    if scenario.slurm:
+        sections["slurm"] = scenario.slurm.model_copy(update={"partitions": None})
+    return without_policies(scenario.model_copy(update=sections))
+
+
+def comparable(study: Study) -> list[list[Configuration]]:
+    """Group the configurations that differ only in their policies.
+
+    A change such as more nodes makes a group of its own only if every such group has something to
+    be compared with: the study's baseline, or else a second configuration.
+    """
+    groups: dict[object, list[Configuration]] = {}
+    for each in study.configurations:
+        groups.setdefault(without_policies(each.scenario), []).append(each)
+    families: dict[object, list[list[Configuration]]] = {}
+    for group in groups.values():
+        families.setdefault(without_changes(group[0].scenario), []).append(group)
+    places = {each.name: place for place, each in enumerate(study.configurations)}
+    pattern = study.report.baseline
+    baselines = NameIndex(list(places)).matching(pattern) if pattern else set()
+
+    def stands_alone(group: list[Configuration]) -> bool:
+        return any(each.name in baselines for each in group) if baselines else len(group) > 1
+
+    found = []
+    for family in families.values():
+        if len(set(map(stands_alone, family))) > 1:
+            family = [sorted(chain(*family), key=lambda each: places[each.name])]
+        found += family
+    return sorted(found, key=lambda group: places[group[0].name])
 
 
 def conditions(study: Study) -> list[Condition]:
@@ -50,10 +97,7 @@ def conditions(study: Study) -> list[Condition]:
 
     A group is labelled by what its names share, or by its settings if that is ambiguous.
     """
-    by_setting: dict[object, list[Configuration]] = {}
-    for each in study.configurations:
-        by_setting.setdefault(without_policies(each.scenario), []).append(each)
-    groups = list(by_setting.values())
+    groups = comparable(study)
     names = [[each.name for each in group] for group in groups]
     everywhere = set(shared_parts([each.name for each in study.configurations]))
     labels = [", ".join(p for p in shared_parts(group) if p not in everywhere) for group in names]

@@ -13,6 +13,7 @@ from pipeline.tuning.space import Space, value_at
 from pipeline.tuning.trials import Trial
 
 BASE = "base"
+SCALE = "datacenter.scale"
 TUNED = "tuned (trial {})"
 MOST_CONFIRMED = 12  # trials of a front that run on the unseen seeds
 
@@ -58,6 +59,8 @@ def finalists(winner: Trial, front: list[Trial]) -> list[Trial]:
 
 def base(space: Space) -> Configuration:
     own = {each.name: one_value(value_at(space.base, each.path)) for each in space.dimensions}
+    if SCALE in own:  # settings leave it out when it is 1
+        own[SCALE] = space.base.datacenter.scale
     return Configuration(BASE, None, own, space.base)
 
 

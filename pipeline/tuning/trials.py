@@ -52,7 +52,7 @@ class Trial:
 
 def enforced_resources(scenario: Scenario, inputs: Inputs) -> set[str]:
     """Return ram and gpu, less any that a batch log's jobs ask for but no server has."""
-    ignored = set(inputs.ignored(scenario.workload, scenario.datacenter))
+    ignored = set(inputs.ignored(scenario.workload, scenario.layout))
     if ignored and isinstance(scenario.workload, TraceSettings):
         jobs = inputs.trace(scenario.workload).workload
         ignored &= {
@@ -63,7 +63,7 @@ def enforced_resources(scenario: Scenario, inputs: Inputs) -> set[str]:
 
 def input_caches(inputs: Inputs) -> list[dict[Any, Any]]:
     """Return the caches of input files that are keyed by several settings together."""
-    return [inputs.traces, inputs.datacenters, inputs.swims, inputs.matrices]
+    return [inputs.traces, inputs.datacenters, inputs.swims, inputs.matrices, inputs.slurms]
 
 
 def add_files(inputs: Inputs, scenario: Scenario) -> None:
@@ -84,7 +84,7 @@ def goal_value(
         mean: float | None = summary[f"{name}_mean"]
         return mean
     if name == SERVERS:
-        return inputs.datacenter(configuration.scenario.datacenter).servers
+        return inputs.datacenter(configuration.scenario.layout).servers
     return as_number(configuration.grid.get(name))
 
 

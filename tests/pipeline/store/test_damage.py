@@ -6,6 +6,7 @@ import pytest
 
 import gpuacs
 from pipeline.report.writing import write_report
+from pipeline.store.folder import SWEEP_FORMAT
 from tests.pipeline.store.folders import (
     contents,
     flip_a_bit,
@@ -50,7 +51,7 @@ def test_check_and_report_name_any_damaged_file(sound, tmp_path, check, no_plots
 
 def test_a_manifest_cannot_pass_for_an_older_one_without_checksums(sound, tmp_path, check):
     manifest = shutil.copytree(sound / "sweep", tmp_path / "out") / "sweep.json"
-    flip_a_bit(manifest, manifest.read_text().index("3"))
+    manifest.write_text(manifest.read_text().replace(str(SWEEP_FORMAT), "2", 1))
     assert '"format_version": 2' in manifest.read_text()
     assert check(manifest.parent)[0] == 1
 
