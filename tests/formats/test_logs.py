@@ -29,7 +29,8 @@ def test_each_example_is_recognised_and_every_row_is_accounted_for(file, name):
     found = facts(file(WORKLOADS[name]))
     assert found["format"] == name.split()[0]
     assert found["rows"] == found["used"] + sum(found["skipped"].values())
-    assert found == facts(file(WORKLOADS[name]), format=found["format"])
+    named = facts(file(WORKLOADS[name]), format=found["format"])
+    assert found | {"scenario": None} == named | {"scenario": None}  # it names the file
 
 
 def test_the_swf_example(file):
@@ -104,7 +105,7 @@ def test_a_range_of_array_tasks_is_a_job_for_each(file):
     assert names.to_list() == ["7_1", "7_3", "7_5", "7_9"]
 
 
-def test_sacct_rows_that_are_no_finished_job_are_counted(file):
+def test_sacct_rows_that_are_no_started_job_are_counted(file):
     rows = [
         "JobID|Submit|Elapsed|NCPUS|State|Timelimit",
         f"1|{NOON}|00:10|1|REQUEUED|9",
@@ -116,12 +117,11 @@ def test_sacct_rows_that_are_no_finished_job_are_counted(file):
         f"5.0|{NOON}|01:00|1|COMPLETED|",
     ]
     path = file("\n".join(rows))
-    assert replay(path, LARGE_POOL).requests["request"].to_list() == ["1", "2+0", "1#2"]
+    assert replay(path, LARGE_POOL).requests["request"].to_list() == ["1", "2", "3", "1#2"]
     assert facts(path)["skipped"] == {
         "that are job steps": 1,
         "that are steps of unlisted jobs": 1,
         "that never started": 1,
-        "that had not ended": 1,
         "that repeat an earlier row": 1,
     }
 

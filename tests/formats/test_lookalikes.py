@@ -6,7 +6,15 @@ import re
 import pytest
 
 from gpuacs import InputError
-from tests.formats.samples import DATACENTERS, WORKLOADS, digest, facts, replay, sizes, times
+from tests.formats.samples import (
+    DATACENTERS,
+    WORKLOADS,
+    facts,
+    frames,
+    replay,
+    sizes,
+    times,
+)
 
 SHOP, NOON = WORKLOADS["kubernetes"], "2024-03-14T12:00:00"
 POOL = {"server": {"cpu": 10**4, "ram": "1PB", "gpu": 99}}
@@ -90,7 +98,8 @@ def test_a_unit_in_a_columns_name_counts_unless_the_map_gives_one(file, key, tit
     ],
 )
 def test_two_jobs_an_hour_apart(file, content):
-    assert digest(file(content)) == digest(file("id,submit,runtime,cpu\na,0,10,1\nb,1h,10,1"))
+    expected = frames(file("id,submit,runtime,walltime,cpu\na,0,10,10,1\nb,1h,10,10,1"))
+    assert frames(file(content)).dropped("has_limit").digest() == expected.digest()
 
 
 def test_times_of_day_are_not_a_spreadsheets_days(file):

@@ -89,6 +89,12 @@ def test_a_dependency_that_is_wholly_known_replaces_eligible(file, line, others,
     assert ("eligible" in found.requests) == keeps_eligible
 
 
+def test_a_throttle_is_learnt_from_the_tasks_that_still_wait(file):
+    waiting = "7_[2-9%2]", 0, None, None, {"State": "PENDING"}
+    found = frames(file(log(("7_1", 0, 5, 9, {"Eligible": 5}), waiting, (8, 0, 0, 9))))
+    assert found.requests["array_limit"].to_list() == [2, None] and "eligible" not in found.requests
+
+
 def test_ids_count_within_their_cluster(file):
     east, west = {"Cluster": "east"}, {"Cluster": "west"}
     jobs = (

@@ -54,15 +54,25 @@ def labels(table: Table, name: str) -> pl.Series:
     return numbers
 
 
+def throttles(table: Table, asked: pl.Series) -> pl.Series:
+    """Give each task its array's throttle, which may show only in the record of those that wait."""
+    ids = table.text("jobid")
+    shown = table.text("arraylimit").fill_null(ids.str.extract(r"%([1-9][0-9]*)\]"))
+    limit = shown.cast(pl.Int32, strict=False).fill_null(asked)
+    if limit.is_null().all():
+        return limit
+    array, cluster = ids.str.extract("^([0-9]+)"), table.text("cluster")
+    tasks = pl.DataFrame({"limit": limit, "array": array, "cluster": cluster})
+    return tasks.select(pl.col("limit").max().over("array", "cluster")).to_series()
+
+
 def details(table: Table) -> dict[str, pl.Series]:
     """Read what a job asked for beyond its size, from its own columns or else its SubmitLine."""
     asked = submit_line.asked(free_text.restored(table, "submitline")).to_dict()
     is_whole = table.text("exclusive").str.contains("(?i)^(node|yes)$")
     return asked | {
         "exclusive": asked["exclusive"].fill_null(is_whole.set(~is_whole.fill_null(False), None)),
-        "array_limit": table.text("arraylimit")
-        .cast(pl.Int32, strict=False)
-        .fill_null(asked["array_limit"]),
+        "array_limit": throttles(table, asked["array_limit"]),
         "raw_id": table.text("jobidraw"),
         "job_name": free_text.restored(table, "jobname"),
         "node_list": table.values("nodelist"),
