@@ -10,6 +10,7 @@ datacenter:                 # or just {file: PATH}, to read a graph or a list of
     gpu: 0
     power: null             # or {idle: 100, peak: 300, empty: 10}, in watts
   bandwidth: 1Gbps          # for a tree, this may be a list with a value for each level
+  scale: 1                  # 1.2 gives 20% more servers of each kind
 workload:                   # or {trace: PATH}, to replay a file
   generator: containers
   requests: 35000
@@ -27,16 +28,20 @@ workload:                   # or {trace: PATH}, to replay a file
   classes: null             # or classes for interference, such as [resnet18, lm]
 scheduler:
   placement: ahp            # ahp | ahp_published | topsis | best_fit | worst_fit | first_fit
-                            # | locality | affinity | round_robin | random | FILE.py:NAME
+                            # | locality | affinity | round_robin | random | slurm | FILE.py:NAME
   weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
-                            # | reward | reward_per_time_left | reward_per_work | FILE.py:NAME
-  dispatch: greedy          # immediate | greedy | strict | easy | reserve
+                            # | reward | reward_per_time_left | reward_per_work
+                            # | priority | multifactor | FILE.py:NAME
+  dispatch: greedy          # immediate | greedy | strict | easy | reserve | slurm
                             # For a batch log, the default is easy.
   routing: widest           # widest | shortest
   on_no_route: retry        # retry | give_up
   overrun: continue         # continue | kill, for a slowed request that reaches its walltime
+  preemption: none          # none | requeue | cancel
   groups: none              # none | mcl
   parameters: {}            # numbers for your own functions; see docs/policies.md
+slurm: null                 # or {conf: slurm.conf, accounts: PATH}; see docs/slurm.md
+# site: infer               # the default for an sacct log; see docs/sites.md
 interference: null          # or {matrix: gavel_v100}; see docs/interference.md
 virtualization: null        # or {tenants: 5, ratio: 3, migration: pod}; see docs/migrations.md
