@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 from polars.exceptions import PanicException
@@ -24,7 +25,7 @@ from pipeline.execution.executor import Executor
 from pipeline.report.formatting import counted
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult as SweepResult
-from pipeline.store.folder import default_folder, save_sweep, sweep_folder
+from pipeline.store.folder import default_folder, manifest_of, save_sweep, sweep_folder
 from pipeline.store.groups import summarise_groups
 from pipeline.store.index import RunIndex
 from pipeline.store.lock import folder_lock
@@ -39,6 +40,9 @@ from pipeline.tracking.records import (
 )
 from pipeline.tracking.store import TrackingStore
 from pipeline.tracking.tracker import Tracker
+
+if TYPE_CHECKING:
+    from pipeline.report.stored import StoredSweep
 
 log = logging.getLogger("gpuacs")
 
@@ -122,6 +126,33 @@ class Sweep:
             yield SweepResources(path, kind(path), executor, tracker)
 
 
+@dataclass(frozen=True)
+class ReportViews:
+    """The report's views of a result. They use its own tables, since its folder may change."""
+
+    folder: Path
+    study: Study
+    runs: pl.DataFrame
+    distributions: pl.DataFrame
+    groups: pl.DataFrame
+
+    def stored(self) -> "StoredSweep":
+        from pipeline.report.stored import StoredSweep
+
+        tables = self.runs, self.distributions, self.groups
+        return StoredSweep(self.folder, manifest_of(self.study), *tables)
+
+    def comparison(self) -> pl.DataFrame:
+        from pipeline.report.views import sweep_comparison
+
+        return sweep_comparison(self.stored())
+
+    def html(self) -> str:
+        from pipeline.report.views import sweep_html
+
+        return sweep_html(self.stored())
+
+
 def on_exact(study: Study) -> str:
     """Return the note for a study that asks for repetitions of a replay."""
     exact = sum(study.exact)
@@ -199,7 +230,9 @@ class SweepRunner:
         runs, distributions = self.run_index.tables()
         summary = statistics.summarise(runs).with_columns(exact=pl.Series(self.study.exact))
         groups = summarise_groups(distributions)
-        return SweepResult(self.study.name, self.sweep.folder, runs, summary, groups), distributions
+        views = ReportViews(self.folder, self.study, runs, distributions, groups)
+        result = SweepResult(self.study.name, self.sweep.folder, runs, summary, groups, views)
+        return result, distributions
 
     def save(self) -> SweepResult:
         result, distributions = self.tables()

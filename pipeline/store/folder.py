@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -50,6 +50,14 @@ class SweepManifest:
     sources: dict[str, list[str]] = field(default_factory=dict)  # input files' names, by section
 
 
+class SweepViews(Protocol):
+    """What the report makes of a sweep's tables."""
+
+    def comparison(self) -> pl.DataFrame: ...
+
+    def html(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class SweepResult:
     """The result of a sweep. Its tables are Polars frames.
@@ -66,6 +74,16 @@ class SweepResult:
     runs: pl.DataFrame
     summary: pl.DataFrame
     groups: pl.DataFrame = field(default_factory=GROUP_SCHEMA.to_frame)
+    _views: SweepViews | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def comparison(self) -> pl.DataFrame:
+        assert self._views
+        return self._views.comparison()
+
+    def _repr_html_(self) -> str | None:
+        """Return the findings and the ranking, for a notebook to show."""
+        return self._views.html() if self._views else None
 
 
 def default_folder(name: str) -> Path:
@@ -122,26 +140,21 @@ def source_names(study: Study) -> dict[str, list[str]]:
     return found
 
 
+def manifest_of(study: Study) -> SweepManifest:
+    exact = [each.name for each in compress(study.configurations, study.exact)]
+    described = study.name, study.report, study.changes, conditions(study)
+    return SweepManifest(SWEEP_FORMAT, __version__, *described, exact, source_names(study))
+
+
 def add_sweep(
     draft: Draft, result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs
 ) -> None:
     """Write a sweep's files into a draft."""
-    exact = [each.name for each in compress(study.configurations, study.exact)]
-    manifest = SweepManifest(
-        SWEEP_FORMAT,
-        __version__,
-        study.name,
-        study.report,
-        study.changes,
-        conditions(study),
-        exact,
-        source_names(study),
-    )
     snapshot = InputSnapshot(inputs.policies, inputs.checksums)
     settings = study.settings(partial(draft.settings_of, snapshot=snapshot))
     for index, each in enumerate(study.configurations):
         draft.note_orders(each.scenario, finished_hashes(result.runs, study, index))
-    (draft.path / SWEEP).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
+    (draft.path / SWEEP).write_text(json.dumps(asdict(manifest_of(study)), indent=2) + "\n")
     (draft.path / "study.yaml").write_text(yaml12.dump(settings), "utf-8")
     tables = {"runs": result.runs, "distributions": distributions, "summary": result.summary}
     for name, table in (tables | {"groups": result.groups}).items():

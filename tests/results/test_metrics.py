@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import polars as pl
+import pytest
 
+from gpuacs import simulate
 from tests.conftest import ROOT, gpuacs_in, user_environment
-from tests.pipeline.store.folders import jobs_in, sweep
+from tests.pipeline.store.folders import ONE_CORE, jobs_in, sweep
 
 SHORTEST_RUN = """DECLARED.append(
     Metric("shortest_run", "Shortest run", "s", total(Curve.TOTAL_TIME, SECOND))
@@ -58,3 +60,22 @@ def test_a_metric_added_to_one_file_reaches_summaries_tables_reports_and_the_sch
     assert runs["shortest_run"].to_list() == [None, 10, None, 10]
     assert pl.read_csv(tmp_path / "sweep/summary.csv")["shortest_run_mean"].to_list() == [10, 10]
     assert "Shortest run (s)" in (tmp_path / "sweep/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("preemption", "deadline", "expected"),
+    [
+        # The long job loses 10 s, waits 20 s and ends at 130 s. The urgent one never waits.
+        ("requeue", None, (2, 0, (1.3 + 1) / 2, 1, 130)),
+        ("cancel", None, (2, 1, 1, 20 / 120, 30)),
+        ("requeue", 105, (1, 0, 1, 20 / 120, 30)),  # it can no longer meet its deadline
+    ],
+)
+def test_the_metrics_of_a_preempted_request(file, preemption, deadline, expected):
+    jobs = f"submit,runtime,cpu,priority,deadline\n0,100,1,0,{deadline or ''}\n10,20,1,5,\n"
+    scenario = {"datacenter": ONE_CORE, "workload.trace": file(jobs, "jobs.csv")}
+    scheduler = {"queue": "priority", "dispatch": "strict", "preemption": preemption}
+    summary = simulate(scenario | {"scheduler": scheduler}).summary
+    names = "accepted", "killed", "mean_bounded_slowdown", "work_ratio", "makespan"
+    assert [summary[name] for name in names] == pytest.approx(expected)
+    assert (summary["preemptions"], summary["max_delay"], summary["cpu_footprint"]) == (1, 0, 1)

@@ -10,7 +10,12 @@ from polars import col
 from polars.testing import assert_frame_equal
 
 import gpuacs
+from gpuacs.backends import cpu, gpu
+from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import TAIL_LEVELS
+from gpuacs.scenario.sources import as_scenario
+from pipeline.execution.runner import BatchRunner
+from pipeline.store.groups import groups_column
 from pipeline.study.model import read_study
 from tests.pipeline.store.folders import jobs_in, sweep, table
 from tests.pipeline.sweeping import TINY, untracked, without_ray
@@ -145,3 +150,29 @@ def test_a_replay_is_simulated_once_and_still_has_a_row_for_each_seed(tmp_path, 
     assert sweep(study, folder, "repetitions=4")[0] == 1
     assert not (folder / "earlier").exists()
     assert sweep(study, folder, "metric=engine_seconds")[0] == 2  # times do differ
+
+
+def test_a_gpus_batches_keep_groups_and_percentiles_when_split_or_run_again(log, monkeypatch):
+    batches = []
+
+    def run_batch(batch, *options):
+        batches.append(len(batch))
+        return cpu.run_batch(batch, *options)
+
+    monkeypatch.setattr("gpuacs.build.world.FIRST_GUESS_STEPS", 8)  # too few for reserve
+    monkeypatch.setattr(gpu, "run_batch", run_batch)
+    monkeypatch.setattr(gpu, "prepare_for_batch", lambda _: [])
+    monkeypatch.setattr(gpu, "free_bytes", lambda: 2**30)
+    settings = [log | {"scheduler.dispatch": each} for each in ("easy", "reserve")]
+    scenarios = [as_scenario(each) for each in (TINY, *settings)]
+    for host_bytes, first_batch in ((2**30, 3), (1, 1)):
+        batches.clear()
+        worker = BatchRunner(Inputs.read(scenarios), None, True, host_bytes, (97.5,))
+        generated, *outcomes = worker.run(scenarios)[0]
+        assert (batches[0], generated.groups) == (first_batch, None)
+        assert sum(batches) > 3
+        for outcome, each in zip(outcomes, settings, strict=True):
+            expected = [97.5, np.percentile(delays_of(each), 97.5)]
+            assert np.frombuffer(outcome.asked).tolist() == pytest.approx(expected)
+            groups = groups_column([outcome.groups])[0].struct.unnest().filter(by="user")
+            assert_same_groups(groups, expected_groups(jobs_of(each), "user"))
