@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpuacs.backends.cpu import generate
-from gpuacs.backends.sample_site import with_rules
+from gpuacs.backends.sample_features import problems_with_features
 from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.conditions import Downtimes
 from gpuacs.build.leases import LeaseSettings, lease
 from gpuacs.build.logs import empty_log
 from gpuacs.build.memory import Slab
 from gpuacs.build.plugin import Plugin
-from gpuacs.build.problem import Downtimes, Problem, Scheduler
+from gpuacs.build.problem import Problem, Scheduler
 from gpuacs.build.queue_order import QUEUE_ORDERS
 from gpuacs.build.requests import pack_requests
 from gpuacs.build.virtualization import pack_nodes
@@ -22,7 +23,7 @@ from gpuacs.build.world import new_world, parts_of
 from gpuacs.datacenter.topologies import fat_tree, pool, tree
 from gpuacs.engine.codes import Dispatch, Migration, Placement, Routing
 from gpuacs.engine.parts import ALL, COMMON, OUTSIDE_THE_LOOP, Part
-from gpuacs.engine.state.schedule import AllocationLog, AttemptLog
+from gpuacs.engine.state.schedule import AllocationLog, AttemptLog, DetailLog
 from gpuacs.engine.world import World
 from gpuacs.scale import GB, MBPS, SECOND
 from gpuacs.workload import elastic
@@ -101,21 +102,8 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
     yield from problems(packed, classed, in_turn(Placement.TOPSIS), "kill", matrix=SPEEDS)
     yield from problems(packed, classed, in_turn(Placement.AFFINITY, *OTHERS), matrix=CLASHES)
 
-    ruled, site = with_rules(workload, servers, seed)
-    for dispatch, placement, queue, preemption in (
-        ("slurm", "slurm", "multifactor", "requeue"),
-        ("slurm", "topsis", "multifactor", "none"),
-        ("easy", "slurm", "priority", "cancel"),
-        ("greedy", "ahp", "multifactor", "requeue"),
-        ("reserve", "best_fit", "fcfs", "none"),
-    )[: 0 if plugin else None]:
-        scheduler = Scheduler(
-            placement, (2, 2, 1, 5), queue, dispatch, "widest", preemption=preemption
-        )
-        yield Problem(packed, ruled, pack_requests(ruled), scheduler, seed, site=site)
-        assert site.multifactor
-        classic = replace(site.multifactor, fair_tree=False)
-        site = replace(site, switches=None, multifactor=classic)
+    if not plugin:
+        yield from problems_with_features(packed, workload, seed)
 
     small = replace(recipe, links="none", cpu=(500, 2000), gpu=(0, 0))
     alone = with_classes(generate(small, seed), SPEEDS.classes, seed)
@@ -143,9 +131,10 @@ def roomy_world(problem: Problem) -> World:
     A run that is packed into a batch cannot lengthen its logs.
     """
     world = new_world(problem)
-    if problem.downtimes or problem.preempts:
+    if world.restarts.is_used:
         logs, times = world.logs, MOST_ATTEMPTS
         logs.attempts = empty_log(AttemptLog, times * logs.attempts.capacity, Slab())
+        logs.details = empty_log(DetailLog, times * logs.details.capacity, Slab())
         logs.allocations = empty_log(AllocationLog, times * logs.allocations.capacity, Slab())
     return world
 

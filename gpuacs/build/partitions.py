@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuacs.build.memory import int32s
+from gpuacs.build.extras import numbered
+from gpuacs.build.memory import blank, int32s
 from gpuacs.build.site import Mask, Partitions, Switches
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.bitmaps import WORD_BITS
-from gpuacs.engine.codes import TOP
+from gpuacs.engine.codes import NONE, TOP
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import Extras, Requests
 from gpuacs.engine.state.slurm import Components
@@ -32,17 +33,8 @@ def one_partition(requests: Requests, servers: int) -> Partitions:
     return Partitions(everything, int32s(requests.count), everything, int32s(len(requests.pod_gpu)))
 
 
-def numbered(*columns: np.ndarray) -> tuple[Int64s, Int64s]:  # type: ignore[type-arg]
-    """Number the distinct rows of some columns. Return a row of each, and each row's number."""
-    examples = number = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        keys = number * (int(column.max(initial=0)) + 1) + column
-        examples, number = np.unique(keys, return_index=True, return_inverse=True)[1:]
-    return examples, number
-
-
-def with_partitions(extras: Extras, partitions: Partitions, requests: Requests) -> Extras:
-    """Add a resource for each set that is not all servers, and one for having a server alone.
+def as_resources(partitions: Partitions, requests: Requests) -> Extras:
+    """Make a resource of each set that is not all servers, and one of having a server alone.
 
     A pod needs its set's resource, and holds none of it.
     """
@@ -50,32 +42,22 @@ def with_partitions(extras: Extras, partitions: Partitions, requests: Requests) 
     exclusive = partitions.is_exclusive
     has_exclusive = exclusive is not None and bool(exclusive.any())
     if not len(narrow) and not has_exclusive:
-        return extras
+        return blank(Extras)
     sets, servers = partitions.server_sets.shape
     kind_of = partitions.set_of * 2 + 1
     if exclusive is not None:
         kind_of += np.repeat(exclusive, np.diff(requests.first_pod))
-    own, base = np.arange(2 * sets), int32s(2 * sets)
-    if extras.count:
-        examples, number = numbered(kind_of, extras.kind_of)
-        own, base, kind_of = kind_of[examples] - 1, extras.kind_of[examples], number + 1
-    resource_of = {int(each): extras.count + at for at, each in enumerate(narrow)}
-    alone = extras.count + len(narrow)
-    entries: list[tuple[int, int, int, int]] = []  # a kind, a resource, its needs and what it holds
-    for kind, (each, earlier) in enumerate(zip(own.tolist(), base.tolist(), strict=True), 1):
-        for at in range(*extras.first[earlier : earlier + 2]) if extras.count else ():
-            entries.append((kind, extras.resource[at], extras.needs[at], extras.holds[at]))
-        if each // 2 in resource_of:
-            entries.append((kind, resource_of[each // 2], 1, 0))
-        if has_exclusive:
-            entries.append((kind, alone, *[TOP if each % 2 else 1] * 2))  # type: ignore[arg-type]
-    kinds, resource, needs, holds = np.array(entries, np.int64).reshape(-1, 4).T.copy()
-    added = partitions.server_sets[narrow].ravel(), np.full(servers * has_exclusive, TOP)
+    # Each entry is a kind, a resource, how much of it must be free, and how much is held.
+    entries = [(2 * each + odd, row, 1, 0) for row, each in enumerate(narrow) for odd in (1, 2)]
+    for each in range(sets * has_exclusive):
+        entries += [(2 * each + 1, len(narrow), 1, 1), (2 * each + 2, len(narrow), TOP, TOP)]
+    kind, resource, needs, holds = np.array(sorted(entries), np.int64).T.copy()
+    rows = partitions.server_sets[narrow].ravel(), np.full(servers * has_exclusive, TOP)
     return Extras(
-        count=alone + has_exclusive,
-        capacity=np.concatenate((extras.capacity, *added), dtype=np.int64),
+        count=len(narrow) + has_exclusive,
+        capacity=np.concatenate(rows, dtype=np.int64),
         kind_of=kind_of.astype(np.int32, copy=False),
-        first=firsts_of(np.bincount(kinds, minlength=len(own) + 1)),
+        first=firsts_of(np.bincount(kind, minlength=2 * sets + 1)),
         resource=resource.astype(np.int32),
         needs=needs,
         holds=holds,
@@ -97,7 +79,7 @@ class Eligibility:
         begins = np.zeros(len(requests.pod_gpu) + 1, bool)
         begins[requests.first_pod] = True
         amounts = requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu
-        for each in (*amounts, self.partitions.set_of):
+        for each in (*amounts, self.partitions.set_of, *[requests.pinned] * requests.has_pins):
             begins[1:-1] |= each[1:] != each[:-1]
         return np.flatnonzero(begins).astype(np.int32)
 
@@ -115,8 +97,12 @@ class Eligibility:
         ranks = (
             np.searchsorted(np.unique(size), each) for size, each in zip(sizes, asked, strict=True)
         )
-        examples, number = numbered(self.partitions.set_of[pods], *ranks)
+        pinned = requests.pinned[pods] if requests.has_pins else int32s(len(pods), NONE)
+        examples, number = numbered(self.partitions.set_of[pods], pinned + 1, *ranks)
         sets = self.partitions.server_sets[self.partitions.set_of[pods[examples]]]
+        sets &= (pinned[examples, None] == np.arange(datacenter.servers)) | (
+            pinned[examples, None] < 0
+        )
         for size, each in zip(sizes, asked, strict=True):
             sets &= size >= each[examples, None]
         return sets, number

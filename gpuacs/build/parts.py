@@ -14,12 +14,13 @@ from gpuacs.engine.placement.blocks import FEWEST_SERVERS
 from gpuacs.workload.matrix import Matrix
 
 NOTHING = Part(0)
+INTERRUPTING = Part.RESTARTS | Part.PROGRESS | Part.OUTCOMES
 OF_DISPATCH = {
     Dispatch.GREEDY: Part.QUEUE_INDEX,
     Dispatch.EASY: Part.EASY | Part.QUEUE_INDEX,
     Dispatch.RESERVE: Part.RESERVE | Part.RESERVE_WINDOW,
     Dispatch.SLURM: Part.SLURM | Part.SLURM_BACKFILL | Part.NODES,
-    Dispatch.HOST: Part.STEPPING | Part.PROGRESS,
+    Dispatch.HOST: Part.STEPPING | INTERRUPTING,
     Dispatch.JSA: Part.ELASTIC_DISPATCH | Part.PROGRESS,
     Dispatch.OKTOPUS_EDF: Part.ELASTIC_DISPATCH | Part.PROGRESS,
     Dispatch.OKTOPUS: Part.ELASTIC_DISPATCH | Part.PROGRESS,
@@ -34,6 +35,12 @@ OF_PLACEMENT = {
     Placement.ROUND_ROBIN: Part.UNRANKED,
     Placement.RANDOM: Part.UNRANKED,
     Placement.SLURM: Part.NODES,
+    **dict.fromkeys(
+        map(Placement, range(Placement.LEAST_ALLOCATED, Placement.FGD)), Part.KUBERNETES
+    ),
+    **dict.fromkeys(
+        map(Placement, range(Placement.FGD, Placement.OWN)), Part.GPU_SCORES | Part.DEVICES
+    ),
     Placement.OWN: Part.OWN | Part.OWN_VIEWS,
 }
 OF_MIGRATION = {Migration.VM: Part.MIGRATION, Migration.POD: Part.MIGRATION | Part.POD_MIGRATION}
@@ -72,7 +79,8 @@ def parts_for(
         (has_elastic or matrix or virtualization, Part.OUTCOMES),
         (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
         (scheduler.priority == Priority.MULTIFACTOR, Part.MULTIFACTOR | Part.RULES),
-        (scheduler.preemption != "none", Part.PREEMPTION | Part.PROGRESS | Part.RULES),
+        (scheduler.preemption != "none", Part.PREEMPTION | INTERRUPTING | Part.RULES),
+        (scheduler.priority == Priority.LAS, Part.PRIORITIES | INTERRUPTING),
         (site, Part.RULES | Part.FILTER),
         (scheduler.spreads, Part.FILTER),
         (placement == Placement.SLURM, Part.NODES),

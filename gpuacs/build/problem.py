@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.build.cluster import PackedDatacenter
+from gpuacs.build.conditions import Downtimes, Failures, PowerDown
+from gpuacs.build.kubernetes_rules import KubernetesRules
 from gpuacs.build.leases import Leases
 from gpuacs.build.partitions import Eligibility, one_partition
 from gpuacs.build.plugin import Plugin
@@ -14,7 +16,7 @@ from gpuacs.build.queue_order import CHANGING, QueueOrder
 from gpuacs.build.site import Site
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement, Priority
-from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.engine.state.gpus import TypicalPods
 from gpuacs.engine.state.inputs import Extras, Requests
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import Recipe
@@ -37,6 +39,9 @@ class Scheduler:
     on_no_route: str = "retry"
     overrun: str = "continue"
     preemption: str = "none"
+    preemption_cost: int = 0  # the time that a suspended request needs to resume
+    thresholds: tuple[float, ...] = (3250.0, 7200.0)  # of `las`, in GPU-seconds or core-seconds
+    named: tuple[tuple[str, float], ...] = ()  # the parameters, for built-in placements
 
     @property
     def placement_code(self) -> Placement:
@@ -54,21 +59,14 @@ class Scheduler:
     @property
     def is_built_from_sizes(self) -> bool:
         """Whether its state depends on the requests' sizes, so that a run cannot draw its own."""
-        return self.spreads or self.priority == Priority.MULTIFACTOR
+        is_listed = Placement.SLURM <= self.placement_code < Placement.OWN
+        is_timed = self.priority == Priority.MULTIFACTOR or self.preemption == "suspend"
+        return self.spreads or is_listed or is_timed
 
     def dispatch_code(self, has_elastic_jobs: bool) -> Dispatch:
         """Return the dispatch to run. Without elastic jobs, an elastic dispatch is `greedy`."""
         code = Dispatch[self.dispatch.upper()]
         return code if has_elastic_jobs or not code.is_elastic else Dispatch.GREEDY
-
-
-@dataclass(frozen=True, eq=False)
-class Downtimes:
-    """A row for each time that a server is down. One server's rows may overlap."""
-
-    server: Int32s
-    down: Int64s
-    up: Int64s  # later than `down`
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +81,15 @@ class Problem:
     matrix: Matrix | None = None
     leases: Leases | None = None
     downtimes: Downtimes | None = None
-    extras: Extras | None = None  # by default, those that keep the matrix's classes apart
+    extras: Extras | None = None  # their rows come first, before those that the build adds
     recipe: Recipe | None = None  # if given, the run draws its own workload, laid out like this one
     site: Site | None = None
+    failures: Failures | None = None  # at random, and the checkpoints for these and the downtimes
+    power_down: PowerDown | None = None
+    shares_cables: bool = False  # whether links share them max-min fairly, and reserve nothing
+    typical: TypicalPods | None = None  # by default, the workload's commonest
+    kubernetes: KubernetesRules | None = None
+    is_fill: bool = False  # whether it is a fill test, in which no request ends before all arrive
 
     @property
     def dispatch(self) -> Dispatch:
@@ -104,6 +108,28 @@ class Problem:
     @property
     def preempts(self) -> bool:
         return self.scheduler.preemption != "none"
+
+    @property
+    def has_outages(self) -> bool:
+        random = self.failures or Failures()
+        return bool(self.downtimes or random.servers or random.switches or random.cables)
+
+    @property
+    def accounts_capacity(self) -> bool:
+        """Whether requests can be interrupted or delayed, so that attempts are logged in detail."""
+        is_asked = self.dispatch == Dispatch.HOST or self.scheduler.priority == Priority.LAS
+        return is_asked or self.preempts or bool(self.downtimes or self.failures or self.power_down)
+
+    @cached_property
+    def has_shares(self) -> bool:
+        """Whether some container asks for a part of a GPU."""
+        return self.workload.gpu_share is not None and bool(self.workload.gpu_share.any())
+
+    @cached_property
+    def is_about_gpus(self) -> bool:
+        """Whether sizes, as in goodput, are counted in GPUs and not in cores."""
+        has_gpus = self.packed.cluster.total_gpu > 0
+        return has_gpus and (self.has_shares or bool(self.requests.request_gpu.any()))
 
     @property
     def overtime(self) -> int:
@@ -128,8 +154,8 @@ class Problem:
 
     @property
     def is_slowed(self) -> bool:
-        """Whether interference or virtualization can slow its requests."""
-        return bool(self.matrix or self.leases)
+        """Whether interference, virtualization or shared cables can slow its requests."""
+        return bool(self.matrix or self.leases or self.shares_cables)
 
     @property
     def tenants(self) -> int:

@@ -1,15 +1,54 @@
 """The read-only records of a workload."""
 
+from dataclasses import replace
 from itertools import starmap
 
 import numpy as np
 
 from gpuacs.build.cluster import firsts
-from gpuacs.build.memory import blank
-from gpuacs.engine.codes import NEVER
-from gpuacs.engine.language import Int64s
+from gpuacs.build.memory import blank, int32s
+from gpuacs.engine.codes import NEVER, NONE, WHOLE_GPU
+from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import DemandRange, ElasticOptions, Requests
-from gpuacs.workload.arrays import Workload, group_sums
+from gpuacs.scale import SECOND
+from gpuacs.workload.arrays import Workload, group_sums, owners
+
+MOST_DEMAND = 10**12  # bit/s
+
+
+def pod_shares(workload: Workload) -> tuple[Int64s | None, Int64s | None]:
+    """Return each pod's whole GPUs and its share of one, or None twice if no container has a share.
+
+    A pod has one or the other: shares that come to a GPU, or go with whole ones, are rounded up.
+    """
+    if workload.gpu_share is None or not workload.gpu_share.any():
+        return None, None
+    asked = np.zeros(int(workload.first_pod[-1]), np.int64)
+    np.add.at(asked, workload.pod, workload.gpu * WHOLE_GPU + workload.gpu_share)
+    is_share = asked < WHOLE_GPU
+    return np.where(is_share, 0, -(-asked // WHOLE_GPU)), asked * is_share
+
+
+def pinned_servers(workload: Workload) -> Int32s:
+    """Return the server that each pod must have, or NONE. It is empty if no pod has one."""
+    if workload.server is None or (workload.server == NONE).all():
+        return int32s(0)
+    pinned = int32s(int(workload.first_pod[-1]), NONE)
+    np.maximum.at(pinned, workload.pod, workload.server)
+    return pinned
+
+
+def with_demands(requests: Requests, workload: Workload) -> Requests:
+    """Give each link one bandwidth, for shared cables. Placements and routes go by these demands.
+
+    A transfer's is its volume spread over the walltime.
+    """
+    demand = requests.link_max
+    if workload.link_volume is not None:
+        seconds = np.maximum(requests.walltime / SECOND, 1)[owners(requests.first_link)]
+        spread = np.clip(8.0 * workload.link_volume / seconds, 1, MOST_DEMAND).astype(np.int64)
+        demand = np.where(workload.link_volume == NONE, demand, spread * (workload.link_volume > 0))
+    return replace(requests, link_min=demand, link_max=demand)
 
 
 def pack_requests(workload: Workload) -> Requests:
@@ -33,6 +72,8 @@ def pack_requests(workload: Workload) -> Requests:
 
     ranges = [(workload.cpu_min, workload.cpu_max), (workload.ram_min, workload.ram_max)]
     ranges.append((workload.link_min, workload.link_max))
+    whole, pinned = pod_shares(workload)[0], pinned_servers(workload)
+    pod_gpu = of_pods(workload.gpu) if whole is None else whole
     return Requests(
         count=workload.requests,
         most_pods=int(np.diff(workload.first_pod).max(initial=0)),
@@ -51,8 +92,10 @@ def pack_requests(workload: Workload) -> Requests:
         members=members.astype(np.int32),
         cpu=bounds(workload.cpu_min, workload.cpu_max),
         ram=bounds(workload.ram_min, workload.ram_max),
-        request_gpu=group_sums(workload.gpu, workload.first_container),
-        pod_gpu=of_pods(workload.gpu),
+        request_gpu=group_sums(pod_gpu, workload.first_pod),
+        pod_gpu=pod_gpu,
+        has_pins=int(len(pinned) > 0),
+        pinned=pinned,
         link_source=workload.pod[workload.link_source],
         link_target=workload.pod[workload.link_target],
         link_min=workload.link_min,

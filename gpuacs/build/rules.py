@@ -1,13 +1,15 @@
 """The state of a site's rules before the first event: holds, limits, closures and preemption."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuacs.build.memory import blank, int32s, int64s
 from gpuacs.build.partitions import bitmaps, words_for
 from gpuacs.build.problem import Problem
-from gpuacs.build.site import Closures, Limits, Mask, Preemption
-from gpuacs.engine.codes import NONE, Preempted, Status
-from gpuacs.engine.language import Int8s, Int32s, Int64s
+from gpuacs.build.site import NO_LIMIT, Closures, Limits, Mask, Preemption
+from gpuacs.engine.codes import NONE, WHOLE_GPU, Counted, Preempted, Priority, Status
+from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.inputs import Requests
 from gpuacs.engine.state.rules import (
     ClosureState,
@@ -17,8 +19,10 @@ from gpuacs.engine.state.rules import (
     LimitTable,
     LimitUse,
     PreemptionRules,
+    ServiceLevels,
 )
 from gpuacs.engine.state.running import Heap
+from gpuacs.scale import SECOND
 from gpuacs.workload.arrays import Dependencies, firsts_of, group_sums, owners
 
 
@@ -57,10 +61,29 @@ def new_holds(problem: Problem) -> Holds:
     )
 
 
+def in_thousandths(table: Int64s | Float64s) -> Any:
+    """Return a table of limits as the engine takes it, with its GPUs in thousandths."""
+    table = table.copy()
+    gpus = table[:, Counted.GPU]
+    gpus[gpus < NO_LIMIT // WHOLE_GPU] *= WHOLE_GPU
+    return table.ravel()
+
+
 def new_limits(limits: Limits) -> LimitUse:
-    most, ahead = limits.most.astype(np.int64).ravel(), limits.most_ahead.astype(np.float64).ravel()
-    table = LimitTable(len(limits.most), most, ahead, limits.class_of, limits.first, limits.listed)
-    return LimitUse(table, int64s(len(most)), np.zeros(len(most)))
+    count, most = len(limits.most), in_thousandths(limits.most.astype(np.int64))
+    table = LimitTable(
+        count=count,
+        most=most,
+        most_ahead=in_thousandths(limits.most_ahead.astype(np.float64)),
+        class_of=limits.class_of,
+        first=limits.first,
+        listed=limits.listed,
+        parent=int32s(count, NONE) if limits.parent is None else limits.parent,
+        kept=int64s(len(most)) if limits.kept is None else in_thousandths(limits.kept),
+        nominal=most if limits.nominal is None else in_thousandths(limits.nominal),
+        reclaim=np.zeros(count, np.int8) if limits.reclaim is None else limits.reclaim,
+    )
+    return LimitUse(table, int64s(len(most)), np.zeros(len(most)), int64s(count, NONE))
 
 
 def over_limits(limits: Limits, requests: Requests) -> Mask:
@@ -106,6 +129,9 @@ def by_priority(priority: Int64s | None, requests: int) -> Preemption:
 def pack_preemption(problem: Problem) -> PreemptionRules:
     count = problem.requests.count
     given = problem.rules.preemption or by_priority(problem.workload.priority, count)
+    if problem.scheduler.priority == Priority.LAS:  # the engine finds the levels as it goes
+        each = np.arange(len(problem.scheduler.thresholds) + 1)
+        given = Preemption(int32s(count), each[:, None] > each, youngest_first=True)
     mode = given.modes
     if mode is None:
         mode = np.full(count, Preempted[problem.scheduler.preemption.upper()].value, np.int8)
@@ -116,7 +142,9 @@ def pack_preemption(problem: Problem) -> PreemptionRules:
     table, has_victims = np.zeros((0, 0), bool), np.cumsum(is_exposed) > is_exposed
     if given.may_preempt is not None:
         table = given.may_preempt & ~given.may_preempt.T  # or two would take turns for ever
-        has_victims = (table & is_exposed).any(axis=1)
+        has_victims = (table & (is_exposed | (problem.scheduler.priority == Priority.LAS))).any(
+            axis=1
+        )
     return PreemptionRules(
         is_used=1,
         level=given.level.astype(np.int32),
@@ -127,6 +155,12 @@ def pack_preemption(problem: Problem) -> PreemptionRules:
         exempt=int64s(count) if given.exempt is None else given.exempt,
         requeue_delay=given.requeue_delay,
         youngest_first=int(given.youngest_first),
+    )
+
+
+def service_levels(thresholds: tuple[float, ...]) -> ServiceLevels:
+    return ServiceLevels(
+        len(thresholds), np.rint(np.sort(thresholds) * 1000 * SECOND).astype(np.int64)
     )
 
 

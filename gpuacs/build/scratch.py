@@ -108,7 +108,12 @@ def new_scratch(
         reductions=reductions,
         masked_score=aligned(int32s(servers)),
         adjacency=scratch.PodAdjacency(int32s(pods), int32s(ends), int32s(ends), int32s(ends)),
-        filter=scratch.Filter(np.zeros(servers, np.int8), int64s(kinds * NAMED), int64s(kinds)),
+        filter=scratch.Filter(
+            np.zeros(servers, np.int8),
+            int64s(kinds * NAMED),
+            int64s(kinds),
+            int32s(servers * (Part.DEVICES in parts)),
+        ),
         retry=retry(pods, servers) if Part.RETRY in parts and pods > 1 else blank(scratch.Retry),
         **{name: make() for users, name, make in of_parts if users & parts},
     )

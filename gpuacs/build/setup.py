@@ -6,13 +6,15 @@ from math import lcm
 
 import numpy as np
 
+from gpuacs.build.failures import server_sizes
+from gpuacs.build.gpus import tracks_stranding
 from gpuacs.build.interference import divided_pods
 from gpuacs.build.memory import Allocator, blank, int64s
 from gpuacs.build.problem import Problem
 from gpuacs.build.queue_order import key_of
 from gpuacs.build.rules import refusals
 from gpuacs.datacenter.arrays import Datacenter
-from gpuacs.engine.codes import GAUGES, Gauge, Order, Placement, Status, Stream
+from gpuacs.engine.codes import GAUGES, WHOLE_GPU, Gauge, Order, Placement, Status, Stream
 from gpuacs.engine.language import Float64s, Int64s, signed
 from gpuacs.engine.measure.row import ROW, TAIL
 from gpuacs.engine.reductions import DIGITS, MOST_CHUNKS
@@ -25,9 +27,13 @@ from gpuacs.workload.arrays import group_sums
 from gpuacs.workload.generator import Random, Recipe
 
 
-def streams_of(recipe: Recipe | None, placement: Placement | None = None) -> tuple[Stream, ...]:
+def streams_of(recipe: Recipe | None, problem: Problem | None = None) -> tuple[Stream, ...]:
     """Return the streams that a run draws from."""
-    used = {Stream.SERVER: placement == Placement.RANDOM}
+    used = {}
+    if problem:
+        is_random = problem.scheduler.placement_code == Placement.RANDOM
+        used[Stream.SERVER] = is_random or problem.scheduler.routing.lower() == "ecmp"
+        used[Stream.FAILURE] = problem.failures is not None
     if recipe:
         used |= dict.fromkeys(map(Stream, range(Stream.LINK_MIN + 1)), True)
         used[Stream.LINK_MAX] = not recipe.bandwidth_is_choice
@@ -96,7 +102,7 @@ def pack_setup(problem: Problem) -> Setup:
     totals = [int(amounts.sum()) for amounts in (servers.cpu, servers.ram, servers.gpu)]
     largest = [*largest_kinds(servers)]
     return Setup(
-        streams=seeded(streams_of(problem.recipe, problem.scheduler.placement_code), problem.seed),
+        streams=seeded(streams_of(problem.recipe, problem), problem.seed),
         cpu=totals[0],
         slots=int((servers.cpu // CORE).sum()) * CORE,
         ram=totals[1],
@@ -144,6 +150,9 @@ def capacities(problem: Problem) -> dict[Gauge, int]:
         Gauge.CPU: cluster.total_cpu,
         Gauge.RAM: cluster.total_ram,
         Gauge.BANDWIDTH: int(datacenter.cable_capacity.sum()),
+        Gauge.GPU: cluster.total_gpu * WHOLE_GPU,
+        Gauge.STRANDED_GPU: cluster.total_gpu * WHOLE_GPU * tracks_stranding(problem),
+        Gauge.DOWN: int(server_sizes(problem).sum()) if problem.accounts_capacity else 0,
     }
 
 
@@ -172,6 +181,7 @@ def new_measures(problem: Problem, memory: Allocator) -> Measures:
         work=memory.zeros(count, np.int64),
         killed=memory.zeros(count, np.int8),
         capacity=np.array([capacity.get(Gauge(each), 0) for each in range(GAUGES)], np.float64),
+        is_fill=int(problem.is_fill),
         is_slowed=int(problem.is_slowed),
         may_end_late=int(problem.is_slowed or problem.workload.profiles is not None),
         host_cpu=float(datacenter.cpu.sum()),

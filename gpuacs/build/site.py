@@ -45,7 +45,10 @@ class Limits:
     """Caps on what a group of requests may hold at once. A request that would pass one waits.
 
     Requests with the same limits are of one class. Both tables have a row for each limit, and a
-    column for each `Counted`. NO_LIMIT fills the rest.
+    column for each `Counted`. NO_LIMIT fills the rest. GPUs are counted whole.
+
+    Limits can also form trees of quotas that lend to each other. A class then lists only its leaf,
+    and a parent counts all that its children hold beyond what they keep.
     """
 
     names: tuple[str, ...]  # of each limit, for messages, such as "account bio"
@@ -54,6 +57,10 @@ class Limits:
     class_of: Int32s  # each request
     first: Int32s  # class c has the limits listed[first[c]] .. listed[first[c + 1] - 1]
     listed: Int32s
+    parent: Int32s | None = None  # of each limit, or NONE
+    kept: Int64s | None = None  # this and the next are tables too
+    nominal: Int64s | None = None  # what is held beyond this is borrowed
+    reclaim: Int8s | None = None  # each limit's `Reclaim` bits
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,17 @@
 """Building a world: all the state of a run, as it is before the first event."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from gpuacs.build import rules, virtualization
-from gpuacs.build.fair_share import new_fair_share, unweighted
-from gpuacs.build.interference import anti_affinity, new_interference
+from gpuacs.build import gpus, rules, virtualization
+from gpuacs.build.features import extras_of, requests_of, state_of_features, state_of_rules
+from gpuacs.build.interference import new_interference
 from gpuacs.build.logs import GROWTH, empty_logs, lengthen
 from gpuacs.build.memory import Allocator, Slab, aligned, blank, int32s, int64s, no_marks
-from gpuacs.build.partitions import with_partitions
-from gpuacs.build.parts import parts_for
+from gpuacs.build.parts import INTERRUPTING, parts_for
 from gpuacs.build.policy import pack_policy
-from gpuacs.build.problem import Downtimes, Problem
+from gpuacs.build.problem import Problem
 from gpuacs.build.queue import empty_queue, empty_queue_index, new_tenants, pack_index_settings
 from gpuacs.build.requests import pack_options
 from gpuacs.build.scratch import new_scratch
@@ -24,12 +22,12 @@ from gpuacs.build.setup import (
     pack_generator,
     pack_setup,
 )
-from gpuacs.build.slurm import new_node_choice, new_slurm_state
 from gpuacs.engine.codes import GAUGES, NEVER, NONE, Command, Dispatch, Stop
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.parts import Part
 from gpuacs.engine.placement.own.views import POD_FIELDS, SERVER_FIELDS
 from gpuacs.engine.slowdown.progress import FULL
+from gpuacs.engine.state.failures import OutageTable
 from gpuacs.engine.state.inputs import Cluster, Extras, Hierarchy, TreeLayout
 from gpuacs.engine.state.queue import (
     Backfill,
@@ -40,12 +38,14 @@ from gpuacs.engine.state.queue import (
     Tenants,
 )
 from gpuacs.engine.state.resources import JOURNAL, Candidates, Criterion, FreeResources
-from gpuacs.engine.state.running import Heap, LinkShares, Outages, Progress, Speeds
+from gpuacs.engine.state.running import Heap, LinkShares, Progress, Speeds
 from gpuacs.engine.state.schedule import Allocations, Schedule, Timeline
 from gpuacs.engine.world import World
 from gpuacs.workload.arrays import owners
 
 TIMELINE_ROWS = 2048  # even, since rows merge in pairs
+FILTERING = {"closures", "outages", "sleep"}  # the records that the filter reads
+CREDIT = 2**59  # of a shared cable, which is more than all links can ask of it
 FIRST_GUESS_STEPS = 2**20  # a run that fills its arena is repeated with a larger one
 
 
@@ -62,8 +62,8 @@ def all_free(problem: Problem, extras: Extras) -> FreeResources:
     """
     packed, cluster, scale = problem.packed, problem.packed.cluster, problem.packed.cluster.scale
     cpu, ram, gpu, bandwidth = (amounts.copy() for amounts in packed.capacities)
-    are_alike = not (problem.leases or problem.downtimes or problem.extras or problem.site)
-    are_alike = are_alike and not problem.spreads
+    are_alike = not (problem.leases or problem.has_outages or problem.extras or problem.site)
+    are_alike = are_alike and not (problem.spreads or problem.power_down or problem.has_shares)
     scanned = packed.first_of_last_kind + 1 if are_alike else cluster.servers
     seen = Candidates(
         cpu=criterion(cpu, scale.cpu_shift),
@@ -76,10 +76,12 @@ def all_free(problem: Problem, extras: Extras) -> FreeResources:
     )
     amounts = cpu, ram, extras.capacity.copy(), cluster.cable_capacity.copy(), bandwidth
     totals = cluster.total_cpu, cluster.total_ram, cluster.total_gpu
-    return FreeResources(*amounts, seen, int32s(JOURNAL), *totals)
+    return FreeResources(*amounts, seen, int32s(JOURNAL), *totals, CREDIT * problem.shares_cables)
 
 
-def empty_allocations(problem: Problem, cluster: Cluster, memory: Allocator) -> Allocations:
+def empty_allocations(
+    problem: Problem, cluster: Cluster, held: int, memory: Allocator
+) -> Allocations:
     pods, links = len(problem.requests.pod_gpu), len(problem.requests.link_min)
     jobs, crossings = 0, 0
     if problem.workload.profiles:
@@ -90,6 +92,7 @@ def empty_allocations(problem: Problem, cluster: Cluster, memory: Allocator) -> 
         ram=memory.zeros(pods, np.int64),
         cpu_step=memory.zeros(pods, np.int8),
         ram_step=memory.zeros(pods, np.int8),
+        device=memory.zeros(held, np.int32),
         bandwidth=memory.zeros(links, np.int64),
         hops=memory.zeros(links, np.int32),
         path=memory.zeros(links * cluster.max_hops, np.int32),
@@ -174,6 +177,8 @@ def new_progress(problem: Problem) -> Progress:
         has_limits=int(has_limits),
         by_interference=speeds(problem.matrix, workload.first_container.copy()),
         by_host=speeds(problem.leases, workload.first_pod.copy()),
+        by_network=speeds(problem.shares_cables, np.arange(count + 1, dtype=np.int32)),
+        transfers=int32s(count * problem.shares_cables),
         rate=int32s(count),
         left=int64s(count),
         since=int64s(count),
@@ -186,15 +191,6 @@ def new_progress(problem: Problem) -> Progress:
 def new_link_shares(cables: int, requests: int) -> LinkShares:
     bandwidth, time, since = (int64s(requests) for _ in range(3))
     return LinkShares(int64s(cables), int32s(requests), bandwidth, time, since, np.zeros(requests))
-
-
-def new_outages(downtimes: Downtimes, servers: int) -> Outages:
-    """Turn the downtimes into events, in order of time."""
-    time = np.concatenate((downtimes.down, downtimes.up))
-    order = np.argsort(time, kind="stable")
-    change = np.where(order < len(downtimes.down), 1, -1).astype(np.int8)
-    server = np.tile(downtimes.server, 2)[order].astype(np.int32)
-    return Outages(len(time), time[order], server, change, down=int32s(servers))
 
 
 def parts_of(problem: Problem) -> Part:
@@ -214,9 +210,17 @@ def parts_of(problem: Problem) -> Part:
         parts |= Part.RULES
     if problem.recipe:
         parts |= Part.GENERATOR
-    if problem.downtimes:
-        parts |= Part.OUTAGES | Part.FILTER | Part.PROGRESS
-    return parts | Part.FILTER if problem.extras else parts
+    for is_needed, more in (
+        (problem.has_outages, Part.OUTAGES),
+        (problem.accounts_capacity, INTERRUPTING),
+        (problem.has_outages or problem.extras or problem.power_down, Part.FILTER),
+        (problem.has_shares, Part.DEVICES | Part.FILTER),
+        (gpus.tracks_stranding(problem), Part.DEVICES),
+        (problem.shares_cables, Part.FLOWS | Part.PROGRESS | Part.OUTCOMES),
+        (problem.kubernetes, Part.KUBERNETES | Part.FILTER),
+    ):
+        parts |= more if is_needed else parts
+    return parts
 
 
 def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]:
@@ -235,27 +239,6 @@ def table_sizes(problem: Problem, outgrown: World | None) -> tuple[Cluster, int]
     return cluster, steps
 
 
-def state_of_rules(problem: Problem, parts: Part, memory: Allocator) -> dict[str, Any]:
-    """Return the records of a site's rules and of Slurm's policies that the run uses."""
-    site, count = problem.rules, problem.requests.count
-    records: dict[str, Any] = {}
-    if rules.has_holds(problem):
-        records["holds"] = rules.new_holds(problem)
-    if site.limits and len(site.limits.most):
-        records["limits"] = rules.new_limits(site.limits)
-    if site.closures and len(site.closures.start):
-        records["closures"] = rules.new_closures(site.closures, count)
-    if Part.MULTIFACTOR in parts:
-        records["fair_share"] = new_fair_share(site.multifactor or unweighted(count))
-    if Part.PREEMPTION in parts:
-        records["preemption"] = rules.pack_preemption(problem)
-    if Part.NODES in parts:
-        records["node_choice"] = new_node_choice(problem)
-    if Part.SLURM in parts:
-        records["passes"] = new_slurm_state(problem, memory)
-    return records
-
-
 def new_world(
     problem: Problem, outgrown: World | None = None, memory: Allocator | None = None
 ) -> World:
@@ -263,34 +246,28 @@ def new_world(
 
     `outgrown` is an earlier try that stopped for lack of room. `memory` gives the large arrays.
     """
-    packed, requests, count = problem.packed, problem.requests, problem.requests.count
-    if problem.recipe:
-        requests = replace(requests, may_grow=int(problem.recipe.may_grow))
-    parts, extras = parts_of(problem), problem.extras or anti_affinity(problem)
-    site, memory = problem.rules, memory or Slab()
-    if site.partitions:
-        extras = with_partitions(extras, site.partitions, requests)
-    if problem.overtime:
-        duration = np.minimum(requests.runtime, requests.walltime + problem.overtime)
-        requests = replace(requests, duration=duration)
+    packed, requests, count = problem.packed, requests_of(problem), problem.requests.count
+    parts, (extras, devices), memory = parts_of(problem), extras_of(problem), memory or Slab()
+    held = int(devices.first_held[-1]) if devices.count else 0
     (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases
     rows, queue = min(TIMELINE_ROWS, 4 * count + 2), empty_queue(problem, memory)
     tenants = new_tenants(problem)
     index_settings, option = pack_index_settings(problem), first_options(problem)
     plans_by_network = Part.LOCALITY in parts and not leases
     hierarchy = packed.hierarchy if plans_by_network or Part.OWN in parts else blank(Hierarchy)
-    interrupts = bool(parts & (Part.OUTAGES | Part.STEPPING | Part.PREEMPTION))
-    logs = empty_logs(requests, interrupts, Part.MIGRATION in parts, memory)
     items = max(count, rows, problem.physical.servers)
     reductions = new_reductions(items, memory, count * (Part.SIZES in parts))
 
-    optional = state_of_rules(problem, parts, memory)
-    has_rules = bool(optional.keys() - {"node_choice", "passes"}) or (
-        tenants.count > 1 and not leases
+    optional = state_of_rules(problem, parts)
+    has_rules = bool(optional) or (tenants.count > 1 and not leases)
+    optional |= state_of_features(problem, parts, memory)
+    filters = bool(
+        extras.count or problem.spreads or optional.keys() & FILTERING or problem.kubernetes
     )
-    filters = bool(extras.count or problem.downtimes or problem.spreads or "closures" in optional)
+    outages = optional["outages"].table if problem.has_outages else blank(OutageTable)
+    logs = empty_logs(requests, Part.RESTARTS in parts, Part.MIGRATION in parts, outages, memory)
     if Part.EASY in parts:
-        reserved = empty_allocations(problem, cluster, memory)
+        reserved = empty_allocations(problem, cluster, held, memory)
         optional["backfill"] = empty_backfill(tenants, all_free(problem, extras), reserved)
     if Part.RESERVE in parts:
         optional["reservations"] = empty_reservations(problem, extras, steps)
@@ -302,8 +279,6 @@ def new_world(
         optional["progress"] = new_progress(problem)
     if Part.LINK_SHARES in parts:
         optional["link_shares"] = new_link_shares(cluster.cables, count)
-    if problem.downtimes:
-        optional["outages"] = new_outages(problem.downtimes, cluster.servers)
     if leases:
         optional["nodes"] = virtualization.new_nodes(problem)
         optional["provider"] = virtualization.new_provider(leases)
@@ -314,6 +289,7 @@ def new_world(
         parts=parts.value,
         cluster=cluster,
         extras=extras,
+        devices=devices,
         groups=packed.groups,
         hierarchy=hierarchy,
         tree=packed.tree if problem.workload.profiles else blank(TreeLayout),
@@ -326,7 +302,7 @@ def new_world(
         arrivals=new_arrivals(problem, memory),
         measures=new_measures(problem, memory),
         live=all_free(problem, extras),
-        allocations=empty_allocations(problem, cluster, memory),
+        allocations=empty_allocations(problem, cluster, held, memory),
         logs=lengthen(outgrown.logs, keep_rows=False) if outgrown and logs.may_fill else logs,
         timeline=Timeline(
             rows, memory.zeros(rows, np.int64), memory.zeros(rows * GAUGES, np.float64)

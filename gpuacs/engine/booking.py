@@ -4,6 +4,7 @@ An attempt works on a `view` and must also stay within a `limit`. They are the s
 backfill that outlasts EASY's shadow time, which is booked in both.
 """
 
+from gpuacs.engine.devices import book_devices, choose_devices
 from gpuacs.engine.language import compiled, inlined, same
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.requests import is_elastic
@@ -49,12 +50,16 @@ def book_amounts(world: World, view: FreeResources, server: int, cpu: int, ram: 
 
 
 @hook(Part.FILTER)
-def book_extras(world: World, view: FreeResources, server: int, pod: int, sign: int) -> None:
+def book_extras(
+    world: World, view: FreeResources, allocations: Allocations, pod: int, sign: int
+) -> None:
     """Take what a pod holds of the further resources."""
-    extras, kind = world.extras, world.extras.kind_of[pod]
+    extras, kind, server = world.extras, world.extras.kind_of[pod], int(allocations.server[pod])
     for entry in range(extras.first[kind], extras.first[kind + 1]):
         row = int(extras.resource[entry]) * world.cluster.servers
         view.extra[row + server] -= sign * extras.holds[entry]
+    if world.devices.count > 0:
+        book_devices(world, view, allocations, pod, sign)
 
 
 @inlined
@@ -71,7 +76,7 @@ def book_pod(
     set_criterion(view.seen.pods, server, pods + sign)
     view.busy_servers += int(pods == 0) - int(pods + sign == 0)
     if world.extras.count > 0:
-        book_extras(world, view, server, pod, sign)
+        book_extras(world, view, allocations, pod, sign)
 
 
 @compiled
@@ -79,7 +84,7 @@ def book_port(world: World, view: FreeResources, server: int, amount: int) -> No
     """Take bandwidth from the total of a server's own cables."""
     free = view.bandwidth[server] - amount
     view.bandwidth[server] = free
-    set_criterion(view.seen.bandwidth, server, free >> world.cluster.scale.bandwidth_shift)
+    set_criterion(view.seen.bandwidth, server, max(free, 0) >> world.cluster.scale.bandwidth_shift)
     note_change(view, server)
 
 
@@ -171,6 +176,8 @@ def claim_minimum(
     allocations.server[pod] = server
     allocations.cpu[pod] = requests.cpu.pod_min[pod]
     allocations.ram[pod] = requests.ram.pod_min[pod]
+    if world.devices.count > 0:
+        choose_devices(world, view, limit, pod)
     claim_pod(world, view, limit, pod, 1)
 
 
@@ -197,7 +204,13 @@ def claim_path(
 @compiled
 def spare(view: FreeResources, limit: FreeResources, cable: int) -> int:
     """Return the bandwidth that an attempt may take on a cable."""
-    return min(view.cable[cable], limit.cable[cable])
+    return min(view.cable[cable], limit.cable[cable]) + view.credit
+
+
+@compiled
+def spare_at(view: FreeResources, limit: FreeResources, server: int) -> int:
+    """Return the same for a server's own cables together."""
+    return min(view.bandwidth[server], limit.bandwidth[server]) + view.credit
 
 
 @compiled

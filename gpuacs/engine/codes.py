@@ -2,11 +2,12 @@
 
 from enum import IntEnum
 
-MODEL_VERSION = 2  # raise it with any change that gives a scenario another schedule or metric
+MODEL_VERSION = 3  # raise it with any change that gives a scenario another schedule or metric
 
 NONE = -1
 NEVER = 2**63 - 1
 TOP = 2**31 - 1  # the greatest int32
+WHOLE_GPU = 1000  # in thousandths, in which a share of a GPU is counted
 END_OF_TIME = 2**62  # no plan or slowed request may reach this
 
 
@@ -22,7 +23,16 @@ class Placement(IntEnum):
     ROUND_ROBIN = 8
     RANDOM = 9
     SLURM = 10
-    OWN = 11  # a scenario names the function instead
+    LEAST_ALLOCATED = 11  # these three are Kubernetes'
+    MOST_ALLOCATED = 12
+    KUBE_SCHEDULER = 13
+    FGD = 14  # and these six choose a GPU too
+    GPU_BEST_FIT = 15
+    DOT_PRODUCT = 16
+    GPU_PACKING = 17
+    GPU_CLUSTERING = 18
+    GPU_LOOKAHEAD = 19
+    OWN = 20  # a scenario names the function instead
 
 
 class Dispatch(IntEnum):
@@ -50,6 +60,7 @@ class Priority(IntEnum):
     REWARD_PER_TIME_LEFT = 1
     REWARD_PER_WORK = 2
     MULTIFACTOR = 3
+    LAS = 4
 
 
 class Order(IntEnum):
@@ -77,6 +88,8 @@ class Migration(IntEnum):
 class Routing(IntEnum):
     WIDEST = 0
     SHORTEST = 1
+    ECMP = 2
+    DMODK = 3
 
 
 class OnNoRoute(IntEnum):
@@ -108,6 +121,7 @@ class Status(IntEnum):
     LIMIT = 8  # it asks for more than a limit of its site allows
     NO_PARTITION = 9
     DEPENDENCY = 10  # what it waits for can never happen
+    NO_PROGRESS = 11  # failures never leave it the time, or the servers, to save any work
 
 
 class Cause(IntEnum):
@@ -189,6 +203,16 @@ class Preempted(IntEnum):
     NONE = 0
     REQUEUE = 1
     CANCEL = 2
+    SUSPEND = 3  # it queues again, and keeps all its work
+
+
+class Reclaim(IntEnum):
+    """The bits that say what a request may do when its limit stops it."""
+
+    OWN_LOWER = 1  # stop requests of a lower priority under the same limit
+    BORROWED_LOWER = 2  # within its nominal quota, stop those of a lower priority that borrow
+    BORROWED_ANY = 4  # or any that borrow
+    BLOCKS = 8  # keep the later requests under the same limit waiting
 
 
 class After(IntEnum):
@@ -209,6 +233,9 @@ class Gauge(IntEnum):
     BANDWIDTH = 4
     BUSY_SERVERS = 5
     BUSY_LINKS = 6
+    GPU = 7  # this and the next are in thousandths
+    STRANDED_GPU = 8
+    DOWN = 9  # the size of the servers that are down
 
 
 GAUGES = len(Gauge)
@@ -234,6 +261,7 @@ class Stream(IntEnum):
     SAMPLE = 14
     CLASS = 15
     SERVER = 16
+    FAILURE = 17
 
 
 class ThreadGroup(IntEnum):

@@ -5,9 +5,11 @@ from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Overrun, Status
 from gpuacs.engine.dispatch import plans
 from gpuacs.engine.language import compiled, prefetch
 from gpuacs.engine.lifecycle import enqueue, reject, stop
+from gpuacs.engine.network.flows import hooks as flows
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.closures import next_reopening
 from gpuacs.engine.queue.holds import hold
+from gpuacs.engine.queue.service import next_demotion
 from gpuacs.engine.requests import is_elastic
 from gpuacs.engine.slowdown import progress
 from gpuacs.engine.world import World
@@ -66,12 +68,14 @@ def releases(world: World) -> None:
 
 @hook(Part.RULES)
 def next_by_rules(world: World) -> int:
-    """Return the time of the next release, or of a tick or a closure's end while requests wait."""
+    """Return the time of the next release, or of what else may let a waiting request start."""
     time = heap.earliest(world.holds.due)
     if world.queue.length > 0:
         time = min(time, next_reopening(world, world.now))
         if world.fair_share.is_used and not waits_for_nothing(world):
             time = min(time, world.fair_share.next_tick)
+        if world.service.count > 0 and world.preemption.is_used:
+            time = min(time, next_demotion(world))
     return time
 
 
@@ -130,6 +134,8 @@ def finish_or_overrun(world: World, request: int) -> None:
 def finishes(world: World) -> None:
     """Handle every finish and overrun that is due now."""
     running = world.finishes
+    if world.flows.is_used:
+        flows.deliver(world)
     while is_any_due(world):
         if world.progress.is_used:
             finish_or_overrun(world, running.request[0])

@@ -8,6 +8,7 @@ from gpuacs.engine.grants import grow
 from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.queue import holds, limits, multifactor, waiting
+from gpuacs.engine.restarts import is_cut_short, is_hopeless
 from gpuacs.engine.slowdown import sources
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
@@ -64,10 +65,10 @@ def stop(world: World, request: int, cause: int) -> None:
     log.end[row], log.cause[row], log.count = world.now, cause, row + 1
     book_request(world, world.live, world.allocations, request, -1)
     plans.release(world, request, True)
+    if world.progress.is_used:
+        sources.remove(world, request, cause)
     if world.policy.has_rules:
         note_stop(world, request, cause)
-    if world.progress.is_used:
-        sources.remove(world, request)
     if cause >= Cause.PREEMPTED:
         requeue(world, request)
 
@@ -87,7 +88,7 @@ def note_stop(world: World, request: int, cause: int) -> None:
     if world.fair_share.is_used:
         multifactor.charge_stop(world, request)
     if world.holds.followers.count > 0 and cause < Cause.PREEMPTED:
-        is_whole = world.requests.runtime[request] <= world.requests.walltime[request]
+        is_whole = not is_cut_short(world, request)
         holds.settle(world, request, True, cause == Cause.FINISHED and is_whole)
 
 
@@ -106,14 +107,15 @@ def log_allocations(world: World, request: int) -> None:
 
 @hook(Part.PROGRESS)
 def requeue(world: World, request: int) -> None:
-    """Put an interrupted request back in its old place in the queue. Its work is lost."""
+    """Put an interrupted request back in its old place in the queue."""
     latest_start, expiring = world.requests.latest_start, world.arrivals.expiring
     log_allocations(world, request)
-    world.logs.attempts.order[world.logs.attempts.count - 1] = world.schedule.order[request]
     while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:
         world.expired -= 1  # its deadline may have been passed over while it ran
     is_late = latest_start[request] < world.now and not plans.chooses_option(world, request)
-    if world.preemption.is_used and not is_late:  # it joins once the pass is over, or later
+    if is_hopeless(world, request):
+        reject(world, request, Status.NO_PROGRESS)
+    elif world.preemption.is_used and not is_late:  # it joins once the pass is over, or later
         holds.hold(world, request, world.now + world.preemption.requeue_delay)
         world.holds.eligible[request] = world.holds.ready[request]
     else:

@@ -25,6 +25,7 @@ from gpuacs.engine.events import (
 )
 from gpuacs.engine.language import barrier, compiled
 from gpuacs.engine.lifecycle import start
+from gpuacs.engine.network.flows.hooks import next_delivery
 from gpuacs.engine.outages import next_outage, outside_events
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.attempt import filter_and_score, keep_turn, route_or_retry
@@ -63,7 +64,7 @@ def begin_instant(world: World) -> None:
     if world.fair_share.is_used:
         pass_ticks(world)
     finishes(world)
-    if world.outages.count > 0:
+    if world.outages.is_used:
         outside_events(world)
     if world.closures.table.count > 0:
         pass_ends(world)
@@ -107,7 +108,7 @@ def end_instant(world: World) -> bool:
     """End the pass and move time on to the next event. Return False if there is none."""
     others = end_pass(world)
     others = min(others, expire(world), next_arrival(world))
-    if world.outages.count > 0:
+    if world.outages.is_used:
         others = min(others, next_outage(world))
     if world.policy.has_rules:
         others = min(others, next_by_rules(world))
@@ -116,6 +117,8 @@ def end_instant(world: World) -> bool:
     if world.progress.is_used:
         update_rates(world)
     time = min(others, next_finish(world))
+    if world.flows.is_used:
+        time = min(time, next_delivery(world))
     if not world.done and time >= (END_OF_TIME if world.progress.is_used else NEVER):
         world.done = Stop.FINISHED if time == NEVER else Stop.TOO_LATE
     if not world.done:
@@ -136,6 +139,7 @@ def logs_have_room(world: World) -> bool:
         2 * logs.attempts.count > logs.attempts.capacity
         or 2 * logs.allocations.count > logs.allocations.capacity
         or 2 * logs.migrations.count > logs.migrations.capacity
+        or 2 * logs.outages.count > logs.outages.capacity
     ):
         world.done = Stop.LOG_FULL
     return not world.done

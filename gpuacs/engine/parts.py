@@ -17,6 +17,7 @@ from gpuacs.engine.language import Function, compiled
 class Part(Flag):
     CORE = auto()  # the loop, the queue, starts, stops and booking
     OUTAGES = auto()
+    RESTARTS = auto()  # checkpoints, and servers that sleep
     RULES = auto()  # holds, limits, closures and separate queues
     PREEMPTION = auto()
     QUEUE_INDEX = auto()
@@ -30,6 +31,7 @@ class Part(Flag):
     ELASTIC_DISPATCH = auto()
     STEPPING = auto()  # the host makes the passes
     FILTER = auto()
+    DEVICES = auto()  # shared and stranded GPUs
     RANKING = auto()  # the three fits, and choosing by any ranking's scores
     AHP = auto()
     AHP_PUBLISHED = auto()
@@ -40,6 +42,8 @@ class Part(Flag):
     LOCALITY_SUBTREES = auto()
     UNRANKED = auto()  # round_robin and random
     NODES = auto()  # the placement `slurm`
+    GPU_SCORES = auto()
+    KUBERNETES = auto()
     AFFINITY = auto()
     OWN = auto()
     OWN_GROUPS = auto()
@@ -56,6 +60,7 @@ class Part(Flag):
     MIGRATION = auto()
     POD_MIGRATION = auto()
     LINK_SHARES = auto()
+    FLOWS = auto()  # max-min sharing
     SETUP = auto()  # from here on they come before or after the loop
     GENERATOR = auto()
     SIZES = auto()

@@ -2,35 +2,51 @@
 
 Candidates are taken away one by one, least important first, until the request fits. That is done
 once more, beginning with those that were most in its way, which often spares some. Of the ones then
-taken, only those on its servers are stopped.
+taken, only those on its servers are stopped. Except under Slurm, each of those is first put back,
+most important first, and spared if the request still fits.
 """
 
 from gpuacs.engine.booking import book_request, covers
-from gpuacs.engine.codes import NEVER, NONE, Cause, Preempted
+from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Preempted
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import start, stop
 from gpuacs.engine.lists import sort
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.attempt import keep_turn, place_alone
-from gpuacs.engine.requests import tenant_of
+from gpuacs.engine.queue.service import demotions
+from gpuacs.engine.requests import has_traffic, tenant_of
 from gpuacs.engine.world import World
+
+
+@compiled
+def level_of(world: World, request: int) -> int:
+    """Return how urgent a waiting or running request is."""
+    if world.service.count > 0:
+        return world.service.count - demotions(world, request)
+    return int(world.preemption.level[request])
+
+
+@hook(Part.PREEMPTION)
+def evict(world: World, request: int) -> None:
+    is_cancelled = world.preemption.mode[request] == Preempted.CANCEL
+    stop(world, request, Cause.CANCELLED if is_cancelled else Cause.PREEMPTED)
 
 
 @compiled
 def may_preempt(world: World, request: int) -> bool:
     """Whether the run has any request that this one may stop."""
     rules = world.preemption
-    return rules.is_used != 0 and rules.has_victims[rules.level[request]] != 0
+    return rules.is_used != 0 and rules.has_victims[level_of(world, request)] != 0
 
 
 @compiled
 def list_candidates(world: World, request: int) -> int:
     """List the running requests that this one may stop, least important first, and count them."""
     rules, running, sorting = world.preemption, world.finishes, world.scratch.sorting
-    own, count, first_pod = int(rules.level[request]), 0, world.requests.first_pod
+    own, count, first_pod = level_of(world, request), 0, world.requests.first_pod
     for position in range(running.count):
         other = int(running.request[position])
-        level = int(rules.level[other])
+        level = level_of(world, other)
         is_lower = (
             rules.may_preempt[own * rules.levels + level] != 0 if rules.levels else level < own
         )
@@ -63,9 +79,7 @@ def fewest_needed(world: World, request: int, least: int, count: int) -> int:
         book_request(world, world.live, world.allocations, world.scratch.sorting.items[taken], -1)
         taken += 1
         if taken >= least and covers(world, world.live, request):
-            is_placed = place_alone(world, world.live, request)
-    if is_placed:
-        book_request(world, world.live, world.allocations, request, -1)
+            is_placed = has_place(world, request)
     book_candidates(world, taken, 1)
     return taken if is_placed else NONE
 
@@ -89,10 +103,43 @@ def find_overlaps(world: World, request: int, count: int) -> None:
         sorting.is_wanted[server[pod]] = 0
 
 
+@compiled
+def has_place(world: World, request: int) -> bool:
+    """Whether the request can be placed now. If so, its servers are left in the allocations."""
+    is_placed = place_alone(world, world.live, request)
+    if is_placed:
+        book_request(world, world.live, world.allocations, request, -1)
+    return is_placed
+
+
+@compiled
+def spare_needless(world: World, request: int, count: int) -> bool:
+    """Replace by NONE each victim that the request can do without, from the last to the first.
+
+    Returns whether the request has servers.
+    """
+    items, live, allocations = world.scratch.sorting.items, world.live, world.allocations
+    book_candidates(world, count, -1)
+    if not has_place(world, request):  # a placement may need room that it does not use
+        book_candidates(world, count, 1)
+        return False
+    for index in range(count - 1, 0, -1):
+        book_request(world, live, allocations, items[index], 1)
+        if has_place(world, request):
+            items[index] = NONE
+        else:
+            book_request(world, live, allocations, items[index], -1)
+    has_place(world, request)
+    for index in range(count):
+        if items[index] != NONE:
+            book_request(world, live, allocations, items[index], 1)
+    return True
+
+
 @hook(Part.PREEMPTION)
 def start_by_preempting(world: World, request: int) -> bool:
     """Start a request that does not fit, if stopping others makes room. Return whether it did."""
-    requests, sorting = world.requests, world.scratch.sorting
+    sorting = world.scratch.sorting
     count = list_candidates(world, request)
     if fewest_needed(world, request, count, count) == NONE:
         return False
@@ -108,12 +155,16 @@ def start_by_preempting(world: World, request: int) -> bool:
     if count == NONE:  # the host has interrupted the run
         return False
     find_overlaps(world, request, count)
-    has_links = requests.first_link[request] < requests.first_link[request + 1]
-    for index in range(count):
-        other = int(sorting.items[index])
-        if has_links or sorting.keys[other] < 0:  # any of them may have held its bandwidth
-            is_cancelled = world.preemption.mode[other] == Preempted.CANCEL
-            stop(world, other, Cause.CANCELLED if is_cancelled else Cause.PREEMPTED)
+    victims = 0
+    for index in range(count):  # with links, any of them may have held its bandwidth
+        other = sorting.items[victims] = sorting.items[index]
+        victims += int(has_traffic(world, request) or sorting.keys[other] < 0)
+    may_spare = victims > 1 and world.policy.dispatch != Dispatch.SLURM
+    if may_spare and not spare_needless(world, request, victims):
+        return False
+    for index in range(victims):
+        if sorting.items[index] != NONE:
+            evict(world, sorting.items[index])
     book_request(world, world.live, world.allocations, request, 1)
     keep_turn(world, request)
     start(world, world.live, request)

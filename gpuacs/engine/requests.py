@@ -1,6 +1,6 @@
 """Small questions about a request, which every part asks."""
 
-from gpuacs.engine.codes import Dispatch
+from gpuacs.engine.codes import NONE, WHOLE_GPU, Dispatch
 from gpuacs.engine.language import compiled
 from gpuacs.engine.world import World
 from gpuacs.scale import SECOND
@@ -10,6 +10,12 @@ from gpuacs.scale import SECOND
 def is_elastic(world: World, request: int) -> bool:
     options = world.options
     return options.jobs > 0 and options.first[request] < options.first[request + 1]
+
+
+@compiled
+def has_traffic(world: World, request: int) -> bool:
+    first_link = world.requests.first_link
+    return first_link[request] < first_link[request + 1] or is_elastic(world, request)
 
 
 @compiled
@@ -36,6 +42,27 @@ def servers_of(world: World, request: int) -> tuple[int, int]:
 
 
 @compiled
+def pinned_server(world: World, pod: int) -> int:
+    """Return the server that a pod must have, or NONE."""
+    return int(world.requests.pinned[pod]) if world.requests.has_pins else NONE
+
+
+@compiled
+def gpu_thousandths(world: World, request: int) -> int:
+    if world.devices.count > 0:
+        return int(world.devices.request_gpu[request])
+    return int(world.requests.request_gpu[request] * WHOLE_GPU)
+
+
+@compiled
+def size_of(world: World, request: int) -> int:
+    """Return a request's thousandths of GPUs if the run is about GPUs, or else of cores."""
+    if world.restarts.by_gpu:
+        return gpu_thousandths(world, request)
+    return int(world.requests.cpu.request_min[request])
+
+
+@compiled
 def is_on(world: World, request: int, server: int) -> bool:
     """Whether a running or booked request has a pod on the server."""
     found, first_pod = False, world.requests.first_pod
@@ -46,9 +73,10 @@ def is_on(world: World, request: int, server: int) -> bool:
 
 @compiled
 def awaits_repair(world: World) -> bool:
-    """Whether some server is down and outside events are still to come, or a closure is to end."""
+    """Whether something is down and outside events are still to come, or a closure is to end."""
     outages, closures = world.outages, world.closures
-    is_down = outages.servers_down > 0 and outages.passed < outages.count
+    has_more = outages.listed_passed < outages.table.listed or outages.table.drawn > 0
+    is_down = outages.servers_down + outages.cables_down > 0 and has_more
     return is_down or closures.passed < closures.table.count
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from gpuacs.engine.codes import GAUGES, Gauge
 from gpuacs.engine.language import compiled
 from gpuacs.engine.state.schedule import Timeline
+from gpuacs.engine.stranding import allocated_gpu, stranded_gpu
 from gpuacs.engine.world import World
 
 
@@ -46,6 +47,13 @@ def integrate(world: World, until: int) -> None:
     area[row + Gauge.RUNNING] += span * world.finishes.count
     area[row + Gauge.CPU] += span * (cluster.total_cpu - live.total_cpu)
     area[row + Gauge.RAM] += span * (cluster.total_ram - live.total_ram)
-    area[row + Gauge.BANDWIDTH] += span * live.booked_bandwidth
+    bandwidth = world.flows.carried >> 1 if world.flows.is_used else live.booked_bandwidth
+    area[row + Gauge.BANDWIDTH] += span * bandwidth
     area[row + Gauge.BUSY_SERVERS] += span * live.busy_servers
     area[row + Gauge.BUSY_LINKS] += span * live.busy_cables
+    if cluster.total_gpu > 0:
+        area[row + Gauge.GPU] += span * allocated_gpu(world)
+        if world.stranding.is_used:
+            area[row + Gauge.STRANDED_GPU] += span * stranded_gpu(world)
+    if world.outages.size_down > 0:
+        area[row + Gauge.DOWN] += span * world.outages.size_down

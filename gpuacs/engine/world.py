@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 from gpuacs.engine.codes import NONE, Stop
 from gpuacs.engine.language import Float64s
-from gpuacs.engine.state import inputs, queue, rules, running, schedule, slurm
+from gpuacs.engine.state import failures, gpus, inputs, queue, rules, running, schedule, slurm
+from gpuacs.engine.state.flows import Flows
+from gpuacs.engine.state.gpu_scores import GpuScores
+from gpuacs.engine.state.kubernetes import Kubernetes
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import Scratch
 from gpuacs.engine.state.setup import Arrivals, Generator, Measures, Setup
@@ -18,6 +21,8 @@ class World:
     parts: int  # those of the engine that it needs
     cluster: inputs.Cluster
     extras: inputs.Extras
+    devices: gpus.Devices
+    typical: gpus.TypicalPods
     groups: inputs.Groups
     hierarchy: inputs.Hierarchy
     tree: inputs.TreeLayout
@@ -49,6 +54,9 @@ class World:
     closures: rules.ClosureState
     fair_share: rules.FairShare
     preemption: rules.PreemptionRules
+    service: rules.ServiceLevels
+    gpu_scores: GpuScores
+    kubernetes: Kubernetes
     node_choice: slurm.NodeChoice
     passes: slurm.SlurmState
 
@@ -59,7 +67,11 @@ class World:
     nodes: running.TenantNodes
     provider: running.Provider
     meter: running.HostMeter
-    outages: running.Outages
+    flows: Flows
+    stranding: gpus.Stranding
+    outages: failures.Outages
+    restarts: failures.Restarts
+    sleep: failures.Sleep
 
     scratch: Scratch
     failed_call: Float64s  # the server and the pod on which a user's placement failed

@@ -65,12 +65,26 @@ SHARES = {  # the metrics that are a gauge's mean share of its capacity
     "cpu_footprint": Gauge.CPU,
     "ram_footprint": Gauge.RAM,
     "bandwidth_footprint": Gauge.BANDWIDTH,
+    "gpu_footprint": Gauge.GPU,
+    "gpu_fragmentation": Gauge.STRANDED_GPU,
+    "down_share": Gauge.DOWN,
 }
 
 
 def share(name: str, label: str, noun: str, **traits: Any) -> Metric:
     """Declare one of the `SHARES`."""
     return Metric(name, label, "%", total(Total.MEAN_SHARES + SHARES[name]), noun=noun, **traits)
+
+
+def stranded(totals: Float64s) -> Float64s:
+    """Return the share of GPUs stranded at the end of a fill test, or else its mean over time."""
+    at_end, mean = totals[Total.STRANDED_WHEN_FULL], totals[Total.MEAN_SHARES + Gauge.STRANDED_GPU]
+    return np.where(np.isnan(at_end), mean, at_end)
+
+
+def idle(totals: Float64s) -> Float64s:
+    busy = totals[Total.GOODPUT : Total.REDONE + 1].sum(axis=0)
+    return np.maximum(1 - busy - totals[Total.MEAN_SHARES + Gauge.DOWN], 0.0)
 
 
 def of_hosts(prefix: str) -> list[Metric]:
@@ -133,10 +147,27 @@ DECLARED = [  # in the order in which they are stored and shown
     Metric("makespan", "Makespan", "s", total(Total.MAKESPAN, SECOND)),
     share("cpu_footprint", "CPU granted", "share of CPU granted", more_is_better=True),
     share("ram_footprint", "Memory granted", "share of memory granted", more_is_better=True),
+    share("gpu_footprint", "GPUs granted", "share of GPUs granted", more_is_better=True),
+    Metric("gpu_allocation", "GPUs allocated when full", "%", total(Total.GPU_WHEN_FULL),
+           noun="share of GPUs allocated when full", more_is_better=True),
+    Metric("gpu_fragmentation", "GPUs stranded", "%", stranded, noun="share of GPUs stranded"),
     share("bandwidth_footprint", "Bandwidth granted", "share of bandwidth granted"),
     share("server_fragmentation", "Servers in use", "share of servers in use"),
     share("link_fragmentation", "Links in use", "share of links in use"),
     Metric("energy_kwh", "Energy", "kWh", total(Total.ENERGY, WATT_MICROSECONDS_PER_KWH)),
+    Metric("carbon_kg", "Carbon", "kg", total(Total.CARBON, 1000)),
+    Metric("energy_cost", "Cost of energy", "", total(Total.ENERGY_COST)),
+    Metric("interruptions", "Interruptions", "", total(Total.INTERRUPTIONS),
+           noun="number of interruptions", dtype=int),
+    Metric("goodput", "Goodput", "%", total(Total.GOODPUT), more_is_better=True),
+    Metric("idle_share", "Capacity idle", "%", idle, noun="share of the capacity idle"),
+    share("down_share", "Capacity down", "share of the capacity down"),
+    Metric("checkpoint_share", "Capacity checkpointing", "%", total(Total.CHECKPOINTING),
+           noun="share of the capacity spent on checkpoints"),
+    Metric("restart_share", "Capacity restarting", "%", total(Total.RESTARTING),
+           noun="share of the capacity spent on restarts"),
+    Metric("redone_share", "Capacity lost", "%", total(Total.REDONE),
+           noun="share of the capacity spent on work that was lost"),
     Metric("throughput", "Throughput", "an hour",
            lambda t: t[Total.SLOWED_COMPLETIONS] * HOUR / t[Total.MAKESPAN], more_is_better=True),
     Metric("mean_affinity", "Mean affinity", "%", total(Total.AFFINITY), more_is_better=True),

@@ -67,9 +67,7 @@ def attempts(run: Run) -> pl.DataFrame:
     )
     if not run.problem.preempts:
         return table
-    world, is_earlier = run.world, cause >= Cause.PREEMPTED
-    starts = np.where(is_earlier, world.logs.attempts.order[order], world.schedule.order[request])
-    return table.with_columns(order=starts.astype(np.int64))
+    return table.with_columns(order=run.world.logs.details.order[order].astype(np.int64))
 
 
 def containers(chunk: Chunk) -> pl.DataFrame:

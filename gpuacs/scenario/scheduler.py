@@ -25,9 +25,11 @@ from gpuacs.policies.code import PolicyCode
 from gpuacs.scenario.fields import (
     NULL,
     Parser,
+    Seconds,
     Section,
     absolute_path,
     any_of,
+    array,
     check_name,
     errors_at,
     named,
@@ -35,10 +37,13 @@ from gpuacs.scenario.fields import (
     one_of,
     setting,
 )
+from gpuacs.text.units import TIME
 from gpuacs.text.validation import FieldError
 
 KINDS = {"placement": "placement", "queue": "queue order"}
 PARAMETER = number(-1e300, 1e300)
+SERVICE = number(0.001, 10**9)
+MOST_THRESHOLDS = 64
 OWN_CODE = {"type": "string", "pattern": r"\.[pP][yY]: *[^ :.]+ *$"}  # FILE.py:NAME
 
 
@@ -105,6 +110,16 @@ Parameters = Annotated[
 ]
 
 
+def service_thresholds(given: Any) -> tuple[float, ...]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    if not 1 <= len(listed) <= MOST_THRESHOLDS:
+        raise ValueError(f"needs from 1 to {MOST_THRESHOLDS} numbers, as in [3250, 7200]")
+    return tuple(sorted(map(SERVICE.parse, listed)))
+
+
+Thresholds = Annotated[
+    tuple[float, ...], Parser(service_thresholds, any_of(SERVICE.schema, array(SERVICE.schema)))
+]
 Weight = Annotated[float, number(0, 10**6)]
 
 
@@ -197,12 +212,16 @@ class SchedulerSettings(Section):
     preemption: Annotated[str, one_of("rule", names(Preempted))] = setting(
         "none", "What happens to a running request whose room one of a higher priority needs."
     )
+    preemption_cost: Seconds = setting(0, "The time that a suspended request needs to resume.")
+    thresholds: Thresholds = setting(
+        (3250.0, 7200.0), "The service, in GPU-seconds, after which las demotes a request."
+    )
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = setting(
         "none", "With mcl, clusters of servers are ranked first, and then the servers within them."
     )
     parameters: Parameters = Field(
         default_factory=lambda: FrozenParameters({}),
-        description="Numbers by name, which are passed to your own functions.",
+        description="Numbers by name, for your own functions and for some placements.",
     )
 
     @model_validator(mode="after")
@@ -231,6 +250,8 @@ class SchedulerSettings(Section):
         dispatch = given.get("dispatch", "easy" if is_batch_log else "greedy")
         order = PRIORITIES.get(given.get("priority") or "") or OWN_ORDERS.get(dispatch, "fcfs")
         values = {"placement": default_placement(has_elastic_jobs), "queue": order} | given
+        if values["queue"] == "las" and dispatch != "reserve" and not has_elastic_jobs:
+            values = {"preemption": "suspend"} | values
         priorities = (name for name, queue in PRIORITIES.items() if queue == values["queue"])
         priority = next(priorities, None) if dispatch == "jsa" else None
         values |= {"dispatch": dispatch, "priority": priority}
@@ -261,4 +282,7 @@ class SchedulerSettings(Section):
             on_no_route=self.on_no_route,
             overrun=self.overrun,
             preemption=self.preemption,
+            preemption_cost=TIME.parse(self.preemption_cost),
+            thresholds=self.thresholds,
+            named=tuple(self.parameters.items()),
         )

@@ -91,7 +91,7 @@ def with_streams(
     """Return a template's world, and the seeded streams of each run of its series."""
     if asked:
         run.world.measures.given = measure_inputs(run.problem, asked)
-    streams = streams_of(run.problem.recipe, run.problem.scheduler.placement_code)
+    streams = streams_of(run.problem.recipe, run.problem)
     return run.world, [seeded(streams, each.seed * bool(streams)) for each in series]
 
 

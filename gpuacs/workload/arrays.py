@@ -101,12 +101,22 @@ class Workload:
     not_before: Int64s | None = None  # it is held until then too, but ages meanwhile
     recorded_start: Int64s | None = None  # or NONE
     dependencies: Dependencies | None = None
+    has_limit: NDArray[np.bool_] | None = None  # false if the walltime only repeats the runtime
+    network_share: Float64s | None = None  # of its undisturbed time; by default, 1
+    gpu_share: Int64s | None = None  # each container's thousandths of a GPU, besides its whole ones
+    server: Int32s | None = None  # that each container must have, or NONE
+    link_volume: Int64s | None = None  # the bytes of each transfer; NONE for steady traffic
     # Polars Series that only go to the results, under "requests" and "containers".
     other_columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     @property
     def requests(self) -> int:
         return len(self.submit)
+
+    @property
+    def is_trace(self) -> bool:
+        """Whether it was made from frames, and not by a generator."""
+        return bool(self.other_columns)
 
     @property
     def has_ordinary_requests(self) -> bool:

@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from gpuacs import Result, Scenario
-from gpuacs.build.problem import Downtimes
+from gpuacs.build.conditions import Downtimes
+from gpuacs.build.requests import pack_requests
 from gpuacs.build.world import new_world
 from gpuacs.inputs import Inputs
 from gpuacs.scale import SECOND
@@ -24,6 +25,16 @@ def prepared(settings, requests=None, dispatch=None, **changes):
     scheduler = run.problem.scheduler
     scheduler = replace(scheduler, dispatch=dispatch or scheduler.dispatch)
     run.problem = replace(run.problem, scheduler=scheduler, **changes)
+    run.world = new_world(run.problem)
+    return run
+
+
+def rebuilt(run, of_workload, **changes):
+    """The same run, with some arrays of its workload and some fields of its problem replaced."""
+    workload = replace(run.workload, **of_workload)
+    run.problem = replace(
+        run.problem, workload=workload, requests=pack_requests(workload), **changes
+    )
     run.world = new_world(run.problem)
     return run
 

@@ -74,6 +74,9 @@ def copy_request(world: World, source: Allocations, target: Allocations, request
     for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
         target.server[pod] = source.server[pod]
         target.cpu[pod], target.ram[pod] = source.cpu[pod], source.ram[pod]
+        if world.devices.count > 0:
+            for entry in range(world.devices.first_held[pod], world.devices.first_held[pod + 1]):
+                target.device[entry] = source.device[entry]
     for link in range(requests.first_link[request], requests.first_link[request + 1]):
         target.bandwidth[link], target.hops[link] = source.bandwidth[link], source.hops[link]
         for hop in range(link * max_hops, link * max_hops + int(source.hops[link])):

@@ -1,6 +1,6 @@
 """Keeping the plans of `easy`, `reserve` and `slurm` in step with what happens."""
 
-from gpuacs.engine.codes import Dispatch
+from gpuacs.engine.codes import NONE, Dispatch
 from gpuacs.engine.dispatch import reservations, shadow
 from gpuacs.engine.dispatch.slurm import running
 from gpuacs.engine.language import compiled, same
@@ -53,10 +53,12 @@ def cancel(world: World, request: int) -> None:
 
 @compiled
 def vacate(world: World, server: int) -> None:
-    """Drop the reservations that may count on a server that has gone down."""
+    """Drop the reservations that may count on a server that has gone down. NONE is a cable."""
     if world.policy.dispatch == Dispatch.EASY:
         tenants = world.tenants
-        shadow.drop_reservation(world, tenants.of_server[server] if tenants.count > 1 else 0)
+        for tenant in range(tenants.count):
+            if tenants.count == 1 or server == NONE or tenants.of_server[server] == tenant:
+                shadow.drop_reservation(world, tenant)
     elif world.policy.dispatch == Dispatch.RESERVE:
         reservations.cancel_on(world, server)
 

@@ -1,12 +1,13 @@
 """All bookings, present and future, as a profile for each resource of each server and cable."""
 
 from gpuacs.engine.booking import first_crossing, smaller_side
-from gpuacs.engine.codes import NONE, Resource, ThreadGroup
+from gpuacs.engine.codes import NONE, WHOLE_GPU, Resource, ThreadGroup
+from gpuacs.engine.devices import each_of, place_of
 from gpuacs.engine.dispatch import profiles
 from gpuacs.engine.language import barrier, compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.criteria import sum_squares
-from gpuacs.engine.requests import is_elastic, is_on
+from gpuacs.engine.requests import has_traffic, is_elastic, is_on
 from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
@@ -72,8 +73,12 @@ def load_holdings(world: World, request: int) -> None:
         require(world, profile_of(world, Resource.RAM, server), allocations.ram[pod])
         require(world, profile_of(world, Resource.GPU, server), requests.pod_gpu[pod])
         require(world, profile_of(world, Resource.PODS, server), is_ranked)
+        if world.devices.count > 0:
+            for entry in range(world.devices.first_held[pod], world.devices.first_held[pod + 1]):
+                place = place_of(world, server, allocations.device[entry])
+                require(world, profile_of(world, Resource.EXTRA, place), each_of(world, pod))
     for link in range(requests.first_link[request], requests.first_link[request + 1]):
-        for hop in range(allocations.hops[link]):
+        for hop in range(0 if world.flows.is_used else allocations.hops[link]):
             cable = allocations.path[link * world.cluster.max_hops + hop]
             require(world, cable_profile(world, cable), allocations.bandwidth[link])
     if is_elastic(world, request):
@@ -139,10 +144,13 @@ def cancel(world: World, request: int) -> None:
 
 @hook(Part.RESERVE)
 def cancel_on(world: World, server: int) -> None:
-    """Cancel the booking of every waiting request that has a pod on the server."""
+    """Cancel the booking of every waiting request that has a pod on the server.
+
+    For NONE, cancel those of all that have links.
+    """
     queue, request = world.queue, int(world.queue.after[world.queue.end])
     while request != queue.end:
-        if is_on(world, request, server):
+        if has_traffic(world, request) if server == NONE else is_on(world, request, server):
             cancel(world, request)
         request = int(queue.after[request])
 
@@ -159,7 +167,8 @@ def least_free(world: World, profile: int, start: int, end: int, free_now: int) 
 @compiled
 def fill_cable(world: World, cable: int, start: int, end: int) -> None:
     free = least_free(world, cable_profile(world, cable), start, end, world.live.cable[cable])
-    world.reservations.window.cable[cable] = free
+    is_down = world.outages.cables_down > 0 and world.outages.cable_down[cable] > 0
+    world.reservations.window.cable[cable] = min(free, world.live.cable[cable]) if is_down else free
 
 
 @compiled
@@ -177,7 +186,7 @@ def fill_server(world: World, server: int, start: int, end: int) -> None:
     fill_amounts(world, server, start, end)
     bandwidth = 0
     for port in range(cluster.first_port[server], cluster.first_port[server + 1]):
-        bandwidth += window.cable[cluster.port_cable[port]]
+        bandwidth += max(0, window.cable[cluster.port_cable[port]])
     window.bandwidth[server], seen = bandwidth, window.seen
     seen.cpu.values[server] = window.cpu[server] >> cluster.scale.cpu_shift
     seen.ram.values[server] = window.ram[server] >> cluster.scale.ram_shift
@@ -189,6 +198,10 @@ def fill_server(world: World, server: int, start: int, end: int) -> None:
     for at in range(server, world.extras.count * cluster.servers, cluster.servers):
         profile = profile_of(world, Resource.EXTRA, at)
         window.extra[at] = least_free(world, profile, start, end, live.extra[at])
+    if world.devices.count > 0:
+        seen.gpu[server] = 0
+        for device in range(world.devices.count):
+            seen.gpu[server] += window.extra[place_of(world, server, device)] == WHOLE_GPU
 
 
 @hook(Part.RESERVE_WINDOW)
@@ -196,6 +209,8 @@ def fill_window(world: World, request: int) -> None:
     """Set the window to what is free throughout the booking being tried. All threads share it."""
     state = world.reservations
     start, end = state.trying, state.trying + length_of(world, request)
+    for cable in share(world.cluster.cables if world.flows.is_used else 0, ThreadGroup.ALL):
+        state.window.cable[cable] = world.live.cable[cable]  # shared cables are not booked ahead
     for index in share(state.cables, ThreadGroup.ALL):
         fill_cable(world, int(state.used_cables[index]), start, end)
     barrier()

@@ -6,6 +6,7 @@ reservation. It is kept up to date request by request, so no pass copies it.
 
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.devices import devices_of
 from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.requests import tenant_of
@@ -112,7 +113,7 @@ def first_end_with_room(world: World, tenant: int, request: int) -> int:
         for pod in range(requests.first_pod[ending], requests.first_pod[ending + 1]):
             cpu -= world.allocations.cpu[pod]
             ram -= world.allocations.ram[pod]
-        gpu -= requests.request_gpu[ending]
+            gpu -= devices_of(world, pod)  # the end of a share may leave its GPU untouched
         if max(cpu, ram, gpu) <= 0:
             return backfill.end[slot]
     return NEVER

@@ -10,6 +10,7 @@ from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import has_no_server
 from gpuacs.engine.preemption import may_preempt, start_by_preempting
 from gpuacs.engine.queue import index, limits, waiting
+from gpuacs.engine.queue.reclaim import reclaim_quota
 from gpuacs.engine.requests import has_elastic_dispatch, tenant_of, waits_in_vain
 from gpuacs.engine.world import World
 
@@ -22,6 +23,8 @@ def begin_pass(world: World, first_newcomer: int) -> None:
     """
     queue = world.queue
     world.queue_index.surveyed = NONE
+    if world.limits.table.count > 0:
+        world.limits.passes += 1
     if has_elastic_dispatch(world):
         elastic.begin_pass(world, first_newcomer)
     elif world.policy.dispatch == Dispatch.SLURM:
@@ -109,22 +112,29 @@ def next_request(world: World) -> int:
                 continue
         request = queue.cursor
         queue.cursor = queue.after[request]
-        if limits.is_blocked(world, request):
-            skip_blocked(world, request)
-        elif admit(world, request):
+        if limits.is_blocked(world, request) and skips_blocked(world, request):
+            continue
+        if admit(world, request):
             return request
-        else:
-            wait_or_reject(world, request, Status.NO_SERVER)
+        wait_or_reject(world, request, Status.NO_SERVER)
     return NONE
 
 
 @hook(Part.RULES)
-def skip_blocked(world: World, request: int) -> None:
-    """Pass over a request that a limit stops. It keeps no other waiting, and has no reservation."""
+def skips_blocked(world: World, request: int) -> bool:
+    """Pass over a request that a limit stops, unless it can reclaim its quota. Return which.
+
+    Such a request has no reservation.
+    """
+    may_reclaim = world.preemption.is_used and world.backfill.shadow_time == NEVER
+    if may_reclaim and reclaim_quota(world, request):
+        return False
     if world.policy.dispatch == Dispatch.IMMEDIATE:
         reject(world, request, Status.LIMIT)
     else:
         plans.cancel(world, request)
+        limits.block_followers(world, request)
+    return True
 
 
 @hook(Part.PREEMPTION)

@@ -5,6 +5,8 @@ Times are microseconds. A value is NaN if it does not apply, or if there is noth
 
 from enum import IntEnum
 
+from gpuacs.engine.codes import GAUGES
+
 LEVELS = 101  # a distribution has the percentiles 0 to 100
 # The delay is also measured at these percentiles, since a long tail cannot be interpolated.
 TAIL = (
@@ -32,9 +34,18 @@ class Total(IntEnum):
     STEADY_P90_TOTAL_TIME = 14
     RECORDED_DELAY = 15  # the mean, over the accepted requests that have a recorded start
     PREEMPTIONS = 16
-    MEAN_SHARES = 17  # from here, each `Gauge`'s mean share of its capacity
-    HOSTS = 24  # from here, each `HostTotal` over the whole run
-    STEADY_HOSTS = 30  # and over the steady state
+    INTERRUPTIONS = 17
+    GOODPUT = 18  # this and the next three are shares of the capacity
+    CHECKPOINTING = 19
+    RESTARTING = 20
+    REDONE = 21
+    GPU_WHEN_FULL = 22  # this and the next are shares of the GPUs, at the end of a fill test
+    STRANDED_WHEN_FULL = 23
+    CARBON = 24  # in grams
+    ENERGY_COST = 25
+    MEAN_SHARES = 26  # from here, each `Gauge`'s mean share of its capacity
+    HOSTS = MEAN_SHARES + GAUGES  # from here, each `HostTotal` over the whole run
+    STEADY_HOSTS = HOSTS + 6  # and over the steady state
 
 
 class HostTotal(IntEnum):

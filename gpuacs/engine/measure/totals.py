@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuacs.engine.codes import GAUGES, NONE, Cause, Gauge, Status, ThreadGroup
 from gpuacs.engine.language import Int64s, barrier, compiled
+from gpuacs.engine.measure.capacity import measure_capacity
 from gpuacs.engine.measure.features import measure_energy, measure_hosts, measure_outcomes
 from gpuacs.engine.measure.row import ROW, Curve, Total
 from gpuacs.engine.measure.statistics import (
@@ -19,6 +20,9 @@ from gpuacs.engine.measure.statistics import (
 from gpuacs.engine.measure.utility import measure_utility
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.reductions import sum_terms
+from gpuacs.engine.requests import is_elastic
+from gpuacs.engine.restarts import is_cut_short
+from gpuacs.engine.stranding import FINER
 from gpuacs.engine.threads import greatest_wide, is_leader, share, total
 from gpuacs.engine.world import World
 from gpuacs.scale import SECOND
@@ -45,6 +49,12 @@ def measure(world: World, _: int) -> None:
     record_share_percentiles(world, Curve.CPU_FOOTPRINT, Gauge.CPU)
     if measures.has_watts and world.schedule.starts > 0:
         measure_energy(world, makespan)
+    if world.restarts.is_used:
+        measure_capacity(world, makespan)
+    if measures.is_fill:
+        gpus = measures.capacity[Gauge.GPU]
+        record(world, Total.GPU_WHEN_FULL, world.stranding.allocated_when_full, gpus)
+        record(world, Total.STRANDED_WHEN_FULL, world.stranding.stranded_when_full / FINER, gpus)
     if measures.may_end_late:
         measure_outcomes(world)
     if world.provider.hosts > 0:
@@ -53,10 +63,7 @@ def measure(world: World, _: int) -> None:
 
 @compiled
 def read_attempts(world: World) -> None:
-    """Find each request's first start and last end, and the work that it did.
-
-    Only an attempt that runs to the request's end does work. An interrupted one's is lost.
-    """
+    """Find each request's first start and last end, and the work that it did."""
     measures, requests, log = world.measures, world.requests, world.logs.attempts
     preemptions = 0
     for request in share(requests.count, ThreadGroup.ALL):
@@ -69,13 +76,13 @@ def read_attempts(world: World) -> None:
             request, overran = int(log.request[row]), log.cause[row] == Cause.OVERRUN
             undone = world.progress.left[request] if overran else 0
             measures.finish[request] = log.end[row]
-            measures.work[request] = 0 if is_cancelled else requests.duration[request] - undone
-            is_cut_short = requests.runtime[request] > requests.duration[request]
-            measures.killed[request] = overran or is_cancelled or is_cut_short
+            work = requests.duration[request] - undone
+            work = world.restarts.saved[request] if world.restarts.is_used else work
+            measures.work[request] = 0 if is_cancelled else work
+            measures.killed[request] = overran or is_cancelled or is_cut_short(world, request)
     record(world, Total.PREEMPTIONS, total(preemptions, ThreadGroup.ALL), 1)
-    for row in range(log.count if is_leader() and world.logs.may_fill else 0):
-        request = int(log.request[row])
-        measures.start[request] = min(measures.start[request], log.start[row])
+    for row in range(log.count - 1 if is_leader() and world.logs.may_fill else -1, -1, -1):
+        measures.start[log.request[row]] = log.start[row]
     barrier()
 
 
@@ -83,8 +90,8 @@ def read_attempts(world: World) -> None:
 def measure_times(world: World) -> int:
     """Count the outcomes, and measure the delays and total times. Return the makespan.
 
-    A slowdown is relative to the request's last attempt, so the time lost to a preemption raises
-    it. The makespan covers every attempt, even that of a request that was rejected afterwards.
+    A slowdown is relative to the request's work at full speed, or if it has none to its last
+    attempt. The makespan covers every attempt, even of a request that was rejected afterwards.
     """
     measures, submit, count = world.measures, world.requests.submit, world.requests.count
     space, status, log = world.scratch.reductions, world.schedule.status, world.logs.attempts
@@ -92,8 +99,10 @@ def measure_times(world: World) -> int:
     for request in share(count, ThreadGroup.ALL):
         has_run = int(status[request] == Status.STARTED)
         start, finish = int(measures.start[request]), int(measures.finish[request])
-        last_attempt = finish - int(world.schedule.decided_at[request])
-        slowdown = (finish - submit[request]) / max(last_attempt, SLOWDOWN_BOUND)
+        undisturbed = int(measures.work[request])
+        if undisturbed == 0 or is_elastic(world, request):
+            undisturbed = finish - int(world.schedule.decided_at[request])
+        slowdown = (finish - submit[request]) / max(undisturbed, SLOWDOWN_BOUND)
         space.keys[request] = has_run * (start - submit[request])
         space.terms[request] = has_run * max(1.0, slowdown)
         accepted, killed = accepted + has_run, killed + int(measures.killed[request])
@@ -149,7 +158,8 @@ def measure_work(world: World) -> None:
     has_only_memory = total(computing, ThreadGroup.ALL) == 0
     first = requests.ram.request_min if has_only_memory else requests.cpu.request_min
     for resource in range(0 if world.options.jobs > 0 else 2):
-        sizes = first if resource == 0 else requests.request_gpu
+        gpus = world.devices.request_gpu if world.devices.count > 0 else requests.request_gpu
+        sizes = first if resource == 0 else gpus
         asked = sum_products(world, sizes, requests.runtime)
         if asked > 0:
             shares += sum_products(world, sizes, world.measures.work) / asked

@@ -1,7 +1,7 @@
 """Routing on whichever kind of network the data centre has."""
 
 from gpuacs.engine.booking import claim_path
-from gpuacs.engine.codes import NONE, ThreadGroup
+from gpuacs.engine.codes import NONE, Routing, ThreadGroup
 from gpuacs.engine.language import barrier, compiled, inlined, thread_count
 from gpuacs.engine.network import fat_tree, fat_tree_together, graph
 from gpuacs.engine.parts import Part, hook
@@ -54,7 +54,13 @@ def book_links(
     world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
 ) -> bool:
     """Book all of a request's links or none, and tell the leader which. All threads may help."""
-    if thread_count() == 1 or threads != ThreadGroup.ALL or world.cluster.radix == 0:
+    is_plain = world.policy.routing <= Routing.SHORTEST and not world.flows.is_used
+    if (
+        thread_count() == 1
+        or threads != ThreadGroup.ALL
+        or world.cluster.radix == 0
+        or not is_plain
+    ):
         return is_leader() and book_links_alone(world, view, limit, request)
     blocked = fat_tree_together.book_until_blocked(world, view, limit, request)
     barrier()

@@ -5,8 +5,11 @@ from gpuacs.engine.language import compiled, inlined, thread_count
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import affinity, blocks, groups, nodes, ranking, unranked
 from gpuacs.engine.placement.filter import filter_servers, is_feasible
+from gpuacs.engine.placement.gpu import choose as gpu
+from gpuacs.engine.placement.kubernetes import choose as kubernetes
 from gpuacs.engine.placement.locality import choose as locality
 from gpuacs.engine.placement.own import choose as own
+from gpuacs.engine.requests import pinned_server
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import meet
 from gpuacs.engine.world import World
@@ -27,8 +30,9 @@ def run_placement(
         return nodes.choose(world, view, limit, request, pod, threads)
     if world.policy.filters:
         filter_servers(world, view, limit, request, pod, threads)
-    if world.cluster.servers == 1:
-        server = 0 if is_feasible(world, view, limit, 0, pod) else NONE
+    server = 0 if world.cluster.servers == 1 else pinned_server(world, pod)
+    if server != NONE:
+        server = server if is_feasible(world, view, limit, server, pod) else NONE
     elif placement < Placement.LOCALITY:
         if world.groups.count > 0:
             server = groups.choose(world, view, limit, request, pod, threads)
@@ -42,6 +46,10 @@ def run_placement(
         server = own.choose(world, view, limit, request, pod, threads)
     elif placement == Placement.AFFINITY:
         server = affinity.choose(world, view, limit, request, pod, threads)
+    elif placement >= Placement.FGD:
+        server = gpu.choose(world, view, limit, request, pod, threads)
+    elif placement >= Placement.LEAST_ALLOCATED:
+        server = kubernetes.choose(world, view, limit, request, pod, threads)
     else:
         server = unranked.choose(world, view, limit, request, pod)
     meet(threads)

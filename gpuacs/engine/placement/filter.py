@@ -8,11 +8,14 @@ pods must be spread, those that have one of the request's pods.
 
 from gpuacs.engine.bitmaps import contains
 from gpuacs.engine.booking import fits
-from gpuacs.engine.codes import Dispatch, Resource, ThreadGroup
+from gpuacs.engine.codes import NONE, Dispatch, Resource, ThreadGroup
+from gpuacs.engine.devices import devices_of, filter_devices, has_devices
 from gpuacs.engine.language import compiled, same
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.closures import close_mask
-from gpuacs.engine.requests import tenant_of
+from gpuacs.engine.placement.kubernetes.domains import filter_domains
+from gpuacs.engine.requests import pinned_server, tenant_of
+from gpuacs.engine.sleep import prefer_awake
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import is_leader, meet, share
 from gpuacs.engine.world import World
@@ -65,6 +68,8 @@ def filter_servers(
     extras, allowed, servers = world.extras, world.scratch.filter.allowed, world.cluster.servers
     kind, is_retry = int(extras.kind_of[pod]) if extras.count > 0 else 0, world.scratch.retry.active
     has_rules = world.policy.spreads != 0 or world.closures.table.count > 0
+    has_gpus = world.devices.count > 0 and devices_of(world, pod) > 0
+    has_rules |= has_gpus or world.sleep.is_used != 0 or world.kubernetes.has_constraints != 0
     is_needed = kind > 0 or world.outages.servers_down > 0 or has_rules
     if is_needed and not is_retry:
         cpu = world.requests.cpu.pod_min[pod] if kind > 0 else 0
@@ -83,6 +88,15 @@ def filter_servers(
             row, needs = int(extras.resource[entry]) * servers, extras.needs[entry]
             for server in share(servers if needs > 0 else 0, threads):
                 allowed[server] &= min(view.extra[row + server], limit.extra[row + server]) >= needs
+    if has_gpus:
+        filter_devices(world, view, limit, pod, threads)
+    if world.kubernetes.has_constraints:
+        filter_domains(world, view, limit, pod, threads)
+    if is_needed and pinned_server(world, pod) != NONE:
+        for server in share(servers, threads):
+            allowed[server] &= server == world.requests.pinned[pod]
+    elif world.sleep.is_used and same(view, world.live) and not (is_retry or world.policy.spreads):
+        prefer_awake(world, limit, pod, threads)
     if world.policy.spreads:
         meet(threads)
     if is_leader():
@@ -102,6 +116,14 @@ def has_extras(world: World, server: int, pod: int) -> bool:
             row = int(extras.resource[entry]) * world.cluster.servers
             has_all &= world.live.extra[row + server] >= extras.needs[entry]
     return has_all
+
+
+@compiled
+def has_room(world: World, server: int, pod: int) -> bool:
+    """Whether the server has the pod's further resources and its part of a GPU now."""
+    if not has_extras(world, server, pod):
+        return False
+    return world.devices.count == 0 or has_devices(world, server, pod)
 
 
 @compiled

@@ -9,7 +9,7 @@ from gpuacs.engine.booking import fits
 from gpuacs.engine.codes import NONE, TOP, ThreadGroup
 from gpuacs.engine.language import bit_count, compiled, lowest_bit
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.filter import filter_servers, has_extras, is_feasible
+from gpuacs.engine.placement.filter import filter_servers, has_room, is_feasible
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import is_leader, meet
 from gpuacs.engine.world import World
@@ -193,7 +193,7 @@ def choose(
     is_retry, server = world.scratch.retry.active != 0, NONE
     if choice.is_chosen and not is_retry:
         server = int(choice.chosen[pod - first])
-        if not (fits(world, view, limit, server, pod) and has_extras(world, server, pod)):
+        if not (fits(world, view, limit, server, pod) and has_room(world, server, pod)):
             server = NONE
     else:
         if is_retry or pod == first or pod == choice.components.first_pod[choice.component + 1]:

@@ -11,8 +11,10 @@ from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import mark, take
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.requests import is_elastic
+from gpuacs.engine.restarts import plan_attempt
 from gpuacs.engine.state.running import Progress, Speeds
 from gpuacs.engine.world import World
+from gpuacs.scale import SECOND
 
 BITS = 20
 FULL = 1 << BITS
@@ -33,6 +35,9 @@ def end_of(since: int, work: int, rate: int) -> int:
 
 @compiled
 def finish_of(progress: Progress, request: int) -> int:
+    """Return when a request finishes at its present rate. It does not while a transfer is out."""
+    if progress.by_network.is_used and progress.transfers[request] > 0:
+        return END_OF_TIME
     return end_of(progress.since[request], progress.left[request], int(progress.rate[request]))
 
 
@@ -40,8 +45,14 @@ def finish_of(progress: Progress, request: int) -> int:
 def latest_finish(world: World, request: int) -> int:
     """Return when it would have done the work of its whole walltime, at its present rate."""
     progress, requests = world.progress, world.requests
-    work = progress.left[request] + requests.walltime[request] - requests.duration[request]
-    return end_of(progress.since[request], work, int(progress.rate[request]))
+    length = (
+        world.restarts.length[request] if world.restarts.is_used else requests.duration[request]
+    )
+    work = progress.left[request] + requests.walltime[request] - length
+    end = end_of(progress.since[request], work, int(progress.rate[request]))
+    if end <= world.now:  # only its transfers are left, so it is given as long again
+        end = world.now + max(world.now - world.schedule.decided_at[request], SECOND)
+    return min(end, END_OF_TIME)
 
 
 @compiled
@@ -82,7 +93,8 @@ def book(progress: Progress, request: int, now: int) -> None:
     """
     time, rate = now - progress.since[request], int(progress.rate[request])
     if time > 0:
-        progress.left[request] -= (time >> BITS) * rate + ((time & (FULL - 1)) * rate >> BITS)
+        done = (time >> BITS) * rate + ((time & (FULL - 1)) * rate >> BITS)
+        progress.left[request] -= min(done, progress.left[request])
         progress.since[request] = now
 
 
@@ -90,13 +102,16 @@ def book(progress: Progress, request: int, now: int) -> None:
 def begin(world: World, request: int) -> None:
     """Start a request at full speed, and put it in the heap."""
     progress, running, work = world.progress, world.finishes, world.requests.duration[request]
+    begins = world.now + (world.sleep.delay[request] if world.sleep.is_used else 0)
     if is_elastic(world, request):
         work = world.options.time[world.schedule.option[request]]
-    progress.rate[request], progress.left[request], progress.since[request] = FULL, work, world.now
+    elif world.restarts.is_used:
+        work = plan_attempt(world, request)
+    progress.rate[request], progress.left[request], progress.since[request] = FULL, work, begins
     if progress.has_limits:
         limit = NEVER
         if world.policy.overrun == Overrun.KILL and not is_elastic(world, request):
-            limit = world.now + world.requests.walltime[request]
+            limit = begins + world.requests.walltime[request]
         elif world.policy.dispatch == Dispatch.EASY or world.policy.dispatch == Dispatch.RESERVE:
             limit = world.schedule.planned_end[request]
         progress.limit[request] = limit
@@ -120,6 +135,16 @@ def set_work(world: World, request: int, work: int) -> None:
     """Set the work that a request has left."""
     world.progress.left[request] = work
     bring_forward(world, request)
+
+
+@hook(Part.PROGRESS)
+def count_transfers(world: World, request: int, more: int) -> None:
+    """Change the number of transfers that a running request waits for."""
+    world.progress.transfers[request] += more
+    if world.progress.transfers[request] == 0 and world.progress.rate[request] != 0:
+        if finish_of(world.progress, request) <= world.now:
+            world.progress.left[request], world.progress.since[request] = 0, world.now
+        bring_forward(world, request)
 
 
 @hook(Part.PROGRESS)
@@ -166,4 +191,5 @@ def combine_speeds(world: World) -> None:
     while progress.stale.count > 0:
         request = take(progress.stale)
         product = slowest(progress.by_interference, request) * slowest(progress.by_host, request)
+        product = (product >> BITS) * slowest(progress.by_network, request)
         set_rate(world, request, max(1, product >> BITS))

@@ -143,7 +143,9 @@ class Requests:
     cpu: DemandRange
     ram: DemandRange
     request_gpu: Int64s
-    pod_gpu: Int64s
+    pod_gpu: Int64s  # whole ones
+    has_pins: int
+    pinned: Int32s  # the server that each pod must have, or NONE; empty without pins
     link_source: Int32s  # a pod
     link_target: Int32s
     link_min: Int64s

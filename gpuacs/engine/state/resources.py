@@ -43,6 +43,8 @@ class FreeResources:
     total_cpu: int
     total_ram: int
     total_gpu: int
+    credit: int = 0  # how far a cable may be overbooked. Shared cables refuse nothing.
+    gpu_left_over: int = 0  # the thousandths that are free on GPUs that are partly used
     changes: int = 0
     booked_bandwidth: int = 0
     busy_servers: int = 0

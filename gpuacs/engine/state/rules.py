@@ -44,6 +44,10 @@ class LimitTable:
     class_of: Int32s  # each request
     first: Int32s  # each class's entries in `listed`
     listed: Int32s
+    parent: Int32s  # of each limit: one that also counts what this does not keep; or NONE
+    kept: Int64s
+    nominal: Int64s  # what is held beyond this is borrowed
+    reclaim: Int8s  # of each limit: its `Reclaim` bits
 
 
 @dataclass
@@ -51,6 +55,8 @@ class LimitUse:
     table: LimitTable
     held: Int64s
     ends: Float64s  # amount × planned end, summed
+    blocked_in: Int64s  # of each limit: the last pass in which a request waited on it
+    passes: int = 0
 
 
 @dataclass(frozen=True)
@@ -143,3 +149,11 @@ class PreemptionRules:
     exempt: Int64s
     requeue_delay: int
     youngest_first: int
+
+
+@dataclass(frozen=True)
+class ServiceLevels:
+    """The thresholds of `las`, in thousandths of a GPU or a core × microseconds, ascending."""
+
+    count: int
+    thresholds: Int64s

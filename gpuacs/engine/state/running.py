@@ -37,6 +37,8 @@ class Progress:
     has_limits: int
     by_interference: Speeds
     by_host: Speeds
+    by_network: Speeds  # here a request is its own one member
+    transfers: Int32s  # how many each request still waits for; empty unless links are shared
     rate: Int32s  # 0 unless it is running
     left: Int64s  # its work at `since`
     since: Int64s  # later than now while it is paused
@@ -124,16 +126,3 @@ class HostMeter:
     steady_work: Float64s  # one number: the CPU used until then
     all_used: int = 0
     all_busy: int = 0
-
-
-@dataclass
-class Outages:
-    """Servers that go down and come up again. These outside events are known before the run."""
-
-    count: int
-    time: Int64s  # ascending
-    server: Int32s
-    change: Int8s  # 1 if it goes down, and -1 if it comes up
-    down: Int32s  # of each server: how many outages it is in
-    passed: int = 0
-    servers_down: int = 0

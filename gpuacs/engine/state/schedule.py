@@ -14,6 +14,7 @@ class Allocations:
     ram: Int64s
     cpu_step: Int8s  # tenths of the way from the maximum down to the minimum
     ram_step: Int8s
+    device: Int32s  # the GPUs of each pod, in a run that has `Devices`
     bandwidth: Int64s
     hops: Int32s
     path: Int32s  # `max_hops` cables for each link, from its source
@@ -43,7 +44,29 @@ class AttemptLog:
     start: Int64s
     end: Int64s
     cause: Int8s
-    order: Int32s  # how many starts came before its own; set only if it queues again
+    count: int = 0
+
+
+@dataclass
+class DetailLog:
+    """More about each attempt, in a run in which requests can be interrupted or delayed."""
+
+    capacity: int
+    order: Int32s  # how many starts came before its own
+    booked: Int64s  # when it took its servers, which may then have had to wake
+    length: Int64s  # the time that it would have taken at full speed; the next three are parts
+    restarting: Int64s
+    checkpointing: Int64s
+    kept: Int64s
+    count: int = 0
+
+
+@dataclass
+class OutageLog:
+    capacity: int
+    time: Int64s
+    unit: Int32s
+    change: Int8s
     count: int = 0
 
 
@@ -80,6 +103,8 @@ class Logs:
     attempts: AttemptLog
     allocations: AllocationLog
     migrations: MigrationLog
+    details: DetailLog
+    outages: OutageLog
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpuacs.engine.codes import NEVER
+from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.resources import Candidates
 
@@ -72,6 +72,8 @@ class Filter:
     allowed: Int8s  # 0 or 1, of each server; it counts only while `active`
     room: Int64s  # for each kind of pod: the most CPU, memory and GPUs on a server that it may use
     surveyed: Int64s  # of each kind: one more than the starts and stops that its room allows for
+    devices: Int32s  # of each server: how many of its GPUs have room for the pod
+    device: int = NONE  # the GPU that the placement has chosen for a share
     active: int = 0
     count: int = 0  # in a retry, how many servers a ranking must scan
 

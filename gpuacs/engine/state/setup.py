@@ -71,6 +71,7 @@ class Measures:
     work: Int64s  # that it did, in microseconds at full speed
     killed: Int8s
     capacity: Float64s  # of each Gauge
+    is_fill: int  # whether the run is a fill test
     is_slowed: int  # whether interference or virtualization can slow the requests
     may_end_late: int  # whether they are slowed or elastic
     host_cpu: float  # the CPU of all physical servers

@@ -10,7 +10,7 @@ from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.dispatch.slurm.running import list_releases
 from gpuacs.engine.language import bit_count, compiled, lowest_bit
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.filter import has_extras
+from gpuacs.engine.placement.filter import has_room
 from gpuacs.engine.placement.nodes import pick
 from gpuacs.engine.requests import whole_seconds
 from gpuacs.engine.world import World
@@ -29,7 +29,7 @@ def fitting_now(world: World, component: int, word: int, among: int) -> int:
     while shared != 0:
         node = (word << WORD_BITS) + lowest_bit(shared)
         shared ^= bit_of(node)
-        if fits(world, world.live, world.live, node, pod) and has_extras(world, node, pod):
+        if fits(world, world.live, world.live, node, pod) and has_room(world, node, pod):
             found |= bit_of(node)
     return int(found)
 

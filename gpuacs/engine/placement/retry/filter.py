@@ -3,7 +3,7 @@
 Pods are numbered within their request. Traffic is the minimum bandwidth of links.
 """
 
-from gpuacs.engine.booking import fits
+from gpuacs.engine.booking import fits, spare_at
 from gpuacs.engine.codes import NEVER, NONE, Mark, ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.parts import Part, hook
@@ -72,7 +72,7 @@ def allow_group(
     for server in share(world.scratch.filter.count, threads):
         marks, local, free = retry.marks[server], retry.local[server], retry.room[server]
         owed = retry.owed[server] - local + later
-        spare = min(view.bandwidth[server], limit.bandwidth[server])
+        spare = spare_at(view, limit, server)
         is_open = (owed == 0) | (marks & Mark.CLOSED == 0)
         is_left = (free >= 0) & (marks & (Mark.OUTSIDE | Mark.FAILED) == 0)
         suits = is_left & is_open & (owed + earlier - local <= spare) | (allowed[server] != 0)

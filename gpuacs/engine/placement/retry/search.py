@@ -3,7 +3,7 @@
 The leader makes the decisions and the bookings. All threads share the scans over servers.
 """
 
-from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod
+from gpuacs.engine.booking import claim_minimum, claim_path, claim_pod, spare_at
 from gpuacs.engine.codes import NEVER, NONE, Mark, Placement, ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.network.paths import book_link, find_reachable
@@ -204,7 +204,7 @@ def go_on_or_back(
         undo_from(world, view, limit, retry.group)
         return False
     else:
-        spare = min(view.bandwidth[server], limit.bandwidth[server])
+        spare = spare_at(view, limit, server)
         if retry.owed[server] > (0 if retry.marks[server] & Mark.CLOSED else spare):
             return False  # the next pod must join it
     retry.group, retry.island = retry.placed, NEVER

@@ -1,0 +1,1 @@
+"""Links that share each direction of a cable max-min fairly."""

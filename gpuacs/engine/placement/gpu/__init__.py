@@ -1,0 +1,1 @@
+"""The placements for pods that share GPUs."""

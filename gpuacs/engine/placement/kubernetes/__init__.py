@@ -1,0 +1,1 @@
+"""The scores and constraints of Kubernetes' scheduler."""
