@@ -9,7 +9,7 @@ from gpuacs.build import failures, gpus, rules
 from gpuacs.build.extras import joined
 from gpuacs.build.fair_share import new_fair_share, unweighted
 from gpuacs.build.flows import new_flows
-from gpuacs.build.gpu_scores import new_gpu_scores
+from gpuacs.build.gpu_scores import class_rows, new_gpu_scores
 from gpuacs.build.interference import anti_affinity
 from gpuacs.build.kubernetes import new_kubernetes
 from gpuacs.build.memory import Allocator, blank
@@ -42,7 +42,7 @@ def extras_of(problem: Problem) -> tuple[Extras, Devices]:
     if problem.rules.partitions:
         extras = joined(extras, as_resources(problem.rules.partitions, problem.requests))
     devices, rows = gpus.pack_devices(problem, extras.count)
-    return joined(extras, rows), devices
+    return joined(joined(extras, rows), class_rows(problem)), devices
 
 
 def state_of_rules(problem: Problem, parts: Part) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def state_of_features(problem: Problem, parts: Part, memory: Allocator) -> dict[
     if gpus.tracks_stranding(problem):
         records["stranding"] = gpus.new_stranding(servers)
     if gpus.tracks_stranding(problem) or Part.GPU_SCORES in parts:
-        records["typical"] = gpus.typical_pods(problem)
+        records["typical"] = gpus.commonest(gpus.expected_pods(problem))
     if Part.GPU_SCORES in parts:
         records["gpu_scores"] = new_gpu_scores(problem)
     if Part.KUBERNETES in parts:

@@ -4,11 +4,10 @@ import numpy as np
 
 from gpuacs.build.extras import numbered, plain_rows
 from gpuacs.build.memory import blank, int64s
+from gpuacs.build.pod_list import PodList
 from gpuacs.build.problem import Problem
 from gpuacs.build.requests import pod_shares
-from gpuacs.build.site import Mask
 from gpuacs.engine.codes import WHOLE_GPU
-from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.gpus import Devices, Stranding, TypicalPods
 from gpuacs.engine.state.inputs import Extras
 from gpuacs.workload.arrays import firsts_of, group_sums
@@ -30,29 +29,30 @@ def pack_devices(problem: Problem, first_row: int) -> tuple[Devices, Extras]:
     return devices, plain_rows(rows, len(share))
 
 
-def commonest(cpu: Int64s, gpus: Int64s, each: Int64s, set_of: Int32s, sets: Mask) -> TypicalPods:
-    """Find the typical pods among some, by Weng et al.'s rule. Each may use one of the `sets`.
+def commonest(pods: PodList) -> TypicalPods:
+    """Find the typical pods of a list, by Weng et al.'s rule.
 
     Among kinds that are as common, the larger goes first, and then the later set.
     """
-    examples, number = numbered(np.unique(cpu, return_inverse=True)[1], each, gpus, set_of)
+    cpu, count = np.unique(pods.cpu, return_inverse=True)[1], max(1, len(pods.cpu))
+    examples, number = numbered(cpu, pods.each, pods.gpus, pods.set_of)
     counts = np.bincount(number)
     order = np.argsort(counts, kind="stable")[::-1]
-    needed = np.searchsorted(np.cumsum(counts[order]), COVERED * len(cpu)) + 1
+    needed = int(np.searchsorted(np.cumsum(counts[order]), COVERED * count)) + 1
     kept = order[: min(needed, MOST_TYPICAL)]
-    pods, shares = examples[kept], counts[kept] / len(cpu)
+    rows = examples[kept]
     return TypicalPods(
         count=len(kept),
-        cpu=cpu[pods],
-        gpus=gpus[pods].astype(np.int32),
-        each=each[pods].astype(np.int32),
-        weight=shares / (counts[kept].sum() / len(cpu)),
-        accepts=sets[set_of[pods]].astype(np.int8).ravel(),
+        cpu=pods.cpu[rows],
+        gpus=pods.gpus[rows].astype(np.int32),
+        each=pods.each[rows].astype(np.int32),
+        weight=(counts[kept] / count) / (counts[kept].sum() / count),
+        accepts=pods.sets[pods.set_of[rows]].astype(np.int8).ravel(),
     )
 
 
-def typical_pods(problem: Problem) -> TypicalPods:
-    """Return the pods that a run expects, which by default are its own workload's commonest."""
+def expected_pods(problem: Problem) -> PodList:
+    """Return the pods that a run expects, which by default are its own workload's."""
     if problem.typical:
         return problem.typical
     requests, partitions = problem.requests, problem.eligibility.partitions
@@ -60,7 +60,8 @@ def typical_pods(problem: Problem) -> TypicalPods:
     each = (gpus > 0) * WHOLE_GPU
     if share is not None:
         gpus, each = gpus + (share > 0), each + share
-    return commonest(requests.cpu.pod_min, gpus, each, partitions.set_of, partitions.server_sets)
+    amounts = requests.cpu.pod_min, requests.ram.pod_min, gpus, each
+    return PodList(*amounts, partitions.set_of, partitions.server_sets)
 
 
 def tracks_stranding(problem: Problem) -> bool:

@@ -39,7 +39,8 @@ OF_PLACEMENT = {
         map(Placement, range(Placement.LEAST_ALLOCATED, Placement.FGD)), Part.KUBERNETES
     ),
     **dict.fromkeys(
-        map(Placement, range(Placement.FGD, Placement.OWN)), Part.GPU_SCORES | Part.DEVICES
+        map(Placement, range(Placement.FGD, Placement.OWN)),
+        Part.GPU_SCORES | Part.DEVICES | Part.FILTER,
     ),
     Placement.OWN: Part.OWN | Part.OWN_VIEWS,
 }
@@ -80,7 +81,7 @@ def parts_for(
         (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
         (scheduler.priority == Priority.MULTIFACTOR, Part.MULTIFACTOR | Part.RULES),
         (scheduler.preemption != "none", Part.PREEMPTION | INTERRUPTING | Part.RULES),
-        (scheduler.priority == Priority.LAS, Part.PRIORITIES | INTERRUPTING),
+        (scheduler.priority == Priority.LAS, Part.PRIORITIES | Part.RULES | INTERRUPTING),
         (site, Part.RULES | Part.FILTER),
         (scheduler.spreads, Part.FILTER),
         (placement == Placement.SLURM, Part.NODES),

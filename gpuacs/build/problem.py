@@ -12,11 +12,11 @@ from gpuacs.build.kubernetes_rules import KubernetesRules
 from gpuacs.build.leases import Leases
 from gpuacs.build.partitions import Eligibility, one_partition
 from gpuacs.build.plugin import Plugin
+from gpuacs.build.pod_list import PodList
 from gpuacs.build.queue_order import CHANGING, QueueOrder
 from gpuacs.build.site import Site
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement, Priority
-from gpuacs.engine.state.gpus import TypicalPods
 from gpuacs.engine.state.inputs import Extras, Requests
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import Recipe
@@ -87,7 +87,7 @@ class Problem:
     failures: Failures | None = None  # at random, and the checkpoints for these and the downtimes
     power_down: PowerDown | None = None
     shares_cables: bool = False  # whether links share them max-min fairly, and reserve nothing
-    typical: TypicalPods | None = None  # by default, the workload's commonest
+    typical: PodList | None = None  # the pods to expect; by default, the workload's own
     kubernetes: KubernetesRules | None = None
     is_fill: bool = False  # whether it is a fill test, in which no request ends before all arrive
 

@@ -65,7 +65,7 @@ def in_thousandths(table: Int64s | Float64s) -> Any:
     """Return a table of limits as the engine takes it, with its GPUs in thousandths."""
     table = table.copy()
     gpus = table[:, Counted.GPU]
-    gpus[gpus < NO_LIMIT // WHOLE_GPU] *= WHOLE_GPU
+    gpus[(gpus < NO_LIMIT // WHOLE_GPU) | (table.dtype == np.float64)] *= WHOLE_GPU
     return table.ravel()
 
 
@@ -152,6 +152,7 @@ def pack_preemption(problem: Problem) -> PreemptionRules:
         may_preempt=table.astype(np.int8).ravel(),
         has_victims=has_victims.astype(np.int8),
         mode=mode.astype(np.int8),
+        has_exempt=int(given.exempt is not None and given.exempt.any()),
         exempt=int64s(count) if given.exempt is None else given.exempt,
         requeue_delay=given.requeue_delay,
         youngest_first=int(given.youngest_first),

@@ -8,6 +8,7 @@ from gpuacs.engine.lifecycle import enqueue, reject, stop
 from gpuacs.engine.network.flows import hooks as flows
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.closures import next_reopening
+from gpuacs.engine.preemption import next_exposure
 from gpuacs.engine.queue.holds import hold
 from gpuacs.engine.queue.service import next_demotion
 from gpuacs.engine.requests import is_elastic
@@ -74,6 +75,8 @@ def next_by_rules(world: World) -> int:
         time = min(time, next_reopening(world, world.now))
         if world.fair_share.is_used and not waits_for_nothing(world):
             time = min(time, world.fair_share.next_tick)
+        if world.preemption.has_exempt:
+            time = min(time, next_exposure(world))
         if world.service.count > 0 and world.preemption.is_used:
             time = min(time, next_demotion(world))
     return time

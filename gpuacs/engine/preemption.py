@@ -39,6 +39,17 @@ def may_preempt(world: World, request: int) -> bool:
     return rules.is_used != 0 and rules.has_victims[level_of(world, request)] != 0
 
 
+@hook(Part.PREEMPTION)
+def next_exposure(world: World) -> int:
+    """Return when a running request next stops being exempt, or NEVER."""
+    time = NEVER
+    for position in range(world.finishes.count):
+        request = world.finishes.request[position]
+        exposed = world.schedule.decided_at[request] + world.preemption.exempt[request]
+        time = min(time, exposed if exposed > world.now else NEVER)
+    return time
+
+
 @compiled
 def list_candidates(world: World, request: int) -> int:
     """List the running requests that this one may stop, least important first, and count them."""

@@ -75,7 +75,7 @@ def limits(run: Run) -> pl.DataFrame:
     order = np.argsort(given.listed, kind="stable")
     first = firsts_of(np.bincount(given.listed, minlength=len(given.most)))
     classes, rows = owners(given.first)[order], []
-    has_most, has_ahead = given.most < NO_LIMIT, given.most_ahead < NO_LIMIT
+    has_most, has_ahead = given.most < NO_LIMIT, np.isfinite(given.most_ahead)
     for limit, counted in zip(*np.nonzero(has_most | has_ahead), strict=True):
         resource, at = list(UNITS)[Counted(counted)], (limit, counted)
         most = given.most[at] / UNITS[resource] if has_most[at] else None

@@ -8,7 +8,7 @@ pods must be spread, those that have one of the request's pods.
 
 from gpuacs.engine.bitmaps import contains
 from gpuacs.engine.booking import fits
-from gpuacs.engine.codes import NONE, Dispatch, Resource, ThreadGroup
+from gpuacs.engine.codes import NONE, Dispatch, Placement, Resource, ThreadGroup
 from gpuacs.engine.devices import devices_of, filter_devices, has_devices
 from gpuacs.engine.language import compiled, same
 from gpuacs.engine.parts import Part, hook
@@ -55,6 +55,16 @@ def keep_apart(world: World, request: int, pod: int) -> None:
         world.scratch.filter.allowed[world.allocations.server[other]] = 0
 
 
+@compiled
+def tests_devices(world: World, pod: int) -> bool:
+    """Whether the mask must test the pod's GPUs. A placement that chooses one does so itself."""
+    if world.devices.count == 0 or devices_of(world, pod) == 0:
+        return False
+    is_scored = world.cluster.servers > 1 and pinned_server(world, pod) == NONE
+    is_scored = is_scored and not (world.scratch.retry.active or world.sleep.is_used)
+    return not (is_scored and Placement.FGD <= world.policy.placement < Placement.OWN)
+
+
 @hook(Part.FILTER)
 def filter_servers(
     world: World,
@@ -68,7 +78,7 @@ def filter_servers(
     extras, allowed, servers = world.extras, world.scratch.filter.allowed, world.cluster.servers
     kind, is_retry = int(extras.kind_of[pod]) if extras.count > 0 else 0, world.scratch.retry.active
     has_rules = world.policy.spreads != 0 or world.closures.table.count > 0
-    has_gpus = world.devices.count > 0 and devices_of(world, pod) > 0
+    has_gpus = tests_devices(world, pod)
     has_rules |= has_gpus or world.sleep.is_used != 0 or world.kubernetes.has_constraints != 0
     is_needed = kind > 0 or world.outages.servers_down > 0 or has_rules
     if is_needed and not is_retry:

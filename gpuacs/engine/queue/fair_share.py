@@ -39,7 +39,7 @@ def sort_siblings(world: World) -> None:
     for each in range(1, tree.count):
         shares, used = tree.shares[each], state.total[each]
         level = 0.0 if shares == 0 else shares / used if shares > 0 and used > 0 else math.inf
-        state.keys[each] = -(double_bits(level) & ~1) - tree.is_user[each]
+        state.keys[each] = -(double_bits(level) & ~1) - int(tree.is_user[each])
     for account in range(tree.count):
         state.visiting[account] = tree.first_child[account]
         sort(state.children, state.keys, tree.first_child[account], tree.first_child[account + 1])

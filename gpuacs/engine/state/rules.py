@@ -146,6 +146,7 @@ class PreemptionRules:
     may_preempt: Int8s
     has_victims: Int8s  # of each level
     mode: Int8s  # of each request
+    has_exempt: int
     exempt: Int64s
     requeue_delay: int
     youngest_first: int

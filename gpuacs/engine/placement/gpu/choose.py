@@ -2,7 +2,7 @@
 
 from gpuacs.engine.codes import NONE, ThreadGroup
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.filter import is_feasible
+from gpuacs.engine.placement.filter import has_room, is_feasible
 from gpuacs.engine.requests import servers_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import meet
@@ -22,6 +22,6 @@ def choose(
     first, end = servers_of(world, request)
     meet(threads)
     for server in range(first, end):
-        if is_feasible(world, view, limit, server, pod):
+        if is_feasible(world, view, limit, server, pod) and has_room(world, server, pod):
             return server
     return NONE
