@@ -45,8 +45,8 @@ class Limits:
     """Caps on what a group of requests may hold at once. A request that would pass one waits.
 
     Requests with the same limits are of one class. Both tables have a row for each limit, and a
-    column for each `Counted`. NO_LIMIT fills the rest of the first, and infinity that of the second.
-    GPUs are counted whole.
+    column for each `Counted`. NO_LIMIT fills the rest of the first, and infinity that of the
+    second. GPUs are counted whole.
 
     Limits can also form trees of quotas that lend to each other. A class then lists only its leaf,
     and a parent counts all that its children hold beyond what they keep.

@@ -122,6 +122,7 @@ class Status(IntEnum):
     NO_PARTITION = 9
     DEPENDENCY = 10  # what it waits for can never happen
     NO_PROGRESS = 11  # failures never leave it the time, or the servers, to save any work
+    NO_MATCH = 12  # no server has the model, labels or resources that one of its pods asks for
 
 
 class Cause(IntEnum):

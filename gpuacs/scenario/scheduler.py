@@ -24,6 +24,7 @@ from gpuacs.policies.capture import capture, is_policy
 from gpuacs.policies.code import PolicyCode
 from gpuacs.scenario.fields import (
     NULL,
+    TEXT,
     Parser,
     Seconds,
     Section,
@@ -215,6 +216,9 @@ class SchedulerSettings(Section):
     preemption_cost: Seconds = setting(0, "The time that a suspended request needs to resume.")
     thresholds: Thresholds = setting(
         (3250.0, 7200.0), "The service, in GPU-seconds, after which las demotes a request."
+    )
+    typical: Annotated[str, Parser(absolute_path, TEXT)] | None = setting(
+        None, "The pod list that fgd and gpu_lookahead expect. By default it is the trace."
     )
     groups: Annotated[str, one_of("grouping", ["none", "mcl"])] = setting(
         "none", "With mcl, clusters of servers are ranked first, and then the servers within them."
