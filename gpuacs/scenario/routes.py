@@ -26,6 +26,16 @@ KEYS = {
     "max_nodes": whole(1, 2**31 - 1),
     "max_cpu": amount(CPU),
 }
+MEANINGS = {
+    "partition": "Where a job goes if it meets all the conditions of this rule.",
+    "from": "The job was submitted to one of these partitions.",
+    "users": "The job belongs to one of these users.",
+    "accounts": "The job belongs to one of these accounts.",
+    "qos": "The job has one of these QOS.",
+    "max_walltime": "The job's walltime is no longer than this.",
+    "max_nodes": "The job asks for no more nodes than this.",
+    "max_cpu": "The job asks for no more cores than this.",
+}
 
 
 def rule(given: Any) -> Rule:
@@ -45,7 +55,7 @@ def rule(given: Any) -> Rule:
 
 RULE_SCHEMA = {
     "type": "object",
-    "properties": {key: parser.schema for key, parser in KEYS.items()},
+    "properties": {key: KEYS[key].schema | {"description": MEANINGS[key]} for key in KEYS},
     "required": ["partition"],
     "additionalProperties": False,
 }

@@ -142,6 +142,7 @@ def time_window(given: Any) -> tuple[Any, Any]:
     return TIME.spell(opens), None if closes is None else TIME.spell(closes)
 
 
+LIMIT = whole_seconds(1)
 PATTERN = one_of("way to split jobs", PATTERNS)
 
 
@@ -225,8 +226,10 @@ class TraceSettings(Section):
         1.0,
         "The share of each walltime's excess over its runtime that is kept: 0 makes them exact.",
     )
-    walltime_limit: Annotated[int, whole_seconds(1)] | None = setting(
-        None, "Caps each walltime, and cuts a job that runs for longer into a chain of jobs."
+    walltime_limit: Annotated[int, Parser(LIMIT.parse, LIMIT.schema | {"minimum": 1})] | None = (
+        setting(
+            None, "Caps each walltime, and cuts a job that runs for longer into a chain of jobs."
+        )
     )
     route: Routes | None = setting(
         None, "Rules that send jobs to partitions. A job follows the first rule that it matches."
