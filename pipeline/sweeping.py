@@ -248,7 +248,7 @@ class SweepRunner:
             folder = sweep_folder(self.sweep.folder)
             if folder.has_our_report():  # so it is current: new tables delete it
                 return answer.answer(ranking.compare(stored.read_sweep(folder)))
-            from pipeline.report.writing import write_report  # only now is Matplotlib needed
+            from pipeline.report.writing import write_report
 
             return write_report(folder.path).answer
         except (Exception, PanicException) as error:

@@ -8,6 +8,7 @@ Runs
 Sweeps
     2       adds parts, and the `device` of each run.
     3       adds checksums. A part without one is never reused.
+    4       adds groups.parquet, the delay's tail, and `exact`. Older runs have nulls for them.
 Tunings
     2       adds checksums, to the journals too.
     3       has Optuna's journal in place of our own. An older search begins again if it is resumed.

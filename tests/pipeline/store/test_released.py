@@ -9,7 +9,7 @@ import pytest
 
 import gpuacs
 from gpuacs.results.metrics import METRICS
-from gpuacs.results.upgrades import upgrade_run
+from gpuacs.results.upgrades import RUN_FORMAT, upgrade_run
 from gpuacs.scenario.sources import as_scenario
 from pipeline.report.writing import write_report
 from pipeline.store.folder import SWEEP_FORMAT
@@ -117,10 +117,11 @@ def upgraded(summary, folder):
 def test_an_upgraded_run_has_the_features_and_attempts_of_a_new_one(name, features):
     stored = json.loads((FOLDERS[name] / "summary.json").read_text())
     summary, tables = upgraded(stored, FOLDERS[name])
-    added = {"format_version": 5, "upgraded_from": stored["format_version"], "features": features}
+    added = {"upgraded_from": stored["format_version"], "features": features}
+    added["format_version"] = RUN_FORMAT
     assert summary == stored | added
     new = gpuacs.simulate(FOLDERS[name] / "scenario.yaml")
-    assert (new.summary["format_version"], new.summary["features"]) == (5, features)
+    assert (new.summary["format_version"], new.summary["features"]) == (RUN_FORMAT, features)
     assert tables["attempts"].equals(new.attempts)
     assert upgraded(new.summary, FOLDERS[name]) == (new.summary, {})
 

@@ -50,7 +50,7 @@ def test_the_fewest_servers_for_a_delay(tmp_path):
     assert (result.best.datacenter.fanout, result.is_confirmed) == ((6,), True)
     assert result.trials["servers"].n_unique() == 30
     assert "Its number of servers is 6, against 1 for “base”, which breaks" in said
-    assert "Every seed gives the same result" in said
+    assert "exact for this trace" in said
     assert simulate(tmp_path / "best.yaml").summary["mean_delay"] == 5
 
 
@@ -82,7 +82,7 @@ def test_a_winner_that_breaks_its_bound_on_unseen_seeds_gives_way_to_one_with_ro
 
     with in_process(later):
         study = racks(minimize="servers", constraints={"mean_delay": {"max": 5}}, batch=14)
-        result, _ = searched(study, tmp_path, "tune.trials=14")
+        result, _ = searched(study, tmp_path, "tune.trials=14", "scheduler.placement=random")
     assert min(n for n in range(1, 15) if mean_delay(n) + 2 <= 5) == 9
     assert (result.best.datacenter.fanout, result.is_confirmed) == ((9,), True)
     assert json.loads((tmp_path / "tune.json").read_text())["confirmation_seeds"] == [4, 5]
@@ -246,7 +246,9 @@ def test_the_manuals_studies(tmp_path):
     assert studies[0] == yaml12.load(shipped("study")["tune-weights"].read_text())
     smaller = "workload.requests=100", "tune.trials=3", "tune.confirm=2"
     with in_process():
-        assert all(searched(study, tmp_path, *smaller)[0].is_confirmed for study in studies)
+        for study in studies:
+            is_a_log = study["base"] == "slurm-site"
+            assert searched(study, tmp_path, *smaller[is_a_log:])[0].is_confirmed
 
 
 def test_the_manuals_python(tmp_path, monkeypatch):

@@ -20,9 +20,12 @@ def fewest_cores(sizes, base=20, runtimes=10, **tune):
     }
 
 
+SEEDED = "scheduler.placement=random"  # or the search would be exact, and meet no unseen seeds
+
+
 def tuned(study, folder, alter=lambda scenario, outcome: outcome):
     with in_process(alter):
-        result, said = searched(study, folder, "tune.batch=20", "tune.trials=20")
+        result, said = searched(study, folder, "tune.batch=20", "tune.trials=20", SEEDED)
     return result.best and result.best.datacenter.server.cpu, result, said
 
 
