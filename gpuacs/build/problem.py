@@ -15,6 +15,7 @@ from gpuacs.build.plugin import Plugin
 from gpuacs.build.pod_list import PodList
 from gpuacs.build.queue_order import CHANGING, QueueOrder
 from gpuacs.build.site import Site
+from gpuacs.build.step_series import StepSeries
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement, Priority
 from gpuacs.engine.state.inputs import Extras, Requests
@@ -86,6 +87,8 @@ class Problem:
     site: Site | None = None
     failures: Failures | None = None  # at random, and the checkpoints for these and the downtimes
     power_down: PowerDown | None = None
+    carbon: StepSeries | None = None
+    price: StepSeries | None = None
     shares_cables: bool = False  # whether links share them max-min fairly, and reserve nothing
     typical: PodList | None = None  # the pods to expect; by default, the workload's own
     kubernetes: KubernetesRules | None = None
