@@ -12,6 +12,7 @@ from benchmarks.cases import (
     readers,
     released,
     schedules,
+    slurm,
     sweeps,
     tuning,
 )
@@ -24,6 +25,7 @@ ON_ONE_CORE = {
     "locality": policies.locality,
     "retry": policies.retry,
     "easy": batch_logs.easy,
+    "slurm": slurm.curie,
     "scalability": growth.scalability,
     "growth": growth.ten_times,
     "forest": growth.forest,

@@ -33,19 +33,24 @@ def start_up() -> Iterator[ResultLine]:
         yield at_most("  the same, writing its tables", saving, " s", 2)
 
 
-def million() -> Iterator[ResultLine]:
-    """Measure the peak memory of a run of a million requests that writes its tables."""
-    settings = ["--set", "workload={requests: 1000000, arrival_window: 28571}"]
-    simulate({"workload.requests": 1})  # compiling is not the run's memory
+def peak_bytes(*arguments: str) -> int:
+    """Run a gpuacs command, and return the most memory that it had."""
     # A child's peak starts from that of the process that forks it, so a small one stands between.
     measure = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
+    command = [sys.executable, "-c", measure, *GPUACS, *arguments]
+    printed = subprocess.run(command, check=True, capture_output=True).stdout
+    return int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+
+
+def million() -> Iterator[ResultLine]:
+    """Measure the peak memory of a run of a million requests that writes its tables."""
+    settings = ["--set", "workload={requests: 1000000, arrival_window: 28571}"]
+    simulate({"workload.requests": 1})  # compiling is not the run's memory
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", measure, *GPUACS, "run", *settings, "--out", folder]
-        printed = subprocess.run(command, check=True, capture_output=True).stdout
-    peak = int(printed.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+        peak = peak_bytes("run", *settings, "--out", folder)
     yield at_most("A million requests, tables written: peak memory", peak / 1e9, " GB", 2)
 
 
