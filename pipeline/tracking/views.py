@@ -16,13 +16,13 @@ VIEW = "gpuacs"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 DESCRIPTION_TAG = "mlflow.note.content"
 REPORT_TAG = "gpuacs.report_run"  # the id of the run that has the latest sweep's report
-NAME_COLUMN = "attributes.`Run Name`"
-COLUMN_WIDTH = 150
+NAME_COLUMN, DATE_COLUMN = "attributes.`Run Name`", "runDateAndNestInfo"
 NOT_LLM = "workflowType=machine_learning"  # or the pages would open on traces of language models
 LINK = "[Open the report]"
 # Beside the ranked metric, these show what a good value of it may have cost.
 BESIDE = ("acceptance_ratio", "work_ratio", "mean_delay", "p90_delay", "max_delay")
-WIDTH_OF_LETTER, NARROWEST_NAME, WIDEST_NAME = 7, 190, 420  # pixels
+# In pixels. In a window of 1,280, these leave room for the ranked metric.
+LETTER_WIDTH, NARROWEST_NAME, WIDEST_NAME, DATE_WIDTH, METRIC_WIDTH = 6, 190, 390, 76, 150
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,14 @@ def ranked_metric(folder: Path) -> str:
 def saved_view(metric: str, longest_name: int) -> str:
     """Return the tag of a view that has the metric as its first column, and the best run on top."""
     shown = [f"metrics.`{name}`" for name in dict.fromkeys([metric, *BESIDE])]
-    width = min(max(WIDTH_OF_LETTER * longest_name + 70, NARROWEST_NAME), WIDEST_NAME)
+    width = min(max(LETTER_WIDTH * longest_name + 60, NARROWEST_NAME), WIDEST_NAME)
+    widths = {NAME_COLUMN: width, DATE_COLUMN: DATE_WIDTH} | dict.fromkeys(shown, METRIC_WIDTH)
     state = {
         "orderByKey": shown[0],
         "orderByAsc": not REPORTED[metric].more_is_better,
         "selectedColumns": shown,
-        "columnOrder": [NAME_COLUMN, *shown],
-        "columnWidths": {NAME_COLUMN: width} | dict.fromkeys(shown, COLUMN_WIDTH),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
     }
     now = int(time.time() * 1000)
     return json.dumps({"name": f"Best {metric}", "createdAt": now, "state": json.dumps(state)})

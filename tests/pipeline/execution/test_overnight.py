@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import psycopg2
@@ -69,6 +69,15 @@ def assert_the_server_has(server, experiment, file):
         files = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])[0]
     assert server.download(files.info.run_id, file.name) == file.read_bytes()
     assert list(server.folder.glob(f"artifacts/*/{files.info.run_id}/artifacts/{file.name}"))
+
+
+def command_lines():
+    """What `ps` shows of all that this process has started: the servers, Ray and the writer."""
+    lines = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            lines.append(process.cmdline())
+    return lines
 
 
 def each_once(sizes, repetitions):
@@ -135,7 +144,7 @@ def test_a_sweep_outlasts_its_mlflow_server_and_the_next_catches_up(
 
     def stop_the_server(*_):
         if not relay.is_cut and logged(server, "outage"):
-            assert PASSWORD not in str([each.info for each in psutil.process_iter(["cmdline"])])
+            assert PASSWORD not in str(command_lines())
             relay.cut()
             cluster.go()
 
@@ -219,3 +228,15 @@ def test_ui_prints_a_servers_links_without_the_password_and_needs_the_right_one(
         with pytest.raises(InputError, match=r"wants a user and a password") as refusal:
             studies(TrackingStore.of(uri))
         assert PASSWORD not in str(refusal.value)
+
+
+def test_postgresql_follows_a_renamed_project(server, tmp_path, monkeypatch):
+    database, old, new = TrackingStore.of(server.wait().database), tmp_path / "a", tmp_path / "b"
+    with mlflow_client(database) as client:
+        run = client.create_run(client.create_experiment("renamed", str(old / "mlruns" / "9"))).info
+        client.log_text(run.run_id, "kept", "a.txt")
+    monkeypatch.chdir(old.rename(new))
+    with mlflow_client(database) as client:
+        later = client.create_run(run.experiment_id).info
+    assert server.download(run.run_id, "a.txt") == b"kept"
+    assert later.artifact_uri.startswith(new.as_uri())
