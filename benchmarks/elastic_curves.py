@@ -6,7 +6,9 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from pipeline.report.drawing import COLOURS, DASHES, MARKERS
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
+DASHES = ("-", "--", "-.", ":", "-", "--")
+MARKERS = "osD^vP"
 
 AXES = {  # each key's title, and its value while another varies
     "workload.requests": ("Jobs", 1500),

@@ -16,6 +16,7 @@ def report(
     """Write an HTML report of stored results.
 
     DIR/report.html has the findings, tables and plots, in one file that opens offline.
+    DIR/plots has the plots as SVG and PDF, and DIR/comparison.csv a sweep's ranking.
     """
     from gpuacs.results.folder import REPORT
     from pipeline.report.writing import write_report
@@ -23,5 +24,6 @@ def report(
     written = write_report(folder := folder.expanduser())
     for warning in written.warnings:
         terminal.paragraph(f"{warning}\n", "yellow")
-    terminal.paragraph(written.answer)
-    terminal.say(f"\nThe report is {folder / REPORT}")
+    for finding in written.findings:
+        terminal.paragraph(f"{finding}\n")
+    terminal.say(f"The report is {folder / REPORT}")

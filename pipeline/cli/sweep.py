@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,20 +11,10 @@ import typer
 from pipeline.cli import options, terminal
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from pipeline.sweeping import Sweep, SweepRunner
 
-MOST_ROWS = 60
+MOST_ROWS, MOST_COLUMNS = 60, 6
 REPEATS = "The same command repeats failed runs, and those that timed out if time_limit is raised."
-SLOWDOWN_METRICS = ("throughput", "mean_affinity", "packing", "migrations")
-HEADLINE_METRICS = (
-    "acceptance_ratio",
-    "utility",
-    "link_utility",
-    "mean_delay",
-    "server_fragmentation",
-)
 
 
 def sweep(
@@ -59,8 +50,8 @@ def sweep(
         f"{read.name}: {counted(len(read.configurations), 'configuration')} × "
         f"{counted(read.repetitions, 'repetition')} = {counted(read.runs, 'run')}"
     )
-    if len(datacenters := {each.scenario.datacenter for each in read.configurations}) == 1:
-        terminal.say(f"Data centre: {describe_datacenter(*datacenters)}")
+    if len(layouts := {each.scenario.layout for each in read.configurations}) == 1:
+        terminal.say(f"Data centre: {describe_datacenter(*layouts.pop())}")
     if dry_run:
         terminal.say("\n".join(f"  {each.name}" for each in read.configurations))
         return
@@ -68,9 +59,9 @@ def sweep(
         # Ray prints its own notes on stdout.
         with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
             result = session.run(update)
-        print_comparison(result.summary)
-        if answer := session.report():
-            terminal.say(f"\n{answer}\n\nThe report is {result.folder / REPORT}")
+        print_comparison(result.folder)
+        if session.report():
+            terminal.say(f"The report is {result.folder / REPORT}")
         terminal.say(f"Results are in {result.folder}")
         track(session, tracking_uri)
     if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):
@@ -104,34 +95,26 @@ def track(session: "SweepRunner", tracking_uri: str | None) -> None:
         terminal.say(f"Browse them in MLflow with: {browse}")
 
 
-def print_comparison(summary: "pl.DataFrame") -> None:
-    from gpuacs.results.metrics import REPORTED
-    from pipeline.report.formatting import quantity
-    from pipeline.report.sweep.work import work_tells_more
+def print_comparison(folder: Path) -> None:
+    """Print any warnings, then the ranking, and then the findings."""
+    from pipeline.report.stored import read_sweep
+    from pipeline.report.sweep.headline import headline
+    from pipeline.report.sweep.ranking import compare
+    from pipeline.report.sweep.tables import brief_table
+    from pipeline.store.folder import sweep_folder
 
-    # A metric that no configuration has, or that is 0 in all, would tell nothing.
-    shown = [
-        m
-        for m in ("reward_ratio", *HEADLINE_METRICS, "energy_kwh")
-        if (summary[f"{m}_mean"] != 0).any()
-    ]
-    if slowed := [m for m in SLOWDOWN_METRICS if (summary[f"{m}_mean"] != 0).any()]:
-        shown = ["acceptance_ratio", "p90_total_time", *slowed]
-    if "acceptance_ratio" in shown and work_tells_more(summary.iter_rows(named=True)):
-        shown.insert(shown.index("acceptance_ratio") + 1, "work_ratio")
-    table = terminal.table("Configuration", [REPORTED[name].label for name in shown])
-    for row in summary.head(MOST_ROWS).iter_rows(named=True):
-        cells = []
-        for name in shown:
-            mean, high = row[f"{name}_mean"], row[f"{name}_ci_high"]
-            cells.append(quantity(REPORTED[name], mean, None if high is None else high - mean))
-        unfinished = (
-            "" if row["runs_ok"] == row["runs"] else " ({runs_ok} of {runs} runs)".format_map(row)
+    comparison = compare(read_sweep(sweep_folder(folder)))
+    first, entries = headline(comparison), comparison.entries
+    for warning in first.warnings:
+        terminal.paragraph(f"\n{warning}", "yellow")
+    terminal.show_report_table(table := brief_table(comparison, MOST_ROWS, MOST_COLUMNS))
+    if len(entries) > MOST_ROWS:
+        terminal.say(
+            f"These are the first {MOST_ROWS} of {len(entries):,}; comparison.csv has all."
         )
-        table.add_row(terminal.printable(row["configuration"]) + unfinished, *cells)
-    terminal.show(table)
-    if len(summary) > MOST_ROWS:
-        terminal.say(f"These are the first {MOST_ROWS} of {len(summary):,}; summary.csv has all.")
-    if (summary["runs_ok"] > 1).any():
-        utility = " Utility is what was granted, over the most asked." if "utility" in shown else ""
-        terminal.say(f"Means with 95% intervals.{utility}")
+    if any(entry.row["runs_ok"] > 1 and not entry.is_exact for entry in entries):
+        has_utility = any(cell.text == "Utility" for cell in table.head)
+        utility = " Utility is what was granted, over the most asked." * has_utility
+        terminal.say(f"Means with 95% intervals.{utility}\n")
+    for finding in first.findings:
+        terminal.paragraph(f"{finding}\n")

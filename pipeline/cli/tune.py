@@ -53,7 +53,7 @@ def tune(
         with redirect_stdout(sys.stderr):  # Ray prints its own notes on stdout
             with terminal.progress_of("trials") as update:
                 tuner.explore(update)
-            with terminal.progress_of("runs on unseen seeds") as update:
+            with terminal.progress_of("runs of the finalists") as update:
                 result, verdict, confirmation = tuner.confirm(update)
         print_verdict(verdict, result)
         print_files(result, has_report=bool(confirmation.report()))
@@ -66,8 +66,9 @@ def print_plan(search: "Search") -> None:
 
     terminal.say(
         f"{search.examples.name}: {counted(search.trials, 'trial')} × "
-        f"{counted(search.examples.repetitions, 'repetition')}, "
-        f"then {counted(search.confirm, 'unseen seed')}"
+        f"{counted(search.examples.repetitions, 'repetition')}"
+        + f", then {counted(search.confirm, 'unseen seed')}"
+        * (not search.is_exact)
     )
     for each in search.space.dimensions:
         terminal.say(f"  {each.name}: {each.domain}")
@@ -82,7 +83,8 @@ def print_verdict(verdict: "Verdict", result: "TuneResult") -> None:
     evaluations = *verdict.finalists, *verdict.baselines
     work = ["work_ratio"] * work_tells_more(each.summary for each in evaluations)
     names = list(dict.fromkeys([*verdict.goals.places, "acceptance_ratio", *work, "utility"]))
-    table = terminal.table("On unseen seeds", [goal_label(name) for name in names])
+    first = "Configuration" if verdict.is_exact else "On unseen seeds"
+    table = terminal.table(first, [goal_label(name) for name in names])
     for each in evaluations:
         cells = each.configuration.name, *map(each.text, names)
         table.add_row(*map(terminal.printable, cells))
@@ -102,7 +104,7 @@ def print_files(result: "TuneResult", has_report: bool) -> None:
 
     terminal.say(f"\nEvery trial is in {result.folder / 'trials.csv'}")
     if has_report:
-        terminal.say(f"The report of the unseen seeds is {result.folder / REPORT}")
+        terminal.say(f"The report is {result.folder / REPORT}")
     if result.best:
         terminal.say(f"Run the winner with: gpuacs run {shlex.quote(str(result.folder / BEST))}")
 

@@ -3,68 +3,27 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gpuacs.results.metrics import REPORTED, Metric
+from gpuacs.results.metrics import REPORTED
+from gpuacs.results.wording import NO_VALUE as NO_VALUE
+from gpuacs.results.wording import duration as duration
+from gpuacs.results.wording import figure as figure
+from gpuacs.results.wording import quantity as quantity
+from gpuacs.results.wording import small, with_unit
+from gpuacs.results.wording import time_unit as time_unit
 from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, SiteServers
 from gpuacs.scenario.generators import FittedGenerator
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.servers import ServerSettings, listed
 from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Pool, Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
 
-NO_VALUE = "-"
 POLICIES = ("placement", "queue", "dispatch", "priority", "routing")
-OF_SERVERS = ("placement", "routing")  # a pool has no choice of either
-# Each unit of time, its seconds, and the least time that is written in it.
-TIME_UNITS = (("days", 86400, 2 * 86400), ("h", 3600, 5400), ("min", 60, 120))
+# The policies and the metrics that mean nothing in a pool.
+OF_SERVERS = ("placement", "routing", "server_fragmentation")
 SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
-
-
-def figure(value: float) -> str:
-    """Format a number with three significant digits, or with all its whole digits."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def time_unit(seconds: float) -> tuple[str, int]:
-    """Return the name and the seconds of the unit in which a time reads best."""
-    return next(((name, size) for name, size, least in TIME_UNITS if seconds >= least), ("s", 1))
-
-
-def duration(seconds: float | None, half_width: float | None = None) -> str:
-    """Format a time in a unit that suits it, as in "7.9 days" or "12.5 ± 0.3 min"."""
-    if seconds is None:
-        return NO_VALUE
-    unit, size = time_unit(abs(seconds))
-    values = [seconds] if half_width is None else [seconds, half_width]
-    texts = (small(value) if size == 1 else f"{value / size:,.1f}" for value in values)
-    return f"{' ± '.join(texts)} {unit}"
-
-
-def small(value: float) -> str:
-    """Format a number as `figure` does, but a tiny one without an exponent."""
-    if 0 < value < 0.01:
-        return f"{float(f'{value:.2g}'):.9f}".rstrip("0").rstrip(".")
-    return figure(value)
-
-
-def rounded(metric: Metric, value: float) -> str:
-    return f"{metric.scaled(value):.1f}" if metric.unit == "%" else figure(value)
-
-
-def with_unit(metric: Metric, number: str) -> str:
-    return number + (metric.unit if metric.unit in ("", "%") else f" {metric.unit}")
-
-
-def quantity(metric: Metric, value: float | None, half_width: float | None = None) -> str:
-    """Format a metric's value for the terminal, as in "12.5 ± 0.3 s"."""
-    if value is None:
-        return NO_VALUE
-    if metric.unit == "s":
-        return duration(value, half_width)
-    spread = "" if half_width is None else f" ± {rounded(metric, half_width)}"
-    return with_unit(metric, rounded(metric, value) + spread)
 
 
 def noun(name: str) -> str:
@@ -104,11 +63,6 @@ def amount(name: str, mean: float | None, half_width: float | None = None) -> st
     if mean is None or REPORTED[name].unit == "s":
         return duration(mean, half_width)
     return with_unit(REPORTED[name], estimate(name, mean, half_width))
-
-
-def gap_unit(name: str) -> str:
-    """Return the unit of a difference between two values of a metric."""
-    return "points" if REPORTED[name].unit == "%" else REPORTED[name].unit
 
 
 def gap(name: str, difference: float, half_width: float | None = None) -> str:
@@ -169,6 +123,11 @@ def describe_datacenter(
     return f"{SHAPES[datacenter.topology]} of {servers}, {cores} in all, {speeds} links"
 
 
+def is_pooled(layout: Layout) -> bool:
+    """Return whether a data centre is only pools, in which there is no server to choose."""
+    return isinstance(layout.datacenter, Pool) or bool(layout.site)
+
+
 def describe_neighbours(scenario: Scenario) -> dict[str, str]:
     """Return the lines that describe interference or virtualization, by label."""
     if scenario.interference:
@@ -200,7 +159,7 @@ def describe(scenario: Scenario) -> dict[str, str]:
         source += f", from {workload.trace}"
     elif isinstance(workload, FittedGenerator):
         source = f"{workload.generator}, seed {scenario.seed}"
-    keys = [k for k in POLICIES if k not in OF_SERVERS or not isinstance(scenario.datacenter, Pool)]
+    keys = [key for key in POLICIES if key not in OF_SERVERS or not is_pooled(scenario.layout)]
     scheduler = scenario.scheduler.model_dump(exclude_none=True)
     return {
         "Data centre": describe_datacenter(*scenario.layout),

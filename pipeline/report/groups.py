@@ -9,8 +9,10 @@ from typing import Any
 
 import polars as pl
 
+from pipeline.report import charts
+from pipeline.report.charts import Axis
 from pipeline.report.formatting import duration
-from pipeline.report.page import Cell, ReportTable, name
+from pipeline.report.page import Cell, Plot, ReportTable, name
 
 HEADINGS = {
     "partition": "Partition",
@@ -20,6 +22,7 @@ HEADINGS = {
     "user": "User",
 }
 KINDS = {by: by for by in HEADINGS} | {"gpus": "number of GPUs"}
+OPEN_ROWS = 12  # a longer table is folded away
 REST = ("(others)", "(none)")
 # Two waits differ noticeably if they are this far apart, in seconds and as a share of the first.
 LEAST_SECONDS, LEAST_SHARE = 60, 0.1
@@ -53,10 +56,30 @@ def waits_table(by: str, rows: pl.DataFrame, columns: Mapping[str, str], title: 
     head = [name(HEADINGS[by]), Cell("Jobs"), *map(Cell, columns.values())]
     body = [
         [
-            name(row["group"], value=place),
+            Cell(row["group"], "name keyed", value=place),
             Cell(f"{row['requests']:,.0f}", value=row["requests"]),
             *(time_cell(row[column]) for column in columns),
         ]
         for place, row in enumerate(rows.iter_rows(named=True))
     ]
-    return ReportTable(title, head, body)
+    return ReportTable(title, head, body, folded=len(body) > OPEN_ROWS)
+
+
+def plot(by: str, lines: Mapping[str, pl.DataFrame], note: str = "") -> Plot:
+    """Plot the mean wait by size. Each line has a `group` and its `wait`, smallest first."""
+    found = [(label, *row) for label, line in lines.items() for row in line.drop_nulls().rows()]
+    y, series = Axis.of_waits("Mean wait", [wait for *_, wait in found]), [*lines]
+    rows = [
+        {"series": label, "x": group, "y": y.at(wait)}
+        | {"tip": f"{label}\n{jobs_of({'by': by, 'group': group})}: {duration(wait)}"}
+        for label, group, wait in found
+    ]
+    order = {
+        "domain": [*dict.fromkeys(group for line in lines.values() for group in line["group"])]
+    }
+    axis = {"title": f"{HEADINGS[by]} of the job", "labelAngle": -30, "labelOverlap": False}
+    x = {"field": "x", "type": "ordinal", "scale": order, "axis": axis}
+    series = series if len(series) > 1 else []
+    panel = charts.panel(rows, charts.curves(series, dots=True), x=x, y=y.on("y"))
+    caption = f"Each class of sizes ends at a power of two. {note}".strip()
+    return Plot(f"waits-by-{by}", f"The mean wait by {KINDS[by]}", caption, [panel], series)

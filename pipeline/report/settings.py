@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
 from gpuacs.scale import CORE
-from gpuacs.scenario.datacenter import datacenter_settings
-from gpuacs.scenario.model import Scenario
+from gpuacs.scenario.datacenter import SiteServers, datacenter_settings
+from gpuacs.scenario.model import Layout, Scenario
+from gpuacs.scenario.site import SiteSettings
+from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Topology
-from pipeline.report.formatting import describe_datacenter, figure
+from pipeline.report.formatting import describe_datacenter, figure, is_pooled
 
 Settings = Mapping[str, Any]  # a scenario, as it is stored
 
@@ -23,7 +26,7 @@ UNCHANGED = {
         "deadline_factor": None,
         "resample": None,
         "walltime_limit": None,
-        "estimates": None,
+        "estimates": 1,
         "fill": None,
     },
     "datacenter": {"scale": 1},
@@ -36,8 +39,21 @@ def section(settings: Settings, name: str) -> Settings:
     return found if isinstance(found := settings.get(name), Mapping) else {}
 
 
+def layout_of(settings: Settings) -> Layout | None:
+    """Validate the settings that give the servers, or return None if they are not valid."""
+    given, slurm, site = (section(settings, name) for name in ("datacenter", "slurm", "site"))
+    try:
+        conf = SlurmSettings(conf=slurm["conf"]) if slurm.get("conf") else None
+        partitions = SiteSettings(partitions=site["partitions"]) if site.get("partitions") else None
+        if (conf or partitions) and "topology" not in given:
+            return Layout(SiteServers.model_validate(given), conf, partitions)
+        return Layout(datacenter_settings(dict(given)), conf, partitions)
+    except ValueError:
+        return None
+
+
 def is_pool(settings: Settings) -> bool:
-    return bool(section(settings, "datacenter").get("topology") == "pool")
+    return bool((layout := layout_of(settings)) and is_pooled(layout))
 
 
 def workload_name(settings: Settings) -> str:
@@ -50,30 +66,29 @@ def workload_name(settings: Settings) -> str:
 
 
 def datacenter_name(settings: Settings) -> str:
-    """Describe a data centre in one line, or name its file."""
-    given = section(settings, "datacenter")
-    if path := section(settings, "slurm").get("conf") or given.get("file"):
-        return f"the data centre of {PurePath(str(path)).name}"
-    try:
-        return describe_datacenter(datacenter_settings(dict(given)))
-    except ValueError:  # the settings were edited by hand
-        return "an unknown data centre"
+    """Describe a data centre in one line, with its file's name but not its folder."""
+    text = describe_datacenter(*layout) if (layout := layout_of(settings)) else ""
+    path = section(settings, "slurm").get("conf") or section(settings, "datacenter").get("file")
+    return text.replace(str(path), PurePath(str(path)).name) if path else text
 
 
-def cores_of(datacenter: object) -> float | None:
-    if not isinstance(datacenter, Topology):
-        return None
-    return sum(kind.count * kind.cpu for kind in datacenter.kinds()) / CORE
+def cores_of(layout: Layout) -> float | None:
+    """Return a data centre's cores, or None if a file gives its servers."""
+    sizes = [each.size()[0] for each in layout.site.partitions.values()] if layout.site else []
+    if isinstance(layout.datacenter, Topology):
+        sizes += (kind.count * kind.cpu for kind in layout.datacenter.kinds())
+    return sum(sizes) / CORE if sizes else None
 
 
 @lru_cache(maxsize=8)
-def own_cores(workload: str) -> float | None:
-    """Return the cores that a log runs on by default, or None if the log is gone or has none."""
-    try:
-        datacenter = Scenario(workload=json.loads(workload)).datacenter
-    except ValueError:
-        return None
-    return cores_of(datacenter) if datacenter != Scenario().datacenter else None
+def own_cores(workload: str) -> list[float]:
+    """Return the cores that a log runs on by default, and as one pool. It may be gone."""
+    found = []
+    for more in ({}, {"site": {"infer": False}}):
+        with suppress(ValueError):
+            if is_pooled(layout := Scenario(workload=json.loads(workload), **more).layout):
+                found.append(cores_of(layout) or 0)
+    return found
 
 
 def changes_to_log(settings: Settings) -> list[str]:
@@ -82,17 +97,12 @@ def changes_to_log(settings: Settings) -> list[str]:
         f"{name}.{key} {'changed' if isinstance(value, Mapping | list) else f'at {value}'}"
         for name, unchanged in UNCHANGED.items()
         for key, usual in unchanged.items()
-        if (value := section(settings, name).get(key)) and value != usual
+        if (value := section(settings, name).get(key)) not in (usual, None, {})
     ]
     found += [name for name in FURTHER_EFFECTS if settings.get(name)]
-    given = dict(section(settings, "datacenter"))
-    if section(settings, "slurm").get("conf") or given.get("scale", 1) != 1:
-        return found
-    try:
-        cores = cores_of(datacenter_settings(given))
-    except ValueError:
-        return found
-    own = own_cores(json.dumps(section(settings, "workload"), default=str))
-    if cores and own and cores != own:
-        found.append(f"{figure(cores)} cores in place of the log's {figure(own)}")
+    layout = layout_of(settings)
+    if layout and layout.scale == 1 and not layout.slurm and (cores := cores_of(layout)):
+        own = own_cores(json.dumps(section(settings, "workload"), default=str))
+        if own and cores not in own:
+            found.append(f"{figure(cores)} cores in place of the log's {figure(own[0])}")
     return found

@@ -3,7 +3,8 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,19 +13,23 @@ from pydantic import TypeAdapter, ValidationError
 
 from gpuacs.errors import InputError
 from gpuacs.results import upgrades
-from gpuacs.results.folder import PARTS, ResultFolder, damaged_files
-from gpuacs.results.metrics import REPORTED
+from gpuacs.results.folder import PARTS, ResultFolder, damaged_files, kinds_in
+from gpuacs.results.metrics import METRICS, REPORTED
 from gpuacs.results.result import run_folder
 from gpuacs.storage.checksums import CHECKSUMS, damage_to
+from gpuacs.storage.manifests import TUNING
 from gpuacs.text import files
 from gpuacs.text.document import Document
-from pipeline.store.folder import SweepManifest, sweep_folder
+from pipeline.report.settings import Settings, is_pool, section
+from pipeline.store.folder import GROUPS_FILE, SweepManifest, sweep_folder
+from pipeline.store.groups import GROUP_SCHEMA
 from pipeline.store.parts import damaged_parts
 from pipeline.store.tables import PERCENTILES, RUN_SCHEMA
 
 log = logging.getLogger("gpuacs")
 
 MAX_BYTES = 1024 * files.MIB
+MOST_DESCRIBED = 200
 T = TypeVar("T")
 
 RUN_COLUMNS = {name: RUN_SCHEMA[name] for name in ("run_id", "seed", "status", "error")}
@@ -53,10 +58,82 @@ VIRTUAL_TABLES = {
 
 
 @dataclass(frozen=True)
+class TuningManifest:
+    """What a report needs of tune.json. The first formats lack the keys that have defaults."""
+
+    maximize: list[str]
+    minimize: list[str]
+    constraints: dict[str, dict[str, float]]
+    best_trial: int | None
+    winner_trial: int | None = None  # the closest trial, if none met the constraints
+    is_exact: bool = False
+    base_values: dict[str, str | None] = field(default_factory=dict)
+    sentences: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StoredTuning:
+    manifest: TuningManifest
+    trials: pl.DataFrame
+
+    @property
+    def searched(self) -> list[str]:
+        """The columns of the searched values."""
+        return self.trials.columns[1 : self.trials.columns.index("status")]
+
+    @property
+    def winner(self) -> dict[str, Any] | None:
+        number = self.manifest.best_trial or self.manifest.winner_trial
+        return (
+            self.trials.row(by_predicate=pl.col("trial") == number, named=True) if number else None
+        )
+
+
+@dataclass(frozen=True)
 class StoredSweep:
+    path: Path
     manifest: SweepManifest
     runs: pl.DataFrame
     distributions: pl.DataFrame
+    groups: pl.DataFrame
+    tuning: StoredTuning | None = None
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its settings are few enough to be read only so that it can be described."""
+        return self.runs["configuration"].n_unique() <= MOST_DESCRIBED
+
+    @cached_property
+    def settings(self) -> dict[str, Settings]:
+        """Each configuration's scenario. There are none if study.yaml is damaged."""
+        try:
+            study = Document.read(self.path / "study.yaml", MAX_BYTES).load()
+            return validated(dict[str, Settings], study["variants"], self.path)
+        except (InputError, LookupError, TypeError):
+            return {}
+
+    @property
+    def traces(self) -> list[str]:
+        return self.manifest.sources.get("workload", [])
+
+    @cached_property
+    def is_on_pools(self) -> bool:
+        if self.runs["link_fragmentation"].count():
+            return False
+        return not self.is_small or all(map(is_pool, self.settings.values()))
+
+    @cached_property
+    def exact(self) -> list[str]:
+        """The configurations that do not depend on the seed.
+
+        Older sweeps do not list them. There, they are those whose runs of a trace are all alike.
+        """
+        if self.manifest.format_version >= 4 or self.manifest.question.metric == "engine_seconds":
+            return self.manifest.exact
+        outcomes = pl.struct(*METRICS).n_unique()
+        alike = self.runs.filter(status="ok").group_by("configuration").agg(outcomes, pl.len())
+        names = alike.filter(pl.nth(1) == 1, pl.col("len") > 1)["configuration"]
+        return [n for n in names if "trace" in section(self.settings.get(n, {}), "workload")]
 
 
 @dataclass(frozen=True)
@@ -109,6 +186,7 @@ def result_in(path: Path) -> ResultFolder:
 def check_sound(folder: ResultFolder) -> None:
     """Refuse a result if its report needs a damaged file, and warn of any other damaged file."""
     needed = [folder.manifest, "runs.parquet", "distributions.parquet", "scenario.yaml"]
+    needed += [GROUPS_FILE, TUNING, "trials.parquet"]
     needed += [f"{name}.parquet" for name in RUN_TABLES | VIRTUAL_TABLES]
     needed += [CHECKSUMS] * (folder.path / CHECKSUMS).exists()
     if (folder.stored_version() or 0) > folder.format_version:
@@ -160,14 +238,30 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     """Read and validate the manifest and tables that a sweep's report needs."""
     path, named = folder.path, {"configuration": pl.String}
     manifest = validated(SweepManifest, read_manifest(folder), path / folder.manifest)
-    if manifest.question.metric not in (None, *REPORTED):
+    if manifest.question.metric and manifest.question.metric not in REPORTED:
         raise damaged(path / folder.manifest, f"{manifest.question.metric} is not a metric")
     runs = read_table(path / "runs.parquet", named | RUN_COLUMNS, RUN_SCHEMA)
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
     distributions = read_table(path / "distributions.parquet", named, PERCENTILES)
-    return StoredSweep(manifest, runs, distributions)
+    groups = GROUP_SCHEMA.to_frame()
+    if manifest.format_version >= 4:
+        groups = read_table(path / GROUPS_FILE, GROUP_SCHEMA)
+    return StoredSweep(path, manifest, runs, distributions, groups, read_tuning(path))
+
+
+def read_tuning(path: Path) -> StoredTuning | None:
+    """Read the search that a sweep confirms, if it confirms one."""
+    if TUNING not in kinds_in(path):
+        return None
+    try:
+        stored = json.loads(files.read_bytes(path / TUNING, MAX_BYTES))
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise damaged(path / TUNING, error) from None
+    needed = {"trial": pl.Int64, "status": pl.String, "feasible": pl.Boolean}
+    trials = read_table(path / "trials.parquet", needed, optional={})
+    return StoredTuning(validated(TuningManifest, stored, path / TUNING), trials)
 
 
 def columns_of_log(path: Path) -> pl.DataFrame:

@@ -59,7 +59,7 @@ def test_a_metric_added_to_one_file_reaches_summaries_tables_reports_and_the_sch
     runs = pl.read_parquet(tmp_path / "sweep/runs.parquet")
     assert runs["shortest_run"].to_list() == [None, 10, None, 10]
     assert pl.read_csv(tmp_path / "sweep/summary.csv")["shortest_run_mean"].to_list() == [10, 10]
-    assert "Shortest run (s)" in (tmp_path / "sweep/report.html").read_text("utf-8")
+    assert "Shortest run" in (tmp_path / "sweep/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

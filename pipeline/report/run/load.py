@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from gpuacs.engine.language import Float64s, Int64s
 from pipeline.report.stored import StoredRun
 
-BINS = 400
+BINS = 300
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Putting a single run's report together."""
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import amount, counted, policies_of
+from pipeline.report.formatting import OF_SERVERS, amount, counted, policies_of
 from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
-from pipeline.report.run import gantt, load, neighbours, plots
+from pipeline.report.run import gantt, load, neighbours, plots, wait_plots
 from pipeline.report.run.waits import Waits
+from pipeline.report.settings import datacenter_name, is_pool, section, workload_name
 from pipeline.report.stored import StoredRun
 from pipeline.study.labels import brief, flattened
 
@@ -37,14 +38,17 @@ def answer(run: StoredRun) -> str:
     if summary["reward_ratio"] is not None:
         text += f", and earned {value('reward_ratio')} of the reward."
     else:
-        text += "." if summary["utility"] is None else f", at a utility of {value('utility')}."
+        text += "." if summary["utility"] in (None, 1) else f", at a utility of {value('utility')}."
     if killed := summary["killed"]:
         were_killed = "was killed at its" if killed == 1 else "were killed at their"
         text += f" {killed:,} {were_killed} walltime"
         has_work = summary["work_ratio"] is not None
         text += f", and {value('work_ratio')} of the work ran." if has_work else "."
     if summary["max_delay"]:
-        text += f" The mean delay was {value('mean_delay')}, and the longest {value('max_delay')}."
+        text += f" The mean delay was {value('mean_delay')}"
+        if summary["p95_delay"] is not None:
+            text += f", the 95th percentile {value('p95_delay')}"
+        text += f", and the longest {value('max_delay')}."
     elif summary["accepted"]:
         text += " No accepted request waited."
     if summary["mean_affinity"] is not None:
@@ -63,49 +67,61 @@ def answer(run: StoredRun) -> str:
     return text
 
 
-def figures(run: StoredRun) -> ReportTable:
-    """Make the table of metrics, in two pairs of columns so that the plots stay near the top."""
-    pairs = []
+def figures(run: StoredRun) -> ReportSection:
+    """Make the table of metrics."""
+    pairs, unshown = [], OF_SERVERS if is_pool(run.settings) else ()
     for key, metric in REPORTED.items():
-        if run.summary[key] is not None:
-            pairs.append([name(metric.label), Cell(amount(key, run.summary[key]))])
+        if (value := run.summary[key]) is not None and key not in unshown:
+            pairs.append([name(metric.label), Cell(amount(key, value), value=value)])
         if key == "rejected":
             pairs += [[name("", f"reason: {why}"), Cell(f"{n:,}")] for why, n in rejections(run)]
-    half = (len(pairs) + 1) // 2
-    right = [*pairs[half:], []]
-    rows = [left + right[index] for index, left in enumerate(pairs[:half])]
-    return ReportTable("", [name("Metric"), Cell("Value")] * 2, rows)
+    notes = ["Utility is what accepted requests were granted, over the most that they asked for."]
+    table = ReportTable("", [name("Metric"), Cell("Value")], pairs)
+    return ReportSection("Figures", tables=[table], notes=notes)
+
+
+def waits_section(waits: Waits) -> ReportSection:
+    """Make the section of waits by group, beside the recorded ones if the log has any."""
+    if not (drawn := [*wait_plots.plots(waits)]) and not waits.has_record:
+        return ReportSection("Waits")
+    if not waits.has_record:
+        return ReportSection("Waits", tables=waits.tables(), plots=drawn)
+    text = "A wait runs from a job's submission to its first start. Weeks count from the first job."
+    tables = [waits.beside_record(), *waits.tables()]
+    return ReportSection("Recorded and simulated waits", text, tables, plots=drawn)
+
+
+def use_section(run: StoredRun) -> ReportSection:
+    drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
+    drawn += [*plots.over_time(run), *gantt.plots(run.requests)]
+    if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put
+        drawn += [*plots.servers(run, edges), *plots.links(run, edges)]
+    notes = []
+    if len(run.network) and not run.summary["bandwidth_footprint"]:
+        notes.append("No link had bandwidth booked, so there is no plot of link load.")
+    return ReportSection("Use of the data centre", notes=notes, plots=drawn)
+
+
+def scenario_section(run: StoredRun) -> ReportSection:
+    rows = [[name(key), name(brief(value, 200))] for key, value in flattened(run.settings).items()]
+    table = ReportTable("Every setting", [name("Setting"), name("Value")], rows, folded=True)
+    return ReportSection("Scenario", tables=[table])
+
+
+def subtitle(run: StoredRun) -> str:
+    keys = ("queue", "dispatch", "priority")
+    keys = keys if is_pool(run.settings) else ("placement", *keys)
+    scheduler = {k: v for k, v in section(run.settings, "scheduler").items() if v is not None}
+    facts = [workload_name(run.settings), datacenter_name(run.settings)]
+    facts += [*policies_of(scheduler, keys), f"gpuacs {run.summary['gpuacs_version']}"]
+    return " · ".join(facts)
 
 
 def run_report(run: StoredRun) -> Report:
-    """Build the report of one run: its finding, metrics, plots and settings."""
-    drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
-    drawn += [*plots.over_time(run), *gantt.charts(run.requests)]
-    if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put
-        drawn += [*plots.servers(run, edges), *plots.links(run, edges)]
-    settings = flattened(run.settings)
-    rows = [[name(key), name(brief(value, 200))] for key, value in settings.items()]
-    notes = ["Utility is what accepted requests were granted, over the most that they asked for."]
-    if len(run.network) and not run.summary["bandwidth_footprint"]:
-        notes.append("No link had bandwidth booked, so there is no plot of link load.")
-    scheduler = {key.removeprefix("scheduler."): value for key, value in settings.items()}
-    facts = [
-        f"One run on {counted(len(run.servers), 'server')}",
-        *policies_of(scheduler, ("placement", "queue", "dispatch", "priority")),
-        f"gpuacs {run.summary['gpuacs_version']}",
-    ]
+    """Build the report of one run. A further section needs only a place in the list here."""
     waits = Waits.of(run.requests, run.containers)
-    finding, text, warnings = waits.finding(run.settings), answer(run), []
-    if finding and finding.is_mismatch:
-        warnings.append(finding.text)
-    elif finding:
-        text += f" {finding.text}"
-    tables = [waits.beside_record()] if waits.has_record else []
-    tables += waits.tables() if waits.has_record or run.summary["max_delay"] else []
-    sections = [
-        ReportSection("Waits", tables=tables),
-        ReportSection("Figures", tables=[figures(run)], notes=notes),
-        ReportSection("Plots", plots=drawn),
-        ReportSection("Scenario", tables=[ReportTable("", [name("Setting"), name("Value")], rows)]),
-    ]
-    return Report(run.name, " · ".join(facts), text, warnings, sections)
+    findings, warnings = [answer(run)], []
+    if finding := waits.finding(run.settings):
+        (warnings if finding.is_mismatch else findings).append(finding.text)
+    sections = [waits_section(waits), use_section(run), figures(run), scenario_section(run)]
+    return Report(run.name, subtitle(run), findings, warnings, sections)

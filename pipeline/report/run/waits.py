@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from gpuacs.results.groups import by_size
 from pipeline.report import recorded
 from pipeline.report.groups import kinds_of, time_cell, waits_table
 from pipeline.report.page import Cell, ReportTable, name
@@ -30,36 +31,38 @@ def statistic(column: str, level: float | None) -> pl.Expr:
     return pl.col(column).mean() if level is None else pl.col(column).quantile(level, "linear")
 
 
-def size_class(top: pl.Expr) -> pl.Expr:
-    """Name the class of sizes that ends at a power of two, as in "2" or "5-8"."""
-    return pl.when(top > 2).then(pl.format("{}-{}", top // 2 + 1, top)).otherwise(top.cast(str))
+def size_classes(requests: pl.DataFrame, containers: pl.DataFrame) -> pl.Series:
+    """Return each request's class of sizes, as a sweep has them."""
+    asked = containers.group_by("request").agg(pl.col("cpu_min").sum().round(6).ceil())
+    cores = requests.select("request").join(asked, "request", "left", maintain_order="left")
+    classes = by_size("size", cores["cpu_min"].fill_null(0).cast(pl.Int64).to_numpy())
+    return pl.Series(classes.names, dtype=pl.Enum(classes.names)).gather(classes.codes)
 
 
 @dataclass(frozen=True)
 class Waits:
-    """The waits of a run's requests. A rejected request has no simulated wait."""
+    """The waits of a run's requests. A rejected request has none, not even a recorded one."""
 
     jobs: pl.DataFrame  # submit, simulated, recorded, and a column for each way to group them
 
     @classmethod
     def of(cls, requests: pl.DataFrame, containers: pl.DataFrame) -> "Waits":
-        cores = containers.group_by("request").agg(pl.col("cpu_min").sum().round(3).clip(1))
         submit, start = pl.col("submit"), pl.lit(None, pl.Float64)
         if requests.schema.get("recorded_start") == pl.Float64:
             start = pl.col("recorded_start")
-        jobs = requests.join(cores, "request", "left", maintain_order="left").select(
+        jobs = requests.select(
             "submit",
             *(pl.col(by).cast(pl.String) for by in ("partition", "user") if by in requests),
             simulated=pl.col("start") - submit,
-            recorded=start - submit,
-            size=(2 ** pl.col("cpu_min").fill_null(1).log(2).round(9).ceil()).cast(pl.Int64),
+            recorded=pl.when(pl.col("start").is_not_null()).then(start - submit),
+            size=size_classes(requests, containers),
             week=((submit - submit.min()) // WEEK + 1).cast(pl.Int64),
         )
         return cls(jobs)
 
     @property
     def has_record(self) -> bool:
-        return bool(self.jobs["recorded"].count() and self.jobs["simulated"].count())
+        return bool(self.jobs["recorded"].count())
 
     def both(self, level: float | None) -> tuple[float, float]:
         """Return the simulated and the recorded wait at a level, or their means."""
@@ -78,7 +81,7 @@ class Waits:
         )
         is_ordered = by in ("size", "week")
         rows = rows.sort(by) if is_ordered else rows.sort("requests", by, descending=[True, False])
-        label = size_class(pl.col(by)) if by == "size" else pl.col(by).cast(pl.String)
+        label = pl.col(by).cast(pl.String)
         return rows.select(pl.exclude(by), by=pl.lit(by), group=label.fill_null("(none)"))
 
     @cached_property

@@ -3,12 +3,14 @@
 from collections import Counter
 from statistics import fmean
 
-from pipeline.report.formatting import amount, counted, gap_unit, noun, number, sign
+from pipeline.report.formatting import amount, counted, gap, in_a_row, noun, sign
+from pipeline.report.sweep import price
 from pipeline.report.sweep.paired import Difference
 from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
 from pipeline.report.sweep.work import work_tells_more
 
 MOST_NAMED = 3
+EXACT = "A replay is exact for its trace, and another trace may give another answer."
 NOTABLE_GAP = 0.005  # between two ratios
 
 
@@ -17,7 +19,7 @@ def listed(names: list[str]) -> str:
     quoted = [f"“{name}”" for name in names[:MOST_NAMED]]
     if len(names) > MOST_NAMED:
         quoted[-1] = counted(len(names) - MOST_NAMED + 1, "other")
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+    return in_a_row(quoted)
 
 
 def best(metric: str) -> str:
@@ -40,7 +42,8 @@ def trade_off(entry: RankingEntry, group: Group, metric: str) -> str:
     A scheduler can accept more requests by granting each less, so neither is given alone.
     """
     other = "utility" if metric == "acceptance_ratio" else "acceptance_ratio"
-    if (own := entry.mean(other)) is None:
+    own = entry.mean(other)
+    if own is None or (own == 1 and not work_tells_more([entry.row])):
         return ""
     most = max(each.mean(other) or 0 for each in group.entries)
     text = f" Its {noun(other)} is {beside_highest(other, own, most)}"
@@ -51,7 +54,9 @@ def trade_off(entry: RankingEntry, group: Group, metric: str) -> str:
 
 def margin(difference: Difference, metric: str, rival: str) -> str:
     """State the winner's lead over a rival, and whether it is statistically significant."""
-    size = f"{number(metric, abs(difference.mean))} {gap_unit(metric)}".strip()
+    size = gap(metric, difference.mean)
+    if difference.is_exact:
+        return f"It leads {rival} by {size}. {EXACT}"
     if difference.p is None:
         return f"It leads {rival} by {size}; one repetition cannot tell whether that is real."
     verdict = "a real difference" if difference.is_real else "which could be chance"
@@ -96,8 +101,8 @@ def of_one_group(comparison: Comparison, group: Group) -> str:
     text += trade_off(first, group, metric)
     if second:
         gaps = comparison.differences
-        gap = gaps.get((first.name, second.name)) or gaps.get((second.name, first.name))
-        text += f" {margin(gap, metric, f'the next, “{second.policy}”,')}" if gap else ""
+        lead = gaps.get((first.name, second.name)) or gaps.get((second.name, first.name))
+        text += f" {margin(lead, metric, f'the next, “{second.policy}”,')}" if lead else ""
     return text
 
 
@@ -112,6 +117,8 @@ def real_differences(comparison: Comparison) -> str:
     ]
     if not found:
         return ""
+    if not (found := [difference for difference in found if not difference.is_exact]):
+        return EXACT
     if all(difference.p is None for difference in found):
         return "One repetition cannot tell which differences are real."
     real = sum(difference.is_real for difference in found)
@@ -175,8 +182,8 @@ def joined(*sentences: str) -> str:
     return " ".join(filter(None, map(str.strip, sentences)))
 
 
-def answer(comparison: Comparison) -> str:
-    """State a sweep's finding, with which its report begins."""
+def verdict(comparison: Comparison) -> str:
+    """State which configuration is best, and how sure that is."""
     metric, groups = comparison.metric, comparison.groups
     if not any(entry.row["runs_ok"] for entry in comparison.entries):
         return "No run finished, so there is nothing to compare."
@@ -196,3 +203,13 @@ def answer(comparison: Comparison) -> str:
     # For engine time, how it grows matters more than who wins.
     growth = of_unranked(comparison, known) if metric == "engine_seconds" else ""
     return joined(growth, of_many_groups(comparison), caveat)
+
+
+def findings(comparison: Comparison) -> list[str]:
+    """State a sweep's findings, with which its report begins: the best, its price, and who pays."""
+    found = verdict(comparison), price.price(comparison), price.who_pays(comparison)
+    return [*filter(None, found)]
+
+
+def answer(comparison: Comparison) -> str:
+    return " ".join(findings(comparison))

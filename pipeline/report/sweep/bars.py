@@ -1,80 +1,144 @@
 """Plots with a row or a point for each configuration."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
-import numpy as np
-from matplotlib.axes import Axes
-
-from gpuacs.engine.language import Float64s
 from gpuacs.results.metrics import REPORTED
-from pipeline.report import drawing
-from pipeline.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, MOST_SERIES, ORANGE, short
-from pipeline.report.formatting import heading, noun, rounded, sign, titled
-from pipeline.report.page import Plot
+from pipeline.report import charts
+from pipeline.report.charts import (
+    BLUE,
+    GREY,
+    INK,
+    MOST_SERIES,
+    ORANGE,
+    TIP,
+    WIDE_TIMES,
+    Axis,
+    layer,
+)
+from pipeline.report.formatting import amount, heading, noun, quantity, sign, titled
+from pipeline.report.page import Plot, Spec
+from pipeline.report.sweep.columns import shown_metrics
 from pipeline.report.sweep.ranking import Comparison, RankingEntry
-from pipeline.report.sweep.tables import shown_metrics
 from pipeline.study.report_spec import Published
 
-MOST_BARS = 40
-TOP_BARS = 20
-ROW = 0.25  # inches
+MOST_BARS, TOP_BARS = 24, 12
+MOST_PANELS = 4
+MOST_POINTS = 600
+LINE, BAR = 14, 20  # pixels for a line of a label, and for the mark below it
 
 
-def scaled(entries: list[RankingEntry], metric: str) -> tuple[Float64s, Float64s]:
-    """Return the means and half widths in the unit shown. A missing one is NaN, and not drawn."""
-    pairs = np.array([(entry.mean(metric), entry.half_width(metric)) for entry in entries], float)
-    means, halves = pairs.T * REPORTED[metric].scaled(1)
-    return means, halves
+def estimate_on(axis: Axis, entry: RankingEntry, metric: str, field: str) -> Spec:
+    """Return an entry's mean as a field of a row, with the ends of its interval."""
+    mean, half = entry.mean(metric), entry.half_width(metric)
+    if mean is None or half is None:
+        return {field: axis.at(mean)}
+    low = max(mean - half, mean / 10 if axis.is_log else 0)
+    high = min(mean + half, max(1, mean)) if REPORTED[metric].unit == "%" else mean + half
+    return {field: axis.at(mean), f"{field}_low": axis.at(low), f"{field}_high": axis.at(high)}
 
 
-def name_rows(axes: Axes, labels: list[str]) -> None:
-    axes.set_yticks(range(len(labels)), [short(label) for label in labels])
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+def whiskers(axis: Axis, field: str, **look: object) -> Spec:
+    ends = {field: axis.on(f"{field}_low"), f"{field}2": {"field": f"{field}_high"}}
+    return layer(
+        "rule", ends, f"isValid(datum.{field}_low)", **{"color": GREY, "clip": True} | look
+    )
+
+
+def tip(entry: RankingEntry, *metrics: str) -> Spec:
+    figures = (f"{noun(m)}: {amount(m, entry.mean(m), entry.half_width(m))}" for m in metrics)
+    return {"tip": "\n".join([entry.name, *figures])}
+
+
+def labelled_rows(labels: list[str], rows: list[Spec], layers: list[Spec], **more: Spec) -> Spec:
+    """Return a panel with a label above each row of marks, where even a long one fits.
+
+    Each of the `rows` has a `row`, which is its label's index.
+    """
+    lines, places, height = [*map(charts.wrapped, labels)], [], 0
+    for label in lines:
+        places.append(height + LINE * len(label) + BAR // 2 - 2)
+        height += LINE * len(label) + BAR
+    texts = [
+        {"label": line, "y": place - BAR // 2 - LINE * (len(label) - at - 1) + 2}
+        for label, place in zip(lines, places, strict=True)
+        for at, line in enumerate(label)
+    ]
+    words = {"text": {"field": "label"}, "x": {"value": 3}}
+    text = layer("text", words, "isValid(datum.label)", align="left", baseline="bottom")
+    scale = {"domain": [height, 0], "nice": False}
+    y = {"field": "y", "type": "quantitative", "scale": scale, "axis": None}
+    rows = [row | {"y": places[row["row"]]} for row in rows]
+    return charts.panel([*rows, *texts], [*layers, text], height, y=y, **more)
+
+
+def bar_axis(entries: list[RankingEntry], name: str) -> Axis:
+    """Return an axis from 0 with room for the bars' figures, or a logarithmic one if need be."""
+    metric, means = REPORTED[name], [m for e in entries if (m := e.mean(name)) is not None]
+    top = max((entry.mean(name) or 0) + (entry.half_width(name) or 0) for entry in entries)
+    ticks: Spec = {"format": ",~f", "orient": "top", "titleFontWeight": "bold", "grid": False}
+    if metric.unit != "%" and 0 < WIDE_TIMES * min(means) < max(means):
+        low, wide = min(means) / 1.5, Axis.of_metric(name, means)
+        scale = {"type": "log", "domain": [low, top * (top / low) ** 0.3], "nice": False}
+        marked = wide.ticks if wide.is_log and metric.unit == "s" else {"tickCount": 3}
+        title = metric.label if "values" in (marked or {}) else titled(name)
+        return Axis(f"{title}, log scale", 1, scale, ticks | (marked or {}))
+    unit = (
+        Axis.of_clock(metric.label, top)
+        if metric.unit == "s"
+        else Axis(titled(name), metric.scaled(1))
+    )
+    if metric.unit == "%" and top > 0.75:
+        ticks["values"] = [0, 25, 50, 75, 100]
+    return Axis(unit.title, unit.factor, {"domain": [0, unit.at(1.3 * top)], "nice": False}, ticks)
+
+
+def bar_panel(entries: list[RankingEntry], metric: str, baselines: set[object]) -> Spec:
+    """Return a panel of bars; or of dots on a logarithmic scale, where lengths would mislead."""
+    x, rows = bar_axis(entries, metric), []
+    for row, entry in enumerate(entries):
+        if entry.mean(metric) is not None:
+            bar = estimate_on(x, entry, metric, "x") | tip(entry, metric)
+            bar |= {"row": row, "end": bar.get("x_high", bar["x"])}
+            text = quantity(REPORTED[metric], entry.mean(metric))
+            rows.append(bar | {"text": text, "colour": ORANGE if entry in baselines else BLUE})
+    channels = {
+        "x": x.on("x"),
+        "color": {"field": "colour", "type": "nominal", "scale": None},
+    } | TIP
+    known, figure = "isValid(datum.x)", {"x": x.on("end"), "text": {"field": "text"}}
+    marks = [layer("bar", channels | {"x2": {"datum": 0}}, known, height=11, orient="horizontal")]
+    if x.is_log:
+        lead = layer(
+            "rule", {"x": x.on("x"), "x2": {"value": 0}}, known, color=GREY, strokeDash=[1, 3]
+        )
+        marks = [lead, layer("circle", channels, known, size=110, opacity=1)]
+    layers = [*marks, whiskers(x, "x", color=INK), layer("text", figure, known, align="left", dx=8)]
+    return labelled_rows([entry.name for entry in entries], rows, layers)
 
 
 def bars(comparison: Comparison) -> Iterator[Plot]:
-    """Plot a bar for each configuration, with a panel for each of up to three metrics."""
+    """Plot a bar for each configuration, with a panel for each of the first metrics that differ."""
     groups, total = comparison.groups, len(comparison.entries)
-    if total > MOST_BARS and (len(groups) > 1 or not comparison.is_ranked):
+    title, baselines = "Each configuration", {group.baseline for group in groups}
+    entries = [entry for group in groups for entry in group.entries]
+    if total > MOST_BARS:
+        (group,) = comparison.widest(1)
+        entries = group.entries
+        if not comparison.is_ranked:
+            entries = charts.evenly_spaced(entries, TOP_BARS)
+        entries = [e for at, e in enumerate(entries) if at < TOP_BARS or e in baselines]
+        title = f"{len(entries)} of the {total:,} configurations"
+    shown = [m for m in shown_metrics(comparison) if any(entry.mean(m) for entry in entries)]
+    shown = [m for m in shown if m == comparison.metric or comparison.varies(m)] or shown
+    if not shown:
         return
-    labels: list[str] = []
-    rows: dict[int, RankingEntry] = {}
-    for group in groups:
-        labels += [group.label] * (len(groups) > 1)
-        for place, entry in enumerate(group.entries):
-            if total <= MOST_BARS or place < TOP_BARS or entry is group.baseline:
-                rows[len(labels)] = entry
-                labels.append(entry.policy)
-    entries, baselines = list(rows.values()), [group.baseline for group in groups]
-    known = [m for m in shown_metrics(comparison) if any(e.mean(m) for e in entries)][:3]
-    if not known:
-        return
-    figure, panels = drawing.panels(len(known), 0.8 + ROW * max(len(labels), 4), sharey=True)
-    colours = [ORANGE if entry in baselines else BLUE for entry in entries]
-    for axes, metric in zip(panels, known, strict=True):
-        means, halves = scaled(entries, metric)
-        drawn = axes.barh(list(rows), means, 0.7, color=colours)
-        axes.errorbar(means, list(rows), xerr=halves, fmt="none", color=INK, capsize=2, lw=1)
-        for bar, end in zip(drawn, means + np.nan_to_num(halves), strict=True):
-            if np.isfinite(end):
-                text = rounded(REPORTED[metric], bar.get_width() / REPORTED[metric].scaled(1))
-                place_at = end, bar.get_center()[1]
-                axes.annotate(text, place_at, (4, 0), textcoords="offset points", va="center")
-        axes.set_xlim(0, 1.25 * np.nanmax(means + np.nan_to_num(halves)))
-        if REPORTED[metric].unit == "%" and axes.get_xlim()[1] > 100:
-            axes.set_xticks(range(0, 101, 25))
-        axes.set_xlabel(titled(metric))
-        axes.grid(axis="y", visible=False)
-        axes.tick_params(axis="y", length=0)
-    name_rows(panels[0], labels)
-    for row, label in enumerate(panels[0].get_yticklabels()):
-        label.set_fontweight("normal" if row in rows else "bold")
-    which = "Each configuration" if len(rows) == total else f"The best {TOP_BARS} of {total:,}"
-    caption = "Means, with 95% intervals where there are repetitions."
-    caption += " The baseline is orange." if any(baselines) else ""
-    yield drawing.to_plot(figure, "bars", which, caption)
+    panels = [bar_panel(entries, metric, {*baselines}) for metric in shown[:MOST_PANELS]]
+    caption = "Best first." * comparison.is_ranked + " The baseline is orange." * any(baselines)
+    if total > MOST_BARS and len(groups) > 1:
+        caption += " Policies differ most in this condition."
+    if any(entry.half_width(comparison.metric) for entry in entries):
+        caption += " The lines are 95% intervals."
+    yield Plot("bars", title, caption.strip(), panels)
 
 
 def overview(comparison: Comparison) -> Iterator[Plot]:
@@ -83,96 +147,97 @@ def overview(comparison: Comparison) -> Iterator[Plot]:
     known = [e for group in groups for e in group.entries if e.mean(metric) is not None]
     if len(comparison.entries) <= MOST_BARS or not known:
         return
-    means, halves = scaled(known, metric)
+    axis = Axis.of_metric(metric, [entry.mean(metric) for entry in known])
     if len(groups) == 1:
-        figure, (axes,) = drawing.panels(1, 3.4)
-        places = np.arange(1, len(known) + 1)
-        axes.vlines(places, means - halves, means + halves, GREY, lw=1, rasterized=True)
-        axes.plot(places, means, ".", color=BLUE, markersize=4, rasterized=True)
-        if (baseline := groups[0].baseline) and baseline in known:
-            at = known.index(baseline)
-            (mark,) = axes.plot(at + 1, means[at], "D", color=ORANGE, markeredgecolor=INK)
-            drawing.legend(figure, {f"baseline: {baseline.policy}": mark})
+        places = charts.evenly_spaced(range(len(known)), MOST_POINTS)
+        rows = [
+            {"x": at + 1} | estimate_on(axis, known[at], metric, "y") | tip(known[at], metric)
+            for at in places
+        ]
         order = "best first" if comparison.is_ranked else "in the study's order"
-        axes.set(xlabel=f"Configurations, {order}", ylabel=titled(metric))
-        direction, caption = "y", "Means, with 95% intervals in grey."
+        x, layers = (
+            Axis(f"Configurations, {order}"),
+            [whiskers(axis, "y"), charts.points([], size=20)],
+        )
+        panel = charts.panel(rows, layers, x=x.on("x", tickMinStep=1), y=axis.on("y"))
+        caption = "Means, with any 95% intervals in grey."
     else:
-        by_policy: dict[str, list[float]] = {}
-        for entry, mean in sorted(
-            zip(known, means, strict=True), key=lambda e: e[0].rank or np.inf
-        ):
-            by_policy.setdefault(entry.policy, []).append(mean)
-        policies = list(by_policy)[:TOP_BARS]
-        figure, (axes,) = drawing.panels(1, 1 + 1.3 * ROW * max(len(policies), 3))
-        for row, policy in enumerate(policies):
-            values = by_policy[policy]
-            axes.plot(values, [row] * len(values), "o", color=BLUE, alpha=0.35, rasterized=True)
-        name_rows(axes, policies)
-        axes.set_xlabel(titled(metric))
-        direction, caption = "x", "A point for each condition's mean."
-        if len(policies) < len(by_policy):
-            caption += f" These are the {TOP_BARS} of {len(by_policy):,} policies that rank best."
-    drawing.log_if_wide(axes, direction, means)
-    yield drawing.to_plot(figure, "overview", f"The range of {noun(metric)}", caption)
+        best_first = sorted(known, key=lambda entry: entry.rank or len(known))
+        policies = [*dict.fromkeys(entry.policy for entry in best_first)][:TOP_BARS]
+        some = charts.evenly_spaced([e for e in known if e.policy in policies], MOST_POINTS)
+        rows = [
+            {"row": policies.index(e.policy), "x": axis.at(e.mean(metric))} | tip(e, metric)
+            for e in some
+        ]
+        dots = charts.points([], "isValid(datum.x)", opacity=0.45)
+        dots["encoding"]["x"] = axis.on("x", grid=False)
+        panel, caption = labelled_rows(policies, rows, [dots]), "A point for each condition's mean."
+    if len(rows) < len(known):
+        caption += f" It shows {len(rows):,} of {len(known):,} configurations."
+    yield Plot("overview", f"The range of {noun(metric)}", caption, [panel])
 
 
-def colouring(comparison: Comparison) -> Callable[[RankingEntry], str] | None:
+def colouring(comparison: Comparison) -> Callable[[RankingEntry], str]:
     """Return what to colour entries by: their policy, or else a key that has few enough values."""
     if len(comparison.policies) <= MOST_SERIES:
         return lambda entry: entry.policy
     few = [key for key, levels in comparison.factors.items() if len(levels) <= MOST_SERIES]
     few.sort(key=lambda key: not key.startswith(("variant", "scheduler.")))
-    return (lambda entry: entry.label(few[:1])) if few else None
-
-
-def trade_off(comparison: Comparison) -> Iterator[Plot]:
-    """Plot acceptance against utility, or delay if all configurations accept the same."""
-    gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
-    if gain is None or all(entry.mean("utility") in (None, 0, 1) for entry in comparison.entries):
-        return  # where every request gets all that it asks for, nothing is traded
-    both = "utility", gain
+    if few:
+        return lambda entry: entry.label(few[:1])
     best = [entry.policy for entry in comparison.groups[0].entries[: MOST_SERIES - 1]]
-    label = colouring(comparison)
-    series: dict[str, list[RankingEntry]] = {} if label else {policy: [] for policy in best}
-    for entry in comparison.entries:
-        key = label(entry) if label else entry.policy if entry.policy in best else "the others"
-        series.setdefault(key, []).append(entry)
-    figure, (axes,) = drawing.panels(1, 4.2)
-    many, marks = len(comparison.entries) > MOST_BARS, {}
-    for index, (key, entries) in enumerate(series.items()):
-        (x, x_half), (y, y_half) = (scaled(entries, metric) for metric in both)
-        if not many:
-            axes.errorbar(x, y, y_half, x_half, fmt="none", color=COLOURS[index], lw=1)
-        look: dict[str, Any] = {
-            "color": COLOURS[index],
-            "markersize": 5 if many else 8,
-            "fillstyle": "none",
-            "markeredgewidth": 1.4,
-        }
-        (marks[key],) = axes.plot(x, y, MARKERS[index], rasterized=many, **look)
-    axes.set(xlabel="Utility (% of the most asked that was granted)", ylabel=titled(gain))
-    drawing.legend(figure, marks)
-    caption = (
-        f"A point for each configuration; {'up' if sign(gain) > 0 else 'down'} and to the right is "
-        "better. A scheduler can fit more requests in by granting each of them less."
+    return lambda entry: entry.policy if entry.policy in best else "the others"
+
+
+def scatter(comparison: Comparison, name: str, across: str, up: str, note: str) -> Plot:
+    """Plot one metric against another, with a point for each configuration."""
+    known = [e for e in comparison.entries if None not in (e.mean(across), e.mean(up))]
+    entries, label = charts.evenly_spaced(known, MOST_POINTS), colouring(comparison)
+    x, y = (Axis.of_metric(m, [entry.mean(m) for entry in entries]) for m in (across, up))
+    rows = [
+        {"series": label(entry)}
+        | estimate_on(x, entry, across, "x")
+        | estimate_on(y, entry, up, "y")
+        | tip(entry, across, up)
+        for entry in entries
+    ]
+    series = [*dict.fromkeys(map(label, entries))]
+    intervals = [whiskers(x, "x"), whiskers(y, "y")] if len(entries) <= MOST_BARS else []
+    layers = [*intervals, charts.points(series, size=90 if intervals else 30)]
+    panel = charts.panel(rows, layers, 280, x=x.on("x"), y=y.on("y"))
+    corner = (
+        f"{'Up' if sign(up) > 0 else 'Down'} and to the {'right' if sign(across) > 0 else 'left'}"
     )
-    yield drawing.to_plot(figure, "trade-off", f"{heading(gain)} against utility", caption)
+    caption = f"{corner} is better. {note}"
+    if len(entries) < len(known):
+        caption += f" It shows {len(entries):,} of {len(known):,} configurations."
+    return Plot(name, f"{heading(up)} against {noun(across)}", caption, [panel], series)
+
+
+def trade_offs(comparison: Comparison) -> Iterator[Plot]:
+    """Plot the longest wait against the mean, and acceptance or delay against utility."""
+    if comparison.varies("mean_delay") and comparison.varies("max_delay"):
+        note = "A queue order can shorten the mean by leaving a few requests to wait very long."
+        yield scatter(comparison, "mean-and-tail", "mean_delay", "max_delay", note)
+    gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
+    if gain and any(entry.mean("utility") not in (None, 0, 1) for entry in comparison.entries):
+        note = "A scheduler can fit more requests in by granting each of them less."
+        yield scatter(comparison, "trade-off", "utility", gain, note)
 
 
 def beside_published(comparison: Comparison, published: Published) -> Iterator[Plot]:
     """Plot each configuration's mean beside the value that a paper gives for it."""
     metric = next(name for values in published.values.values() for name in values)
     entries = [e for e in comparison.entries if metric in published.values.get(e.name, {})]
-    entries = entries[:MOST_BARS]
-    theirs = [REPORTED[metric].scaled(published.values[entry.name][metric]) for entry in entries]
-    (means, halves), rows = scaled(entries, metric), np.arange(len(entries))
-    figure, (axes,) = drawing.panels(1, 0.8 + ROW * max(len(entries), 4))
-    axes.hlines(rows, means, theirs, GREY)
-    (cited,) = axes.plot(theirs, rows, "D", color=ORANGE)
-    ours = axes.errorbar(means, rows, xerr=halves, fmt="o", color=BLUE, markersize=5)
-    name_rows(axes, [entry.name for entry in entries])
-    axes.set_xlabel(titled(metric))
-    drawing.log_if_wide(axes, "x", [*means, *theirs])
-    drawing.legend(figure, {"here": ours, "published": cited})
+    theirs = {entry: published.values[entry.name][metric] for entry in entries[:MOST_BARS]}
+    x = Axis.of_metric(metric, [*theirs.values(), *(entry.mean(metric) for entry in theirs)])
+    rows, series = [], ["here", "published"]
+    for row, (entry, value) in enumerate(theirs.items()):
+        ours = estimate_on(x, entry, metric, "x") | tip(entry, metric)
+        cited = {"x": x.at(value), "tip": f"published: {amount(metric, value)}"}
+        rows += [{"row": row, "series": "here"} | ours, {"row": row, "series": "published"} | cited]
+    dots = charts.points(series, "isValid(datum.x)")
+    dots["encoding"]["x"] = x.on("x")
+    panel = labelled_rows([entry.name for entry in theirs], rows, [whiskers(x, "x"), dots])
     title = f"{heading(metric)}, here and as published"
-    yield drawing.to_plot(figure, "published", title, "Our means have 95% intervals.")
+    yield Plot("published", title, "Our means have any 95% intervals in grey.", [panel], series)

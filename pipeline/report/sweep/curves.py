@@ -2,33 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report import drawing
-from pipeline.report.drawing import (
-    COLOURS,
-    DASHES,
-    INK,
-    MARKERS,
-    MOST_SERIES,
-    evenly_spaced,
-    short,
-    tick,
-)
-from pipeline.report.formatting import heading, titled
-from pipeline.report.page import Plot
-from pipeline.report.sweep.bars import scaled
+from pipeline.report import charts
+from pipeline.report.charts import MOST_SERIES, TIP, Axis, evenly_spaced, is_wide, layer
+from pipeline.report.formatting import figure, heading, titled
+from pipeline.report.page import Plot, Spec
+from pipeline.report.sweep.bars import estimate_on, tip
 from pipeline.report.sweep.ranking import Comparison, RankingEntry
 from pipeline.study.conditions import POLICIES
 
+MOST_LINE_POINTS = 100
 MOST_PANELS = 6
 MOST_AXES = 3
-MOST_TICKS = 12
+MOST_CELLS = 30  # along each side of a heat map
+LABELLED_CELLS = 7  # across
 UNITS = {
     "datacenter.k": "ports a switch",
     "datacenter.server.cpu": "cores",
@@ -49,7 +37,7 @@ def numeric_axes(comparison: Comparison) -> list[str]:
 
 
 def axis_title(key: str) -> str:
-    return short(f"{key} ({UNITS[key]})" if key in UNITS else key)
+    return f"{key} ({UNITS[key]})" if key in UNITS else key
 
 
 def split(entries: list[RankingEntry], columns: list[str]) -> dict[str, list[RankingEntry]]:
@@ -74,16 +62,35 @@ def colour_columns(entries: list[RankingEntry], columns: list[str]) -> list[str]
     return (policies or columns)[:1]
 
 
-def mark_levels(axes: Axes, levels: list[Any], is_alone: bool) -> None:
-    """Choose the scale and the ticks of an x axis that takes these values."""
-    if drawing.is_wide(levels):
-        axes.set_xscale("log")
-        axes.locator_params(axis="x", numticks=10 if is_alone else 4)
-    elif len(levels) <= 6:
-        axes.set_xticks(levels)
-    else:
-        axes.locator_params(axis="x", nbins=5, integer=isinstance(levels[0], int))
-    drawing.plain_ticks(axes.xaxis)
+def means(entries: list[RankingEntry], metric: str) -> list[float]:
+    return [mean for entry in entries if (mean := entry.mean(metric)) is not None]
+
+
+def line_panel(
+    lines: dict[str, list[RankingEntry]],
+    metric: str,
+    key: str,
+    y: Axis,
+    series: list[str],
+    title: str,
+) -> Spec:
+    """Return a panel with a line for each list of entries, and its intervals as a band."""
+    levels = sorted({entry.row[key] for entries in lines.values() for entry in entries})
+    rows = [
+        {"series": label, "x": entry.row[key]}
+        | estimate_on(y, entry, metric, "y")
+        | tip(entry, metric)
+        for label, entries in lines.items()
+        for entry in evenly_spaced(sorted(entries, key=lambda e: e.row[key]), MOST_LINE_POINTS)
+    ]
+    ends = charts.by_series(series) | {"y": y.on("y_low"), "y2": {"field": "y_high"}}
+    band = layer("area", ends, "isValid(datum.y_low)", opacity=0.15, clip=True)
+    x = Axis.of_numbers(axis_title(key), levels).on(
+        "x", **{"values": levels} if len(levels) <= 8 else {}
+    )
+    return charts.panel(
+        rows, [band, *charts.curves(series, dots=True)], 220, title, x=x, y=y.on("y")
+    )
 
 
 def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
@@ -95,79 +102,61 @@ def line_plot(comparison: Comparison, key: str, name: str) -> Plot:
     all_panels = split(everything, [column for column in others if column not in coloured])
     curved = {t: p for t, p in all_panels.items() if len({entry.row[key] for entry in p}) > 1}
     all_panels = curved or all_panels  # exclusions may leave a panel with single points
-    series, titles = (
-        evenly_spaced(all_series, MOST_SERIES),
-        evenly_spaced(list(all_panels), MOST_PANELS),
-    )
-    means, height = scaled(everything, metric)[0], 2.8 if titles[1:] else 3.8
-    is_wide = REPORTED[metric].unit != "%" and drawing.is_wide(means)
+    series = evenly_spaced(all_series, MOST_SERIES)
+    titles = evenly_spaced(list(all_panels), MOST_PANELS)
     # One scale would flatten panels that lie far apart.
-    apart = is_wide and not any(drawing.is_wide(scaled(all_panels[t], metric)[0]) for t in titles)
-    columns = 2 if apart or len(titles) == 4 else 3
-    figure, panels = drawing.panels(len(titles), height, columns, sharey=not apart)
-    marks, levels = {}, sorted(comparison.factors[key])
-    ceiling = 100 if REPORTED[metric].unit == "%" else np.inf
-    for axes, title in zip(panels, titles, strict=True):
-        lines = split(sorted(all_panels[title], key=lambda entry: entry.row[key]), coloured)
-        for index, label in enumerate(series):
-            if label not in lines:
-                continue
-            x, (y, half) = [e.row[key] for e in lines[label]], scaled(lines[label], metric)
-            marker, colour = MARKERS[index] if len(x) <= 25 else "", COLOURS[index]
-            low, high = np.clip([y - half, y + half], 0, ceiling)
-            axes.fill_between(x, low, high, color=colour, alpha=0.15, lw=0)
-            (marks[label],) = axes.plot(x, y, marker=marker, ls=DASHES[index], color=colour, ms=4)
-        axes.set_title(short(title, 130 // min(len(titles), columns)))
-        mark_levels(axes, levels, is_alone=len(titles) == 1)
-        if apart:
-            drawing.plain_ticks(axes.yaxis)
-    if is_wide and not apart:
-        panels[0].set(yscale="log", ylim=(np.nanmin(means) / 2, np.nanmax(means) * 2))
-        drawing.plain_ticks(panels[0].yaxis)
-    figure.supxlabel(axis_title(key), fontsize="medium")
-    figure.supylabel(titled(metric), fontsize="medium")
-    if len(series) > 1 and marks:
-        drawing.legend(figure, marks)
-    caption = "Means, with 95% intervals as bands." + sampled(len(series), len(all_series), "lines")
+    apart = is_wide(means(everything, metric)) and len(titles) > 1
+    apart = apart and not any(is_wide(means(all_panels[title], metric)) for title in titles)
+    legend, panels = series if len(series) > 1 else [], []
+    for title in titles:
+        scaled = all_panels[title] if apart else everything
+        y = Axis.of_metric(metric, means(scaled, metric))
+        ends = (estimate_on(y, entry, metric, "y").values() for entry in scaled)
+        y = y.spanning([end / y.factor for each in ends for end in each if end is not None])
+        lines = {k: v for k, v in split(all_panels[title], coloured).items() if k in series}
+        panels.append(line_panel(lines, metric, key, y, legend, title))
+    caption = "Means, with any 95% intervals as bands." + sampled(
+        len(series), len(all_series), "lines"
+    )
     caption += sampled(len(titles), len(all_panels), "panels")
-    caption += " Each panel has its own scale." if apart and titles[1:] else ""
-    return drawing.to_plot(figure, name, f"{heading(metric)} against {key}", caption)
+    caption += " Each panel has its own scale." * apart
+    return Plot(name, f"{heading(metric)} against {key}", caption, panels, legend)
 
 
 def lines(comparison: Comparison) -> Iterator[Plot]:
-    if any(entry.mean(comparison.metric) is not None for entry in comparison.entries):
+    if means(comparison.entries, comparison.metric):
         for number, key in enumerate(numeric_axes(comparison)[:MOST_AXES], 1):
             yield line_plot(comparison, key, f"lines-{number}")
 
 
-def fill_cells(
-    axes: Axes,
-    entries: list[RankingEntry],
-    metric: str,
-    keys: list[str],
-    norm: Normalize,
-    across: int,
-) -> Any:
-    """Draw one panel of a heat map, and return its image."""
-    xs, ys = (sorted({entry.row[key] for entry in entries}) for key in keys)
-    cells = np.full((len(ys), len(xs)), np.nan)
-    for entry, mean in zip(entries, scaled(entries, metric)[0], strict=True):
-        x, y = xs.index(entry.row[keys[0]]), ys.index(entry.row[keys[1]])
-        cells[y, x] = mean if entry.is_complete else np.nan
-        if not entry.is_complete:
-            axes.plot(x, y, "x", color=INK)
-        elif len(xs) * across <= MOST_TICKS >= len(ys) and np.isfinite(mean):
-            text = tick(float(f"{mean:.3g}" if mean >= 1 else f"{mean:.2g}"))
-            colour = INK if norm(mean) > 0.55 else "white"
-            axes.text(x, y, text, ha="center", va="center", color=colour, size=8)
-    for axis, values, most in (
-        (axes.xaxis, xs, MOST_TICKS // across),
-        (axes.yaxis, ys, MOST_TICKS),
-    ):
-        places = range(0, len(values), -(-len(values) // most))
-        axis.set_ticks(places, [tick(values[place]) for place in places])
-    axes.grid(visible=False)
-    return axes.imshow(cells, "viridis", norm, aspect="auto", origin="lower", interpolation="none")
+def heat_panel(
+    entries: list[RankingEntry], metric: str, keys: list[str], colour: Axis, title: str
+) -> Spec:
+    """Return one panel of a heat map. A cell with unfinished runs has a cross."""
+    xs, ys = (evenly_spaced(sorted({e.row[key] for e in entries}), MOST_CELLS) for key in keys)
+    rows = []
+    for entry in (e for e in entries if e.row[keys[0]] in xs and e.row[keys[1]] in ys):
+        mean = entry.mean(metric) if entry.is_complete else None
+        is_labelled = (
+            mean is not None and len(xs) <= LABELLED_CELLS and mean * colour.factor >= 0.01
+        )
+        text = figure(colour.at(mean) or 0) if is_labelled else ""
+        cell = {"x": entry.row[keys[0]], "y": entry.row[keys[1]], "value": colour.at(mean)}
+        rows.append(cell | {"text": text if entry.is_complete else "×"} | tip(entry, metric))
+    legend = {"title": colour.title, "orient": "top", "format": ",~r", "gradientLength": 220}
+    fill = {"field": "value", "type": "quantitative", "scale": colour.scale, "legend": legend}
+    words = {"text": {"field": "text"}} | TIP
+    layers = [
+        layer("rect", {"color": fill} | TIP, "isValid(datum.value)"),
+        layer("text", words, "isValid(datum.value) && datum.text", color="black", fontSize=11),
+        layer("text", words, "!isValid(datum.value)"),
+    ]
+    x, y = (
+        {"field": field, "type": "ordinal", "scale": {"domain": levels}}
+        | {"axis": {"title": charts.clean(axis_title(key)), "labelAngle": 0}}
+        for field, key, levels in zip("xy", keys, (xs, ys[::-1]), strict=True)
+    )
+    return charts.panel(rows, layers, min(300, 30 * len(ys)), title, x=x, y=y)
 
 
 def heat_maps(comparison: Comparison) -> Iterator[Plot]:
@@ -181,25 +170,24 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
     # Over a scheduler's weights, engine time is only noise.
     timed = [] if all(key.startswith("scheduler.") for key in keys) else ["engine_seconds"]
     for metric in dict.fromkeys([comparison.metric, *timed]):
-        means = scaled(comparison.entries, metric)[0]
-        if np.isnan(means).all():
+        if not (known := means(comparison.entries, metric)):
             continue
-        is_log = REPORTED[metric].unit != "%" and drawing.is_wide(means)
-        norm = (LogNorm if is_log else Normalize)(np.nanmin(means), np.nanmax(means))
-        across = 1 if len(titles) <= 3 else 2
-        height = 1.2 + 0.25 * min(len(comparison.factors[keys[1]]), MOST_TICKS)
-        figure, panels = drawing.panels(len(titles), height, across)
-        for axes, title in zip(panels, titles, strict=True):
-            image = fill_cells(axes, all_panels[title], metric, keys, norm, across)
-            axes.set(title=short(title, 110 // across), xlabel=axis_title(keys[0]))
-        figure.supylabel(axis_title(keys[1]), fontsize="medium")
-        bar = figure.colorbar(
-            image, ax=panels, label=titled(metric), aspect=8 * figure.get_figheight() / 2
-        )
-        drawing.plain_ticks(bar.ax.yaxis)
+        is_log = REPORTED[metric].unit != "%" and is_wide(known)
+        unit = Axis(titled(metric), REPORTED[metric].scaled(1))
+        if REPORTED[metric].unit == "s":
+            unit = Axis.of_clock(REPORTED[metric].label, max(known))
+        scale = {
+            "type": "log" if is_log else "linear",
+            "domain": [*map(unit.at, (min(known), max(known)))],
+        }
+        scale["scheme"] = {"name": "viridis", "extent": [0.45, 1]}  # light enough for black text
+        colour = Axis(unit.title, unit.factor, scale)
+        panels = [heat_panel(all_panels[title], metric, keys, colour, title) for title in titles]
         caption = f"Means, on a {'logarithmic' if is_log else 'linear'} colour scale."
         if not all(entry.is_complete for entry in comparison.entries):
             caption += " A cross marks runs that failed or reached the time limit."
         caption += sampled(len(titles), len(all_panels), "panels")
+        caption += sampled(MOST_CELLS, len(comparison.factors[keys[0]]), "columns")
+        caption += sampled(MOST_CELLS, len(comparison.factors[keys[1]]), "rows")
         title = f"{heading(metric)} by {keys[0]} and {keys[1]}"
-        yield drawing.to_plot(figure, f"heat-map-{metric}", title, caption)
+        yield Plot(f"heat-map-{metric}", title, caption, panels)

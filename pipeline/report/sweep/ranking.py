@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import polars as pl
+
 from pipeline.report.formatting import sign
 from pipeline.report.stored import StoredSweep
 from pipeline.report.sweep.paired import Difference, Pair, differences
@@ -18,7 +20,9 @@ PREFERRED = (
     *("reward_ratio", "acceptance_ratio", "work_ratio", "mean_delay", "utility", "link_utility"),
     *("energy_kwh", "server_fragmentation", "link_fragmentation"),
 )
+OF_GPUS = ("gpu_allocation", "gpu_footprint", "gpu_fragmentation")  # these lead in a GPU study
 NOTICEABLE = 0.001  # the least difference that counts, as a share of the largest mean
+CLEAR = 0.01  # the same, for a metric that is to displace the usual ones
 
 
 @dataclass(eq=False)
@@ -29,6 +33,7 @@ class RankingEntry:
     policy: str  # its name, less what the whole group shares
     rank: int | None = None
     outdone_by: str | None = None  # a configuration that runs more of the work
+    is_exact: bool = False  # whether it does not depend on the seed
 
     @property
     def name(self) -> str:
@@ -39,11 +44,11 @@ class RankingEntry:
         return bool(self.row["runs_ok"] == self.row["runs"])
 
     def mean(self, metric: str) -> float | None:
-        mean: float | None = self.row[f"{metric}_mean"]
+        mean: float | None = self.row.get(f"{metric}_mean")
         return mean
 
     def half_width(self, metric: str) -> float | None:
-        high = self.row[f"{metric}_ci_high"]
+        high = None if self.is_exact else self.row.get(f"{metric}_ci_high")
         return None if high is None else float(high - self.row[f"{metric}_mean"])
 
     def label(self, columns: list[str]) -> str:
@@ -68,6 +73,10 @@ class Group:
     def runner_up(self) -> RankingEntry | None:
         return next((entry for entry in self.entries if (entry.rank or 0) > 1), None)
 
+    def spread(self, metric: str) -> float:
+        """Return how far the entries' means differ, as a share of the largest."""
+        return spread(self.entries, metric)
+
     def pairs(self) -> list[Pair]:
         """Return the pairs to test: each entry with the baseline, and the first two places."""
         base = self.baseline
@@ -81,6 +90,8 @@ class Group:
 class Comparison:
     """A sweep's ranking and tests, from which its report is written."""
 
+    sweep: StoredSweep
+    summary: pl.DataFrame
     metric: str
     is_ranked: bool  # False if no two configurations share a workload and a data centre
     entries: list[RankingEntry]  # in the study's order
@@ -100,8 +111,13 @@ class Comparison:
         gain, pair = sign(self.metric) * difference.mean, (entry.name, group.baseline.name)
         return gain != 0 and (pair if gain > 0 else pair[::-1]) in self.uneven
 
-    def varies(self, metric: str) -> bool:
-        return differs(self.entries, metric)
+    def varies(self, metric: str, least: float = NOTICEABLE) -> bool:
+        return spread(self.entries, metric) > least
+
+    def widest(self, most: int) -> list[Group]:
+        """Return the conditions in which the ranked metric differs most, in their own order."""
+        order = sorted(range(len(self.groups)), key=lambda at: -self.groups[at].spread(self.metric))
+        return [self.groups[at] for at in sorted(order[:most])]
 
     @cached_property
     def factors(self) -> dict[str, list[Any]]:
@@ -114,14 +130,24 @@ class Comparison:
         return list(dict.fromkeys(entry.policy for entry in self.entries))
 
 
-def differs(entries: list[RankingEntry], metric: str) -> bool:
-    """Return whether the entries' means of a metric differ noticeably."""
+def spread(entries: list[RankingEntry], metric: str) -> float:
+    """Return the range of the entries' means of a metric, as a share of the largest."""
     means = [mean for entry in entries if (mean := entry.mean(metric)) is not None]
-    return bool(means) and max(means) - min(means) > NOTICEABLE * max(means)
+    return (max(means) - min(means)) / max(map(abs, means)) if any(means) else 0
+
+
+def is_of_gpus(entry: RankingEntry) -> bool:
+    """Return whether a run is a fill test, or uses its GPUs at least half as fully as its cores."""
+    gpus, cores = entry.mean("gpu_footprint"), entry.mean("cpu_footprint") or 0
+    return entry.mean("gpu_allocation") is not None or bool(gpus and 2 * gpus >= cores)
 
 
 def choose_metric(groups: list[list[RankingEntry]]) -> str:
-    differing = (name for name in PREFERRED if any(differs(group, name) for group in groups))
+    """Return the first of the preferred metrics that differs within a condition."""
+    least = dict.fromkeys(PREFERRED, NOTICEABLE)
+    if any(is_of_gpus(entry) for group in groups for entry in group):
+        least = dict.fromkeys(OF_GPUS, CLEAR) | {"gpu_allocation": 0} | least
+    differing = (name for name in least if any(spread(g, name) > least[name] for g in groups))
     return next(differing, "acceptance_ratio")
 
 
@@ -161,7 +187,8 @@ def members(condition: Condition, rows: dict[str, dict[str, Any]]) -> list[Ranki
 
 def compare(sweep: StoredSweep) -> Comparison:
     """Rank a sweep's configurations within each condition, and test their differences."""
-    rows = {row["configuration"]: row for row in summarise(sweep.runs).iter_rows(named=True)}
+    summary = summarise(sweep.runs)
+    rows = {row["configuration"]: row for row in summary.iter_rows(named=True)}
     question, conditions = sweep.manifest.question, sweep.manifest.conditions
     if not (is_ranked := len(conditions) < len(rows)):
         conditions = [Condition("", list(rows))]
@@ -171,6 +198,8 @@ def compare(sweep: StoredSweep) -> Comparison:
         {entry.name: entry for each in grouped for entry in each},
         Work(sweep.runs),
     )
+    for name in sweep.exact:
+        by_name[name].is_exact = True
     if needs_equal_work := metric not in OF_ACCEPTANCE:
         complete = ([entry.name for entry in each if entry.is_complete] for each in grouped)
         for name, other in work.behind(complete).items():
@@ -183,8 +212,11 @@ def compare(sweep: StoredSweep) -> Comparison:
         baseline = candidates[0] if candidates and len(entries) > 1 else None
         order = ranked(entries, metric) if is_ranked and len(entries) > 1 else entries
         groups.append(Group(condition.label, order, baseline))
-    found = differences(sweep.runs, metric, (pair for group in groups for pair in group.pairs()))
+    pairs = (pair for group in groups for pair in group.pairs())
+    found = differences(sweep.runs, metric, pairs, sweep.exact)
     both_ways = [*found, *((other, one) for one, other in found)]
     uneven = work.shortfalls(both_ways) if needs_equal_work else set()
     entries, columns = [by_name[name] for name in rows], label_columns(sweep.runs)[1:]
-    return Comparison(metric, is_ranked, entries, groups, found, columns, work, uneven)
+    return Comparison(
+        sweep, summary, metric, is_ranked, entries, groups, found, columns, work, uneven
+    )

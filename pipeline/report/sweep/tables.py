@@ -5,48 +5,56 @@ from collections import Counter
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import NO_VALUE, counted, estimate, gap_unit, number, sign, titled
+from pipeline.report.formatting import NO_VALUE, amount, counted, estimate, quantity, sign, titled
 from pipeline.report.page import Cell, ReportTable, name
 from pipeline.report.sweep.answer import wins
+from pipeline.report.sweep.columns import MOST_COLUMNS, shown_metrics
 from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
-from pipeline.report.sweep.work import work_tells_more
 from pipeline.study.report_spec import Published
 
 OPEN_ROWS = 25  # of one table; more are folded away
 TOP_ROWS = 10  # shown of a longer one
 OPEN_GROUPS = 6
 MOST_ROWS = 2000  # in all
-OF_NEIGHBOURS = ("mean_affinity", "steady_packing", "migrations", "throughput")
-IF_THEY_VARY = ("reward_ratio", "mean_delay", "link_utility", "energy_kwh")
+MISSING = Cell(NO_VALUE)
 
 
-def shown_metrics(comparison: Comparison) -> list[str]:
-    """Choose up to four metrics: the ranked one, acceptance and utility, then others that vary."""
-    others = [m for m in IF_THEY_VARY if comparison.varies(m)]
-    has_work = work_tells_more(entry.row for entry in comparison.entries)
-    usual = ["acceptance_ratio", *["work_ratio"] * has_work, "utility"]
-    if slowed := [m for m in OF_NEIGHBOURS if comparison.varies(m)]:
-        usual = [*filter(comparison.varies, usual), *slowed]
-    return list(dict.fromkeys([comparison.metric, *usual, *others]))[:4]
+def column_title(metric: str) -> str:
+    """Return a column's heading. A time has its unit in each cell."""
+    return REPORTED[metric].label if REPORTED[metric].unit == "s" else titled(metric)
 
 
-def signed(metric: str, gap: float, half_width: float | None = None) -> str:
-    return ("+" if gap > 0 else "−" if gap < 0 else "") + estimate(metric, abs(gap), half_width)
+def figure_cell(metric: str, mean: float | None, half_width: float | None = None) -> Cell:
+    as_text = amount if REPORTED[metric].unit == "s" else estimate
+    return Cell(as_text(metric, mean, half_width), value=mean)
+
+
+def signed_cell(metric: str, gap: float, half_width: float | None = None) -> Cell:
+    text = figure_cell(metric, abs(gap), half_width).text
+    return Cell(("+" if gap > 0 else "−" if gap < 0 else "") + text, value=gap)
 
 
 def verdict(comparison: Comparison, entry: RankingEntry, group: Group) -> Cell:
     """Make the cell that says whether an entry's difference from the baseline is real."""
     difference, metric = comparison.from_baseline(entry, group), comparison.metric
+    if entry is group.baseline:
+        return Cell("baseline", "unsure")
     if comparison.is_unfair(entry, group):
         return Cell("unequal work", "unsure")
-    if difference is None or difference.p is None:
+    if difference is None or (difference.p is None and not difference.is_exact):
         return Cell("cannot tell", "unsure")
-    if difference.is_real:
-        word = "better" if sign(metric) * difference.mean > 0 else "worse"
-        return Cell(f"yes, {word}", word)
-    if difference.is_unconfirmed:
-        return Cell("unconfirmed", "unsure")
-    return Cell("identical" if difference.identical else "could be chance", "unsure")
+    if difference.identical:
+        return Cell("identical", "unsure")
+    word = "better" if sign(metric) * difference.mean > 0 else "worse"
+    if difference.is_exact or difference.is_real:
+        return Cell(f"exact, {word}" if difference.is_exact else f"yes, {word}", word)
+    return Cell("unconfirmed" if difference.is_unconfirmed else "could be chance", "unsure")
+
+
+def remark(entry: RankingEntry) -> str:
+    """Say why a configuration has no rank, if it has none."""
+    note = "" if entry.is_complete else "{runs_ok} of {runs} runs".format_map(entry.row)
+    return "runs less work" if entry.outdone_by else note
 
 
 def group_table(
@@ -56,25 +64,24 @@ def group_table(
     metrics: list[str],
     title: str,
 ) -> ReportTable:
-    """Make the ranking table of some of a condition's entries."""
-    metric, unit = comparison.metric, gap_unit(comparison.metric)
-    head = [name("Configuration"), *(Cell(titled(each)) for each in metrics)]
-    if group.baseline:
-        gap = f"{REPORTED[metric].label} − baseline" + (f" ({unit})" if unit else "")
-        head += [Cell(gap), Cell("Real?", "unsure")]
+    """Make the ranking table of some of a condition's entries. The verdict follows its metric."""
+    metric, has_baselines = comparison.metric, any(each.baseline for each in comparison.groups)
+    first, *others = (Cell(column_title(each)) for each in metrics)
+    unit = " (points)" * (REPORTED[metric].unit == "%")
+    judged = [Cell(f"From the baseline{unit}"), Cell("Real?", "unsure")] * has_baselines
+    head = [*[Cell("Rank")] * comparison.is_ranked, name("Configuration"), first, *judged, *others]
     rows = []
     for entry in entries:
-        note = "" if entry.is_complete else "{runs_ok} of {runs} runs".format_map(entry.row)
-        row = [name(entry.policy, "runs less work" if entry.outdone_by else note)]
-        row += [Cell(estimate(each, entry.mean(each), entry.half_width(each))) for each in metrics]
-        if entry is group.baseline:
-            row += [Cell(""), Cell("baseline", "unsure")]
-        elif group.baseline:
-            found = comparison.from_baseline(entry, group)
-            gap = signed(metric, found.mean, found.half_width) if found else NO_VALUE
-            row += [Cell(gap), verdict(comparison, entry, group)]
-        rows.append([Cell(str(entry.rank or NO_VALUE)), *row] if comparison.is_ranked else row)
-    return ReportTable(title, [Cell("Rank"), *head] if comparison.is_ranked else head, rows)
+        first, *others = (figure_cell(m, entry.mean(m), entry.half_width(m)) for m in metrics)
+        judged = [Cell(""), Cell("")] * has_baselines
+        if group.baseline:
+            gap = Cell("", value=0) if entry is group.baseline else MISSING
+            if found := comparison.from_baseline(entry, group):
+                gap = signed_cell(metric, found.mean, found.half_width)
+            judged = [gap, verdict(comparison, entry, group)]
+        rank = [Cell(str(entry.rank or NO_VALUE), value=entry.rank)] * comparison.is_ranked
+        rows.append([*rank, name(entry.policy, remark(entry)), first, *judged, *others])
+    return ReportTable(title, head, rows)
 
 
 def standings(comparison: Comparison) -> ReportTable:
@@ -93,8 +100,10 @@ def standings(comparison: Comparison) -> ReportTable:
     rows = [
         [
             name(policy),
-            Cell(f"{firsts[policy]:,}"),
-            *(Cell(f"{counts[policy, k]:,}") for k in kinds),
+            *(
+                Cell(f"{n:,}", value=n)
+                for n in (firsts[policy], *(counts[policy, k] for k in kinds))
+            ),
         ]
         for policy in sorted(comparison.policies, key=lambda policy: -firsts[policy])[:OPEN_ROWS]
     ]
@@ -123,7 +132,7 @@ def ranking_tables(comparison: Comparison) -> list[ReportTable]:
 def fold_title(shown: int, total: int) -> str:
     if shown == total:
         return f"All {counted(total, 'configuration')}"
-    return f"The first {shown:,} of {total:,} configurations (summary.csv has all)"
+    return f"The first {shown:,} of {total:,} configurations (comparison.csv has all)"
 
 
 def combined_table(comparison: Comparison, metrics: list[str]) -> ReportTable:
@@ -132,8 +141,8 @@ def combined_table(comparison: Comparison, metrics: list[str]) -> ReportTable:
     for group in comparison.groups:
         if room := MOST_ROWS - len(rows):
             table = group_table(comparison, group, group.entries[:room], metrics, "")
-            head = max(head, table.head, key=len)
-            rows += [[name("" if i else group.label), *row] for i, row in enumerate(table.rows)]
+            head = table.head
+            rows += [[name(group.label), *row] for row in table.rows]
     title = fold_title(len(rows), len(comparison.entries))
     return ReportTable(title, [name("Condition"), *head], rows, folded=True)
 
@@ -146,15 +155,11 @@ def published_tables(comparison: Comparison, published: Published) -> list[Repor
         for entry in comparison.entries:
             if (theirs := published.values.get(entry.name, {}).get(metric)) is not None:
                 ours = entry.mean(metric)
-                gap = NO_VALUE if ours is None else signed(metric, ours - theirs)
-                texts = (
-                    estimate(metric, ours, entry.half_width(metric)),
-                    number(metric, theirs),
-                    gap,
-                )
-                rows.append([name(entry.name), *map(Cell, texts)])
+                here = figure_cell(metric, ours, entry.half_width(metric))
+                gap = MISSING if ours is None else signed_cell(metric, ours - theirs)
+                rows.append([name(entry.name), here, figure_cell(metric, theirs), gap])
         head = [name("Configuration"), *map(Cell, ("Here", "Published", "Here − published"))]
-        tables.append(ReportTable(titled(metric), head, rows))
+        tables.append(ReportTable(column_title(metric), head, rows))
     return tables
 
 
@@ -171,3 +176,26 @@ def unfinished_table(runs: pl.DataFrame) -> list[ReportTable]:
         if rows
         else []
     )
+
+
+def brief_table(
+    comparison: Comparison, most_rows: int, most_columns: int = MOST_COLUMNS
+) -> ReportTable:
+    """Make one table of the whole ranking, without its tests, for the terminal or a notebook."""
+    metrics = shown_metrics(comparison, most_columns)
+    entries = [entry for group in comparison.groups for entry in group.entries][:most_rows]
+    rows = [
+        [
+            *[Cell(str(entry.rank or NO_VALUE))] * comparison.is_ranked,
+            name(entry.name, remark(entry)),
+            *(Cell(quantity(REPORTED[m], entry.mean(m), entry.half_width(m))) for m in metrics),
+        ]
+        for entry in entries
+    ]
+    recorded = {entry.mean("recorded_mean_delay") for entry in comparison.entries} - {None}
+    if recorded and "recorded_mean_delay" not in metrics and "mean_delay" in metrics:
+        mean = next(filter(None, (e.mean("recorded_mean_delay") for e in comparison.entries)), 0)
+        cells = (Cell(amount(m, mean) if m == "mean_delay" else "") for m in metrics)
+        rows.append([*[Cell("")] * comparison.is_ranked, name("recorded in the log"), *cells])
+    head = [*[Cell("Rank")] * comparison.is_ranked, name("Configuration")]
+    return ReportTable("", [*head, *(Cell(REPORTED[metric].label) for metric in metrics)], rows)

@@ -16,7 +16,9 @@ COMPLETED = "completion_ratio"
 # Counting requests shows the loss of many small ones, and weighing them the loss of a few huge
 # ones. Elastic jobs have no fixed runtime, so they are weighed by reward.
 SHARES = {COMPLETED: "the requests", "work_ratio": "the work", "reward_ratio": "the reward"}
-OF_ACCEPTANCE = ("accepted", "rejected", "acceptance_ratio", "work_ratio", "reward_ratio")
+OF_ACCEPTANCE = (  # these measure the work itself
+    *("accepted", "rejected", "acceptance_ratio", "work_ratio", "reward_ratio", "gpu_allocation"),
+)
 MOST_BY_CHANCE = 0.005  # a wider gap counts even if the seeds are too few to prove it
 MISLEADING_GAP = 0.02
 ROUNDING = 1e-12

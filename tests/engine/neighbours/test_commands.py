@@ -9,7 +9,6 @@ from gpuacs import InputError, simulate
 from gpuacs.audit.checks import audit
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.text import yaml12
-from pipeline.report import drawing
 from pipeline.report.stored import read_sweep
 from pipeline.report.sweep.curves import lines
 from pipeline.report.sweep.ranking import compare
@@ -62,10 +61,10 @@ def test_the_study_of_migrations_is_swept_and_drawn(tmp_path):
 def test_lines_are_of_policies_and_unlike_workloads_have_their_own_scales(tmp_path):
     narrowed = "workload.max_requests=20", "virtualization.start=packed", "repetitions=1"
     comparison = compare(read_sweep(sweep_folder(sweep_into(tmp_path, "migrations", *narrowed))))
-    with drawing.style():
-        (plot,) = lines(comparison)
+    (plot,) = lines(comparison)
     assert "its own scale" in plot.caption
-    assert all(f">{text}<" in plot.svg for text in ("pod", "generator=google_synthetic"))
+    assert "migration=pod" in plot.series
+    assert ["generator=google_synthetic"] in [panel["title"]["text"] for panel in plot.panels]
 
 
 def test_studies_compare_only_policies():

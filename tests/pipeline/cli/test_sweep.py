@@ -90,7 +90,8 @@ def test_mlflow_has_every_configuration_setting_and_metric(swept):
 
 def test_a_sweep_writes_its_report_and_prints_the_answer(swept):
     folder, printed = swept
-    answer = re.search(r'id="answer">(.*)</p>', (results(folder) / "report.html").read_text())[1]
+    page = (results(folder) / "report.html").read_text("utf-8")
+    answer = re.search(r'id="answer">\s*<p>(.*)</p>', page)[1]
     assert "has the highest acceptance" in answer
     assert answer in printed
 

@@ -4,8 +4,11 @@ import gpuacs
 from gpuacs.inputs import Inputs
 from gpuacs.scenario.layers import layer_of_options
 from pipeline.execution.runner import BatchRunner
+from pipeline.report.stored import result_in
+from pipeline.report.writing import build_report
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult, save_sweep
+from pipeline.store.groups import summarise_groups
 from pipeline.store.tables import part_table, study_tables
 from pipeline.study.model import read_study
 
@@ -28,9 +31,16 @@ def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome:
             (run, alter(study.configuration_of(run).name, run % study.repetitions, outcome))
         )
     runs, distributions = study_tables(study, part_table(study, inputs, ended))
-    result = SweepResult(study.name, folder, runs, statistics.summarise(runs))
+    result = SweepResult(
+        study.name, folder, runs, statistics.summarise(runs), summarise_groups(distributions)
+    )
     save_sweep(result, study, distributions, inputs)
     return folder
+
+
+def report_of(folder):
+    """The report's content. Drawing its plots takes a second, so that is left out."""
+    return build_report(result_in(folder))
 
 
 def run_into(folder, scenario):

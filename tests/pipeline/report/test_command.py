@@ -3,15 +3,22 @@
 import json
 import re
 import shutil
+from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 
+import gpuacs
 import pipeline
 from gpuacs import InputError
+from gpuacs.results.metrics import METRICS
+from gpuacs.results.notebook import result_html
 from pipeline.execution.runner import Outcome
+from pipeline.report.stored import read_sweep
+from pipeline.report.views import sweep_comparison, sweep_html
 from pipeline.report.writing import write_report
-from tests.pipeline.report.folders import CROWDED, run_into, sweep_into
+from pipeline.store.folder import sweep_folder
+from tests.pipeline.report.folders import CROWDED, SCRIPT, report_of, run_into, sweep_into
 from tests.pipeline.sweeping import untracked
 
 TWO = {"base": CROWDED, "grid": {"scheduler.placement": ["best_fit", "topsis"]}}
@@ -39,7 +46,7 @@ def test_many_configurations_fold_away_and_numeric_axes_get_a_heat_map(tmp_path)
     def alter(name, _, outcome):
         return Outcome("timeout", "too slow") if name == "cpu=0.1, requests=400" else outcome
 
-    report = write_report(sweep_into(tmp_path, {"base": CROWDED, "grid": grid}, alter=alter))
+    report = report_of(sweep_into(tmp_path, {"base": CROWDED, "grid": grid}, alter=alter))
     assert {"heat-map-acceptance_ratio", "heat-map-engine_seconds", "lines-1"} < set(plots(report))
     tables = [(len(table.rows), table.folded) for table in report.sections[0].tables]
     assert tables == [(15, False), (300, True)]
@@ -56,7 +63,7 @@ def test_results_with_nothing_in_them_say_so(tmp_path):
         (run_into(tmp_path / "c", EMPTY), "The workload has no requests", []),
         (run_into(tmp_path / "d", refused), "300 rejected were too large", None),
     ):
-        report = write_report(folder)
+        report = report_of(folder)
         assert text in report.answer
         assert drawn is None or plots(report) == drawn
 
@@ -127,3 +134,44 @@ def test_a_fault_in_the_report_leaves_a_sweep_its_results(tmp_path, monkeypatch,
         assert session.report() is None
     assert "no report was written: ZeroDivisionError" in caplog.text
     assert len(pl.read_parquet(tmp_path / "runs.parquet")) == 2
+
+
+def test_the_command_rebuilds_the_table_and_plots_but_keeps_a_users_own(tmp_path):
+    study = {"base": CROWDED, "variants": {"=1+1": {}, "b": {"scheduler.placement": "best_fit"}}}
+    (sweep_into(tmp_path, study) / "plots").mkdir()
+    (tmp_path / "plots/use.svg").write_text("mine")
+    write_report(tmp_path)
+    assert (tmp_path / "plots/use.svg").read_text() == "mine"
+    assert ElementTree.parse(tmp_path / "plots/bars.svg").getroot().tag.endswith("svg")
+    width = re.search(rb"MediaBox \[0 0 ([\d.]+)", (tmp_path / "plots/bars.pdf").read_bytes())[1]
+    assert float(width) / 72 == pytest.approx(7, abs=0.25)
+    table, runs = (
+        pl.read_csv(tmp_path / "comparison.csv"),
+        pl.read_parquet(tmp_path / "runs.parquet"),
+    )
+    best_first = runs.sort("acceptance_ratio", descending=True)
+    assert table["configuration"].to_list() == [n.replace("=", "'=") for n in best_first["variant"]]
+    assert table["rank"].to_list() == [1, 2]
+    for metric in (name for name in METRICS if runs[name].count()):
+        assert table[metric].to_list() == pytest.approx(best_first[metric].to_list())
+
+
+def test_with_too_little_virtual_memory_to_draw_the_findings_are_still_written(cli, tmp_path):
+    run_into(tmp_path / "out", CROWDED)
+    limited = ["sh", "-c", 'ulimit -v 16000000 && "$@"', "-"]
+    assert "The report has no plots" in cli("report", "out", through=limited).stderr
+    assert "Accepted" in (page := (tmp_path / "out/report.html").read_text("utf-8"))
+    assert "<figure" not in page
+
+
+def test_notebook_views_keep_names_as_text(tmp_path):
+    sweep_into(tmp_path, {"name": SCRIPT, "base": CROWDED, "variants": {SCRIPT: {}, "b": {}}})
+    stored = read_sweep(sweep_folder(tmp_path))
+    assert sweep_comparison(stored)["configuration"].to_list() == [SCRIPT, "b"]
+    shown = ElementTree.fromstring(sweep_html(stored))
+    assert [row[1].text for row in shown.iterfind(".//tbody/tr")] == [SCRIPT, "b"]
+    summary = gpuacs.simulate(CROWDED).summary
+    cells = {
+        row[0].text: row[1].text for row in ElementTree.fromstring(result_html(summary)).iter("tr")
+    }
+    assert cells["Accepted"] == f"{summary['acceptance_ratio']:.1%}"

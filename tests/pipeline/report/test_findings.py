@@ -2,16 +2,17 @@
 
 import pytest
 
+from gpuacs.results.wording import duration
 from pipeline.execution.runner import Outcome
 from pipeline.report.stored import read_sweep
 from pipeline.report.sweep import tables
 from pipeline.report.sweep.answer import answer
-from pipeline.report.sweep.ranking import compare
-from pipeline.report.writing import write_report
+from pipeline.report.sweep.columns import shown_metrics
+from pipeline.report.sweep.ranking import RankingEntry, choose_metric, compare
 from pipeline.store.folder import sweep_folder
 from tests.engine.neighbours.cases import classed, crowded, servers
 from tests.pipeline.outcomes import with_metrics
-from tests.pipeline.report.folders import sweep_into
+from tests.pipeline.report.folders import report_of, sweep_into
 
 TINY = {"datacenter.k": 2, "workload.requests": 1, "workload.cpu": 1, "workload.ram": "1GB"}
 TIMEOUT = Outcome("timeout", "stopped at the time limit of 1 s")
@@ -40,7 +41,7 @@ def compared(tmp_path):
 def rows(comparison, table=0):
     """Each row's rank, name, difference and verdict."""
     found = tables.ranking_tables(comparison)[table].rows
-    return [tuple(row[column].text for column in (0, 1, -2, -1)) for row in found]
+    return [tuple(row[column].text for column in (0, 1, 3, 4)) for row in found]
 
 
 def test_the_best_comes_first_and_only_a_steady_difference_is_real(compared):
@@ -57,7 +58,7 @@ def test_the_best_comes_first_and_only_a_steady_difference_is_real(compared):
 
 def test_delay_decides_where_acceptance_is_the_same_and_less_is_better(compared):
     comparison = compared({"a": [9.0, 9.0], "b": [4.0, 4.0]}, "mean_delay", baseline="b")
-    assert rows(comparison) == [("1", "b", "", "baseline"), ("2", "a", "+5 ± 0", "yes, worse")]
+    assert rows(comparison) == [("1", "b", "", "baseline"), ("2", "a", "+5 ± 0 s", "yes, worse")]
     assert "lowest mean delay" in answer(comparison)
 
 
@@ -103,6 +104,57 @@ def test_the_headline_of_a_run_tells_of_kills(tmp_path):
     """Two neighbours at half speed have each done half of their work at their walltime."""
     slowed = [classed(name, 0, 100, cpu=2) for name in "AB"]
     crowded(servers(1, cpu=4), slowed, overrun="kill").save(tmp_path / "out")
-    report = write_report(tmp_path / "out")
+    report = report_of(tmp_path / "out")
     assert "2 were killed at their walltime, and 50.00% of the work ran." in report.answer
-    assert "kill on overrun" in (tmp_path / "out" / "report.html").read_text()
+    assert "kill on overrun" in report.subtitle
+
+
+def dictating(folder, metrics, **study):
+    """The comparison of one repetition, in which each configuration has these metrics."""
+    study = {"base": TINY, "variants": dict.fromkeys(metrics)} | study
+    sweep_into(folder, study, alter=lambda name, _, outcome: with_metrics(outcome, **metrics[name]))
+    return compare(read_sweep(sweep_folder(folder)))
+
+
+def test_the_winners_price_is_told_and_columns_that_do_not_differ_are_not_shown(tmp_path):
+    fair = {"mean_delay": 7200.0, "p95_delay": 36000.0, "max_delay": 3 * 86400.0}
+    quick = {"mean_delay": 3600.0, "p95_delay": 18000.0, "max_delay": 678_723.0}
+    comparison = dictating(tmp_path, {"fair": fair, "quick": quick})
+    assert shown_metrics(comparison) == [*fair, "mean_bounded_slowdown"]
+    assert (
+        "“quick” has a price: its longest delay is 7.9 days, against 3.0 days for “fair”. "
+        "Its 95th percentile delay is 5.0 h and its mean bounded slowdown is 1."
+    ) in answer(comparison)
+
+
+def test_any_declared_metric_that_differs_gets_a_column(tmp_path):
+    comparison = dictating(tmp_path, {"a": {"preemptions": 3}, "b": {"preemptions": 9}})
+    assert shown_metrics(comparison) == ["acceptance_ratio", "preemptions"]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "ranked_by"),
+    [
+        ({"gpu_allocation": (0.90, 0.95), "gpu_footprint": (0.5, 0.4)}, "gpu_allocation"),
+        ({"gpu_footprint": (0.8, 0.8), "gpu_fragmentation": (0.1, 0.2)}, "gpu_fragmentation"),
+        ({"gpu_footprint": (0.01, 0.02)}, "mean_delay"),  # a few GPUs in a cluster of CPUs
+    ],
+)
+def test_a_gpu_study_is_ranked_by_gpu_figures(gpus, ranked_by):
+    means = gpus | {"mean_delay": (10, 20), "cpu_footprint": (0.6, 0.6)}
+    both = [RankingEntry({f"{m}_mean": pair[at] for m, pair in means.items()}, "") for at in (0, 1)]
+    assert choose_metric([both]) == ranked_by
+
+
+@pytest.mark.parametrize(
+    ("seconds", "half_width", "text"),
+    [
+        (57.51, None, "57.5 s"),
+        (4599, None, "76.7 min"),
+        (16_754, 1080, "4.7 ± 0.3 h"),
+        (16_754, 72, "4.7 ± 0.02 h"),
+        (678_723, None, "7.9 days"),
+    ],
+)
+def test_a_time_is_written_in_the_unit_that_suits_it(seconds, half_width, text):
+    assert duration(seconds, half_width) == text

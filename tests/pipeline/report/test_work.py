@@ -62,7 +62,7 @@ def test_one_that_rejects_is_not_best(tmp_path, metric):
 
 def test_one_that_waits_is_not_called_worse_than_a_baseline_that_rejects(tmp_path):
     comparison = compared(tmp_path, DISPATCHES | {"metric": "mean_delay", "baseline": "drops"})
-    assert rows(comparison)[0] == ("1", "waits", "+15 ± 0", "unequal work")
+    assert rows(comparison)[0] == ("1", "waits", "+15 s", "unequal work")
 
 
 def test_a_ranking_by_acceptance_ranks_all(tmp_path):
@@ -80,7 +80,7 @@ def test_a_smaller_machine_that_rejects_is_not_called_better(tmp_path):
     jobs = pl.DataFrame({"submit": 0, "runtime": 10, "cpu": [1, 2]})
     study = {"base": ONE_CORE | {"workload.trace": jobs}, "grid": {"datacenter.server.cpu": [2, 1]}}
     comparison = compared(tmp_path, study | {"metric": "max_delay", "baseline": "cpu=2"})
-    assert tables.ranking_tables(comparison)[0].rows[1][-1].text == "unequal work"
+    assert tables.ranking_tables(comparison)[0].rows[1][3].text == "unequal work"
     assert "“cpu=1” gets to 0 s, but runs only 50.00% of the requests" in answer(comparison)
 
 

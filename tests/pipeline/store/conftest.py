@@ -20,7 +20,9 @@ def no_plots(monkeypatch):
     """Drawing takes seconds, and tells nothing of what a report reads."""
 
     class Page:
-        def html(self):
+        plots, exports = (), {}
+
+        def html(self, _):
             return '<meta name="generator" content="gpuacs">'
 
     for name in ("sweep_report", "run_report"):

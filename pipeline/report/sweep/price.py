@@ -1,0 +1,151 @@
+"""What a sweep's winner costs: the metrics in which it is worse, and the jobs that wait longer."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipeline.report import groups
+from pipeline.report.formatting import amount, duration, in_a_row, noun, sign
+from pipeline.report.groups import KINDS, LEAST_SECONDS, LEAST_SHARE, jobs_of, kinds_of
+from pipeline.report.page import Cell, ReportSection, ReportTable
+from pipeline.report.sweep.columns import MINOR, OF_WORK, of_waits, shown_metrics
+from pipeline.report.sweep.distributions import chosen
+from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
+
+MOST_COSTS = 3
+LOSS = pl.col("mean_delay") - pl.col("mean_delay_other")
+PAYS = LOSS.gt(pl.max_horizontal(LEAST_SECONDS, LEAST_SHARE * pl.col("mean_delay_other")))
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The best configuration of one condition, and the others that can be weighed against it."""
+
+    group: Group
+    winner: RankingEntry
+    rivals: list[RankingEntry]  # the baseline first, and then by rank
+
+    @property
+    def place(self) -> str:
+        """The words that say which condition is meant, if there are several."""
+        return f"With {self.group.label}, " if self.group.label else ""
+
+    def best_rival(self, metric: str) -> RankingEntry | None:
+        known = [rival for rival in self.rivals if rival.mean(metric) is not None]
+        return max(known, key=lambda each: sign(metric) * (each.mean(metric) or 0), default=None)
+
+
+def contest_of(comparison: Comparison) -> Contest | None:
+    """Return the contest in the condition where the ranked metric differs most."""
+    metric, (group,) = comparison.metric, comparison.widest(1)
+    fair = [e for e in group.entries if e.is_complete and not e.outdone_by]
+    fair = [entry for entry in fair if entry.mean(metric) is not None]
+    if len(fair) < 2 or not Group("", fair, None).spread(metric):
+        return None
+    winner = max(fair, key=lambda entry: sign(metric) * (entry.mean(metric) or 0))
+    rivals = sorted((e for e in fair if e is not winner), key=lambda e: e is not group.baseline)
+    return Contest(group, winner, rivals)
+
+
+def is_worse(entry: RankingEntry, rival: RankingEntry, metric: str) -> bool:
+    """Return whether an entry is clearly worse than a rival, by more than either's interval."""
+    own, other = entry.mean(metric), rival.mean(metric)
+    if own is None or other is None:
+        return False
+    noise = max(entry.half_width(metric) or 0, rival.half_width(metric) or 0)
+    return sign(metric) * (other - own) > max(noise, LEAST_SHARE * min(own, other))
+
+
+def price(comparison: Comparison) -> str:
+    """State where the winner is worse than another, and its tail and slowdown in any case."""
+    if not (contest := contest_of(comparison)):
+        return ""
+    winner, shown, waits = contest.winner, shown_metrics(comparison), of_waits(comparison)
+    unstated = comparison.metric, "recorded_mean_delay", *OF_WORK, *MINOR
+    weighed = [metric for metric in shown if metric not in unstated]
+    weighed.sort(key=lambda metric: (metric != "max_delay", metric not in waits))
+    costs, others = [], []
+    for metric in weighed:
+        own, rival = amount(metric, winner.mean(metric)), contest.best_rival(metric)
+        if rival and is_worse(winner, rival, metric):
+            theirs = f"{amount(metric, rival.mean(metric))} for “{rival.policy}”"
+            costs.append(f"{noun(metric)} is {own}, against {theirs}")
+        elif metric in waits and winner.mean("max_delay"):
+            others.append(f"{noun(metric)} is {own}")
+    rest = f"ts {in_a_row([*others[:1], *(f'its {other}' for other in others[1:])])}."
+    if costs:
+        text = f"“{winner.policy}” has a price: its {'; its '.join(costs[:MOST_COSTS])}."
+        return contest.place + text + f" I{rest}" * bool(others)
+    text = f"“{winner.policy}” is about as good as any in its waits: i{rest}"
+    return contest.place + text if others else ""
+
+
+def beside(comparison: Comparison, one: RankingEntry, other: RankingEntry) -> pl.DataFrame:
+    """Return the waits of each group of jobs under one configuration, beside another's."""
+    stored = comparison.sweep.groups
+    own, theirs = (stored.filter(configuration=entry.name) for entry in (one, other))
+    both = own.join(theirs, ["by", "group"], suffix="_other", maintain_order="left")
+    return both.drop_nulls(["mean_delay", "mean_delay_other"])
+
+
+def reference(comparison: Comparison, contest: Contest) -> RankingEntry:
+    """Return the baseline; or if no group pays against that, a rival against which one does."""
+    first, tail = contest.rivals[0], contest.best_rival("max_delay")
+    if tail and not len(beside(comparison, contest.winner, first).filter(PAYS)):
+        return tail if len(beside(comparison, contest.winner, tail).filter(PAYS)) else first
+    return first
+
+
+def who_pays(comparison: Comparison) -> str:
+    """Name the size, the partition and the user whose jobs lose the most time under the winner."""
+    if not (contest := contest_of(comparison)):
+        return ""
+    rival = reference(comparison, contest)
+    kinds = dict(kinds_of(beside(comparison, contest.winner, rival)))
+    if not kinds or not (contest.winner.mean("max_delay") or rival.mean("max_delay")):
+        return ""
+    payers = []
+    for rows in kinds.values():
+        worst = rows.filter(PAYS).sort(LOSS * pl.col("requests"), descending=True).head(1)
+        for row in worst.iter_rows(named=True):
+            waits = duration(row["mean_delay"]), duration(row["mean_delay_other"])
+            payers.append(f"{jobs_of(row)} wait {waits[0]} on average, not {waits[1]}")
+    change = f"a change from “{rival.policy}” to “{contest.winner.policy}”"
+    if payers:
+        return f"Who pays for {change}: {'; '.join(payers)}."
+    every = in_a_row([KINDS[by] for by in kinds])
+    return f"By {every}, no group of jobs waits clearly longer after {change}."
+
+
+def change_cell(row: groups.Row) -> Cell:
+    loss = row["mean_delay"] - row["mean_delay_other"]
+    if abs(loss) <= max(LEAST_SECONDS, LEAST_SHARE * row["mean_delay_other"]):
+        return Cell("about the same", "unsure", value=loss)
+    word, style = ("longer", "worse") if loss > 0 else ("shorter", "better")
+    return Cell(f"{duration(abs(loss))} {word}", style, value=loss)
+
+
+def section(comparison: Comparison) -> ReportSection:
+    """Make the section that sets the winner beside its rival, for each group of jobs."""
+    if not (contest := contest_of(comparison)) or not comparison.varies("mean_delay"):
+        return ReportSection("")
+    winner, rival = contest.winner, reference(comparison, contest)
+    columns = {"mean_delay_other": "Mean before", "mean_delay": "Mean after"}
+    columns |= {"max_delay_other": "Longest before", "max_delay": "Longest after"}
+    drawn = chosen(comparison, contest.group)
+    tables, plots = [], []
+    for by, rows in kinds_of(beside(comparison, winner, rival)):
+        table = groups.waits_table(by, rows, columns, f"Waits by {KINDS[by]}")
+        changes = map(change_cell, rows.iter_rows(named=True))
+        body = [[*row[:4], cell, *row[4:]] for row, cell in zip(table.rows, changes, strict=True)]
+        head = [*table.head[:4], Cell("Change", "unsure"), *table.head[4:]]
+        tables.append(ReportTable(table.title, head, body, table.folded))
+        if by in ("size", "gpus"):
+            sizes = comparison.sweep.groups.filter(by=by)
+            lines = {
+                entry.policy: sizes.filter(configuration=entry.name)["group", "mean_delay"]
+                for entry in drawn
+            }
+            plots.append(groups.plot(by, lines))
+    text = f"{contest.place}“{rival.policy}” is before, and “{winner.policy}” is after."
+    return ReportSection("Who gains and who pays", text, tables, plots=plots)
