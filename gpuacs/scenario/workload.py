@@ -27,6 +27,7 @@ from gpuacs.scenario.fields import (
     BandwidthRange,
     Classes,
     Factors,
+    Memory,
     Parser,
     Schema,
     Seconds,
@@ -60,15 +61,15 @@ from gpuacs.text.clocks import zone_name
 from gpuacs.text.document import as_name
 from gpuacs.text.header import MAX_COLUMNS, Style
 from gpuacs.text.source import Source
-from gpuacs.text.units import BANDWIDTH, TIME, TRUTHS, parse_range
+from gpuacs.text.units import BANDWIDTH, MEMORY, TIME, TRUTHS, parse_range
 from gpuacs.text.validation import FieldError
 from gpuacs.workload import swim
 from gpuacs.workload.arrays import MAX_ROWS, Workload
 from gpuacs.workload.elastic import generate
 from gpuacs.workload.fitted import FITS
 from gpuacs.workload.inline_frame import InlineFrame, as_frame, is_polars
-from gpuacs.workload.reading import ReadOptions, Shaping
-from gpuacs.workload.splitting import PATTERNS
+from gpuacs.workload.reading import ReadOptions, Shaping, Training
+from gpuacs.workload.splitting import COLLECTIVES, PATTERNS
 
 
 def origin(given: Any) -> Origin:
@@ -153,11 +154,27 @@ def split_pattern(given: Any) -> str | None:
     return str(PATTERN.parse(given))
 
 
+OFFERED = number(0.001, 100)
+
+
+def fill_test(given: Any) -> float | str | None:
+    if given is None or given == "as_listed":
+        return given if given is None else str(given)
+    try:
+        return float(OFFERED.parse(given))
+    except ValueError:
+        cause = "is neither as_listed, nor a share of the GPUs from 0.001 to 100, such as 1.3"
+        raise ValueError(f"{quoted(given)} {cause}") from None
+
+
 Window = Annotated[
     tuple[Seconds, Seconds | None],
     Parser(time_window, array(any_of(amount(TIME).schema, NULL), 2, 2)),
 ]
 Split = Annotated[str | None, Parser(split_pattern, any_of(PATTERN.schema, TRUTH.schema, NULL))]
+Fill = Annotated[
+    float | str | None, Parser(fill_test, any_of(OFFERED.schema, {"const": "as_listed"}, NULL))
+]
 DecimalMark = Annotated[str, one_of("decimal mark", ("point", "comma"))]
 
 
@@ -199,7 +216,19 @@ class TraceSettings(Section):
     timezone: Annotated[str, Parser(zone_name, TEXT)] | None = setting(
         None, "The time zone of a log with local times, such as Europe/Stockholm."
     )
-    lifetime: Seconds | None = setting(None, "How long a Kubernetes application runs.")
+    lifetime: Seconds | None = setting(None, "How long the pods of Kubernetes manifests run.")
+    gang: Truth = setting(
+        False,
+        "Makes all the pods of manifests one request, so that they start together or not at all.",
+    )
+    sizes_only: Truth = setting(
+        False, "Reads only the sizes of pods, and none of their rules for scheduling."
+    )
+    repack: Truth = setting(
+        False,
+        "Lets the running pods of a cluster's dump go to any node, and not only to their own.",
+    )
+    whole_gpus: Truth = setting(False, "Rounds a part of a GPU up, so that no GPU is shared.")
     independent_jobs: Truth = setting(
         False,
         "Lets each job of a log start once it is submitted, whatever held it or it depends on.",
@@ -242,6 +271,13 @@ class TraceSettings(Section):
         None,
         "If false, each maximum is lowered to its minimum. By default it is false for manifests.",
     )
+    fill: Fill = setting(
+        None,
+        "Runs a fill test: 1.3 offers 130% of the GPUs, and as_listed offers the list as it is.",
+    )
+    network_share: Annotated[float, number(0, 1)] | None = setting(
+        None, "The share of its time that a request spends communicating, unless the trace says."
+    )
     split: Split = setting(
         None, "Splits a job that no server can hold into pods, which are linked in this way."
     )
@@ -250,16 +286,50 @@ class TraceSettings(Section):
         "The bandwidth of each link of a split job, as one value or [low, high].",
     )
 
+    iteration_size: Memory | None = setting(
+        None, "The bytes that a job split as all_reduce or all_to_all exchanges in each iteration."
+    )
+    iteration_time: Seconds | None = setting(
+        None, "How long an iteration takes on a free network. By default it is 1 s."
+    )
+    iterations: Annotated[int, whole(1, 10**12)] | None = setting(
+        None, "How many iterations each job has, in place of iteration_time."
+    )
+
+    @model_validator(mode="after")
+    def times_iterations_in_one_way(self) -> Self:
+        if self.iterations and self.iteration_time:
+            raise FieldError(("iterations",), "cannot be set beside iteration_time")
+        return self
+
     @property
     def depends_on_seed(self) -> bool:
         """Whether each seed gives another workload."""
-        return bool(self.deadline_factor or self.classes or self.resample)
+        is_shuffled = isinstance(self.fill, float)
+        return bool(self.deadline_factor or self.classes or self.resample or is_shuffled)
 
     def options(self) -> ReadOptions:
         given = self.columns or Columns()
         lifetime = None if self.lifetime is None else TIME.parse(self.lifetime)
         style = Style(given.titles, self.decimal, self.date_order, self.timezone)
-        return ReadOptions(self.format, style, given.mapped, lifetime, self.independent_jobs)
+        return ReadOptions(
+            self.format,
+            style,
+            given.mapped,
+            lifetime,
+            independent_jobs=self.independent_jobs,
+            gang=self.gang,
+            sizes_only=self.sizes_only,
+            repack=self.repack,
+            whole_gpus=self.whole_gpus,
+            is_fill=self.fill is not None,
+        )
+
+    def training(self) -> Training | None:
+        if self.split not in COLLECTIVES:
+            return None
+        size = None if self.iteration_size is None else MEMORY.parse(self.iteration_size)
+        return Training(size, TIME.parse(self.iteration_time or 0) or None, self.iterations)
 
     def reading(self) -> tuple[object, ...]:
         """Return a key that is equal for workloads which read one trace in the same way."""
@@ -280,6 +350,8 @@ class TraceSettings(Section):
             route=tuple(map(as_route, self.route or ())),
             deadline_factor=self.deadline_factor,
             grow=of.grows if self.grow is None else self.grow,
+            network_share=self.network_share,
+            training=self.training(),
         )
 
     def link_bandwidth(self) -> tuple[int, int]:
@@ -288,6 +360,7 @@ class TraceSettings(Section):
 
 DEFAULTS = {key: field.default for key, field in TraceSettings.model_fields.items()}
 TRACE_KEYS = TraceSettings.model_fields.keys() - ContainerGenerator.model_fields.keys()
+TRACE_KEYS -= {"network_share"}  # the elastic generator has it too
 
 
 def one_path(given: Any) -> str:

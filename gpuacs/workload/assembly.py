@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from gpuacs.engine.codes import WHOLE_GPU
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.arrays import NO_DEADLINE, Names
 from gpuacs.workload.schema import LINKS, Columns, WorkloadFrames, frame_of
 
 Range = tuple[int, int]
+NO_SHARE = "is neither a whole number of GPUs nor a part of one, and a share never spans two"
+LINK_COLUMNS = [name for name in LINKS if name != "volume"]
 NO_COLUMNS: Columns = MappingProxyType({})
 
 
@@ -25,12 +28,15 @@ class Container(NamedTuple):
     gpu: int = 0
     kind: str | None = None  # its class
     usage: int | None = None
+    gpu_share: int = 0  # thousandths of a GPU, besides the whole ones
+    more: Columns = NO_COLUMNS  # its values in any further columns
 
 
 class Link(NamedTuple):
     source: int  # a container's place in its request
     target: int
     bandwidth: Range
+    volume: int | None = None  # the bytes of a transfer
 
 
 class Request(NamedTuple):
@@ -79,16 +85,24 @@ def from_requests(given: Iterable[Request]) -> WorkloadFrames:
         of_containers["class"] = [each.kind for each in containers]
     if any(each.usage is not None for each in containers):
         of_containers["usage"] = [c.cpu[1] if c.usage is None else c.usage for c in containers]
+    if any(each.gpu_share for each in containers):
+        of_containers["gpu_share"] = [each.gpu_share for each in containers]
+    for name in dict.fromkeys(name for each in containers for name in each.more):
+        of_containers[name] = [each.more.get(name) for each in containers]
 
     links = [
         (row, link.source, link.target, *link.bandwidth)
         for row, request in enumerate(requests)
         for link in request.links
     ]
+    of_links = columns(links, LINK_COLUMNS)
+    volumes = [link.volume for request in requests for link in request.links]
+    if any(each is not None for each in volumes):
+        of_links["volume"] = volumes
     return WorkloadFrames(
         frame_of("requests", of_requests),
         frame_of("containers", of_containers),
-        frame_of("links", columns(links, list(LINKS))),
+        frame_of("links", of_links),
     )
 
 
@@ -125,6 +139,13 @@ def nullable(values: Float64s) -> pl.Series:
 def stated(columns: Columns) -> dict[str, pl.Series]:
     """Return the columns that have any value."""
     return {name: each for name, each in columns.items() if each.null_count() < len(each)}
+
+
+def gpu_columns(gpus: Float64s) -> dict[str, Int64s]:
+    """Return the columns `gpu` and, if any is a fraction, `gpu_share`. NaN is no GPU."""
+    asked = np.maximum(np.rint(np.nan_to_num(gpus) * WHOLE_GPU), gpus > 0).astype(np.int64)
+    count, share = np.divmod(asked, WHOLE_GPU)
+    return {"gpu": count} | ({"gpu_share": share} if share.any() else {})
 
 
 def from_jobs(
@@ -167,6 +188,8 @@ def from_jobs(
     }
     if not has_limit.all():
         requests["has_limit"] = has_limit
+    if (meets_limit := has_limit & (requests["walltime"] == runtimes)).any():
+        requests["meets_limit"] = meets_limit
     containers = {
         "request": np.arange(len(rows), dtype=np.int32),
         "pod": np.zeros(len(rows), np.int32),
@@ -179,5 +202,5 @@ def from_jobs(
     return WorkloadFrames(
         frame_of("requests", requests | {name: each.gather(rows) for name, each in more.items()}),
         frame_of("containers", containers),
-        frame_of("links", columns([], list(LINKS))),
+        frame_of("links", columns([], LINK_COLUMNS)),
     )

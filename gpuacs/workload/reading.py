@@ -9,6 +9,7 @@ from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 
 if TYPE_CHECKING:  # a generated run does not load Polars
+    from gpuacs.workload.kubernetes import Manifests
     from gpuacs.workload.schema import WorkloadFrames
 
 
@@ -21,6 +22,11 @@ class ReadOptions:
     column_map: tuple[tuple[str, str | None], ...] = ()  # our name, and the table's
     lifetime: int | None = None  # of an application, in microseconds
     independent_jobs: bool = False  # whether to ignore all that holds a job or ties it to others
+    gang: bool = False  # whether all the pods of manifests are one request
+    sizes_only: bool = False  # whether to ignore all rules on where a pod may run
+    repack: bool = False  # whether the running pods of a cluster's dump may go to any node
+    whole_gpus: bool = False  # whether to round a part of a GPU up
+    is_fill: bool = False  # whether to take every row, in the file's order, and ignore its times
 
 
 class Route(NamedTuple):
@@ -28,6 +34,14 @@ class Route(NamedTuple):
 
     partition: str
     conditions: Mapping[str, Any]  # by their keys in `workload.route`
+
+
+class Training(NamedTuple):
+    """The iterations of the jobs that do not state their own. Bytes, and microseconds."""
+
+    size: int | None
+    time: int | None
+    iterations: int | None
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,8 @@ class Shaping:
     route: tuple[Route, ...]
     deadline_factor: tuple[float, float] | None
     grow: bool
+    network_share: float | None = None
+    training: Training | None = None
 
 
 class Machine(NamedTuple):
@@ -63,6 +79,7 @@ class Reading:
     tally: RowTally
     machine: Machine | None = None
     epoch: int | None = None  # the wall clock at time 0, in microseconds since 1970 in UTC
+    manifests: "Manifests | None" = None
 
 
 class WorkloadReader(Protocol):

@@ -43,12 +43,24 @@ DETAILS: Schema = {  # of a batch job, where its file has them
     "array_limit": pl.Int32,  # how many tasks of that array may run at once
     "dependency": pl.String,  # in Slurm's syntax, on the names of requests and arrays
     "continues": pl.String,  # the request of which it is the next attempt or piece
-    "has_limit": pl.Boolean,  # false if its walltime is only assumed. Users do not see it.
+    "network_share": pl.Float64,
+    "iteration_size": pl.Int64,  # the bytes that a training job exchanges in each iteration
+    "iteration_time": pl.Int64,
+    "iterations": pl.Int64,
+    "has_limit": pl.Boolean,  # false if its walltime is only assumed
+    "meets_limit": pl.Boolean,  # whether a walltime that was stated equals its runtime
 }
 # On the clock of `submit`, and null for a request that has none. See `Workload`.
 TIMES: Schema = dict.fromkeys(("eligible", "not_before", "recorded_start"), pl.Int64)
 # Containers have these too, if those of some request differ in them.
 COMPONENTS = ("partition", "nodes", "constraint", "gpu_model", "node_list")
+UNSEEN = ("has_limit", "meets_limit")  # by users
+PLACES: Schema = {  # where a container may run
+    "server": pl.String,  # a server's name, or its number
+    "app": pl.String,
+    "max_per_server": pl.Int32,  # of the containers of that app
+}
+RESOURCE = "resource:"  # with a name after it, is a container's amount of a further resource
 HOLDS = ("eligible", "not_before", "dependency", "continues", "array_limit")
 OUTCOMES = ("recorded_start", "state", "node_list")  # no scheduler knows them in advance
 REQUESTS: Schema = {  # in order of arrival
@@ -76,6 +88,7 @@ CONTAINERS: Schema = {  # in order of request, with at least one for each
     "pod_name": pl.String,
     "class": pl.String,  # may be null
     "usage": pl.Int64,
+    "gpu_share": pl.Int64,  # thousandths of a GPU
 }
 LINKS: Schema = {  # in order of request
     "request": pl.Int32,
@@ -83,11 +96,12 @@ LINKS: Schema = {  # in order of request
     "target": pl.Int32,
     "bandwidth_min": pl.Int64,
     "bandwidth_max": pl.Int64,
+    "volume": pl.Int64,  # optional, and null for steady traffic
 }
 OPTIONAL: Schema = {**LABELS, **DETAILS, **TIMES}
 SCHEMAS = {
     "requests": {**REQUESTS, **OPTIONAL},
-    "containers": {**CONTAINERS, **{name: OPTIONAL[name] for name in COMPONENTS}},
+    "containers": {**CONTAINERS, **PLACES, **{name: OPTIONAL[name] for name in COMPONENTS}},
     "links": LINKS,
 }
 
@@ -96,7 +110,7 @@ def frame_of(table: str, columns: Columns) -> pl.DataFrame:
     """Build one of the three frames, giving each declared column its type."""
 
     def typed(name: str, values: Any) -> pl.Series:
-        kind = SCHEMAS[table].get(name)
+        kind = pl.Int64 if name.startswith(RESOURCE) else SCHEMAS[table].get(name)
         if kind is None or isinstance(values, list):
             return pl.Series(name, values, kind)
         return pl.Series(name, values).cast(kind)
@@ -135,10 +149,14 @@ class WorkloadFrames:
         return replace(self, **changed)
 
     def dropped(self, *names: str) -> "WorkloadFrames":
-        """Drop those of these columns that the requests have."""
-        if not any(name in self.requests for name in names):
+        """Drop those of these columns that the requests or the containers have."""
+        if not any(name in self.requests or name in self.containers for name in names):
             return self
-        return replace(self, requests=self.requests.drop(names, strict=False))
+        kept = (
+            each[[n for n in each.columns if n not in names]]
+            for each in (self.requests, self.containers)
+        )
+        return WorkloadFrames(next(kept), next(kept), self.links)
 
     def first_of(self, members: pl.DataFrame) -> Int32s:
         """Return each request's first row in the containers or links, and then their number."""
@@ -193,6 +211,7 @@ class WorkloadFrames:
         return Workload(
             **arrays_of(requests, "submit", "walltime", "runtime", "deadline"),
             **arrays_of(containers, "cpu_min", "cpu_max", "ram_min", "ram_max", "gpu", "usage"),
+            **arrays_of(containers, "gpu_share"),
             first_container=first_container,
             first_pod=first_pod,
             first_link=self.first_of(links),
@@ -201,6 +220,7 @@ class WorkloadFrames:
             link_target=links["target"].to_numpy() + offset,
             link_min=links["bandwidth_min"].to_numpy(),
             link_max=links["bandwidth_max"].to_numpy(),
+            link_volume=links["volume"].fill_null(NONE).to_numpy() if "volume" in links else None,
             request_names=requests["name"],
             container_names=containers.get_column("name", default=None),
             pod_names=pod_names_of(containers, pod),
@@ -227,12 +247,16 @@ def optional_arrays(requests: pl.DataFrame) -> dict[str, Any]:
         "user": pl.col("user").rank("dense").fill_null(0).cast(pl.Int32),
         "priority": pl.col("priority").fill_null(0),
         "recorded_start": pl.col("recorded_start").fill_null(NONE),
+        "network_share": pl.col("network_share").fill_null(1.0),
     }
     given = requests.select(**{name: each for name, each in filled.items() if name in requests})
     arrays = arrays_of(given, *filled)
     if "user" in arrays:
         arrays["user"] = arrays["user"] - arrays["user"].min(initial=1)
-    return arrays
+    has_limit = requests["walltime"] != requests["runtime"]
+    if "meets_limit" in requests:
+        has_limit |= requests["meets_limit"].fill_null(False)
+    return arrays | {"has_limit": has_limit.to_numpy()}
 
 
 def pod_names_of(containers: pl.DataFrame, pod: Int32s) -> pl.Series | None:
@@ -267,6 +291,23 @@ def column_of(workload: Workload, name: str, table: str = "requests") -> pl.Seri
     return next((each for each in workload.other_columns.get(table, ()) if each.name == name), None)
 
 
+def of_containers(workload: Workload, name: str) -> pl.Series | None:
+    """Return an optional column for each container: its own, or else its request's."""
+    if (own := column_of(workload, name, "containers")) is not None:
+        return own
+    shared = column_of(workload, name)
+    return None if shared is None else shared.gather(owners(workload.first_container))
+
+
+def resources_of(workload: Workload) -> dict[str, Int64s]:
+    """Return each container's amount of each further resource, by the resource's name."""
+    return {
+        each.name.removeprefix(RESOURCE): each.fill_null(0).to_numpy()
+        for each in workload.other_columns.get("containers", ())
+        if each.name.startswith(RESOURCE)
+    }
+
+
 def known_in_advance(workload: Workload) -> list[pl.Series]:
     """Return the requests' other columns, without those that tell how a logged job fared."""
     return [
@@ -283,10 +324,10 @@ def with_other_columns(
     """
     others = [
         pl.Series(each.name, each.to_numpy() / SECOND, nan_to_null=True)
-        if each.name in TIMES
+        if each.name in TIMES or each.name == "iteration_time"
         else each
         for each in others
-        if each.name != "has_limit"
+        if each.name not in UNSEEN
     ]
     taken = {*table.columns, *reserved}
     titles = [each.name.removeprefix(COPIED) for each in others]

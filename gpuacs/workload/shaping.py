@@ -13,6 +13,7 @@ from gpuacs.workload.reading import Shaping
 from gpuacs.workload.resampling import draw_weeks
 from gpuacs.workload.routing import routed
 from gpuacs.workload.schema import TIMES, WorkloadFrames
+from gpuacs.workload.training import with_iterations
 from gpuacs.workload.walltimes import with_estimates, with_limit
 
 
@@ -111,12 +112,14 @@ def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
     frames = select(frames, shape)
     if frames and shape.resample:
         frames = resampled(frames, seed)
+    if frames and shape.training:
+        frames = with_iterations(frames, shape.training)
     frames = copy_requests(frames, shape.copies, shape.interval)
     frames = scale_load(frames, shape.load_factor)
     if shape.exact_walltimes:
         frames = frames.updated(requests={"walltime": frames.requests["runtime"]})
     if shape.exact_walltimes or shape.estimates == 0:
-        frames = frames.dropped("has_limit")
+        frames = frames.dropped("has_limit", "meets_limit")
     if shape.estimates != 1:
         frames = with_estimates(frames, shape.estimates)
     if frames and shape.walltime_limit:
@@ -125,6 +128,14 @@ def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
         frames = routed(frames, shape.route)
     if shape.deadline_factor:
         frames = with_deadlines(frames, shape.deadline_factor, seed)
+    if shape.network_share is not None:
+        own = frames.requests.get_column("network_share", default=None)
+        share = (
+            np.full(len(frames), shape.network_share)
+            if own is None
+            else own.fill_null(shape.network_share)
+        )
+        frames = frames.updated(requests={"network_share": share})
     if not shape.grow:
         frames = frames.updated(
             containers={f"{r}_max": frames.containers[f"{r}_min"] for r in ("cpu", "ram")},
@@ -137,8 +148,9 @@ def shaped(frames: WorkloadFrames, shape: Shaping, seed: int) -> WorkloadFrames:
 
 def without(frames: WorkloadFrames, resources: tuple[str, ...]) -> WorkloadFrames:
     """Set every container's demand to 0 for these resources, which are "ram" or "gpu"."""
-    columns = {"ram": ("ram_min", "ram_max"), "gpu": ("gpu",)}
-    asked = [name for each in resources for name in columns[each] if frames.containers[name].max()]
+    columns = {"ram": ("ram_min", "ram_max"), "gpu": ("gpu", "gpu_share")}
+    named = (name for each in resources for name in columns[each] if name in frames.containers)
+    asked = [name for name in named if frames.containers[name].max()]
     if not asked:
         return frames
     return frames.updated(containers=dict.fromkeys(asked, np.zeros(len(frames.containers), int)))

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuacs.engine.language import Int64s
-from gpuacs.scale import CORE
+from gpuacs.scale import CORE, SECOND
 from gpuacs.text.tally import Mask
+from gpuacs.text.units import BANDWIDTH
 from gpuacs.workload.arrays import COMPONENT, Workload, check_rows, firsts_of, owners
 from gpuacs.workload.generator import link_count, link_ends
 
@@ -19,8 +20,12 @@ PATTERNS = {
     "ring": "ring",
     "star": "star",
     "all": "all",
+    "all_reduce": "ring",
+    "all_to_all": "all",
 }  # as the generator names them
+COLLECTIVES = ("all_reduce", "all_to_all")  # their bandwidths come from the jobs' iterations
 STEPS = {"cpu_min": CORE, "cpu_max": CORE, "ram_min": 1, "ram_max": 1, "gpu": 1}  # split in these
+MAX_PEERS = 32
 MAX_KINDS = 256  # only this many kinds of server are considered, the most numerous first
 
 
@@ -75,8 +80,8 @@ def share(total: Int64s, pods: Int64s, place: Int64s | int, step: int = 1) -> In
 
 
 def fewest_pods(demands: Int64s, servers: ServerSizes) -> Int64s:
-    """Return the fewest equal pods, of a core or more, in which each job fits; 1 if none do."""
-    most = -(-demands[:, 0] // CORE)
+    """Return the fewest equal pods, of a core or a GPU at least, that hold each job; or else 1."""
+    most = np.maximum(-(-demands[:, 0] // CORE), demands[:, 2])
     whole_cores = np.array([CORE, 1, 1])
     pods = np.full(len(demands), 2**62)
     for size, _ in servers.kinds:
@@ -109,6 +114,9 @@ def wide_containers(workload: Workload, servers: ServerSizes) -> tuple[Int64s, I
         rows = np.union1d(
             rows, np.flatnonzero(is_component & is_alone[owners(workload.first_container)])
         )
+    for column in workload.other_columns.get("containers", ()):
+        if column.name == "server":  # a container that is fixed to a server stays whole
+            rows = rows[column.is_null().to_numpy()[rows]]
     demands = np.column_stack((workload.cpu_min[rows], workload.ram_min[rows], workload.gpu[rows]))
     sizes, size_of, _ = distinct(demands)
     is_wide, pods = ~servers.fit_on_one(sizes), np.ones(len(sizes), np.int64)
@@ -122,18 +130,62 @@ def wide_jobs(workload: Workload, servers: ServerSizes) -> tuple[Int64s, Int64s]
     return np.searchsorted(workload.first_container, rows, "right") - 1, pods
 
 
+def pairs_of(pattern: str, width: int) -> tuple[Int64s, Int64s]:
+    """Return the two ends of each link of a job of so many pods.
+
+    In a wide all-to-all, a pod has only MAX_PEERS peers, spread evenly, which stand for the rest.
+    """
+    if pattern != "all_to_all" or width - 1 <= MAX_PEERS:
+        return link_ends(PATTERNS[pattern], width)
+    steps = np.rint(np.linspace(1, (width - 1) // 2, MAX_PEERS // 2)).astype(np.int64)
+    source = np.repeat(np.arange(width), len(steps))
+    return source, (source + np.tile(steps, width)) % width
+
+
+def pair_count(pattern: str, width: int) -> int:
+    count = link_count(PATTERNS[pattern], width)
+    return min(count, width * MAX_PEERS // 2) if pattern == "all_to_all" else count
+
+
+def link_bandwidths(
+    workload: Workload, jobs: Int64s, pattern: str, width: int, bandwidth: tuple[int, int]
+) -> tuple[Int64s, Int64s]:
+    """Return the minimum and maximum of each link of those requests, split into `width` pods.
+
+    A collective sends each pod's bytes at an even rate through the iteration, and in equal parts
+    over the pod's links. A link carries that rate in both directions.
+    """
+    links = pair_count(pattern, width)
+    if pattern not in COLLECTIVES or not links:
+        return np.full(len(jobs) * links, bandwidth[0]), np.full(len(jobs) * links, bandwidth[1])
+    columns = {each.name: each for each in workload.other_columns["requests"]}
+    size, time = (columns[f"iteration_{name}"].to_numpy()[jobs] for name in ("size", "time"))
+    sent = size * ((2 if pattern == "all_reduce" else 1) * (width - 1) / width)
+    rate = 8 * SECOND * sent / time / (2 * links / width)
+    each = np.repeat(np.rint(np.minimum(rate, BANDWIDTH.most)).astype(np.int64), links)
+    return each, each
+
+
 def check_split(workload: Workload, pods: Int64s, pattern: str) -> None:
     """Raise a ValueError if splitting into these numbers of pods would make too many rows."""
     widths, counts = (each.tolist() for each in np.unique(pods, return_counts=True))
-    added = (width - 1 + link_count(PATTERNS[pattern], width) for width in widths)
+    added = (width - 1 + pair_count(pattern, width) for width in widths)
     rows = sum(more * count for more, count in zip(added, counts, strict=True))
     check_rows("split", len(workload.pod) + len(workload.link_min) + rows)
 
 
 def with_links(
-    frames: "WorkloadFrames", firsts: Int64s, pods: Int64s, pattern: str, bandwidth: tuple[int, int]
+    frames: "WorkloadFrames",
+    workload: Workload,
+    firsts: Int64s,
+    pods: Int64s,
+    pattern: str,
+    bandwidth: tuple[int, int],
 ) -> "WorkloadFrames":
-    """Link the pods of split jobs, given the first container of each. They have no links yet."""
+    """Link the pods of split jobs, given the first container of each. They have no links yet.
+
+    `workload` is the same before it was split.
+    """
     import polars as pl  # a generated run loads this module, but not Polars
 
     from gpuacs.workload.schema import frame_of
@@ -142,14 +194,15 @@ def with_links(
     offsets = firsts - frames.first_of(frames.containers)[jobs]
     parts = [frames.links]
     for width in np.unique(pods).tolist():
-        group, (source, target) = jobs[pods == width], link_ends(PATTERNS[pattern], width)
+        group, (source, target) = jobs[pods == width], pairs_of(pattern, width)
+        least, most = link_bandwidths(workload, group, pattern, width, bandwidth)
         offset = np.repeat(offsets[pods == width], len(source))
         links = {
             "request": np.repeat(group, len(source)),
             "source": np.tile(source, len(group)) + offset,
             "target": np.tile(target, len(group)) + offset,
-            "bandwidth_min": np.full(len(group) * len(source), bandwidth[0]),
-            "bandwidth_max": np.full(len(group) * len(source), bandwidth[1]),
+            "bandwidth_min": least,
+            "bandwidth_max": most,
         }
         parts.append(frame_of("links", links))
     joined = pl.concat(parts, how="diagonal")
@@ -162,6 +215,8 @@ def split(
     """Split each wide job into pods that share its resources and are linked in the pattern."""
     import polars as pl
 
+    from gpuacs.workload.schema import RESOURCE
+
     rows, pods = wide_containers(workload := frames.arrays, servers)
     check_split(workload, pods, pattern)
     parts = np.ones_like(workload.gpu)
@@ -171,6 +226,11 @@ def split(
     divided: dict[str, Any] = {
         name: share(whole[name].to_numpy(), count, place, step) for name, step in STEPS.items()
     }
+    for name in whole.columns:
+        if name.startswith(RESOURCE):
+            divided[name] = share(whole[name].fill_null(0).to_numpy(), count, place)
+    if "gpu_share" in whole:  # a share never spans two GPUs
+        divided["gpu_share"] = whole["gpu_share"].to_numpy() * (place == 0)
     if "usage" in whole:
         part = divided["cpu_max"] / np.maximum(whole["cpu_max"].to_numpy(), 1)
         divided["usage"] = np.rint(whole["usage"].to_numpy() * part)
@@ -178,7 +238,9 @@ def split(
         numbered = whole[name] + "-" + pl.Series(place).cast(pl.String)
         divided[name] = numbered.zip_with(pl.Series(count > 1), whole[name])
     firsts = firsts_of(parts)[rows].astype(np.int64)
-    linked = with_links(frames.updated(containers=divided), firsts, pods, pattern, bandwidth)
+    linked = with_links(
+        frames.updated(containers=divided), workload, firsts, pods, pattern, bandwidth
+    )
     if cause := linked.arrays.overflow():
         raise ValueError(f"split_bandwidth: {cause}")
     return linked

@@ -30,6 +30,8 @@ WORKLOADS = {
     "sacct": example("formats", "Slurm accounting"),
     "batsim": example("formats", "Batsim workloads"),
     "alibaba": example("formats", "Alibaba pod lists"),
+    "alibaba_2025": example("formats", "Alibaba's 2025 trace"),
+    "philly": example("formats", "Philly's job log"),
     "opendc": example("formats", "OpenDC traces"),
     "authors": example("formats", "The authors' requests"),
     "kubernetes": example("kubernetes", "Kubernetes manifests"),

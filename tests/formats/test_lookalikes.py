@@ -98,7 +98,7 @@ def test_a_unit_in_a_columns_name_counts_unless_the_map_gives_one(file, key, tit
     ],
 )
 def test_two_jobs_an_hour_apart(file, content):
-    expected = frames(file("id,submit,runtime,walltime,cpu\na,0,10,10,1\nb,1h,10,10,1"))
+    expected = frames(file("id,submit,runtime,cpu\na,0,10,1\nb,1h,10,1")).dropped("has_limit")
     assert frames(file(content)).dropped("has_limit").digest() == expected.digest()
 
 

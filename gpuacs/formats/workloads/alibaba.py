@@ -3,19 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
-from gpuacs.text.header import Header, find_header, folded, list_names
-from gpuacs.text.numbers import amounts, counts
+from gpuacs.engine.codes import WHOLE_GPU
+from gpuacs.text.header import Header, find_header, folded
+from gpuacs.text.numbers import Floats, amounts, counts
 from gpuacs.text.source import Source
-from gpuacs.text.table import mask, read_table
+from gpuacs.text.table import Table, read_table
+from gpuacs.text.tally import Mask
 from gpuacs.text.times import instants
 from gpuacs.text.units import CPU, MEMORY
-from gpuacs.workload.assembly import from_jobs, in_order
+from gpuacs.workload.assembly import from_jobs, gpu_columns, in_order, stated
 from gpuacs.workload.reading import Reading, ReadOptions
 
 SIZES = ("name", "cpu_milli", "memory_mib", "num_gpu")
 TIMES = ("creation_time", "scheduled_time", "deletion_time")
 COLUMNS = (*SIZES, *TIMES, "gpu_milli", "gpu_spec", "qos")
+PRIORITIES = {"BE": 0, "Burstable": 1, "LS": 2, "Guaranteed": 2}  # best effort, latency-sensitive
 
 
 def header_of(source: Source, options: ReadOptions) -> Header | None:
@@ -29,45 +33,51 @@ def recognises(source: Source, options: ReadOptions) -> bool:
     return header.has("gpu_milli") or header.has("creation_time", "deletion_time")
 
 
+def times_of(table: Table, is_fill: bool) -> tuple[Floats, Floats, dict[str, Mask]]:
+    """Return each pod's arrival and runtime, and the rows to skip. A fill test needs no times."""
+    if is_fill:
+        return np.zeros(len(table)), np.ones(len(table)), {}
+    created, scheduled, deleted = (instants(table, name) for name in TIMES)
+    unusable = {
+        "with no creation time": np.isnan(created),
+        "that were never scheduled": np.isnan(scheduled),
+        "with no deletion time": np.isnan(deleted),
+        "that were deleted before they were scheduled": deleted < scheduled,
+    }
+    return created, deleted - scheduled, unusable
+
+
 def read(source: Source, options: ReadOptions) -> Reading:
     header = header_of(source, options) or Header(())
     for needed, cause in (
         (SIZES, "is not an Alibaba pod list"),
-        (TIMES, "has no times to simulate"),
+        (() if options.is_fill else TIMES, "has no times to simulate, so it needs workload.fill"),
     ):
         if missing := [name for name in needed if not header.has(name)]:
             raise source.error(f"{cause}: it lacks the columns {', '.join(missing)}")
     table = read_table(source, header, COLUMNS, replace(options.style, is_whole=True))
     names, tally = table.distinct_names("name"), table.tally
-    created, scheduled, deleted = (instants(table, name) for name in TIMES)
+    submit, runtime, unusable = times_of(table, options.is_fill)
     cpu, gpu = amounts(table, "cpu_milli", CPU, 1), counts(table, "num_gpu")
     ram = amounts(table, "memory_mib", MEMORY, 2**20)
-    kept = tally.skip_rows(
-        {
-            "with no creation time": np.isnan(created),
-            "that were never scheduled": np.isnan(scheduled),
-            "with no deletion time": np.isnan(deleted),
-            "that were deleted before they were scheduled": deleted < scheduled,
-            "with no size": np.isnan(cpu) | np.isnan(ram) | np.isnan(gpu),
-        }
-    )
-    is_part = (gpu > 0) & ((counts(table, "gpu_milli") % 1000 > 0) | (gpu % 1 > 0))
-    tally.note("pods that ask for part of a GPU, rounded up to a whole one", kept & is_part)
-    has_model = mask(table.values("gpu_spec").is_not_null())
-    tally.note("pods whose choice of GPU model is ignored", kept & has_model)
-    if len(classes := table.values("qos").filter(kept).drop_nulls().unique().sort()) > 1:
-        named = list_names(classes.to_list())
-        tally.notes.append(f"qos is ignored, so no pod goes before or preempts another: {named}")
-    rows = in_order(created, kept)
+    kept = tally.skip_rows(unusable | {"with no size": np.isnan(cpu + ram + gpu)})
+    each = counts(table, "gpu_milli") / WHOLE_GPU
+    is_part = (each > 0) & (each < 1)
+    is_spread = (gpu > 1) & (is_part | (gpu % 1 > 0))
+    tally.note("pods that ask for parts of several GPUs, and get whole ones", kept & is_spread)
+    gpu = np.where(gpu > 1, np.ceil(gpu), np.where(is_part & (gpu == 1), each, gpu))
+    rows = in_order(submit, kept)
+    priority = table.text("qos").replace_strict(PRIORITIES, default=None, return_dtype=pl.Int64)
     frames = from_jobs(
         tally,
         rows,
         names.gather(rows),
-        submit=created,
-        runtime=deleted - scheduled,
+        submit=submit,
+        runtime=runtime,
+        walltime=runtime if options.is_fill else None,
         cpu=cpu,
         ram=ram,
-        gpu=np.ceil(gpu),
-        more={"qos": table.text("qos")} if table.has("qos") else {},
+        more=stated({"qos": table.text("qos"), "priority": priority}),
     )
-    return Reading(frames, tally)
+    models = stated({"gpu_model": table.values("gpu_spec").gather(rows)})
+    return Reading(frames.updated(containers=gpu_columns(gpu[rows]) | models), tally)

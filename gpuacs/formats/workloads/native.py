@@ -10,16 +10,17 @@ from typing import Annotated, Any, ClassVar
 import polars as pl
 from pydantic import Field, PlainValidator, field_validator
 
+from gpuacs.engine.codes import WHOLE_GPU
 from gpuacs.errors import quoted, suggestion
-from gpuacs.text.document import Place
+from gpuacs.text.document import Place, as_name
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 from gpuacs.text.units import (
     BANDWIDTH,
     CPU,
+    MAX_GPUS,
     MEMORY,
     TIME,
-    gpu_count,
     parse_range,
     plain_number,
     whole_number,
@@ -35,9 +36,17 @@ from gpuacs.text.validation import (
 )
 from gpuacs.text.yaml12 import KeyPath
 from gpuacs.workload.arrays import MAX_BANDWIDTH, MAX_REWARD, MAX_ROWS, MAX_VMS, NO_DEADLINE, SLOT
-from gpuacs.workload.assembly import Container, Link, Range, Request, from_requests, note_walltimes
+from gpuacs.workload.assembly import (
+    NO_SHARE,
+    Container,
+    Link,
+    Range,
+    Request,
+    from_requests,
+    note_walltimes,
+)
 from gpuacs.workload.reading import Reading, ReadOptions
-from gpuacs.workload.schema import LABELS, WorkloadFrames
+from gpuacs.workload.schema import LABELS, PLACES, RESOURCE, WorkloadFrames
 
 FIRST_KEY = re.compile(r"""(?:[\s{]|#.*+|%.*+|---|&\S++)*+(?:["']?requests["']?\s*:|\Z)""")
 VM = Container("", "", (SLOT, SLOT), (0, 0))
@@ -65,20 +74,57 @@ def container_index(name: str, indexes: Mapping[str, int], key: KeyPath) -> int:
     return indexes[name]
 
 
+def gpu_thousandths(value: object) -> int:
+    """Parse a whole number of GPUs, or a part of one."""
+    gpus = plain_number(value, 0, MAX_GPUS)
+    if gpus > 1 and gpus % 1:
+        raise ValueError(f"{quoted(value)} {NO_SHARE}")
+    return max(round(gpus * WHOLE_GPU), int(gpus > 0))
+
+
+def model_list(given: object) -> str | None:
+    """Parse the model of GPU that a container accepts, or a list of them."""
+    models = given if isinstance(given, list) else [given] * (given is not None)
+    return "|".join(map(as_name, models)) or None
+
+
+def named_amounts(given: object) -> dict[str, int]:
+    if not isinstance(given, dict):
+        raise ValueError(f"{quoted(given)} is not a mapping such as {{nvidia.com/mig-1g.5gb: 1}}")
+    amounts = {}
+    for name, amount in given.items():
+        try:
+            amounts[as_name(name)] = whole_number(amount, 0, 10**15)
+        except ValueError as error:
+            raise FieldError((str(name),), str(error)) from None
+    return amounts
+
+
 class ContainerRecord(Record, extra="forbid"):
     name: Name = ""
     pod: Name = ""
     cpu: Annotated[Range, PlainValidator(partial(parse_range, CPU.parse))] = (0, 0)
     ram: Annotated[Range, PlainValidator(partial(parse_range, MEMORY.parse))] = (0, 0)
-    gpu: Annotated[int, PlainValidator(gpu_count)] = 0
+    gpu: Annotated[int, PlainValidator(gpu_thousandths)] = 0
+    gpu_model: Annotated[str | None, PlainValidator(model_list)] = None
+    server: Name | None = None
+    resources: Annotated[Mapping[str, int], PlainValidator(named_amounts)] = {}
+    app: Name | None = None
+    max_per_server: Annotated[int | None, parsed_by(whole_number, 1, 2**31 - 1)] = None
     kind: Name | None = Field(None, alias="class")
     usage: Annotated[int | None, PlainValidator(CPU.parse)] = None
+
+    def further_columns(self) -> dict[str, Any]:
+        given = {key: getattr(self, key) for key in ("gpu_model", *PLACES)}
+        amounts = {RESOURCE + name: amount for name, amount in self.resources.items()}
+        return {key: value for key, value in given.items() if value is not None} | amounts
 
 
 class LinkRecord(Record, extra="forbid"):
     source: Name
     target: Name
     bandwidth: Annotated[Range, PlainValidator(partial(parse_range, BANDWIDTH.parse))] = (0, 0)
+    volume: Annotated[int | None, PlainValidator(MEMORY.parse)] = None
 
 
 class SubmissionRecord(Record, extra="forbid"):
@@ -106,12 +152,14 @@ class RequestRecord(SubmissionRecord):
 
     walltime: Microseconds | None = None
     runtime: Microseconds | None = None
+    network_share: Annotated[float | None, parsed_by(plain_number, 0, 1)] = None
     containers: Items[ContainerRecord] = ()
     links: Items[LinkRecord] = ()
 
     def checked_containers(self) -> list[Container]:
         """Name each container and its pod. A container without a pod is a pod by itself."""
         containers: dict[str, Container] = {}
+        servers: dict[str, str] = {}  # of the pods that are fixed to one
         is_shared: dict[str, bool] = {}  # of each pod: whether it was named, or is a lone container
         for position, each in enumerate(self.containers):
             key, name = ("containers", position), each.name or f"c{position}"
@@ -127,8 +175,24 @@ class RequestRecord(SubmissionRecord):
             if each.usage and each.usage > each.cpu[1]:
                 cause = f"is more than the container's cpu, {CPU.spell(each.cpu[1])}"
                 raise FieldError((*key, "usage"), cause)
+            if each.max_per_server and not each.app:
+                raise FieldError(
+                    (*key, "max_per_server"), "needs an app, whose containers it counts"
+                )
+            if each.server and servers.setdefault(pod, each.server) != each.server:
+                cause = f"differs from that of an earlier container of the pod, {servers[pod]}"
+                raise FieldError((*key, "server"), cause)
+            gpus, share = divmod(each.gpu, WHOLE_GPU)
             containers[name] = Container(
-                name, pod, each.cpu, each.ram, each.gpu, each.kind, each.usage
+                name,
+                pod,
+                each.cpu,
+                each.ram,
+                gpus,
+                each.kind,
+                each.usage,
+                share,
+                each.further_columns(),
             )
         if not containers:
             raise ValueError("needs at least one container")
@@ -145,11 +209,17 @@ class RequestRecord(SubmissionRecord):
                 container_index(link.source, indexes, ("links", position, "source")),
                 container_index(link.target, indexes, ("links", position, "target")),
                 link.bandwidth,
+                link.volume,
             )
             for position, link in enumerate(self.links)
         ]
         times = self.submit, walltime, runtime, self.deadline
-        return Request(self.id, *times, containers, links, self.labels())
+        more = self.labels()
+        if self.network_share is not None:
+            more["network_share"] = self.network_share
+        if self.walltime == self.runtime:
+            more["meets_limit"] = True
+        return Request(self.id, *times, containers, links, more)
 
 
 class OptionRecord(Record, extra="forbid"):
@@ -173,7 +243,7 @@ class ElasticJobRecord(SubmissionRecord):
     """An elastic job: a number of VMs, and a profile of runtimes at several bandwidths."""
 
     misplaced: ClassVar = dict.fromkeys(
-        ("walltime", "runtime", "containers", "links"),
+        ("walltime", "runtime", "containers", "links", "network_share"),
         "is not for an elastic job, which has vms and a profile instead",
     )
 

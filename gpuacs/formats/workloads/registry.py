@@ -42,6 +42,7 @@ FORMATS = {
             "kubernetes", "kubernetes", "Kubernetes manifests", may_be_several=True, grows=False
         ),
         Format("batsim", "batsim", "a Batsim workload", is_batch_log=True),
+        Format("philly", "philly", "Philly's job log"),
         Format("authors", "authors", "requests of the GPUACS authors"),
         Format(
             "sacct",
@@ -52,6 +53,7 @@ FORMATS = {
             may_be_several=True,
         ),
         Format("alibaba", "alibaba", "an Alibaba pod list", is_table=True),
+        Format("alibaba_2025", "alibaba_2025", "Alibaba's 2025 trace", is_table=True),
         Format("opendc", "opendc", "an OpenDC trace", is_table=True),
         Format("table", "plain", "a plain table", is_table=True, may_be_several=True),
     )

@@ -227,6 +227,9 @@ def read(source: Source, options: ReadOptions) -> Reading:
     if not (has_limit := estimate[rows] > 0).all():
         more["has_limit"] = has_limit
     header = source.start
+    frames = frames.dropped("meets_limit")
+    if (meets_limit := has_limit & (estimate == runtime)[rows]).any():
+        more["meets_limit"] = meets_limit
     return Reading(
         frames.updated(requests=more), tally, stated_machine(header), stated_epoch(header)
     )

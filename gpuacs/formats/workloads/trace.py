@@ -19,6 +19,7 @@ from gpuacs.workload.inline_frame import InlineFrame
 from gpuacs.workload.reading import Machine, ReadOptions
 
 if TYPE_CHECKING:  # a generated run does not load Polars
+    from gpuacs.workload.kubernetes import Manifests
     from gpuacs.workload.schema import WorkloadFrames
 
 MAX_BYTES = 1024 * files.MIB
@@ -45,6 +46,7 @@ class Trace:
     machine: Machine | None
     digest: str
     epoch: int | None = None  # the wall clock at time 0, in microseconds since 1970 in UTC
+    manifests: "Manifests | None" = None
     usage_digest: str | None = None  # None until usage is looked for
 
     @property
@@ -115,6 +117,22 @@ def checked_format(source: Source, options: ReadOptions) -> Format:
     return found
 
 
+def simplified(frames: "WorkloadFrames", options: ReadOptions) -> "WorkloadFrames":
+    """Drop what the settings say to ignore, and round up shares of a GPU if they say so."""
+    from gpuacs.workload.schema import HOLDS, PLACES, RESOURCE
+
+    containers = frames.containers
+    if options.independent_jobs:
+        frames = frames.dropped(*HOLDS)
+    if options.sizes_only:
+        resources = (name for name in containers.columns if name.startswith(RESOURCE))
+        frames = frames.dropped("gpu_model", *PLACES, *resources)
+    if options.whole_gpus and "gpu_share" in containers:
+        gpu = containers["gpu"] + (containers["gpu_share"] > 0).cast(int)
+        frames = frames.dropped("gpu_share").updated(containers={"gpu": gpu})
+    return frames
+
+
 def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     """Read a trace in any format.
 
@@ -128,10 +146,7 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     frames, tally = reading.frames, reading.tally
     if isinstance(origin, str) and found.name == "kubernetes":
         note_subfolders(Path(origin), tally)
-    if options.independent_jobs:
-        from gpuacs.workload.schema import HOLDS
-
-        frames = frames.dropped(*HOLDS)
+    frames = simplified(frames, options)
     try:
         workload = frames.arrays
     except ValueError as error:  # its dependencies cannot be resolved
@@ -144,11 +159,14 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
         skipped = f": skipped {tally.reasons()}" if tally.skipped else ""
         raise source.error(f"has no job to simulate{skipped}")
     # Hash what was read, so that saving the file in another way gives the same runs.
-    digest = hashlib.sha256(bytes([found.is_batch_log]) + frames.digest()).hexdigest()
+    content = frames.digest() + (reading.manifests.digest if reading.manifests else b"")
+    digest = hashlib.sha256(bytes([found.is_batch_log]) + content).hexdigest()
     name = Path(origin).name if isinstance(origin, str) else source.path.name
     if source.others and found.is_table:
         name += f" and {len(source.others):,} more"
-    return Trace(name, found, frames, tally, reading.machine, digest, reading.epoch)
+    return Trace(
+        name, found, frames, tally, reading.machine, digest, reading.epoch, reading.manifests
+    )
 
 
 def with_usage(trace: Trace, origin: Origin, options: ReadOptions) -> Trace:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from gpuacs.formats.workloads.plain.columns import BY_FOLDED, SIZE_WORDS, Column, match_columns
 from gpuacs.formats.workloads.plain.containers import (
@@ -21,11 +22,20 @@ from gpuacs.text.source import Source
 from gpuacs.text.table import COPIED, join_tables, mask, read_table
 from gpuacs.text.tally import RowTally
 from gpuacs.text.units import CPU, MEMORY
-from gpuacs.workload.assembly import from_jobs, in_order, nullable, stated, whole
+from gpuacs.workload.assembly import (
+    NO_SHARE,
+    from_jobs,
+    gpu_columns,
+    in_order,
+    nullable,
+    stated,
+    whole,
+)
 from gpuacs.workload.reading import Reading, ReadOptions
 from gpuacs.workload.schema import frame_of
 
 SIZES = {"cpu", "cpu_max", "ram", "ram_max", "gpu"}
+TIMING = {"submit", "start", "end", "runtime", "walltime", "deadline"}
 STARTS = [name for name, meaning in BY_FOLDED.items() if meaning.quantity == "start"]
 OTHER_TIMES = {  # and the titles of their columns
     "eligible": ["eligible", "eligible_time"],
@@ -75,11 +85,14 @@ def columns_of(source: Source, header: Header, options: ReadOptions) -> dict[str
             f"If one has another name, set workload.columns.{remedy}."
         )
 
-    if not columns.keys() & {"runtime", "walltime", "end"}:
+    if options.is_fill:
+        columns = {key: column for key, column in columns.items() if key not in TIMING}
+    elif not columns.keys() & {"runtime", "walltime", "end"}:
         raise missing("times: no runtime or walltime", "runtime=NAME")
     if not columns.keys() & SIZES:
         raise missing("sizes: no cpu, ram or gpu", "cpu=NAME")
-    if "submit" not in columns and not is_submit_mapped and unread_titles(header, columns):
+    is_timed = "submit" in columns or is_submit_mapped or options.is_fill
+    if not is_timed and unread_titles(header, columns):
         raise missing("submit times", "submit=NAME (or =null, for all at once)")
     return columns
 
@@ -89,14 +102,18 @@ def unread_titles(header: Header, columns: dict[str, Column]) -> tuple[str, ...]
     return tuple(title for title in header.titles if folded(title) not in read)
 
 
-def notes_on(header: Header, columns: dict[str, Column], copied: set[str]) -> Iterator[str]:
-    """Yield notes on what stands in for a missing column, and on the columns only copied."""
+def notes_on_times(columns: dict[str, Column]) -> Iterator[str]:
+    """Yield notes on what stands in for a missing column of times."""
     if "submit" not in columns:
         yield "there are no submit times, so all requests arrive at 0"
     elif (named := BY_FOLDED.get(folded(columns["submit"].title))) and named.quantity == "start":
         yield "requests arrive at their start times"
     if not columns.keys() & {"runtime", "end"}:
         yield "there are no runtimes, so each request runs for its walltime"
+
+
+def notes_on(header: Header, columns: dict[str, Column], copied: set[str]) -> Iterator[str]:
+    """Yield notes on the columns that are only copied."""
     titles = tuple(title for title in unread_titles(header, columns) if folded(title) in copied)
     if sizes := tuple(filter(SIZE_WORDS.search, titles)):
         advice = "though they may bear on a job's size (workload.columns)"
@@ -162,8 +179,11 @@ def read(source: Source, options: ReadOptions) -> Reading:
     sizes = dict(zip(("cpu_min", "cpu_max"), numeric.range("cpu", CPU), strict=True))
     sizes |= zip(("ram_min", "ram_max"), numeric.range("ram", MEMORY), strict=True)
     gpu = counts(numeric.table, jobs["gpu"].title)
-    sizes["gpu"] = np.ceil(gpu)
-    unsized = np.logical_and.reduce([np.isnan(values) for values in sizes.values()])
+    if not options.whole_gpus:
+        table.refuse((gpu > 1) & (gpu % 1 > 0), jobs["gpu"].title, NO_SHARE)
+    if options.is_fill:
+        timing |= dict.fromkeys(("runtime", "walltime"), np.ones(len(table)))
+    unsized = np.logical_and.reduce([np.isnan(values) for values in (*sizes.values(), gpu)])
     if request is not None:
         timing = {key: per_request(jobs, key, values, request) for key, values in timing.items()}
         unsized = np.bincount(request, ~unsized, len(table))[request] == 0
@@ -181,7 +201,12 @@ def read(source: Source, options: ReadOptions) -> Reading:
     more, of_containers = split_other_columns(table, request)
     times, used = other_times(numeric, timing["submit"], start, epoch)
     more = {name: each for name, each in more.items() if name not in used} | times
+    if "gpu_model" in more and request is None:  # some traces name the model CPU
+        more["gpu_model"] = more["gpu_model"].set(pl.Series(~(gpu > 0)), None)
+    more = {n: each for n, each in more.items() if n.startswith(COPIED) or each.count()}
     frames = from_jobs(tally, heads, ids.gather(heads), cpu=sizes["cpu_min"], more=more, **timing)
+    if not columns.keys() & {"runtime", "end"}:  # its walltimes stand for runtimes
+        frames = frames.dropped("meets_limit")
     if request is not None:
         frames = replace(
             frames, containers=frame_of("containers", container_columns(jobs, rows, request))
@@ -192,12 +217,13 @@ def read(source: Source, options: ReadOptions) -> Reading:
         if quantity in columns:
             is_blank = np.isnan(sizes[f"{quantity}_min"][rows])
             tally.note(f"rows with no {quantity}, taken as 0", is_blank)
-    tally.note("rows that ask for part of a GPU, rounded up to a whole one", gpu[rows] % 1 > 0)
     is_past = (timing["deadline"] < timing["submit"])[heads]
     tally.note(
         "requests whose deadline, read on the clock of submit, has passed on arrival", is_past
     )
     unread = {folded(n.removeprefix(COPIED)) for n in more | of_containers if n.startswith(COPIED)}
+    if not options.is_fill:
+        tally.notes += notes_on_times(columns)
     for part in parts:
         tally.add(RowTally(notes=list(notes_on(part.table.header, columns, unread))))
     if "nodes" in more:
@@ -206,4 +232,6 @@ def read(source: Source, options: ReadOptions) -> Reading:
         )
     amounts = {name: whole(np.nan_to_num(values[rows])) for name, values in sizes.items()}
     copied = {name: column.gather(rows) for name, column in of_containers.items()}
-    return Reading(frames.updated(containers=amounts | copied), tally, epoch=epoch)
+    return Reading(
+        frames.updated(containers=amounts | gpu_columns(gpu[rows]) | copied), tally, epoch=epoch
+    )

@@ -39,7 +39,7 @@ QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
     "container": ("container container_name container_id", {}),
     "pod": ("pod", {}),
     "submit": (
-        "submit submit_time submitted submission submission_time arrival arrival_time",
+        "submit submit_time submitted submitted_time submission submission_time arrival arrival_time",
         INSTANTS,
     ),
     "runtime": ("runtime duration execution_time elapsed", TIMES),
@@ -51,8 +51,12 @@ QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
     "cpu_max": ("cpu_max", CORES),
     "ram": (f"ram_min ram memory mem {MORE_RAM_NAMES}", BYTES),
     "ram_max": ("ram_max memory_max mem_max", BYTES),
-    "gpu": (f"gpu gpus num_gpu num_gpus {MORE_GPU_NAMES}", {}),
+    "gpu": (f"gpu gpus num_gpu num_gpus {MORE_GPU_NAMES} num_chips", {}),
 }
+
+
+# A widely used slice of the Helios trace has these columns, and microseconds in submit_time.
+HELIOS_SLICE = ("tenant", "submit_time", "num_chips", "chip_type", "duration_s", "final_status")
 
 
 class Meaning(NamedTuple):
@@ -106,6 +110,8 @@ def match_columns(
             )
         quantity, unit = meaning_of(key)
         found[quantity] = None if title is None else Column(title, unit or unit_in(title, quantity))
+    if header.has(*HELIOS_SLICE):
+        found.setdefault("submit", Column("submit_time", 1))
     free = set(header.names) - {folded(column.title) for column in found.values() if column}
     for name, (quantity, unit) in BY_FOLDED.items():
         if name in free:

@@ -7,19 +7,30 @@ import polars as pl
 
 from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError
+from gpuacs.formats.workloads.plain.extras import as_amounts
 from gpuacs.formats.workloads.plain.job_table import JobTable
 from gpuacs.text.header import folded
 from gpuacs.text.numbers import COUNT, Floats, parse_numbers
 from gpuacs.text.table import COPIED, Table, mask
 from gpuacs.text.units import TRUTHS
 from gpuacs.workload.assembly import nullable
-from gpuacs.workload.schema import COMPONENTS, DETAILS, LABELS
+from gpuacs.workload.schema import COMPONENTS, DETAILS, LABELS, PLACES, RESOURCE, UNSEEN
 
 NamedColumns = dict[str, pl.Series]
 
-TYPES = {name: kind for name, kind in {**LABELS, **DETAILS}.items() if name != "has_limit"}
-OF_ROWS = set(COMPONENTS) - {"partition"}  # an empty cell does not take another row's value
-DECLARED = {folded(name): name for name in TYPES} | {"constraints": "constraint", "nnodes": "nodes"}
+TYPES = {**LABELS, **DETAILS, **PLACES}
+OF_ROWS = {*COMPONENTS, *PLACES} - {"partition"}  # an empty cell does not take another row's value
+OTHER_NAMES = {
+    "constraint": "constraints",
+    "nodes": "nnodes num_nodes node_num",
+    "partition": "vc",
+    "account": "tenant",
+    "state": "final_status",
+    "gpu_model": "gpu_type gpu_spec chip_type",
+    "max_per_server": "max_instance_per_node",
+}
+DECLARED = {folded(name): name for name in TYPES if name not in UNSEEN}
+DECLARED |= {folded(other): name for name, each in OTHER_NAMES.items() for other in each.split()}
 
 
 def first_rows(*keys: pl.Series) -> Int64s:
@@ -125,18 +136,29 @@ def split_other_columns(table: Table, request: Int64s | None) -> tuple[NamedColu
     """
     of_requests: NamedColumns = {}
     of_containers: NamedColumns = {}
+    titles = {folded(each.name.removeprefix(COPIED)) for each in table.others}
     for column in table.others:
-        name = DECLARED.get(folded(column.name.removeprefix(COPIED)), "")
-        is_new = name and name not in of_requests | of_containers
-        label = as_label(table, column, name) if is_new else None
-        if label is not None and request is not None and name not in OF_ROWS:
+        title = folded(column.name.removeprefix(COPIED))
+        if (label := as_amounts(table, column)) is not None:
+            name = label.name
+        else:
+            name = DECLARED.get(title, "")
+            is_best = (
+                title == folded(name) or folded(name) not in titles
+            )  # its own name comes first
+            label = as_label(table, column, name) if name and is_best else None
+        if label is None or name in of_requests | of_containers:
+            name, label = column.name, column
+        elif name in PLACES or name.startswith(RESOURCE):
+            of_containers[name] = label
+            continue
+        elif request is not None and name not in OF_ROWS:
             rows, stated = pl.DataFrame({"label": label, "request": request}), pl.col("label")
             label = rows.select(stated.fill_null(stated.max().over("request"))).to_series()
-        name, values = (column.name, column) if label is None else (name, label)
-        if request is None or values.eq_missing(values.gather(request)).all():
-            of_requests[name] = values
+        if request is None or label.eq_missing(label.gather(request)).all():
+            of_requests[name] = label
         elif name in COMPONENTS:
-            of_containers[name] = values
+            of_containers[name] = label
         else:
             of_containers[column.name] = column
     return of_requests, of_containers
