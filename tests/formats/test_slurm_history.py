@@ -231,7 +231,7 @@ def test_swf_gives_its_starts_and_its_epoch(file):
 
 
 def test_a_table_gives_the_same_columns(file):
-    text = """id,submit,Eligible,start,runtime,cpu,Nodes,exclusive,GPU model,user
+    text = """id,submit,Eligible,start,runtime,gpu,Nodes,exclusive,GPU model,user
         a,2024-03-04 09:00,,2024-03-04 09:05,5,8,2.0,yes,t4,bo
         b,2024-03-04 09:01,2024-03-04 09:02,,5,1,,no,,"""
     trace = read(file(text))

@@ -69,5 +69,5 @@ def test_a_tables_own_iterations_come_first(file):
         0,100,16,,,"""
     found = trained(file, text, "all_reduce", iteration_size="1GB", iteration_time=4)
     assert found.link_max.tolist() == [4e9 / 0.25, 8e9 / 10, 8e9 / 4]
-    with pytest.raises(ValueError, match="iteration_size: is needed, .* none for job 1"):
+    with pytest.raises(ValueError, match=r"iteration_size: is needed, .* none for job 1"):
         trained(file, text, "all_reduce")

@@ -39,7 +39,8 @@ QUANTITIES: dict[str, tuple[str, dict[str, int]]] = {
     "container": ("container container_name container_id", {}),
     "pod": ("pod", {}),
     "submit": (
-        "submit submit_time submitted submitted_time submission submission_time arrival arrival_time",
+        "submit submit_time submitted submitted_time "
+        "submission submission_time arrival arrival_time",
         INSTANTS,
     ),
     "runtime": ("runtime duration execution_time elapsed", TIMES),
