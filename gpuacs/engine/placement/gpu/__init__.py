@@ -1,1 +1,1 @@
-"""The placements for pods that share GPUs."""
+"""The placements for pods that share GPUs. Start at `choose`."""
