@@ -8,7 +8,6 @@ import numpy as np
 from gpuacs.build import failures, gpus, rules
 from gpuacs.build.extras import joined
 from gpuacs.build.fair_share import new_fair_share, unweighted
-from gpuacs.build.flows import new_flows
 from gpuacs.build.gpu_scores import class_rows, new_gpu_scores
 from gpuacs.build.interference import anti_affinity
 from gpuacs.build.kubernetes import new_kubernetes
@@ -82,8 +81,6 @@ def state_of_features(problem: Problem, parts: Part, memory: Allocator) -> dict[
         records["gpu_scores"] = new_gpu_scores(problem)
     if Part.KUBERNETES in parts:
         records["kubernetes"] = new_kubernetes(problem)
-    if Part.FLOWS in parts:
-        records["flows"] = new_flows(problem)
     if Part.NODES in parts:
         records["node_choice"] = new_node_choice(problem)
     if Part.SLURM in parts:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuacs.build import gpus, rules, virtualization
 from gpuacs.build.features import extras_of, requests_of, state_of_features, state_of_rules
+from gpuacs.build.flows import new_flows
 from gpuacs.build.interference import new_interference
 from gpuacs.build.logs import GROWTH, empty_logs, lengthen
 from gpuacs.build.memory import Allocator, Slab, aligned, blank, int32s, int64s, no_marks
@@ -277,6 +278,8 @@ def new_world(
         optional["host"] = HostMessage(np.array([Command.END_PASS, NONE, NEVER], np.int64))
     if Part.PROGRESS in parts:
         optional["progress"] = new_progress(problem)
+    if Part.FLOWS in parts:
+        optional["flows"] = new_flows(problem, cluster.max_hops, memory)
     if Part.LINK_SHARES in parts:
         optional["link_shares"] = new_link_shares(cluster.cables, count)
     if leases:

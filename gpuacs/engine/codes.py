@@ -97,6 +97,14 @@ class OnNoRoute(IntEnum):
     GIVE_UP = 1
 
 
+class Flow(IntEnum):
+    """Where a link stands on shared cables."""
+
+    OFF = 0
+    OPEN = 1  # its rate is yet to be found
+    FIXED = 2
+
+
 class Mark(IntEnum):
     """The bits that a retry sets on a server."""
 

@@ -8,6 +8,8 @@ core c. Trying j and c upwards gives the least list of node ids among equal path
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NONE, Routing, ThreadGroup
 from gpuacs.engine.language import compiled
+from gpuacs.engine.network.choice import next_hop
+from gpuacs.engine.network.graph import FreeAndLimit
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import share
@@ -20,6 +22,50 @@ def set_hop(world: World, link: int, hop: int, hops: int, up: int, down: int) ->
     first = link * world.cluster.max_hops
     world.allocations.path[first + hop] = up
     world.allocations.path[first + hops - 1 - hop] = down
+
+
+@compiled
+def ways_through(
+    world: World, both: FreeAndLimit, link: int, racks: tuple[int, int], switch: int, skips: int
+) -> int:
+    """Count the paths between two racks over one aggregation switch that have room for the link.
+
+    If `skips` is not NONE, return instead the core of the path after so many.
+    """
+    servers, radix, need = world.cluster.servers, world.cluster.radix, world.requests.link_min[link]
+    (view, limit), count = both, 0
+    up, down = servers + racks[0] * radix + switch, servers + racks[1] * radix + switch
+    if min(spare(view, limit, up), spare(view, limit, down)) < need:
+        return 0
+    up = 2 * servers + racks[0] // radix * radix * radix
+    down = 2 * servers + racks[1] // radix * radix * radix
+    if up == down:
+        return 1
+    for core in range(switch * radix, (switch + 1) * radix):
+        if min(spare(view, limit, up + core), spare(view, limit, down + core)) >= need:
+            if count == skips:
+                return core
+            count += 1
+    return count
+
+
+@compiled
+def choose_blindly(
+    world: World, both: FreeAndLimit, link: int, racks: tuple[int, int], target: int
+) -> tuple[int, int]:
+    """Return the aggregation switch and the core under `ecmp` or `dmodk`; or NONE for both."""
+    radix, switches = world.cluster.radix, 0
+    for switch in range(radix):
+        switches += int(ways_through(world, both, link, racks, switch, NONE) > 0)
+    skips = next_hop(world, link, racks[0], target, switches) if switches > 0 else NONE
+    for switch in range(radix if switches > 0 else 0):
+        cores = ways_through(world, both, link, racks, switch, NONE)
+        if cores > 0 and skips == 0:
+            above = world.cluster.servers + racks[0] // radix * radix + switch
+            skips = next_hop(world, link, above, target // switches, cores)
+            return switch, ways_through(world, both, link, racks, switch, skips)
+        skips -= int(cores > 0)
+    return NONE, NONE
 
 
 @hook(Part.FAT_TREE)
@@ -44,7 +90,12 @@ def route(
     up, down = servers + source_rack * radix, servers + target_rack * radix
     core_up = 2 * servers + source_pod * radix * radix
     core_down = 2 * servers + target_pod * radix * radix
-    for switch in range(radix):
+    is_blind = world.policy.routing > Routing.SHORTEST
+    if is_blind:
+        racks = source_rack, target_rack
+        best_switch, best_core = choose_blindly(world, (view, limit), link, racks, target)
+        widest += int(best_switch != NONE)
+    for switch in range(0 if is_blind else radix):
         reach = min(ceiling, spare(view, limit, up + switch), spare(view, limit, down + switch))
         if reach <= widest:
             continue

@@ -3,6 +3,7 @@
 from gpuacs.engine.booking import spare
 from gpuacs.engine.codes import NEVER, NONE, Routing, Stop
 from gpuacs.engine.language import compiled
+from gpuacs.engine.network.choice import next_hop
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import PathSearch
@@ -103,6 +104,21 @@ def widest_port(
 
 
 @compiled
+def ports_towards(
+    world: World, both: FreeAndLimit, need: int, node: int, left: int, skips: int
+) -> int:
+    """Count the ports with room to nodes `left` hops away, or return the one after `skips`."""
+    cluster, count = world.cluster, 0
+    for port in range(cluster.first_port[node], cluster.first_port[node + 1]):
+        is_nearer = world.scratch.backward.distance[cluster.port_neighbour[port]] == left + 1
+        if is_nearer and carries(world, both, port, need) != NONE:
+            if count == skips:
+                return port
+            count += 1
+    return count
+
+
+@compiled
 def last_port(world: World, target: int, node: int) -> int:
     """Return the target's port to a neighbour."""
     port = int(world.cluster.first_port[target])
@@ -129,9 +145,14 @@ def route(
     while depth(scratch.backward) < hops:  # carry the widths on, along shortest paths only
         expand(world, both, need, True, hops + 1 - depth(scratch.backward))
 
-    node, bottleneck = source, NEVER
+    node, bottleneck, spread = source, NEVER, target
     for hop in range(hops - 1):
-        port = widest_port(world, both, need, node, hops - 1 - hop, bottleneck)
+        if world.policy.routing <= Routing.SHORTEST:
+            port = widest_port(world, both, need, node, hops - 1 - hop, bottleneck)
+        else:
+            count = ports_towards(world, both, need, node, hops - 1 - hop, NONE)
+            skips, spread = next_hop(world, link, node, spread, count), spread // count
+            port = ports_towards(world, both, need, node, hops - 1 - hop, skips)
         node = int(cluster.port_neighbour[port])
         if hop == 0:
             bottleneck = min(carries(world, both, port, need), scratch.width[node])
