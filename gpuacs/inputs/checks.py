@@ -17,7 +17,7 @@ from gpuacs.inputs.files import InputFiles, trace_errors
 from gpuacs.inputs.neighbours import check_classes, leases_for
 from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, SiteServers
 from gpuacs.scenario.model import Layout, Scenario
-from gpuacs.scenario.servers import ServerSettings, listed
+from gpuacs.scenario.servers import ServerSettings
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
 from gpuacs.text.tally import RowTally
@@ -31,7 +31,7 @@ NOT_FOR_ELASTIC_JOBS = {
     "grow": "their dispatch chooses their bandwidth",
     "split": "their VMs are placed one by one already",
 }
-OF_ONE_MACHINE = "its machine is taken as", "clusters that are taken as one machine"
+OF_ONE_MACHINE = "its machine is taken as"
 ONE_SERVER = "The data centre is one server, so"
 ONE_EACH = "Each machine of the site is one server, so"
 GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that are wider than one."
@@ -102,12 +102,10 @@ def notes_on_servers(
 ) -> Iterator[str]:
     """Yield notes for batch jobs that run on separate servers, where a user may expect a pool."""
     default, datacenter = FatTree(), layout.datacenter
-    is_default = (
-        isinstance(datacenter, FatTree)
-        and datacenter.k == default.k
-        and isinstance(datacenter.server, ServerSettings)
-    )
-    if is_default and (cores := listed(datacenter.server)[0].cpu) != listed(default.server)[0].cpu:
+    server = datacenter.server
+    is_default = isinstance(datacenter, FatTree) and (datacenter.k, layout.scale) == (default.k, 1)
+    cores = server.cpu if isinstance(server, ServerSettings) else None
+    if is_default and cores not in (None, ServerSettings().cpu):
         yield (
             f"its jobs run on {default.servers} servers of {cores:,} cores each; "
             f"for one machine of {cores:,} cores, set datacenter.topology=pool"

@@ -122,12 +122,8 @@ class InputFiles:
         if isinstance(settings, Topology):
             return settings.build()
         assert slurm
-        speed = settings.default_bandwidth
-        nodes = (
-            self.slurm(slurm, settings.scale)
-            .datacenter(speed and BANDWIDTH.parse(speed))
-            .datacenter
-        )
+        speed = BANDWIDTH.parse(settings.default_bandwidth) if settings.default_bandwidth else None
+        nodes = self.slurm(slurm, settings.scale).datacenter(speed).datacenter
         if power := settings.server.power:
             return replace(nodes, watts=np.tile(np.array(power.watts(), float), (nodes.servers, 1)))
         return nodes
@@ -209,7 +205,7 @@ def pools_of(site: SiteSettings, settings: Topology | SiteServers) -> Datacenter
     """Build a site's machines, with the data centre's own pool if it has one."""
     others = settings.kinds()[0] if isinstance(settings, Topology) else None
     try:
-        pools = site.build().pools(others and (others.cpu, others.ram, others.gpu))
+        pools = site.build().pools((others.cpu, others.ram, others.gpu) if others else None)
         return scaled_pools(pools, settings.scale)
     except ValueError as error:
         raise InputError(f"site.partitions: the machines {error}") from None

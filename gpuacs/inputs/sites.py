@@ -29,8 +29,8 @@ def has_rules(files: InputFiles, scenario: Scenario) -> bool:
     """Return whether a scenario's run needs a site."""
     if scenario.site or scenario.follows_slurm:
         return True
-    is_trace = isinstance(trace := scenario.workload, TraceSettings)
-    return is_trace and rules.has_throttles(files.traces[trace.reading()].workload)
+    trace = scenario.workload
+    return isinstance(trace, TraceSettings) and rules.has_throttles(files.trace(trace).workload)
 
 
 def replay_of(scenario: Scenario) -> Replay:

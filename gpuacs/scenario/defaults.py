@@ -117,7 +117,7 @@ def with_site(given: Given, workload: object, is_log: bool, has_conf: bool) -> G
     if isinstance(log := workload, TraceSettings):
         is_default = is_log and is_open and "infer" not in site
         if is_asked or (
-            is_default and format_of(source_of(log.trace), log.options()).name != "swf"
+            is_default and format_of(source_of(log.trace), log.options()).name == "sacct"
         ):
             rules = site_of_log(log, not is_open)
     if is_asked and not rules:

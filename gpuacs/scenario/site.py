@@ -211,7 +211,8 @@ class SiteSettings(Section):
 
 
 def spelled(site: rules.SiteRules) -> dict[str, Any]:
-    """Return a site's rules as a user would write them."""
+    """Return a site's rules as a user would write them. Of too many outages, the longest stay."""
+    longest = sorted(site.outages, key=lambda each: each.start - each.end)[:MAX_RULES]
 
     def partition(name: str, machine: str) -> dict[str, Any]:
         cpu, _, gpu = site.machines[machine]
@@ -224,11 +225,11 @@ def spelled(site: rules.SiteRules) -> dict[str, Any]:
         "caps": [
             each.labels
             | {"jobs": each.jobs, "cpu": each.cpu and CPU.spell(each.cpu), "gpu": each.gpu}
-            for each in site.caps
+            for each in site.caps[:MAX_RULES]
         ],
         "outages": [
             each._asdict() | {"start": TIME.spell(each.start), "end": TIME.spell(each.end)}
-            for each in site.outages
+            for each in sorted(longest, key=lambda each: each.start)
         ],
     }
 

@@ -51,11 +51,11 @@ def caps_of(
     members = {
         names[n]: rows for n, rows in groups(group_of[history.request]) if None not in names[n]
     }
-    found: dict[tuple[object, ...], list[tuple[str, ...]]] = {}
+    found: dict[tuple[tuple[str, ...], str, int], list[tuple[str, ...]]] = {}
     for name, rows in members.items():
         has_enough = is_unexplained[rows].sum() >= FEWEST_HANDOVERS
         if has_enough and (cap := cap_of(history.only(rows), is_unexplained[rows])):
-            found.setdefault((name[1:], *cap[:2]), []).append(name)
+            found.setdefault((name[1:], cap[0], cap[1]), []).append(name)
             is_unexplained[rows[cap[2]]] = False
     for (within, resource, most), capped in found.items():
         peers = (history.only(rows) for name, rows in members.items() if name[1:] == within)

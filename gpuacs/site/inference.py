@@ -72,5 +72,5 @@ def infer(workload: Workload, whole: Size | None, as_one_machine: bool) -> SiteR
         {name: (cpu, 0, gpu) for name, (_, _, (cpu, gpu)) in machines.items()},
         {names[partition]: names[own[0]] for own in shared for partition in own},
         caps,
-        sorted(outages, key=lambda each: each.start),
+        outages,
     )

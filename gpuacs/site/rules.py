@@ -53,9 +53,9 @@ class SiteRules(NamedTuple):
         return replace(without_network(*np.array(sizes, np.int64).T.copy()), names=tuple(names))
 
 
-def column_of(workload: Workload, name: str, table: str = "requests") -> Any:
+def column_of(workload: Workload, name: str) -> Any:
     """Return a further column as a Polars Series, or None. This does not load Polars."""
-    columns = workload.other_columns.get(table, ())
+    columns = workload.other_columns.get("requests", ())
     return next((each for each in columns if each.name == name), None)
 
 
@@ -66,8 +66,8 @@ class Label(NamedTuple):
     names: list[str | None]  # None comes first
 
     @classmethod
-    def read(cls, workload: Workload, name: str, table: str = "requests") -> "Label":
-        if (column := column_of(workload, name, table)) is None:
+    def read(cls, workload: Workload, name: str) -> "Label":
+        if (column := column_of(workload, name)) is None:
             return cls(np.zeros(workload.requests, np.int64), [None])
         codes = column.cast(str).rank("dense").fill_null(0).to_numpy().astype(np.int64)
         return cls(codes, [None, *column.cast(str).drop_nulls().unique().sort()])
@@ -101,7 +101,8 @@ def with_refusals(site: Site, is_refused: Any, status: Status) -> Site:
 
 def partition_number(numbers: dict[str, int], cluster: str | None, listed: str | None) -> int:
     """Return a job's partition: the first that it lists and the site has, or else its cluster."""
-    names = [n for each in (listed or "").split(",") for n in (full_name(cluster, each), each)]
+    own = [listed or "", *(listed or "").split(",")]
+    names = [n for each in own for n in (full_name(cluster, each), each)]
     names += [cluster or "", DEFAULT * (not listed)]
     return next((numbers[name] for name in names if name in numbers), NONE)
 
@@ -133,11 +134,6 @@ def with_partitions(
     members = np.eye(servers, dtype=bool)[machines + [servers - 1] * has_others]
     names = (*numbers, *[OTHERS] * has_others)
     set_of = partition_of[owners(workload.first_pod)]
-    if column_of(workload, "partition", "containers") is not None:  # of heterogeneous jobs
-        cluster = Label(cluster.of[owners(workload.first_container)], cluster.names)
-        pairs, pair_of = combinations(cluster, Label.read(workload, "partition", "containers"))
-        own = np.array([partition_number(numbers, *pair) for pair in pairs], np.int32)[pair_of]
-        set_of[workload.pod[own != NONE]] = own[own != NONE]
     return replace(site, partitions=Partitions(members, partition_of, members, set_of, names=names))
 
 
@@ -229,7 +225,9 @@ def with_outages(site: Site, rules: SiteRules, servers: int) -> Site:
     if old := site.closures:
         kept = old.start, old.end, old.members, old.drains
         new = [np.concatenate(pair) for pair in zip(kept, new, strict=True)]
-    return replace(site, closures=Closures(new[0], new[1], new[2], new[3], old and old.owned_by))
+    return replace(
+        site, closures=Closures(new[0], new[1], new[2], new[3], old.owned_by if old else None)
+    )
 
 
 def moved(

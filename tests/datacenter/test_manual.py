@@ -15,7 +15,7 @@ def examples(language):
 
 
 @pytest.mark.parametrize(
-    ("example", "servers"), list(zip(examples("yaml"), [432, 1600, 128, 2, 160], strict=True))
+    ("example", "servers"), list(zip(examples("yaml"), [432, 1600, 128, 518, 2, 160], strict=True))
 )
 def test_the_scenarios_of_the_manual_build(example, servers, request):
     settings = yaml12.load(example)["datacenter"]

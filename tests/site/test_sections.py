@@ -70,8 +70,8 @@ def test_an_outage_moves_with_the_arrivals():
 
 
 def test_an_unknown_partition_is_named_or_runs_on_the_pool(caplog):
-    site = {"partitions": {"v1.2": {"cpu": 2}, "b": {"shares": "v1.2"}}}
-    partitions = ["v1.2", "b", "c", "c"]
+    site = {"partitions": {"v1.gpu": {"cpu": 2}, "b": {"shares": "v1.gpu"}}}
+    partitions = ["v1.gpu", "b", "c", "c"]
     assert starts(site, {}, partition=partitions) == [0, 60, None, None]
     assert 'not in site.partitions are rejected: "c" (2)' in caplog.text
     assert starts(site, partition=partitions) == [0, 60, 0, 0]
@@ -149,6 +149,14 @@ def test_files_count_by_content_and_travel_with_the_inputs(folder, tmp_path):
     assert simulate(folder / "site.yaml").summary["input_hash"] != result.summary["input_hash"]
     with pytest.raises(InputError, match=r"nodes.conf has changed since this result was stored"):
         simulate(folder / "out/scenario.yaml")
+
+
+def test_a_stored_site_keeps_its_outages_only_for_its_own_log(folder):
+    outages = {"site.outages": [{"start": 0, "end": 5}]}
+    simulate({"workload.trace": folder / "jobs.txt"} | outages).save(folder / "out")
+    for name, kept in (("jobs.txt", 1), (shutil.copy(folder / "jobs.txt", folder / "next"), 0)):
+        site = over(folder / "out/scenario.yaml", f"workload.trace={folder / name}").site
+        assert (len(site.partitions), len(site.outages)) == (2, kept)
 
 
 def test_inspect_describes_a_slurm_conf(folder, capsys):

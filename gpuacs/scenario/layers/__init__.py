@@ -83,11 +83,11 @@ def is_merged(key: Key) -> bool:
     return key in MERGED or key[:-1] in NAMED
 
 
-def with_whole_name(key: Key) -> Key:
+def with_whole_name(key: Key, value: Any) -> Key:
     """Join the parts of a partition's name that has dots in it."""
     if key[:2] != PARTITIONS or len(key) < 4:
         return key
-    end = len(key) - (key[-1] in PartitionSettings.model_fields)
+    end = len(key) - (key[-1] in PartitionSettings.model_fields and not isinstance(value, Mapping))
     return (*PARTITIONS, ".".join(key[2:end]), *key[end:])
 
 
@@ -99,7 +99,7 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
         value: A value as a user wrote it, or a validated scenario or section.
         place: Where it was given. Paths are made absolute from there.
     """
-    key = with_whole_name(key)
+    key = with_whole_name(key, value)
     if key == ("site",) and isinstance(value, str):
         value = WORDS.get(value, value)
     if isinstance(value, BaseModel):

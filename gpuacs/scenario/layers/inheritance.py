@@ -143,15 +143,15 @@ def has_whole_site(inherited: Iterable[Setting]) -> bool:
 
 def slurm_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> bool:
     """Tell whether a new setting of the `slurm` section makes an inherited one obsolete."""
+    had = {each.key for each in inherited if each.key[0] == "slurm" and each.value is not None}
     if old.key[0] == "datacenter":
-        is_kept = old.key == SCALE or any(each.key == CONF for each in inherited)
+        is_kept = old.key == SCALE or CONF in had
         return new.key == CONF and new.value is not None and not is_kept
     if old.key[0] == "site":
         is_replaced = old.key[:2] == PARTITIONS or has_whole_site(inherited)
         return new.key == CONF and new.value is not None and is_replaced
     if not (is_stored(old) and old.key[0] == "scheduler" and old.key[-1] in SET_BY_SLURM):
         return False
-    had = {each.key for each in inherited if each.key[0] == "slurm"}
     if new.value is None and new.key in (("slurm",), CONF):
         return bool(had)
     may_change = new.key == CONF or "preempt" in new.key[-1].lower()
@@ -162,6 +162,9 @@ def slurm_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> 
 
 def site_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> bool:
     """Tell whether a new setting makes an inherited one of the `site` section obsolete."""
+    if new.key == TRACE:  # a stored site's outages are those of its own log
+        is_other = all(each.value != new.value for each in inherited if each.key == TRACE)
+        return old.key == ("site", "outages") and is_stored(old) and is_other
     if new.key == INFER:
         return new.value is True and has_whole_site(inherited)
     if new.key[:2] == PARTITIONS and len(new.key) == len(old.key) == 4:
