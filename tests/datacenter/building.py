@@ -11,7 +11,7 @@ CORE, GB, MBPS, GBPS = 1000, 10**9, 10**6, 10**9
 
 def build(settings):
     scenario = as_scenario({"datacenter": settings})
-    return Inputs.read([scenario]).datacenter(scenario.datacenter)
+    return Inputs.read([scenario]).datacenter(scenario.layout)
 
 
 def with_options(base, *options):
