@@ -13,6 +13,7 @@ from gpuacs.build.site import Mask
 from gpuacs.engine.codes import WHOLE_GPU
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.engine.state.gpu_scores import LookaheadTables
+from gpuacs.errors import quoted, suggestion
 
 MOST_SHAPES, MOST_LARGE_SHAPES = 128, 32  # a score's time grows with them
 MOST_PREMIUM = 100
@@ -30,6 +31,22 @@ PARAMETERS = {
     "scarcity": Parameter(0.4, 0, 100),  # the weight of the demand for a model
     "large_pods": Parameter(0.03, 0, 100),  # the weight of room for pods of several GPUs
 }
+
+
+def parameter_errors(
+    placement: str, named: Iterable[tuple[str, float]], may_be_others: bool
+) -> Iterable[tuple[str, str]]:
+    """Yield the name of each parameter that `gpu_lookahead` cannot take, and the cause.
+
+    `may_be_others` says that a user's function gets the parameters too.
+    """
+    for name, value in named if placement == "gpu_lookahead" else ():
+        if known := PARAMETERS.get(name):
+            if not known.least <= value <= known.most:
+                yield name, f"{value:g} is not from {known.least:,} to {known.most:,}"
+        elif not may_be_others:
+            advice = suggestion(name, list(PARAMETERS))
+            yield name, f"{quoted(name)} is not a parameter of {placement}. {advice}"
 
 
 def fillable(pods: PodList, horizon: float) -> Float64s:

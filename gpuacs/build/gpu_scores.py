@@ -30,7 +30,8 @@ def shares_of(problem: Problem) -> Int64s:
 
 def pod_classes(problem: Problem) -> Int32s:
     """Return each pod's class under `gpu_clustering`: a share, or its number of GPUs."""
-    if problem.scheduler.placement_code != Placement.GPU_CLUSTERING:
+    has_choice = problem.packed.cluster.servers > 1
+    if problem.scheduler.placement_code != Placement.GPU_CLUSTERING or not has_choice:
         return int32s(0)
     whole = problem.requests.pod_gpu
     has_gpus, classes = whole + shares_of(problem) > 0, int32s(len(whole), NONE)
