@@ -30,8 +30,8 @@ PLOTS = """() => [...document.querySelectorAll('figure')].map(figure => ({
             .map(item => ({...item.datum}))}))}))"""
 UNREADABLE = """() => [...document.querySelectorAll('td, th, figure text')].filter(each => {
     const box = each.getBoundingClientRect();
-    const isHidden = !box.width || each.closest('details:not([open])') || each.__data__?.opacity === 0;
-    return !isHidden && (box.left < 0 || box.right > innerWidth || Math.max(box.height, box.width) < 11);
+    if (!box.width || each.closest('details:not([open])') || each.__data__?.opacity === 0) return;
+    return box.left < 0 || box.right > innerWidth || Math.max(box.height, box.width) < 11;
 }).map(each => each.textContent)"""
 
 
