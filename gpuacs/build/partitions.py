@@ -137,7 +137,8 @@ class Eligibility:
     def queues(self) -> tuple[Int32s, Int32s]:
         """Return the queue of each request and of each server.
 
-        Requests share a queue if they can ever compete for a server.
+        Requests share a queue if they can ever compete for a server. A server that none may use
+        gets the number after the last queue's.
         """
         sets, set_of = self.partitions.server_sets, self.partitions.set_of[self.first_pods[:-1]]
         leading = set_of[self.first[:-1]]
@@ -148,5 +149,5 @@ class Eligibility:
                 of_server[joined] = of_server[joined].min()
         of_request = of_server[sets.argmax(axis=1)][leading]
         used = np.unique(of_request)
-        of_server = np.where(np.isin(of_server, used), np.searchsorted(used, of_server), 0)
+        of_server = np.where(np.isin(of_server, used), np.searchsorted(used, of_server), len(used))
         return np.searchsorted(used, of_request).astype(np.int32), of_server.astype(np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuacs.build.memory import Allocator, int32s, int64s
 from gpuacs.build.problem import Problem
-from gpuacs.engine.codes import NEVER, Dispatch
+from gpuacs.engine.codes import NEVER, NONE, Dispatch
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.queue.fit_bounds import CLASSES, LASTING, SUMMARY
 from gpuacs.engine.queue.waiting import WORD_BITS
@@ -33,7 +33,7 @@ def class_bounds(values: Int64s) -> Int64s:
     return np.array([0, *np.ceil(np.minimum(ratios, 2**62)), 2**62], np.int64)
 
 
-def pack_index_settings(problem: Problem) -> QueueIndexSettings:
+def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
     """Tune the queue's index to the workload, by finding its scarcest resource and its sizes."""
     packed, requests, dispatch = problem.packed, problem.requests, problem.dispatch
     scale = packed.cluster.scale
@@ -44,6 +44,8 @@ def pack_index_settings(problem: Problem) -> QueueIndexSettings:
     ]
     scarce = int(np.argmax(pressure))
     long_queue = LONG_QUEUE if packed.cluster.servers > 1 else LONG_QUEUE_ON_A_POOL
+    if tenants > 1 and 2 * tenants > packed.cluster.servers:  # the index looks at all pools at once
+        long_queue = NEVER
     skips = dispatch == Dispatch.EASY or (dispatch == Dispatch.GREEDY and not problem.preempts)
     return QueueIndexSettings(
         long_queue=long_queue if skips else NEVER,
@@ -103,15 +105,21 @@ def new_tenants(problem: Problem) -> Tenants:
     elif problem.rules.partitions and problem.dispatch < Dispatch.SLURM:
         of_request, of_server = problem.eligibility.queues()
         count = int(of_request.max(initial=0)) + 1
-    dealt, free_cpu = np.array([requests.count]), int64s(count)
+    dealt, free_cpu = np.array([requests.count]), int64s(count + 1)
+    only_server = int32s(count, NONE)
     if count > 1:
         dealt = np.bincount(of_request, minlength=count)
+        is_alone = (np.bincount(of_server)[of_server] == 1) & (of_server < count)
+        is_alone &= problem.leases is None
+        only_server[of_server[is_alone]] = np.flatnonzero(is_alone)
         np.add.at(free_cpu, of_server, problem.packed.capacities[0])
+        free_cpu = free_cpu[:count]
     return Tenants(
         count=count,
         servers=servers,
         of_request=of_request,
         of_server=of_server,
+        only_server=only_server,
         last_rank=(np.cumsum(dealt) - 1).astype(np.int32),
         running=int64s(count),
         free_cpu=free_cpu,

@@ -253,7 +253,10 @@ def new_world(
     (cluster, steps), leases = table_sizes(problem, outgrown), problem.leases
     rows, queue = min(TIMELINE_ROWS, 4 * count + 2), empty_queue(problem, memory)
     tenants = new_tenants(problem)
-    index_settings, option = pack_index_settings(problem), first_options(problem)
+    index_settings, option = (
+        pack_index_settings(problem, 1 if leases else tenants.count),
+        first_options(problem),
+    )
     plans_by_network = Part.LOCALITY in parts and not leases
     hierarchy = packed.hierarchy if plans_by_network or Part.OWN in parts else blank(Hierarchy)
     items = max(count, rows, problem.physical.servers)

@@ -29,6 +29,22 @@ def tenant_of(world: World, request: int) -> int:
 
 
 @compiled
+def free_cpu(world: World, request: int) -> int:
+    """Return the free CPU on the servers of the request's tenant."""
+    tenants = world.tenants
+    return (
+        world.live.total_cpu if tenants.count == 1 else tenants.free_cpu[tenant_of(world, request)]
+    )
+
+
+@compiled
+def only_server(world: World, request: int) -> int:
+    """Return the one server that a request's queue has, as a partition's own pool; or NONE."""
+    tenants = world.tenants
+    return int(tenants.only_server[tenant_of(world, request)]) if tenants.count > 1 else NONE
+
+
+@compiled
 def has_ranges(world: World) -> bool:
     """Whether each tenant has its own range of the servers, as under virtualization."""
     return world.tenants.servers < world.cluster.servers

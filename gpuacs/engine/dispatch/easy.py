@@ -8,7 +8,7 @@ from gpuacs.engine.lifecycle import reject, start
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.attempt import place_alone
 from gpuacs.engine.placement.closures import next_reopening
-from gpuacs.engine.requests import awaits_repair, is_elastic, tenant_of
+from gpuacs.engine.requests import awaits_repair, free_cpu, is_elastic, only_server, tenant_of
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.schedule import Allocations
 from gpuacs.engine.world import World
@@ -28,8 +28,10 @@ def first_to_backfill(world: World, request: int) -> int:
     This is EASY's hottest loop.
     """
     requests, queue, backfill = world.requests, world.queue, world.backfill
-    free, time_left = world.live.total_cpu, backfill.shadow_time - world.now
+    free, time_left = free_cpu(world, request), backfill.shadow_time - world.now
     lasting, end = min(free, backfill.shadow.total_cpu), queue.next_tenant
+    if only_server(world, request) != NONE:
+        lasting = min(free, backfill.shadow.cpu[only_server(world, request)])
     if free < world.tenants.least_cpu:
         return end
     while request != end:

@@ -9,7 +9,7 @@ from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.devices import devices_of
 from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.requests import tenant_of
+from gpuacs.engine.requests import free_cpu, tenant_of
 from gpuacs.engine.world import World
 
 
@@ -104,7 +104,7 @@ def move_horizon(world: World, tenant: int, time: int) -> None:
 def first_end_with_room(world: World, tenant: int, request: int) -> int:
     """Return the first planned end by which enough is free in all for the request, or NEVER."""
     requests, live, backfill = world.requests, world.live, world.backfill
-    cpu = requests.cpu.request_min[request] - live.total_cpu
+    cpu = requests.cpu.request_min[request] - free_cpu(world, request)
     ram = requests.ram.request_min[request] - live.total_ram
     gpu = requests.request_gpu[request] - live.total_gpu
     first = int(backfill.first[tenant])

@@ -11,7 +11,7 @@ from gpuacs.engine.placement.filter import has_no_server
 from gpuacs.engine.preemption import may_preempt, start_by_preempting
 from gpuacs.engine.queue import index, limits, waiting
 from gpuacs.engine.queue.reclaim import reclaim_quota
-from gpuacs.engine.requests import has_elastic_dispatch, tenant_of, waits_in_vain
+from gpuacs.engine.requests import free_cpu, has_elastic_dispatch, tenant_of, waits_in_vain
 from gpuacs.engine.world import World
 
 
@@ -63,15 +63,6 @@ def begin_tenant(world: World) -> None:
     others_wait = queue.rank[queue.before[queue.end]] > last
     queue.next_tenant = waiting.follower(world, last) if others_wait else queue.end
     world.backfill.shadow_time = NEVER
-
-
-@compiled
-def free_cpu(world: World, request: int) -> int:
-    """Return the free CPU on the servers of the request's tenant."""
-    tenants = world.tenants
-    return (
-        world.live.total_cpu if tenants.count == 1 else tenants.free_cpu[tenant_of(world, request)]
-    )
 
 
 @compiled

@@ -9,7 +9,7 @@ from gpuacs.engine.placement.gpu import choose as gpu
 from gpuacs.engine.placement.kubernetes import choose as kubernetes
 from gpuacs.engine.placement.locality import choose as locality
 from gpuacs.engine.placement.own import choose as own
-from gpuacs.engine.requests import pinned_server
+from gpuacs.engine.requests import only_server, pinned_server
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import meet
 from gpuacs.engine.world import World
@@ -31,6 +31,7 @@ def run_placement(
     if world.policy.filters:
         filter_servers(world, view, limit, request, pod, threads)
     server = 0 if world.cluster.servers == 1 else pinned_server(world, pod)
+    server = only_server(world, request) if server == NONE else server
     if server != NONE:
         server = server if is_feasible(world, view, limit, server, pod) else NONE
     elif placement < Placement.LOCALITY:

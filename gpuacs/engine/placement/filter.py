@@ -61,6 +61,7 @@ def tests_devices(world: World, pod: int) -> bool:
     if world.devices.count == 0 or devices_of(world, pod) == 0:
         return False
     is_scored = world.cluster.servers > 1 and pinned_server(world, pod) == NONE
+    is_scored = is_scored and world.tenants.count == 1
     is_scored = is_scored and not (world.scratch.retry.active or world.sleep.is_used)
     return not (is_scored and Placement.FGD <= world.policy.placement < Placement.OWN)
 

@@ -48,6 +48,7 @@ class Tenants:
     servers: int  # that each one's placements scan
     of_request: Int32s  # this and the next are empty if there is one
     of_server: Int32s
+    only_server: Int32s  # of each partition's queue, or NONE if it has several
     last_rank: Int32s
     running: Int64s  # this and the next are kept only if there are several
     free_cpu: Int64s
