@@ -38,7 +38,9 @@ def ui(
     def print_links(url: str) -> None:
         for study in studies[:MOST_LINKS]:
             terminal.say(f"{study.name}: {url}/{study.runs}")
-            if study.report:
+            if study.has_moved:
+                terminal.say("  Its folder has moved. To see its files here, repeat its sweep.")
+            elif study.report:
                 terminal.say(f"  its report: {url}/{study.report}")
         if not studies:
             terminal.say(f"No runs yet: {url}")

@@ -1,23 +1,46 @@
 """Where an experiment's files go, so that the MLflow that shows its runs can reach them."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from gpuacs.results.exports import unchanged_exports
 from gpuacs.results.folder import REPORT
 from pipeline.store.folder import SWEEP_FILES, default_folder, sweep_folder
-from pipeline.tracking.moving import artifacts_in, local_path
 from pipeline.tracking.store import VARIABLE, TrackingStore, mlflow_client, server_in_variable
 
 PROXIED = "mlflow-artifacts:"  # the scheme of files that a server keeps, and only it can take
+BESIDE = f"{PROXIED}/gpuacs/"  # in a SQLite store's served folder, wherever that is moved
 DEFAULT_EXPERIMENT = "0"
 NEEDS_SERVER = (
     "It has the runs, but only the MLflow server of this database can take their files. "
     f"Set {VARIABLE} to that server's URL."
 )
+
+
+def local_path(location: str) -> Path | None:
+    """Return the path of an artifact location, or None if it is a server's or a bucket's."""
+    if location.startswith("file:"):
+        return Path(url2pathname(urlsplit(location).path))
+    return Path(location) if Path(location).is_absolute() else None
+
+
+def has_moved(experiment: Any, store: TrackingStore) -> bool:
+    """Return whether an experiment's files would go to a folder that its project has left.
+
+    That can happen with PostgreSQL, and with a SQLite store from version 0.1, which named the path.
+    """
+    old = local_path(experiment.artifact_location)
+    if not (store.is_database and old and old.parent.name == "mlruns"):
+        return False
+    if os.path.realpath(old) == os.path.realpath(new := store.project / "mlruns" / old.name):
+        return False
+    is_ours = bool(store.sqlite_file) and old.name == default_folder(experiment.name).name
+    return is_ours or (new.is_dir() and not os.path.lexists(old))
 
 
 def create_experiment(client: Any, store: TrackingStore, study: str) -> None:
@@ -28,7 +51,7 @@ def create_experiment(client: Any, store: TrackingStore, study: str) -> None:
     """
     location = None
     if store.sqlite_file:
-        location = artifacts_in(store.project, study).as_uri()
+        location = BESIDE + default_folder(study).name
     elif store.is_database:
         default = client.get_experiment(DEFAULT_EXPERIMENT).artifact_location
         if default.startswith(PROXIED) and (server := server_in_variable()):
@@ -48,25 +71,33 @@ def files_of(folder: Path, extras: tuple[str, ...]) -> Iterator[Path]:
         yield from (folder / name for name in (REPORT, *unchanged_exports(folder)))
 
 
+def served_from(run: Any, store: TrackingStore) -> Path | None:
+    """Return the folder from which `gpuacs ui` serves a run's files, if they are to go there."""
+    served, uri = store.served_folder, run.artifact_uri
+    if served and (uri.startswith(BESIDE) or (uri.startswith(PROXIED) and served.is_dir())):
+        path = Path(os.path.normpath(served / uri.removeprefix(PROXIED).lstrip("/")))
+        return path if path.is_relative_to(os.path.normpath(served)) else None
+    return None
+
+
 def upload(client: Any, store: TrackingStore, run: Any, folder: Path, files: list[Path]) -> None:
     """Make these files of a folder the artifacts of a run."""
     if not (store.is_database and run.artifact_uri.startswith(PROXIED)):
         for file in files:
             subfolder = file.parent.name if file.parent != folder else None
             client.log_artifact(run.run_id, str(file), subfolder)
-    elif server := server_in_variable():
-        with mlflow_client(server) as through_server:
-            upload(through_server, server, run, folder, files)
-    elif store.served_folder and store.served_folder.is_dir():
-        target = store.served_folder / urlsplit(run.artifact_uri).path.lstrip("/")
+    elif target := served_from(run, store):
         for file in files:
             (copy := target / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
+    elif server := server_in_variable():
+        with mlflow_client(server) as through_server:
+            upload(through_server, server, run, folder, files)
     else:
         raise ConnectionError(NEEDS_SERVER)
 
 
 def are_lost(run: Any, store: TrackingStore) -> bool:
-    """Return whether a run's files were put in this project's folder, and have been deleted."""
-    path = local_path(run.artifact_uri)
+    """Return whether a run's files belong in this project's folder, and are not there."""
+    path = served_from(run, store) or local_path(run.artifact_uri)
     return path is not None and path.is_relative_to(store.project) and not path.is_dir()

@@ -26,7 +26,7 @@ from pipeline.tracking.records import (
     origin_of,
     run_name,
 )
-from pipeline.tracking.store import MOVED_TAG, VARIABLE, TrackingStore
+from pipeline.tracking.store import VARIABLE, TrackingStore
 
 PAGE_SIZE = 200  # runs in one reply from MLflow; each comes with all its metrics
 
@@ -68,7 +68,11 @@ class Experiment:
         self.known_keys: set[str] = set()  # these are known to be logged, without listing the runs
 
     def find_or_create(self, name: str) -> str:
-        """Return the id of the experiment with this name."""
+        """Return the id of the experiment with this name.
+
+        MLflow cannot change where an experiment's files go. So one whose project has moved is
+        renamed, with all its runs, and the sweep is logged again to a new one.
+        """
         from mlflow.exceptions import MlflowException
 
         if (found := self.client.get_experiment_by_name(name)) is None:
@@ -81,6 +85,10 @@ class Experiment:
                 raise ConnectionError(f"The server in {VARIABLE} has another database.")
         if found.lifecycle_stage == "deleted":  # it keeps its name, so a new one cannot have it
             self.client.restore_experiment(found.experiment_id)
+        if artifacts.has_moved(found, self.store):
+            aside = f"{name} (before move {found.experiment_id})"
+            self.client.rename_experiment(found.experiment_id, aside)
+            return self.find_or_create(name)
         return str(found.experiment_id)
 
     def handle(self, message: RunRecord | ExpectedKeys) -> None:
@@ -134,22 +142,20 @@ class Experiment:
         self, record: RunRecord, kept: LoggedRun | None
     ) -> tuple[set[str], list[LoggedRun]]:
         """Return the ids of a record's duplicates and earlier versions, and the runs that stay."""
-        origins = self.origins(record)
+        origins = set(self.origins(record))
         versions = [run for run in self.by_configuration.pop(record.name, []) if run is not kept]
         superseded = {run.info.run_id for run in self.by_key[record.key] if run is not kept}
         superseded |= {run.info.run_id for run in versions if run.is_superseded_by(record, origins)}
         return superseded, [run for run in versions if run.info.run_id not in superseded]
 
-    def origins(self, record: RunRecord) -> set[str]:
-        """Return the origins that a sweep's files have had, wherever their project has been."""
+    def origins(self, record: RunRecord) -> list[str]:
+        """Return the origins by which a sweep's files are known. The last survives a move."""
         if not isinstance(folder := record.content, Path):
-            return set()
+            return []
         folders = [folder]
-        if folder.is_relative_to(project := self.store.project):
-            tags = self.client.get_experiment(self.id).tags
-            earlier = (path for key, path in tags.items() if key.startswith(MOVED_TAG))
-            folders += [path / folder.relative_to(project) for path in earlier]
-        return {origin_of(each, record.changes) for each in folders}
+        if self.store.sqlite_file and folder.is_relative_to(self.store.project):
+            folders.append(folder.relative_to(self.store.project))
+        return [origin_of(each, record.changes) for each in folders]
 
     def named_run(self, record: RunRecord, found: LoggedRun | None, others: list[LoggedRun]) -> Any:
         """Return the record's run, under a name of its own. One that is missing is created."""
@@ -158,6 +164,8 @@ class Experiment:
         self.longest_name = max(self.longest_name, len(name))
         if not found:
             tags = record.tags | {KEY_TAG: record.key, CONFIGURATION_TAG: record.name}
+            if origins := self.origins(record):
+                tags[ORIGIN_TAG] = origins[-1]
             return self.client.create_run(self.id, int(time.time() * 1000), tags, name).info
         if found.info.run_name in taken:
             self.client.set_tag(found.info.run_id, CONFIGURATION_TAG, record.name)

@@ -101,7 +101,7 @@ def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> R
 
 
 def files_record(study: Study, keys: list[str], folder: Path, has_report: bool) -> RunRecord:
-    tags = {"gpuacs.version": __version__, ORIGIN_TAG: origin_of(folder, study.changes)}
+    tags = {"gpuacs.version": __version__}
     key, named = key_of(*keys, study.report, not has_report), {"folder": folder.name}
     changes, metric = tuple(study.changes), study.report.metric
     return RunRecord(FILES_RUN, key, tags, named, folder, metric=metric, changes=changes)

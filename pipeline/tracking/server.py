@@ -13,6 +13,7 @@ from typing import IO
 from gpuacs.errors import InputError
 from pipeline.errors import PipelineError
 from pipeline.processes.scratch import scratch
+from pipeline.tracking.artifacts import has_moved
 from pipeline.tracking.store import TrackingStore, describe_error, mlflow_client, mlflow_environment
 from pipeline.tracking.views import StudyLinks
 
@@ -34,7 +35,9 @@ def studies(store: TrackingStore) -> list[StudyLinks]:
         with mlflow_client(store) as client:
             for each in client.search_experiments():
                 for run in client.search_runs([each.experiment_id], max_results=1):
-                    latest.append((run.info.start_time, StudyLinks.of(each)))
+                    latest.append(
+                        (run.info.start_time, StudyLinks.of(each, has_moved(each, store)))
+                    )
     except Exception as error:  # a database's driver may raise anything
         cause = describe_error(error, store)
         raise InputError(f"{store}: cannot be read as an MLflow store: {cause}") from None
@@ -99,7 +102,7 @@ def serving(store: TrackingStore, port: int | None) -> Iterator[UiServer]:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     if store.served_folder:
-        environment.setdefault("MLFLOW_ARTIFACTS_DESTINATION", store.served_folder.as_uri())
+        environment["MLFLOW_ARTIFACTS_DESTINATION"] = store.served_folder.as_uri()
     with scratch() as own, tempfile.TemporaryFile() as output:
         environment |= own.environment
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -23,7 +22,6 @@ DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 SCHEMES = (*DATABASES, "http", "https", "databricks")
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
-MOVED_TAG = "gpuacs.moved_from."  # and a number. Each such tag has an earlier project folder.
 # A password runs up to the last @, since people forget to escape one. It may also be in the query.
 PASSWORD = re.compile(r"^[^/]*//[^:/]*:(.+)@|[?&;](?:\w*password|passwd|pwd)=([^&;]+)", re.I | re.S)
 
@@ -88,12 +86,12 @@ class TrackingStore:
 
     @property
     def project(self) -> Path:
-        """The folder that has a database's `mlruns`."""
+        """The folder that has a database's artifacts, unless a server keeps them."""
         return self.sqlite_file.parent if self.sqlite_file else Path.cwd()
 
     @property
     def served_folder(self) -> Path | None:
-        """Where a server of this SQLite store keeps, by default, the files that it is sent."""
+        """A SQLite store's artifacts. `mlflow server` in the same folder also looks there."""
         return self.project / "mlartifacts" if self.sqlite_file else None
 
     @property
@@ -188,7 +186,7 @@ def without_retries() -> Iterator[None]:
 
 @contextmanager
 def mlflow_client(store: TrackingStore) -> Iterator[Any]:
-    """Yield an MlflowClient. A missing SQLite store is created, and one that moved is updated."""
+    """Yield an MlflowClient. A missing SQLite store is first created."""
     if (file := store.sqlite_file) and not file.exists():
         create_sqlite(file)
     with environment(mlflow_environment()):
@@ -196,15 +194,4 @@ def mlflow_client(store: TrackingStore) -> Iterator[Any]:
 
         with without_retries():
             client = mlflow.MlflowClient(store.uri)
-        if store.is_database and (not file or os.access(file, os.W_OK)):
-            from pipeline.tracking.moving import follow_move
-
-            follow_move(store.uri, store.project, bool(file), partial(note_move, client))
         yield client
-
-
-def note_move(client: Any, experiment_id: str, earlier: Path) -> None:
-    """Record where a project was, so that a sweep still knows the runs that it logged there."""
-    experiment = client.get_experiment(experiment_id)
-    if experiment.lifecycle_stage == "active":
-        client.set_experiment_tag(experiment_id, f"{MOVED_TAG}{len(experiment.tags)}", str(earlier))

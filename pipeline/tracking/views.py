@@ -32,15 +32,17 @@ class StudyLinks:
     name: str
     runs: str
     report: str | None
+    has_moved: bool  # away from the folder in which MLflow looks for its files
 
     @classmethod
-    def of(cls, experiment: Any) -> "StudyLinks":
+    def of(cls, experiment: Any, has_moved: bool) -> "StudyLinks":
         """Return an experiment's links."""
         number, tags = experiment.experiment_id, experiment.tags
         runs = f"#/experiments/{number}/runs?{NOT_LLM}"
         runs += f"&viewStateShareKey={VIEW}" * (VIEW_TAG in tags)
         run_id = tags.get(REPORT_TAG)
-        return cls(experiment.name, runs, report_path(number, run_id) if run_id else None)
+        report = report_path(number, run_id) if run_id else None
+        return cls(experiment.name, runs, report, has_moved)
 
 
 def report_path(experiment_id: str, run_id: str) -> str:

@@ -17,6 +17,7 @@ from gpuacs.results.metrics import METRICS
 from pipeline.study.model import read_study
 from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.conftest import ROOT, command_line, gpuacs_in, user_environment
+from tests.pipeline.tracking.stores import artifacts_of
 
 NAMES = [f"{variant}, containers={n}" for variant in ("=ranked", "packed") for n in (2, 4)]
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -79,13 +80,11 @@ def test_mlflow_has_every_configuration_setting_and_metric(swept):
     assert [point.value for point in sorted(history, key=lambda p: p.step)] == rows[
         "utility"
     ].to_list()
-    files = {
-        artifact.path for artifact in client.list_artifacts(by_name["study files"].info.run_id)
-    }
-    assert {"study.yaml", "runs.parquet", "summary.csv", "report.html"} <= files
-    plots = client.list_artifacts(by_name["study files"].info.run_id, "plots")
-    written = {f"plots/{path.name}" for path in results(folder).glob("plots/*")}
-    assert {artifact.path for artifact in plots} == written
+    files = artifacts_of(folder, by_name["study files"])
+    names = {path.name for path in files.iterdir()}
+    assert {"study.yaml", "runs.parquet", "summary.csv", "report.html"} <= names
+    logged, written = ({p.name for p in f.glob("plots/*")} for f in (files, results(folder)))
+    assert logged == written
 
 
 def test_a_sweep_writes_its_report_and_prints_the_answer(swept):
@@ -111,8 +110,8 @@ def test_the_printed_link_shows_the_ranking_and_the_report_of_a_moved_project(sw
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("no chromium on PATH")
-    moved = shutil.copytree(swept[0], tmp_path / "moved")
-    (copy,) = moved.glob("mlruns/*/*/artifacts/report.html")
+    moved = shutil.copytree(swept[0], tmp_path / "moved, 100% [#1]? (é)")
+    (copy,) = moved.glob("mlartifacts/*/*/*/artifacts/report.html")
     copy.write_text(copy.read_text().replace("</h1>", " has moved</h1>"))
     means = stored_runs(moved).group_by("configuration").agg(pl.col("acceptance_ratio").mean())
     options = {"cwd": moved, "env": user_environment(), "stdout": subprocess.PIPE, "text": True}

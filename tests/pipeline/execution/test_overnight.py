@@ -228,15 +228,3 @@ def test_ui_prints_a_servers_links_without_the_password_and_needs_the_right_one(
         with pytest.raises(InputError, match=r"wants a user and a password") as refusal:
             studies(TrackingStore.of(uri))
         assert PASSWORD not in str(refusal.value)
-
-
-def test_postgresql_follows_a_renamed_project(server, tmp_path, monkeypatch):
-    database, old, new = TrackingStore.of(server.wait().database), tmp_path / "a", tmp_path / "b"
-    with mlflow_client(database) as client:
-        run = client.create_run(client.create_experiment("renamed", str(old / "mlruns" / "9"))).info
-        client.log_text(run.run_id, "kept", "a.txt")
-    monkeypatch.chdir(old.rename(new))
-    with mlflow_client(database) as client:
-        later = client.create_run(run.experiment_id).info
-    assert server.download(run.run_id, "a.txt") == b"kept"
-    assert later.artifact_uri.startswith(new.as_uri())

@@ -37,3 +37,9 @@ class Store:
     def steps(self, run):
         history = self.client.get_metric_history(run.info.run_id, "utility_by_repetition")
         return sorted(point.step for point in history)
+
+
+def artifacts_of(project, run):
+    """The folder from which a run's files are served."""
+    (folder,) = project.glob(f"mlartifacts/*/*/{run.info.run_id}/artifacts")
+    return folder

@@ -4,17 +4,18 @@ import json
 import re
 import shutil
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from gpuacs import InputError
 from pipeline.store.folder import sweep_folder
 from pipeline.tracking import views
-from pipeline.tracking.moving import local_path
+from pipeline.tracking.artifacts import has_moved
 from pipeline.tracking.server import free_port, studies
 from pipeline.tracking.store import TrackingStore, mlflow_client
 from tests.pipeline.sweeping import TINY
-from tests.pipeline.tracking.stores import Store
+from tests.pipeline.tracking.stores import Store, artifacts_of
 
 STUDY = {"name": "s", "base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
 ONE = STUDY | {"grid": {"scheduler.queue": ["spf"]}, "repetitions": 1}
@@ -59,7 +60,7 @@ def test_a_policys_source_is_logged_and_an_edit_gives_new_runs(store, tmp_path):
         edited, same, files = store.runs()
         assert f"requests['{column}']" in edited.data.tags["gpuacs.queue_source"]
     assert same.info.run_name.startswith("queue=short #")
-    kept = [each.path for each in store.client.list_artifacts(files.info.run_id)]
+    kept = [each.name for each in artifacts_of(store.location.project, files).iterdir()]
     assert edited.data.tags["gpuacs.queue_source"].split()[1] in kept
     assert len(store.runs(view=3)) == 5  # one configuration and the files were replaced
 
@@ -114,50 +115,40 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
-def test_a_moved_project_keeps_its_artifacts_and_leaves_its_old_place_alone(store, tmp_path, move):
-    store.log(ONE)
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_moved_project_keeps_its_artifacts_and_leaves_its_old_place_alone(
+    store, tmp_path, move, is_old
+):
     old, new = store.location.project, tmp_path / "elsewhere" / "new % name"
+    if is_old:  # as version 0.1 made it
+        store.client.create_experiment("s", (old / "mlruns" / "s").as_uri())
+    store.log(ONE)
     move(old, new)
     left = contents(old)
     with project_in(new) as moved:
-        files = local_path(moved.runs()[-1].info.artifact_uri)
-        assert files.is_relative_to(new)
-        assert (files / "runs.parquet").read_bytes() == (new / "out/runs.parquet").read_bytes()
+        assert [study.has_moved for study in studies(moved.location)] == [is_old]
         moved.log(ONE, "repetitions=2")
         assert moved.names() == ["queue=spf", "study files"]  # the earlier files were replaced
-        assert (local_path(moved.runs()[-1].info.artifact_uri) / "report.html").is_file()
+        files = artifacts_of(new, moved.runs()[-1])
+        assert (files / "runs.parquet").read_bytes() == (new / "out/runs.parquet").read_bytes()
+        names = [study.name for study in studies(moved.location)]
+        assert names == ["s"] + ["s (before move 1)"] * is_old
     assert (old.exists(), contents(old)) == (move is shutil.copytree, left)
 
 
-def test_a_store_that_moves_alone_keeps_old_files_where_they_are(store, tmp_path):
+def test_a_place_that_a_user_chose_for_artifacts_is_kept(store, tmp_path):
+    store.client.create_experiment("s", (chosen := tmp_path / "mlruns" / "mine").as_uri())
     store.log(ONE)
-    before = store.runs()[-1].info.artifact_uri
-    elsewhere = (tmp_path / "shared" / "mlruns" / "mine").as_uri()
-    own = store.client.create_experiment("a user's own", elsewhere)
-    shutil.copy(store.location.sqlite_file, tmp_path)
-    with project_in(tmp_path) as moved:
-        assert moved.runs()[-1].info.artifact_uri == before
-        assert moved.experiment().artifact_location == (tmp_path / "mlruns" / "s").as_uri()
-        assert moved.client.get_experiment(own).artifact_location == elsewhere
-
-
-def test_a_numbered_folder_is_followed_only_if_it_has_the_experiments_runs(store, tmp_path):
-    number = store.client.create_experiment("s", str(tmp_path / "gone" / "mlruns" / "1"))
-    run = store.client.create_run(number).info
-    (here := store.location.project / "mlruns" / "1").mkdir(parents=True)
-    for folder, is_followed in (("another store's", False), (run.run_id, True)):
-        (here / folder).mkdir()
-        with project_in(store.location.project) as opened:
-            assert (opened.experiment().artifact_location == here.as_uri()) == is_followed
+    assert len(list(chosen.glob("*/artifacts/report.html"))) == 1
 
 
 def test_deleted_artifacts_come_back_with_the_exports_but_not_a_users_own_plots(store):
     store.log(ONE)
-    shutil.rmtree(store.location.project / "mlruns")
+    shutil.rmtree(store.location.project / "mlartifacts")
     sweep_folder(store.folder).write_exports({"comparison.csv": b"a", "plots/bars.svg": b"b"})
     (store.folder / "plots" / "mine.svg").touch()
     store.log(ONE)
-    files = local_path(store.runs()[-1].info.artifact_uri)
+    files = artifacts_of(store.location.project, store.runs()[-1])
     assert {"groups.parquet", "report.html", "comparison.csv"} < {f.name for f in files.iterdir()}
     assert contents(files / "plots") == {files / "plots" / "bars.svg": b"b"}
 
@@ -179,10 +170,10 @@ def test_runs_that_version_0_1_logged_are_never_replaced(store):
     assert store.names() == sorted(NAMES + [f"{name} [repetitions=5]" for name in NAMES[:-1]])
 
 
-@pytest.mark.parametrize("step", ["log_batch", "set_terminated", "log_artifact"])
+@pytest.mark.parametrize("step", ["log_batch", "set_terminated", "copyfile"])
 def test_a_crash_between_two_steps_is_made_good(store, monkeypatch, step):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(store.client, step, lambda *_: 1 / 0)
+        patch.setattr(shutil if step == "copyfile" else store.client, step, lambda *_: 1 / 0)
         store.log(STUDY)
     store.log(STUDY)
     assert [run.info.status for run in store.runs(view=3)] == ["FINISHED"] * 3
@@ -238,3 +229,16 @@ def test_a_password_is_never_shown(uri, shown, quoted):
     assert "ss" not in location.without_password(f"{uri.partition('//')[2]} {quoted}").replace(
         "password", ""
     )
+
+
+def test_a_project_with_postgresql_has_moved_only_if_its_artifacts_came_along(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    database, old = TrackingStore.of("postgresql://db/runs"), tmp_path / "a" / "mlruns" / "1"
+    experiment = SimpleNamespace(name="s", artifact_location=str(old))
+    assert not has_moved(experiment, database)  # it may be another machine's
+    (tmp_path / "mlruns" / "1").mkdir(parents=True)
+    assert has_moved(experiment, database)
+    old.mkdir(parents=True)
+    assert not has_moved(experiment, database)

@@ -21,6 +21,7 @@ from tests.conftest import ROOT, user_environment
 from tests.pipeline.outcomes import metrics_of, with_metrics
 from tests.pipeline.searching import CROWDED, WEIGHTS, in_process, searched, untimed
 from tests.pipeline.sweeping import stored
+from tests.pipeline.tracking.stores import artifacts_of
 
 MANUAL = (ROOT / "docs" / "tuning.md").read_text()
 
@@ -228,7 +229,7 @@ def test_the_command_ends_a_broken_search_on_ray_and_tracks_it(tmp_path, cli, sw
     with mlflow_client(TrackingStore.of_file(tmp_path / "mlflow.db")) as client:
         runs = client.search_runs([client.get_experiment_by_name("weights").experiment_id])
         named = {run.info.run_name: run for run in runs}
-        files = {each.path for each in client.list_artifacts(named["study files"].info.run_id)}
+        files = {each.name for each in artifacts_of(tmp_path, named["study files"]).iterdir()}
     assert len(runs) == len(named) == 14 + 5 + 1
     row, logged = undisturbed[0].trials.row(13, named=True), named["trial 14"].data
     assert logged.metrics["acceptance_ratio"] == row["acceptance_ratio_mean"]
