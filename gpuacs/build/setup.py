@@ -20,11 +20,14 @@ from gpuacs.engine.measure.row import ROW, TAIL
 from gpuacs.engine.reductions import DIGITS, MOST_CHUNKS
 from gpuacs.engine.setup.generator import STREAM_WORDS
 from gpuacs.engine.setup.sizes import SIZE_WORDS
+from gpuacs.engine.state.gpus import FillCurve
 from gpuacs.engine.state.scratch import Reductions
 from gpuacs.engine.state.setup import Arrivals, Generator, MeasureInputs, Measures, Setup
 from gpuacs.scale import CORE
 from gpuacs.workload.arrays import group_sums
 from gpuacs.workload.generator import Random, Recipe
+
+FILL_LEVELS = 1001  # a fill test's curve ends once ten times the GPUs have been offered
 
 
 def streams_of(recipe: Recipe | None, problem: Problem | None = None) -> tuple[Stream, ...]:
@@ -169,10 +172,14 @@ def measure_inputs(problem: Problem, asked: tuple[float, ...] = ()) -> MeasureIn
     return MeasureInputs(len(percents), percents, int(recorded is not None), starts)
 
 
+def new_fill_curve(problem: Problem, memory: Allocator) -> FillCurve:
+    if not (problem.is_fill and problem.packed.cluster.total_gpu):
+        return blank(FillCurve)
+    return FillCurve(FILL_LEVELS, *(memory.zeros(FILL_LEVELS, np.int64) for _ in range(3)))
+
+
 def new_measures(problem: Problem, memory: Allocator) -> Measures:
     datacenter, count, capacity = problem.physical, problem.requests.count, capacities(problem)
-    watts = np.zeros(0) if datacenter.watts is None else datacenter.watts.astype(np.float64).ravel()
-    metered = datacenter.servers if len(watts) else 0
     return Measures(
         row=memory.zeros(ROW, np.float64),
         given=measure_inputs(problem),
@@ -185,10 +192,4 @@ def new_measures(problem: Problem, memory: Allocator) -> Measures:
         is_slowed=int(problem.is_slowed),
         may_end_late=int(problem.is_slowed or problem.workload.profiles is not None),
         host_cpu=float(datacenter.cpu.sum()),
-        has_watts=int(metered > 0),
-        watts=watts,
-        cpu=datacenter.cpu[:metered].copy(),
-        cpu_time=memory.zeros(metered, np.float64),
-        busy_time=memory.zeros(metered, np.int64),
-        busy_from=memory.zeros(metered, np.int64),
     )

@@ -79,7 +79,6 @@ def new_meter(requests: Requests, hosts: int, rows: int) -> HostMeter:
         speed=int32s(hosts, FULL),
         since=int64s(hosts),
         work=np.zeros(hosts),
-        busy_time=int64s(hosts),
         first_node=int32s(len(requests.pod_gpu)),
         first_host=int32s(len(requests.pod_gpu)),
         finish_order=int32s(requests.count),

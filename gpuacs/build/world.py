@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuacs.build import gpus, rules, virtualization
+from gpuacs.build.energy import new_energy
 from gpuacs.build.features import extras_of, requests_of, state_of_features, state_of_rules
 from gpuacs.build.flows import new_flows
 from gpuacs.build.interference import new_interference
@@ -18,6 +19,7 @@ from gpuacs.build.requests import pack_options
 from gpuacs.build.scratch import new_scratch
 from gpuacs.build.setup import (
     new_arrivals,
+    new_fill_curve,
     new_measures,
     new_reductions,
     pack_generator,
@@ -307,6 +309,8 @@ def new_world(
         setup=pack_setup(problem),
         arrivals=new_arrivals(problem, memory),
         measures=new_measures(problem, memory),
+        energy=new_energy(problem, memory),
+        fill=new_fill_curve(problem, memory),
         live=all_free(problem, extras),
         allocations=empty_allocations(problem, cluster, held, memory),
         logs=lengthen(outgrown.logs, keep_rows=False) if outgrown and logs.may_fill else logs,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuacs.engine.codes import GAUGES, Gauge
+from gpuacs.engine.fill_curve import note_fill
 from gpuacs.engine.language import compiled
 from gpuacs.engine.state.schedule import Timeline
 from gpuacs.engine.stranding import allocated_gpu, stranded_gpu
@@ -55,5 +56,7 @@ def integrate(world: World, until: int) -> None:
         area[row + Gauge.GPU] += span * allocated_gpu(world)
         if world.stranding.is_used:
             area[row + Gauge.STRANDED_GPU] += span * stranded_gpu(world)
+            if world.fill.levels > 0:
+                note_fill(world)
     if world.outages.size_down > 0:
         area[row + Gauge.DOWN] += span * world.outages.size_down

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gpuacs.engine.codes import NONE, Stop
 from gpuacs.engine.language import Float64s
 from gpuacs.engine.state import failures, gpus, inputs, queue, rules, running, schedule, slurm
+from gpuacs.engine.state.energy import Energy
 from gpuacs.engine.state.flows import Flows
 from gpuacs.engine.state.gpu_scores import GpuScores
 from gpuacs.engine.state.kubernetes import Kubernetes
@@ -35,6 +36,8 @@ class World:
 
     arrivals: Arrivals
     measures: Measures
+    energy: Energy
+    fill: gpus.FillCurve
     live: FreeResources
     allocations: schedule.Allocations
     logs: schedule.Logs

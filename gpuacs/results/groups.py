@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuacs.engine.codes import NONE, Status
+from gpuacs.engine.codes import NONE, WHOLE_GPU, Status
 from gpuacs.engine.language import Float64s, Int8s, Int64s
 from gpuacs.engine.measure.totals import SLOWDOWN_BOUND
 from gpuacs.scale import CORE, SECOND
@@ -40,6 +40,7 @@ class RequestOutcomes(NamedTuple):
     start: Int64s  # of its first attempt
     last_start: Int64s
     finish: Int64s
+    work: Int64s  # that it did, at full speed
 
 
 class GroupTotals(NamedTuple):
@@ -105,6 +106,7 @@ class RequestGroups:
     groupings: list[Grouping]
     submit: Int64s
     recorded_start: Int64s | None
+    is_elastic: NDArray[np.bool_]
 
     def measure(self, outcomes: RequestOutcomes) -> GroupTotals:
         """Reduce a run to a row for each group that has requests, as the engine reduces all."""
@@ -112,8 +114,10 @@ class RequestGroups:
         starts = np.full(len(submit), NONE) if self.recorded_start is None else self.recorded_start
         accepted, delays = by_delay(has_run, outcomes.start - submit)
         recorded, recorded_delays = by_delay(has_run & (starts != NONE), starts - submit)
-        last_attempt = np.maximum(outcomes.finish - outcomes.last_start, SLOWDOWN_BOUND)
-        slowdowns = np.maximum(1, (outcomes.finish - submit) / last_attempt) * has_run
+        has_work = (outcomes.work > 0) & ~self.is_elastic
+        undisturbed = np.where(has_work, outcomes.work, outcomes.finish - outcomes.last_start)
+        slowdowns = (outcomes.finish - submit) / np.maximum(undisturbed, SLOWDOWN_BOUND)
+        slowdowns = np.maximum(1, slowdowns) * has_run
         by, names, rows = list[str](), list[str](), []
         for grouping in self.groupings:
             codes, groups = grouping.codes, len(grouping.names)
@@ -137,10 +141,14 @@ def groups_of(workload: Workload, log: Workload) -> RequestGroups:
     """
     cores = -(-group_sums(workload.cpu_min, workload.first_container) // CORE)
     groupings = [by_size("size", cores)]
-    if workload.gpu.any():
-        groupings.append(by_size("gpus", group_sums(workload.gpu, workload.first_container)))
+    gpus = workload.gpu * WHOLE_GPU + (0 if workload.gpu_share is None else workload.gpu_share)
+    if gpus.any():
+        whole = -(-group_sums(gpus, workload.first_container) // WHOLE_GPU)
+        groupings.append(by_size("gpus", whole))
     for name in LABELS:
         if (labels := label_of(workload, name)) is not None:
             in_log = label_of(log, name)
             groupings.append(by_label(labels, labels if in_log is None else in_log))
-    return RequestGroups(groupings, workload.submit, workload.recorded_start)
+    jobs = workload.profiles
+    is_elastic = np.diff(jobs.first_option) > 0 if jobs else np.zeros(workload.requests, bool)
+    return RequestGroups(groupings, workload.submit, workload.recorded_start, is_elastic)

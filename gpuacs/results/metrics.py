@@ -17,7 +17,7 @@ from gpuacs.engine.language import Float64s
 from gpuacs.engine.measure.row import Curve, HostTotal, Total
 from gpuacs.scale import CORE, HOUR, SECOND
 
-WATT_MICROSECONDS_PER_KWH = 3.6e12
+KWH = 3.6e12  # in watt-microseconds
 # A percentile has one spelling, without needless zeros.
 PERCENTILE_NAME = re.compile(r"p(100|[1-9]?[0-9](?:\.[0-9]{0,3}[1-9])?)_delay")
 
@@ -154,9 +154,9 @@ DECLARED = [  # in the order in which they are stored and shown
     share("bandwidth_footprint", "Bandwidth granted", "share of bandwidth granted"),
     share("server_fragmentation", "Servers in use", "share of servers in use"),
     share("link_fragmentation", "Links in use", "share of links in use"),
-    Metric("energy_kwh", "Energy", "kWh", total(Total.ENERGY, WATT_MICROSECONDS_PER_KWH)),
-    Metric("carbon_kg", "Carbon", "kg", total(Total.CARBON, 1000)),
-    Metric("energy_cost", "Cost of energy", "", total(Total.ENERGY_COST)),
+    Metric("energy_kwh", "Energy", "kWh", total(Total.ENERGY, KWH)),
+    Metric("carbon_kg", "Carbon", "kg", total(Total.CARBON, 1000 * KWH)),
+    Metric("energy_cost", "Cost of energy", "", total(Total.ENERGY_COST, KWH)),
     Metric("interruptions", "Interruptions", "", total(Total.INTERRUPTIONS),
            noun="number of interruptions", dtype=int),
     Metric("goodput", "Goodput", "%", total(Total.GOODPUT), more_is_better=True),

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpuacs.build.energy import uncovered_error
 from gpuacs.engine.codes import Status
+from gpuacs.engine.measure.row import Total
 from gpuacs.results import upgrades
 from gpuacs.results.folder import ResultFolder, local_folder
 from gpuacs.results.metrics import by_name, measure
@@ -29,6 +31,10 @@ OF_FEATURES = {
     "virtualization": ("nodes", "migrations"),
     "site": ("limits", "closures"),
     "preemption": ("allocations",),
+    "restarts": ("allocations",),
+    "failures": ("outages",),
+    "energy": ("energy_series",),
+    "fill": ("fill",),
 }
 
 
@@ -42,12 +48,18 @@ def sections_of(scenario: Scenario | None) -> list[str]:
         "virtualization": scenario.virtualization,
         "site": has_site or getattr(scenario, "slurm", None) or getattr(scenario, "site", None),
         "preemption": scenario.scheduler.preemption != "none",
+        "restarts": getattr(scenario, "failures", None),
+        "failures": getattr(scenario, "failures", None),
+        "energy": getattr(scenario, "energy", None),
+        "fill": getattr(scenario.workload, "fill", None),
     }
     return [name for name, is_used in used.items() if is_used]
 
 
 def summarise(run: Run, backend: str, engine_seconds: float) -> dict[str, Any]:
     """Return the run's summary: where it came from, and every metric."""
+    if not np.isnan(run.world.measures.row[Total.UNCOVERED_END]):
+        raise uncovered_error(run.problem, run.world.measures.row)
     return {
         "format_version": upgrades.RUN_FORMAT,
         "gpuacs_version": __version__,
@@ -67,7 +79,8 @@ def rejections(run: Run) -> dict[str, int]:
 
 def tables_of(used: Collection[str]) -> tuple[str, ...]:
     """Return the names of the tables that a run with these features has."""
-    return sum((tables for feature, tables in OF_FEATURES.items() if feature in used), TABLES)
+    added = (table for feature in OF_FEATURES if feature in used for table in OF_FEATURES[feature])
+    return (*TABLES, *dict.fromkeys(added))
 
 
 def stored_files(summary: dict[str, Any]) -> list[str]:
@@ -76,9 +89,11 @@ def stored_files(summary: dict[str, Any]) -> list[str]:
     return [f"{table}.parquet" for table in tables if table not in lacking]
 
 
-def run_folder(path: Path, scenario: Scenario | None = None) -> ResultFolder:
-    """Return the folder in which one run's result is stored."""
-    tables = [f"{table}.parquet" for table in tables_of(sections_of(scenario))]
+def run_folder(
+    path: Path, scenario: Scenario | None = None, features: Collection[str] = ()
+) -> ResultFolder:
+    """Return the folder in which one run's result is stored, given its scenario or its features."""
+    tables = [f"{table}.parquet" for table in tables_of(features or sections_of(scenario))]
     return ResultFolder(path, RUN, ["scenario.yaml"], upgrades.RUN_FORMAT, tables, stored_files)
 
 
@@ -112,6 +127,9 @@ class Result:
         limits: Each of a site's caps on what some requests may hold.
         closures: Each of a site's reservations and outages.
         allocations: What each pod held in the attempts after which its request queued again.
+        outages: Each period for which a server, a switch or a link was down.
+        energy_series: The carbon intensity and the price during the run.
+        fill: A fill test's GPUs allocated and stranded, against those offered.
     """
 
     requests = lazy_table("requests")
@@ -127,6 +145,9 @@ class Result:
     limits = lazy_table("limits")
     closures = lazy_table("closures")
     allocations = lazy_table("allocations")
+    outages = lazy_table("outages")
+    energy_series = lazy_table("energy_series")
+    fill = lazy_table("fill")
 
     def __init__(self, run: Run, backend: str, engine_seconds: float) -> None:
         self._run = run
@@ -136,6 +157,11 @@ class Result:
     def __repr__(self) -> str:
         return "<Result: {accepted:,} of {requests:,} requests accepted>".format_map(self.summary)
 
+    def _repr_html_(self) -> str:
+        from gpuacs.results.notebook import result_html
+
+        return result_html(self.summary)
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the files that `gpuacs run --out` writes.
 
@@ -144,7 +170,7 @@ class Result:
         """
         from gpuacs.results import tables
 
-        with run_folder(local_folder(folder), self.scenario).writing() as draft:
+        with run_folder(local_folder(folder), features=self.summary["features"]).writing() as draft:
             settings = draft.settings_of(self.scenario, self._run.snapshot)
             draft.note_orders(self.scenario, [self._run.input_hash])
             (draft.path / RUN).write_text(json.dumps(self.summary, indent=2) + "\n")

@@ -50,6 +50,7 @@ class Run:
     world: World
     input_hash: str
     snapshot: InputSnapshot = field(default_factory=InputSnapshot)
+    charges: dict[str, Float64s] | None = None  # each request's energy, once a table has needed it
 
     @property
     def workload(self) -> Workload:
@@ -70,8 +71,15 @@ class Run:
             "virtualization": self.problem.leases,
             "site": self.problem.site or self.problem.spreads,
             "preemption": self.problem.preempts,
+            "restarts": self.problem.accounts_capacity,
+            "failures": self.problem.has_outages,
+            "power_down": self.problem.power_down,
+            "energy": self.problem.carbon or self.problem.price,
+            "shared_gpus": self.problem.has_shares,
+            "fill": self.problem.is_fill,
+            "max_min": self.problem.shares_cables,
         }
-        return [name for name, is_used in used.items() if is_used]
+        return sorted(name for name, is_used in used.items() if is_used)
 
     @cached_property
     def accepted(self) -> Mask:
@@ -100,6 +108,12 @@ class Run:
         """The end of each request's last attempt."""
         return self.world.measures.finish
 
+    @property
+    def span(self) -> tuple[int, int]:
+        """When the makespan begins and ends."""
+        begin = int(self.world.requests.submit[0]) if self.workload.requests else 0
+        return begin, int(self.attempts.end.max(initial=begin))
+
     @cached_property
     def duration(self) -> Int64s:
         return self.finish - self.start
@@ -126,6 +140,11 @@ class Run:
         """Return the error message for a run whose clock would overflow."""
         if self.problem.is_slowed:
             return "workload: a slowed request would end past the limit of 146,000 years"
+        if self.problem.has_outages or self.problem.failures:
+            return (
+                "failures: with its repairs, checkpoints and restarts, the run would end past the "
+                "limit of 146,000 years. Make them rarer or shorter."
+            )
         return (
             f"scheduler.dispatch: under {self.scenario.scheduler.dispatch}, the requests' times "
             "add up to more than the limit of 146,000 years. Shorten the longest, or choose "

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from gpuacs.build.site import NO_LIMIT
-from gpuacs.engine.codes import Counted, Status
+from gpuacs.engine.codes import WHOLE_GPU, Counted, Status
 from gpuacs.results.chunks import Chunk, where
+from gpuacs.results.holdings import pod_thousandths
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.workload.arrays import firsts_of, owners
@@ -101,6 +102,7 @@ def allocations(run: Run) -> pl.DataFrame:
     row, whole = log.attempt[: log.count], Chunk(run, slice(0, workload.requests))
     request = attempts.request[row]
     pod = workload.first_pod[request] + np.arange(log.count) - np.searchsorted(row, row)
+    gpus = pod_thousandths(run)[pod]
     table = pl.DataFrame(
         {
             "request": whole.names().gather(request),
@@ -109,7 +111,7 @@ def allocations(run: Run) -> pl.DataFrame:
             "server": log.server[: log.count].astype(np.int64),
             "cpu": log.cpu[: log.count] / CORE,
             "ram_gb": log.ram[: log.count] / GB,
-            "gpu": run.world.requests.pod_gpu[pod],
+            "gpu": gpus / WHOLE_GPU if run.problem.has_shares else gpus // WHOLE_GPU,
         }
     )
     return table[np.argsort(request, kind="stable")]

@@ -12,7 +12,14 @@ from polars.io.plugins import register_io_source
 
 from gpuacs.engine.codes import Cause, Gauge, Status
 from gpuacs.engine.grants import at_step
-from gpuacs.results import elastic_tables, site_tables, slowdown_tables
+from gpuacs.results import (
+    elastic_tables,
+    energy_tables,
+    failure_tables,
+    gpu_tables,
+    site_tables,
+    slowdown_tables,
+)
 from gpuacs.results.chunks import Chunk, where
 from gpuacs.results.run import Run
 from gpuacs.scale import CORE, GB, MBPS, SECOND
@@ -48,6 +55,8 @@ def requests(chunk: Chunk) -> pl.DataFrame:
         | elastic_tables.of_requests(chunk)
         | slowdown_tables.of_requests(chunk)
         | site_tables.of_requests(chunk)
+        | failure_tables.of_requests(chunk)
+        | energy_tables.of_requests(chunk)
     )
 
 
@@ -56,7 +65,7 @@ def attempts(run: Run) -> pl.DataFrame:
     order = np.argsort(run.attempts.request, kind="stable")
     request, start, end, cause = (column[order] for column in run.attempts)
     cause = np.where((cause == Cause.FINISHED) & run.killed[request], Cause.OVERRUN, cause)
-    table = pl.DataFrame(
+    return pl.DataFrame(
         {
             "request": Chunk(run, slice(0, run.workload.requests)).names().gather(request),
             "attempt": run.attempt_numbers[order],
@@ -64,10 +73,8 @@ def attempts(run: Run) -> pl.DataFrame:
             "end": end / SECOND,
             "cause": pl.Series(CAUSES).gather(cause),
         }
+        | failure_tables.of_attempts(run, order)
     )
-    if not run.problem.preempts:
-        return table
-    return table.with_columns(order=run.world.logs.details.order[order].astype(np.int64))
 
 
 def containers(chunk: Chunk) -> pl.DataFrame:
@@ -96,6 +103,7 @@ def containers(chunk: Chunk) -> pl.DataFrame:
             "gpu": workload.gpu[rows],
         }
         | slowdown_tables.of_containers(chunk)
+        | gpu_tables.of_containers(chunk)
     )
 
 
@@ -155,6 +163,8 @@ def servers(run: Run) -> pl.DataFrame:
         }
         | slowdown_tables.of_servers(run)
         | site_tables.of_servers(run)
+        | gpu_tables.of_servers(run)
+        | energy_tables.of_servers(run)
     )
 
 
@@ -196,6 +206,9 @@ WHOLE = {
     "timeline": timeline,
     **slowdown_tables.WHOLE_TABLES,
     **site_tables.WHOLE_TABLES,
+    **failure_tables.WHOLE_TABLES,
+    **gpu_tables.WHOLE_TABLES,
+    **energy_tables.WHOLE_TABLES,
 }
 
 

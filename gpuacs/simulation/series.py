@@ -2,39 +2,31 @@
 
 Consecutive runs that differ only in their seeds form a series. The host lays a series out once.
 The engine does the rest of each run where it runs, and sends back one row of totals. A trace's
-run also sends back its state, which is reduced to a row for each group of requests.
+run also sends back its state, which `details.py` reduces.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import groupby
 
 import numpy as np
 
 from gpuacs.backends import cpu, gpu
 from gpuacs.backends.batch import Batch, BatchResult
-from gpuacs.backends.layout import table_fields, word_of
-from gpuacs.build.memory import element_type
+from gpuacs.build.energy import uncovered_error
 from gpuacs.build.setup import measure_inputs, seeded, streams_of
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.language import Float64s, Int64s
-from gpuacs.engine.measure.row import ROW
+from gpuacs.engine.measure.row import ROW, Total
 from gpuacs.engine.world import World
-from gpuacs.results.groups import GroupTotals, RequestGroups, RequestOutcomes, groups_of
+from gpuacs.results.groups import RequestGroups
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.workload import TraceSettings
+from gpuacs.simulation.details import Details, details_of_batch, details_of_world, request_groups
 from gpuacs.simulation.execution import raise_if_failed
 from gpuacs.simulation.preparation import Preparer, seeds_share_a_layout
 
 SECTIONS = [name for name in Scenario.model_fields if name != "seed"]
-OUTCOME_PATHS = (  # of the fields of `RequestOutcomes`
-    ("schedule", "status"),
-    ("measures", "start"),
-    ("schedule", "decided_at"),
-    ("measures", "finish"),
-)
 
 Percents = tuple[float, ...]  # at which a study asks for the delay
 
@@ -75,7 +67,7 @@ class Totals:
     is_finished: Sequence[bool]  # if not, it ran out of time
     seconds: Float64s
     rows: Float64s
-    groups: list[GroupTotals | None]
+    details: list[Details]
 
 
 def in_series(scenarios: Sequence[Scenario]) -> Iterator[list[Scenario]]:
@@ -93,31 +85,6 @@ def with_streams(
         run.world.measures.given = measure_inputs(run.problem, asked)
     streams = streams_of(run.problem.recipe, run.problem)
     return run.world, [seeded(streams, each.seed * bool(streams)) for each in series]
-
-
-def request_groups(preparer: Preparer, run: Run) -> RequestGroups | None:
-    """Return the groups of a run's requests, or None if they are generated."""
-    if not isinstance(settings := run.scenario.workload, TraceSettings):
-        return None
-    log = preparer.inputs.trace(settings).workload if settings.depends_on_seed else run.workload
-    return groups_of(run.workload, log)
-
-
-def measure_groups(
-    groups: Sequence[RequestGroups | None], batch: Batch, result: BatchResult
-) -> list[GroupTotals | None]:
-    """Reduce the state of each run of a batch that has groups, and has finished."""
-
-    def measured(run: int, own: RequestGroups) -> GroupTotals | None:
-        if result.done[run] != Stop.FINISHED or (state := result.states[run]) is None:
-            return None
-        offsets, arrays = batch.templates[batch.template_of[run]], []
-        for word in (word_of(*path) for path in OUTCOME_PATHS):
-            kind = element_type(table_fields()[word].kind)
-            arrays.append(np.frombuffer(state, kind, len(own.submit), offsets[word]))
-        return own.measure(RequestOutcomes(*arrays))
-
-    return [own and measured(run, own) for run, own in enumerate(groups)]
 
 
 def pack(
@@ -176,11 +143,15 @@ class SeriesRunner:
             raise_if_failed(run)
             if world.done > Stop.FINISHED:
                 run.enlarge()
-        world, groups = run.world, request_groups(self.preparer, run)
-        outcomes = RequestOutcomes(*(reduce(getattr, path, world) for path in OUTCOME_PATHS))
-        own = groups.measure(outcomes) if groups and world.done else None
-        row = world.measures.row[None]
-        return Totals([run.input_hash], [bool(world.done)], np.array([seconds]), row, [own])
+        world, rows = run.world, run.world.measures.row[None]
+        self.check_covered([scenario], rows)
+        details = details_of_world(request_groups(self.preparer, run), world)
+        return Totals([run.input_hash], [bool(world.done)], np.array([seconds]), rows, [details])
+
+    def check_covered(self, scenarios: Sequence[Scenario], rows: Float64s) -> None:
+        """Raise an InputError if a run has outlasted its series of carbon intensity or price."""
+        for run in np.flatnonzero(rows[:, Total.UNCOVERED_END] > 0).tolist():
+            raise uncovered_error(self.preparer.problem(scenarios[run])[0], rows[run])
 
     def on_gpu(self, packed: Packed) -> Totals:
         """Run a packed batch on the GPU."""
@@ -194,10 +165,8 @@ class SeriesRunner:
         """Return the totals of a batch that has run, after repeating each run that lacked room."""
         done, seconds, rows = result.done.copy(), result.seconds.copy(), result.reports[:, :ROW]
         batch, numbers, templates = packed.batch, np.arange(len(done)), {}
-        hashes, groups = (
-            np.array(packed.hashes, object),
-            measure_groups(packed.groups, batch, result),
-        )
+        hashes = np.array(packed.hashes, object)
+        details = details_of_batch(packed.groups, batch, result)
         while len(stopped := np.flatnonzero(result.done > Stop.FINISHED)):
             series = []
             for template, alike in groupby(stopped.tolist(), batch.template_of.__getitem__):
@@ -218,10 +187,11 @@ class SeriesRunner:
             wanted = [packed.groups[number] for number in numbers]
             left = self.time_limit and max(0.0, self.time_limit - seconds[numbers].max())
             result = (gpu if backend == "gpu" else cpu).run_batch(batch, left, any(wanted))
-            for number, measured in zip(
-                numbers, measure_groups(wanted, batch, result), strict=True
+            for number, own_details in zip(
+                numbers, details_of_batch(wanted, batch, result), strict=True
             ):
-                groups[number] = measured
+                details[number] = own_details
             done[numbers], rows[numbers] = result.done, result.reports[:, :ROW]
             seconds[numbers] += result.seconds
-        return Totals(hashes.tolist(), (done == Stop.FINISHED).tolist(), seconds, rows, groups)
+        self.check_covered(packed.scenarios, rows)
+        return Totals(hashes.tolist(), (done == Stop.FINISHED).tolist(), seconds, rows, details)

@@ -62,6 +62,7 @@ class Outcome(NamedTuple):
     tail: bytes = np.full(len(TAIL_LEVELS), np.nan, np.float32).tobytes()
     asked: bytes = b""  # pairs of a percent and its delay
     groups: GroupTotals | None = None
+    fill: bytes = b""  # a fill test's curve
 
     @property
     def is_gpu_timeout(self) -> bool:
@@ -127,7 +128,9 @@ class BatchRunner:
     def outcomes_of(self, totals: Totals, backend: str) -> list[Outcome]:
         reductions = measure, percentiles, tails, partial(asked_delays, percents=self.series.asked)
         numbers = (map(np.ndarray.tobytes, of(totals.rows)) for of in reductions)
-        each_run = zip(totals.hashes, totals.seconds.tolist(), *numbers, totals.groups, strict=True)
+        groups = [each.groups for each in totals.details]
+        fills = [each.fill.tobytes() for each in totals.details]
+        each_run = zip(totals.hashes, totals.seconds.tolist(), *numbers, groups, fills, strict=True)
         return [
             Outcome("ok", None, backend, self.devices[backend], *values)
             if is_finished

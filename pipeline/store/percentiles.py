@@ -6,28 +6,14 @@ is a level of its stored distribution. Nothing is interpolated between two level
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from gpuacs.engine.measure.row import LEVELS, TAIL
 from gpuacs.results.metrics import asked_percent
 
 ASKED = "asked_delays"  # the column of a part that has them
-ASKED_DELAYS = pl.List(pl.Struct({"percent": pl.Float64, "delay": pl.Float64}))
+ASKED_FIELDS = ("percent", "delay")
 STORED_LEVELS = {"delay_percentiles": tuple(range(LEVELS)), "delay_tail_percentiles": TAIL}
-
-
-def asked_column(of_runs: Sequence[bytes]) -> pl.Series:
-    """Return a part's column, given each run's pairs of a percent and a delay."""
-    if not any(of_runs):
-        return pl.Series(ASKED, dtype=ASKED_DELAYS).clear(len(of_runs))
-    pairs = pl.DataFrame(
-        np.frombuffer(b"".join(of_runs)).reshape(-1, 2), ["percent", "delay"], orient="row"
-    ).fill_nan(None)
-    runs = pl.DataFrame({"run": np.arange(len(of_runs))})
-    owners = np.repeat(np.arange(len(of_runs)), [len(each) // 16 for each in of_runs])
-    lists = pairs.group_by(run=pl.Series(owners)).agg(pl.struct("percent", "delay").alias(ASKED))
-    return runs.join(lists, "run", "left", maintain_order="left")[ASKED]
 
 
 def delay_at(name: str) -> pl.Expr:

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, QUANTITIES, TAIL_LEVELS
+from gpuacs.results.fill import FILL_COLUMNS
 from gpuacs.results.metrics import METRICS
 from gpuacs.results.upgrades import RUN_FORMAT
 from gpuacs.version import __version__
 from pipeline.execution.runner import Outcome
 from pipeline.store.groups import GROUPS, RUN_GROUPS, groups_column
-from pipeline.store.percentiles import ASKED, ASKED_DELAYS, asked_column, delay_at
+from pipeline.store.percentiles import ASKED, ASKED_FIELDS, delay_at
 from pipeline.study.labels import brief
 from pipeline.study.model import Study
 
@@ -44,11 +45,20 @@ PERCENTILES = dict.fromkeys(QUANTITIES, pl.Array(pl.Float32, len(LEVELS)))
 PERCENTILES["delay_tail"] = pl.Array(pl.Float32, len(TAIL_LEVELS))
 # A metric may have a distribution's bare name.
 PERCENTILE_COLUMNS = {name: f"{name}_percentiles" for name in PERCENTILES}
+LIST_FIELDS = {
+    ASKED: ASKED_FIELDS,
+    "fill": FILL_COLUMNS,
+}  # of the columns that list rows of numbers
+LISTS = {
+    name: pl.List(pl.Struct(dict.fromkeys(fields, pl.Float64)))
+    for name, fields in LIST_FIELDS.items()
+}
 PART_SCHEMA = pl.Schema(
     RUN_SCHEMA
     | RUN_CONTEXT
     | {PERCENTILE_COLUMNS[name]: kind for name, kind in PERCENTILES.items()}
-    | {ASKED: ASKED_DELAYS, GROUPS: RUN_GROUPS}
+    | LISTS
+    | {GROUPS: RUN_GROUPS}
 )
 
 
@@ -87,6 +97,20 @@ def null_percentiles(name: str, rows: int) -> pl.Series:
     return pl.Series(PERCENTILE_COLUMNS[name], dtype=PERCENTILES[name]).clear(rows)
 
 
+def list_column(name: str, of_runs: Sequence[bytes]) -> pl.Series:
+    """Return one of the `LISTS`, given the bytes of each run's rows. A run with none has a null."""
+    if not any(of_runs):
+        return pl.Series(name, dtype=LISTS[name]).clear(len(of_runs))
+    fields, runs = LIST_FIELDS[name], np.arange(len(of_runs))
+    numbers = np.frombuffer(b"".join(of_runs)).reshape(-1, len(fields))
+    owners = np.repeat(runs, [len(each) // numbers[0].nbytes for each in of_runs])
+    rows = pl.DataFrame(
+        {"run": owners} | dict(zip(fields, numbers.T, strict=True)), nan_to_null=True
+    )
+    lists = rows.group_by("run").agg(pl.struct(fields).alias(name))
+    return pl.DataFrame({"run": runs}).join(lists, "run", "left", maintain_order="left")[name]
+
+
 def gather_rows(table: pl.DataFrame, rows: Any) -> pl.DataFrame:
     """Return `table[rows]`, a column at a time so that Polars does not copy the whole table."""
     empty = {
@@ -107,7 +131,8 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     curves = np.frombuffer(b"".join(columns.pop("percentiles")), np.float32)
     tails = np.frombuffer(b"".join(columns.pop("tail")), np.float32).reshape(len(ended), -1)
     lists = {
-        ASKED: asked_column(columns.pop("asked")),
+        ASKED: list_column(ASKED, columns.pop("asked")),
+        "fill": list_column("fill", columns.pop("fill")),
         GROUPS: groups_column(columns.pop("groups")),
     }
     hashes = [each.input_hash or hash_of(study, given, run, each) for run, each in ended]
@@ -159,5 +184,5 @@ def study_tables(study: Study, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Da
     named = labels(study)[np.arange(study.runs) // study.repetitions]
     runs = table.select("run_id").hstack(named).hstack(run_columns(study, table).drop("run_id"))
     return runs, runs.select("run_id", "configuration", "seed").hstack(
-        table.select(**PERCENTILE_COLUMNS, groups=GROUPS)
+        table.select(**PERCENTILE_COLUMNS, groups=GROUPS, fill="fill")
     )

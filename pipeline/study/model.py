@@ -40,6 +40,11 @@ def depends_on_seed(scenario: Scenario) -> bool:
         not isinstance(workload, TraceSettings)
         or workload.depends_on_seed
         or scheduler.placement == "random"
+        or scheduler.routing == "ecmp"
+        or bool(
+            (failures := getattr(scenario, "failures", None))
+            and getattr(failures, "depends_on_seed", True)
+        )
         or has_own_order(scheduler)
     )
 

@@ -1,9 +1,9 @@
-"""The totals that only some runs have: energy, rewards, slowdowns and virtualization."""
+"""The totals that only some runs have: rewards, slowdowns and virtualization."""
 
 import numpy as np
 
-from gpuacs.engine.codes import GAUGES, NEVER, Cause, Gauge, Status, ThreadGroup
-from gpuacs.engine.language import barrier, compiled
+from gpuacs.engine.codes import GAUGES, Gauge, Status, ThreadGroup
+from gpuacs.engine.language import compiled
 from gpuacs.engine.measure.row import LEVELS, Curve, HostTotal, Total
 from gpuacs.engine.measure.statistics import percentile, record, span_of, sum_times
 from gpuacs.engine.parts import Part, hook
@@ -12,55 +12,6 @@ from gpuacs.engine.requests import is_elastic
 from gpuacs.engine.slowdown.progress import FULL
 from gpuacs.engine.threads import is_leader, share, total
 from gpuacs.engine.world import World
-
-
-@compiled
-def add_holding(world: World, server: int, cpu: int, attempt: int) -> None:
-    """Add the CPU that a pod held in an attempt to its server's use. Later ends must come first."""
-    measures, log = world.measures, world.logs.attempts
-    start, end = int(log.start[attempt]), int(log.end[attempt])
-    measures.cpu_time[server] += cpu * np.float64(end - start)
-    measures.busy_time[server] += max(0, min(end, int(measures.busy_from[server])) - start)
-    measures.busy_from[server] = min(int(measures.busy_from[server]), start)
-
-
-@compiled
-def sum_holdings(world: World) -> None:
-    """Find how much CPU each server granted over time, and for how long it held any pod."""
-    log, earlier, first_pod = world.logs.attempts, world.logs.allocations, world.requests.first_pod
-    row = earlier.count - 1
-    for server in range(world.cluster.servers):
-        world.measures.busy_from[server] = NEVER
-    for attempt in range(log.count - 1, -1, -1):
-        while row >= 0 and earlier.attempt[row] == attempt:
-            add_holding(world, earlier.server[row], earlier.cpu[row], attempt)
-            row -= 1
-        if log.cause[attempt] < Cause.PREEMPTED:
-            for pod in range(first_pod[log.request[attempt]], first_pod[log.request[attempt] + 1]):
-                add_holding(
-                    world, world.allocations.server[pod], world.allocations.cpu[pod], attempt
-                )
-
-
-@hook(Part.ENERGY)
-def measure_energy(world: World, makespan: int) -> None:
-    """Measure the energy drawn during the makespan.
-
-    Under virtualization, a host's power follows the CPU that is used on it, not what is granted.
-    """
-    measures, hosts = world.measures, world.provider.hosts
-    if is_leader() and hosts == 0:
-        sum_holdings(world)
-    barrier()
-    servers, watts = hosts if hosts > 0 else world.cluster.servers, measures.watts
-    cpu_time = world.meter.work if hosts > 0 else measures.cpu_time
-    busy_time = world.meter.busy_time if hosts > 0 else measures.busy_time
-    for server in share(servers, ThreadGroup.ALL):
-        idle, peak, empty = watts[3 * server], watts[3 * server + 1], watts[3 * server + 2]
-        drawn = empty * makespan + (idle - empty) * busy_time[server]
-        drawn += (peak - idle) * cpu_time[server] / max(measures.cpu[server], 1)
-        world.scratch.reductions.terms[server] = drawn
-    record(world, Total.ENERGY, max(0.0, sum_terms(world, servers)), 1)
 
 
 @compiled

@@ -26,7 +26,7 @@ class Total(IntEnum):
     LINK_UTILITY = 6
     WORK_RATIO = 7
     MAKESPAN = 8
-    ENERGY = 9  # in watt-microseconds
+    UNCOVERED_BEGIN = 9  # this and UNCOVERED_END are the run's, if a series does not cover it
     REWARD_RATIO = 10
     DEADLINE_MISSES = 11
     SLOWED_COMPLETIONS = 12  # the requests completed, in a run in which they can be slowed
@@ -41,9 +41,11 @@ class Total(IntEnum):
     REDONE = 21
     GPU_WHEN_FULL = 22  # this and the next are shares of the GPUs, at the end of a fill test
     STRANDED_WHEN_FULL = 23
-    CARBON = 24  # in grams
-    ENERGY_COST = 25
-    MEAN_SHARES = 26  # from here, each `Gauge`'s mean share of its capacity
+    ENERGY = 24  # in watt-microseconds, and the next two times their series' values
+    CARBON = 25
+    ENERGY_COST = 26
+    UNCOVERED_END = 27
+    MEAN_SHARES = 28  # from here, each `Gauge`'s mean share of its capacity
     HOSTS = MEAN_SHARES + GAUGES  # from here, each `HostTotal` over the whole run
     STEADY_HOSTS = HOSTS + 6  # and over the steady state
 

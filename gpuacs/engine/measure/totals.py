@@ -7,7 +7,8 @@ import numpy as np
 from gpuacs.engine.codes import GAUGES, NONE, Cause, Gauge, Status, ThreadGroup
 from gpuacs.engine.language import Int64s, barrier, compiled
 from gpuacs.engine.measure.capacity import measure_capacity
-from gpuacs.engine.measure.features import measure_energy, measure_hosts, measure_outcomes
+from gpuacs.engine.measure.energy import measure_energy
+from gpuacs.engine.measure.features import measure_hosts, measure_outcomes
 from gpuacs.engine.measure.row import ROW, Curve, Total
 from gpuacs.engine.measure.statistics import (
     record,
@@ -47,7 +48,7 @@ def measure(world: World, _: int) -> None:
     record_share_percentiles(world, Curve.SERVER_FRAGMENTATION, Gauge.BUSY_SERVERS)
     record_share_percentiles(world, Curve.LINK_FRAGMENTATION, Gauge.BUSY_LINKS)
     record_share_percentiles(world, Curve.CPU_FOOTPRINT, Gauge.CPU)
-    if measures.has_watts and world.schedule.starts > 0:
+    if world.energy.is_used and world.schedule.starts > 0:
         measure_energy(world, makespan)
     if world.restarts.is_used:
         measure_capacity(world, makespan)
@@ -70,7 +71,7 @@ def read_attempts(world: World) -> None:
         measures.start[request] = measures.finish[request] = world.schedule.decided_at[request]
     barrier()
     for row in share(log.count, ThreadGroup.ALL):
-        is_cancelled = Cause.OVERRUN < log.cause[row] < Cause.PREEMPTED
+        is_cancelled = log.cause[row] == Cause.CANCELLED
         preemptions += int(is_cancelled or log.cause[row] == Cause.PREEMPTED)
         if log.cause[row] < Cause.PREEMPTED:  # a request has at most one such attempt
             request, overran = int(log.request[row]), log.cause[row] == Cause.OVERRUN

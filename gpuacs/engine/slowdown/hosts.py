@@ -6,6 +6,7 @@ from gpuacs.engine.codes import GAUGES, NONE, Gauge
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import take
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.power import draw_host
 from gpuacs.engine.slowdown.progress import BITS, FULL, set_rate, set_speed
 from gpuacs.engine.timeline import open_row
 from gpuacs.engine.world import World
@@ -73,7 +74,8 @@ def read_meter(world: World, host: int) -> None:
     """Integrate a host's use until now, and record its new load."""
     meter, provider, span = world.meter, world.provider, world.now - world.meter.since[host]
     meter.work[host] += np.float64(span) * meter.used[host]
-    meter.busy_time[host] += span * int(meter.busy[host])
+    if world.energy.is_used:
+        draw_host(world, host, world.now)
     used, busy = min(provider.load[host], provider.capacity[host]), int(meter.pods[host] > 0)
     meter.all_used += int(used - meter.used[host])
     meter.all_busy += busy - int(meter.busy[host])

@@ -45,3 +45,15 @@ class Stranding:
     changes: int = NONE  # of the live view, that the amounts allow for
     allocated_when_full: int = NONE  # this and the next are as they were after the last arrival
     stranded_when_full: int = NONE
+
+
+@dataclass
+class FillCurve:
+    """A fill test's notes, summed by the whole percent of all GPUs that had been offered."""
+
+    levels: int  # 0 in any other run
+    notes: Int64s
+    allocated: Int64s
+    stranded: Int64s
+    noted: int = 0  # how many requests
+    offered: int = 0

@@ -115,7 +115,6 @@ class HostMeter:
     speed: Int32s  # of all its pods that use CPU, or 0 if they may differ
     since: Int64s
     work: Float64s  # `used` integrated until `since`
-    busy_time: Int64s
     first_node: Int32s  # where each pod started
     first_host: Int32s
     finish_order: Int32s  # of each request: how many starts there had been when it stopped

@@ -58,6 +58,7 @@ class DetailLog:
     restarting: Int64s
     checkpointing: Int64s
     kept: Int64s
+    by_order: Int32s  # the row of each start, once energy has been measured
     count: int = 0
 
 

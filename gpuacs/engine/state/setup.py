@@ -75,9 +75,3 @@ class Measures:
     is_slowed: int  # whether interference or virtualization can slow the requests
     may_end_late: int  # whether they are slowed or elastic
     host_cpu: float  # the CPU of all physical servers
-    has_watts: int  # the rest is by physical server, and is empty without watts
-    watts: Float64s  # idle, peak and empty
-    cpu: Int64s
-    cpu_time: Float64s
-    busy_time: Int64s
-    busy_from: Int64s
