@@ -4,7 +4,7 @@ Runs
     1 to 3  Version 0.1 had a format for each model: ordinary, elastic and slowed requests.
     4       adds checksums, for every model.
     5       adds `features` and attempts.parquet.
-    6       adds the features of sites, interruptions, energy, GPUs and shared links, and their tables.
+    6       adds the features of sites, interruptions, energy, GPUs and shared links.
 Sweeps
     2       adds parts, and the `device` of each run.
     3       adds checksums. A part without one is never reused.

@@ -176,3 +176,14 @@ def test_a_gpus_batches_keep_groups_and_percentiles_when_split_or_run_again(log,
             assert np.frombuffer(outcome.asked).tolist() == pytest.approx(expected)
             groups = groups_column([outcome.groups])[0].struct.unnest().filter(by="user")
             assert_same_groups(groups, expected_groups(jobs_of(each), "user"))
+
+
+def test_a_results_ranking_is_its_own_after_another_study_has_taken_its_folder(tmp_path):
+    study = {"base": jobs_in(tmp_path), "grid": {"datacenter.server.cpu": [1, 2]}}
+    with untracked(study | {"metric": "p75_delay"}, tmp_path / "sweep") as session:
+        without_ray(session)
+        result = session.run()
+    sweep(study, tmp_path / "sweep", "datacenter.server.cpu=3")
+    ranking = dict(result.comparison["configuration", "p75_delay"].rows())
+    assert ranking == {"cpu=1": 20, "cpu=2": 5}  # of the delays (0, 10, 30) and (0, 0, 10)
+    assert "cpu=2" in result._repr_html_()
