@@ -16,6 +16,7 @@ from gpuacs.results import (
     elastic_tables,
     energy_tables,
     failure_tables,
+    flow_tables,
     gpu_tables,
     site_tables,
     slowdown_tables,
@@ -57,6 +58,7 @@ def requests(chunk: Chunk) -> pl.DataFrame:
         | site_tables.of_requests(chunk)
         | failure_tables.of_requests(chunk)
         | energy_tables.of_requests(chunk)
+        | flow_tables.of_requests(chunk)
     )
 
 
@@ -137,11 +139,13 @@ def links(chunk: Chunk) -> pl.DataFrame:
             "bandwidth_mbps": where(placed, chunk.run.world.allocations.bandwidth[rows] / MBPS),
             "path": where(placed, paths(chunk.run, rows)),
         }
+        | flow_tables.of_links(chunk)
     )
     if not chunk.run.world.options.jobs:
         return table
     reserved, job = elastic_tables.reservations(chunk)
-    return pl.concat([table, reserved])[np.argsort(np.append(request, job), kind="stable")]
+    both = pl.concat([table, reserved], how="diagonal")
+    return both[np.argsort(np.append(request, job), kind="stable")]
 
 
 def servers(run: Run) -> pl.DataFrame:
@@ -176,6 +180,7 @@ def network(run: Run) -> pl.DataFrame:
             "target": datacenter.cable_target.astype(np.int64),
             "bandwidth_mbps": datacenter.cable_capacity / MBPS,
         }
+        | flow_tables.of_network(run)
     )
 
 
