@@ -1,6 +1,7 @@
 """A data centre as arrays. Servers are nodes 0..n-1, and switches follow."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ MAX_SERVERS = 2**19  # as in a fat-tree of k = 128
 MAX_CABLES = 2**22
 MAX_TOTAL = 2**62  # of any one resource
 MAX_WATTS = 10**12
+MAX_RESOURCES = 256  # kinds of further resource
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,9 @@ class Datacenter:
     radix: int = 0  # half of k in a fat-tree, which has a router of its own; else 0
     watts: Float64s | None = None  # a row for each server: idle, peak, empty
     names: tuple[str, ...] | None = None  # of the servers, where a graph gives them
+    gpu_models: tuple[str | None, ...] | None = None  # of each server, if any states one
+    gpu_watts: Float64s | None = None  # a row for each server: one GPU's idle and peak
+    resources: Mapping[str, Int64s] = field(default_factory=dict)  # each server's further ones
 
     @property
     def servers(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from gpuacs.datacenter.arrays import MAX_WATTS
+from gpuacs.datacenter.arrays import MAX_TOTAL, MAX_WATTS
 from gpuacs.errors import quoted
 from gpuacs.text import units
 
@@ -15,6 +15,8 @@ from gpuacs.text import units
 Parsers = dict[str, tuple[str, Callable[[object], Any]]]
 
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
+GPU_WATTS = ("gpu_idle_watts", "gpu_peak_watts")
+RESOURCE = "resource:"  # begins the attribute of a further resource
 
 
 class ServerSpec(NamedTuple):
@@ -25,12 +27,17 @@ class ServerSpec(NamedTuple):
     gpu: int
     forwards: bool
     watts: tuple[float, float, float] | None  # idle, peak, empty
+    gpu_model: str | None = None
+    gpu_watts: tuple[float, float] | None = None  # idle and peak, of one GPU
+    resources: tuple[tuple[str, int], ...] = ()  # further ones, by name
 
     def attributes(self) -> dict[str, Any]:
         """Return the attributes of a node that reads back as this server."""
         stated = {"cpu": units.CPU.spell(self.cpu), "ram": units.MEMORY.spell(self.ram)}
-        optional = {"gpu": self.gpu, "forwards": self.forwards}
+        optional = {"gpu": self.gpu, "forwards": self.forwards, "gpu_model": self.gpu_model}
+        optional |= {RESOURCE + name: amount for name, amount in self.resources}
         watts = dict(zip(WATTS, self.watts, strict=True)) if self.watts else {}
+        watts |= dict(zip(GPU_WATTS, self.gpu_watts, strict=True)) if self.gpu_watts else {}
         return stated | {name: value for name, value in optional.items() if value} | watts
 
 
@@ -65,7 +72,8 @@ CAPACITIES: Parsers = {
 }
 PROPERTIES: Parsers = {
     "forwards": ("forwards", units.truth),
-    **{name: (name, watts) for name in WATTS},
+    **{name: (name, watts) for name in WATTS + GPU_WATTS},
+    "gpu_model": ("gpu_model", lambda value: str(value).strip()),
 }
 BANDWIDTHS: Parsers = {
     **spellings(["bandwidth"], units.BANDWIDTH, ["Mbps", "Gbps", "Tbps", "kbps", "bps"]),
@@ -107,9 +115,43 @@ def power_attributes(power: object) -> dict[str, Any]:
     """Turn `power: {idle: 100}`, as a scenario writes it, into `idle_watts: 100`."""
     if is_blank(power):
         return {}
-    if not isinstance(power, Mapping) or not all(f"{key}_watts" in WATTS for key in power):
+    known = WATTS + GPU_WATTS
+    if not isinstance(power, Mapping) or not all(f"{key}_watts" in known for key in power):
         raise ValueError(f"power: {quoted(power)} is not a mapping of idle, peak and empty watts")
     return {f"{key}_watts": value for key, value in power.items()}
+
+
+def idle_and_peak(stated: Mapping[str, Any], low: str, high: str) -> tuple[float, float] | None:
+    """Return the watts under two names, or None if neither is stated."""
+    idle, peak = stated.get(low), stated.get(high)
+    if idle is None and peak is None:
+        return None
+    if idle is None or peak is None:
+        raise ValueError(f"needs both {low} and {high}, or no watts at all")
+    if peak < idle:
+        raise ValueError(f"{high}: {peak:g} W is less than {low}, {idle:g} W")
+    return idle, peak
+
+
+def resource_count(value: object) -> int:
+    return units.whole_number(value, 0, MAX_TOTAL)
+
+
+def resources_in(attributes: Mapping[Any, Any]) -> tuple[tuple[str, int], ...]:
+    """Return the further resources, given as `resources: {fpga: 2}` or as `resource:fpga`."""
+    given = dict(own) if isinstance(own := attributes.get("resources"), Mapping) else {}
+    given |= {
+        name.removeprefix(RESOURCE): value
+        for name, value in attributes.items()
+        if isinstance(name, str) and name.startswith(RESOURCE)
+    }
+    found = {}
+    for name, value in given.items():
+        try:
+            found[str(name)] = 0 if is_blank(value) else resource_count(value)
+        except ValueError as error:
+            raise ValueError(f"{RESOURCE}{name}: {error}") from None
+    return tuple(sorted(each for each in found.items() if each[1]))
 
 
 def server_of(attributes: Mapping[Any, Any]) -> ServerSpec | None:
@@ -118,13 +160,16 @@ def server_of(attributes: Mapping[Any, Any]) -> ServerSpec | None:
     if not any(size.values()):
         return None
     properties = quantities({**power_attributes(attributes.get("power")), **attributes}, PROPERTIES)
-    power = None
-    if any(name in properties for name in WATTS):
-        idle, peak = properties.get("idle_watts"), properties.get("peak_watts")
-        if idle is None or peak is None:
-            raise ValueError("needs both idle_watts and peak_watts, or no watts at all")
-        if peak < idle:
-            raise ValueError(f"peak_watts: {peak:g} W is less than idle_watts, {idle:g} W")
-        power = idle, peak, properties.get("empty_watts", idle)
+    power, gpu_power = idle_and_peak(properties, *WATTS[:2]), idle_and_peak(properties, *GPU_WATTS)
+    if gpu_power and not power:
+        raise ValueError("has the watts of its GPUs, and so needs idle_watts and peak_watts too")
     cpu, ram, gpu = (size.get(resource, 0) for resource in ("cpu", "ram", "gpu"))
-    return ServerSpec(cpu, ram, gpu, properties.get("forwards", False), power)
+    if not power and "empty_watts" in properties:
+        raise ValueError("needs both idle_watts and peak_watts, or no watts at all")
+    return ServerSpec(
+        *(cpu, ram, gpu, properties.get("forwards", False)),
+        (*power, properties.get("empty_watts", power[0])) if power else None,
+        properties.get("gpu_model"),
+        gpu_power,
+        resources_in(attributes),
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -49,12 +50,20 @@ def scaled_pools(pools: Datacenter, scale: float) -> Datacenter:
         ram=np.array(ram, np.int64),
         gpu=np.array(gpu, np.int64),
         watts=None if pools.watts is None else pools.watts * scale,
+        resources={
+            name: np.array(
+                [min(scaled_count(n, scale), MAX_TOTAL) for n in each.tolist()], np.int64
+            )
+            for name, each in pools.resources.items()
+        },
     )
 
 
 def originals(datacenter: Datacenter, scale: float) -> Int64s:
     """Return the old server that each new one copies. Those of a kind are evenly spread."""
-    columns = [datacenter.cpu, datacenter.ram, datacenter.gpu]
+    columns: list[Any] = [datacenter.cpu, datacenter.ram, datacenter.gpu]
+    columns += [*datacenter.resources.values()]
+    columns += [np.array(datacenter.gpu_models, object)] if datacenter.gpu_models else []
     columns += [] if datacenter.watts is None else list(datacenter.watts.T)
     kinds: dict[object, list[int]] = {}
     for server, kind in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
@@ -94,6 +103,7 @@ def scaled(datacenter: Datacenter, scale: float) -> Datacenter:
     cpu, ram, capacity = datacenter.cpu[copied], datacenter.ram[copied], datacenter.cable_capacity
     check_totals(cpu.tolist(), ram.tolist(), capacity[cables].tolist())
     names, repeats = datacenter.names, np.arange(new) - np.searchsorted(copied, copied)
+    models = datacenter.gpu_models
     return Datacenter(
         cpu=cpu,
         ram=ram,
@@ -104,6 +114,9 @@ def scaled(datacenter: Datacenter, scale: float) -> Datacenter:
         cable_target=target[cables] + np.int32(new - old),
         cable_capacity=capacity[cables],
         watts=None if datacenter.watts is None else datacenter.watts[copied],
+        gpu_models=models and tuple(models[server] for server in copied.tolist()),
+        gpu_watts=None if datacenter.gpu_watts is None else datacenter.gpu_watts[copied],
+        resources={name: each[copied] for name, each in datacenter.resources.items()},
         names=names
         and tuple(
             names[server] + f"+{repeat}" * bool(repeat)

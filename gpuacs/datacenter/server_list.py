@@ -20,6 +20,8 @@ DEFAULT_BANDWIDTH = BANDWIDTH.parse("10Gbps")
 class ServerList:
     """Named servers, and the network that joins them if the file describes one."""
 
+    has_memory = True  # false for a format that says nothing of memory
+
     def __init__(
         self, listed: Sequence[tuple[str, ServerSpec]], network: Datacenter | None = None
     ) -> None:

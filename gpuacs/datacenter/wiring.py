@@ -9,6 +9,7 @@ import numpy as np
 from gpuacs.datacenter.arrays import MAX_TOTAL, Datacenter, check_size
 from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.graph import Graph, link_name
+from gpuacs.datacenter.kinds import with_equipment
 from gpuacs.errors import quoted
 from gpuacs.text import units
 
@@ -88,9 +89,9 @@ def check_servers(nodes: Mapping[str, ServerSpec | None]) -> None:
 
 def with_servers(bare: Datacenter, names: list[str], servers: list[ServerSpec]) -> Datacenter:
     """Return the network with these servers' names and capacities."""
-    cpu, ram, gpu, forwards, watts = zip(*servers, strict=True)
+    cpu, ram, gpu, forwards, watts, *_ = zip(*servers, strict=True)
     return replace(
-        bare,
+        with_equipment(bare, servers, [1] * len(servers)),
         cpu=np.array(cpu, np.int64),
         ram=np.array(ram, np.int64),
         gpu=np.array(gpu, np.int64),

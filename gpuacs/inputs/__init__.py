@@ -11,7 +11,7 @@ from gpuacs.errors import InputError
 from gpuacs.inputs.checks import check_datacenter, check_workloads, notes_on_combinations
 from gpuacs.inputs.files import InputFiles
 from gpuacs.inputs.policies import OwnPolicies, has_own_order, with_order
-from gpuacs.inputs.sites import at_site, notes_on_sites, replay_of
+from gpuacs.inputs.sites import at_site, notes_on_sites, replay_of, typical_of
 from gpuacs.scenario.datacenter import GraphFile, InlineGraph
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
@@ -36,6 +36,8 @@ class Inputs(InputFiles):
         notes = [
             note for datacenter in datacenters for note in check_datacenter(inputs, datacenter)
         ]
+        for typical in filter(None, map(typical_of, scenarios)):
+            inputs.add_trace(typical)
         notes += check_workloads(inputs, scenarios)
         notes += notes_on_sites(inputs, scenarios)
         notes += notes_on_combinations(inputs, scenarios)
@@ -51,7 +53,7 @@ class Inputs(InputFiles):
         """Return the requests of a scenario, drawn or shaped with its seed."""
         settings, layout = scenario.workload, scenario.layout
         if layout.slurm:  # it makes each job's pods
-            return at_site(self, replay_of(scenario), self.datacenter(layout))[0]
+            return at_site(self, replay_of(scenario), self.datacenter(layout)).workload
         return self.requests(settings, scenario.seed, self.ignored(settings, layout), layout)
 
     def check_stored_order(self, scenario: Scenario) -> None:
@@ -88,6 +90,8 @@ class Inputs(InputFiles):
                 settings["workload"]["usage"] = self.trace(scenario.workload).usage_digest
         elif isinstance(scenario.workload, SwimSettings):
             settings["workload"]["trace"] = self.swim(scenario.workload).digest
+        if typical := typical_of(scenario):
+            settings["scheduler"]["typical"] = self.trace(typical).digest
         if slurm := scenario.slurm:
             kept = {key: settings["slurm"].get(key) for key in ("parameters", "partitions")}
             settings["slurm"] = kept | {"files": self.slurms[slurm.files].digest}

@@ -79,7 +79,11 @@ def notes_on_trace(
     if not workload.requests and trace.workload.requests:
         yield "workload.window and workload.first leave no request"
     size = "a partition's " if layout.site else "datacenter.server."
-    if "ram" in ignored and trace.workload.ram_max.any():
+    if (
+        "ram" in ignored
+        and (trace.format.is_batch_log or layout.site)
+        and trace.workload.ram_max.any()
+    ):
         yield f"jobs' memory is ignored until {size}ram is set"
     if "gpu" in ignored and trace.workload.gpu.any():
         yield f"jobs' GPUs are ignored until {size}gpu is set"
@@ -190,8 +194,13 @@ def notes_on_combinations(files: InputFiles, scenarios: list[Scenario]) -> Itera
             yield f"{ONE_SERVER} scheduler.placement has no effect. {GIVE_NODES}"
         elif each.has_chosen_placement and each.layout.site:
             yield f"{ONE_EACH} scheduler.placement has no effect. {GIVE_NODES}"
+        is_pool = each.layout.site or isinstance(each.datacenter, Pool)
+        if is_pool and each.datacenter.sharing == "max_min":
+            yield f"A pool has no network, so datacenter.sharing has no effect. {GIVE_NODES}"
+        if is_pool and each.datacenter.power_down:
+            yield f"A pool is one server, so it powers down only when all is idle. {GIVE_NODES}"
         if each.interference and each.layout.site:
             yield f"{ONE_EACH} all that runs on it are neighbours. {GIVE_NODES}"
     killing = [each for each in scenarios if each.scheduler.overrun == "kill"]
-    if killing and not any(each.interference or each.virtualization for each in killing):
-        yield "scheduler.overrun has no effect without interference or virtualization."
+    if killing and not any(each.is_slowed for each in killing):
+        yield "scheduler.overrun has no effect without interference, virtualization or max_min."

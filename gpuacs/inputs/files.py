@@ -29,6 +29,7 @@ from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, WorkloadSettings
 from gpuacs.text.units import BANDWIDTH
+from gpuacs.text.validation import FieldError
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.splitting import ServerSizes, split
@@ -124,9 +125,10 @@ class InputFiles:
         assert slurm
         speed = BANDWIDTH.parse(settings.default_bandwidth) if settings.default_bandwidth else None
         nodes = self.slurm(slurm, settings.scale).datacenter(speed).datacenter
-        if power := settings.server.power:
-            return replace(nodes, watts=np.tile(np.array(power.watts(), float), (nodes.servers, 1)))
-        return nodes
+        try:
+            return settings.server.power.given_to(nodes) if settings.server.power else nodes
+        except FieldError as error:
+            raise InputError(f"datacenter.{error}") from None
 
     def servers(self, layout: Layout) -> ServerSizes:
         datacenter = self.datacenter(layout)
@@ -148,18 +150,24 @@ class InputFiles:
         """Return the resources to ignore: for a batch log, those that no server has."""
         if not isinstance(settings, TraceSettings) or layout.slurm:  # Slurm has rules of its own
             return ()
+        nodes = self.graph(each) if isinstance(each := layout.datacenter, GraphFile) else None
+        if isinstance(nodes, ServerList) and not nodes.has_memory:
+            return ("ram",)
         is_log = self.trace(settings).format.is_batch_log or layout.site
         return self.lacking(layout) if is_log else ()
 
     def frames(
         self, settings: TraceSettings, seed: int, ignored: tuple[str, ...], layout: Layout | None
     ) -> "WorkloadFrames":
-        """Return a trace as it is simulated. Wide jobs are split only if `layout` is given."""
+        """Return a trace as it is simulated. It is filled and split only if `layout` is given."""
+        from gpuacs.workload.fill import filled
         from gpuacs.workload.shaping import shaped, without  # it loads Polars
 
         with trace_errors(trace := self.trace(settings)):
             frames = without(shaped(trace.frames, settings.shape(trace.format), seed), ignored)
-            if layout and settings.split:
+            if layout and settings.fill:
+                frames = filled(frames, settings.fill, int(self.datacenter(layout).gpu.sum()), seed)
+            if layout and settings.split and not layout.slurm:  # Slurm makes the pods itself
                 servers = self.servers(layout)
                 frames = split(frames, servers, settings.split, settings.link_bandwidth())
         return frames
@@ -183,7 +191,10 @@ class InputFiles:
             return self.sampled(settings, seed)
         if isinstance(settings, FittedGenerator | ElasticGenerator):
             return settings.build(seed)
-        return generate(settings.recipe(), seed)
+        workload = generate(settings.recipe(), seed)
+        if settings.network_share is None:
+            return workload
+        return replace(workload, network_share=np.full(workload.requests, settings.network_share))
 
     def sampled(self, settings: SwimSettings, seed: int) -> Workload:
         """Return elastic jobs whose sizes are sampled from a SWIM trace."""

@@ -1,10 +1,17 @@
-"""A scenario's site: the rules of its `slurm` and `site` sections, applied to its workload."""
+"""A workload at its site: which servers its pods may use, and the rules that they meet."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpuacs.build.colocation import colocation_extras
+from gpuacs.build.extras import joined
+from gpuacs.build.kubernetes_rules import KubernetesRules
+from gpuacs.build.pod_list import PodList
 from gpuacs.build.site import Site
 from gpuacs.datacenter.arrays import Datacenter
+from gpuacs.engine.state.inputs import Extras
+from gpuacs.errors import InputError
 from gpuacs.inputs.files import InputFiles
 from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.site import SiteSettings
@@ -13,6 +20,8 @@ from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.site import rules
 from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import Workload
+
+MATCHED = "gpu_model", "server", "max_per_server", "resource:"  # how such columns' names begin
 
 
 class Replay(NamedTuple):
@@ -23,21 +32,57 @@ class Replay(NamedTuple):
     layout: Layout
     slurm: SlurmSettings | None
     site: SiteSettings | None
+    typical: TraceSettings | None
+    is_virtual: bool
+
+
+@dataclass
+class Sited:
+    """A workload at its site. Each step of `at_site` adds to it."""
+
+    datacenter: Datacenter
+    workload: Workload
+    site: Site | None = None
+    extras: Extras | None = None
+    typical: PodList | None = None
+    kubernetes: KubernetesRules | None = None
+    remainder: Datacenter | None = None  # what is free, if some is taken before the run begins
+    notes: list[str] = field(default_factory=list)
+
+    def add_extras(self, more: Extras | None) -> None:
+        self.extras = joined(self.extras, more) if self.extras and more else self.extras or more
+
+
+def chooses_servers(workload: Workload) -> bool:
+    """Return whether a trace has columns that narrow the servers which its pods may use."""
+    columns = (each for group in workload.other_columns.values() for each in group)
+    return any(each.name.startswith(MATCHED) for each in columns)
 
 
 def has_rules(files: InputFiles, scenario: Scenario) -> bool:
-    """Return whether a scenario's run needs a site."""
-    if scenario.site or scenario.follows_slurm:
+    """Return whether a scenario's workload must be worked out for its site."""
+    if scenario.site or scenario.follows_slurm or scenario.scheduler.typical:
         return True
-    trace = scenario.workload
-    return isinstance(trace, TraceSettings) and rules.has_throttles(files.trace(trace).workload)
+    if not isinstance(settings := scenario.workload, TraceSettings):
+        return False
+    workload = files.trace(settings).workload
+    return bool(settings.fill) or rules.has_throttles(workload) or chooses_servers(workload)
+
+
+def typical_of(scenario: Scenario) -> TraceSettings | None:
+    """Return the settings with which `scheduler.typical` is read. Such a list needs no times."""
+    if not (path := scenario.scheduler.typical):
+        return None
+    keys = {key: getattr(scenario.workload, key, False) for key in ("whole_gpus", "sizes_only")}
+    return TraceSettings.model_validate({"trace": path, "fill": "as_listed"} | keys)
 
 
 def replay_of(scenario: Scenario) -> Replay:
-    workload = scenario.workload
-    is_drawn = not isinstance(workload, TraceSettings) or workload.depends_on_seed
+    workload, is_virtual = scenario.workload, bool(scenario.virtualization)
+    seed = scenario.seed * (not isinstance(workload, TraceSettings) or workload.depends_on_seed)
     slurm = scenario.slurm or (SlurmSettings() if scenario.follows_slurm else None)
-    return Replay(workload, scenario.seed * is_drawn, scenario.layout, slurm, scenario.site)
+    layout, typical = scenario.layout, typical_of(scenario)
+    return Replay(workload, seed, layout, slurm, scenario.site, typical, is_virtual)
 
 
 def rules_of(files: InputFiles, replay: Replay) -> rules.SiteRules:
@@ -52,29 +97,73 @@ def rules_of(files: InputFiles, replay: Replay) -> rules.SiteRules:
     return own._replace(outages=list(rules.moved(own.outages, first, *shape)))
 
 
-def at_site(
-    files: InputFiles, replay: Replay, datacenter: Datacenter
-) -> tuple[Workload, Site | None, list[str]]:
-    """Return the requests as the site runs them, its rules for them, and notes for the user."""
-    settings, seed, layout, slurm, _ = replay
-    ignored, site, notes = files.ignored(settings, layout), None, list[str]()
+def requests_at(files: InputFiles, replay: Replay, datacenter: Datacenter) -> Sited:
+    """Return the requests, with Slurm's rules if the scenario follows them."""
+    settings, seed, layout, slurm = replay[:4]
+    ignored = files.ignored(settings, layout)
     if slurm and isinstance(settings, TraceSettings):
-        applied = files.slurm(slurm, layout.scale).apply(
-            files.frames(settings, seed, ignored, None if slurm.conf else layout),
+        workload, site, notes = files.slurm(slurm, layout.scale).apply(
+            files.frames(settings, seed, ignored, layout),
             datacenter,
             epoch=files.trace(settings).epoch or 0,
             timezone=settings.timezone,
             split=settings.split,
             split_bandwidth=settings.link_bandwidth(),
         )
-        workload, site, notes = applied.workload, applied.site, applied.notes
-    else:
-        workload = files.requests(settings, seed, ignored, layout)
-        if slurm:
-            applied = files.slurm(slurm, layout.scale).apply(workload, datacenter)
-            workload, site, notes = applied.workload, applied.site, applied.notes
-    site, more = rules.applied(rules_of(files, replay), site, workload, datacenter.servers)
-    return workload, site, [*notes, *more]
+        return Sited(datacenter, workload, site, notes=notes)
+    workload = files.requests(settings, seed, ignored, layout)
+    if not slurm:
+        return Sited(datacenter, workload)
+    workload, site, notes = files.slurm(slurm, layout.scale).apply(workload, datacenter)
+    return Sited(datacenter, workload, site, notes=notes)
+
+
+def match_servers(files: InputFiles, replay: Replay, sited: Sited) -> None:
+    """Keep a trace's pods to their GPU models and fixed servers, and count their resources."""
+    if not isinstance(replay.workload, TraceSettings) or not chooses_servers(sited.workload):
+        return
+    from gpuacs.site import matching  # it loads Polars
+
+    name, datacenter, notes = files.trace(replay.workload).name, sited.datacenter, list[str]()
+    if replay.is_virtual:
+        cause = "GPU models, further resources and fixed servers are ignored under virtualization"
+        sited.notes.append(f"{name}: {cause}")
+        return
+    try:
+        sited.workload = workload = matching.pinned(sited.workload, datacenter)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    if not replay.layout.slurm:  # which has chosen by the models already
+        sited.site = matching.with_models(sited.site, workload, datacenter, notes)
+    sited.site, resources = matching.with_resources(sited.site, workload, datacenter, notes)
+    sited.add_extras(resources)
+    sited.add_extras(colocation_extras(workload, datacenter.servers))
+    sited.notes += [f"{name}: {note}" for note in notes]
+
+
+def expect_pods(files: InputFiles, replay: Replay, sited: Sited) -> None:
+    """List the typical pods: those of `scheduler.typical`, or of the trace before a fill."""
+    settings = replay.typical or replay.workload
+    if isinstance(settings, TraceSettings) and settings.fill and not replay.is_virtual:
+        from gpuacs.site.matching import pod_list  # it loads Polars
+
+        listed = files.workload(settings, replay.seed, files.ignored(settings, replay.layout), None)
+        sited.typical = pod_list(listed, sited.datacenter)
+
+
+def follow_site(files: InputFiles, replay: Replay, sited: Sited) -> None:
+    """Add the `site` section's rules, and the throttles of job arrays."""
+    own, servers = rules_of(files, replay), sited.datacenter.servers
+    sited.site, notes = rules.applied(own, sited.site, sited.workload, servers)
+    sited.notes += notes
+
+
+def at_site(files: InputFiles, replay: Replay, datacenter: Datacenter) -> Sited:
+    """Return the requests as the site runs them, its rules for them, and notes for the user."""
+    sited = requests_at(files, replay, datacenter)
+    for step in (match_servers, follow_site, expect_pods):
+        step(files, replay, sited)
+    return sited
 
 
 def notes_on_sites(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
@@ -85,7 +174,8 @@ def notes_on_sites(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str
     replays: dict[object, Replay] = {}
     for each in filter(lambda scenario: has_rules(files, scenario), scenarios):
         replay, slurm = replay_of(each), each.slurm
-        key = each.workload, each.site, slurm and (slurm.files, slurm.partitions)
+        machine = each.datacenter.model_copy(update={"scale": 1.0})
+        key = each.workload, machine, each.site, slurm and (slurm.files, slurm.partitions)
         replays.setdefault(key, replay)
     for slurm in dict.fromkeys(each.slurm for each in scenarios if each.slurm):
         yield from files.slurm(slurm).notes
@@ -97,5 +187,4 @@ def notes_on_sites(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str
                 f"({site.describe()}). gpuacs inspect prints it as a scenario to edit, and "
                 "--set site=none runs the log on one plain pool."
             )
-        if site or replay.slurm:
-            yield from at_site(files, replay, files.datacenter(replay.layout))[2]
+        yield from at_site(files, replay, files.datacenter(replay.layout)).notes

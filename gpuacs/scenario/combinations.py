@@ -99,6 +99,20 @@ REFUSALS = (
         "Leave out the site.",
     ),
     Refusal(
+        "shared links",
+        "elastic jobs",
+        ("datacenter", "sharing"),
+        "an elastic job reserves its bandwidth, or shares it by the rule of its own dispatch",
+        "Set it to reserved.",
+    ),
+    Refusal(
+        "powering down",
+        "virtualization",
+        ("datacenter", "power_down"),
+        "a host stays on for its tenants' nodes, even when those are empty",
+        "Set it to null.",
+    ),
+    Refusal(
         "preemption",
         "reserve",
         ("scheduler", "preemption"),

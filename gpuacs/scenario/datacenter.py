@@ -11,7 +11,9 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     SerializeAsAny,
+    SerializerFunctionWrapHandler,
     WithJsonSchema,
+    model_serializer,
     model_validator,
 )
 
@@ -27,6 +29,7 @@ from gpuacs.scenario.fields import (
     Bandwidth,
     Parser,
     Section,
+    Truth,
     absolute_path,
     check_name,
     errors_at,
@@ -35,7 +38,7 @@ from gpuacs.scenario.fields import (
     setting,
     whole,
 )
-from gpuacs.scenario.servers import Power, Servers, ServerSettings, kinds_of
+from gpuacs.scenario.servers import Power, Servers, ServerSettings, kinds_of, listed
 from gpuacs.scenario.topologies import TOPOLOGIES, Scalable, Topology
 from gpuacs.text.files import MIB
 from gpuacs.text.units import BANDWIDTH
@@ -46,6 +49,10 @@ ATTACHED_KEYS = ("server", "bandwidth")
 SHAPE_KEYS = ("topology", "k", "n", "level", "fanout")
 
 
+def has_only_power(server: Any) -> bool:
+    return isinstance(server, dict) and server.keys() == {"power"}
+
+
 class GraphSettings(Scalable):
     """A network that the user gives as a graph."""
 
@@ -53,7 +60,9 @@ class GraphSettings(Scalable):
         None, "Attaches this many servers to each node of a graph that has no servers."
     )
     server: Servers = setting(
-        ServerSettings(), "With a graph, these are the servers that servers_per_node attaches."
+        ServerSettings(),
+        "With a graph, these are the servers that servers_per_node attaches. "
+        "For a file's own servers, it may hold only power.",
     )
     bandwidth: Bandwidth = setting(
         "1Gbps", "With a graph, it is the speed of each attached server's link."
@@ -70,14 +79,23 @@ class GraphSettings(Scalable):
                 ("server", "A graph's own servers are as its nodes state."),
                 ("bandwidth", "For links that state no speed, set default_bandwidth."),
             ):
-                if key in given:
+                if key in given and not (key == "server" and has_only_power(given[key])):
                     cause = f"is for attached servers, so it needs servers_per_node. {otherwise}"
                     raise FieldError((key,), cause)
         return given
 
-    def unused_keys(self) -> tuple[str, ...]:
+    @model_serializer(mode="wrap")
+    def without_unused_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Leave out the keys of attached servers if there are none, since they would be refused."""
-        return super().unused_keys() + (() if self.servers_per_node else ATTACHED_KEYS)
+        dumped = serialise(self)
+        unused = self.unused_keys() + (() if self.servers_per_node else ATTACHED_KEYS)
+        watts = {"server": {"power": dumped["server"]["power"]}} if self.own_power else {}
+        return {key: value for key, value in dumped.items() if key not in unused} | watts
+
+    @property
+    def own_power(self) -> Power | None:
+        """The watts that are given to the graph's own servers."""
+        return None if self.servers_per_node else listed(self.server)[0].power
 
     def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
         """Build the data centre from the graph or the list of servers that these settings name."""
@@ -86,6 +104,7 @@ class GraphSettings(Scalable):
             datacenter = scaled(built.datacenter, self.scale)
         except ValueError as error:
             raise FieldError(("scale",), f"the network {error}") from None
+        datacenter = self.own_power.given_to(datacenter) if self.own_power else datacenter
         switches = built.node_names[built.datacenter.servers :]
         return wiring.BuiltDatacenter(
             datacenter, [*(datacenter.names or ()), *switches], built.notes
@@ -107,12 +126,16 @@ class GraphSettings(Scalable):
 
 class GraphFile(GraphSettings):
     misplaced: ClassVar = dict.fromkeys((*SHAPE_KEYS, "graph"), "cannot be set beside a file")
+    seldom: ClassVar = (*Scalable.seldom, "empty")
 
     file: Annotated[str, Parser(absolute_path, TEXT)] = setting(
         ..., "A file with a graph or a list of hosts, which takes the place of a topology."
     )
     format: Annotated[str, one_of("data centre format", FORMATS)] | None = setting(
         None, "The format of the file. By default it is recognised from the content."
+    )
+    empty: Truth = setting(
+        False, "Leaves out the pods that run on the nodes of a Kubernetes snapshot."
     )
 
 
@@ -157,10 +180,7 @@ class SiteServers(Scalable):
     server: NodeSettings = setting(NodeSettings(), "With slurm.conf, it may hold only power.")
     default_bandwidth: Bandwidth | None = setting(None, "With slurm.conf, it is that of each link.")
 
-    def unused_keys(self) -> tuple[str, ...]:
-        return ("server",) * (not self.server.power) + ("default_bandwidth",) * (
-            not self.default_bandwidth
-        )
+    seldom: ClassVar = "sharing", "power_down", "server", "default_bandwidth"
 
 
 def datacenter_settings(given: Any) -> Any:

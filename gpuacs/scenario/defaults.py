@@ -22,7 +22,7 @@ from gpuacs.scenario.generators import ElasticSettings
 from gpuacs.scenario.scheduler import SchedulerSettings
 from gpuacs.scenario.site import SiteSettings, from_word, spelled
 from gpuacs.scenario.slurm import SlurmSettings
-from gpuacs.scenario.topologies import Pool, with_default_tree
+from gpuacs.scenario.topologies import Pool, Scalable, with_default_tree
 from gpuacs.scenario.workload import TraceSettings
 from gpuacs.site.rules import SiteRules
 from gpuacs.storage.versions import version
@@ -45,8 +45,9 @@ def is_own_machine(given: Any) -> bool:
     return given.get("topology", "pool") == "pool" and given.keys() <= Pool.model_fields.keys()
 
 
-def has_only_scale(given: Any) -> bool:
-    return isinstance(given, dict) and given.keys() <= {"scale"}
+def names_no_servers(given: Any) -> bool:
+    """Tell whether a `datacenter` section has only the keys that every kind takes."""
+    return isinstance(given, dict) and given.keys() <= Scalable.model_fields.keys()
 
 
 def pool_of_log(given: Given, log: TraceSettings, machine: Machine | None) -> Given:
@@ -112,7 +113,7 @@ def with_site(given: Given, workload: object, is_log: bool, has_conf: bool) -> G
             return given | {"site": site and SiteSettings.model_validate(site)}
         with errors_at("infer"):
             is_asked = truth(site.get("infer", False))
-    is_open = has_only_scale(datacenter) and not has_conf and not given.get("virtualization")
+    is_open = names_no_servers(datacenter) and not has_conf and not given.get("virtualization")
     rules = None
     if isinstance(log := workload, TraceSettings):
         is_default = is_log and is_open and "infer" not in site
@@ -157,6 +158,13 @@ def slurm_files(settings: SlurmSettings) -> "SlurmFiles":
     return files
 
 
+def filled_in(scheduler: SchedulerSettings, defaults: dict[str, str]) -> SchedulerSettings:
+    """Fill in the keys that the user did not give, without marking them as set."""
+    given = scheduler.model_fields_set | ({"queue"} if scheduler.priority else set())
+    values = dict(scheduler) | {key: each for key, each in defaults.items() if key not in given}
+    return scheduler.model_construct(scheduler.model_fields_set, **values)
+
+
 def with_defaults_of_slurm(
     scheduler: SchedulerSettings, slurm: SlurmSettings, is_pool: bool
 ) -> SchedulerSettings:
@@ -166,8 +174,7 @@ def with_defaults_of_slurm(
     """
     from gpuacs.site.slurm import SlurmSite
 
-    given = scheduler.model_fields_set | ({"queue"} if scheduler.priority else set())
-    if given.issuperset(SET_BY_SLURM):
+    if scheduler.model_fields_set.issuperset(SET_BY_SLURM):
         return scheduler
     try:
         implied = SlurmSite(slurm_files(slurm), slurm).scheduler_defaults()
@@ -175,15 +182,13 @@ def with_defaults_of_slurm(
         raise
     except InputError as error:
         raise FieldError(("slurm",), str(error)) from None
-    kept = given | ({"dispatch"} if is_pool else set())
-    values = dict(scheduler) | {key: each for key, each in implied.items() if key not in kept}
-    return scheduler.model_construct(scheduler.model_fields_set, **values)
+    return filled_in(scheduler, implied | ({"dispatch": scheduler.dispatch} if is_pool else {}))
 
 
 def with_datacenter(given: Given, workload: object, is_log: bool, has_conf: bool) -> Given:
     """Choose the kind of data centre: a site's own servers, a log's pool, or elastic jobs' tree."""
     datacenter, site = given.get("datacenter", {}), given["site"]
-    if has_conf or (site and site.partitions and has_only_scale(datacenter)):
+    if has_conf or (site and site.partitions and names_no_servers(datacenter)):
         with errors_at("datacenter"):
             return given | {"datacenter": SiteServers.model_validate(datacenter)}
     if is_log and isinstance(workload, TraceSettings) and is_own_machine(datacenter):
@@ -211,6 +216,8 @@ def with_defaults(given: Given, workload: object) -> Given:
         return given  # the field's own validation reports the error
     is_batch = is_log or bool(given["site"] and given["site"].partitions)
     scheduler = scheduler.with_defaults(is_batch, is_elastic(workload))
+    if getattr(workload, "fill", None):
+        scheduler = filled_in(scheduler, {"dispatch": "immediate"})
     if slurm:
         datacenter = given.get("datacenter")
         shape = datacenter.get("topology") if isinstance(datacenter, dict) else None

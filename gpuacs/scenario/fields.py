@@ -11,14 +11,16 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
+    SerializerFunctionWrapHandler,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 from pydantic_core import CoreSchema, core_schema
@@ -31,6 +33,8 @@ from gpuacs.text.validation import FieldError
 from gpuacs.workload.matrix import MAX_CLASSES
 
 Schema = dict[str, Any]  # JSON Schema, draft 7. Patterns must suit both Python and JavaScript.
+
+Value = TypeVar("Value")
 
 DIGITS = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 NULL: Schema = {"type": "null"}
@@ -56,6 +60,31 @@ class Section(BaseModel):
                 unknown = f"unknown key. {suggestion(key, cls.model_fields)}"
                 raise FieldError((str(key),), cls.misplaced.get(key, unknown))
         return given
+
+
+class Sparse(Section):
+    """A section whose stored form leaves out the keys that are seldom used, at their defaults."""
+
+    seldom: ClassVar[tuple[str, ...]] = ()
+
+    @model_serializer(mode="wrap")
+    def without_unused_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = self.unused_keys()
+        return {key: value for key, value in serialise(self).items() if key not in unused}
+
+    def unused_keys(self) -> tuple[str, ...]:
+        fields = type(self).model_fields
+        return tuple(key for key in self.seldom if getattr(self, key) == fields[key].default)
+
+
+class Named(dict[str, Value]):
+    """Values by name, in order. It is never changed, so a scenario that has one can be hashed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(tuple(self.items()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, dict) and list(self.items()) == list(other.items())
 
 
 def setting(default: Any, description: str) -> Any:
@@ -199,6 +228,21 @@ def list_of(item: Parser, what: str, most: int | None = None) -> Parser:
         return tuple(items)
 
     return Parser(parse, array(item.schema, 1, most))
+
+
+def mapping_of(item: Parser, example: str) -> Parser:
+    """Take a mapping from names to items, and sort it by name. An error shows the example."""
+
+    def parse(given: Any) -> dict[str, Any]:
+        if not isinstance(given, dict):
+            raise ValueError(f"{quoted(given)} is not a mapping, as in {example}")
+        items = {}
+        for name, each in given.items():
+            with errors_at(str(name)):
+                items[as_name(name)] = item.parse(each)
+        return Named(sorted(items.items()))
+
+    return Parser(parse, {"type": "object", "additionalProperties": item.schema})
 
 
 def is_path(given: object) -> bool:

@@ -10,6 +10,7 @@ from gpuacs.scenario.fields import (
     Classes,
     Factors,
     Section,
+    Sparse,
     amount,
     amount_range,
     list_of,
@@ -56,11 +57,12 @@ ChoiceOrRange = Annotated[
 ]
 
 
-class ContainerGenerator(Section):
+class ContainerGenerator(Sparse):
     """Random requests of linked containers."""
 
+    seldom: ClassVar = ("network_share",)
     misplaced: ClassVar = {"file": 'unknown key. Did you mean "trace"?'} | dict.fromkeys(
-        ("mean_vms", "max_vms", "network_share", "reward", "max_deadline_factor", "submit_times"),
+        ("mean_vms", "max_vms", "reward", "max_deadline_factor", "submit_times"),
         "is a setting of the elastic generator. Set workload.generator to elastic too.",
     )
 
@@ -107,6 +109,9 @@ class ContainerGenerator(Section):
     )
     classes: Classes | None = setting(
         None, "Each generated request draws one of these classes, for interference."
+    )
+    network_share: Annotated[float, number(0, 1)] | None = setting(
+        None, "The share of its time that a generated request spends communicating."
     )
 
     @model_validator(mode="after")

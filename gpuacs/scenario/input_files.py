@@ -29,6 +29,7 @@ def input_paths(scenario: Scenario) -> list[str]:
         *as_paths(getattr(scenario.workload, "trace", None)),
         *as_paths(getattr(scenario.datacenter, "file", None)),
         *as_paths(matrix.matrix if matrix and not matrix.given else None),
+        *as_paths(scenario.scheduler.typical),
         *slurm_paths(scenario.slurm),
     ]
 

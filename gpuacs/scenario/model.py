@@ -149,6 +149,13 @@ class Scenario(Section):
         )
 
     @property
+    def is_slowed(self) -> bool:
+        """Whether something can slow its requests."""
+        return bool(
+            self.interference or self.virtualization or self.datacenter.sharing == "max_min"
+        )
+
+    @property
     def follows_slurm(self) -> bool:
         """Whether it has a `slurm` section, or a policy that then takes Slurm's defaults."""
         scheduler = self.scheduler
@@ -172,6 +179,8 @@ class Scenario(Section):
             "links": isinstance(workload, ContainerGenerator)
             and link_count(workload.links, workload.containers),
             "elastic jobs": is_elastic(workload),
+            "shared links": self.datacenter.sharing == "max_min",
+            "powering down": self.datacenter.power_down,
             "a site": self.site or self.layout.slurm,
             "slurm": "slurm" in (self.scheduler.dispatch, placement),
             "preemption": self.scheduler.preemption != "none",

@@ -20,6 +20,7 @@ from gpuacs.scenario.fields import (
     Cores,
     Gpus,
     Memory,
+    Named,
     Parser,
     Seconds,
     Section,
@@ -103,17 +104,6 @@ class OutageSettings(Entry):
         return rules.Outage(start, end, self.partition, self.drains)
 
 
-class NamedPartitions(dict[str, PartitionSettings]):
-    """Partitions by name. It is never changed, so a scenario can be hashed."""
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
-
-    def __eq__(self, other: object) -> bool:
-        """Compare in order, which is that of the servers."""
-        return isinstance(other, dict) and list(self.items()) == list(other.items())
-
-
 def by_name(given: Any) -> Any:
     """Check the partitions' names, and leave out those that are set to null."""
     if not isinstance(given, dict | None):
@@ -151,8 +141,8 @@ class SiteSettings(Section):
     partitions: Annotated[
         dict[str, PartitionSettings],
         BeforeValidator(by_name, json_schema_input_type=dict[str, PartitionSettings | None] | None),
-        AfterValidator(NamedPartitions),
-    ] = Field(default_factory=NamedPartitions, description="Each partition's machine, by name.")
+        AfterValidator(lambda given: Named(given)),
+    ] = Field(default_factory=Named, description="Each partition's machine, by name.")
     caps: Annotated[
         tuple[CapSettings, ...],
         BeforeValidator(listed, json_schema_input_type=list[CapSettings] | None),

@@ -5,8 +5,9 @@ from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, model_validator
 
+from gpuacs.build.conditions import PowerDown
 from gpuacs.datacenter import topologies
 from gpuacs.datacenter.arrays import MAX_SERVERS, MAX_TOTAL, Datacenter, check_size
 from gpuacs.datacenter.kinds import ServerKind, with_kinds
@@ -15,16 +16,19 @@ from gpuacs.scale import CORE
 from gpuacs.scenario.fields import (
     Bandwidth,
     Parser,
+    Seconds,
     Section,
+    Sparse,
     amount,
     any_of,
     list_of,
     number,
+    one_of,
     setting,
     whole,
 )
 from gpuacs.scenario.servers import TOO_MUCH, Servers, ServerSettings, kinds_of
-from gpuacs.text.units import BANDWIDTH
+from gpuacs.text.units import BANDWIDTH, TIME
 from gpuacs.text.validation import FieldError
 
 MAX_K = 128
@@ -36,21 +40,28 @@ GRAPH_KEYS = dict.fromkeys(
 )
 
 
-class Scalable(Section):
-    """A data centre that can be made larger or smaller."""
+class PowerDownSettings(Section):
+    after: Seconds = setting(..., "How long a server stays empty before it powers down.")
+    wake: Seconds = setting(0, "How long a server takes to wake, while its new request waits.")
+
+    def build(self) -> PowerDown:
+        return PowerDown(TIME.parse(self.after), TIME.parse(self.wake))
+
+
+class Scalable(Sparse):
+    """The keys of every kind of data centre."""
+
+    seldom: ClassVar[tuple[str, ...]] = "scale", "sharing", "power_down"
 
     scale: Annotated[float, number(0.001, 1000)] = setting(
         1.0, "Multiplies the servers of each kind, or the cores, memory and GPUs of a pool."
     )
-
-    @model_serializer(mode="wrap")
-    def without_unused_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        unused = self.unused_keys()
-        return {key: value for key, value in serialise(self).items() if key not in unused}
-
-    def unused_keys(self) -> tuple[str, ...]:
-        """Return the keys to leave out of stored settings."""
-        return ("scale",) * (self.scale == 1)
+    sharing: Annotated[str, one_of("way to share links", ("reserved", "max_min"))] = setting(
+        "reserved", "Whether requests reserve bandwidth, or share each link max-min fairly."
+    )
+    power_down: PowerDownSettings | None = setting(
+        None, "Powers a server down once it has been empty for some time."
+    )
 
 
 class Topology(Scalable):

@@ -1,6 +1,7 @@
 """From scenarios to runs that are ready for the engine."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -9,17 +10,16 @@ from gpuacs.build.memory import Placeholders
 from gpuacs.build.parts import parts_for
 from gpuacs.build.problem import Problem
 from gpuacs.build.requests import pack_requests
-from gpuacs.build.site import Site
-from gpuacs.build.virtualization import pack_nodes
-from gpuacs.build.world import new_world
+from gpuacs.build.world import new_world, parts_of
 from gpuacs.datacenter.clustering import markov_groups
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.parts import Part
 from gpuacs.engine.state.inputs import Requests
+from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.inputs.policies import has_own_order, with_order
-from gpuacs.inputs.sites import Replay, at_site, has_rules, replay_of
+from gpuacs.inputs.sections import SECTIONS
+from gpuacs.inputs.sites import Replay, Sited, at_site, has_rules, replay_of
 from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.run import Run
 from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
@@ -51,44 +51,55 @@ class Preparer:
         workload = self.inputs.requests(settings, seed, ignored, layout)
         return workload, pack_requests(workload)
 
-    def build_site(self, replay: Replay) -> tuple[Workload, Requests, Site | None]:
-        datacenter = self.datacenter(replay.layout, "none").datacenter
-        workload, site, _ = at_site(self.inputs, replay, datacenter)
-        return workload, pack_requests(workload), site
+    def build_site(self, replay: Replay) -> tuple[Sited, Requests]:
+        sited = at_site(self.inputs, replay, self.datacenter(replay.layout, "none").datacenter)
+        return sited, pack_requests(sited.workload)
 
-    def workload_of(self, scenario: Scenario) -> tuple[Workload, Requests, Site | None]:
-        """Return a scenario's workload, its packed requests and its site, which are cached.
+    def sited(self, scenario: Scenario) -> tuple[Sited, Requests]:
+        """Return a scenario's workload at its site, and its packed requests, which are cached.
 
         The seed and the data centre are part of the cache's key only if they change the workload.
         """
         settings, layout = scenario.workload, scenario.layout
         if has_rules(self.inputs, scenario):
             return self.site(replay_of(scenario))
-        if not isinstance(settings, TraceSettings):
-            return *self.workload(settings, scenario.seed), None
-        seed, ignored = (
-            scenario.seed * settings.depends_on_seed,
-            self.inputs.ignored(settings, layout),
+        if isinstance(settings, TraceSettings):
+            seed, ignored = (
+                scenario.seed * settings.depends_on_seed,
+                self.inputs.ignored(settings, layout),
+            )
+            workload, requests = self.workload(
+                settings, seed, ignored, layout if settings.split else None
+            )
+        else:
+            workload, requests = self.workload(settings, scenario.seed)
+        return Sited(
+            self.datacenter(layout, scenario.scheduler.groups).datacenter, workload
+        ), requests
+
+    def bare_problem(self, scenario: Scenario) -> Problem:
+        """Return all that a scenario's run simulates, but for any code of the user's."""
+        (sited, requests), settings = self.sited(scenario), scenario.scheduler
+        packed = self.datacenter(scenario.layout, settings.groups)
+        if sited.remainder:
+            packed = PackedDatacenter(sited.remainder, packed.group_of)
+        problem = Problem(
+            *(packed, sited.workload, requests, settings.build(), scenario.seed),
+            extras=sited.extras,
+            site=sited.site,
+            typical=sited.typical,
+            kubernetes=sited.kubernetes,
+            is_fill=bool(getattr(scenario.workload, "fill", None)),
         )
-        return *self.workload(settings, seed, ignored, layout if settings.split else None), None
+        for add_section in SECTIONS:
+            problem = add_section(self.inputs, scenario, problem)
+        return problem
 
     def problem(self, scenario: Scenario) -> tuple[Problem, Int64s | None]:
         """Return all that a scenario's run simulates, and the order that a user's function gave."""
-        inputs, settings, matrix, leases = self.inputs, scenario.scheduler, None, None
-        workload, requests, site = self.workload_of(scenario)
-        packed = self.datacenter(scenario.layout, settings.groups)
-        if scenario.interference:
-            matrix = inputs.matrix(scenario.interference)
-            workload = classed(workload, scenario.workload, matrix, scenario.seed)
-        if scenario.virtualization:
-            leases = leases_for(scenario.virtualization, packed.datacenter, workload)
-            packed = pack_nodes(leases)
-        order = inputs.policies.order(settings, workload)  # one call serves the run and its hash
-        scheduler = inputs.policies.scheduler(settings, order)
-        seed = scenario.seed
-        return Problem(
-            packed, workload, requests, scheduler, seed, matrix, leases, site=site
-        ), order
+        policies, problem = self.inputs.policies, self.bare_problem(scenario)
+        order = policies.order(scenario.scheduler, problem.workload)  # for the run and its hash
+        return replace(problem, scheduler=policies.scheduler(scenario.scheduler, order)), order
 
     def hashes(self, scenario: Scenario, seeds: Iterable[int], order: Int64s | None) -> list[str]:
         """Return a run's input hash for each seed, after checking any that repeats a stored run."""
@@ -129,21 +140,53 @@ def seeds_share_a_layout(scenario: Scenario) -> bool:
         return False
     if isinstance(workload, TraceSettings):
         return not workload.depends_on_seed
-    if scenario.site or scenario.follows_slurm or scenario.scheduler.build().is_built_from_sizes:
+    if is_built_on_host(scenario) or scenario.scheduler.build().is_built_from_sizes:
         return False
     return isinstance(workload, ContainerGenerator) and not scenario.virtualization
 
 
+def is_built_on_host(scenario: Scenario) -> bool:
+    """Return whether a run needs state that is worked out from its requests."""
+    return bool(
+        scenario.site
+        or scenario.follows_slurm
+        or scenario.scheduler.typical
+        or scenario.datacenter.sharing == "max_min"
+    )
+
+
+def needs_of(inputs: Inputs, scenario: Scenario) -> object | None:
+    """Return a key that is equal for scenarios whose problems need the same parts.
+
+    It is None if `parts_for` knows those parts, and no problem need be built to find them.
+    """
+    workload, datacenter = scenario.workload, scenario.datacenter
+    is_trace = isinstance(workload, TraceSettings)
+    is_plain = not (is_trace or is_built_on_host(scenario) or datacenter.power_down)
+    if is_plain and not has_rules(inputs, scenario):
+        return None
+    source = (workload.reading(), workload.split) if isinstance(workload, TraceSettings) else None
+    scheduler = scenario.scheduler.model_copy(update={"weights": "flat", "parameters": None})
+    used = [name for name in Scenario.model_fields if getattr(scenario, name)]
+    kind = type(datacenter), datacenter.sharing, bool(datacenter.power_down)
+    return source, type(workload), scheduler, kind, *used
+
+
 def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
-    """Return the parts of the engine that these scenarios need."""
+    """Return the parts of the engine that these scenarios need, so that they compile together."""
     parts, inputs, packed = Part.CORE, preparer.inputs, lru_cache(maxsize=16)(preparer.datacenter)
+    built: set[object] = {None}
     for each in scenarios:
+        if (needs := needs_of(inputs, each)) not in built:
+            built.add(needs)
+            with suppress(InputError):  # the run will fail, and say why
+                parts |= parts_of(preparer.bare_problem(each))
         has_elastic = isinstance(each.workload, ElasticSettings)
-        has_ordinary, has_links, site = not has_elastic, True, has_rules(inputs, each)
+        has_ordinary, has_links = not has_elastic, True
         if isinstance(each.workload, TraceSettings):
             workload = inputs.trace(each.workload).workload
             has_elastic, has_ordinary = bool(workload.profiles), workload.has_ordinary_requests
-            has_links = not site or bool(len(workload.link_min) or each.workload.split)
+            has_links = not has_rules(inputs, each)  # or else its problem has told
         if isinstance(each.workload, ContainerGenerator):
             parts |= Part.GENERATOR
         parts |= parts_for(
@@ -153,7 +196,6 @@ def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
             has_ordinary=has_ordinary,
             has_elastic=has_elastic,
             has_links=has_links,
-            site=site,
             matrix=inputs.matrix(each.interference) if each.interference else None,
             virtualization=each.virtualization.lease_settings() if each.virtualization else None,
         )

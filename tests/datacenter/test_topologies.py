@@ -119,7 +119,7 @@ def test_a_built_in_topology_loads_neither_networkx_nor_scipy():
         "from gpuacs.inputs import Inputs\n"
         "from gpuacs.scenario.model import Scenario\n"
         "scenario = Scenario(datacenter={'topology': 'dcell'})\n"
-        "Inputs.read([scenario]).datacenter(scenario.datacenter)\n"
+        "Inputs.read([scenario]).datacenter(scenario.layout)\n"
         "print('networkx' in sys.modules, 'scipy.sparse' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)

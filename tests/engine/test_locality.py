@@ -123,7 +123,7 @@ def test_a_large_request_fills_each_server_that_it_uses(links):
 
 def hierarchy(datacenter):
     scenario = gpuacs.simulate({"datacenter": datacenter, "workload.requests": 1}).scenario
-    return PackedDatacenter(Inputs.read([scenario]).datacenter(scenario.datacenter)).hierarchy
+    return PackedDatacenter(Inputs.read([scenario]).datacenter(scenario.layout)).hierarchy
 
 
 def test_a_fat_tree_is_seen_as_racks_and_pods_with_all_their_uplinks():

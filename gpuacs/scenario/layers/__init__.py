@@ -32,6 +32,7 @@ from gpuacs.scenario.layers.inheritance import (
     SERVER,
     SLURM_FILES,
     TRACE,
+    TYPICAL,
     WEIGHTS,
     Key,
     Layer,
@@ -75,7 +76,7 @@ def converted(key: Key, convert: Callable[[Any], Any], value: Any, place: Place)
 
 
 def names_a_file(key: Key, value: Any) -> bool:
-    is_path_given = key in (TRACE, FILE, MATRIX, *SLURM_FILES) and is_path(value)
+    is_path_given = key in (TRACE, FILE, MATRIX, TYPICAL, *SLURM_FILES) and is_path(value)
     return is_path_given and not (key == MATRIX and value in BUILT_IN)
 
 

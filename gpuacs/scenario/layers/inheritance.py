@@ -10,7 +10,7 @@ from gpuacs.scenario.datacenter import ATTACHED_KEYS, GraphFile, InlineGraph
 from gpuacs.scenario.defaults import SET_BY_SLURM
 from gpuacs.scenario.generators import ContainerGenerator, ElasticGenerator, FittedGenerator
 from gpuacs.scenario.scheduler import OWN_ORDERS, is_own
-from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Tree
+from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Scalable, Tree
 from gpuacs.scenario.workload import TRACE_KEYS, SwimSettings, is_swim
 from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.document import Place
@@ -36,7 +36,10 @@ DISPATCH = ("scheduler", "dispatch")
 PRIORITY = ("scheduler", "priority")
 MATRIX = ("interference", "matrix")
 PREEMPTION = ("scheduler", "preemption")
-SCALE = ("datacenter", "scale")
+TYPICAL = ("scheduler", "typical")
+NETWORK_SHARE = ("workload", "network_share")
+POWER = (*SERVER, "power")
+OF_ANY_DATACENTER = {("datacenter", key) for key in Scalable.model_fields}
 CONF = ("slurm", "conf")
 SLURM_FILES = CONF, ("slurm", "accounts"), ("slurm", "reservations"), ("slurm", "usage")
 INFER = ("site", "infer")
@@ -47,8 +50,8 @@ SECTIONS = {(), ("datacenter",), SERVER, ("workload",), ("scheduler",)}
 # {} switches one of these on, and null off.
 OPTIONAL = {("interference",), ("virtualization",), ("slurm",), ("site",)}
 # Mappings under these keys are merged. Any other value is replaced whole.
-MERGED = SECTIONS | OPTIONAL | {(*SERVER, "power"), ("virtualization", "node"), PARAMETERS}
-MERGED |= {("slurm", "parameters"), *NAMED}
+MERGED = SECTIONS | OPTIONAL | {POWER, ("virtualization", "node"), PARAMETERS}
+MERGED |= {("datacenter", "power_down"), ("slurm", "parameters"), *NAMED}
 
 
 @dataclass(frozen=True)
@@ -104,9 +107,11 @@ def trace_outdates(trace: Any, old: Setting, inherited: Iterable[Setting]) -> bo
         return False
     if old.key == TRACE:
         return True
+    if (old.key, old.value) == (NETWORK_SHARE, None):
+        return True
     if is_swim(trace):
         return (old.key, old.value) == (GENERATOR, "containers") or not suits(old, SwimSettings)
-    if old.key == DEADLINE_FACTOR:  # both have this key, so keep it only if it was set for a trace
+    if old.key in (DEADLINE_FACTOR, NETWORK_SHARE):  # generators have them too
         return not any(map(is_for_trace, inherited))
     return not is_for_trace(old)
 
@@ -114,6 +119,10 @@ def trace_outdates(trace: Any, old: Setting, inherited: Iterable[Setting]) -> bo
 def generator_outdates(generator: Any, old: Setting) -> bool:
     """Tell whether a new generator makes an inherited setting obsolete."""
     kind = GENERATORS.get(str(generator), ContainerGenerator)
+    if old.key == NETWORK_SHARE:  # only elastic jobs draw it from a range, and they need one
+        is_range = isinstance(old.value, list | tuple)
+        if old.value is None or (is_range and kind is not ElasticGenerator):
+            return True
     return is_for_trace(old) or (workload_key(old) in GENERATOR_KEYS and not suits(old, kind))
 
 
@@ -136,6 +145,10 @@ def is_stored(setting: Setting) -> bool:
     return bool(setting.place.document and setting.place.document.path.name in MANIFEST_BESIDE)
 
 
+def names_servers(key: Key) -> bool:
+    return key[0] == "datacenter" and key[:2] not in OF_ANY_DATACENTER
+
+
 def has_whole_site(inherited: Iterable[Setting]) -> bool:
     """Tell whether the settings spell out a site, as those that were stored or printed do."""
     return any((each.key, each.value) == (INFER, False) for each in inherited)
@@ -145,7 +158,7 @@ def slurm_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> 
     """Tell whether a new setting of the `slurm` section makes an inherited one obsolete."""
     had = {each.key for each in inherited if each.key[0] == "slurm" and each.value is not None}
     if old.key[0] == "datacenter":
-        is_kept = old.key == SCALE or CONF in had
+        is_kept = old.key[:2] in OF_ANY_DATACENTER or CONF in had
         return new.key == CONF and new.value is not None and not is_kept
     if old.key[0] == "site":
         is_replaced = old.key[:2] == PARTITIONS or has_whole_site(inherited)
@@ -169,10 +182,10 @@ def site_outdates(new: Setting, old: Setting, inherited: Iterable[Setting]) -> b
         return new.value is True and has_whole_site(inherited)
     if new.key[:2] == PARTITIONS and len(new.key) == len(old.key) == 4:
         return new.key[:3] == old.key[:3] and (new.key[3] == "shares") != (old.key[3] == "shares")
-    if new.key[0] != "datacenter" or new.key == SCALE or not has_whole_site(inherited):
+    if not names_servers(new.key) or not has_whole_site(inherited):
         return False
     keys = [each.key for each in inherited]  # a data centre takes the place of the site's machines
-    has_pool = any(key[0] == "datacenter" and key != SCALE for key in keys)
+    has_pool = any(map(names_servers, keys))
     return not has_pool and any(key[:2] == PARTITIONS and len(key) > 2 for key in keys)
 
 
@@ -212,14 +225,17 @@ def surviving(layers: Iterable[Layer]) -> Layer:
     """
     kept: Layer = []
     inherited: Layer = []  # those from before a layer gave the graph, or detached its servers
+    watts_of_files: set[int] = set()  # given to an earlier file's own servers
     for layer in layers:
         kept = [old for old in kept if not any(outdates(new, old, kept) for new in layer)]
         if any(new.key in DRAWN or (new.key, new.value) == (PER_NODE, None) for new in layer):
-            inherited = kept
+            inherited, was = kept, {each.key: each.value for each in kept}
+            if was.keys() & DRAWN.keys() and not was.get(PER_NODE):
+                watts_of_files = {id(each) for each in kept if each.key[:3] == POWER}
         unset = {new.key for new in layer if new.is_default}  # `Scenario` fills them in anew
         kept = [each for each in kept + layer if each.key not in unset]
     last = {setting.key: setting.value for setting in kept}
     if (FILE in last or GRAPH in last) and last.get(PER_NODE) is None:
-        unused = {id(old) for old in inherited if old.key[:2] in ATTACHED}
+        unused = {id(old) for old in inherited if old.key[:2] in ATTACHED} - watts_of_files
         return [setting for setting in kept if id(setting) not in unused]
     return kept

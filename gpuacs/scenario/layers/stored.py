@@ -15,6 +15,7 @@ from gpuacs.scenario.layers.inheritance import (
     POLICIES,
     SLURM_FILES,
     TRACE,
+    TYPICAL,
     Layer,
     Setting,
 )
@@ -67,12 +68,14 @@ def as_when_stored(layer: Layer, place: Place) -> Layer:
         then.append(Setting(("scheduler", "on_no_route"), "give_up", place))
     if TRACE in given and GENERATOR not in given:
         then.append(Setting(("workload", "timezone"), "UTC", place))
-        then.append(Setting(("workload", "grow"), True, place))
-        then.append(Setting(("workload", "independent_jobs"), True, place))
+        for key in ("grow", "independent_jobs", "gang", "sizes_only", "whole_gpus"):
+            then.append(Setting(("workload", key), True, place))
+    if FILE in given:
+        then.append(Setting(("datacenter", "empty"), True, place))
     return layer + [setting for setting in then if setting.key not in given]
 
 
-NAMING_FILES = (TRACE, FILE, MATRIX, *POLICIES, *SLURM_FILES)
+NAMING_FILES = (TRACE, FILE, MATRIX, TYPICAL, *POLICIES, *SLURM_FILES)
 
 
 @lru_cache(maxsize=4096)
