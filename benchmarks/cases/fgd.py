@@ -34,7 +34,7 @@ def fill() -> Iterator[ResultLine]:
     if not (folder := os.environ.get("GPUACS_TEST_DATA")):
         yield ResultLine("An FGD fill", SKIPPED)
         return
-    from benchmarks.peers import plain_fgd  # noqa: PLC0415 (it imports Numba)
+    from benchmarks.peers import plain_fgd
 
     listed = find(folder, "openb_pod_list_default")
     with TemporaryDirectory() as scratch:
