@@ -11,6 +11,8 @@ datacenter:                 # or just {file: PATH}, to read a graph or a list of
     power: null             # or {idle: 100, peak: 300, empty: 10}, in watts
   bandwidth: 1Gbps          # for a tree, this may be a list with a value for each level
   scale: 1                  # 1.2 gives 20% more servers of each kind
+  sharing: reserved         # reserved | max_min
+  power_down: null          # or {after: 10min, wake: 2min}
 workload:                   # or {trace: PATH}, to replay a file
   generator: containers
   requests: 35000
@@ -28,17 +30,19 @@ workload:                   # or {trace: PATH}, to replay a file
   classes: null             # or classes for interference, such as [resnet18, lm]
 scheduler:
   placement: ahp            # ahp | ahp_published | topsis | best_fit | worst_fit | first_fit
-                            # | locality | affinity | round_robin | random | slurm | FILE.py:NAME
+                            # | locality | affinity | round_robin | random | slurm | least_allocated
+                            # | most_allocated | kube_scheduler | fgd | gpu_best_fit | dot_product
+                            # | gpu_packing | gpu_clustering | gpu_lookahead | FILE.py:NAME
   weights: network          # flat | consolidation | network | {cpu, ram, fragmentation, bandwidth}
   queue: fcfs               # fcfs | spf | sqf_min | sqf_max | saf_min | saf_max | sdaf | edf
                             # | reward | reward_per_time_left | reward_per_work
-                            # | priority | multifactor | FILE.py:NAME
+                            # | priority | las | multifactor | FILE.py:NAME
   dispatch: greedy          # immediate | greedy | strict | easy | reserve | slurm
                             # For a batch log, the default is easy.
-  routing: widest           # widest | shortest
+  routing: widest           # widest | shortest | ecmp | dmodk
   on_no_route: retry        # retry | give_up
   overrun: continue         # continue | kill, for a slowed request that reaches its walltime
-  preemption: none          # none | requeue | cancel
+  preemption: none          # none | requeue | cancel | suspend
   groups: none              # none | mcl
   parameters: {}            # numbers for your own functions; see docs/policies.md
 slurm: null                 # or {conf: slurm.conf, accounts: PATH}; see docs/slurm.md

@@ -16,11 +16,12 @@ from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import DictSchema
 
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.results.metrics import REPORTED
 from gpuacs.scenario.fields import NULL, TEXT, Schema, alternatives, any_of, array, named
-from gpuacs.scenario.layers.inheritance import SECTIONS
+from gpuacs.scenario.layers.inheritance import NAMED, SECTIONS
 from gpuacs.scenario.model import Scenario
 from pipeline.study.settings import SERVERS, SearchSettings, SweepSettings
 from pipeline.tuning.dimensions import AMOUNT, Choices, Simplex, Span
@@ -29,14 +30,19 @@ DRAFT = "http://json-schema.org/draft-07/schema#"  # the one that editors know b
 ITEM = r"\[[0-9]+\].*"  # a search may name an item of a list, as in fanout[0]
 
 
-class WithoutTitles(GenerateJsonSchema):
+class SchemaGenerator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
+
+    def dict_schema(self, schema: DictSchema) -> Schema:
+        """State what a mapping's keys may be, which pydantic omits if they have several forms."""
+        keys = self.generate_inner(schema["keys_schema"]) if "keys_schema" in schema else {}
+        return super().dict_schema(schema) | ({"propertyNames": keys} if "anyOf" in keys else {})
 
 
 def generated(model: type[BaseModel]) -> Schema:
     """Return pydantic's schema of a model, with the models that it refers to written in place."""
-    schema = model.model_json_schema(ref_template="{model}", schema_generator=WithoutTitles)
+    schema = model.model_json_schema(ref_template="{model}", schema_generator=SchemaGenerator)
     models = schema.pop("$defs", {})
     for each in (schema, *models.values()):
         del each["title"]  # the name of its class
@@ -167,7 +173,7 @@ def scenario_definitions() -> dict[str, Schema]:
     definitions = {}
     for name, key in scenario_keys().items():
         forms = [*headings(name, "scenario", dict), *key.forms]
-        is_heading = tuple(name.split(".")) in SECTIONS or key.entries
+        is_heading = tuple(name.split(".")) in (*SECTIONS, *NAMED, ("slurm", "parameters"))
         forms += [NULL] if is_heading and NULL not in forms else []  # with nothing under it
         definitions[f"scenario.{name}"] = key.described(*forms) | key.default
     return definitions

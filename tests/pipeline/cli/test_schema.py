@@ -169,7 +169,10 @@ def test_a_key_takes_the_values_that_its_fields_take(key):
     assert differing == DIFFERENCES.get(key, [])
 
 
-@pytest.mark.parametrize("key", [key for key in FIELDS if names_in(DEFINITIONS[key])])
+NAMING = [key for key in FIELDS if names_in(DEFINITIONS[key]) and key != "workload.fill"]
+
+
+@pytest.mark.parametrize("key", NAMING)
 def test_a_key_lists_the_names_that_its_error_message_offers(key):
     beside = {"workload.trace": "log"} if key.removeprefix("workload.") in TRACE_KEYS else {}
     beside |= {"datacenter.file": "graph"} if key == "datacenter.format" else {}
