@@ -14,6 +14,7 @@ from gpuacs import InputError, __version__
 from pipeline.cli import (
     check,
     doctor,
+    explain,
     inspect,
     report,
     run,
@@ -39,6 +40,7 @@ app.command()(run.run)
 app.command()(sweep.sweep)
 app.command()(tune.tune)
 app.command()(report.report)
+app.command()(explain.explain)
 app.command()(check.check)
 app.command()(inspect.inspect)
 app.command()(show.show)

@@ -82,7 +82,7 @@ def metric_lines(result: "Result") -> dict[str, str]:
     """Return the counts and the metrics as text, by their labels."""
     from gpuacs.results.metrics import REPORTED
     from gpuacs.results.result import rejections
-    from pipeline.report.formatting import OF_SERVERS, figure, is_pooled, quantity, time_unit
+    from pipeline.report.formatting import figure, is_pooled, moot_metrics, quantity, time_unit
 
     summary, reasons = result.summary, rejections(result._run)
     why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
@@ -91,10 +91,10 @@ def metric_lines(result: "Result") -> dict[str, str]:
         "Rejected": f"{summary['rejected']:,}" + (f" ({why})" if why else ""),
         "Killed at walltime": f"{summary['killed']:,}",
     }
-    is_pool = is_pooled(result.scenario.layout)
+    moot = moot_metrics(summary, is_pooled(result.scenario.layout))
     for name, metric in REPORTED.items():
         value = summary[name]
-        if metric.in_terminal and value is not None and not (is_pool and name in OF_SERVERS):
+        if metric.in_terminal and value is not None and name not in moot:
             is_converted = metric.unit == "s" and time_unit(value)[1] > 1
             lines[metric.label] = quantity(metric, value) + f" ({figure(value)} s)" * is_converted
     lines["Engine time"] += f" on the {summary['backend'].upper()}"

@@ -40,6 +40,7 @@ FINE_TICKS |= {8_640_000: "100 days"}
 WIDE_TIMES = 20  # the ratio from which times get a logarithmic scale
 PRINT_WIDTH = 672  # pixels, which make 7 inches
 ROOM_FOR_AXIS = 62
+LINE, BAR = 14, 20  # pixels for a line of a label, and for the mark below it
 
 TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12}
 STYLE: Spec = {
@@ -211,6 +212,28 @@ def wrapped(text: str, width: int = 50) -> list[str]:
         else:
             lines += [part[at : at + width] for at in range(0, len(part), width)]
     return lines or [""]
+
+
+def labelled_rows(labels: list[str], rows: list[Spec], layers: list[Spec]) -> Spec:
+    """Return a panel with a label above each row of marks, where even a long one fits.
+
+    Each of the `rows` has a `row`, which is its label's index.
+    """
+    lines, places, height = [*map(wrapped, labels)], [], 0
+    for label in lines:
+        places.append(height + LINE * len(label) + BAR // 2 - 2)
+        height += LINE * len(label) + BAR
+    texts = [
+        {"label": line, "y": place - BAR // 2 - LINE * (len(label) - at - 1) + 2}
+        for label, place in zip(lines, places, strict=True)
+        for at, line in enumerate(label)
+    ]
+    words = {"text": {"field": "label"}, "x": {"value": 3}}
+    text = layer("text", words, "isValid(datum.label)", align="left", baseline="bottom")
+    scale = {"domain": [height, 0], "nice": False}
+    y = {"field": "y", "type": "quantitative", "scale": scale, "axis": None}
+    rows = [row | {"y": places[row["row"]]} for row in rows]
+    return panel([*rows, *texts], [*layers, text], height, y=y)
 
 
 def for_screen(plot: Plot) -> list[Spec]:

@@ -23,6 +23,10 @@ from gpuacs.scenario.workload import SwimSettings, TraceSettings
 POLICIES = ("placement", "queue", "dispatch", "priority", "routing")
 # The policies and the metrics that mean nothing in a pool.
 OF_SERVERS = ("placement", "routing", "server_fragmentation")
+OF_INTERRUPTIONS = (
+    *("interruptions", "goodput", "idle_share", "down_share", "checkpoint_share", "restart_share"),
+    "redone_share",
+)
 SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
 
 
@@ -126,6 +130,13 @@ def describe_datacenter(
 def is_pooled(layout: Layout) -> bool:
     """Return whether a data centre is only pools, in which there is no server to choose."""
     return isinstance(layout.datacenter, Pool) or bool(layout.site)
+
+
+def moot_metrics(summary: Mapping[str, Any], is_pool: bool) -> list[str]:
+    """Return the metrics that have values in a run, but tell nothing of it."""
+    can_stop = {"failures", "preemption"} & {*summary["features"]} or summary["interruptions"]
+    has_stops = bool(can_stop or summary["checkpoint_share"])
+    return [*(OF_SERVERS if is_pool else ()), *(() if has_stops else OF_INTERRUPTIONS)]
 
 
 def describe_neighbours(scenario: Scenario) -> dict[str, str]:

@@ -15,7 +15,7 @@ from gpuacs.errors import InputError
 from gpuacs.results import upgrades
 from gpuacs.results.folder import PARTS, ResultFolder, damaged_files, kinds_in
 from gpuacs.results.metrics import METRICS, REPORTED
-from gpuacs.results.result import run_folder
+from gpuacs.results.result import OF_FEATURES, run_folder, tables_of
 from gpuacs.storage.checksums import CHECKSUMS, damage_to
 from gpuacs.storage.manifests import TUNING
 from gpuacs.text import files
@@ -24,7 +24,7 @@ from pipeline.report.settings import Settings, is_pool, section
 from pipeline.store.folder import GROUPS_FILE, SweepManifest, sweep_folder
 from pipeline.store.groups import GROUP_SCHEMA
 from pipeline.store.parts import damaged_parts
-from pipeline.store.tables import PERCENTILES, RUN_SCHEMA
+from pipeline.store.tables import LISTS, PERCENTILES, RUN_SCHEMA
 
 log = logging.getLogger("gpuacs")
 
@@ -138,7 +138,7 @@ class StoredSweep:
 
 @dataclass(frozen=True)
 class StoredRun:
-    name: str
+    path: Path
     summary: dict[str, Any]
     settings: dict[str, Any]
     requests: pl.DataFrame
@@ -148,6 +148,22 @@ class StoredRun:
     network: pl.DataFrame
     timeline: pl.DataFrame
     migrations: pl.DataFrame | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    def columns(self, table: str, wanted: Mapping[str, Any]) -> pl.DataFrame:
+        """Read some columns of any of the run's tables. It is empty if the run has no such table.
+
+        A column is null if the table lacks it, or if a trace has filled it with something else.
+        """
+        features, path = self.summary["features"], self.path / f"{table}.parquet"
+        if table not in tables_of(features) or (
+            table == "attempts" and "upgraded_from" in self.summary
+        ):
+            return pl.DataFrame(schema=dict(wanted))
+        return matching_columns(path, wanted)
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -187,7 +203,7 @@ def check_sound(folder: ResultFolder) -> None:
     """Refuse a result if its report needs a damaged file, and warn of any other damaged file."""
     needed = [folder.manifest, "runs.parquet", "distributions.parquet", "scenario.yaml"]
     needed += [GROUPS_FILE, TUNING, "trials.parquet"]
-    needed += [f"{name}.parquet" for name in RUN_TABLES | VIRTUAL_TABLES]
+    needed += [f"{name}.parquet" for name in tables_of(OF_FEATURES)]
     needed += [CHECKSUMS] * (folder.path / CHECKSUMS).exists()
     if (folder.stored_version() or 0) > folder.format_version:
         needed = []  # it is refused for its format
@@ -244,7 +260,7 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
-    distributions = read_table(path / "distributions.parquet", named, PERCENTILES)
+    distributions = read_table(path / "distributions.parquet", named, PERCENTILES | LISTS)
     groups = GROUP_SCHEMA.to_frame()
     if manifest.format_version >= 4:
         groups = read_table(path / GROUPS_FILE, GROUP_SCHEMA)
@@ -264,12 +280,25 @@ def read_tuning(path: Path) -> StoredTuning | None:
     return StoredTuning(validated(TuningManifest, stored, path / TUNING), trials)
 
 
-def columns_of_log(path: Path) -> pl.DataFrame:
-    """Read those of a log's own columns that the stored requests have."""
+def matching_columns(path: Path, wanted: Mapping[str, Any]) -> pl.DataFrame:
+    """Read a table's columns that have these names and types, and fill the others with nulls."""
     with files.opened(path) as file:
-        stored = pl.read_parquet_schema(file)
-    present = {name: kind for name, kind in OF_A_LOG.items() if stored.get(name) == kind}
-    return read_table(path, present) if present else pl.DataFrame()
+        content = file.read()
+    try:
+        stored = pl.read_parquet_schema(content)
+        present = [
+            name
+            for name, kind in wanted.items()
+            if stored.get(name) == kind
+            or (kind == pl.Float64 and stored.get(name, pl.Null).is_integer())
+        ]
+        table = pl.read_parquet(content, columns=present or [*stored][:1])
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged(path, error) from None
+    lacking = (
+        pl.lit(None, kind).alias(name) for name, kind in wanted.items() if name not in present
+    )
+    return table.with_columns(lacking).select(pl.col(name).cast(wanted[name]) for name in wanted)
 
 
 def read_run(folder: ResultFolder) -> StoredRun:
@@ -286,7 +315,8 @@ def read_run(folder: ResultFolder) -> StoredRun:
     features = validated(dict[str, list[str]], {"features": summary.get("features")}, manifest)
     wanted = RUN_TABLES | (VIRTUAL_TABLES if "virtualization" in features["features"] else {})
     tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in wanted.items()}
-    tables["requests"] = tables["requests"].hstack(columns_of_log(path / "requests.parquet"))
+    of_log = matching_columns(path / "requests.parquet", OF_A_LOG)
+    tables["requests"] = tables["requests"].hstack([each for each in of_log if each.count()])
     if len(tables["requests"]) != summary["requests"]:
         raise damaged(path / "requests.parquet", f"its rows are not {folder.manifest}'s requests")
-    return StoredRun(path.resolve().name, summary, settings, **tables)
+    return StoredRun(path, summary, settings, **tables)

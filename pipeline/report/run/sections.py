@@ -1,9 +1,13 @@
 """Putting a single run's report together."""
 
+import shlex
+
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import OF_SERVERS, amount, counted, policies_of
+from pipeline.explain.causes import CAUSES, MOMENTS, Explainer
+from pipeline.report.formatting import amount, counted, moot_metrics, policies_of
+from pipeline.report.groups import time_cell
 from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
-from pipeline.report.run import gantt, load, neighbours, plots, wait_plots
+from pipeline.report.run import flows, gantt, gpus, load, neighbours, operations, plots, wait_plots
 from pipeline.report.run.waits import Waits
 from pipeline.report.settings import datacenter_name, is_pool, section, workload_name
 from pipeline.report.stored import StoredRun
@@ -15,6 +19,11 @@ REASONS = {
     "no_server": "found no server with room",
     "no_bandwidth": "found no path with enough bandwidth",
     "unplaceable": "could not be placed at any time",
+    "limit": "were over a limit of their site",
+    "no_partition": "named a partition that the site lacks",
+    "no_match": "matched no server",
+    "dependency": "depended on what could no longer happen",
+    "no_progress": "were never left time to save any work",
 }
 
 
@@ -51,6 +60,13 @@ def answer(run: StoredRun) -> str:
         text += f", and the longest {value('max_delay')}."
     elif summary["accepted"]:
         text += " No accepted request waited."
+    if summary["gpu_allocation"] is not None:
+        text += f" When full, {value('gpu_allocation')} of the GPUs were allocated."
+    if summary["interruptions"]:
+        interruptions = counted(summary["interruptions"], "interruption")
+        text += f" With {interruptions}, the goodput was {value('goodput')}."
+    if summary["carbon_kg"] is not None:
+        text += f" It emitted {value('carbon_kg')} of carbon."
     if summary["mean_affinity"] is not None:
         text += f" The mean affinity was {value('mean_affinity')}."
     if summary["packing"] is not None:
@@ -69,7 +85,7 @@ def answer(run: StoredRun) -> str:
 
 def figures(run: StoredRun) -> ReportSection:
     """Make the table of metrics."""
-    pairs, unshown = [], OF_SERVERS if is_pool(run.settings) else ()
+    pairs, unshown = [], moot_metrics(run.summary, is_pool(run.settings))
     for key, metric in REPORTED.items():
         if (value := run.summary[key]) is not None and key not in unshown:
             pairs.append([name(metric.label), Cell(amount(key, value), value=value)])
@@ -91,13 +107,37 @@ def waits_section(waits: Waits) -> ReportSection:
     return ReportSection("Recorded and simulated waits", text, tables, plots=drawn)
 
 
+def causes_section(run: StoredRun) -> ReportSection:
+    """Make the section that sums up the waiting by its cause."""
+    if not (total := run.summary["total_delay"]):
+        return ReportSection("")
+    rows = [
+        [name(CAUSES[cause]), Cell(f"{share:.0%}", value=share), time_cell(share * total)]
+        for cause, share in Explainer(run).shares().items()
+    ]
+    longest = run.requests["request"][
+        (run.requests["start"] - run.requests["submit"]).arg_max() or 0
+    ]
+    notes = [
+        f"The shares are estimated from {MOMENTS} evenly spaced moments of waiting, each put down "
+        "to the first obstacle that the tables show. A request that did not fit counts under the "
+        "resource that was short, even if others were ahead of it.",
+        f"For the story of the longest wait, run: gpuacs explain DIR {shlex.quote(longest)}",
+    ]
+    table = ReportTable("", [name("Cause"), Cell("Share"), Cell("Of the total delay")], rows)
+    return ReportSection("Why requests waited", tables=[table], notes=notes)
+
+
 def use_section(run: StoredRun) -> ReportSection:
+    if "fill" in (features := run.summary["features"]):  # its pods never leave
+        return ReportSection("")
     drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
     drawn += [*plots.over_time(run), *gantt.plots(run.requests)]
     if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put
-        drawn += [*plots.servers(run, edges), *plots.links(run, edges)]
+        drawn += plots.servers(run, edges)
+        drawn += () if "max_min" in features else plots.links(run, edges)
     notes = []
-    if len(run.network) and not run.summary["bandwidth_footprint"]:
+    if len(run.network) and "max_min" not in features and not run.summary["bandwidth_footprint"]:
         notes.append("No link had bandwidth booked, so there is no plot of link load.")
     return ReportSection("Use of the data centre", notes=notes, plots=drawn)
 
@@ -123,5 +163,7 @@ def run_report(run: StoredRun) -> Report:
     findings, warnings = [answer(run)], []
     if finding := waits.finding(run.settings):
         (warnings if finding.is_mismatch else findings).append(finding.text)
-    sections = [waits_section(waits), use_section(run), figures(run), scenario_section(run)]
+    kinds = [causes_section, gpus.section, flows.section, operations.capacity_section]
+    kinds += [operations.energy_section, use_section, figures, scenario_section]
+    sections = [waits_section(waits), *(kind(run) for kind in kinds)]
     return Report(run.name, subtitle(run), findings, warnings, sections)

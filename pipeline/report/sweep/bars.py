@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report import charts
+from pipeline.report import capacity, charts
 from pipeline.report.charts import (
     BLUE,
     GREY,
@@ -24,7 +24,6 @@ from pipeline.study.report_spec import Published
 MOST_BARS, TOP_BARS = 24, 12
 MOST_PANELS = 4
 MOST_POINTS = 600
-LINE, BAR = 14, 20  # pixels for a line of a label, and for the mark below it
 
 
 def estimate_on(axis: Axis, entry: RankingEntry, metric: str, field: str) -> Spec:
@@ -47,28 +46,6 @@ def whiskers(axis: Axis, field: str, **look: object) -> Spec:
 def tip(entry: RankingEntry, *metrics: str) -> Spec:
     figures = (f"{noun(m)}: {amount(m, entry.mean(m), entry.half_width(m))}" for m in metrics)
     return {"tip": "\n".join([entry.name, *figures])}
-
-
-def labelled_rows(labels: list[str], rows: list[Spec], layers: list[Spec], **more: Spec) -> Spec:
-    """Return a panel with a label above each row of marks, where even a long one fits.
-
-    Each of the `rows` has a `row`, which is its label's index.
-    """
-    lines, places, height = [*map(charts.wrapped, labels)], [], 0
-    for label in lines:
-        places.append(height + LINE * len(label) + BAR // 2 - 2)
-        height += LINE * len(label) + BAR
-    texts = [
-        {"label": line, "y": place - BAR // 2 - LINE * (len(label) - at - 1) + 2}
-        for label, place in zip(lines, places, strict=True)
-        for at, line in enumerate(label)
-    ]
-    words = {"text": {"field": "label"}, "x": {"value": 3}}
-    text = layer("text", words, "isValid(datum.label)", align="left", baseline="bottom")
-    scale = {"domain": [height, 0], "nice": False}
-    y = {"field": "y", "type": "quantitative", "scale": scale, "axis": None}
-    rows = [row | {"y": places[row["row"]]} for row in rows]
-    return charts.panel([*rows, *texts], [*layers, text], height, y=y, **more)
 
 
 def bar_axis(entries: list[RankingEntry], name: str) -> Axis:
@@ -113,20 +90,36 @@ def bar_panel(entries: list[RankingEntry], metric: str, baselines: set[object]) 
         )
         marks = [lead, layer("circle", channels, known, size=110, opacity=1)]
     layers = [*marks, whiskers(x, "x", color=INK), layer("text", figure, known, align="left", dx=8)]
-    return labelled_rows([entry.name for entry in entries], rows, layers)
+    return charts.labelled_rows([entry.name for entry in entries], rows, layers)
+
+
+def with_bars(comparison: Comparison) -> list[RankingEntry]:
+    """Return all the entries; or if many, the best and the baseline where policies differ most."""
+    if len(comparison.entries) <= MOST_BARS:
+        return [entry for group in comparison.groups for entry in group.entries]
+    (group,) = comparison.widest(1)
+    some = group.entries[:TOP_BARS]
+    if not comparison.is_ranked:
+        some = charts.evenly_spaced(group.entries, TOP_BARS)
+    return [entry for entry in group.entries if entry in some or entry is group.baseline]
+
+
+def capacities(comparison: Comparison) -> Iterator[Plot]:
+    """Plot where each configuration's capacity went, if any was interrupted."""
+    shares = {
+        e.name: {part: e.mean(part) for part in capacity.PARTS} for e in with_bars(comparison)
+    }
+    if any(map(capacity.is_interrupted, shares.values())):
+        yield capacity.plot(
+            {name: own for name, own in shares.items() if own["goodput"] is not None}
+        )
 
 
 def bars(comparison: Comparison) -> Iterator[Plot]:
     """Plot a bar for each configuration, with a panel for each of the first metrics that differ."""
-    groups, total = comparison.groups, len(comparison.entries)
+    groups, total, entries = comparison.groups, len(comparison.entries), with_bars(comparison)
     title, baselines = "Each configuration", {group.baseline for group in groups}
-    entries = [entry for group in groups for entry in group.entries]
-    if total > MOST_BARS:
-        (group,) = comparison.widest(1)
-        entries = group.entries
-        if not comparison.is_ranked:
-            entries = charts.evenly_spaced(entries, TOP_BARS)
-        entries = [e for at, e in enumerate(entries) if at < TOP_BARS or e in baselines]
+    if len(entries) < total:
         title = f"{len(entries)} of the {total:,} configurations"
     shown = [m for m in shown_metrics(comparison) if any(entry.mean(m) for entry in entries)]
     shown = [m for m in shown if m == comparison.metric or comparison.varies(m)] or shown
@@ -171,7 +164,10 @@ def overview(comparison: Comparison) -> Iterator[Plot]:
         ]
         dots = charts.points([], "isValid(datum.x)", opacity=0.45)
         dots["encoding"]["x"] = axis.on("x", grid=False)
-        panel, caption = labelled_rows(policies, rows, [dots]), "A point for each condition's mean."
+        panel, caption = (
+            charts.labelled_rows(policies, rows, [dots]),
+            "A point for each condition's mean.",
+        )
     if len(rows) < len(known):
         caption += f" It shows {len(rows):,} of {len(known):,} configurations."
     yield Plot("overview", f"The range of {noun(metric)}", caption, [panel])
@@ -215,10 +211,14 @@ def scatter(comparison: Comparison, name: str, across: str, up: str, note: str) 
 
 
 def trade_offs(comparison: Comparison) -> Iterator[Plot]:
-    """Plot the longest wait against the mean, and acceptance or delay against utility."""
+    """Plot the pairs of metrics in which a gain in one is often paid for in the other."""
     if comparison.varies("mean_delay") and comparison.varies("max_delay"):
         note = "A queue order can shorten the mean by leaving a few requests to wait very long."
         yield scatter(comparison, "mean-and-tail", "mean_delay", "max_delay", note)
+    for cost in filter(comparison.varies, ("carbon_kg", "energy_cost")):
+        if comparison.varies("mean_delay"):
+            note = "Work that waits for cleaner or cheaper hours starts later."
+            yield scatter(comparison, f"delay-and-{cost}", "mean_delay", cost, note)
     gain = next(filter(comparison.varies, ("acceptance_ratio", "mean_delay")), None)
     if gain and any(entry.mean("utility") not in (None, 0, 1) for entry in comparison.entries):
         note = "A scheduler can fit more requests in by granting each of them less."
@@ -238,6 +238,6 @@ def beside_published(comparison: Comparison, published: Published) -> Iterator[P
         rows += [{"row": row, "series": "here"} | ours, {"row": row, "series": "published"} | cited]
     dots = charts.points(series, "isValid(datum.x)")
     dots["encoding"]["x"] = x.on("x")
-    panel = labelled_rows([entry.name for entry in theirs], rows, [whiskers(x, "x"), dots])
+    panel = charts.labelled_rows([entry.name for entry in theirs], rows, [whiskers(x, "x"), dots])
     title = f"{heading(metric)}, here and as published"
     yield Plot("published", title, "Our means have any 95% intervals in grey.", [panel], series)

@@ -1,6 +1,7 @@
 """Which metrics a sweep shows: those that differ, and never a mean wait without its tail."""
 
 from gpuacs.results.metrics import REPORTED
+from pipeline.report.capacity import PARTS
 from pipeline.report.formatting import OF_SERVERS
 from pipeline.report.sweep.ranking import CLEAR, OF_GPUS, Comparison, is_of_gpus
 from pipeline.report.sweep.work import work_tells_more
@@ -8,6 +9,7 @@ from pipeline.report.sweep.work import work_tells_more
 MOST_COLUMNS = 7
 ENOUGH_COLUMNS = 5  # the minor metrics only fill up to this many
 OF_WORK = ("reward_ratio", "acceptance_ratio", "work_ratio", "utility")
+COSTS = ("carbon_kg", "energy_cost")
 # Any metric that is not named in this file is shown when it differs, before these.
 MINOR = (
     *("link_utility", "server_fragmentation", "link_fragmentation", "killed", "makespan"),
@@ -50,7 +52,11 @@ def shown_metrics(comparison: Comparison, most: int = MOST_COLUMNS) -> list[str]
     waits = of_waits(comparison) if has(comparison, "max_delay") else []
     gpus = [*filter(tells, OF_GPUS)] if any(map(is_of_gpus, entries)) else []
     usual = [*waits, *gpus, *work] if is_wait(metric) else [*gpus, *work, *waits]
+    usual += filter(comparison.varies, COSTS)
+    usual += ["goodput"] * (has(comparison, "interruptions") and tells("goodput"))
     unshown = {*REDUNDANT, *OF_WORK, *(OF_SERVERS if comparison.sweep.is_on_pools else ())}
+    if not has(comparison, "interruptions"):
+        unshown |= {*PARTS}
     if not has(comparison, "throughput"):  # with no slowdown, it only repeats the wait
         unshown.add("p90_total_time")
     others = [name for name in REPORTED if name not in MINOR and not name.startswith("steady_")]

@@ -7,7 +7,7 @@ import polars as pl
 
 from gpuacs.engine.language import Float64s
 from gpuacs.results.distributions import LEVELS, SHARES, TAIL_LEVELS
-from pipeline.report import charts, percentiles
+from pipeline.report import charts, fill, percentiles
 from pipeline.report.charts import MOST_SERIES, Axis
 from pipeline.report.formatting import OF_SERVERS, figure, titled
 from pipeline.report.page import Plot, Spec
@@ -122,6 +122,21 @@ def total_times(curves: Curves, name: str) -> Iterator[Plot]:
         yield Plot(name, curves.titled(title), caption, panels, curves.series)
 
 
+def fills(comparison: Comparison) -> Iterator[Plot]:
+    """Plot the curves of a fill test, in the conditions where policies differ most."""
+    if not comparison.sweep.distributions["fill"].count():
+        return
+    for number, group in enumerate(comparison.widest(MOST_GROUPS), 1):
+        curves, found = Curves(comparison, group), {}
+        for entry in curves.entries:
+            if len(runs := curves.runs.filter(configuration=entry.name)["fill"].drop_nulls()):
+                points = runs.explode().drop_nulls().struct.unnest()
+                found[entry.policy] = points.group_by("offered").mean().sort("offered")
+        if found:
+            title = curves.titled("GPUs allocated against those offered")
+            yield fill.plot(f"fill-{number}", title, found, curves.note(MOST_GROUPS))
+
+
 def plots(comparison: Comparison) -> Iterator[Plot]:
     """Plot each condition's distributions; or if many, those where policies differ most."""
     if comparison.sweep.distributions["total_time"].count():
@@ -130,4 +145,5 @@ def plots(comparison: Comparison) -> Iterator[Plot]:
     groups = comparison.widest(MOST_GROUPS if len(comparison.groups) <= MOST_GROUPS else 1)
     for number, group in enumerate(groups, 1):
         yield from waits(Curves(comparison, group), f"waits-{number}")
-    yield from use(Curves(comparison, *comparison.widest(1)), "use")
+    if not comparison.sweep.distributions["fill"].count():  # in a fill test, time means nothing
+        yield from use(Curves(comparison, *comparison.widest(1)), "use")

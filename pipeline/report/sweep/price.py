@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.report import groups
+from pipeline.report.capacity import PARTS
 from pipeline.report.formatting import amount, duration, in_a_row, noun, sign
 from pipeline.report.groups import KINDS, LEAST_SECONDS, LEAST_SHARE, jobs_of, kinds_of
 from pipeline.report.page import Cell, ReportSection, ReportTable
@@ -61,7 +62,7 @@ def price(comparison: Comparison) -> str:
     if not (contest := contest_of(comparison)):
         return ""
     winner, shown, waits = contest.winner, shown_metrics(comparison), of_waits(comparison)
-    unstated = comparison.metric, "recorded_mean_delay", *OF_WORK, *MINOR
+    unstated = comparison.metric, "recorded_mean_delay", *OF_WORK, *MINOR, *[*PARTS][1:]
     weighed = [metric for metric in shown if metric not in unstated]
     weighed.sort(key=lambda metric: (metric != "max_delay", metric not in waits))
     costs, others = [], []

@@ -20,7 +20,7 @@ PREFERRED = (
     *("reward_ratio", "acceptance_ratio", "work_ratio", "mean_delay", "utility", "link_utility"),
     *("energy_kwh", "server_fragmentation", "link_fragmentation"),
 )
-OF_GPUS = ("gpu_allocation", "gpu_footprint", "gpu_fragmentation")  # these lead in a GPU study
+OF_GPUS = ("gpu_allocation", "gpu_footprint", "gpu_fragmentation")
 NOTICEABLE = 0.001  # the least difference that counts, as a share of the largest mean
 CLEAR = 0.01  # the same, for a metric that is to displace the usual ones
 
@@ -145,8 +145,13 @@ def is_of_gpus(entry: RankingEntry) -> bool:
 def choose_metric(groups: list[list[RankingEntry]]) -> str:
     """Return the first of the preferred metrics that differs within a condition."""
     least = dict.fromkeys(PREFERRED, NOTICEABLE)
-    if any(is_of_gpus(entry) for group in groups for entry in group):
-        least = dict.fromkeys(OF_GPUS, CLEAR) | {"gpu_allocation": 0} | least
+    entries = [entry for group in groups for entry in group]
+    if any(entry.mean("interruptions") for entry in entries):
+        least = {name: least[name] for name in PREFERRED[:3]} | {"goodput": CLEAR} | least
+    if any(entry.mean("gpu_allocation") is not None for entry in entries):
+        least = {"gpu_allocation": 0.0, "gpu_fragmentation": 0.0} | least
+    elif any(map(is_of_gpus, entries)):
+        least = {"gpu_footprint": CLEAR} | least
     differing = (name for name in least if any(spread(g, name) > least[name] for g in groups))
     return next(differing, "acceptance_ratio")
 
@@ -200,7 +205,8 @@ def compare(sweep: StoredSweep) -> Comparison:
     )
     for name in sweep.exact:
         by_name[name].is_exact = True
-    if needs_equal_work := metric not in OF_ACCEPTANCE:
+    is_fill = bool(sweep.runs["gpu_allocation"].count())  # which rejects by design
+    if needs_equal_work := metric not in (*OF_ACCEPTANCE, *OF_GPUS[: 2 + is_fill]):
         complete = ([entry.name for entry in each if entry.is_complete] for each in grouped)
         for name, other in work.behind(complete).items():
             by_name[name].outdone_by = other

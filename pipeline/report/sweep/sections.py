@@ -91,7 +91,8 @@ def published_section(comparison: Comparison) -> ReportSection:
 
 
 def plots_section(comparison: Comparison) -> ReportSection:
-    kinds = curves.heat_maps, curves.lines, bars.overview, bars.trade_offs, distributions.plots
+    kinds = [distributions.fills, bars.capacities, curves.heat_maps, curves.lines, bars.overview]
+    kinds += [bars.trade_offs, distributions.plots]
     return ReportSection("Plots", plots=[plot for kind in kinds for plot in kind(comparison)])
 
 

@@ -97,6 +97,11 @@ class Run:
             for heading, text in cells.items():
                 if first == "Metric":
                     assert reads(text, self.summary[BY_LABEL[name]])
+                elif first == "Cause":
+                    share = int(cells["Share"][:-1]) / 100
+                    unit = SECONDS[cells["Of the total delay"].split()[-1]]
+                    seconds = float(cells["Of the total delay"].split()[0].replace(",", "")) * unit
+                    assert seconds / self.jobs["simulated"].sum() == pytest.approx(share, abs=0.006)
                 elif first == "Wait":
                     assert reads(text, statistic(name, self.jobs[heading.lower()].to_numpy()))
                 elif first == "Setting":

@@ -136,11 +136,13 @@ def test_any_declared_metric_that_differs_gets_a_column(tmp_path):
     ("gpus", "ranked_by"),
     [
         ({"gpu_allocation": (0.90, 0.95), "gpu_footprint": (0.5, 0.4)}, "gpu_allocation"),
-        ({"gpu_footprint": (0.8, 0.8), "gpu_fragmentation": (0.1, 0.2)}, "gpu_fragmentation"),
+        ({"gpu_allocation": (0.9, 0.9), "gpu_fragmentation": (0.1, 0.05)}, "gpu_fragmentation"),
+        ({"gpu_footprint": (0.7, 0.8)}, "gpu_footprint"),
+        ({"interruptions": (3, 3), "goodput": (0.7, 0.8)}, "goodput"),
         ({"gpu_footprint": (0.01, 0.02)}, "mean_delay"),  # a few GPUs in a cluster of CPUs
     ],
 )
-def test_a_gpu_study_is_ranked_by_gpu_figures(gpus, ranked_by):
+def test_a_study_of_gpus_or_failures_is_ranked_by_their_figures(gpus, ranked_by):
     means = gpus | {"mean_delay": (10, 20), "cpu_footprint": (0.6, 0.6)}
     both = [RankingEntry({f"{m}_mean": pair[at] for m, pair in means.items()}, "") for at in (0, 1)]
     assert choose_metric([both]) == ranked_by
