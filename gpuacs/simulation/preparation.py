@@ -24,6 +24,7 @@ from gpuacs.results.attachments import InputSnapshot
 from gpuacs.results.run import Run
 from gpuacs.scenario.generators import ContainerGenerator, ElasticSettings
 from gpuacs.scenario.model import Layout, Scenario
+from gpuacs.scenario.scheduler import SchedulerSettings
 from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.workload.arrays import Workload
 
@@ -79,7 +80,7 @@ class Preparer:
 
     def bare_problem(self, scenario: Scenario) -> Problem:
         """Return all that a scenario's run simulates, but for any code of the user's."""
-        (sited, requests), settings = self.sited(scenario), scenario.scheduler
+        (sited, requests), settings = self.sited(scenario), policies_of(scenario)
         packed = self.datacenter(scenario.layout, settings.groups)
         if sited.remainder:
             packed = PackedDatacenter(sited.remainder, packed.group_of)
@@ -99,7 +100,7 @@ class Preparer:
         """Return all that a scenario's run simulates, and the order that a user's function gave."""
         policies, problem = self.inputs.policies, self.bare_problem(scenario)
         order = policies.order(scenario.scheduler, problem.workload)  # for the run and its hash
-        return replace(problem, scheduler=policies.scheduler(scenario.scheduler, order)), order
+        return replace(problem, scheduler=policies.scheduler(policies_of(scenario), order)), order
 
     def hashes(self, scenario: Scenario, seeds: Iterable[int], order: Int64s | None) -> list[str]:
         """Return a run's input hash for each seed, after checking any that repeats a stored run."""
@@ -128,6 +129,14 @@ class Preparer:
             problem, order = self.problem(scenario)
         hashes = self.hashes(scenario, seeds, order)
         return Run(scenario, problem, new_world(problem, memory=Placeholders()), hashes[0]), hashes
+
+
+def policies_of(scenario: Scenario) -> SchedulerSettings:
+    """Return the policies to run. A site's pools leave each pod one server, so none is ranked."""
+    settings = scenario.scheduler
+    if not scenario.layout.site or scenario.has_chosen_placement:
+        return settings
+    return settings.model_copy(update={"placement": "first_fit", "on_no_route": "give_up"})
 
 
 def seeds_share_a_layout(scenario: Scenario) -> bool:
@@ -191,7 +200,7 @@ def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:
             parts |= Part.GENERATOR
         parts |= parts_for(
             packed(each.layout, "none").datacenter,
-            each.scheduler.build(),
+            policies_of(each).build(),
             grouped=each.scheduler.groups != "none",
             has_ordinary=has_ordinary,
             has_elastic=has_elastic,
