@@ -149,6 +149,7 @@ class LocalityPlan:
     size: int = 0
     step: int = 0  # how far from their maximums the pods are taken
     detours: int = 0  # whether all of a server's ports count, or only those to its rack
+    overbooks: int = 0  # whether a cut may ask more of shared cables than they have free
     found: int = 0
 
 

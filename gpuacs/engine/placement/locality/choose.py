@@ -15,6 +15,7 @@ from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import is_leader, meet, share_from
 from gpuacs.engine.world import World
 
+SCARCE = 3  # CPU is scarce when less than one part in so many is free
 Asked = tuple[int, int, int]  # CPU, memory and GPUs
 
 
@@ -62,13 +63,15 @@ def spread(world: World, view: FreeResources, limit: FreeResources, request: int
     """Plan a request over several servers, and return whether that worked.
 
     The plan checks only the total bandwidth of each cut, so the links are then routed as a trial.
+    On shared cables, it first looks for a plan that overloads none.
     """
     plan, requests = world.scratch.plan, world.requests
     first = int(world.requests.first_pod[request])
     pods = int(requests.first_pod[request + 1]) - first
     fill_adjacency(world, request)
-    for detours in range(1 + world.hierarchy.has_detours):
-        plan.detours = detours
+    ways = 1 + world.hierarchy.has_detours
+    for attempt in range(ways * (2 if view.credit else 1)):
+        plan.overbooks, plan.detours = attempt // ways, attempt % ways
         if divide(world, (view, limit), request, pods):
             for pod in range(pods):
                 world.allocations.server[first + pod] = plan.server[pod]
@@ -82,10 +85,14 @@ def spread(world: World, view: FreeResources, limit: FreeResources, request: int
 def plan_request(
     world: World, view: FreeResources, limit: FreeResources, request: int, threads: ThreadGroup
 ) -> None:
-    """Plan a request with room for its maximums, or else halfway, or else its minimums."""
+    """Plan a request with room for its maximums, or else halfway, or else its minimums.
+
+    Where CPU is scarce it plans only for the minimums, since a larger grant would turn others away.
+    """
     plan, first = world.scratch.plan, int(world.requests.first_pod[request])
     pods, last_cpu, last_ram = int(world.requests.first_pod[request + 1]) - first, NONE, NONE
-    for step in range(0, STEPS + 1, STEPS // 2):
+    is_scarce = world.live.total_cpu < world.cluster.total_cpu // SCARCE
+    for step in range(STEPS * int(is_scarce), STEPS + 1, STEPS // 2):
         cpu, ram, gpu = asked(world, first, first + pods, step)
         if cpu == last_cpu and ram == last_ram:
             continue

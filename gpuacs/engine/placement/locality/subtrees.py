@@ -40,12 +40,14 @@ def pods_on(world: World, both: FreeAndLimit, request: int, server: int, end: in
 def uplink(world: World, both: FreeAndLimit, subtree: int) -> int:
     """Return the free bandwidth out of a subtree, or NEVER if it has no uplink, as in BCube."""
     tree, (view, limit), server = world.hierarchy, both, world.hierarchy.server[subtree]
+    credit = view.credit * world.scratch.plan.overbooks
     if world.scratch.plan.detours and server != NONE:
-        return min(view.bandwidth[server], limit.bandwidth[server])
+        return max(0, min(view.bandwidth[server], limit.bandwidth[server]) + credit)
     first, end, free = tree.first_uplink[subtree], tree.first_uplink[subtree + 1], 0
     for index in range(first, end):
-        free += spare(view, limit, tree.uplinks[index])
-    return free if first < end else NEVER
+        left = spare(view, limit, tree.uplinks[index])
+        free += left - view.credit if left >= 0 else 0  # or else it is down
+    return max(0, free + credit) if first < end else NEVER
 
 
 @compiled
