@@ -9,9 +9,18 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
+from gpuacs.engine.parts import HOOKS, Part
+
 MAX_COPIED = 1000  # uses of the world's fields, in all the extra copies of a function
 # These hold all the placements. Each has one caller, but that is inlined in several places.
 NEVER_INLINED = re.compile(r"\dchoose_(alone|together)B")
+# The hooks of these parts stay calls, or a kernel that has many parts is one vast function.
+APART = (
+    (Part.OUTAGES | Part.RESTARTS | Part.RULES | Part.PREEMPTION | Part.MULTIFACTOR | Part.FLOWS)
+    | (Part.SLURM | Part.SLURM_BACKFILL | Part.NODES | Part.DEVICES | Part.STEPPING)
+    | (Part.PRIORITIES | Part.RESERVE | Part.ELASTIC_DISPATCH | Part.LOWEST_SUBTREE | Part.GRAPHS)
+    | (Part.MIGRATION | Part.POD_MIGRATION | Part.LINK_SHARES)
+)
 FUNCTION = re.compile(r'(?ms)^define [^@]*@"?([\w.]+)"?(\([^\n]*\))([^\n]*\n.*?^})')
 CALL = re.compile(r'call [^@\n]*@"?([\w.]+)')
 JUMP = re.compile(r'(?m)^  br label %"?[\w.]+"?$')
@@ -21,6 +30,13 @@ NO_UNROLLING = '\n!9000 = distinct !{!9000, !9001}\n!9001 = !{!"llvm.loop.unroll
 def takes_threads(parameters: str) -> bool:
     """Return whether a function scans. It is always inlined, so that its stride is a constant."""
     return '%"threads"' in parameters
+
+
+@cache
+def kept_apart() -> tuple[str, ...]:
+    """Return how the mangled names of the hooks that stay calls begin."""
+    paths = (f"{each.__module__}.{each.__name__}" for each in HOOKS if vars(each)["part"] in APART)
+    return tuple(f"_ZN{''.join(f'{len(word)}{word}' for word in path.split('.'))}B" for path in paths)
 
 
 def too_large_to_inline(modules: Iterable[str]) -> set[str]:
@@ -38,7 +54,7 @@ def too_large_to_inline(modules: Iterable[str]) -> set[str]:
         _, parameters, body = functions[name].groups()
         size = body.count("addrspacecast") + sum(map(size_in_caller, calls[name]))
         is_small = size * (sites[name] - 1) <= MAX_COPIED and not NEVER_INLINED.search(name)
-        if takes_threads(parameters) or is_small:
+        if takes_threads(parameters) or (is_small and not name.startswith(kept_apart())):
             return size
         too_large.add(name)
         return 1
