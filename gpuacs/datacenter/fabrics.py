@@ -25,7 +25,9 @@ def leaf_spine(leaves: int, per_leaf: int, spines: int, speed: int, uplink: int)
     return from_layers(len(server), NO_SIZE, layers, forwards=False)
 
 
-def rail(groups: int, per_group: int, rails: int, spines: int, speed: int, uplink: int) -> Datacenter:
+def rail(
+    groups: int, per_group: int, rails: int, spines: int, speed: int, uplink: int
+) -> Datacenter:
     """Build a rail-optimised network. Card i of each server of a group is on the group's leaf i."""
     server, card = np.divmod(np.arange(groups * per_group * rails), rails)
     leaf = groups * per_group + np.arange(groups * rails)
@@ -52,10 +54,15 @@ def dragonfly(
     if groups > 1:
         one, other = np.triu_indices(groups, 1)
         earlier = (groups - 1) * np.arange(routers * ports // (groups - 1))[:, None]
-        ends = first[one, 0] + (earlier + other - 1) // ports, first[other, 0] + (earlier + one) // ports
+        ends = (
+            first[one, 0] + (earlier + other - 1) // ports,
+            first[other, 0] + (earlier + one) // ports,
+        )
         pairs, counts = np.unique(np.reshape(ends, (2, -1)), axis=1, return_counts=True)
         for count in np.unique(counts).tolist():  # links between the same two routers are one
-            layers.append((pairs[0, counts == count], pairs[1, counts == count], count * global_speed))
+            layers.append(
+                (pairs[0, counts == count], pairs[1, counts == count], count * global_speed)
+            )
     return from_layers(len(server), NO_SIZE, layers, forwards=False)
 
 

@@ -36,8 +36,8 @@ class HostTable:
         if len(hosts) * speed * len(above) / min(oversubscription, 1) > MAX_TOTAL:
             raise ValueError("its links add up to more than 2^62 bit/s")
         note = (
-            f"it gives no sizes or speeds, so its {len(hosts):,} hosts are as datacenter.server says, "
-            f"with links of {BANDWIDTH.spell(speed)} (datacenter.bandwidth) and an "
+            f"it gives no sizes or speeds, so its {len(hosts):,} hosts are as datacenter.server "
+            f"says, with links of {BANDWIDTH.spell(speed)} (datacenter.bandwidth) and an "
             f"oversubscription of {oversubscription:g} (datacenter.oversubscription)"
         )
         network = replace(tree_of_hosts(above, speed, oversubscription), names=tuple(hosts))

@@ -18,7 +18,7 @@ from gpuacs.errors import InputError
 from gpuacs.formats.datacenters.registry import DatacenterFile, read_datacenter, recognised
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
-from gpuacs.scenario.datacenter import GraphFile, InlineGraph, SiteServers
+from gpuacs.scenario.datacenter import Described, GraphFile, InlineGraph, SiteServers
 from gpuacs.scenario.defaults import slurm_files
 from gpuacs.scenario.generators import ElasticGenerator, FittedGenerator
 from gpuacs.scenario.model import Layout
@@ -101,7 +101,7 @@ class InputFiles:
     def trace(self, settings: TraceSettings) -> Trace:
         return self.traces[settings.reading()]
 
-    def graph(self, settings: GraphFile | InlineGraph) -> Graph | ServerList:
+    def graph(self, settings: GraphFile | InlineGraph) -> Described:
         if isinstance(settings, InlineGraph):
             return settings.graph
         return self.datacenters[settings.file, settings.format].content
@@ -140,10 +140,12 @@ class InputFiles:
         if isinstance(settings, SiteServers) or layout.site:
             built = self.datacenter(layout)
             return tuple(name for name in ("ram", "gpu") if not getattr(built, name).any())
-        if isinstance(settings, Topology) or settings.servers_per_node:
-            servers: Sequence[Any] = [kind.kind(1) for kind in listed(settings.server)]
-        else:
-            servers = self.graph(settings).servers
+        described = None if isinstance(settings, Topology) else self.graph(settings)
+        servers: Sequence[Any] = [kind.kind(1) for kind in listed(settings.server)]
+        if isinstance(described, Graph | ServerList) and not getattr(
+            settings, "sizes_servers", False
+        ):
+            servers = described.servers
         return tuple(name for name in ("ram", "gpu") if not any(map(attrgetter(name), servers)))
 
     def ignored(self, settings: object, layout: Layout) -> tuple[str, ...]:
@@ -222,6 +224,6 @@ def pools_of(site: SiteSettings, settings: Topology | SiteServers) -> Datacenter
         raise InputError(f"site.partitions: the machines {error}") from None
 
 
-def bytes_of_graph(graph: Graph | ServerList) -> int:
+def bytes_of_graph(graph: Described) -> int:
     links = len(graph.links) if isinstance(graph, Graph) else len(graph.nodes)
     return 48 * len(graph.nodes) + 24 * links

@@ -1,9 +1,11 @@
 """The `datacenter` section: a built-in topology, a file or an inline graph."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from operator import or_
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import (
@@ -20,10 +22,13 @@ from pydantic import (
 from gpuacs.datacenter import wiring
 from gpuacs.datacenter.arrays import MAX_SERVERS
 from gpuacs.datacenter.graph import Graph, as_graph, is_networkx
+from gpuacs.datacenter.host_table import HostTable
 from gpuacs.datacenter.kinds import with_kinds
 from gpuacs.datacenter.scaling import scaled
 from gpuacs.datacenter.server_list import ServerList
-from gpuacs.formats.datacenters.registry import FORMATS
+from gpuacs.errors import InputError
+from gpuacs.formats.datacenters.registry import FORMATS, recognised, source_at
+from gpuacs.scenario.fabrics import TOPOLOGIES, Oversubscription
 from gpuacs.scenario.fields import (
     TEXT,
     Bandwidth,
@@ -39,13 +44,14 @@ from gpuacs.scenario.fields import (
     whole,
 )
 from gpuacs.scenario.servers import Power, Servers, ServerSettings, kinds_of, listed
-from gpuacs.scenario.topologies import TOPOLOGIES, Scalable, Topology
+from gpuacs.scenario.topologies import Scalable, Topology
 from gpuacs.text.files import MIB
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import FieldError
 
 MAX_INLINE_BYTES = 10 * MIB  # of a graph, as JSON
 ATTACHED_KEYS = ("server", "bandwidth")
+Described = Graph | ServerList | HostTable
 SHAPE_KEYS = ("topology", "k", "n", "level", "fanout")
 
 
@@ -55,6 +61,8 @@ def has_only_power(server: Any) -> bool:
 
 class GraphSettings(Scalable):
     """A network that the user gives as a graph."""
+
+    lacks_sizes: ClassVar = False
 
     servers_per_node: Annotated[int, whole(1, MAX_SERVERS)] | None = setting(
         None, "Attaches this many servers to each node of a graph that has no servers."
@@ -71,10 +79,15 @@ class GraphSettings(Scalable):
         None, "The speed of those links of a file or graph that state none."
     )
 
+    @property
+    def sizes_servers(self) -> bool:
+        """Whether the servers are as these settings say, and not as the file does."""
+        return self.lacks_sizes or bool(self.servers_per_node)
+
     @model_validator(mode="before")
     @classmethod
     def describes_only_attached_servers(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("servers_per_node") is None:
+        if isinstance(given, dict) and not (cls.lacks_sizes or given.get("servers_per_node")):
             for key, otherwise in (
                 ("server", "A graph's own servers are as its nodes state."),
                 ("bandwidth", "For links that state no speed, set default_bandwidth."),
@@ -88,16 +101,16 @@ class GraphSettings(Scalable):
     def without_unused_keys(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Leave out the keys of attached servers if there are none, since they would be refused."""
         dumped = serialise(self)
-        unused = self.unused_keys() + (() if self.servers_per_node else ATTACHED_KEYS)
+        unused = self.unused_keys() + (() if self.sizes_servers else ATTACHED_KEYS)
         watts = {"server": {"power": dumped["server"]["power"]}} if self.own_power else {}
         return {key: value for key, value in dumped.items() if key not in unused} | watts
 
     @property
     def own_power(self) -> Power | None:
         """The watts that are given to the graph's own servers."""
-        return None if self.servers_per_node else listed(self.server)[0].power
+        return None if self.sizes_servers else listed(self.server)[0].power
 
-    def wire(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
+    def wire(self, graph: Described) -> wiring.BuiltDatacenter:
         """Build the data centre from the graph or the list of servers that these settings name."""
         built = self.unscaled(graph)
         try:
@@ -110,8 +123,10 @@ class GraphSettings(Scalable):
             datacenter, [*(datacenter.names or ()), *switches], built.notes
         )
 
-    def unscaled(self, graph: Graph | ServerList) -> wiring.BuiltDatacenter:
+    def unscaled(self, graph: Described) -> wiring.BuiltDatacenter:
         default = BANDWIDTH.parse(self.default_bandwidth) if self.default_bandwidth else None
+        if isinstance(graph, HostTable):  # the file has changed since it was recognised
+            raise FieldError(("format",), "must be hosts for this file")
         if isinstance(graph, ServerList):
             if self.servers_per_node:
                 raise FieldError(("servers_per_node",), "is for a network without any servers")
@@ -137,6 +152,35 @@ class GraphFile(GraphSettings):
     empty: Truth = setting(
         False, "Leaves out the pods that run on the nodes of a Kubernetes snapshot."
     )
+
+
+class HostFile(GraphFile):
+    """A table of hosts and their switches."""
+
+    lacks_sizes: ClassVar = True
+
+    bandwidth: Bandwidth = setting("100Gbps", "With a table of hosts, it is that of a host's link.")
+    oversubscription: Oversubscription = setting(
+        1.0, "With a table of hosts, it is that of each of the lowest switches."
+    )
+
+    def unscaled(self, graph: Described) -> wiring.BuiltDatacenter:
+        if self.servers_per_node or not isinstance(graph, HostTable):
+            raise FieldError(("servers_per_node",), "is for a network without any servers")
+        bare = graph.build(
+            BANDWIDTH.parse(self.default_bandwidth or self.bandwidth), self.oversubscription
+        )
+        kinds = kinds_of(self.server, bare.datacenter.servers)
+        return replace(bare, datacenter=with_kinds(bare.datacenter, kinds))
+
+
+def lists_hosts(keys: dict[str, Any]) -> bool:
+    """Tell whether the file is a table of hosts. A fault in it is reported when it is read."""
+    if keys.get("format"):
+        return bool(keys["format"] == "hosts")
+    with suppress(InputError, ValueError):
+        return recognised(source_at(Path(absolute_path(keys["file"])), None)) == FORMATS["hosts"]
+    return False
 
 
 def inline_graph(given: Any) -> Graph:
@@ -190,6 +234,8 @@ def datacenter_settings(given: Any) -> Any:
     if is_networkx(given):
         given = {"graph": given}
     keys = given if isinstance(given, dict) else {}
+    if "file" in keys and lists_hosts(keys):
+        return HostFile.model_validate(keys | {"format": "hosts"})
     if "file" in keys or "graph" in keys:
         return (GraphFile if "file" in keys else InlineGraph).model_validate(given)
     with errors_at("topology"):
@@ -198,9 +244,11 @@ def datacenter_settings(given: Any) -> Any:
 
 
 DatacenterSettings = Annotated[
-    SerializeAsAny[Topology] | GraphFile | InlineGraph | SiteServers,
+    SerializeAsAny[Topology] | SerializeAsAny[GraphFile] | InlineGraph | SiteServers,
     BeforeValidator(
         datacenter_settings,
-        json_schema_input_type=reduce(or_, [*TOPOLOGIES.values(), GraphFile, InlineGraph]),
+        json_schema_input_type=reduce(
+            or_, [*TOPOLOGIES.values(), GraphFile, HostFile, InlineGraph]
+        ),
     ),
 ]

@@ -39,7 +39,9 @@ class Clos(Fabric):
 class LeafSpine(Clos):
     size_key: ClassVar = "leaves"
 
-    topology: Literal["leaf_spine"] = setting("leaf_spine", "A leaf_spine has two levels of switches.")
+    topology: Literal["leaf_spine"] = setting(
+        "leaf_spine", "A leaf_spine has two levels of switches."
+    )
     leaves: Count = setting(8, "The number of leaf switches.")
     servers_per_leaf: Count = setting(16, "The number of servers on each leaf switch.")
 
@@ -59,7 +61,9 @@ class LeafSpine(Clos):
 class Rail(Clos):
     size_key: ClassVar = "groups"
 
-    topology: Literal["rail"] = setting("rail", "In a rail, each server has a card on several leaves.")
+    topology: Literal["rail"] = setting(
+        "rail", "In a rail, each server has a card on several leaves."
+    )
     groups: Count = setting(4, "The number of groups of servers, in a rail or a dragonfly.")
     servers_per_group: Count = setting(32, "The number of servers that share a rail's leaves.")
     rails: Count = setting(8, "The number of cards of each server, and of leaves of each group.")
@@ -69,7 +73,10 @@ class Rail(Clos):
         return self.groups * self.servers_per_group
 
     def cables(self) -> list[tuple[int, str]]:
-        uplinks = self.groups * self.rails * self.spines, f"{self.uplink(self.servers_per_group)}bps"
+        uplinks = (
+            self.groups * self.rails * self.spines,
+            f"{self.uplink(self.servers_per_group)}bps",
+        )
         return [(self.servers * self.rails, self.bandwidth), uplinks]
 
     def network(self) -> Datacenter:

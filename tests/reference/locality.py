@@ -142,7 +142,7 @@ def plan(selector, state):
     if has_anti_affinity(run.problem.matrix, request.classes[first]):
         passing = [s for s in passing if state.room.free["cpu"][s] >= request.needs[first]["cpu"]]
     can_divide = len(request.pods) > 1 and not run.provider
-    is_scarce = sum(run.free.free["cpu"]) < sum(run.cluster.cpu) // 3
+    is_scarce = sum(run.free.free["cpu"]) < run.cluster.total("cpu") // 3
     for step in STEPS[-1:] if is_scarce else STEPS:
         if last == (last := asked(request, request.pods, step)):
             continue

@@ -36,7 +36,9 @@ def takes_threads(parameters: str) -> bool:
 def kept_apart() -> tuple[str, ...]:
     """Return how the mangled names of the hooks that stay calls begin."""
     paths = (f"{each.__module__}.{each.__name__}" for each in HOOKS if vars(each)["part"] in APART)
-    return tuple(f"_ZN{''.join(f'{len(word)}{word}' for word in path.split('.'))}B" for path in paths)
+    return tuple(
+        f"_ZN{''.join(f'{len(word)}{word}' for word in path.split('.'))}B" for path in paths
+    )
 
 
 def too_large_to_inline(modules: Iterable[str]) -> set[str]:

@@ -25,7 +25,8 @@ def first_of(header: Header, titles: tuple[str, ...]) -> str | None:
 
 def recognises(source: Source) -> bool:
     header = header_of(source)
-    return bool(first_of(header, HOSTS) and first_of(header, LEVELS[-1]))
+    is_log = any(map(header.has, ("submit", "submit_time", "runtime", "duration", "start")))
+    return bool(first_of(header, HOSTS) and first_of(header, LEVELS[-1])) and not is_log
 
 
 def read(source: Source) -> tuple[HostTable, RowTally]:
@@ -35,7 +36,9 @@ def read(source: Source) -> tuple[HostTable, RowTally]:
     host, *levels = (first_of(header, titles) for titles in (HOSTS, *LEVELS))
     if not host or not levels[-1]:
         lacking = ", ".join(LEVELS[-1] if host else HOSTS)
-        raise ValueError(f"is not a table of hosts and switches: it has none of the columns {lacking}")
+        raise ValueError(
+            f"is not a table of hosts and switches: it has none of the columns {lacking}"
+        )
     used = [host, *filter(None, levels)]
     table = read_table(source, header, used, Style())
     if not len(table):

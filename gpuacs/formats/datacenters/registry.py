@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from gpuacs.datacenter.graph import Graph
+from gpuacs.datacenter.host_table import HostTable
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError, LineError
 from gpuacs.formats.kubernetes.objects import has_objects, manifests_in
@@ -21,7 +22,7 @@ class DatacenterReader(Protocol):
     def recognises(self, source: Source) -> bool:
         """Return whether the start of the file is in this format."""
 
-    def read(self, source: Source) -> tuple[Graph | ServerList, RowTally]:
+    def read(self, source: Source) -> tuple[Graph | ServerList | HostTable, RowTally]:
         """Read the file. A fault is a ValueError, to which the caller adds the file's name."""
 
 
@@ -49,6 +50,7 @@ FORMATS = {
         DatacenterFormat("opendc", "an OpenDC topology"),
         DatacenterFormat("gml", "a GML graph"),
         DatacenterFormat("alibaba", "an Alibaba node list"),
+        DatacenterFormat("hosts", "a table of hosts and their switches"),
     )
 }
 
@@ -56,7 +58,7 @@ FORMATS = {
 @dataclass(frozen=True)
 class DatacenterFile:
     format: DatacenterFormat
-    content: Graph | ServerList
+    content: Graph | ServerList | HostTable
     tally: RowTally
 
 

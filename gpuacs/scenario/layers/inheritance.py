@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from gpuacs.scenario.datacenter import ATTACHED_KEYS, GraphFile, InlineGraph
 from gpuacs.scenario.defaults import SET_BY_SLURM
+from gpuacs.scenario.fabrics import TOPOLOGIES
 from gpuacs.scenario.generators import ContainerGenerator, ElasticGenerator, FittedGenerator
 from gpuacs.scenario.scheduler import OWN_ORDERS, is_own
-from gpuacs.scenario.topologies import TOPOLOGIES, Pool, Scalable, Tree
+from gpuacs.scenario.topologies import Pool, Scalable, Tree
 from gpuacs.scenario.workload import TRACE_KEYS, SwimSettings, is_swim
 from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.document import Place

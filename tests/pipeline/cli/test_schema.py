@@ -12,9 +12,10 @@ from jsonschema import Draft7Validator
 from pydantic import TypeAdapter
 
 import gpuacs
+from gpuacs.scenario.fabrics import TOPOLOGIES
 from gpuacs.scenario.fields import Section
 from gpuacs.scenario.sources import as_scenario, shipped
-from gpuacs.scenario.topologies import TOPOLOGIES, Topology
+from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import TRACE_KEYS
 from gpuacs.text import yaml12
 from pipeline.cli.json_schemas import SCHEMAS, text_of
