@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gpuacs.engine.language import Int64s
 from gpuacs.engine.state.kubernetes import Terms
 from gpuacs.errors import quoted, suggestion
 
@@ -34,7 +35,7 @@ class KubernetesRules:
     """The terms of the pods. Their rows are the first of the problem's extras."""
 
     terms: Terms
-    taken: tuple[list[int], list[int], list[int]]  # of each server's CPU, memory and GPUs, before
+    taken: tuple[Int64s, Int64s, Int64s]  # the CPU, memory and GPUs of pods that are not simulated
 
 
 def parameter_errors(

@@ -12,6 +12,11 @@ TEMPLATE = "pod_template"  # the column of the containers that names their pod's
 HOSTNAME = "kubernetes.io/hostname"
 NODE_NAME = "metadata.name"  # a node's name and a pod's namespace are matched as these labels
 NAMESPACE = "kubernetes.io/metadata.name"
+PORT = "host port "  # begins the name of such a resource
+GPU_MODEL_LABELS = (
+    *("nvidia.com/gpu.product", "alibabacloud.com/gpu-card-model", "amd.com/gpu.product-name"),
+    *("cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator"),
+)
 
 Labels = Mapping[str, str]
 
@@ -105,7 +110,7 @@ class PodRules(NamedTuple):
     labels: Labels
     nodes: NodeChoice
     node_name: str = ""
-    is_live: bool = False  # whether it comes from a cluster's dump
+    is_live: bool = False  # whether it comes from a cluster's dump, and could run on another node
     resources: tuple[tuple[str, int], ...] = ()  # the further ones
     ports: tuple[str, ...] = ()  # of the host, such as 80/TCP
     affinity: tuple[PodTerm, ...] = ()
@@ -116,6 +121,11 @@ class PodRules(NamedTuple):
     priority: int = 0
     preempts: bool = True
     queue: str = ""  # Kueue's LocalQueue, in its namespace
+
+    @property
+    def counted(self) -> list[tuple[str, int]]:
+        """What it takes of a node, besides cores, memory and GPUs."""
+        return [("pods", 1), *self.resources, *((PORT + each, 1) for each in self.ports)]
 
 
 class Resident(NamedTuple):
@@ -132,7 +142,9 @@ class Resident(NamedTuple):
 class Node(NamedTuple):
     labels: Labels
     taints: tuple[Taint, ...] = ()
-    resources: tuple[tuple[str, int], ...] = ()  # all but cores and memory
+    resources: tuple[
+        tuple[str, int], ...
+    ] = ()  # the further ones, and 1 under each name of its GPUs
 
 
 class Quota(NamedTuple):
@@ -174,7 +186,7 @@ class Manifests:
     """What a workload's manifests say that its frames do not."""
 
     templates: dict[str, PodRules]  # by the names in the column TEMPLATE
-    residents: list[Resident]  # DaemonSets, and the live pods that belong to their nodes
+    residents: list[Resident]  # DaemonSets, and their live pods
     live: tuple[str, ...]  # the live pods that the workload stands for
     namespaces: dict[str, Labels]
     kueue: Kueue

@@ -25,7 +25,7 @@ from tests.formats.samples import (
 SHOP = WORKLOADS["kubernetes"]
 
 
-def test_an_application_is_one_request(file):
+def test_a_linked_application_is_one_request(file):
     result = replay(file(SHOP), grow=True)
     assert times(result) == [("shop", 0, 86400, 86400)]
     columns = "container", "pod", "cpu_min", "cpu_max", "ram_min_gb", "ram_max_gb"
@@ -108,7 +108,8 @@ def test_jobs_run_their_parallel_pods_until_their_deadline(file):
     )
     result = replay(file(jobs))
     assert result.containers.select("pod", "gpu").rows() == [("a/0", 0), ("a/1", 0), ("b/0", 2)]
-    assert times(result) == [("application", 0, 90, 90)]
+    assert times(result) == [("a/0", 0, 60, 60), ("a/1", 0, 60, 60), ("b/0", 0, 90, 90)]
+    assert times(replay(file(jobs), gang=True)) == [("application", 0, 90, 90)]
     assert times(replay(file(jobs), lifetime="2h"))[0][2] == 7200
 
 
@@ -125,12 +126,7 @@ def test_a_clusters_dump_counts_no_pod_twice(file):
     )
     pods = replay(path).containers["pod"].to_list()
     assert pods == ["default/Deployment/web/0", "test/Deployment/web/0"]
-    reasons = (
-        "that a listed object owns",
-        "that have ended",
-        "with no replicas",
-        "of kind DaemonSet",
-    )
+    reasons = "that a listed object owns", "that have ended", "with no replicas"
     assert facts(path)["skipped"] == dict.fromkeys(reasons, 1)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.formats.manifests import container, listing, live, made, other, sized
+from tests.formats.manifests import listing, live, made, other, sized
 from tests.formats.samples import facts
 
 
@@ -28,20 +28,10 @@ def test_what_charts_and_clusters_fill_in_gets_no_note(file):
     ("pod", "named"),
     [
         ({"resourceClaims": [{"name": "g", "resourceClaimTemplateName": "one-gpu"}]}, "one-gpu"),
-        (limited(**{"nvidia.com/mig-1g.5gb": 1}), "nvidia.com/mig-1g.5gb"),
-        (limited(**{"ephemeral-storage": "1Gi"}), "ephemeral-storage"),
-        (limited(**{"koordinator.sh/gpu": 50}), "rounded up to whole ones: koordinator.sh/gpu"),
-        (limited(**{f"a.io/r{n:02}": 1 for n in range(12)}), "a.io/r09 and 2 more"),
-        ({"resources": {"limits": {"hugepages-2Mi": "2Mi"}}}, "hugepages-2Mi"),
-        ({"nodeName": "n"}, "nodeName"),
-        ({"nodeSelector": {"disk": "ssd"}}, "nodeSelector"),
-        ({"affinity": {"podAntiAffinity": {"required": []}}}, "podAntiAffinity"),
-        ({"topologySpreadConstraints": [{"maxSkew": 1}]}, "topologySpreadConstraints"),
-        ({"tolerations": [{"operator": "Exists"}]}, "tolerations"),
-        ({"priorityClassName": "high"}, "priorityClassName"),
+        (limited(**{"nvidia.com/gpu": 1, "nvidia.com/gpumem": 3000}), "nvidia.com/gpumem"),
+        ({"priorityClassName": "high"}, "default value: high"),
         ({"schedulerName": "volcano"}, "schedulerName"),
         ({"schedulingGates": [{"name": "g"}]}, "schedulingGates"),
-        ({"containers": [container("c", 1, ports=[{"hostPort": 80}])]}, "hostPort"),
         ({"volumes": [{"persistentVolumeClaim": {"claimName": "c"}}]}, "persistentVolumeClaim"),
         ({"runtimeClassName": "gvisor"}, "gvisor"),
     ],
@@ -59,9 +49,10 @@ SCALER = {"scaleTargetRef": {"name": "web"}, "maxReplicas": 9}
 @pytest.mark.parametrize(
     ("item", "named"),
     [
-        (made("DaemonSet", "agent"), "DaemonSet agent"),
         (other("CronJob", "night", {"jobTemplate": {"spec": TEMPLATE}}), "CronJob night"),
-        (other("Job", "mpi", {"tasks": [TEMPLATE]}) | VOLCANO, "Job.batch.volcano.sh mpi"),
+        (other("Job", "mpi", {"tasks": [TEMPLATE], "queue": "a"}) | VOLCANO, "Volcano's queue"),
+        (other("ClusterQueue", "q", {"fairSharing": {"weight": 2}}), "fairSharing"),
+        (made("Pod", "p", labels={"scheduling.x-k8s.io/pod-group": "g"}), "all their pods: g"),
         (other("Kafka", "bus", {"kafka": {"replicas": 3}}), "Kafka bus"),
         (other("ResourceQuota", "q", {"hard": {"cpu": 1}}), "ResourceQuota"),
         (other("VerticalPodAutoscaler", "v"), "VerticalPodAutoscaler"),
@@ -73,7 +64,7 @@ SCALER = {"scaleTargetRef": {"name": "web"}, "maxReplicas": 9}
         (made("Job", "j", labels={"kueue.x-k8s.io/queue-name": "q"}), "queue-name"),
         (made("Job", "sweep", {"completions": 5}), "not all completions: sweep"),
         (made("StatefulSet", "db", {"volumeClaimTemplates": [{}]}), "volumeClaimTemplates"),
-        (made("Pod", "p", annotations={"gpu-fraction": "0.5"}), "gpu-fraction"),
+        (made("Pod", "p", annotations={"gpu-memory": "500"}), "gpu-memory"),
         (live("p", 2, "ReplicaSet/web-1"), "sized by their live pods"),
     ],
 )
@@ -83,4 +74,4 @@ def test_what_is_dropped_from_other_objects_is_named(file, item, named):
 
 
 def test_a_kind_whose_pods_are_listed_is_not_called_missing(file):
-    assert notes(file, made("DaemonSet", "agent"), live("a", 1, "DaemonSet/agent")) == []
+    assert notes(file, made("Rollout", "web"), live("a", 1, "Rollout/web")) == []

@@ -83,7 +83,6 @@ def test_a_pod_has_the_largest_sum_of_any_moment_of_its_start(read):
     ("limits", "gpus"),
     [
         ({"koordinator.sh/gpu": "200"}, 2),
-        ({"koordinator.sh/gpu": 25}, 1),
         ({"koordinator.sh/gpu-core": 300, "koordinator.sh/gpu-memory-ratio": 300}, 3),
         ({"tencent.com/vcuda-core": 200, "tencent.com/vcuda-memory": 60}, 2),
         ({"volcano.sh/gpu-number": 2}, 2),
@@ -236,7 +235,7 @@ OWNED = {"ownerReferences": [{"kind": "Deployment", "name": "web"}]}
         ([live("a", 3, SET), made("ReplicaSet", "web-7f")], [1, 1, 3]),
         ([live("a", 3, SET, namespace="elsewhere")], [1, 1, 3]),
         ([live("driver", 2), live("executor", 4, "Pod/driver")], [1, 1, 2, 4]),
-        ([live("a", 3, "DaemonSet/agent"), made("DaemonSet", "agent")], [1, 1, 3]),
+        ([live("a", 3, "DaemonSet/agent"), made("DaemonSet", "agent")], [1, 1]),
     ],
 )
 def test_a_controller_gives_the_number_of_pods_and_live_ones_their_sizes(read, items, sizes):

@@ -1,32 +1,26 @@
 """A cluster's nodes, as `kubectl get nodes` prints them with -o json or -o yaml."""
 
+import hashlib
 import re
-from typing import Annotated, Any
-
-from pydantic import PlainValidator
+from collections.abc import Sequence
 
 from gpuacs.datacenter.attributes import ServerSpec
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
-from gpuacs.formats.kubernetes.objects import (
-    POD_KINDS,
-    ApiRecord,
-    Manifest,
-    StatusCondition,
-    note_names,
-    objects,
+from gpuacs.formats.kubernetes.nodes import (
+    allocatable,
+    gpus_of,
+    rules_of,
+    why_unusable,
 )
-from gpuacs.formats.kubernetes.resources import ResourceList, note_resources
+from gpuacs.formats.kubernetes.objects import Manifest, objects
 from gpuacs.text.document import Document
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
-from gpuacs.text.units import truth
-from gpuacs.text.validation import Items
+from gpuacs.workload.kubernetes import Resident, Snapshot
 
 NODE = re.compile(r"""\bkind["']?\s*:\s*["']?Node(List)?\b""")
-CONTROL_PLANE = [f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master")]
 CPU_KEYS = {("status", field, "cpu") for field in ("allocatable", "capacity")}
-ON_EVERY_NODE = ("pods", "ephemeral-storage", "attachable-volumes-")
 
 
 def recognises(source: Source) -> bool:
@@ -36,40 +30,13 @@ def recognises(source: Source) -> bool:
     return bool(NODE.search(text)) and any(path[-3:] in CPU_KEYS for path in start.lines)
 
 
-class Taint(ApiRecord):
-    key: Any = None
-    effect: Any = None
+class NodeList(ServerList):
+    """Servers that are Kubernetes' nodes, with their labels, their taints and their pods."""
 
-
-class NodeSpec(ApiRecord):
-    unschedulable: Annotated[bool, PlainValidator(truth)] = False
-    taints: Items[Taint] = ()
-
-
-class NodeStatus(ApiRecord):
-    conditions: Items[StatusCondition] = ()
-
-
-def why_unusable(node: Manifest) -> str | None:
-    """Return why an object is no node that can take work, or None if it is one."""
-    if node.kind != "Node":
-        return f"of kind {node.kind[:60]}"
-    if (spec := node.read(NodeSpec, "spec")).unschedulable:
-        return "that are cordoned"
-    if any(each.key in CONTROL_PLANE and each.effect != "PreferNoSchedule" for each in spec.taints):
-        return "that are kept for the control plane"
-    conditions = node.read(NodeStatus, "status").conditions
-    is_ready = next((each.holds for each in conditions if each.type == "Ready"), True)
-    return None if is_ready else "that are not ready"
-
-
-def allocatable(node: Manifest) -> ResourceList:
-    """Return what a node offers to pods, which is its capacity if it states nothing else."""
-    key = "capacity" if node.get("status", "allocatable") is None else "allocatable"
-    offered = node.read(ResourceList, "status", key)
-    if offered.cpu is None or offered.memory is None:
-        raise node.place.at("status", key).error("needs both cpu and memory")
-    return offered
+    def __init__(self, listed: Sequence[tuple[str, ServerSpec]], snapshot: Snapshot) -> None:
+        super().__init__(listed)
+        self.snapshot = snapshot
+        self.digest = hashlib.sha256(f"{self.digest} {snapshot}".encode()).hexdigest()
 
 
 def has_sliced_gpus(node: Manifest) -> bool:
@@ -79,39 +46,38 @@ def has_sliced_gpus(node: Manifest) -> bool:
     return is_shared or "-MIG-" in str(labels.get("nvidia.com/gpu.product"))
 
 
-def note_omissions(tally: RowTally, nodes: dict[Manifest, ResourceList], kinds: set[str]) -> None:
-    """Note what the file states that could change a schedule, and is not simulated."""
-    tainted = sum(bool(node.get("spec", "taints")) for node in nodes)
-    tally.note("nodes whose taints are ignored", tainted)
-    limited = sum("pods" in offered.others for offered in nodes.values())
-    tally.note("nodes whose limit on pods is ignored", limited)
-    note_resources(tally, nodes.values(), ON_EVERY_NODE)
-    sliced = sum(has_sliced_gpus(node) for node, offered in nodes.items() if offered.gpu)
-    tally.note("nodes on which each slice of a GPU counts as a GPU", sliced)
-    running = kinds & {*POD_KINDS, "DaemonSet", "CronJob"}
-    note_names(tally, "the nodes start empty, without the pods of the objects of kind", running)
-    if "ResourceSlice" in kinds:
-        tally.notes.append("the devices of ResourceSlices are not read, even if they are GPUs")
+def running_pods(listed: list[Manifest], tally: RowTally) -> list[Resident]:
+    """Return the pods that are on nodes, and the DaemonSets."""
+    if not listed:
+        return []
+    from gpuacs.formats.workloads.kubernetes.admission import Admission  # these load Polars
+    from gpuacs.formats.workloads.kubernetes.residents import residents_of
+
+    residents = list(residents_of(listed, Admission([], [])))
+    if idle := len(listed) - len(residents):
+        tally.skipped["pods that are pending or have ended"] += idle
+    return residents
 
 
 def read(source: Source) -> tuple[ServerList, RowTally]:
-    by_name, kinds, tally = dict[str, Manifest](), set[str](), RowTally()
+    by_name, pods, tally = dict[str, Manifest](), list[Manifest](), RowTally()
     for node in objects(source, tally):
-        kinds.add(node.kind)
-        if reason := why_unusable(node):
+        if node.kind in ("Pod", "DaemonSet"):
+            pods.append(node)
+        elif reason := why_unusable(node):
             tally.skipped[reason] += 1
         elif by_name.setdefault(node.name, node) is not node:
             cause = f"the Node {quoted(node.name)} is defined twice"
             raise node.place.at("metadata", "name").error(cause)
     if tally.skipped and not by_name:
         raise ValueError(f"lists no node that can take work: skipped {tally.reasons()}")
-    nodes = {node: allocatable(node) for node in by_name.values()}
-    servers = [
-        (
-            node.name,
-            ServerSpec(offered.cpu or 0, offered.memory or 0, offered.gpu or 0, False, None),
-        )
-        for node, offered in nodes.items()
-    ]
-    note_omissions(tally, nodes, kinds)
-    return ServerList(servers), tally
+    servers, nodes, sliced = [], {}, 0
+    for name, node in by_name.items():
+        offered = allocatable(node)
+        nodes[name], gpus = rules_of(node, offered), gpus_of(node, offered)
+        servers.append((name, ServerSpec(offered.cpu or 0, offered.memory or 0, gpus, False, None)))
+        sliced += bool(gpus and has_sliced_gpus(node))
+    tally.note("nodes on which each slice of a GPU counts as a GPU", sliced)
+    if "of kind ResourceSlice" in tally.skipped:
+        tally.notes.append("the devices of ResourceSlices are not read, even if they are GPUs")
+    return NodeList(servers, Snapshot(nodes, running_pods(pods, tally))), tally

@@ -24,7 +24,14 @@ Model = TypeVar("Model", bound=Record)
 
 POD_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job", "Pod")
 OTHERS_READ = ("AppGroup", "HorizontalPodAutoscaler", "ScaledObject", "LimitRange", "RuntimeClass")
-KNOWN_KINDS = {folded(kind): kind for kind in (*POD_KINDS, *OTHERS_READ, "Node", "List")}
+RULE_KINDS = (
+    *("PriorityClass", "PodGroup", "ClusterQueue", "LocalQueue", "Cohort", "ResourceFlavor"),
+    "WorkloadPriorityClass",
+)
+KNOWN_KINDS = {
+    folded(kind): kind
+    for kind in (*POD_KINDS, *OTHERS_READ, *RULE_KINDS, "DaemonSet", "Node", "List")
+}
 FILE_NAME = re.compile(r".*\.(ya?ml|json)(\.gz)?", re.IGNORECASE)
 
 
@@ -79,6 +86,9 @@ class ObjectMeta(TemplateMeta):
         """The namespace, kind and name of each owner."""
         return [(self.namespace, owner.kind, owner.name) for owner in self.owner_references]
 
+    def is_owned_by(self, kind: str) -> bool:
+        return any(owner.kind == kind for owner in self.owner_references)
+
 
 class StatusCondition(ApiRecord):
     type: Any = None
@@ -97,16 +107,19 @@ class Manifest:
     fields: dict[str, Any]
     place: Place
 
-    def get(self, *keys: str) -> Any:
+    def get(self, *keys: str | int) -> Any:
         """Return the value under these keys, or None if there is none."""
         value: Any = self.fields
         for depth, key in enumerate(keys):
-            if not isinstance(value, dict | None):
+            if isinstance(key, int):  # of a list that has been validated
+                value = value[key]
+            elif isinstance(value, dict | None):
+                value = (value or {}).get(key)
+            else:
                 raise self.place.at(*keys[:depth]).error("needs a mapping")
-            value = (value or {}).get(key)
         return value
 
-    def read(self, model: type[Model], *keys: str) -> Model:
+    def read(self, model: type[Model], *keys: str | int) -> Model:
         """Validate the mapping under these keys. A missing one counts as empty."""
         given = self.get(*keys)
         with errors_at(self.place, *keys):
@@ -120,6 +133,9 @@ class Manifest:
     def name(self) -> str:
         """The name of an object that must have one."""
         return self.read(NamedRecord, "metadata").name
+
+
+ByKind = dict[str, list[Manifest]]
 
 
 def note_names(tally: RowTally, what: str, names: Iterable[str], most: int = 10) -> None:

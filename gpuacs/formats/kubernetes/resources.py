@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, Self
@@ -10,9 +10,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import model_validator
 
 from gpuacs.errors import quoted
-from gpuacs.formats.kubernetes.objects import note_names
 from gpuacs.text import units
-from gpuacs.text.tally import RowTally
 from gpuacs.text.validation import FieldError, Record, parsed_by
 
 QUANTITY = re.compile(
@@ -27,6 +25,7 @@ SCHEDULERS_GPU = {
     "alibabacloud.com/gpu-count": 1,
     "aliyun.com/gpu-count": 1,
     "volcano.sh/gpu-number": 1,
+    "volcano.sh/vgpu-number": 1,
     "tencent.com/vcuda-core": 100,
     **{
         f"{domain}/{name}": 100
@@ -34,6 +33,18 @@ SCHEDULERS_GPU = {
         for name in ("gpu", "gpu-core", "gpu-memory-ratio")
     },
 }
+# The percent of each of a container's GPUs that it takes, under HAMi.
+GPU_PERCENTS = (
+    *("nvidia.com/gpucores", "nvidia.com/gpumem-percentage"),
+    *("volcano.sh/vgpu-cores", "volcano.sh/vgpu-memory-percentage"),
+)
+# These say more of a container's GPUs, and are no amounts that nodes offer.
+GPU_DETAILS = (
+    *("nvidia.com/gpumem", "nvidia.com/priority", "volcano.sh/vgpu-memory"),
+    *("tencent.com/vcuda-memory", "koordinator.sh/gpu-memory", "koordinator.sh/gpu.shared"),
+)
+GPU_MODEL_ANNOTATION = "alibabacloud.com/gpu-card-model"
+MOST_OF_A_RESOURCE = 2**60
 
 
 class Amounts(NamedTuple):
@@ -65,13 +76,18 @@ def is_gpu(key: str) -> bool:
     return key in SCHEDULERS_GPU or bool(VENDORS_GPU.fullmatch(key))
 
 
-def gpus_under(stated: Mapping[str, Any], key: str) -> Fraction:
-    """Return the number of GPUs that the value of a resource or an annotation stands for."""
-    one, value = 1000 * SCHEDULERS_GPU.get(key, 1), stated.get(key)
+def amount_under(stated: Mapping[str, Any], key: str, scale: int, most: int) -> int:
+    """Parse the value of a resource or an annotation, which is 0 if there is none."""
     try:
-        return Fraction(0 if value is None else quantity(value, 1000, one * units.MAX_GPUS), one)
+        return 0 if stated.get(key) is None else quantity(stated[key], scale, most)
     except ValueError as error:
         raise FieldError((key,), str(error)) from None
+
+
+def gpus_under(stated: Mapping[str, Any], key: str) -> Fraction:
+    """Return the number of GPUs that the value of a resource or an annotation stands for."""
+    one = 1000 * SCHEDULERS_GPU.get(key, 1)
+    return Fraction(amount_under(stated, key, 1000, one * units.MAX_GPUS), one)
 
 
 class ResourceList(Record, extra="allow"):
@@ -93,6 +109,27 @@ class ResourceList(Record, extra="allow"):
         return max(of_vendors, *found.values()) if found else None
 
     @property
+    def gpu_names(self) -> list[str]:
+        """The vendors' names under which it has any GPUs."""
+        names = (key for key in self.others if is_gpu(key) and key not in SCHEDULERS_GPU)
+        return [key for key in names if gpus_under(self.others, key)]
+
+    def gpu_part(self) -> Fraction:
+        """Return its GPUs before they are rounded up, less what HAMi's percents leave to others."""
+        stated = max(
+            (gpus_under(self.others, key) for key in self.others if is_gpu(key)), default=0
+        )
+        percent = max(amount_under(self.others, key, 1, 100) for key in GPU_PERCENTS)
+        return stated * Fraction(percent or 100, 100)
+
+    def further(self) -> dict[str, int]:
+        """Return the resources that are only counted, such as MIG slices and huge pages."""
+        keys = (
+            key for key in self.others if not is_gpu(key) and key not in GPU_PERCENTS + GPU_DETAILS
+        )
+        return {key: amount_under(self.others, key, 1, MOST_OF_A_RESOURCE) for key in keys}
+
+    @property
     def amounts(self) -> Amounts:
         return Amounts(self.cpu, self.memory, self.gpu)
 
@@ -101,27 +138,3 @@ class ResourceList(Record, extra="allow"):
         for key in filter(is_gpu, self.others):
             gpus_under(self.others, key)
         return self
-
-
-def note_resources(
-    tally: RowTally, lists: Iterable[ResourceList], unremarked: tuple[str, ...] = ()
-) -> None:
-    """Note what these lists state that cores, memory and a count of GPUs cannot express.
-
-    Resources whose names start with one of `unremarked` get no note.
-    """
-    ignored, shares, vendors = set(), set(), set()
-    for listed in lists:
-        for key, value in listed.others.items():
-            if key.startswith(unremarked) or value in (0, "0"):
-                continue
-            if not is_gpu(key):
-                ignored.add(key)
-                continue
-            if gpus_under(listed.others, key).denominator > 1:
-                shares.add(key)
-            if key not in SCHEDULERS_GPU:
-                vendors.add(key)
-    note_names(tally, "resources that are ignored", ignored)
-    note_names(tally, "shares of a GPU that are rounded up to whole ones", shares)
-    note_names(tally, "kinds of GPU that are not told apart", vendors if len(vendors) > 1 else ())

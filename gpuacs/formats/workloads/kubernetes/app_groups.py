@@ -1,19 +1,18 @@
 """The links that scheduler-plugins' AppGroups ask for."""
 
 from collections import defaultdict
-from itertools import accumulate
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from gpuacs.errors import quoted
 from gpuacs.formats.kubernetes.objects import ApiRecord, Manifest
 from gpuacs.formats.kubernetes.resources import quantity
+from gpuacs.formats.workloads.kubernetes.gangs import Gang, Replica
 from gpuacs.formats.workloads.kubernetes.pod_sets import PodSet, check_size
 from gpuacs.text.document import Place
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import EMPTY, Items, Name, parsed_by
-from gpuacs.workload.assembly import Link
 
 
 class WorkloadReference(ApiRecord):
@@ -66,28 +65,39 @@ class PodSetIndex:
         )
 
 
-def links_of(groups: list[Manifest], pod_sets: list[PodSet]) -> list[Link]:
-    """Link each pod of a workload to one pod of each of its dependencies, taken in turn."""
-    index, links, containers = PodSetIndex(pod_sets), list[Link](), 0
-    first_containers: dict[PodSet, list[int]] = {}  # of each of its pods, in the application
-    for each in pod_sets:
-        sizes = (len(pod.containers) for pod in each.pods)
-        *first_containers[each], containers = accumulate(sizes, initial=containers)
+class PodLink(NamedTuple):
+    source: Replica
+    target: Replica
+    bandwidth: int
 
-    def pods(found: list[PodSet]) -> list[int]:
-        return [first for each in found for first in first_containers[each]]
+
+def applications_of(
+    groups: list[Manifest], pod_sets: list[PodSet]
+) -> tuple[list[Gang], list[PodLink]]:
+    """Return the sets of each AppGroup, and the links of all.
+
+    Each pod of a workload is linked to one pod of each of its dependencies, taken in turn.
+    """
+    index, links, gangs = PodSetIndex(pod_sets), list[PodLink](), list[Gang]()
+    containers = sum(len(pod.containers) for each in pod_sets for pod in each.pods)
+
+    def pods(found: list[PodSet]) -> list[Replica]:
+        return [(each, replica) for each in found for replica in range(len(each.pods))]
 
     for group in groups:
+        name = "application" if group.metadata.name is None else group.name
+        gangs.append(gang := Gang(name, group.metadata.namespace, []))
         for position, member in enumerate(group.read(AppGroupSpec, "spec").workloads):
             place = group.place.at("spec", "workloads", position)
-            callers = index.find(member.workload, place)
+            gang.sets.extend(callers := index.find(member.workload, place))
             for number, dependency in enumerate(member.dependencies):
                 called = index.find(dependency.workload, at := place.at("dependencies", number))
+                gang.sets.extend(called)
                 least = dependency.min_bandwidth
                 if least and (sources := pods(callers)) and (targets := pods(called)):
                     check_size(at, containers + len(links) + len(sources))
                     links += [
-                        Link(source, targets[turn % len(targets)], (least, least))
+                        PodLink(source, targets[turn % len(targets)], least)
                         for turn, source in enumerate(sources)
                     ]
-    return links
+    return gangs, links

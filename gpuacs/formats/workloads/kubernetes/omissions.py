@@ -4,55 +4,56 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gpuacs.formats.kubernetes.objects import OTHERS_READ, Manifest, TemplateMeta, note_names
-from gpuacs.formats.kubernetes.resources import ResourceList, note_resources
+from gpuacs.formats.kubernetes.objects import (
+    OTHERS_READ,
+    RULE_KINDS,
+    ByKind,
+    Manifest,
+    TemplateMeta,
+    note_names,
+)
+from gpuacs.formats.kubernetes.resources import GPU_DETAILS
 from gpuacs.formats.workloads.kubernetes.admission import Admission
 from gpuacs.formats.workloads.kubernetes.app_groups import AppGroupSpec
-from gpuacs.formats.workloads.kubernetes.pod_sets import QUEUE_LABEL, PodSet
+from gpuacs.formats.workloads.kubernetes.gangs import GROUP_NAMES, group_name
+from gpuacs.formats.workloads.kubernetes.pod_sets import QUEUE_LABEL, PodSet, RoleSet
 from gpuacs.formats.workloads.kubernetes.pods import KubernetesPod
+from gpuacs.formats.workloads.kubernetes.scheduling import QUEUE_NAME
 from gpuacs.text.tally import RowTally
 
-RULES = (
-    *("nodeName", "nodeSelector", "topologySpreadConstraints", "priorityClassName", "priority"),
-    *("schedulingGates", "schedulingGroup", "workloadRef"),
-)
-DEFAULT_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+RULES = ("schedulingGates", "schedulingGroup", "workloadRef")
 SCHEDULING_LABEL = re.compile(
-    rf"{QUEUE_LABEL.pattern}|.*(pod-group|/group-name|/priority-class|/podset-).*"
-    r"|(.+/)?gpu-(fraction|memory|milli|card-model|index)"
+    rf"{QUEUE_LABEL.pattern}|.*(pod-group|/group-name|/podset-).*"
+    r"|(.+/)?gpu-(memory|index|fraction-num-devices)|nvidia\.com/(no)?use-gpu(type|uuid)"
 )
+MODELLED_LABELS = {*GROUP_NAMES, QUEUE_NAME, "kueue.x-k8s.io/pod-group-total-count"}
 INJECTION = re.compile(r"istio-injection|istio\.io/rev|.*\.io/(agent-)?inject|dapr\.io/enabled")
 SCHEDULING_KINDS = {
-    *("ResourceQuota", "ClusterResourceQuota", "ElasticQuota", "PriorityClass"),
-    *("ClusterQueue", "LocalQueue", "Queue", "PodGroup", "NetworkTopology", "Reservation"),
+    *("ResourceQuota", "ClusterResourceQuota", "ElasticQuota"),
+    *("Queue", "NetworkTopology", "Reservation", "PodDisruptionBudget"),
     *("VerticalPodAutoscaler", "KubeSchedulerConfiguration"),
 }
 UNRENDERED_KINDS = {"Kustomization", "HelmRelease", "HelmChart"}
 RESIZING = {"PodResizePending", "PodResizeInProgress"}
 
-ByKind = dict[str, list[Manifest]]
+
+def scheduling_labels(metadata: TemplateMeta) -> Iterator[str]:
+    keys = metadata.labels_and_annotations.keys() - MODELLED_LABELS
+    return filter(SCHEDULING_LABEL.fullmatch, keys)
 
 
-def rules_of(pod: KubernetesPod, admission: Admission) -> Iterator[str]:
+def ignored_rules(pod: KubernetesPod) -> Iterator[str]:
     """Yield the keys that restrict where or when a pod runs. Empty ones, as charts leave, don't."""
     spec = pod.spec
     yield from filter((spec.model_extra or {}).get, RULES)
-    yield from filter(spec.affinity.get, spec.affinity)
-    if any(each.get("key") not in DEFAULT_TOLERATIONS for each in spec.tolerations):
-        yield "tolerations"
     if spec.scheduler_name not in (None, "", "default-scheduler"):
         yield "schedulerName"
-    ports = (port for container in pod.all_containers for port in container.ports)
-    if any(port.get("hostPort") or spec.host_network for port in ports):
-        yield "hostPort"
     claims = (
         each.get(key) for each in spec.volumes for key in ("persistentVolumeClaim", "ephemeral")
     )
     if any(claim is not None for claim in claims):
         yield "persistentVolumeClaim"
-    if (runtime_class := admission.runtime_class(pod)) and runtime_class.get("scheduling"):
-        yield "a RuntimeClass's scheduling"
-    yield from filter(SCHEDULING_LABEL.fullmatch, pod.metadata.labels_and_annotations)
+    yield from scheduling_labels(pod.metadata)
 
 
 def claims_of(pod: KubernetesPod) -> Iterator[str]:
@@ -61,13 +62,6 @@ def claims_of(pod: KubernetesPod) -> Iterator[str]:
         source = claim.source or claim
         name = source.resource_claim_template_name or source.resource_claim_name or claim.name
         yield str(name or "unnamed")
-
-
-def resource_lists(pod: KubernetesPod) -> Iterator[ResourceList]:
-    if pod.overhead:
-        yield pod.overhead
-    for each in (pod.spec.resources, *(container.resources for container in pod.all_containers)):
-        yield from (each.requests, each.limits)
 
 
 def injection_keys(metadata: TemplateMeta) -> Iterator[str]:
@@ -95,17 +89,20 @@ def describes_pods(manifest: Manifest) -> bool:
     return False
 
 
-def note_pods(tally: RowTally, running: list[PodSet], admission: Admission) -> None:
+def note_pods(tally: RowTally, running: list[PodSet]) -> None:
     """Note the resources and the scheduling rules of pods that are not simulated."""
     pods = [pod for each in running for pod in dict.fromkeys(each.pods)]
     sizeless = sum(not any((*c.cpu, *c.ram, c.gpu)) for pod in pods for c in pod.containers)
     tally.note("containers with no requests or limits, which take nothing", sizeless)
-    note_resources(tally, (listed for pod in pods for listed in resource_lists(pod)))
+    stated = {key for pod in pods for listed in pod.resource_lists() for key in listed.others}
+    note_names(tally, "resources that are ignored", stated.intersection(GPU_DETAILS))
     claims = (claim for pod in pods for claim in claims_of(pod))
     note_names(tally, "resourceClaims, whose GPUs or other devices are not counted", claims)
-    rules = {rule for pod in pods for rule in rules_of(pod, admission)}
+    rules = {rule for pod in pods for rule in ignored_rules(pod)}
     for each in running:
-        rules.update(filter(SCHEDULING_LABEL.fullmatch, each.metadata.labels_and_annotations))
+        rules.update(scheduling_labels(each.metadata))
+        if isinstance(each, RoleSet) and each.training.queue not in ("", "default"):
+            rules.add("Volcano's queue")
         if each.spec.volume_claim_templates:
             rules.add("volumeClaimTemplates")
     note_names(tally, "scheduling rules that are ignored", rules, most=40)
@@ -151,7 +148,8 @@ def note_others(tally: RowTally, running: list[PodSet], others: ByKind) -> None:
     simulated = {each.key for each in running}
     unread = (
         f"{kind} {name}"
-        for kind in others.keys() - {*OTHERS_READ, *SCHEDULING_KINDS, *UNRENDERED_KINDS}
+        for kind in others.keys()
+        - {*OTHERS_READ, *RULE_KINDS, *SCHEDULING_KINDS, *UNRENDERED_KINDS, "DaemonSet"}
         for each in filter(describes_pods, others[kind])
         for name in [str(each.metadata.name or "without a name")]
         if (each.metadata.namespace, kind.partition(".")[0], name) not in owners
@@ -170,11 +168,25 @@ def note_others(tally: RowTally, running: list[PodSet], others: ByKind) -> None:
     tally.note("dependencies whose maxNetworkCost is ignored", costed)
 
 
+def note_queues(tally: RowTally, running: list[PodSet], others: ByKind) -> None:
+    """Note the queues and the groups that pods name, if the files do not describe them."""
+    queues = (each.queue for each in running if each.queue and not others["ClusterQueue"])
+    note_names(tally, "there is no ClusterQueue, so no quota holds for the queue-name", queues)
+    known = {(each.metadata.namespace, each.name) for each in others["PodGroup"]}
+    named = {(each.namespace, group_name(each)) for each in running if not each.queue}
+    missing = (name for _, name in named - known if name)
+    note_names(tally, "PodGroups that are not here, so need all their pods", missing)
+
+
 def note_omissions(
-    tally: RowTally, running: list[PodSet], others: ByKind, admission: Admission
+    tally: RowTally, running: list[PodSet], others: ByKind, admission: Admission, has_rules: bool
 ) -> None:
     """Add all the notes. `others` has the objects that are not sets of pods."""
     note_pod_sets(tally, running)
-    note_pods(tally, running, admission)
+    note_pods(tally, running)
+    if has_rules:
+        note_queues(tally, running, others)
+    else:
+        tally.notes.append("only the sizes of its pods are read (workload.sizes_only)")
     note_admission(tally, running, others, admission)
     note_others(tally, running, others)

@@ -5,8 +5,10 @@ from functools import cached_property
 
 from gpuacs.errors import quoted
 from gpuacs.formats.kubernetes.objects import Manifest
+from gpuacs.formats.kubernetes.selectors import LabelSelector, equal_to, labels_of
 from gpuacs.formats.workloads.kubernetes.admission import Admission, PodRefusedError
 from gpuacs.formats.workloads.kubernetes.pods import KubernetesPod
+from gpuacs.formats.workloads.kubernetes.scheduling import QUEUE_NAME, Owner
 from gpuacs.formats.workloads.kubernetes.specs import (
     ActiveStatus,
     ControllerSpec,
@@ -16,8 +18,10 @@ from gpuacs.formats.workloads.kubernetes.specs import (
     ReplicaSpec,
     RunStatus,
 )
+from gpuacs.formats.workloads.kubernetes.training_jobs import ROLES, Role, TrainingSpec, has_ended
 from gpuacs.text.document import Place
 from gpuacs.text.tally import RowTally
+from gpuacs.text.yaml12 import KeyPath
 
 MAX_ROWS = 1_000_000  # containers and links; Kubernetes supports 300,000 containers a cluster
 # The kinds of owner that create objects of each kind. Any other owner, such as the Spark driver
@@ -28,6 +32,7 @@ CONTROLLERS = {
 }
 JOB_ENDINGS = {"Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"}
 QUEUE_LABEL = re.compile(r".+/queue(-name)?")
+OWNER = "gpuacs/owner"  # the label by which the pods of a set without a selector are found
 
 ObjectKey = tuple[str, str, str]  # namespace, kind and name
 
@@ -44,7 +49,9 @@ class PodSet:
             self.name = manifest.name
         else:  # several may share the prefix, to which Kubernetes adds random letters
             self.name = f"{self.metadata.generate_name}{row}"
-        self.template_keys = () if self.kind == "Pod" else ("spec", "template")
+        self.label = self.name  # with its namespace and kind, if another has the same name
+        self.least = 0  # how many of its pods its gang must have
+        self.template_keys: KeyPath = () if self.kind == "Pod" else ("spec", "template")
         is_live = self.kind == "Pod" and self.status.phase is not None
         self.live = [manifest] if is_live else []  # its pods in a cluster's dump
         self.pods: list[KubernetesPod] = []  # what it runs here; replicas may share one
@@ -53,6 +60,34 @@ class PodSet:
     @property
     def key(self) -> ObjectKey:
         return self.namespace, self.kind, self.name
+
+    def pod_name(self, replica: int) -> str:
+        return f"{self.label}/{replica}"
+
+    @property
+    def queue(self) -> str:
+        """The LocalQueue of Kueue that it or its pods name, if any."""
+        labels = labels_of(self.pods[0].metadata.labels | self.metadata.labels)
+        return labels.get(QUEUE_NAME, "")
+
+    def live_names(self) -> list[str]:
+        """Return the namespace and the name of each live pod that it stands for."""
+        pods = self.pods[: len(self.live)]
+        return [f"{self.namespace}/{pod.manifest.metadata.name}" for pod in pods]
+
+    def as_owner(self) -> Owner:
+        if self.kind == "Job":
+            names = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), self.name)
+            return Owner(labels=names, queue=self.queue)
+        if self.kind == "Pod":
+            return Owner(queue=self.queue)
+        is_labelled = self.kind != "ReplicationController" and self.pods[0].metadata.labels
+        if is_labelled and (
+            siblings := self.manifest.read(LabelSelector, "spec", "selector").plain
+        ):
+            return Owner(siblings=siblings, queue=self.queue)
+        own = {OWNER: "/".join(self.key)}
+        return Owner(labels=own, siblings=equal_to(own), queue=self.queue)
 
     @cached_property
     def replicas(self) -> int:
@@ -120,6 +155,34 @@ class PodSet:
             self.refusal = str(error)
         else:
             self.pods = made + made[:1] * (self.replicas - len(made))
+
+
+class RoleSet(PodSet):
+    """The pods in one role of a training job."""
+
+    def __init__(self, manifest: Manifest, row: int, role: Role) -> None:
+        super().__init__(manifest, row)
+        self.training, self.job_name = manifest.read(TrainingSpec, "spec"), self.name
+        self.name = self.label = f"{self.name}-{role.name}"
+        self.template_keys, self.replicas, self.least = role.keys, role.replicas, role.least
+
+    @classmethod
+    def all_of(cls, job: Manifest, row: int, tally: RowTally) -> list["RoleSet"]:
+        """Return the roles of a job, or none if it is skipped."""
+        roles = [cls(job, row, role) for role in ROLES[job.kind](job) if role.replicas]
+        if reason := roles[0].why_idle() if roles else "with no replicas":
+            tally.skipped[reason] += 1
+        return [] if reason else roles
+
+    def why_idle(self) -> str | None:
+        if has_ended(self.manifest) or self.status.true_conditions & {"Succeeded", "Failed"}:
+            return "that have ended"
+        self.spec.suspend |= self.training.run_policy.suspend is True
+        return super().why_idle()
+
+    def as_owner(self) -> Owner:
+        of_ray = labels_of(self.metadata.labels).get("ray.io/priority-class-name", "")
+        return Owner(priority_class=self.training.priority_class or of_ray, queue=self.queue)
 
 
 def top_level(listed: list[PodSet], tally: RowTally) -> list[PodSet]:

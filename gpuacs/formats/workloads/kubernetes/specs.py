@@ -137,8 +137,6 @@ class PodSpec(SpellCheckedRecord, extra="allow"):
     runtime_class_name: Any = None
     scheduler_name: Any = None
     host_network: Any = None
-    affinity: dict[str, Any] = Field(default_factory=dict)
-    tolerations: Items[dict[str, Any]] = ()
     volumes: Items[dict[str, Any]] = ()
     resource_claims: Items[ResourceClaim] = ()
 
