@@ -63,7 +63,7 @@ def with_models(
         notes.append("no server states its gpu_model, so the models that pods ask for are ignored")
         return site
     texts, sets, set_of = model_sets(workload, datacenter)
-    site, is_unmet = site or Site(), ~sets.any(axis=1)
+    site, is_unmet = site or Site(), sets.sum(axis=1) == 0
     if is_unmet.any():
         counts = np.bincount(set_of).tolist()
         unmet = [(texts[n].replace(ALL_OF, " and "), counts[n]) for n in np.flatnonzero(is_unmet)]
