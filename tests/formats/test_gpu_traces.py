@@ -54,6 +54,7 @@ def test_a_link_may_be_a_transfer(file):
         (OURS.replace("6GB", "-6GB"), r"f:8: .*volume: .*negative"),
         (OURS.replace("mig: 2", "mig: x"), r"f:6: .*resources.mig: "),
         (TABLE.replace(",2,,", ",1.5,,"), r'f:3: column "gpu": "1.5" is neither'),
+        ("pod,submit,runtime,cpu,server\np,0,1,1,a\np,,,1,b", 'f:3: column "server": "b" differs'),
         (TABLE.replace("0.3", "30"), r'f:2: column "network_share": "30" is not a share'),
     ],
     ids=lambda value: value[:4],

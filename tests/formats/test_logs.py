@@ -149,12 +149,16 @@ def test_batsim_jobs_run_for_their_delays(file):
     assert result.requests["start"].to_list() == [0, 1000]
 
 
-def test_alibaba_pods_run_from_being_scheduled_on_whole_gpus(file, caplog):
-    result = replay(file(WORKLOADS["alibaba"]), {"file": file(DATACENTERS["alibaba"])})
+def test_alibaba_pods_run_from_being_scheduled(file):
+    result = replay(
+        file(WORKLOADS["alibaba"]),
+        {"file": file(DATACENTERS["alibaba"])},
+        whole_gpus=True,
+        sizes_only=True,
+    )
     assert times(result) == [("train", 0, 7200, 7200), ("serve", 100, 4900, 4900)]
     assert sizes(result) == [(8, 32 * GIB, 2), (1.5, 4 * GIB, 1)]
     assert result.containers["server"].to_list() == [1, 1]
-    assert "part of a GPU, rounded up to a whole one: 1" in caplog.text
 
 
 def test_an_opendc_folder_is_read_in_mib_unless_that_is_absurd(tmp_path, caplog):

@@ -115,7 +115,7 @@ def test_clashing_names_lose_nothing_and_the_result_opens(file, tmp_path, monkey
 
 
 def test_a_column_that_differs_within_a_request_goes_to_its_containers(file, tmp_path):
-    text = """id,container,submit,runtime,cpu,user,team,class,server
+    text = """id,container,submit,runtime,cpu,user,team,class,host
         a,web,5,1,1,,red,x,s1
         b,big,0,1,30,bo,blue,y,s2
         a,db,5,1,1,al,red,z,"""
@@ -123,7 +123,7 @@ def test_a_column_that_differs_within_a_request_goes_to_its_containers(file, tmp
     assert after_ours(result.requests) == {"user": ["bo", "al"], "team": ["blue", "red"]}
     assert after_ours(result.containers, "gpu") == {
         "input_class": ["y", "y", "x", "z"],
-        "input_server": ["s2", "s2", "s1", None],
+        "host": ["s2", "s2", "s1", None],
     }
     result.save(tmp_path / "out")
     assert audit(tmp_path / "out").violations == 0

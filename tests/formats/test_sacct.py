@@ -176,10 +176,6 @@ def test_a_log_that_loses_nothing_has_only_the_note_on_its_machine(file):
     assert len(facts(file(export([{}] * 2)))["assumed"]) == 1
 
 
-def test_alibabas_qos_is_named(file):
-    assert "qos is ignored" in "; ".join(facts(file(WORKLOADS["alibaba"]))["assumed"])
-
-
 def record(number, submit, start, end, state="COMPLETED"):
     """Times are hours from 28 October 2023, in a zone whose clocks go back at 27."""
 

@@ -74,7 +74,7 @@ def test_json_gives_what_yaml_gives(replay):
         ("007", "shop", 'w:12: requests[1].id: "shop" names an earlier request'),
         ("    runtime: 5\n", "", "w:12: requests[1]: needs a walltime or a runtime"),
         ("[{}]", "[]", "w:12: requests[1]: needs at least one container"),
-        ("[{}]", "[{gpu: 0.5}]", "w:14: requests[1].containers[0].gpu: 0.5 is not a whole number"),
+        ("[{}]", "[{gpu: 1.5}]", "w:14: requests[1].containers[0].gpu: 1.5 is neither a whole"),
         ("80", "-80", 'w:5: requests[0].runtime: "-80" is negative'),
         (SHOP, "job,submit\n1,0", "w: has no times: no runtime or walltime among its columns"),
         (SHOP, "\n", "w: is empty"),

@@ -9,6 +9,7 @@ import polars as pl
 from gpuacs.formats.workloads.plain.columns import BY_FOLDED, SIZE_WORDS, Column, match_columns
 from gpuacs.formats.workloads.plain.containers import (
     NamedColumns,
+    check_one_server,
     container_columns,
     per_request,
     request_names,
@@ -211,6 +212,8 @@ def read(source: Source, options: ReadOptions) -> Reading:
         frames = replace(
             frames, containers=frame_of("containers", container_columns(jobs, rows, request))
         )
+        if "server" in of_containers:
+            check_one_server(table, of_containers["server"], rows, frames.containers)
     if "dependency" in more and not options.independent_jobs:
         frames = with_dependencies(frames, table, heads)
     for quantity in ("cpu", "ram"):

@@ -75,6 +75,15 @@ def container_columns(jobs: JobTable, rows: Int64s, request: Int64s) -> dict[str
     }
 
 
+def check_one_server(table: Table, server: pl.Series, rows: Int64s, pods: pl.DataFrame) -> None:
+    """Refuse a pod whose containers are fixed to different servers. `pods` has a row for `rows`."""
+    first = pl.col("server").drop_nulls().first().over("request", "pod")
+    differs = pods.with_columns(server=server.gather(rows)).select(pl.col("server") != first)
+    if len(faulty := rows[mask(differs.to_series())]):
+        cause = "differs from that of an earlier container of its pod"
+        raise table.with_column("server", server).error(int(faulty[0]), "server", cause)
+
+
 def request_names(jobs: JobTable) -> tuple[pl.Series, Int64s | None]:
     """Return each row's request by name and, if rows are containers, by its first row."""
     table, title = jobs.table, jobs["id"].title
