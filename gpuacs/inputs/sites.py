@@ -1,8 +1,8 @@
 """A workload at its site: which servers its pods may use, and the rules that they meet."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuacs.build.colocation import colocation_extras
 from gpuacs.build.extras import joined
@@ -13,6 +13,7 @@ from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.state.inputs import Extras
 from gpuacs.errors import InputError
 from gpuacs.inputs.files import InputFiles
+from gpuacs.scenario.datacenter import GraphFile
 from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.slurm import SlurmSettings
@@ -20,6 +21,9 @@ from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.site import rules
 from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import Workload
+
+if TYPE_CHECKING:
+    from gpuacs.workload.kubernetes import Manifests, Snapshot
 
 MATCHED = "gpu_model", "server", "max_per_server", "resource:"  # how such columns' names begin
 
@@ -59,9 +63,20 @@ def chooses_servers(workload: Workload) -> bool:
     return any(each.name.startswith(MATCHED) for each in columns)
 
 
+def of_kubernetes(
+    files: InputFiles, workload: WorkloadSettings, layout: Layout
+) -> tuple["Manifests | None", "Snapshot | None"]:
+    """Return the rules of the workload's manifests and of the nodes, where there are any."""
+    nodes = files.graph(each) if isinstance(each := layout.datacenter, GraphFile) else None
+    manifests = files.trace(workload).manifests if isinstance(workload, TraceSettings) else None
+    return manifests, getattr(nodes, "snapshot", None)
+
+
 def has_rules(files: InputFiles, scenario: Scenario) -> bool:
     """Return whether a scenario's workload must be worked out for its site."""
     if scenario.site or scenario.follows_slurm or scenario.scheduler.typical:
+        return True
+    if any(of_kubernetes(files, scenario.workload, scenario.layout)):
         return True
     if not isinstance(settings := scenario.workload, TraceSettings):
         return False
@@ -118,9 +133,36 @@ def requests_at(files: InputFiles, replay: Replay, datacenter: Datacenter) -> Si
     return Sited(datacenter, workload, site, notes=notes)
 
 
+def follow_kubernetes(files: InputFiles, replay: Replay, sited: Sited) -> None:
+    """Apply the rules of manifests, and take from the nodes what runs there already."""
+    manifests, snapshot = of_kubernetes(files, replay.workload, replay.layout)
+    if not (manifests or snapshot):
+        return
+    if replay.is_virtual or replay.layout.slurm:
+        beside = "virtualization" if replay.is_virtual else "slurm.conf"
+        sited.notes.append(f"Kubernetes' rules for scheduling are ignored under {beside}")
+        return
+    from gpuacs.site import kubernetes
+
+    empty = getattr(replay.layout.datacenter, "empty", False)
+    applied = kubernetes.apply(manifests, snapshot, sited.workload, sited.datacenter, empty)
+    sited.workload, sited.kubernetes = applied.workload, applied.rules
+    if applied.datacenter is not sited.datacenter:
+        sited.remainder = applied.datacenter
+    if applied.site and sited.site:  # Slurm's priorities and passes stay
+        kept = {key: getattr(sited.site, key) for key in ("multifactor", "passes", "epoch")}
+        sited.site = replace(applied.site, **kept)
+    else:
+        sited.site = applied.site or sited.site
+    sited.add_extras(applied.extras)
+    sited.notes += applied.notes
+
+
 def match_servers(files: InputFiles, replay: Replay, sited: Sited) -> None:
     """Keep a trace's pods to their GPU models and fixed servers, and count their resources."""
     if not isinstance(replay.workload, TraceSettings) or not chooses_servers(sited.workload):
+        return
+    if files.trace(replay.workload).manifests:  # their own rules have done all this
         return
     from gpuacs.site import matching  # it loads Polars
 
@@ -161,7 +203,7 @@ def follow_site(files: InputFiles, replay: Replay, sited: Sited) -> None:
 def at_site(files: InputFiles, replay: Replay, datacenter: Datacenter) -> Sited:
     """Return the requests as the site runs them, its rules for them, and notes for the user."""
     sited = requests_at(files, replay, datacenter)
-    for step in (match_servers, follow_site, expect_pods):
+    for step in (follow_kubernetes, match_servers, follow_site, expect_pods):
         step(files, replay, sited)
     return sited
 

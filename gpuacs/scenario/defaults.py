@@ -85,10 +85,14 @@ def inferred_site(
     return infer(trace.workload, machine and (machine.cores * CORE, machine.gpus), as_one_machine)
 
 
-def site_of_log(log: TraceSettings, as_one_machine: bool) -> SiteRules | None:
+def stamp_of(log: TraceSettings) -> object:
+    """Return a value that changes when a trace's files do."""
     is_frame, source = isinstance(log.trace, InlineFrame), source_of(log.trace)
-    stamp = None if is_frame else tuple(map(file_version, source.each))
-    return inferred_site(log.trace, log.options(), as_one_machine, stamp)
+    return None if is_frame else tuple(map(file_version, source.each))
+
+
+def site_of_log(log: TraceSettings, as_one_machine: bool) -> SiteRules | None:
+    return inferred_site(log.trace, log.options(), as_one_machine, stamp_of(log))
 
 
 def set_over(inferred: Given, given: Given) -> Given:
@@ -185,6 +189,34 @@ def with_defaults_of_slurm(
     return filled_in(scheduler, implied | ({"dispatch": scheduler.dispatch} if is_pool else {}))
 
 
+@lru_cache(maxsize=16)
+def policies_of_manifests(origin: Origin, options: ReadOptions, _version: object) -> dict[str, str]:
+    if format_of(source_of(origin), options).name != "kubernetes":
+        return {}
+    from gpuacs.site.kubernetes import scheduler_defaults
+
+    trace = read_trace(origin, options)
+    return scheduler_defaults(trace.manifests, trace.workload)
+
+
+def with_defaults_of_kubernetes(
+    scheduler: SchedulerSettings, trace: TraceSettings
+) -> SchedulerSettings:
+    """Fill in Kubernetes' own policies for manifests, but none that the given keys rule out."""
+    given = scheduler.model_fields_set
+    if given.issuperset(("placement", "queue", "preemption")):
+        return scheduler
+    try:
+        implied = dict(policies_of_manifests(trace.trace, trace.options(), stamp_of(trace)))
+    except InputError:
+        return scheduler  # reading it tells why
+    if "weights" in given or scheduler.groups != "none":
+        implied.pop("placement", None)
+    if scheduler.dispatch == "reserve" or scheduler.queue == "las":
+        implied.pop("preemption", None)
+    return filled_in(scheduler, implied)
+
+
 def with_datacenter(given: Given, workload: object, is_log: bool, has_conf: bool) -> Given:
     """Choose the kind of data centre: a site's own servers, a log's pool, or elastic jobs' tree."""
     datacenter, site = given.get("datacenter", {}), given["site"]
@@ -216,6 +248,8 @@ def with_defaults(given: Given, workload: object) -> Given:
         return given  # the field's own validation reports the error
     is_batch = is_log or bool(given["site"] and given["site"].partitions)
     scheduler = scheduler.with_defaults(is_batch, is_elastic(workload))
+    if isinstance(workload, TraceSettings) and not (is_log or given.get("virtualization")):
+        scheduler = with_defaults_of_kubernetes(scheduler, workload)
     if getattr(workload, "fill", None):
         scheduler = filled_in(scheduler, {"dispatch": "immediate"})
     if slurm:

@@ -165,6 +165,8 @@ class Scenario(Section):
     def has_chosen_placement(self) -> bool:
         """Whether the placement differs from the default. A stored scenario always names one."""
         default = "slurm" if self.layout.slurm else default_placement(self._has_elastic_jobs)
+        if self.scheduler.placement == "kube_scheduler":  # the default of manifests
+            return "placement" in self.scheduler.model_fields_set
         return self.scheduler.placement_kind != default
 
     def _uses(self) -> set[str]:

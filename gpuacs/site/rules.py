@@ -158,6 +158,11 @@ def with_limits(
     first: Int32s = np.cumsum([0, *map(len, listed)], dtype=np.int32)
     flat = np.array([limit for each in listed for limit in each], np.int32)
     limits = Limits(tuple(names), most, most_ahead, class_of.astype(np.int32), first, flat)
+    for name, neutral in (("parent", NONE), ("kept", 0), ("nominal", NO_LIMIT), ("reclaim", 0)):
+        if (of_quotas := getattr(old, name, None)) is not None:  # the new limits are in no tree
+            rows = [(0, len(names) - len(of_quotas))] + [(0, 0)] * (of_quotas.ndim - 1)
+            padded: Any = np.pad(of_quotas, rows, constant_values=neutral)
+            limits = replace(limits, **{name: padded})
     return replace(site, limits=limits)
 
 
