@@ -125,3 +125,15 @@ def test_alibabas_instances_fill_the_trace_to_its_edges(file):
         (12 * CORE, 120 * GIB, 1, "app_0/HN", 2),
         (64 * CORE, 320 * GIB, 0, "app_0/CN", None),
     ]
+
+
+def test_an_app_keeps_to_its_cap_on_a_server(file):
+    rows = [f"0,10,1,{app},{most}" for app, most in [("a", 2)] * 3 + [("b", "")] * 3]
+    result = replay(file("\n".join(["submit,runtime,cpu,app,max_per_server", *rows])), ONE_GPU)
+    assert result.requests["start"].to_list() == [0, 0, 10, 0, 0, 0]
+
+
+def test_a_fill_rejects_the_pods_that_find_no_room(file):
+    path = file("name,cpu_milli,memory_mib,num_gpu,gpu_milli\na,1000,1,1,300\n")
+    result = replay(path, ONE_GPU, fill=1.3)
+    assert result.requests["status"].to_list() == ["completed"] * 3 + ["rejected"]
