@@ -25,7 +25,7 @@ PATTERNS = {
 }  # as the generator names them
 COLLECTIVES = ("all_reduce", "all_to_all")  # their bandwidths come from the jobs' iterations
 STEPS = {"cpu_min": CORE, "cpu_max": CORE, "ram_min": 1, "ram_max": 1, "gpu": 1}  # split in these
-MAX_PEERS = 32
+MAX_PEERS = 16
 MAX_KINDS = 256  # only this many kinds of server are considered, the most numerous first
 
 
@@ -130,21 +130,27 @@ def wide_jobs(workload: Workload, servers: ServerSizes) -> tuple[Int64s, Int64s]
     return np.searchsorted(workload.first_container, rows, "right") - 1, pods
 
 
+def peers_of(pattern: str, width: int) -> int:
+    """Return how many others each pod of a collective sends to."""
+    return min(width - 1, 1 if pattern == "all_reduce" else MAX_PEERS)
+
+
 def pairs_of(pattern: str, width: int) -> tuple[Int64s, Int64s]:
-    """Return the two ends of each link of a job of so many pods.
+    """Return the source and target of each link of a job of so many pods.
 
     In a wide all-to-all, a pod has only MAX_PEERS peers, spread evenly, which stand for the rest.
     """
-    if pattern != "all_to_all" or width - 1 <= MAX_PEERS:
+    if pattern not in COLLECTIVES:
         return link_ends(PATTERNS[pattern], width)
-    steps = np.rint(np.linspace(1, (width - 1) // 2, MAX_PEERS // 2)).astype(np.int64)
+    steps = np.rint(np.linspace(1, width - 1, peers_of(pattern, width))).astype(np.int64)
     source = np.repeat(np.arange(width), len(steps))
     return source, (source + np.tile(steps, width)) % width
 
 
 def pair_count(pattern: str, width: int) -> int:
-    count = link_count(PATTERNS[pattern], width)
-    return min(count, width * MAX_PEERS // 2) if pattern == "all_to_all" else count
+    if pattern in COLLECTIVES:
+        return width * peers_of(pattern, width)
+    return link_count(PATTERNS[pattern], width)
 
 
 def link_bandwidths(
@@ -153,7 +159,7 @@ def link_bandwidths(
     """Return the minimum and maximum of each link of those requests, split into `width` pods.
 
     A collective sends each pod's bytes at an even rate through the iteration, and in equal parts
-    over the pod's links. A link carries that rate in both directions.
+    to its peers.
     """
     links = pair_count(pattern, width)
     if pattern not in COLLECTIVES or not links:
@@ -161,7 +167,7 @@ def link_bandwidths(
     columns = {each.name: each for each in workload.other_columns["requests"]}
     size, time = (columns[f"iteration_{name}"].to_numpy()[jobs] for name in ("size", "time"))
     sent = size * ((2 if pattern == "all_reduce" else 1) * (width - 1) / width)
-    rate = 8 * SECOND * sent / time / (2 * links / width)
+    rate = 8 * SECOND * sent / time / peers_of(pattern, width)
     each = np.repeat(np.rint(np.minimum(rate, BANDWIDTH.most)).astype(np.int64), links)
     return each, each
 

@@ -6,7 +6,7 @@ import pytest
 from gpuacs.scale import CORE
 from gpuacs.workload.fill import filled
 from gpuacs.workload.splitting import ServerSizes, split
-from tests.formats.samples import frames, seconds
+from tests.formats.samples import frames, replay, seconds
 
 PODS = """name,cpu_milli,memory_mib,num_gpu,gpu_milli
 c,1000,1,2,1000
@@ -44,10 +44,10 @@ def trained(file, text, pattern, **keys):
 @pytest.mark.parametrize(
     ("pattern", "pods", "links", "passes"),
     [
-        ("all_reduce", 2, 1, 2),
+        ("all_reduce", 2, 2, 2),
         ("all_reduce", 4, 4, 2),
-        ("all_to_all", 4, 6, 1),
-        ("all_to_all", 34, 34 * 16, 1),
+        ("all_to_all", 4, 12, 1),
+        ("all_to_all", 18, 18 * 16, 1),
         ("all_to_all", 100, 100 * 16, 1),
     ],
 )
@@ -56,10 +56,10 @@ def test_each_pod_sends_the_bytes_of_its_collective(file, pattern, pods, links, 
         file, f"runtime,gpu\n100,{8 * pods}", pattern, iteration_size="1GB", iterations=50
     )
     assert found.gpu.tolist() == [8] * pods
-    assert len(set(map(frozenset, zip(found.link_source, found.link_target, strict=True)))) == links
-    ends = np.append(found.link_source, found.link_target)
-    sent = np.bincount(ends, np.tile(found.link_min, 2))
-    assert sent == pytest.approx(passes * (pods - 1) / pods * 8e9 / 2, rel=1e-6)
+    assert len(set(zip(found.link_source, found.link_target, strict=True))) == links
+    rate = pytest.approx(passes * (pods - 1) / pods * 8e9 / 2, rel=1e-6)
+    for ends in (found.link_source, found.link_target):
+        assert np.bincount(ends, found.link_min) == rate
 
 
 def test_a_tables_own_iterations_come_first(file):
@@ -68,6 +68,12 @@ def test_a_tables_own_iterations_come_first(file):
         0,100,16,,,10
         0,100,16,,,"""
     found = trained(file, text, "all_reduce", iteration_size="1GB", iteration_time=4)
-    assert found.link_max.tolist() == [4e9 / 0.25, 8e9 / 10, 8e9 / 4]
+    assert found.link_max[::2].tolist() == [4e9 / 0.25, 8e9 / 10, 8e9 / 4]
     with pytest.raises(ValueError, match=r"iteration_size: is needed, .* none for job 1"):
         trained(file, text, "all_reduce")
+
+
+def test_a_ring_that_gets_half_its_rate_takes_twice_as_long(file):
+    network = {"k": 2, "server": {"gpu": 8}, "bandwidth": "4Gbps", "sharing": "max_min"}
+    result = replay(file("runtime,gpu\n100,16"), network, split="all_reduce", iteration_size="1GB")
+    assert result.requests["finish"].to_list() == pytest.approx([200])
