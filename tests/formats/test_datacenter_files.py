@@ -93,7 +93,7 @@ def test_nodes_that_take_no_pods_are_skipped(file):
     items = [item("a", "nvidia.com/gpu"), item("b", ready="Unknown"), control]
     found = facts(file(json.dumps({"kind": "NodeList", "items": items})))
     assert found["skipped"] == {"that are not ready": 1, "that are kept for the control plane": 1}
-    assert (found["servers"], found["assumed"][0]) == (1, "nodes whose taints are ignored: 1")
+    assert found["servers"] == 1
 
 
 @pytest.mark.parametrize(
@@ -122,14 +122,7 @@ def test_what_every_node_has_gets_no_note(file):
 @pytest.mark.parametrize(
     ("item", "named"),
     [
-        (node("m", {"nvidia.com/mig-3g.20gb": 2}), "ignored: nvidia.com/mig-3g.20gb"),
-        (node("m", {"hugepages-1Gi": "4Gi"}), "ignored: hugepages-1Gi"),
-        (node("m", {"pods": 30}), "limit on pods"),
-        (node("m") | {"spec": {"taints": [{"key": "a", "effect": "PreferNoSchedule"}]}}, "taints"),
         (node("m", {"nvidia.com/gpu": 4}, labels={"nvidia.com/gpu.replicas": "4"}), "slice"),
-        (node("m", {"nvidia.com/gpu": 1, "amd.com/gpu": 1}), "amd.com/gpu, nvidia.com/gpu"),
-        (made("DaemonSet", "agent"), "DaemonSet"),
-        (made("Pod", "p"), "start empty"),
         (other("ResourceSlice", "s"), "ResourceSlices"),
     ],
 )

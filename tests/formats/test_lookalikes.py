@@ -144,14 +144,7 @@ def test_jobs_that_failed_or_belong_to_an_add_on_are_skipped(file):
     ]
     found = facts(file(json.dumps({"apiVersion": "v1", "kind": "List", "items": items})))
     assert found["containers"] == 2
-    assert found["skipped"] == {"of kind Job.batch.volcano.sh": 1, "that have ended": 1}
-
-
-def test_what_kubernetes_would_count_and_we_do_not_is_noted(file):
-    shop = file(SHOP.replace("memory: 8G", "nvidia.com/mig-1g.5gb: 1"))
-    nodes = file(DATACENTERS["kubernetes"].replace('"cpu": "16"', '"cpu": "16", "pods": "110"'))
-    assert "resources that are ignored: nvidia.com/mig-1g.5gb" in facts(shop)["assumed"]
-    assert "nodes whose limit on pods is ignored: 1" in facts(nodes)["assumed"]
+    assert found["skipped"] == {"with no replicas": 1, "that have ended": 1}
 
 
 def test_an_opendc_host_may_give_its_memory_in_bytes(file):

@@ -9,6 +9,7 @@ from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import quoted
 from gpuacs.formats.kubernetes.nodes import (
     allocatable,
+    gpu_model_of,
     gpus_of,
     rules_of,
     why_unusable,
@@ -75,7 +76,10 @@ def read(source: Source) -> tuple[ServerList, RowTally]:
     for name, node in by_name.items():
         offered = allocatable(node)
         nodes[name], gpus = rules_of(node, offered), gpus_of(node, offered)
-        servers.append((name, ServerSpec(offered.cpu or 0, offered.memory or 0, gpus, False, None)))
+        further = (each for each in offered.further().items() if each[1] and "/" in each[0])
+        server = ServerSpec(offered.cpu or 0, offered.memory or 0, gpus, False, None)
+        model = gpu_model_of(nodes[name]) if gpus else None
+        servers.append((name, server._replace(gpu_model=model, resources=tuple(sorted(further)))))
         sliced += bool(gpus and has_sliced_gpus(node))
     tally.note("nodes on which each slice of a GPU counts as a GPU", sliced)
     if "of kind ResourceSlice" in tally.skipped:

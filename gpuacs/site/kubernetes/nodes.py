@@ -35,8 +35,9 @@ def untolerated(taints: Iterable[Taint], tolerations: Sequence[Toleration]) -> l
 
 def plain_nodes(datacenter: Datacenter) -> Iterator[Node]:
     """Yield a node for each server that Kubernetes did not describe."""
-    for _ in range(datacenter.servers):
-        yield Node({})
+    for server, model in enumerate(datacenter.gpu_models or [None] * datacenter.servers):
+        own = tuple((name, int(each[server])) for name, each in datacenter.resources.items())
+        yield Node(dict.fromkeys(GPU_MODEL_LABELS, model) if model else {}, (), own)
 
 
 class Nodes:

@@ -87,7 +87,9 @@ class Occupancy:
         if not self.placed:
             return self.datacenter
         cpu, ram, gpu = np.maximum(self.sizes - self.taken, 0)
-        return replace(self.datacenter, cpu=cpu, ram=ram, gpu=gpu // WHOLE_GPU)
+        used, own = self.used(), self.datacenter.resources
+        resources = {name: np.maximum(each - used[name], 0) for name, each in own.items()}
+        return replace(self.datacenter, cpu=cpu, ram=ram, gpu=gpu // WHOLE_GPU, resources=resources)
 
     def notes(self) -> Iterator[str]:
         daemons = sum(len(each.servers) for each in self.placed if each.resident.daemon_set)

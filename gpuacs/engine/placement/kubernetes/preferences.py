@@ -15,7 +15,7 @@ IGNORED = 2  # in `sampled`: the server lacks a label of the pod's soft spread c
 
 @compiled
 def extremes(world: World, most_flag: int, threads: ThreadGroup) -> tuple[int, int]:
-    """Return the least and the greatest of `counts` on the servers flagged from 1 to `most_flag`."""
+    """Return the least and greatest of `counts` on the servers flagged from 1 to `most_flag`."""
     state, low, high = world.kubernetes, np.int32(TOP), np.int32(-TOP)
     for server in share(world.cluster.servers, threads):
         counts = (state.sampled[server] > 0) & (state.sampled[server] <= most_flag)

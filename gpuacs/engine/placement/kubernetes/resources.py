@@ -19,7 +19,7 @@ ASSUMED_CPU, ASSUMED_RAM = 100, 200 * 2**20  # of a container that requests none
 @inlined
 @compiled
 def percent(left: float, allocatable: float, is_most: int) -> np.int32:
-    """Return the whole percent of a resource that would be allocated, or else that would be left."""
+    """Return the whole percent of a resource that would be allocated, or else be left."""
     free = max(left, 0.0)
     return np.int32((allocatable - free if is_most else free) * 100.0 / max(allocatable, 1.0))
 
