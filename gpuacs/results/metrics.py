@@ -79,12 +79,12 @@ def share(name: str, label: str, noun: str, **traits: Any) -> Metric:
 def stranded(totals: Float64s) -> Float64s:
     """Return the share of GPUs stranded at the end of a fill test, or else its mean over time."""
     at_end, mean = totals[Total.STRANDED_WHEN_FULL], totals[Total.MEAN_SHARES + Gauge.STRANDED_GPU]
-    return np.where(np.isnan(at_end), mean, at_end)
+    return np.asarray(np.where(np.isnan(at_end), mean, at_end))
 
 
 def idle(totals: Float64s) -> Float64s:
     busy = totals[Total.GOODPUT : Total.REDONE + 1].sum(axis=0)
-    return np.maximum(1 - busy - totals[Total.MEAN_SHARES + Gauge.DOWN], 0.0)
+    return np.asarray(np.maximum(1 - busy - totals[Total.MEAN_SHARES + Gauge.DOWN], 0.0))
 
 
 def of_hosts(prefix: str) -> list[Metric]:

@@ -14,14 +14,14 @@ from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.workload.arrays import firsts_of, owners
 
 UNITS = {"jobs": 1, "cpu": CORE, "ram_gb": GB, "gpu": 1, "nodes": 1}  # of each `Counted`
-LIMITS = {
+LIMITS: dict[str, Any] = {
     "limit": pl.String,
     "resource": pl.String,
     "most": pl.Float64,
     "most_ahead": pl.Float64,
     "classes": pl.List(pl.Int64),
 }
-CLOSURES = {
+CLOSURES: dict[str, Any] = {
     "start": pl.Float64,
     "end": pl.Float64,
     "drains": pl.Boolean,
