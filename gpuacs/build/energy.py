@@ -31,8 +31,7 @@ def server_watts(problem: Problem) -> Float64s | None:
     if datacenter.watts is None:
         return None
     idle, peak, empty = datacenter.watts.astype(np.float64).T
-    gpu_watts = getattr(datacenter, "gpu_watts", None)
-    gpu_idle, gpu_peak = (0, 0) if gpu_watts is None else gpu_watts.T
+    gpu_idle, gpu_peak = (0, 0) if datacenter.gpu_watts is None else datacenter.gpu_watts.T
     idle_gpus = datacenter.gpu * gpu_idle
     off = np.where(empty < idle, empty, 0 if problem.power_down else empty + idle_gpus)
     for_cpu = (peak - idle) / np.maximum(datacenter.cpu, 1)

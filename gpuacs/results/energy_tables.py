@@ -65,7 +65,7 @@ def of_requests(chunk: Chunk) -> dict[str, Any]:
 def of_servers(run: Run) -> dict[str, Any]:
     """Return the watts of each server's GPUs, and the time for which it slept."""
     columns: dict[str, Any] = {}
-    if (watts := getattr(run.datacenter, "gpu_watts", None)) is not None:
+    if (watts := run.datacenter.gpu_watts) is not None:
         columns["gpu_idle_watts"], columns["gpu_peak_watts"] = watts.T
     if run.problem.power_down and run.world.energy.is_used:
         columns["asleep"] = run.world.energy.off_time / SECOND

@@ -34,7 +34,7 @@ def of_containers(chunk: Chunk) -> dict[str, Any]:
 def of_servers(run: Run) -> dict[str, Any]:
     """Return each server's model of GPU, and how many were granted and stranded on average."""
     columns: dict[str, Any] = {}
-    if models := getattr(run.datacenter, "gpu_models", None):
+    if models := run.datacenter.gpu_models:
         columns["gpu_model"] = pl.Series(models, dtype=pl.String)
     if (state := run.world.stranding).is_used:
         (begin, end), held = run.span, holdings(run)

@@ -142,6 +142,8 @@ DECLARED = [  # in the order in which they are stored and shown
     Metric("max_delay", "Longest delay", "s", delay_at(100)),
     Metric("total_delay", "Total delay", "s", total(Total.DELAY, SECOND)),
     Metric("mean_bounded_slowdown", "Mean bounded slowdown", "", total(Total.BOUNDED_SLOWDOWN)),
+    Metric("mean_total_time", "Mean total time", "s",
+           lambda t: t[Total.TOTAL_TIME] / (t[Total.ACCEPTED] * SECOND), in_terminal=False),
     Metric("p90_total_time", "90th percentile total time", "s",
            total(Curve.TOTAL_TIME + 90, SECOND)),
     Metric("makespan", "Makespan", "s", total(Total.MAKESPAN, SECOND)),

@@ -29,7 +29,7 @@ TABLES = ("requests", "attempts", "containers", "links", "servers", "network", "
 OF_FEATURES = {
     "interference": ("interference",),
     "virtualization": ("nodes", "migrations"),
-    "site": ("limits", "closures"),
+    "site": ("limits", "closures", "server_sets"),
     "preemption": ("allocations",),
     "restarts": ("allocations",),
     "failures": ("outages",),
@@ -46,12 +46,12 @@ def sections_of(scenario: Scenario | None) -> list[str]:
     used = {
         "interference": scenario.interference,
         "virtualization": scenario.virtualization,
-        "site": has_site or getattr(scenario, "slurm", None) or getattr(scenario, "site", None),
+        "site": has_site or scenario.slurm or scenario.site,
         "preemption": scenario.scheduler.preemption != "none",
-        "restarts": getattr(scenario, "failures", None),
+        "restarts": getattr(scenario, "failures", None) or scenario.datacenter.power_down,
         "failures": getattr(scenario, "failures", None),
         "energy": getattr(scenario, "energy", None),
-        "fill": getattr(scenario.workload, "fill", None),
+        "fill": isinstance(scenario.workload, TraceSettings) and scenario.workload.fill,
     }
     return [name for name, is_used in used.items() if is_used]
 
@@ -126,6 +126,7 @@ class Result:
         migrations: Each move of a pod or a node. It is empty without `virtualization`.
         limits: Each of a site's caps on what some requests may hold.
         closures: Each of a site's reservations and outages.
+        server_sets: Each set of servers to which a site confines some pod.
         allocations: What each pod held in the attempts after which its request queued again.
         outages: Each period for which a server, a switch or a link was down.
         energy_series: The carbon intensity and the price during the run.
@@ -144,6 +145,7 @@ class Result:
     migrations = lazy_table("migrations")
     limits = lazy_table("limits")
     closures = lazy_table("closures")
+    server_sets = lazy_table("server_sets")
     allocations = lazy_table("allocations")
     outages = lazy_table("outages")
     energy_series = lazy_table("energy_series")

@@ -60,6 +60,22 @@ def released(run: Run, rows: slice) -> pl.Series:
     return where(first >= 0, first / SECOND)
 
 
+def of_containers(chunk: Chunk) -> dict[str, Any]:
+    """Return the row of `server_sets` that each container's pod may use."""
+    workload, partitions = chunk.run.workload, chunk.run.problem.rules.partitions
+    if not partitions:
+        return {}
+    pods = workload.pod[chunk.items(workload.first_container)]
+    return {"server_set": partitions.set_of[pods].astype(np.int64)}
+
+
+def server_sets(run: Run) -> pl.DataFrame:
+    """Build `server_sets`: a row for each set of servers to which some pod is confined."""
+    partitions = run.problem.rules.partitions
+    sets = [np.flatnonzero(each).tolist() for each in partitions.server_sets] if partitions else []
+    return pl.DataFrame({"servers": pl.Series(sets, dtype=pl.List(pl.Int64))})
+
+
 def of_servers(run: Run) -> dict[str, pl.Series]:
     partitions = run.problem.rules.partitions
     if not (partitions and partitions.names):
@@ -117,4 +133,9 @@ def allocations(run: Run) -> pl.DataFrame:
     return table[np.argsort(request, kind="stable")]
 
 
-WHOLE_TABLES = {"limits": limits, "closures": closures, "allocations": allocations}
+WHOLE_TABLES = {
+    "limits": limits,
+    "closures": closures,
+    "server_sets": server_sets,
+    "allocations": allocations,
+}

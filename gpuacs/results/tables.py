@@ -106,6 +106,7 @@ def containers(chunk: Chunk) -> pl.DataFrame:
         }
         | slowdown_tables.of_containers(chunk)
         | gpu_tables.of_containers(chunk)
+        | site_tables.of_containers(chunk)
     )
 
 

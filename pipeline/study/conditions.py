@@ -10,7 +10,13 @@ from pipeline.study.model import Configuration, Study
 from pipeline.study.names import NameIndex
 
 SLURM_POLICIES = ("parameters", "accounts", "usage")
-POLICIES = ("scheduler.", "virtualization.migration", *(f"slurm.{key}" for key in SLURM_POLICIES))
+POLICIES = (
+    "scheduler.",
+    "virtualization.migration",
+    "datacenter.power_down",
+    "failures.checkpoint",
+    *(f"slurm.{key}" for key in SLURM_POLICIES),
+)
 WORKLOAD_CHANGES = ("walltime_limit", "route", "estimates")  # that a site might make
 # A trace's options at their defaults do not tell it from a generated workload.
 TRACE_DEFAULTS = {f"workload.{key}": value for key, value in DEFAULTS.items()}
@@ -48,8 +54,12 @@ def without_policies(scenario: Scenario) -> object:
     layout = cloud and cloud.model_copy(update={"migration": "none"})
     slurm = scenario.slurm
     nodes = (slurm.conf, slurm.reservations, slurm.partitions or None) if slurm else (None,) * 3
-    machine = scenario.datacenter, scenario.site, nodes
-    return scenario.seed, machine, scenario.workload, scenario.interference, layout
+    sections = vars(scenario) | {"scheduler": None, "virtualization": layout, "slurm": nodes}
+    if scenario.datacenter.power_down:
+        sections["datacenter"] = scenario.datacenter.model_copy(update={"power_down": None})
+    if failures := sections.get("failures"):
+        sections["failures"] = failures.model_copy(update={"checkpoint": None})
+    return tuple(sections[name] for name in Scenario.model_fields)
 
 
 def without_changes(scenario: Scenario) -> object:

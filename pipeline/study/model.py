@@ -49,6 +49,15 @@ def depends_on_seed(scenario: Scenario) -> bool:
     )
 
 
+def usual_metric(scenarios: Iterable[Scenario]) -> str | None:
+    """Return the metric for a study that names none, unless the report is to choose from results.
+
+    Shared links and `las` stretch a request after it has started, which its delay does not show.
+    """
+    stretches = (s.datacenter.sharing == "max_min" or s.scheduler.queue == "las" for s in scenarios)
+    return "mean_total_time" if any(stretches) else None
+
+
 def percentiles_in(metrics: Iterable[str | None], place: Place) -> tuple[str, ...]:
     """Return those of the metrics that are measured only if a study asks for them."""
     asked = tuple(dict.fromkeys(m for m in metrics if m and asked_percent(m) is not None))
@@ -259,8 +268,9 @@ def read_study(source: StudySource, options: Layer) -> Study:
         baseline = None  # it is in the study, but not in this sweep
     as_written = NameIndex(names(written)) if last else declared
     published = published_for(settings.published, place.at("published"), as_written, running)
-    report = ReportSpec(settings.metric, baseline, published)
     kept = list(configurations.values())
+    metric = settings.metric or usual_metric(each.scenario for each in kept)
+    report = ReportSpec(metric, baseline, published)
     compared = chain(*published.values.values()) if published else ()
     asked = percentiles_in([settings.metric, *compared], place.at("published"))
     return Study(name, kept, repetitions, settings.time_limit, report, changes_of(last), asked)

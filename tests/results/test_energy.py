@@ -11,7 +11,7 @@ from gpuacs.build.conditions import PowerDown
 from gpuacs.build.step_series import StepSeries
 from gpuacs.scale import SECOND
 from tests.backends.scenarios import CLOUD
-from tests.cases import column, fat_tree, job, pool
+from tests.cases import column, fat_tree, job, pool, simulate
 from tests.engine.problems import downtimes, prepared, result_of
 
 KWH = 3.6e6  # joules
@@ -115,3 +115,11 @@ def test_hosts_are_metered_through_time():
     assert result.requests["energy_kwh"].sum() == pytest.approx(energy)
     later = result_of(prepared(CLOUD, price=rest)).summary["energy_cost"]
     assert 0 < later == pytest.approx(energy - result.summary["energy_cost"])
+
+
+def test_a_share_of_a_gpu_draws_its_share_and_idle_gpus_draw_too():
+    power = POWER | {"gpu_idle": 50, "gpu_peak": 450}
+    jobs = [job("A", 0, 10, cpu=1, gpu=0.25), job("B", 20, 10, cpu=1, gpu=2)]
+    joules = 30 * (100 + 2 * 50) + 20 * 50 + 10 * (0.25 + 2) * 400
+    result = simulate(pool(cpu=4, gpu=2, power=power), jobs)
+    assert result.summary["energy_kwh"] * KWH == pytest.approx(joules)

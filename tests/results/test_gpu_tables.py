@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+import gpuacs
 from tests.cases import fat_tree, job
 from tests.engine.problems import prepared, rebuilt, result_of
+from tests.pipeline.store.folders import sweep, table
 
 
 def sharing(requests, shares, **changes):
@@ -37,3 +39,14 @@ def test_a_fill_is_noted_at_each_whole_percent_offered_and_beside_it():
     ]
     assert result.fill.to_numpy() == pytest.approx(np.array(expected[:-1]))
     assert result.summary["gpu_allocation"] == pytest.approx(0.6)
+
+
+def test_a_sweep_keeps_each_runs_curve(file, tmp_path):
+    pods = file("submit,runtime,cpu,gpu\n0,9,1,0.6\n0,9,1,0.3\n0,9,2,1\n", "pods.csv")
+    base = {"datacenter": fat_tree(4, cpu=8, gpu=2), "workload": {"trace": pods, "fill": 1.3}}
+    _, runs = sweep({"base": base, "repetitions": 2}, tmp_path / "sweep")
+    curves = table(tmp_path / "sweep/distributions.parquet")["fill"]
+    for seed, curve, at_end in zip((1, 2), curves, runs["gpu_allocation"], strict=True):
+        assert curve.struct.unnest().equals(gpuacs.simulate(base | {"seed": seed}).fill)
+        assert curve[-1]["allocated"] == pytest.approx(at_end, abs=0.02)
+    assert curves[0].to_list() != curves[1].to_list()

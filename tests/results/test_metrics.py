@@ -78,4 +78,6 @@ def test_the_metrics_of_a_preempted_request(file, preemption, deadline, expected
     summary = simulate(scenario | {"scheduler": scheduler}).summary
     names = "accepted", "killed", "mean_bounded_slowdown", "work_ratio", "makespan"
     assert [summary[name] for name in names] == pytest.approx(expected)
+    total_time = {2: (130 + 20) / 2 if preemption == "requeue" else (10 + 20) / 2, 1: 20}
+    assert summary["mean_total_time"] == total_time[summary["accepted"]]
     assert (summary["preemptions"], summary["max_delay"], summary["cpu_footprint"]) == (1, 0, 1)

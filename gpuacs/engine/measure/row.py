@@ -45,7 +45,8 @@ class Total(IntEnum):
     CARBON = 25
     ENERGY_COST = 26
     UNCOVERED_END = 27
-    MEAN_SHARES = 28  # from here, each `Gauge`'s mean share of its capacity
+    TOTAL_TIME = 28  # summed over the accepted requests
+    MEAN_SHARES = 29  # from here, each `Gauge`'s mean share of its capacity
     HOSTS = MEAN_SHARES + GAUGES  # from here, each `HostTotal` over the whole run
     STEADY_HOSTS = HOSTS + 6  # and over the steady state
 

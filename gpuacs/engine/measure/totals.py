@@ -121,6 +121,7 @@ def measure_times(world: World) -> int:
     for request in share(count, ThreadGroup.ALL):
         has_run = int(status[request] == Status.STARTED)
         space.keys[request] = has_run * (measures.finish[request] - submit[request])
+    record(world, Total.TOTAL_TIME, sum_times(world, space.keys, count), min(accepted, 1))
     record_percentiles(world, Curve.TOTAL_TIME, count, accepted)
     return makespan
 

@@ -51,3 +51,9 @@ def test_more_nodes_are_compared_with_today_unless_each_size_has_its_own_baselin
     variants = {"today": {}, "limit": {"workload.walltime_limit": "4h"}}
     variants |= {"age": {"slurm.parameters.PriorityWeightAge": 9}, "part": {"workload.first": 9}}
     assert compared(variants=variants) == [["today", "limit", "age"], ["part"]]
+
+
+def test_powering_down_is_a_policy_and_las_is_ranked_on_the_total_time():
+    grid = {"datacenter.power_down": [None, {"after": 60, "wake": 5}]}
+    study = read_study({"grid": grid | {"scheduler.queue": ["fcfs", "las"]}}, [])
+    assert (len(conditions(study)), study.report.metric) == (1, "mean_total_time")
