@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuacs.build.colocation import colocation_extras
 from gpuacs.build.extras import joined
 from gpuacs.build.kubernetes_rules import KubernetesRules
 from gpuacs.build.pod_list import PodList
@@ -19,6 +18,7 @@ from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.workload import TraceSettings, WorkloadSettings
 from gpuacs.site import rules
+from gpuacs.site.colocation import colocation_extras
 from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import Workload
 

@@ -30,10 +30,10 @@ GENERATOR = ("workload", "generator")
 DEADLINE_FACTOR = ("workload", "deadline_factor")
 CLASSES = ("workload", "classes")
 QUEUE = ("scheduler", "queue")
-POLICIES: tuple[Key, ...] = ("scheduler", "placement"), QUEUE
+DISPATCH = ("scheduler", "dispatch")
+POLICIES: tuple[Key, ...] = ("scheduler", "placement"), QUEUE, DISPATCH
 PARAMETERS = ("scheduler", "parameters")
 WEIGHTS = ("scheduler", "weights")
-DISPATCH = ("scheduler", "dispatch")
 PRIORITY = ("scheduler", "priority")
 MATRIX = ("interference", "matrix")
 PREEMPTION = ("scheduler", "preemption")
@@ -206,8 +206,8 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
         return new.value is None
     if {new.key, old.key} == {PRIORITY, QUEUE}:  # both set the queue's order
         return new.value is not None and not new.is_default
-    if new.key in POLICIES:
-        return starts_with(old.key, PARAMETERS) and replaces_last_code(new, inherited)
+    if new.key in POLICIES and starts_with(old.key, PARAMETERS):
+        return replaces_last_code(new, inherited)
     if new.key == DISPATCH:  # a saved scenario of jsa states its priority, even the default
         return (old.key, old.value) == (PRIORITY, OWN_ORDERS["jsa"]) and new.value != "jsa"
     if new.key == TRACE:
