@@ -25,7 +25,12 @@ REQUESTS = (
     | dict.fromkeys(("spread", "whole_nodes"), pl.Boolean)
     | floats("released", "eligible", "not_before", "overtime", "recorded_start")
 )
-CONTAINERS = {"request": pl.String, "pod": pl.String, "server": pl.Int64, "server_set": pl.Int64}
+CONTAINERS: dict[str, Any] = {
+    "request": pl.String,
+    "pod": pl.String,
+    "server": pl.Int64,
+    "server_set": pl.Int64,
+}
 CONTAINERS |= floats(*RESOURCES, *MINIMUMS) | {"devices": pl.List(pl.Int64)}
 ATTEMPTS = {"request": pl.String, "attempt": pl.Int64, "cause": pl.String}
 ATTEMPTS |= floats("start", "end", "booked")
@@ -35,7 +40,7 @@ SERVERS = floats(*RESOURCES) | {"partitions": pl.List(pl.String), "gpu_model": p
 
 def in_units(table: pl.DataFrame, columns: tuple[str, ...]) -> Int64s:
     amounts = table.select(*(pl.col(name).fill_null(0).cast(pl.Float64) for name in columns))
-    return np.rint(amounts.to_numpy() * UNIT).astype(np.int64)
+    return np.asarray(np.rint(amounts.to_numpy() * UNIT), np.int64)
 
 
 class RunningTotals:

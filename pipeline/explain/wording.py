@@ -163,6 +163,12 @@ def introduction(explainer: Explainer, request: Request) -> Iterator[str]:
     labels += [f"{key} {request[key]}" for key in ("gpu_model", "constraint") if request[key]]
     asked = total_size(explainer.history.pod_kinds(request["index"]))
     who = request["request"] + f" ({', '.join(labels)})" * bool(labels)
+    if "fill" in explainer.history.run.summary["features"]:  # in which times mean nothing
+        why = REASONS.get(request["reason"])
+        outcome = f"was rejected, because {why} ({request['reason']})" if why else "was placed"
+        yield f"Request {who} asks for {asked}."
+        yield f"It was number {request['index'] + 1:,} in the fill test, and {outcome}."
+        return
     limit = "" if request["walltime"] is None else f", for up to {duration(request['walltime'])}"
     yield f"Request {who} asks for {asked}{limit}."
     wait = request["decided"] - request["submit"]

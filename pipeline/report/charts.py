@@ -194,8 +194,7 @@ def curves(series: Sequence[str], dots: bool = False, **look: Any) -> list[Spec]
     line = layer("line", by_series(series, "strokeDash"), **{"color": BLUE} | look)
     if dots:
         return [line, points(series, size=36)]
-    hidden = {"opacity": 0, "size": 120, "filled": True}
-    return [line, layer("point", TIP, **hidden) | {"name": "hover"}]
+    return [line, layer("point", TIP, opacity=0, size=120, filled=True) | {"name": "hover"}]
 
 
 def points(series: Sequence[str], where: str = "", **look: Any) -> Spec:

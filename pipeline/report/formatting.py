@@ -27,6 +27,10 @@ OF_INTERRUPTIONS = (
     *("interruptions", "goodput", "idle_share", "down_share", "checkpoint_share", "restart_share"),
     "redone_share",
 )
+OF_FILLS = (  # in a fill test time means nothing, so neither do the other metrics
+    *("requests", "accepted", "rejected", "acceptance_ratio", "utility", "link_utility"),
+    *("gpu_allocation", "gpu_fragmentation", "engine_seconds"),
+)
 SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
 
 
@@ -134,6 +138,8 @@ def is_pooled(layout: Layout) -> bool:
 
 def moot_metrics(summary: Mapping[str, Any], is_pool: bool) -> list[str]:
     """Return the metrics that have values in a run, but tell nothing of it."""
+    if summary["gpu_allocation"] is not None:
+        return [name for name in REPORTED if name not in OF_FILLS]
     can_stop = {"failures", "preemption"} & {*summary["features"]} or summary["interruptions"]
     has_stops = bool(can_stop or summary["checkpoint_share"])
     return [*(OF_SERVERS if is_pool else ()), *(() if has_stops else OF_INTERRUPTIONS)]

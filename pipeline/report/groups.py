@@ -67,7 +67,9 @@ def waits_table(by: str, rows: pl.DataFrame, columns: Mapping[str, str], title: 
 
 def plot(by: str, lines: Mapping[str, pl.DataFrame], note: str = "") -> Plot:
     """Plot the mean wait by size. Each line has a `group` and its `wait`, smallest first."""
-    found = [(label, *row) for label, line in lines.items() for row in line.drop_nulls().rows()]
+    found = [
+        (label, group, wait) for label in lines for group, wait in lines[label].drop_nulls().rows()
+    ]
     y, series = Axis.of_waits("Mean wait", [wait for *_, wait in found]), [*lines]
     rows = [
         {"series": label, "x": group, "y": y.at(wait)}

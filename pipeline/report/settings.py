@@ -18,7 +18,7 @@ from pipeline.report.formatting import describe_datacenter, figure, is_pooled
 Settings = Mapping[str, Any]  # a scenario, as it is stored
 
 # The settings that change a log's load or its site, each with the value that does not.
-UNCHANGED = {
+UNCHANGED: dict[str, Settings] = {
     "workload": {
         "load_factor": 1,
         "copies": 1,

@@ -40,8 +40,9 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
     times, counts, pauses = np.linspace(times[0], times[-1], load.BINS), {}, {}
     for kind, label in MOVED.items():
         if len(some := run.migrations.filter(pl.col("kind") == kind)):
-            counts[label] = np.searchsorted(some["time"], times, side="right")
-            pauses[label] = np.append(0, some["pause"].cum_sum())[counts[label]] / 3600
+            count = np.searchsorted(some["time"], times, side="right")
+            counts[label] = count.astype(np.float64)
+            pauses[label] = np.append(0, some["pause"].cum_sum())[count] / 3600
     if series := [*counts]:
         panels.append(steps(times, counts, "Migrations so far", series))
         panels.append(steps(times, pauses, "Penalty so far (h)", series))

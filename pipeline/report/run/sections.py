@@ -149,8 +149,7 @@ def scenario_section(run: StoredRun) -> ReportSection:
 
 
 def subtitle(run: StoredRun) -> str:
-    keys = ("queue", "dispatch", "priority")
-    keys = keys if is_pool(run.settings) else ("placement", *keys)
+    keys = ["placement"] * (not is_pool(run.settings)) + ["queue", "dispatch", "priority"]
     scheduler = {k: v for k, v in section(run.settings, "scheduler").items() if v is not None}
     facts = [workload_name(run.settings), datacenter_name(run.settings)]
     facts += [*policies_of(scheduler, keys), f"gpuacs {run.summary['gpuacs_version']}"]
@@ -160,7 +159,7 @@ def subtitle(run: StoredRun) -> str:
 def run_report(run: StoredRun) -> Report:
     """Build the report of one run. A further section needs only a place in the list here."""
     waits = Waits.of(run.requests, run.containers)
-    findings, warnings = [answer(run)], []
+    findings, warnings = [answer(run)], list[str]()
     if finding := waits.finding(run.settings):
         (warnings if finding.is_mismatch else findings).append(finding.text)
     kinds = [causes_section, gpus.section, flows.section, operations.capacity_section]

@@ -42,6 +42,10 @@ def trade_off(entry: RankingEntry, group: Group, metric: str) -> str:
     A scheduler can accept more requests by granting each less, so neither is given alone.
     """
     other = "utility" if metric == "acceptance_ratio" else "acceptance_ratio"
+    if metric == "gpu_allocation":
+        return (
+            f" It leaves {amount('gpu_fragmentation', entry.mean('gpu_fragmentation'))} stranded."
+        )
     own = entry.mean(other)
     if own is None or (own == 1 and not work_tells_more([entry.row])):
         return ""

@@ -24,6 +24,7 @@ from pipeline.study.report_spec import Published
 MOST_BARS, TOP_BARS = 24, 12
 MOST_PANELS = 4
 MOST_POINTS = 600
+OTHERS = "the others"
 
 
 def estimate_on(axis: Axis, entry: RankingEntry, metric: str, field: str) -> Spec:
@@ -182,7 +183,7 @@ def colouring(comparison: Comparison) -> Callable[[RankingEntry], str]:
     if few:
         return lambda entry: entry.label(few[:1])
     best = [entry.policy for entry in comparison.groups[0].entries[: MOST_SERIES - 1]]
-    return lambda entry: entry.policy if entry.policy in best else "the others"
+    return lambda entry: entry.policy if entry.policy in best else OTHERS
 
 
 def scatter(comparison: Comparison, name: str, across: str, up: str, note: str) -> Plot:
@@ -197,7 +198,8 @@ def scatter(comparison: Comparison, name: str, across: str, up: str, note: str) 
         | tip(entry, across, up)
         for entry in entries
     ]
-    series = [*dict.fromkeys(map(label, entries))]
+    rows.sort(key=lambda row: row["series"] != OTHERS)  # so that they hide none of the best
+    series = sorted(dict.fromkeys(map(label, entries)), key=lambda each: each == OTHERS)
     intervals = [whiskers(x, "x"), whiskers(y, "y")] if len(entries) <= MOST_BARS else []
     layers = [*intervals, charts.points(series, size=90 if intervals else 30)]
     panel = charts.panel(rows, layers, 280, x=x.on("x"), y=y.on("y"))

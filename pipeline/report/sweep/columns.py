@@ -2,7 +2,7 @@
 
 from gpuacs.results.metrics import REPORTED
 from pipeline.report.capacity import PARTS
-from pipeline.report.formatting import OF_SERVERS
+from pipeline.report.formatting import OF_FILLS, OF_SERVERS
 from pipeline.report.sweep.ranking import CLEAR, OF_GPUS, Comparison, is_of_gpus
 from pipeline.report.sweep.work import work_tells_more
 
@@ -64,4 +64,5 @@ def shown_metrics(comparison: Comparison, most: int = MOST_COLUMNS) -> list[str]
     for names, room in ((others, most), (MINOR, min(most, ENOUGH_COLUMNS))):
         new = [name for name in names if name not in {*unshown, *shown} and tells(name)]
         shown |= dict.fromkeys(new[: max(0, room - len(shown))])
-    return [*shown]
+    is_fill = has(comparison, "gpu_allocation")
+    return [name for name in shown if not is_fill or name in (metric, *OF_FILLS)]

@@ -176,7 +176,7 @@ def heat_maps(comparison: Comparison) -> Iterator[Plot]:
         unit = Axis(titled(metric), REPORTED[metric].scaled(1))
         if REPORTED[metric].unit == "s":
             unit = Axis.of_clock(REPORTED[metric].label, max(known))
-        scale = {
+        scale: Spec = {
             "type": "log" if is_log else "linear",
             "domain": [*map(unit.at, (min(known), max(known)))],
         }
