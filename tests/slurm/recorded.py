@@ -21,7 +21,7 @@ from gpuacs.simulation.preparation import Preparer
 from tests.engine.problems import result_of
 
 OWN = Path(__file__).parent / "recordings"
-CLEAN_UP = float(os.getenv("CU", 0.05))  # seconds from a job's logged end until its nodes are free
+LOG_STEP = SECOND // 1000  # a pass that is logged with an end does not see it
 SAMPLED_AFTER = 0.6  # sprio ran so long after each second that it lists
 
 
@@ -39,9 +39,10 @@ class Recording:
 
     @cached_property
     def jobs(self):
-        text = {"JobID": pl.String}
-        table = pl.read_csv(self.file("real.sacct"), separator="|", schema_overrides=text)
-        return table.rename({"JobID": "request"})
+        """The jobs that started."""
+        options = {"schema_overrides": {"JobID": pl.String}, "null_values": "Unknown"}
+        table = pl.read_csv(self.file("real.sacct"), separator="|", **options)
+        return table.rename({"JobID": "request"}).drop_nulls("Start")
 
     @cached_property
     def events(self):
@@ -86,12 +87,12 @@ class Recording:
         every = np.sort(np.concatenate(passes))
         start = every[np.searchsorted(every, clock([starts[n] for n in names]), "right") - 1]
         submit = clock([submits[name.partition("_")[0]] for name in names])
-        runtime = clock([ends[name] + CLEAN_UP for name in names]) - start
+        runtime = clock([ends[name] for name in names]) + LOG_STEP - start
         eligible = None if workload.eligible is None else np.maximum(workload.eligible, submit)
         workload = replace(workload, submit=submit, runtime=runtime, eligible=eligible)
         site = replace(
             site,
-            passes=replace(site.passes, recorded=RecordedPasses(*passes)),
+            passes=replace(site.passes, recorded=RecordedPasses(*(p[p >= submit[0]] for p in passes))),
             multifactor=replace(site.multifactor, ticks=when("priority_tick")),
         )
         requests = pack_requests(workload)

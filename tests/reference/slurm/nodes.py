@@ -4,7 +4,10 @@ from itertools import groupby
 
 
 def consecutive(site, usable, count):
-    """Take whole runs of neighbours: the lightest, then the tightest fit, or else the longest."""
+    """Take runs of neighbours: the lightest, then the tightest fit, or else the largest."""
+
+    def room(run):
+        return sum(usable[node] for node in run)
 
     def kind(node):
         return site.nodes[node].weight if node in usable else None
@@ -15,8 +18,8 @@ def consecutive(site, usable, count):
         lightest = min(kind(run[0]) for run in runs)
         light = [run for run in runs if kind(run[0]) == lightest]
         fitting = [run for run in light if len(run) >= left]
-        runs.remove(best := min(fitting, key=len) if fitting else max(light, key=len))
-        chosen += best[:left]
+        runs.remove(best := min(fitting, key=room) if fitting else max(light, key=room))
+        chosen += [min(best, key=usable.get)] if left == 1 else best[:left]
     return frozenset(chosen)
 
 
@@ -71,7 +74,7 @@ def in_tree(site, usable, count):
 
 
 def choose(site, usable, count):
-    """Return `count` of the usable nodes, or None."""
+    """Return `count` of the usable nodes, or None. `usable` maps each to its room."""
     if len(usable) < count:
         return None
-    return (in_tree if site.switches else consecutive)(site, usable, count)
+    return in_tree(site, set(usable), count) if site.switches else consecutive(site, usable, count)

@@ -49,8 +49,7 @@ class Run:
         return other in self.outcomes or (kind == "after" and has_started)
 
     def refusal(self, job):
-        empty = [n for n in job.partition.nodes if self.has_room(job, n, [])]
-        if not choose(self.site, set(empty), job.nodes):
+        if not self.fit(job, job.partition.nodes, []):
             return "too_large"
         if any(self.would_pass(job, limit, []) for limit in job.limits):
             return "limit"
@@ -128,7 +127,14 @@ class Run:
         return all(sum(getattr(j, r) for j in (job, *here)) <= getattr(own, r) for r in RESOURCES)
 
     def fit(self, job, nodes, running):
-        return choose(self.site, {n for n in nodes if self.has_room(job, n, running)}, job.nodes)
+        """Choose nodes. Their room is their free CPUs, but all are alike to a job with GPUs."""
+
+        def room(node):
+            used = sum(each.job.cpu for each in running if node in each.nodes)
+            return 1 if job.gpu else self.site.nodes[node].cpu - used
+
+        usable = {node: room(node) for node in nodes if self.has_room(job, node, running)}
+        return choose(self.site, usable, job.nodes)
 
     def may_preempt(self, job, attempt):
         other = attempt.job
