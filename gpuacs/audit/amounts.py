@@ -45,8 +45,9 @@ MBPS = Unit("Mbps", 10**6, "bit/s")
 GPUS = Unit("GPUs", 1, "GPUs")
 
 TIMES = ("submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline", "time")
+OF_HOLDS = ("eligible", "not_before", "released")
 UNITS = {
-    **dict.fromkeys((*TIMES, "end", "pause"), SECONDS),
+    **dict.fromkeys((*TIMES, *OF_HOLDS, "end", "pause", "overtime"), SECONDS),
     **dict.fromkeys(("cpu", "cpu_min", "cpu_max", "cpu_usage", "virtual_cpu"), CORES),
     **dict.fromkeys(("ram_gb", "ram_min_gb", "ram_max_gb"), GB),
     **dict.fromkeys(("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps"), MBPS),

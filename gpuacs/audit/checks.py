@@ -6,7 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuacs.audit import capacity, elastic, interference, metrics, requests, tables, timeline
+from gpuacs.audit import (
+    attempts,
+    capacity,
+    elastic,
+    interference,
+    metrics,
+    requests,
+    site,
+    tables,
+    timeline,
+)
 from gpuacs.audit.files import SLOWDOWNS, Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.replay import Replay
@@ -18,24 +28,40 @@ class AuditedRun(StoredSchedule):
     """A stored schedule, with the values that several checks derive from it."""
 
     @cached_property
+    def by_attempt(self) -> StoredSchedule:
+        """The same run, with each attempt as a request."""
+        preempts = "preemption" in self.features
+        return StoredSchedule(attempts.as_requests(self.files)) if preempts else self
+
+    @property
+    def is_replayable(self) -> bool:
+        """Whether the tables say where everything ran. They give no host for a requeued attempt."""
+        return not {"virtualization", "preemption"} <= self.features or (
+            self.files.tables["allocations"].is_empty()
+        )
+
+    @cached_property
     def replay(self) -> Replay:
-        return Replay(self)
+        return Replay(self.by_attempt)
 
     @cached_property
     def server_usage(self) -> capacity.Usage:
-        return self.replay.hosts.usage() if self.replay.hosts else capacity.of_servers(self)
+        hosts = self.replay.hosts
+        return hosts.usage() if hosts else capacity.of_servers(self.by_attempt)
 
     @cached_property
     def network_usage(self) -> capacity.Usage:
-        return capacity.of_network(self)
+        return capacity.of_network(self.by_attempt)
 
     @cached_property
     def gauges(self) -> timeline.Gauges:
-        return timeline.gauges_of(self, self.server_usage, self.network_usage, self.replay.hosts)
+        usages = self.server_usage, self.network_usage
+        return timeline.gauges_of(self, self.by_attempt, *usages, self.replay.hosts)
 
     @cached_property
     def figures(self) -> metrics.ExpectedMetrics:
-        return metrics.figures_of(self, self.replay, self.gauges, self.server_usage.busy)
+        busy = self.server_usage.busy
+        return metrics.figures_of(self, self.by_attempt, self.replay, self.gauges, busy)
 
 
 class Check(NamedTuple):
@@ -47,15 +73,28 @@ class Check(NamedTuple):
 
 
 ELASTIC, INTERFERENCE, VIRTUAL = ("elastic",), ("interference",), ("virtualization",)
+SITE = ("site",)
 CHECKS = {
     "values": Check("no value is missing, NaN, negative or unknown", tables.values),
     "names": Check("names are unique, and every row belongs to a listed request", tables.names),
     "outcomes": Check("accepted requests hold all they need, and others nothing", tables.outcomes),
-    "attempts": Check("the attempts agree with the requests", tables.attempts),
-    "times": Check("starts keep to submits and deadlines, and finishes follow", requests.times),
+    "attempts": Check("the attempts agree with the requests", attempts.check),
+    "times": Check(
+        "starts keep to submits and deadlines, and finishes follow",
+        lambda run: requests.times(run.by_attempt),
+    ),
     "pods": Check("each pod is on one server", requests.pods),
     "grants": Check("each grant lies in its range", requests.grants),
     "paths": Check("paths follow the network between the right servers", requests.paths),
+    "partitions": Check(
+        "pods keep to their partitions and whole nodes",
+        lambda run: site.partitions(run.by_attempt),
+        SITE,
+    ),
+    "limits": Check("no start passes a limit", lambda run: site.limits(run.by_attempt), SITE),
+    "closures": Check(
+        "only its owners run in a closure", lambda run: site.closures(run.by_attempt), SITE
+    ),
     "tree": Check("the network is a tree", elastic.tree, ELASTIC),
     "jobs": Check("each VM takes a slot, and each job its option's time", elastic.jobs, ELASTIC),
     "clusters": Check("reservations follow from where the VMs are", elastic.clusters, ELASTIC),
@@ -103,12 +142,15 @@ class Audit:
 def audit_files(files: Files) -> Audit:
     """Make every check that the run's features call for."""
     run, findings, can_check = AuditedRun(files), [], True
+    preempts = "preemption" in files.features
     for name, check in CHECKS.items():
         if check.needs and files.features.isdisjoint(check.needs):
             continue
         if can_check:
             findings.append(finding(name, check.claim, check.find(run)))
-            can_check = not (name in PREREQUISITES and findings[-1].count)
+            is_needed = name in PREREQUISITES or (name == "attempts" and preempts)
+            can_check = not (is_needed and findings[-1].count)
+            can_check &= name != "nodes" or run.is_replayable
         else:
             findings.append(Finding(name, check.claim, None, []))
     rows = {name: len(table) for name, table in files.tables.items()}

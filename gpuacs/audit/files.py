@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
+from gpuacs.audit.amounts import OF_HOLDS
 from gpuacs.errors import InputError, quoted
 from gpuacs.results.upgrades import upgrade_run
 from gpuacs.text.files import MIB, read_bytes
 
 Columns = dict[str, pl.DataType]
 
-NEWEST_FORMAT = 5
+NEWEST_FORMAT = 6
 LARGEST_TABLE = 2**20 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 SLOWDOWNS = ("interference", "virtualization")  # the features that lower rates
@@ -25,8 +26,8 @@ SHARES = (
 )
 TEXT, WHOLE, REAL, FLAG, NODES = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(int)
 KINDS = {TEXT: "text", WHOLE: "whole numbers", REAL: "numbers", FLAG: "booleans", NODES: "paths"}
-SERIES = pl.List(REAL)
-KINDS[SERIES] = "lists of numbers"
+SERIES, NAMES = pl.List(REAL), pl.List(TEXT)
+KINDS |= {SERIES: "lists of numbers", NAMES: "lists of names"}
 
 
 def each(kind: pl.DataType, *names: str) -> Columns:
@@ -74,6 +75,28 @@ ADDED = {  # by each feature: columns of the tables above, and tables of its own
         | each(WHOLE, "source_node", "target_node", "source_server", "target_server")
         | each(REAL, "time", "cpu", "ram_gb", "pause"),
     },
+    "site": {
+        "requests": each(REAL, "overtime") | each(FLAG, "spread"),
+        "limits": each(TEXT, "limit", "resource")
+        | each(REAL, "most", "most_ahead")
+        | each(NODES, "classes"),
+        "closures": each(REAL, "start", "end") | each(FLAG, "drains") | each(NODES, "servers"),
+    },
+    "preemption": {
+        "attempts": each(WHOLE, "order"),
+        "allocations": each(TEXT, "request", "pod")
+        | each(WHOLE, "attempt", "server", "gpu")
+        | each(REAL, "cpu", "ram_gb"),
+    },
+}
+# A run has these only if it needs them. In an older format, their names were free for users.
+WHERE_NEEDED = {"requests": each(REAL, *OF_HOLDS, "recorded_start")}
+WHERE_A_SITE_NEEDS = {
+    "requests": each(TEXT, "ran_in")
+    | each(FLAG, "whole_nodes")
+    | each(WHOLE, "limit_class", "closure"),
+    "containers": each(TEXT, "partition"),
+    "servers": each(NAMES, "partitions"),
 }
 
 
@@ -99,6 +122,12 @@ def columns_of(features: list[str]) -> dict[str, Columns]:
     for added in (ADDED[name] for name in ADDED if name in features):
         wanted |= {table: wanted.get(table, {}) | added[table] for table in added}
     return wanted
+
+
+def where_needed(summary: dict[str, Any], table: str) -> Columns:
+    """Return the columns that a run's table may lack. The audit then takes them as null."""
+    wanted = {} if "upgraded_from" in summary else WHERE_NEEDED.get(table, {})
+    return wanted | (WHERE_A_SITE_NEEDS.get(table, {}) if "site" in summary["features"] else {})
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -144,7 +173,9 @@ def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
     )
 
 
-def read_table(folder: Path, stem: str, columns: Columns, optional: list[str]) -> pl.DataFrame:
+def read_table(
+    folder: Path, stem: str, columns: Columns, optional: list[str], if_there: Columns
+) -> pl.DataFrame:
     """Read and cast a table's columns. It may lack all the `optional` ones, but not only some."""
     path = folder / f"{stem}.parquet"
     content = BytesIO(read_bytes(path, LARGEST_TABLE))  # Polars would expand a * or [ in a path
@@ -152,6 +183,7 @@ def read_table(folder: Path, stem: str, columns: Columns, optional: list[str]) -
         table = pl.read_parquet(content)
         if not set(optional) & set(table.columns):
             columns = {name: kind for name, kind in columns.items() if name not in optional}
+        columns = columns | {name: kind for name, kind in if_there.items() if name in table}
         for name, wanted in columns.items():
             if name not in table.columns:
                 raise InputError(f'{path}: has no column "{name}"')
@@ -170,11 +202,11 @@ def read(folder: Path) -> Files:
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
     old = COLUMNS["requests"] | each(WHOLE, "vms")  # this column marks an older run as elastic
-    summary, tables = upgrade_run(summary, lambda name: read_table(folder, name, old, ["vms"]))
+    summary, tables = upgrade_run(summary, lambda name: read_table(folder, name, old, ["vms"], {}))
     features = summary.get("features")
     if not isinstance(features, list) or not all(isinstance(name, str) for name in features):
         raise InputError(f"{folder / 'summary.json'}: features: needs a list of names")
     for name, columns in columns_of(features).items():
         if name not in tables:
-            tables[name] = read_table(folder, name, columns, [*WATTS])
+            tables[name] = read_table(folder, name, columns, [*WATTS], where_needed(summary, name))
     return Files(summary, tables)

@@ -10,6 +10,7 @@ import polars as pl
 from polars import col
 
 from gpuacs.audit.amounts import CORES, EXACT_BITS, SECONDS, Floats, Ints, max_error, max_error_of
+from gpuacs.audit.attempts import WAS_PREEMPTED
 from gpuacs.audit.files import SHARES, WATTS, Files
 from gpuacs.audit.findings import Violations
 from gpuacs.audit.progress import FULL
@@ -26,7 +27,9 @@ SLOWDOWN_FLOOR = 10  # seconds
 
 VERSIONS = ("format_version", "upgraded_from", "gpuacs_version")
 NOT_METRICS = (*VERSIONS, "features", "input_hash", "backend", "engine_seconds")
-ADDED_LATER = ("work_ratio", "p50_delay", "p95_delay", "p99_delay")  # an older format may lack them
+ADDED_LATER = (  # an older format may lack them
+    *("work_ratio", "p50_delay", "p95_delay", "p99_delay", "recorded_mean_delay", "preemptions"),
+)
 OF_HOSTS = (
     *("packing", "migrations", "migration_successes", "migration_failures"),
     *("cpu_shed", "penalty_time"),
@@ -83,11 +86,16 @@ def counts(requests: pl.DataFrame) -> ExpectedMetrics:
     }
 
 
-def waits(started: pl.DataFrame) -> ExpectedMetrics:
+def waits(started: pl.DataFrame, last_start: Ints) -> ExpectedMetrics:
     """Return the metrics of delay, slowdown and total time."""
     submit, start, finish = (ints(started, name) for name in ("submit", "start", "finish"))
     delay, total = (start - submit) / SECONDS.steps, (finish - submit) / SECONDS.steps
-    slowdown = np.maximum(1, total / np.maximum((finish - start) / SECONDS.steps, SLOWDOWN_FLOOR))
+    length = np.maximum((finish - last_start) / SECONDS.steps, SLOWDOWN_FLOOR)
+    slowdown = np.maximum(1, total / length)
+    logged = (
+        started["recorded_start"].to_numpy() if "recorded_start" in started else submit * np.nan
+    )
+    recorded = (logged - submit / SECONDS.steps)[~np.isnan(logged)]
     error = 2 * max_error(finish).max(initial=0) / SECONDS.steps
 
     def figure(values: Floats, statistic: Callable[[Floats], Any], scale: float = 1) -> Expected:
@@ -96,6 +104,7 @@ def waits(started: pl.DataFrame) -> ExpectedMetrics:
     return {
         "mean_delay": figure(delay, np.mean),
         **{f"p{q}_delay": figure(delay, partial(np.percentile, q=q)) for q in (50, 90, 95, 99)},
+        "recorded_mean_delay": figure(recorded, np.mean),
         "max_delay": figure(delay, np.max),
         "total_delay": figure(delay, np.sum, len(delay)),
         "mean_bounded_slowdown": figure(slowdown, np.mean, slowdown.max(initial=1)),
@@ -103,16 +112,17 @@ def waits(started: pl.DataFrame) -> ExpectedMetrics:
     }
 
 
-def work_ratio(schedule: StoredSchedule, replay: Replay) -> Expected:
+def work_ratio(schedule: StoredSchedule, replay: Replay, count: int) -> Expected:
     """Return the share of the work that ran. A request killed on overrun counts what it did."""
     requests, containers = replay.requests, schedule.containers
     if requests["elastic"].any():
         return NOTHING
-    runtime = requests["runtime"].cast(pl.Float64).to_numpy()
-    ran = np.minimum(runtime, ints(requests, "walltime")) * requests["accepted"].to_numpy()
+    runtime = requests["runtime"].cast(pl.Float64).to_numpy() * (np.arange(requests.height) < count)
+    is_done = (requests["accepted"] & ~requests["interrupted"]).to_numpy()
+    ran = np.minimum(runtime, ints(requests, "allowed")) * is_done
     unsure = np.zeros_like(ran)
     if schedule.kills_overruns:
-        killed = (requests["status"] == "killed").to_numpy()
+        killed = (requests["status"] == "killed").to_numpy() & is_done
         ran -= ints(requests, "left") * killed
         unsure += 4 * schedule.time_error * requests.height * killed  # any event may change a rate
     computes, shares = any(containers[name].sum() for name in ("cpu_min", "gpu")), []
@@ -229,19 +239,28 @@ def steady_figures(schedule: StoredSchedule, hosts: HostReplay, first: int) -> E
 
 
 def figures_of(
-    schedule: StoredSchedule, replay: Replay, gauges: Gauges, busy: Ints
+    stated: StoredSchedule, schedule: StoredSchedule, replay: Replay, gauges: Gauges, busy: Ints
 ) -> ExpectedMetrics:
-    """Return each metric that the run's features call for. `busy` is each server's busy time."""
-    requests, unsure = schedule.requests, schedule.time_error
-    started, resources = requests.filter(ACCEPTED), {"cpu": "cpu_max", "ram_gb": "ram_max_gb"}
+    """Return each metric that the run's features call for.
+
+    In `schedule`, each attempt is a request. `busy` is each server's busy time.
+    """
+    requests, unsure = stated.requests, schedule.time_error
+    last_start = ints(schedule.requests.head(requests.height).filter(ACCEPTED), "start")
+    preemptions = stated.files.tables["attempts"].select(WAS_PREEMPTED.sum()).item()
+    started, resources = (
+        schedule.requests.filter(ACCEPTED),
+        {"cpu": "cpu_max", "ram_gb": "ram_max_gb"},
+    )
     first = int(ints(requests, "submit").min()) if requests.height else 0
     last = int(ints(started, "finish").max()) if started.height else first
     figures = {
         **counts(requests),
-        **waits(started),
-        "work_ratio": work_ratio(schedule, replay),
-        "utility": utility(requests, schedule.containers, resources | {"gpu": "gpu"}),
-        "link_utility": utility(requests, schedule.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
+        **waits(requests.filter(ACCEPTED), last_start),
+        "preemptions": Expected(preemptions),
+        "work_ratio": work_ratio(schedule, replay, requests.height),
+        "utility": utility(requests, stated.containers, resources | {"gpu": "gpu"}),
+        "link_utility": utility(requests, stated.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **mean_shares(schedule, gauges, first, last),
         **dict.fromkeys(("makespan", "energy_kwh"), NOTHING),
     }

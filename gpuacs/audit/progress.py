@@ -19,7 +19,7 @@ class ProgressReplay:
 
     def __init__(self, schedule: StoredSchedule) -> None:
         requests = schedule.requests
-        self.left = requests.select("runtime", "walltime").min_horizontal().to_list()  # at `since`
+        self.left = requests.select("runtime", "allowed").min_horizontal().to_list()  # at `since`
         self.since = requests["start"].to_list()  # later than now while it is paused
         self.rate = [FULL] * requests.height
         self.due = [0] * requests.height  # once it has finished: when its work would be done

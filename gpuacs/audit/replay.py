@@ -87,7 +87,7 @@ class Replay:
         kills = ~ELASTIC & self.schedule.kills_overruns
         overruns, in_time = kills & (due - slack > limit), kills & (due + slack <= limit)
         killed = col("status") == "killed"
-        fits = col("runtime") + max_error_of(col("runtime")) <= col("walltime")
+        fits = col("runtime") + max_error_of(col("runtime")) <= col("allowed")
         rules = {
             "finishes, but its work is done at {due}": ~overruns & ((due - finish).abs() > slack),
             "runs past its walltime of {walltime}": kills
@@ -95,8 +95,11 @@ class Replay:
             "completes, but its work is done only at {due}": overruns & ~killed,
             "is killed, but its work is done at {due}": in_time & fits & killed,
         }
-        rows = self.requests.filter(ACCEPTED, ~SHARING)
-        return check_rules(rows, REQUEST + ", at {finish}", rules, UNITS | {"due": SECONDS})
+        rows, subject = self.requests.filter(ACCEPTED, ~SHARING), REQUEST + ", at {finish}"
+        units = UNITS | {"due": SECONDS}
+        yield from check_rules(rows.filter(~col("interrupted")), subject, rules, units)
+        rules = {"is preempted, but its work is done at {due}": finish - due > slack}
+        yield from check_rules(rows.filter("interrupted"), subject, rules, units)
 
     def check_shares(self) -> Iterator[Violations]:
         """Check the end and the mean bandwidth of each job that shares links.

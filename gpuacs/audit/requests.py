@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import max_error_of
+from gpuacs.audit.amounts import OF_HOLDS, max_error_of
 from gpuacs.audit.findings import CONTAINER, LINK, REQUEST, Violations, check_rules, violations
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, SHARING, StoredSchedule
 
@@ -16,15 +16,23 @@ def times(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check each request's start, finish or rejection against its submit, walltime and deadline."""
     submit, start, finish, rejected_at = map(col, ("submit", "start", "finish", "rejected_at"))
     walltime, runtime, deadline = map(col, ("walltime", "runtime", "deadline"))
-    status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, walltime)
+    allowed, interrupted = col("allowed"), col("interrupted")
+    status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, allowed)
     late = col("time") + walltime - deadline > 3 * max_error_of(deadline)
     # The replay checks just when a slowed request ends. A sharing job's runtime is what it took.
     early, max_error = start + duration - finish, 3 * max_error_of(finish)
-    wrong_finish = (early > max_error) | (
+    wrong_finish = ((early > max_error) & ~interrupted) | (
         (-early > max_error) & (SHARING | (not schedule.is_slowed))
     )
     overran = (start + walltime - finish <= max_error) & schedule.kills_overruns
-    no_cause = (runtime + max_error_of(runtime) <= walltime) & ~overran
+    no_cause = (runtime + max_error_of(runtime) <= allowed) & ~overran & ~interrupted
+    holds = [name for name in OF_HOLDS if name in schedule.requests]
+    # Where requests are held, one may be refused only as it is released, or queues again.
+    is_held = (
+        col("released").is_null() if "released" in schedule.files.tables["requests"] else False
+    )
+    arrival = pl.when(is_held).then(rejected_at).otherwise(pl.max_horizontal(submit, *holds))
+    waited = ~ELASTIC & ("preemption" not in schedule.features)
     too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
     lengths = "a runtime of {runtime} and a walltime of {walltime}"
     rules = {
@@ -32,16 +40,18 @@ def times(schedule: StoredSchedule) -> Iterator[Violations]:
         "starts at {start}, " + too_late: ACCEPTED & late & ~SHARING,
         "runs from {start} to {finish}, with " + lengths: wrong_finish,
         "is killed at {finish}, with " + lengths: (status == "killed") & (no_cause | ELASTIC),
-        "completes at {finish}, with " + lengths: (status == "completed") & (runtime > walltime),
+        "completes at {finish}, with " + lengths: (status == "completed") & (runtime > allowed),
         "is rejected at {rejected_at}, before its submit at {submit}": rejected_at < submit,
         # An elastic job may be found too late only at the next pass.
-        "still waits at {rejected_at}, " + too_late: (rejected_at > submit) & late & ~ELASTIC,
+        "still waits at {rejected_at}, " + too_late: (rejected_at > arrival) & late & waited,
         "is rejected at {rejected_at} for a deadline, but has none": (reason == "deadline")
         & deadline.is_null(),
         "is rejected as too large at {rejected_at}, not on arrival at {submit}": (
-            (reason == "too_large") & (rejected_at > submit)
+            (reason == "too_large") & (rejected_at > arrival)
         ),
     }
+    for name in holds:
+        rules[f"starts at {{start}}, but is held by {name} until {{{name}}}"] = start < col(name)
     yield from check_rules(schedule.requests, REQUEST, rules)
     yield from start_order(schedule.requests)
 

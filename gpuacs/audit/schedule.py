@@ -8,7 +8,7 @@ import polars as pl
 from polars import col
 
 from gpuacs.audit.amounts import EXACT_BITS, LARGEST, LARGEST_INDEX, Floats, Ints, in_whole_units
-from gpuacs.audit.files import SLOWDOWNS, Files
+from gpuacs.audit.files import SLOWDOWNS, Files, where_needed
 from gpuacs.errors import quoted
 
 ACCEPTED, ELASTIC = col("accepted"), col("elastic")
@@ -32,7 +32,7 @@ class StoredSchedule:
 
     Each attribute is derived on first use, and so only after the checks that it relies on. Requests
     gain `row`, `accepted`, `elastic` and `time` (of the decision). Containers and links copy those
-    columns, which are null if their request is not listed.
+    columns, which are null if their request is not listed. `allowed` is how long a request may run.
     """
 
     def __init__(self, files: Files) -> None:
@@ -41,7 +41,9 @@ class StoredSchedule:
         self.kills_overruns = self.is_slowed and "overrun_kill" in self.features
 
     def table(self, name: str) -> pl.DataFrame:
-        return in_whole_units(self.files.tables[name])
+        table, wanted = self.files.tables[name], where_needed(self.files.summary, name)
+        lacking = [pl.lit(None, kind).alias(n) for n, kind in wanted.items() if n not in table]
+        return in_whole_units(table.with_columns(lacking))
 
     @cached_property
     def requests(self) -> pl.DataFrame:
@@ -52,6 +54,8 @@ class StoredSchedule:
             elastic=col("vms").is_not_null() if has_jobs else False,
             sharing=col("reserves").eq_missing(False) if has_jobs else False,
             time=pl.coalesce("start", "rejected_at", "submit"),
+            allowed=col("walltime") + (col("overtime") if "site" in self.features else 0),
+            interrupted=col("interrupted") if "interrupted" in numbered else False,
         )
 
     @cached_property

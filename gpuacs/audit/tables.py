@@ -1,4 +1,4 @@
-"""Checking that the tables are well formed: their values, names, outcomes and attempts."""
+"""Checking that the tables are well formed: their values, names and outcomes."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,15 +6,17 @@ from functools import partial
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import LARGEST, LARGEST_INDEX, LATEST, SECONDS, UNITS
+from gpuacs.audit.amounts import LARGEST, LARGEST_INDEX, LATEST, OF_HOLDS, SECONDS, UNITS
+from gpuacs.audit.attempts import ALLOCATION, ATTEMPT
 from gpuacs.audit.elastic import profiles
 from gpuacs.audit.files import JOB_COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE
 from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, check_rules
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, with_owners
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule
+from gpuacs.audit.site import COUNTED
 
 STATUSES = ["completed", "killed", "rejected"]
 REASONS = ["too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"]
-ATTEMPT = "request {request}, attempt {attempt}"
+REASONS += ["limit", "no_partition", "dependency"]
 SUBJECTS = {
     "requests": REQUEST,
     "attempts": ATTEMPT,
@@ -26,14 +28,18 @@ SUBJECTS = {
     "interference": "the speed of {class} beside {beside}",
     "nodes": "node {node}",
     "migrations": "the move at {time} s",
+    "allocations": ALLOCATION,
+    "limits": "the limit {limit}",
+    "closures": "the closure from {start} s",
 }
 # Whether these may be null depends on other cells, so later rules decide.
 NULLABLE = {
     "requests": (
         *("reason", "start", "finish", "rejected_at", "deadline", "order", "finish_order"),
-        *JOB_COLUMNS,
+        *(*JOB_COLUMNS, *OF_HOLDS, "recorded_start", "ran_in", "closure"),
     ),
-    "containers": ("server", "cpu", "ram_gb", "class", "node"),
+    "containers": ("server", "cpu", "ram_gb", "class", "node", "partition"),
+    "limits": ("most", "most_ahead"),
     "links": ("bandwidth_mbps", "path"),
     "servers": WATTS,
     "timeline": SHARES,
@@ -60,7 +66,7 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
         gaps = value.list.drop_nulls().list.len() < value.list.len()
         outside = (value.list.min() < 0) | (value.list.max() >= LARGEST_INDEX)
         yield f"{it_is}, which is not a list of nodes", gaps | outside
-    if choices := {"status": STATUSES, "reason": REASONS}.get(name):
+    if choices := {"status": STATUSES, "reason": REASONS, "resource": [*COUNTED]}.get(name):
         yield f"{it_is}, which is none of {', '.join(choices)}", ~value.is_in(choices)
 
 
@@ -129,22 +135,3 @@ def outcomes(schedule: StoredSchedule) -> Iterator[Violations]:
     )
     yield from check_rules(schedule.containers, CONTAINER + at, got("server", "cpu", "ram_gb"))
     yield from check_rules(schedule.links, LINK + at, got("bandwidth_mbps", "path"))
-
-
-def attempts(schedule: StoredSchedule) -> Iterator[Violations]:
-    """Check that each accepted request has just one attempt, since no setting restarts one."""
-    requests = schedule.requests
-    listed = with_owners(schedule.table("attempts"), requests)
-    untried = ACCEPTED & ~col("row").is_in(listed["row"].implode())
-    yield from check_rules(requests, REQUEST, {"is accepted, but has no attempt": untried})
-    stated = requests.select("status", "finish")[listed["row"]]
-    rules = {
-        "its request is rejected": ~ACCEPTED,
-        "is not its request's first and only one": (col("attempt") != 1)
-        | (col("row") == col("row").shift()),
-        "is not in the order of the requests": col("row") < col("row").shift(),
-        "starts at {start}, but its request at {time}": ACCEPTED & (col("start") != col("time")),
-        "ends at {end}, but its request at {finish}": col("end") != col("finish"),
-        "has the cause {cause}, but its request is {status}": col("cause") != col("status"),
-    }
-    yield from check_rules(listed.hstack(stated), ATTEMPT, UNLISTED | rules)

@@ -1,16 +1,17 @@
 """Rebuilding from the tables the quantities whose means the timeline holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import SECONDS, Floats, Ints, max_error, max_error_of
+from gpuacs.audit.amounts import SECONDS, Floats, Ints, in_whole_units, max_error, max_error_of
+from gpuacs.audit.attempts import IS_FIRST, IS_LAST, requeued
 from gpuacs.audit.capacity import Usage
 from gpuacs.audit.findings import Violations, check_rules
-from gpuacs.audit.schedule import StoredSchedule, ints, summed
+from gpuacs.audit.schedule import ACCEPTED, StoredSchedule, ints, summed, with_owners
 from gpuacs.audit.virtualization import HostReplay
 
 SUBJECT = "the timeline at {time}"
@@ -24,6 +25,7 @@ class StepFunction:
     times: Ints
     changes: Floats
     hidden: float = 0  # the most that changes add up to, which rounded times may have cancelled
+    unknown: "StepFunction | None" = None  # the most by which the quantity may be greater
 
     def means(self, edges: Ints) -> tuple[Floats, Floats]:
         """Return the mean between each edge and the next, and its greatest rounding error."""
@@ -33,20 +35,58 @@ class StepFunction:
         within = np.bincount(span, self.changes * (edges[span + 1] - times), len(widths))
         moved = np.abs(self.changes).sum()
         error = moved * ROUNDING + (moved + self.hidden) * 4 * max_error(edges[1:]) / widths
-        return net.cumsum() - net + within / widths, error
+        more, rounding = self.unknown.means(edges) if self.unknown else (0.0, 0.0)
+        return net.cumsum() - net + within / widths + more / 2, error + more / 2 + rounding
 
 
 Gauges = dict[str, StepFunction | None]  # a share of nothing is None
 
 
-def gauges_of(
-    schedule: StoredSchedule, servers: Usage, network: Usage, hosts: HostReplay | None
-) -> Gauges:
-    """Return each column of the timeline as a step function."""
-    requests, count, events = schedule.requests, schedule.requests.height, schedule.events
+def held(amount: Floats, since: Ints, until: Ints) -> StepFunction:
+    return StepFunction(np.concatenate((since, until)), np.concatenate((amount, -amount)))
 
-    def held(amount: Floats, since: Ints, until: Ints) -> StepFunction:
-        return StepFunction(np.concatenate((since, until)), np.concatenate((amount, -amount)))
+
+def count_of(periods: pl.DataFrame) -> StepFunction:
+    """Return the number of periods, given as two columns of times, that include each time."""
+    since, until = (ints(periods.drop_nulls(), name) for name in periods.columns)
+    return held(np.ones(len(since)), since, until)
+
+
+def queued(stated: StoredSchedule) -> StepFunction:
+    """Return the length of the queue. A site may hold a preempted request for a while."""
+    requests = stated.requests
+    since = col("released" if "released" in stated.files.tables["requests"] else "submit")
+    if "preemption" not in stated.features:
+        return count_of(requests.select(since, "time"))
+    attempts = with_owners(stated.table("attempts"), requests)
+    first = attempts.filter(IS_FIRST).select("row", first="start")
+    waits = requests.join(first, "row", "left").select(since, until=pl.coalesce("first", "time"))
+    following = pl.when(~IS_LAST).then(col("start").shift(-1)).when(~ACCEPTED).then("time")
+    again = attempts.select(col("end").alias(waits.columns[0]), until=following)
+    if "site" in stated.features:
+        return replace(count_of(waits), unknown=count_of(again))
+    return count_of(pl.concat([waits, again]))
+
+
+def with_lost_paths(gauges: Gauges, stated: StoredSchedule) -> Gauges:
+    """Allow for the paths of interrupted attempts, which are not stored."""
+    linked = requeued(stated.files).join(stated.files.tables["links"], "request", "semi")
+    unknown = count_of(in_whole_units(linked).select("start", "end"))
+    network = {name: gauges[name] for name in ("link_fragmentation", "bandwidth_footprint")}
+    return gauges | {
+        name: each and replace(each, unknown=unknown) for name, each in network.items()
+    }
+
+
+def gauges_of(
+    stated: StoredSchedule,
+    schedule: StoredSchedule,
+    servers: Usage,
+    network: Usage,
+    hosts: HostReplay | None,
+) -> Gauges:
+    """Return each column of the timeline. In `schedule`, each attempt is a request."""
+    requests, count, events = schedule.requests, schedule.requests.height, schedule.events
 
     def footprint(
         members: pl.DataFrame, grant: pl.Expr, capacity: pl.Series
@@ -64,7 +104,7 @@ def gauges_of(
     running = events.time[events.start], events.time[events.finish]
     hops = (col("path").list.len().cast(pl.Float64) - 1).clip(0)
     gauges = {
-        "queued": held(np.ones(count), ints(requests, "submit"), ints(requests, "time")),
+        "queued": queued(stated),
         "running": held(summed(requests, col("accepted"), count), *running),
         "server_fragmentation": fragmentation(servers),
         "link_fragmentation": fragmentation(network),
@@ -78,7 +118,7 @@ def gauges_of(
         times, used, _ = np.array(hosts.changes, np.int64).reshape(-1, 3).T
         cores = max(1, sum(host.cpu for host in hosts.hosts))
         gauges["packing"] = StepFunction(times, used / cores, hosts.stepped_cpu / cores)
-    return gauges
+    return with_lost_paths(gauges, stated) if "preemption" in stated.features else gauges
 
 
 def extent(schedule: StoredSchedule) -> Iterator[Violations]:

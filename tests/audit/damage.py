@@ -5,13 +5,16 @@ from dataclasses import replace
 import polars as pl
 
 from gpuacs.audit.checks import audit_files
-from gpuacs.audit.files import Files, columns_of
+from gpuacs.audit.files import Files, columns_of, where_needed
 
 
 def files_of(result):
     wanted = columns_of(result.summary["features"])
     tables = {name: getattr(result, name) for name in wanted}
-    return Files(result.summary, {name: tables[name].select(*wanted[name]) for name in wanted})
+    for name, table in tables.items():
+        others = [column for column in where_needed(result.summary, name) if column in table]
+        tables[name] = table.select(*wanted[name], *others)
+    return Files(result.summary, tables)
 
 
 def changed(files, table, change):
