@@ -86,7 +86,7 @@ CHECKS = {
     "pods": Check("each pod is on one server", requests.pods),
     "grants": Check("each grant lies in its range", requests.grants),
     "paths": Check("paths follow the network between the right servers", requests.paths),
-    "partitions": Check(
+    "partition": Check(
         "pods keep to their partitions and whole nodes",
         lambda run: site.partitions(run.by_attempt),
         SITE,

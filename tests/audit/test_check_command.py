@@ -70,7 +70,7 @@ def test_a_missing_or_damaged_file_is_bad_input(folder, name, content, words):
 
 
 @pytest.mark.parametrize(
-    ("version", "words"), [(6, "has format_version 6, .* Upgrade"), ("1", '"1" is not a version')]
+    ("version", "words"), [(99, "has format_version 99, .* Upgrade"), ("1", '"1" is not a version')]
 )
 def test_an_unknown_format_is_bad_input(folder, result, version, words):
     (folder / "summary.json").write_text(json.dumps(result.summary | {"format_version": version}))
