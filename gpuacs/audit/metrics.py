@@ -23,7 +23,7 @@ from gpuacs.errors import quoted
 RELATIVE_ERROR = 1e-9
 HOUR = 3600 * SECONDS.steps
 WATT_MICROSECONDS_PER_KWH = 1000 * HOUR
-SLOWDOWN_FLOOR = 10  # seconds
+SLOWDOWN_FLOOR = 10 * SECONDS.steps
 
 VERSIONS = ("format_version", "upgraded_from", "gpuacs_version")
 NOT_METRICS = (*VERSIONS, "features", "input_hash", "backend", "engine_seconds")
@@ -86,12 +86,10 @@ def counts(requests: pl.DataFrame) -> ExpectedMetrics:
     }
 
 
-def waits(started: pl.DataFrame, last_start: Ints) -> ExpectedMetrics:
-    """Return the metrics of delay, slowdown and total time."""
+def waits(started: pl.DataFrame) -> ExpectedMetrics:
+    """Return the metrics of delay and total time."""
     submit, start, finish = (ints(started, name) for name in ("submit", "start", "finish"))
     delay, total = (start - submit) / SECONDS.steps, (finish - submit) / SECONDS.steps
-    length = np.maximum((finish - last_start) / SECONDS.steps, SLOWDOWN_FLOOR)
-    slowdown = np.maximum(1, total / length)
     logged = (
         started["recorded_start"].to_numpy() if "recorded_start" in started else submit * np.nan
     )
@@ -107,24 +105,47 @@ def waits(started: pl.DataFrame, last_start: Ints) -> ExpectedMetrics:
         "recorded_mean_delay": figure(recorded, np.mean),
         "max_delay": figure(delay, np.max),
         "total_delay": figure(delay, np.sum, len(delay)),
-        "mean_bounded_slowdown": figure(slowdown, np.mean, slowdown.max(initial=1)),
         "p90_total_time": figure(total, p90),
     }
 
 
-def work_ratio(schedule: StoredSchedule, replay: Replay, count: int) -> Expected:
-    """Return the share of the work that ran. A request killed on overrun counts what it did."""
-    requests, containers = replay.requests, schedule.containers
-    if requests["elastic"].any():
-        return NOTHING
-    runtime = requests["runtime"].cast(pl.Float64).to_numpy() * (np.arange(requests.height) < count)
+def work_done(schedule: StoredSchedule, replay: Replay, count: int) -> tuple[Floats, Floats]:
+    """Return the work that each request did, and how far that may be off.
+
+    A request that is killed on overrun counts what it did, and one that is cancelled nothing.
+    """
+    requests = replay.requests.head(count)
     is_done = (requests["accepted"] & ~requests["interrupted"]).to_numpy()
-    ran = np.minimum(runtime, ints(requests, "allowed")) * is_done
+    ran = np.minimum(ints(requests, "runtime"), ints(requests, "allowed")) * is_done * 1.0
     unsure = np.zeros_like(ran)
     if schedule.kills_overruns:
         killed = (requests["status"] == "killed").to_numpy() & is_done
         ran -= ints(requests, "left") * killed
         unsure += 4 * schedule.time_error * requests.height * killed  # any event may change a rate
+    return ran, unsure
+
+
+def slowdown(stated: StoredSchedule, last: pl.DataFrame, ran: Floats, unsure: Floats) -> Expected:
+    """Return the mean bounded slowdown. It is relative to the work, or else to the last attempt."""
+    accepted = stated.requests["accepted"].to_numpy()
+    if not accepted.any():
+        return NOTHING
+    submit, start, finish = (ints(last.filter(ACCEPTED), n) for n in ("submit", "start", "finish"))
+    by_work = (
+        (ran > 0) & ~last["elastic"].to_numpy() & ("upgraded_from" not in stated.files.summary)
+    )
+    length = np.where(by_work[accepted], ran[accepted], finish - start)
+    each = np.maximum(1, (finish - submit) / np.maximum(length, SLOWDOWN_FLOOR))
+    error = (2 * max_error(finish).max() + unsure.max()) / SECONDS.steps
+    return Expected(float(each.mean()), error * each.max())
+
+
+def work_ratio(stated: StoredSchedule, ran: Floats, unsure: Floats) -> Expected:
+    """Return the share of the work that ran."""
+    requests, containers = stated.requests, stated.containers
+    if requests["elastic"].any():
+        return NOTHING
+    runtime = requests["runtime"].cast(pl.Float64).to_numpy()
     computes, shares = any(containers[name].sum() for name in ("cpu_min", "gpu")), []
     for minimum in ("cpu_min", "gpu") if computes else ("ram_min_gb",):
         size = summed(containers, col(minimum), requests.height)
@@ -246,7 +267,7 @@ def figures_of(
     In `schedule`, each attempt is a request. `busy` is each server's busy time.
     """
     requests, unsure = stated.requests, schedule.time_error
-    last_start = ints(schedule.requests.head(requests.height).filter(ACCEPTED), "start")
+    work = work_done(schedule, replay, requests.height)
     preemptions = stated.files.tables["attempts"].select(WAS_PREEMPTED.sum()).item()
     started, resources = (
         schedule.requests.filter(ACCEPTED),
@@ -256,9 +277,10 @@ def figures_of(
     last = int(ints(started, "finish").max()) if started.height else first
     figures = {
         **counts(requests),
-        **waits(requests.filter(ACCEPTED), last_start),
+        **waits(requests.filter(ACCEPTED)),
+        "mean_bounded_slowdown": slowdown(stated, schedule.requests.head(requests.height), *work),
         "preemptions": Expected(preemptions),
-        "work_ratio": work_ratio(schedule, replay, requests.height),
+        "work_ratio": work_ratio(stated, *work),
         "utility": utility(requests, stated.containers, resources | {"gpu": "gpu"}),
         "link_utility": utility(requests, stated.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
         **mean_shares(schedule, gauges, first, last),

@@ -7,7 +7,7 @@ import numpy as np
 from gpuacs.build.memory import Allocator, aligned, blank, int32s, int64s
 from gpuacs.build.partitions import bitmaps, words_for
 from gpuacs.build.problem import Problem
-from gpuacs.build.site import Passes, RecordedPasses, Switches
+from gpuacs.build.site import Passes, RecordedPasses, Site, Switches
 from gpuacs.engine.codes import NEVER, SlurmPass
 from gpuacs.engine.language import Int8s, Int64s
 from gpuacs.engine.state.slurm import (
@@ -28,9 +28,16 @@ MAY_BE_0 = (
 APART = 127  # the distance between leaves that have no common ancestor
 
 
-def layout_of(weight: Int64s, switches: Switches | None) -> NodeLayout:
+def layout_of(cpu: Int64s, weight: Int64s, switches: Switches | None) -> NodeLayout:
     words, of_weight = words_for(len(weight)), np.unique(weight)[:, None] == weight
-    plain = {"words": words, "weights": len(of_weight), "of_weight": bitmaps(of_weight)}
+    changes = np.append(np.flatnonzero(np.diff(cpu)) + 1, len(cpu)).astype(np.int32)
+    plain = {
+        "words": words,
+        "weights": len(of_weight),
+        "of_weight": bitmaps(of_weight),
+        "cpu_before": np.append(0, np.cumsum(cpu)),
+        "alike_until": np.repeat(changes, np.diff(changes, prepend=0)),
+    }
     if not switches:
         return blank(NodeLayout, **plain)
     order = np.argsort(switches.level, kind="stable")
@@ -40,6 +47,9 @@ def layout_of(weight: Int64s, switches: Switches | None) -> NodeLayout:
     distance = np.full((len(leaves), len(leaves)), APART, np.int8)
     for switch in reversed(range(len(order))):
         distance[np.ix_(has_leaf[switch], has_leaf[switch])] = min(2 * level[switch], APART)
+    is_within = has_leaf.astype(np.float32) @ (~has_leaf).T.astype(np.float32) == 0
+    is_above = is_within & (level[:, None] < level)
+    parent = np.where(is_above.any(axis=1), is_above.argmax(axis=1), np.arange(len(order)))
     return NodeLayout(
         **plain,  # type: ignore[arg-type]
         switches=len(order),
@@ -47,8 +57,7 @@ def layout_of(weight: Int64s, switches: Switches | None) -> NodeLayout:
         below=below.ravel(),
         first_word=(below != 0).argmax(axis=1).astype(np.int32),
         end_word=(words - (below != 0)[:, ::-1].argmax(axis=1)).astype(np.int32),
-        level=level,
-        has_leaf=has_leaf.astype(np.int8).ravel(),
+        parent=parent.astype(np.int32),
         distance=distance.ravel(),
     )
 
@@ -56,15 +65,18 @@ def layout_of(weight: Int64s, switches: Switches | None) -> NodeLayout:
 def new_node_choice(problem: Problem) -> NodeChoice:
     site, servers = problem.rules, problem.packed.cluster.servers
     weight = int64s(servers) if site.node_weight is None else site.node_weight
-    layout = layout_of(weight, site.switches)
+    layout = layout_of(problem.packed.datacenter.cpu, weight, site.switches)
     return NodeChoice(
         components=problem.eligibility.components(),
         layout=layout,
         usable=aligned(int64s(layout.words)),
+        in_use=int64s(layout.words),
+        free_cpu=int64s(servers),
         lightest=int64s(layout.words),
         chosen=int32s(problem.requests.most_pods),
         run_first=int32s(servers),
         run_length=int32s(servers),
+        run_cpu=int64s(servers),
         runs_of_length=int32s(servers + 1),
         usable_below=int32s(layout.switches),
         remoteness=int32s(layout.leaves),
@@ -78,6 +90,13 @@ def in_order(recorded: RecordedPasses | None) -> tuple[Int64s, Int8s]:
     times = np.concatenate(lists).astype(np.int64)
     order = np.argsort(times, kind="stable")
     return np.append(times[order], NEVER), kinds[order].astype(np.int8)
+
+
+def is_timed(site: Site) -> bool:
+    """Whether the site has a limit on the time ahead, or exempts young jobs from preemption."""
+    exempt = site.preemption.exempt if site.preemption else None
+    has_ahead = site.limits is not None and np.isfinite(site.limits.most_ahead).any()
+    return bool(has_ahead or (exempt is not None and exempt.any()))
 
 
 def pack_passes(problem: Problem) -> PassSettings:
@@ -96,6 +115,7 @@ def pack_passes(problem: Problem) -> PassSettings:
     return PassSettings(
         **{name: value if value or name in MAY_BE_0 else NEVER for name, value in given.items()},
         is_pruned=1,
+        is_timed=int(is_timed(problem.rules)),
         partitions=len(partitions.members),
         partition_of=partitions.partition_of,
         members=bitmaps(partitions.members),
@@ -118,6 +138,8 @@ def no_running_jobs(problem: Problem, memory: Allocator) -> RunningJobs:
         shared=aligned(int64s(words_for(servers))),
         request=memory.zeros(requests.count, np.int32),
         end=memory.zeros(requests.count, np.int64),
+        is_victim=memory.zeros(requests.count, np.int8),
+        listed_end=memory.zeros(requests.count, np.int64),
         first_entry=memory.zeros(requests.count + 1, np.int32),
         word=memory.zeros(entries, np.int32),
         bits=bits,

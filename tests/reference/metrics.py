@@ -132,11 +132,22 @@ def over_makespan(run, steps):
     }
 
 
+def work_done(run, request):
+    return min(request.runtime, request.walltime) - run.executions[request].left
+
+
+def slowdown(run, request):
+    """Relative to the work at full speed, or to the time that it ran if that is not known."""
+    started = run.started[request]
+    length = (not request.is_elastic and work_done(run, request)) or started.finish - started.start
+    return max(1, Fraction(started.finish - request.submit, max(length, 10 * SECOND)))
+
+
 def work_ratio(run):
     requests = run.problem.requests
     if any(request.is_elastic for request in requests):
         return None
-    done = {r: min(r.runtime, r.walltime) - each.left for r, each in run.executions.items()}
+    done = {request: work_done(run, request) for request in run.executions}
     sizes = {name: {r: total(r.containers, name).low for r in requests} for name in RESOURCES}
     counted = ("cpu", "gpu") if any([*sizes["cpu"].values(), *sizes["gpu"].values()]) else ["ram"]
     return mean(
@@ -198,10 +209,7 @@ def summary(run, steps):
         "p90_delay": p90(delays),
         "max_delay": max(delays, default=None),
         "total_delay": sum(delays) if delays else None,
-        "mean_bounded_slowdown": mean(
-            max(1, Fraction(s.finish - request.submit, max(s.finish - s.start, 10 * SECOND)))
-            for request, s in accepted
-        ),
+        "mean_bounded_slowdown": mean(slowdown(run, request) for request in run.started),
         "p90_total_time": p90([Fraction(s.finish - r.submit, SECOND) for r, s in accepted]),
         "utility": mean(utility(s.allocation) for _, s in accepted),
         "link_utility": mean(link_utility(s.allocation) for _, s in accepted),

@@ -45,7 +45,7 @@ def limits_of(site):
     """Each job is a class of its own."""
     limits = list(dict.fromkeys(limit for job in site.jobs for limit in job.limits))
     most = np.full((len(limits), len(Counted)), rules.NO_LIMIT)
-    ahead = most.astype(float)
+    ahead = np.full(most.shape, np.inf)
     for row, limit in enumerate(limits):
         table, scale = (ahead, SECOND) if limit.is_ahead else (most, 1)
         table[row, Counted[limit.resource.upper()]] = (

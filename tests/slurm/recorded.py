@@ -1,6 +1,5 @@
 """Replaying the recordings of a real Slurm. `python -m tests.slurm.recorded` prints the errors."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -92,7 +91,9 @@ class Recording:
         workload = replace(workload, submit=submit, runtime=runtime, eligible=eligible)
         site = replace(
             site,
-            passes=replace(site.passes, recorded=RecordedPasses(*(p[p >= submit[0]] for p in passes))),
+            passes=replace(
+                site.passes, recorded=RecordedPasses(*(p[p >= submit[0]] for p in passes))
+            ),
             multifactor=replace(site.multifactor, ticks=when("priority_tick")),
         )
         requests = pack_requests(workload)
@@ -114,15 +115,23 @@ class Recording:
     def replayed_priorities(self):
         """Each priority that sprio showed, and the engine's at that time."""
         run, pairs = self.prepared(), []
-        runner, world, names = Runner(run.world), run.world, list(run.problem.workload.request_names)
-        shown = pl.read_csv(self.file("sprio"), separator="|", schema_overrides={"JobId": pl.String})
+        runner, world, names = (
+            Runner(run.world),
+            run.world,
+            list(run.problem.workload.request_names),
+        )
+        shown = pl.read_csv(
+            self.file("sprio"), separator="|", schema_overrides={"JobId": pl.String}
+        )
         for (second,), rows in shown.group_by("t", maintain_order=True):
             time = (second + SAMPLED_AFTER) * SECOND + self.zero(run.problem.site)
             while world.now <= time and not world.done:  # a step ends where the next instant begins
                 known = {n: priority_of(world, names.index(n)) for n in rows["JobId"] if n in names}
                 runner.advance(1)
                 runner.sync()
-            pairs += [(real, known[n]) for n, real in rows["JobId", "Priority"].rows() if n in known]
+            pairs += [
+                (real, known[n]) for n, real in rows["JobId", "Priority"].rows() if n in known
+            ]
         return pairs
 
 

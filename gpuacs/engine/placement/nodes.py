@@ -1,15 +1,16 @@
 """The placement `slurm`, which chooses the nodes of all of a job's identical pods together.
 
-The lowest weights go first. Without switches it takes the run of consecutive nodes that fits most
-tightly. With them it keeps to as few leaves as it can, below the lowest switch that has room.
+The lowest weights go first. Without switches it takes the run of consecutive nodes whose free CPUs
+fit most tightly. With them it keeps to few leaves.
 """
 
-from gpuacs.engine.bitmaps import WORD_BITS, WORD_MASK, bit_of, count_common, put
+from gpuacs.engine.bitmaps import WORD_BITS, WORD_MASK, bit_of, contains
 from gpuacs.engine.booking import fits
-from gpuacs.engine.codes import NONE, TOP, ThreadGroup
+from gpuacs.engine.codes import NEVER, NONE, TOP, ThreadGroup
 from gpuacs.engine.language import bit_count, compiled, lowest_bit
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import filter_servers, has_room, is_feasible
+from gpuacs.engine.placement.leaves import take_leaves
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import is_leader, meet
 from gpuacs.engine.world import World
@@ -67,81 +68,85 @@ def take_longest(world: World, runs: int, longest: int, at: int, end: int) -> in
 
 
 @compiled
-def take_consecutive(world: World, at: int, end: int) -> bool:
-    choice, layout = world.node_choice, world.node_choice.layout
-    for weight in range(layout.weights):
-        runs, longest = list_runs(world, weight * layout.words)
-        if longest < end - at:
-            at = take_longest(world, runs, longest, at, end)
-        best, least = NONE, TOP
+def measure_runs(world: World, runs: int) -> bool:
+    """Add up the free CPU of each run. Return whether all their nodes have the same."""
+    choice, before = world.node_choice, world.node_choice.layout.cpu_before
+    is_even, each = True, NONE
+    for run in range(runs):
+        first, length = int(choice.run_first[run]), int(choice.run_length[run])
+        room = before[first + length] - before[first]
+        for word in range(first >> WORD_BITS, ((first + length - 1) >> WORD_BITS) + 1):
+            bits = choice.in_use[word]
+            while bits != 0:
+                node = (word << WORD_BITS) + lowest_bit(bits)
+                bits ^= bit_of(node)
+                if first <= node < first + length:
+                    room -= before[node + 1] - before[node] - choice.free_cpu[node]
+                    is_even = False
+        each = before[first + 1] - before[first] if each == NONE else each
+        is_even &= room == length * each and choice.layout.alike_until[first] >= first + length
+        choice.run_cpu[run] = room
+    return is_even
+
+
+@compiled
+def fullest_node(world: World, run: int) -> int:
+    """Return the first node of a run that has the least free CPU."""
+    choice, before = world.node_choice, world.node_choice.layout.cpu_before
+    best, least = NONE, NEVER
+    for node in range(choice.run_first[run], choice.run_first[run] + choice.run_length[run]):
+        is_used = contains(choice.in_use, 0, node)
+        free = choice.free_cpu[node] if is_used else before[node + 1] - before[node]
+        if free < least:
+            best, least = node, free
+    return best
+
+
+@compiled
+def take_by_cpu(world: World, runs: int, at: int, end: int) -> int:
+    """Take the run with the least CPU that has enough nodes, or else that with the most, and so on.
+
+    Returns the next pod. If only one node is wanted, it is the fullest of its run.
+    """
+    choice = world.node_choice
+    while at < end:
+        best, least = NONE, NEVER
         for run in range(runs):
-            if end - at <= choice.run_length[run] < least:
-                best, least = run, int(choice.run_length[run])
-        if best != NONE:
-            take_run(world, best, at, end)
-            return True
-    return False
-
-
-@compiled
-def lowest_switch(world: World, count: int) -> int:
-    """Return the lowest switch that has so many of the lightest nodes, and the fewest; or NONE."""
-    choice, layout, best = world.node_choice, world.node_choice.layout, NONE
-    for switch in range(layout.switches):
-        if best != NONE and layout.level[switch] > layout.level[best]:
+            room, length = choice.run_cpu[run], choice.run_length[run]
+            key = room if length >= end - at else NEVER - 1 - room
+            if length > 0 and key < least:
+                best, least = run, key
+        if best == NONE:
             break
-        first, end = layout.first_word[switch], layout.end_word[switch]
-        below = count_common(choice.lightest, layout.below, switch * layout.words, first, end)
-        choice.usable_below[switch] = below
-        if below >= count and (best == NONE or below < choice.usable_below[best]):
-            best = switch
-    return best
-
-
-@compiled
-def best_leaf(world: World, top: int, count: int) -> int:
-    """Return the nearest leaf; of those, the tightest that has so many nodes, or the largest."""
-    choice, layout = world.node_choice, world.node_choice.layout
-    best, least = NONE, 0
-    for leaf in range(layout.leaves):
-        below = int(choice.usable_below[leaf])
-        if below > 0 and layout.has_leaf[top * layout.leaves + leaf]:
-            key = (int(choice.remoteness[leaf]) << 32) + (below if below >= count else TOP - below)
-            if best == NONE or key < least:
-                best, least = leaf, key
-    return best
-
-
-@compiled
-def take_leaf(world: World, leaf: int, at: int, end: int) -> int:
-    """Choose a leaf's nodes in order, for the pods from `at`. Return the next pod."""
-    choice, layout = world.node_choice, world.node_choice.layout
-    for word in range(layout.first_word[leaf], layout.end_word[leaf]):
-        bits = choice.lightest[word] & layout.below[leaf * layout.words + word]
-        while bits != 0 and at < end:
-            choice.chosen[at] = node = (word << WORD_BITS) + lowest_bit(bits)
-            put(choice.lightest, node, False)  # it may be on another leaf too
-            bits, at = bits ^ bit_of(node), at + 1
-    choice.usable_below[leaf] = 0
-    for other in range(layout.leaves):
-        choice.remoteness[other] += layout.distance[leaf * layout.leaves + other]
+        if end - at == 1:
+            choice.run_first[best] = fullest_node(world, best)
+        at = take_run(world, best, at, end)
     return at
 
 
 @compiled
-def take_leaves(world: World, at: int, end: int) -> bool:
-    choice, layout, top, weight = world.node_choice, world.node_choice.layout, NONE, 0
-    for word in range(layout.words):
-        choice.lightest[word] = 0
-    while top == NONE and weight < layout.weights:
-        for word in range(layout.words):
-            of_weight = layout.of_weight[weight * layout.words + word]
-            choice.lightest[word] |= choice.usable[word] & of_weight
-        top, weight = lowest_switch(world, end - at), weight + 1
-    for leaf in range(layout.leaves):
-        choice.remoteness[leaf] = 0
-    while top != NONE and at < end:
-        at = take_leaf(world, best_leaf(world, top, end - at), at, end)
+def take_by_length(world: World, runs: int, longest: int, at: int, end: int) -> int:
+    """Do the same where all nodes count alike, which is quicker."""
+    lengths, best, least = world.node_choice.run_length, NONE, TOP
+    if longest < end - at:
+        at = take_longest(world, runs, longest, at, end)
+    for run in range(runs):
+        if end - at <= lengths[run] < least:
+            best, least = run, int(lengths[run])
+    return at if best == NONE else take_run(world, best, at, end)
+
+
+@compiled
+def take_consecutive(world: World, at: int, end: int) -> bool:
+    """Slurm trims each node's CPUs to the needs of a job that has GPUs, so they count alike."""
+    choice, weight = world.node_choice, 0
+    while at < end and weight < choice.layout.weights:
+        runs, longest = list_runs(world, weight * choice.layout.words)
+        if choice.has_gpus or measure_runs(world, runs):
+            at = take_by_length(world, runs, longest, at, end)
+        else:
+            at = take_by_cpu(world, runs, at, end)
+        weight += 1
     return at == end
 
 
@@ -156,11 +161,15 @@ def pick(world: World, at: int, end: int) -> bool:
 @compiled
 def find_usable(world: World, view: FreeResources, limit: FreeResources, pod: int) -> int:
     """Make the feasible servers the usable ones, and count them."""
-    choice, count = world.node_choice, 0
+    choice, before, count = world.node_choice, world.node_choice.layout.cpu_before, 0
+    choice.has_gpus = int(world.requests.pod_gpu[pod] > 0)
     for word in range(choice.layout.words):
-        bits, first = 0, word << WORD_BITS
+        bits, in_use, first = 0, 0, word << WORD_BITS
         for server in range(first, min(first + WORD_MASK + 1, world.cluster.servers)):
             bits |= bit_of(server) * int(is_feasible(world, view, limit, server, pod))
+            choice.free_cpu[server] = free = view.cpu[server]
+            in_use |= bit_of(server) * int(free < before[server + 1] - before[server])
+        choice.in_use[word] = in_use & bits
         choice.usable[word], count = bits, count + bit_count(bits)
     return count
 

@@ -22,13 +22,14 @@ class NodeLayout:
     words: int  # of a set of nodes
     weights: int
     of_weight: Int64s  # the nodes of each weight, lowest first
+    cpu_before: Int64s  # the CPU of all the nodes before each
+    alike_until: Int32s  # the first node after each that has another amount of CPU
     switches: int  # numbered level by level, so the leaves come first
     leaves: int
     below: Int64s  # the nodes of each switch
     first_word: Int32s  # those lie in these words
     end_word: Int32s
-    level: Int32s
-    has_leaf: Int8s  # a row for each switch
+    parent: Int32s  # the lowest switch above each, or else itself
     distance: Int8s  # a row for each leaf
 
 
@@ -39,14 +40,18 @@ class NodeChoice:
     components: Components
     layout: NodeLayout
     usable: Int64s  # the nodes to choose from
+    in_use: Int64s  # of those, the ones that are not idle
+    free_cpu: Int64s  # of each node that is in use
     lightest: Int64s  # of those, the ones of the weights being tried
     chosen: Int32s  # for each pod of the request
     run_first: Int32s  # the runs of consecutive usable nodes
     run_length: Int32s
+    run_cpu: Int64s
     runs_of_length: Int32s
     usable_below: Int32s  # each switch
     remoteness: Int32s  # of each leaf, from those taken
     component: int = 0  # that is being placed
+    has_gpus: int = 0  # whether its pods do
     found: int = 0  # whether it has nodes
     is_chosen: int = 0  # whether the dispatch has chosen already
 
@@ -73,6 +78,7 @@ class PassSettings:
     bf_min_prio_reserve: int
     bf_job_part_count_reserve: int
     is_pruned: int  # whether a backfill pass ends once it can start nothing; it changes no result
+    is_timed: int  # whether time alone can let a job start, so that no pass is left out
     partitions: int
     partition_of: Int32s
     members: Int64s  # of each partition
@@ -103,13 +109,16 @@ class RunningJobs:
     """The running requests by planned end, and a list of what each will release.
 
     An entry of that list is some nodes of one word, and the amounts that are then free on each.
-    Those are NEVER if the nodes are then idle.
+    Those are NEVER if the nodes are then idle. For a request that may preempt, the list begins
+    with its possible victims.
     """
 
     idle: Int64s
     shared: Int64s  # the nodes that are in use, and have CPU left
     request: Int32s
     end: Int64s
+    is_victim: Int8s  # of each request, while the list is made
+    listed_end: Int64s  # of each job in the list
     first_entry: Int32s
     word: Int32s
     bits: Int64s
@@ -119,7 +128,8 @@ class RunningJobs:
     pods_left: Int32s  # of each node, while the list is made; 0 otherwise
     last_entry: Int32s  # of each node that has pods left
     count: int = 0
-    is_listed: int = 0
+    victims: int = 0
+    listed_for: int = NONE  # 1 + the level that may preempt, 0 for no victims, or NONE if stale
 
 
 @dataclass
@@ -148,6 +158,7 @@ class SlurmState:
     tested_of: Int64s  # each user
     kind: int = SlurmPass.NONE
     tested: int = 0
+    has_candidates: int = 0  # whether the request being tried has had enough unpromised nodes
     closed: int = 0  # how many partitions
     starts_before: int = 0  # this pass
     hope: int = NONE  # no request between the cursor and this one can start in this pass

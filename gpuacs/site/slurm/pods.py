@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuacs.build.site import Mask, Partitions
-from gpuacs.engine.codes import Status
+from gpuacs.engine.codes import NONE, Status
 from gpuacs.engine.language import Float64s, Int32s, Int64s
 from gpuacs.formats.slurm.keys import Settings, with_keys
 from gpuacs.scale import CORE
@@ -19,8 +19,15 @@ from gpuacs.site.slurm.machine import Machine, check_cells
 from gpuacs.text.files import MIB
 from gpuacs.text.validation import FieldError
 from gpuacs.workload.arrays import Workload, firsts_of, group_sums, owners
-from gpuacs.workload.generator import link_ends
-from gpuacs.workload.splitting import PATTERNS, ServerSizes, check_split, distinct, share
+from gpuacs.workload.splitting import (
+    PATTERNS,
+    ServerSizes,
+    check_split,
+    distinct,
+    link_bandwidths,
+    pairs_of,
+    share,
+)
 
 NOWHERE = 2**40  # the number of nodes for a job that no number of them can hold
 
@@ -307,14 +314,17 @@ def with_pods(
     links = [(first[old.link_source], first[old.link_target], old.link_min, old.link_max)]
     for width in np.unique(counts[counts > 1]).tolist() if pattern else ():
         starts = first[:-1][counts == width, None]
-        source, target = ((starts + e).ravel() for e in link_ends(PATTERNS[str(pattern)], width))
-        least, most = (np.full(len(source), each, np.int64) for each in bandwidth)
+        source, target = ((starts + e).ravel() for e in pairs_of(str(pattern), width))
+        jobs = owners(old.first_container)[counts == width].astype(np.int64)
+        least, most = link_bandwidths(old, jobs, str(pattern), width, bandwidth)
         links.append((source.astype(np.int32), target.astype(np.int32), least, most))
     source, target, least, most = (np.concatenate(each) for each in zip(*links, strict=True))
     first_container = first[old.first_container]
     request = np.searchsorted(first_container, source, "right") - 1
     order = np.argsort(request, kind="stable")
     others = old.other_columns.get("containers", ())
+    volume, steady = old.link_volume, np.full(len(source) - len(old.link_source), NONE)
+    repeated: dict[str, Any] = {n: getattr(old, n) for n in ("class_of", "gpu_share", "server")}
     new = replace(
         old,
         first_container=first_container,
@@ -327,7 +337,8 @@ def with_pods(
         link_max=most[order],
         container_names=None,
         pod_names=None,
-        class_of=None if old.class_of is None else old.class_of.repeat(counts),
+        link_volume=None if volume is None else np.append(volume, steady)[order],
+        **{name: each.repeat(counts) for name, each in repeated.items() if each is not None},
         other_columns={
             **old.other_columns,
             "containers": [each.gather(owners(first)) for each in others],

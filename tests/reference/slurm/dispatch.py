@@ -25,6 +25,11 @@ class Slurm:
             self.has_changed = True
         self.run.events.clear()
 
+    def waits_for_time(self):
+        run = self.run
+        is_timed = any(j.exempt or any(each.is_ahead for each in j.limits) for j in run.site.jobs)
+        return is_timed and run.queue and run.running
+
     def poll(self):
         now, settings = self.run.now, self.settings
         self.listen()
@@ -36,7 +41,9 @@ class Slurm:
             self.main_pass(inf if is_full else settings.default_queue_depth + 1)
             self.run.release()
             self.listen()
-        if self.has_changed and 0 < settings.bf_interval <= now - self.last_backfill:
+        if (
+            self.has_changed or self.waits_for_time()
+        ) and 0 < settings.bf_interval <= now - self.last_backfill:
             self.has_changed, self.last_backfill = False, now
             Backfill(self.run).make_pass()
             self.listen()

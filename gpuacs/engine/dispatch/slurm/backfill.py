@@ -4,7 +4,7 @@ Each job either starts now, or is promised nodes that later jobs must leave free
 thrown away. So a pass ends here as soon as no job that is left could start, which saves most of it.
 """
 
-from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.codes import NONE
 from gpuacs.engine.dispatch.slurm import plan
 from gpuacs.engine.dispatch.slurm.jobs import leaves_queue, may_keep_nodes, open_nodes
 from gpuacs.engine.dispatch.slurm.selection import fitting_now, select_nodes
@@ -21,6 +21,8 @@ from gpuacs.engine.world import World
 def begin(world: World) -> None:
     state = world.passes
     plan.clear(world)
+    if world.preemption.is_used:  # who may be preempted changes with time
+        state.running.listed_for = NONE
     state.hope, state.hope_depth, state.depth = world.queue.cursor, 0, 0
     for user in range(state.settings.users):
         state.tested_of[user] = 0
@@ -65,8 +67,7 @@ def has_hope(world: World) -> bool:
         return True
     if state.hope_depth <= state.depth:
         state.hope, state.hope_depth = queue.cursor, state.depth
-    skips = world.limits.table.count > 0 or settings.users > 0 or settings.bf_max_job_part != NEVER
-    while state.hope != queue.end and (skips or state.hope_depth < settings.bf_max_job_test):
+    while state.hope != queue.end:
         if may_preempt(world, state.hope) or may_start_now(world, state.hope):
             return True
         state.hope, state.hope_depth = int(queue.after[state.hope]), state.hope_depth + 1
@@ -85,7 +86,6 @@ def is_tested(world: World, request: int) -> bool:
             return False
         state.tested_of[settings.user_of[request]] += 1
     state.tested_in[partition] += 1
-    state.tested += 1
     return True
 
 
@@ -133,6 +133,9 @@ def next_request(world: World) -> int:
             break
         request = queue.cursor
         queue.cursor, state.depth = queue.after[request], state.depth + 1
-        if is_tested(world, request) and start_or_promise(world, request):
+        state.has_candidates = 0
+        starts = is_tested(world, request) and start_or_promise(world, request)
+        state.tested += state.has_candidates  # one that never has enough nodes costs nothing
+        if starts:
             return request
     return NONE

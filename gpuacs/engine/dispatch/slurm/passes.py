@@ -80,10 +80,15 @@ def pass_over(world: World, request: int) -> None:
 
 @compiled
 def next_in_order(world: World) -> int:
-    """Return the next request of a main pass that has nodes, or NONE."""
+    """Return the next request of a main pass that has nodes, or NONE.
+
+    As in Slurm, it tests one more job than its depth.
+    """
     state, settings, queue = world.passes, world.passes.settings, world.queue
     depth = settings.default_queue_depth if state.kind == SlurmPass.MAIN else NEVER
-    while queue.cursor != queue.end and state.tested < depth and state.closed < settings.partitions:
+    while (
+        queue.cursor != queue.end and state.tested <= depth and state.closed < settings.partitions
+    ):
         if (
             world.schedule.starts - state.starts_before >= settings.sched_max_job_start
             or world.done

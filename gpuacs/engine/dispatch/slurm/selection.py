@@ -7,7 +7,7 @@ start that it predicts can be later than the true earliest.
 from gpuacs.engine.bitmaps import WORD_BITS, bit_of, put
 from gpuacs.engine.booking import fits
 from gpuacs.engine.codes import NEVER, NONE
-from gpuacs.engine.dispatch.slurm.running import list_releases
+from gpuacs.engine.dispatch.slurm.releases import list_releases
 from gpuacs.engine.language import bit_count, compiled, lowest_bit
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import has_room
@@ -31,6 +31,7 @@ def fitting_now(world: World, component: int, word: int, among: int) -> int:
         shared ^= bit_of(node)
         if fits(world, world.live, world.live, node, pod) and has_room(world, node, pod):
             found |= bit_of(node)
+            world.node_choice.free_cpu[node] = world.live.cpu[node]
     return int(found)
 
 
@@ -38,7 +39,7 @@ def fitting_now(world: World, component: int, word: int, among: int) -> int:
 def release_job(world: World, place: int, component: int) -> int:
     """Take a running job away. Return how many nodes that makes usable, or NONE if it has none."""
     running, left, usable = world.passes.running, world.passes.left, world.node_choice.usable
-    requests, components = world.requests, world.node_choice.components
+    requests, choice, components = world.requests, world.node_choice, world.node_choice.components
     pod, touched, gained = components.first_pod[component], 0, 0
     cpu = NEVER if components.is_whole[component] else requests.cpu.pod_min[pod]
     for entry in range(running.first_entry[place], running.first_entry[place + 1]):
@@ -51,30 +52,40 @@ def release_job(world: World, place: int, component: int) -> int:
         )
         new = bits & ~usable[word] if has_room else 0
         usable[word] |= new
+        if running.cpu[entry] == NEVER:
+            choice.in_use[word] &= ~bits
+        elif has_room and bits != 0:  # the entry is one node
+            choice.in_use[word] |= bits
+            choice.free_cpu[(word << WORD_BITS) + lowest_bit(bits)] = running.cpu[entry]
         touched, gained = touched | bits, gained + bit_count(new)
     return gained if touched != 0 else NONE
 
 
 @compiled
 def room_later(world: World, component: int, count: int, at: int, end: int) -> int:
-    """Choose nodes after the first batch of ends that makes room. Return its time, or NEVER."""
+    """Choose nodes after the first batch of ends that makes room. Return its time, or NEVER.
+
+    If preemption alone makes room, the time is NONE.
+    """
     running, step = world.passes.running, world.passes.settings.bf_window_linear
     edge, batch, last = NONE, FIRST_BATCH, NEVER
-    if not running.is_listed:
-        list_releases(world)
-    for place in range(running.count):
+    for place in range(running.victims):
+        count += max(release_job(world, place, component), 0)
+    if running.victims > 0 and count >= end - at and pick(world, at, end):
+        return NONE
+    for place in range(running.victims, running.count):
         gained = release_job(world, place, component)
         if gained == NONE:
             continue
-        count, last = count + gained, running.end[place]
+        count, last = count + gained, running.listed_end[place]
         if edge == NONE:
             edge = last + FIRST_BATCH - (last + world.policy.epoch) % FIRST_BATCH
-        if place + 1 < running.count and running.end[place + 1] > edge + batch:
+        if place + 1 < running.count and running.listed_end[place + 1] > edge + batch:
             if count >= end - at and pick(world, at, end):
                 return last
-            beyond = running.end[place + 1] - edge - batch
+            beyond = running.listed_end[place + 1] - edge - batch
             batch += (beyond + step - 1) // step * step if step else batch
-            while running.end[place + 1] > edge + batch:
+            while running.listed_end[place + 1] > edge + batch:
                 batch *= 2
     return last if count >= end - at and pick(world, at, end) else NEVER
 
@@ -98,15 +109,22 @@ def select_nodes(world: World, request: int, may_wait: bool) -> int:
             count += bit_count(state.left[word])
         if count < end - at:
             return NEVER
-        count = 0
+        count, state.has_candidates = 0, 1
+        choice.has_gpus = int(world.requests.pod_gpu[first + at] > 0)
         for word in range(words):
             choice.usable[word] = fitting_now(world, component, word, state.left[word])
+            choice.in_use[word] = choice.usable[word] & ~state.running.idle[word]
             count += bit_count(choice.usable[word])
         if count < end - at or not pick(world, at, end):
-            later = room_later(world, component, count, at, end) if may_wait else NEVER
+            if not may_wait:
+                return NEVER
+            list_releases(world, request)
+            later = room_later(world, component, count, at, end)
             if later == NEVER:
                 return NEVER
-            time = max(time, later if later > now else max(later + KILL_WAIT, now + SECOND))
+            if later <= now:
+                later = now + 1 if later == NONE else max(later + KILL_WAIT, now + SECOND)
+            time = max(time, later)
         for place in range(at, end):
             put(state.taken, choice.chosen[place], True)
     return time

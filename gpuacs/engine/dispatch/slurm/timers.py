@@ -37,12 +37,18 @@ def last_interval(world: World) -> int:
 
 
 @compiled
+def waits_for_time(world: World) -> bool:
+    """Whether a waiting job may become able to start though nothing else changes."""
+    return world.passes.settings.is_timed != 0 and min(world.queue.length, world.finishes.count) > 0
+
+
+@compiled
 def full_due(world: World, version: int) -> int:
     timers, interval = world.passes.timers, world.passes.settings.sched_interval
     has_work = timers.asked_at != NEVER or (
         version != timers.full_version and world.queue.length > 0
     )
-    if interval == NEVER or not has_work:
+    if interval == NEVER or not (has_work or waits_for_time(world)):
         return NEVER
     last = last_interval(world)
     return last if last == world.now and timers.last_full < last else last + interval
@@ -60,7 +66,7 @@ def main_due(world: World) -> int:
 @compiled
 def backfill_due(world: World, version: int) -> int:
     timers, interval = world.passes.timers, world.passes.settings.bf_interval
-    if interval == NEVER or version == timers.backfill_version:
+    if interval == NEVER or (version == timers.backfill_version and not waits_for_time(world)):
         return NEVER
     return next_poll(world, timers.last_backfill + interval)
 
