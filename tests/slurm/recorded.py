@@ -1,5 +1,6 @@
 """Replaying the recordings of a real Slurm. `python -m tests.slurm.recorded` prints the errors."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -137,3 +138,26 @@ class Recording:
 
 def recordings(case):
     return [Recording(folder) for folder in sorted(case.glob("run*"))]
+
+
+def right(pairs):
+    return f"{sum(real == ours for real, ours in pairs)} of {len(pairs)}"
+
+
+def report(case):
+    """A row of the table in docs/comparisons.md."""
+    runs = recordings(case)
+    priorities = [pair for run in runs for pair in run.replayed_priorities()]
+    starts = [pair for run in runs for pair in run.replayed_starts()["Start", "replayed"].rows()]
+    real = [run.mean_wait for run in runs]
+    ours = [run.run_freely().summary["mean_delay"] for run in runs]
+    waits = [", ".join(f"{wait:.1f}" for wait in each) for each in (real, ours)]
+    error = f"{np.mean(ours) / np.mean(real) - 1:+.1%}"
+    return f"| {' | '.join([case.name, right(priorities), right(starts), *waits, error])} |"
+
+
+if __name__ == "__main__":
+    data = os.environ.get("GPUACS_TEST_DATA")
+    for folder in [*([Path(data, "slurm-real")] if data else []), OWN]:
+        for conf in sorted(folder.glob("*/slurm.conf")):
+            print(report(conf.parent))

@@ -18,7 +18,9 @@ def mode_of(rules: Rules, own: Settings) -> Preempted:
     words = words or {*rules.parameters.get("PreemptMode", ())}
     if "cancel" in words or ("requeue" in words and not rules.parameters.get("JobRequeue", True)):
         return Preempted.CANCEL
-    return Preempted.REQUEUE if words & {"requeue", "suspend", "on"} else Preempted.NONE
+    if "suspend" in words:
+        return Preempted.SUSPEND
+    return Preempted.REQUEUE if words & {"requeue", "on"} else Preempted.NONE
 
 
 def default_mode(rules: Rules) -> Preempted:
@@ -68,6 +70,7 @@ def preemption(jobs: Jobs) -> Preemption | None:
         return microseconds(seconds) if np.isfinite(seconds) else 0
 
     safe, modes = jobs.each(exempt, np.int64), jobs.each(mode, np.int8)
+    delay = rules.options.get("requeue_delay", REQUEUE_DELAY)
     is_exposed = level < level.max(initial=0)
     if may_preempt is not None:
         is_exposed = np.isin(level, may_preempt.nonzero()[1])
@@ -77,7 +80,7 @@ def preemption(jobs: Jobs) -> Preemption | None:
         may_preempt=may_preempt,
         modes=None if is_uniform else modes,
         exempt=safe if safe.any() else None,
-        requeue_delay=microseconds(rules.options.get("requeue_delay", REQUEUE_DELAY)),
+        requeue_delay=microseconds(delay) if (modes == Preempted.REQUEUE).any() else 0,
         youngest_first=bool(rules.options.get("preempt_youngest_first"))
         or "youngest_first" in rules.parameters.get("PreemptParameters", ()),
     )

@@ -201,7 +201,9 @@ class Rules:
         if ignored:
             notes.append(f"these affect scheduling, but are not modelled: {'; '.join(ignored)}")
         if any("SUSPEND" in each for each in ignored):
-            notes.append("a job that Slurm would suspend is requeued instead")
+            notes.append(
+                "a job that is suspended gives up its nodes, and resumes on any that have room"
+            )
         if self.conf and self.has_tree and not self.conf.switches:
             notes.append("TopologyPlugin is topology/tree, but no topology.conf gives switches")
         weights = [key for key in (*WEIGHTS, "PriorityWeightTRES") if self.parameters.get(key)]

@@ -184,6 +184,7 @@ class Run:
         if cause == "preempted":
             self.seen[job.when_preempted] += 1
         if cause == "preempted" and job.when_preempted == "requeue":
-            self.held[job] = self.now + self.site.requeue_delay
+            self.held[job] = self.eligible[job] = self.now + self.site.requeue_delay
+            self.priorities.pop(job, None)
         else:
             self.outcomes[job] = "killed" if cause else "completed"

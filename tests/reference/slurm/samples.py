@@ -17,7 +17,7 @@ from tests.reference.slurm.site import (
 
 FEATURES = (
     *("priority", "classic", "shared", "weights", "tree", "partitions", "limits", "closures"),
-    *("holds", "preemption", "timers", "depths"),
+    *("holds", "preemption", "timers", "depths", "ahead"),
 )
 NODES = 12
 
@@ -99,9 +99,12 @@ def drawn_partitions(rng, features):
     return [Partition(nodes, rng.randint(0, 2)) for nodes in sets]
 
 
-def drawn_limits(rng, users):
+def drawn_limits(rng, users, features):
     """The limits of each user: one of its own, and perhaps one that it shares."""
-    shared = rng.choice([Limit("cpu", 16), Limit("nodes", 6), Limit("cpu", 2500, is_ahead=True)])
+    ahead = Limit("cpu", 2500, is_ahead=True)
+    shared = rng.choice(
+        [Limit("cpu", 16), Limit("nodes", 6), ahead if "ahead" in features else Limit("gpu", 8)]
+    )
     own = [("jobs", 1), ("jobs", 2), ("gpu", 3), ("ram", 20)]
     return {user: [Limit(*rng.choice(own))] + [shared] * rng.randint(0, 1) for user in users}
 
@@ -159,7 +162,7 @@ def sample(seed, features, jobs=24):
     for start in rng.sample(range(300), 2 * ("closures" in features)):
         end = start + rng.randint(20, 150)
         site.closures.append(Closure(start, end, span(rng, 2), drains=rng.random() < 0.7))
-    limits = drawn_limits(rng, site.associations) if "limits" in features else {}
+    limits = drawn_limits(rng, site.associations, features) if "limits" in features else {}
     for submit in sorted([0, *rng.choices(range(200), k=jobs - 1)]):
         site.jobs.append(job := drawn_job(rng, site, features, submit))
         job.limits = limits.get(job.user, [])
