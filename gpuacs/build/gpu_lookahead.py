@@ -10,14 +10,15 @@ from gpuacs.build.extras import numbered
 from gpuacs.build.memory import blank
 from gpuacs.build.pod_list import PodList
 from gpuacs.build.site import Mask
+from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import WHOLE_GPU
 from gpuacs.engine.language import Float64s, Int64s
+from gpuacs.engine.placement.gpu.lookahead import NOTHING
 from gpuacs.engine.state.gpu_scores import LookaheadTables
 from gpuacs.errors import quoted, suggestion
 
 MOST_SHAPES, MOST_LARGE_SHAPES = 128, 32  # a score's time grows with them
 MOST_PREMIUM = 100
-NOTHING = 1e-9  # stands for a request of 0, which any server has room for
 
 
 class Parameter(NamedTuple):
@@ -95,16 +96,36 @@ def pressure(pods: PodList, accepts: Mask, supply: Float64s) -> Float64s:
     )
 
 
+def large_shapes(
+    pods: PodList, accepts: Mask, datacenter: Datacenter, model: Int64s
+) -> tuple[Int64s, Float64s]:
+    """Return a pod of each shape of several GPUs that some server can hold, and their weights.
+
+    A weight goes by the square of the GPUs, since the largest pods are the first to find no room.
+    """
+    or_any = np.column_stack((accepts, np.ones(len(accepts), bool)))
+    large, demand = by_shape(pods, np.flatnonzero(pods.gpus > 1), or_any, MOST_LARGE_SHAPES)
+    fits = (demand[model] > 0) & (datacenter.gpu[:, None] >= pods.gpus[large])
+    fits &= datacenter.cpu[:, None] >= pods.cpu[large]
+    fits &= datacenter.ram[:, None] >= pods.ram[large]
+    weight = (demand * pods.gpus[large])[:, fits.any(axis=0)]
+    return large[fits.any(axis=0)], weight[:-1] / max(1, weight[-1].sum())
+
+
 def lookahead_tables(
-    pods: PodList, accepts: Mask, supply: Float64s, named: Iterable[tuple[str, float]]
+    pods: PodList,
+    accepts: Mask,
+    datacenter: Datacenter,
+    model: Int64s,
+    named: Iterable[tuple[str, float]],
 ) -> LookaheadTables:
-    """Price GPUs. `accepts` has a row for each set of the pods; `supply` counts by model."""
+    """Price GPUs. Each server has a `model`, and each set of the pods a row of `accepts`."""
     values = {name: each.default for name, each in PARAMETERS.items()} | dict(named)
-    demand = pods.gpus * pods.each
+    demand, supply = pods.gpus * pods.each, np.bincount(model, datacenter.gpu)
     if not (demand.any() and supply.any()):
         return blank(LookaheadTables, fillable=np.zeros(WHOLE_GPU), premium=np.zeros(len(supply)))
     common, weight = by_shape(pods, np.flatnonzero(demand), accepts, MOST_SHAPES)
-    large, large_weight = by_shape(pods, np.flatnonzero(pods.gpus > 1), accepts, MOST_LARGE_SHAPES)
+    large, large_weight = large_shapes(pods, accepts, datacenter, model)
     large_demand, wanted = int(demand[pods.gpus > 1].sum()), pressure(pods, accepts, supply)
     return LookaheadTables(
         fillable=fillable(pods, values["horizon"]),
@@ -117,6 +138,6 @@ def lookahead_tables(
         large_cpu=pods.cpu[large],
         large_ram=pods.ram[large],
         large_gpus=pods.gpus[large].astype(np.int64),
-        large_weight=large_weight.ravel() / max(1, large_demand),
+        large_weight=large_weight.ravel(),
         large_price=values["large_pods"] * math.sqrt(large_demand / demand.sum()),
     )

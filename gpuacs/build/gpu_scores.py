@@ -119,6 +119,7 @@ def unknown_servers(servers: int, devices: int) -> state.ServerSummaries:
         worth=np.zeros(servers),
         fillable=np.zeros(servers),
         large_room=int32s(servers),
+        large_credit=int32s(servers),
     )
 
 
@@ -147,8 +148,8 @@ def new_gpu_scores(problem: Problem) -> state.GpuScores:
     elif placement == Placement.GPU_LOOKAHEAD:
         pods = expected_pods(problem)
         examples, model = models_of(pods.sets)
-        supply = np.bincount(model, datacenter.gpu)
-        lookahead = lookahead_tables(pods, pods.sets[:, examples], supply, problem.scheduler.named)
+        accepts, named = pods.sets[:, examples], problem.scheduler.named
+        lookahead = lookahead_tables(pods, accepts, datacenter, model, named)
     rows, classes = cache_rows(problem), pod_classes(problem)
     rules = state.GpuRules(
         most_cpu=max(1, int(datacenter.cpu.max())),

@@ -99,7 +99,12 @@ class Fgd:
 class Lookahead:
     def __init__(self, nodes, pods, horizon=50, scarcity=0.4, large_pods=0.03):
         self.pods, self.horizon = Counter(pod for pod in pods if pod.gpus), horizon
-        self.large = {pod: n * demand(pod) for pod, n in self.pods.items() if pod.gpus > 1}
+        self.large = {
+            pod: n * pod.gpus**2
+            for pod, n in self.pods.items()
+            if pod.gpus > 1
+            and any(State(e, e.cpu, e.ram, (1000,) * e.gpus).options(pod) for e in nodes)
+        }
         total = sum(map(demand, pods))
         supply = {pod: sum(n.gpus for n in nodes if pod.accepts(n)) for pod in self.pods}
         wanted = {
@@ -109,7 +114,9 @@ class Lookahead:
             if node.gpus
         }
         self.premium = {n: scarcity * (wanted[n] - min(wanted.values())) for n in wanted}
-        self.large_price = large_pods * math.sqrt(sum(self.large.values()) / total)
+        self.large_price = large_pods * math.sqrt(
+            sum(demand(p) for p in pods if p.gpus > 1) / total
+        )
         self.fillable, self.worth = cache(self.fillable), cache(self.worth)
         self.large_room = cache(self.large_room)
 
@@ -129,15 +136,15 @@ class Lookahead:
         )
         return filled / sum(weights.values()) + room * self.premium.get(state.node, 0)
 
-    def large_room(self, state):
-        return sum(
-            weight
-            * demand(p)
-            * min(state.cpu // p.cpu, state.ram // p.ram, state.untouched // p.gpus)
-            for p, weight in self.large.items()
-            if p.accepts(state.node)
-        ) / max(1, sum(self.large.values()))
+    def large_room(self, state, near=0.0):
+        total = 0
+        for pod, weight in self.large.items():
+            fit = min((state.cpu + 1) / pod.cpu, (state.ram + 1) / pod.ram)
+            pods, part = divmod(min(fit, state.untouched / pod.gpus), 1)
+            pods += near * part**2 * ((pods + 1) * pod.gpus <= state.node.gpus)
+            total += weight * demand(pod) * pods * pod.accepts(state.node)
+        return total / max(1, sum(self.large.values()))
 
     def price(self, states):
         untouched, room = sum(s.untouched for s in states), sum(map(self.large_room, states))
-        return self.large_price * (untouched + 1) / (room / 1000 + 1)
+        return self.large_price * ((untouched + 1) / (room / 1000 + 1)) ** 2

@@ -92,7 +92,7 @@ def test_lookahead_places_every_pod_that_fits_where_it_costs_least(seed, named):
                 assert model.worth(after) > max(map(model.worth, afters)) - 0.1
             elif not (after := max(afters, key=model.worth, default=None)):
                 continue
-            lost = model.large_room(state) - model.large_room(after)
+            lost = model.large_room(state, 0.5) - model.large_room(after, 0.5)
             costs[server] = model.worth(state) - model.worth(after) + price * lost
         assert not choice or costs[choice[0]] < min(costs.values()) + 0.25 + price
 

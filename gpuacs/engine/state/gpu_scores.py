@@ -68,6 +68,7 @@ class ServerSummaries:
     worth: Float64s  # FGD's usable GPU, or `gpu_lookahead`'s shortfall
     fillable: Float64s
     large_room: Int32s  # the GPU that large pods could take
+    large_credit: Int32s  # that, and some for the room that they nearly have
     total_untouched: int = 0
     total_large_room: int = 0
     changes: int = NONE  # of the live view, if that is what they summarise
@@ -78,7 +79,7 @@ class ScoreCache:
     """Each server's score for each common shape of pod. Few servers change between two pods."""
 
     score: Int32s  # a row for each shape
-    large_loss: Int32s  # likewise: the fall in `large_room`, whose price changes with every pod
+    large_loss: Int32s  # likewise: the fall in `large_credit`, whose price changes with every pod
     scored_at: Int64s  # of each row, by `clock`
     changed_at: Int64s  # of each server
     older: Int32s  # a ring of the servers, by when they changed. Its head follows the last server.

@@ -64,15 +64,16 @@ def best_option(world: World, server: int, pod: int) -> tuple[int, int]:
 
 @compiled
 def large_loss(world: World, server: int, pod: int, device: int) -> int:
-    """Return the room for large pods that a pod would take on a server."""
+    """Return the credit for large pods that a pod would take on a server."""
     servers, requests = world.gpu_scores.servers, world.requests
-    if servers.large_room[server] == 0:
+    if servers.large_credit[server] == 0:
         return 0
     cpu = int(servers.cpu[server] - requests.cpu.pod_min[pod])
     ram = int(servers.ram[server] - requests.ram.pod_min[pod])
     opens = device != NONE and servers.device[server * world.devices.count + device] == WHOLE_GPU
     whole = int(servers.untouched[server] - requests.pod_gpu[pod]) - int(opens)
-    return int(servers.large_room[server]) - lookahead.large_room(world, server, cpu, ram, whole)
+    credit = lookahead.large_room(world, server, cpu, ram, whole)[1]
+    return int(servers.large_credit[server]) - credit
 
 
 @compiled

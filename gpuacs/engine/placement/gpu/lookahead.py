@@ -12,6 +12,8 @@ from gpuacs.engine.world import World
 
 FINER = 16  # a score counts such parts of a thousandth of a GPU
 MOST_COST = 2.0**28
+NEAR = 0.5  # the credit for a large pod that all but fits, where one that fits has 1
+NOTHING = 1e-9  # stands for a request of 0, which any server has room for
 
 
 @compiled
@@ -26,17 +28,22 @@ def shortfall(world: World, server: int, cpu: int, ram: int, fillable: float) ->
 
 
 @compiled
-def large_room(world: World, server: int, cpu: int, ram: int, whole: int) -> int:
-    """Return the mean GPU that the pods of several GPUs could take."""
-    tables, total = world.gpu_scores.lookahead, 0.0
-    row = int(world.gpu_scores.rules.model[server]) * tables.large_shapes
-    for shape in range(tables.large_shapes):
+def large_room(world: World, server: int, cpu: int, ram: int, whole: int) -> tuple[int, int]:
+    """Return the mean GPU that the pods of several GPUs could take, and the credit for that.
+
+    The credit is more where one more pod nearly fits, so that such a server is left to empty.
+    """
+    tables, rules, room, near = world.gpu_scores.lookahead, world.gpu_scores.rules, 0.0, 0.0
+    row = int(rules.model[server]) * tables.large_shapes
+    for shape in range(tables.large_shapes if whole > 0 else 0):
         gpus = tables.large_gpus[shape]
-        if gpus <= whole:
-            pods = min((cpu + 1) / (tables.large_cpu[shape] + 1e-9), whole / gpus)
-            pods = min((ram + 1) / (tables.large_ram[shape] + 1e-9), pods)
-            total += tables.large_weight[row + shape] * (int(pods) * gpus)
-    return int(min(total * WHOLE_GPU + 0.5, MOST_COST))
+        if gpus <= rules.gpus[server]:
+            pods = min((cpu + 1) / (tables.large_cpu[shape] + NOTHING), whole / gpus)
+            pods = min((ram + 1) / (tables.large_ram[shape] + NOTHING), pods)
+            weight, fitting = tables.large_weight[row + shape] * (gpus * WHOLE_GPU), int(pods)
+            part = pods - fitting if (fitting + 1) * gpus <= rules.gpus[server] else 0.0
+            room, near = room + weight * fitting, near + weight * (part * part)
+    return int(min(room + 0.5, MOST_COST)), int(min(room + near * NEAR + 0.5, MOST_COST))
 
 
 @compiled
@@ -47,7 +54,8 @@ def summarise(world: World, server: int) -> None:
     fillable = float(whole * WHOLE_GPU)
     for at in range(server * world.devices.count, (server + 1) * world.devices.count):
         fillable += tables.fillable[servers.device[at] % WHOLE_GPU]
-    room = large_room(world, server, cpu, ram, whole)
+    room, credit = large_room(world, server, cpu, ram, whole)
+    servers.large_credit[server] = credit
     servers.total_large_room += room - int(servers.large_room[server])
     servers.fillable[server], servers.large_room[server] = fillable, room
     servers.worth[server] = shortfall(world, server, cpu, ram, fillable)
@@ -69,7 +77,7 @@ def score(world: World, server: int, cpu: int, ram: int, whole: int, device: int
 
 @compiled
 def large_price(world: World) -> np.float32:
-    """Return what a thousandth of room for large pods costs now, in the units of a score."""
+    """Return what a thousandth of large pods' credit costs now, in the units of a score."""
     servers = world.gpu_scores.servers
     scarcity = (servers.total_untouched + 1) * WHOLE_GPU / (servers.total_large_room + WHOLE_GPU)
-    return np.float32(world.gpu_scores.lookahead.large_price * scarcity * FINER)
+    return np.float32(world.gpu_scores.lookahead.large_price * scarcity * scarcity * FINER)
