@@ -1,11 +1,11 @@
 """The fill test on Alibaba's lists: FGD's speed, and what `gpu_lookahead` gains over it."""
 
 import os
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 from benchmarks.measure import ResultLine, engine_seconds, expect, in_turns, speedup, timed
@@ -59,25 +59,31 @@ def fill() -> Iterator[ResultLine]:
     yield speedup("An FGD fill of default, against a plain compiled scan", ours, theirs, 5)
 
 
-def allocation(folder: str, name: str, placement: str, offered: float) -> float:
-    """Return the percentage of the GPUs that a fill allocates, as a mean over the seeds."""
-    scenario = {
-        "datacenter": {"file": find(folder, NODES)},
-        "workload": {"trace": find(folder, f"openb_pod_list_{name}"), "fill": offered},
-        "scheduler": {"placement": placement},
-    }
-    summaries = (simulate(scenario | {"seed": seed}).summary for seed in SEEDS)
-    return 100 * statistics.mean(summary["gpu_allocation"] for summary in summaries)
+def allocation(folder: str, name: str, placement: str) -> list[float]:
+    """Return the mean percentages allocated with 100% and 130% of the GPUs offered.
+
+    Each seed shuffles the nodes, as in the paper, because FGD does worse in the file's order.
+    """
+    nodes, curves = pl.read_csv(find(folder, NODES)), []
+    workload = {"trace": find(folder, f"openb_pod_list_{name}"), "fill": 1.3}
+    with TemporaryDirectory() as scratch:
+        for seed in SEEDS:
+            shuffled = Path(scratch, f"nodes-{seed}.csv")
+            nodes[np.random.default_rng(seed).permutation(len(nodes))].write_csv(shuffled)
+            settings = {"datacenter.file": shuffled, "scheduler.placement": placement}
+            curve = simulate(settings | {"workload": workload, "seed": seed}).fill["allocated"]
+            curves.append([curve[100], curve[130]])
+    return list(100 * np.mean(curves, axis=0))
 
 
 def lookahead() -> Iterator[ResultLine]:
-    """Compare `gpu_lookahead` with FGD on each list, with 130% of the GPUs offered."""
+    """Compare `gpu_lookahead` with FGD on each list."""
     if not (folder := os.environ.get("GPUACS_TEST_DATA")):
         yield ResultLine("gpu_lookahead against FGD", SKIPPED)
         return
     for name in LISTS:
-        ours, theirs = (allocation(folder, name, each, 1.3) for each in ("gpu_lookahead", "fgd"))
-        measured = f"{ours:.2f}% against {theirs:.2f}%: {ours - theirs:+.2f}"
-        yield ResultLine(
-            f"gpu_lookahead against FGD on {name}", measured, "+0.3", ours - theirs >= 0.3
-        )
+        both = (allocation(folder, name, placement) for placement in ("gpu_lookahead", "fgd"))
+        for offered, ours, theirs in zip((100, 130), *both, strict=True):
+            what = f"gpu_lookahead against FGD, {name} at {offered}%"
+            measured = f"{ours:.2f}% against {theirs:.2f}%: {ours - theirs:+.2f}"
+            yield ResultLine(what, measured, "+0.3", ours - theirs >= 0.3)
