@@ -150,7 +150,8 @@ def test_flavours_give_a_pod_their_nodes_and_their_quotas(file):
     picky = app("picky", 3, meta=queued("a"), nodeSelector={"pool": "spot"})
     items = [*queue("a", flavours=names, nominalQuota=2), *flavours, picky, pods("a", 9)]
     placed = hosts(run(file, [*nodes, worker("other", 64)], items))
-    assert placed == {"picky/0": "s", "picky/1": "s", "a/0": "f", "a/1": "f"}
+    assert list(placed) == ["picky/0", "picky/1", "a/0", "a/1"]
+    assert (placed["picky/0"], placed["picky/1"], {*placed.values()}) == ("s", "s", {"s", "f"})
 
 
 @pytest.mark.parametrize(

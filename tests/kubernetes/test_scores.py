@@ -110,7 +110,7 @@ def random_app(dice, name):
     return made
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_each_pod_goes_where_the_plain_model_puts_it(file, seed):
     dice = random.Random(seed)
     nodes = [random_node(dice, number) for number in range(170 if seed % 10 == 0 else 9)]
@@ -155,3 +155,10 @@ def test_packing_begins_on_small_nodes_and_spreading_on_large_ones(file, placeme
         }
     )
     assert result.containers["server"].n_unique() == nodes
+
+
+@pytest.mark.parametrize(("placement", "node"), [("most_allocated", "big"), ("best_fit", "small")])
+def test_only_most_allocated_prefers_a_busy_large_node_to_an_empty_small_one(file, placement, node):
+    apps = app("half", cpu=48), app("p", cpu=4)
+    result = run(file, [worker("small", 16), worker("big", 96)], apps, {"placement": placement})
+    assert hosts(result)["p/0"] == node

@@ -72,7 +72,7 @@ class PodSet:
 
     def live_names(self) -> list[str]:
         """Return the namespace and the name of each live pod that it stands for."""
-        pods = self.pods[: len(self.live)]
+        pods = self.pods[: len(self.live) or self.kind == "Pod"]
         return [f"{self.namespace}/{pod.manifest.metadata.name}" for pod in pods]
 
     def as_owner(self) -> Owner:

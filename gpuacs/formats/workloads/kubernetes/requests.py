@@ -79,7 +79,7 @@ class Templates:
                 owner = owner._replace(priority_class=group.priority_class_name)
             for replica, pod in enumerate(each.pods[: len(each.live) + 1]):
                 rules = rules_of(pod, owner, self.priorities, admission.runtime_class(pod))
-                if rules.is_live and replica >= len(each.live):  # a new pod, like the live ones
+                if 0 < len(each.live) <= replica:  # a new pod, like the live ones
                     rules = rules._replace(node_name="", is_live=False)
                 self.rules[self.name_of((each, replica))] = rules
 
