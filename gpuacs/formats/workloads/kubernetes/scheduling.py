@@ -1,6 +1,7 @@
 """Where a pod may run, and how urgent it is."""
 
 from collections.abc import Iterator
+from functools import cache
 from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple
 
@@ -97,9 +98,9 @@ class PodAffinity(ApiRecord, extra="forbid"):
 
 
 class Affinity(ApiRecord, extra="forbid"):
-    node_affinity: NodeAffinity = NodeAffinity()
-    pod_affinity: PodAffinity = PodAffinity()
-    pod_anti_affinity: PodAffinity = PodAffinity()
+    node_affinity: NodeAffinity = Field(default_factory=cache(NodeAffinity))
+    pod_affinity: PodAffinity = Field(default_factory=cache(PodAffinity))
+    pod_anti_affinity: PodAffinity = Field(default_factory=cache(PodAffinity))
 
 
 class SpreadSpec(PodSelection):
@@ -129,7 +130,7 @@ class RuntimeScheduling(ApiRecord):
 
 class SchedulingSpec(RuntimeScheduling):
     node_name: Text = ""
-    affinity: Affinity = Affinity()
+    affinity: Affinity = Field(default_factory=cache(Affinity))
     topology_spread_constraints: Items[SpreadSpec] = ()
     priority_class_name: Text = ""
     priority: PriorityValue | None = None
