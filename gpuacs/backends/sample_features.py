@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuacs.backends.sample_kubernetes import with_terms
 from gpuacs.build.cluster import PackedDatacenter
 from gpuacs.build.conditions import Checkpoints, FailureRate, Failures, PowerDown
 from gpuacs.build.problem import Problem, Scheduler
@@ -97,7 +98,8 @@ def problems_with_features(
     yield problem(shared, "immediate fgd fcfs widest none", is_fill=True)
     yield problem(shared, "easy gpu_lookahead fcfs widest none")
     yield problem(shared, "reserve gpu_packing fcfs widest none")
-    yield problem(shared, "greedy kube_scheduler fcfs widest none")
+    terms = with_terms(shared, packed.cluster.servers)
+    yield problem(shared, "easy kube_scheduler fcfs widest none", **terms)
 
     volume = np.where(np.arange(len(plain.link_min)) % 2, NONE, 2 * 10**8)
     talking = replace(plain, link_volume=volume)

@@ -102,7 +102,7 @@ def new_tenants(problem: Problem) -> Tenants:
     if count > 1:
         of_request = np.arange(requests.count, dtype=np.int32) % count
         of_server = np.arange(cluster.servers, dtype=np.int32) // servers
-    elif problem.rules.partitions and problem.dispatch < Dispatch.SLURM:
+    elif problem.rules.partitions and problem.dispatch < Dispatch.SLURM and not problem.kubernetes:
         of_request, of_server = problem.eligibility.queues()
         count = int(of_request.max(initial=0)) + 1
     dealt, free_cpu = np.array([requests.count]), int64s(count + 1)
