@@ -34,7 +34,10 @@ def slice_at(world: World, time: int) -> int:
     plan, low, high = world.passes.plan, 0, world.passes.plan.slices
     while low < high:
         middle = (low + high) >> 1
-        low, high = (low, middle) if plan.begin[middle + 1] > time else (middle + 1, high)
+        if plan.begin[middle + 1] > time:
+            high = middle
+        else:
+            low = middle + 1
     return low
 
 
