@@ -1,5 +1,6 @@
 """Where a pod may run, and what is on the nodes before it."""
 
+import shutil
 from collections import Counter
 
 import pytest
@@ -21,6 +22,7 @@ from tests.kubernetes.objects import (
     term,
     worker,
 )
+from tests.pipeline.store.test_released import FOLDERS
 
 MIG = "nvidia.com/mig-1g.5gb"
 NODES = [
@@ -162,6 +164,13 @@ def test_the_pods_of_a_snapshot_take_room_and_are_seen_by_rules(file):
     assert [*starts(replay(jobs, {"file": file(listing(*SNAPSHOT))})).values()] == [0] * 4 + [10]
 
 
+def test_the_scores_of_any_workload_see_the_pods_of_a_snapshot(file):
+    """Of the cores that are free, the job would take more on the small node."""
+    nodes = file(listing(worker("small", 2), worker("busy", 16), running("db", "busy", 12)))
+    settings = {"workload.trace": file("runtime,cpu\n1,1"), "scheduler.placement": "most_allocated"}
+    assert gpuacs.simulate(settings | {"datacenter.file": nodes}).containers["server"][0] == 1
+
+
 def test_a_snapshot_as_both_files_counts_each_pod_once(file):
     packed = {"placement": "most_allocated"}
     assert hosts(run(file, SNAPSHOT, SNAPSHOT, packed)) == {
@@ -190,9 +199,15 @@ def test_pods_that_arrive_together_go_by_priority(file):
     assert list(hosts(result)) == ["b/0"]
 
 
-def test_with_sizes_only_no_rule_applies(file):
-    items = [app("p", 12, nodeSelector={"disk": "nvme"}), app("log", kind="DaemonSet")]
-    assert len(hosts(run(file, NODES, items, sizes_only=True))) == 12
+def test_a_result_of_version_0_1_repeats_as_one_request_under_no_rule(file, tmp_path):
+    folder = shutil.copytree(FOLDERS["run_1"], tmp_path / "stored")
+    items = app("p", 12, nodeSelector={"disk": "nvme"}), app("log", kind="DaemonSet")
+    (folder / "nodes").write_text(listing(*NODES, running("db", "a")))
+    (folder / "app").write_text(listing(*items))
+    (stored := folder / "scenario.yaml").write_text(
+        "{datacenter: {file: nodes}, workload: {trace: app}}"
+    )
+    assert starts(gpuacs.simulate(stored)) == {"application": 0}
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuacs.build.kubernetes_rules import KubernetesRules
+from gpuacs.build.memory import blank
 from gpuacs.build.site import Preemption, Site
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import NONE, Status
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.state.inputs import Extras
+from gpuacs.engine.state.kubernetes import Terms
 from gpuacs.site.kubernetes.extras import Rows
 from gpuacs.site.kubernetes.nodes import Nodes
 from gpuacs.site.kubernetes.residents import Occupancy
@@ -118,9 +120,11 @@ def apply(
     nodes = Nodes(datacenter, snapshot)
     occupancy = Occupancy(nodes, datacenter, residents_of(manifests, None if empty else snapshot))
     rest, notes = occupancy.rest(), list(occupancy.notes())
+    taken = datacenter.cpu - rest.cpu, datacenter.ram - rest.ram, datacenter.gpu - rest.gpu
     if not manifests or not workload.requests:
         notes += notes_without_manifests(snapshot) if snapshot and not manifests else ()
-        return Applied(rest, workload, None, None, None, notes)
+        rules = KubernetesRules(blank(Terms), taken) if occupancy.placed else None
+        return Applied(rest, workload, None, None, rules, notes)
 
     templates = Templates(manifests, workload, nodes)
     pods = [*templates.rules, *(each.resident.rules for each in occupancy.placed)]
@@ -144,6 +148,5 @@ def apply(
         notes.append(
             f"no server has these, so rules about them are ignored: {', '.join(ignored[:20])}"
         )
-    taken = datacenter.cpu - rest.cpu, datacenter.ram - rest.ram, datacenter.gpu - rest.gpu
     extras, workload = rows.packed(templates.of_pod), bound(templates, table.needed)
     return Applied(rest, workload, site, extras, KubernetesRules(terms, taken), notes)

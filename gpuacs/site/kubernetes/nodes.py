@@ -1,7 +1,7 @@
 """A data centre's servers as Kubernetes' nodes, and which of them a pod may use."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -95,8 +95,12 @@ class Nodes:
         labels: list[dict[str, str]] = [*({key: value} for value in values), {}]
         return np.array([expression.matches(each) for each in labels])[numbers]
 
+    def within(self, masks: Iterable[Mask]) -> Mask:
+        """Return the nodes that are in all of some sets."""
+        return reduce(np.logical_and, masks, self.everything)
+
     def selected(self, selector: Selector) -> Mask:
-        return np.array([self.everything, *map(self.matching, selector)]).all(axis=0)
+        return self.within(map(self.matching, selector))
 
     def capacity_of(self, name: str) -> Int64s:
         """Return each node's amount of a further resource."""
@@ -112,7 +116,7 @@ class Nodes:
             sum(taint.effect in effects for taint in untolerated(each, tolerations))
             for each in self.taints
         ]
-        return np.array(counts, np.int32)[self.taints_of]
+        return np.array(counts, np.int32).take(self.taints_of)
 
     def tolerable(self, tolerations: Sequence[Toleration]) -> Mask:
         return np.equal(self.count_taints(tolerations, "NoSchedule", "NoExecute"), 0)
@@ -129,9 +133,7 @@ class Nodes:
             yield f"the labels {words}", np.any([self.selected(t) for t in choice.terms], axis=0)
 
     def find_accepted(self, choice: NodeChoice) -> Mask:
-        return np.array([self.everything, *(mask for _, mask in self.by_labels(choice))]).all(
-            axis=0
-        )
+        return self.within(mask for _, mask in self.by_labels(choice))
 
     def by_gpus(self, choice: NodeChoice) -> Iterator[Condition]:
         """Yield the conditions on the GPUs' vendor and model."""

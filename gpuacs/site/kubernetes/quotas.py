@@ -163,7 +163,7 @@ class Quotas:
 
     def limits(self, claims: Sequence[Claim], class_of: Int32s) -> Limits | None:
         """Return the limits of requests with these claims. Class 0 has none, and 1 the first."""
-        names, rows, parents, rights = [], [], [], []
+        names, rows, parents, rights = list[str](), [], [], []
         listed: list[list[tuple[bool, bool, int, int]]] = [[] for _ in claims]
         for members, tree in self.trees(claims):
             numbers: dict[Place, int] = {}

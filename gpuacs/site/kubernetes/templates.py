@@ -100,9 +100,7 @@ class Templates:
         if pin != NONE:  # only its node's kubelet looks at it
             own.append((f"the name {pod.node_name}", np.arange(nodes.count) == pin))
             choices = [([], np.equal(nodes.count_taints(pod.nodes.tolerations, "NoExecute"), 0))]
-        suited = [
-            np.all([nodes.everything, *(m for _, m in own + more)], axis=0) for more, _ in choices
-        ]
+        suited = [nodes.within(mask for _, mask in own + more) for more, _ in choices]
         usable: Mask = np.any([a & b for a, (_, b) in zip(suited, choices, strict=True)], axis=0)
         if usable.any():
             return usable if pin == NONE else nodes.everything

@@ -34,9 +34,6 @@ from gpuacs.workload.kubernetes import (
     Spread,
 )
 
-REQUIRED, PREFERRED = (
-    f"{each}DuringSchedulingIgnoredDuringExecution" for each in ("required", "preferred")
-)
 DEFAULT_SKEWS = {HOSTNAME: 3, "topology.kubernetes.io/zone": 5}
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 
@@ -57,8 +54,12 @@ class NodePreference(ApiRecord, extra="forbid"):
 
 
 class NodeAffinity(ApiRecord, extra="forbid"):
-    required: NodeSelector = Field({}, alias=REQUIRED, validate_default=True)
-    preferred: Items[NodePreference] = Field((), alias=PREFERRED)
+    required: NodeSelector = Field(
+        {}, alias="requiredDuringSchedulingIgnoredDuringExecution", validate_default=True
+    )
+    preferred: Items[NodePreference] = Field(
+        (), alias="preferredDuringSchedulingIgnoredDuringExecution"
+    )
 
 
 class PodSelection(ApiRecord):
@@ -93,8 +94,12 @@ class PodPreference(ApiRecord, extra="forbid"):
 
 
 class PodAffinity(ApiRecord, extra="forbid"):
-    required: Items[PodSelection] = Field((), alias=REQUIRED)
-    preferred: Items[PodPreference] = Field((), alias=PREFERRED)
+    required: Items[PodSelection] = Field(
+        (), alias="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    preferred: Items[PodPreference] = Field(
+        (), alias="preferredDuringSchedulingIgnoredDuringExecution"
+    )
 
 
 class Affinity(ApiRecord, extra="forbid"):

@@ -102,7 +102,8 @@ def ray_roles(job: Manifest) -> Iterator[Role]:
 
 def job_set_roles(job: Manifest) -> Iterator[Role]:
     for index, each in enumerate(job.read(TrainingSpec, "spec").replicated_jobs):
-        spec = job.read(JobSpec, *(at := ("spec", "replicatedJobs", index, "template", "spec")))
+        at: KeyPath = "spec", "replicatedJobs", index, "template", "spec"
+        spec = job.read(JobSpec, *at)
         pods = (
             spec.parallelism
             if spec.completions is None
