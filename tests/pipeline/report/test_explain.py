@@ -99,7 +99,7 @@ def test_a_rejection_is_explained_by_the_moment_of_its_try(explain):
     assert "was rejected at once, because its one try found no server with room" in told
     assert "It needs 3 cores, and its one server had 2 free.\nRunning there: A (2 cores)." in told
     assert "nothing running:\n  It needs 5 cores, and its one server had 4" in explain(result, "D")
-    with pytest.raises(InputError, match='has no request "a". Did you mean "A"'):
+    with pytest.raises(InputError, match=r'has no request "a"\. Did you mean "A"'):
         explain(result, "a")
 
 
