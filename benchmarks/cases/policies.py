@@ -9,7 +9,7 @@ from benchmarks.cases.rankings import ROUNDS, immediate
 from benchmarks.measure import ResultLine, at_most, engine_seconds, expect, in_turns, timed
 from gpuacs import simulate
 from gpuacs.backends.compiler.plugin import object_code
-from gpuacs.build.plugin import Plugin
+from gpuacs.build.plugin import OwnFunction
 from gpuacs.engine.parts import Part
 from gpuacs.policies.capture import capture
 from gpuacs.scenario.layers import resolve
@@ -31,8 +31,8 @@ def own() -> Iterator[ResultLine]:
         lambda: engine_seconds(immediate("worst_fit")),
     )
     yield at_most("A user's worst_fit, over the built-in's time", users / built_in, "×", 1.5)
-    plugin = Plugin(capture(rewrite, "placement"))
-    yield at_most("  compiling it", timed(lambda: object_code(Part.OWN, plugin)), " s", 15)
+    function = OwnFunction(capture(rewrite, "placement"))
+    yield at_most("  compiling it", timed(lambda: object_code(Part.OWN, function)), " s", 15)
 
 
 def locality() -> Iterator[ResultLine]:

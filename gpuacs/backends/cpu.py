@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from threading import get_ident
+from typing import Any
 
 import numpy as np
 
-from gpuacs.backends import cpu_parts, layout
+from gpuacs.backends import cpu_parts, layout, machine
 from gpuacs.backends.batch import Batch, BatchResult, reports_in
 from gpuacs.backends.layout import word_of
 from gpuacs.backends.slices import ProgressCallback, RunProgress, run_in_slices, run_interruptibly
@@ -19,7 +20,7 @@ from gpuacs.build.setup import new_reductions, pack_generator, seeded, streams_o
 from gpuacs.engine import stages
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.language import Int64s
-from gpuacs.engine.parts import COMMON, DRAWING, MEASURING, Part, union
+from gpuacs.engine.parts import COMMON, DRAWING, MEASURING, USERS, Part, union
 from gpuacs.engine.setup import generator
 from gpuacs.engine.state.scratch import Scratch
 from gpuacs.engine.state.setup import Setup
@@ -41,9 +42,10 @@ def prepare(parts: Part = COMMON | Part.SETUP | DRAWING | MEASURING) -> None:
 
 
 def prepare_plugin(plugin: Plugin) -> None:
-    """Compile or load a user's placement. A faulty one raises InputError."""
-    if not jit_is_off():
-        cpu_parts.load_plugin(Part.OWN, plugin, get_ident())
+    """Compile or load a user's functions. A faulty one raises InputError."""
+    for part, function in () if jit_is_off() else plugin.functions.items():
+        if part != Part.OWN_GROUPS:
+            cpu_parts.load_plugin(part, function, get_ident())
 
 
 def prepare_for(worlds: Sequence[World]) -> None:
@@ -70,6 +72,7 @@ class TableRunner:
         table[word_of("scratch", "hooks")] = self.engine.table.ctypes.data
         size = table[word_of("requests", "most_pods")] + table[word_of("requests", "most_links")]
         self.has_long_steps = size * table[word_of("cluster", "servers")] >= LONG_STEP or plugin
+        self.may_not_end = plugin and any(each.may_not_end for each in plugin.functions.values())
 
     @property
     def done(self) -> int:
@@ -84,14 +87,24 @@ class TableRunner:
     def step(self, steps: int) -> None:
         self.engine.advance(self.address, steps)
 
+    def watch(self, work: Callable[[], Any], seconds: float | None = None) -> None:
+        """Do some of the engine's work so that a signal or the time limit can halt it."""
+        for word in self.engine.halts:
+            word.value = 0
+        run_interruptibly(work, seconds, self.halt)
+
     def advance(self, steps: int, seconds: float | None = None) -> None:
-        """Take so many steps. If one may take long, a signal or the time limit can halt it."""
+        """Take so many steps, and watch them if one may take long."""
         if self.has_long_steps:
-            for word in self.engine.halts:
-                word.value = 0
-            run_interruptibly(partial(self.step, steps), seconds, self.halt)
+            self.watch(partial(self.step, steps), seconds)
         else:
             self.step(steps)
+
+    def entry(self, hook: machine.Hook) -> Callable[[int], object]:
+        """Return a quick call of a hook on this table, watched only if it might never return."""
+        address = int(self.engine.table[machine.HOOK_TABLE.index(hook)])
+        call = machine.bound_stage(address, self.address)
+        return (lambda word: self.watch(partial(call, word))) if self.may_not_end else call
 
     def run(self, time_limit: float | None) -> float:
         """Take the run through all its stages, and return its engine seconds."""
@@ -149,6 +162,8 @@ def native_runner(world: World) -> TableRunner | None:
 
 def run_one(world: World, time_limit: float | None, watch: ProgressCallback | None) -> float:
     """Run a world to its end or its time limit, and return its engine seconds."""
+    if world.policy.driver:
+        return float(world.policy.driver.run(world, time_limit, watch))
     runner = Runner(world)
 
     def after_slice() -> None:
@@ -183,7 +198,7 @@ def each_run(
     for run, (table, template) in enumerate(zip(tables, batch.template_of, strict=True)):
         if run:
             own[: batch.run_bytes[template]] = 0
-        plugin = batch.plugin if Part.OWN.value & table[word_of("parts")] else None
+        plugin = batch.plugin if USERS.value & table[word_of("parts")] else None
         seconds = (runner := TableRunner(table, plugin, memory)).run(time_limit)
         done = Stop.NOT_YET if runner.done == Stop.INTERRUPTED else runner.done
         state = own[: batch.state_bytes[template]].copy() if whole else None

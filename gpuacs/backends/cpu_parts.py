@@ -17,7 +17,7 @@ import numpy as np
 
 from gpuacs.backends import machine
 from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
-from gpuacs.build.plugin import Plugin
+from gpuacs.build.plugin import OwnFunction, Plugin
 from gpuacs.engine import loop
 from gpuacs.engine.parts import USERS, Part
 from gpuacs.engine.setup.generator import generate
@@ -109,14 +109,15 @@ def load(parts: Part) -> None:
 
 
 @cache
-def load_plugin(part: Part, plugin: Plugin, thread: int) -> machine.NativeCode:
-    """Load a user's placement, once for each thread, so that halting one run spares the others."""
-    path = path_of(part, plugin.code.digest)
+def load_plugin(part: Part, function: OwnFunction, thread: int) -> machine.NativeCode:
+    """Load a user's function, once for each thread, so that halting one run spares the others."""
+    path = path_of(part, function.digest)
     if not (code := load_code(path)):
-        what = f"the placement {plugin.code.name}" + " for groups" * (part == Part.OWN_GROUPS)
+        kind = "queue order" if part == Part.OWN_ORDER else "placement"
+        what = f"the {kind} {function.code.name}" + " for groups" * (part == Part.OWN_GROUPS)
         log.info("Compiling %s for this CPU. This takes a few seconds, once.", what)
         compiler = import_module("gpuacs.backends.compiler.plugin")
-        code = store_code(path, bytes(compiler.object_code(part, plugin)))
+        code = store_code(path, bytes(compiler.object_code(part, function)))
     return machine.NativeCode(code)
 
 
@@ -126,7 +127,9 @@ class LinkedEngine:
     def __init__(self, parts: Part, plugin: Plugin | None) -> None:
         load(parts)
         codes = {part: LOADED[part] for part in parts & ~USERS}
-        codes |= {part: load_plugin(part, plugin, get_ident()) for part in parts & USERS if plugin}
+        for part, function in plugin.functions.items() if plugin else ():
+            if part in parts:
+                codes[part] = load_plugin(part, function, get_ident())
 
         def address_of(hook: machine.Hook) -> int:
             code = codes.get(vars(hook)["part"])

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
 from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.build.plugin import Plugin
-from gpuacs.engine.parts import COMMON, OUTSIDE_THE_LOOP, USERS, Part
+from gpuacs.engine.parts import COMMON, OUTSIDE_THE_LOOP, Part
 
 log = logging.getLogger("gpuacs")
 
@@ -50,7 +50,9 @@ class Listing(NamedTuple):
 def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
     """Return the parts that the loop's kernel gets, for runs that need these."""
     parts = (parts | COMMON) & ~Part.BLOCKS & ~OUTSIDE_THE_LOOP
-    return parts if plugin else parts & ~USERS & ~Part.OWN_VIEWS
+    if not (plugin and plugin.placement):
+        parts &= ~(Part.OWN | Part.OWN_GROUPS | Part.OWN_VIEWS)
+    return parts if plugin and plugin.order else parts & ~Part.OWN_ORDER
 
 
 def loop_kernel(parts: Part, threads: int, plugin: Plugin | None = None) -> Kernel:
@@ -73,7 +75,7 @@ def set_cuda_home() -> None:
 
 def path_of(kernel: Kernel, capability: Capability) -> Path:
     versions = [metadata.version(name) for name in ("numba", "numba-cuda", "cuda-bindings")]
-    digest = kernel.plugin and kernel.plugin.code.digest
+    digest = kernel.plugin and kernel.plugin.digest
     fingerprint = f"{kernel.stage} {capability} {kernel.threads} {versions} {digest}"
     return path_for(f"gpu-{kernel.parts.value}", fingerprint)
 

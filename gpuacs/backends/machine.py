@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import llvmlite
@@ -78,3 +78,10 @@ def as_stage(address: int) -> Callable[[int, int], None]:
         entry(ctypes.byref(result), ctypes.byref(exception), table_address, steps)
 
     return stage
+
+
+def bound_stage(address: int, table_address: int) -> Callable[[int], object]:
+    """Wrap a stage for one table, with its other arguments converted once and for all."""
+    result, exception = (ctypes.byref(ctypes.c_void_p()) for _ in range(2))
+    table = ctypes.c_void_p.from_param(table_address)
+    return partial(SIGNATURE(address), result, exception, table)

@@ -62,7 +62,7 @@ def crowded(requests: int, arrival_window: int) -> Recipe:
 
 def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Iterator[Problem]:
     """Yield every placement (or the plugin) under every dispatch, then runs of each other part."""
-    queues, routings = cycle(QUEUE_ORDERS), cycle(Routing)
+    queues, routings = cycle(name for name in QUEUE_ORDERS if name != "own"), cycle(Routing)
 
     def problems(
         packed: PackedDatacenter,
@@ -102,6 +102,10 @@ def sample_problems(k: int, count: int, seed: int, plugin: Plugin | None) -> Ite
     yield from problems(packed, classed, in_turn(Placement.TOPSIS), "kill", matrix=SPEEDS)
     yield from problems(packed, classed, in_turn(Placement.AFFINITY, *OTHERS), matrix=CLASHES)
 
+    if plugin and plugin.order:
+        for dispatch in (Dispatch.GREEDY, Dispatch.EASY):
+            scheduler = Scheduler("own", (2, 2, 1, 5), "own", dispatch.name, "widest", plugin)
+            yield Problem(packed, workload, pack_requests(workload), scheduler, seed)
     if not plugin:
         yield from problems_with_features(packed, workload, seed)
 

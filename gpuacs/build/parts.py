@@ -79,6 +79,7 @@ def parts_for(
         (datacenter.watts is not None, Part.ENERGY),
         (has_elastic or matrix or virtualization, Part.OUTCOMES),
         (scheduler.priority and not dispatch.is_elastic, Part.PRIORITIES),
+        (scheduler.priority == Priority.OWN, Part.OWN_ORDER),
         (scheduler.priority == Priority.MULTIFACTOR, Part.MULTIFACTOR | Part.RULES),
         (scheduler.preemption != "none", Part.PREEMPTION | INTERRUPTING | Part.RULES),
         (scheduler.priority == Priority.LAS, Part.PRIORITIES | Part.RULES | INTERRUPTING),

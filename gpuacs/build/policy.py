@@ -26,5 +26,7 @@ def pack_policy(problem: Problem, filters: bool, has_rules: bool) -> Policy:
         fragmentation_weight=fragmentation,
         bandwidth_weight=bandwidth,
         parameters=np.array(scheduler.parameters, np.float64),
+        order_parameters=np.array(scheduler.order_parameters, np.float64),
         plugin=scheduler.plugin,
+        driver=scheduler.driver and scheduler.driver(problem),
     )

@@ -1,5 +1,6 @@
 """The inputs from which a world is built."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,14 +36,16 @@ class Scheduler:
     queue: str | QueueOrder
     dispatch: str
     routing: str
-    plugin: Plugin | None = None  # a user's own placement
-    parameters: tuple[float, ...] = ()
+    plugin: Plugin | None = None  # a user's compiled placement and queue order
+    parameters: tuple[float, ...] = ()  # of that placement, with its arrays laid flat
     on_no_route: str = "retry"
     overrun: str = "continue"
     preemption: str = "none"
     preemption_cost: int = 0  # the time that a suspended request needs to resume
     thresholds: tuple[float, ...] = (3250.0, 7200.0)  # of `las`, in GPU-seconds or core-seconds
     named: tuple[tuple[str, float], ...] = ()  # the parameters, for built-in placements
+    order_parameters: tuple[float, ...] = ()
+    driver: Callable[["Problem"], object] | None = None  # makes what runs a dispatch in Python
 
     @property
     def placement_code(self) -> Placement:
@@ -62,7 +65,7 @@ class Scheduler:
         """Whether its state depends on the requests' sizes, so that a run cannot draw its own."""
         is_listed = Placement.SLURM <= self.placement_code < Placement.OWN
         is_timed = self.priority == Priority.MULTIFACTOR or self.preemption == "suspend"
-        return self.spreads or is_listed or is_timed
+        return self.spreads or is_listed or is_timed or self.dispatch == "host"
 
     def dispatch_code(self, has_elastic_jobs: bool) -> Dispatch:
         """Return the dispatch to run. Without elastic jobs, an elastic dispatch is `greedy`."""

@@ -8,6 +8,7 @@ import numpy as np
 from gpuacs.build.cluster import SCORE_BITS
 from gpuacs.build.memory import aligned, blank, int32s, int64s
 from gpuacs.build.problem import Problem
+from gpuacs.engine.language import ROW_LENGTH
 from gpuacs.engine.parts import Part
 from gpuacs.engine.placement.ahp_published import STRIDE
 from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
@@ -15,6 +16,7 @@ from gpuacs.engine.placement.filter import NAMED
 from gpuacs.engine.state import scratch
 from gpuacs.engine.state.inputs import Extras
 from gpuacs.engine.state.resources import Candidates, Criterion
+from gpuacs.errors import InputError
 
 
 def candidates(count: int) -> Candidates:
@@ -54,9 +56,21 @@ def blocks(servers: int) -> scratch.Blocks:
     )
 
 
-def server_views(servers: int) -> scratch.ServerViews:
-    cpu, ram, bandwidth = (aligned(np.zeros(servers)) for _ in range(3))
-    return scratch.ServerViews(cpu, ram, bandwidth, aligned(int64s(servers)))
+def server_views(problem: Problem, servers: int) -> scratch.ServerViews:
+    cpu, ram, bandwidth, next_end = (aligned(np.zeros(servers)) for _ in range(4))
+    function = problem.scheduler.plugin and problem.scheduler.plugin.placement
+    has_gpus, has_ends = (bool(function and function.reads(f)) for f in ("gpus", "next_end"))
+    if function and function.code.has_source and has_gpus:
+        check_gpus_fit(function.code.location(), int(problem.packed.datacenter.gpu.max()))
+    gpus = np.zeros(ROW_LENGTH * (servers if has_gpus else 1))
+    arrays = cpu, ram, bandwidth, aligned(int64s(servers)), gpus, next_end
+    return scratch.ServerViews(*arrays, ROW_LENGTH * has_gpus, int(has_ends))
+
+
+def check_gpus_fit(where: str, most: int) -> None:
+    if most > ROW_LENGTH:
+        cause = f"server.gpus lists at most {ROW_LENGTH} GPUs, and a server here has {most:,}"
+        raise InputError(f"{where}: {cause}. Use server.free_gpu, or a dispatch in Python.")
 
 
 def ahp_priorities(servers: int) -> scratch.AhpPriorities:
@@ -97,7 +111,7 @@ def new_scratch(
         (Part.GRAPHS, "backward", lambda: scratch.PathSearch(int32s(nodes), int32s(nodes))),
         (Part.GRAPHS, "width", lambda: int64s(nodes)),
         (Part.LOCALITY, "plan", lambda: plan(pods, subtrees)),
-        (Part.OWN, "views", lambda: server_views(servers)),
+        (Part.OWN, "views", lambda: server_views(problem, servers)),
         (Part.OWN, "peers", lambda: peers(pods, servers)),
         (Part.LOWEST_SUBTREE, "subtrees", lambda: subtree_counts(nodes)),
         (sorts, "sorting", lambda: sorting(requests.count, servers)),

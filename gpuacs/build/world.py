@@ -11,6 +11,7 @@ from gpuacs.build.flows import new_flows
 from gpuacs.build.interference import new_interference
 from gpuacs.build.logs import GROWTH, empty_logs, lengthen
 from gpuacs.build.memory import Allocator, Slab, aligned, blank, int32s, int64s, no_marks
+from gpuacs.build.own import state_of_policies, with_room_for_pins
 from gpuacs.build.parts import INTERRUPTING, parts_for
 from gpuacs.build.policy import pack_policy
 from gpuacs.build.problem import Problem
@@ -25,9 +26,9 @@ from gpuacs.build.setup import (
     pack_generator,
     pack_setup,
 )
-from gpuacs.engine.codes import GAUGES, NEVER, NONE, Command, Dispatch, Stop
+from gpuacs.engine.codes import GAUGES, NEVER, NONE, Dispatch, Stop
 from gpuacs.engine.language import Int32s, Int64s
-from gpuacs.engine.parts import Part
+from gpuacs.engine.parts import USERS, Part
 from gpuacs.engine.placement.own.views import POD_FIELDS, SERVER_FIELDS
 from gpuacs.engine.slowdown.progress import FULL
 from gpuacs.engine.state.failures import OutageTable
@@ -35,7 +36,6 @@ from gpuacs.engine.state.inputs import Cluster, Extras, Hierarchy, TreeLayout
 from gpuacs.engine.state.queue import (
     Backfill,
     ElasticPass,
-    HostMessage,
     Reservations,
     ResourceProfiles,
     Tenants,
@@ -266,7 +266,7 @@ def new_world(
 
     optional = state_of_rules(problem, parts)
     has_rules = bool(optional) or (tenants.count > 1 and not leases)
-    optional |= state_of_features(problem, parts, memory)
+    optional |= state_of_features(problem, parts, memory) | state_of_policies(problem, parts)
     filters = bool(
         extras.count or problem.spreads or optional.keys() & FILTERING or problem.kubernetes
     )
@@ -279,8 +279,6 @@ def new_world(
         optional["reservations"] = empty_reservations(problem, extras, steps)
     if Part.ELASTIC_DISPATCH in parts:
         optional["elastic_pass"] = new_elastic_pass(problem, option)
-    if Part.STEPPING in parts:
-        optional["host"] = HostMessage(np.array([Command.END_PASS, NONE, NEVER], np.int64))
     if Part.PROGRESS in parts:
         optional["progress"] = new_progress(problem)
     if Part.FLOWS in parts:
@@ -301,7 +299,7 @@ def new_world(
         groups=packed.groups,
         hierarchy=hierarchy,
         tree=packed.tree if problem.workload.profiles else blank(TreeLayout),
-        requests=requests,
+        requests=with_room_for_pins(problem, requests),
         options=pack_options(problem.workload),
         policy=pack_policy(problem, filters, has_rules),
         index_settings=index_settings,
@@ -334,6 +332,6 @@ def new_world(
         ),
         interference=new_interference(problem),
         scratch=new_scratch(problem, parts, extras, hierarchy.count, reductions),
-        failed_call=np.zeros((SERVER_FIELDS + POD_FIELDS) * (Part.OWN in parts)),
+        failed_call=np.zeros((SERVER_FIELDS + POD_FIELDS) * bool(parts & USERS)),
         **optional,
     )

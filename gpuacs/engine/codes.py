@@ -42,7 +42,7 @@ class Dispatch(IntEnum):
     EASY = 3
     RESERVE = 4
     SLURM = 5
-    HOST = 6  # no scenario names it
+    HOST = 6  # a scenario names a function or a class instead
     JSA = 7  # from here on they are the elastic dispatches
     OKTOPUS_EDF = 8
     OKTOPUS = 9
@@ -61,6 +61,7 @@ class Priority(IntEnum):
     REWARD_PER_WORK = 2
     MULTIFACTOR = 3
     LAS = 4
+    OWN = 5  # a scenario names the function instead
 
 
 class Order(IntEnum):
@@ -158,6 +159,7 @@ class Command(IntEnum):
     PREEMPT = 2
     REJECT = 3
     END_PASS = 4
+    START_ON = 5  # the host's own servers; the loop gets it as a START with pins
 
 
 class Stop(IntEnum):
@@ -173,6 +175,7 @@ class Stop(IntEnum):
     PLACEMENT_FAILED = 7  # a user's function raised or gave NaN
     INTERRUPTED = 8  # the host writes this during a step, and the world is then of no use
     MISSING_PART = 9  # it called a hook of a part that `world.parts` does not list
+    ORDER_FAILED = 10  # a user's compiled queue order raised or gave NaN
 
 
 class Resource(IntEnum):
@@ -271,6 +274,7 @@ class Stream(IntEnum):
     CLASS = 15
     SERVER = 16
     FAILURE = 17
+    DISPATCH = 18  # a user's own
 
 
 class ThreadGroup(IntEnum):

@@ -18,6 +18,8 @@ Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
 
 MOST_TURNS = 2**20
+ROW_LENGTH = 16  # of a `Row`
+Row = tuple[float, ...]
 HOST = {"host": True}  # marks a field that compiled code never sees
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -114,8 +116,24 @@ def same(one: object, other: object) -> bool:
     return one is other
 
 
+def row_at(array: Float64s, start: int) -> Row:
+    """Return so many items as a tuple. Those that are never read cost no time."""
+    return tuple(array[start : start + ROW_LENGTH].tolist())
+
+
+def flat_fields(record: tuple[Any, ...]) -> list[Any]:
+    """Return the fields of a named tuple, with the items of any `Row` in its place."""
+    return [item for each in record for item in (each if isinstance(each, tuple) else [each])]
+
+
 def write_fields(array: Float64s, start: int, record: tuple[Any, ...]) -> None:
-    array[start : start + len(record)] = record
+    fields = flat_fields(record)
+    array[start : start + len(fields)] = fields
+
+
+def world_in(world: Any, tables: Int64s, index: int) -> Any:
+    """Return a world of this one's ensemble, which compiled code finds by its table's address."""
+    return world.ensemble.worlds[index]
 
 
 def is_halted(turns: int) -> bool:
@@ -126,3 +144,8 @@ def is_halted(turns: int) -> bool:
 def own_score(policy: Any, server: Any, pod: Any, fits: bool) -> float:
     """Return the user's score. If the pod does not fit, their function may be called or not."""
     return policy.plugin.score(policy, server, pod) if fits else 0.0
+
+
+def own_key(policy: Any, request: Any, wait: float, usage: float) -> float:
+    """Return the key that the user's queue order gives a request."""
+    return float(policy.plugin.key(policy, request, wait, usage))

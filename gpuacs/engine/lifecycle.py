@@ -2,7 +2,7 @@
 
 from gpuacs.engine import heap
 from gpuacs.engine.booking import book_request
-from gpuacs.engine.codes import Cause, Status
+from gpuacs.engine.codes import Cause, Dispatch, Status
 from gpuacs.engine.dispatch import plans
 from gpuacs.engine.grants import grow
 from gpuacs.engine.language import compiled, inlined
@@ -113,9 +113,10 @@ def requeue(world: World, request: int) -> None:
     while world.expired > 0 and latest_start[expiring[world.expired - 1]] >= world.now:
         world.expired -= 1  # its deadline may have been passed over while it ran
     is_late = latest_start[request] < world.now and not plans.chooses_option(world, request)
+    is_held = world.policy.dispatch != Dispatch.HOST or world.preemption.requeue_delay > 0
     if is_hopeless(world, request):
         reject(world, request, Status.NO_PROGRESS)
-    elif world.preemption.is_used and not is_late:  # it joins once the pass is over, or later
+    elif world.preemption.is_used and is_held and not is_late:  # it joins after the pass, or later
         holds.hold(world, request, world.now + world.preemption.requeue_delay)
         world.holds.eligible[request] = world.holds.ready[request]
     else:

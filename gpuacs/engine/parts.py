@@ -48,6 +48,7 @@ class Part(Flag):
     OWN = auto()
     OWN_GROUPS = auto()
     OWN_VIEWS = auto()  # updating the servers and pods that a user's function sees
+    OWN_ORDER = auto()
     RETRY = auto()
     RETRY_FILTER = auto()  # its order of pods, and its mask
     FAT_TREE = auto()
@@ -83,7 +84,7 @@ MEASURING = Part.REDUCTIONS | Part.STATISTICS | Part.TOTALS | Part.UTILITY  # ev
 OUTSIDE_THE_LOOP = (MEASURING | Part.ENERGY | Part.OUTCOMES | Part.HOST_TOTALS) | (
     Part.SETUP | Part.GENERATOR | Part.SIZES
 )
-USERS = Part.OWN | Part.OWN_GROUPS  # these are compiled again for each user's function
+USERS = Part.OWN | Part.OWN_GROUPS | Part.OWN_ORDER  # compiled again for each user's function
 HOOKS: list[Callable[..., Any]] = []  # all of them, once `stages` has been imported
 
 

@@ -4,6 +4,7 @@ Each takes the world and a number of steps, which only `advance` uses. It is cal
 is done.
 """
 
+from gpuacs.engine.learning import episodes as episodes  # no stage calls its hooks
 from gpuacs.engine.loop import advance
 from gpuacs.engine.measure.totals import measure
 from gpuacs.engine.setup.requests import set_up

@@ -12,6 +12,8 @@ from gpuacs.engine.state.energy import Energy
 from gpuacs.engine.state.flows import Flows
 from gpuacs.engine.state.gpu_scores import GpuScores
 from gpuacs.engine.state.kubernetes import Kubernetes
+from gpuacs.engine.state.learning import Ensemble, Episode
+from gpuacs.engine.state.own import Labels, Usage
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import Scratch
 from gpuacs.engine.state.setup import Arrivals, Generator, Measures, Setup
@@ -29,6 +31,7 @@ class World:
     tree: inputs.TreeLayout
     requests: inputs.Requests
     options: inputs.ElasticOptions
+    labels: Labels
     policy: inputs.Policy
     index_settings: inputs.QueueIndexSettings
     generator: Generator
@@ -50,6 +53,9 @@ class World:
     reservations: queue.Reservations
     elastic_pass: queue.ElasticPass
     host: queue.HostMessage
+    episode: Episode
+    ensemble: Ensemble
+    usage: Usage
     queue: queue.Queue
 
     holds: rules.Holds
@@ -77,7 +83,7 @@ class World:
     sleep: failures.Sleep
 
     scratch: Scratch
-    failed_call: Float64s  # the server and the pod on which a user's placement failed
+    failed_call: Float64s  # the arguments with which a user's compiled function failed
     now: int = 0
     arrived: int = 0
     expired: int = 0  # how far `arrivals.expiring` has been read

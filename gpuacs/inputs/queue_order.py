@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gpuacs.engine.codes import WHOLE_GPU
 from gpuacs.engine.language import Int64s
 from gpuacs.errors import InputError
 from gpuacs.policies.code import PolicyCode, cause_of
@@ -32,6 +33,9 @@ def requests_of(workload: Workload) -> pl.DataFrame:
     def summed(amounts: Int64s) -> Int64s:
         return group_sums(amounts, workload.first_container)
 
+    gpu: Any = summed(workload.gpu)
+    if workload.gpu_share is not None and workload.gpu_share.any():
+        gpu = gpu + summed(workload.gpu_share) / WHOLE_GPU
     least, most = bandwidths_of(workload)
     deadline = np.where(workload.deadline == NO_DEADLINE, np.nan, workload.deadline / SECOND)
     ours = pl.DataFrame(
@@ -47,7 +51,7 @@ def requests_of(workload: Workload) -> pl.DataFrame:
             "cpu_max": summed(workload.cpu_max) / CORE,
             "ram_min_gb": summed(workload.ram_min) / GB,
             "ram_max_gb": summed(workload.ram_max) / GB,
-            "gpu": summed(workload.gpu),
+            "gpu": gpu,
             "bandwidth_min_mbps": least / MBPS,
             "bandwidth_max_mbps": most / MBPS,
         }
@@ -99,7 +103,7 @@ def keys_of(requests: pl.DataFrame, given: Any) -> list[pl.Series]:
     return keys
 
 
-def request_order(workload: Workload, code: PolicyCode, values: Mapping[str, float]) -> Int64s:
+def request_order(workload: Workload, code: PolicyCode, values: Mapping[str, Any]) -> Int64s:
     """Run a queue order, and return the requests' numbers in that order.
 
     The least key comes first and nulls come last. Ties keep the order of arrival.

@@ -9,14 +9,19 @@ from traceback import extract_tb
 from types import ModuleType
 
 from gpuacs.errors import InputError, suggestion
-from gpuacs.policies.capture import MAX_CHARACTERS, capture, is_function, is_installed, is_policy
+from gpuacs.policies.capture import capture, is_policy, signature_of
 from gpuacs.policies.code import PolicyCode, cause_of
-from gpuacs.policies.functions import parameters_of
+from gpuacs.policies.writer import MAX_CHARACTERS, is_installed
 from gpuacs.text import files
 from gpuacs.text.document import Document
 
 MAX_BYTES = files.MIB
 STORED_NAME = re.compile(r"policy-[0-9a-f]{12}\.py")  # of the copy in a result's folder
+WHAT = {
+    "placement": "function",
+    "queue": "function or Polars expression",
+    "dispatch": "function, or class with a method schedule,",
+}
 RUN_AS = "gpuacs_policy_file"  # not __main__, so that a script's own work is skipped
 
 
@@ -95,12 +100,11 @@ def load(path: Path, name: str, kind: str) -> PolicyCode:
     text = Document.read(path, limit).text
     found = vars(run_file(path, text))
     if not is_policy(found.get(name), kind):
-        what = "function" if kind == "placement" else "function or Polars expression"
         others = [each for each, value in found.items() if is_policy(value, kind)]
         advice = f" {suggestion(name, others)}" if others else ""
-        raise InputError(f"{path}: has no {what} named {name}.{advice}")
+        raise InputError(f"{path}: has no {WHAT[kind]} named {name}.{advice}")
     locations = {line: f"{path}:{line or name}" for line in range(text.count("\n") + 1)}
     if (stored := PolicyCode(name, text, locations)).file_name == path.name:
-        stored.parameters = parameters_of(found[name], kind) if is_function(found[name]) else {}
+        stored.signature = signature_of(found[name], kind)
         return stored
     return capture(found[name], kind, f"{path}:{name}", {str(path): text})

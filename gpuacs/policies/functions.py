@@ -7,14 +7,13 @@ import linecache
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from numbers import Real
 from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
 from gpuacs.errors import InputError
+from gpuacs.policies.signatures import Signature, fixed_arguments, signature_from
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-ARGUMENTS = {"placement": ("server", "pod"), "queue": ("requests",)}
 
 
 def placement(function: Function) -> Function:
@@ -23,12 +22,12 @@ def placement(function: Function) -> Function:
     The function is returned unchanged. It is compiled when a scenario first runs it.
 
     Args:
-        function: Returns a server's score for a pod. Any further arguments are floats, which
-            `scheduler.parameters` sets by name.
+        function: Returns a server's score for a pod. Any further arguments are floats or arrays,
+            which `scheduler.parameters` sets by name.
     """
     if not isinstance(without_partial(function), FunctionType):
         raise InputError(f"gpuacs.placement goes on a function, not on {type(function).__name__}")
-    parameters_of(function, "placement")
+    signature_of(function, "placement")
     return function
 
 
@@ -49,24 +48,10 @@ def arguments_of(function: Any) -> list[inspect.Parameter]:
         raise InputError(f"{location_of(function)}: {error}") from None
 
 
-def parameters_of(function: Any, kind: str) -> dict[str, float | None]:
-    """Check a policy's signature. Return the arguments that a scenario may set, with defaults."""
-    wanted, given = ARGUMENTS[kind], arguments_of(function)
-    fixed, further = given[: len(wanted)], given[len(wanted) :]
-    if (
-        len(fixed) < len(wanted)
-        or any(each.kind > each.POSITIONAL_OR_KEYWORD for each in fixed)
-        or any(each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in further)
-    ):
-        raise InputError(
-            f"{location_of(function)}: a {kind} function takes {' and '.join(wanted)}, and then "
-            f"any numbers by name, as in def policy({', '.join(wanted)}, weight=0.5)"
-        )
-    return {
-        each.name: float(each.default) if isinstance(each.default, Real) else None
-        for each in further
-        if each.default is each.empty or isinstance(each.default, Real)
-    }
+def signature_of(function: Any, kind: str) -> Signature:
+    """Check a policy's signature, and return it."""
+    given = arguments_of(function)
+    return signature_from(given, fixed_arguments(given, kind), kind, location_of(function))
 
 
 def instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -156,3 +141,15 @@ def as_plain_def(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
         if isinstance(argument, ast.arg):
             argument.annotation = None
     return plain  # type: ignore[no-any-return]
+
+
+def without_closure(node: ast.FunctionDef, function: FunctionType) -> ast.FunctionDef:
+    """Declare `global` what a function declares `nonlocal`, since its closure is now a module."""
+    closure = set(function.__code__.co_freevars)
+
+    class Globals(ast.NodeTransformer):
+        def visit_Nonlocal(self, each: ast.Nonlocal) -> ast.stmt:
+            is_outer = closure.issuperset(each.names)
+            return ast.copy_location(ast.Global(each.names), each) if is_outer else each
+
+    return Globals().visit(node)  # type: ignore[no-any-return]

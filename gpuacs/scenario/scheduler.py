@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
@@ -41,20 +42,22 @@ from gpuacs.scenario.fields import (
 from gpuacs.text.units import TIME
 from gpuacs.text.validation import FieldError
 
-KINDS = {"placement": "placement", "queue": "queue order"}
+KINDS = {"placement": "placement", "queue": "queue order", "dispatch": "dispatch"}
 PARAMETER = number(-1e300, 1e300)
 SERVICE = number(0.001, 10**9)
 MOST_THRESHOLDS = 64
+MOST_NUMBERS = 2**16  # in an array
+NUMBERS = array(PARAMETER.schema)
 OWN_CODE = {"type": "string", "pattern": r"\.[pP][yY]: *[^ :.]+ *$"}  # FILE.py:NAME
 
 
-class FrozenParameters(Mapping[str, float]):
-    """Numbers by name that cannot change, so that a scenario can be hashed."""
+class FrozenParameters(Mapping[str, Any]):
+    """Numbers and nested tuples of them by name. They cannot change, so scenarios can be hashed."""
 
-    def __init__(self, values: Mapping[str, float]) -> None:
+    def __init__(self, values: Mapping[str, Any]) -> None:
         self.values_by_name = dict(sorted(values.items()))
 
-    def __getitem__(self, name: str) -> float:
+    def __getitem__(self, name: str) -> Any:
         return self.values_by_name[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -70,13 +73,35 @@ class FrozenParameters(Mapping[str, float]):
         return repr(self.values_by_name)
 
 
+def number_or_array(given: Any) -> Any:
+    """Return a number, or a vector or a matrix as nested tuples."""
+    if isinstance(given, np.ndarray) and given.size <= MOST_NUMBERS:
+        given = given.tolist()
+    if not isinstance(given, list | tuple | np.ndarray):
+        return PARAMETER.parse(given)
+    is_matrix = len(given) > 0 and all(isinstance(row, list | tuple | np.ndarray) for row in given)
+    rows = given if is_matrix else [given]
+    if not 0 < sum(map(len, rows)) <= MOST_NUMBERS:
+        raise ValueError(f"an array needs from 1 to {MOST_NUMBERS:,} numbers")
+    if len(set(map(len, rows))) > 1:
+        raise ValueError("the rows of a matrix must all be as long")
+    parsed = tuple(tuple(map(PARAMETER.parse, row)) for row in rows)
+    return parsed if is_matrix else parsed[0]
+
+
+def as_lists(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: as_lists(each) for name, each in value.items()}
+    return list(map(as_lists, value)) if isinstance(value, tuple) else value
+
+
 def numbers_by_name(given: Any) -> FrozenParameters:
     if not isinstance(given, Mapping | None):
         raise ValueError(f"{quoted(given)} is not a mapping of numbers, as in {{weight: 0.5}}")
     values = {}
     for name, value in (given or {}).items():
         with errors_at(str(name)):
-            values[str(name)] = PARAMETER.parse(value)
+            values[str(name)] = number_or_array(value)
     return FrozenParameters(values)
 
 
@@ -106,8 +131,8 @@ AS_TEXT = PlainSerializer(str, when_used="json")
 Parameters = Annotated[
     Any,
     PlainValidator(numbers_by_name),
-    PlainSerializer(dict),
-    WithJsonSchema(any_of(named(PARAMETER.schema), NULL)),
+    PlainSerializer(as_lists),
+    WithJsonSchema(any_of(named(any_of(PARAMETER.schema, NUMBERS, array(NUMBERS))), NULL)),
 ]
 
 
@@ -173,6 +198,7 @@ def names(codes: type[IntEnum]) -> list[str]:
 
 
 PLACEMENTS = [name for name in names(Placement) if name != "own"]
+QUEUES = [name for name in QUEUE_ORDERS if name != "own"]
 DISPATCHES = [name for name in names(Dispatch) if name != "host"]
 PRIORITIES = {  # JSA's names for queue orders
     **{name: name for name in ("reward_per_time_left", "reward_per_work", "reward")},
@@ -192,11 +218,13 @@ class SchedulerSettings(Section):
     weights: NameOrWeights = setting(
         DEFAULT_WEIGHTS, "What AHP and TOPSIS rank servers on, as a preset or as four weights."
     )
-    queue: Annotated[Any, name_or_code("queue", QUEUE_ORDERS), AS_TEXT] = setting(
+    queue: Annotated[Any, name_or_code("queue", QUEUES), AS_TEXT] = setting(
         "fcfs", "The order of the waiting requests. FILE.py:NAME runs your own function."
     )
-    dispatch: Annotated[str, one_of("dispatch", DISPATCHES)] = setting(
-        "greedy", "Which of the waiting requests may start. For a batch log, the default is easy."
+    dispatch: Annotated[Any, name_or_code("dispatch", DISPATCHES), AS_TEXT] = setting(
+        "greedy",
+        "Which of the waiting requests may start. For a batch log, the default is easy. "
+        "FILE.py:NAME runs your own function or class.",
     )
     priority: Annotated[str, one_of("priority", PRIORITIES)] | None = setting(
         None, "The order in which the jsa dispatch tries jobs."
@@ -225,7 +253,7 @@ class SchedulerSettings(Section):
     )
     parameters: Parameters = Field(
         default_factory=lambda: FrozenParameters({}),
-        description="Numbers by name, for your own functions and for some placements.",
+        description="Numbers or arrays by name, for your own functions and for some placements.",
     )
 
     @model_validator(mode="after")
@@ -243,7 +271,7 @@ class SchedulerSettings(Section):
     def without_implied_order(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Leave out an order that the dispatch implies, so that another dispatch takes its own."""
         dumped = dict(serialise(self))
-        is_elastic = Dispatch[self.dispatch.upper()].is_elastic
+        is_elastic = Dispatch[self.dispatch_kind.upper()].is_elastic
         if self.priority or (is_elastic and self.has_order_of_dispatch):
             dumped.pop("queue", None)
         return dumped
@@ -270,6 +298,14 @@ class SchedulerSettings(Section):
     def placement_kind(self) -> str:
         return "own" if is_own(self.placement) else str(self.placement)
 
+    @property
+    def has_own_dispatch(self) -> bool:
+        return is_own(self.dispatch)
+
+    @property
+    def dispatch_kind(self) -> str:
+        return "host" if self.has_own_dispatch else str(self.dispatch)
+
     def own(self) -> dict[str, PolicyCode | str]:
         """Return the policies that are the user's own code, by their keys."""
         return {key: getattr(self, key) for key in KINDS if is_own(getattr(self, key))}
@@ -278,7 +314,7 @@ class SchedulerSettings(Section):
         """Return the engine's settings. `OwnPolicies` adds a user's code to them."""
         given = NAMED_WEIGHTS[self.weights] if isinstance(self.weights, str) else self.weights
         weights = given.cpu, given.ram, given.fragmentation, given.bandwidth
-        policies = self.queue, self.dispatch, self.routing
+        policies = self.queue, self.dispatch_kind, self.routing
         return Scheduler(
             self.placement_kind,
             weights,
@@ -288,5 +324,5 @@ class SchedulerSettings(Section):
             preemption=self.preemption,
             preemption_cost=TIME.parse(self.preemption_cost),
             thresholds=self.thresholds,
-            named=tuple(self.parameters.items()),
+            named=tuple(each for each in self.parameters.items() if isinstance(each[1], float)),
         )

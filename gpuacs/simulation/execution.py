@@ -13,7 +13,7 @@ def raise_if_failed(run: Run) -> None:
     """Raise the error with which the engine stopped, if it is one that no larger table mends."""
     if run.world.done == Stop.TOO_LATE:
         raise InputError(run.too_long())
-    if run.world.done == Stop.PLACEMENT_FAILED:
+    if run.world.done in (Stop.PLACEMENT_FAILED, Stop.ORDER_FAILED):
         from gpuacs.backends.compiler.plugin import run_time_error  # it loads Numba
 
         raise run_time_error(run.world)
@@ -32,6 +32,11 @@ def complete(
     A run that exceeds `time_limit` is left unfinished, with `world.done` unset. A run that outgrows
     one of its tables starts again with a larger one, and so does a run that fills a log on a GPU.
     """
+    drivers = [run.world.policy.driver for run in runs if run.world.policy.driver]
+    if drivers and backend == "gpu":
+        raise InputError("backend: gpu cannot be used: a dispatch in Python runs on the CPU")
+    if drivers and len(runs) == 1:
+        drivers[0].use_original()
     engine = gpu.run if backend == "gpu" else cpu.run
     seconds, pending = dict.fromkeys(runs, 0.0), list(runs)
     while pending:

@@ -122,10 +122,10 @@ class SeriesRunner:
 
     def on_core(self, scenarios: Sequence[Scenario]) -> Iterator[Totals]:
         """Yield the totals of each run in turn, as it ends."""
-        if cpu.jit_is_off():
-            yield from map(self.in_plain_python, scenarios)
-            return
         for series in in_series(scenarios):
+            if cpu.jit_is_off() or series[0].scheduler.has_own_dispatch:
+                yield from map(self.in_plain_python, series)
+                continue
             packed = pack(self.preparer, series, np.inf, self.asked)
             cpu.prepare_for_batch(packed.batch)
             results = cpu.each_run(packed.batch, self.time_limit, any(packed.groups))
@@ -136,10 +136,14 @@ class SeriesRunner:
                 yield totals
 
     def in_plain_python(self, scenario: Scenario) -> Totals:
+        """Run a world of its own, as a dispatch in Python needs, or the engine uncompiled."""
         run, world, seconds = self.preparer(scenario), None, 0.0
         while run.world is not world:  # one that lacks room gets another world
             (world := run.world).measures.given = measure_inputs(run.problem, self.asked)
+            cpu.prepare_for([world])
+            self.on_engine(True)
             seconds += cpu.run([world], self.time_limit and max(0.0, self.time_limit - seconds))[0]
+            self.on_engine(False)
             raise_if_failed(run)
             if world.done > Stop.FINISHED:
                 run.enlarge()

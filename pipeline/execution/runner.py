@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -24,7 +24,6 @@ from gpuacs.results.distributions import (
 from gpuacs.results.groups import GroupTotals
 from gpuacs.results.metrics import METRICS, measure
 from gpuacs.scenario.model import Scenario
-from gpuacs.scenario.scheduler import is_own
 from gpuacs.simulation.preparation import Preparer
 from gpuacs.simulation.series import Packed, Percents, SeriesRunner, Totals, pack
 
@@ -154,10 +153,13 @@ class BatchRunner:
     def on_gpu(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
         """Run a batch on the GPU, in as few launches as its kernels and the host's memory allow."""
         by_kernel: dict[object, list[int]] = {}
-        for number, scenario in enumerate(scenarios):
-            placement = scenario.scheduler.placement
-            by_kernel.setdefault(is_own(placement) and placement, []).append(number)
         outcomes: dict[int, Outcome] = {}
+        plugin_of = cache(self.series.preparer.inputs.policies.plugin)
+        for number, scenario in enumerate(scenarios):
+            if scenario.scheduler.has_own_dispatch:  # it is Python, which only a core can run
+                (outcomes[number],) = self.on_core([scenario])
+            else:
+                by_kernel.setdefault(plugin_of(scenario.scheduler), []).append(number)
         for left in by_kernel.values():
             while left:
                 room = min(self.host_bytes, gpu.free_bytes()) / BATCH_COPIES

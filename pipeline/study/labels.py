@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
-from gpuacs.policies.capture import code_of, undecorated
+from gpuacs.policies.capture import code_of
+from gpuacs.policies.writer import undecorated
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.model import Scenario
 from gpuacs.text.document import Place, dotted

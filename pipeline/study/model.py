@@ -34,7 +34,7 @@ Model = TypeVar("Model", bound=StudySettings)
 
 
 def depends_on_seed(scenario: Scenario) -> bool:
-    """Return whether two runs of a scenario may differ. A user's queue order may draw numbers."""
+    """Return whether two runs of a scenario may differ. A user's own code may draw numbers."""
     workload, scheduler = scenario.workload, scenario.scheduler
     return (
         not isinstance(workload, TraceSettings)
@@ -46,6 +46,7 @@ def depends_on_seed(scenario: Scenario) -> bool:
             and getattr(failures, "depends_on_seed", True)
         )
         or has_own_order(scheduler)
+        or scheduler.has_own_dispatch
     )
 
 

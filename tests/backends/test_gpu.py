@@ -7,7 +7,7 @@ from gpuacs.backends.comparison import ReferenceBatch, differing_field
 from gpuacs.backends.compiler.plugin import run_time_error
 from gpuacs.backends.gpu_shapes import SHAPES
 from gpuacs.backends.samples import sample_worlds
-from gpuacs.build.plugin import Plugin
+from gpuacs.build.plugin import OwnFunction, Plugin
 from gpuacs.engine.parts import ALL
 from gpuacs.policies.capture import capture
 from tests.policies.examples import PLUGIN, SQUARES
@@ -41,7 +41,7 @@ def test_an_index_past_an_array_stops_the_run():
     def astray(server, pod):
         return SQUARES[server.number]
 
-    (world,) = sample_worlds(plugin=Plugin(capture(astray, "placement")))[:1]
+    (world,) = sample_worlds(plugin=Plugin(OwnFunction(capture(astray, "placement"))))[:1]
     gpu.run([world])
     assert "IndexError: index 3 is out of bounds" in str(run_time_error(world))
 

@@ -23,7 +23,9 @@ from tests.policies.examples import PLUGIN
 NEW, OLD = (9, 0), (7, 5)  # the old one lacks the instruction for a warp's maximum
 IN_A_WARP = loop_kernel(ALL, NARROW)
 IN_A_THREAD = loop_kernel(Part.AHP_PUBLISHED, SINGLE)
-IN_MANY_WARPS = loop_kernel(USERS | Part.OWN_VIEWS | Part.AHP_PUBLISHED, WIDE, PLUGIN)
+IN_MANY_WARPS = loop_kernel(
+    USERS | Part.OWN_VIEWS | Part.PRIORITIES | Part.AHP_PUBLISHED, WIDE, PLUGIN
+)
 KERNELS = {NEW: [IN_A_WARP, IN_A_THREAD, SET_UP, MEASURE], OLD: [IN_MANY_WARPS]}
 
 

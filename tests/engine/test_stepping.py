@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from gpuacs import Result, simulate
-from gpuacs.backends.stepping import Stepper
+from gpuacs.backends.stepping import NOW, Stepper
 from gpuacs.scale import SECOND
 from tests.cases import job, pool, rejections, starts
 from tests.engine.problems import prepared
@@ -47,7 +47,7 @@ def test_a_preempted_request_loses_its_work_and_starts_again():
 
     requests = [job("long", 0, 100, cpu=4), job("urgent", 10, 5, cpu=2)]
     result = stepped(newest_first, {"datacenter": pool(cpu=4)}, requests)
-    assert result.attempts.rows() == [
+    assert result.attempts[:, :5].rows() == [
         ("long", 1, 0, 10, "preempted"),
         ("long", 2, 15, 115, "completed"),
         ("urgent", 1, 10, 15, "completed"),
@@ -57,8 +57,8 @@ def test_a_preempted_request_loses_its_work_and_starts_again():
 
 def test_time_slices_by_waking_and_preempting_fill_no_log():
     def slices_for_a_minute(stepper):
-        if stepper.world.now < 60 * SECOND:
-            stepper.wake_at(stepper.world.now + SECOND)
+        if stepper.words[NOW] < 60 * SECOND:
+            stepper.wake_at(stepper.words[NOW] + SECOND)
         for request in stepper.running:
             stepper.preempt(request)
         strict(stepper)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpuacs.build.plugin import Plugin
+from gpuacs.build.plugin import OwnFunction, Plugin
 from gpuacs.policies.capture import capture
 
 HOP = 0.25
@@ -28,7 +28,16 @@ def everything(server, pod):
     gpus = (server.free_gpu - pod.gpu) / (1 + server.total_gpu)
     place = np.sqrt(SQUARES[(server.rack + pod.number) % 3]) - server.number / pod.request_pods / 64
     port = server.free_bandwidth / (1 + server.total_bandwidth)
+    soon = min(server.next_end - pod.now, 8) + server.gpus[1] + (pod.now - pod.submit) * server.rack
+    port += soon / 16 + pod.gpu_part + pod.user + pod.priority
     return nearness(server) / 100 + room + shares / 8 - busy + gpus + place / 4 + port
 
 
-PLUGIN = Plugin(capture(everything, "placement"))
+def ageing(request, wait, usage):
+    size = np.array([request.cpu_min, request.ram_min, request.gpu]) @ np.array([1, 0.25, 2])
+    return size + request.walltime - 2 * wait + usage / 1000
+
+
+PLUGIN = Plugin(
+    OwnFunction(capture(everything, "placement")), OwnFunction(capture(ageing, "queue"))
+)

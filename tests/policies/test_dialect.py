@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpuacs
-from gpuacs.build.plugin import Plugin
+from gpuacs.build.plugin import OwnFunction, Plugin
 from gpuacs.engine.placement.own.views import Pod, Server
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture
@@ -85,9 +85,9 @@ def test_its_stored_source_is_the_same_policy(tmp_path):
 
 def test_as_plain_python_a_fault_is_told_with_its_line():
     line = score.__code__.co_firstlineno + 1
-    policy, server, pod = SimpleNamespace(parameters=(0, 1)), Server(*[99] * 18), Pod(*[1] * 9)
+    policy, server, pod = SimpleNamespace(parameters=(0, 1)), Server(*[99] * 20), Pod(*[1] * 14)
     with pytest.raises(gpuacs.InputError, match=f"test_dialect.py:{line}: IndexError"):
-        Plugin(capture(SCORE, "placement")).score(policy, server, pod)
+        Plugin(OwnFunction(capture(SCORE, "placement"))).score(policy, server, pod)
 
 
 def test_a_server_without_room_is_not_scored(monkeypatch):

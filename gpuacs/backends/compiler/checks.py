@@ -5,12 +5,14 @@ checks only have to raise: `plugin.run_time_error` then repeats the call in Pyth
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba import extending, types
+
+from gpuacs.backends.compiler.vector_types import Vector
 
 INTEGER_LIMIT = 2.0**63
 UNARY = (  # these and the next are those of math's functions that may raise
@@ -50,11 +52,21 @@ def compiled_check_assigned(is_set: Any) -> Any:
     return check
 
 
-@jitable
 def nonzero(divisor: Any) -> Any:
-    if divisor == 0:
+    """Return a divisor, unless it is 0. A vector's items may be, as in NumPy."""
+    if np.ndim(divisor) == 0 and divisor == 0:
         raise ZeroDivisionError("division by zero")
     return divisor
+
+
+@overload(nonzero)
+def compiled_nonzero(divisor: Any) -> Any:
+    def check(divisor: Any) -> Any:
+        if divisor == 0:
+            raise ZeroDivisionError
+        return divisor
+
+    return (lambda divisor: divisor) if isinstance(divisor, Vector) else check
 
 
 @jitable
@@ -195,12 +207,18 @@ SCALAR_UFUNCS: dict[np.ufunc, Any] = {  # those of NumPy's functions that a GPU 
 }
 
 
-def compilable(value: Any) -> Any:
-    """Return what compiled code uses in place of a module, a function or a list of numbers."""
+def compilable(value: Any, more: Mapping[Any, Any]) -> Any:
+    """Return what compiled code uses in place of a module, a function or a list of numbers.
+
+    `more` has versions of NumPy's functions that come before those of this module.
+    """
     if value is np or value is math:
         copy = ModuleType(value.__name__)
-        vars(copy).update({n: compilable(v) if callable(v) else v for n, v in vars(value).items()})
+        for name, each in vars(value).items():
+            vars(copy)[name] = compilable(each, more) if callable(each) else each
         return copy
+    if any(value is each for each in more):
+        return more[value]
     if isinstance(value, np.ufunc):
         return SCALAR_UFUNCS.get(value, value)
     if isinstance(value, BuiltinFunctionType):

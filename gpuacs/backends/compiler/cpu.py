@@ -45,6 +45,14 @@ def is_halted(_: Any, turns: Any) -> Any:
     return types.boolean(turns), lower
 
 
+def world_in(_: Any, world: Any, tables: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.load(builder.gep(arguments[1], arguments[2:]))
+        return builder.inttoptr(address, arguments[0].type)
+
+    return world(world, tables, types.int64), lower
+
+
 def call_by_address(hook: machine.Hook) -> Any:
     """Return an intrinsic that calls another part's hook, through `world.scratch.hooks`."""
 
@@ -71,6 +79,7 @@ def translator(part: Part) -> translate.Translator:
         language.sum_of_threads: jit(language.sum_of_threads),
         language.max_of_threads: jit(language.max_of_threads),
         language.is_halted: extending.intrinsic(is_halted),
+        language.world_in: extending.intrinsic(world_in),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=False)),
     }

@@ -214,10 +214,10 @@ def ptx(
     plugin: Plugin | None = None,
     stage: str = "advance",
 ) -> str:
-    """Compile a stage with these parts of the engine, and any placement of the user's, to PTX."""
+    """Compile a stage with these parts of the engine, and any functions of the user's, to PTX."""
     translated = translator(capability, parts, threads)
-    if plugin:
-        translated.use(plugin)
+    for function in filter(None, (plugin.placement, plugin.order) if plugin else ()):
+        translated.use(function)
     body, arguments = translated(getattr(stages, stage)), (types.CPointer(types.int64),) * 3
     kernel = thread_kernel(body) if threads == SINGLE else block_kernel(body, threads)
     translate.TABLE_SPACE.set(translate.GLOBAL if threads == SINGLE else translate.SHARED)

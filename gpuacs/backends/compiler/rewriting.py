@@ -4,11 +4,13 @@ import ast
 import math
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from gpuacs.backends.compiler import checks
+from gpuacs.build.plugin import OwnFunction
 from gpuacs.engine import language
-from gpuacs.policies.code import FILE, MODULE, PolicyCode
+from gpuacs.policies.code import FILE, MODULE
 
 PREFIX = "gpuacs_"  # of the names that are added to a user's source
 WRAPPING = {ast.LShift: checks.shift_left, ast.RShift: checks.shift_right}
@@ -36,13 +38,19 @@ KEEPING_LOW_BITS = ast.Add, ast.Sub, ast.Mult, ast.BitOr, ast.BitXor, ast.LShift
 INTEGER_TYPES = {"int", "int8", "int16", "int32", "int64", "intp"}
 
 
+def vectors() -> Any:
+    """Import the operations on vectors, which slow the compiling of all later arithmetic."""
+    return import_module("gpuacs.backends.compiler.vectors")
+
+
 @cache
-def namespace_of(code: PolicyCode) -> dict[str, Any]:
+def namespace_of(function: OwnFunction) -> dict[str, Any]:
     """Run a policy's rewritten source, and return its globals, ready to be compiled."""
     namespace: dict[str, Any] = {"__name__": MODULE, "pow": math.pow, **HELPERS}
-    tree = ast.fix_missing_locations(RewriteFunctions().visit(ast.parse(code.source)))
+    tree = ast.fix_missing_locations(RewriteFunctions().visit(ast.parse(function.code.source)))
     exec(compile(tree, FILE, "exec", dont_inherit=True), namespace)
-    namespace.update({name: checks.compilable(value) for name, value in namespace.items()})
+    more = vectors().VERSIONS if function.uses_arrays else {}
+    namespace.update({name: checks.compilable(value, more) for name, value in namespace.items()})
     return namespace
 
 

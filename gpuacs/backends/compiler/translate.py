@@ -20,9 +20,10 @@ from numba import types
 
 from gpuacs.backends.compiler import rewriting
 from gpuacs.backends.compiler.numba_internals import fix_argument_types, nan_on_error
+from gpuacs.backends.compiler.vector_types import register_vectors
 from gpuacs.backends.layout import table_fields
 from gpuacs.build.memory import element_type
-from gpuacs.build.plugin import Plugin
+from gpuacs.build.plugin import OwnFunction, plain_loader
 from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 from gpuacs.policies.code import MODULE
@@ -114,6 +115,7 @@ def register_records(extending: Any, attribute_template: Any) -> None:
         def generic_resolve(self, record: RecordType, name: str) -> Any:
             return record.field(name)
 
+    register_vectors(extending)
     extending.lower_getattr_generic(RecordType)(load_field)
     extending.lower_setattr_generic(RecordType)(store_field)
 
@@ -167,15 +169,30 @@ def common_primitives(intrinsic: Any) -> dict[object, Any]:
     def write_fields(_: Any, array: Any, start: Any, record: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first = builder.gep(arguments[0], [arguments[1]])
+            fields: list[tuple[list[int], Any]] = []
             for index, kind in enumerate(record):
-                value = builder.extract_value(arguments[2], index)
+                items = enumerate(kind) if isinstance(kind, types.UniTuple) else ()
+                fields += [([index, at], each) for at, each in items] or [([index], kind)]
+            for index, (path, kind) in enumerate(fields):
+                value = builder.extract_value(arguments[2], path)
                 value = context.cast(builder, value, kind, types.float64)
                 builder.store(value, builder.gep(first, [WORD(index)]))
             return context.get_dummy_value()
 
         return types.none(array, types.int64, record), lower
 
+    def row_at(_: Any, array: Any, start: Any) -> Any:
+        row = types.UniTuple(types.float64, language.ROW_LENGTH)
+
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = builder.gep(arguments[0], [arguments[1]])
+            items = [builder.load(builder.gep(first, [WORD(at)])) for at in range(len(row))]
+            return context.make_tuple(builder, row, items)
+
+        return row(array, types.int64), lower
+
     return {
+        language.row_at: intrinsic(row_at),
         language.write_fields: intrinsic(write_fields),
         language.float_bits: intrinsic(float_bits),
         language.float_of: intrinsic(float_of),
@@ -280,11 +297,13 @@ class Translator:
                 )
         vars(copy).update({name: self(value) for name, value in vars(module).items()})
 
-    def use(self, plugin: Plugin) -> None:
-        """Make a user's function the one that scores. Call this before translating anything."""
-        function = rewriting.namespace_of(plugin.code)[plugin.code.name]
-        score = self.user_function(plugin.with_parameters(function))
-        self.versions[language.own_score] = self.versions[nan_on_error](score)
+    def use(self, own: OwnFunction) -> None:
+        """Make the engine call a user's function. Call this before translating anything."""
+        function = rewriting.namespace_of(own)[own.code.name]
+        loader = rewriting.vectors().loader if own.uses_arrays else plain_loader
+        wrapped = self.user_function(own.with_parameters(function, loader))
+        primitive = language.own_key if own.code.is_compiled_order else language.own_score
+        self.versions[primitive] = self.versions[nan_on_error](wrapped)
 
     def user_function(self, value: Any) -> Any:
         """Translate a user's function and its helpers. Any other value is returned as it is."""

@@ -80,7 +80,7 @@ def settle(
     if placed:
         undo_pods(world, view, limit, request, world.requests.first_pod[request + 1])
     may_retry = world.policy.on_no_route == OnNoRoute.RETRY and not world.done
-    may_retry = may_retry and world.cluster.servers > 1
+    may_retry = may_retry and world.cluster.servers > 1 and not world.host.is_pinning
     if may_retry and (placed or may_be_displaced(world, view, request)):
         return NONE
     return Status.NO_BANDWIDTH if placed else Status.NO_SERVER

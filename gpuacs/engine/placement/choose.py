@@ -26,7 +26,7 @@ def run_placement(
 ) -> int:
     """Filter the servers and score them. When it returns, no thread still reads the views."""
     placement = world.policy.placement
-    if placement == Placement.SLURM:  # it filters once for all the pods that are alike
+    if placement == Placement.SLURM and not world.host.is_pinning:  # it filters pods together
         return nodes.choose(world, view, limit, request, pod, threads)
     if world.policy.filters:
         filter_servers(world, view, limit, request, pod, threads)

@@ -6,6 +6,7 @@ from gpuacs.engine.codes import Dispatch, Priority
 from gpuacs.engine.language import compiled, double_bits
 from gpuacs.engine.lists import sort
 from gpuacs.engine.parts import Part, hook
+from gpuacs.engine.queue import own
 from gpuacs.engine.queue.multifactor import priority_of
 from gpuacs.engine.queue.service import demotions
 from gpuacs.engine.queue.waiting import WORD_BITS
@@ -22,6 +23,8 @@ def key_of(world: World, request: int) -> int:
         return -(int(world.fair_share.terms.precedence[request]) << 32) - priority_of(
             world, request
         )
+    if world.policy.priority == Priority.OWN:
+        return own.key_of(world, request)
     if world.policy.priority == Priority.LAS:
         return demotions(world, request)
     reward = requests.reward[request] if options.jobs > 0 else 1.0

@@ -180,8 +180,10 @@ class Policy:
     ram_weight: float
     fragmentation_weight: float
     bandwidth_weight: float
-    parameters: Float64s  # of a user's function
+    parameters: Float64s  # of a user's placement, with its arrays laid flat
+    order_parameters: Float64s  # and of a user's compiled queue order
     plugin: Any = field(default=None, metadata=HOST)
+    driver: Any = field(default=None, metadata=HOST)  # it runs a dispatch that is in Python
 
 
 @dataclass(frozen=True)

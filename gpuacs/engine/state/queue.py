@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpuacs.engine.codes import NEVER, NONE
+from gpuacs.engine.codes import NEVER, NONE, Command
 from gpuacs.engine.language import Int8s, Int32s, Int64s
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.schedule import Allocations
@@ -127,4 +127,9 @@ class ElasticPass:
 class HostMessage:
     """The host's latest command, under the dispatch in which it makes the passes."""
 
-    message: Int64s  # a Command, its request, and the time at which to ask again or NEVER
+    waiting: Int32s  # the queue, when it was last listed
+    servers: Int32s  # that the host gives a request's pods
+    command: int = Command.END_PASS
+    request: int = NONE
+    wake_at: int = NEVER  # when it wants a pass besides those of events
+    is_pinning: int = 0  # whether those servers are the request's pins just now

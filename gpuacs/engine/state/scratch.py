@@ -161,7 +161,12 @@ class ServerViews:
     ram: Float64s
     bandwidth: Float64s
     masked_score: Int64s
+    gpus: Float64s  # a row for each server: the part of each GPU that is free
+    next_end: Float64s  # the earliest at which a request on each server reaches its walltime
+    gpus_stride: int  # this and the next are 0 unless the function reads those fields
+    has_ends: int
     changes: int = STALE
+    events: int = NONE  # the starts, stops and migrations that `next_end` allows for
 
 
 @dataclass

@@ -68,6 +68,8 @@ def choose(
     scratch, among = world.scratch, servers_of(world, request)
     is_grouped = world.groups.count > 0 and not has_ranges(world)
     refresh_views(world, view, threads)
+    if is_grouped:  # the leader reads what the other threads have converted
+        meet(threads)
     if is_leader():
         peers.advance_to(world, request, pod)
         scratch.chosen = groups.best_group(world, view, limit, request, pod) if is_grouped else 0

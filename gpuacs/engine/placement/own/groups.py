@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuacs.engine.codes import NONE
-from gpuacs.engine.language import compiled, own_score, write_fields
+from gpuacs.engine.language import compiled, own_score, row_at, write_fields
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.groups import any_room
 from gpuacs.engine.placement.own.views import (
@@ -24,6 +24,7 @@ def group_view(world: World, view: FreeResources, group: int) -> Server:
     """Return a group as the user's function sees it: one server with its members' totals."""
     groups, peers, total = world.groups, world.scratch.peers, world.hierarchy.group_totals
     cpu = ram = gpu = bandwidth = pods = placed = traffic = 0
+    views, next_end = world.scratch.views, np.inf
     for member in range(groups.first_member[group], groups.first_member[group + 1]):
         server = groups.members[member]
         cpu, ram = cpu + view.cpu[server], ram + view.ram[server]
@@ -31,6 +32,7 @@ def group_view(world: World, view: FreeResources, group: int) -> Server:
         bandwidth = bandwidth + view.bandwidth[server]
         pods = pods + int(view.seen.pods.values[server])
         placed, traffic = placed + peers.on_server[server], traffic + peers.to_server[server]
+        next_end = min(next_end, views.next_end[server])
     first, scale = int(groups.members[groups.first_member[group]]), groups.scale
     return Server(
         number=first,
@@ -51,6 +53,8 @@ def group_view(world: World, view: FreeResources, group: int) -> Server:
         rack_peers=placed,
         peer_bandwidth=traffic / MBPS,
         rack_peer_bandwidth=traffic / MBPS,
+        next_end=next_end,
+        gpus=row_at(views.gpus, first * views.gpus_stride),
     )
 
 

@@ -4,8 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuacs.engine.codes import NEVER, NONE, Stop, ThreadGroup
-from gpuacs.engine.language import compiled, double_bits, same, write_fields
+from gpuacs.engine.codes import NEVER, NONE, WHOLE_GPU, Stop, ThreadGroup
+from gpuacs.engine.devices import place_of
+from gpuacs.engine.language import (
+    ROW_LENGTH,
+    Row,
+    compiled,
+    double_bits,
+    inlined,
+    row_at,
+    same,
+    write_fields,
+)
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.state.resources import JOURNAL, FreeResources
 from gpuacs.engine.state.scratch import STALE
@@ -33,6 +43,8 @@ class Server(NamedTuple):
     rack_peers: int
     peer_bandwidth: float
     rack_peer_bandwidth: float
+    next_end: float
+    gpus: Row
 
 
 class Pod(NamedTuple):
@@ -45,9 +57,14 @@ class Pod(NamedTuple):
     gpu: int
     bandwidth: float
     walltime: float
+    gpu_part: float
+    now: float
+    submit: float
+    user: int
+    priority: int
 
 
-SERVER_FIELDS, POD_FIELDS = len(Server._fields), len(Pod._fields)
+SERVER_FIELDS, POD_FIELDS = len(Server._fields) - 1 + ROW_LENGTH, len(Pod._fields)
 PASSED_OVER = -0x7FF0_0000_0000_0000  # minus infinity, as an integer
 NOT_A_NUMBER = NEVER
 
@@ -71,6 +88,34 @@ def convert(world: World, view: FreeResources, server: int) -> None:
     free.bandwidth[server] = view.bandwidth[server] / MBPS
 
 
+@compiled
+def convert_gpus(world: World, view: FreeResources, server: int) -> None:
+    """Note the free part of each GPU. Unless pods share them, the first ones are those free."""
+    for device in range(ROW_LENGTH):
+        part = 1.0 if world.devices.count == 0 and device < view.seen.gpu[server] else 0.0
+        if device < world.devices.count:
+            part = view.extra[place_of(world, server, device)] / WHOLE_GPU
+        world.scratch.views.gpus[server * ROW_LENGTH + device] = part
+
+
+@compiled
+def find_ends(world: World) -> None:
+    """Note when a running request on each server first reaches its walltime."""
+    free, requests, running = world.scratch.views, world.requests, world.finishes
+    events = world.schedule.starts + world.logs.attempts.count + world.logs.migrations.count
+    if events == free.events:
+        return
+    free.events = events
+    for server in range(world.cluster.servers):
+        free.next_end[server] = np.inf
+    for position in range(running.count):
+        request = running.request[position]
+        end = (world.schedule.decided_at[request] + requests.walltime[request]) / SECOND
+        for pod in range(requests.first_pod[request], requests.first_pod[request + 1]):
+            server = world.allocations.server[pod]
+            free.next_end[server] = min(free.next_end[server], end)
+
+
 @hook(Part.OWN_VIEWS)
 def refresh_views(world: World, view: FreeResources, threads: ThreadGroup) -> None:
     """Convert the amounts of the servers that have changed, or of all if that is not known."""
@@ -80,13 +125,21 @@ def refresh_views(world: World, view: FreeResources, threads: ThreadGroup) -> No
     if not is_live or view.changes - since > JOURNAL:
         for server in share(world.cluster.servers, threads):
             convert(world, view, server)
+        for server in share(world.cluster.servers if free.gpus_stride else 0, threads):
+            convert_gpus(world, view, server)
     elif is_leader():
         for change in range(since, view.changes):
-            convert(world, view, int(view.journal[change & (JOURNAL - 1)]))
+            server = int(view.journal[change & (JOURNAL - 1)])
+            convert(world, view, server)
+            if free.gpus_stride:
+                convert_gpus(world, view, server)
     if is_leader():
         free.changes = view.changes if is_live else STALE
+        if free.has_ends:
+            find_ends(world)
 
 
+@inlined
 @compiled
 def server_view(world: World, view: FreeResources, server: int) -> Server:
     free, total, peers = world.scratch.views, world.hierarchy.totals, world.scratch.peers
@@ -110,6 +163,8 @@ def server_view(world: World, view: FreeResources, server: int) -> Server:
         rack_peers=peers.in_rack[rack],
         peer_bandwidth=peers.to_server[server] / MBPS,
         rack_peer_bandwidth=peers.to_rack[rack] / MBPS,
+        next_end=free.next_end[server],
+        gpus=row_at(free.gpus, server * free.gpus_stride),
     )
 
 
@@ -131,6 +186,11 @@ def pod_view(world: World, request: int, pod: int) -> Pod:
         gpu=requests.pod_gpu[pod],
         bandwidth=bandwidth / MBPS,
         walltime=requests.walltime[request] / SECOND,
+        gpu_part=world.devices.share[pod] / WHOLE_GPU if world.devices.count > 0 else 0.0,
+        now=world.now / SECOND,
+        submit=requests.submit[request] / SECOND,
+        user=int(world.labels.user[request]),
+        priority=world.labels.priority[request],
     )
 
 

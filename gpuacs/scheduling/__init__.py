@@ -1,0 +1,1 @@
+"""Running a dispatch that is written in plain Python."""
