@@ -150,7 +150,7 @@ def docker(action, *words):
 
 def kubectl(action, *words):
     if action == "get":
-        assert words[:4] == ("nodes", "-o", "yaml", ">")
+        assert words[:5] == ("nodes,pods", "-A", "-o", "yaml", ">")
     elif action == "apply":
         objects = yaml.safe_load_all((ROOT / values_of("-f", words)[0]).read_text())
         assert "RayJob" in [each["kind"] for each in objects]
