@@ -62,7 +62,8 @@ def split_objects(
         elif each.kind in POD_KINDS:
             pod_sets.append(PodSet(each, row))
         elif has_rules and each.kind in ROLES:
-            if (each.metadata.namespace, each.kind.partition(".")[0], each.metadata.name) in owners:
+            kind, name = each.kind.partition(".")[0], str(each.metadata.name)
+            if (each.metadata.namespace, kind, name) in owners:
                 tally.skipped["whose pods are listed"] += 1
             else:
                 pod_sets += RoleSet.all_of(each, row, tally)
