@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 from gpuacs.errors import InputError
 from gpuacs.inputs.checks import check_datacenter, check_workloads, notes_on_combinations
+from gpuacs.inputs.energy import date_at_zero, notes_on_energy
+from gpuacs.inputs.failures import notes_on_failures, replay_digest
 from gpuacs.inputs.files import InputFiles
 from gpuacs.inputs.policies import OwnPolicies, has_own_order, with_order
 from gpuacs.inputs.sites import at_site, notes_on_sites, replay_of, typical_of
@@ -40,6 +42,8 @@ class Inputs(InputFiles):
             inputs.add_trace(typical)
         notes += check_workloads(inputs, scenarios)
         notes += notes_on_sites(inputs, scenarios)
+        notes += notes_on_failures(inputs, scenarios)
+        notes += notes_on_energy(inputs, scenarios)
         notes += notes_on_combinations(inputs, scenarios)
         inputs.policies.check(dict.fromkeys(each.scheduler for each in scenarios))
         inputs.checksums.update(input_checksums(scenarios))
@@ -99,6 +103,11 @@ class Inputs(InputFiles):
             settings["site"]["order"] = list(scenario.site.partitions)
         if scenario.interference:
             settings["interference"] = self.matrix(scenario.interference).digest
+        if scenario.failures and scenario.failures.trace:
+            settings["failures"]["trace"] = replay_digest(self, scenario)
+        if energy := scenario.energy:
+            settings["energy"] |= {key: self.series(energy, key).digest for key in energy.files}
+            settings["energy"]["start"] = date_at_zero(self, scenario)
         settings["scheduler"] = self.policies.hashed(scenario.scheduler, settings["scheduler"])
         unseeded = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).digest()
         return [hashlib.sha256(b"%b %d" % (unseeded, seed)).hexdigest() for seed in seeds]

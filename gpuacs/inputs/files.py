@@ -20,6 +20,8 @@ from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
 from gpuacs.scenario.datacenter import Described, GraphFile, InlineGraph, SiteServers
 from gpuacs.scenario.defaults import slurm_files
+from gpuacs.scenario.energy import EnergySettings
+from gpuacs.scenario.failures import FailureSettings
 from gpuacs.scenario.generators import ElasticGenerator, FittedGenerator
 from gpuacs.scenario.model import Layout
 from gpuacs.scenario.neighbours import InterferenceSettings
@@ -35,7 +37,9 @@ from gpuacs.workload.matrix import Matrix
 from gpuacs.workload.splitting import ServerSizes, split
 from gpuacs.workload.swim import SwimTrace
 
-if TYPE_CHECKING:  # a generated run loads neither
+if TYPE_CHECKING:  # a generated run loads none of these
+    from gpuacs.formats.failures import FaultTrace
+    from gpuacs.formats.series import Series
     from gpuacs.site.slurm import SlurmFiles, SlurmSite
     from gpuacs.workload.schema import WorkloadFrames
 
@@ -59,6 +63,8 @@ class InputFiles:
     swims: dict[tuple[str, str | None], SwimTrace] = field(default_factory=dict)
     matrices: dict[InterferenceSettings, Matrix] = field(default_factory=dict)
     slurms: dict[object, "SlurmFiles"] = field(default_factory=dict)
+    fault_traces: dict[object, "FaultTrace"] = field(default_factory=dict)
+    all_series: dict[object, "Series"] = field(default_factory=dict)
 
     def add_datacenter(self, settings: GraphFile) -> DatacenterFile:
         """Read a data centre's file, unless it has been read already."""
@@ -100,6 +106,29 @@ class InputFiles:
 
     def trace(self, settings: TraceSettings) -> Trace:
         return self.traces[settings.reading()]
+
+    def epoch(self, settings: WorkloadSettings) -> int | None:
+        """Return the wall clock at time 0, if the workload is a log with dates."""
+        return self.trace(settings).epoch if isinstance(settings, TraceSettings) else None
+
+    def faults(self, settings: FailureSettings) -> "FaultTrace":
+        """Return a trace of faults, reading its file on first use."""
+        from gpuacs.formats.failures import read_faults
+
+        if (
+            key := (Path(str(settings.trace)), settings.style, settings.system)
+        ) not in self.fault_traces:
+            self.fault_traces[key] = read_faults(*key)
+        return self.fault_traces[key]
+
+    def series(self, settings: EnergySettings, name: str) -> "Series":
+        """Return the series of `carbon` or `price`, reading its file on first use."""
+        from gpuacs.formats.series import read_series
+
+        key = Path(settings.files[name]), name, getattr(settings, f"{name}_column"), settings.style
+        if key not in self.all_series:
+            self.all_series[key] = read_series(*key)
+        return self.all_series[key]
 
     def graph(self, settings: GraphFile | InlineGraph) -> Described:
         if isinstance(settings, InlineGraph):
@@ -211,6 +240,8 @@ class InputFiles:
             + sum(bytes_of_graph(datacenter.content) for datacenter in self.datacenters.values())
             + sum(56 * len(trace.names) for trace in self.swims.values())
             + sum(9 * len(matrix.classes) ** 2 for matrix in self.matrices.values())
+            + sum(64 * len(trace.names) for trace in self.fault_traces.values())
+            + sum(16 * len(series.time) for series in self.all_series.values())
         )
 
 

@@ -1,4 +1,4 @@
-"""Describing a workload or data centre file without simulating it, for `gpuacs inspect`."""
+"""Describing an input file without simulating it, for `gpuacs inspect`."""
 
 import re
 from typing import Any
@@ -7,14 +7,16 @@ import numpy as np
 
 from gpuacs.datacenter.graph import Graph
 from gpuacs.formats.datacenters.registry import recognised
+from gpuacs.formats.failures import DESCRIPTIONS, holds_faults
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, source_of
 from gpuacs.inputs.checks import check_datacenter, without_one_machine
 from gpuacs.inputs.files import InputFiles
 from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.scenario.datacenter import GraphFile
+from gpuacs.scenario.failures import FailureSettings
 from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
-from gpuacs.scenario.layers.inheritance import CONF
+from gpuacs.scenario.layers.inheritance import CONF, FAULTS
 from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, names_swim
 from gpuacs.text.document import Place
@@ -164,6 +166,22 @@ def of_datacenter(settings: GraphFile) -> Facts:
     )
 
 
+def of_faults(settings: FailureSettings) -> Facts:
+    """Describe a trace of faults. Its rates need the number of servers that it watched."""
+    trace = InputFiles().faults(settings)
+    (begin, end), (_, down) = trace.span, trace.server_outages
+    servers = settings.trace_servers or trace.servers
+    mtbf = servers and trace.mtbf(servers)
+    return (
+        {"kind": "faults", "format": trace.format, "description": DESCRIPTIONS[trace.format]}
+        | counts(trace.tally, 0)
+        | {"assumed": trace.tally.notes, "faults": len(trace.names), "servers": servers}
+        | {"units": len(set(zip(trace.kinds, trace.names, strict=True)))}
+        | {"time_span": (end - begin) / SECOND, "mtbf": mtbf and mtbf / SECOND}
+        | {"down_share": down / servers / max(end - begin, 1) if servers else None}
+    )
+
+
 def holds_datacenter(path: str) -> bool:
     """Return whether a file is a data centre, or a folder has Kubernetes nodes and no pods."""
     source = source_of(path)
@@ -179,6 +197,10 @@ def inspect(paths: list[str], options: Layer) -> Facts:
     may_be_datacenter = len(paths) == 1 and ("workload", "format") not in keys
     if may_be_datacenter and is_slurm_conf(paths[0]):
         return of_slurm([*leaves(CONF, paths[0], place), *options])
+    if may_be_datacenter and holds_faults(source_of(paths[0])):
+        failures = resolve([list(leaves(FAULTS, paths[0], place)), options]).failures
+        if failures and failures.trace:
+            return of_faults(failures)
     if may_be_datacenter and (("datacenter", "format") in keys or holds_datacenter(paths[0])):
         datacenter = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
         if isinstance(datacenter, GraphFile):

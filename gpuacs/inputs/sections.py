@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from gpuacs.build.problem import Problem
 from gpuacs.build.virtualization import pack_nodes
+from gpuacs.inputs.energy import with_energy
+from gpuacs.inputs.failures import with_failures
 from gpuacs.inputs.files import InputFiles
 from gpuacs.inputs.neighbours import classed, leases_for
 from gpuacs.scenario.model import Scenario
@@ -33,4 +35,4 @@ def with_virtualization(files: InputFiles, scenario: Scenario, problem: Problem)
     return replace(problem, packed=pack_nodes(leases), leases=leases)
 
 
-SECTIONS = with_datacenter, with_interference, with_virtualization
+SECTIONS = with_datacenter, with_interference, with_virtualization, with_failures, with_energy

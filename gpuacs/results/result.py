@@ -48,9 +48,9 @@ def sections_of(scenario: Scenario | None) -> list[str]:
         "virtualization": scenario.virtualization,
         "site": has_site or scenario.slurm or scenario.site,
         "preemption": scenario.scheduler.preemption != "none",
-        "restarts": getattr(scenario, "failures", None) or scenario.datacenter.power_down,
-        "failures": getattr(scenario, "failures", None),
-        "energy": getattr(scenario, "energy", None),
+        "restarts": scenario.failures or scenario.datacenter.power_down,
+        "failures": scenario.failures,
+        "energy": scenario.energy,
         "fill": isinstance(scenario.workload, TraceSettings) and scenario.workload.fill,
     }
     return [name for name, is_used in used.items() if is_used]

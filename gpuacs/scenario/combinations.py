@@ -18,6 +18,10 @@ class Refusal(NamedTuple):
 
 
 UNSCORED = "locality, affinity, round_robin or random"
+NEEDS_NODES = (
+    "but this machine is a pool, which fails as a whole. Give its nodes in slurm.conf, or as in "
+    "datacenter: {topology: tree, fanout: [16, 8], server: {cpu: 32}} with workload.split: true."
+)
 REFUSALS = (
     Refusal(
         "affinity",
@@ -111,6 +115,13 @@ REFUSALS = (
         ("datacenter", "power_down"),
         "a host stays on for its tenants' nodes, even when those are empty",
         "Set it to null.",
+    ),
+    Refusal(
+        "failures",
+        "virtualization",
+        ("failures",),
+        "tenants' nodes keep their leases for the whole run, and a failed host would end them",
+        "Set it to null, or keep only failures.checkpoint.",
     ),
     Refusal(
         "preemption",

@@ -16,6 +16,7 @@ from gpuacs.formats.workloads.trace import (
     source_of,
 )
 from gpuacs.scale import CORE
+from gpuacs.scenario.combinations import NEEDS_NODES
 from gpuacs.scenario.datacenter import SiteServers
 from gpuacs.scenario.fields import errors_at
 from gpuacs.scenario.generators import ElasticSettings
@@ -228,6 +229,15 @@ def with_datacenter(given: Given, workload: object, is_log: bool, has_conf: bool
     return given | {"datacenter": with_default_tree(datacenter)} if is_elastic(workload) else given
 
 
+def refuse_failing_pool(given: Given) -> None:
+    """Refuse a node's MTBF on a log's own machine, unless the user has asked for a pool by name."""
+    datacenter, failures = given.get("datacenter", {}), given.get("failures")
+    mtbf = failures.get("mtbf") if isinstance(failures, dict) else getattr(failures, "mtbf", None)
+    if mtbf and is_own_machine(datacenter) and "topology" not in datacenter:
+        whole = "To let it fail as a whole, set datacenter.topology to pool."
+        raise FieldError(("failures", "mtbf"), f"is that of one node, {NEEDS_NODES} {whole}")
+
+
 def with_defaults(given: Given, workload: object) -> Given:
     """Fill in the defaults that depend on other sections.
 
@@ -240,6 +250,8 @@ def with_defaults(given: Given, workload: object) -> Given:
     with errors_at("slurm"):
         slurm = None if given.get("slurm") is None else SlurmSettings.model_validate(given["slurm"])
     has_conf = bool(slurm and slurm.conf)
+    if is_log and not has_conf:
+        refuse_failing_pool(given)
     given = with_site(given | {"slurm": slurm}, workload, is_log, has_conf)
     given = with_datacenter(given, workload, is_log, has_conf)
     try:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -259,6 +260,27 @@ def absolute_path(given: Any) -> str:
     return os.path.realpath(Path(given))
 
 
+def date(given: Any) -> str:
+    """Parse a date, with or without its time and zone, and return it in UTC."""
+    try:
+        moment = datetime.fromisoformat(str(given).removesuffix("UTC").strip())
+        return (
+            (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None).isoformat()
+        )
+    except (ValueError, OverflowError):
+        examples = "2022-06-01 or 2022-06-01T08:00+02:00"
+        raise ValueError(f"{quoted(given)} is not a date such as {examples}") from None
+
+
+def since_1970(date: str) -> int:
+    """Return the microseconds of a date that `date` has parsed."""
+    return (datetime.fromisoformat(date) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
+
+
+def as_date(time: int) -> str:
+    return f"{datetime(1970, 1, 1) + timedelta(microseconds=time):%Y-%m-%d %H:%M} UTC"
+
+
 def class_list(given: Any) -> tuple[str, ...]:
     names = given if isinstance(given, list | tuple) else [given]
     if not 0 < len(names) <= MAX_CLASSES:
@@ -267,6 +289,7 @@ def class_list(given: Any) -> tuple[str, ...]:
 
 
 NAME = Parser(as_name, {"type": ["string", "number", "boolean"], "minLength": 1})
+DATE = Parser(date, {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}"})
 TRUTH_WORDS = {spell(word) for word in units.TRUTHS for spell in (str, str.title, str.upper)}
 TRUTH = Parser(
     units.truth,

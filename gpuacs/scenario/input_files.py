@@ -23,7 +23,7 @@ def slurm_paths(slurm: SlurmSettings | None) -> list[str]:
 
 
 def input_paths(scenario: Scenario) -> list[str]:
-    """Return the paths of the scenario's trace, data centre matrix and Slurm's files."""
+    """Return the paths of all the files that a scenario names, but for users' code."""
     matrix = scenario.interference
     return [
         *as_paths(getattr(scenario.workload, "trace", None)),
@@ -31,6 +31,8 @@ def input_paths(scenario: Scenario) -> list[str]:
         *as_paths(matrix.matrix if matrix and not matrix.given else None),
         *as_paths(scenario.scheduler.typical),
         *slurm_paths(scenario.slurm),
+        *as_paths(scenario.failures and scenario.failures.trace),
+        *(scenario.energy.files.values() if scenario.energy else ()),
     ]
 
 

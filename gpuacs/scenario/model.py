@@ -12,9 +12,11 @@ from pydantic import (
 
 from gpuacs.errors import InputError, quoted
 from gpuacs.scenario import neighbours
-from gpuacs.scenario.combinations import UNSCORED, check_combination
+from gpuacs.scenario.combinations import NEEDS_NODES, UNSCORED, check_combination
 from gpuacs.scenario.datacenter import DatacenterSettings, SiteServers
 from gpuacs.scenario.defaults import is_elastic, with_defaults
+from gpuacs.scenario.energy import EnergySettings
+from gpuacs.scenario.failures import FailureSettings
 from gpuacs.scenario.fields import Section, setting, whole
 from gpuacs.scenario.generators import ContainerGenerator
 from gpuacs.scenario.scheduler import SchedulerSettings, default_placement
@@ -79,6 +81,12 @@ class Scenario(Section):
     site: SiteSection = setting(
         None, "Partitions, caps and outages. With infer, they are found from a log's starts."
     )
+    failures: FailureSettings | None = setting(
+        None, "Makes servers, switches and links fail, and gives requests checkpoints."
+    )
+    energy: EnergySettings | None = setting(
+        None, "The carbon intensity and the price of electricity, and waiting for lower ones."
+    )
     _has_elastic_jobs: bool = PrivateAttr(False)  # kept, since the file may be gone later
 
     def __init__(self, /, **settings: Any) -> None:
@@ -132,13 +140,17 @@ class Scenario(Section):
         if site and (server[0] if isinstance(server, tuple) else server).power:
             cause = "cannot be set beside site.partitions, whose machines have no watts"
             raise FieldError(("datacenter", "server", "power"), cause)
+        if site and self.failures and self.failures.mtbf:
+            raise FieldError(("failures", "mtbf"), f"is that of one node, {NEEDS_NODES}")
         if isinstance(datacenter, SiteServers) and not (slurm or site):
             raise FieldError(("datacenter",), "needs slurm.conf or site.partitions for its servers")
         return self
 
     @model_serializer(mode="wrap")
-    def without_absent_site(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        absent = [key for key in ("slurm", "site") if getattr(self, key) is None]
+    def without_absent_sections(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        absent = [
+            key for key in ("slurm", "site", "failures", "energy") if getattr(self, key) is None
+        ]
         return {key: value for key, value in serialise(self).items() if key not in absent}
 
     @property
@@ -183,6 +195,7 @@ class Scenario(Section):
             "elastic jobs": is_elastic(workload),
             "shared links": self.datacenter.sharing == "max_min",
             "powering down": self.datacenter.power_down,
+            "failures": self.failures and self.failures.has_outages,
             "a site": self.site or self.layout.slurm,
             "slurm": "slurm" in (self.scheduler.dispatch, placement),
             "preemption": self.scheduler.preemption != "none",

@@ -161,6 +161,8 @@ def is_built_on_host(scenario: Scenario) -> bool:
         or scenario.follows_slurm
         or scenario.scheduler.typical
         or scenario.datacenter.sharing == "max_min"
+        or (scenario.failures and scenario.failures.checkpoint)
+        or (scenario.energy and scenario.energy.shifts)
     )
 
 
@@ -172,13 +174,17 @@ def needs_of(inputs: Inputs, scenario: Scenario) -> object | None:
     workload, datacenter = scenario.workload, scenario.datacenter
     is_trace = isinstance(workload, TraceSettings)
     is_plain = not (is_trace or is_built_on_host(scenario) or datacenter.power_down)
-    if is_plain and not has_rules(inputs, scenario):
+    if is_plain and not scenario.failures and not has_rules(inputs, scenario):
         return None
     source = (workload.reading(), workload.split) if isinstance(workload, TraceSettings) else None
     scheduler = scenario.scheduler.model_copy(update={"weights": "flat", "parameters": None})
     used = [name for name in Scenario.model_fields if getattr(scenario, name)]
     kind = type(datacenter), datacenter.sharing, bool(datacenter.power_down)
-    return source, type(workload), scheduler, kind, *used
+    fails, shifts = (
+        getattr(scenario.failures, "has_outages", 0),
+        getattr(scenario.energy, "shifts", 0),
+    )
+    return source, type(workload), scheduler, kind, fails, shifts, *used
 
 
 def parts_needed(preparer: Preparer, scenarios: Iterable[Scenario]) -> Part:

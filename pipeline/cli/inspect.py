@@ -17,7 +17,7 @@ def inspect(
         list[str],
         typer.Argument(
             metavar="FILE",
-            help="A workload, a data centre file or a slurm.conf. "
+            help="A workload, a data centre file, a slurm.conf or a trace of faults. "
             "Several sacct exports, tables or manifests are read as one workload.",
         ),
     ],
@@ -28,7 +28,7 @@ def inspect(
         typer.Option("--scenario", help="Print only a log's inferred site, as a scenario to save."),
     ] = False,
 ) -> None:
-    """Describe a workload or data centre file.
+    """Describe a workload, a data centre file or a trace of faults.
 
     Shows what gpuacs reads in it, what it skips and what it assumes, and the site that it infers
     from a log. Nothing is simulated.
@@ -95,7 +95,7 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     def listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
         return (("" if place else label, text) for place, text in enumerate(texts))
 
-    skipped, links = facts["skipped"], counted(facts["links"], "link")
+    skipped = facts["skipped"]
     yield "Format", f"{facts['format']}: {facts['description']}"
     yield (
         "Rows",
@@ -103,6 +103,16 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     yield from listed("Skipped", [f"{count:,} {reason}" for reason, count in skipped.items()])
     yield from listed("Assumed", facts["assumed"])
+    if facts["kind"] == "faults":
+        yield "Faults", f"{facts['faults']:,}, on {facts['units']:,} servers, switches or links"
+        yield "Time span", span(facts["time_span"])
+        if facts["mtbf"]:
+            yield "MTBF", f"{span(facts['mtbf'])} for each of {counted(facts['servers'], 'server')}"
+            yield "Down", f"{facts['down_share']:.2%} of their time"
+        elif not facts["servers"]:
+            yield "MTBF", "needs --set failures.trace_servers=N, the servers that it watched"
+        return
+    links = counted(facts["links"], "link")
     if facts["kind"] == "datacenter":
         yield "Servers", f"{facts['servers']:,}, with {links}"
         yield "Capacity", resources(facts["cpu"], facts["ram_gb"], facts["gpu"])

@@ -15,6 +15,8 @@ POLICIES = (
     "virtualization.migration",
     "datacenter.power_down",
     "failures.checkpoint",
+    "energy.shift",
+    "energy.margin",
     *(f"slurm.{key}" for key in SLURM_POLICIES),
 )
 WORKLOAD_CHANGES = ("walltime_limit", "route", "estimates")  # that a site might make
@@ -57,8 +59,11 @@ def without_policies(scenario: Scenario) -> object:
     sections = vars(scenario) | {"scheduler": None, "virtualization": layout, "slurm": nodes}
     if scenario.datacenter.power_down:
         sections["datacenter"] = scenario.datacenter.model_copy(update={"power_down": None})
-    if failures := sections.get("failures"):
-        sections["failures"] = failures.model_copy(update={"checkpoint": None})
+    if failures := scenario.failures:
+        bare = failures.model_copy(update={"checkpoint": None})
+        sections["failures"] = bare if failures.has_outages else None
+    if energy := scenario.energy:
+        sections["energy"] = energy.model_copy(update={"shift": "none", "margin": 0})
     return tuple(sections[name] for name in Scenario.model_fields)
 
 

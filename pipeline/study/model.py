@@ -41,10 +41,7 @@ def depends_on_seed(scenario: Scenario) -> bool:
         or workload.depends_on_seed
         or scheduler.placement == "random"
         or scheduler.routing == "ecmp"
-        or bool(
-            (failures := getattr(scenario, "failures", None))
-            and getattr(failures, "depends_on_seed", True)
-        )
+        or bool(scenario.failures and scenario.failures.depends_on_seed)
         or has_own_order(scheduler)
         or scheduler.has_own_dispatch
     )

@@ -14,9 +14,11 @@ from gpuacs.errors import InputError, quoted
 from gpuacs.policies import files
 from gpuacs.policies.capture import capture, is_policy
 from gpuacs.scenario.datacenter import inline_graph
+from gpuacs.scenario.energy import names_a_series
 from gpuacs.scenario.fields import are_paths, is_path
 from gpuacs.scenario.layers.inheritance import (
     DISPATCH,
+    FAULTS,
     FILE,
     GRAPH,
     MATRIX,
@@ -29,6 +31,7 @@ from gpuacs.scenario.layers.inheritance import (
     PRIORITY,
     QUEUE,
     SECTIONS,
+    SERIES,
     SERVER,
     SLURM_FILES,
     TRACE,
@@ -76,7 +79,9 @@ def converted(key: Key, convert: Callable[[Any], Any], value: Any, place: Place)
 
 
 def names_a_file(key: Key, value: Any) -> bool:
-    is_path_given = key in (TRACE, FILE, MATRIX, TYPICAL, *SLURM_FILES) and is_path(value)
+    if key in SERIES:
+        return names_a_series(value)
+    is_path_given = key in (TRACE, FILE, FAULTS, MATRIX, TYPICAL, *SLURM_FILES) and is_path(value)
     return is_path_given and not (key == MATRIX and value in BUILT_IN)
 
 

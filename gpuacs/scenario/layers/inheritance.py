@@ -43,16 +43,26 @@ POWER = (*SERVER, "power")
 OF_ANY_DATACENTER = {("datacenter", key) for key in Scalable.model_fields}
 CONF = ("slurm", "conf")
 SLURM_FILES = CONF, ("slurm", "accounts"), ("slurm", "reservations"), ("slurm", "usage")
+FAULTS = ("failures", "trace")
+SERIES = ("energy", "carbon"), ("energy", "price")
 INFER = ("site", "infer")
 PARTITIONS = ("site", "partitions")
 NAMED = PARTITIONS, ("slurm", "partitions")  # each has a mapping of keys for each name
 
 SECTIONS = {(), ("datacenter",), SERVER, ("workload",), ("scheduler",)}
 # {} switches one of these on, and null off.
-OPTIONAL = {("interference",), ("virtualization",), ("slurm",), ("site",)}
+OPTIONAL = {
+    ("interference",),
+    ("virtualization",),
+    ("slurm",),
+    ("site",),
+    ("failures",),
+    ("energy",),
+}
 # Mappings under these keys are merged. Any other value is replaced whole.
 MERGED = SECTIONS | OPTIONAL | {POWER, ("virtualization", "node"), PARAMETERS}
 MERGED |= {("datacenter", "power_down"), ("slurm", "parameters"), *NAMED}
+MERGED |= {("failures", key) for key in ("switches", "links", "checkpoint")}
 
 
 @dataclass(frozen=True)
@@ -202,6 +212,8 @@ def outdates(new: Setting, old: Setting, inherited: Iterable[Setting] = ()) -> b
         return slurm_outdates(new, old, inherited)
     if old.key[0] == "site":
         return site_outdates(new, old, inherited)
+    if new.key == FAULTS and new.value is None:
+        return old.key in {("failures", key) for key in ("system", "trace_servers", "start")}
     if old.key == CLASSES and new.key in (TRACE, ("interference",)):
         return new.value is None
     if {new.key, old.key} == {PRIORITY, QUEUE}:  # both set the queue's order

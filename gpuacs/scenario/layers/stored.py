@@ -9,10 +9,12 @@ from pathlib import Path
 from gpuacs.policies import files
 from gpuacs.scenario.input_files import as_paths, files_at
 from gpuacs.scenario.layers.inheritance import (
+    FAULTS,
     FILE,
     GENERATOR,
     MATRIX,
     POLICIES,
+    SERIES,
     SLURM_FILES,
     TRACE,
     TYPICAL,
@@ -75,7 +77,7 @@ def as_when_stored(layer: Layer, place: Place) -> Layer:
     return layer + [setting for setting in then if setting.key not in given]
 
 
-NAMING_FILES = (TRACE, FILE, MATRIX, TYPICAL, *POLICIES, *SLURM_FILES)
+NAMING_FILES = (TRACE, FILE, MATRIX, TYPICAL, FAULTS, *SERIES, *POLICIES, *SLURM_FILES)
 
 
 @lru_cache(maxsize=4096)
