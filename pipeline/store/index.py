@@ -95,7 +95,9 @@ class RunIndex:
         numbers = self.in_run_order(is_held & np.repeat(is_own, study.repetitions))
         prepare = Preparer(self.inputs)
         scenarios = map(study.scenario, numbers.tolist())
-        found = [self.inputs.hash_of(each, prepare.workload_of(each)[0]) for each in scenarios]
+        found = [
+            self.inputs.hash_of(each, prepare.bare_problem(each).workload) for each in scenarios
+        ]
         return hashes.clone().scatter(numbers, found) if found else hashes
 
     def by_configuration(self, values: Any) -> Any:

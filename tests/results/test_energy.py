@@ -13,6 +13,7 @@ from gpuacs.scale import SECOND
 from tests.backends.scenarios import CLOUD
 from tests.cases import column, fat_tree, job, pool, simulate
 from tests.engine.problems import downtimes, prepared, result_of
+from tests.pipeline.store.folders import sweep
 
 KWH = 3.6e6  # joules
 POWER = {"idle": 100, "peak": 300}
@@ -123,3 +124,14 @@ def test_a_share_of_a_gpu_draws_its_share_and_idle_gpus_draw_too():
     joules = 30 * (100 + 2 * 50) + 20 * 50 + 10 * (0.25 + 2) * 400
     result = simulate(pool(cpu=4, gpu=2, power=power), jobs)
     assert result.summary["energy_kwh"] * KWH == pytest.approx(joules)
+
+
+def test_in_a_sweep_only_the_run_that_outlasts_its_series_fails(file, tmp_path):
+    hours = "time,carbon\n2022-01-01T00:00:00Z,100\n2022-01-01T01:00:00Z,300\n"
+    base = {"datacenter": pool(cpu=1, power={"idle": 150, "peak": 150})}
+    base["workload.trace"] = file("submit,runtime,cpu\n0,7200,1\n0,7200,1\n", "jobs.csv")
+    base["energy"] = {"carbon": file(hours, "carbon.csv"), "start": "2022-01-01T00:00:00Z"}
+    _, runs = sweep({"base": base, "grid": {"datacenter.server.cpu": [1, 2]}}, tmp_path / "sweep")
+    assert runs["status"].to_list() == ["failed", "ok"]
+    assert "does not cover the run" in runs["error"][0]
+    assert runs["carbon_kg"][1] == pytest.approx(0.15 * (0.1 + 0.3))
