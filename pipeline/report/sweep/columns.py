@@ -57,8 +57,8 @@ def shown_metrics(comparison: Comparison, most: int = MOST_COLUMNS) -> list[str]
     unshown = {*REDUNDANT, *OF_WORK, *(OF_SERVERS if comparison.sweep.is_on_pools else ())}
     if not has(comparison, "interruptions"):
         unshown |= {*PARTS}
-    if not has(comparison, "throughput"):  # with no slowdown, it only repeats the wait
-        unshown.add("p90_total_time")
+    if not has(comparison, "throughput"):  # with no slowdown, they only repeat the wait
+        unshown |= {"mean_total_time", "p90_total_time"}
     others = [name for name in REPORTED if name not in MINOR and not name.startswith("steady_")]
     shown = dict.fromkeys([metric, *usual])
     for names, room in ((others, most), (MINOR, min(most, ENOUGH_COLUMNS))):

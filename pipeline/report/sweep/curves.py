@@ -15,6 +15,7 @@ from pipeline.study.conditions import POLICIES
 MOST_LINE_POINTS = 100
 MOST_PANELS = 6
 MOST_AXES = 3
+FEW_LINES = 8  # these share one panel, even if their workloads differ
 MOST_CELLS = 30  # along each side of a heat map
 LABELLED_CELLS = 7  # across
 UNITS = {
@@ -54,7 +55,7 @@ def sampled(shown: int, total: int, what: str) -> str:
 
 def colour_columns(entries: list[RankingEntry], columns: list[str]) -> list[str]:
     """Choose the columns to tell apart by colour: all if they fit, else the policies, else one."""
-    if len(split(entries, columns)) <= MOST_SERIES:
+    if len(split(entries, columns)) <= FEW_LINES:
         return columns
     policies = [column for column in columns if column.startswith(("variant", *POLICIES))]
     if 1 < len(split(entries, policies)) <= MOST_SERIES:

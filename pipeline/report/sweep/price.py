@@ -112,6 +112,7 @@ def who_pays(comparison: Comparison) -> str:
             waits = duration(row["mean_delay"]), duration(row["mean_delay_other"])
             payers.append(f"{jobs_of(row)} wait {waits[0]} on average, not {waits[1]}")
     change = f"a change from “{rival.policy}” to “{contest.winner.policy}”"
+    change += f", with {contest.group.label}" * bool(contest.group.label)
     if payers:
         return f"Who pays for {change}: {'; '.join(payers)}."
     every = in_a_row([KINDS[by] for by in kinds])
