@@ -25,7 +25,9 @@ def new_outages(problem: Problem) -> Outages:
     servers, nodes, cables = datacenter.servers, datacenter.nodes, len(datacenter.cable_capacity)
     time = np.concatenate((listed.down, listed.up)).astype(np.int64)
     order, every = np.argsort(time, kind="stable"), np.arange(cables)
-    unit = np.concatenate((datacenter.cable_source, datacenter.cable_target, nodes + every))
+    unit = np.concatenate(
+        (datacenter.cable_source, datacenter.cable_target, nodes + every), dtype=np.int64
+    )
     by_unit = np.flatnonzero(unit >= servers)
     by_unit = by_unit[np.argsort(unit[by_unit], kind="stable")]
     random = problem.failures or Failures()

@@ -121,7 +121,7 @@ def lookahead_tables(
 ) -> LookaheadTables:
     """Price GPUs. Each server has a `model`, and each set of the pods a row of `accepts`."""
     values = {name: each.default for name, each in PARAMETERS.items()} | dict(named)
-    demand, supply = pods.gpus * pods.each, np.bincount(model, datacenter.gpu)
+    demand, supply = pods.gpus * pods.each, np.bincount(model, datacenter.gpu).astype(float)
     if not (demand.any() and supply.any()):
         return blank(LookaheadTables, fillable=np.zeros(WHOLE_GPU), premium=np.zeros(len(supply)))
     common, weight = by_shape(pods, np.flatnonzero(demand), accepts, MOST_SHAPES)

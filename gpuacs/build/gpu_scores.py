@@ -58,7 +58,7 @@ def cache_rows(problem: Problem) -> Int32s:
     ranks = (np.unique(each, return_inverse=True)[1] for each in amounts)
     shape = numbered(*ranks, requests.pod_gpu, shares_of(problem))[1]
     counts = np.bincount(shape)
-    most = min(MOST_CACHED // problem.packed.cluster.servers, int((counts > 1).sum()))
+    most = min(MOST_CACHED // int(problem.packed.cluster.servers), int((counts > 1).sum()))
     rows = int32s(len(counts))
     rows[np.argsort(-counts, kind="stable")[:most]] = np.arange(1, most + 1)
     return rows[shape]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,9 @@ def as_resources(partitions: Partitions, requests: Requests) -> Extras:
     if exclusive is not None:
         kind_of += np.repeat(exclusive, np.diff(requests.first_pod))
     # Each entry is a kind, a resource, how much of it must be free, and how much is held.
-    entries = [(2 * each + odd, row, 1, 0) for row, each in enumerate(narrow) for odd in (1, 2)]
+    entries = [
+        (2 * each + odd, row, 1, 0) for row, each in enumerate(narrow.tolist()) for odd in (1, 2)
+    ]
     for each in range(sets * has_exclusive):
         entries += [(2 * each + 1, len(narrow), 1, 1), (2 * each + 2, len(narrow), TOP, TOP)]
     kind, resource, needs, holds = np.array(sorted(entries), np.int64).T.copy()
@@ -78,8 +81,8 @@ class Eligibility:
         requests = self.requests
         begins = np.zeros(len(requests.pod_gpu) + 1, bool)
         begins[requests.first_pod] = True
-        amounts = requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu
-        for each in (*amounts, self.partitions.set_of, *[requests.pinned] * requests.has_pins):
+        columns: list[Any] = [requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu]
+        for each in [*columns, self.partitions.set_of, *[requests.pinned] * requests.has_pins]:
             begins[1:-1] |= each[1:] != each[:-1]
         return np.flatnonzero(begins).astype(np.int32)
 

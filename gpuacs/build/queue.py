@@ -71,8 +71,8 @@ def empty_queue(problem: Problem, memory: Allocator) -> Queue:
     count, order = problem.requests.count, problem.scheduler.queue
     if order == "priority":
         priority = problem.workload.priority
-        by_rank = np.argsort(~(int64s(count) if priority is None else priority), kind="stable")
-        by_rank = by_rank.astype(np.int32)
+        keys = ~(int64s(count) if priority is None else priority)
+        by_rank = np.argsort(keys, kind="stable").astype(np.int32)
     elif isinstance(order, str):
         by_rank = memory.zeros(count, np.int32)
     else:

@@ -88,16 +88,17 @@ def new_limits(limits: Limits) -> LimitUse:
 
 def over_limits(limits: Limits, requests: Requests) -> Mask:
     """Return whether each request passes one of its limits by itself."""
-    amounts = 1, requests.cpu.request_min, requests.ram.request_min, requests.request_gpu
+    cpu, ram, pods = requests.cpu.request_min, requests.ram.request_min, np.diff(requests.first_pod)
     is_over, kind = np.zeros(requests.count, bool), owners(limits.first)
-    for counted, amount in enumerate((*amounts, np.diff(requests.first_pod))):
+    has_limits = (np.diff(limits.first) > 0)[limits.class_of]
+    for counted, amount in enumerate(
+        np.stack((np.ones_like(cpu), cpu, ram, requests.request_gpu, pods))
+    ):
         ahead = amount * requests.walltime.astype(np.float64)
         for caps, asked in ((limits.most, amount), (limits.most_ahead, ahead)):
             least = np.full(len(limits.first) - 1, caps.max(initial=0), caps.dtype)
             np.minimum.at(least, kind, caps[limits.listed, counted])
-            is_over |= (asked > least[limits.class_of]) & (np.diff(limits.first) > 0)[
-                limits.class_of
-            ]
+            is_over |= (asked > least[limits.class_of]) & has_limits
     return is_over
 
 
@@ -142,9 +143,8 @@ def pack_preemption(problem: Problem) -> PreemptionRules:
     table, has_victims = np.zeros((0, 0), bool), np.cumsum(is_exposed) > is_exposed
     if given.may_preempt is not None:
         table = given.may_preempt & ~given.may_preempt.T  # or two would take turns for ever
-        has_victims = (table & (is_exposed | (problem.scheduler.priority == Priority.LAS))).any(
-            axis=1
-        )
+        is_exposed |= problem.scheduler.priority == Priority.LAS
+        has_victims = np.count_nonzero(table & is_exposed, axis=1) > 0
     return PreemptionRules(
         is_used=1,
         level=given.level.astype(np.int32),

@@ -175,7 +175,8 @@ def measure_inputs(problem: Problem, asked: tuple[float, ...] = ()) -> MeasureIn
 def new_fill_curve(problem: Problem, memory: Allocator) -> FillCurve:
     if not (problem.is_fill and problem.packed.cluster.total_gpu):
         return blank(FillCurve)
-    return FillCurve(FILL_LEVELS, *(memory.zeros(FILL_LEVELS, np.int64) for _ in range(3)))
+    notes, allocated, stranded = (memory.zeros(FILL_LEVELS, np.int64) for _ in range(3))
+    return FillCurve(FILL_LEVELS, notes, allocated, stranded)
 
 
 def new_measures(problem: Problem, memory: Allocator) -> Measures:

@@ -58,7 +58,7 @@ def named_units(trace: "FaultTrace", nodes: dict[str, int], datacenter: Datacent
                     nodes.get(end) for end in (name[: dash.start()], name[dash.end() :])
                 )
                 if pair in cables:
-                    return datacenter.nodes + cables[pair]  # type: ignore[index]
+                    return datacenter.nodes + cables[pair]
             raise trace.error(row, "is no link of the data centre. Write its two ends, as in 0-16.")
         if (node := known[kind].get(name, known[kind].get(name.removesuffix(".0")))) is not None:
             return node

@@ -217,8 +217,8 @@ def of_items(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda v: (lambda v: function(as_tuple(v))) if isinstance(v, Vector) else None
 
 
-for operation, instruction in INSTRUCTIONS.items():
-    checks.overload(operation)(arithmetic(instruction))
+for arithmetic_operation, instruction in INSTRUCTIONS.items():
+    checks.overload(arithmetic_operation)(arithmetic(instruction))
 for operation, implementation in {
     operator.matmul: product,
     dot: product,

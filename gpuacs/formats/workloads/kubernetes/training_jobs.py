@@ -91,12 +91,13 @@ def kubeflow_roles(job: Manifest) -> Iterator[Role]:
 
 
 def ray_roles(job: Manifest) -> Iterator[Role]:
-    if job.get(*(at := ("spec", *RAY_CLUSTERS[job.kind]))) is None:  # it uses another's cluster
+    at: tuple[str, ...] = "spec", *RAY_CLUSTERS[job.kind]
+    if job.get(*at) is None:  # it uses another's cluster
         return
     yield Role("head", (*at, "headGroupSpec", "template"), 1)
     for index, group in enumerate(job.read(RayClusterSpec, *at).worker_group_specs):
         replicas = min(max(group.replicas, group.min_replicas), group.max_replicas)
-        keys = *at, "workerGroupSpecs", index, "template"
+        keys: tuple[str | int, ...] = *at, "workerGroupSpecs", index, "template"
         yield Role(group.group_name or f"worker{index}", keys, replicas * group.num_of_hosts)
 
 
