@@ -44,10 +44,17 @@ GB = Unit("GB", 10**9, "bytes")
 MBPS = Unit("Mbps", 10**6, "bit/s")
 GPUS = Unit("GPUs", 1, "GPUs")
 
+SHARED_GPUS = Unit("GPUs", 10**3, "thousandths")
+
 TIMES = ("submit", "start", "finish", "rejected_at", "walltime", "runtime", "deadline", "time")
 OF_HOLDS = ("eligible", "not_before", "released")
+OF_ATTEMPTS = ("booked", "length", "restarting", "checkpointing", "kept")
+OF_RESTARTS = (*OF_ATTEMPTS, "planned_walltime", "begins", "allowed", "saved")
 UNITS = {
-    **dict.fromkeys((*TIMES, *OF_HOLDS, "end", "pause", "overtime"), SECONDS),
+    **dict.fromkeys(
+        (*TIMES, *OF_HOLDS, "end", "pause", "overtime", *OF_RESTARTS, "down", "up", "asleep"),
+        SECONDS,
+    ),
     **dict.fromkeys(("cpu", "cpu_min", "cpu_max", "cpu_usage", "virtual_cpu"), CORES),
     **dict.fromkeys(("ram_gb", "ram_min_gb", "ram_max_gb"), GB),
     **dict.fromkeys(("bandwidth_mbps", "bandwidth_min_mbps", "bandwidth_max_mbps"), MBPS),

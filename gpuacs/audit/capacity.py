@@ -1,13 +1,14 @@
 """Checking that no server or physical link is ever over capacity."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import GPUS, SECONDS, UNITS, Ints, max_error
-from gpuacs.audit.findings import CABLE, SERVER, Violations, violations
+from gpuacs.audit.amounts import GPUS, SECONDS, SHARED_GPUS, UNITS, Ints, max_error
+from gpuacs.audit.findings import CABLE, SERVER, Violations, check_rules, violations
 from gpuacs.audit.schedule import Events, StoredSchedule, ints
 
 HOLDINGS_AT_ONCE = 100_000  # a sweep of this many stays in the processor's cache
@@ -53,6 +54,7 @@ class UsageMeter:
 
     def __init__(self, schedule: StoredSchedule, holders: pl.DataFrame) -> None:
         self.names, self.events = schedule.requests["request"], schedule.events
+        self.gpus = GPUS if schedule.whole_gpu == 1 else SHARED_GPUS
         self.holders, times = holders, self.events.time
         self.usage = Usage([], times, np.zeros_like(times), np.zeros(holders.height, np.int64))
 
@@ -65,7 +67,7 @@ class UsageMeter:
         if not len(steps):
             return
         steps = steps[np.argsort(sweep.event[steps], kind="stable")]
-        event, unit = sweep.event[steps], UNITS.get(resource, GPUS)
+        event, unit = sweep.event[steps], UNITS.get(resource, self.gpus)
         rows = self.holders[sweep.holder[steps]].with_columns(
             time=self.events.time[event],
             request=self.names.gather(self.events.request[event]),
@@ -104,6 +106,33 @@ def of_network(schedule: StoredSchedule) -> Usage:
         booked = grant[link] > 0
         link, cable = link[booked], cable[booked]
         sweep = SweepLine(schedule.events, cable, request[link])
-        meter.check_capacity(sweep, grant[link], "bandwidth_mbps", CABLE)
+        if "max_min" not in schedule.features:  # there the grants are only demands
+            meter.check_capacity(sweep, grant[link], "bandwidth_mbps", CABLE)
         meter.count_busy(sweep, len(link))
     return meter.usage
+
+
+def devices(schedule: StoredSchedule) -> Iterator[Violations]:
+    """Check that each pod has as many GPUs as it needs, and that none is ever given out twice."""
+    whole, place = schedule.whole_gpu, "node" if "virtualization" in schedule.features else "server"
+    pods = schedule.containers.drop_nulls("devices").group_by("row", "pod", maintain_order=True)
+    pods = pods.agg(col("request", "devices").first(), col("gpu").sum(), server=col(place).first())
+    sizes = schedule.table(f"{place}s")["gpu"].gather(pods["server"])
+    listed = col("devices").list
+    rules = {
+        "has the GPUs {devices}, but asks for {gpu}": listed.n_unique() != -(-col("gpu") // whole),
+        "has the GPUs {devices}, but its server has {size}": listed.max() * whole >= col("size"),
+    }
+    units = dict.fromkeys(("gpu", "size"), SHARED_GPUS)
+    yield from check_rules(
+        pods.with_columns(size=sizes), "request {request}, pod {pod}", rules, units
+    )
+    held = pods.explode("devices").drop_nulls("devices").rename({"devices": "device"})
+    held = held.with_columns(holder=pl.struct("server", "device").rank("dense") - 1)
+    holders = held.unique("holder").sort("holder").select("server", "device", gpu=whole)
+    meter = UsageMeter(schedule, holders)
+    sweep = SweepLine(schedule.events, ints(held, "holder"), ints(held, "row"))
+    meter.check_capacity(
+        sweep, ints(held, "gpu").clip(0, whole), "gpu", place + " {server}, GPU {device}"
+    )
+    yield from meter.usage.overloads

@@ -1,10 +1,12 @@
 """The checks of an audit, in order."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+import polars as pl
 
 from gpuacs.audit import (
     attempts,
@@ -13,12 +15,15 @@ from gpuacs.audit import (
     interference,
     metrics,
     requests,
+    restarts,
     site,
     tables,
     timeline,
 )
-from gpuacs.audit.files import SLOWDOWNS, Files, read
+from gpuacs.audit.amounts import SECONDS
+from gpuacs.audit.files import REPLAYED, Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
+from gpuacs.audit.flows import FlowReplay
 from gpuacs.audit.replay import Replay
 from gpuacs.audit.schedule import StoredSchedule
 from gpuacs.audit.virtualization import check_nodes
@@ -30,15 +35,37 @@ class AuditedRun(StoredSchedule):
     @cached_property
     def by_attempt(self) -> StoredSchedule:
         """The same run, with each attempt as a request."""
-        preempts = "preemption" in self.features
-        return StoredSchedule(attempts.as_requests(self.files)) if preempts else self
+        is_split = "restarts" in self.features
+        return StoredSchedule(attempts.as_requests(self.files)) if is_split else self
 
-    @property
-    def is_replayable(self) -> bool:
-        """Whether the tables say where everything ran. They give no host for a requeued attempt."""
-        return not {"virtualization", "preemption"} <= self.features or (
-            self.files.tables["allocations"].is_empty()
-        )
+    @cached_property
+    def flows(self) -> FlowReplay:
+        (replay := FlowReplay(self.by_attempt)).run()
+        return replay
+
+    def check_flows(self) -> Iterator[Violations]:
+        times = self.by_attempt.requests.select(pl.col("finish").max() - pl.col("submit").min())
+        yield from self.flows.check_lanes(times.item() or 0)
+        yield from self.flows.check_links()
+        if self.features.isdisjoint((*REPLAYED, "power_down")):
+            yield from self.flows.check_requests()
+
+    def obstacle(self, check: str) -> str | None:
+        """Return why the tables do not allow a check, if they do not."""
+        features, restarted = self.features, "restarts" in self.features
+        if "virtualization" in features and restarted and self.files.tables["allocations"].height:
+            return "an earlier attempt's hosts are not stored" if check in OF_HOSTS else None
+        if check == "outages" and "virtualization" in features:
+            return "it is nodes that fail, and pods move between them"
+        if check == "work" and "max_min" in features:
+            return "the speeds that shared links give are not stored"
+        if (
+            check in {"flows", "shares"}
+            and restarted
+            and attempts.with_lost_paths(self.files).height
+        ):
+            return "the paths before an interruption or a rerouting are not stored"
+        return None
 
     @cached_property
     def replay(self) -> Replay:
@@ -79,6 +106,9 @@ CHECKS = {
     "names": Check("names are unique, and every row belongs to a listed request", tables.names),
     "outcomes": Check("accepted requests hold all they need, and others nothing", tables.outcomes),
     "attempts": Check("the attempts agree with the requests", attempts.check),
+    "progress": Check(
+        "each attempt keeps no more work than it did", restarts.progress, ("restarts",)
+    ),
     "times": Check(
         "starts keep to submits and deadlines, and finishes follow",
         lambda run: requests.times(run.by_attempt),
@@ -95,6 +125,11 @@ CHECKS = {
     "closures": Check(
         "only its owners run in a closure", lambda run: site.closures(run.by_attempt), SITE
     ),
+    "outages": Check(
+        "nothing is used while it is down",
+        lambda run: restarts.outages(run, run.by_attempt),
+        ("failures",),
+    ),
     "tree": Check("the network is a tree", elastic.tree, ELASTIC),
     "jobs": Check("each VM takes a slot, and each job its option's time", elastic.jobs, ELASTIC),
     "clusters": Check("reservations follow from where the VMs are", elastic.clusters, ELASTIC),
@@ -110,7 +145,11 @@ CHECKS = {
     "work": Check(
         "a request ends when its work is done, or it overruns",
         lambda run: run.replay.check_work(),
-        SLOWDOWNS,
+        REPLAYED,
+    ),
+    "flows": Check("shared links are shared fairly", AuditedRun.check_flows, ("max_min",)),
+    "devices": Check(
+        "no GPU is given out twice", lambda run: capacity.devices(run.by_attempt), ("shared_gpus",)
     ),
     "servers": Check(
         "no server or node is ever over its CPU, memory or GPUs",
@@ -124,6 +163,7 @@ CHECKS = {
 }
 # The checks after one of these rely on it, and are skipped if it fails.
 PREREQUISITES = ("values", "names", "outcomes", "tree", "classes", "nodes")
+OF_HOSTS = ("outages", "clashes", "moves", "work", "devices", "servers", "summary", "timeline")
 
 
 @dataclass(frozen=True)
@@ -142,19 +182,23 @@ class Audit:
 def audit_files(files: Files) -> Audit:
     """Make every check that the run's features call for."""
     run, findings, can_check = AuditedRun(files), [], True
-    preempts = "preemption" in files.features
+    needed = {*PREREQUISITES, *["attempts"] * ("restarts" in files.features)}
     for name, check in CHECKS.items():
         if check.needs and files.features.isdisjoint(check.needs):
             continue
-        if can_check:
-            findings.append(finding(name, check.claim, check.find(run)))
-            is_needed = name in PREREQUISITES or (name == "attempts" and preempts)
-            can_check = not (is_needed and findings[-1].count)
-            can_check &= name != "nodes" or run.is_replayable
-        else:
+        if not can_check:
             findings.append(Finding(name, check.claim, None, []))
+        elif reason := run.obstacle(name):
+            findings.append(Finding(name, f"{check.claim}: unchecked, since {reason}", None, []))
+        else:
+            findings.append(finding(name, check.claim, check.find(run)))
+            can_check = not (name in needed and findings[-1].count)
+            if name == "flows" and run.flows.until is not None:
+                claim = f"{check.claim}, until {SECONDS.show(run.flows.until)}"
+                findings[-1] = replace(findings[-1], claim=claim)
     rows = {name: len(table) for name, table in files.tables.items()}
-    return Audit(rows, findings, metrics.unchecked(files, run.figures) if can_check else {})
+    has_figures = can_check and not run.obstacle("summary")
+    return Audit(rows, findings, metrics.unchecked(files, run.figures) if has_figures else {})
 
 
 def audit(folder: Path) -> Audit:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from gpuacs.audit.amounts import OF_HOLDS
+from gpuacs.audit.amounts import OF_ATTEMPTS, OF_HOLDS
 from gpuacs.errors import InputError, quoted
 from gpuacs.results.upgrades import upgrade_run
 from gpuacs.text.files import MIB, read_bytes
@@ -18,12 +18,14 @@ Columns = dict[str, pl.DataType]
 NEWEST_FORMAT = 6
 LARGEST_TABLE = 2**20 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
-SLOWDOWNS = ("interference", "virtualization")  # the features that lower rates
+REPLAYED = ("interference", "virtualization")
+SLOWDOWNS = (*REPLAYED, "max_min")  # the features that lower rates
 WATTS = ("idle_watts", "peak_watts", "empty_watts")
 SHARES = (
     *("server_fragmentation", "link_fragmentation"),
     *("cpu_footprint", "ram_footprint", "bandwidth_footprint"),
 )
+LATER_SHARES = ("gpu_footprint", "down_share")
 TEXT, WHOLE, REAL, FLAG, NODES = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(int)
 KINDS = {TEXT: "text", WHOLE: "whole numbers", REAL: "numbers", FLAG: "booleans", NODES: "paths"}
 SERIES, NAMES = pl.List(REAL), pl.List(TEXT)
@@ -80,22 +82,39 @@ ADDED = {  # by each feature: columns of the tables above, and tables of its own
         "limits": each(TEXT, "limit", "resource")
         | each(REAL, "most", "most_ahead")
         | each(NODES, "classes"),
+        "server_sets": each(NODES, "servers"),
         "closures": each(REAL, "start", "end") | each(FLAG, "drains") | each(NODES, "servers"),
     },
-    "preemption": {
-        "attempts": each(WHOLE, "order"),
+    "restarts": {
+        "requests": each(REAL, "planned_walltime"),
+        "attempts": each(WHOLE, "order") | each(REAL, *OF_ATTEMPTS),
         "allocations": each(TEXT, "request", "pod")
         | each(WHOLE, "attempt", "server", "gpu")
         | each(REAL, "cpu", "ram_gb"),
     },
+    "failures": {
+        "outages": each(TEXT, "kind") | each(WHOLE, "node", "link") | each(REAL, "down", "up")
+    },
+    "energy": {"energy_series": each(TEXT, "series") | each(REAL, "start", "end", "value")},
+    "shared_gpus": {"containers": each(REAL, "gpu") | each(NODES, "devices")},
+    "max_min": {
+        "requests": each(REAL, "slowdown", "network_share"),
+        "links": each(REAL, "end", "mean_mbps"),
+        "network": each(REAL, "forward_mbps", "backward_mbps"),
+    },
 }
 # A run has these only if it needs them. In an older format, their names were free for users.
-WHERE_NEEDED = {"requests": each(REAL, *OF_HOLDS, "recorded_start")}
+WHERE_NEEDED = {
+    "requests": each(REAL, *OF_HOLDS, "recorded_start"),
+    "links": each(WHOLE, "volume"),
+    "servers": each(REAL, "gpu_idle_watts", "gpu_peak_watts", "asleep"),
+    "timeline": each(REAL, *LATER_SHARES),
+}
 WHERE_A_SITE_NEEDS = {
     "requests": each(TEXT, "ran_in")
     | each(FLAG, "whole_nodes")
     | each(WHOLE, "limit_class", "closure"),
-    "containers": each(TEXT, "partition"),
+    "containers": each(TEXT, "partition") | each(WHOLE, "server_set"),
     "servers": each(NAMES, "partitions"),
 }
 
@@ -121,6 +140,8 @@ def columns_of(features: list[str]) -> dict[str, Columns]:
     wanted = dict(COLUMNS)
     for added in (ADDED[name] for name in ADDED if name in features):
         wanted |= {table: wanted.get(table, {}) | added[table] for table in added}
+    if {"shared_gpus", "restarts"} <= set(features):
+        wanted["allocations"] = wanted["allocations"] | each(REAL, "gpu")
     return wanted
 
 

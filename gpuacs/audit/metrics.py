@@ -9,26 +9,45 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import CORES, EXACT_BITS, SECONDS, Floats, Ints, max_error, max_error_of
+from gpuacs.audit import restarts
+from gpuacs.audit.amounts import (
+    CORES,
+    EXACT_BITS,
+    MBPS,
+    SECONDS,
+    Floats,
+    Ints,
+    max_error,
+    max_error_of,
+)
 from gpuacs.audit.attempts import WAS_PREEMPTED
-from gpuacs.audit.files import SHARES, WATTS, Files
+from gpuacs.audit.energy import WATT_MICROSECONDS_PER_KWH, PowerModel
+from gpuacs.audit.files import LATER_SHARES, SHARES, WATTS, Files
 from gpuacs.audit.findings import Violations
 from gpuacs.audit.progress import FULL
 from gpuacs.audit.replay import Replay
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints, summed
-from gpuacs.audit.timeline import Gauges
+from gpuacs.audit.timeline import ROUNDING, Gauges, StepFunction
 from gpuacs.audit.virtualization import HostReplay
 from gpuacs.errors import quoted
 
 RELATIVE_ERROR = 1e-9
 HOUR = 3600 * SECONDS.steps
-WATT_MICROSECONDS_PER_KWH = 1000 * HOUR
 SLOWDOWN_FLOOR = 10 * SECONDS.steps
 
+OF_RESTARTS = (
+    "interruptions",
+    "goodput",
+    "idle_share",
+    "checkpoint_share",
+    "restart_share",
+    "redone_share",
+)
 VERSIONS = ("format_version", "upgraded_from", "gpuacs_version")
 NOT_METRICS = (*VERSIONS, "features", "input_hash", "backend", "engine_seconds")
 ADDED_LATER = (  # an older format may lack them
     *("work_ratio", "p50_delay", "p95_delay", "p99_delay", "recorded_mean_delay", "preemptions"),
+    *("mean_total_time", *LATER_SHARES, *OF_RESTARTS, "carbon_kg", "energy_cost", "gpu_allocation"),
 )
 OF_HOSTS = (
     *("packing", "migrations", "migration_successes", "migration_failures"),
@@ -36,6 +55,7 @@ OF_HOSTS = (
 )
 OF_FEATURES = (  # null or absent in a run without their features
     *("reward_ratio", "deadline_misses", "throughput", "mean_affinity", *OF_HOSTS),
+    *(*OF_RESTARTS, "carbon_kg", "energy_cost", "gpu_allocation"),
     *(f"steady_{name}" for name in ("p90_total_time", *OF_HOSTS)),
 )
 
@@ -51,6 +71,7 @@ class Expected(NamedTuple):
 
     value: float | None
     error: float = 0  # beyond RELATIVE_ERROR
+    unknown: str = ""  # if the tables cannot give it, why
 
     def allows(self, stated: object) -> bool:
         if stated is None:
@@ -64,6 +85,10 @@ class Expected(NamedTuple):
 ExpectedMetrics = dict[str, Expected]
 NOTHING = Expected(None)
 p90 = partial(np.percentile, q=90)
+
+
+def unknown(reason: str) -> Expected:
+    return Expected(None, unknown=reason)
 
 
 def ratio(top: float, bottom: float, top_error: float, bottom_error: float) -> Expected:
@@ -105,21 +130,27 @@ def waits(started: pl.DataFrame) -> ExpectedMetrics:
         "recorded_mean_delay": figure(recorded, np.mean),
         "max_delay": figure(delay, np.max),
         "total_delay": figure(delay, np.sum, len(delay)),
+        "mean_total_time": figure(total, np.mean),
         "p90_total_time": figure(total, p90),
     }
 
 
-def work_done(schedule: StoredSchedule, replay: Replay, count: int) -> tuple[Floats, Floats]:
+def work_done(stated: StoredSchedule, replay: Replay) -> tuple[Floats, Floats]:
     """Return the work that each request did, and how far that may be off.
 
     A request that is killed on overrun counts what it did, and one that is cancelled nothing.
     """
-    requests = replay.requests.head(count)
-    is_done = (requests["accepted"] & ~requests["interrupted"]).to_numpy()
+    if "restarts" in stated.features:
+        return (ran := restarts.work_done(stated)), np.full(len(ran), 4.0 * stated.time_error)
+    schedule, requests = stated, replay.requests
+    is_done = requests["accepted"].to_numpy()
     ran = np.minimum(ints(requests, "runtime"), ints(requests, "allowed")) * is_done * 1.0
     unsure = np.zeros_like(ran)
-    if schedule.kills_overruns:
-        killed = (requests["status"] == "killed").to_numpy() & is_done
+    killed = (requests["status"] == "killed").to_numpy()
+    if schedule.kills_overruns and "max_min" in schedule.features:
+        listed = requests.select((col("finish") - col("start")) / col("slowdown")).to_series()
+        ran = np.where(killed, listed.fill_null(0).to_numpy(), ran)
+    elif schedule.kills_overruns:
         ran -= ints(requests, "left") * killed
         unsure += 4 * schedule.time_error * requests.height * killed  # any event may change a rate
     return ran, unsure
@@ -154,6 +185,14 @@ def work_ratio(stated: StoredSchedule, ran: Floats, unsure: Floats) -> Expected:
     return Expected(*np.mean(shares, axis=0).tolist()) if shares else NOTHING
 
 
+def with_whole_gpus(stated: StoredSchedule) -> pl.DataFrame:
+    """Return the containers, without the GPUs of pods that have only a part of one."""
+    if stated.whole_gpu == 1:
+        return stated.containers
+    is_whole = col("gpu").sum().over("row", "pod") >= stated.whole_gpu
+    return stated.containers.with_columns(gpu=col("gpu") * is_whole)
+
+
 def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, str]) -> Expected:
     """Return the mean utility. `maximums` names the column that limits each column of grants."""
     shares, asked = np.zeros(requests.height), np.zeros(requests.height)
@@ -166,26 +205,62 @@ def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, s
 
 
 def energy(
-    schedule: StoredSchedule, busy: Ints, hosts: HostReplay | None, makespan: int
-) -> Expected:
-    """Return the energy drawn. A server's power follows the CPU granted, and a host's that used."""
-    servers, requests = schedule.servers, schedule.requests
+    schedule: StoredSchedule, busy: Ints, hosts: HostReplay | None, first: int, last: int
+) -> ExpectedMetrics:
+    """Return the energy drawn, and its carbon and cost."""
+    servers, features = schedule.servers, schedule.features
     if WATTS[0] not in servers or servers[WATTS[0]].has_nulls():
-        return NOTHING
-    if hosts:
-        cpu_time: Any = np.array([float(host.cpu_time) for host in hosts.hosts])
-        steps = hosts.steps + 2 * servers.height
-    else:
-        placed = schedule.containers.select("server", "row", "cpu").drop_nulls()
-        duration = (requests["finish"] - requests["start"]).gather(placed["row"]).to_numpy()
-        each = placed["cpu"].cast(pl.Float64).to_numpy() * duration
-        cpu_time = np.bincount(ints(placed, "server"), each, servers.height)
-        steps = 4 * (placed.height + servers.height)
-    idle, peak, empty = (servers[name].to_numpy() for name in WATTS)
-    at_peak = cpu_time / np.maximum(ints(servers, "cpu"), 1)
-    drawn = idle * busy + (peak - idle) * at_peak + empty * (makespan - busy)
-    error = schedule.time_error * steps * float((idle + peak + empty).max(initial=0))
-    return ratio(float(drawn.sum()), WATT_MICROSECONDS_PER_KWH, error, 0)
+        return {}
+    model = PowerModel(schedule)
+    steps = (
+        hosts.steps + 2 * servers.height
+        if hosts
+        else 4 * (schedule.containers.height + servers.height)
+    )
+    error = schedule.time_error * steps * model.most + ROUNDING * model.most * servers.height * (
+        last - first
+    )
+    drawn = model.energy_of_hosts(hosts, busy, last - first) if hosts else model.energy(first, last)
+    figures = {"energy_kwh": ratio(drawn, WATT_MICROSECONDS_PER_KWH, error, 0)}
+    if hosts and ("failures" in features or model.per_gpu.any()):
+        figures["energy_kwh"] = unknown("the tables do not give all that hosts drew")
+    for (series,), table in (
+        schedule.table("energy_series").group_by("series") if "energy" in features else ()
+    ):
+        name, unit = ("carbon_kg", 1000) if series == "carbon" else ("energy_cost", 1)
+        whole, most = (
+            unit * WATT_MICROSECONDS_PER_KWH,
+            float(table.select(col("value").abs().max()).item()),
+        )
+        figures[name] = unknown("the tables do not say when each server was on")
+        if not hosts and "power_down" not in features:
+            figures[name] = ratio(
+                model.weighted(table.sort("start"), first, last), whole, error * most, 0
+            )
+    return figures
+
+
+def of_restarts(stated: StoredSchedule, down: Expected, makespan: int) -> ExpectedMetrics:
+    """Return the number of failed attempts, and what became of the capacity."""
+    failed = int((stated.files.tables["attempts"]["cause"] == "failed").sum())
+    granting = stated.table("nodes" if "virtualization" in stated.features else "servers")
+    size = float(
+        granting["gpu" if restarts.is_about_gpus(stated) else "cpu"].cast(pl.Float64).sum()
+    )
+    error = 4.0 * stated.time_error * size * stated.files.tables["attempts"].height
+    spent = restarts.capacity_spent(stated)
+    figures = {name: ratio(area, size * makespan, error, 0) for name, area in spent.items()}
+    idle = down
+    if down.value is not None and size * makespan:
+        left = 1 - sum(spent.values()) / (size * makespan) - down.value
+        idle = Expected(max(left, 0.0), down.error + ROUNDING + 4 * error / (size * makespan))
+    return figures | {"interruptions": Expected(failed), "idle_share": idle}
+
+
+def gpu_allocation(schedule: StoredSchedule, gauge: StepFunction | None) -> Expected:
+    """Return the share of the GPUs that is held once the last request has arrived."""
+    last = int(ints(schedule.requests, "submit").max(initial=0))
+    return Expected(float(gauge.changes[gauge.times <= last].sum()), ROUNDING) if gauge else NOTHING
 
 
 def mean_shares(schedule: StoredSchedule, gauges: Gauges, first: int, last: int) -> ExpectedMetrics:
@@ -193,9 +268,10 @@ def mean_shares(schedule: StoredSchedule, gauges: Gauges, first: int, last: int)
     # At vast times a short run may begin and end on the same float.
     lasts = ACCEPTED & (col("runtime") > 0) & (col("walltime") > 0)
     lasted = schedule.requests.select(lasts.any()).item()
-    figures = dict.fromkeys(SHARES, NOTHING)
-    for name in SHARES:
-        if (gauge := gauges[name]) and (last > first or (lasted and last == first)):
+    names = [*SHARES, *LATER_SHARES]
+    figures = {n: NOTHING if n in gauges else unknown("the tables do not give it") for n in names}
+    for name in names:
+        if (gauge := gauges.get(name)) and (last > first or (lasted and last == first)):
             means, errors = gauge.means(np.array([first, last]))
             figures[name] = Expected(float(means[0]), float(errors[0]))
     return figures
@@ -267,7 +343,7 @@ def figures_of(
     In `schedule`, each attempt is a request. `busy` is each server's busy time.
     """
     requests, unsure = stated.requests, schedule.time_error
-    work = work_done(schedule, replay, requests.height)
+    work = work_done(stated, replay)
     preemptions = stated.files.tables["attempts"].select(WAS_PREEMPTED.sum()).item()
     started, resources = (
         schedule.requests.filter(ACCEPTED),
@@ -275,20 +351,33 @@ def figures_of(
     )
     first = int(ints(requests, "submit").min()) if requests.height else 0
     last = int(ints(started, "finish").max()) if started.height else first
+    link_maximum = "bandwidth_mbps" if "max_min" in stated.features else "bandwidth_max_mbps"
     figures = {
         **counts(requests),
         **waits(requests.filter(ACCEPTED)),
         "mean_bounded_slowdown": slowdown(stated, schedule.requests.head(requests.height), *work),
         "preemptions": Expected(preemptions),
         "work_ratio": work_ratio(stated, *work),
-        "utility": utility(requests, stated.containers, resources | {"gpu": "gpu"}),
-        "link_utility": utility(requests, stated.links, {"bandwidth_mbps": "bandwidth_max_mbps"}),
+        "utility": utility(requests, with_whole_gpus(stated), resources | {"gpu": "gpu"}),
+        "link_utility": utility(requests, stated.links, {"bandwidth_mbps": link_maximum}),
         **mean_shares(schedule, gauges, first, last),
         **dict.fromkeys(("makespan", "energy_kwh"), NOTHING),
     }
     if started.height:
         figures["makespan"] = Expected((last - first) / SECONDS.steps, 2 * unsure / SECONDS.steps)
-        figures["energy_kwh"] = energy(schedule, busy, replay.hosts, last - first)
+        figures |= energy(schedule, busy, replay.hosts, first, last)
+    if "restarts" in stated.features:
+        figures |= of_restarts(stated, figures["down_share"], last - first)
+    if "fill" in stated.features:
+        figures["gpu_allocation"] = gpu_allocation(stated, gauges["gpu_footprint"])
+    if stated.files.summary.get("gpu_fragmentation") is not None:
+        figures["gpu_fragmentation"] = unknown("the typical pods are not stored")
+    if "max_min" in stated.features:
+        carried = stated.network.select((col("forward_mbps") + col("backward_mbps")).sum()).item()
+        whole = 2 * float(stated.network["bandwidth_mbps"].cast(pl.Float64).sum()) / MBPS.steps
+        figures["bandwidth_footprint"] = (
+            ratio(carried, whole, 1e-6 * whole, 0) if last > first else NOTHING
+        )
     if "elastic" in schedule.features:
         figures["reward_ratio"] = reward_ratio(requests.filter(ELASTIC))
     if "elastic" in schedule.features or schedule.is_slowed:
@@ -308,8 +397,13 @@ def figures_of(
 
 def unchecked(files: Files, figures: ExpectedMetrics) -> dict[str, str]:
     """Return the summary's metrics that the audit cannot check, each with the reason."""
-    known = {*NOT_METRICS, *OF_FEATURES, *figures}
+    known = {*NOT_METRICS, "gpu_fragmentation", *OF_FEATURES, *figures}
     reasons = {name: "the audit does not know it" for name in files.summary if name not in known}
+    reasons |= {
+        name: each.unknown
+        for name, each in figures.items()
+        if each.unknown and name in files.summary
+    }
     if not files.lists_watts:
         reasons["energy_kwh"] = "servers.parquet has no watts"
     return reasons

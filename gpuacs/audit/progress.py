@@ -20,7 +20,7 @@ class ProgressReplay:
     def __init__(self, schedule: StoredSchedule) -> None:
         requests = schedule.requests
         self.left = requests.select("runtime", "allowed").min_horizontal().to_list()  # at `since`
-        self.since = requests["start"].to_list()  # later than now while it is paused
+        self.since = requests["begins"].to_list()  # later than now while it is paused
         self.rate = [FULL] * requests.height
         self.due = [0] * requests.height  # once it has finished: when its work would be done
         self.stale: set[int] = set()  # running requests whose rates must be worked out again

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from gpuacs.audit.amounts import MBPS, SECONDS, UNITS, max_error_of
+from gpuacs.audit.files import REPLAYED
 from gpuacs.audit.findings import REQUEST, Violations, check_rules
 from gpuacs.audit.interference import InterferenceReplay
 from gpuacs.audit.progress import FULL, ProgressReplay
@@ -30,7 +31,7 @@ class Replay:
         self.clashes: list[Violations] = []
         self.moves: list[Violations] = []
         sharing = self.requests.filter(ACCEPTED, SHARING)
-        if not schedule.is_slowed and sharing.is_empty():
+        if features.isdisjoint(REPLAYED) and sharing.is_empty():
             return
         progress = ProgressReplay(schedule)
         if sharing.height:
@@ -83,7 +84,7 @@ class Replay:
         Past 71 years the tables round times, and a low rate magnifies that error.
         """
         finish, due, slack = col("finish"), col("due"), max_error_of(col("finish")) * FULL
-        limit = col("start") + col("walltime")
+        limit = col("begins") + col("walltime")
         kills = ~ELASTIC & self.schedule.kills_overruns
         overruns, in_time = kills & (due - slack > limit), kills & (due + slack <= limit)
         killed = col("status") == "killed"
@@ -98,7 +99,8 @@ class Replay:
         rows, subject = self.requests.filter(ACCEPTED, ~SHARING), REQUEST + ", at {finish}"
         units = UNITS | {"due": SECONDS}
         yield from check_rules(rows.filter(~col("interrupted")), subject, rules, units)
-        rules = {"is preempted, but its work is done at {due}": finish - due > slack}
+        is_off = (due - finish > slack) | (finish - due > slack + FULL)  # its work is rounded down
+        rules = {"is interrupted, but the work that it lists is done at {due}": is_off & ~ELASTIC}
         yield from check_rules(rows.filter("interrupted"), subject, rules, units)
 
     def check_shares(self) -> Iterator[Violations]:

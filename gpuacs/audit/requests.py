@@ -20,7 +20,7 @@ def times(schedule: StoredSchedule) -> Iterator[Violations]:
     status, reason, duration = col("status"), col("reason"), pl.min_horizontal(runtime, allowed)
     late = col("time") + walltime - deadline > 3 * max_error_of(deadline)
     # The replay checks just when a slowed request ends. A sharing job's runtime is what it took.
-    early, max_error = start + duration - finish, 3 * max_error_of(finish)
+    early, max_error = col("begins") + duration - finish, 3 * max_error_of(finish)
     wrong_finish = ((early > max_error) & ~interrupted) | (
         (-early > max_error) & (SHARING | (not schedule.is_slowed))
     )
@@ -32,7 +32,7 @@ def times(schedule: StoredSchedule) -> Iterator[Violations]:
         col("released").is_null() if "released" in schedule.files.tables["requests"] else False
     )
     arrival = pl.when(is_held).then(rejected_at).otherwise(pl.max_horizontal(submit, *holds))
-    waited = ~ELASTIC & ("preemption" not in schedule.features)
+    waited = ~ELASTIC & ("restarts" not in schedule.features)
     too_late = "too late for a walltime of {walltime} and a deadline of {deadline}"
     lengths = "a runtime of {runtime} and a walltime of {walltime}"
     rules = {
@@ -101,13 +101,19 @@ def grants(schedule: StoredSchedule) -> Iterator[Violations]:
     local = col("source_server") == col("target_server")
     words = "is within one server, but gets {bandwidth_mbps} of its {bandwidth_max_mbps}"
     rules[words] = local & (col("bandwidth_mbps") < col("bandwidth_max_mbps"))
-    yield from check_rules(schedule.links.filter(~ELASTIC), SUBJECT, rules)
+    links = schedule.links.filter(~ELASTIC)
+    if "max_min" in schedule.features:  # a transfer's demand follows from its volume
+        links = links.filter(col("volume").is_null())
+    yield from check_rules(links, SUBJECT, rules)
 
 
-def ends(links: pl.DataFrame) -> Iterator[Violations]:
+def ends(links: pl.DataFrame, is_shared: bool) -> Iterator[Violations]:
     """Check that a link has a path just if it needs one, and that it joins the right servers."""
     path, source, target = col("path"), col("source_server"), col("target_server")
-    routed, needs_one = path.list.len() > 0, (source != target) & (col("bandwidth_max_mbps") > 0)
+    has_traffic = (col("bandwidth_max_mbps") > 0) | (
+        col("volume").fill_null(0) > 0 if is_shared else False
+    )
+    routed, needs_one = path.list.len() > 0, (source != target) & has_traffic
     is_wrong = (path.list.first() != source) | (path.list.last() != target)
     servers = "from server {source_server} to server {target_server}"
     rules = {
@@ -129,7 +135,7 @@ def with_nodes(links: pl.DataFrame, hops: pl.DataFrame) -> pl.DataFrame:
 def paths(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check that each path follows physical links, through nodes that forward."""
     links, hops = schedule.links, schedule.hops
-    yield from ends(links.filter(~ELASTIC))
+    yield from ends(links.filter(~ELASTIC), "max_min" in schedule.features)
     missing = with_nodes(links, hops.filter(col("cable").is_null()))
     words = "its path {path} goes from {node} to {next}, which no physical link joins"
     yield violations(missing, f"{SUBJECT}: {words}")

@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import EXACT_BITS, LARGEST, LARGEST_INDEX, Floats, Ints, in_whole_units
+from gpuacs.audit.amounts import (
+    EXACT_BITS,
+    LARGEST,
+    LARGEST_INDEX,
+    SHARED_GPUS,
+    Floats,
+    Ints,
+    in_whole_units,
+)
 from gpuacs.audit.files import SLOWDOWNS, Files, where_needed
 from gpuacs.errors import quoted
 
@@ -38,11 +46,14 @@ class StoredSchedule:
     def __init__(self, files: Files) -> None:
         self.files, self.features = files, files.features
         self.is_slowed = not self.features.isdisjoint(SLOWDOWNS)
+        self.whole_gpu = SHARED_GPUS.steps if "shared_gpus" in self.features else 1
         self.kills_overruns = self.is_slowed and "overrun_kill" in self.features
 
     def table(self, name: str) -> pl.DataFrame:
         table, wanted = self.files.tables[name], where_needed(self.files.summary, name)
         lacking = [pl.lit(None, kind).alias(n) for n, kind in wanted.items() if n not in table]
+        if self.whole_gpu > 1 and "gpu" in table:
+            table = table.with_columns(SHARED_GPUS.whole(col("gpu").cast(pl.Float64)))
         return in_whole_units(table.with_columns(lacking))
 
     @cached_property
@@ -54,13 +65,21 @@ class StoredSchedule:
             elastic=col("vms").is_not_null() if has_jobs else False,
             sharing=col("reserves").eq_missing(False) if has_jobs else False,
             time=pl.coalesce("start", "rejected_at", "submit"),
-            allowed=col("walltime") + (col("overtime") if "site" in self.features else 0),
+            allowed=col("planned_walltime" if "restarts" in self.features else "walltime")
+            + (col("overtime") if "site" in self.features else 0),
             interrupted=col("interrupted") if "interrupted" in numbered else False,
+            begins=col("begins" if "begins" in numbered else "start"),
         )
 
     @cached_property
     def containers(self) -> pl.DataFrame:
-        return with_owners(self.table("containers"), self.requests)
+        """Where GPUs are shared, a pod of more than one is rounded up, in its first container."""
+        table, pod = with_owners(self.table("containers"), self.requests), ("row", "pod")
+        if self.whole_gpu == 1:
+            return table
+        asked, is_first = col("gpu").sum().over(pod), pl.struct(pod).is_first_distinct()
+        more = -asked % self.whole_gpu * (is_first & (asked > self.whole_gpu))
+        return table.with_columns(gpu=col("gpu") + more)
 
     @cached_property
     def links(self) -> pl.DataFrame:

@@ -26,7 +26,7 @@ def pods_of(schedule: StoredSchedule) -> pl.DataFrame:
     """Return a row for each pod that ran, with its request's rules."""
     pods = schedule.containers.filter(ACCEPTED, pl.struct("row", "pod").is_first_distinct())
     rules = schedule.requests.select("ran_in", "spread", "whole_nodes", "closure", "walltime")
-    return pods.select("request", "row", "pod", "server", "time", "partition").hstack(
+    return pods.select("request", "row", "pod", "server", "time", "partition", "server_set").hstack(
         rules[pods["row"]]
     )
 
@@ -34,17 +34,23 @@ def pods_of(schedule: StoredSchedule) -> pl.DataFrame:
 def partitions(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check that pods keep to their partitions, and have their servers to themselves if due."""
     pods = pods_of(schedule)
-    pods = pods.with_columns(schedule.servers["partitions"].gather(pods["server"]))
+    places = schedule.servers.select("server", "partitions").explode("partitions")
+    members = places.select("server", ran_in="partitions", is_member=True).unique()
+    pods = pods.join(members, ["server", "ran_in"], "left", maintain_order="left")
     # `ran_in` is the partition of a heterogeneous job's first component.
     is_bound = col("partition").eq_missing(col("partition").first().over("row"))
     rules = {
         "is on server {server}, outside its partition {ran_in}": is_bound
         & col("ran_in").is_not_null()
-        & ~col("partitions").list.contains(col("ran_in")),
+        & col("is_member").is_null(),
         "shares server {server} with another of its pods": col("spread")
         & ~pl.struct("row", "server").is_first_distinct(),
     }
     yield from check_rules(pods, POD, rules)
+    sets = schedule.table("server_sets").with_row_index("server_set").explode("servers")
+    sets = sets.select(col("server_set").cast(pl.Int64), server="servers")
+    strays = pods.drop_nulls("server_set").join(sets, ["server_set", "server"], "anti")
+    yield violations(strays, POD + ": is on server {server}, which it may not use")
     held = pods.unique(["row", "server"])
     if held["whole_nodes"].any():
         events, is_whole = schedule.events, held["whole_nodes"].fill_null(False).to_numpy()
@@ -64,7 +70,9 @@ def limits(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check that no start takes a group of requests past one of its limits."""
     table = schedule.table("limits").with_row_index("number")
     amounts = {name: amount.cast(pl.Int64) for name, (amount, _) in COUNTED.items()}
-    asked = schedule.containers.filter(ACCEPTED).group_by("row").agg(**amounts)
+    pods = schedule.containers.filter(ACCEPTED).group_by("row", "pod")
+    pods = pods.agg(col("cpu_min", "ram_min_gb").sum(), col("gpu").sum() // schedule.whole_gpu)
+    asked = pods.group_by("row").agg(**amounts)
     asked = asked.join(schedule.requests.select("row", "limit_class", "start", "walltime"), "row")
     events = schedule.events
     for resource, (_, unit) in COUNTED.items():
@@ -77,9 +85,9 @@ def limits(schedule: StoredSchedule) -> Iterator[Violations]:
             bound[resource],
         )
         held, caps = sweep.levels(amount.to_numpy()), table[sweep.holder]
-        # Python's integers hold amount × microseconds, which an int64 may not.
         ends = np.zeros(len(held))
         if caps["most_ahead"].is_not_null().any():
+            # Python's integers hold amount × microseconds, which an int64 may not.
             until = ints(bound, "start") + ints(bound, "walltime")
             ends = sweep.levels(amount.to_numpy().astype(object) * until)
             ends = (ends - held.astype(object) * events.time[sweep.event]).astype(np.float64)

@@ -9,14 +9,20 @@ from polars import col
 from gpuacs.audit.amounts import LARGEST, LARGEST_INDEX, LATEST, OF_HOLDS, SECONDS, UNITS
 from gpuacs.audit.attempts import ALLOCATION, ATTEMPT
 from gpuacs.audit.elastic import profiles
-from gpuacs.audit.files import JOB_COLUMNS, NODES, REAL, SHARES, WATTS, WHOLE
+from gpuacs.audit.files import JOB_COLUMNS, LATER_SHARES, NODES, REAL, SHARES, WATTS, WHOLE
 from gpuacs.audit.findings import CABLE, CONTAINER, LINK, REQUEST, SERVER, Violations, check_rules
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule
 from gpuacs.audit.site import COUNTED
 
 STATUSES = ["completed", "killed", "rejected"]
 REASONS = ["too_large", "deadline", "no_server", "no_bandwidth", "unplaceable"]
-REASONS += ["limit", "no_partition", "dependency"]
+REASONS += ["limit", "no_partition", "dependency", "no_progress", "no_match"]
+CHOICES = {
+    "status": STATUSES,
+    "reason": REASONS,
+    "resource": [*COUNTED],
+    "series": ["carbon", "price"],
+}
 SUBJECTS = {
     "requests": REQUEST,
     "attempts": ATTEMPT,
@@ -29,6 +35,9 @@ SUBJECTS = {
     "nodes": "node {node}",
     "migrations": "the move at {time} s",
     "allocations": ALLOCATION,
+    "outages": "the outage from {down} s",
+    "energy_series": "the {series} from {start} s",
+    "server_sets": "the set of servers {servers}",
     "limits": "the limit {limit}",
     "closures": "the closure from {start} s",
 }
@@ -36,13 +45,14 @@ SUBJECTS = {
 NULLABLE = {
     "requests": (
         *("reason", "start", "finish", "rejected_at", "deadline", "order", "finish_order"),
-        *(*JOB_COLUMNS, *OF_HOLDS, "recorded_start", "ran_in", "closure"),
+        *(*JOB_COLUMNS, *OF_HOLDS, "recorded_start", "ran_in", "closure", "slowdown"),
     ),
-    "containers": ("server", "cpu", "ram_gb", "class", "node", "partition"),
+    "containers": ("server", "cpu", "ram_gb", "class", "node", "partition", "devices"),
+    "outages": ("node", "link", "up"),
     "limits": ("most", "most_ahead"),
-    "links": ("bandwidth_mbps", "path"),
-    "servers": WATTS,
-    "timeline": SHARES,
+    "links": ("bandwidth_mbps", "path", "volume", "end", "mean_mbps"),
+    "servers": (*WATTS, "gpu_idle_watts", "gpu_peak_watts"),
+    "timeline": (*SHARES, *LATER_SHARES),
     "migrations": ("request", "pod"),
 }
 UNLISTED = {"its request is not listed in requests.parquet": col("row").is_null()}
@@ -56,8 +66,13 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
         yield f"{name} is missing", value.is_null()
     if kind in (REAL, WHOLE):
         largest = LATEST if unit is SECONDS else LARGEST
-        most = LARGEST_INDEX if kind == WHOLE else largest / (unit.steps if unit else 1)
-        possible = (value >= 0) & (value < most)  # Polars puts NaN above every number
+        most = (
+            LARGEST_INDEX
+            if kind == WHOLE and name != "volume"
+            else largest / (unit.steps if unit else 1)
+        )
+        least = -most if table == "energy_series" else 0  # a price may be negative
+        possible = (value >= least) & (value < most)  # Polars puts NaN above every number
         yield f"{it_is}, which is impossible", ~possible
         if unit:
             is_fraction = possible & unit.between_steps(value)
@@ -66,7 +81,7 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
         gaps = value.list.drop_nulls().list.len() < value.list.len()
         outside = (value.list.min() < 0) | (value.list.max() >= LARGEST_INDEX)
         yield f"{it_is}, which is not a list of nodes", gaps | outside
-    if choices := {"status": STATUSES, "reason": REASONS, "resource": [*COUNTED]}.get(name):
+    if choices := CHOICES.get(name):
         yield f"{it_is}, which is none of {', '.join(choices)}", ~value.is_in(choices)
 
 
@@ -100,7 +115,15 @@ def names(schedule: StoredSchedule) -> Iterator[Violations]:
         "is listed twice": col("row").is_not_null() & repeated("row", "container"),
         "is on server {server}, which does not exist": col("server") >= servers.height,
     }
+    if "site" in schedule.features:
+        is_unknown = col("server_set") >= schedule.table("server_sets").height
+        rules["is confined to the set {server_set}, which does not exist"] = is_unknown
     yield from check_rules(containers, CONTAINER, UNLISTED | rules)
+    if "failures" in schedule.features:
+        is_unknown = (col("kind") == "server") & ~col("node").is_between(0, servers.height - 1)
+        rules = {"is of a server that does not exist": is_unknown.fill_null(True)}
+        if "virtualization" not in schedule.features:
+            yield from check_rules(schedule.files.tables["outages"], SUBJECTS["outages"], rules)
     rules = {
         f"its {end} is not a container of the request": ~ELASTIC & ~col(f"{end}_found")
         for end in ("source", "target")

@@ -7,14 +7,17 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from gpuacs.audit import attempts
 from gpuacs.audit.amounts import SECONDS, Floats, Ints, in_whole_units, max_error, max_error_of
-from gpuacs.audit.attempts import IS_FIRST, IS_LAST, requeued
+from gpuacs.audit.attempts import IS_FIRST, IS_LAST
 from gpuacs.audit.capacity import Usage
 from gpuacs.audit.findings import Violations, check_rules
+from gpuacs.audit.restarts import is_about_gpus, outages_of
 from gpuacs.audit.schedule import ACCEPTED, StoredSchedule, ints, summed, with_owners
 from gpuacs.audit.virtualization import HostReplay
 
 SUBJECT = "the timeline at {time}"
+OF_NETWORK = ("link_fragmentation", "bandwidth_footprint")
 ROUNDING = 1e-11  # of a long sum of floats, as a share of its terms' magnitudes
 
 
@@ -56,26 +59,35 @@ def queued(stated: StoredSchedule) -> StepFunction:
     """Return the length of the queue. A site may hold a preempted request for a while."""
     requests = stated.requests
     since = col("released" if "released" in stated.files.tables["requests"] else "submit")
-    if "preemption" not in stated.features:
+    if "restarts" not in stated.features:
         return count_of(requests.select(since, "time"))
-    attempts = with_owners(stated.table("attempts"), requests)
-    first = attempts.filter(IS_FIRST).select("row", first="start")
+    listed = with_owners(stated.table("attempts"), requests)
+    first = listed.filter(IS_FIRST).select("row", first="booked")
     waits = requests.join(first, "row", "left").select(since, until=pl.coalesce("first", "time"))
-    following = pl.when(~IS_LAST).then(col("start").shift(-1)).when(~ACCEPTED).then("time")
-    again = attempts.select(col("end").alias(waits.columns[0]), until=following)
+    following = pl.when(~IS_LAST).then(col("booked").shift(-1)).when(~ACCEPTED).then("time")
+    again = listed.select(col("end").alias(waits.columns[0]), until=following)
     if "site" in stated.features:
         return replace(count_of(waits), unknown=count_of(again))
     return count_of(pl.concat([waits, again]))
 
 
 def with_lost_paths(gauges: Gauges, stated: StoredSchedule) -> Gauges:
-    """Allow for the paths of interrupted attempts, which are not stored."""
-    linked = requeued(stated.files).join(stated.files.tables["links"], "request", "semi")
-    unknown = count_of(in_whole_units(linked).select("start", "end"))
-    network = {name: gauges[name] for name in ("link_fragmentation", "bandwidth_footprint")}
-    return gauges | {
-        name: each and replace(each, unknown=unknown) for name, each in network.items()
-    }
+    """Allow for the paths that are not stored: earlier attempts', and those before a rerouting."""
+    unknown = count_of(
+        in_whole_units(attempts.with_lost_paths(stated.files)).select("booked", "end")
+    )
+    return gauges | {n: (g := gauges[n]) and replace(g, unknown=unknown) for n in OF_NETWORK}
+
+
+def down_share(stated: StoredSchedule, last: int) -> StepFunction | None:
+    sizes = ints(stated.servers, "gpu" if is_about_gpus(stated) else "cpu").astype(np.float64)
+    if "restarts" not in stated.features or not sizes.sum():
+        return None
+    if "failures" not in stated.features:
+        return count_of(stated.requests.select("submit", "time").clear())
+    down = outages_of(stated, "server")
+    times = ints(down, "down").clip(max=last), ints(down, "up").clip(max=last)
+    return held(sizes[ints(down, "node")] / sizes.sum(), *times)
 
 
 def gauges_of(
@@ -118,7 +130,13 @@ def gauges_of(
         times, used, _ = np.array(hosts.changes, np.int64).reshape(-1, 3).T
         cores = max(1, sum(host.cpu for host in hosts.hosts))
         gauges["packing"] = StepFunction(times, used / cores, hosts.stepped_cpu / cores)
-    return with_lost_paths(gauges, stated) if "preemption" in stated.features else gauges
+    if "gpu_footprint" in stated.files.tables["timeline"]:
+        gauges["gpu_footprint"] = footprint(schedule.containers, col("gpu"), granting["gpu"])
+        if not (hosts and "failures" in stated.features):  # there it is nodes that fail
+            gauges["down_share"] = down_share(stated, int(events.time.max(initial=0)))
+    if "max_min" in stated.features:
+        return {name: gauge for name, gauge in gauges.items() if name not in OF_NETWORK}
+    return with_lost_paths(gauges, stated) if "restarts" in stated.features else gauges
 
 
 def extent(schedule: StoredSchedule) -> Iterator[Violations]:

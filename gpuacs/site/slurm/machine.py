@@ -185,6 +185,7 @@ class Machine:
         capacities = [below[child] * (bandwidth or DEFAULT_BANDWIDTH) for child in sources]
         if sum(capacities) > MAX_TOTAL:
             raise InputError("slurm.conf: the links add up to more than 2^62 bit/s")
+        models = tuple("|".join(sorted(node.gpu_models)) or None for node in self.nodes)
         datacenter = replace(
             without_network(*self.sizes.T.copy()),
             nodes=len(names),
@@ -192,6 +193,7 @@ class Machine:
             cable_target=np.array([parent[child] for child in sources], np.int32),
             cable_capacity=np.array(capacities, np.int64),
             names=tuple(self.names),
+            gpu_models=models if any(models) else None,
         )
         notes = []
         others = next((each.children for each in tree if each.name == "(other nodes)"), ())
