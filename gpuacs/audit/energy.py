@@ -6,6 +6,7 @@ from polars import col
 
 from gpuacs.audit.amounts import SECONDS, Floats, Ints
 from gpuacs.audit.capacity import SweepLine
+from gpuacs.audit.expected import ROUNDING, ExpectedMetrics, ratio, unknown
 from gpuacs.audit.files import WATTS
 from gpuacs.audit.restarts import outages_of
 from gpuacs.audit.schedule import StoredSchedule, ints
@@ -83,3 +84,39 @@ class PowerModel:
             )
             for watts, start, end in self.periods(first, last)
         )
+
+
+def figures(
+    schedule: StoredSchedule, busy: Ints, hosts: HostReplay | None, first: int, last: int
+) -> ExpectedMetrics:
+    """Return the energy drawn, and its carbon and cost."""
+    servers, features = schedule.servers, schedule.features
+    if WATTS[0] not in servers or servers[WATTS[0]].has_nulls():
+        return {}
+    model = PowerModel(schedule)
+    steps = (
+        hosts.steps + 2 * servers.height
+        if hosts
+        else 4 * (schedule.containers.height + servers.height)
+    )
+    error = schedule.time_error * steps * model.most + ROUNDING * model.most * servers.height * (
+        last - first
+    )
+    drawn = model.energy_of_hosts(hosts, busy, last - first) if hosts else model.energy(first, last)
+    figures = {"energy_kwh": ratio(drawn, WATT_MICROSECONDS_PER_KWH, error, 0)}
+    if hosts and ("failures" in features or model.per_gpu.any()):
+        figures["energy_kwh"] = unknown("the tables do not give all that hosts drew")
+    for (series,), table in (
+        schedule.table("energy_series").group_by("series") if "energy" in features else ()
+    ):
+        name, unit = ("carbon_kg", 1000) if series == "carbon" else ("energy_cost", 1)
+        whole, most = (
+            unit * WATT_MICROSECONDS_PER_KWH,
+            float(table.select(col("value").abs().max()).item()),
+        )
+        figures[name] = unknown("the tables do not say when each server was on")
+        if not hosts and "power_down" not in features:
+            figures[name] = ratio(
+                model.weighted(table.sort("start"), first, last), whole, error * most, 0
+            )
+    return figures

@@ -1,18 +1,15 @@
 """Recomputing the metrics of the summary from the tables."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit import restarts
+from gpuacs.audit import energy, restarts
 from gpuacs.audit.amounts import (
-    CORES,
-    EXACT_BITS,
     MBPS,
     SECONDS,
     Floats,
@@ -21,17 +18,16 @@ from gpuacs.audit.amounts import (
     max_error_of,
 )
 from gpuacs.audit.attempts import WAS_PREEMPTED
-from gpuacs.audit.energy import WATT_MICROSECONDS_PER_KWH, PowerModel
-from gpuacs.audit.files import LATER_SHARES, SHARES, WATTS, Files
+from gpuacs.audit.expected import NOTHING, ROUNDING, Expected, ExpectedMetrics, p90, ratio, unknown
+from gpuacs.audit.files import LATER_SHARES, SHARES, Files
 from gpuacs.audit.findings import Violations
+from gpuacs.audit.host_metrics import host_figures, steady_figures
 from gpuacs.audit.progress import FULL
 from gpuacs.audit.replay import Replay
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints, summed
-from gpuacs.audit.timeline import ROUNDING, Gauges, StepFunction
-from gpuacs.audit.virtualization import HostReplay
+from gpuacs.audit.timeline import Gauges, StepFunction
 from gpuacs.errors import quoted
 
-RELATIVE_ERROR = 1e-9
 HOUR = 3600 * SECONDS.steps
 SLOWDOWN_FLOOR = 10 * SECONDS.steps
 
@@ -64,40 +60,6 @@ IS_LATE = (col("finish") > col("deadline")).fill_null(False)
 MAY_BE_LATE = ((col("finish") == col("deadline")) & (max_error_of(col("finish")) > 0)).fill_null(
     False
 )
-
-
-class Expected(NamedTuple):
-    """A metric's value according to the tables, and how far from it the summary's may be."""
-
-    value: float | None
-    error: float = 0  # beyond RELATIVE_ERROR
-    unknown: str = ""  # if the tables cannot give it, why
-
-    def allows(self, stated: object) -> bool:
-        if stated is None:
-            return self.value is None or self.error == math.inf
-        if self.value is None or isinstance(stated, bool) or not isinstance(stated, int | float):
-            return False
-        margin = self.error + (0 if type(self.value) is int else RELATIVE_ERROR * abs(self.value))
-        return self.value - margin <= stated <= self.value + margin
-
-
-ExpectedMetrics = dict[str, Expected]
-NOTHING = Expected(None)
-p90 = partial(np.percentile, q=90)
-
-
-def unknown(reason: str) -> Expected:
-    return Expected(None, unknown=reason)
-
-
-def ratio(top: float, bottom: float, top_error: float, bottom_error: float) -> Expected:
-    """Divide two amounts that each have an error. If the bottom may be 0, any value is allowed."""
-    if bottom <= bottom_error:
-        return Expected(0, math.inf) if bottom_error else NOTHING
-    return Expected(
-        top / bottom, (top_error + top / bottom * bottom_error) / (bottom - bottom_error)
-    )
 
 
 def counts(requests: pl.DataFrame) -> ExpectedMetrics:
@@ -204,59 +166,6 @@ def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, s
     return Expected(float(np.mean(shares[counted] / asked[counted]))) if counted.any() else NOTHING
 
 
-def energy(
-    schedule: StoredSchedule, busy: Ints, hosts: HostReplay | None, first: int, last: int
-) -> ExpectedMetrics:
-    """Return the energy drawn, and its carbon and cost."""
-    servers, features = schedule.servers, schedule.features
-    if WATTS[0] not in servers or servers[WATTS[0]].has_nulls():
-        return {}
-    model = PowerModel(schedule)
-    steps = (
-        hosts.steps + 2 * servers.height
-        if hosts
-        else 4 * (schedule.containers.height + servers.height)
-    )
-    error = schedule.time_error * steps * model.most + ROUNDING * model.most * servers.height * (
-        last - first
-    )
-    drawn = model.energy_of_hosts(hosts, busy, last - first) if hosts else model.energy(first, last)
-    figures = {"energy_kwh": ratio(drawn, WATT_MICROSECONDS_PER_KWH, error, 0)}
-    if hosts and ("failures" in features or model.per_gpu.any()):
-        figures["energy_kwh"] = unknown("the tables do not give all that hosts drew")
-    for (series,), table in (
-        schedule.table("energy_series").group_by("series") if "energy" in features else ()
-    ):
-        name, unit = ("carbon_kg", 1000) if series == "carbon" else ("energy_cost", 1)
-        whole, most = (
-            unit * WATT_MICROSECONDS_PER_KWH,
-            float(table.select(col("value").abs().max()).item()),
-        )
-        figures[name] = unknown("the tables do not say when each server was on")
-        if not hosts and "power_down" not in features:
-            figures[name] = ratio(
-                model.weighted(table.sort("start"), first, last), whole, error * most, 0
-            )
-    return figures
-
-
-def of_restarts(stated: StoredSchedule, down: Expected, makespan: int) -> ExpectedMetrics:
-    """Return the number of failed attempts, and what became of the capacity."""
-    failed = int((stated.files.tables["attempts"]["cause"] == "failed").sum())
-    granting = stated.table("nodes" if "virtualization" in stated.features else "servers")
-    size = float(
-        granting["gpu" if restarts.is_about_gpus(stated) else "cpu"].cast(pl.Float64).sum()
-    )
-    error = 4.0 * stated.time_error * size * stated.files.tables["attempts"].height
-    spent = restarts.capacity_spent(stated)
-    figures = {name: ratio(area, size * makespan, error, 0) for name, area in spent.items()}
-    idle = down
-    if down.value is not None and size * makespan:
-        left = 1 - sum(spent.values()) / (size * makespan) - down.value
-        idle = Expected(max(left, 0.0), down.error + ROUNDING + 4 * error / (size * makespan))
-    return figures | {"interruptions": Expected(failed), "idle_share": idle}
-
-
 def gpu_allocation(schedule: StoredSchedule, gauge: StepFunction | None) -> Expected:
     """Return the share of the GPUs that is held once the last request has arrived."""
     last = int(ints(schedule.requests, "submit").max(initial=0))
@@ -284,55 +193,6 @@ def reward_ratio(jobs: pl.DataFrame) -> Expected:
         unsure=col("reward").filter(MAY_BE_LATE).sum(),
     ).row(0)
     return ratio(earned, offered, unsure, 0)
-
-
-def move_totals(schedule: StoredSchedule, hosts: HostReplay, last: int) -> dict[str, float]:
-    """Return the totals of the migrations up to the time `last`."""
-    moves = schedule.table("migrations").filter(col("time") <= last)
-    outcomes = [shed for time, shed in hosts.outcomes if time <= last]
-    return {
-        "migrations": moves.height,
-        "migration_successes": sum(outcomes),
-        "migration_failures": len(outcomes) - sum(outcomes),
-        "cpu_shed": sum(moves["cpu"].to_list()) / CORES.steps,
-        "penalty_time": sum(moves["pause"].to_list()) / SECONDS.steps,
-    }
-
-
-def host_figures(
-    schedule: StoredSchedule, hosts: HostReplay, first: int, last: int, near: int
-) -> ExpectedMetrics:
-    """Return the metrics of hosts up to `last`. An event within `near` of it may count or not."""
-    least, most = (move_totals(schedule, hosts, last + side * near) for side in (-1, 1))
-    cpu_time = sum(used * (last - time) for time, used, _ in hosts.changes if time < last)
-    cores, max_error = sum(host.cpu for host in hosts.hosts), schedule.time_error
-    unsure = cores * (near + 2 * max_error)
-    moved = unsure + max_error * hosts.stepped_cpu
-    counts = {name: Expected(least[name], most[name] - least[name]) for name in least}
-    return {"packing": ratio(cpu_time, cores * (last - first), moved, unsure), **counts}
-
-
-def p90_total_time(requests: pl.DataFrame, end: int, near: int) -> Expected:
-    """Return the 90th percentile total time of the requests that have finished by `end`."""
-    ended = requests.filter(col("finish") <= end + near)
-    if (ended["finish"] > end - near).any():
-        return Expected(0, math.inf)  # the tables cannot tell which requests those are
-    total_times = (ints(ended, "finish") - ints(ended, "submit")) / SECONDS.steps
-    return Expected(float(p90(total_times)), near / SECONDS.steps) if ended.height else NOTHING
-
-
-def steady_figures(schedule: StoredSchedule, hosts: HostReplay, first: int) -> ExpectedMetrics:
-    """Return the metrics of the steady state.
-
-    It ends 5% of the mean runtime after the last submit.
-    """
-    requests = schedule.requests
-    work = sum(requests.select("runtime", "walltime").min_horizontal().to_list())
-    end = int(ints(requests, "submit").max(initial=0)) + work // (20 * max(1, requests.height))
-    near = 3 * (end >> EXACT_BITS)
-    steady = host_figures(schedule, hosts, first, end, near)
-    steady["p90_total_time"] = p90_total_time(requests, end, near)
-    return {f"steady_{name}": figure for name, figure in steady.items()}
 
 
 def figures_of(
@@ -365,9 +225,9 @@ def figures_of(
     }
     if started.height:
         figures["makespan"] = Expected((last - first) / SECONDS.steps, 2 * unsure / SECONDS.steps)
-        figures |= energy(schedule, busy, replay.hosts, first, last)
+        figures |= energy.figures(schedule, busy, replay.hosts, first, last)
     if "restarts" in stated.features:
-        figures |= of_restarts(stated, figures["down_share"], last - first)
+        figures |= restarts.figures(stated, figures["down_share"], last - first)
     if "fill" in stated.features:
         figures["gpu_allocation"] = gpu_allocation(stated, gauges["gpu_footprint"])
     if stated.files.summary.get("gpu_fragmentation") is not None:

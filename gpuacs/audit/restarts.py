@@ -7,6 +7,7 @@ from polars import col
 
 from gpuacs.audit.amounts import Floats, max_error_of
 from gpuacs.audit.attempts import ATTEMPT, IS_FIRST, IS_LAST, WAS_PREEMPTED
+from gpuacs.audit.expected import ROUNDING, Expected, ExpectedMetrics, ratio
 from gpuacs.audit.findings import Violations, check_rules, violations
 from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints, summed, with_owners
 
@@ -137,3 +138,18 @@ def cut_paths(stated: StoredSchedule, outages: pl.DataFrame) -> Iterator[Violati
         found = last_outage(rows.drop_nulls(by), outages.drop_nulls(by), by, "finish")
         words = f"request {{request}}: has a path over {by} {{{by}}}, which is down from {{down}}"
         yield violations(found.filter(col("up") > col("finish")), words)
+
+
+def figures(stated: StoredSchedule, down: Expected, makespan: int) -> ExpectedMetrics:
+    """Return the number of failed attempts, and what became of the capacity."""
+    failed = int((stated.files.tables["attempts"]["cause"] == "failed").sum())
+    granting = stated.table("nodes" if "virtualization" in stated.features else "servers")
+    size = float(granting["gpu" if is_about_gpus(stated) else "cpu"].cast(pl.Float64).sum())
+    error = 4.0 * stated.time_error * size * stated.files.tables["attempts"].height
+    spent = capacity_spent(stated)
+    figures = {name: ratio(area, size * makespan, error, 0) for name, area in spent.items()}
+    idle = down
+    if down.value is not None and size * makespan:
+        left = 1 - sum(spent.values()) / (size * makespan) - down.value
+        idle = Expected(max(left, 0.0), down.error + ROUNDING + 4 * error / (size * makespan))
+    return figures | {"interruptions": Expected(failed), "idle_share": idle}

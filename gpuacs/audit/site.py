@@ -8,6 +8,7 @@ from polars import col
 
 from gpuacs.audit.amounts import CORES, GB, SECONDS, Ints
 from gpuacs.audit.capacity import SweepLine
+from gpuacs.audit.expected import RELATIVE_ERROR
 from gpuacs.audit.findings import Violations, check_rules, violations
 from gpuacs.audit.schedule import ACCEPTED, StoredSchedule, ints
 
@@ -19,7 +20,6 @@ COUNTED = {  # what a limit can cap: a request's amount of it, and the units in 
     "ram_gb": (col("ram_min_gb").sum(), GB.steps),
     "gpu": (col("gpu").sum(), 1),
 }
-ROUNDING = 1e-9
 
 
 def pods_of(schedule: StoredSchedule) -> pl.DataFrame:
@@ -97,7 +97,7 @@ def limits(schedule: StoredSchedule) -> Iterator[Violations]:
             f"takes the {resource} of {{limit}} to {{held}}, past its {{most}}": col("held")
             > col("most"),
             f"takes the {resource} × seconds of {{limit}} to {{ahead}}, past its {{most_ahead}}": (
-                col("ahead") > col("most_ahead") * (1 + ROUNDING)
+                col("ahead") > col("most_ahead") * (1 + RELATIVE_ERROR)
             ),
         }
         is_start = events.start[events.request[sweep.event]] == sweep.event

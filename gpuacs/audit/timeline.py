@@ -11,6 +11,7 @@ from gpuacs.audit import attempts
 from gpuacs.audit.amounts import SECONDS, Floats, Ints, in_whole_units, max_error, max_error_of
 from gpuacs.audit.attempts import IS_FIRST, IS_LAST
 from gpuacs.audit.capacity import Usage
+from gpuacs.audit.expected import ROUNDING
 from gpuacs.audit.findings import Violations, check_rules
 from gpuacs.audit.restarts import is_about_gpus, outages_of
 from gpuacs.audit.schedule import ACCEPTED, StoredSchedule, ints, summed, with_owners
@@ -18,7 +19,6 @@ from gpuacs.audit.virtualization import HostReplay
 
 SUBJECT = "the timeline at {time}"
 OF_NETWORK = ("link_fragmentation", "bandwidth_footprint")
-ROUNDING = 1e-11  # of a long sum of floats, as a share of its terms' magnitudes
 
 
 @dataclass(frozen=True)
