@@ -74,8 +74,7 @@ def recorded_waits(result: "Result") -> "Waits | None":
         return None
     from pipeline.report.run.waits import Waits
 
-    waits = Waits.of(result.requests, result.containers)
-    return waits if waits.has_record else None
+    return Waits.of(result.requests, result.containers)
 
 
 def metric_lines(result: "Result") -> dict[str, str]:
@@ -91,6 +90,13 @@ def metric_lines(result: "Result") -> dict[str, str]:
         "Rejected": f"{summary['rejected']:,}" + (f" ({why})" if why else ""),
         "Killed at walltime": f"{summary['killed']:,}",
     }
+    if summary["killed"] and "restarts" in summary["features"]:
+        from pipeline.report.run.endings import ENDINGS, cut_short
+
+        counts = {"killed": 0} | cut_short(result.requests, result.attempts)
+        lines |= {ENDINGS[cause][0]: f"{count:,}" for cause, count in counts.items()}
+    if summary["preemptions"]:
+        lines["Preemptions"] = f"{summary['preemptions']:,}"
     moot = moot_metrics(summary, is_pooled(result.scenario.layout))
     for name, metric in REPORTED.items():
         value = summary[name]
@@ -103,17 +109,23 @@ def metric_lines(result: "Result") -> dict[str, str]:
 
 def print_summary(result: "Result", out: Path | None) -> None:
     """Print the scenario in brief, its metrics, and where its tables are."""
-    from pipeline.report.formatting import describe
+    from gpuacs.scale import CORE
+    from pipeline.report.formatting import counted, describe, figure
 
     waits = recorded_waits(result)
     finding = waits and waits.finding(result.scenario.settings())
     if finding:
         terminal.paragraph(f"{finding.text}\n", "yellow" if finding.is_mismatch else None)
-    for label, text in describe(result.scenario).items():
+    lines = describe(result.scenario)
+    if result.scenario.layout.slurm or result.scenario.layout.scale != 1:
+        cpu = result._run.datacenter.cpu
+        lines["Size"] = f"{counted(len(cpu), 'server')}, {figure(cpu.sum() / CORE)} cores in all"
+    for label, text in lines.items():
         terminal.say(f"{label:<13}{text}")
     terminal.say()
     for label, text in metric_lines(result).items():
         terminal.say(f"{label:<28}{text}")
+    waits = waits if waits and waits.has_record else None
     if waits:
         from pipeline.report import recorded
 

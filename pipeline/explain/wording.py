@@ -8,6 +8,7 @@ import polars as pl
 
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.results.wording import duration, figure
+from gpuacs.scale import GB
 from pipeline.explain.causes import CAUSES, MOMENTS, Explainer, Obstacle
 from pipeline.explain.history import RESOURCES, UNIT, PodKind
 from pipeline.explain.limits import Breach
@@ -37,7 +38,13 @@ WHEN_EMPTY = ("too_large", "unplaceable", "limit", "no_match")  # these may hold
 
 def amount(resource: str, value: float) -> str:
     if resource == "ram_gb":
-        return f"{figure(value)} GB of memory"
+        in_bytes = round(value * GB)
+        is_binary = in_bytes % 2**20 == 0 and in_bytes % 10**6 != 0  # as Slurm and Kubernetes count
+        return (
+            f"{figure(in_bytes / 2**30)} GiB of memory"
+            if is_binary
+            else f"{figure(value)} GB of memory"
+        )
     return f"{figure(value)} {NOUNS[resource]}{'' if value == 1 else 's'}"
 
 
@@ -77,10 +84,11 @@ def of_shortage(shortage: Shortage, servers: int) -> str:
         at = RESOURCES.index(shortage.resource)
         needed = amount(shortage.resource, pods.need[at] * float(pods.count) / UNIT)
         free = shortage.free[at] / UNIT
+        left = amount("ram_gb", free).removesuffix(" of memory") if at == 1 else figure(free)
         place = ", but not on one GPU" * bool(
             free * UNIT >= pods.need[at] * float(pods.count) and at == 2
         )
-        return f"It needs {needed}, and its one server had {figure(free)} free{place}."
+        return f"It needs {needed}, and its one server had {left} free{place}."
     room = f"for only {shortage.room:,}" if shortage.room else "for none"
     text = f"It has {counted(pods.count, 'pod')} of {size(pods.need)}, and there was room {room}."
     among = f"Of the {usable:,} servers" + f" that it may use ({servers:,} in all)" * (
@@ -223,6 +231,11 @@ def of_rejection(explainer: Explainer, request: Request) -> list[str]:
                 "Even with nothing running:",
                 f"  {of_shortage(shortage, len(explainer.every))}",
             ]
+    if reason == "limit" and explainer.scheduler.get("dispatch") != "immediate":
+        return [
+            "It passes no cap on running jobs, so this is a limit on one job, such as its "
+            "partition's MaxTime or MaxNodes. The notes that gpuacs run printed name it."
+        ]
     if reason == "deadline" and request["deadline"] is not None:
         return [f"Its deadline is at {clock(request['deadline'])}."]
     if reason == "dependency":

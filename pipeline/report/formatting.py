@@ -142,7 +142,9 @@ def moot_metrics(summary: Mapping[str, Any], is_pool: bool) -> list[str]:
         return [name for name in REPORTED if name not in OF_FILLS]
     can_stop = {"failures", "preemption"} & {*summary["features"]} or summary["interruptions"]
     has_stops = bool(can_stop or summary["checkpoint_share"])
-    return [*(OF_SERVERS if is_pool else ()), *(() if has_stops else OF_INTERRUPTIONS)]
+    moot = [*(OF_SERVERS if is_pool else ()), *(() if has_stops else OF_INTERRUPTIONS)]
+    has_links = summary["link_utility"] is not None or summary["bandwidth_footprint"]
+    return moot if has_links else [*moot, "bandwidth_footprint", "link_fragmentation"]
 
 
 def describe_neighbours(scenario: Scenario) -> dict[str, str]:
@@ -177,6 +179,8 @@ def describe(scenario: Scenario) -> dict[str, str]:
     elif isinstance(workload, FittedGenerator):
         source = f"{workload.generator}, seed {scenario.seed}"
     keys = [key for key in POLICIES if key not in OF_SERVERS or not is_pooled(scenario.layout)]
+    if scenario.layout.slurm and not getattr(workload, "split", True):  # its jobs have no links
+        keys = [key for key in keys if key != "routing"]
     scheduler = scenario.scheduler.model_dump(exclude_none=True)
     return {
         "Data centre": describe_datacenter(*scenario.layout),

@@ -53,11 +53,14 @@ def time_cell(seconds: float | None, style: str = "") -> Cell:
 
 def waits_table(by: str, rows: pl.DataFrame, columns: Mapping[str, str], title: str) -> ReportTable:
     """Make a table of some groups' waits. `columns` maps each column of times to its heading."""
-    head = [name(HEADINGS[by]), Cell("Jobs"), *map(Cell, columns.values())]
+    counts = {"requests": "Jobs"}
+    rows = rows.with_columns(rejected=pl.col("requests") - pl.col("accepted"))
+    counts |= {"rejected": "Rejected"} if rows["rejected"].max() else {}
+    head = [name(HEADINGS[by]), *map(Cell, counts.values()), *map(Cell, columns.values())]
     body = [
         [
             Cell(row["group"], "name keyed", value=place),
-            Cell(f"{row['requests']:,.0f}", value=row["requests"]),
+            *(Cell(f"{row[column]:,.0f}", value=row[column]) for column in counts),
             *(time_cell(row[column]) for column in columns),
         ]
         for place, row in enumerate(rows.iter_rows(named=True))

@@ -11,13 +11,14 @@ from pipeline.report.page import ReportTable
 FAR = 0.25  # of the recorded wait
 FAR_IN_A_PART = 2  # times, for a tail or a group, since those are noisier than the mean
 LEAST_JOBS = 0.05  # the share that a group needs, to be named for its own mismatch
+MOST_REJECTED = 0.01  # of the jobs or of the work
 COLUMNS = {
     "recorded_mean_delay": "Recorded mean",
     "mean_delay": "Simulated mean",
     "recorded_p95_delay": "Recorded 95th percentile",
     "p95_delay": "Simulated 95th percentile",
 }
-EXCESS = (pl.col("mean_delay") - pl.col("recorded_mean_delay")) * pl.col("requests")
+EXCESS = (pl.col("mean_delay") - pl.col("recorded_mean_delay")) * pl.col("accepted")
 ADVICE = (
     "The site may have had other rules, limits or outages, so do not take these waits as a "
     "forecast of the site's."
@@ -30,6 +31,24 @@ class Finding:
 
     text: str
     is_mismatch: bool = False
+
+
+@dataclass(frozen=True)
+class Rejections:
+    """The jobs that a log ran and its replay rejected. Neither side's waits include them."""
+
+    count: float = 0
+    jobs: float = 0  # in all
+    work: float = 0  # their share of it
+    reasons: str = ""
+
+    @property
+    def are_many(self) -> bool:
+        return self.count > 0 and max(self.count / self.jobs, self.work) > MOST_REJECTED
+
+    def __str__(self) -> str:
+        why = f" ({self.reasons})" * bool(self.reasons)
+        return f"it rejects {self.count:,.0f} of the log's {self.jobs:,.0f} jobs{why}"
 
 
 def is_far(simulated: float, recorded: float) -> bool:
@@ -74,27 +93,32 @@ def far_parts(groups: pl.DataFrame) -> list[str]:
 
 def finding(
     subject: str,
-    means: tuple[float, float],
+    means: tuple[float, float] | None,
     groups: pl.DataFrame,
     changes: list[str],
+    rejections: Rejections,
     tails: tuple[float, float] | None = None,
 ) -> Finding:
     """Say whether a replay reproduces its log's waits, and if not, where it fails to.
 
     Args:
         subject: What was simulated, as a sentence would begin with it.
-        means: The mean wait, simulated and recorded.
+        means: The mean wait, simulated and recorded, unless every job was rejected.
         groups: Its waits by group.
         changes: How it alters the log's load or machine, which makes it a what-if.
+        rejections: The jobs of the log that it did not run.
         tails: The 95th percentile of the wait, simulated and recorded.
     """
-    simulated, recorded = means
+    simulated, recorded = means or (0, 0)
     both = f"the mean wait is {duration(simulated)}, and the log records {duration(recorded)}"
+    if rejections.count:
+        both = f"{rejections}. For the rest, {both}" if means else str(rejections)
     if changes:
-        return Finding(
-            f"{subject} is a what-if, with {in_a_row(changes)}: {both}. To see what the change "
-            "itself does, compare it with a replay that has no change."
-        )
+        advice = "To see what the change itself does, compare it with a replay that has no change."
+        text = f"{subject} is a what-if, with {in_a_row(changes)}: {both}. {advice}"
+        return Finding(text, is_mismatch=rejections.are_many)
+    if rejections.are_many:
+        return Finding(f"{subject} does not reproduce the log: {both}.", is_mismatch=True)
     if is_far(simulated, recorded):
         places = where(groups, simulated > recorded)
         text = f"{subject} does not reproduce the recorded waits: {both}.{places} {ADVICE}"

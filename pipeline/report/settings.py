@@ -28,6 +28,7 @@ UNCHANGED: dict[str, Settings] = {
         "walltime_limit": None,
         "estimates": 1,
         "fill": None,
+        "route": None,
     },
     "datacenter": {"scale": 1},
     "slurm": {"parameters": None, "partitions": None},
@@ -97,7 +98,7 @@ def changes_to_log(settings: Settings) -> list[str]:
         f"{name}.{key} {'changed' if isinstance(value, Mapping | list) else f'at {value}'}"
         for name, unchanged in UNCHANGED.items()
         for key, usual in unchanged.items()
-        if (value := section(settings, name).get(key)) not in (usual, None, {})
+        if (value := section(settings, name).get(key)) not in (usual, None, {}, [])
     ]
     found += [name for name in FURTHER_EFFECTS if settings.get(name)]
     layout = layout_of(settings)

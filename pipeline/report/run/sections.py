@@ -2,12 +2,15 @@
 
 import shlex
 
+import polars as pl
+
 from gpuacs.results.metrics import REPORTED
 from pipeline.explain.causes import CAUSES, MOMENTS, Explainer
-from pipeline.report.formatting import amount, counted, moot_metrics, policies_of
+from pipeline.report.formatting import amount, counted, in_a_row, moot_metrics, policies_of
 from pipeline.report.groups import time_cell
 from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
 from pipeline.report.run import flows, gantt, gpus, load, neighbours, operations, plots, wait_plots
+from pipeline.report.run.endings import ENDINGS, cut_short
 from pipeline.report.run.waits import Waits
 from pipeline.report.settings import datacenter_name, is_pool, section, workload_name
 from pipeline.report.stored import StoredRun
@@ -48,9 +51,14 @@ def answer(run: StoredRun) -> str:
         text += f", and earned {value('reward_ratio')} of the reward."
     else:
         text += "." if summary["utility"] in (None, 1) else f", at a utility of {value('utility')}."
-    if killed := summary["killed"]:
-        were_killed = "was killed at its" if killed == 1 else "were killed at their"
-        text += f" {killed:,} {were_killed} walltime"
+    if summary["killed"]:
+        attempts = run.columns("attempts", {"request": pl.String, "cause": pl.String})
+        endings = [
+            f"{n:,} {'was' if n == 1 else 'were'} "
+            + ENDINGS[cause][1].format(its="its" if n == 1 else "their")
+            for cause, n in cut_short(run.requests, attempts).items()
+        ]
+        text += f" {in_a_row(endings)}"
         has_work = summary["work_ratio"] is not None
         text += f", and {value('work_ratio')} of the work ran." if has_work else "."
     if summary["max_delay"]:

@@ -31,11 +31,16 @@ def statistic(column: str, level: float | None) -> pl.Expr:
     return pl.col(column).mean() if level is None else pl.col(column).quantile(level, "linear")
 
 
-def size_classes(requests: pl.DataFrame, containers: pl.DataFrame) -> pl.Series:
-    """Return each request's class of sizes, as a sweep has them."""
+def cores_of(requests: pl.DataFrame, containers: pl.DataFrame) -> pl.Series:
+    """Return the whole cores that each request asks for."""
     asked = containers.group_by("request").agg(pl.col("cpu_min").sum().round(6).ceil())
     cores = requests.select("request").join(asked, "request", "left", maintain_order="left")
-    classes = by_size("size", cores["cpu_min"].fill_null(0).cast(pl.Int64).to_numpy())
+    return cores["cpu_min"].fill_null(0).cast(pl.Int64)
+
+
+def size_classes(cores: pl.Series) -> pl.Series:
+    """Return each request's class of sizes, as a sweep has them."""
+    classes = by_size("size", cores.to_numpy())
     return pl.Series(classes.names, dtype=pl.Enum(classes.names)).gather(classes.codes)
 
 
@@ -55,7 +60,9 @@ class Waits:
             *(pl.col(by).cast(pl.String) for by in ("partition", "user") if by in requests),
             simulated=pl.col("start") - submit,
             recorded=pl.when(pl.col("start").is_not_null()).then(start - submit),
-            size=size_classes(requests, containers),
+            size=size_classes(cores := cores_of(requests, containers)),
+            reason="reason",
+            recorded_work=pl.when(start.is_not_null()).then(pl.col("runtime").fill_null(0) * cores),
             week=((submit - submit.min()) // WEEK + 1).cast(pl.Int64),
         )
         return cls(jobs)
@@ -73,6 +80,7 @@ class Waits:
         """Return a row for each group: sizes and weeks in order, and others the largest first."""
         rows = self.jobs.group_by(by).agg(
             requests=pl.len(),
+            accepted=pl.col("simulated").count(),
             mean_delay=statistic("simulated", None),
             p95_delay=statistic("simulated", 0.95),
             max_delay=pl.col("simulated").max(),
@@ -89,11 +97,20 @@ class Waits:
         kinds = [by for by in ("partition", "size", "week", "user") if by in self.jobs]
         return pl.concat(map(self.grouped, kinds))
 
+    def rejections(self) -> recorded.Rejections:
+        ran = self.jobs.drop_nulls("recorded_work")
+        lost, work = ran.filter(pl.col("simulated").is_null()), float(ran["recorded_work"].sum())
+        reasons = lost["reason"].value_counts().sort("count", "reason", descending=[True, False])
+        why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.rows())
+        share = float(lost["recorded_work"].sum()) / work if work else 0
+        return recorded.Rejections(len(lost), len(ran), share, why)
+
     def finding(self, settings: Mapping[str, Any]) -> recorded.Finding | None:
-        if not self.has_record:
+        if not (rejections := self.rejections()).jobs:
             return None
+        means, tails = (self.both(level) if self.has_record else None for level in (None, 0.95))
         changes = changes_to_log(settings)
-        return recorded.finding("This run", self.both(None), self.groups, changes, self.both(0.95))
+        return recorded.finding("This run", means, self.groups, changes, rejections, tails)
 
     def beside_record(self) -> ReportTable:
         """Make the table of the mean and the percentiles, recorded and simulated."""

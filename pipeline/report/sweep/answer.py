@@ -211,7 +211,7 @@ def verdict(comparison: Comparison) -> str:
 
 def findings(comparison: Comparison) -> list[str]:
     """State a sweep's findings, with which its report begins: the best, its price, and who pays."""
-    found = verdict(comparison), price.price(comparison), price.who_pays(comparison)
+    found = verdict(comparison), price.price(comparison), *price.who_pays(comparison)
     return [*filter(None, found)]
 
 

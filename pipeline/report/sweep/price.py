@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from gpuacs.results.metrics import REPORTED
 from pipeline.report import groups
 from pipeline.report.capacity import PARTS
 from pipeline.report.formatting import amount, duration, in_a_row, noun, sign
@@ -14,6 +15,7 @@ from pipeline.report.sweep.distributions import chosen
 from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
 
 MOST_COSTS = 3
+FEW_CHANGES = 4  # configurations, of which each gets a sentence on who pays
 LOSS = pl.col("mean_delay") - pl.col("mean_delay_other")
 PAYS = LOSS.gt(pl.max_horizontal(LEAST_SECONDS, LEAST_SHARE * pl.col("mean_delay_other")))
 
@@ -36,6 +38,14 @@ class Contest:
         return max(known, key=lambda each: sign(metric) * (each.mean(metric) or 0), default=None)
 
 
+def with_as_much_work(
+    comparison: Comparison, entries: list[RankingEntry], other: RankingEntry
+) -> list[RankingEntry]:
+    """Leave out the entries that run less of the work than another, and so wait less unfairly."""
+    short = comparison.work.shortfalls((entry.name, other.name) for entry in entries)
+    return [entry for entry in entries if (entry.name, other.name) not in short]
+
+
 def contest_of(comparison: Comparison) -> Contest | None:
     """Return the contest in the condition where the ranked metric differs most."""
     metric, (group,) = comparison.metric, comparison.widest(1)
@@ -45,7 +55,8 @@ def contest_of(comparison: Comparison) -> Contest | None:
         return None
     winner = max(fair, key=lambda entry: sign(metric) * (entry.mean(metric) or 0))
     rivals = sorted((e for e in fair if e is not winner), key=lambda e: e is not group.baseline)
-    return Contest(group, winner, rivals)
+    rivals = with_as_much_work(comparison, rivals, winner)
+    return Contest(group, winner, rivals) if rivals else None
 
 
 def is_worse(entry: RankingEntry, rival: RankingEntry, metric: str) -> bool:
@@ -64,6 +75,8 @@ def price(comparison: Comparison) -> str:
     winner, shown, waits = contest.winner, shown_metrics(comparison), of_waits(comparison)
     unstated = comparison.metric, "recorded_mean_delay", *OF_WORK, *MINOR, *[*PARTS][1:]
     weighed = [metric for metric in shown if metric not in unstated]
+    if not comparison.is_ranked:  # the same work takes a smaller share of a larger machine
+        weighed = [metric for metric in weighed if REPORTED[metric].unit != "%"]
     weighed.sort(key=lambda metric: (metric != "max_delay", metric not in waits))
     costs, others = [], []
     for metric in weighed:
@@ -97,26 +110,35 @@ def reference(comparison: Comparison, contest: Contest) -> RankingEntry:
     return first
 
 
-def who_pays(comparison: Comparison) -> str:
-    """Name the size, the partition and the user whose jobs lose the most time under the winner."""
-    if not (contest := contest_of(comparison)):
+def payers(comparison: Comparison, before: RankingEntry, after: RankingEntry, place: str) -> str:
+    """Name the size, the partition and the user whose jobs lose the most time by a change."""
+    kinds = dict(kinds_of(beside(comparison, after, before)))
+    if not kinds or not (after.mean("max_delay") or before.mean("max_delay")):
         return ""
-    rival = reference(comparison, contest)
-    kinds = dict(kinds_of(beside(comparison, contest.winner, rival)))
-    if not kinds or not (contest.winner.mean("max_delay") or rival.mean("max_delay")):
-        return ""
-    payers = []
+    found = []
     for rows in kinds.values():
         worst = rows.filter(PAYS).sort(LOSS * pl.col("requests"), descending=True).head(1)
         for row in worst.iter_rows(named=True):
             waits = duration(row["mean_delay"]), duration(row["mean_delay_other"])
-            payers.append(f"{jobs_of(row)} wait {waits[0]} on average, not {waits[1]}")
-    change = f"a change from “{rival.policy}” to “{contest.winner.policy}”"
-    change += f", with {contest.group.label}" * bool(contest.group.label)
-    if payers:
-        return f"Who pays for {change}: {'; '.join(payers)}."
+            found.append(f"{jobs_of(row)} wait {waits[0]} on average, not {waits[1]}")
+    change = f"a change from “{before.policy}” to “{after.policy}”" + f", with {place}" * bool(
+        place
+    )
+    if found:
+        return f"Who pays for {change}: {'; '.join(found)}."
     every = in_a_row([KINDS[by] for by in kinds])
     return f"By {every}, no group of jobs waits clearly longer after {change}."
+
+
+def who_pays(comparison: Comparison) -> list[str]:
+    """Say who pays for the winner; and in a study of a few changes to a baseline, for each."""
+    if not (contest := contest_of(comparison)):
+        return []
+    group, changes = contest.group, [(reference(comparison, contest), contest.winner)]
+    is_few = comparison.sweep.manifest.question.baseline and len(group.entries) <= FEW_CHANGES
+    if is_few and (baseline := group.baseline) in (contest.winner, *contest.rivals) and baseline:
+        changes += [(baseline, rival) for rival in contest.rivals if rival is not baseline]
+    return [payers(comparison, *change, group.label) for change in changes]
 
 
 def change_cell(row: groups.Row) -> Cell:
@@ -139,8 +161,8 @@ def section(comparison: Comparison) -> ReportSection:
     for by, rows in kinds_of(beside(comparison, winner, rival)):
         table = groups.waits_table(by, rows, columns, f"Waits by {KINDS[by]}")
         changes = map(change_cell, rows.iter_rows(named=True))
-        body = [[*row[:4], cell, *row[4:]] for row, cell in zip(table.rows, changes, strict=True)]
-        head = [*table.head[:4], Cell("Change", "unsure"), *table.head[4:]]
+        body = [[*row[:-2], cell, *row[-2:]] for row, cell in zip(table.rows, changes, strict=True)]
+        head = [*table.head[:-2], Cell("Change", "unsure"), *table.head[-2:]]
         tables.append(ReportTable(table.title, head, body, table.folded))
         if by in ("size", "gpus"):
             sizes = comparison.sweep.groups.filter(by=by)

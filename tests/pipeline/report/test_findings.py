@@ -1,8 +1,11 @@
 """What a sweep's report concludes, from runs whose metrics the tests dictate."""
 
+import polars as pl
 import pytest
 
+import gpuacs
 from gpuacs.results.wording import duration
+from pipeline.cli.run import metric_lines
 from pipeline.execution.runner import Outcome
 from pipeline.report.stored import read_sweep
 from pipeline.report.sweep import tables
@@ -10,6 +13,7 @@ from pipeline.report.sweep.answer import answer
 from pipeline.report.sweep.columns import shown_metrics
 from pipeline.report.sweep.ranking import RankingEntry, choose_metric, compare
 from pipeline.store.folder import sweep_folder
+from tests.cases import pool
 from tests.engine.neighbours.cases import classed, crowded, servers
 from tests.pipeline.outcomes import with_metrics
 from tests.pipeline.report.folders import report_of, sweep_into
@@ -160,3 +164,15 @@ def test_a_study_of_gpus_or_failures_is_ranked_by_their_figures(gpus, ranked_by)
 )
 def test_a_time_is_written_in_the_unit_that_suits_it(seconds, half_width, text):
     assert duration(seconds, half_width) == text
+
+
+def test_a_request_that_preemption_cancels_is_not_said_to_be_killed_at_its_walltime(tmp_path):
+    jobs = pl.DataFrame({"submit": [0, 5], "runtime": 100, "cpu": 1, "priority": [0, 9]})
+    scheduler = {"queue": "priority", "preemption": "cancel"}
+    result = gpuacs.simulate(
+        {"datacenter": pool(cpu=1), "workload.trace": jobs, "scheduler": scheduler}
+    )
+    result.save(tmp_path)
+    assert " 1 was cancelled by preemption, and " in report_of(tmp_path).answer
+    lines = metric_lines(result)
+    assert (lines["Killed at walltime"], lines["Cancelled by preemption"]) == ("0", "1")

@@ -111,3 +111,29 @@ def test_an_older_sweeps_identical_repetitions_of_a_trace_are_exact(tmp_path):
     manifest.write_text(json.dumps({key: older[key] for key in older if key != "exact"}))
     (tmp_path / "out/checksums.json").unlink()
     assert "A replay is exact" in report_of(tmp_path / "out").answer
+
+
+def test_jobs_that_the_log_ran_and_the_run_rejected_are_a_mismatch(tmp_path):
+    site = {"site.caps": [{"user": "*", "cpu": 2}]}
+    report = report_of(run_into(tmp_path / "out", log_in(tmp_path, FAITHFUL) | site))
+    assert report.warnings == [
+        "This run does not reproduce the log: it rejects 1 of the log's 3 jobs (1 limit). For the "
+        "rest, the mean wait is 0 s, and the log records 30.0 min."
+    ]
+    sizes = next(table for table in report.sections[0].tables if table.title == "Waits by size")
+    assert [[cell.text for cell in row[:3]] for row in sizes.rows] == [
+        ["1", "2", "0"],
+        ["3-4", "1", "1"],
+    ]
+
+
+def test_with_no_baseline_named_the_default_scheduler_is_judged(tmp_path):
+    grid = {"scheduler.dispatch": ["strict", "easy"]}
+    report = report_of(sweep_into(tmp_path / "out", {"base": log_in(tmp_path, HELD), "grid": grid}))
+    assert report.warnings[0].startswith("“dispatch=easy” does not reproduce")
+
+
+def test_no_price_is_told_against_one_that_rejects_work(tmp_path):
+    grid = {"scheduler.dispatch": ["easy", "immediate"]}
+    report = report_of(sweep_into(tmp_path / "out", {"base": log_in(tmp_path, HELD), "grid": grid}))
+    assert len(report.findings) == 1
