@@ -73,7 +73,7 @@ DAMAGE = [
     ("max_min", "network", {"bandwidth_mbps": 120}, "flows", "its fair share is"),
     ("max_min", "network", {"forward_mbps": 101}, "flows", "past its"),
     ("max_min", "links", {"volume": col("volume") + 10**5}, "flows", "before it has sent"),
-    ("max_min", "requests", {"network_share": 0}, "flows", "after its work is done"),
+    ("max_min", "requests", {"runtime": col("runtime") / 2}, "flows", "after its work is done"),
 ]
 
 

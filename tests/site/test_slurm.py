@@ -338,3 +338,37 @@ def test_reservations_and_resets_follow_the_local_clock(apply):
 
 def test_a_workload_may_be_empty(apply):
     assert apply(accounts=LIMITED).site.multifactor.terms.shape == (0, len(Term))
+
+
+def test_a_job_that_states_no_memory_gets_no_more_than_its_partition_allows(apply):
+    parameters = {"SelectTypeParameters": "CR_CPU_Memory", "MaxMemPerNode": 900}
+    out = apply(job(), job(megabytes=10), parameters=parameters)
+    assert by_job(out.workload, out.workload.ram_min, MIB) == [[900], [10]]
+    assert out.site.refused is None
+
+
+def test_a_worse_estimate_stops_at_the_limit_but_a_stated_time_past_it_is_refused(apply):
+    # They stated 40 and 80 minutes for 10 of work, and the spare time has been tripled.
+    jobs = [job(partition="small")._replace(walltime=m * MINUTE) for m in (100, 220)]
+    out = apply(*jobs, options={"estimates": 3})
+    assert (out.workload.walltime // MINUTE).tolist() == [60, 220]
+    assert out.site.refused.tolist() == [0, Status.LIMIT]
+
+
+def test_changes_that_do_nothing_are_noted(site_of, apply):
+    (note,) = site_of(scale=1.2).datacenter().notes
+    assert note.startswith("datacenter.scale: 8 nodes become 9")
+    assert "no change" not in note
+    assert "8 nodes become 8, with no change to" in site_of(scale=1.1).datacenter().notes[0]
+    assert (
+        "PreemptType has no effect" in site_of(parameters={"PreemptType": "preempt/qos"}).notes[0]
+    )
+    assert apply(job(), partitions={"Small": {"MaxTime": 5}}).notes[-1].endswith("it: Small")
+
+
+def test_a_partition_that_suspends_keeps_its_jobs_work_and_does_not_hold_them(site_of, apply):
+    parameters = {"PreemptType": "preempt/partition_prio", "PreemptMode": "SUSPEND,GANG"}
+    jobs = job(), job(partition="small")
+    rules = apply(*jobs, parameters=parameters, partitions={"small": {"PriorityTier": 2}}).site
+    assert rules.preemption.requeue_delay == 0
+    assert site_of(parameters=parameters).scheduler_defaults()["preemption"] == "suspend"

@@ -77,6 +77,7 @@ class SlurmSite:
         timezone: str | None = None,
         split: str | None = None,
         split_bandwidth: tuple[int, int] = (0, 0),
+        estimates: float = 1.0,
     ) -> SiteWorkload:
         """Work out the site's rules for a workload.
 
@@ -87,6 +88,7 @@ class SlurmSite:
             timezone: That of the local times in reservations, and of the resets of usage.
             split: The pattern in which the pods of a job are linked, if they are.
             split_bandwidth: The least and the most of each such link.
+            estimates: The factor by which the walltimes' spare time has been multiplied.
         """
         workload = requests if isinstance(requests, Workload) else requests.arrays
         rules, machine, notes = self.rules, self.machine, list[str]()
@@ -94,6 +96,8 @@ class SlurmSite:
         pods = Pods(workload, jobs, machine) if machine else None
         sizes = sizes_on_nodes(pods) if pods else sizes_as_given(workload, datacenter)
         binding = [limits.limits_of(jobs, group) for group in jobs.groups]
+        if estimates > 1:
+            workload = limits.within_limits(workload, jobs, binding, estimates)
         workload = replace(workload, walltime=limits.walltimes(workload, jobs, binding))
         limits.refuse(jobs, binding, sizes.held, workload.walltime)
 
@@ -106,6 +110,11 @@ class SlurmSite:
                 is_reserved = closed.owned_by != NONE
             expanded, partitions = pods.expanded(split, split_bandwidth)
             workload = replace(expanded, walltime=workload.walltime)
+            used = {partitions.names[each] for each in np.unique(partitions.partition_of)}
+            if idle := [name for name in rules.new_partitions if name not in used]:
+                notes.append(
+                    f"new partitions get no job unless workload.route sends it: {', '.join(idle)}"
+                )
             weights = machine.column("weight")
             site = replace(
                 site,

@@ -1,6 +1,7 @@
 """The limits of partitions, QOS and associations: on one job, and on those that run together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from gpuacs.build.site import MINUTE, NO_LIMIT, Limits, Mask
 from gpuacs.engine.codes import Counted, Status
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.formats.slurm.accounts import Association
-from gpuacs.scale import CORE
+from gpuacs.scale import CORE, SECOND
 from gpuacs.site.slurm.jobs import Group, Jobs, column, numbers
 from gpuacs.site.slurm.rules import LIMIT_PREFIXES, RESOURCES, YEAR, microseconds
 from gpuacs.text.files import MIB
@@ -101,6 +102,25 @@ def limits_of(jobs: Jobs, group: Group) -> list[Limit]:
     return found
 
 
+def longest_allowed(jobs: Jobs, limits: list[list[Limit]]) -> Int64s:
+    caps = [
+        min((e.value for e in own if e.key in ("MaxTime", "MaxWall")), default=inf)
+        for own in limits
+    ]
+    return np.array([microseconds(each) for each in caps], np.int64)[jobs.group_of]
+
+
+def within_limits(
+    workload: Workload, jobs: Jobs, limits: list[list[Limit]], estimates: float
+) -> Workload:
+    """Cap the walltimes that worse estimates have raised, as a user cannot ask for more."""
+    walltime, runtime, longest = workload.walltime, workload.runtime, longest_allowed(jobs, limits)
+    stated = runtime + (walltime - runtime - SECOND) / estimates  # it was rounded to seconds
+    is_raised = (walltime > longest) & (walltime > runtime) & (stated <= longest)
+    jobs.findings.add("jobs whose worse estimate is capped at their limit", "", is_raised.sum())
+    return replace(workload, walltime=np.where(is_raised, longest, walltime))
+
+
 def walltimes(workload: Workload, jobs: Jobs, limits: list[list[Limit]]) -> Int64s:
     """Give a job that states no limit its partition's default, or else the longest allowed.
 
@@ -110,11 +130,7 @@ def walltimes(workload: Workload, jobs: Jobs, limits: list[list[Limit]]) -> Int6
     has_limit = numbers(column(workload, "has_limit"), 1, workload.requests) > 0
     if has_limit.all():
         return workload.walltime
-    caps = [
-        min((e.value for e in own if e.key in ("MaxTime", "MaxWall")), default=inf)
-        for own in limits
-    ]
-    longest = np.array([microseconds(each) for each in caps], np.int64)[jobs.group_of]
+    longest = longest_allowed(jobs, limits)
     default = jobs.each(lambda g: microseconds(jobs.partition(g).get("DefaultTime", inf)), np.int64)
     given = np.minimum(np.where(default >= workload.runtime, default, longest), longest)
     unlimited = np.maximum(workload.runtime, YEAR * (has_limit.any() and bool(jobs.rules.conf)))

@@ -20,6 +20,7 @@ from gpuacs.formats.slurm.keys import Settings
 from gpuacs.formats.slurm.topology import Switch
 from gpuacs.scale import CORE
 from gpuacs.text.files import MIB
+from gpuacs.text.header import list_names
 from gpuacs.text.validation import FieldError
 
 MAX_CELLS = 2**29  # of a table with a column for each node
@@ -68,7 +69,7 @@ class Machine:
     """The nodes that take jobs, in the order of the data centre's servers."""
 
     def __init__(self, conf: Conf, partitions: dict[str, Settings], scale: float) -> None:
-        self.conf = conf
+        self.conf, self.scale, self.partitions = conf, scale, partitions
         self.originals = scaled_nodes(conf, partitions, scale)
         self.names = list(self.originals)
         self.index = {name: place for place, name in enumerate(self.names)}
@@ -162,6 +163,17 @@ class Machine:
         levels = np.array([each.level for each in self.tree], np.int32)
         return Switches(np.array(list(members.values())), levels)
 
+    def note_on_scale(self) -> str:
+        """Say what the scale has done, since a kind of few nodes may round back to its number."""
+        usable = {name for name, node in self.conf.nodes.items() if node.is_usable}
+        same = [
+            name
+            for (name, own), members in zip(self.partitions.items(), self.members, strict=True)
+            if members.sum() == len(usable.intersection(own["Nodes"]))
+        ]
+        note = f"datacenter.scale: {len(usable):,} nodes become {len(self):,}"
+        return note + (f", with no change to {list_names(same)}" if same else "")
+
     def datacenter(self, bandwidth: int | None) -> BuiltDatacenter:
         """Build the data centre. A switch's link upwards is as fast as all of its nodes' links.
 
@@ -195,7 +207,7 @@ class Machine:
             names=tuple(self.names),
             gpu_models=models if any(models) else None,
         )
-        notes = []
+        notes = [self.note_on_scale()] if self.scale != 1 else []
         others = next((each.children for each in tree if each.name == "(other nodes)"), ())
         if others:
             notes.append(f"nodes that topology.conf lacks share one switch: {len(others):,}")

@@ -57,6 +57,7 @@ def selection_of(machine: Machine, nodes: Mask, cluster: Settings, own: Settings
         0 if (amount := given.get(f"DefMemPer{each}", 0)) == inf else int(min(amount, 2**32) * MIB)
         for each in ("GPU", "CPU", "Node")
     )
+    most = min(given.get("MaxMemPerNode", inf) or inf, 2**32) * MIB
     steps = machine.column(unit)[nodes] if unit else np.ones(1, np.int64)
     return Selection(
         step=max(int(np.gcd.reduce(np.append(steps, machine.sizes[nodes, 0] // CORE))), 1) * CORE,
@@ -68,7 +69,9 @@ def selection_of(machine: Machine, nodes: Mask, cluster: Settings, own: Settings
         least_cpu=int(cpu),
         ram_per_gpu=per_gpu,
         ram_per_core=per_core,
-        ram_per_node=min(per_node or int(ram), int(machine.sizes[nodes, 1].max(initial=0))),
+        ram_per_node=min(
+            per_node or int(min(ram, most)), int(machine.sizes[nodes, 1].max(initial=0))
+        ),
     )
 
 

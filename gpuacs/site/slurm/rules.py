@@ -117,6 +117,9 @@ class Rules:
             self.flags -= {"NO_FAIR_TREE"}
             self.flags |= set() if "FAIR_TREE" in self.flags else {"NO_FAIR_TREE"}
         self.partitions, self.default_partition = self.partitions_of(settings.partitions)
+        self.new_partitions = [
+            n for n in self.partitions if n not in (files.conf or Conf()).partitions
+        ]
         self.accounts = self.own_accounts(files.accounts)
         enforced = {*self.parameters.get("AccountingStorageEnforce", ())}
         self.enforces_limits = bool(enforced & {"limits", "safe", "all", "2"})
@@ -204,6 +207,8 @@ class Rules:
             notes.append(
                 "a job that is suspended gives up its nodes, and resumes on any that have room"
             )
+        if self.parameters.get("PreemptType", "none") != self.preempt_type:
+            notes.append("PreemptType has no effect, since PreemptMode is not set or is OFF")
         if self.conf and self.has_tree and not self.conf.switches:
             notes.append("TopologyPlugin is topology/tree, but no topology.conf gives switches")
         weights = [key for key in (*WEIGHTS, "PriorityWeightTRES") if self.parameters.get(key)]
