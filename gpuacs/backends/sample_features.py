@@ -18,6 +18,7 @@ from gpuacs.build.site import (
     Multifactor,
     Partitions,
     Passes,
+    Preemption,
     Site,
     Switches,
 )
@@ -89,15 +90,18 @@ def problems_with_features(
     yield problem(ruled, "reserve best_fit fcfs widest none", site=site)
     assert site.limits
     reclaim = np.full(USERS, Reclaim.OWN_LOWER, np.int8)
-    quotas = Site(limits=replace(site.limits, most=site.limits.most // 2, reclaim=reclaim))
+    halved, levels = replace(site.limits, most=site.limits.most // 2), np.arange(plain.requests) % 3
+    exempt = Preemption(levels.astype(np.int32), exempt=np.full(plain.requests, SECOND))
+    quotas = Site(limits=replace(halved, reclaim=reclaim), preemption=exempt)
     yield problem(ruled, "greedy ahp priority widest requeue", site=quotas)
-    yield problem(plain, "greedy best_fit las widest suspend")
+    yield problem(ruled, "greedy best_fit las widest suspend", site=Site(limits=halved))
 
     share = np.arange(len(plain.gpu)) % 4 * 150 * (plain.gpu == 0)
     shared = replace(plain, gpu_share=share, other_columns={"requests": []})
     yield problem(shared, "immediate fgd fcfs widest none", is_fill=True)
     yield problem(shared, "easy gpu_lookahead fcfs widest none")
     yield problem(shared, "reserve gpu_packing fcfs widest none")
+    yield problem(shared, "slurm slurm fcfs widest none")
     terms = with_terms(shared, packed.cluster.servers)
     yield problem(shared, "easy kube_scheduler fcfs widest none", **terms)
 
