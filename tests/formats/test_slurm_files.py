@@ -240,6 +240,43 @@ def test_a_listing_without_parents_is_read_by_its_order_and_says_so(read, order,
     assert told in read(accounts="\n".join(rows)).notes[0]
 
 
+@pytest.mark.parametrize("text", ["grant #12", "children's hospital", "a's: b|c", '5" disks'])
+def test_a_description_in_a_dump_hides_no_setting_after_it(read, text):
+    line = f"Account - 'a':Description='{text}':Fairshare=50:MaxJobs=3:QOS='normal' # a's|b"
+    [accounts] = read(accounts=f"Cluster - 'lab'\n{line}").accounts.values()
+    expected = {"Fairshare": 50, "MaxJobs": 3, "QOS": ("normal",), "Parent": "root"}
+    assert accounts.associations[Association("a")] == expected
+
+
+def test_an_unclosed_quote_in_a_dump_is_refused(read):
+    with pytest.raises(InputError, match=r":1: .* has an unclosed quote"):
+        read(accounts="Account - 'a':Description='lab:Fairshare=50")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Account|Descr|Share\n# a|b\na|grant #12|50", "add account a descr='#12' share=50 # a's|b"],
+)
+def test_a_hash_in_a_listing_or_in_quotes_is_no_comment(read, text):
+    [accounts] = read(accounts=text).accounts.values()
+    assert accounts.associations[Association("a")]["Fairshare"] == 50
+
+
+def test_a_qos_is_added_to_those_that_an_association_inherits(read):
+    text = "add account a qos+=high\nadd user u account=a qos=+low\nadd user v account=a qos=low"
+    [accounts] = read(accounts=text).accounts.values()
+    found = [accounts.associations[Association("a", user)]["QOS"] for user in ("", "u", "v")]
+    assert found == [("high", "normal"), ("high", "low", "normal"), ("low",)]
+
+
+def test_a_list_of_pairs_may_follow_a_blank(read):
+    lines = "SchedulerParameters = bf_interval=60,bf_window=2880\nPriorityWeightTRES= CPU=10\n"
+    assert read(conf=NODES + lines).conf.parameters == {
+        "SchedulerParameters": {"bf_interval": 60, "bf_window": 2880},
+        "PriorityWeightTRES": {"cpu": 10},
+    }
+
+
 def test_the_cluster_name_chooses_among_the_accounts_of_several(settings):
     accounts = "Cluster|Account|ParentName|Share\nx|a|root|1\ny|a|root|2"
     given = settings(conf=f"ClusterName=y\n{NODES}", accounts=accounts)
@@ -307,7 +344,7 @@ def test_what_is_not_modelled_is_named_and_what_is_irrelevant_is_not(settings):
         *("GraceTime (partition p)", "OverSubscribe=FORCE (partition p)", "GrpTRESMins (of a)"),
         *("MaxSubmitJobsPerUser (QOS q)", "GrpTRES of billing (QOS q)"),
     }
-    assert "requeued instead" in suspension
+    assert "gives up its nodes" in suspension
     assert "AccountingStorageEnforce" in unenforced
 
 

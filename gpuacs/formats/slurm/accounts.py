@@ -228,13 +228,23 @@ class Accounts:
         if user and association not in self.associations:
             self.of_user.setdefault(user, []).append(association)
             self.default_accounts.setdefault(user, account)
-        assign(settings := self.associations.setdefault(association, {}), change.assignments)
+        settings = self.associations.setdefault(association, {})
+        lists = [each for each in change.assignments if each.key == "QOS"]
+        inherits = lists and "QOS" not in settings
+        assign(settings, change.assignments)
         if default := settings.pop("DefaultAccount", None):
             self.default_accounts[user] = default
         for depth, above in enumerate(self.lineage(self.parent(association))):
             if above == association or depth >= MAX_DEPTH:
                 cause = f"itself, or more than {MAX_DEPTH} others"
                 raise ValueError(f"account {quoted(account)} would be below {cause}")
+        if inherits:  # a change such as +high is to the list of the account above
+            settings["QOS"] = self.allowed_qos(self.parent(association))
+            assign(settings, lists)
+
+    def allowed_qos(self, association: Association | None) -> object:
+        above = (self.associations.get(each, {}) for each in self.lineage(association))
+        return next((each["QOS"] for each in above if "QOS" in each), ("normal",))
 
     def within(self, account: Association) -> list[Association]:
         """Return an account and all that is below it. The root cannot be deleted."""

@@ -1,7 +1,7 @@
 """The lines of Slurm's files: comments, continuations, includes and Key=Value pairs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,8 +15,13 @@ MAX_BYTES = 64 * MIB  # of a file, and of all that it includes
 MAX_DEPTH = 16
 MAX_INCLUDES = 1000
 COMMENT = re.compile(r"(?<!\\)#.*")
-# A value may follow its = after a blank, unless it is the next pair.
-PAIR = re.compile(r'\s*([\w.]++)\s*\+?=(?:\s++(?![\w.]++=))?(?:"([^"]*+)"|([^\s"]\S*+)|)(?=\s|$)')
+# A value may follow its = after a blank, unless it is the next pair. The values of some keys are
+# lists of pairs themselves, such as bf_interval=60,bf_window=2880.
+PAIR = re.compile(
+    r"""(?ix) \s* (?=(?P<list>\w*(?:Parameters|WeightTRES|Weights)\b))?
+    (?P<key>[\w.]++) \s* \+?= (?:\s++(?(list)|(?![\w.]++=)))?
+    (?:"(?P<quoted>[^"]*+)"|(?P<bare>[^\s"]\S*+)|) (?=\s|$)"""
+)
 INCLUDE = re.compile(r'(?i)include\s+"?([^"=]+)"?')
 CLUSTER_NAME = re.compile(r'(?i)ClusterName\s*=\s*"?([^\s"]+)')
 
@@ -51,12 +56,18 @@ class Line(NamedTuple):
                 rest = text[at:].strip()
                 fault = "has an unclosed quote" if rest.count('"') % 2 else "is not Key=Value"
                 raise self.error(f"{quoted(rest)} {fault}")
-            found.append((pair[1], pair[2] or pair[3] or ""))
+            found.append((pair["key"], pair["quoted"] or pair["bare"] or ""))
             at = pair.end()
         return found
 
 
-def lines_of(path: Path, may_be_empty: bool = True) -> Iterator[Line]:
+def without_comment(text: str) -> str:
+    return COMMENT.sub("", text)
+
+
+def lines_of(
+    path: Path, may_be_empty: bool = True, uncomment: Callable[[str], str] = without_comment
+) -> Iterator[Line]:
     """Yield a file's lines that are not blank, without comments and with continuations joined."""
     source = Source(path, MAX_BYTES)
     text = source.text()
@@ -64,7 +75,7 @@ def lines_of(path: Path, may_be_empty: bool = True) -> Iterator[Line]:
         source.check_readable()
     held: list[str] = []
     for number, raw in enumerate([*text.split("\n"), ""], 1):
-        line = COMMENT.sub("", raw).replace("\\#", "#").replace("\xa0", " ").rstrip()
+        line = uncomment(raw).replace("\\#", "#").replace("\xa0", " ").rstrip()
         held.append(line.removesuffix("\\"))
         if not line.endswith("\\"):
             if (joined := "".join(held)).strip():

@@ -26,8 +26,14 @@ Pair = tuple[str, str, str]  # a key, its operator and its value
 MAX_CLUSTERS = 100
 MAX_COMMAND = 2**17  # characters
 DUMPED = re.compile(r"(?i)\s*(cluster|parent|account|user|qos)\s+-\s+(.*)")
-# A colon also occurs in quotes, in times, and in a resource such as gres/gpu:a100.
-DUMPED_FIELD = re.compile(r"""(?i)(?:'[^']*+'|"[^"]*+"|gres/\w++:|:(?=[0-9])|[^:])++""")
+# A dump does not escape the quotes in a text, so a text ends only where a key or a comment follows.
+TEXT_ENDS = r"(?=\s*+(?::\s*+\w++\s*+[-+]?=|:?\s*+(?:$|#)))"
+DUMPED_TEXT = "|".join(rf"{quote}.*?(?:{quote}{TEXT_ENDS}|$)" for quote in "'\"")
+# A colon also occurs in times, and in a resource such as gres/gpu:a100.
+DUMPED_FIELD = re.compile(rf"(?i)(?:{DUMPED_TEXT}|gres/\w++:|:(?=[0-9])|[^:])++")
+DUMPED_LINE = re.compile(rf"(?:{DUMPED_TEXT}|\\#|[^#])*+")
+UNCLOSED = re.compile(r"""\s*+(?:\w++\s*+[-+]?=\s*+)?(['"])(?!.*\1\s*+$)""")
+COMMAND = re.compile(r"""(?:'[^']*+'|"[^"]*+"|\\#|[^#])*+""")
 ASSIGNED = re.compile(r"(?s)\s*(\w+)\s*([-+]?=)(.*)")
 VERBS = {"add": "add", "create": "add", "modify": "modify", "update": "modify"}
 VERBS |= {"delete": "delete", "remove": "delete", "show": "", "list": ""}
@@ -41,6 +47,24 @@ def completed(word: str, words: dict[str, str]) -> str | None:
     word = word.lower()
     known = (each for each in words if len(word) > 2 and f"{each}s".startswith(word))
     return words.get(next(known, ""))
+
+
+def is_listed(text: str) -> bool:
+    return "|" in re.sub(r"""=("[^"]*"|'[^']*')""", "", text)
+
+
+def without_comment(text: str) -> str:
+    """Drop a line's comment. A # is none in a text such as 'grant #12', or in a listing's row."""
+    is_dumped = DUMPED.fullmatch(text)
+    kept = next((DUMPED_LINE if is_dumped else COMMAND).finditer(text))[0]
+    return text if not is_dumped and is_listed(kept) else kept
+
+
+def dumped_fields(text: str) -> list[str]:
+    fields: list[str] = DUMPED_FIELD.findall(text)
+    if fields and UNCLOSED.match(fields[-1]):
+        raise ValueError(f"{quoted(fields[-1])} has an unclosed quote")
+    return fields
 
 
 class Listing:
@@ -100,7 +124,7 @@ class AccountsReader:
         return Change(line, verb, entity, selected, assignments)
 
     def dumped(self, line: Line, entity: str, rest: str) -> Iterator[Change]:
-        name, *fields = DUMPED_FIELD.findall(rest) or [""]
+        name, *fields = dumped_fields(rest) or [""]
         pairs = [("Name", "=", name), *(pair_of(each) for each in fields if each.strip())]
         if entity == "parent":
             self.parent = name.strip(" '\"")
@@ -158,11 +182,11 @@ class AccountsReader:
 
     def changes(self, path: Path) -> Iterator[Change]:
         self.listing, self.cluster, self.parent = None, "", ROOT
-        for line in lines_of(path, may_be_empty=False):
+        for line in lines_of(path, may_be_empty=False, uncomment=without_comment):
             with line.blamed():
                 if dumped := DUMPED.fullmatch(line.text):
                     yield from self.dumped(line, dumped[1].lower(), dumped[2])
-                elif "|" in re.sub(r"""=("[^"]*"|'[^']*')""", "", line.text):
+                elif is_listed(line.text):
                     yield from self.listed(line)
                 else:
                     yield from self.commanded(line)
