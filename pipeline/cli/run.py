@@ -97,7 +97,9 @@ def metric_lines(result: "Result") -> dict[str, str]:
         lines |= {ENDINGS[cause][0]: f"{count:,}" for cause, count in counts.items()}
     if summary["preemptions"]:
         lines["Preemptions"] = f"{summary['preemptions']:,}"
-    moot = moot_metrics(summary, is_pooled(result.scenario.layout))
+    moot = moot_metrics(
+        summary, is_pooled(result.scenario.layout), result.scenario.scheduler.dispatch
+    )
     for name, metric in REPORTED.items():
         value = summary[name]
         if metric.in_terminal and value is not None and name not in moot:

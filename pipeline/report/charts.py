@@ -31,6 +31,7 @@ SHAPES = (
     *("triangle-up", "triangle-down", "triangle-left", "triangle-right"),
     *("circle", "square"),
 )
+GLYPHS = "●■◆✚▲▼◀▶●■"  # the same shapes, for a page's legend
 DASHES = ((1, 0), (6, 3), (8, 3, 2, 3), (2, 2), (12, 3)) * 2
 MOST_SERIES = len(COLOURS)
 TIME_TICKS = {0: "0", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 21_600: "6 h"}
@@ -233,6 +234,12 @@ def labelled_rows(labels: list[str], rows: list[Spec], layers: list[Spec]) -> Sp
     y = {"field": "y", "type": "quantitative", "scale": scale, "axis": None}
     rows = [row | {"y": places[row["row"]]} for row in rows]
     return panel([*rows, *texts], [*layers, text], height, y=y)
+
+
+def has_only_points(plot: Plot) -> bool:
+    """Return whether a plot tells its series apart by their shapes, and not by their dashes."""
+    channels = {name for each in plot.panels for one in each["layer"] for name in one["encoding"]}
+    return "shape" in channels and "strokeDash" not in channels
 
 
 def for_screen(plot: Plot) -> list[Spec]:

@@ -136,13 +136,15 @@ def is_pooled(layout: Layout) -> bool:
     return isinstance(layout.datacenter, Pool) or bool(layout.site)
 
 
-def moot_metrics(summary: Mapping[str, Any], is_pool: bool) -> list[str]:
+def moot_metrics(summary: Mapping[str, Any], is_pool: bool, dispatch: object) -> list[str]:
     """Return the metrics that have values in a run, but tell nothing of it."""
     if summary["gpu_allocation"] is not None:
         return [name for name in REPORTED if name not in OF_FILLS]
     can_stop = {"failures", "preemption"} & {*summary["features"]} or summary["interruptions"]
     has_stops = bool(can_stop or summary["checkpoint_share"])
     moot = [*(OF_SERVERS if is_pool else ()), *(() if has_stops else OF_INTERRUPTIONS)]
+    if is_pool or dispatch == "slurm":  # a batch cluster's idle GPUs would pass for stranded
+        moot.append("gpu_fragmentation")
     has_links = summary["link_utility"] is not None or summary["bandwidth_footprint"]
     return moot if has_links else [*moot, "bandwidth_footprint", "link_fragmentation"]
 

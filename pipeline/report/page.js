@@ -40,7 +40,8 @@ async function draw(figure) {
   for (const button of buttons) {
     button.onclick = () => {
       button.ariaPressed = button.ariaPressed !== "true";
-      const hidden = buttons.filter(each => each.ariaPressed !== "true").map(e => e.textContent);
+      const off = buttons.filter(each => each.ariaPressed !== "true");
+      const hidden = off.map(each => each.lastChild.textContent);
       for (const view of views) view.signal("hidden", hidden).runAsync();
     };
   }

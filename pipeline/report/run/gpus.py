@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report import fill
+from pipeline.report import fill, settings
+from pipeline.report.formatting import moot_metrics
 from pipeline.report.page import Cell, Plot, ReportSection, ReportTable, name
 from pipeline.report.run.plots import steps, timeline_steps
 from pipeline.report.stored import StoredRun, floats
@@ -42,9 +43,12 @@ def plots(run: StoredRun) -> Iterator[Plot]:
     if len(timeline) < 2 or not timeline["gpu_footprint"].max():
         return
     known = [column for column in timeline.columns[1:] if timeline[column].count()]
+    dispatch = settings.section(run.settings, "scheduler").get("dispatch")
+    moot = moot_metrics(run.summary, settings.is_pool(run.settings), dispatch)
+    known = [column for column in known if column not in moot]
     lines = {REPORTED[column].label: 100 * timeline_steps(timeline, column)[1] for column in known}
     panel = steps(timeline_steps(timeline, known[0])[0], lines, "Of all GPUs (%)", [*lines], 200)
-    caption = "A stranded GPU is free, but of no use to the typical pods."
+    caption = "A stranded GPU is free, but of no use to the typical pods." * (len(known) > 1)
     yield Plot("gpus", "GPUs over time", caption, [panel], [*lines])
 
 

@@ -93,7 +93,8 @@ def answer(run: StoredRun) -> str:
 
 def figures(run: StoredRun) -> ReportSection:
     """Make the table of metrics."""
-    pairs, unshown = [], moot_metrics(run.summary, is_pool(run.settings))
+    dispatch = section(run.settings, "scheduler").get("dispatch")
+    pairs, unshown = [], moot_metrics(run.summary, is_pool(run.settings), dispatch)
     for key, metric in REPORTED.items():
         if (value := run.summary[key]) is not None and key not in unshown:
             pairs.append([name(metric.label), Cell(amount(key, value), value=value)])

@@ -13,7 +13,7 @@ COSTS = ("carbon_kg", "energy_cost")
 # Any metric that is not named in this file is shown when it differs, before these.
 MINOR = (
     *("link_utility", "server_fragmentation", "link_fragmentation", "killed", "makespan"),
-    *("cpu_footprint", "ram_footprint", "bandwidth_footprint"),
+    *("cpu_footprint", "ram_footprint", "bandwidth_footprint", "gpu_footprint"),
 )
 # These say again what another column says.
 REDUNDANT = (
@@ -55,6 +55,7 @@ def shown_metrics(comparison: Comparison, most: int = MOST_COLUMNS) -> list[str]
     usual += filter(comparison.varies, COSTS)
     usual += ["goodput"] * (has(comparison, "interruptions") and tells("goodput"))
     unshown = {*REDUNDANT, *OF_WORK, *(OF_SERVERS if comparison.sweep.is_on_pools else ())}
+    unshown.add("gpu_fragmentation")  # outside a GPU study, it is only the idle GPUs
     if not has(comparison, "interruptions"):
         unshown |= {*PARTS}
     if not has(comparison, "throughput"):  # with no slowdown, they only repeat the wait

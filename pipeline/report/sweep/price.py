@@ -1,18 +1,18 @@
 """What a sweep's winner costs: the metrics in which it is worse, and the jobs that wait longer."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from gpuacs.results.metrics import REPORTED
 from pipeline.report import groups
 from pipeline.report.capacity import PARTS
 from pipeline.report.formatting import amount, duration, in_a_row, noun, sign
 from pipeline.report.groups import KINDS, LEAST_SECONDS, LEAST_SHARE, jobs_of, kinds_of
-from pipeline.report.page import Cell, ReportSection, ReportTable
+from pipeline.report.page import Cell, Plot, ReportSection, ReportTable
 from pipeline.report.sweep.columns import MINOR, OF_WORK, of_waits, shown_metrics
 from pipeline.report.sweep.distributions import chosen
-from pipeline.report.sweep.ranking import Comparison, Group, RankingEntry
+from pipeline.report.sweep.ranking import OF_GPUS, Comparison, Group, RankingEntry
 
 MOST_COSTS = 3
 FEW_CHANGES = 4  # configurations, of which each gets a sentence on who pays
@@ -75,8 +75,8 @@ def price(comparison: Comparison) -> str:
     winner, shown, waits = contest.winner, shown_metrics(comparison), of_waits(comparison)
     unstated = comparison.metric, "recorded_mean_delay", *OF_WORK, *MINOR, *[*PARTS][1:]
     weighed = [metric for metric in shown if metric not in unstated]
-    if not comparison.is_ranked:  # the same work takes a smaller share of a larger machine
-        weighed = [metric for metric in weighed if REPORTED[metric].unit != "%"]
+    if winner.mean("gpu_allocation") is None:  # the same work fills less of a larger machine
+        weighed = [metric for metric in weighed if metric not in (*OF_GPUS, "goodput")]
     weighed.sort(key=lambda metric: (metric != "max_delay", metric not in waits))
     costs, others = [], []
     for metric in weighed:
@@ -130,15 +130,19 @@ def payers(comparison: Comparison, before: RankingEntry, after: RankingEntry, pl
     return f"By {every}, no group of jobs waits clearly longer after {change}."
 
 
+def changes(comparison: Comparison, contest: Contest) -> list[tuple[RankingEntry, RankingEntry]]:
+    """Return the change to the winner; and in a study of a few changes to a baseline, each."""
+    group, found = contest.group, [(reference(comparison, contest), contest.winner)]
+    is_few = comparison.sweep.manifest.question.baseline and len(group.entries) <= FEW_CHANGES
+    if is_few and (baseline := group.baseline) and baseline in (contest.winner, *contest.rivals):
+        found += [(baseline, rival) for rival in contest.rivals if rival is not baseline]
+    return [(before, after) for before, after in found if (after, before) not in found[1:]]
+
+
 def who_pays(comparison: Comparison) -> list[str]:
-    """Say who pays for the winner; and in a study of a few changes to a baseline, for each."""
     if not (contest := contest_of(comparison)):
         return []
-    group, changes = contest.group, [(reference(comparison, contest), contest.winner)]
-    is_few = comparison.sweep.manifest.question.baseline and len(group.entries) <= FEW_CHANGES
-    if is_few and (baseline := group.baseline) in (contest.winner, *contest.rivals) and baseline:
-        changes += [(baseline, rival) for rival in contest.rivals if rival is not baseline]
-    return [payers(comparison, *change, group.label) for change in changes]
+    return [payers(comparison, *each, contest.group.label) for each in changes(comparison, contest)]
 
 
 def change_cell(row: groups.Row) -> Cell:
@@ -149,27 +153,38 @@ def change_cell(row: groups.Row) -> Cell:
     return Cell(f"{duration(abs(loss))} {word}", style, value=loss)
 
 
-def section(comparison: Comparison) -> ReportSection:
-    """Make the section that sets the winner beside its rival, for each group of jobs."""
-    if not (contest := contest_of(comparison)) or not comparison.varies("mean_delay"):
-        return ReportSection("")
-    winner, rival = contest.winner, reference(comparison, contest)
+def change_tables(rows_by_kind: pl.DataFrame) -> Iterator[ReportTable]:
     columns = {"mean_delay_other": "Mean before", "mean_delay": "Mean after"}
     columns |= {"max_delay_other": "Longest before", "max_delay": "Longest after"}
-    drawn = chosen(comparison, contest.group)
-    tables, plots = [], []
-    for by, rows in kinds_of(beside(comparison, winner, rival)):
+    for by, rows in kinds_of(rows_by_kind):
         table = groups.waits_table(by, rows, columns, f"Waits by {KINDS[by]}")
-        changes = map(change_cell, rows.iter_rows(named=True))
-        body = [[*row[:-2], cell, *row[-2:]] for row, cell in zip(table.rows, changes, strict=True)]
+        cells = map(change_cell, rows.iter_rows(named=True))
+        body = [[*row[:-2], cell, *row[-2:]] for row, cell in zip(table.rows, cells, strict=True)]
         head = [*table.head[:-2], Cell("Change", "unsure"), *table.head[-2:]]
-        tables.append(ReportTable(table.title, head, body, table.folded))
-        if by in ("size", "gpus"):
-            sizes = comparison.sweep.groups.filter(by=by)
-            lines = {
-                entry.policy: sizes.filter(configuration=entry.name)["group", "mean_delay"]
-                for entry in drawn
-            }
-            plots.append(groups.plot(by, lines))
-    text = f"{contest.place}“{rival.policy}” is before, and “{winner.policy}” is after."
-    return ReportSection("Who gains and who pays", text, tables, plots=plots)
+        yield ReportTable(table.title, head, body, table.folded)
+
+
+def size_plots(comparison: Comparison, group: Group) -> Iterator[Plot]:
+    for by in ("size", "gpus"):
+        sizes = comparison.sweep.groups.filter(by=by)
+        lines = {
+            entry.policy: sizes.filter(configuration=entry.name)["group", "mean_delay"]
+            for entry in chosen(comparison, group)
+        }
+        if any(line["mean_delay"].count() > 1 for line in lines.values()):
+            yield groups.plot(by, lines)
+
+
+def sections(comparison: Comparison) -> Iterator[ReportSection]:
+    """Yield a section for each change, with the waits of each group of jobs before and after."""
+    if not (contest := contest_of(comparison)) or not comparison.varies("mean_delay"):
+        return
+    for number, (before, after) in enumerate(changes(comparison, contest)):
+        text = f"{contest.place}“{before.policy}” is before, and “{after.policy}” is after."
+        tables = [*change_tables(beside(comparison, after, before))]
+        if number:
+            folded = [replace(table, folded=True) for table in tables]
+            yield ReportSection(f"Who gains and who pays under “{after.policy}”", text, folded)
+        else:
+            plots = [*size_plots(comparison, contest.group)]
+            yield ReportSection("Who gains and who pays", text, tables, plots=plots)

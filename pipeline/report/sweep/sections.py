@@ -123,7 +123,7 @@ def sweep_report(sweep: StoredSweep) -> Report:
     found = first.findings
     sections = [
         ranking_section(comparison),
-        price.section(comparison),
+        *price.sections(comparison),
         *map(replay.section, first.replays),
         published_section(comparison),
         plots_section(comparison),

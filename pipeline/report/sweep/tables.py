@@ -5,7 +5,16 @@ from collections import Counter
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
-from pipeline.report.formatting import NO_VALUE, amount, counted, estimate, quantity, sign, titled
+from pipeline.report.formatting import (
+    NO_VALUE,
+    amount,
+    counted,
+    estimate,
+    quantity,
+    sign,
+    time_unit,
+    titled,
+)
 from pipeline.report.page import Cell, ReportTable, name
 from pipeline.report.sweep.answer import wins
 from pipeline.report.sweep.columns import MOST_COLUMNS, shown_metrics
@@ -25,6 +34,9 @@ def column_title(metric: str) -> str:
 
 
 def figure_cell(metric: str, mean: float | None, half_width: float | None = None) -> Cell:
+    unit, size = time_unit(mean or 0)
+    if REPORTED[metric].unit == "s" and mean and half_width is None and 1 < size > mean / 10:
+        return Cell(f"{mean / size:.2f} {unit}", value=mean)  # a ranking is often that close
     as_text = amount if REPORTED[metric].unit == "s" else estimate
     return Cell(as_text(metric, mean, half_width), value=mean)
 

@@ -97,7 +97,7 @@ def test_a_replay_is_exact_and_says_who_pays(tmp_path, repetitions):
     )
     ranking = report.sections[0]
     assert [cell.text for cell in ranking.tables[0].rows[0][2:5]] == [
-        "2.0 min",
+        "2.00 min",
         "−46.0 min",
         "exact, better",
     ]
