@@ -5,32 +5,40 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipeline.report import charts
-from pipeline.report.charts import BLUE, INK, ORANGE, PINK, RED, TIP, Axis, layer
+from pipeline.report.charts import BLUE, INK, ORANGE, PINK, RED, SKY, TIP, Axis, layer
 from pipeline.report.formatting import duration
 from pipeline.report.page import Plot, Spec
 
 MOST_ROWS = 40
 CLOSE_UP_ROWS = 30
+MOST_ATTEMPTS = 100  # that are drawn of one request
 ROW = 17  # pixels
 COLOURS = {"waiting": ORANGE, "running": BLUE, "running, then killed": PINK}
-COLOURS |= {"rejected": RED, "deadline": INK}
+COLOURS |= {"rejected": RED, "deadline": INK, "running, then interrupted": SKY}
+KINDS = {"completed": "running", "killed": "running, then killed"}
 
 
-def marks(request: Spec, last: float) -> Iterator[tuple[str, float, float | None]]:
+def marks(
+    request: Spec, attempts: pl.DataFrame, last: float
+) -> Iterator[tuple[str, float, float | None]]:
     """Yield the kind, the start and any end of each mark in a request's row."""
-    decided = request["rejected_at"] if request["start"] is None else request["start"]
-    if decided > request["submit"]:
-        yield "waiting", request["submit"], decided
+    runs = attempts.filter(request=request["request"])["cause", "start", "end"].rows()
+    if not runs and request["start"] is not None:
+        runs = [(request["status"], request["start"], request["finish"])]
+    since = request["submit"]
+    for cause, start, end in runs[:MOST_ATTEMPTS]:
+        if start > since:
+            yield "waiting", since, start
+        yield KINDS.get(cause, "running, then interrupted"), start, (since := end)
     if request["status"] == "rejected":
-        yield "rejected", decided, None
-    else:
-        kind = "running" if request["status"] == "completed" else "running, then killed"
-        yield kind, request["start"], request["finish"]
+        if len(runs) <= MOST_ATTEMPTS and request["rejected_at"] > since:
+            yield "waiting", since, request["rejected_at"]
+        yield "rejected", request["rejected_at"], None
     if request["deadline"] is not None and request["deadline"] <= last:
         yield "deadline", request["deadline"], None
 
 
-def chart(requests: pl.DataFrame, title: str, caption: str) -> Plot:
+def chart(requests: pl.DataFrame, attempts: pl.DataFrame, title: str, caption: str) -> Plot:
     ends = pl.coalesce("finish", "rejected_at").max()
     first, last = requests.select(pl.col("submit").min(), ends).row(0)
     x = Axis.of_clock("Time since the first of these arrived", last - first)
@@ -44,7 +52,7 @@ def chart(requests: pl.DataFrame, title: str, caption: str) -> Plot:
             + ("" if end is None else f" for {duration(end - start)}"),
         }
         for request in requests.iter_rows(named=True)
-        for kind, start, end in marks(request, last + (last - first) / 4)
+        for kind, start, end in marks(request, attempts, last + (last - first) / 4)
     ]
     series = [kind for kind in COLOURS if any(row["series"] == kind for row in rows)]
     colours = [COLOURS[kind] for kind in series]
@@ -67,11 +75,11 @@ def chart(requests: pl.DataFrame, title: str, caption: str) -> Plot:
     return Plot("gantt", title, caption, [panel], series, colours=colours)
 
 
-def plots(requests: pl.DataFrame) -> Iterator[Plot]:
+def plots(requests: pl.DataFrame, attempts: pl.DataFrame) -> Iterator[Plot]:
     """Yield a chart of all the requests, or if they are many, of where things went worst."""
     if (total := len(requests)) <= MOST_ROWS:
         if total:
-            yield chart(requests, "Gantt chart", "Every request, in order of arrival.")
+            yield chart(requests, attempts, "Gantt chart", "Every request, in order of arrival.")
         return
     delay, rejected = requests["start"] - requests["submit"], requests["status"] == "rejected"
     if delay.max():
@@ -82,4 +90,4 @@ def plots(requests: pl.DataFrame) -> Iterator[Plot]:
         centre, what = total // 2, "the middle of the run"
     first = min(max(0, (centre or 0) - CLOSE_UP_ROWS // 2), total - CLOSE_UP_ROWS)
     caption = f"{CLOSE_UP_ROWS} of the {total:,} requests in a row, around {what}."
-    yield chart(requests.slice(first, CLOSE_UP_ROWS), "Gantt chart, close up", caption)
+    yield chart(requests.slice(first, CLOSE_UP_ROWS), attempts, "Gantt chart, close up", caption)

@@ -8,7 +8,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from gpuacs.engine.language import Float64s, Int64s
-from pipeline.report.stored import StoredRun
+from pipeline.explain.history import History
+from pipeline.report.stored import StoredRun, floats
 
 BINS = 300
 
@@ -43,17 +44,29 @@ def binned(held: pl.DataFrame, rows: int, edges: Float64s) -> Float64s:
     return np.maximum(0, means)
 
 
+def attempts_of(run: StoredRun) -> pl.DataFrame:
+    """Return the attempts of a run in which requests can start more than once, or else none."""
+    columns = {"request": pl.String, "cause": pl.String} | floats("start", "end")
+    is_needed = "restarts" in run.summary["features"]
+    return run.columns("attempts", columns) if is_needed else pl.DataFrame(schema=columns)
+
+
 def with_times(table: pl.DataFrame, run: StoredRun) -> pl.DataFrame:
-    """Replace a table's `request` by that request's start and finish, and drop rejected ones."""
+    """Replace a table's `request` by the start and finish of its last attempt, if it has one."""
     times = run.requests.select("request", "start", "finish").drop_nulls()
+    if "restarts" in run.summary["features"]:
+        last = attempts_of(run).unique("request", keep="last").select("request", "start")
+        times = times.drop("start").join(last, "request")
     return table.join(times, "request", maintain_order="left").drop("request")
 
 
 def cpu_by_server(run: StoredRun, edges: Float64s, each: int) -> Float64s:
     """Return the share of CPU granted in each bin, with a row for every `each` servers."""
     capacity = np.bincount(np.arange(len(run.servers)) // each, run.servers["cpu"].to_numpy())
-    held = run.containers.select("request", row=pl.col("server") // each, amount="cpu")
-    granted = binned(with_times(held, run), len(capacity), edges)
+    start, finish = (pl.col(name).clip(edges[0], edges[-1]) for name in ("start", "end"))
+    row = pl.col("server") // each
+    held = History(run).holdings.select(start, finish=finish, row=row, amount="cpu")
+    granted = binned(held.sort(pl.all()), len(capacity), edges)  # so that its sums never vary
     return granted / np.where(capacity > 0, capacity, np.nan)[:, None]
 
 

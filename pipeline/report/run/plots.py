@@ -96,7 +96,9 @@ def servers(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
         "y2": {"field": "y2"},
     }
     scale = {"domain": [0, count], "reverse": True, "nice": False}
-    y = Axis("Server number", 1, scale, {"format": ",d", "tickMinStep": 1}).on("y", grid=False)
+    y = Axis("Server number", 1, scale, {"format": ",d", "tickCount": min(count, 6)}).on(
+        "y", grid=False
+    )
     panel = charts.panel(rows, [layer("rect", channels)], zoom=True, x=x.on("x", grid=False), y=y)
     caption = f"A row for each {'server' if each == 1 else f'{each:,} neighbouring servers'}."
     yield Plot("servers", "Where the work ran", caption, [panel])
@@ -131,4 +133,5 @@ def links(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
         "aggregation and 3 core. A box holds the middle half of a layer's links, "
         "its dot is the median, and its whiskers reach the idlest and the busiest."
     )
+    caption += " Only each request's last attempt counts." * ("restarts" in run.summary["features"])
     yield Plot("link-load", "Link load by layer", caption, panels, series, is_stacked=True)

@@ -141,7 +141,7 @@ def use_section(run: StoredRun) -> ReportSection:
     if "fill" in (features := run.summary["features"]):  # its pods never leave
         return ReportSection("")
     drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
-    drawn += [*plots.over_time(run), *gantt.plots(run.requests)]
+    drawn += [*plots.over_time(run), *gantt.plots(run.requests, load.attempts_of(run))]
     if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put
         drawn += plots.servers(run, edges)
         drawn += () if "max_min" in features else plots.links(run, edges)

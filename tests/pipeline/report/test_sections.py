@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 from gpuacs.engine.codes import NONE
 from pipeline.report.rendering import render
@@ -108,3 +109,17 @@ def test_each_section_has_its_figures_and_can_be_drawn(tmp_path):
     files = render(plots).files
     assert len(files) == 2 * len(plots) == 12
     assert not any(b"NaN" in files[f"plots/{plot.name}.svg"] for plot in plots)
+
+
+def test_an_interrupted_request_is_drawn_only_where_and_when_it_ran(tmp_path):
+    # It loses server 0 at 10 s, and runs again on server 1 until 30 s.
+    settings = {"datacenter": fat_tree(2, cpu=1), "scheduler": {"placement": "first_fit"}}
+    run = prepared(settings, [job("A", 0, 20, cpu=1)], downtimes=downtimes((0, 10, 99)))
+    plots = {
+        p.name: p for p in section_of(result_of(run), tmp_path, "Use of the data centre").plots
+    }
+    bars = [(row["series"], row["x"], row["end"]) for row in data(plots["gantt"])]
+    assert bars == [("running, then interrupted", 0, 10), ("running", 10, 30)]
+    cells = plots["servers"].panels[0]["data"]["values"]
+    used = [sum(c["cpu"] / 100 * (c["x2"] - c["x"]) for c in cells if c["y"] == y) for y in (0, 1)]
+    assert used == pytest.approx([10, 20], rel=1e-3)
