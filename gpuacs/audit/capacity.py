@@ -115,8 +115,10 @@ def of_network(schedule: StoredSchedule) -> Usage:
 def devices(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check that each pod has as many GPUs as it needs, and that none is ever given out twice."""
     whole, place = schedule.whole_gpu, "node" if "virtualization" in schedule.features else "server"
-    pods = schedule.containers.drop_nulls("devices").group_by("row", "pod", maintain_order=True)
-    pods = pods.agg(col("request", "devices").first(), col("gpu").sum(), server=col(place).first())
+    grouped = schedule.containers.drop_nulls("devices").group_by("row", "pod", maintain_order=True)
+    pods = grouped.agg(
+        col("request", "devices").first(), col("gpu").sum(), server=col(place).first()
+    )
     sizes = schedule.table(f"{place}s")["gpu"].gather(pods["server"])
     listed = col("devices").list
     rules = {

@@ -21,6 +21,7 @@ from gpuacs.audit import (
     timeline,
 )
 from gpuacs.audit.amounts import SECONDS
+from gpuacs.audit.expected import ExpectedMetrics
 from gpuacs.audit.files import REPLAYED, Files, read
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.flows import FlowReplay
@@ -86,7 +87,7 @@ class AuditedRun(StoredSchedule):
         return timeline.gauges_of(self, self.by_attempt, *usages, self.replay.hosts)
 
     @cached_property
-    def figures(self) -> metrics.ExpectedMetrics:
+    def figures(self) -> ExpectedMetrics:
         busy = self.server_usage.busy
         return metrics.figures_of(self, self.by_attempt, self.replay, self.gauges, busy)
 

@@ -275,7 +275,8 @@ def check(schedule: StoredSchedule, figures: ExpectedMetrics) -> Iterator[Violat
     if "upgraded_from" in stated:
         skipped |= {name for name in ADDED_LATER if name not in stated}
     for name, figure in ({n: NOTHING for n in OF_FEATURES if n in stated} | figures).items():
-        if name not in skipped and not (name in stated and figure.allows(stated[name])):
+        is_right = figure.allows(stated[name]) if name in stated else figure.value is None
+        if name not in skipped and not is_right:
             shown = quoted(stated[name]) if name in stated else "missing"
             words = f"the summary's {name} is {shown}, but the tables give {quoted(figure.value)}"
             yield Violations(1, [words])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from gpuacs.audit.amounts import CORES, GB, SECONDS, Ints
+from gpuacs.audit.amounts import CORES, GB, SECONDS, Floats, Ints
 from gpuacs.audit.capacity import SweepLine
 from gpuacs.audit.expected import RELATIVE_ERROR
 from gpuacs.audit.findings import Violations, check_rules, violations
@@ -70,8 +70,8 @@ def limits(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check that no start takes a group of requests past one of its limits."""
     table = schedule.table("limits").with_row_index("number")
     amounts = {name: amount.cast(pl.Int64) for name, (amount, _) in COUNTED.items()}
-    pods = schedule.containers.filter(ACCEPTED).group_by("row", "pod")
-    pods = pods.agg(col("cpu_min", "ram_min_gb").sum(), col("gpu").sum() // schedule.whole_gpu)
+    grouped = schedule.containers.filter(ACCEPTED).group_by("row", "pod")
+    pods = grouped.agg(col("cpu_min", "ram_min_gb").sum(), col("gpu").sum() // schedule.whole_gpu)
     asked = pods.group_by("row").agg(**amounts)
     asked = asked.join(schedule.requests.select("row", "limit_class", "start", "walltime"), "row")
     events = schedule.events
@@ -85,12 +85,12 @@ def limits(schedule: StoredSchedule) -> Iterator[Violations]:
             bound[resource],
         )
         held, caps = sweep.levels(amount.to_numpy()), table[sweep.holder]
-        ends = np.zeros(len(held))
+        ends: Floats = np.zeros(len(held))
         if caps["most_ahead"].is_not_null().any():
             # Python's integers hold amount × microseconds, which an int64 may not.
             until = ints(bound, "start") + ints(bound, "walltime")
-            ends = sweep.levels(amount.to_numpy().astype(object) * until)
-            ends = (ends - held.astype(object) * events.time[sweep.event]).astype(np.float64)
+            areas = sweep.levels(amount.to_numpy().astype(object) * until)
+            ends = (areas - held.astype(object) * events.time[sweep.event]).astype(np.float64)
         rows = starts_at(schedule, sweep.event).hstack(caps.select("limit", "most", "most_ahead"))
         rows = rows.with_columns(held=held / unit, ahead=ends / unit / SECONDS.steps)
         rules = {

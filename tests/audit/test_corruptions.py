@@ -16,6 +16,7 @@ METRICS = [
     *("requests", "accepted", "rejected", "killed", "acceptance_ratio", "work_ratio", "makespan"),
     *(f"{name}_delay" for name in ("mean", "p50", "p90", "p95", "p99", "max", "total")),
     *("mean_bounded_slowdown", "p90_total_time", "utility", "link_utility", "energy_kwh", *SHARES),
+    *("mean_total_time", "preemptions", "gpu_footprint"),
 ]
 
 # By check: the table, the rows, their new values, and words that must be said.
