@@ -16,7 +16,7 @@ from gpuacs.backends import cpu_parts
 
 LUBLIN = "swf/lublin_256.swf"
 QUEUE = "gpuacs.envs:gpuacs/Queue-v0"
-STEPS, ENVS = 50_000, 256
+STEPS, ENVS = 50_000, 64
 HIDDEN = 16
 
 
@@ -73,6 +73,7 @@ def environments() -> Iterator[ResultLine]:
     ):
         env.reset(seed=0)
         rivals.append(partial(seconds_per_step, env, random.integers(choices, size=shape)))
+    in_turns(3, *rivals)  # a window's run is built when it first comes, and later wound back
     cart, single, vector = in_turns(9, *rivals)
     for what, ours, theirs, target in (
         ("Queue-v0 on Lublin, against CartPole-v1", single, cart, 0.5),

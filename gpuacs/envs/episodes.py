@@ -3,6 +3,7 @@
 import logging
 from collections import OrderedDict
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from gpuacs.workload.arrays import MAX_ROWS
 log = logging.getLogger("gpuacs")
 
 WINDOWS_PER_LENGTH = 4  # so that each overlaps three quarters of the one before
-KEPT_BYTES = 2**28
+KEPT_BYTES, KEPT_PROBLEMS = 2**28, 256
 MOST_SEED = 2**31
 MOST_DRAWS = 100
 
@@ -53,7 +54,7 @@ class Episodes:
                 raise InputError("workload: has no requests to make an episode of")
             self.length = min(self.length, end - first)
             self.firsts = range(first, end - self.length + 1)
-        self.example = self.problem(self.scenario_at((self.firsts[0], scenario.seed)))
+        self.example = self.prepare((self.firsts[0], scenario.seed))[1]
         dispatch = scenario.scheduler.build().dispatch_code(False)
         if visible is None and dispatch in OFFERING:
             self.task = replace(self.task, dispatch=dispatch)
@@ -64,6 +65,7 @@ class Episodes:
         self.is_random = bool(draws) or not is_fixed
         self.kept: OrderedDict[Key, list[Rollout]] = OrderedDict()
         self.kept_bytes = 0
+        self.prepared = lru_cache(maxsize=0 if self.is_random else KEPT_PROBLEMS)(self.prepare)
 
     def scenario_at(self, key: Key) -> Scenario:
         changes: dict[str, Any] = {"seed": key[1]}
@@ -74,9 +76,10 @@ class Episodes:
             )
         return self.scenario.model_copy(update=changes)
 
-    def problem(self, scenario: Scenario) -> Problem:
-        problem = self.preparer.problem(scenario)[0]
-        return replace(problem, scheduler=replace(problem.scheduler, dispatch="host", driver=None))
+    def prepare(self, key: Key) -> tuple[Scenario, Problem]:
+        problem = self.preparer.problem(scenario := self.scenario_at(key))[0]
+        hosted = replace(problem.scheduler, dispatch="host", driver=None)
+        return scenario, replace(problem, scheduler=hosted)
 
     def draw(self, random: np.random.Generator, options: dict[str, Any]) -> Key:
         """Choose an episode. `options` may fix its `first` request, or its `seed`."""
@@ -101,8 +104,7 @@ class Episodes:
                 self.kept_bytes -= rollout.nbytes
                 rollout.rewind(slot)
             else:
-                scenario = self.scenario_at(key)
-                rollout = Rollout(scenario, self.problem(scenario), self.task, slot)
+                rollout = Rollout(*self.prepared(key), self.task, slot)
             rollout.stepper.play(0)
             if not rollout.settle():
                 slot.exchange.reward[0] = 0

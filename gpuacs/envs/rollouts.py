@@ -17,7 +17,10 @@ from gpuacs.scenario.model import Scenario
 from gpuacs.simulation.execution import raise_if_failed
 
 EXCHANGE = layout.word_of("episode", "exchange", fields(Exchange)[0].name)
-NOT_RESTORED = ("scratch", "reductions"), ("episode", "exchange")
+NOT_RESTORED = {  # their arrays are written before they are read
+    *(("scratch", "reductions"), ("episode", "exchange")),
+    *(("logs", log) for log in ("attempts", "allocations", "details")),
+}
 
 
 class Slot:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from time import monotonic
+from traceback import format_exception
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,9 @@ def timeout(time_limit: float | None, backend: str = "cpu") -> Outcome:
 
 
 def failure(error: BaseException) -> Outcome:
-    return Outcome("failed", f"{type(error).__name__}: {error}")
+    """Describe a failed run. A user's dispatch adds a note to its errors, which keep their trace."""
+    trace = ["\n", *format_exception(error)] if hasattr(error, "__notes__") else []
+    return Outcome("failed", "".join([f"{type(error).__name__}: {error}", *trace]).rstrip())
 
 
 class FaultyKernelError(RuntimeError):

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
-from gpuacs.policies.capture import code_of
+from gpuacs.policies.capture import code_of, method_of
+from gpuacs.policies.classes import ProgramWriter
 from gpuacs.policies.writer import undecorated
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.model import Scenario
@@ -32,7 +33,7 @@ def plain(value: Any) -> str:
     if hasattr(value, "nodes") and hasattr(value, "edges"):
         content = repr((list(value.nodes(data=True)), list(value.edges(data=True))))
         return f"graph of {len(value):,} nodes #{fingerprint(content)}"
-    return str(value)
+    return str(value.tolist() if hasattr(value, "tolist") and value.ndim else value)
 
 
 def as_text(value: Any) -> str:
@@ -42,7 +43,12 @@ def as_text(value: Any) -> str:
     if isinstance(function := undecorated(value), FunctionType):
         if function.__name__ == function.__qualname__ != "<lambda>":
             return function.__name__
-        return f"{function.__name__.strip('<>')} #{code_of(function).digest[:6]}"
+        return f"{function.__name__.strip('<>')} #{code_of(function, make_writer=ProgramWriter).digest[:6]}"
+    if method_of(value):  # a dispatch's class, or an object of one
+        code = code_of(value, make_writer=ProgramWriter)
+        return (
+            code.name if isinstance(value, type) else f"{type(value).__name__} #{code.digest[:6]}"
+        )
     return json.dumps(value, ensure_ascii=False, default=plain, skipkeys=True).replace('"', "")
 
 

@@ -67,6 +67,7 @@ def seen_by_a_pod(result, request):
             room[name] = round(room[name] - members[column].sum(), 9)
 
     held = result.containers.filter(pl.col("request").is_in(running))
+    ends = dict(result.requests.select("request", pl.col("start") + pl.col("walltime")).rows())
     for members in held.partition_by("request", "pod"):
         book(members, "cpu", "ram_gb")
     for each in result.links.filter(pl.col("request").is_in(running)).to_dicts():
@@ -87,7 +88,9 @@ def seen_by_a_pod(result, request):
             **{key: round(members[key].sum(), 9) for key in ("cpu_min", "cpu_max", "gpu")},
             **{key: members[f"{key}_gb"].sum() for key in ("ram_min", "ram_max")},
             bandwidth=sum(talks.values()),
-            walltime=request["walltime"],
+            **{key: request[key] for key in ("walltime", "submit")},
+            **dict.fromkeys(("gpu_part", "user", "priority"), 0),
+            now=request["start"],
         )
         views = []
         for index, (room, total) in enumerate(zip(free, servers, strict=True)):
@@ -98,6 +101,9 @@ def seen_by_a_pod(result, request):
                 view |= {f"free_{key}": room[column], f"total_{key}": total[column]}
                 view[f"{key}_share"] = room[column] / result.servers[column].max()
             view |= {"free_bandwidth": room["bandwidth"], "total_bandwidth": 50}
+            view["gpus"] = [float(device < room["gpu"]) for device in range(16)]
+            on_it = held.filter(server=index)["request"]
+            view["next_end"] = min(map(ends.get, on_it), default=math.inf)
             for prefix, peers in (("", here), ("rack_", near)):
                 view[f"{prefix}peers"] = len(peers)
                 view[f"{prefix}peer_bandwidth"] = sum(talks[other] for other in peers)

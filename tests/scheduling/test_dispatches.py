@@ -166,7 +166,10 @@ class RoundRobin:
 def test_a_class_slices_time_and_suspended_requests_keep_their_work(tmp_path):
     requests = [job("A", 0, 12, cpu=1), job("B", 0, 7, cpu=1)]
     settings = {"dispatch": RoundRobin, "preemption": "suspend", "parameters": {"quantum": 5}}
-    result = simulate(pool(cpu=1), requests, **settings)
+    workload = write_workload(tmp_path, requests)
+    result = gpuacs.simulate(
+        {"datacenter": pool(cpu=1), "workload": workload, "scheduler": settings}
+    )
     assert attempts(result) == [
         ("A", 0, 5, "preempted"),
         ("A", 10, 15, "preempted"),
