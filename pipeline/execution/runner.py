@@ -74,7 +74,7 @@ def timeout(time_limit: float | None, backend: str = "cpu") -> Outcome:
 
 
 def failure(error: BaseException) -> Outcome:
-    """Describe a failed run. A user's dispatch adds a note to its errors, which keep their trace."""
+    """An error from a user's dispatch has a note, and keeps its trace."""
     trace = ["\n", *format_exception(error)] if hasattr(error, "__notes__") else []
     return Outcome("failed", "".join([f"{type(error).__name__}: {error}", *trace]).rstrip())
 

@@ -43,7 +43,8 @@ def as_text(value: Any) -> str:
     if isinstance(function := undecorated(value), FunctionType):
         if function.__name__ == function.__qualname__ != "<lambda>":
             return function.__name__
-        return f"{function.__name__.strip('<>')} #{code_of(function, make_writer=ProgramWriter).digest[:6]}"
+        code = code_of(function, make_writer=ProgramWriter)
+        return f"{function.__name__.strip('<>')} #{code.digest[:6]}"
     if method_of(value):  # a dispatch's class, or an object of one
         code = code_of(value, make_writer=ProgramWriter)
         return (

@@ -7,8 +7,9 @@ import pytest
 
 import pipeline
 from benchmarks.peers import dispatches
-from gpuacs import InputError, Scenario, simulate
+from gpuacs import InputError, simulate
 from gpuacs.inputs import Inputs
+from gpuacs.scenario.sources import as_scenario
 from pipeline.execution.runner import BatchRunner
 from tests.conftest import ROOT
 from tests.pipeline.searching import in_process, searched
@@ -52,7 +53,7 @@ def test_a_search_tunes_its_parameters(base, tmp_path):
 
 
 def test_it_runs_on_a_core_where_others_would_take_a_gpu(base):
-    scenario = Scenario(**base | {"scheduler.parameters.lag": 2})
+    scenario = as_scenario(base | {"scheduler.parameters.lag": 2})
     (outcome,), fault = BatchRunner(Inputs.read([scenario]), None, True, 0).run([scenario])
     assert (outcome.status, outcome.backend, fault) == ("ok", "cpu", None)
     with pytest.raises(InputError, match="a dispatch in Python runs on the CPU"):
@@ -60,7 +61,7 @@ def test_it_runs_on_a_core_where_others_would_take_a_gpu(base):
 
 
 def test_a_time_limit_stops_it(base):
-    scenario = Scenario(**base | {"scheduler.parameters.lag": 2})
+    scenario = as_scenario(base | {"scheduler.parameters.lag": 2})
     (outcome,), _ = BatchRunner(Inputs.read([scenario]), 1e-9, False, 0).run([scenario])
     assert outcome.status == "timeout"
 
