@@ -118,12 +118,12 @@ def as_requests(files: Files) -> Files:
     """
     tables, earlier = files.tables, requeued(files)
     requests, name = tables["requests"], pl.format("{} (attempt {})", *KEY)
-    is_elastic = col("vms").is_not_null() if "elastic" in files.features else False
+    reserves = col("reserves") if "elastic" in files.features else False
     ran = {
         "status": pl.lit("completed"),
         "start": col("booked"),
         "begins": col("start"),
-        "runtime": pl.when(is_elastic).then("runtime").otherwise("length"),
+        "runtime": pl.when(reserves).then("runtime").otherwise("length"),
         "walltime": col("planned_walltime"),
         "interrupted": col("cause") != "completed",
         "failed": col("cause") == "failed",
