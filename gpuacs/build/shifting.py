@@ -2,7 +2,7 @@
 
 A request takes the start with the lowest mean over its walltime, as in Wiesner et al., "Let's Wait
 Awhile" (Middleware 2021). There the capacity is endless. Here all would rush for the same hour and
-miss their deadlines, so each plans around the load of those that arrived before it.
+miss their deadlines, so each moves only to a time at which the others' load leaves room.
 """
 
 from dataclasses import replace
@@ -18,6 +18,7 @@ from gpuacs.workload.arrays import NO_DEADLINE, group_sums
 
 LONGEST_WAIT = 7 * 24 * HOUR
 CHOICES = 200  # the plan's slots are long enough for a usual request to have no more starts
+PARTS = 10  # of a usual walltime, since a request is booked for all of each slot that it touches
 MOST_SLOTS = 10**6
 LEAST_GAIN = 1e-6  # as a share of the series' largest value; less may be rounding
 
@@ -47,9 +48,9 @@ def longest_waits(problem: Problem, ready: Int64s, series: StepSeries, margin: f
 
 
 def slot_length(series: StepSeries, walltimes: Int64s, waits: Int64s, span: int) -> int:
-    """Return a whole fraction of the series' step, about as long as a usual request."""
+    """Return a whole fraction of the series' step, as the unit in which load is planned."""
     step = int(np.median(np.diff(series.time)))
-    wanted = max(float(np.median(walltimes)), float(np.median(waits)) / CHOICES, 1)
+    wanted = max(float(np.median(walltimes)) / PARTS, float(np.median(waits)) / CHOICES, 1)
     return max(step // max(int(step / wanted), 1), span // MOST_SLOTS, 1)
 
 
@@ -58,7 +59,7 @@ def shifted(problem: Problem, series: StepSeries, margin: float) -> Problem:
 
     Args:
         problem: The problem, whose requests plan in the order of their arrival.
-        series: What to keep low. It is known in advance.
+        series: What to keep low. It is known in advance, and so is the load that will arrive.
         margin: The share of a request's slack, and of the capacity, that is left free.
     """
     workload, origin = problem.workload, int(series.time[0])
@@ -71,11 +72,20 @@ def shifted(problem: Problem, series: StepSeries, margin: float) -> Problem:
     slot = slot_length(series, walltimes[may_wait], waits[may_wait], span)
     load, times = np.zeros(span // slot + 2), (series.time - origin).astype(np.float64)
     least_gain, starts = LEAST_GAIN * np.abs(series.value).max(), ready - origin
-    columns = starts, waits * may_wait, walltimes, dominant_shares(problem)
-    for request, row in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-        start, wait, walltime, share = row
+    shares = dominant_shares(problem)
+    shares[shares > 1] = 0  # it will be rejected
+
+    def book(start: int, walltime: int, share: float) -> None:
+        load[max(start // slot, 0) : max(-(-(start + walltime) // slot), 0)] += share
+
+    columns = starts, waits * may_wait, walltimes, shares
+    rows = list(zip(*(each.tolist() for each in columns), strict=True))
+    for start, _, walltime, share in rows:
+        book(start, walltime, share)
+    for request, (start, wait, walltime, share) in enumerate(rows):
         first, last, length = start // slot + 1, (start + wait) // slot, -(-walltime // slot)
         if last >= first:
+            book(start, walltime, -share)
             is_full = load[first : last + length] > max(1 - margin - share, 0) + 1e-9
             full = np.append(0, np.cumsum(is_full))
             choices = np.append(
@@ -84,8 +94,7 @@ def shifted(problem: Problem, series: StepSeries, margin: float) -> Problem:
             ends, begins = np.interp([choices + walltime, choices], times, series.area)
             means = (ends - begins) / walltime
             starts[request] = start = int(choices[np.argmax(means <= means.min() + least_gain)])
-        if share <= 1:
-            load[max(start // slot, 0) : max(-(-(start + walltime) // slot), 0)] += share
+            book(start, walltime, share)
     before = workload.submit if workload.not_before is None else workload.not_before
     not_before = np.where(starts + origin > ready, starts + origin, before)
     return replace(problem, workload=replace(workload, not_before=not_before))

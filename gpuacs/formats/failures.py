@@ -158,7 +158,9 @@ def read_lanl(source: Source, header: Header, style: Style, system: str | None) 
     table = read_table(source, header, (*OF_LANL, "nodes"), style)
     systems = table.names("system")
     listed = sorted(systems.unique(), key=lambda name: (len(name), name))
-    if system not in listed and (system or len(listed) != 1):
+    if not listed:
+        raise source.error("has no fault to replay")
+    if system not in listed and (system or len(listed) > 1):
         has = f"has no system {quoted(system)}" if system else f"has {len(listed)} systems"
         raise source.error(f"{has}. Set failures.system to one of {list_names(listed)}.")
     unusable = {

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuacs.engine.language import Float64s, Int64s
-from gpuacs.errors import quoted
+from gpuacs.errors import InputError, quoted
 from gpuacs.scale import HOUR, SECOND
 from gpuacs.text import files
 from gpuacs.text.dates import is_local
@@ -77,6 +78,17 @@ def value_title(source: Source, header: Header, key: str, chosen: str | None) ->
     return (life_cycle or found)[0], len(found) > 1
 
 
+def series_in(source: Source) -> str | None:
+    """Return "carbon" or "price" if a file is such a series, and cannot be a table of jobs."""
+    with suppress(InputError):
+        header = header_of(source, Style())[0]
+        titles = [each for each in header.titles if len(header.titles) == 2 or unit_of(each, "")]
+        return next(
+            (k for k in WORDS for each in titles if re.search(WORDS[k], folded(each))), None
+        )
+    return None
+
+
 def unit_of(title: str, key: str) -> float | None:
     """Return what turns a column's values into grams or money for each kWh, if its title says."""
     title = unicodedata.normalize("NFKC", title).casefold()
@@ -90,8 +102,11 @@ def unit_of(title: str, key: str) -> float | None:
 
 def values_in(table: Table, title: str, key: str) -> Float64s:
     column = table.column(title)
-    is_numeric = column.dtype.is_numeric()
-    values = as_floats(column) if is_numeric else parse_numbers(table, title, PLAIN)[0]
+    if column.dtype.is_numeric():
+        values = as_floats(column)
+    else:
+        signed = table.text(title).str.replace("\N{MINUS SIGN}", "-")
+        values = parse_numbers(table.with_column(title, signed), title, PLAIN)[0]
     table.refuse(np.abs(values) > MOST, title, "is above the limit of 10^9")
     if key == "carbon":
         table.refuse(values < 0, title, "is negative")

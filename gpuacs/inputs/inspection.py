@@ -8,13 +8,16 @@ import numpy as np
 from gpuacs.datacenter.graph import Graph
 from gpuacs.formats.datacenters.registry import recognised
 from gpuacs.formats.failures import DESCRIPTIONS, holds_faults
+from gpuacs.formats.series import series_in
 from gpuacs.formats.workloads import swim
 from gpuacs.formats.workloads.trace import Trace, source_of
 from gpuacs.inputs.checks import check_datacenter, without_one_machine
 from gpuacs.inputs.files import InputFiles
 from gpuacs.scale import CORE, GB, SECOND
 from gpuacs.scenario.datacenter import GraphFile
+from gpuacs.scenario.energy import EnergySettings
 from gpuacs.scenario.failures import FailureSettings
+from gpuacs.scenario.fields import as_date
 from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
 from gpuacs.scenario.layers.inheritance import CONF, FAULTS
 from gpuacs.scenario.site import SiteSettings
@@ -182,6 +185,20 @@ def of_faults(settings: FailureSettings) -> Facts:
     )
 
 
+def of_series(settings: EnergySettings, key: str) -> Facts:
+    """Describe a series of carbon intensity or price."""
+    series = InputFiles().series(settings, key)
+    steps, what = np.diff(series.time), {"carbon": "grams of CO2", "price": "the price"}[key]
+    return (
+        {"kind": "series", "format": key, "description": f"a series of {what} for each kWh"}
+        | counts(series.tally, 0)
+        | {"assumed": series.tally.notes, "time_span": int(steps.sum()) / SECOND}
+        | {"begins": as_date(int(series.time[0])) if series.is_dated else None}
+        | {"least": float(series.value.min()), "most": float(series.value.max())}
+        | {"mean": float(np.average(series.value, weights=steps))}
+    )
+
+
 def holds_datacenter(path: str) -> bool:
     """Return whether a file is a data centre, or a folder has Kubernetes nodes and no pods."""
     source = source_of(path)
@@ -201,6 +218,10 @@ def inspect(paths: list[str], options: Layer) -> Facts:
         failures = resolve([list(leaves(FAULTS, paths[0], place)), options]).failures
         if failures and failures.trace:
             return of_faults(failures)
+    if may_be_datacenter and (key := series_in(source_of(paths[0]))):
+        energy = resolve([list(leaves(("energy", key), paths[0], place)), options]).energy
+        if energy and key in energy.files:
+            return of_series(energy, key)
     if may_be_datacenter and (("datacenter", "format") in keys or holds_datacenter(paths[0])):
         datacenter = resolve([list(leaves(FILE, paths[0], place)), options]).datacenter
         if isinstance(datacenter, GraphFile):

@@ -10,7 +10,7 @@ from gpuacs.text.table import Table
 from gpuacs.text.times import instants, refuse_serial_days
 from gpuacs.text.units import TIME_UNITS
 
-SUFFIXES: dict[str, float | None] = {"utc": None, "": None, **TIME_UNITS}
+SUFFIXES: dict[str, float | None] = {"utc": None, **TIME_UNITS, "": None}
 
 
 def spellings(names: Sequence[str]) -> dict[str, float | None]:

@@ -17,7 +17,7 @@ def inspect(
         list[str],
         typer.Argument(
             metavar="FILE",
-            help="A workload, a data centre file, a slurm.conf or a trace of faults. "
+            help="A workload, a data centre file, a slurm.conf, faults or a series. "
             "Several sacct exports, tables or manifests are read as one workload.",
         ),
     ],
@@ -28,7 +28,7 @@ def inspect(
         typer.Option("--scenario", help="Print only a log's inferred site, as a scenario to save."),
     ] = False,
 ) -> None:
-    """Describe a workload, a data centre file or a trace of faults.
+    """Describe an input file.
 
     Shows what gpuacs reads in it, what it skips and what it assumes, and the site that it infers
     from a log. Nothing is simulated.
@@ -103,6 +103,11 @@ def lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     yield from listed("Skipped", [f"{count:,} {reason}" for reason, count in skipped.items()])
     yield from listed("Assumed", facts["assumed"])
+    if facts["kind"] == "series":
+        begins = f", from {facts['begins']}" if facts["begins"] else ""
+        yield "Time span", span(facts["time_span"]) + begins
+        yield "Values", "{least:,.5g} to {most:,.5g}, with a mean of {mean:,.5g}".format(**facts)
+        return
     if facts["kind"] == "faults":
         yield "Faults", f"{facts['faults']:,}, on {facts['units']:,} servers, switches or links"
         yield "Time span", span(facts["time_span"])

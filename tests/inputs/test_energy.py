@@ -7,6 +7,7 @@ from gpuacs.errors import InputError
 from gpuacs.formats.series import read_series
 from gpuacs.scale import HOUR as HOUR_US
 from gpuacs.text.header import Style
+from pipeline.study.model import read_study
 from tests.cases import job, pool, starts, write_workload
 
 HOUR = 3600
@@ -130,3 +131,12 @@ def test_files_are_found_beside_their_scenario(file):
     scenario.with_name("down.csv").write_text("server,down,up\n0,1h,2h")
     summary = gpuacs.simulate(scenario).summary
     assert (summary["carbon_kg"], summary["energy_cost"]) == pytest.approx((0.05, 0.1))
+
+
+def test_waiting_on_a_busy_data_centre_saves_carbon_and_rejects_nothing():
+    busy = read_study("carbon", []).configurations[2].scenario.settings()
+    busy["datacenter"]["fanout"], busy["workload"]["requests"] = [16], 800  # half its cores
+    waited = gpuacs.simulate(busy).summary
+    busy["energy"]["shift"] = "none"
+    assert waited["rejected"] == 0
+    assert waited["carbon_kg"] < 0.98 * gpuacs.simulate(busy).summary["carbon_kg"]

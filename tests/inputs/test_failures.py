@@ -151,6 +151,7 @@ def test_a_log_on_its_own_machine_is_told_to_give_its_nodes(file):
         ("server,down,up\n,1,2\n", {}, "f:2: .* exactly one server"),
         ("server,down,up\n0,01/02/2024,03/02/2024\n", {}, r"Set failures\.date_order"),
         ("server,down,up\n0,1,2\n", {"start": "2024-01-01"}, "has no dates"),
+        ("server,down,up\n0,45365.375,45366.5\n", {}, "a spreadsheet's number for a date"),
         ("server,when\n0,1\n", {}, "needs the columns"),
         (events(("a", 2, "start"), ("a", 1, "end")), {}, r"f:1: \[1\]: repairs .a. before"),
         (events(*((name, 1, "start") for name in "abcde")), {}, r"Set failures\.trace_servers"),
