@@ -19,6 +19,7 @@ from gpuacs.scenario.fields import (
     absolute_path,
     amount,
     any_of,
+    check_name,
     one_of,
     setting,
     whole,
@@ -29,6 +30,7 @@ from gpuacs.text.validation import FieldError
 
 FORMULAS = ("young", "daly")
 SPAN = amount(TIME)
+ABOVE_0 = SPAN.schema | {"exclusiveMinimum": 0}
 
 
 def positive_time(given: Any) -> Any:
@@ -38,10 +40,8 @@ def positive_time(given: Any) -> Any:
 
 
 def interval(given: Any) -> Any:
-    if isinstance(given, str) and given.isalpha():
-        if given.lower() in FORMULAS:
-            return given.lower()
-        raise ValueError(f"{quoted(given)} is not young, daly or a time such as 15min")
+    if isinstance(given, str) and not re.search("[0-9]", given):
+        return check_name(given, "time, such as 15min, or a formula", FORMULAS)
     return positive_time(given)
 
 
@@ -49,8 +49,8 @@ def time_or_date(given: Any) -> Any:
     return DATE.parse(given) if re.match("[0-9]+[-/]", str(given)) else SPAN.parse(given)
 
 
-Positive = Annotated[int | float, Parser(positive_time, SPAN.schema)]
-INTERVAL = Parser(interval, any_of(SPAN.schema, one_of("formula", FORMULAS).schema))
+Positive = Annotated[int | float, Parser(positive_time, ABOVE_0)]
+INTERVAL = Parser(interval, any_of(ABOVE_0, one_of("formula", FORMULAS).schema))
 
 
 class TableStyle(Sparse):

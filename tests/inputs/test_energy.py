@@ -3,11 +3,13 @@
 import pytest
 
 import gpuacs
+from gpuacs.audit.checks import audit_files
 from gpuacs.errors import InputError
 from gpuacs.formats.series import read_series
 from gpuacs.scale import HOUR as HOUR_US
 from gpuacs.text.header import Style
 from pipeline.study.model import read_study
+from tests.audit.damage import files_of
 from tests.cases import job, pool, starts, write_workload
 
 HOUR = 3600
@@ -136,7 +138,8 @@ def test_files_are_found_beside_their_scenario(file):
 def test_waiting_on_a_busy_data_centre_saves_carbon_and_rejects_nothing():
     busy = read_study("carbon", []).configurations[2].scenario.settings()
     busy["datacenter"]["fanout"], busy["workload"]["requests"] = [16], 800  # half its cores
-    waited = gpuacs.simulate(busy).summary
+    waited = (result := gpuacs.simulate(busy)).summary
     busy["energy"]["shift"] = "none"
     assert waited["rejected"] == 0
+    assert [each for each in audit_files(files_of(result)).findings if each.count] == []
     assert waited["carbon_kg"] < 0.98 * gpuacs.simulate(busy).summary["carbon_kg"]

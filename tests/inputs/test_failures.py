@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpuacs
+from gpuacs.audit.checks import audit_files
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.inputs.inspection import inspect
@@ -15,6 +16,7 @@ from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.model import Scenario
 from gpuacs.simulation.preparation import Preparer
 from gpuacs.simulation.series import SeriesRunner
+from tests.audit.damage import files_of
 from tests.cases import fat_tree, job, pool, write_workload
 
 DAY = 86400
@@ -199,3 +201,14 @@ def test_a_series_of_seeds_gives_what_each_seed_gives_alone(checkpoint):
     alone = [Preparer(Inputs())(each) for each in scenarios]
     gpuacs.backends.cpu.run([each.world for each in alone])
     np.testing.assert_array_equal(totals(scenarios), [each.world.measures.row for each in alone])
+
+
+def test_a_run_with_every_kind_of_failure_passes_the_audit(file):
+    network = {key: {"mtbf": 5000, "repair": 30} for key in ("links", "switches")}
+    failures = {"mtbf": 2000, "repair": 50, "trace": file("server,down,up\n0,100,400\n")} | network
+    failures["checkpoint"] = {"interval": "young", "cost": 2, "restart": 3}
+    result = gpuacs.simulate(
+        {"datacenter": fat_tree(4), "workload": {"requests": 100}, "failures": failures}
+    )
+    assert result.summary["interruptions"] > 0
+    assert [each for each in audit_files(files_of(result)).findings if each.count] == []
