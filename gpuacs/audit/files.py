@@ -105,7 +105,7 @@ ADDED = {  # by each feature: columns of the tables above, and tables of its own
 }
 # A run has these only if it needs them. In an older format, their names were free for users.
 WHERE_NEEDED = {
-    "requests": each(REAL, *OF_HOLDS, "recorded_start"),
+    "requests": each(REAL, *OF_HOLDS, "recorded_start", "earlier_pieces"),
     "links": each(WHOLE, "volume"),
     "servers": each(REAL, "gpu_idle_watts", "gpu_peak_watts", "asleep"),
     "timeline": each(REAL, *LATER_SHARES),

@@ -73,10 +73,21 @@ def counts(requests: pl.DataFrame) -> ExpectedMetrics:
     }
 
 
-def waits(started: pl.DataFrame) -> ExpectedMetrics:
+def earlier_pieces(stated: StoredSchedule) -> Floats:
+    """Return the seconds that each request's job ran before it, or NaN if more of it follows."""
+    column = stated.requests.get_column("earlier_pieces", default=None)
+    if column is None or not column.count() or "upgraded_from" in stated.files.summary:
+        return np.zeros(stated.requests.height)
+    return column.to_numpy()
+
+
+def waits(stated: StoredSchedule) -> ExpectedMetrics:
     """Return the metrics of delay and total time."""
+    started = stated.requests.filter(ACCEPTED)
+    earlier = earlier_pieces(stated)[stated.requests["accepted"].to_numpy()]
     submit, start, finish = (ints(started, name) for name in ("submit", "start", "finish"))
     delay, total = (start - submit) / SECONDS.steps, (finish - submit) / SECONDS.steps
+    delay, total = delay[~np.isnan(earlier)], (earlier + total)[~np.isnan(earlier)]
     logged = (
         started["recorded_start"].to_numpy() if "recorded_start" in started else submit * np.nan
     )
@@ -121,14 +132,16 @@ def work_done(stated: StoredSchedule, replay: Replay) -> tuple[Floats, Floats]:
 def slowdown(stated: StoredSchedule, last: pl.DataFrame, ran: Floats, unsure: Floats) -> Expected:
     """Return the mean bounded slowdown. It is relative to the work, or else to the last attempt."""
     accepted = stated.requests["accepted"].to_numpy()
-    if not accepted.any():
+    earlier = earlier_pieces(stated)[accepted] * SECONDS.steps
+    if np.isnan(earlier).all():
         return NOTHING
     submit, start, finish = (ints(last.filter(ACCEPTED), n) for n in ("submit", "start", "finish"))
     by_work = (
         (ran > 0) & ~last["elastic"].to_numpy() & ("upgraded_from" not in stated.files.summary)
     )
     length = np.where(by_work[accepted], ran[accepted], finish - start)
-    each = np.maximum(1, (finish - submit) / np.maximum(length, SLOWDOWN_FLOOR))
+    each = (earlier + finish - submit) / np.maximum(earlier + length, SLOWDOWN_FLOOR)
+    each = np.maximum(1, each[~np.isnan(earlier)])
     error = (2 * max_error(finish).max() + unsure.max()) / SECONDS.steps
     return Expected(float(each.mean()), error * each.max())
 
@@ -214,7 +227,7 @@ def figures_of(
     link_maximum = "bandwidth_mbps" if "max_min" in stated.features else "bandwidth_max_mbps"
     figures = {
         **counts(requests),
-        **waits(requests.filter(ACCEPTED)),
+        **waits(stated),
         "mean_bounded_slowdown": slowdown(stated, schedule.requests.head(requests.height), *work),
         "preemptions": Expected(preemptions),
         "work_ratio": work_ratio(stated, *work),

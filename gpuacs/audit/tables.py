@@ -46,6 +46,7 @@ NULLABLE = {
     "requests": (
         *("reason", "start", "finish", "rejected_at", "deadline", "order", "finish_order"),
         *(*JOB_COLUMNS, *OF_HOLDS, "recorded_start", "ran_in", "closure", "slowdown"),
+        "earlier_pieces",
     ),
     "containers": ("server", "cpu", "ram_gb", "class", "node", "partition", "devices"),
     "outages": ("node", "link", "up"),

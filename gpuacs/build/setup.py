@@ -169,7 +169,11 @@ def measure_inputs(problem: Problem, asked: tuple[float, ...] = ()) -> MeasureIn
     """Build the record for a run whose delay is also wanted at these percentiles."""
     percents, recorded = delay_percents(asked), problem.workload.recorded_start
     starts = int64s(0) if recorded is None else np.ascontiguousarray(recorded)
-    return MeasureInputs(len(percents), percents, int(recorded is not None), starts)
+    pieces = problem.workload.earlier_pieces
+    earlier = int64s(0) if pieces is None else np.ascontiguousarray(pieces)
+    return MeasureInputs(
+        len(percents), percents, int(recorded is not None), starts, int(pieces is not None), earlier
+    )
 
 
 def new_fill_curve(problem: Problem, memory: Allocator) -> FillCurve:

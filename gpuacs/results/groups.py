@@ -107,21 +107,26 @@ class RequestGroups:
     submit: Int64s
     recorded_start: Int64s | None
     is_elastic: NDArray[np.bool_]
+    earlier_pieces: Int64s
 
     def measure(self, outcomes: RequestOutcomes) -> GroupTotals:
         """Reduce a run to a row for each group that has requests, as the engine reduces all."""
         has_run, submit = outcomes.status == Status.STARTED.value, self.submit
         starts = np.full(len(submit), NONE) if self.recorded_start is None else self.recorded_start
-        accepted, delays = by_delay(has_run, outcomes.start - submit)
+        earlier = self.earlier_pieces
+        is_job = earlier != NONE
+        accepted, delays = by_delay(has_run & is_job, outcomes.start - submit)
         recorded, recorded_delays = by_delay(has_run & (starts != NONE), starts - submit)
         has_work = (outcomes.work > 0) & ~self.is_elastic
         undisturbed = np.where(has_work, outcomes.work, outcomes.finish - outcomes.last_start)
-        slowdowns = (outcomes.finish - submit) / np.maximum(undisturbed, SLOWDOWN_BOUND)
-        slowdowns = np.maximum(1, slowdowns) * has_run
+        slowdowns = (earlier + outcomes.finish - submit) / np.maximum(
+            earlier + undisturbed, SLOWDOWN_BOUND
+        )
+        slowdowns = np.maximum(1, slowdowns) * (has_run & is_job)
         by, names, rows = list[str](), list[str](), []
         for grouping in self.groupings:
             codes, groups = grouping.codes, len(grouping.names)
-            requests = np.bincount(codes, minlength=groups)
+            requests = np.bincount(codes[is_job], minlength=groups)
             simulated = delay_measures(delays, codes[accepted], groups)
             counts = np.where(simulated[0], simulated[0], np.nan)
             slowdown = np.bincount(codes, slowdowns, groups) / counts
@@ -151,4 +156,6 @@ def groups_of(workload: Workload, log: Workload) -> RequestGroups:
             groupings.append(by_label(labels, labels if in_log is None else in_log))
     jobs = workload.profiles
     is_elastic = np.diff(jobs.first_option) > 0 if jobs else np.zeros(workload.requests, bool)
-    return RequestGroups(groupings, workload.submit, workload.recorded_start, is_elastic)
+    pieces = workload.earlier_pieces
+    earlier = np.zeros(workload.requests, np.int64) if pieces is None else pieces
+    return RequestGroups(groupings, workload.submit, workload.recorded_start, is_elastic, earlier)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from gpuacs.engine.codes import Cause, Gauge, Status
+from gpuacs.engine.codes import NONE, Cause, Gauge, Status
 from gpuacs.engine.grants import at_step
 from gpuacs.results import (
     elastic_tables,
@@ -30,7 +30,7 @@ from gpuacs.workload.schema import with_other_columns
 CHUNK_ROWS = 400_000  # containers and links
 CAUSES = "completed", "killed", "preempted", "preempted", "failed"  # of each `Cause`
 # Readers of a result take these columns as signs of elastic jobs or of interference.
-RESERVED = {"requests": ("vms", "profile_runtime"), "containers": ("class",)}
+RESERVED = {"requests": ("vms", "profile_runtime", "earlier_pieces"), "containers": ("class",)}
 
 
 def requests(chunk: Chunk) -> pl.DataFrame:
@@ -223,7 +223,11 @@ def build_chunk(name: str, chunk: Chunk) -> pl.DataFrame:
     workload = chunk.run.workload
     rows = chunk.requests if name == "requests" else chunk.items(workload.first_container)
     others = [column[rows] for column in workload.other_columns.get(name, ())]
-    return with_other_columns(BY_REQUEST[name](chunk), others, RESERVED.get(name, ()))
+    table = BY_REQUEST[name](chunk)
+    if name == "requests" and workload.earlier_pieces is not None:
+        earlier = pl.Series(workload.earlier_pieces[rows]).replace(NONE, None)
+        table = table.with_columns(earlier_pieces=earlier / SECOND)
+    return with_other_columns(table, others, RESERVED.get(name, ()))
 
 
 def build(run: Run, name: str) -> pl.DataFrame:

@@ -100,6 +100,8 @@ class Workload:
     eligible: Int64s | None = None  # it is held until then, and ages from then; never before submit
     not_before: Int64s | None = None  # it is held until then too, but ages meanwhile
     recorded_start: Int64s | None = None  # or NONE
+    # If jobs were cut into pieces: how long a request's job ran before it, or NONE if more follows.
+    earlier_pieces: Int64s | None = None
     dependencies: Dependencies | None = None
     has_limit: NDArray[np.bool_] | None = None  # false if the walltime only repeats the runtime
     network_share: Float64s | None = None  # of its undisturbed time; by default, 1

@@ -43,6 +43,7 @@ DETAILS: Schema = {  # of a batch job, where its file has them
     "array_limit": pl.Int32,  # how many tasks of that array may run at once
     "dependency": pl.String,  # in Slurm's syntax, on the names of requests and arrays
     "continues": pl.String,  # the request of which it is the next attempt or piece
+    "earlier_pieces": pl.Int64,  # see `Workload`
     "network_share": pl.Float64,
     "iteration_size": pl.Int64,  # the bytes that a training job exchanges in each iteration
     "iteration_time": pl.Int64,
@@ -54,7 +55,11 @@ DETAILS: Schema = {  # of a batch job, where its file has them
 TIMES: Schema = dict.fromkeys(("eligible", "not_before", "recorded_start"), pl.Int64)
 # Containers have these too, if those of some request differ in them.
 COMPONENTS = ("partition", "nodes", "constraint", "gpu_model", "node_list")
-UNSEEN = ("has_limit", "meets_limit")  # by users
+UNSEEN = (
+    "has_limit",
+    "meets_limit",
+    "earlier_pieces",
+)  # no file gives them, and no policy sees them
 PLACES: Schema = {  # where a container may run
     "server": pl.String,  # a server's name, or its number
     "app": pl.String,
@@ -212,6 +217,7 @@ class WorkloadFrames:
             **arrays_of(requests, "submit", "walltime", "runtime", "deadline"),
             **arrays_of(containers, "cpu_min", "cpu_max", "ram_min", "ram_max", "gpu", "usage"),
             **arrays_of(containers, "gpu_share"),
+            **arrays_of(requests, "earlier_pieces"),
             first_container=first_container,
             first_pod=first_pod,
             first_link=self.first_of(links),

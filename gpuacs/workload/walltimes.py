@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from gpuacs.engine.codes import NONE
 from gpuacs.scale import SECOND
 from gpuacs.text.units import TIME
 from gpuacs.workload.arrays import check_rows, firsts_of, owners
@@ -21,7 +22,7 @@ def with_limit(frames: WorkloadFrames, limit: int) -> WorkloadFrames:
     """Cap the walltimes, and cut each longer job into a chain of pieces: ID, ID/2 and so on.
 
     A piece is submitted at the earliest time at which the one before it can end, so that the
-    running time of earlier pieces does not count as waiting.
+    running time of earlier pieces does not count as waiting. So the last piece's wait is the job's.
     """
     requests, workload = frames.requests, frames.arrays
     limits = np.full(len(frames), limit)
@@ -58,6 +59,7 @@ def with_limit(frames: WorkloadFrames, limit: int) -> WorkloadFrames:
         name=named(name, number),
         continues=pl.when(number > 1).then(named(name, number - 1)).otherwise(earlier),
         submit=submit,
+        earlier_pieces=np.where(is_last, done, NONE),
         walltime=np.minimum(workload.walltime[job] - done, limits[job]),
         runtime=np.where(is_last, workload.runtime[job] - done, limit),
     )

@@ -51,6 +51,7 @@ RUN_TABLES: dict[str, dict[str, Any]] = {
     "timeline": floats("time", "queued", "running", *SHARES, *IN_USE),
 }
 OF_A_LOG = {"user": pl.String, "partition": pl.String, "recorded_start": pl.Float64}
+OF_A_LOG |= {"earlier_pieces": pl.Float64}
 VIRTUAL_TABLES = {
     "timeline": RUN_TABLES["timeline"] | floats("packing"),
     "migrations": {"kind": pl.String} | floats("time", "pause"),

@@ -201,3 +201,23 @@ def test_a_bad_key_is_refused(file, keys, message):
 def test_shaping_needs_a_trace():
     with pytest.raises(InputError, match=r"workload\.first: is a setting of a trace"):
         simulate(under_workload({"first": 5}))
+
+
+def test_a_job_that_is_cut_into_pieces_is_measured_once(file, tmp_path):
+    """`b` runs from 100 to 150, between the first two pieces of `a`, which ends at 300."""
+    trace = file("id,submit,runtime,cpu\na,0,250,1\nb,10,50,1\n", "jobs.csv")
+    scenario = {
+        "datacenter": {"topology": "pool", "server": {"cpu": 1}},
+        "workload": {"trace": trace, "walltime_limit": 100},
+    }
+    (result := simulate(scenario)).save(tmp_path / "out")
+    assert result.requests["earlier_pieces"].to_list() == [None, 0, None, 200]
+    expected = {
+        "accepted": 4,
+        "mean_delay": (50 + 90) / 2,
+        "p50_delay": (50 + 90) / 2,
+        "mean_total_time": (300 + 140) / 2,
+        "mean_bounded_slowdown": (300 / 250 + 140 / 50) / 2,
+    }
+    assert {name: result.summary[name] for name in expected} == pytest.approx(expected)
+    assert not audit(tmp_path / "out").violations

@@ -20,7 +20,7 @@ class Total(IntEnum):
     REQUESTS = 0
     ACCEPTED = 1
     KILLED = 2
-    DELAY = 3  # summed over the accepted requests
+    DELAY = 3  # summed over the JOBS
     BOUNDED_SLOWDOWN = 4  # this and the next two are means
     UTILITY = 5
     LINK_UTILITY = 6
@@ -45,8 +45,9 @@ class Total(IntEnum):
     CARBON = 25
     ENERGY_COST = 26
     UNCOVERED_END = 27
-    TOTAL_TIME = 28  # summed over the accepted requests
-    MEAN_SHARES = 29  # from here, each `Gauge`'s mean share of its capacity
+    TOTAL_TIME = 28  # summed over the JOBS
+    JOBS = 29  # the accepted requests, without the pieces of a cut job that more follow
+    MEAN_SHARES = 30  # from here, each `Gauge`'s mean share of its capacity
     HOSTS = MEAN_SHARES + GAUGES  # from here, each `HostTotal` over the whole run
     STEADY_HOSTS = HOSTS + 6  # and over the steady state
 

@@ -88,6 +88,18 @@ def read_attempts(world: World) -> None:
 
 
 @compiled
+def earlier_pieces(world: World, request: int) -> int:
+    """Return how long the request's job ran before it, or NONE if it does not stand for a job.
+
+    A job that was cut into pieces is measured once, by the last.
+    """
+    given = world.measures.given
+    if world.schedule.status[request] != Status.STARTED:
+        return NONE
+    return int(given.earlier_pieces[request]) if given.has_pieces else 0
+
+
+@compiled
 def measure_times(world: World) -> int:
     """Count the outcomes, and measure the delays and total times. Return the makespan.
 
@@ -96,33 +108,37 @@ def measure_times(world: World) -> int:
     """
     measures, submit, count = world.measures, world.requests.submit, world.requests.count
     space, status, log = world.scratch.reductions, world.schedule.status, world.logs.attempts
-    accepted, killed, makespan = 0, 0, 0
+    accepted, jobs, killed, makespan = 0, 0, 0, 0
     for request in share(count, ThreadGroup.ALL):
-        has_run = int(status[request] == Status.STARTED)
+        earlier = earlier_pieces(world, request)
+        is_job = int(earlier != NONE)
         start, finish = int(measures.start[request]), int(measures.finish[request])
         undisturbed = int(measures.work[request])
         if undisturbed == 0 or is_elastic(world, request):
             undisturbed = finish - int(world.schedule.decided_at[request])
-        slowdown = (finish - submit[request]) / max(undisturbed, SLOWDOWN_BOUND)
-        space.keys[request] = has_run * (start - submit[request])
-        space.terms[request] = has_run * max(1.0, slowdown)
-        accepted, killed = accepted + has_run, killed + int(measures.killed[request])
+        slowdown = (earlier + finish - submit[request]) / max(earlier + undisturbed, SLOWDOWN_BOUND)
+        space.keys[request] = is_job * (start - submit[request])
+        space.terms[request] = is_job * max(1.0, slowdown)
+        accepted += int(status[request] == Status.STARTED)
+        jobs, killed = jobs + is_job, killed + int(measures.killed[request])
     for row in share(log.count, ThreadGroup.ALL):
         makespan = max(makespan, int(log.end[row]) - int(submit[0]))
-    accepted, makespan = total(accepted, ThreadGroup.ALL), greatest_wide(makespan, ThreadGroup.ALL)
+    jobs, makespan = total(jobs, ThreadGroup.ALL), greatest_wide(makespan, ThreadGroup.ALL)
     record(world, Total.REQUESTS, count, 1)
-    record(world, Total.ACCEPTED, accepted, 1)
+    record(world, Total.ACCEPTED, total(accepted, ThreadGroup.ALL), 1)
+    record(world, Total.JOBS, jobs, 1)
     record(world, Total.KILLED, total(killed, ThreadGroup.ALL), 1)
     record(world, Total.MAKESPAN, makespan, min(log.count, 1))
-    record(world, Total.DELAY, sum_times(world, space.keys, count), min(accepted, 1))
-    record(world, Total.BOUNDED_SLOWDOWN, sum_terms(world, count), accepted)
-    record_percentiles(world, Curve.DELAY, count, accepted)
-    record_tail(world, count, accepted)
+    record(world, Total.DELAY, sum_times(world, space.keys, count), min(jobs, 1))
+    record(world, Total.BOUNDED_SLOWDOWN, sum_terms(world, count), jobs)
+    record_percentiles(world, Curve.DELAY, count, jobs)
+    record_tail(world, count, jobs)
     for request in share(count, ThreadGroup.ALL):
-        has_run = int(status[request] == Status.STARTED)
-        space.keys[request] = has_run * (measures.finish[request] - submit[request])
-    record(world, Total.TOTAL_TIME, sum_times(world, space.keys, count), min(accepted, 1))
-    record_percentiles(world, Curve.TOTAL_TIME, count, accepted)
+        earlier = earlier_pieces(world, request)
+        total_time = earlier + measures.finish[request] - submit[request]
+        space.keys[request] = int(earlier != NONE) * total_time
+    record(world, Total.TOTAL_TIME, sum_times(world, space.keys, count), min(jobs, 1))
+    record_percentiles(world, Curve.TOTAL_TIME, count, jobs)
     return makespan
 
 

@@ -58,6 +58,8 @@ class MeasureInputs:
     percents: Float64s  # at which the delay is measured, besides the whole ones
     has_recorded: int
     recorded_start: Int64s  # of each request in its log, or NONE
+    has_pieces: int
+    earlier_pieces: Int64s  # see `Workload`
 
 
 @dataclass

@@ -55,13 +55,15 @@ class Waits:
         submit, start = pl.col("submit"), pl.lit(None, pl.Float64)
         if requests.schema.get("recorded_start") == pl.Float64:
             start = pl.col("recorded_start")
+        is_job = pl.col("earlier_pieces").is_not_null() if "earlier_pieces" in requests else True
         jobs = requests.select(
             "submit",
             *(pl.col(by).cast(pl.String) for by in ("partition", "user") if by in requests),
-            simulated=pl.col("start") - submit,
+            simulated=pl.when(is_job).then(pl.col("start") - submit),
             recorded=pl.when(pl.col("start").is_not_null()).then(start - submit),
             size=size_classes(cores := cores_of(requests, containers)),
             reason="reason",
+            is_lost=pl.col("start").is_null(),
             recorded_work=pl.when(start.is_not_null()).then(pl.col("runtime").fill_null(0) * cores),
             week=((submit - submit.min()) // WEEK + 1).cast(pl.Int64),
         )
@@ -99,7 +101,7 @@ class Waits:
 
     def rejections(self) -> recorded.Rejections:
         ran = self.jobs.drop_nulls("recorded_work")
-        lost, work = ran.filter(pl.col("simulated").is_null()), float(ran["recorded_work"].sum())
+        lost, work = ran.filter("is_lost"), float(ran["recorded_work"].sum())
         reasons = lost["reason"].value_counts().sort("count", "reason", descending=[True, False])
         why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.rows())
         share = float(lost["recorded_work"].sum()) / work if work else 0
