@@ -1,5 +1,7 @@
 """Numbers and times as people write them."""
 
+import math
+
 from gpuacs.results.metrics import Metric
 
 NO_VALUE = "-"
@@ -22,12 +24,19 @@ def duration(seconds: float | None, half_width: float | None = None) -> str:
     if seconds is None:
         return NO_VALUE
     unit, size = time_unit(abs(seconds))
-    values = [seconds] if half_width is None else [seconds, half_width]
-    texts = (
-        small(value) if size == 1 else f"{value / size:,.{1 + (0 < value < size / 20)}f}"
-        for value in values
-    )
-    return f"{' ± '.join(texts)} {unit}"
+    if size == 1:
+        return f"{small(seconds)}{spread(half_width, decimals_of(seconds))} s"
+    return f"{seconds / size:,.1f}{spread(half_width and half_width / size, 1)} {unit}"
+
+
+def decimals_of(value: float) -> int:
+    """Return how many decimals give a number three significant digits."""
+    return max(0, 2 - math.floor(math.log10(abs(value)))) if value else 2
+
+
+def spread(half_width: float | None, decimals: int) -> str:
+    """Format an interval's half width at its mean's precision, or not at all if that shows none."""
+    return f" ± {half_width:,.{decimals}f}" if half_width and round(half_width, decimals) else ""
 
 
 def small(value: float) -> str:
@@ -51,5 +60,6 @@ def quantity(metric: Metric, value: float | None, half_width: float | None = Non
         return NO_VALUE
     if metric.unit == "s":
         return duration(value, half_width)
-    spread = "" if half_width is None else f" ± {rounded(metric, half_width)}"
-    return with_unit(metric, rounded(metric, value) + spread)
+    decimals = 1 if metric.unit == "%" else decimals_of(value)
+    interval = spread(half_width and metric.scaled(half_width), decimals)
+    return with_unit(metric, rounded(metric, value) + interval)

@@ -5,10 +5,10 @@ from typing import Any
 
 from gpuacs.results.metrics import REPORTED
 from gpuacs.results.wording import NO_VALUE as NO_VALUE
+from gpuacs.results.wording import decimals_of, small, spread, with_unit
 from gpuacs.results.wording import duration as duration
 from gpuacs.results.wording import figure as figure
 from gpuacs.results.wording import quantity as quantity
-from gpuacs.results.wording import small, with_unit
 from gpuacs.results.wording import time_unit as time_unit
 from gpuacs.scale import CORE
 from gpuacs.scenario.datacenter import DatacenterSettings, GraphFile, SiteServers
@@ -31,7 +31,7 @@ OF_FILLS = (  # in a fill test time means nothing, so neither do the other metri
     *("requests", "accepted", "rejected", "acceptance_ratio", "utility", "link_utility"),
     *("gpu_allocation", "gpu_fragmentation", "engine_seconds"),
 )
-SHAPES = {"fat_tree": "fat-tree", "bcube": "BCube", "dcell": "DCell", "tree": "tree"}
+SHAPES = {"bcube": "BCube", "dcell": "DCell"}  # those that are not spelled as their settings are
 
 
 def noun(name: str) -> str:
@@ -63,7 +63,9 @@ def estimate(name: str, mean: float | None, half_width: float | None = None) -> 
     """Format a mean, with the half width of its interval if it has one."""
     if mean is None:
         return NO_VALUE
-    return number(name, mean) + ("" if half_width is None else f" ± {number(name, half_width)}")
+    metric = REPORTED[name]
+    decimals = 2 if metric.unit == "%" else decimals_of(mean)
+    return number(name, mean) + spread(half_width and metric.scaled(half_width), decimals)
 
 
 def amount(name: str, mean: float | None, half_width: float | None = None) -> str:
@@ -128,7 +130,8 @@ def describe_datacenter(
     servers = f"{counted(datacenter.servers, 'server')} ({size})"
     whole, part = divmod(sum(kind.count * kind.cpu for kind in datacenter.kinds()), CORE)
     cores = counted(whole + part / CORE if part else whole, "core")
-    return f"{SHAPES[datacenter.topology]} of {servers}, {cores} in all, {speeds} links"
+    shape = SHAPES.get(datacenter.topology, datacenter.topology.replace("_", "-"))
+    return f"{shape} of {servers}, {cores} in all, {speeds} links"
 
 
 def is_pooled(layout: Layout) -> bool:

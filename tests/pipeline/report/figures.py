@@ -27,11 +27,11 @@ def reads(text, value, half_width=None, percent=False):
     for figure, expected in zip(
         figures, (-value if sign == "−" else value, half_width), strict=True
     ):
-        assert (figure is None) == (expected is None), text
-        if figure:
+        assert expected is not None or figure is None, text
+        if figure:  # a half width is left out if it rounds to 0 at the mean's precision
             step = 10 ** -len(figure.partition(".")[2])
-            shown = float(figure.replace(",", ""))
-            assert abs(shown - expected / size) <= 0.5001 * step, (text, expected)
+        shown = float((figure or "0").replace(",", ""))
+        assert abs(shown - (expected or 0) / size) <= 0.5001 * step, (text, expected)
     return True
 
 

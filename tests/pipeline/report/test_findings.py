@@ -5,8 +5,10 @@ import pytest
 
 import gpuacs
 from gpuacs.results.wording import duration
+from gpuacs.scenario.fabrics import TOPOLOGIES
 from pipeline.cli.run import metric_lines
 from pipeline.execution.runner import Outcome
+from pipeline.report.settings import datacenter_name
 from pipeline.report.stored import read_sweep
 from pipeline.report.sweep import tables
 from pipeline.report.sweep.answer import answer
@@ -62,7 +64,7 @@ def test_the_best_comes_first_and_only_a_steady_difference_is_real(compared):
 
 def test_delay_decides_where_acceptance_is_the_same_and_less_is_better(compared):
     comparison = compared({"a": [9.0, 9.0], "b": [4.0, 4.0]}, "mean_delay", baseline="b")
-    assert rows(comparison) == [("1", "b", "", "baseline"), ("2", "a", "+5 ± 0 s", "yes, worse")]
+    assert rows(comparison) == [("1", "b", "", "baseline"), ("2", "a", "+5 s", "yes, worse")]
     assert "lowest mean delay" in answer(comparison)
 
 
@@ -158,7 +160,8 @@ def test_a_study_of_gpus_or_failures_is_ranked_by_their_figures(gpus, ranked_by)
         (57.51, None, "57.5 s"),
         (4599, None, "76.7 min"),
         (16_754, 1080, "4.7 ± 0.3 h"),
-        (16_754, 72, "4.7 ± 0.02 h"),
+        (16_754, 72, "4.7 h"),
+        (38.31, 3.68, "38.3 ± 3.7 s"),
         (678_723, None, "7.9 days"),
     ],
 )
@@ -176,3 +179,9 @@ def test_a_request_that_preemption_cancels_is_not_said_to_be_killed_at_its_wallt
     assert " 1 was cancelled by preemption, and " in report_of(tmp_path).answer
     lines = metric_lines(result)
     assert (lines["Killed at walltime"], lines["Cancelled by preemption"]) == ("0", "1")
+
+
+@pytest.mark.parametrize("topology", TOPOLOGIES)
+def test_every_topology_is_described(topology):
+    settings = gpuacs.Scenario(datacenter={"topology": topology}).settings()
+    assert topology.replace("_", "-") in datacenter_name(settings).lower()
