@@ -65,6 +65,8 @@ def change_cable(world: World, cable: int, change: int) -> None:
     flip = int(outages.cable_down[cable] + change > 0) - int(outages.cable_down[cable] > 0)
     outages.cable_down[cable] += change
     outages.cables_down += flip
+    if flip > 0 and world.live.cable[cable] != world.cluster.cable_capacity[cable]:
+        world.live.busy_cables -= 1  # its links now leave it, which `book_cable` cannot see
     world.live.cable[cable] -= flip * CUT
     if world.policy.dispatch == Dispatch.EASY:
         world.backfill.shadow.cable[cable] -= flip * CUT

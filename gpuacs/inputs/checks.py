@@ -32,6 +32,7 @@ NOT_FOR_ELASTIC_JOBS = {
     "split": "their VMs are placed one by one already",
 }
 OF_ONE_MACHINE = "its machine is taken as"
+NO_WALLTIME = "requests have no walltime"  # with a slurm.conf, they get the site's default
 ONE_SERVER = "The data centre is one server, so"
 ONE_EACH = "Each machine of the site is one server, so"
 GIVE_NODES = "Give a datacenter of nodes, and set workload.split for jobs that are wider than one."
@@ -143,10 +144,11 @@ def check_workloads(files: InputFiles, scenarios: list[Scenario]) -> list[str]:
         assumed[workload.reading()] += notes_on_trace(files, workload, layout, waits)
     check_neighbours(files, scenarios)  # this may read usage, which adds to a trace's notes
     on_pool = {each.reading() for each, layout, _ in uses if not (layout.slurm or layout.site)}
+    without_conf = {each.reading() for each, layout, _ in uses if not layout.slurm}
     lines = [
         line
         for key, trace in files.traces.items()
-        for line in trace_notes(trace, assumed[key], key in on_pool)
+        for line in trace_notes(trace, assumed[key], key in on_pool, key not in without_conf)
     ]
     return lines + [line for trace in files.swims.values() for line in trace_notes(trace, [])]
 
@@ -156,9 +158,12 @@ def without_one_machine(notes: list[str]) -> list[str]:
     return [each for each in notes if not each.startswith(OF_ONE_MACHINE)]
 
 
-def trace_notes(trace: Trace | SwimTrace, assumed: list[str], on_pool: bool = True) -> list[str]:
+def trace_notes(
+    trace: Trace | SwimTrace, assumed: list[str], on_pool: bool = True, has_conf: bool = False
+) -> list[str]:
     """Return the lines to show about a trace: what was skipped, and what was assumed."""
     own = trace.tally.notes if on_pool else without_one_machine(trace.tally.notes)
+    own = [each for each in own if not (has_conf and NO_WALLTIME in each)]
     notes = "; ".join(dict.fromkeys(own + assumed))
     return [f"{trace.name}: {each}" for each in (*skipped_note(trace.tally), notes) if each]
 

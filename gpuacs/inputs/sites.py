@@ -1,18 +1,18 @@
 """A workload at its site: which servers its pods may use, and the rules that they meet."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuacs.build.extras import joined
 from gpuacs.build.kubernetes_rules import KubernetesRules
 from gpuacs.build.pod_list import PodList
-from gpuacs.build.site import Site
+from gpuacs.build.site import Passes, Site
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.state.inputs import Extras
-from gpuacs.errors import InputError
+from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.inputs.files import InputFiles
-from gpuacs.scenario.datacenter import GraphFile
+from gpuacs.scenario.datacenter import GraphFile, SiteServers
 from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.slurm import SlurmSettings
@@ -208,12 +208,45 @@ def at_site(files: InputFiles, replay: Replay, datacenter: Datacenter) -> Sited:
     return sited
 
 
+def check_routes(files: InputFiles, scenario: Scenario) -> None:
+    """Refuse a route to a partition that the site lacks, unless a pool takes all other jobs."""
+    datacenter, slurm, site = scenario.layout
+    if not isinstance(datacenter, SiteServers):
+        return
+    known = list(files.slurm(slurm).rules.partitions if slurm else site.partitions if site else ())
+    for rule in getattr(scenario.workload, "route", None) or ():
+        if known and (name := dict(rule)["partition"]) not in known:
+            cause = f"{quoted(name)} is not a partition. {suggestion(name, known)}"
+            raise InputError(f"workload.route: {cause}")
+
+
+def notes_on_slurm(scenario: Scenario) -> Iterator[str]:
+    """Yield a note for each key of the `slurm` section that does less than a user may expect."""
+    slurm, dispatch = scenario.slurm, scenario.scheduler.dispatch
+    if slurm and slurm.partitions and not slurm.conf:
+        yield (
+            "Without slurm.conf, slurm.partitions only gives limits and priorities to the jobs of "
+            "those partitions. To make one with a machine of its own, set site.partitions."
+        )
+    if not slurm or dispatch == "slurm":
+        return
+    options = {each.name for each in fields(Passes)} | {"schedulerparameters"}
+    if inert := [key for key in dict(slurm.parameters) if key.lower() in options]:
+        yield (
+            f"slurm.parameters: {', '.join(inert)} has no effect under the dispatch {dispatch}. "
+            "It needs the dispatch slurm, and nodes, as from slurm.conf."
+        )
+
+
 def notes_on_sites(files: InputFiles, scenarios: list[Scenario]) -> Iterator[str]:
     """Check the scenarios' sites, and yield notes on what was inferred, rejected or not modelled.
 
     Rules are applied once for all the scenarios that differ only in weights, scale or seed.
     """
     replays: dict[object, Replay] = {}
+    for each in scenarios:
+        check_routes(files, each)
+        yield from notes_on_slurm(each)
     for each in filter(lambda scenario: has_rules(files, scenario), scenarios):
         replay, slurm = replay_of(each), each.slurm
         machine = each.datacenter.model_copy(update={"scale": 1.0})

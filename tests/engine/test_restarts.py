@@ -97,6 +97,13 @@ def test_traffic_takes_another_path_if_there_is_one(k, attempts, dispatch):
     assert (first_core in result.links["path"][0]) == (k == 2)
 
 
+def test_a_cable_that_fails_in_use_is_busy_no_longer():
+    requests = [pair("A", 0, 100, "1Mbps", cpu=1)]
+    run = prepared({"datacenter": fat_tree(2, cpu=1)}, requests)
+    result = result_of(rebuilt(run, {}, downtimes=downtimes((run.datacenter.nodes, 10, 20))))
+    assert result.summary["link_fragmentation"] == pytest.approx(110 / 120)
+
+
 def test_a_sleeping_server_delays_a_start_and_is_taken_last():
     requests = [job("A", 0, 10, cpu=1), job("B", 65, 10, cpu=1), job("C", 66, 10, cpu=1)]
     settings = {"datacenter": fat_tree(2, cpu=1), "scheduler": {"placement": "round_robin"}}
