@@ -119,12 +119,14 @@ def as_requests(files: Files) -> Files:
     tables, earlier = files.tables, requeued(files)
     requests, name = tables["requests"], pl.format("{} (attempt {})", *KEY)
     reserves = col("reserves") if "elastic" in files.features else False
+    shares = ~col("reserves") if "elastic" in files.features else False
     ran = {
         "status": pl.lit("completed"),
         "start": col("booked"),
         "begins": col("start"),
         "runtime": pl.when(reserves).then("runtime").otherwise("length"),
         "walltime": col("planned_walltime"),
+        "planned_walltime": pl.when(shares).then("length").otherwise("planned_walltime"),
         "interrupted": col("cause") != "completed",
         "failed": col("cause") == "failed",
     }

@@ -264,7 +264,7 @@ def figures_of(
         figures["mean_affinity"] = ratio(each.affinity_time / FULL, each.busy_time, error, error)
     if replay.hosts:
         figures |= host_figures(schedule, replay.hosts, first, last, 0)
-        figures |= steady_figures(schedule, replay.hosts, first)
+        figures |= steady_figures(stated, replay.hosts, first)
     return figures
 
 

@@ -99,7 +99,7 @@ class Replay:
         rows, subject = self.requests.filter(ACCEPTED, ~SHARING), REQUEST + ", at {finish}"
         units = UNITS | {"due": SECONDS}
         yield from check_rules(rows.filter(~col("interrupted")), subject, rules, units)
-        is_off = (due - finish > slack) | (finish - due > slack + FULL)  # its work is rounded down
+        is_off = (col("left") > slack) | (finish - due > slack + FULL)  # its work is rounded down
         rules = {"is interrupted, but the work that it lists is done at {due}": is_off & ~ELASTIC}
         yield from check_rules(rows.filter("interrupted"), subject, rules, units)
 
