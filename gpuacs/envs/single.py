@@ -17,7 +17,7 @@ from gpuacs.scenario.sources import ScenarioSource
 Info = dict[str, Any]
 
 
-def spaces_of(rows: Exchanges) -> tuple[spaces.Box, spaces.Discrete]:
+def spaces_of(rows: Exchanges) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
     """Return the spaces of one episode's observations and actions."""
     observations = spaces.Box(0.0, 1.0, rows.observation.shape[1:], np.float32)
     return observations, spaces.Discrete(rows.mask.shape[1])
@@ -60,7 +60,7 @@ class SchedulingEnv(gymnasium.Env[Float32s, np.int64]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Return whether each action is allowed, as maskable agents ask for it."""
-        return self.mask.astype(bool)
+        return np.array(self.mask, bool)
 
     def metrics(self) -> dict[str, Any]:
         """Return the metrics of the episode that has just ended, as a run's summary has them."""

@@ -212,8 +212,8 @@ def dispatch_arguments(code: PolicyCode, settings: SchedulerSettings) -> dict[st
 def check_built_in(settings: SchedulerSettings) -> Iterable[str]:
     """Check the parameters of a built-in placement, and return the names of all that it takes."""
     placement = settings.placement_kind
-    names = gpu_lookahead.PARAMETERS if placement == "gpu_lookahead" else ()
-    names = [*names, *kubernetes_rules.PROFILES.get(placement, ())]
+    names = list(gpu_lookahead.PARAMETERS if placement == "gpu_lookahead" else ())
+    names += kubernetes_rules.PROFILES.get(placement, ())
     arrays = [(n, "is not a number") for n in names if np.ndim(settings.parameters.get(n, 0))]
     numbers = settings.build().named
     for name, cause in (

@@ -15,6 +15,7 @@ from textwrap import indent
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
+from gpuacs.policies import functions
 from gpuacs.policies.writer import ModuleWriter, is_installed, undecorated
 
 MADE_BY_PYTHON = {
@@ -26,6 +27,9 @@ FIELD_OPTIONS = ("default", "default_factory", "init", "repr", "compare", "kw_on
 
 
 def is_own(value: object) -> bool:
+    """Whether this is a class or a function of the user's, and not of a library."""
+    if isinstance(value, type) and value.__module__ == "builtins":  # as under a bare `exec`
+        return any(isinstance(each, FunctionType) for each in vars(value).values())
     return isinstance(value, type | FunctionType) and not is_installed(value.__module__)
 
 
@@ -56,6 +60,10 @@ class ProgramWriter(ModuleWriter):
             self.blocks.append((f"{name} = {super().record(value, name)}", {}))
         else:
             self.define_class(name, value)
+
+    def expression(self, value: Any, name: str) -> str:
+        """Make no name that begins with two underscores, which a class's body would change."""
+        return super().expression(value, name.lstrip("_") or "value")
 
     def record(self, value: Any, name: str) -> str | None:
         if isinstance(value, Enum):
@@ -111,11 +119,16 @@ class ProgramWriter(ModuleWriter):
                 later.append(key)
             elif not isinstance(member, GetSetDescriptorType | MemberDescriptorType):
                 body.append((f"{key} = {self.expression(member, key)}", {}))
-        text, lines = f"{heading}class {name}({', '.join(bases)}):", {}
+        text, lines = f"{heading}class {name}({', '.join(bases)}):", dict[int, str]()
         for member_text, own_lines in body or [("pass", {})]:
             lines |= {text.count("\n") + 1 + line: where for line, where in own_lines.items()}
             text += "\n" + indent(member_text, "    ")
         self.blocks.append((text, lines))
+        for key, member in members.items():  # a method without source has an empty cell for super()
+            if "__class__" in (cells := getattr(getattr(member, "__code__", 0), "co_freevars", ())):
+                place = f"{name}.{key}.__closure__[{cells.index('__class__')}]"
+                if not functions.definition_of(member, self.texts):
+                    self.blocks.append((f"{place}.cell_contents = {name}", {}))
         for key in later:
             self.blocks.append((f"{name}.{key} = {self.expression(members[key], key)}", {}))
 

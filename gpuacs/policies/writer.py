@@ -153,7 +153,7 @@ class ModuleWriter:
         """Define all that a function uses, and return its own syntax tree if it has source."""
         node = functions.definition_of(function, self.texts)
         for used, value in functions.nonlocal_values(function).items():
-            if used == "__class__" and node:  # for super(); the class's body gives it again
+            if used == "__class__":  # for super(); the class's body gives it again
                 continue
             if (new := self.define(used, value)) != used and not (node and rename(node, used, new)):
                 raise self.error(
@@ -186,7 +186,8 @@ class ModuleWriter:
     def define_from_bytecode(self, name: str, function: FunctionType) -> None:
         """Define a function that has no source. Another version of Python refuses to load it."""
         code, types, version = function.__code__, self.imported("types"), sys.version_info[:2]
-        cells = "".join(f"{types}.CellType({each}), " for each in code.co_freevars)
+        contents = ("" if each == "__class__" else each for each in code.co_freevars)
+        cells = "".join(f"{types}.CellType({each}), " for each in contents)
         text = (
             f"assert {self.imported('sys')}.version_info[:2] == {version}, "
             f"'needs Python {version}'\n"

@@ -21,7 +21,7 @@ def are_up(_: Problem, world: World) -> NDArray[np.bool_]:
     return np.equal(down, 0) if outages.is_used else np.ones(world.cluster.servers, bool)
 
 
-def free_gpus(problem: Problem, world: World) -> NDArray[np.float64]:
+def free_gpus(problem: Problem, world: World) -> NDArray[Any]:
     """Return the free part of each GPU, in a row for each server."""
     devices, servers = world.devices, world.cluster.servers
     if devices.count:

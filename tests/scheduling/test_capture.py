@@ -6,6 +6,7 @@ import pytest
 
 import gpuacs
 from gpuacs.policies import files
+from gpuacs.policies.capture import capture
 
 PROGRAM = '''
 from __future__ import annotations
@@ -116,3 +117,14 @@ def test_what_is_no_dispatch_is_refused(tmp_path, text, message):
     (file := tmp_path / "mine.py").write_text(text)
     with pytest.raises(gpuacs.InputError, match=message):
         files.load(file, "mine", "dispatch")
+
+
+@pytest.mark.parametrize("names", [{}, {"__name__": "__main__"}], ids=["exec", "prompt"])
+def test_a_class_without_source_is_kept_too(names):
+    exec(
+        "class Base:\n    def __init__(self): self.calls = 4\n"
+        "class Mine(Base):\n    def __init__(self): super().__init__()\n"
+        "    def schedule(self, state): return self.calls + state\n",
+        names,
+    )
+    assert capture(names["Mine"], "dispatch").traceable_value()().schedule(1) == 5

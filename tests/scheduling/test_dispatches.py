@@ -178,11 +178,11 @@ def test_a_class_slices_time_and_suspended_requests_keep_their_work(tmp_path):
         ("B", 15, 17, "completed"),
     ]
     assert result.summary["preemptions"] == 3
-    result.save(tmp_path / "result")
+    assert_sound(result, tmp_path)
     assert attempts(gpuacs.simulate(tmp_path / "result/scenario.yaml")) == attempts(result)
 
 
-def test_without_a_rule_of_preemption_work_is_lost():
+def test_without_a_rule_of_preemption_work_is_lost(tmp_path):
     def newest(state):
         for request in state.queue[::-1]:
             if request.submit == state.now:
@@ -193,6 +193,7 @@ def test_without_a_rule_of_preemption_work_is_lost():
     result = simulate(pool(cpu=1), [job("A", 0, 9, cpu=1), job("B", 2, 1, cpu=1)], dispatch=newest)
     assert attempts(result)[:2] == [("A", 0, 2, "preempted"), ("A", 3, 12, "completed")]
     assert result.summary["preemptions"] == 1
+    assert_sound(result, tmp_path)
 
 
 def test_every_waking_is_kept_and_a_rejection_is_final():

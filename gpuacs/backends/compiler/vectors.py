@@ -217,9 +217,8 @@ def of_items(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda v: (lambda v: function(as_tuple(v))) if isinstance(v, Vector) else None
 
 
-for arithmetic_operation, instruction in INSTRUCTIONS.items():
-    checks.overload(arithmetic_operation)(arithmetic(instruction))
-for operation, implementation in {
+IMPLEMENTATIONS: dict[Any, Any] = {
+    **{operation: arithmetic(instruction) for operation, instruction in INSTRUCTIONS.items()},
     operator.matmul: product,
     dot: product,
     operator.getitem: item,
@@ -230,7 +229,8 @@ for operation, implementation in {
     total: summed,
     min: of_items(min),
     max: of_items(max),
-}.items():
+}
+for operation, implementation in IMPLEMENTATIONS.items():
     checks.overload(operation)(implementation)
 
 VERSIONS = {
