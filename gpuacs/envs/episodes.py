@@ -55,6 +55,11 @@ class Episodes:
             self.length = min(self.length, end - first)
             self.firsts = range(first, end - self.length + 1)
         self.example = self.prepare((self.firsts[0], scenario.seed))[1]
+        if visible is None and not self.example.workload.has_ordinary_requests:
+            raise InputError(
+                "workload: has only elastic jobs, whose servers are found with their bandwidth, so "
+                "Placement-v0 has nothing to choose. Use Queue-v0."
+            )
         dispatch = scenario.scheduler.build().dispatch_code(False)
         if visible is None and dispatch in OFFERING:
             self.task = replace(self.task, dispatch=dispatch)

@@ -33,7 +33,7 @@ def plain(value: Any) -> str:
     if hasattr(value, "nodes") and hasattr(value, "edges"):
         content = repr((list(value.nodes(data=True)), list(value.edges(data=True))))
         return f"graph of {len(value):,} nodes #{fingerprint(content)}"
-    return str(value.tolist() if hasattr(value, "tolist") and value.ndim else value)
+    return str(value.tolist() if hasattr(value, "tolist") and getattr(value, "ndim", 0) else value)
 
 
 def as_text(value: Any) -> str:
