@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from gpuacs.policies.capture import code_of, method_of
 from gpuacs.policies.classes import ProgramWriter
 from gpuacs.policies.writer import undecorated
@@ -33,7 +35,7 @@ def plain(value: Any) -> str:
     if hasattr(value, "nodes") and hasattr(value, "edges"):
         content = repr((list(value.nodes(data=True)), list(value.edges(data=True))))
         return f"graph of {len(value):,} nodes #{fingerprint(content)}"
-    return str(value.tolist() if hasattr(value, "tolist") and getattr(value, "ndim", 0) else value)
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
 def as_text(value: Any) -> str:
