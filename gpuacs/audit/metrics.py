@@ -78,7 +78,7 @@ def earlier_pieces(stated: StoredSchedule) -> Floats:
     column = stated.requests.get_column("earlier_pieces", default=None)
     if column is None or not column.count() or "upgraded_from" in stated.files.summary:
         return np.zeros(stated.requests.height)
-    return column.to_numpy()
+    return np.asarray(column.to_numpy(), np.float64)
 
 
 def waits(stated: StoredSchedule) -> ExpectedMetrics:

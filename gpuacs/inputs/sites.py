@@ -124,6 +124,7 @@ def requests_at(files: InputFiles, replay: Replay, datacenter: Datacenter) -> Si
             timezone=settings.timezone,
             split=settings.split,
             split_bandwidth=settings.link_bandwidth(),
+            estimates=settings.estimates,
         )
         return Sited(datacenter, workload, site, notes=notes)
     workload = files.requests(settings, seed, ignored, layout)

@@ -221,3 +221,12 @@ def test_a_job_that_is_cut_into_pieces_is_measured_once(file, tmp_path):
     }
     assert {name: result.summary[name] for name in expected} == pytest.approx(expected)
     assert not audit(tmp_path / "out").violations
+
+
+def test_worse_estimates_stop_at_a_partitions_limit(file):
+    """Three times the spare time would make 6,900 s, where an hour is the most."""
+    conf = "NodeName=n1 CPUs=1\nPartitionName=p Nodes=n1 Default=YES MaxTime=60\n"
+    trace = file("id,submit,runtime,walltime,cpu\na,0,1800,3500,1\n", "jobs.csv")
+    workload = {"trace": trace, "estimates": 3}
+    result = simulate({"slurm": {"conf": file(conf, "slurm.conf")}, "workload": workload})
+    assert result.requests["accepted", "walltime"].rows() == [(True, 3600)]
