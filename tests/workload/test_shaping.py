@@ -229,4 +229,4 @@ def test_worse_estimates_stop_at_a_partitions_limit(file):
     trace = file("id,submit,runtime,walltime,cpu\na,0,1800,3500,1\n", "jobs.csv")
     workload = {"trace": trace, "estimates": 3}
     result = simulate({"slurm": {"conf": file(conf, "slurm.conf")}, "workload": workload})
-    assert result.requests["accepted", "walltime"].rows() == [(True, 3600)]
+    assert result.requests["status", "walltime"].rows() == [("completed", 3600)]
