@@ -78,8 +78,7 @@ def add_request(world: World, request: int, sign: int) -> None:
         elif flows.state[link] != Flow.OFF:
             leave(world, link)
     mark(flows.slowed, request)
-    if sign > 0:
-        world.progress.transfers[request] = transfers
+    world.progress.transfers[request] = transfers  # none after a stop, or a restart would wait
 
 
 @hook(Part.FLOWS)
