@@ -26,7 +26,7 @@ def expire(world: World) -> int:
     while world.expired < listed.deadlines:
         request = listed.expiring[world.expired]
         status, latest = world.schedule.status[request], world.requests.latest_start[request]
-        if status <= Status.WAITING and latest <= world.now:
+        if status <= Status.WAITING and latest <= world.now and request < world.arrived:
             reject(world, request, Status.DEADLINE)
             rejected_any = True
         elif status <= Status.WAITING:

@@ -25,7 +25,10 @@ def failing(count, requests, dispatch, *rows, **server):
 def test_a_request_that_loses_its_server_starts_again_on_another(dispatch):
     power = {"idle": 0, "peak": 3600, "empty": 0}
     result = failing(2, [job("A", 0, 100, cpu=4)], dispatch, (0, 30, 1000), power=power)
-    assert result.attempts.rows() == [("A", 1, 0, 30, "failed"), ("A", 2, 30, 130, "completed")]
+    assert result.attempts[:, :5].rows() == [
+        ("A", 1, 0, 30, "failed"),
+        ("A", 2, 30, 130, "completed"),
+    ]
     assert result.requests["start", "finish"].rows() == [(0, 130)]
     assert result.containers["server"].to_list() == [1]
     assert result.timeline["time"].to_list() == [0, 30, 130]  # the repair is not part of the run

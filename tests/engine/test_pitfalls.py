@@ -71,6 +71,12 @@ def test_a_head_that_misses_its_deadline_frees_the_queue_at_once():
 
 
 @each_dispatch
+def test_a_request_that_must_start_at_the_first_instant_cannot_start_later(dispatch):
+    jobs = [job("A", 0, 13, cpu=4), job("B", 0, 3, cpu=4, deadline=3)]
+    assert starts(simulate(pool(cpu=4), jobs, dispatch=dispatch)) == {"A": 0}
+
+
+@each_dispatch
 def test_a_full_machine_job_starts_as_another_ends(dispatch):
     jobs = [job("A", 0, 10, cpu=4), job("B", 10, 10, cpu=4)]
     result = simulate(pool(cpu=4), jobs, dispatch=dispatch)

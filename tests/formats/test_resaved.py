@@ -74,8 +74,8 @@ def as_swf(text, dice):
 def resaved(text, dice):
     if text.startswith(("<", "graph")):
         return as_bytes(text, dice, ("utf-8", "utf-8-sig", "utf-16"))
-    if text[0] in "{;":
-        return (as_json if text[0] == "{" else as_swf)(text, dice)
+    if text[0] in "[{;":
+        return (as_swf if text[0] == ";" else as_json)(text, dice)
     return (as_yaml if re.match(r"\w+:", text) else as_table)(text, dice)
 
 

@@ -24,8 +24,10 @@ from gpuacs.backends import comparison
 from gpuacs.backends.samples import paper_world
 from gpuacs.formats.workloads.registry import SACCT_EXPORT
 from gpuacs.scenario.layers import layer_of_options
+from gpuacs.scenario.workload import TraceSettings
 from pipeline.cli import app
 from pipeline.study.model import read_study
+from pipeline.tuning.search import read_search
 from tests.conftest import ROOT
 
 COMMANDS = typer.main.get_command(app).commands
@@ -76,7 +78,10 @@ def gpuacs(*words):
         study = read_study(given["study"], layer_of_options(given["settings"] or []))
         if given["address"] or study.runs > MOST_RUNS:
             words = (*words, "--dry-run")
-    invoke(*words, *(SHORT_SEARCH if words[0] == "tune" else ()))
+    if words[0] == "tune":
+        is_trace = isinstance(read_search(given["study"], []).space.base.workload, TraceSettings)
+        words = (*words, *(["--dry-run"] if is_trace else SHORT_SEARCH))
+    invoke(*words)
 
 
 def elsewhere(program, *words):
