@@ -43,11 +43,11 @@ def install():
         cpu.prepare = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     device = os.environ.get("CUDA_VISIBLE_DEVICES")
 
-    def standing_in(batch, time_limit):
+    def standing_in(batch, time_limit, whole):
         (signs / "on-gpu").touch()
         if device == SILENT_GPU:
             time.sleep(3600)
-        result = cpu.run_batch(batch, 0 if device == SLOW_GPU else time_limit)
+        result = cpu.run_batch(batch, 0 if device == SLOW_GPU else time_limit, whole)
         if device == SLOW_GPU:  # no run has got to its end
             result.seconds[:] = time_limit
         return result
