@@ -30,8 +30,10 @@ def kill_marked(folder: Path) -> bool:
 
 def reap(folder: Path) -> None:
     """Kill the folder's processes, and remove it."""
+    quiet = 0
     for _ in range(MAX_ROUNDS):
-        if not kill_marked(folder):
+        quiet = 0 if kill_marked(folder) else quiet + 1
+        if quiet == 2:  # one round can miss a process that is just starting, and shows no variables
             break
         time.sleep(0.05)
     shutil.rmtree(folder, ignore_errors=True)
