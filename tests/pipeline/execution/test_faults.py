@@ -126,7 +126,7 @@ def test_other_cores_pack_for_a_gpu_whose_actor_cannot_keep_up(cluster, tmp_path
     study = {"base": base, "repetitions": 101}
     runs = sweep(study, tmp_path / "a", backend="gpu")
     assert (cluster.signs / "helped").exists()
-    as_on_a_core = runs.with_columns(backend=pl.lit("cpu"), device=pl.lit(None))
+    as_on_a_core = runs.with_columns(backend=pl.lit("cpu"), device=pl.lit(processor()[0]))
     assert but_for_timings(as_on_a_core) == undisturbed(study, tmp_path / "b")
 
 
