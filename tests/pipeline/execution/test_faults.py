@@ -11,6 +11,7 @@ import pytest
 import ray
 
 from gpuacs import InputError, Scenario
+from gpuacs.backends.machine import processor
 from gpuacs.engine.parts import COMMON
 from gpuacs.inputs import Inputs
 from pipeline.errors import PipelineError
