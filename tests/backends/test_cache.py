@@ -113,6 +113,7 @@ def test_an_unwritable_cache_costs_only_a_warning(built, tmp_path, monkeypatch, 
     assert "GPUACS_CACHE_DIR" in caplog.text
 
 
+@pytest.mark.thorough
 def test_two_processes_compile_at_once_and_write_nothing_to_the_installation(tmp_path):
     install = copy_of_package(tmp_path / "install").parent
     before = set(install.rglob("*"))
