@@ -16,7 +16,11 @@ from tests.conftest import ROOT, user_environment
 
 SMALL = {"datacenter.k": 4, "workload.requests": 40, "workload.arrival_window": 20}
 MANUAL = "\n\n".join(
-    re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "policies.md").read_text(), re.S)
+    block
+    for block in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "policies.md").read_text(), re.S
+    )
+    if "def " in block
 )
 
 

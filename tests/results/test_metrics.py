@@ -33,7 +33,8 @@ def test_measuring_does_not_load_polars():
 
 
 def test_a_metric_added_to_one_file_reaches_summaries_tables_reports_and_the_schema(tmp_path):
-    study = {"base": jobs_in(tmp_path), "grid": {"datacenter.server.cpu": [1, 2]}}
+    seeded = {"workload.deadline_factor": [1000, 2000]}  # or a second repetition would be a copy
+    study = {"base": jobs_in(tmp_path) | seeded, "grid": {"datacenter.server.cpu": [1, 2]}}
     sweep(study | {"repetitions": 1}, tmp_path / "sweep")  # stored before the metric existed
     (tmp_path / "study.yaml").write_text(json.dumps(study | {"metric": "shortest_run"}))
     (tmp_path / "scenario.yaml").write_text(json.dumps(study["base"]))
