@@ -41,6 +41,12 @@ def pytest_ignore_collect(collection_path, config):
     return (config.getoption("fast") and any(map(collection_path.match, slow))) or None
 
 
+def pytest_collection_modifyitems(items):
+    """The GPU's kernels take minutes to compile. Begin with that, and let no worker wait for it."""
+    moved = {"test_ptx.py": "", "test_launching.py": "gpucheck", "test_threads.py": "gpucheck"}
+    items.sort(key=lambda item: moved.get(item.path.name, item.nodeid.removeprefix("tests/")[:8]))
+
+
 def pytest_sessionstart():
     """Compile every part before the workers start, so that no test meets the notice of it."""
     cpu.prepare(ALL)

@@ -39,6 +39,7 @@ def check(tmp_path):
     return run
 
 
+@pytest.mark.thorough
 def test_every_step_is_done_in_order_and_a_failure_stops_no_other(check):
     done, results = check("--size", "0.004")
     kinds = ["machine", "compile", "match", "rate", "shape", "sanitizer"]

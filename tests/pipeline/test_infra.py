@@ -25,6 +25,7 @@ def checker(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
+@pytest.mark.thorough
 def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_path, swept):
     _, job = yaml.safe_load_all((INFRA / "rayjob.yaml").read_text())
     (upload := tmp_path / "upload").mkdir()

@@ -121,6 +121,7 @@ def test_gpu_and_cpu_nodes_work_side_by_side(cluster, tmp_path):
     assert set(runs["status", "backend"].rows()) == {("ok", "cpu"), ("ok", "gpu")}
 
 
+@pytest.mark.thorough
 def test_other_cores_pack_for_a_gpu_whose_actor_cannot_keep_up(cluster, tmp_path):
     cluster.add(2, gpus=[faults.WORKING_GPU])
     base = TINY | {"workload.requests": faults.PACKS_SLOWLY, "interference": {}}
@@ -131,6 +132,7 @@ def test_other_cores_pack_for_a_gpu_whose_actor_cannot_keep_up(cluster, tmp_path
     assert but_for_timings(as_on_a_core) == undisturbed(study, tmp_path / "b")
 
 
+@pytest.mark.thorough
 def test_a_run_that_times_out_on_a_gpu_is_done_again_on_a_core(cluster, tmp_path):
     cluster.add(1, gpus=[faults.SLOW_GPU])
     study = {"base": TINY, "repetitions": 70, "time_limit": 60}
@@ -243,6 +245,7 @@ def test_a_gpu_whose_actors_keep_dying_is_left_out_and_its_cores_stay():
         assert (nodes.cores(), nodes.gpus()) == (1, has_gpu)
 
 
+@pytest.mark.thorough
 def test_runs_that_kill_an_actor_on_its_core_do_not_count_against_its_gpu(
     cluster, tmp_path, caplog
 ):
@@ -253,12 +256,14 @@ def test_runs_that_kill_an_actor_on_its_core_do_not_count_against_its_gpu(
     assert "left out" not in caplog.text
 
 
+@pytest.mark.thorough
 def test_a_node_whose_workers_do_not_start_is_left_out(cluster, tmp_path):
     cluster.add(1, TEST_CRASH_AT_START="1")
     with pytest.raises(PipelineError, match="No node is left to run on: its workers do not start"):
         sweep(PAUSING, tmp_path)
 
 
+@pytest.mark.thorough
 def test_a_batch_that_waits_for_another_users_core_moves_to_a_new_node(
     cluster, tmp_path, caplog, monkeypatch
 ):

@@ -54,6 +54,7 @@ def test_a_caller_that_imported_ray_under_uv_run_gets_one_on_loopback(tmp_path):
     assert not list(home.iterdir())
 
 
+@pytest.mark.thorough
 def test_a_caller_can_lose_a_driver_sweep_again_and_then_start_its_own_ray(tmp_path, monkeypatch):
     for name, value in FAIR.items():
         monkeypatch.setenv(name, value)

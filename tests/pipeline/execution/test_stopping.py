@@ -124,6 +124,7 @@ def test_the_environment_names_the_cluster(tmp_path, monkeypatch, variable, expe
     assert planned({"base": TINY}, tmp_path).address == expected
 
 
+@pytest.mark.thorough
 def test_a_command_that_swallows_its_exit_is_ended_all_the_same():
     code = """
 import signal, time, pipeline.cli as cli
