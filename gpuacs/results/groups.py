@@ -138,14 +138,18 @@ class RequestGroups:
         return GroupTotals(by, names, np.concatenate(rows))
 
 
+def whole_cores(workload: Workload) -> Int64s:
+    """Return the cores that each request asks for, rounded up."""
+    return -(-group_sums(workload.cpu_min, workload.first_container) // CORE)
+
+
 @lru_cache(maxsize=1)
 def groups_of(workload: Workload, log: Workload) -> RequestGroups:
     """Divide a workload by size, and by whichever of GPUs, users and partitions it has.
 
     `log` decides which users have groups of their own, so that all its samples have the same.
     """
-    cores = -(-group_sums(workload.cpu_min, workload.first_container) // CORE)
-    groupings = [by_size("size", cores)]
+    groupings = [by_size("size", whole_cores(workload))]
     gpus = workload.gpu * WHOLE_GPU + (0 if workload.gpu_share is None else workload.gpu_share)
     if gpus.any():
         whole = -(-group_sums(gpus, workload.first_container) // WHOLE_GPU)

@@ -72,13 +72,13 @@ def recorded_waits(result: "Result") -> "Waits | None":
     """Return the run's waits, if its log records any. Other runs need not build their tables."""
     if (workload := result._run.workload).recorded_start is None:
         return None
-    from gpuacs.scale import CORE
-    from gpuacs.workload.arrays import group_sums
+    import polars as pl
+
+    from gpuacs.results.groups import whole_cores
     from pipeline.report.run.waits import Waits
 
     # The table of containers has a row for each node of each job, and may take gigabytes.
-    cores = group_sums(workload.cpu_min, workload.first_container) / CORE
-    return Waits.of(result.requests, result.requests.select("request", cpu_min=cores))
+    return Waits.of(result.requests, pl.Series(whole_cores(workload)))
 
 
 def metric_lines(result: "Result") -> dict[str, str]:

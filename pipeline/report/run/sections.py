@@ -11,7 +11,7 @@ from pipeline.report.groups import time_cell
 from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
 from pipeline.report.run import flows, gantt, gpus, load, neighbours, operations, plots, wait_plots
 from pipeline.report.run.endings import ENDINGS, cut_short
-from pipeline.report.run.waits import Waits
+from pipeline.report.run.waits import Waits, cores_of
 from pipeline.report.settings import datacenter_name, is_pool, section, workload_name
 from pipeline.report.stored import StoredRun
 from pipeline.study.labels import brief, flattened
@@ -167,7 +167,7 @@ def subtitle(run: StoredRun) -> str:
 
 def run_report(run: StoredRun) -> Report:
     """Build the report of one run. A further section needs only a place in the list here."""
-    waits = Waits.of(run.requests, run.containers)
+    waits = Waits.of(run.requests, cores_of(run.requests, run.containers))
     findings, warnings = [answer(run)], list[str]()
     if finding := waits.finding(run.settings):
         (warnings if finding.is_mismatch else findings).append(finding.text)

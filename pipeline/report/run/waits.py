@@ -51,7 +51,7 @@ class Waits:
     jobs: pl.DataFrame  # submit, simulated, recorded, and a column for each way to group them
 
     @classmethod
-    def of(cls, requests: pl.DataFrame, containers: pl.DataFrame) -> "Waits":
+    def of(cls, requests: pl.DataFrame, cores: pl.Series) -> "Waits":
         submit, start = pl.col("submit"), pl.lit(None, pl.Float64)
         if requests.schema.get("recorded_start") == pl.Float64:
             start = pl.col("recorded_start")
@@ -61,7 +61,7 @@ class Waits:
             *(pl.col(by).cast(pl.String) for by in ("partition", "user") if by in requests),
             simulated=pl.when(is_job).then(pl.col("start") - submit),
             recorded=pl.when(pl.col("start").is_not_null()).then(start - submit),
-            size=size_classes(cores := cores_of(requests, containers)),
+            size=size_classes(cores),
             reason="reason",
             is_lost=pl.col("start").is_null(),
             recorded_work=pl.when(start.is_not_null()).then(pl.col("runtime").fill_null(0) * cores),
