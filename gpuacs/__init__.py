@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuacs.errors import InputError
+from gpuacs.memory import spare_addresses
 from gpuacs.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from gpuacs.simulation.simulate import simulate, simulate_many
 
 __all__ = ["InputError", "Result", "Scenario", "placement", "simulate", "simulate_many"]
+
+spare_addresses()
 
 
 def __getattr__(name: str) -> Any:

@@ -28,7 +28,7 @@ SLOW = [
     "policies pipeline/store results backends/test_batch.py backends/test_cache.py",
     # They go through many cases.
     "audit/test_sound_runs.py audit/test_vast_times.py",
-    "formats/test_clocks.py formats/test_resaved.py formats/test_sacct.py",
+    "formats/test_clocks.py formats/test_memory.py formats/test_resaved.py formats/test_sacct.py",
 ]
 
 

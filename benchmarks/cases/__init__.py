@@ -9,6 +9,7 @@ from benchmarks.cases import (
     gpu_host,
     growth,
     learning,
+    memory,
     neighbours,
     policies,
     rankings,
@@ -48,6 +49,7 @@ ON_ONE_CORE = {
 ON_ALL_CORES = {
     "start-up": commands.start_up,
     "readers": readers.readers,
+    "memory": memory.capped,
     "million": commands.million,
     "sweep": commands.sweep,
     "many-runs": sweeps.many_runs,

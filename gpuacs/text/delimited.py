@@ -6,38 +6,36 @@ do: Polars' fills a short row in silence, and PyArrow's lets an unclosed quote s
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 from pathlib import Path
 
 import polars as pl
 
 from gpuacs.errors import InputError
-from gpuacs.text import files
 from gpuacs.text.header import Header
 
 LINE = "#line"  # the # keeps these apart from a table's own columns
 IS_TOTAL = "#total"
 ROW = "row"
-MAX_LINE = 4 * files.MIB
+BYTES_AT_ONCE = 2**21
+ROWS_AT_ONCE = 5_000  # that are held as Python's strings
 UNIT_SEPARATOR = "\x1f"  # stands for the separator where a cell may hold that too
 BLANK = r'^[\s,;|"\x00\x1a\x1f]*$'
 TOTAL = r"(?i)^[\s,;|\x1f]*(grand )?(totals?|sum):? *([,;|\t\x1f]|$)"
 
 
-def numbered_lines(path: Path, text: str) -> pl.DataFrame:
+def numbered_lines(blocks: Iterable[list[str]]) -> pl.DataFrame:
     """Return each line of a text as ROW, with its number as LINE."""
-    blocks = [pl.Series(ROW, block.split("\n")) for block in files.blocks(text)]
-    lines = pl.concat([pl.Series(ROW, [], pl.String), *blocks]).to_frame().with_row_index(LINE, 1)
-    if len(long := lines.filter(pl.col(ROW).str.len_chars() > MAX_LINE)):
-        cause = f"is longer than the limit of {MAX_LINE:,} characters"
-        raise InputError(f"{path}:{long[LINE][0]}: {cause}")
-    return lines
+    parts = [pl.Series(ROW, lines, pl.String) for lines in blocks]
+    return pl.concat([pl.Series(ROW, [], pl.String), *parts]).to_frame().with_row_index(LINE, 1)
 
 
 def unquoted_rows(path: Path, lines: pl.DataFrame, separator: str) -> Iterator[tuple[int, str]]:
     """Yield each row's first line number, and its cells joined by UNIT_SEPARATOR."""
     padding = rf'(^|[^"])" +({re.escape(separator)}|$)'  # the csv module refuses it after a quote
-    texts = lines[ROW].str.replace_all(padding, '$1"$2') + "\n"
+    parts = (part[ROW] for part in lines.iter_slices(ROWS_AT_ONCE))
+    texts = (text for part in parts for text in part.str.replace_all(padding, '$1"$2') + "\n")
     reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
     line = first_line = lines[LINE][0]
     try:
@@ -46,6 +44,12 @@ def unquoted_rows(path: Path, lines: pl.DataFrame, separator: str) -> Iterator[t
             line = first_line + reader.line_num
     except csv.Error as error:
         raise InputError(f"{path}:{line}: a quoted cell does not end properly ({error})") from None
+
+
+def without_quotes(path: Path, lines: pl.DataFrame, separator: str) -> pl.DataFrame:
+    rows = unquoted_rows(path, lines, separator)
+    parts = iter(lambda: list(islice(rows, ROWS_AT_ONCE)), [])
+    return pl.concat(pl.DataFrame(part, lines.schema, orient="row") for part in parts)
 
 
 def data_rows(
@@ -90,15 +94,17 @@ def split_rows(
     """
     separator = header.separator
     if may_quote and rows[ROW].str.contains('"', literal=True).any():
-        rows = pl.DataFrame(unquoted_rows(path, rows, separator), rows.schema, orient="row")
-        separator = UNIT_SEPARATOR
-    cells = (
+        rows, separator = without_quotes(path, rows, separator), UNIT_SEPARATOR
+    cells = [
         pl.col(ROW).list.get(position, null_on_oob=True).str.strip_chars().alias(name)
         for name, position in columns.items()
-    )
+    ]
     rows = data_rows(path, rows, header, separator, may_quote)
-    split = rows.lazy().with_columns(pl.col(ROW).str.split(separator))
-    return split.select(LINE, IS_TOTAL, *cells).collect(engine="streaming").rechunk()
+    # Splitting reserves 16 bytes for each byte of text, so it is done in parts.
+    parts = rows.select(pl.col(ROW).str.len_bytes().cast(pl.Int64).cum_sum() // BYTES_AT_ONCE)
+    ends = [0, *parts.to_series().rle().struct["len"].cum_sum()] if len(rows) else [0, 0]
+    split = (rows[a:b].with_columns(pl.col(ROW).str.split(separator)) for a, b in pairwise(ends))
+    return pl.concat((part.select(LINE, IS_TOTAL, *cells) for part in split), rechunk=True)
 
 
 def without_repeated_headers(

@@ -15,6 +15,8 @@ from gpuacs.text.yaml12 import KeyPath, RepeatedKeys
 
 COMMENT = re.compile(r"(?<!\S)#.*")
 UNDECODED = "\N{REPLACEMENT CHARACTER}"
+# Each mapping becomes a record, and each value needs a line in case of an error.
+DOCUMENT_COSTS = {"": 3, ",": 150, "\n": 150, "[": 150, "{": 650, "- ": 650}
 
 
 def dotted(key: KeyPath) -> str:
@@ -49,9 +51,16 @@ class Document:
     many: bool = False  # whether it may hold several documents, and so loads as a list of them
 
     @classmethod
-    def of(cls, path: Path, content: bytes, many: bool = False) -> "Document":
-        """Decode a file, which these formats require to be Unicode. Comments are not checked."""
+    def of(
+        cls, path: Path, content: bytes, many: bool = False, costs: files.Costs = DOCUMENT_COSTS
+    ) -> "Document":
+        """Decode a file, which these formats require to be Unicode. Comments are not checked.
+
+        It is refused if the memory that its values would take, by `costs`, is not free.
+        """
+        files.check_memory(path, files.text_bytes(content))
         text = TextIOWrapper(BytesIO(content), json.detect_encoding(content), "replace").read()
+        files.check_memory(path, files.cost_of(text, costs))
         if text.count(UNDECODED) > content.count(UNDECODED.encode()):
             for line, values in enumerate(COMMENT.sub("", text).split("\n"), 1):
                 if UNDECODED in values:

@@ -3,17 +3,18 @@
 import gzip
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import NamedTuple
 
+from gpuacs import memory
 from gpuacs.errors import InputError
 
 MIB = 2**20
 GZIP_MAGIC = b"\x1f\x8b"
-BLOCK_CHARACTERS = 4 * MIB
+BLOCK_CHARACTERS = MIB
+MAX_LINE = 4 * MIB
 HELD_BYTES = 128 * MIB
 ANY_RATIO_BYTES = 64 * MIB
 MAX_GZIP_RATIO = 200  # past that; real logs unpack to under 30 times their size
@@ -23,10 +24,8 @@ ENCODINGS = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
 
-
-class Decoded(NamedTuple):
-    text: str
-    encoding: str
+# The bytes of memory that a reader takes for each of these strings in a text. "" is any character.
+Costs = Mapping[str, int]
 
 
 @contextmanager
@@ -61,6 +60,16 @@ def check_size(path: Path, size: int, stored: int, limit: int) -> None:
         )
 
 
+def check_memory(path: Path, need: float, what: str = "reading it") -> None:
+    """Refuse a file whose reading would take more memory than is free."""
+    if cause := memory.shortage(need):
+        raise InputError(f"{path}: {what} {cause}. Use a part of the file, or more memory.")
+
+
+def cost_of(text: str, costs: Costs) -> int:
+    return sum(text.count(mark) * cost for mark, cost in costs.items())
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     """Read a file's content, of at most `limit` bytes.
 
@@ -73,23 +82,36 @@ def read_bytes(path: Path, limit: int) -> bytes:
             check_size(path, size, os.lseek(file.fileno(), 0, os.SEEK_CUR), limit)
             if size <= HELD_BYTES:
                 chunks.append(chunk)
-    return b"".join(chunks) if size <= HELD_BYTES else read_start(path, size)
+    if size > HELD_BYTES:
+        chunks.clear()
+    check_memory(path, size)
+    return b"".join(chunks) if chunks else read_start(path, size)
 
 
-def blocks(text: str) -> Iterator[str]:
-    """Cut a text into blocks of whole lines, so that it need not be split all at once."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + BLOCK_CHARACTERS)
-        end = len(text) if end < 0 else end
-        yield text[start:end]
-        start = end + 1
+def text_bytes(content: bytes) -> int:
+    """Return the most memory that decoding takes. One emoji makes every character four bytes."""
+    return len(content) * (2 if content.isascii() else 6)
 
 
-def decode(content: bytes) -> Decoded:
-    """Turn a file's bytes, or the first of them, into text whose lines end in a newline."""
+def encoding_of(content: bytes) -> str:
     import chardet  # a run that reads no file does not wait for it
 
     found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)
-    encoding = found["encoding"] or "utf-8"  # it names none for a log that is padded with NULs
-    return Decoded(TextIOWrapper(BytesIO(content), encoding, "replace").read(), encoding)
+    return found["encoding"] or "utf-8"  # it names none for a log that is padded with NULs
+
+
+def decode(content: bytes) -> str:
+    """Turn a file's bytes, or the first of them, into text whose lines end in a newline."""
+    return TextIOWrapper(BytesIO(content), encoding_of(content), "replace").read()
+
+
+def blocks(path: Path, content: bytes, encoding: str) -> Iterator[list[str]]:
+    """Decode a file's lines a block at a time, so that its text is never whole in memory."""
+    text, count = TextIOWrapper(BytesIO(content), encoding, "replace"), 0
+    while block := text.read(BLOCK_CHARACTERS):
+        lines = (block + text.readline(MAX_LINE + 1)).removesuffix("\n").split("\n")
+        count += len(lines)
+        if len(lines[-1]) > MAX_LINE:  # the others lie within the block
+            cause = f"is longer than the limit of {MAX_LINE:,} characters"
+            raise InputError(f"{path}:{count}: {cause}")
+        yield lines

@@ -9,6 +9,7 @@ import polars as pl
 from gpuacs.text.source import Source
 
 MAX_ROWS = 50_000_000
+SAMPLED_ROWS = 1000
 
 
 @contextmanager
@@ -27,9 +28,16 @@ def column_names(source: Source) -> tuple[str, ...]:
         return tuple(table.collect_schema().names())
 
 
-def read_columns(source: Source, positions: dict[str, int]) -> pl.DataFrame:
-    """Read the columns at these positions, under these names."""
+def size_of(source: Source, positions: dict[str, int]) -> tuple[int, float]:
+    """Return the number of rows, and the bytes that one of the first takes in these columns."""
     with scanned(source) as table:
         if (rows := table.select(pl.len()).collect().item()) > MAX_ROWS:  # from the footer alone
             raise source.error(f"has {rows:,} rows; the limit is {MAX_ROWS:,}")
+        sample = table.select(pl.nth(list(positions.values()))).head(SAMPLED_ROWS).collect()
+    return rows, sample.estimated_size() / max(len(sample), 1)
+
+
+def read_columns(source: Source, positions: dict[str, int]) -> pl.DataFrame:
+    """Read the columns at these positions, under these names."""
+    with scanned(source) as table:
         return table.select(pl.nth(at).alias(name) for name, at in positions.items()).collect()

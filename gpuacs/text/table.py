@@ -8,7 +8,7 @@ import polars as pl
 
 from gpuacs.errors import InputError, quoted
 from gpuacs.text import delimited, files, parquet
-from gpuacs.text.delimited import IS_TOTAL, LINE
+from gpuacs.text.delimited import IS_TOTAL, LINE, ROW
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, RowTally
@@ -16,6 +16,8 @@ from gpuacs.text.tally import Mask, RowTally
 PART = "#part"  # a row's file, in a table that was joined from several
 COPIED = "copied:"  # the prefix of a column that is only copied to the results
 NO_VALUE = r"(?i)^(|-|na|n/a|#n/a|nan|null|none|unknown)$"
+# The most memory that a table takes, from its lines to the end of a run that replays it.
+LINE_BYTES, ROW_BYTES, CELL_BYTES, TEXT_COPIES = 32, 300, 70, 3
 
 RowParser = Callable[[pl.DataFrame], pl.DataFrame]  # from lines to rows, both with LINE and ROW
 
@@ -109,11 +111,25 @@ class Table:
 
 def read_lines(source: Source, tally: RowTally) -> pl.DataFrame:
     """Return a table's numbered lines, with a note if names in it may be garbled."""
-    text, encoding = files.decode(source.content)
-    if encoding == "Windows-1252" and not text.isascii():
+    blocks, encoding = source.blocks(LINE_BYTES)
+    lines = delimited.numbered_lines(blocks)
+    if encoding == "Windows-1252" and lines[ROW].str.contains("[^[:ascii:]]").any():
         tally.notes.append("the text is not UTF-8, so it is read as Windows-1252")
-    tally.note("characters that could not be decoded", text.count("\N{REPLACEMENT CHARACTER}"))
-    return delimited.numbered_lines(source.path, text)
+    garbled = lines[ROW].str.count_matches("\N{REPLACEMENT CHARACTER}", literal=True).sum()
+    tally.note("characters that could not be decoded", int(garbled))
+    return lines
+
+
+def check_memory(source: Source, rows: int, row_bytes: float) -> None:
+    """Refuse a table if there is not so much memory for each of its rows."""
+    files.check_memory(source.path, rows * row_bytes, f"reading its {rows:,} rows")
+
+
+def check_lines_fit(source: Source, lines: pl.DataFrame, columns: int) -> None:
+    """Refuse a table if there is no memory to read so many columns from its lines."""
+    if rows := int((~lines[ROW].str.contains(delimited.BLANK)).sum()):
+        length = lines[ROW].str.len_bytes().cast(pl.Int64).sum() / rows
+        check_memory(source, rows, ROW_BYTES + columns * CELL_BYTES + TEXT_COPIES * float(length))
 
 
 def other_positions(header: Header, read: Iterable[int]) -> dict[str, int]:
@@ -154,10 +170,14 @@ def read_table(
             raise source.error(f"has two columns named {quoted(header.titles[positions[name]])}")
     copied = other_positions(header, positions.values()) if keep_others else {}
     if source.is_parquet:
+        rows, length = parquet.size_of(source, positions | copied)
+        cells = len(positions | copied)
+        check_memory(source, rows, ROW_BYTES + cells * CELL_BYTES + TEXT_COPIES * length)
         frame = parquet.read_columns(source, positions | copied).with_row_index(LINE, 1)
         tally.rows, others = len(frame), [frame[name] for name in copied]
     else:
         frame = read_lines(source, tally).slice(header.lines)
+        check_lines_fit(source, frame, len(positions | copied))
         frame = parse_rows(frame) if parse_rows else frame
         frame = delimited.split_rows(source.path, frame, header, positions | copied, not parse_rows)
         frame = delimited.without_repeated_headers(frame, header, positions)
@@ -190,6 +210,8 @@ def join_tables(tables: list[Table], has_ids: bool) -> Table:
     first, *others = tables
     if not others:
         return first
+    cells = first.frame.width + len({column.name for each in tables for column in each.others})
+    check_memory(first.source, sum(map(len, tables)), ROW_BYTES + cells * CELL_BYTES)
     names = first.frame.drop(LINE).columns
     parts = [
         each.frame.select(LINE, *names, pl.lit(n).alias(PART)) for n, each in enumerate(tables)

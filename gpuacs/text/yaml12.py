@@ -13,12 +13,14 @@ from typing import Any
 
 import yaml
 
+from gpuacs import memory
 from gpuacs.errors import LineError, quoted
 
 MAX_DEPTH = 32
 MAX_STREAM_DEPTH = 128  # the schemas among Kubernetes manifests go deeper than anything of ours
 TOO_DEEP = "is nested deeper than the limit of {}"
 MAX_ALIASED_VALUES = 10_000_000
+ALIASED_VALUE_BYTES = 450  # each repeat becomes a record of its own
 
 KeyPath = tuple[str | int, ...]
 RepeatedKeys = dict[KeyPath, bool]  # each key that is given twice, and whether its values differ
@@ -86,6 +88,7 @@ class ValueBuilder:
     repeated: RepeatedKeys | None
     anchors: dict[str, Any] = field(default_factory=dict)
     aliased_values: int = 0
+    alias_line: int = 0  # of the last
     measured: dict[int, tuple[int, int, Any]] = field(default_factory=dict)  # by the value's id
 
     def value(self, event: Any, path: KeyPath) -> Any:
@@ -149,7 +152,7 @@ class ValueBuilder:
         size, depth = self.measure(value := self.anchors[event.anchor])
         if len(path) + depth > self.max_depth:
             raise YamlError(line_of(event), TOO_DEEP.format(self.max_depth))
-        self.aliased_values += size
+        self.aliased_values, self.alias_line = self.aliased_values + size, line_of(event)
         if self.aliased_values > MAX_ALIASED_VALUES:
             cause = f"aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values"
             raise YamlError(line_of(event), cause)
@@ -211,7 +214,7 @@ def load(
     max_depth = MAX_STREAM_DEPTH if many else MAX_DEPTH
     try:
         builder = ValueBuilder(yaml.parse(text, yaml.CSafeLoader), max_depth, lines, repeated)
-        return builder.sequence(()) if many else builder.only_document()
+        loaded = builder.sequence(()) if many else builder.only_document()
     except yaml.MarkedYAMLError as error:
         fault = syntax_error(error, text)
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has its own limit
@@ -221,6 +224,9 @@ def load(
         control = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, control.start() if control else 0) + 1
         raise YamlError(line, "holds a control character, so it is not YAML text") from None
+    if lines is None and (cause := memory.shortage(builder.aliased_values * ALIASED_VALUE_BYTES)):
+        raise YamlError(builder.alias_line, f"the values that aliases repeat {cause}")
+    return loaded
 
 
 class Dumper(yaml.CSafeDumper):

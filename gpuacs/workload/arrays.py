@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpuacs import memory
 from gpuacs.engine.codes import NEVER
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.scale import CORE
 
 NO_DEADLINE = NEVER
 MAX_ROWS = 50_000_000  # containers and links together
+ROW_BYTES = 150  # the least memory that one of them takes in a run
 MAX_REQUEST_TOTAL = 2**62  # sums stay clear of the end of int64
 MAX_TIME_SPAN = 2**62
 COMPONENT = r"^([0-9]+)\+([0-9]{1,9})$"  # the name of a part of a heterogeneous job, as 7+1
@@ -211,3 +213,5 @@ def check_rows(key: str, rows: int) -> None:
     if rows > MAX_ROWS:
         cause = f"would make {rows:,} containers and links; the limit is {MAX_ROWS:,}"
         raise ValueError(f"{key}: {cause}")
+    if lack := memory.shortage(rows * ROW_BYTES):
+        raise ValueError(f"{key}: would make {rows:,} containers and links, which {lack}")

@@ -7,6 +7,7 @@ from gpuacs.errors import LineError
 from gpuacs.text.source import START_BYTES, Source
 from gpuacs.text.tally import RowTally
 
+COSTS = {"": 12, "[": 700}  # NetworkX has several dicts for each node and link
 START = re.compile(r'^(?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[', re.MULTILINE)
 PLACE = re.compile(r"(.*) at \((\d+), \d+\)", re.DOTALL)
 # NetworkX takes an exponent only after a decimal point, which igraph leaves out: 1e+10.
@@ -20,7 +21,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
-    text = source.document().text
+    text = source.document(costs=COSTS).text
     if not (start := START.search(text[:START_BYTES])):
         raise ValueError("is not GML, which opens with graph [")
     # The Topology Zoo joins nodes twice without declaring a multigraph.

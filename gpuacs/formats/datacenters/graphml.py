@@ -8,9 +8,12 @@ from xml.parsers import expat
 
 from gpuacs.datacenter.graph import NETWORKX_ERRORS, Graph, from_networkx
 from gpuacs.errors import LineError, quoted
+from gpuacs.text.files import check_memory
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
 from gpuacs.text.yaml12 import MAX_DEPTH, TOO_DEEP
+
+TAG_BYTES = 1000  # of memory, in the tree of XML and in NetworkX
 
 
 def recognises(source: Source) -> bool:
@@ -85,10 +88,12 @@ class GraphmlChecker:
 def read(source: Source) -> tuple[Graph, RowTally]:
     import networkx as nx
 
-    checker = GraphmlChecker(source.content)  # as bytes, since XML states its own encoding
+    content = source.content
+    check_memory(source.path, 4 * len(content) + content.count(b"<") * TAG_BYTES)
+    checker = GraphmlChecker(content)  # as bytes, since XML states its own encoding
     try:
         with warnings.catch_warnings(action="ignore"):  # of ports, and of keys without a type
-            graph = nx.read_graphml(io.BytesIO(source.content), force_multigraph=True)
+            graph = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
     except (nx.NetworkXError, ParseError, *NETWORKX_ERRORS) as error:
         cause = f"{error} is not a known type or value" if isinstance(error, KeyError) else error
         raise ValueError(f"is not valid GraphML: {str(cause)[:200]}") from None

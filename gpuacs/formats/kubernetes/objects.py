@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from gpuacs.errors import quoted
 from gpuacs.text import yaml12
-from gpuacs.text.document import Place, as_name
+from gpuacs.text.document import DOCUMENT_COSTS, Place, as_name
 from gpuacs.text.header import folded
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
@@ -22,6 +22,7 @@ from gpuacs.text.yaml12 import RepeatedKeys
 
 Model = TypeVar("Model", bound=Record)
 
+COSTS = DOCUMENT_COSTS | {"containers": 8000}  # each template of a pod is read in full
 POD_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job", "Pod")
 OTHERS_READ = ("AppGroup", "HorizontalPodAutoscaler", "ScaledObject", "LimitRange", "RuntimeClass")
 RULE_KINDS = (
@@ -191,7 +192,7 @@ def objects(source: Source, tally: RowTally) -> Iterator[Manifest]:
     """
     overridden: set[str] = set()
     for file in source.each:
-        document, repeated = file.document(many=True), RepeatedKeys()
+        document, repeated = file.document(many=True, costs=COSTS), RepeatedKeys()
         for index, fields in enumerate(document.load(repeated)):
             if fields not in (None, {}):
                 for manifest in objects_in(fields, Place(document, path=(index,)), "", repeated):

@@ -15,7 +15,7 @@ from pydantic import Field, PlainValidator, TypeAdapter
 from gpuacs.errors import InputError, quoted, suggestion
 from gpuacs.text.delimited import LINE, numbered_lines, split_rows, without_repeated_headers
 from gpuacs.text.document import Document, Place, as_name
-from gpuacs.text.files import MIB
+from gpuacs.text.files import MIB, blocks
 from gpuacs.text.header import Header, folded, header_candidates, list_names
 from gpuacs.text.source import Source
 from gpuacs.text.units import plain_number
@@ -24,6 +24,7 @@ from gpuacs.workload.matrix import MAX_CLASSES, Matrix
 from gpuacs.workload.speeds import SLOWEST, speed_of
 
 MAX_BYTES = 32 * MIB
+TABLE_COSTS = {"": 8} | dict.fromkeys(",;\t|\n", 150)
 DEFAULT_GPU = "v100"
 ON_ONE_GPU = re.compile(r"\('(.+)', 1\)")
 MAPPING = re.compile(r"(?:\s|(?:#|//).*+|---)*+(?:\{|[^\n,;\t|]+:[ \t]*(?:\{|\n\s+\S[^\n,;|]*:))")
@@ -64,10 +65,10 @@ def named_column(table: pl.DataFrame, titles: tuple[str, ...]) -> str:
 
 def table_rows(source: Source) -> Rows:
     """Read a matrix from a table. A column's title may differ from its row's in case or spacing."""
-    text = unicodedata.normalize("NFC", source.text())
+    text = unicodedata.normalize("NFC", source.text(TABLE_COSTS))
     header = header_of(replace(source, held=text.encode()))
     positions = {str(at): at for at in range(len(header.titles))}
-    lines = numbered_lines(source.path, text).slice(header.lines)
+    lines = numbered_lines(blocks(source.path, text.encode(), "utf-8")).slice(header.lines)
     table = split_rows(source.path, lines, header, positions)
     table = without_repeated_headers(table, header, positions)
     names = table[named_column(table.select(*positions), header.titles)].fill_null("")

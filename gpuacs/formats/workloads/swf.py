@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from gpuacs.engine.language import Float64s, Int64s
 from gpuacs.errors import InputError, quoted
 from gpuacs.scale import CORE, SECOND
-from gpuacs.text import files
 from gpuacs.text.source import Source
 from gpuacs.text.tally import Mask, RowTally
 from gpuacs.text.units import CPU, MEMORY, TIME
@@ -23,6 +22,7 @@ from gpuacs.workload.reading import Machine, Reading, ReadOptions
 COLUMNS = 18
 AVERAGES = slice(5, 7)  # the columns of CPU time and memory used, which often have decimals
 SAMPLE_LINES = 100
+JOB_BYTES = 600  # of memory, from reading a job to the end of a run that replays it
 PARTIAL_STATUSES = (2, 3, 4)  # a piece of a job that was checkpointed or swapped out
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -83,8 +83,9 @@ def stated_epoch(start: str) -> int | None:
     return int(stated[1]) * SECOND if stated else None
 
 
-def all_lines(text: str) -> Iterator[str]:
-    return (line for block in files.blocks(text) for line in block.split("\n"))
+def all_lines(source: Source) -> Iterator[str]:
+    """Read the lines again, to find the number of a faulty one."""
+    return chain.from_iterable(source.blocks(0)[0])
 
 
 def job_lines(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
@@ -135,12 +136,14 @@ def parse_block(lines: list[str]) -> dict[Field, Float64s]:
     return {column: columns[column].astype(np.float64) for column in Field}
 
 
-def read_columns(text: str, path: Path) -> dict[Field, Float64s]:
+def read_columns(source: Source) -> dict[Field, Float64s]:
     """Parse the columns that are used, a block of lines at a time."""
-    try:
-        parts = [parse_block(block.split("\n")) for block in files.blocks(text)]
-    except ValueError:
-        raise first_fault(all_lines(text), path) from None
+    parts = []
+    for lines in source.blocks(JOB_BYTES)[0]:
+        try:
+            parts.append(parse_block(lines))
+        except ValueError:
+            raise first_fault(all_lines(source), source.path) from None
     return {column: np.concatenate([part.pop(column) for part in parts]) for column in Field}
 
 
@@ -192,8 +195,7 @@ def faults(
 def read(source: Source, options: ReadOptions) -> Reading:
     from gpuacs.workload.assembly import from_jobs, labels_of, note_walltimes  # it loads Polars
 
-    path, text = source.path, source.text()
-    columns = read_columns(text, path)
+    path, columns = source.path, read_columns(source)
     job, submit, runtime = columns[Field.JOB], columns[Field.SUBMIT], columns[Field.RUNTIME]
     asked, estimate = columns[Field.PROCESSORS_ASKED], columns[Field.TIME_ASKED]
     size = np.where(asked > 0, asked, columns[Field.PROCESSORS_GIVEN])
@@ -204,7 +206,7 @@ def read(source: Source, options: ReadOptions) -> Reading:
         memory = np.maximum(columns[Field.MEMORY_ASKED], 0) * 1024 * size
     for cause, faulty in faults(columns, size, memory, used).items():
         if (rows := np.flatnonzero(used & faulty)).size:
-            number, _ = next(islice(job_lines(all_lines(text)), rows[0], None))
+            number, _ = next(islice(job_lines(all_lines(source)), rows[0], None))
             raise InputError(f"{path}:{number}: {cause}")
 
     rows = np.flatnonzero(used)

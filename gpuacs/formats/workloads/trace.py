@@ -230,5 +230,5 @@ def has_elastic_jobs(origin: Origin, options: ReadOptions) -> bool:
 def cached_has_elastic_jobs(origin: Origin, options: ReadOptions, version: object) -> bool:
     """Look for elastic jobs, without parsing a file that never names a profile."""
     source = source_of(origin)
-    may_have = "profile" in source.text()
+    may_have = "profile" in source.text(costs={})
     return may_have and read_trace(origin, options).workload.profiles is not None

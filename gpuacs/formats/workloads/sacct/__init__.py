@@ -13,16 +13,19 @@ from gpuacs.formats.workloads.sacct.requests import requests_of
 from gpuacs.scale import SECOND
 from gpuacs.text.numbers import first_known
 from gpuacs.text.source import Source
+from gpuacs.text.table import check_memory
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.assembly import nullable
 from gpuacs.workload.reading import Machine, Reading, ReadOptions
 
+RECORD_BYTES = 1250  # of memory, beyond that of its cells
 LATEST_PROMPT = 2 * SECOND  # a job that was Eligible this soon after its Submit was not held
 
 
 def read(source: Source, options: ReadOptions) -> Reading:
     """Read one or several exports, and infer the size of their machine from the jobs."""
     tables, tally = [layout.table_of(each, options) for each in source.each], RowTally()
+    check_memory(source, sum(map(len, tables)), RECORD_BYTES)
     jobs, zone = records(tables, tally, not options.independent_jobs), options.style.timezone
     if not zone and jobs["is_local"].n_unique() > 1:
         raise source.error(

@@ -11,7 +11,7 @@ from gpuacs.errors import InputError
 from gpuacs.text.delimited import LINE, ROW
 from gpuacs.text.header import Header, Style, folded
 from gpuacs.text.source import Source
-from gpuacs.text.table import Table, read_lines
+from gpuacs.text.table import Table, check_lines_fit, read_lines
 from gpuacs.text.tally import RowTally
 
 BEGINNING = r"\s*JobId=([0-9]+) UserId="
@@ -49,6 +49,7 @@ def table_of(source: Source, style: Style) -> Table:
         return line.str.extract(BEGINNING if key == "JobId" else rf".* {key}=(\S*)")
 
     lines = read_lines(source, tally).filter(line.str.strip_chars() != "")
+    check_lines_fit(source, lines, len(KEYS))
     part = value("HetJobId") + "+" + value("HetJobOffset")
     frame = lines.select(
         LINE, **{folded(name): value(key) for name, key in KEYS.items()}, part=part

@@ -41,6 +41,7 @@ NUMBERS = {
     "ReqCPUS": "required.CPUs",
     "ArrayLimit": "array.limits.max.running.tasks",
 }
+COSTS = {"": 2, '"job_id"': 10_000}  # each job is kept, but not its steps
 TITLES = (*TEXTS, *NUMBERS, "JobID", "State", "AllocTRES", "ReqTRES")
 UNSET_IF_ZERO = ("Submit", "Eligible", "Start", "End", "ArrayLimit")
 
@@ -126,8 +127,9 @@ def without_steps(entries: dict[str, Any]) -> dict[str, Any]:
 
 def table_of(source: Source, style: Style) -> Table:
     """Read the jobs of one export. A row's number stands in for its line."""
+    text = source.text(COSTS)
     try:
-        jobs = value_at(json.loads(source.text(), object_hook=without_steps), "jobs")
+        jobs = value_at(json.loads(text, object_hook=without_steps), "jobs")
     except json.JSONDecodeError as error:
         raise InputError(f"{source.path}:{error.lineno}: is not valid JSON: {error.msg}") from None
     except (ValueError, RecursionError):
