@@ -25,10 +25,12 @@ def cache_folder() -> Path:
 def source_digest(package: Path = PACKAGE) -> str:
     """Return a hash of every file that decides what the compiled engine does."""
     digest = hashlib.sha256()
-    for folder in ("engine", "backends"):
-        for path in sorted((package / folder).rglob("*.py")):
-            digest.update(path.relative_to(package).as_posix().encode())
-            digest.update(hashlib.sha256(path.read_bytes()).digest())
+    for top in ("engine", "backends"):  # every run waits for this, and rglob takes twice as long
+        for folder, _, names in sorted(os.walk(package / top)):
+            inside = Path(folder).relative_to(package).as_posix()
+            for name in sorted(name for name in names if name.endswith(".py")):
+                digest.update(f"{inside}/{name}".encode())
+                digest.update(hashlib.sha256(Path(folder, name).read_bytes()).digest())
     return digest.hexdigest()
 
 

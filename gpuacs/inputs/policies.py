@@ -19,7 +19,6 @@ from gpuacs.errors import InputError, suggestion
 from gpuacs.policies import files
 from gpuacs.policies.code import PolicyCode
 from gpuacs.scenario.scheduler import SchedulerSettings, is_own
-from gpuacs.scheduling.driver import Driver
 from gpuacs.storage.checksums import Checksums
 from gpuacs.workload.arrays import Workload
 
@@ -130,6 +129,8 @@ class OwnPolicies:
         if compiled:
             scheduler = replace(scheduler, plugin=self.plugin(settings))
         if code := dict(self.used_by(settings)).get("dispatch"):
+            from gpuacs.scheduling.driver import Driver  # few runs need its modules
+
             driver = partial(Driver, code, dispatch_arguments(code, settings))
             scheduler = replace(scheduler, driver=driver)
         return scheduler if order is None else replace(scheduler, queue=partial(fixed_order, order))

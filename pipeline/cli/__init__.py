@@ -92,6 +92,8 @@ def main() -> None:
     # Garbage collection during imports and at exit would take a fifth of a small run's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Looking for pydantic's plugins reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     terminal.show_notes()
     terminal.allow_any_encoding()
     exit_on_signals()

@@ -9,14 +9,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, NoReturn
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+if TYPE_CHECKING:  # a small run prints plain lines, and does not wait for Rich
+    from rich.console import Console
+    from rich.table import Table
 
-if TYPE_CHECKING:
     from pipeline.report.page import ReportTable
 
 HEADING_WIDTH = 11
@@ -25,9 +25,15 @@ LINE_SECONDS = 10.0  # between lines of progress, where a bar cannot be redrawn
 RECENT_STEPS = 120  # the rate is measured over this many updates
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
-# Users' text is never read as markup.
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+@cache
+def console(stderr: bool = False, width: int | None = None) -> "Console":
+    """Return a console that never reads users' text as markup. It wraps only at a given width."""
+    from rich.console import Console
+
+    return Console(
+        markup=False, emoji=False, highlight=False, soft_wrap=not width, stderr=stderr, width=width
+    )
 
 
 def printable(text: str) -> str:
@@ -36,26 +42,40 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    out.print(printable(text))
+    print(printable(text), flush=True)
 
 
-def table(first: str, figures: list[str]) -> Table:
+def tell(message: str, style: str | None = None) -> None:
+    """Print a message that is no part of the results."""
+    console(stderr=True).print(printable(message), style=style)
+
+
+def empty_table() -> "Table":
+    from rich import box
+    from rich.table import Table
+
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+
+
+def table(first: str, figures: list[str]) -> "Table":
     """Make a table with a column of names, and right-aligned columns of figures."""
-    made = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    made = empty_table()
+    made.add_column(first)
     for heading in figures:
         made.add_column(printable(heading), justify="right")
     return made
 
 
-def show(table: Table) -> None:
+def show(table: "Table") -> None:
     """Print a table at its natural width, since squeezing it would cut digits off."""
+    out = console()
     natural = out.measure(table, options=out.options.update_width(10_000)).maximum
-    Console(markup=False, emoji=False, highlight=False, width=natural).print(table)
+    console(width=natural).print(table)
 
 
 def show_report_table(shown: "ReportTable") -> None:
     """Print one of a report's tables, with each long heading on several lines."""
-    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    made = empty_table()
     for cell in shown.head:
         lines = textwrap.wrap(cell.text, HEADING_WIDTH, break_long_words=False)
         made.add_column("\n".join(lines), justify="left" if cell.style else "right")
@@ -68,15 +88,15 @@ def show_report_table(shown: "ReportTable") -> None:
 
 def paragraph(text: str, style: str | None = None) -> None:
     """Print a finding. A terminal gets it wrapped between words, and a file on one line."""
-    out.print(printable(text), style=style, soft_wrap=not out.is_terminal)
+    console().print(printable(text), style=style, soft_wrap=not console().is_terminal)
 
 
 def note(message: str) -> None:
-    err.print(printable(message), style="yellow")
+    tell(message, "yellow")
 
 
 def fail(message: str, status: int) -> NoReturn:
-    err.print(printable(message), style="red")
+    tell(message, "red")
     sys.exit(status)
 
 
@@ -84,8 +104,7 @@ class NoteHandler(logging.Handler):
     """Prints log records to stderr, with warnings in yellow."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        style = "yellow" if record.levelno >= logging.WARNING else None
-        err.print(printable(record.getMessage()), style=style)
+        tell(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)
 
 
 def allow_any_encoding() -> None:
@@ -126,10 +145,10 @@ class RateEstimator:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
-    from rich import progress  # a short run never needs it
+    from rich import progress
 
     columns = progress.BarColumn(), progress.TextColumn("{task.description}")
-    with progress.Progress(*columns, console=err, transient=True) as bar:
+    with progress.Progress(*columns, console=console(stderr=True), transient=True) as bar:
         task = bar.add_task("")
         yield lambda done, total, text: bar.update(
             task, completed=done, total=total, description=text
@@ -153,12 +172,12 @@ def progress_of(unit: str) -> Iterator[Callable[[int, int], None]]:
         if now < due:
             return
         text = f"{done:,} of {total:,} {unit}{rate.text(now, done, total)}"
-        if err.is_terminal:
+        if console(stderr=True).is_terminal:
             bar = bar or stack.enter_context(progress_bar())
             bar(done, total, text)
         else:
             due = now + LINE_SECONDS
-            err.print(text)
+            tell(text)
 
     with ExitStack() as stack:
         yield update

@@ -48,8 +48,8 @@ def ui(
     if store.is_server:
         print_links(store.without_user)
         return
-    terminal.err.print("Starting MLflow...")
+    terminal.tell("Starting MLflow...")
     with server.serving(store, port) as running:
         print_links(running.url)
-        terminal.err.print("Ctrl-C stops it.")
+        terminal.tell("Ctrl-C stops it.")
         running.wait()

@@ -10,7 +10,6 @@ from gpuacs.datacenter.graph import Graph
 from gpuacs.datacenter.host_table import HostTable
 from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError, LineError
-from gpuacs.formats.kubernetes.objects import has_objects, manifests_in
 from gpuacs.text.files import MIB
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
@@ -71,6 +70,8 @@ def format_of(source: Source) -> DatacenterFormat:
     """Return a file's format, or the one whose reader can best say what is wrong with it."""
     if not source.others and (found := recognised(source)):
         return found
+    from gpuacs.formats.kubernetes.objects import has_objects  # few runs need its models
+
     if has_objects(source):
         return FORMATS["kubernetes"]  # its nodes may come after other objects or files
     if source.start.lstrip().startswith(("{", "[")):
@@ -85,6 +86,8 @@ def source_at(path: Path, format_name: str | None) -> Source:
     """Return the file at a path or, for a folder, all its files of Kubernetes objects."""
     if format_name not in (None, "kubernetes") or not os.path.isdir(path):  # noqa: PTH112
         return Source(path, MAX_BYTES)
+    from gpuacs.formats.kubernetes.objects import manifests_in
+
     if not (found := manifests_in(path, FORMATS["kubernetes"].max_bytes)):
         raise InputError(f"{path}: is a folder, with no file of Kubernetes nodes in it")
     return replace(found[0], others=tuple(found[1:]))

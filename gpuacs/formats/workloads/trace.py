@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuacs.errors import InputError
-from gpuacs.formats.kubernetes.objects import manifests_in, note_subfolders
 from gpuacs.formats.workloads import swf
 from gpuacs.formats.workloads.registry import Format, format_of
 from gpuacs.text import files
@@ -60,6 +59,8 @@ def files_in(path: Path) -> list[Path]:
         return [path]
     if os.path.isfile(path / "tasks.parquet"):  # noqa: PTH113
         return [path / "tasks.parquet"]
+    from gpuacs.formats.kubernetes.objects import manifests_in
+
     if manifests := manifests_in(path, MAX_BYTES):
         return [each.path for each in manifests]
     raise InputError(f"{path}: is a folder, with neither a tasks.parquet nor Kubernetes manifests")
@@ -145,6 +146,8 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     reading = found.reader.read(source, options)
     frames, tally = reading.frames, reading.tally
     if isinstance(origin, str) and found.name == "kubernetes":
+        from gpuacs.formats.kubernetes.objects import note_subfolders
+
         note_subfolders(Path(origin), tally)
     frames = simplified(frames, options)
     try:
