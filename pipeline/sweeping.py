@@ -4,8 +4,8 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,10 @@ from polars.exceptions import PanicException
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.results.folder import ResultFolder, damaged_files, local_folder
+from gpuacs.results.metrics import REPORTED
 from gpuacs.simulation.simulate import check_backend
 from gpuacs.storage.atomic import explaining_full_disk
-from gpuacs.storage.checksums import damage_to
+from gpuacs.storage.checksums import CHECKSUMS, damage_to
 from gpuacs.storage.manifests import MANIFEST_BESIDE
 from gpuacs.text.units import whole_number
 from pipeline.execution import jobs
@@ -25,24 +26,23 @@ from pipeline.execution.executor import Executor
 from pipeline.report.formatting import counted
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult as SweepResult
-from pipeline.store.folder import default_folder, manifest_of, save_sweep, sweep_folder
+from pipeline.store.folder import default_folder, manifest_of, read_tables, save_sweep, sweep_folder
 from pipeline.store.groups import summarise_groups
 from pipeline.store.index import RunIndex
 from pipeline.store.lock import folder_lock
-from pipeline.store.parts import Parts
+from pipeline.store.parts import Parts, damaged_parts
+from pipeline.store.receipts import Receipt, folder_receipt, study_receipt
+from pipeline.store.rows import Distributions
+from pipeline.store.tables import run_columns
 from pipeline.study.model import Study, StudySource, read_study
-from pipeline.tracking.records import (
-    ExpectedKeys,
-    RunRecord,
-    configuration_record,
-    files_record,
-    with_sources,
-)
+from pipeline.tracking.messages import ExpectedKeys, Ranking, RunRecord
+from pipeline.tracking.records import configuration_record, files_key, files_record, with_sources
 from pipeline.tracking.store import TrackingStore
 from pipeline.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from pipeline.report.stored import StoredSweep
+    from pipeline.report.sweep.ranking import Comparison
 
 log = logging.getLogger("gpuacs")
 
@@ -117,7 +117,7 @@ class Sweep:
         folder_at(self.folder).check_report()
         path = self.folder.absolute()
         with explaining_full_disk(self.folder), folder_lock(path), ExitStack() as started:
-            tracker = Tracker(self.tracking, self.study.name)  # it is slow to start, so first
+            tracker = Tracker(self.tracking, self.study.name)
             started.callback(tracker.stop)
             started.callback(executor.close)
             for damaged in damaged_files(self.folder):
@@ -133,14 +133,12 @@ class ReportViews:
     folder: Path
     study: Study
     runs: pl.DataFrame
-    distributions: pl.DataFrame
     groups: pl.DataFrame
 
     def stored(self) -> "StoredSweep":
         from pipeline.report.stored import StoredSweep
 
-        tables = self.runs, self.distributions, self.groups
-        return StoredSweep(self.folder, manifest_of(self.study), *tables)
+        return StoredSweep(self.folder, manifest_of(self.study), self.runs, self.groups)
 
     def comparison(self) -> pl.DataFrame:
         from pipeline.report.views import sweep_comparison
@@ -171,14 +169,42 @@ class SweepRunner:
     def __init__(self, sweep: Sweep, resources: SweepResources) -> None:
         self.sweep, self.study, self.folder = sweep, sweep.study, resources.folder
         self.executor, self.tracker = resources.executor, resources.tracker
-        self.run_index = RunIndex(sweep.study, sweep.inputs, resources.parts, sweep.backend)
+        self.parts = resources.parts
+        self.result: SweepResult | None = None  # once `run` has returned
+        self.was_finished = False  # by an earlier sweep, whose tables are used as they are
         self.keys: dict[int, str] = {}  # of the MLflow records made so far, by configuration
         schedulers = (each.scenario.scheduler for each in sweep.study.configurations)
         self.sources = sweep.inputs.policies.sources(schedulers)
 
+    @cached_property
+    def run_index(self) -> RunIndex:
+        return RunIndex(self.study, self.sweep.inputs, self.parts, self.sweep.backend)
+
+    @cached_property
+    def study_receipt(self) -> Receipt | None:
+        return study_receipt(self.study, self.sweep.inputs, self.sweep.backend)
+
+    @cached_property
+    def comparison(self) -> "Comparison":
+        """The ranking of the saved tables, which the terminal, the report and MLflow share."""
+        from pipeline.report.stored import read_sweep
+        from pipeline.report.sweep.ranking import compare
+
+        if result := self.result:
+            return compare(
+                ReportViews(self.folder, self.study, result.runs, result.groups).stored()
+            )
+        return compare(read_sweep(sweep_folder(self.folder)))
+
+    def runs_of(self, index: int) -> pl.DataFrame:
+        if not (result := self.result):
+            return self.run_index.runs_of(index)
+        runs = result.runs.slice(index * self.study.repetitions, self.study.repetitions)
+        return runs[run_columns(self.study)]
+
     def record(self, index: int) -> RunRecord:
         """Return the MLflow record of a configuration whose runs have all ended."""
-        record = configuration_record(self.study, index, self.run_index.runs_of(index))
+        record = configuration_record(self.study, index, self.runs_of(index))
         self.keys[index] = record.key
         scheduler = self.study.configurations[index].scenario.scheduler
         return with_sources(record, self.sweep.inputs.policies.used_by(scheduler))
@@ -186,9 +212,11 @@ class SweepRunner:
     def expected_keys(self) -> ExpectedKeys:
         """Return the keys of all records, so that MLflow can be checked with one look-up."""
         keys = [self.record(index).key for index in range(len(self.study.configurations))]
-        return ExpectedKeys(
-            [*keys, files_record(self.study, keys, self.folder, has_report=True).key]
-        )
+        return ExpectedKeys([*keys, files_key(self.study, keys, has_report=True)])
+
+    def track_expected_keys(self) -> None:
+        if len(self.study.configurations) > MOST_LISTED:
+            self.tracker.add(self.expected_keys)
 
     def track_completed(self) -> None:
         """Queue for MLflow each configuration whose last run has just been committed."""
@@ -197,19 +225,34 @@ class SweepRunner:
 
     def run(self, watch: Watcher | None = None) -> SweepResult:
         """Do the missing runs and save the tables. `watch` gets the runs done, and their total."""
-        run_index, study = self.run_index, self.study
+        study = self.study
         if study.simulations < study.runs:
             log.info("%s", on_exact(study))
-        if run_index.done:
+        self.result = self.finished_result()
+        self.was_finished = self.result is not None
+        if not self.was_finished:
+            self.tracker.start()
+        if done := study.runs if self.was_finished else self.run_index.done:
             whole = counted(study.runs, "run")
-            log.info(
-                "%s already holds %s of the %s.", self.sweep.folder, f"{run_index.done:,}", whole
-            )
-        if run_index.done == study.runs and len(study.configurations) > MOST_LISTED:
-            self.tracker.add(self.expected_keys)
+            log.info("%s already holds %s of the %s.", self.sweep.folder, f"{done:,}", whole)
+        if self.result:
+            return self.result
+        if done == study.runs:
+            self.track_expected_keys()
         self.track_completed()
         self.run_missing(watch)
-        return self.save()
+        self.result = self.save()
+        return self.result
+
+    def finished_result(self) -> SweepResult | None:
+        """Return the folder's tables, if this very study made them and every run has finished."""
+        if not (self.folder / CHECKSUMS).exists():
+            return None
+        receipt = folder_receipt(self.study_receipt, self.folder)
+        if not (receipt and receipt.exists()):
+            return None
+        is_damaged = damaged_files(self.folder) or damaged_parts(self.folder)
+        return None if is_damaged else self.result_of(*read_tables(self.folder))
 
     def run_missing(self, watch: Watcher | None) -> None:
         def follow(has_committed: bool) -> None:
@@ -225,47 +268,73 @@ class SweepRunner:
         if is_any_missing:
             self.run_index.parts.merge()
 
-    def tables(self) -> tuple[SweepResult, pl.DataFrame]:
+    def result_of(
+        self, runs: pl.DataFrame, summary: pl.DataFrame, groups: pl.DataFrame
+    ) -> SweepResult:
+        views = ReportViews(self.folder, self.study, runs, groups)
+        return SweepResult(self.study.name, self.sweep.folder, runs, summary, groups, views)
+
+    def tables(self) -> tuple[SweepResult, Distributions]:
         """Return the result and its distributions."""
         runs, distributions = self.run_index.tables()
         summary = statistics.summarise(runs).with_columns(exact=pl.Series(self.study.exact))
-        groups = summarise_groups(distributions)
-        views = ReportViews(self.folder, self.study, runs, distributions, groups)
-        result = SweepResult(self.study.name, self.sweep.folder, runs, summary, groups, views)
-        return result, distributions
+        return self.result_of(runs, summary, summarise_groups(distributions.runs)), distributions
 
     def save(self) -> SweepResult:
         result, distributions = self.tables()
         save_sweep(result, self.study, distributions, self.sweep.inputs)
+        receipt = folder_receipt(self.study_receipt, self.folder)
+        if receipt and (result.runs["status"] == "ok").all():
+            receipt.write()
         return result
 
-    def report(self) -> str | None:
-        """Write report.html, and return its answer. The results are safe even if that fails."""
+    def report(self) -> bool:
+        """Write report.html, and return whether it is there. The results are safe even if not."""
+        folder = sweep_folder(self.sweep.folder)
+        if folder.has_our_report():  # so it is current: new tables delete it
+            return True
         try:
-            from pipeline.report import stored
-            from pipeline.report.sweep import answer, ranking
+            from pipeline.report.sweep.sections import comparison_report
+            from pipeline.report.writing import save_report
 
-            folder = sweep_folder(self.sweep.folder)
-            if folder.has_our_report():  # so it is current: new tables delete it
-                return answer.answer(ranking.compare(stored.read_sweep(folder)))
-            from pipeline.report.writing import write_report
-
-            return write_report(folder.path).answer
+            save_report(folder, comparison_report(self.comparison))
         except (Exception, PanicException) as error:
             log.warning("The results are in %s, but no report was written: %r", self.folder, error)
-            return None
+            return False
+        return True
+
+    def extra_files(self) -> list[str]:
+        """Return the folder's files that go to MLflow, beyond those that every sweep has."""
+        return sorted(self.sources)
 
     def files(self) -> RunRecord:
         """Return the MLflow record that holds the study's files."""
-        keys = [self.keys[index] for index in range(len(self.study.configurations))]
+        keys, ranking = [self.keys[index] for index in range(len(self.study.configurations))], None
+        if has_report := sweep_folder(self.folder).has_our_report():
+            metric = self.study.report.metric or self.comparison.metric
+            ranking = Ranking(metric, REPORTED[metric].more_is_better)
+        key = files_key(self.study, keys, has_report)
+        return files_record(self.study, key, self.folder, self.extra_files(), ranking)
+
+    def tracking_receipt(self) -> Receipt | None:
+        """Describe the folder and a SQLite store as they are now."""
+        state = self.sweep.tracking.state()
+        tables = folder_receipt(self.study_receipt, self.folder) if self.result and state else None
         has_report = sweep_folder(self.folder).has_our_report()
-        record = files_record(self.study, keys, self.folder, has_report)
-        return replace(record, extras=tuple(sorted(self.sources)))
+        return tables and Receipt.of(tables, self.folder, has_report, state)
 
     def track(self, watch: Watcher | None = None, catch_up: str = "") -> bool:
         """Wait for MLflow, and return whether it has everything. The folder has it either way."""
+        if self.was_finished:
+            if (receipt := self.tracking_receipt()) and receipt.exists():
+                return True
+            self.track_expected_keys()
+            for index in range(len(self.study.configurations)):
+                self.tracker.add(partial(self.record, index))
         self.tracker.add(self.files)
         if self.tracker.finish(watch):
+            if receipt := self.tracking_receipt():
+                receipt.write()
             return True
         log.warning(
             "MLflow at %s was not updated: %s\nNo result is lost. To catch up once it works, run "

@@ -51,7 +51,9 @@ ON_ALL_CORES = {
     "readers": readers.readers,
     "memory": memory.capped,
     "million": commands.million,
-    "sweep": commands.sweep,
+    "quickstart": sweeps.quickstart,
+    "sweep": sweeps.default_runs,
     "many-runs": sweeps.many_runs,
+    "million-runs": sweeps.million_runs,
     "tune": tuning.weights,
 }

@@ -5,9 +5,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
-from benchmarks.measure import ResultLine, at_most, in_turns, one_core, timed
+from benchmarks.measure import ResultLine, at_most, in_turns, timed
 from gpuacs import simulate
 
 GPUACS = [sys.executable, "-m", "pipeline"]
@@ -52,27 +51,3 @@ def million() -> Iterator[ResultLine]:
     with tempfile.TemporaryDirectory() as folder:
         peak = peak_bytes("run", *settings, "--out", folder)
     yield at_most("A million requests, tables written: peak memory", peak / 1e9, " GB", 2)
-
-
-def sweep() -> Iterator[ResultLine]:
-    """Time a sweep of default runs, against perfect scaling over all cores."""
-    runs, cores = 2000, os.cpu_count() or 1
-
-    def seconds_alone() -> float:
-        with one_core():
-            return timed(lambda: [simulate({"seed": seed}).summary for seed in range(100)]) / 100
-
-    simulate()
-    before = seconds_alone()
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "study.yaml").write_text(f"repetitions: {runs}")
-        store = "sqlite:///mlflow.db"
-        seconds = command_seconds(
-            folder, "sweep", "study.yaml", "--backend", "cpu", MLFLOW_TRACKING_URI=store
-        )
-    alone = (before + seconds_alone()) / 2
-    share = runs * alone / (cores * seconds)
-    measured = f"{seconds:.0f} s, at {alone:.3f} s a run alone: {share:.0%}"
-    yield ResultLine(
-        f"A sweep of {runs:,} default runs on {cores} cores", measured, "80%", share >= 0.8
-    )

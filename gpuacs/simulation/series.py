@@ -8,6 +8,7 @@ run also sends back its state, which `details.py` reduces.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,11 +23,17 @@ from gpuacs.engine.world import World
 from gpuacs.results.groups import RequestGroups
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
-from gpuacs.simulation.details import Details, details_of_batch, details_of_world, request_groups
+from gpuacs.simulation.details import (
+    NO_DETAILS,
+    Details,
+    details_of_batch,
+    details_of_world,
+    request_groups,
+)
 from gpuacs.simulation.execution import raise_if_failed
 from gpuacs.simulation.preparation import Preparer, seeds_share_a_layout
 
-SECTIONS = [name for name in Scenario.model_fields if name != "seed"]
+sections_of = attrgetter(*(name for name in Scenario.model_fields if name != "seed"))
 
 Percents = tuple[float, ...]  # at which a study asks for the delay
 
@@ -69,10 +76,20 @@ class Totals:
     rows: Float64s
     details: list[Details]
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Totals"]) -> "Totals":
+        return cls(
+            [each for piece in pieces for each in piece.hashes],
+            [each for piece in pieces for each in piece.is_finished],
+            np.concatenate([piece.seconds for piece in pieces]),
+            np.concatenate([piece.rows for piece in pieces]),
+            [each for piece in pieces for each in piece.details],
+        )
+
 
 def in_series(scenarios: Sequence[Scenario]) -> Iterator[list[Scenario]]:
     """Group consecutive scenarios that can share a layout. They must share their sections too."""
-    for _, alike in groupby(scenarios, lambda each: [id(vars(each)[name]) for name in SECTIONS]):
+    for _, alike in groupby(scenarios, lambda each: [*map(id, sections_of(each))]):
         series = list(alike)
         yield from [series] if seeds_share_a_layout(series[0]) else ([each] for each in series)
 
@@ -131,9 +148,16 @@ class SeriesRunner:
             results = cpu.each_run(packed.batch, self.time_limit, any(packed.groups))
             for run in range(len(series)):
                 self.on_engine(True)
-                totals = self.totals_of(packed.select(slice(run, run + 1)), next(results), "cpu")
+                totals = self.totals_of_one(packed, run, next(results))
                 self.on_engine(False)
                 yield totals
+
+    def totals_of_one(self, packed: Packed, run: int, result: BatchResult) -> Totals:
+        """Return the totals of one run of a batch. Most need only their row, which is quick."""
+        rows, is_finished = result.reports[:, :ROW], int(result.done[0]) == Stop.FINISHED
+        if is_finished and not packed.groups[run] and not rows[0, Total.UNCOVERED_END] > 0:
+            return Totals([packed.hashes[run]], [True], result.seconds, rows, [NO_DETAILS])
+        return self.totals_of(packed.select(slice(run, run + 1)), result, "cpu")
 
     def in_plain_python(self, scenario: Scenario) -> Totals:
         """Run a world of its own, as a dispatch in Python needs, or the engine uncompiled."""

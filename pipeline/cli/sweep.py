@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +10,7 @@ import typer
 from pipeline.cli import options, terminal
 
 if TYPE_CHECKING:
+    from pipeline.report.sweep.ranking import Comparison
     from pipeline.sweeping import Sweep, SweepRunner
 
 MOST_ROWS, MOST_COLUMNS = 60, 6
@@ -59,13 +59,13 @@ def sweep(
         # Ray prints its own notes on stdout.
         with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
             result = session.run(update)
-        print_comparison(result.folder)
+        print_comparison(session.comparison)
         if session.report():
             terminal.say(f"The report is {result.folder / REPORT}")
         terminal.say(f"Results are in {result.folder}")
         track(session, tracking_uri)
-    if failed := result.runs.filter(result.runs["status"] != "ok").rows(named=True):
-        first = "{configuration}, seed {seed}: {error}".format_map(failed[0])
+    if len(failed := result.runs.filter(result.runs["status"] != "ok")):
+        first = "{configuration}, seed {seed}: {error}".format_map(failed.row(0, named=True))
         count = f"{len(failed):,} of {counted(read.runs, 'run')}"
         terminal.fail(f"{count} did not finish. The first is {first}\n{REPEATS}", 1)
 
@@ -95,15 +95,11 @@ def track(session: "SweepRunner", tracking_uri: str | None) -> None:
         terminal.say(f"Browse them in MLflow with: {browse}")
 
 
-def print_comparison(folder: Path) -> None:
+def print_comparison(comparison: "Comparison") -> None:
     """Print any warnings, then the ranking, and then the findings."""
-    from pipeline.report.stored import read_sweep
     from pipeline.report.sweep.headline import headline
-    from pipeline.report.sweep.ranking import compare
     from pipeline.report.sweep.tables import brief_table
-    from pipeline.store.folder import sweep_folder
 
-    comparison = compare(read_sweep(sweep_folder(folder)))
     first, entries = headline(comparison), comparison.entries
     for warning in first.warnings:
         terminal.paragraph(f"\n{warning}", "yellow")

@@ -11,6 +11,7 @@ from pipeline.execution.runner import FEWEST_FOR_A_GPU
 GPU_BATCH = 4096  # its actor splits it as memory requires
 RETRY_FACTOR = 10  # a GPU that seemed too slow is tried again after this many times its last batch
 CORE_BATCH_SECONDS = 2.0  # a task costs about 10 ms
+CORE_BATCH = 1024  # at most, so that the outcomes on their way take little memory
 DRIVER_SECONDS = 0.01  # to allow the driver for each batch, since it serves all the workers
 
 
@@ -25,7 +26,7 @@ class CorePace:
         """Size the next batch. It grows at most fourfold, since later runs may be slower."""
         self.rate = runs / max(seconds, 1e-6)
         target = max(CORE_BATCH_SECONDS, workers * DRIVER_SECONDS)
-        self.batch_size = max(1, min(4 * runs, int(self.rate * target)))
+        self.batch_size = max(1, min(4 * runs, int(self.rate * target), CORE_BATCH))
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,23 @@
 """Simulating a batch of scenarios on a core or a GPU, without Ray, to get their metrics."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import groupby
 from time import monotonic
 from traceback import format_exception
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuacs.backends import cpu, gpu, machine
 from gpuacs.backends.comparison import self_check
 from gpuacs.backends.gpu_shapes import NARROW
+from gpuacs.engine.language import Float64s
 from gpuacs.engine.parts import COMMON, Part
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import (
-    LEVELS,
-    QUANTITIES,
+    OF_NEIGHBOURS,
     TAIL_LEVELS,
     asked_delays,
     percentiles,
@@ -58,7 +59,7 @@ class Outcome(NamedTuple):
     input_hash: str | None = None
     engine_seconds: float | None = None
     metrics: bytes = np.full(len(METRICS), np.nan).tobytes()  # in their declared order
-    percentiles: bytes = np.full((len(QUANTITIES), len(LEVELS)), np.nan, np.float32).tobytes()
+    percentiles: bytes = b""  # of the `QUANTITIES`, but for the last ones if the run lacks them
     tail: bytes = np.full(len(TAIL_LEVELS), np.nan, np.float32).tobytes()
     asked: bytes = b""  # pairs of a percent and its delay
     groups: GroupTotals | None = None
@@ -81,6 +82,14 @@ def failure(error: BaseException) -> Outcome:
 
 class FaultyKernelError(RuntimeError):
     """A kernel that the GPU had not used before has failed its check."""
+
+
+def percentile_bytes(rows: Float64s) -> list[bytes]:
+    """Return each run's percentiles, without those of neighbours if it has none."""
+    found, common = percentiles(rows), -len(OF_NEIGHBOURS)
+    is_plain = np.isnan(found[:, common:]).all(axis=(1, 2)).tolist()
+    pairs = zip(found, is_plain, strict=True)
+    return [(each[:common] if is_short else each).tobytes() for each, is_short in pairs]
 
 
 def gpu_name() -> str:
@@ -128,8 +137,10 @@ class BatchRunner:
         return None
 
     def outcomes_of(self, totals: Totals, backend: str) -> list[Outcome]:
-        reductions = measure, percentiles, tails, partial(asked_delays, percents=self.series.asked)
-        numbers = (map(np.ndarray.tobytes, of(totals.rows)) for of in reductions)
+        rows = totals.rows
+        reduced = measure(rows), tails(rows), asked_delays(rows, self.series.asked)
+        metrics, tail, asked = (map(np.ndarray.tobytes, each) for each in reduced)
+        numbers = metrics, percentile_bytes(rows), tail, asked
         groups = [each.groups for each in totals.details]
         fills = [each.fill.tobytes() for each in totals.details]
         each_run = zip(totals.hashes, totals.seconds.tolist(), *numbers, groups, fills, strict=True)
@@ -140,18 +151,29 @@ class BatchRunner:
             for is_finished, values in zip(totals.is_finished, each_run, strict=True)
         ]
 
-    def on_core(self, scenarios: Sequence[Scenario]) -> Iterator[Outcome]:
-        """Yield the outcome of each run as it ends. An error fails only its own run."""
+    def each_on_core(self, scenarios: Sequence[Scenario]) -> Iterator[Totals | Outcome]:
+        """Yield each run's totals as it ends, or its failure. An error fails only its own run."""
         ended = 0
         while ended < len(scenarios):
             try:
                 for totals in self.series.on_core(scenarios[ended:]):
-                    yield from self.outcomes_of(totals, "cpu")
+                    yield totals
                     ended += 1
             except Exception as error:
                 self.note_engine(False)
                 yield failure(error)
                 ended += 1
+
+    def reduced(self, ended: Iterable[Totals | Outcome]) -> list[Outcome]:
+        """Turn a core's totals into outcomes, together. One by one costs more than a tiny run."""
+        outcomes: list[Outcome] = []
+        for kind, alike in groupby(ended, type):
+            run: list[Any] = list(alike)
+            outcomes += self.outcomes_of(Totals.joined(run), "cpu") if kind is Totals else run
+        return outcomes
+
+    def on_core(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
+        return self.reduced(self.each_on_core(scenarios))
 
     def on_gpu(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
         """Run a batch on the GPU, in as few launches as its kernels and the host's memory allow."""
@@ -217,4 +239,4 @@ class BatchRunner:
                 return self.on_gpu(scenarios), None
             except Exception as error:
                 self.has_gpu, fault = False, failure(error).error
-        return list(self.on_core(scenarios)), fault
+        return self.on_core(scenarios), fault

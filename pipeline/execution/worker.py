@@ -7,7 +7,7 @@ find both. They also deliver finished runs, which a slow run after them would ot
 import os
 import socket
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ from filelock import FileLock
 from gpuacs.backends import cpu
 from gpuacs.backends.cache import cache_folder
 from gpuacs.scenario.model import Scenario
+from gpuacs.simulation.series import Totals
 from pipeline.execution import remote
 from pipeline.execution.feeding import pack_with_help
 from pipeline.execution.nodes import selector
@@ -59,7 +60,7 @@ class Worker:
         )
         self.is_started = False
         self.thread = ThreadPoolExecutor(1)
-        self.results: deque[tuple[list[Outcome], str | None]] = deque()  # not yet reported
+        self.results: deque[tuple[Sequence[Totals | Outcome], str | None]] = deque()  # unreported
         self.seconds = 0.0
 
     def compile(self) -> None:
@@ -85,7 +86,7 @@ class Worker:
             self.results.append(([], self.runner.start(with_gpu, self.settings.parts)))
             self.is_started = True
         began = monotonic()
-        on_core = (([each], None) for each in self.runner.on_core(scenarios))
+        on_core = (([each], None) for each in self.runner.each_on_core(scenarios))
         for result in [self.runner.run(scenarios)] if on_gpu else on_core:
             self.seconds = monotonic() - began
             self.results.append(result)
@@ -109,16 +110,17 @@ class Worker:
 
     def progress(self, runs_on_gpu: int) -> WorkerReport:
         """Report what has finished since the last report. A lone stuck run counts as a timeout."""
-        is_stuck, outcomes, fault = self.is_stuck(runs_on_gpu), [], None
+        is_stuck, ended, fault = self.is_stuck(runs_on_gpu), list[Totals | Outcome](), None
         while self.results:
             finished, cause = self.results.popleft()
-            outcomes += finished
+            ended += finished
             if cause:
                 fault = f"GPU {os.environ.get('CUDA_VISIBLE_DEVICES', '0')}: {cause}"
         # Check again, in case the run finished while the results were collected.
         if is_stuck and runs_on_gpu <= 1 and self.is_stuck(runs_on_gpu) and not self.results:
-            outcomes.append(timeout(self.settings.time_limit, "gpu" if runs_on_gpu else "cpu"))
-        return WorkerReport(self.node, self.installation, self.seconds, outcomes, fault, is_stuck)
+            ended.append(timeout(self.settings.time_limit, "gpu" if runs_on_gpu else "cpu"))
+        seconds, outcomes = self.seconds, self.runner.reduced(ended)
+        return WorkerReport(self.node, self.installation, seconds, outcomes, fault, is_stuck)
 
 
 @lru_cache(maxsize=1)

@@ -95,9 +95,24 @@ class StoredSweep:
     path: Path
     manifest: SweepManifest
     runs: pl.DataFrame
-    distributions: pl.DataFrame
     groups: pl.DataFrame
     tuning: StoredTuning | None = None
+
+    @cached_property
+    def distributions(self) -> pl.LazyFrame:
+        """Each run's distributions. They may be gigabytes, so they stay in their file."""
+        path = self.path / "distributions.parquet"
+        try:
+            with files.opened(path) as file:
+                stored = pl.read_parquet_schema(file)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise damaged(path, error) from None
+        if "configuration" not in stored:
+            raise damaged(path, "it has no column configuration")
+        return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False).with_columns(
+            (pl.col(name).cast(kind) if name in stored else pl.lit(None, kind)).alias(name)
+            for name, kind in (PERCENTILES | LISTS).items()
+        )
 
     @property
     def is_small(self) -> bool:
@@ -261,11 +276,10 @@ def read_sweep(folder: ResultFolder) -> StoredSweep:
     listed = {name for condition in manifest.conditions for name in condition.configurations}
     if not listed or listed != set(runs["configuration"]):
         raise damaged(path / "runs.parquet", f"its configurations are not {folder.manifest}'s")
-    distributions = read_table(path / "distributions.parquet", named, PERCENTILES | LISTS)
     groups = GROUP_SCHEMA.to_frame()
     if manifest.format_version >= 4:
         groups = read_table(path / GROUPS_FILE, GROUP_SCHEMA)
-    return StoredSweep(path, manifest, runs, distributions, groups, read_tuning(path))
+    return StoredSweep(path, manifest, runs, groups, read_tuning(path))
 
 
 def read_tuning(path: Path) -> StoredTuning | None:

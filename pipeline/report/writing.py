@@ -34,10 +34,15 @@ def write_report(path: Path) -> Report:
     """Write the report of the result in a folder, with its table and plots, and return it."""
     folder = stored.result_in(path)
     make_writable(path)
-    report = build_report(folder)
+    save_report(folder, report := build_report(folder))
+    return report
+
+
+def save_report(folder: ResultFolder, report: Report) -> None:
+    """Draw a report's plots, and write them, its table and its page."""
+    path = folder.path
     folder.check_report()
     rendering = render(report.plots)
     folder.write_exports(report.exports | rendering.files)
     with write_lock(path):  # last, since a sweep takes a report as a sign that all is written
         write_atomically(path / REPORT, report.html(rendering.library).encode(errors="replace"))
-    return report

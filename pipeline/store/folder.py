@@ -1,14 +1,12 @@
 """A sweep's folder. It is the record; MLflow is a view of it."""
 
-import io
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 
@@ -20,11 +18,18 @@ from gpuacs.storage.manifests import SWEEP
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
 from pipeline.store.groups import GROUP_SCHEMA
+from pipeline.store.parquet import as_parquet as as_parquet
+from pipeline.store.parquet import write_in_pieces
 from pipeline.study.conditions import Condition, conditions
 from pipeline.study.model import Study
 from pipeline.study.report_spec import ReportSpec
+from pipeline.study.short_names import folder_name
+
+if TYPE_CHECKING:
+    from pipeline.store.rows import Distributions
 
 SWEEP_FORMAT = 4
+GROUP_ROWS = 8192  # of runs.parquet, which are written at a time
 MOST_ORDERS = 100  # repetitions whose queue orders are recorded, to be checked in a repeat
 SWEEP_FILES = (
     "study.yaml",
@@ -87,8 +92,7 @@ class SweepResult:
 
 
 def default_folder(name: str) -> Path:
-    """Return results/NAME, without any characters of the name that could lead elsewhere."""
-    return Path("results", re.sub(r"[^\w.+-]+", "-", name).strip(".-")[:60] or "study")
+    return Path("results", folder_name(name))
 
 
 def later_files(manifest: dict[str, Any]) -> list[str]:
@@ -105,13 +109,6 @@ def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
 
 
-def as_parquet(table: pl.DataFrame, **metadata: str) -> bytes:
-    """Return a table as Parquet. If Polars wrote the file, its errors would hide a full disk."""
-    content = io.BytesIO()
-    table.rechunk().write_parquet(content, metadata=metadata or None)
-    return content.getvalue()
-
-
 def read_verified(folder: Path, name: str, columns: list[str] | None = None) -> pl.DataFrame | None:
     """Read a table of the folder's result, or return None unless it matches its checksum."""
     recorded, path = checksums.Checksums.read(folder), folder / name
@@ -120,6 +117,12 @@ def read_verified(folder: Path, name: str, columns: list[str] | None = None) -> 
     if checksums.of_bytes(content := path.read_bytes()) != recorded.files.get(name):
         return None
     return pl.read_parquet(content, columns=columns)
+
+
+def read_tables(folder: Path) -> Iterator[pl.DataFrame]:
+    """Read the runs, the summary and the groups of a folder that is known to be sound."""
+    for name in ("runs.parquet", "summary.parquet", GROUPS_FILE):
+        yield pl.read_parquet((folder / name).read_bytes()).rechunk()
 
 
 def finished_runs(folder: Path, with_copies: bool = True) -> pl.Series | None:
@@ -147,7 +150,7 @@ def manifest_of(study: Study) -> SweepManifest:
 
 
 def add_sweep(
-    draft: Draft, result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs
+    draft: Draft, result: SweepResult, study: Study, distributions: "Distributions", inputs: Inputs
 ) -> None:
     """Write a sweep's files into a draft."""
     snapshot = InputSnapshot(inputs.policies, inputs.checksums)
@@ -156,8 +159,9 @@ def add_sweep(
         draft.note_orders(each.scenario, finished_hashes(result.runs, study, index))
     (draft.path / SWEEP).write_text(json.dumps(asdict(manifest_of(study)), indent=2) + "\n")
     (draft.path / "study.yaml").write_text(yaml12.dump(settings), "utf-8")
-    tables = {"runs": result.runs, "distributions": distributions, "summary": result.summary}
-    for name, table in (tables | {"groups": result.groups}).items():
+    write_in_pieces(draft.path / "runs.parquet", result.runs.slice, len(result.runs), GROUP_ROWS)
+    distributions.write(draft.path / "distributions.parquet")
+    for name, table in {"summary": result.summary, "groups": result.groups}.items():
         (draft.path / f"{name}.parquet").write_bytes(as_parquet(table))
     (draft.path / "summary.csv").write_bytes(for_spreadsheets(result.summary).write_csv().encode())
 
@@ -168,7 +172,7 @@ def finished_hashes(runs: pl.DataFrame, study: Study, configuration: int) -> Ite
 
 
 def save_sweep(
-    result: SweepResult, study: Study, distributions: pl.DataFrame, inputs: Inputs
+    result: SweepResult, study: Study, distributions: "Distributions", inputs: Inputs
 ) -> None:
     """Store a sweep. The earlier one is kept too, unless this has all its runs."""
     earlier = finished_runs(result.folder)

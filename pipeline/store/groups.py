@@ -37,9 +37,9 @@ def pooled(name: str, count: str) -> pl.Expr:
     return pl.when(total > 0).then((pl.col(name) * pl.col(count)).sum() / total).alias(name)
 
 
-def summarise_groups(distributions: pl.DataFrame) -> pl.DataFrame:
+def summarise_groups(of_runs: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each configuration and group, with sizes ascending and labels by count."""
-    runs = distributions.select("configuration", GROUPS).drop_nulls()
+    runs = of_runs.select("configuration", GROUPS).drop_nulls()
     if runs.is_empty():
         return pl.DataFrame(schema=GROUP_SCHEMA)
     place = pl.int_range(pl.len()).alias("place")

@@ -1,7 +1,7 @@
 """Finding which of a study's runs its folder already has, and storing the others as they end."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from time import monotonic
 from typing import Any
 
@@ -12,21 +12,28 @@ from gpuacs.inputs import Inputs
 from gpuacs.inputs.policies import ORDER_DIGITS, has_own_order
 from gpuacs.simulation.preparation import Preparer, seeds_share_a_layout
 from pipeline.execution.runner import Outcome
-from pipeline.store.parts import Parts, appended
+from pipeline.store.parts import PART_ROWS, Parts, latest_rows
 from pipeline.store.percentiles import has_delays
-from pipeline.store.tables import (
-    RUN_SCHEMA,
-    gather_rows,
-    part_table,
-    run_columns,
-    run_id,
-    study_tables,
-)
+from pipeline.store.rows import LISTED, Distributions, RunRows
+from pipeline.store.tables import part_table, run_columns, run_id, runs_table
 from pipeline.study.model import Study
 
 COMMIT_SECONDS = 1.0  # between writes of a part, and so the most work that a kill loses
 BLOCK_SIZE = 64  # configurations that run seed by seed together, so that they share workloads
 MISSING = -1
+
+
+def text_column(name: str, values: Iterable[str]) -> pl.Series:
+    """Return a column of these values, of which only a few are ever Python's strings at once."""
+    values, column = iter(values), pl.Series(name, dtype=pl.String)
+    while piece := list(islice(values, 8 * PART_ROWS)):
+        column.append(pl.Series(piece, dtype=pl.String))
+    return column.rechunk()
+
+
+def is_among(values: pl.Series, ordered: pl.Series) -> pl.Series:
+    """Return whether each value is in a sorted column. `is_in` would hash it for every part."""
+    return ordered[ordered.search_sorted(values).clip(0, len(ordered) - 1)] == values
 
 
 def is_reusable(study: Study, backend: str) -> pl.Expr:
@@ -56,11 +63,12 @@ class RunIndex:
             inputs.settings_hashes(each.scenario, each.seeds(study.repetitions))
             for each in study.configurations
         )
-        self.hashes = pl.Series("input_hash", chain.from_iterable(of_each), pl.String)
+        own = text_column("input_hash", chain.from_iterable(of_each))
         numbers = np.arange(study.runs)
         repetition = numbers % study.repetitions
         self.is_copy = np.repeat(study.exact, study.repetitions) & (repetition > 0)
-        hashes = self.hashes[numbers - repetition * self.is_copy]
+        self.hashes = own if self.is_copy.any() else own.clear()  # only the copies need them
+        hashes = own[numbers - repetition * self.is_copy]
         numbered = hashes.to_frame().with_row_index("number")
         # Two configurations may ask for the same run. Only the first is run, and serves both.
         self.first_equal = (
@@ -68,16 +76,28 @@ class RunIndex:
         )
         reusable = is_reusable(study, backend)
         hashes = self.with_queue_orders(hashes, reusable)
-        ids = pl.Series("run_id", map(run_id, hashes), pl.String)
-        self.rows = parts.find(ids).filter(reusable)
-        found = ids.to_frame().join(
-            self.rows.select("run_id").with_row_index(), "run_id", "left", maintain_order="left"
-        )
-        self.row_of = found["index"].cast(pl.Int64).fill_null(MISSING).to_numpy().copy()
+        self.rows = RunRows(study.percentiles, parts.folder)
+        self.row_of = self.find(hashes, reusable)
         self.done = int((self.row_of[self.first_equal] != MISSING).sum())
         self.announced = np.zeros(len(study.configurations), bool)
         self.pending: list[tuple[int, Outcome]] = []
         self.next_commit = 0.0
+
+    def find(self, hashes: pl.Series, reusable: pl.Expr) -> Any:
+        """Load the stored runs with these input hashes, and return the position of each."""
+        stored = self.parts.stored()
+        if (first := next(stored, None)) is None:
+            return np.full(len(hashes), MISSING)
+        ids = text_column("run_id", map(run_id, hashes))
+        ordered, is_usable = ids.sort(), pl.Series(dtype=pl.Boolean)
+        for part in chain([first], stored):
+            rows = part.filter(is_among(part["run_id"], ordered))
+            self.rows.append(rows)
+            is_usable.append(rows.with_columns(is_usable=reusable)["is_usable"])
+        latest = latest_rows(self.rows.table)
+        usable = self.rows.table.select("run_id").with_row_index()[latest].filter(is_usable[latest])
+        found = ids.to_frame().join(usable, "run_id", "left", maintain_order="left")
+        return found["index"].cast(pl.Int64).fill_null(MISSING).to_numpy().copy()
 
     def with_queue_orders(self, hashes: pl.Series, reusable: pl.Expr) -> pl.Series:
         """Return the input hashes to look for, given the hashes of the runs' settings.
@@ -90,7 +110,9 @@ class RunIndex:
         if not any(is_own):
             return hashes
         halves, half = hashes.str.slice(ORDER_DIGITS), pl.col("input_hash").str.slice(ORDER_DIGITS)
-        held = self.parts.stored(reusable & half.is_in(halves.implode())).select(half).to_series()
+        held = pl.Series(dtype=pl.String)
+        for part in self.parts.stored():
+            held.append(part.filter(reusable).select(half).to_series())
         is_held = halves.is_in(held.implode()).to_numpy()
         numbers = self.in_run_order(is_held & np.repeat(is_own, study.repetitions))
         prepare = Preparer(self.inputs)
@@ -133,7 +155,8 @@ class RunIndex:
     def add(self, ended: Iterable[tuple[int, Outcome]]) -> bool:
         """Add runs that have ended, and return whether that led to a commit."""
         self.pending += ended
-        if is_due := bool(self.pending) and monotonic() >= self.next_commit:
+        is_full = len(self.pending) >= PART_ROWS
+        if is_due := is_full or (bool(self.pending) and monotonic() >= self.next_commit):
             self.commit()
         return is_due
 
@@ -143,8 +166,7 @@ class RunIndex:
             return
         rows = part_table(self.study, self.inputs, self.pending)
         self.parts.add(rows)
-        first, self.rows = len(self.rows), appended(self.rows, rows)
-        self.row_of[[number for number, _ in self.pending]] = np.arange(first, len(self.rows))
+        self.row_of[[number for number, _ in self.pending]] = self.rows.append(rows)
         self.done = int((self.row_of[self.first_equal] != MISSING).sum())
         self.pending, self.next_commit = [], monotonic() + COMMIT_SECONDS
 
@@ -157,9 +179,8 @@ class RunIndex:
     def runs_of(self, index: int) -> pl.DataFrame:
         """Return a complete configuration's runs. This is thread-safe, since `rows` only grows."""
         numbers = np.arange(self.study.repetitions) + index * self.study.repetitions
-        stored = self.rows if self.study.percentiles else self.rows.select(*RUN_SCHEMA)
-        rows = run_columns(self.study, stored[self.row_of[self.first_equal[numbers]].tolist()])
-        return self.with_own_seeds(rows, numbers)
+        rows = self.rows.take(self.row_of[self.first_equal[numbers]])
+        return self.with_own_seeds(rows[run_columns(self.study)], numbers)
 
     def with_own_seeds(self, rows: pl.DataFrame, numbers: Any) -> pl.DataFrame:
         """Give each copy among these runs its own seed and ids. It took no time in the engine."""
@@ -167,14 +188,17 @@ class RunIndex:
             return rows
         hashes = self.hashes[copies := numbers[places]]
         own = {
-            "run_id": [*map(run_id, hashes)],
+            "run_id": text_column("run_id", map(run_id, hashes)),
             "input_hash": hashes,
             "seed": rows["seed"][places] + pl.Series(copies % self.study.repetitions),
             "engine_seconds": None,
         }
         return rows.with_columns(rows[name].clone().scatter(places, own[name]) for name in own)
 
-    def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def tables(self) -> tuple[pl.DataFrame, Distributions]:
         """Return the runs and their distributions in the study's order, once none is missing."""
-        rows = gather_rows(self.rows, self.row_of[self.first_equal])
-        return study_tables(self.study, self.with_own_seeds(rows, np.arange(self.study.runs)))
+        positions = self.row_of[self.first_equal]
+        rows = self.with_own_seeds(self.rows.take(positions), np.arange(self.study.runs))
+        runs = runs_table(self.study, rows)
+        listed = runs.select("run_id", "configuration", "seed").hstack(rows.select(LISTED))
+        return runs, Distributions(listed, self.rows.spools, positions)

@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
+from itertools import accumulate, groupby, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -17,14 +17,15 @@ from gpuacs.results.folder import PARTS, journals_in
 from gpuacs.results.upgrades import is_journal_of_format_1, upgrade_table
 from gpuacs.storage import checksums
 from gpuacs.storage.atomic import recover_drafts, write_atomically
-from pipeline.store.folder import SWEEP_FORMAT, as_parquet, finished_runs, read_verified
+from pipeline.store.folder import SWEEP_FORMAT, finished_runs, read_verified
+from pipeline.store.parquet import as_parquet
 from pipeline.store.tables import PART_SCHEMA, PERCENTILE_COLUMNS
 
 log = logging.getLogger("gpuacs")
 
 CHECKSUM_DIGITS = 32
 PART_NAME = re.compile(rf"runs-\d{{9}}-[0-9a-f]{{{CHECKSUM_DIGITS}}}\.parquet")
-SMALL_BYTES = 2 * 2**20  # on disk; in memory, a part may be tens of times as large
+PART_ROWS = 2048  # about the most that a part has, since it is read and written whole
 MOST_SMALL = 64  # new parts before a merge, since thousands of files are slow to read
 
 
@@ -94,6 +95,7 @@ class Parts:
         recover_drafts(self.path)
         self.number = int(self.files[-1].name.split("-")[1]) if self.files else 0
         self.unmerged = 0
+        self.lengths: dict[Path, int] = {}  # of those that have been read or written
 
     def read(self) -> Iterator[pl.DataFrame]:
         """Yield the rows of each intact part, oldest first."""
@@ -101,6 +103,7 @@ class Parts:
             if (rows := read_part(path)) is None:
                 self.files.remove(path)
             else:
+                self.lengths[path] = len(rows)
                 yield rows
 
     def adopt_tables(self, in_parts: pl.Series) -> Iterator[pl.DataFrame]:
@@ -109,20 +112,17 @@ class Parts:
             return
         lacking = listed.filter(~listed.is_in(in_parts.implode()))
         if len(lacking) and (rows := from_tables(self.folder, lacking)) is not None:
-            self.write(rows)
-            yield rows
+            for piece in rows.iter_slices(PART_ROWS):
+                self.write(piece)
+                yield piece
 
-    def stored(self, wanted: pl.Expr) -> pl.DataFrame:
-        """Return every stored row that passes the filter."""
-        found, in_parts = [pl.DataFrame(schema=PART_SCHEMA)], pl.Series(dtype=pl.String)
+    def stored(self) -> Iterator[pl.DataFrame]:
+        """Yield every stored row, oldest first, a part at a time."""
+        in_parts = pl.Series(dtype=pl.String)
         for rows in self.read():
-            found.append(rows.filter(wanted))
             in_parts.append(rows["run_id"].filter(rows["status"] == "ok"))
-        return pl.concat(found + [rows.filter(wanted) for rows in self.adopt_tables(in_parts)])
-
-    def find(self, ids: pl.Series) -> pl.DataFrame:
-        """Return one row for each of these runs that is stored."""
-        return latest_rows(self.stored(pl.col("run_id").is_in(ids.implode())))
+            yield rows
+        yield from self.adopt_tables(in_parts)
 
     def write(self, rows: pl.DataFrame) -> None:
         self.number += 1
@@ -131,6 +131,7 @@ class Parts:
         path = self.path / f"runs-{self.number:09}-{checksum}.parquet"
         write_atomically(path, content)
         self.files.append(path)
+        self.lengths[path] = len(rows)
 
     def add(self, rows: pl.DataFrame) -> None:
         self.write(rows)
@@ -138,18 +139,28 @@ class Parts:
         if self.unmerged >= MOST_SMALL:
             self.merge()
 
+    def is_small(self, path: Path) -> bool:
+        return self.lengths.get(path, PART_ROWS) < PART_ROWS // 2
+
     def merge(self) -> None:
-        """Join the latest small parts into one, and delete them once it is written."""
+        """Join the latest small parts into few."""
         self.unmerged = 0
+        if len(small := list(takewhile(self.is_small, self.files[::-1]))) < 2:
+            return
+        ends = accumulate(self.lengths[path] for path in small[::-1])
+        numbered = zip(ends, small[::-1], strict=True)
         with suppress(OSError):  # without room for the copy, they stay as they are
-            small = list(takewhile(lambda f: f.stat().st_size < SMALL_BYTES, self.files[::-1]))
-            if len(small) < 2:
-                return
-            intact = [rows for path in small[::-1] if (rows := read_part(path)) is not None]
-            self.write(latest_rows(pl.concat([pl.DataFrame(schema=PART_SCHEMA), *intact])))
-            for path in small:
-                self.files.remove(path)
-                path.unlink(missing_ok=True)
+            for _, together in groupby(list(numbered), lambda pair: pair[0] // PART_ROWS):
+                self.join([path for _, path in together])
+
+    def join(self, paths: list[Path]) -> None:
+        """Write these parts as one, and delete them once it is written."""
+        intact = [rows for path in paths if (rows := read_part(path)) is not None]
+        rows = pl.concat([pl.DataFrame(schema=PART_SCHEMA), *intact])
+        self.write(rows[latest_rows(rows)])
+        for path in paths:
+            self.files.remove(path)
+            path.unlink(missing_ok=True)
 
 
 class CachedParts(Parts):
@@ -157,10 +168,10 @@ class CachedParts(Parts):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.rows = super().stored(pl.lit(True))
+        self.rows = pl.concat([pl.DataFrame(schema=PART_SCHEMA), *super().stored()])
 
-    def stored(self, wanted: pl.Expr) -> pl.DataFrame:
-        return self.rows.filter(wanted)
+    def stored(self) -> Iterator[pl.DataFrame]:
+        yield self.rows
 
     def add(self, rows: pl.DataFrame) -> None:
         super().add(rows)
@@ -173,8 +184,7 @@ def appended(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
     return both.rechunk() if both.n_chunks() > 1000 else both
 
 
-def latest_rows(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return one row for each run: its last that finished, or else its last."""
+def latest_rows(rows: pl.DataFrame) -> pl.Series:
+    """Return the position of one row for each run: its last that finished, or else its last."""
     keys = rows.select("run_id", is_ok=pl.col("status") == "ok").with_row_index()
-    last = keys.sort("is_ok", "index").unique("run_id", keep="last")["index"].sort()
-    return rows if len(last) == len(rows) else rows[last]
+    return keys.sort("is_ok", "index").unique("run_id", keep="last")["index"].sort()

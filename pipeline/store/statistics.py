@@ -1,9 +1,13 @@
 """Means and 95% intervals over the repetitions of each configuration."""
 
+import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from gpuacs.engine.language import Float64s
 from gpuacs.results.metrics import REPORTED, asked_percent
+
+ENDS = ("mean", "ci_low", "ci_high")
 
 
 def label_columns(runs: pl.DataFrame) -> list[str]:
@@ -16,27 +20,31 @@ def metric_columns(runs: pl.DataFrame) -> list[str]:
     return [*REPORTED, *(name for name in runs.columns if asked_percent(name) is not None)]
 
 
-def half_width(values: pl.Expr, most: int) -> pl.Expr:
-    """Return half of Student's 95% interval for the mean of 2 to `most` values, or else null."""
-    counts = range(2, most + 1)
-    quantiles = pl.Series([None, None, *stdtrit([n - 1 for n in counts], 0.975)], dtype=pl.Float64)
-    return pl.lit(quantiles).gather(values.count()).first() * values.std() / values.count().sqrt()
+def with_intervals(means: Float64s, deviations: Float64s, counts: Float64s) -> Float64s:
+    """Stack the means on the ends of Student's 95% intervals. Those of one value are NaNs."""
+    distinct, places = np.unique(counts, return_inverse=True)
+    with np.errstate(invalid="ignore"):
+        half = stdtrit(distinct - 1, 0.975)[places] * deviations / np.sqrt(counts)
+    return np.array([means, means - half, means + half])
 
 
 def summarise(runs: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each configuration. Unfinished runs are counted, but not averaged."""
-    most = int(runs.group_by("configuration").len()["len"].max())  # type: ignore[arg-type]
-    columns = [
+    names, labels = metric_columns(runs), label_columns(runs)
+    measured = [name for name in names if runs[name].count()]
+    values = pl.col(measured).cast(pl.Float64)
+    moments = {"mean": values.mean(), "std": values.std(), "count": values.count()}
+    grouped = runs.lazy().group_by(labels, maintain_order=True)
+    table = grouped.agg(
         pl.len().cast(pl.Int64).alias("runs"),
         (pl.col("status") == "ok").sum().cast(pl.Int64).alias("runs_ok"),
-    ]
-    for name in metric_columns(runs):
-        values = pl.col(name).cast(pl.Float64)
-        mean, half = values.mean(), half_width(values, most)
-        columns += [
-            mean.alias(f"{name}_mean"),
-            (mean - half).alias(f"{name}_ci_low"),
-            (mean + half).alias(f"{name}_ci_high"),
-        ]
-    grouped = runs.lazy().group_by(label_columns(runs), maintain_order=True).agg(columns)
-    return grouped.collect(engine="in-memory")  # the streaming engine's sums vary from run to run
+        *(each.name.suffix(f"_{kind}") for kind, each in moments.items()),
+    ).collect(engine="in-memory")  # the streaming engine's sums vary from run to run
+    columns = []
+    for name in names:
+        ends = np.full((len(ENDS), len(table)), np.nan)
+        if name in measured:
+            ends = with_intervals(*(table[f"{name}_{k}"].cast(float).to_numpy() for k in moments))
+        pairs = zip(ENDS, ends, strict=True)
+        columns += [pl.Series(f"{name}_{end}", each, nan_to_null=True) for end, each in pairs]
+    return table.select(*labels, "runs", "runs_ok").hstack(columns)

@@ -18,7 +18,7 @@ from gpuacs.results.upgrades import RUN_FORMAT
 from gpuacs.version import __version__
 from pipeline.execution.runner import Outcome
 from pipeline.store.groups import GROUPS, RUN_GROUPS, groups_column
-from pipeline.store.percentiles import ASKED, ASKED_FIELDS, delay_at
+from pipeline.store.percentiles import ASKED, ASKED_FIELDS
 from pipeline.study.labels import brief
 from pipeline.study.model import Study
 
@@ -92,15 +92,15 @@ def labels(study: Study) -> pl.DataFrame:
     )
 
 
-def null_percentiles(name: str, rows: int) -> pl.Series:
+def nulls(name: str, kind: Any, rows: int) -> pl.Series:
     """Return a column of nulls. It takes almost no memory, unless it is copied."""
-    return pl.Series(PERCENTILE_COLUMNS[name], dtype=PERCENTILES[name]).clear(rows)
+    return pl.Series(name, dtype=kind).clear(rows)
 
 
 def list_column(name: str, of_runs: Sequence[bytes]) -> pl.Series:
     """Return one of the `LISTS`, given the bytes of each run's rows. A run with none has a null."""
     if not any(of_runs):
-        return pl.Series(name, dtype=LISTS[name]).clear(len(of_runs))
+        return nulls(name, LISTS[name], len(of_runs))
     fields, runs = LIST_FIELDS[name], np.arange(len(of_runs))
     numbers = np.frombuffer(b"".join(of_runs)).reshape(-1, len(fields))
     owners = np.repeat(runs, [len(each) // numbers[0].nbytes for each in of_runs])
@@ -111,24 +111,12 @@ def list_column(name: str, of_runs: Sequence[bytes]) -> pl.Series:
     return pl.DataFrame({"run": runs}).join(lists, "run", "left", maintain_order="left")[name]
 
 
-def gather_rows(table: pl.DataFrame, rows: Any) -> pl.DataFrame:
-    """Return `table[rows]`, a column at a time so that Polars does not copy the whole table."""
-    empty = {
-        PERCENTILE_COLUMNS[name]: name
-        for name in PERCENTILES
-        if not table[PERCENTILE_COLUMNS[name]].count()
-    }
-    return pl.DataFrame(
-        [null_percentiles(empty[c.name], len(rows)) if c.name in empty else c[rows] for c in table]
-    )
-
-
 def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]) -> pl.DataFrame:
     """Return a part's rows for these runs, with each distribution's percentiles or null."""
     numbers, outcomes = zip(*ended, strict=True)
     columns: dict[str, Any] = dict(zip(Outcome._fields, zip(*outcomes, strict=True), strict=True))
     metrics = np.frombuffer(b"".join(columns.pop("metrics"))).reshape(len(ended), -1)
-    curves = np.frombuffer(b"".join(columns.pop("percentiles")), np.float32)
+    curves = padded_percentiles(columns.pop("percentiles"))
     tails = np.frombuffer(b"".join(columns.pop("tail")), np.float32).reshape(len(ended), -1)
     lists = {
         ASKED: list_column(ASKED, columns.pop("asked")),
@@ -150,11 +138,21 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     series = {name: pl.Series(values, dtype=PART_SCHEMA[name]) for name, values in columns.items()}
     for name, values in zip(METRICS, metrics.T, strict=True):
         series[name] = pl.Series(values, nan_to_null=True).cast(PART_SCHEMA[name])
-    for at, name in enumerate(QUANTITIES):
-        curve = curves.reshape(len(ended), len(QUANTITIES), -1)[:, at]
+    for name, curve in [*zip(QUANTITIES, curves, strict=False), ("delay_tail", tails)]:
         series[PERCENTILE_COLUMNS[name]] = percentile_column(name, curve)
-    series |= lists | {PERCENTILE_COLUMNS["delay_tail"]: percentile_column("delay_tail", tails)}
+    for name in QUANTITIES[len(curves) :]:
+        series[PERCENTILE_COLUMNS[name]] = nulls(name, PERCENTILES[name], len(ended))
+    series |= lists
     return pl.DataFrame({name: series[name] for name in PART_SCHEMA})
+
+
+def padded_percentiles(of_runs: Sequence[bytes]) -> NDArray[np.float32]:
+    """Return an array by quantity, run and level, for as many quantities as any run has."""
+    nan, longest = np.float32(np.nan).tobytes(), max(map(len, of_runs))
+    padding = nan * (longest // len(nan))
+    values = np.frombuffer(b"".join([each + padding[len(each) :] for each in of_runs]), np.float32)
+    quantities = len(padding) // len(nan) // len(LEVELS)
+    return values.reshape(len(of_runs), quantities, len(LEVELS)).swapaxes(0, 1)
 
 
 def hash_of(study: Study, given: Inputs, run: int, outcome: Outcome) -> str:
@@ -169,20 +167,17 @@ def hash_of(study: Study, given: Inputs, run: int, outcome: Outcome) -> str:
 def percentile_column(name: str, values: NDArray[np.float32]) -> pl.Series:
     """Return a column with each run's percentiles of a quantity, or null where they are NaNs."""
     if not (known := ~np.isnan(values[:, 0])).any():
-        return null_percentiles(name, len(values))
+        return nulls(name, PERCENTILES[name], len(values))
     column = pl.Series(np.ascontiguousarray(values))
     return column if known.all() else pl.select(pl.when(pl.Series(known)).then(column)).to_series()
 
 
-def run_columns(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
-    """Return the identity and the metrics of some of a part's rows."""
-    return rows.select(*RUN_SCHEMA, *map(delay_at, study.percentiles))
-
-
-def study_tables(study: Study, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the runs and their distributions, given a part's row for each run in order."""
+def runs_table(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the table of runs, given the identity and the metrics of each run in order."""
     named = labels(study)[np.arange(study.runs) // study.repetitions]
-    runs = table.select("run_id").hstack(named).hstack(run_columns(study, table).drop("run_id"))
-    return runs, runs.select("run_id", "configuration", "seed").hstack(
-        table.select(**PERCENTILE_COLUMNS, groups=GROUPS, fill="fill")
-    )
+    return rows.select("run_id").hstack(named).hstack(rows.select(run_columns(study)[1:]))
+
+
+def run_columns(study: Study) -> list[str]:
+    """Return the names of the columns that have a run's identity and its metrics."""
+    return [*RUN_SCHEMA, *study.percentiles]

@@ -9,7 +9,8 @@ from typing import Any
 from gpuacs.errors import quoted
 from gpuacs.scenario.layers import Key, Layer, leaves, outdates, starts_with
 from gpuacs.text.document import Place, as_name, dotted
-from pipeline.study.labels import LONGEST_VALUE, Label, as_text, parts
+from pipeline.study.labels import Label, as_text, parts
+from pipeline.study.short_names import LONGEST_VALUE
 
 log = logging.getLogger("gpuacs")
 

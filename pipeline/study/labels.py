@@ -1,10 +1,8 @@
 """Settings and configurations as short text."""
 
-import hashlib
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
@@ -17,17 +15,13 @@ from gpuacs.policies.writer import undecorated
 from gpuacs.scenario.layers import layer_of
 from gpuacs.scenario.model import Scenario
 from gpuacs.text.document import Place, dotted
+from pipeline.study.short_names import LONGEST_VALUE, fingerprint, short_keys, shortened
 
-LONGEST_VALUE = 60  # in a configuration's name
 PART = re.compile(r"[\[\]{}]|, ")
 
 
 class Label(str):
     """The name that a study gives to a value of its grid. It stands wherever the value would."""
-
-
-def fingerprint(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]
 
 
 def plain(value: Any) -> str:
@@ -56,24 +50,14 @@ def as_text(value: Any) -> str:
 
 
 def brief(value: Any, most: int = LONGEST_VALUE) -> str:
-    """Return a value as short text. A long one keeps its ends, and gets a hash."""
-    if len(text := as_text(value)) <= most:
-        return text
-    end = (most - 9) // 2
-    return f"{text[:end]}…{text[-end:]} #{fingerprint(text)}"
+    """Return a value as short text."""
+    return shortened(as_text(value), most)
 
 
 def flattened(scenario: Scenario | Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings by their dotted keys, without those that are null."""
     layer = layer_of(scenario, Place())
     return {dotted(each.key): each.value for each in layer if each.value is not None}
-
-
-def short_keys(keys: list[str]) -> dict[str, str]:
-    """Map each dotted key to its last part, or to itself if another key ends alike."""
-    last = {key: key.rpartition(".")[2] for key in keys}
-    uses = Counter(last.values())
-    return {key: short if uses[short] == 1 else key for key, short in last.items()}
 
 
 def configuration_name(variant: str | None, grid: Mapping[str, Any]) -> str:

@@ -2,15 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from gpuacs.results.exports import unchanged_exports
-from gpuacs.results.folder import REPORT
-from pipeline.store.folder import SWEEP_FILES, default_folder, sweep_folder
+from pipeline.study.short_names import folder_name
 from pipeline.tracking.store import VARIABLE, TrackingStore, mlflow_client, server_in_variable
 
 PROXIED = "mlflow-artifacts:"  # the scheme of files that a server keeps, and only it can take
@@ -39,7 +36,7 @@ def has_moved(experiment: Any, store: TrackingStore) -> bool:
         return False
     if os.path.realpath(old) == os.path.realpath(new := store.project / "mlruns" / old.name):
         return False
-    is_ours = bool(store.sqlite_file) and old.name == default_folder(experiment.name).name
+    is_ours = bool(store.sqlite_file) and old.name == folder_name(experiment.name)
     return is_ours or (new.is_dir() and not os.path.lexists(old))
 
 
@@ -51,7 +48,7 @@ def create_experiment(client: Any, store: TrackingStore, study: str) -> None:
     """
     location = None
     if store.sqlite_file:
-        location = BESIDE + default_folder(study).name
+        location = BESIDE + folder_name(study)
     elif store.is_database:
         default = client.get_experiment(DEFAULT_EXPERIMENT).artifact_location
         if default.startswith(PROXIED) and (server := server_in_variable()):
@@ -59,16 +56,8 @@ def create_experiment(client: Any, store: TrackingStore, study: str) -> None:
                 through_server.create_experiment(study)
             return
         if not local_path(default):
-            location = f"{default.rpartition('/')[0]}/{default_folder(study).name}"
+            location = f"{default.rpartition('/')[0]}/{folder_name(study)}"
     client.create_experiment(study, location)
-
-
-def files_of(folder: Path, extras: tuple[str, ...]) -> Iterator[Path]:
-    """Yield a sweep's files, its report, and the tables and plots that the report exported."""
-    later = sweep_folder(folder).stored_extras()
-    yield from (folder / name for name in dict.fromkeys([*SWEEP_FILES, *later, *extras]))
-    if sweep_folder(folder).has_our_report():
-        yield from (folder / name for name in (REPORT, *unchanged_exports(folder)))
 
 
 def served_from(run: Any, store: TrackingStore) -> Path | None:

@@ -6,31 +6,26 @@ is ended last, so one that is still running was interrupted, and is logged again
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from pipeline.store.folder import sweep_folder
-from pipeline.store.statistics import metric_columns, summarise
 from pipeline.tracking import artifacts, views
-from pipeline.tracking.records import (
+from pipeline.tracking.messages import (
     CONFIGURATION_TAG,
     HASHES_TAG,
     KEY_TAG,
     ORIGIN_TAG,
     ExpectedKeys,
+    Measurements,
+    Ranking,
     RunRecord,
+    StudyFiles,
     origin_of,
     run_name,
 )
 from pipeline.tracking.store import VARIABLE, TrackingStore
 
 PAGE_SIZE = 200  # runs in one reply from MLflow; each comes with all its metrics
-
-MetricPoint = tuple[str, float, int]  # a name, a value and a step
 
 
 @dataclass(frozen=True)
@@ -129,12 +124,13 @@ class Experiment:
         found = max(self.by_key[record.key], key=lambda run: run.is_complete, default=None)
         superseded, others = self.other_versions(record, found)
         run = self.named_run(record, found, others)
-        if isinstance(record.content, Path):
+        if isinstance(content := record.content, StudyFiles):
             if not (found and found.is_complete) or artifacts.are_lost(run, self.store):
-                self.log_files(run, record.content, record.extras)
-            self.show_report(run, record.content, record.metric)
+                self.log_files(run, content)
+            if content.ranking:
+                self.show_report(run, content.ranking)
         elif not (found and found.is_complete):
-            self.log_metrics(run, record, record.content)
+            self.log_metrics(run, record.parameters, content)
         for run_id in superseded:  # MLflow can still restore them
             self.client.delete_run(run_id)
 
@@ -150,9 +146,9 @@ class Experiment:
 
     def origins(self, record: RunRecord) -> list[str]:
         """Return the origins by which a sweep's files are known. The last survives a move."""
-        if not isinstance(folder := record.content, Path):
+        if not isinstance(record.content, StudyFiles):
             return []
-        folders = [folder]
+        folders = [folder := record.content.folder]
         if self.store.sqlite_file and folder.is_relative_to(self.store.project):
             folders.append(folder.relative_to(self.store.project))
         return [origin_of(each, record.changes) for each in folders]
@@ -172,48 +168,23 @@ class Experiment:
             self.client.update_run(found.info.run_id, name=name)
         return found.info
 
-    def log_metrics(self, run: Any, record: RunRecord, runs: pl.DataFrame) -> None:
+    def log_metrics(self, run: Any, parameters: dict[str, str], measured: Measurements) -> None:
         """Log a configuration's parameters and metrics, and end its run."""
         from mlflow.entities import Metric, Param
 
-        named = runs.select(pl.lit("").alias("configuration"), pl.all())
-        summary = summarise(named.drop("run_id")).row(0, named=True)
-        names = metric_columns(runs)
-        points = *means(summary, names), *series(runs.head(record.series_length), names)
         # With the run's own time as their timestamp, points that are logged again add no rows.
-        metrics = [Metric(name, value, run.start_time, step) for name, value, step in points]
-        parameters = [Param(*item) for item in record.parameters.items()]
-        self.client.log_batch(run.run_id, metrics, parameters)
-        all_ok = summary["runs_ok"] == summary["runs"]
-        self.client.set_terminated(run.run_id, "FINISHED" if all_ok else "FAILED")
+        metrics = [Metric(key, value, run.start_time, step) for key, value, step in measured.points]
+        self.client.log_batch(run.run_id, metrics, [Param(*item) for item in parameters.items()])
+        self.client.set_terminated(run.run_id, "FINISHED" if measured.all_finished else "FAILED")
 
-    def log_files(self, run: Any, folder: Path, extras: tuple[str, ...]) -> None:
+    def log_files(self, run: Any, files: StudyFiles) -> None:
         """Upload a sweep's files, report and plots, and end their run."""
-        files = list(artifacts.files_of(folder, extras))
-        artifacts.upload(self.client, self.store, run, folder, files)
+        paths = [files.folder / name for name in files.names]
+        artifacts.upload(self.client, self.store, run, files.folder, paths)
         self.client.set_terminated(run.run_id)
 
-    def show_report(self, run: Any, folder: Path, metric: str | None) -> None:
+    def show_report(self, run: Any, ranking: Ranking) -> None:
         """Make the experiment open on this sweep's ranking and report, unless it already does."""
         experiment = self.client.get_experiment(self.id)
-        is_shown = experiment.tags.get(views.REPORT_TAG) == run.run_id
-        if not is_shown and sweep_folder(folder).has_our_report():
-            metric = metric or views.ranked_metric(folder)
-            views.show_report(self.client, experiment, run.run_id, metric, self.longest_name)
-
-
-def means(summary: Mapping[str, Any], names: Iterable[str]) -> Iterator[MetricPoint]:
-    """Yield each metric's mean and interval. MLflow has no null, so those are left out."""
-    yield "runs_ok", summary["runs_ok"], 0
-    for name in names:
-        for end in ("mean", "ci_low", "ci_high"):
-            if (value := summary[f"{name}_{end}"]) is not None:
-                yield f"{name}_{end}".removesuffix("_mean"), value, 0
-
-
-def series(runs: pl.DataFrame, names: Iterable[str]) -> Iterator[MetricPoint]:
-    """Yield each metric's value in each run, with the repetition as its step."""
-    for name in names:
-        for step, value in enumerate(runs[name]):
-            if value is not None:
-                yield f"{name}_by_repetition", float(value), step
+        if experiment.tags.get(views.REPORT_TAG) != run.run_id:
+            views.show_report(self.client, experiment, run.run_id, ranking, self.longest_name)

@@ -1,60 +1,40 @@
 """The records of a sweep that go to MLflow: one for each configuration, and one for the files."""
 
-import hashlib
+import math
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
 from gpuacs.policies.code import PolicyCode
+from gpuacs.results.exports import unchanged_exports
+from gpuacs.results.folder import REPORT
 from gpuacs.version import __version__
-from pipeline.study.labels import Label, brief, flattened, short_keys
+from pipeline.store.folder import SWEEP_FILES, sweep_folder
+from pipeline.store.statistics import metric_columns, with_intervals
+from pipeline.study.labels import Label, brief, flattened
 from pipeline.study.model import Configuration, Study
+from pipeline.tracking.messages import (
+    HASHES_TAG,
+    LONGEST_NAME,
+    Measurements,
+    MetricPoint,
+    Ranking,
+    RunRecord,
+    StudyFiles,
+    key_of,
+)
 
-KEY_TAG = "gpuacs.key"  # the same results get the same key, so none is logged twice
-HASHES_TAG = "gpuacs.input_hashes"
-ORIGIN_TAG = "gpuacs.origin"
-CONFIGURATION_TAG = "gpuacs.configuration"  # its name in the study; a run's name may say more
 FILES_RUN = "study files"
-LONGEST_PARAMETER = LONGEST_NAME = 250
+LONGEST_PARAMETER = 250
 LONGEST_TAG = 5000
-MOST_DIFFERENCES = 3  # settings that a name gets, to tell it from another
 MOST_HASHES = 100  # a tag holds 8,000 characters
-SHORTEST_SERIES, LONGEST_SERIES = 10, 200  # repetitions whose own values are logged
-SERIES_RUNS = 20_000  # that a study's configurations share; each takes MLflow about 2 ms
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    """The content of one MLflow run."""
-
-    name: str
-    key: str
-    tags: dict[str, str]
-    parameters: dict[str, str]
-    content: pl.DataFrame | Path  # a configuration's runs, or the folder
-    extras: tuple[str, ...] = ()  # the folder's files beyond a sweep's
-    series_length: int = LONGEST_SERIES
-    metric: str | None = None  # the one to rank by, if the study names it
-    changes: tuple[str, ...] = ()  # what options set, as KEY=VALUE, that the name does not show
-
-
-@dataclass(frozen=True)
-class ExpectedKeys:
-    """The keys of all a sweep's records, in order.
-
-    The last is a hash of the others, so if MLflow's latest run has it, all have been logged.
-    """
-
-    keys: list[str]
-
-
-def key_of(*parts: object) -> str:
-    """Return a hash of the values."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+LONGEST_SERIES = 200  # repetitions whose own values are logged
+SERIES_RUNS = 20_000  # in all a study's series; each takes MLflow 2 ms, as long as ten tiny runs
 
 
 def parameter_name(key: str) -> str:
@@ -70,6 +50,35 @@ def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]
     return {parameter_name(key): brief(value, LONGEST_PARAMETER) for key, value in named.items()}
 
 
+def means(values: pl.DataFrame) -> Iterator[MetricPoint]:
+    """Yield each metric's mean and interval. MLflow has no null, so those are left out."""
+    moments = (
+        np.array(each.row(0), float) for each in (values.mean(), values.std(), values.count())
+    )
+    for suffix, found in zip(("", "_ci_low", "_ci_high"), with_intervals(*moments), strict=True):
+        for name, value in zip(values.columns, found.tolist(), strict=True):
+            if not math.isnan(value):
+                yield name + suffix, value, 0
+
+
+def series(values: pl.DataFrame) -> Iterator[MetricPoint]:
+    """Yield each metric's value in each run, with the repetition as its step."""
+    for name, column in values.to_dict(as_series=False).items():
+        for step, value in enumerate(column):
+            if value is not None:
+                yield f"{name}_by_repetition", float(value), step
+
+
+def measurements(study: Study, runs: pl.DataFrame) -> Measurements:
+    """Return a configuration's means, and its series unless the study's would be too many."""
+    values, length = runs[metric_columns(runs)], min(study.repetitions, LONGEST_SERIES)
+    finished = runs["status"].to_list().count("ok")
+    points: list[MetricPoint] = [("runs_ok", finished, 0), *means(values)]
+    if length * len(study.configurations) <= SERIES_RUNS:
+        points += series(values.head(length))
+    return Measurements(points, finished == len(runs))
+
+
 def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRecord:
     def listed(column: str) -> str:
         return ", ".join(sorted(set(runs[column].drop_nulls())))[:LONGEST_TAG]
@@ -77,7 +86,7 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
     configuration = study.configurations[index]
     named = parameters(configuration, study.repetitions)
     is_timed_on_gpu = study.is_timing and "gpu" in listed("backend")
-    outcomes = runs.select("run_id", "status").rows()
+    outcomes = runs["run_id", "status"].rows()
     key = key_of(configuration.name, named, outcomes, is_timed_on_gpu, *study.percentiles)
     tags = {
         "gpuacs.version": listed("gpuacs_version") or __version__,
@@ -88,10 +97,9 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
         HASHES_TAG: ",".join(runs["input_hash"].head(MOST_HASHES)),
     }
     known = {name: value for name, value in tags.items() if value}
-    length = min(max(SERIES_RUNS // len(study.configurations), SHORTEST_SERIES), LONGEST_SERIES)
     name = configuration.name[:LONGEST_NAME]
     changes = tuple(c for c in study.changes if c.partition("=")[0] not in configuration.grid)
-    return RunRecord(name, key, known, named, runs, series_length=length, changes=changes)
+    return RunRecord(name, key, known, named, measurements(study, runs), changes)
 
 
 def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> RunRecord:
@@ -100,40 +108,20 @@ def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> R
     return replace(record, tags=record.tags | tags)
 
 
-def files_record(study: Study, keys: list[str], folder: Path, has_report: bool) -> RunRecord:
-    tags = {"gpuacs.version": __version__}
-    key, named = key_of(*keys, study.report, not has_report), {"folder": folder.name}
-    changes, metric = tuple(study.changes), study.report.metric
-    return RunRecord(FILES_RUN, key, tags, named, folder, metric=metric, changes=changes)
+def files_key(study: Study, keys: list[str], has_report: bool) -> str:
+    """Return the key of the record of a study's files, given those of its configurations."""
+    return key_of(*keys, study.report, not has_report)
 
 
-def origin_of(folder: Path, changes: Iterable[str]) -> str:
-    """Return what a sweep's files share with those that they replace."""
-    return key_of(str(folder), list(changes))
-
-
-def run_name(record: RunRecord, others: Mapping[str, Mapping[str, str]]) -> str:
-    """Return a name such as "queue=spf [k=6]" that no other run of the configuration has.
-
-    Args:
-        record: The run to name. Its name gets the settings that options changed.
-        others: The parameters of those other runs, by their names. If the name is taken, as it is
-            after a study's file was edited, it also gets settings in which the two differ.
-    """
-
-    def named(settings: list[str], mark: str = "") -> str:
-        pairs = [setting.split("=", 1) for setting in settings]
-        short = short_keys([key for key, _ in pairs])
-        listed = ", ".join(f"{short[key]}={value}" for key, value in pairs)
-        return brief(record.name + f" [{listed}]" * bool(listed) + mark, LONGEST_NAME)
-
-    settings = list(record.changes)
-    if (name := named(settings)) not in others:
-        return name
-    own, other = record.parameters, others[name]
-    differing = [key for key in own if key in other and own[key] != other[key]]
-    differing = differing or [key for key in own if key not in other]
-    settings += [f"{key}={brief(own[key])}" for key in differing[:MOST_DIFFERENCES]]
-    return (
-        name if (name := named(settings)) not in others else named(settings, f" #{record.key:.6}")
+def files_record(
+    study: Study, key: str, folder: Path, extras: Iterable[str], ranking: Ranking | None
+) -> RunRecord:
+    """Return the record of a sweep's files, these others, and its report with its exports."""
+    names = [*SWEEP_FILES, *sweep_folder(folder).stored_extras(), *extras]
+    if ranking:
+        names += [REPORT, *unchanged_exports(folder)]
+    files, tags = (
+        StudyFiles(folder, tuple(dict.fromkeys(names)), ranking),
+        {"gpuacs.version": __version__},
     )
+    return RunRecord(FILES_RUN, key, tags, {"folder": folder.name}, files, tuple(study.changes))

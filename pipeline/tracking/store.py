@@ -8,10 +8,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from gpuacs.backends.cache import cache_folder, load_code, store_code
 from gpuacs.errors import InputError, quoted
 from gpuacs.storage.atomic import write_atomically
 from pipeline.errors import gist
@@ -22,6 +24,9 @@ DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 SCHEMES = (*DATABASES, "http", "https", "databricks")
 SQLITE = "sqlite:///"
 VARIABLE = "MLFLOW_TRACKING_URI"
+ARTIFACT_FOLDERS = [
+    f"{each}/*/artifacts" for each in ("mlartifacts/*/*", "mlartifacts/*", "mlruns/*")
+]
 # A password runs up to the last @, since people forget to escape one. It may also be in the query.
 PASSWORD = re.compile(r"^[^/]*//[^:/]*:(.+)@|[?&;](?:\w*password|passwd|pwd)=([^&;]+)", re.I | re.S)
 
@@ -94,6 +99,14 @@ class TrackingStore:
         """A SQLite store's artifacts. `mlflow server` in the same folder also looks there."""
         return self.project / "mlartifacts" if self.sqlite_file else None
 
+    def state(self) -> list[object] | None:
+        """Return what changes whenever a SQLite store or its artifacts do. Others cannot tell."""
+        if not (file := self.sqlite_file) or not file.is_file():
+            return None
+        stats = [path.stat() for path in (file, Path(f"{file}-wal")) if path.exists()]
+        artifacts = sorted(path for each in ARTIFACT_FOLDERS for path in self.project.glob(each))
+        return [self.uri, [(s.st_ino, s.st_size, s.st_mtime_ns) for s in stats], artifacts]
+
     @property
     def without_user(self) -> str:
         """A server's URL for a browser, which asks for the user and the password itself."""
@@ -145,18 +158,26 @@ def mask_password(found: re.Match[str]) -> str:
     return f"{found[0][:start]}***{found[0][end:]}"
 
 
-def create_sqlite(file: Path) -> None:
-    """Create an empty SQLite store, unless another process does so first.
-
-    MLflow leaves a store broken if its creation is interrupted or raced, so it is built elsewhere.
-    """
+def empty_database() -> bytes:
+    """Return the content of a new SQLite store. MLflow takes 6 s to make one, so it is cached."""
+    cached = cache_folder() / f"mlflow-{version('mlflow')}.bin"
+    if content := load_code(cached):
+        return content
     with scratch() as temporary:
         command = [sys.executable, "-P", "-c", CREATE]
         env = mlflow_environment() | temporary.environment
         done = subprocess.run(command, cwd=temporary.path, env=env, capture_output=True)
         if done.returncode:
             raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-        write_atomically(file, (temporary.path / "new.db").read_bytes(), overwrite=False)
+        return store_code(cached, (temporary.path / "new.db").read_bytes())
+
+
+def create_sqlite(file: Path) -> None:
+    """Create an empty SQLite store, unless another process does so first.
+
+    MLflow leaves a store broken if its creation is interrupted or raced, so it is built elsewhere.
+    """
+    write_atomically(file, empty_database(), overwrite=False)
 
 
 def raise_logged_error(record: logging.LogRecord) -> bool:

@@ -13,7 +13,7 @@ from typing import IO, cast
 
 from pipeline.errors import gist
 from pipeline.processes.environment import import_path
-from pipeline.tracking.records import ExpectedKeys, RunRecord
+from pipeline.tracking.messages import ExpectedKeys, RunRecord
 from pipeline.tracking.store import TrackingStore, mlflow_environment
 
 log = logging.getLogger("gpuacs")
@@ -25,7 +25,7 @@ ANSWER_SECONDS = 300.0  # it may be uploading the tables, or listing thousands o
 def writer_environment() -> dict[str, str]:
     return mlflow_environment() | {
         "PYTHONPATH": import_path(),
-        "POLARS_MAX_THREADS": "1",
+        "OMP_NUM_THREADS": "1",
         # A request that MLflow repeats by itself may make a run twice. A new writer looks first.
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     }
@@ -91,9 +91,14 @@ class Tracker:
         self.error: str | None = None
         self.written = 0
         self.thread = threading.Thread(target=self.write_with_retries, daemon=True)
-        self.thread.start()
+
+    def start(self) -> None:
+        """Start the writer, which takes seconds to load MLflow. The first record also starts it."""
+        if self.thread.ident is None:
+            self.thread.start()
 
     def add(self, make_record: Callable[[], RunRecord | ExpectedKeys]) -> None:
+        self.start()
         with self.condition:
             self.queue.append(make_record)
             self.condition.notify()
@@ -162,4 +167,5 @@ class Tracker:
             self.condition.notify()
         if self.writer:
             self.writer.stop()
-        self.thread.join()
+        if self.thread.is_alive():
+            self.thread.join()

@@ -6,12 +6,11 @@ The view is stored as the pages' own "Share" button stores one, in a tag of the 
 import json
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from gpuacs.results.folder import REPORT
-from gpuacs.results.metrics import REPORTED
+from pipeline.tracking.messages import Ranking
 
+REPORT = "report.html"
 VIEW = "gpuacs"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 DESCRIPTION_TAG = "mlflow.note.content"
@@ -49,23 +48,15 @@ def report_path(experiment_id: str, run_id: str) -> str:
     return f"#/experiments/{experiment_id}/runs/{run_id}/artifacts/{REPORT}?{NOT_LLM}"
 
 
-def ranked_metric(folder: Path) -> str:
-    """Return the metric that the folder's report ranks by."""
-    from pipeline.report import stored
-    from pipeline.report.sweep import ranking
-    from pipeline.store.folder import sweep_folder
-
-    return ranking.compare(stored.read_sweep(sweep_folder(folder))).metric
-
-
-def saved_view(metric: str, longest_name: int) -> str:
+def saved_view(ranking: Ranking, longest_name: int) -> str:
     """Return the tag of a view that has the metric as its first column, and the best run on top."""
+    metric = ranking.metric
     shown = [f"metrics.`{name}`" for name in dict.fromkeys([metric, *BESIDE])]
     width = min(max(LETTER_WIDTH * longest_name + 60, NARROWEST_NAME), WIDEST_NAME)
     widths = {NAME_COLUMN: width, DATE_COLUMN: DATE_WIDTH} | dict.fromkeys(shown, METRIC_WIDTH)
     state = {
         "orderByKey": shown[0],
-        "orderByAsc": not REPORTED[metric].more_is_better,
+        "orderByAsc": not ranking.more_is_better,
         "selectedColumns": shown,
         "columnOrder": list(widths),
         "columnWidths": widths,
@@ -74,10 +65,12 @@ def saved_view(metric: str, longest_name: int) -> str:
     return json.dumps({"name": f"Best {metric}", "createdAt": now, "state": json.dumps(state)})
 
 
-def show_report(client: Any, experiment: Any, run_id: str, metric: str, longest_name: int) -> None:
+def show_report(
+    client: Any, experiment: Any, run_id: str, ranking: Ranking, longest_name: int
+) -> None:
     """Make an experiment open on this run's report. A user's own description is kept below it."""
     number = experiment.experiment_id
-    client.set_experiment_tag(number, VIEW_TAG, saved_view(metric, longest_name))
+    client.set_experiment_tag(number, VIEW_TAG, saved_view(ranking, longest_name))
     lines = experiment.tags.get(DESCRIPTION_TAG, "").splitlines()
     own = "\n".join(line for line in lines if not line.startswith(LINK)).strip()
     link = f"{LINK}({report_path(number, run_id)}) of the study's latest results."

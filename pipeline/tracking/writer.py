@@ -4,6 +4,7 @@ It reads pickles from stdin: the store and the study's name, then records. It an
 empty line, or with the reason why it has given up.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -17,6 +18,8 @@ from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.store import TrackingStore, describe_error, mlflow_client
 
 EXIT_SECONDS = 2.0  # allowed for removing temporary files
+# MLflow imports these if it can, for what the writer never does. They take 1 s and 100 MB.
+UNUSED = ("pandas", "polars", "pyarrow", "scipy")
 
 
 def listen(inbox: SimpleQueue[Any]) -> None:
@@ -35,8 +38,15 @@ def listen(inbox: SimpleQueue[Any]) -> None:
 
 
 def serve(store: TrackingStore, name: str, inbox: SimpleQueue[Any], answers: TextIO) -> None:
+    gc.disable()
+    sys.modules.update(dict.fromkeys(UNUSED))  # type: ignore[arg-type]
     with mlflow_client(store) as client:
+        for module in UNUSED:  # a store of artifacts may need one
+            del sys.modules[module]
         experiment = Experiment(client, name, store)
+        gc.freeze()  # or each collection would go through all of MLflow
+        gc.set_threshold(20_000)
+        gc.enable()
         while True:
             print(file=answers, flush=True)
             experiment.handle(inbox.get())

@@ -27,7 +27,7 @@ from pipeline.store.tables import axis_column, run_id
 from pipeline.study.labels import as_text
 from pipeline.study.settings import SERVERS
 from pipeline.sweeping import SweepRunner
-from pipeline.tracking.records import key_of
+from pipeline.tracking.messages import key_of
 from pipeline.tuning.dimensions import Simplex, Span
 from pipeline.tuning.search import Search
 from pipeline.tuning.trials import Trial

@@ -21,7 +21,8 @@ from pipeline.store.parts import CachedParts
 from pipeline.study.labels import as_text
 from pipeline.study.model import Study, StudySource
 from pipeline.sweeping import Sweep, SweepResources, SweepRunner, Watcher
-from pipeline.tracking.records import RunRecord, configuration_record, key_of
+from pipeline.tracking.messages import RunRecord, key_of
+from pipeline.tracking.records import configuration_record
 from pipeline.tuning import selection
 from pipeline.tuning.folder import TRIAL_FILES, save_tuning, search_key, trials_table, tune_folder
 from pipeline.tuning.folder import TuneResult as TuneResult
@@ -42,11 +43,13 @@ log = logging.getLogger("gpuacs")
 class Confirmation(SweepRunner):
     """A sweep of the finalists and their baselines, whose files in MLflow include the search's."""
 
+    def extra_files(self) -> list[str]:
+        of_search = TUNING, *TRIAL_FILES, *tune_folder(self.folder).stored_extras()
+        return [*super().extra_files(), *of_search]
+
     def files(self) -> RunRecord:
-        record, stored = super().files(), tune_folder(self.folder)
-        key = key_of(record.key, (self.folder / TUNING).read_text())
-        extras = (*record.extras, TUNING, *TRIAL_FILES, *stored.stored_extras())
-        return replace(record, key=key, extras=extras)
+        record = super().files()
+        return replace(record, key=key_of(record.key, (self.folder / TUNING).read_text()))
 
 
 class Tuner:

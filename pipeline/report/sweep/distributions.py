@@ -20,6 +20,11 @@ OVER_TIME = {
 }
 
 
+def has_any(comparison: Comparison, quantity: str) -> bool:
+    """Return whether any run has this distribution."""
+    return bool(comparison.sweep.distributions.select(pl.col(quantity).count()).collect().item())
+
+
 def chosen(comparison: Comparison, group: Group) -> list[RankingEntry]:
     """Return all the entries that ran, or if they are too many, those that matter most.
 
@@ -38,16 +43,18 @@ class Curves:
 
     def __init__(self, comparison: Comparison, group: Group) -> None:
         self.comparison, self.group, self.entries = comparison, group, chosen(comparison, group)
-        names = [entry.name for entry in self.entries]
-        self.runs = comparison.sweep.distributions.filter(pl.col("configuration").is_in(names))
         self.series = [entry.policy for entry in self.entries]
 
+    def stored(self, entry: RankingEntry, quantity: str) -> pl.Series:
+        """Read a quantity's distribution for each of an entry's runs that has it."""
+        runs = self.comparison.sweep.distributions.filter(configuration=entry.name)
+        return runs.select(quantity).collect().to_series().drop_nulls()
+
     def of(self, quantity: str) -> dict[str, Float64s]:
-        found = {e.policy: self.runs.filter(configuration=e.name)[quantity] for e in self.entries}
         return {
-            policy: runs.drop_nulls().to_numpy().mean(axis=0, dtype=np.float64)
-            for policy, runs in found.items()
-            if runs.count()
+            entry.policy: runs.to_numpy().mean(axis=0, dtype=np.float64)
+            for entry in self.entries
+            if len(runs := self.stored(entry, quantity))
         }
 
     def titled(self, title: str) -> str:
@@ -124,12 +131,12 @@ def total_times(curves: Curves, name: str) -> Iterator[Plot]:
 
 def fills(comparison: Comparison) -> Iterator[Plot]:
     """Plot the curves of a fill test, in the conditions where policies differ most."""
-    if not comparison.sweep.distributions["fill"].count():
+    if not has_any(comparison, "fill"):
         return
     for number, group in enumerate(comparison.widest(MOST_GROUPS), 1):
         curves, found = Curves(comparison, group), {}
         for entry in curves.entries:
-            if len(runs := curves.runs.filter(configuration=entry.name)["fill"].drop_nulls()):
+            if len(runs := curves.stored(entry, "fill")):
                 points = runs.explode().drop_nulls().struct.unnest()
                 found[entry.policy] = points.group_by("offered").mean().sort("offered")
         if found:
@@ -139,11 +146,11 @@ def fills(comparison: Comparison) -> Iterator[Plot]:
 
 def plots(comparison: Comparison) -> Iterator[Plot]:
     """Plot each condition's distributions; or if many, those where policies differ most."""
-    if comparison.sweep.distributions["total_time"].count():
+    if has_any(comparison, "total_time"):
         for number, group in enumerate(comparison.widest(MOST_SLOWED_GROUPS), 1):
             yield from total_times(Curves(comparison, group), f"total-time-{number}")
     groups = comparison.widest(MOST_GROUPS if len(comparison.groups) <= MOST_GROUPS else 1)
     for number, group in enumerate(groups, 1):
         yield from waits(Curves(comparison, group), f"waits-{number}")
-    if not comparison.sweep.distributions["fill"].count():  # in a fill test, time means nothing
+    if not has_any(comparison, "fill"):  # in a fill test, time means nothing
         yield from use(Curves(comparison, *comparison.widest(1)), "use")

@@ -118,8 +118,11 @@ def subtitle(comparison: Comparison) -> str:
 
 def sweep_report(sweep: StoredSweep) -> Report:
     """Build the report of a sweep, or of a tuning and its confirmation."""
-    comparison = compare(sweep)
-    first = headline(comparison)
+    return comparison_report(compare(sweep))
+
+
+def comparison_report(comparison: Comparison) -> Report:
+    sweep, first = comparison.sweep, headline(comparison)
     found = first.findings
     sections = [
         ranking_section(comparison),

@@ -9,7 +9,8 @@ from pipeline.report.writing import build_report
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult, save_sweep
 from pipeline.store.groups import summarise_groups
-from pipeline.store.tables import part_table, study_tables
+from pipeline.store.index import RunIndex
+from pipeline.store.parts import Parts
 from pipeline.study.model import read_study
 
 SCRIPT = "<script>document.title='$ran^$'</script>"
@@ -21,6 +22,14 @@ CROWDED = {
 }
 
 
+class UnstoredParts(Parts):
+    def stored(self):
+        return iter(())
+
+    def add(self, rows):
+        pass
+
+
 def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome: outcome):
     study = read_study(source, layer_of_options(options))
     inputs = Inputs.read([each.scenario for each in study.configurations])
@@ -30,10 +39,12 @@ def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome:
         ended.append(
             (run, alter(study.configuration_of(run).name, run % study.repetitions, outcome))
         )
-    runs, distributions = study_tables(study, part_table(study, inputs, ended))
-    result = SweepResult(
-        study.name, folder, runs, statistics.summarise(runs), summarise_groups(distributions)
-    )
+    folder.mkdir(parents=True, exist_ok=True)
+    index = RunIndex(study, inputs, UnstoredParts(folder), "cpu")
+    index.add(ended)
+    runs, distributions = index.tables()
+    groups = summarise_groups(distributions.runs)
+    result = SweepResult(study.name, folder, runs, statistics.summarise(runs), groups)
     save_sweep(result, study, distributions, inputs)
     return folder
 

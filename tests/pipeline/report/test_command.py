@@ -129,9 +129,9 @@ def test_a_users_own_report_is_never_touched(tmp_path):
 
 
 def test_a_fault_in_the_report_leaves_a_sweep_its_results(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("pipeline.report.writing.sweep_report", lambda _: 1 / 0)
+    monkeypatch.setattr("pipeline.report.sweep.sections.headline", lambda _: 1 / 0)
     with untracked(TWO, sweep_into(tmp_path, TWO)) as session:
-        assert session.report() is None
+        assert not session.report()
     assert "no report was written: ZeroDivisionError" in caplog.text
     assert len(pl.read_parquet(tmp_path / "runs.parquet")) == 2
 

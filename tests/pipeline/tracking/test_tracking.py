@@ -41,7 +41,7 @@ def project_in(folder):
 def store(tmp_path, empty_store, monkeypatch):
     """It gets few metrics, since each costs time. cli/test_sweep.py looks for them all."""
     few = {"utility", "p75_delay"}.intersection
-    monkeypatch.setattr("pipeline.tracking.experiment.metric_columns", lambda r: few(r.columns))
+    monkeypatch.setattr("pipeline.tracking.records.metric_columns", lambda r: [*few(r.columns)])
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     (project := tmp_path / "100% of [#1]? (é)").mkdir()
     shutil.copy(empty_store, project)
@@ -199,11 +199,12 @@ def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeyp
     store.log(STUDY)
 
 
-def test_the_series_of_a_large_study_are_shorter_and_its_means_are_of_all_runs(store, monkeypatch):
-    monkeypatch.setattr("pipeline.tracking.records.SERIES_RUNS", 22)
+@pytest.mark.parametrize(("room", "steps"), [(24, 12), (23, 0)])
+def test_a_large_study_logs_its_means_and_no_series(store, monkeypatch, room, steps):
+    monkeypatch.setattr("pipeline.tracking.records.SERIES_RUNS", room)
     store.log(STUDY, "repetitions=12")
     *configurations, _ = store.runs()
-    assert [store.steps(run) for run in configurations] == [list(range(11))] * 2
+    assert [store.steps(run) for run in configurations] == [list(range(steps))] * 2
     assert [run.data.metrics["runs_ok"] for run in configurations] == [12, 12]
 
 
