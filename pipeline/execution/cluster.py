@@ -6,6 +6,7 @@ import re
 import secrets
 import site
 import socket
+import sys
 from pathlib import Path
 
 from gpuacs.backends.cache import cache_folder
@@ -25,6 +26,8 @@ QUIET = {
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # it works on Linux too
 # Without these, glibc returns each run's arrays to the system, and the next run faults them in.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+# Ray imports these if it can, for its dashboard and its data sets. They take 1 s and 80 MB.
+UNUSED = ("aiohttp", "pyarrow")
 CONNECT_SECONDS = 20
 SPARE_STORE_BYTES = 100 * 2**20
 
@@ -40,6 +43,7 @@ def prepare_private_home(home: Path) -> dict[str, str]:
         **QUIET,
         **LOOPBACK_ONLY,
         **KEEP_MEMORY,
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),  # as Ray gives its workers
         "HOME": str(home),
         "RAY_TMPDIR": str(home),
         "RAY_AUTH_MODE": "token",
@@ -54,6 +58,7 @@ def start_private(cores: int | None, input_bytes: int) -> None:
     """Start a Ray on this machine. The process needs the environment of `prepare_private_home`."""
     import ray
 
+    sys.modules.update(dict.fromkeys(UNUSED))  # type: ignore[arg-type]
     try:
         ray.init(
             address="local",

@@ -4,6 +4,7 @@ Ray reads some switches only when it is imported, and keeps its token until its 
 new process our switches always hold, and nothing of our Ray is left in the user's program.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -123,6 +124,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 def main() -> None:
     """Serve on private copies of stdin and stdout, since Ray's processes inherit the originals."""
+    gc.set_threshold(100_000)  # a batch is thousands of small objects, with no cycles
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
