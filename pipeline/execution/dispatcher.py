@@ -18,7 +18,7 @@ from ray.exceptions import RayError, TaskUnschedulableError
 from gpuacs.errors import InputError
 from gpuacs.scenario.model import Scenario
 from pipeline.errors import PipelineError
-from pipeline.execution import remote
+from pipeline.execution import remote, scaling
 from pipeline.execution.nodes import Nodes, cause_of, selector
 from pipeline.execution.pace import GPU_BATCH, CorePace, GpuPace, Load
 from pipeline.execution.run_queue import MAX_DEATHS, RunQueue
@@ -31,6 +31,7 @@ log = logging.getLogger("gpuacs")
 CHECK_SECONDS = 1.0  # between checks of the nodes and of overdue batches
 PLACEMENT_SECONDS = 5.0  # in which Ray finds a place for a task or an actor, if one is free
 SILENCE_SECONDS = 120.0  # past the time limit, after which a silent worker counts as dead
+FIRST_GPU_SECONDS = 900.0  # that `gpu` waits for an autoscaler to add one
 
 Finished = list[tuple[int, Outcome]]
 
@@ -67,7 +68,9 @@ class Dispatcher:
 
     scenario_of: Callable[[int], Scenario]
 
-    def __init__(self, backend: str, workers: int | None, is_timing: bool) -> None:
+    def __init__(
+        self, backend: str, workers: int | None, is_timing: bool, may_grow: bool = True
+    ) -> None:
         if ray.util.client.ray.is_connected():  # type: ignore[no-untyped-call]
             raise InputError("address: a sweep cannot use Ray Client. Run it on a cluster's node.")
         self.backend, self.max_workers = backend, workers or sys.maxsize
@@ -83,6 +86,10 @@ class Dispatcher:
         self.batches: dict[Any, RemoteBatch] = {}  # by the stream of their progress
         self.queue, self.keep_actors = RunQueue([]), False
         self.finished: Finished = []
+        self.may_grow, self.began_at, self.work_done = may_grow, monotonic(), scaling.WorkDone()
+        self.more_cores, self.more_gpus = scaling.Demand(gpus_each=0), scaling.Demand(gpus_each=1)
+        self.lost: dict[str, list[RemoteBatch]] = defaultdict(list)  # by their nodes
+        self.all_runs = 0  # of this call
 
     def run(
         self,
@@ -103,9 +110,7 @@ class Dispatcher:
             self.close()
             self.settings, self.time_limit = ray.put(new_settings), new_settings.time_limit
         self.queue, self.scenario_of, self.keep_actors = RunQueue(runs), scenario_of, keep_actors
-        self.nodes.refresh()
-        if self.backend == "gpu" and not self.nodes.alive:
-            raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
+        self.all_runs = len(runs)
         self.stall.reset()
         check_at = 0.0
         while self.queue.unfinished:
@@ -123,7 +128,9 @@ class Dispatcher:
         yield self.take_finished()
 
     def close(self) -> None:
-        """Cancel all batches and stop all actors."""
+        """Cancel all batches, stop all actors, and ask for no more nodes."""
+        self.more_cores.ask(0)
+        self.more_gpus.ask(0)
         for stream in list(self.batches):
             self.cancel(stream)
         for actor in list(self.actors):
@@ -248,6 +255,8 @@ class Dispatcher:
                 self.withdraw(stream)
 
     def record(self, batch: RemoteBatch, progress: WorkerReport) -> None:
+        if batch.node and batch.runs and batch.on_gpu == (self.backend == "gpu"):
+            self.work_done.record(monotonic() - batch.heard_at, len(progress.outcomes), monotonic())
         batch.node, batch.heard_at = progress.node, monotonic()
         if batch.runs:
             self.stall.reset()
@@ -284,6 +293,44 @@ class Dispatcher:
         """Return those of a batch's runs that no core has taken over, and stop offering them."""
         return batch.queue.unshare(runs) if batch.on_gpu and self.backend == "auto" else runs
 
+    # Growing
+
+    def ask_for_nodes(self) -> None:
+        """Keep asking an autoscaler for the workers that the sweep lacks, and for no others."""
+        cores, gpus = self.workers_lacking() if self.may_grow else (0, 0)
+        if (cores or gpus) and scaling.is_fixed():
+            self.may_grow, cores, gpus = False, 0, 0
+        self.more_cores.ask(cores, self.nodes.all_alive)
+        self.more_gpus.ask(gpus, self.nodes.all_alive)
+
+    def workers_lacking(self) -> tuple[int, int]:
+        """Return how many more cores, and how many more GPUs, are worth having."""
+        batches, is_for_gpus = self.batches.values(), self.backend == "gpu"
+        running = [b for b in batches if b.node and b.runs and b.on_gpu == is_for_gpus]
+        seconds = self.work_done.run_seconds(sum(len(b.runs) if b.on_gpu else 1 for b in running))
+        if self.keep_actors:  # a search is taken to be half done
+            wanted = scaling.workers_for(self.all_runs, seconds, self.work_done.all_seconds)
+        else:
+            wanted = scaling.workers_for(self.queue.unfinished, seconds)
+        if self.nodes.has_left_any_out:  # so would its like be
+            wanted = 1
+        unplaced = monotonic() - PLACEMENT_SECONDS  # these wait for what other users hold
+        held = self.nodes.expected_workers()
+        held -= sum(not b.node and b.sent_at < unplaced for b in batches)
+        lacking = max(0, min(wanted, self.max_workers) - max(0, held))
+        if is_for_gpus:
+            return 0, min(lacking, -(-self.queue.waiting // GPU_BATCH))
+        return lacking, min(self.gpus_lacking(seconds), max(0, self.max_workers - held))
+
+    def gpus_lacking(self, core_seconds: float) -> int:
+        """Return how many more GPUs `auto` wants. It wants none if any is not worth using."""
+        at_work = sum(batch.on_gpu for batch in self.batches.values())
+        gpus = sum(node.gpus for node in self.nodes.alive.values())
+        is_in_doubt = at_work < gpus or bool(self.gpu_paces and not at_work)
+        if self.backend == "cpu" or is_in_doubt or self.nodes.has_left_any_out:
+            return 0
+        return scaling.more_gpus_for(self.queue.waiting, core_seconds, at_work)
+
     # Faults
 
     def cancel(self, stream: Any) -> RemoteBatch:
@@ -309,14 +356,20 @@ class Dispatcher:
         if batch.runs:
             log.info("A worker at %s was lost: %s", self.nodes.address(batch.node), cause)
         batch.runs = self.unshared(batch, batch.runs)
-        if not batch.queue.retry(batch.runs):
+        if batch.queue.retry(batch.runs):
+            self.lost[batch.node or ""].append(batch)
+        else:
             error = f"its worker died {MAX_DEATHS} times. The last time: {cause}"
             self.finish(batch, [Outcome("failed", error)])
 
     def check_cluster(self) -> None:
-        """Take up new nodes, give up on overdue batches, and warn if nothing is running."""
+        """Ask for nodes and take up new ones, give up on overdue batches, and warn of a stall."""
         self.nodes.refresh()
         self.nodes.prepare_new(self.settings)
+        self.ask_for_nodes()
+        for node in self.lost.keys() & self.nodes.removed:  # no run was to blame
+            for batch in self.lost.pop(node):
+                batch.queue.deaths.subtract(batch.runs)
         for actor in [a for a in self.actors if not a.is_busy and a.node not in self.nodes.alive]:
             self.stop_actor(actor)
         for stream, batch in list(self.batches.items()):
@@ -342,14 +395,21 @@ class Dispatcher:
             return "the workers do not answer"
         if started or self.nodes.preparing:
             return "workers are starting, and may be compiling the engine"
-        return f"the cluster has no free {'GPU' if self.backend == 'gpu' else 'core'}"
+        lack = f"the cluster has no free {'GPU' if self.backend == 'gpu' else 'core'}"
+        return f"{lack}, and no autoscaler {'has added one yet' if self.may_grow else 'to add one'}"
 
     def check_can_go_on(self) -> None:
-        """Raise if the cluster has only broken GPUs, or only nodes that are left out."""
+        """Raise if the cluster has only broken GPUs or nodes that are left out, or gets no GPU."""
         if self.batches or self.nodes.preparing or not self.queue.unfinished:
             return
         if self.actors:
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
+        if self.backend == "gpu" and not self.nodes.has_had_any:
+            if not self.may_grow:
+                raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
+            if monotonic() > self.began_at + FIRST_GPU_SECONDS:
+                cause = f"no autoscaler has added one in {FIRST_GPU_SECONDS / 60:.0f} minutes"
+                raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}, and {cause}")
         if reasons := [
             why for node, why in self.nodes.left_out.items() if node in self.nodes.alive
         ]:

@@ -112,7 +112,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         else:
             cluster.start_private(workers, input_bytes)
         cluster.log_resources(f"the Ray cluster at {address}" if address else "this machine")
-        dispatcher = Dispatcher(backend, workers, is_timing)
+        dispatcher = Dispatcher(backend, workers, is_timing, may_grow=bool(address))
         while True:
             for finished in dispatcher.run(*arguments):
                 send(finished, replies)
@@ -123,11 +123,15 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 
 def main() -> None:
-    """Serve on private copies of stdin and stdout, since Ray's processes inherit the originals."""
+    """Serve on private copies of stdin and stdout, since Ray's processes inherit the originals.
+
+    What Ray prints is dropped: it takes the tasks that ask for nodes for a mistake, and the
+    dispatcher reports lost workers itself.
+    """
     gc.set_threshold(100_000)  # a batch is thousands of small objects, with no cycles
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError), replies:  # the parent died
         serve(requests, replies)
 

@@ -14,6 +14,7 @@ from pipeline.execution import remote
 log = logging.getLogger("gpuacs")
 
 MAX_FAULTS = 3  # in a row, before a node or its GPUs are left out
+REMOVALS = (1, 3, 4)  # of Ray's reasons for a node's end: stopped, preempted, and idle
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Nodes:
     def __init__(self, backend: str) -> None:
         self.backend, self.installation = backend, remote.installation()
         self.alive: dict[str, Node] = {}  # by Ray's id, with a device that the back end can use
+        self.all_alive: set[str] = set()  # with or without such a device
+        self.removed: set[str] = set()  # on purpose, as by an autoscaler
+        self.has_had_any = self.has_left_any_out = False
         self.preparing: dict[Any, str] = {}  # by the reference to that task's result
         self.prepared: set[str] = set()
         self.left_out: dict[str, str] = {}  # with the reason
@@ -51,12 +55,17 @@ class Nodes:
 
     def refresh(self) -> None:
         """Ask the cluster which nodes it has now."""
-        self.alive = {}
+        self.alive, self.all_alive = {}, set()
         for each in ray.nodes():  # type: ignore[no-untyped-call]
+            if each["Alive"]:
+                self.all_alive.add(each["NodeID"])
+            elif each["DeathReason"] in REMOVALS:
+                self.removed.add(each["NodeID"])
             cores, gpus = (int(each["Resources"].get(name, 0)) for name in ("CPU", "GPU"))
             if each["Alive"] and cores and (gpus or self.backend != "gpu"):
                 gpus = 0 if self.backend == "cpu" else min(gpus, cores)
                 self.alive[each["NodeID"]] = Node(each["NodeManagerAddress"], cores, gpus)
+                self.has_had_any = True
 
     def prepare_new(self, settings: Any) -> None:
         for node in self.alive.keys() - {*self.preparing.values(), *self.prepared}:
@@ -80,6 +89,7 @@ class Nodes:
     def leave_out(self, node: str, reason: str) -> None:
         if node in self.alive and node not in self.left_out:
             log.warning("The node at %s is left out: %s", self.address(node), reason)
+            self.has_left_any_out = True
         self.left_out[node] = reason
 
     def record_gpu_death(self, node: str, cause: str) -> None:

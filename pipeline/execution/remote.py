@@ -39,6 +39,10 @@ def worker_module() -> Any:
     return import_module("pipeline.execution.worker")
 
 
+def arrive() -> None:
+    """Do nothing. While this task waits for a node, it asks an autoscaler for one."""
+
+
 def prepare_node(settings: list[Any], expected: str) -> str:
     """Return this node's installation. If it is the expected one, first compile the engine."""
     try:

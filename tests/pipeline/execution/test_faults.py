@@ -17,7 +17,7 @@ from gpuacs.inputs import Inputs
 from pipeline.errors import PipelineError
 from pipeline.execution import worker
 from pipeline.execution.nodes import Node, Nodes
-from pipeline.execution.run_queue import RunQueue
+from pipeline.execution.run_queue import MAX_DEATHS, RunQueue
 from pipeline.execution.runner import WorkerSettings
 from tests.pipeline import faults, services
 from tests.pipeline.searching import WEIGHTS, searched
@@ -98,6 +98,20 @@ def test_a_killed_worker_a_lost_node_and_a_new_one_change_no_result(
         once(are_waiting(1), cluster.go),
     )
     assert but_for_timings(runs) == undisturbed(PAUSING, tmp_path / "b")
+
+
+@pytest.mark.thorough
+def test_a_run_is_not_blamed_for_nodes_that_are_stopped_under_it(cluster, tmp_path):
+    study, nodes = {"base": TINY | {"workload.requests": faults.WAITS}}, [cluster.add(1)]
+
+    def replace_the_node():
+        cluster.nodes.remove_node(nodes.pop(), allow_graceful=True)
+        cluster.clear_signs()
+        nodes.append(cluster.add(1))
+
+    stops = [once(cluster.waiting, replace_the_node)] * MAX_DEATHS
+    runs = sweep(study, tmp_path, *stops, once(cluster.waiting, cluster.go))
+    assert runs["status"].to_list() == ["ok"]
 
 
 def test_each_actor_has_its_own_gpu_and_says_if_it_does_not_work(cluster, tmp_path, caplog):
