@@ -4,9 +4,21 @@ import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+COPIES: list[str] = []  # the temporary folders that stand for s3://, each with its last slash
+
+
+def with_urls(text: str) -> str:
+    """Return a text in which each local copy of something in S3 is named by its URL."""
+    for folder in COPIES:
+        text = text.replace(folder, "s3://")
+    return text
+
 
 class InputError(ValueError):
     """Bad input. The message names the place (file, line or key) and the cause."""
+
+    def __str__(self) -> str:
+        return with_urls(super().__str__())
 
 
 class LineError(ValueError):

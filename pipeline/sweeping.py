@@ -14,9 +14,10 @@ from polars.exceptions import PanicException
 
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
-from gpuacs.results.folder import ResultFolder, damaged_files, local_folder
+from gpuacs.results.folder import ResultFolder, damaged_files
 from gpuacs.results.metrics import REPORTED
 from gpuacs.simulation.simulate import check_backend
+from gpuacs.storage import urls
 from gpuacs.storage.atomic import explaining_full_disk
 from gpuacs.storage.checksums import CHECKSUMS, damage_to
 from gpuacs.storage.manifests import MANIFEST_BESIDE
@@ -92,7 +93,7 @@ class Sweep:
             workers = None if workers is None else whole_number(workers, 1, MAX_WORKERS)
         except ValueError as error:
             raise InputError(f"workers: {error}") from None
-        folder = default_folder(study.name) if out is None else local_folder(out)
+        folder = default_folder(study.name) if out is None else urls.local_folder(out)
         inputs = Inputs.read([each.scenario for each in study.configurations])
         tracking = TrackingStore.of(tracking_uri, jobs.store_folder(folder))
         jobs.check_lasting(folder, tracking.sqlite_file)
@@ -113,10 +114,13 @@ class Sweep:
     ) -> Iterator[SweepResources]:
         """Lock the folder and start tracking. On leaving, stop Ray and the tracker."""
         executor = Executor(self.study, self.inputs, self.address, self.workers, self.backend)
-        folder_at(self.folder).check()
-        folder_at(self.folder).check_report()
         path = self.folder.absolute()
-        with explaining_full_disk(self.folder), folder_lock(path), ExitStack() as started:
+        with ExitStack() as started:
+            started.enter_context(urls.writing(self.folder, keep=True))
+            folder_at(self.folder).check()
+            folder_at(self.folder).check_report()
+            started.enter_context(explaining_full_disk(self.folder))
+            started.enter_context(folder_lock(path))
             tracker = Tracker(self.tracking, self.study.name)
             started.callback(tracker.stop)
             started.callback(executor.close)
@@ -361,7 +365,7 @@ def sweep(
 
     Args:
         study: The study.
-        out: The results folder, by default `results/NAME`.
+        out: The results folder or its s3:// URL, by default `results/NAME`.
         address: A Ray cluster's HOST:PORT, or "local" for a private Ray. The default is the Ray
             that this process has joined, or else the one in RAY_ADDRESS, or else a private one.
         workers: The most cores and GPUs to use at once, by default all.

@@ -18,6 +18,7 @@ from gpuacs.scenario.datacenter import GraphFile, InlineGraph
 from gpuacs.scenario.input_files import input_checksums
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
+from gpuacs.storage.urls import expect_changes
 from gpuacs.workload.arrays import Workload
 
 log = logging.getLogger("gpuacs")
@@ -33,6 +34,7 @@ class Inputs(InputFiles):
     @classmethod
     def read(cls, scenarios: Iterable[Scenario]) -> "Inputs":
         """Read and check the scenarios' files. What was skipped or assumed is logged once."""
+        expect_changes()
         inputs, scenarios = cls(), list(scenarios)
         datacenters = dict.fromkeys(each.datacenter for each in scenarios)
         notes = [

@@ -20,6 +20,7 @@ from gpuacs.scenario.model import Layout, Scenario
 from gpuacs.scenario.servers import ServerSettings
 from gpuacs.scenario.topologies import FatTree, Pool, Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings
+from gpuacs.storage.urls import path_of
 from gpuacs.text.tally import RowTally
 from gpuacs.text.validation import FieldError
 from gpuacs.workload.arrays import Workload
@@ -50,7 +51,7 @@ def check_datacenter(files: InputFiles, settings: DatacenterSettings) -> list[st
         return []
     origin, tally = Path("datacenter.graph"), RowTally()
     if isinstance(settings, GraphFile):
-        origin, tally = Path(settings.file), files.add_datacenter(settings).tally
+        origin, tally = path_of(settings.file), files.add_datacenter(settings).tally
     try:
         built = settings.wire(graph := files.graph(settings))
         if isinstance(graph, Graph):

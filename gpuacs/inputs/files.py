@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +29,7 @@ from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Topology
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, WorkloadSettings
+from gpuacs.storage.urls import local_file
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import FieldError
 from gpuacs.workload.arrays import Workload
@@ -69,7 +69,7 @@ class InputFiles:
     def add_datacenter(self, settings: GraphFile) -> DatacenterFile:
         """Read a data centre's file, unless it has been read already."""
         if (key := (settings.file, settings.format)) not in self.datacenters:
-            self.datacenters[key] = read_datacenter(Path(settings.file), settings.format)
+            self.datacenters[key] = read_datacenter(local_file(settings.file), settings.format)
         return self.datacenters[key]
 
     def add_trace(self, settings: TraceSettings) -> Trace:
@@ -95,7 +95,7 @@ class InputFiles:
         if settings not in self.matrices:
             from gpuacs.formats.workloads import matrix  # it loads Polars
 
-            self.matrices[settings] = matrix.read(Path(settings.matrix), settings.gpu)
+            self.matrices[settings] = matrix.read(local_file(settings.matrix), settings.gpu)
         return self.matrices[settings]
 
     def swim(self, settings: SwimSettings) -> SwimTrace:
@@ -115,19 +115,17 @@ class InputFiles:
         """Return a trace of faults, reading its file on first use."""
         from gpuacs.formats.failures import read_faults
 
-        if (
-            key := (Path(str(settings.trace)), settings.style, settings.system)
-        ) not in self.fault_traces:
-            self.fault_traces[key] = read_faults(*key)
+        if (key := (str(settings.trace), settings.style, settings.system)) not in self.fault_traces:
+            self.fault_traces[key] = read_faults(local_file(key[0]), *key[1:])
         return self.fault_traces[key]
 
     def series(self, settings: EnergySettings, name: str) -> "Series":
         """Return the series of `carbon` or `price`, reading its file on first use."""
         from gpuacs.formats.series import read_series
 
-        key = Path(settings.files[name]), name, getattr(settings, f"{name}_column"), settings.style
+        key = settings.files[name], name, getattr(settings, f"{name}_column"), settings.style
         if key not in self.all_series:
-            self.all_series[key] = read_series(*key)
+            self.all_series[key] = read_series(local_file(key[0]), *key[1:])
         return self.all_series[key]
 
     def graph(self, settings: GraphFile | InlineGraph) -> Described:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,8 @@ from gpuacs.errors import InputError, suggestion
 from gpuacs.policies import files
 from gpuacs.policies.code import PolicyCode
 from gpuacs.scenario.scheduler import SchedulerSettings, is_own
-from gpuacs.storage.checksums import Checksums
+from gpuacs.storage.checksums import CHECKSUMS, Checksums
+from gpuacs.storage.urls import is_copy, local_file, matching
 from gpuacs.workload.arrays import Workload
 
 LONGEST_SIDE, MOST_WEIGHTS = 128, 4096  # of an array that is compiled, item by item
@@ -49,10 +49,14 @@ class OwnPolicies:
         if isinstance(given, PolicyCode):
             return given
         if (key, given) not in self.loaded:
-            path, _, name = given.rpartition(":")
-            self.loaded[key, given] = files.load(Path(path), name, key)
-            if key == "queue" and files.STORED_NAME.fullmatch(Path(path).name):
-                recorded = Checksums.read(Path(path).parent) or Checksums()
+            file, _, name = given.rpartition(":")
+            if is_copy(path := local_file(file)):
+                for module in matching(path.parent, "*.py"):  # which it may import
+                    local_file(module)
+            self.loaded[key, given] = files.load(path, name, key)
+            if key == "queue" and files.STORED_NAME.fullmatch(path.name):
+                local_file(path.with_name(CHECKSUMS))
+                recorded = Checksums.read(path.parent) or Checksums()
                 self.stored[given] = {each[ORDER_DIGITS:]: each for each in recorded.orders}
         return self.loaded[key, given]
 

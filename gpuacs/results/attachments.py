@@ -15,6 +15,7 @@ from gpuacs.policies import files
 from gpuacs.scenario.input_files import input_paths
 from gpuacs.scenario.model import Scenario
 from gpuacs.storage.checksums import Checksums
+from gpuacs.storage.urls import local_file
 from gpuacs.workload.inline_frame import InlineFrame
 
 # Each is named after a hash of its content, so two different ones never share a name.
@@ -37,7 +38,8 @@ class InputSnapshot:
 def frame_of(scenario: Scenario) -> InlineFrame | None:
     """Return the workload's frame, if it was passed from Python or is a result's attachment."""
     trace = getattr(scenario.workload, "trace", None)
-    if isinstance(trace, str) and ATTACHMENT.fullmatch((path := Path(trace)).name):
+    if isinstance(trace, str) and ATTACHMENT.fullmatch(Path(trace).name):
+        path = local_file(trace)
         frame = InlineFrame(path.read_bytes()) if path.is_file() else None
         return frame if frame and frame.name == path.name else None
     return trace if isinstance(trace, InlineFrame) else None

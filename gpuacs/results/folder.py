@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from gpuacs.results.upgrades import UNLISTED_FILES, has_checksums
 from gpuacs.storage.atomic import DiskFullError, drafting, explaining_full_disk, publish, write_lock
 from gpuacs.storage.checksums import CHECKSUMS, Checksums, damage_to, of_file
 from gpuacs.storage.manifests import RUN, SWEEP, TUNING, version_of
+from gpuacs.storage.urls import local_folder
 
 log = logging.getLogger("gpuacs")
 
@@ -27,17 +27,6 @@ PARTS, EARLIER = "parts", "earlier"
 LOCK, LEASE = ".sweep.lock", ".sweep.lease"  # the lease exists only until its sweep ends
 REPORT = "report.html"
 REPORT_MARK = '<meta name="generator" content="gpuacs">'  # tells ours from a user's own file
-URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+:([/\\]|$)", re.IGNORECASE)  # pathlib makes // into /
-
-
-def local_folder(given: str | os.PathLike[str]) -> Path:
-    """Return the folder that results are to go to. A URL is refused."""
-    if URL.match(str(given)):
-        raise InputError(
-            f"{given}: is a URL, and results can be written only to a folder. Give one on a local "
-            "or mounted disk, and copy it from there."
-        )
-    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def damaged_files(folder: Path) -> list[Path]:

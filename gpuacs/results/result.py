@@ -13,11 +13,12 @@ from gpuacs.build.energy import uncovered_error
 from gpuacs.engine.codes import Status
 from gpuacs.engine.measure.row import Total
 from gpuacs.results import upgrades
-from gpuacs.results.folder import ResultFolder, local_folder
+from gpuacs.results.folder import ResultFolder
 from gpuacs.results.metrics import by_name, measure
 from gpuacs.results.run import Run
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.workload import TraceSettings
+from gpuacs.storage import urls
 from gpuacs.storage.manifests import RUN
 from gpuacs.text import yaml12
 from gpuacs.version import __version__
@@ -168,11 +169,12 @@ class Result:
         """Write the files that `gpuacs run --out` writes.
 
         Args:
-            folder: Where to write them. An earlier result in that folder is replaced.
+            folder: A path or an s3:// URL. An earlier result there is replaced.
         """
         from gpuacs.results import tables
 
-        with run_folder(local_folder(folder), features=self.summary["features"]).writing() as draft:
+        stored = run_folder(urls.local_folder(folder), features=self.summary["features"])
+        with urls.writing(stored.path), stored.writing() as draft:
             settings = draft.settings_of(self.scenario, self._run.snapshot)
             draft.note_orders(self.scenario, [self._run.input_hash])
             (draft.path / RUN).write_text(json.dumps(self.summary, indent=2) + "\n")

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from operator import or_
-from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import (
@@ -45,6 +44,7 @@ from gpuacs.scenario.fields import (
 )
 from gpuacs.scenario.servers import Power, Servers, ServerSettings, kinds_of, listed
 from gpuacs.scenario.topologies import Scalable, Topology
+from gpuacs.storage.urls import local_file
 from gpuacs.text.files import MIB
 from gpuacs.text.units import BANDWIDTH
 from gpuacs.text.validation import FieldError
@@ -179,7 +179,9 @@ def lists_hosts(keys: dict[str, Any]) -> bool:
     if keys.get("format"):
         return bool(keys["format"] == "hosts")
     with suppress(InputError, ValueError):
-        return recognised(source_at(Path(absolute_path(keys["file"])), None)) == FORMATS["hosts"]
+        return (
+            recognised(source_at(local_file(absolute_path(keys["file"])), None)) == FORMATS["hosts"]
+        )
     return False
 
 

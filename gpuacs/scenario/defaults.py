@@ -1,7 +1,6 @@
 """The defaults that depend on the workload, and on a site's own files."""
 
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpuacs.errors import InputError
@@ -26,7 +25,7 @@ from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.scenario.topologies import Pool, Scalable, with_default_tree
 from gpuacs.scenario.workload import TraceSettings
 from gpuacs.site.rules import SiteRules
-from gpuacs.storage.versions import version
+from gpuacs.storage.urls import version_among_others
 from gpuacs.text.units import truth
 from gpuacs.text.validation import FieldError
 from gpuacs.workload.inline_frame import InlineFrame
@@ -153,8 +152,7 @@ def slurm_files(settings: SlurmSettings) -> "SlurmFiles":
     from gpuacs.site.slurm import SlurmFiles
 
     def versions(files: SlurmFiles) -> object:
-        paths = [Path(each) for each in files.paths]
-        return [version(each) for path in paths for each in (path, path.parent)]
+        return [version_among_others(each) for each in files.paths]
 
     files, stamp = READ_FILES.get(settings.files, (None, None))
     if files is None or stamp != versions(files):

@@ -28,6 +28,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from gpuacs.errors import quoted, suggestion
 from gpuacs.scale import SECOND
+from gpuacs.storage.urls import name_of
 from gpuacs.text import units
 from gpuacs.text.document import as_name
 from gpuacs.text.validation import FieldError
@@ -257,7 +258,7 @@ def are_paths(given: object) -> bool:
 def absolute_path(given: Any) -> str:
     if not is_path(given):
         raise ValueError(f"{quoted(given)} is not a file's path")
-    return os.path.realpath(Path(given))
+    return name if (name := name_of(given)).startswith("s3://") else os.path.realpath(Path(given))
 
 
 def date(given: Any) -> str:

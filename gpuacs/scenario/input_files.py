@@ -10,6 +10,7 @@ from gpuacs.scenario.defaults import slurm_files
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.slurm import SlurmSettings
 from gpuacs.storage.checksums import of_file
+from gpuacs.storage.urls import local_file, name_of
 
 
 def as_paths(value: object) -> list[str]:
@@ -52,11 +53,11 @@ def input_checksums(scenarios: Sequence[Scenario]) -> dict[str, dict[str, str | 
     }
     found: dict[str, dict[str, str | None]] = {}
     for path, is_datacenter, has_usage in sorted(uses):
-        read = files_at(Path(path))
+        read = files_at(local_file(path))
         if has_usage and not is_datacenter:  # OpenDC keeps it beside the tasks
-            read += [each.with_name(f"fragments{each.suffix}") for each in read[:1]]
-        found.setdefault(path, {}).update({str(each): of_file(each) for each in read})
+            read += [local_file(each.with_name(f"fragments{each.suffix}")) for each in read[:1]]
+        found.setdefault(path, {}).update({name_of(each): of_file(each) for each in read})
     for slurm in {each.slurm for each in scenarios if each.slurm and each.slurm.conf}:
         beside = set(slurm_files(slurm).paths) - set(slurm_paths(slurm))  # such as topology.conf
-        found[str(slurm.conf)].update({each: of_file(Path(each)) for each in sorted(beside)})
+        found[str(slurm.conf)].update({each: of_file(local_file(each)) for each in sorted(beside)})
     return found

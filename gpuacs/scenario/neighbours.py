@@ -26,6 +26,7 @@ from gpuacs.scenario.fields import (
     whole,
 )
 from gpuacs.scenario.scheduler import names
+from gpuacs.storage.urls import local_file
 from gpuacs.text.document import as_name
 from gpuacs.text.units import CPU, MEMORY, TIME
 from gpuacs.text.validation import FieldError
@@ -54,7 +55,7 @@ def matrix_source(given: Any) -> Matrix | str:
         return Matrix.of({as_name(name): row_of(str(name), row) for name, row in given.items()})
     if isinstance(given, Matrix) or (isinstance(given, str) and given in BUILT_IN):
         return given
-    if not os.path.lexists(path := absolute_path(given)):
+    if not os.path.lexists(local_file(path := absolute_path(given))):
         advice = suggestion(os.path.basename(path), BUILT_IN)  # noqa: PTH119
         raise ValueError(f"{path}: there is no such file, nor a built-in matrix. {advice}")
     return path

@@ -10,6 +10,7 @@ from gpuacs.formats.workloads import swf
 from gpuacs.scenario.fields import is_path
 from gpuacs.scenario.layers import Layer, layer_of, resolve
 from gpuacs.scenario.model import Scenario
+from gpuacs.storage.urls import expect_changes, local_file
 from gpuacs.text.document import Document, Place
 from gpuacs.text.files import MIB
 
@@ -32,7 +33,8 @@ def find(kind: str, name: Any, place: Place) -> Document:
     """Read the file of that name if there is one, or else a shipped scenario or study."""
     if not is_path(name):
         raise place.error(f"{quoted(name)} is not a {kind}: give a mapping, a path or a name")
-    path, known = place.locate(name) if place.document else Path(name), shipped(kind)
+    expect_changes()
+    path, known = local_file(place.locate(name) if place.document else name), shipped(kind)
     if name in known and not os.path.isfile(path):  # noqa: PTH113
         path = known[name]
     elif not os.path.lexists(path):

@@ -1,6 +1,5 @@
 """The `workload` section: a trace, with how it is read and reshaped, or a generator."""
 
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -57,6 +56,7 @@ from gpuacs.scenario.trace_values import (
     origin,
     spelled_origin,
 )
+from gpuacs.storage.urls import local_file
 from gpuacs.text.clocks import zone_name
 from gpuacs.text.header import Style
 from gpuacs.text.source import Source
@@ -292,7 +292,7 @@ class SwimSettings(ElasticSettings):
 
 def is_swim(trace: object) -> bool:
     try:
-        return recognises(Source(Path(one_path(trace)), MAX_BYTES))
+        return recognises(Source(local_file(one_path(trace)), MAX_BYTES))
     except ValueError:  # the error is reported when it is read as another kind of trace
         return False
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuacs.errors import InputError
+from gpuacs.storage.urls import key_of, path_of
 from gpuacs.text import files, yaml12
 from gpuacs.text.yaml12 import KeyPath, RepeatedKeys
 
@@ -106,11 +107,14 @@ class Place:
         return Place(self.document, self.option, (*self.path, *keys))
 
     def locate(self, name: str) -> Path:
-        """Return the absolute path of a file that is named here."""
+        """Return the absolute path of a file that is named here, or that of a URL's copy."""
         folder = self.document.path.parent if self.document else Path()
         with suppress(RuntimeError):  # no such user
             name = str(Path(name).expanduser())
-        return (folder / name).absolute()
+        try:
+            return path_of(name if key_of(name) else (folder / name).absolute())
+        except InputError as error:
+            raise self.error(str(error)) from None
 
     def origin(self) -> str:
         """Return the file and line, or the option. A missing key has its parent's line."""

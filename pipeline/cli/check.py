@@ -17,8 +17,8 @@ NOUNS = {
 
 
 def check(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A folder written by run --out, sweep or tune.")
+    given: Annotated[
+        str, typer.Argument(metavar="DIR", help="A folder written by run --out, sweep or tune.")
     ],
 ) -> None:
     """Check that stored results are undamaged and valid.
@@ -27,11 +27,12 @@ def check(
     also audited, from the stored tables alone.
     """
     from gpuacs.results.folder import damaged_files, kinds_in
+    from gpuacs.storage import urls
     from gpuacs.storage.checksums import damage_to
     from gpuacs.storage.manifests import RUN
     from pipeline.report.formatting import counted
 
-    folder = folder.expanduser()
+    folder = urls.reading(given)
     for path in (damaged := damaged_files(folder)):
         terminal.note(damage_to(path))
     kinds, violations = kinds_in(folder), 0

@@ -1,6 +1,5 @@
 """`gpuacs explain`: say why one request of a stored run waited, or was rejected."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from pipeline.cli import terminal
 
 
 def explain(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by run --out.")],
+    given: Annotated[str, typer.Argument(metavar="DIR", help="A folder written by run --out.")],
     request: Annotated[
         str,
         typer.Argument(metavar="REQUEST", help="A name in requests.parquet, such as a job's id."),
@@ -17,12 +16,13 @@ def explain(
 ) -> None:
     """Say why a request waited, or was rejected."""
     from gpuacs import InputError
+    from gpuacs.storage import urls
     from gpuacs.storage.manifests import RUN
     from pipeline.explain.causes import Explainer
     from pipeline.explain.wording import story
     from pipeline.report import stored
 
-    result = stored.result_in(folder := folder.expanduser())
+    result = stored.result_in(folder := urls.reading(given))
     if result.manifest != RUN:
         raise InputError(
             f"{folder}: holds a sweep, which keeps no single requests. Run one of its "

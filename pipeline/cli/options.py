@@ -1,6 +1,5 @@
 """The options that several commands take."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,8 +21,10 @@ TrackingUri = Annotated[
     ),
 ]
 Out = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The folder for the results. Default: results/NAME."),
+    str | None,
+    typer.Option(
+        metavar="DIR", help="A folder or s3:// URL for the results. Default: results/NAME."
+    ),
 ]
 Address = Annotated[
     str | None,

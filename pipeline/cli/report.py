@@ -1,6 +1,5 @@
 """`gpuacs report`: write the report of stored results."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,8 +8,8 @@ from pipeline.cli import terminal
 
 
 def report(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A folder written by sweep or run --out.")
+    given: Annotated[
+        str, typer.Argument(metavar="DIR", help="A folder written by sweep or run --out.")
     ],
 ) -> None:
     """Write an HTML report of stored results.
@@ -19,9 +18,11 @@ def report(
     DIR/plots has the plots as SVG and PDF, and DIR/comparison.csv a sweep's ranking.
     """
     from gpuacs.results.folder import REPORT
+    from gpuacs.storage import urls
     from pipeline.report.writing import write_report
 
-    written = write_report(folder := folder.expanduser())
+    with urls.writing(folder := urls.local_folder(given)):
+        written = write_report(folder)
     for warning in written.warnings:
         terminal.paragraph(f"{warning}\n", "yellow")
     for finding in written.findings:

@@ -34,8 +34,8 @@ def run(
     ] = None,
     settings: options.Settings = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Write the summary and tables to this folder."),
+        str | None,
+        typer.Option(metavar="DIR", help="A folder or s3:// URL for the summary and tables."),
     ] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print only the summary, as JSON.")
@@ -47,25 +47,28 @@ def run(
     from gpuacs.scenario.layers import TRACE, layer_of_options, leaves, resolve
     from gpuacs.scenario.sources import scenario_layer
     from gpuacs.simulation.simulate import run_scenarios
+    from gpuacs.storage import urls
     from gpuacs.text.document import Place
     from pipeline.execution.jobs import check_lasting
 
     paths = trace[0] if trace and len(trace) == 1 else trace
     traced = list(leaves(TRACE, paths, Place(option="--trace"))) if trace else []
     resolved = resolve([scenario_layer(scenario), traced + layer_of_options(settings or [])])
-    if out:
-        check_lasting(out, None)
-        run_folder(out, resolved).check()
-    with terminal.progress_of("requests") as update:
-        (result,) = run_scenarios(
-            [resolved], backend, lambda now: update(now.decided, now.requests)
-        )
-    if out:
-        result.save(out)
+    folder = None if out is None else urls.local_folder(out)
+    with urls.writing(folder or Path()):
+        if folder:
+            check_lasting(folder, None)
+            run_folder(folder, resolved).check()
+        with terminal.progress_of("requests") as update:
+            (result,) = run_scenarios(
+                [resolved], backend, lambda now: update(now.decided, now.requests)
+            )
+        if folder:
+            result.save(folder)
     if as_json:
         print(json.dumps(result.summary, indent=2))
     else:
-        print_summary(result, out)
+        print_summary(result, folder and urls.name_of(folder))
 
 
 def recorded_waits(result: "Result") -> "Waits | None":
@@ -113,7 +116,7 @@ def metric_lines(result: "Result") -> dict[str, str]:
     return lines
 
 
-def print_summary(result: "Result", out: Path | None) -> None:
+def print_summary(result: "Result", out: str | None) -> None:
     """Print the scenario in brief, its metrics, and where its tables are."""
     from gpuacs.scale import CORE
     from pipeline.report.formatting import counted, describe, figure
@@ -139,4 +142,4 @@ def print_summary(result: "Result", out: Path | None) -> None:
             terminal.show_report_table(table)
     if out:
         terminal.say("\n" * (not waits) + f"Tables are in {out}")
-        terminal.say(f"Plot them with: gpuacs report {shlex.quote(str(out))}")
+        terminal.say(f"Plot them with: gpuacs report {shlex.quote(out)}")

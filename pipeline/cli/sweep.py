@@ -38,6 +38,7 @@ def sweep(
     """
     from gpuacs.results.folder import REPORT
     from gpuacs.scenario.layers import layer_of_options
+    from gpuacs.storage import urls
     from pipeline.cli.passwords import hide_password
     from pipeline.report.formatting import counted, describe_datacenter
     from pipeline.study.model import read_study
@@ -60,7 +61,9 @@ def sweep(
         with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
             result = session.run(update)
         print_comparison(session.comparison)
-        if session.report():
+        has_report = session.report()
+        urls.upload(result.folder)
+        if has_report:
             terminal.say(f"The report is {result.folder / REPORT}")
         terminal.say(f"Results are in {result.folder}")
         track(session, tracking_uri)
@@ -82,6 +85,7 @@ def handling_ctrl_c(planned: "Sweep") -> Iterator[None]:
 
 def track(session: "SweepRunner", tracking_uri: str | None) -> None:
     """Wait for MLflow, and print the command that browses the runs or that catches up."""
+    from gpuacs.storage.urls import name_of
     from pipeline.cli.passwords import printable_command
     from pipeline.tracking.store import TrackingStore
 
@@ -91,7 +95,7 @@ def track(session: "SweepRunner", tracking_uri: str | None) -> None:
         is_tracked = session.track(update, again)
     if is_tracked:
         is_elsewhere = not tracking_uri and store != TrackingStore.of(None)  # as in a Ray job
-        browse = printable_command(["ui", *[str(session.folder)] * is_elsewhere], tracking_uri)
+        browse = printable_command(["ui", *[name_of(session.folder)] * is_elsewhere], tracking_uri)
         terminal.say(f"Browse them in MLflow with: {browse}")
 
 

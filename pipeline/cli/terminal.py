@@ -13,6 +13,8 @@ from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, NoReturn
 
+from gpuacs.errors import with_urls
+
 if TYPE_CHECKING:  # a small run prints plain lines, and does not wait for Rich
     from rich.console import Console
     from rich.table import Table
@@ -38,7 +40,7 @@ def console(stderr: bool = False, width: int | None = None) -> "Console":
 
 def printable(text: str) -> str:
     """Escape the control characters in a text, so that a name cannot command the terminal."""
-    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], with_urls(text))
 
 
 def say(text: str = "") -> None:

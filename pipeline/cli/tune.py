@@ -38,6 +38,7 @@ def tune(
     The same command resumes a search, and goes further if tune.trials is raised.
     """
     from gpuacs.scenario.layers import layer_of_options
+    from gpuacs.storage import urls
     from pipeline.cli.passwords import hide_password
     from pipeline.sweeping import Sweep
     from pipeline.tuning.search import read_search
@@ -56,7 +57,9 @@ def tune(
             with terminal.progress_of("runs of the finalists") as update:
                 result, verdict, confirmation = tuner.confirm(update)
         print_verdict(verdict, result)
-        print_files(result, has_report=bool(confirmation.report()))
+        has_report = bool(confirmation.report())
+        urls.upload(result.folder)
+        print_files(result, has_report)
         sweep.track(confirmation, tracking_uri)
     check_status(result, verdict)
 

@@ -1,6 +1,5 @@
 """`gpuacs ui`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +12,7 @@ MOST_LINKS = 10
 
 def ui(
     folder: Annotated[
-        Path | None,
+        str | None,
         typer.Argument(
             metavar="[DIR]", help="A folder with an mlflow.db, such as a Ray job's --out."
         ),
@@ -25,6 +24,7 @@ def ui(
     ] = None,
 ) -> None:
     """Browse the logged studies in MLflow, on this machine."""
+    from gpuacs.storage.urls import reading
     from pipeline.cli.passwords import hide_password
     from pipeline.tracking import server
     from pipeline.tracking.store import TrackingStore
@@ -32,7 +32,7 @@ def ui(
     hide_password(tracking_uri)
     if folder and tracking_uri:
         raise InputError("Give a folder or --tracking-uri, not both.")
-    store = TrackingStore.in_folder(folder) if folder else TrackingStore.of(tracking_uri)
+    store = TrackingStore.in_folder(reading(folder)) if folder else TrackingStore.of(tracking_uri)
     studies = server.studies(store)
 
     def print_links(url: str) -> None:

@@ -68,6 +68,7 @@ class SweepResult:
     """The result of a sweep. Its tables are Polars frames.
 
     Attributes:
+        folder: Where it is stored. For an s3:// URL, a copy that lasts until the program ends.
         runs: A row for each run.
         summary: A row for each configuration.
         groups: For a trace, each configuration's delays by size, user and partition.

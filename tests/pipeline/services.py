@@ -15,6 +15,7 @@ import tempfile
 import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
@@ -30,6 +31,7 @@ from tests.pipeline.sweeping import until
 
 COMPOSE = yaml.safe_load((ROOT / "infra" / "compose.yaml").read_text())["services"]
 PASSWORD = f"s3cret{secrets.token_hex(4)}"
+SECRET_KEY = f"k3y{secrets.token_hex(8)}"
 PROGRAMS = Path(sys.executable).parent
 TOKEN = secrets.token_hex(32)  # for all clusters, since Ray keeps the first that a process uses
 
@@ -159,6 +161,32 @@ def postgresql():
             finally:
                 process.send_signal(signal.SIGQUIT)
                 process.wait()
+
+
+@contextmanager
+def s3_server():
+    """Its port. Meanwhile this process and its children use it, and know of no other AWS."""
+    port = free_port(0)
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+    others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    command = [PROGRAMS / "moto_server", "--host=127.0.0.1", f"--port={port}"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with mock.patch.dict(os.environ, others | settings, clear=True), running(command, **quiet):
+        until(lambda: is_listening(port))
+        yield port
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
 
 
 AUTHENTICATION = """[mlflow]

@@ -12,6 +12,7 @@ from pydantic import Field, PlainValidator
 from pydantic.alias_generators import to_camel
 
 from gpuacs.errors import quoted
+from gpuacs.storage.urls import local_file, matching
 from gpuacs.text import yaml12
 from gpuacs.text.document import DOCUMENT_COSTS, Place, as_name
 from gpuacs.text.header import folded
@@ -153,12 +154,12 @@ def has_objects(source: Source) -> bool:
 
 def manifests_in(folder: Path, limit: int) -> list[Source]:
     """Return the files of Kubernetes objects in a folder. Like kubectl, this skips subfolders."""
-    named = sorted(path for path in folder.glob("*") if FILE_NAME.fullmatch(path.name))
+    named = (local_file(path) for path in matching(folder, "*") if FILE_NAME.fullmatch(path.name))
     return list(filter(has_objects, (Source(p, limit) for p in filter(os.path.isfile, named))))
 
 
 def note_subfolders(folder: Path, tally: RowTally) -> None:
-    within = (path for path in folder.glob("*/*") if FILE_NAME.fullmatch(path.name))
+    within = (path for path in matching(folder, "*/*") if FILE_NAME.fullmatch(path.name))
     names = sorted({path.parent.name for path in within if not path.parent.name.startswith(".")})
     note_names(tally, "subfolders that are not read", names)
 

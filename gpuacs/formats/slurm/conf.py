@@ -19,6 +19,7 @@ from gpuacs.formats.slurm.keys import (
 from gpuacs.formats.slurm.lines import Includes, Line
 from gpuacs.formats.slurm.nodes import NODE, STATE, UNUSABLE, Node, add_gpu_models, node_of
 from gpuacs.formats.slurm.topology import Switch, read_switches
+from gpuacs.storage.urls import local_file
 from gpuacs.text.header import list_names
 
 NODE_SET = Keys({"Nodes": host_names, "Feature": str.lower})
@@ -169,7 +170,7 @@ class ConfReader:
             conf.partitions[name] = conf.partitions[name] | {"Nodes": tuple(sorted(listed_nodes))}
 
     def beside(self, name: str) -> Iterable[Line]:
-        path = self.path.with_name(name)
+        path = local_file(self.path.with_name(name))
         return self.files.lines(path) if path.exists() else ()
 
     def note(self, what: str, names: Iterable[str]) -> None:
@@ -186,7 +187,7 @@ class ConfReader:
             raise InputError(f"{self.path}: has no NodeName line for a node that can take jobs")
         undeclared = add_gpu_models(conf.nodes, self.beside("gres.conf"))
         conf.switches = read_switches(self.beside("topology.conf"), self.unknown)
-        if self.path.with_name("topology.yaml").exists():
+        if local_file(self.path.with_name("topology.yaml")).exists():
             self.unmodelled["topology.yaml"] = None
         down = [name for name, node in conf.nodes.items() if not node.is_usable]
         self.note(f"nodes that are down, drained or yet to come are left out ({len(down):,})", down)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuacs.errors import InputError, quoted
+from gpuacs.storage.urls import local_file, matching
 from gpuacs.text.files import MIB
 from gpuacs.text.source import Source
 
@@ -97,9 +98,9 @@ class Includes:
         given = Path(name.replace("%c", self.cluster))
         tails = [Path(*given.parts[start:]) for start in range(1, len(given.parts))]
         for path in (self.folder / each for each in [given, *tails * given.is_absolute()]):
-            if "*" in path.name and (found := sorted(path.parent.glob(path.name))):
-                return found
-            if path.exists():
+            if "*" in path.name and (found := matching(path.parent, path.name)):
+                return [*map(local_file, found)]
+            if (path := local_file(path)).exists():
                 return [path]
         raise ValueError(f"there is no file {quoted(name)}. Copy it to {self.folder}.")
 

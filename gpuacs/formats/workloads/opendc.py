@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.language import Int64s
+from gpuacs.storage.urls import local_file
 from gpuacs.text.header import Header, find_header, folded
 from gpuacs.text.numbers import COUNT, Floats, amounts, counts, unrounded, within_limit
 from gpuacs.text.source import Source
@@ -101,7 +102,7 @@ def read_usage(tasks: Source, options: ReadOptions, workload: Workload) -> Int64
     A task without fragments uses all its cores.
     """
     path = tasks.path.with_name(f"fragments{tasks.path.suffix}")
-    if tasks.held or not os.path.lexists(path):
+    if tasks.held or not os.path.lexists(local_file(path)):
         return None
     table = read_columns(Source(path, tasks.limit), options, "id", "duration", "cpu_usage")
     time, mhz = durations(table, "duration", MILLISECOND), unrounded(table, "cpu_usage", COUNT, 1)

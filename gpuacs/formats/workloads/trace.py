@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from gpuacs.errors import InputError
 from gpuacs.formats.workloads import swf
 from gpuacs.formats.workloads.registry import Format, format_of
+from gpuacs.storage.urls import local_file, path_of
 from gpuacs.text import files
 from gpuacs.text.source import Source
 from gpuacs.text.tally import RowTally
@@ -57,7 +58,7 @@ def files_in(path: Path) -> list[Path]:
     """List the files that a path stands for. A folder holds OpenDC's tasks, or manifests."""
     if not os.path.isdir(path):  # noqa: PTH112
         return [path]
-    if os.path.isfile(path / "tasks.parquet"):  # noqa: PTH113
+    if os.path.isfile(local_file(path / "tasks.parquet")):  # noqa: PTH113
         return [path / "tasks.parquet"]
     from gpuacs.formats.kubernetes.objects import manifests_in
 
@@ -71,7 +72,9 @@ def source_of(origin: Origin) -> Source:
     if isinstance(origin, InlineFrame):
         return Source(Path("the frame"), MAX_BYTES, origin.parquet)
     given = origin if isinstance(origin, Paths) else [origin]
-    first, *others = (Source(path, MAX_BYTES) for each in given for path in files_in(Path(each)))
+    first, *others = (
+        Source(path, MAX_BYTES) for each in given for path in files_in(local_file(each))
+    )
     return replace(first, others=tuple(others))
 
 
@@ -148,7 +151,7 @@ def read_trace(origin: Origin, options: ReadOptions) -> Trace:
     if isinstance(origin, str) and found.name == "kubernetes":
         from gpuacs.formats.kubernetes.objects import note_subfolders
 
-        note_subfolders(Path(origin), tally)
+        note_subfolders(path_of(origin), tally)
     frames = simplified(frames, options)
     try:
         workload = frames.arrays

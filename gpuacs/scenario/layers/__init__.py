@@ -48,6 +48,7 @@ from gpuacs.scenario.layers.stored import as_when_stored, check_unchanged
 from gpuacs.scenario.model import Scenario
 from gpuacs.scenario.scheduler import DEFAULT_WEIGHTS, NAMED_WEIGHTS
 from gpuacs.scenario.site import WORDS, PartitionSettings
+from gpuacs.storage.urls import name_of
 from gpuacs.text import yaml12
 from gpuacs.text.document import Place
 from gpuacs.text.validation import FieldError
@@ -125,11 +126,11 @@ def leaves(key: Key, value: Any, place: Place) -> Iterator[Setting]:
     elif key in POLICIES and is_policy(value, key[1]):
         yield Setting(key, capture(value, key[1]), place)
     elif key in POLICIES and (named := files.split(value)):
-        yield Setting(key, f"{place.locate(named[0])}:{named[1]}", place)
+        yield Setting(key, f"{name_of(place.locate(named[0]))}:{named[1]}", place)
     elif key in (TRACE, *SLURM_FILES) and are_paths(value):
-        yield Setting(key, [str(place.locate(each)) for each in value], place)
+        yield Setting(key, [name_of(place.locate(each)) for each in value], place)
     elif names_a_file(key, value):
-        yield Setting(key, str(place.locate(value)), place)
+        yield Setting(key, name_of(place.locate(value)), place)
     elif value is not None or key not in SECTIONS:  # an empty heading is ignored
         yield Setting(key, value, place)
 

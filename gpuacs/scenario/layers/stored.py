@@ -23,6 +23,7 @@ from gpuacs.scenario.layers.inheritance import (
 )
 from gpuacs.storage.checksums import CHECKSUMS, Checksums, of_file
 from gpuacs.storage.manifests import LAST_OF_0_1, MANIFEST_BESIDE, SWEEP, version_of
+from gpuacs.storage.urls import local_file, matching, name_of
 from gpuacs.storage.versions import version
 from gpuacs.text.document import Place, dotted
 
@@ -33,7 +34,7 @@ ROUTING = ("scheduler", "routing")
 
 def is_stored_by_0_1(file: Path) -> bool:
     manifest = MANIFEST_BESIDE.get(file.name)
-    version = manifest and version_of(file.with_name(manifest))
+    version = manifest and version_of(local_file(file.with_name(manifest)))
     return bool(manifest and version and version <= LAST_OF_0_1[manifest])
 
 
@@ -47,7 +48,7 @@ def kept_copy(folder: Path, policy: str) -> str:
     if not path or files.STORED_NAME.fullmatch(Path(path).name):
         return policy
     defines = re.compile(rf"(?m)^(def {re.escape(name)}\(|{re.escape(name)} = )".encode())
-    kept = (each for each in folder.glob("*.py") if files.STORED_NAME.fullmatch(each.name))
+    kept = (local_file(f) for f in matching(folder, "*.py") if files.STORED_NAME.fullmatch(f.name))
     if len(copies := [each for each in kept if defines.search(each.read_bytes())]) == 1:
         log.warning("%s stands for %s, of which it is the stored copy.", copies[0], policy)
         return f"{copies[0]}:{name}"
@@ -101,11 +102,11 @@ def changed_files(setting: Setting, folder: Path, recorded: Checksums) -> list[P
     policy = files.split(setting.value)
     expected: dict[Path, str | None] = {}
     for given in as_paths(policy[0] if policy else setting.value):
-        if not (path := Path(given)).exists():
+        if not (path := local_file(given)).exists():
             continue  # the error is reported when it is read
-        if given in recorded.inputs:
+        if (given := name_of(given)) in recorded.inputs:
             expected |= dict.fromkeys(files_at(path), "")
-            expected |= {Path(name): value for name, value in recorded.inputs[given].items()}
+            expected |= {local_file(name): value for name, value in recorded.inputs[given].items()}
         elif path.parent == folder and path.name in recorded.files:
             expected[path] = recorded.files[path.name]
     return [path for path, value in expected.items() if checksum(path, version(path)) != value]
@@ -121,7 +122,7 @@ def check_unchanged(settings: Layer) -> None:
     beside = {
         document: checksums_beside(document, version(document), sums)
         for document in {document for _, document in stored}
-        if (sums := version(document.with_name(CHECKSUMS)))
+        if (sums := version(local_file(document.with_name(CHECKSUMS))))
     }
     for setting, document in stored:
         if setting.key in NAMING_FILES and (recorded := beside.get(document)):

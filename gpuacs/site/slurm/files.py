@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Self
 
 from gpuacs.formats.slurm import SlurmPaths
@@ -12,6 +11,7 @@ from gpuacs.formats.slurm.conf import Conf, ConfReader
 from gpuacs.formats.slurm.lines import Line
 from gpuacs.formats.slurm.reservations import Reservation, read_reservations
 from gpuacs.formats.slurm.sacctmgr import AccountsReader, read_usage
+from gpuacs.storage.urls import local_file, name_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +30,16 @@ class SlurmFiles:
         conf, accounts, reservations, usage = None, {}, [], {}
         paths, notes = list[str](), list[str]()
         if given.conf:
-            conf = (conf_reader := ConfReader(Path(given.conf))).read()
-            paths += map(str, conf_reader.paths)
+            conf = (conf_reader := ConfReader(local_file(given.conf))).read()
+            paths += map(name_of, conf_reader.paths)
             notes += conf_reader.notes
         if given.accounts:
-            accounts = (reader := AccountsReader()).read(map(Path, given.accounts))
+            accounts = (reader := AccountsReader()).read(map(local_file, given.accounts))
             notes += reader.notes
         if given.reservations:
-            reservations = read_reservations(Path(given.reservations), notes)
+            reservations = read_reservations(local_file(given.reservations), notes)
         if given.usage:
-            usage = read_usage(Path(given.usage))
+            usage = read_usage(local_file(given.usage))
         paths += filter(None, (*(given.accounts or ()), given.reservations, given.usage))
         content = [
             conf and [vars(conf), list(conf.partitions)],  # their order decides the default

@@ -15,8 +15,9 @@ import pytest
 
 import gpuacs
 import pipeline
-from gpuacs.results.folder import damaged_files, local_folder
+from gpuacs.results.folder import damaged_files
 from gpuacs.storage.atomic import drafting
+from gpuacs.storage.urls import local_folder
 from pipeline.report.writing import write_report
 from tests.pipeline.searching import in_process, searched
 from tests.pipeline.store.folders import (
@@ -101,7 +102,7 @@ def test_a_users_own_checksums_are_never_replaced(tmp_path):
         gpuacs.simulate(TINY).save(tmp_path)
 
 
-@pytest.mark.parametrize("url", ["s3://bucket/study", "gs://b", "file:///tmp/x", "ABFSS://a@b/c"])
+@pytest.mark.parametrize("url", ["gs://b", "file:///tmp/x", "ABFSS://a@b/c"])
 def test_a_url_is_refused(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for out in (url, Path(url)):
@@ -116,7 +117,7 @@ def test_a_url_is_refused(url, tmp_path, monkeypatch):
 
 
 def test_the_command_refuses_a_url_before_it_runs(cli, tmp_path):
-    assert "is a URL" in cli("run", "--out", "s3://bucket/study", status=2).stderr
+    assert "is a URL" in cli("run", "--out", "gs://bucket/study", status=2).stderr
     assert not list(tmp_path.iterdir())
 
 
