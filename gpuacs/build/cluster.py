@@ -1,6 +1,5 @@
 """The read-only records of a data centre."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ from gpuacs.build.hierarchy import hierarchy_of, totals_of, tree_of
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import Cluster, Groups, Hierarchy, Scale, TreeLayout
+from gpuacs.records import record
 from gpuacs.workload.arrays import group_sums
 
 SCORE_BITS = 20  # amounts under 2^20 are exact in float32, and their squares add up within int64
@@ -33,7 +33,7 @@ def firsts(owner: Int32s, owners: int) -> Int32s:
     return first
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class PackedDatacenter:
     """A data centre with the engine's records of it, which are built once and shared by runs.
 

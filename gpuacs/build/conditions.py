@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Downtimes:
     """A row for each time that a unit is down. One unit's rows may overlap.
 

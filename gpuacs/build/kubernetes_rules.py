@@ -1,11 +1,11 @@
 """What manifests say of where pods should go, and the weights of Kubernetes' scores."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.state.kubernetes import Terms
 from gpuacs.errors import quoted, suggestion
+from gpuacs.records import record
 
 # The defaults of kube-scheduler 1.36. A percentage of 0 lets it choose by the cluster's size.
 KUBE_SCHEDULER = {
@@ -30,7 +30,7 @@ PROFILES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class KubernetesRules:
     """The terms of the pods. Their rows are the first of the problem's extras."""
 

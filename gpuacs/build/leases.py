@@ -7,6 +7,7 @@ import numpy as np
 from gpuacs.datacenter.arrays import MAX_SERVERS, Datacenter
 from gpuacs.datacenter.topologies import without_network
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.records import record
 from gpuacs.scale import CORE, GB
 from gpuacs.workload.arrays import Workload, firsts_of, group_sums, owners
 
@@ -31,7 +32,7 @@ class LeaseSettings:
     use: float | None
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Leases:
     """The nodes that the tenants lease, and the hosts on which they start."""
 

@@ -1,6 +1,5 @@
 """Which servers each pod may use: as further resources, as separate queues and as components."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +14,7 @@ from gpuacs.engine.codes import NONE, TOP
 from gpuacs.engine.language import Int32s, Int64s
 from gpuacs.engine.state.inputs import Extras, Requests
 from gpuacs.engine.state.slurm import Components
+from gpuacs.records import record
 from gpuacs.workload.arrays import firsts_of, group_sums, owners
 
 
@@ -67,7 +67,7 @@ def as_resources(partitions: Partitions, requests: Requests) -> Extras:
     )
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Eligibility:
     """The components of the requests, and the servers that each can use."""
 

@@ -1,12 +1,11 @@
 """A list of the pods that a run expects."""
 
-from dataclasses import dataclass
-
 from gpuacs.build.site import Mask
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class PodList:
     """A row for each pod."""
 

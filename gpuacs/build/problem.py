@@ -20,6 +20,7 @@ from gpuacs.build.step_series import StepSeries
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Placement, Priority
 from gpuacs.engine.state.inputs import Extras, Requests
+from gpuacs.records import record
 from gpuacs.workload.arrays import Workload
 from gpuacs.workload.generator import Recipe
 from gpuacs.workload.matrix import Matrix
@@ -73,7 +74,7 @@ class Scheduler:
         return code if has_elastic_jobs or not code.is_elastic else Dispatch.GREEDY
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Problem:
     """All that one run simulates."""
 

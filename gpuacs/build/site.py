@@ -4,12 +4,13 @@ A site's own files, or what its log shows, are reduced to these arrays. Times ar
 on the run's clock, and amounts are millicores and bytes.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 from gpuacs.scale import SECOND
 
 Mask = NDArray[np.bool_]
@@ -19,7 +20,7 @@ NO_LIMIT = 2**62
 SHARES_OF_PARENT = -1
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Partitions:
     """Which servers each request may use. Partitions that share no server have separate queues."""
 
@@ -32,7 +33,7 @@ class Partitions:
     names: tuple[str, ...] = ()  # of the partitions, for the results
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Switches:
     """The tree by which nodes are chosen. It need not be the wiring."""
 
@@ -40,7 +41,7 @@ class Switches:
     level: Int32s  # 0 for a leaf
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Limits:
     """Caps on what a group of requests may hold at once. A request that would pass one waits.
 
@@ -64,7 +65,7 @@ class Limits:
     reclaim: Int8s | None = None  # each limit's `Reclaim` bits
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Closures:
     """Periods in which some servers are kept for their owners, or for nobody."""
 
@@ -75,7 +76,7 @@ class Closures:
     owned_by: Int32s | None = None  # the closure in which each request must run, or NONE
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Multifactor:
     """Slurm's multifactor priority. An association is an account, or a user in an account."""
 
@@ -99,7 +100,7 @@ class Multifactor:
     ticks: Int64s | None = None  # recorded times of the calculations, in place of `period`
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class RecordedPasses:
     """The times at which a real controller made its passes, each ascending."""
 
@@ -108,7 +109,7 @@ class RecordedPasses:
     backfill: Int64s
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Passes:
     """The settings of `dispatch: slurm`, named as in SchedulerParameters. 0 is no limit."""
 
@@ -133,7 +134,7 @@ class Passes:
     recorded: RecordedPasses | None = None  # in place of the timers
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Preemption:
     """Who may stop whom. Victims of a lower level are taken first."""
 
@@ -145,7 +146,7 @@ class Preemption:
     youngest_first: bool = False  # within a level; or else the one with the fewest pods
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class Site:
     """All of a site's rules. Any may be absent."""
 

@@ -1,15 +1,15 @@
 """A quantity that changes over time in steps: the carbon intensity or the price of electricity."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gpuacs.engine.codes import END_OF_TIME
 from gpuacs.engine.language import Float64s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record(frozen=True)
 class StepSeries:
     """`value[i]` holds from `time[i]` until `time[i + 1]`. The last time is the series' end."""
 

@@ -1,12 +1,11 @@
 """Linked lists, sets and sorting, of numbered things."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Int8s, Int32s, Int64s, compiled
+from gpuacs.records import record
 
 
-@dataclass
+@record
 class Chains:
     """For each holder, a linked list of its items that ends in NONE."""
 
@@ -15,7 +14,7 @@ class Chains:
     before: Int32s
 
 
-@dataclass
+@record
 class Marks:
     """A set of items, such as those that must be recomputed."""
 

@@ -3,8 +3,6 @@
 The records of a part that a run does not use are blank: their arrays are empty.
 """
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE, Stop
 from gpuacs.engine.language import Float64s
 from gpuacs.engine.state import failures, gpus, inputs, queue, rules, running, schedule, slurm
@@ -17,9 +15,10 @@ from gpuacs.engine.state.own import Labels, Usage
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.scratch import Scratch
 from gpuacs.engine.state.setup import Arrivals, Generator, Measures, Setup
+from gpuacs.records import record
 
 
-@dataclass
+@record
 class World:
     parts: int  # those of the engine that it needs
     cluster: inputs.Cluster

@@ -1,9 +1,9 @@
 """The records with which a run's energy, carbon and cost are measured."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.records import record
 
 
 class Watts(IntEnum):
@@ -19,7 +19,7 @@ WATTS = len(Watts)
 ACCOUNTS = 3  # power is integrated alone, times the carbon intensity, and times the price
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class PowerModel:
     """What the physical servers draw, and the step series by which each account weighs that."""
 
@@ -30,7 +30,7 @@ class PowerModel:
     area: Float64s  # the series' integral until that time
 
 
-@dataclass
+@record
 class Energy:
     """It is blank if the servers have no watts. Its arrays are by physical server."""
 

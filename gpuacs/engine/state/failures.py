@@ -1,12 +1,11 @@
 """The records of what fails, what that costs a request, and servers that sleep."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.running import Heap
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class OutageTable:
     """What can fail. A *unit* is a node of the network, or after all those a cable."""
 
@@ -23,7 +22,7 @@ class OutageTable:
     size: Int64s  # of each server, as `Restarts.by_gpu` says
 
 
-@dataclass
+@record
 class Outages:
     is_used: int
     table: OutageTable
@@ -39,7 +38,7 @@ class Outages:
     in_vain: int = 0  # the events in a row during which requests waited and none ran
 
 
-@dataclass
+@record
 class Restarts:
     """The work that requests keep when they are interrupted, and what that costs them."""
 
@@ -58,7 +57,7 @@ class Restarts:
     fruitless: Int32s  # its failures since it last saved anything
 
 
-@dataclass
+@record
 class Sleep:
     """Servers that power down when they have been empty for a while."""
 

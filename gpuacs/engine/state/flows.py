@@ -4,16 +4,15 @@ A *flow* is a running link between two servers, and has the link's number. A *la
 of a cable: twice the cable's number from its lower end, and one more from the other.
 """
 
-from dataclasses import dataclass
-
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.lists import Chains, Marks
 from gpuacs.engine.state.running import Heap
+from gpuacs.records import record
 
 RATE_BITS = 10  # a rate is in 1,024ths of a bit/s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Traffic:
     capacity: Int64s  # of each lane, as a rate
     owner: Int32s  # of each link
@@ -22,7 +21,7 @@ class Traffic:
     network_share: Float64s  # of each request
 
 
-@dataclass
+@record
 class Flows:
     is_used: int
     traffic: Traffic

@@ -1,12 +1,11 @@
 """The state of the placements that choose a GPU. Amounts of GPU are thousandths."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class GpuRules:
     """What the scores need to know of the servers and the pods."""
 
@@ -19,7 +18,7 @@ class GpuRules:
     class_of: Int32s  # each pod; NONE if it has no GPU
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class FgdTables:
     """The total weight of the typical pods that can use a GPU, so that a score need not sum it.
 
@@ -37,7 +36,7 @@ class FgdTables:
     thresholds: Float64s  # the least fall in fragmentation for each score from 1 on
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class LookaheadTables:
     """The expected pods with GPUs, by shape, and the prices that `gpu_lookahead` gives GPUs."""
 
@@ -55,7 +54,7 @@ class LookaheadTables:
     large_price: float  # while large pods could use all the untouched GPUs
 
 
-@dataclass
+@record
 class ServerSummaries:
     """What was free on each server at the last choice, and what the scores derive from that."""
 
@@ -74,7 +73,7 @@ class ServerSummaries:
     changes: int = NONE  # of the live view, if that is what they summarise
 
 
-@dataclass
+@record
 class ScoreCache:
     """Each server's score for each common shape of pod. Few servers change between two pods."""
 
@@ -88,7 +87,7 @@ class ScoreCache:
     clock: int = 0
 
 
-@dataclass
+@record
 class GpuScores:
     rules: GpuRules
     fgd: FgdTables

@@ -1,12 +1,11 @@
 """The records of GPUs that pods share. Amounts are thousandths of a GPU."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Devices:
     """In a run in which some pod takes a part of a GPU, each GPU is a resource of its own.
 
@@ -21,7 +20,7 @@ class Devices:
     first_held: Int32s  # each pod's entries in `Allocations.device`
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class TypicalPods:
     """The kinds of pod that are expected, commonest first."""
 
@@ -33,7 +32,7 @@ class TypicalPods:
     accepts: Int8s  # a row for each kind: whether it accepts each server's model
 
 
-@dataclass
+@record
 class Stranding:
     """The free GPU that the typical pods cannot use, as a weighted mean over them."""
 
@@ -47,7 +46,7 @@ class Stranding:
     stranded_when_full: int = NONE
 
 
-@dataclass
+@record
 class FillCurve:
     """A fill test's notes, summed by the whole percent of all GPUs that had been offered."""
 

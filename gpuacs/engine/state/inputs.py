@@ -4,13 +4,14 @@ Times are microseconds; amounts are millicores, bytes and bit/s. A *link* joins 
 a *cable* two nodes of the network.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from gpuacs.engine.language import HOST, Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Scale:
     """How scores see the amounts of servers, or of groups."""
 
@@ -23,7 +24,7 @@ class Scale:
     per_gpu: float
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Cluster:
     """The data centre."""
 
@@ -45,7 +46,7 @@ class Cluster:
     scale: Scale
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Groups:
     count: int  # 0 if servers are not grouped
     of_server: Int32s
@@ -54,7 +55,7 @@ class Groups:
     scale: Scale
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Totals:
     """Each server's capacities, as a user's function sees them."""
 
@@ -64,7 +65,7 @@ class Totals:
     bandwidth: Float64s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Hierarchy:
     """The network as a tree, for placements. A subtree is numbered after all within it."""
 
@@ -81,7 +82,7 @@ class Hierarchy:
     group_totals: Totals
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class TreeLayout:
     """A `tree` topology. Nodes are numbered from the servers up, and a cable as its lower end."""
 
@@ -92,7 +93,7 @@ class TreeLayout:
     most_slots: int  # of any one server
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Extras:
     """The resource vector beyond CPU, memory and GPUs, and what each kind of pod asks of it.
 
@@ -110,7 +111,7 @@ class Extras:
     holds: Int64s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class DemandRange:
     """The demand for a resource that is granted between a minimum and a maximum."""
 
@@ -121,7 +122,7 @@ class DemandRange:
     container_max: Int64s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Requests:
     """The workload. Requests are numbered in order of arrival."""
 
@@ -152,7 +153,7 @@ class Requests:
     link_max: Int64s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class ElasticOptions:
     """Elastic jobs' choices. A job's options rise in bandwidth, and never in time."""
 
@@ -162,7 +163,7 @@ class ElasticOptions:
     time: Int64s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Policy:
     """The scheduler, and what the host has worked out for it."""
 
@@ -186,7 +187,7 @@ class Policy:
     driver: Any = field(default=None, metadata=HOST)  # it runs a dispatch that is in Python
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class QueueIndexSettings:
     """How a long queue is searched. These decide the speed, and never the result."""
 

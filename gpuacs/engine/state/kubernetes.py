@@ -1,10 +1,10 @@
 """The state of Kubernetes' scores, and of its constraints between pods."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
 class Rule(IntEnum):
@@ -20,7 +20,7 @@ class Rule(IntEnum):
     PREFERRED = 7
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Terms:
     """The terms of each template of pods.
 
@@ -41,7 +41,7 @@ class Terms:
     unstated_row: int  # this row of the extras and the next count those; or NONE
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Profile:
     """The weights of the scores, and what they need to know of the servers."""
 
@@ -62,7 +62,7 @@ class Profile:
     logarithms: Float64s  # of each number of domains, plus 2
 
 
-@dataclass
+@record
 class Kubernetes:
     has_constraints: int
     has_terms: int

@@ -1,13 +1,14 @@
 """The record of an episode, in which an agent makes one kind of decision."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import HOST, Float32s, Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass
+@record
 class Exchange:
     """What an agent and an episode tell each other. The episodes of a vector have adjacent rows."""
 
@@ -18,7 +19,7 @@ class Exchange:
     stop: Int8s  # why the run has stopped, or 0 if it is at a decision
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Rewards:
     """The terms of the reward. Those over time are for each microsecond."""
 
@@ -30,7 +31,7 @@ class Rewards:
     counts_from: Int64s  # from this time on
 
 
-@dataclass
+@record
 class Episode:
     chooses_servers: int  # or else requests
     rows: int  # of the observation
@@ -52,7 +53,7 @@ class Episode:
     busy_servers: int = 0
 
 
-@dataclass
+@record
 class Ensemble:
     """The worlds that one call steps together. It belongs to a world that has nothing else."""
 

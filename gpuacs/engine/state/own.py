@@ -1,12 +1,11 @@
 """What users' compiled functions see, besides the servers and the requests."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Labels:
     """Each request's user and priority, which are 0 if its workload has none."""
 
@@ -14,7 +13,7 @@ class Labels:
     priority: Int64s
 
 
-@dataclass
+@record
 class Usage:
     """Each user's size × time so far, in thousandths × microseconds."""
 

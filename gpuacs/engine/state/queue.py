@@ -1,14 +1,13 @@
 """The records of the queue, and of the dispatches that serve it."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NEVER, NONE, Command
 from gpuacs.engine.language import Int8s, Int32s, Int64s
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.state.schedule import Allocations
+from gpuacs.records import record
 
 
-@dataclass
+@record
 class Queue:
     """The waiting requests: a ring in queue order, closed by the extra entry `end`."""
 
@@ -26,7 +25,7 @@ class Queue:
     length: int = 0
 
 
-@dataclass
+@record
 class QueueIndex:
     """Summaries of the waiting requests and of what is free, for passes over a long queue."""
 
@@ -36,7 +35,7 @@ class QueueIndex:
     surveyed: int = NONE  # how many starts there had been when `free` was found in this pass
 
 
-@dataclass
+@record
 class Tenants:
     """Each has its own queue and servers. Most runs have one.
 
@@ -56,7 +55,7 @@ class Tenants:
     least_cpu: int = 0  # that any request needs
 
 
-@dataclass
+@record
 class Backfill:
     """EASY's state. The arrays from `first` on are by tenant."""
 
@@ -74,7 +73,7 @@ class Backfill:
     tenant: int = 0  # whose that is
 
 
-@dataclass
+@record
 class ResourceProfiles:
     """Each resource's booked amount over time: a sorted list of steps, somewhere in one arena."""
 
@@ -88,7 +87,7 @@ class ResourceProfiles:
     arena_used: int = 0
 
 
-@dataclass
+@record
 class Reservations:
     """The state of `reserve`."""
 
@@ -109,7 +108,7 @@ class Reservations:
     disturbed: int = 0  # whether a running request now holds what a booking may count on
 
 
-@dataclass
+@record
 class ElasticPass:
     """The state of the elastic dispatches."""
 
@@ -123,7 +122,7 @@ class ElasticPass:
     last: int = NONE  # the request that was tried last
 
 
-@dataclass
+@record
 class HostMessage:
     """The host's latest command, under the dispatch in which it makes the passes."""
 

@@ -1,19 +1,18 @@
 """The records of what is free."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.language import Int32s, Int64s
+from gpuacs.records import record
 
 JOURNAL = 256  # a power of two
 
 
-@dataclass
+@record
 class Criterion:
     values: Int32s  # amounts, shifted to under 2^20
     squares: int = 0  # their sum of squares, repeats included
 
 
-@dataclass
+@record
 class Candidates:
     """What a ranking sees of the servers, of the groups, or of one group's members."""
 
@@ -26,7 +25,7 @@ class Candidates:
     repeats: int = 0  # how many more follow, all equal to the last of those: the unused servers
 
 
-@dataclass
+@record
 class FreeResources:
     """What is free, on each server and cable and in all.
 

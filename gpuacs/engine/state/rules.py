@@ -1,13 +1,12 @@
 """The records of a site's rules, which any dispatch obeys."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.running import Heap
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Followers:
     """For each request, the requests that wait for it."""
 
@@ -18,7 +17,7 @@ class Followers:
     delay: Int64s
 
 
-@dataclass
+@record
 class Holds:
     """Requests that have arrived, but may not queue yet."""
 
@@ -34,7 +33,7 @@ class Holds:
     released: int = 0
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class LimitTable:
     """Caps on what groups of requests hold. Its tables have a word for each `Counted`."""
 
@@ -50,7 +49,7 @@ class LimitTable:
     reclaim: Int8s  # of each limit: its `Reclaim` bits
 
 
-@dataclass
+@record
 class LimitUse:
     table: LimitTable
     held: Int64s
@@ -59,7 +58,7 @@ class LimitUse:
     passes: int = 0
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class ClosureTable:
     """Periods in which some servers are kept from all but their owners, in order of start."""
 
@@ -73,14 +72,14 @@ class ClosureTable:
     ends: Int64s  # ascending
 
 
-@dataclass
+@record
 class ClosureState:
     table: ClosureTable
     first: int = 0  # all before it have ended
     passed: int = 0  # how many have ended
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class PriorityTerms:
     """What a multifactor priority is made of."""
 
@@ -98,7 +97,7 @@ class PriorityTerms:
     resets: Int64s  # ends with NEVER
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class ShareTree:
     """The associations. Each is numbered after its parent, and the root is 0."""
 
@@ -113,7 +112,7 @@ class ShareTree:
     is_user: Int8s
 
 
-@dataclass
+@record
 class FairShare:
     """The state of a multifactor priority. A tick is a time at which priorities are calculated."""
 
@@ -138,7 +137,7 @@ class FairShare:
     updates: int = 0  # the ticks at which some request was waiting
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class PreemptionRules:
     is_used: int
     level: Int32s  # of each request
@@ -152,7 +151,7 @@ class PreemptionRules:
     youngest_first: int
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class ServiceLevels:
     """The thresholds of `las`, in thousandths of a GPU or a core × microseconds, ascending."""
 

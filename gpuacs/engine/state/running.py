@@ -1,14 +1,13 @@
 """The records of running requests, and of what slows or stops them. CPU is in millicores."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NONE
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.lists import Chains, Marks
 from gpuacs.engine.state.schedule import Timeline
+from gpuacs.records import record
 
 
-@dataclass
+@record
 class Heap:
     """The running requests, by the time of their next event."""
 
@@ -18,7 +17,7 @@ class Heap:
     count: int = 0
 
 
-@dataclass
+@record
 class Speeds:
     """What one source of slowdown makes of each member (a container or a pod) of each request."""
 
@@ -28,7 +27,7 @@ class Speeds:
     speed: Int32s
 
 
-@dataclass
+@record
 class Progress:
     """Each request's work and rate."""
 
@@ -47,7 +46,7 @@ class Progress:
     stale: Marks  # the requests of which a member has changed speed
 
 
-@dataclass
+@record
 class InterferenceState:
     classes: int
     cost: Int64s  # 1/r − 1 in 2⁻²⁴ths, of the row's class beside the column's; 0 if they clash
@@ -61,7 +60,7 @@ class InterferenceState:
     occupied: int = 0
 
 
-@dataclass
+@record
 class LinkShares:
     """The state of `psp`. Its arrays are by request, but for `sharers`."""
 
@@ -74,7 +73,7 @@ class LinkShares:
     count: int = 0
 
 
-@dataclass
+@record
 class TenantNodes:
     """What tenants know under virtualization, where the scheduler's servers are their nodes."""
 
@@ -84,7 +83,7 @@ class TenantNodes:
     resumes: Int64s  # of each pod
 
 
-@dataclass
+@record
 class Provider:
     """The hosts under virtualization. A tenant's code must not read this."""
 
@@ -103,7 +102,7 @@ class Provider:
     arriving: int = NONE  # the pod being admitted
 
 
-@dataclass
+@record
 class HostMeter:
     """How the hosts are used."""
 

@@ -1,11 +1,10 @@
 """The records of what has been decided. Results are read from these."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass
+@record
 class Allocations:
     """Where pods and links are or last were, and what they hold. Only started requests' count."""
 
@@ -25,7 +24,7 @@ class Allocations:
     below: Int32s  # and the VMs below each
 
 
-@dataclass
+@record
 class Schedule:
     status: Int8s
     decided_at: Int64s  # the latest start, or the rejection
@@ -35,7 +34,7 @@ class Schedule:
     starts: int = 0
 
 
-@dataclass
+@record
 class AttemptLog:
     """A row for each stop, in order."""
 
@@ -47,7 +46,7 @@ class AttemptLog:
     count: int = 0
 
 
-@dataclass
+@record
 class DetailLog:
     """More about each attempt, in a run in which requests can be interrupted or delayed."""
 
@@ -62,7 +61,7 @@ class DetailLog:
     count: int = 0
 
 
-@dataclass
+@record
 class OutageLog:
     capacity: int
     time: Int64s
@@ -71,7 +70,7 @@ class OutageLog:
     count: int = 0
 
 
-@dataclass
+@record
 class AllocationLog:
     """What pods held in the attempts that were interrupted. A new attempt overwrites its rows."""
 
@@ -83,7 +82,7 @@ class AllocationLog:
     count: int = 0
 
 
-@dataclass
+@record
 class MigrationLog:
     capacity: int
     trigger: Int32s  # the pod that was about to start
@@ -98,7 +97,7 @@ class MigrationLog:
     count: int = 0
 
 
-@dataclass
+@record
 class Logs:
     may_fill: int  # if so, the host makes them longer whenever one is half full
     attempts: AttemptLog
@@ -108,7 +107,7 @@ class Logs:
     outages: OutageLog
 
 
-@dataclass
+@record
 class Timeline:
     """Each gauge integrated over at most `capacity` consecutive spans of time."""
 

@@ -1,15 +1,14 @@
 """The records of working space. It may differ between back ends, and no result depends on it."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
 from gpuacs.engine.state.resources import Candidates
+from gpuacs.records import record
 
 STALE = -(NEVER >> 1)  # a count of a view's changes that is further back than any journal
 
 
-@dataclass
+@record
 class PathSearch:
     """One half of a search for a path, from one of its ends."""
 
@@ -19,7 +18,7 @@ class PathSearch:
     frontier: int = 0  # where the furthest of them begin
 
 
-@dataclass
+@record
 class DistinctValues:
     """The distinct values of a criterion."""
 
@@ -33,7 +32,7 @@ class DistinctValues:
     excess: Float64s
 
 
-@dataclass
+@record
 class AhpPriorities:
     """AHP's cached priorities. They stay valid while a server and the criterion's range do."""
 
@@ -43,7 +42,7 @@ class AhpPriorities:
     changes: int = STALE  # how many of the live view's changes the table includes
 
 
-@dataclass
+@record
 class Blocks:
     """Summaries of the live view's servers, a block at a time."""
 
@@ -55,7 +54,7 @@ class Blocks:
     changes: int = STALE  # how many of the view's changes the summaries include
 
 
-@dataclass
+@record
 class PodAdjacency:
     """A list for each pod of a request. Here and below, pods are numbered within their request."""
 
@@ -65,7 +64,7 @@ class PodAdjacency:
     link: Int32s
 
 
-@dataclass
+@record
 class Filter:
     """The servers that the current pod may use, if they have room."""
 
@@ -78,7 +77,7 @@ class Filter:
     count: int = 0  # in a retry, how many servers a ranking must scan
 
 
-@dataclass
+@record
 class Subtrees:
     """What each node's subtree can take of the elastic job being placed."""
 
@@ -92,7 +91,7 @@ class Subtrees:
     changes: int = STALE  # how many of the live view's changes `slots` and `free` include
 
 
-@dataclass
+@record
 class Sorting:
     items: Int32s  # requests
     keys: Int64s  # by request
@@ -100,7 +99,7 @@ class Sorting:
     is_wanted: Int8s  # of each server, by a request that preempts
 
 
-@dataclass
+@record
 class Retry:
     """The search for other servers for a request. A group is the pods that must share a server."""
 
@@ -128,7 +127,7 @@ class Retry:
     setbacks: int = 0  # how often a pod found no server, and met no island
 
 
-@dataclass
+@record
 class LocalityPlan:
     """`locality`'s work on a request."""
 
@@ -153,7 +152,7 @@ class LocalityPlan:
     found: int = 0
 
 
-@dataclass
+@record
 class ServerViews:
     """A view's servers as a user's function sees them, and what it made of them."""
 
@@ -169,7 +168,7 @@ class ServerViews:
     events: int = NONE  # the starts, stops and migrations that `next_end` allows for
 
 
-@dataclass
+@record
 class Peers:
     """The pods of a request that are placed, and the next one's traffic with them."""
 
@@ -182,7 +181,7 @@ class Peers:
     placed: int = 0
 
 
-@dataclass
+@record
 class Reductions:
     """The working space of the stages before and after the loop."""
 
@@ -194,7 +193,7 @@ class Reductions:
     sizes: Int64s  # of each request, in several words
 
 
-@dataclass
+@record
 class Scratch:
     score: Float32s
     masked_score: Int32s

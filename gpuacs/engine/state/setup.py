@@ -1,11 +1,10 @@
 """The records of the stages before and after the event loop."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Generator:
     """How a run draws its own workload. It is blank if the host has given the requests."""
 
@@ -22,7 +21,7 @@ class Generator:
     gpu: Int64s  # of each container
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Setup:
     """What is needed to vet the requests, and to put them in queue order."""
 
@@ -40,7 +39,7 @@ class Setup:
     weights: Int64s  # of CPU, memory and GPUs in a size
 
 
-@dataclass
+@record
 class Arrivals:
     """What the setup has found out about each request."""
 
@@ -50,7 +49,7 @@ class Arrivals:
     deadlines: int = 0  # the length of `expiring`
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class MeasureInputs:
     """What only the measuring reads. The runs of a series share it."""
 
@@ -62,7 +61,7 @@ class MeasureInputs:
     earlier_pieces: Int64s  # see `Workload`
 
 
-@dataclass
+@record
 class Measures:
     """What a finished run is reduced to, and the constants that this needs."""
 

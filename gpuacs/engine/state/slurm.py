@@ -1,12 +1,11 @@
 """The records of the dispatch and the placement `slurm`. Sets of nodes are bitmaps."""
 
-from dataclasses import dataclass
-
 from gpuacs.engine.codes import NEVER, NONE, SlurmPass
 from gpuacs.engine.language import Int8s, Int32s, Int64s
+from gpuacs.records import record
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class Components:
     """A component is a run of identical pods of a request, which get their nodes together."""
 
@@ -17,7 +16,7 @@ class Components:
     sets: Int64s
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class NodeLayout:
     words: int  # of a set of nodes
     weights: int
@@ -33,7 +32,7 @@ class NodeLayout:
     distance: Int8s  # a row for each leaf
 
 
-@dataclass
+@record
 class NodeChoice:
     """The working space in which nodes are chosen."""
 
@@ -56,7 +55,7 @@ class NodeChoice:
     is_chosen: int = 0  # whether the dispatch has chosen already
 
 
-@dataclass(frozen=True)
+@record(frozen=True)
 class PassSettings:
     """Slurm's SchedulerParameters, where NEVER is no limit, and what the passes count by."""
 
@@ -89,7 +88,7 @@ class PassSettings:
     recorded_kind: Int8s
 
 
-@dataclass
+@record
 class Timers:
     """When Slurm's passes are due. A version counts the changes to the queue and the nodes."""
 
@@ -104,7 +103,7 @@ class Timers:
     replayed: int = 0
 
 
-@dataclass
+@record
 class RunningJobs:
     """The running requests by planned end, and a list of what each will release.
 
@@ -132,7 +131,7 @@ class RunningJobs:
     listed_for: int = NONE  # 1 + the level that may preempt, 0 for no victims, or NONE if stale
 
 
-@dataclass
+@record
 class Plan:
     """A backfill pass's promises, as slices of time, each with the nodes that are not promised."""
 
@@ -142,7 +141,7 @@ class Plan:
     slices: int = 0
 
 
-@dataclass
+@record
 class SlurmState:
     settings: PassSettings
     timers: Timers
