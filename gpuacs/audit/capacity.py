@@ -12,30 +12,47 @@ from gpuacs.audit.findings import CABLE, SERVER, Violations, check_rules, violat
 from gpuacs.audit.schedule import Events, StoredSchedule, ints
 
 HOLDINGS_AT_ONCE = 100_000  # a sweep of this many stays in the processor's cache
+HOLDINGS_IN_MEMORY = 2_000_000
 OVERLOAD = ", at {time}: holds {held} of its {capacity} once request {request} starts"
+
+
+def in_order(keys: Ints) -> tuple[Ints, Ints]:
+    """Sort some keys, none negative, and return also where each came from."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return keys[sequence := np.argsort(keys)], sequence
+    packed = keys << bits | np.arange(len(keys))  # sorting is several times as fast as argsort
+    packed.sort()
+    return packed >> bits, packed & ((1 << bits) - 1)
 
 
 class SweepLine:
     """The starts and finishes on some holders (servers or links), sorted by holder and time."""
 
     def __init__(self, events: Events, holder: Ints, request: Ints) -> None:
+        bits = len(events.time).bit_length()
         moments = np.concatenate((events.start[request], events.finish[request]))
-        keys = np.tile(holder, 2) * len(events.time) + moments
-        self.sequence = np.argsort(keys)
-        keys = keys[self.sequence]
+        keys, self.sequence = in_order(np.tile(holder << bits, 2) | moments)
         self.last = np.flatnonzero(np.diff(keys, append=-1))
-        self.holder, self.event = np.divmod(keys[self.last], len(events.time))
+        keys = keys[self.last]
+        self.holder, self.event = keys >> bits, keys & ((1 << bits) - 1)
 
     def levels(self, amount: Ints) -> Ints:
         """Return what is held after each step. Holders end at 0, so one running sum will do."""
         return np.concatenate((amount, -amount))[self.sequence].cumsum()[self.last]
 
 
-def batches(holdings: pl.DataFrame, holder: str) -> list[pl.DataFrame]:
-    """Split the holdings into batches, with all those of one holder in the same batch."""
-    parts = -(-holdings.height // HOLDINGS_AT_ONCE)
-    parted = holdings.with_columns(part=pl.col(holder) % max(parts, 1))
-    return parted.partition_by("part", include_key=False)
+def batches(holdings: pl.DataFrame, holder: str) -> Iterator[pl.DataFrame]:
+    """Split the holdings into batches, with all those of one holder in the same batch.
+
+    Those without a holder are left out. Only a share of the batches is in memory at once.
+    """
+    shares = -(-holdings.height // HOLDINGS_IN_MEMORY)
+    for share in range(shares):
+        some = holdings.filter(col(holder) % shares == share)
+        parts = max(-(-some.height // HOLDINGS_AT_ONCE), 1)
+        parted = some.with_columns(part=col(holder).cast(pl.UInt32) // shares % parts)
+        yield from parted.partition_by("part", include_key=False)
 
 
 @dataclass(frozen=True)
@@ -88,7 +105,7 @@ class UsageMeter:
 def of_servers(schedule: StoredSchedule) -> Usage:
     """Return the usage of the servers' CPU, memory and GPUs."""
     meter, resources = UsageMeter(schedule, schedule.servers), ("cpu", "ram_gb", "gpu")
-    placed = schedule.containers.select("server", "row", *resources).drop_nulls("server")
+    placed = schedule.containers.select("server", "row", *resources)
     for some in batches(placed, "server"):
         sweep = SweepLine(schedule.events, ints(some, "server"), ints(some, "row"))
         for resource in resources:
@@ -100,14 +117,14 @@ def of_servers(schedule: StoredSchedule) -> Usage:
 def of_network(schedule: StoredSchedule) -> Usage:
     """Return the usage of the physical links' bandwidth."""
     meter, links = UsageMeter(schedule, schedule.network), schedule.links
-    request, grant = ints(links, "row"), links["bandwidth_mbps"].fill_null(0).to_numpy()
-    for some in batches(schedule.hops.select("link", "cable").drop_nulls(), "cable"):
+    request, grant = links["row"].to_numpy(), links["bandwidth_mbps"].fill_null(0).to_numpy()
+    for some in batches(schedule.hops.select("link", "cable"), "cable"):
         link, cable = ints(some, "link"), ints(some, "cable")
-        booked = grant[link] > 0
-        link, cable = link[booked], cable[booked]
+        granted = grant[link].astype(np.int64)
+        link, cable, granted = (each[granted > 0] for each in (link, cable, granted))
         sweep = SweepLine(schedule.events, cable, request[link])
         if "max_min" not in schedule.features:  # there the grants are only demands
-            meter.check_capacity(sweep, grant[link], "bandwidth_mbps", CABLE)
+            meter.check_capacity(sweep, granted, "bandwidth_mbps", CABLE)
         meter.count_busy(sweep, len(link))
     return meter.usage
 

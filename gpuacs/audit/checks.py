@@ -1,6 +1,6 @@
 """The checks of an audit, in order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from gpuacs.audit import (
     elastic,
     interference,
     metrics,
+    parts,
     requests,
     restarts,
     site,
@@ -22,7 +23,7 @@ from gpuacs.audit import (
 )
 from gpuacs.audit.amounts import SECONDS
 from gpuacs.audit.expected import ExpectedMetrics
-from gpuacs.audit.files import REPLAYED, Files, read
+from gpuacs.audit.files import REPLAYED, Files, StoredFiles, open_run
 from gpuacs.audit.findings import Finding, Violations, finding
 from gpuacs.audit.flows import FlowReplay
 from gpuacs.audit.replay import Replay
@@ -164,6 +165,8 @@ CHECKS = {
 }
 # The checks after one of these rely on it, and are skipped if it fails.
 PREREQUISITES = ("values", "names", "outcomes", "tree", "classes", "nodes")
+# Each of these looks at one request at a time.
+OF_ONE_REQUEST = ("values", "names", "outcomes", "attempts", "pods", "grants", "paths")
 OF_HOSTS = ("outages", "clashes", "moves", "work", "devices", "servers", "summary", "timeline")
 
 
@@ -180,14 +183,16 @@ class Audit:
         return sum(each.count or 0 for each in self.findings)
 
 
-def audit_files(files: Files) -> Audit:
-    """Make every check that the run's features call for."""
-    run, findings, can_check = AuditedRun(files), [], True
+def audit_run(run: AuditedRun, passed: Collection[str] = ()) -> Audit:
+    """Make every check that the run's features call for, but those that it has `passed`."""
+    files, findings, can_check = run.files, [], True
     needed = {*PREREQUISITES, *["attempts"] * ("restarts" in files.features)}
     for name, check in CHECKS.items():
         if check.needs and files.features.isdisjoint(check.needs):
             continue
-        if not can_check:
+        if name in passed:
+            findings.append(Finding(name, check.claim, 0, []))
+        elif not can_check:
             findings.append(Finding(name, check.claim, None, []))
         elif reason := run.obstacle(name):
             findings.append(Finding(name, f"{check.claim}: unchecked, since {reason}", None, []))
@@ -202,6 +207,35 @@ def audit_files(files: Files) -> Audit:
     return Audit(rows, findings, metrics.unchecked(files, run.figures) if has_figures else {})
 
 
+def audit_files(files: Files) -> Audit:
+    return audit_run(AuditedRun(files))
+
+
+def audit_in_parts(stored: StoredFiles) -> Audit | None:
+    """Audit a run with plain features a part at a time.
+
+    Return None if a part breaks a rule, so that the audit of the whole describes what is wrong.
+    """
+    shared, remains = stored.read(without=parts.OF_REQUESTS), parts.Remains()
+    if (split := parts.parts_of(stored, shared)) is None:
+        return None
+    for part in map(AuditedRun, split):
+        if any(found.count for name in OF_ONE_REQUEST for found in CHECKS[name].find(part)):
+            return None
+        remains.add(part)
+    run = AuditedRun(replace(shared, tables=shared.tables | {"attempts": remains.take("attempts")}))
+    # These stand for the attributes that it would derive from whole tables.
+    run.containers, run.links = remains.take("containers"), remains.take("links")
+    run.hops, run.totals = remains.take("hops"), remains.take("totals")
+    run.network_usage = capacity.of_network(run)
+    del run.links, run.hops  # no other check reads them
+    rows = {name: stored.rows(name) for name in stored.scans}
+    return replace(audit_run(run, passed=OF_ONE_REQUEST), rows=rows)
+
+
 def audit(folder: Path) -> Audit:
     """Audit a run's folder. Raise an InputError if it does not hold a readable result."""
-    return audit_files(read(folder))
+    stored = open_run(folder)
+    is_large = sum(map(stored.rows, parts.OF_REQUESTS)) > parts.ROWS_AT_ONCE
+    may_split = is_large and parts.PLAIN_FEATURES.issuperset(stored.summary["features"])
+    return (may_split and audit_in_parts(stored)) or audit_files(stored.read())

@@ -1,8 +1,9 @@
 """Reading a run's folder, and refusing one that cannot be audited."""
 
 import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,11 @@ import polars as pl
 from gpuacs.audit.amounts import OF_ATTEMPTS, OF_HOLDS
 from gpuacs.errors import InputError, quoted
 from gpuacs.results.upgrades import upgrade_run
-from gpuacs.text.files import MIB, read_bytes
+from gpuacs.text.files import MIB, read_bytes, read_start
 
 Columns = dict[str, pl.DataType]
 
 NEWEST_FORMAT = 6
-LARGEST_TABLE = 2**20 * MIB
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 REPLAYED = ("interference", "virtualization")
 SLOWDOWNS = (*REPLAYED, "max_min")  # the features that lower rates
@@ -194,40 +194,78 @@ def can_hold(found: pl.DataType, wanted: pl.DataType) -> bool:
     )
 
 
-def read_table(
-    folder: Path, stem: str, columns: Columns, optional: list[str], if_there: Columns
-) -> pl.DataFrame:
-    """Read and cast a table's columns. It may lack all the `optional` ones, but not only some."""
-    path = folder / f"{stem}.parquet"
-    content = BytesIO(read_bytes(path, LARGEST_TABLE))  # Polars would expand a * or [ in a path
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn any fault in reading a table into an InputError."""
     try:
-        table = pl.read_parquet(content)
-        if not set(optional) & set(table.columns):
-            columns = {name: kind for name, kind in columns.items() if name not in optional}
-        columns = columns | {name: kind for name, kind in if_there.items() if name in table}
-        for name, wanted in columns.items():
-            if name not in table.columns:
-                raise InputError(f'{path}: has no column "{name}"')
-            if not can_hold(found := table.schema[name], wanted):
-                raise InputError(f'{path}: column "{name}" holds {found}, not {KINDS[wanted]}')
-        return table.select(pl.col(name).cast(wanted) for name, wanted in columns.items())
+        yield
     except UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path}: cannot be read as a Parquet table ({cause})") from None
 
 
-def read(folder: Path) -> Files:
-    """Read the files of a run, upgrading them if their format is an older one."""
+def scan_table(
+    path: Path, columns: Columns, optional: list[str], if_there: Columns
+) -> pl.LazyFrame:
+    """Open a table, with its columns cast. It may lack all the `optional` ones, but not some."""
+    read_start(path, 1)  # this says why a file cannot be opened
+    with reading(path):
+        table = pl.scan_parquet(path.absolute(), glob=False)
+        schema = table.collect_schema()
+    if not set(optional) & set(schema):
+        columns = {name: kind for name, kind in columns.items() if name not in optional}
+    columns = columns | {name: kind for name, kind in if_there.items() if name in schema}
+    for name, wanted in columns.items():
+        if name not in schema:
+            raise InputError(f'{path}: has no column "{name}"')
+        if not can_hold(found := schema[name], wanted):
+            raise InputError(f'{path}: column "{name}" holds {found}, not {KINDS[wanted]}')
+    return table.select(pl.col(name).cast(wanted) for name, wanted in columns.items())
+
+
+@dataclass(frozen=True)
+class StoredFiles:
+    """A run's summary, and its tables, which are opened but not yet read."""
+
+    folder: Path
+    summary: dict[str, Any]
+    scans: dict[str, pl.LazyFrame]
+
+    def table(self, name: str, rows: slice = slice(None), columns: Any = "*") -> pl.DataFrame:
+        with reading(self.folder / f"{name}.parquet"):
+            return self.scans[name].select(columns)[rows].collect()
+
+    def rows(self, name: str) -> int:
+        return int(self.table(name, columns=pl.len()).item())
+
+    def read(self, without: Collection[str] = ()) -> Files:
+        return Files(self.summary, {n: self.table(n) for n in self.scans if n not in without})
+
+
+def open_run(folder: Path) -> StoredFiles:
+    """Open the files of a run, upgrading them if their format is an older one."""
     try:
         summary = read_summary(folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
-    old = COLUMNS["requests"] | each(WHOLE, "vms")  # this column marks an older run as elastic
-    summary, tables = upgrade_run(summary, lambda name: read_table(folder, name, old, ["vms"], {}))
+
+    def old_table(name: str) -> pl.DataFrame:
+        old = COLUMNS["requests"] | each(WHOLE, "vms")  # this column marks an older run as elastic
+        with reading(path := folder / f"{name}.parquet"):
+            return scan_table(path, old, ["vms"], {}).collect()
+
+    summary, added = upgrade_run(summary, old_table)
     features = summary.get("features")
     if not isinstance(features, list) or not all(isinstance(name, str) for name in features):
         raise InputError(f"{folder / 'summary.json'}: features: needs a list of names")
+    scans = {name: table.lazy() for name, table in added.items()}
     for name, columns in columns_of(features).items():
-        if name not in tables:
-            tables[name] = read_table(folder, name, columns, [*WATTS], where_needed(summary, name))
-    return Files(summary, tables)
+        if name not in scans:
+            path = folder / f"{name}.parquet"
+            scans[name] = scan_table(path, columns, [*WATTS], where_needed(summary, name))
+    return StoredFiles(folder, summary, scans)
+
+
+def read(folder: Path) -> Files:
+    """Read all the files of a run."""
+    return open_run(folder).read()

@@ -24,7 +24,7 @@ from gpuacs.audit.findings import Violations
 from gpuacs.audit.host_metrics import host_figures, steady_figures
 from gpuacs.audit.progress import FULL
 from gpuacs.audit.replay import Replay
-from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints, summed
+from gpuacs.audit.schedule import ACCEPTED, ELASTIC, StoredSchedule, ints
 from gpuacs.audit.timeline import Gauges, StepFunction
 from gpuacs.errors import quoted
 
@@ -148,31 +148,24 @@ def slowdown(stated: StoredSchedule, last: pl.DataFrame, ran: Floats, unsure: Fl
 
 def work_ratio(stated: StoredSchedule, ran: Floats, unsure: Floats) -> Expected:
     """Return the share of the work that ran."""
-    requests, containers = stated.requests, stated.containers
+    requests, totals = stated.requests, stated.totals
     if requests["elastic"].any():
         return NOTHING
     runtime = requests["runtime"].cast(pl.Float64).to_numpy()
-    computes, shares = any(containers[name].sum() for name in ("cpu_min", "gpu")), []
+    computes, shares = any(totals[name].sum() for name in ("cpu_min", "gpu")), []
     for minimum in ("cpu_min", "gpu") if computes else ("ram_min_gb",):
-        size = summed(containers, col(minimum), requests.height)
+        size = totals[minimum].to_numpy()
         if asked := (size * runtime).sum():
             shares.append(((size * ran).sum() / asked, (size * unsure).sum() / asked))
     return Expected(*np.mean(shares, axis=0).tolist()) if shares else NOTHING
 
 
-def with_whole_gpus(stated: StoredSchedule) -> pl.DataFrame:
-    """Return the containers, without the GPUs of pods that have only a part of one."""
-    if stated.whole_gpu == 1:
-        return stated.containers
-    is_whole = col("gpu").sum().over("row", "pod") >= stated.whole_gpu
-    return stated.containers.with_columns(gpu=col("gpu") * is_whole)
-
-
-def utility(requests: pl.DataFrame, members: pl.DataFrame, maximums: dict[str, str]) -> Expected:
+def utility(stated: StoredSchedule, maximums: dict[str, str]) -> Expected:
     """Return the mean utility. `maximums` names the column that limits each column of grants."""
+    requests = stated.requests
     shares, asked = np.zeros(requests.height), np.zeros(requests.height)
     for grant, maximum in maximums.items():
-        got, most = (summed(members, col(name), requests.height) for name in (grant, maximum))
+        got, most = (stated.totals[name].to_numpy() for name in (grant, maximum))
         shares += got / np.maximum(most, 1)
         asked += most > 0
     counted = requests["accepted"].to_numpy() & (asked > 0)
@@ -225,14 +218,15 @@ def figures_of(
     first = int(ints(requests, "submit").min()) if requests.height else 0
     last = int(ints(started, "finish").max()) if started.height else first
     link_maximum = "bandwidth_mbps" if "max_min" in stated.features else "bandwidth_max_mbps"
+    gpus = "whole_gpus" if stated.whole_gpu > 1 else "gpu"
     figures = {
         **counts(requests),
         **waits(stated),
         "mean_bounded_slowdown": slowdown(stated, schedule.requests.head(requests.height), *work),
         "preemptions": Expected(preemptions),
         "work_ratio": work_ratio(stated, *work),
-        "utility": utility(requests, with_whole_gpus(stated), resources | {"gpu": "gpu"}),
-        "link_utility": utility(requests, stated.links, {"bandwidth_mbps": link_maximum}),
+        "utility": utility(stated, resources | {gpus: gpus}),
+        "link_utility": utility(stated, {"bandwidth_mbps": link_maximum}),
         **mean_shares(schedule, gauges, first, last),
         **dict.fromkeys(("makespan", "energy_kwh"), NOTHING),
     }

@@ -58,7 +58,8 @@ def times(schedule: StoredSchedule) -> Iterator[Violations]:
 
 def start_order(requests: pl.DataFrame) -> Iterator[Violations]:
     """Check that `order` numbers the starts, in order of time."""
-    started = requests.filter("accepted").sort("order", "start")
+    started = requests.select("request", "order", "start").filter(requests["accepted"])
+    started = started.sort("order", "start")
     order, start = col("order"), col("start")
     rules = {
         "shares order {order} with request {previous}": order == order.shift(),
@@ -76,12 +77,14 @@ def pods(schedule: StoredSchedule) -> Iterator[Violations]:
     split = (
         schedule.containers.lazy()
         .group_by("row", "pod")
-        .agg(col("request", "time").first(), one=col("server").min(), other=col("server").max())
+        .agg(one=col("server").min(), other=col("server").max())
         .filter(col("one") != col("other"))
         .sort("row", "pod")
+        .collect()
     )
+    split = split.hstack(schedule.requests.select("request", "time")[split["row"]])
     words = "request {request}, pod {pod}, at {time}: is split between servers {one} and {other}"
-    yield violations(split.collect(), words)
+    yield violations(split, words)
 
 
 def in_range(grant: str, low: str, high: str) -> dict[str, pl.Expr]:

@@ -87,6 +87,25 @@ class StoredSchedule:
         return with_servers(with_owners(self.table("links"), self.requests), self.containers)
 
     @cached_property
+    def totals(self) -> pl.DataFrame:
+        """Each request's sums over its containers and links. `carried` counts each hop's grant.
+
+        Where GPUs are shared, `whole_gpus` leaves out those of pods that have only a part of one.
+        """
+        hops = (col("path").list.len().cast(pl.Float64) - 1).clip(0)
+        amounts = ("cpu", "cpu_min", "cpu_max", "ram_gb", "ram_min_gb", "ram_max_gb", "gpu")
+        of_containers = {name: col(name) for name in amounts}
+        if self.whole_gpu > 1:
+            is_whole = col("gpu").sum().over("row", "pod") >= self.whole_gpu
+            of_containers["whole_gpus"] = col("gpu") * is_whole
+        of_links = {name: col(name) for name in ("bandwidth_mbps", "bandwidth_max_mbps")}
+        of_links["carried"] = hops * col("bandwidth_mbps")
+        count = self.requests.height
+        return pl.DataFrame(
+            sums(self.containers, of_containers, count) | sums(self.links, of_links, count)
+        )
+
+    @cached_property
     def servers(self) -> pl.DataFrame:
         return self.table("servers")
 
@@ -126,15 +145,15 @@ class StoredSchedule:
         closed = self.servers.filter(~col("forwards"))["server"].implode()
         blocked = (col("place") > 0) & col("source").is_in(closed)
         cables = self.network.select(cable_key()).with_row_index("cable")
-        paths = self.links.select("path").with_row_index("link").filter(col("path").list.len() > 1)
+        paths = self.links.select("path").with_row_index("link")
         index = pl.UInt32
         found = [
             pl.DataFrame(schema={"link": index, "place": index, "blocked": bool, "cable": index})
         ]
         for some in paths.iter_slices(LINKS_AT_ONCE):
-            lengths = some["path"].list.len().cast(pl.Int64).to_numpy()
+            lengths = some["path"].list.len().fill_null(0).clip(1).cast(pl.Int64).to_numpy()
             place = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
-            nodes = some.explode("path").select(
+            nodes = some.explode("path", empty_as_null=True, keep_nulls=True).select(
                 "link",
                 place=pl.Series(place - 1).cast(index, strict=False),
                 source=col("path").shift(),
@@ -175,10 +194,15 @@ def ints(table: pl.DataFrame, name: str) -> Ints:
     return table[name].cast(pl.Int64).to_numpy()
 
 
+def sums(table: pl.DataFrame, amounts: dict[str, pl.Expr], requests: int) -> dict[str, Floats]:
+    """Sum amounts by request, in floats, since a sum over many rows may not fit an int64."""
+    row = ints(table, "row")
+    weights = table.select(**amounts).cast(pl.Float64).fill_null(0)
+    return {w.name: np.bincount(row, w.to_numpy(), requests).astype(np.float64) for w in weights}
+
+
 def summed(table: pl.DataFrame, amount: pl.Expr, requests: int) -> Floats:
-    """Sum an amount by request, in floats, since a sum over many rows may not fit an int64."""
-    weights = table.select(amount.cast(pl.Float64).fill_null(0)).to_series().to_numpy()
-    return np.bincount(ints(table, "row"), weights, requests).astype(np.float64)
+    return sums(table, {"sum": amount}, requests)["sum"]
 
 
 def positions(wanted: pl.Series, listed: pl.Series) -> pl.Series:

@@ -59,8 +59,15 @@ NULLABLE = {
 UNLISTED = {"its request is not listed in requests.parquet": col("row").is_null()}
 
 
-def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl.Expr]]:
+def holds_only_nodes(lists: pl.Series) -> bool:
+    """Look at the items of all lists at once, which is far quicker than a list at a time."""
+    items = lists.explode(empty_as_null=False, keep_nulls=False)
+    return not items.has_nulls() and items.is_between(0, LARGEST_INDEX - 1).all()
+
+
+def rules_of(table: str, column: pl.Series) -> Iterator[tuple[str, pl.Expr]]:
     """Yield the rules that every value of a column must keep."""
+    name, kind = column.name, column.dtype
     value, unit = col(name), UNITS.get(name)
     it_is = f"{name} is {{{name}}}"
     if name not in NULLABLE.get(table, ()):
@@ -78,7 +85,7 @@ def rules_of(table: str, name: str, kind: pl.DataType) -> Iterator[tuple[str, pl
         if unit:
             is_fraction = possible & unit.between_steps(value)
             yield f"{it_is}, not a whole number of {unit.step}", is_fraction
-    if kind == NODES:
+    if kind == NODES and not holds_only_nodes(column):
         gaps = value.list.drop_nulls().list.len() < value.list.len()
         outside = (value.list.min() < 0) | (value.list.max() >= LARGEST_INDEX)
         yield f"{it_is}, which is not a list of nodes", gaps | outside
@@ -90,7 +97,7 @@ def values(schedule: StoredSchedule) -> Iterator[Violations]:
     """Check that no value is missing, negative, NaN or unknown."""
     files = schedule.files
     for name, table in files.tables.items():
-        rules = dict(rule for column in table.schema.items() for rule in rules_of(name, *column))
+        rules = dict(rule for column in table for rule in rules_of(name, column))
         yield from check_rules(table, SUBJECTS[name], rules)
     if "elastic" in files.features:
         yield from profiles(files.tables["requests"])

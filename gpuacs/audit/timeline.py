@@ -100,11 +100,9 @@ def gauges_of(
     """Return each column of the timeline. In `schedule`, each attempt is a request."""
     requests, count, events = schedule.requests, schedule.requests.height, schedule.events
 
-    def footprint(
-        members: pl.DataFrame, grant: pl.Expr, capacity: pl.Series
-    ) -> StepFunction | None:
+    def footprint(grant: str, capacity: pl.Series) -> StepFunction | None:
         whole = float(capacity.cast(pl.Float64).sum())
-        return held(summed(members, grant, count) / whole, *running) if whole else None
+        return held(schedule.totals[grant].to_numpy() / whole, *running) if whole else None
 
     def fragmentation(usage: Usage) -> StepFunction | None:
         whole = len(usage.busy)
@@ -114,24 +112,21 @@ def gauges_of(
 
     granting = schedule.table("nodes") if hosts else schedule.servers
     running = events.time[events.start], events.time[events.finish]
-    hops = (col("path").list.len().cast(pl.Float64) - 1).clip(0)
     gauges = {
         "queued": queued(stated),
         "running": held(summed(requests, col("accepted"), count), *running),
         "server_fragmentation": fragmentation(servers),
         "link_fragmentation": fragmentation(network),
-        "cpu_footprint": footprint(schedule.containers, col("cpu"), granting["cpu"]),
-        "ram_footprint": footprint(schedule.containers, col("ram_gb"), granting["ram_gb"]),
-        "bandwidth_footprint": footprint(
-            schedule.links, hops * col("bandwidth_mbps"), schedule.network["bandwidth_mbps"]
-        ),
+        "cpu_footprint": footprint("cpu", granting["cpu"]),
+        "ram_footprint": footprint("ram_gb", granting["ram_gb"]),
+        "bandwidth_footprint": footprint("carried", schedule.network["bandwidth_mbps"]),
     }
     if hosts:
         times, used, _ = np.array(hosts.changes, np.int64).reshape(-1, 3).T
         cores = max(1, sum(host.cpu for host in hosts.hosts))
         gauges["packing"] = StepFunction(times, used / cores, hosts.stepped_cpu / cores)
     if "gpu_footprint" in stated.files.tables["timeline"]:
-        gauges["gpu_footprint"] = footprint(schedule.containers, col("gpu"), granting["gpu"])
+        gauges["gpu_footprint"] = footprint("gpu", granting["gpu"])
         if not (hosts and "failures" in stated.features):  # there it is nodes that fail
             gauges["down_share"] = down_share(stated, int(events.time.max(initial=0)))
     if "max_min" in stated.features:
