@@ -82,7 +82,7 @@ def sweep_in(folder: Path, study: str) -> Usage:
     """Sweep a study on the cores, into `out` and mlflow.db in the folder."""
     arguments = ["sweep", study, "--backend", "cpu", "--out", "out"]
     arguments += ["--tracking-uri", "sqlite:///mlflow.db"]
-    environment = os.environ | {"RAY_worker_niceness": "0"}  # or other programs would come first
+    environment = dict(os.environ)
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed gpuacs has its bytecode
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     usage, began = Usage(), perf_counter()

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -94,7 +95,12 @@ def labels(study: Study) -> pl.DataFrame:
 
 def nulls(name: str, kind: Any, rows: int) -> pl.Series:
     """Return a column of nulls. It takes almost no memory, unless it is copied."""
-    return pl.Series(name, dtype=kind).clear(rows)
+    return shared_nulls(kind, 1 << rows.bit_length())[:rows].alias(name)
+
+
+@cache
+def shared_nulls(kind: Any, rows: int) -> pl.Series:
+    return pl.Series(dtype=kind).clear(rows)
 
 
 def list_column(name: str, of_runs: Sequence[bytes]) -> pl.Series:
@@ -137,7 +143,10 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
     }
     series = {name: pl.Series(values, dtype=PART_SCHEMA[name]) for name, values in columns.items()}
     for name, values in zip(METRICS, metrics.T, strict=True):
-        series[name] = pl.Series(values, nan_to_null=True).cast(PART_SCHEMA[name])
+        kind = PART_SCHEMA[name]
+        is_null = np.isnan(values).all()
+        column = nulls(name, kind, len(values)) if is_null else pl.Series(values, nan_to_null=True)
+        series[name] = column.cast(kind)
     for name, curve in [*zip(QUANTITIES, curves, strict=False), ("delay_tail", tails)]:
         series[PERCENTILE_COLUMNS[name]] = percentile_column(name, curve)
     for name in QUANTITIES[len(curves) :]:

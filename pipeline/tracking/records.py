@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from gpuacs.engine.codes import MODEL_VERSION
+from gpuacs.engine.language import Float64s
 from gpuacs.policies.code import PolicyCode
 from gpuacs.results.exports import unchanged_exports
 from gpuacs.results.folder import REPORT
@@ -50,38 +51,42 @@ def parameters(configuration: Configuration, repetitions: int) -> dict[str, str]
     return {parameter_name(key): brief(value, LONGEST_PARAMETER) for key, value in named.items()}
 
 
-def means(values: pl.DataFrame) -> Iterator[MetricPoint]:
+def means(names: list[str], values: Float64s) -> Iterator[MetricPoint]:
     """Yield each metric's mean and interval. MLflow has no null, so those are left out."""
-    moments = (
-        np.array(each.row(0), float) for each in (values.mean(), values.std(), values.count())
-    )
-    for suffix, found in zip(("", "_ci_low", "_ci_high"), with_intervals(*moments), strict=True):
-        for name, value in zip(values.columns, found.tolist(), strict=True):
-            if not math.isnan(value):
-                yield name + suffix, value, 0
+    is_known = ~np.isnan(values)
+    counts = is_known.sum(axis=0)
+    with np.errstate(all="ignore"):
+        mean = values.sum(axis=0, where=is_known) / counts
+        deviation = np.sqrt(((values - mean) ** 2).sum(axis=0, where=is_known) / (counts - 1))
+    ends = with_intervals(mean, deviation, counts).tolist()
+    for suffix, found in zip(("", "_ci_low", "_ci_high"), ends, strict=True):
+        yield from known([name + suffix for name in names], found, 0)
 
 
-def series(values: pl.DataFrame) -> Iterator[MetricPoint]:
-    """Yield each metric's value in each run, with the repetition as its step."""
-    for name, column in values.to_dict(as_series=False).items():
-        for step, value in enumerate(column):
-            if value is not None:
-                yield f"{name}_by_repetition", float(value), step
+def known(names: list[str], values: list[float], step: int) -> Iterator[MetricPoint]:
+    pairs = zip(names, values, strict=True)
+    return ((name, value, step) for name, value in pairs if not math.isnan(value))
 
 
 def measurements(study: Study, runs: pl.DataFrame) -> Measurements:
-    """Return a configuration's means, and its series unless the study's would be too many."""
-    values, length = runs[metric_columns(runs)], min(study.repetitions, LONGEST_SERIES)
+    """Return a configuration's means, and its series unless the study's would be too many.
+
+    NumPy computes them, since for so few runs a query of Polars would take longer.
+    """
+    names, length = metric_columns(runs), min(study.repetitions, LONGEST_SERIES)
+    values = np.array([runs[name].to_numpy() for name in names], np.float64).T
     finished = runs["status"].to_list().count("ok")
-    points: list[MetricPoint] = [("runs_ok", finished, 0), *means(values)]
+    points: list[MetricPoint] = [("runs_ok", finished, 0), *means(names, values)]
     if length * len(study.configurations) <= SERIES_RUNS:
-        points += series(values.head(length))
+        series = [f"{name}_by_repetition" for name in names]
+        for step, row in enumerate(values[:length].tolist()):
+            points += known(series, row, step)
     return Measurements(points, finished == len(runs))
 
 
 def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRecord:
     def listed(column: str) -> str:
-        return ", ".join(sorted(set(runs[column].drop_nulls())))[:LONGEST_TAG]
+        return ", ".join(sorted(set(runs[column].to_list()) - {None}))[:LONGEST_TAG]
 
     configuration = study.configurations[index]
     named = parameters(configuration, study.repetitions)
@@ -94,12 +99,12 @@ def configuration_record(study: Study, index: int, runs: pl.DataFrame) -> RunRec
         "gpuacs.backend": listed("backend"),
         "gpuacs.device": listed("device"),
         "gpuacs.exact": str(study.exact[index]).lower(),
-        HASHES_TAG: ",".join(runs["input_hash"].head(MOST_HASHES)),
+        HASHES_TAG: ",".join(runs["input_hash"][:MOST_HASHES].to_list()),
     }
-    known = {name: value for name, value in tags.items() if value}
+    tags = {name: value for name, value in tags.items() if value}
     name = configuration.name[:LONGEST_NAME]
     changes = tuple(c for c in study.changes if c.partition("=")[0] not in configuration.grid)
-    return RunRecord(name, key, known, named, measurements(study, runs), changes)
+    return RunRecord(name, key, tags, named, measurements(study, runs), changes)
 
 
 def with_sources(record: RunRecord, used: Iterable[tuple[str, PolicyCode]]) -> RunRecord:

@@ -46,7 +46,7 @@ class WriterProcess:
         )
         self.pipes = cast(list[IO[bytes]], [self.process.stdin, self.process.stdout])
 
-    def send(self, message: object) -> None:
+    def send(self, message: object, meanwhile: Callable[[], None] = lambda: None) -> None:
         """Send a message and wait for the answer. Raises ConnectionError if the writer fails."""
         deadline = threading.Timer(ANSWER_SECONDS, self.process.kill)
         deadline.daemon = True
@@ -55,6 +55,7 @@ class WriterProcess:
             with suppress(BrokenPipeError):
                 pickle.dump(message, self.pipes[0])
                 self.pipes[0].flush()
+            meanwhile()
             answer = self.pipes[1].readline().decode(errors="replace")
         finally:
             deadline.cancel()
@@ -111,6 +112,12 @@ class Tracker:
             self.condition.wait_for(lambda: self.queue or self.is_ending())
             return bool(self.queue) and not self.is_stopped
 
+    def make_next(self) -> None:
+        """Make the queue's second record while the writer logs the first."""
+        if len(self.queue) > 1:
+            record = self.queue[1]()
+            self.queue[1] = lambda: record
+
     def write_all(self) -> None:
         with self.condition:
             if self.is_stopped:
@@ -119,7 +126,7 @@ class Tracker:
         try:
             writer.send((self.store, self.name))
             while self.wait_for_record():
-                writer.send(self.queue[0]())
+                writer.send(self.queue[0](), self.make_next)
                 self.queue.popleft()
                 self.written, self.error = self.written + 1, None
         finally:
