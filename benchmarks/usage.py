@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time
 
 import psutil
 
@@ -36,6 +36,7 @@ def kind_of(process: psutil.Process) -> str:
 @dataclass
 class Usage:
     seconds: float = 0.0
+    report_seconds: float = 0.0  # until report.html was written
     peak_bytes: int = 0  # of the command, its Ray driver and its MLflow writer together
     kinds: dict[psutil.Process, str] = field(default_factory=dict)
     used: dict[psutil.Process, float] = field(default_factory=dict)  # processor seconds
@@ -98,4 +99,5 @@ def sweep_in(folder: Path, study: str) -> Usage:
             expect("The sweep's exit status", command.wait(SAMPLE_SECONDS), 0)
             break
     usage.seconds = perf_counter() - began
+    usage.report_seconds = usage.seconds - (time() - (folder / "out/report.html").stat().st_mtime)
     return usage

@@ -201,8 +201,10 @@ class SweepRunner:
         return compare(read_sweep(sweep_folder(self.folder)))
 
     def runs_of(self, index: int) -> pl.DataFrame:
-        if not (result := self.result):
-            return self.run_index.runs_of(index)
+        """Return a complete configuration's runs. The tracker's thread calls this."""
+        run_index: RunIndex = vars(self).get("run_index")  # type: ignore[assignment]
+        if not (result := self.result):  # which is set before `run` lets go of the index
+            return run_index.runs_of(index)
         runs = result.runs.slice(index * self.study.repetitions, self.study.repetitions)
         return runs[run_columns(self.study)]
 
@@ -246,6 +248,7 @@ class SweepRunner:
         self.track_completed()
         self.run_missing(watch)
         self.result = self.save()
+        del self.run_index  # its rows are now in the result
         return self.result
 
     def finished_result(self) -> SweepResult | None:

@@ -149,6 +149,7 @@ def many_runs() -> Iterator[ResultLine]:
     expect("Ray's presence", [WORKERS in each.by_kind for each in (first, again)], [True, False])
     ideal = len(swept) / ((before + after) / 2)
     yield share(f"100,000 tiny runs, against {CORES} bare processes", first.seconds, ideal, 0.8)
+    yield share("  until its report, while MLflow still catches up", first.report_seconds, ideal)
     yield parts(first)
     yield memory(first, 0.5)
     yield at_most("  again, with nothing to do", again.seconds, " s", 2)

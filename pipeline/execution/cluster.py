@@ -42,7 +42,6 @@ def prepare_private_home(home: Path) -> dict[str, str]:
     return {
         **QUIET,
         **LOOPBACK_ONLY,
-        **KEEP_MEMORY,
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),  # as Ray gives its workers
         "HOME": str(home),
         "RAY_TMPDIR": str(home),
@@ -58,6 +57,7 @@ def start_private(cores: int | None, input_bytes: int) -> None:
     """Start a Ray on this machine. The process needs the environment of `prepare_private_home`."""
     import ray
 
+    os.environ.update(KEEP_MEMORY)  # for the workers, and too late for this process
     sys.modules.update(dict.fromkeys(UNUSED))  # type: ignore[arg-type]
     try:
         ray.init(

@@ -1,11 +1,13 @@
 """The executor, through which a sweep or a search has its missing runs done."""
 
+import socket
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from gpuacs.backends import cpu
+from gpuacs.backends.cache import source_digest
 from gpuacs.errors import InputError
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.preparation import Preparer, parts_needed
@@ -13,6 +15,7 @@ from pipeline.execution import cluster, jobs
 from pipeline.execution.driver import DriverProcess, driver_process
 from pipeline.execution.runner import WorkerSettings
 from pipeline.store.index import RunIndex
+from pipeline.store.receipts import Receipt
 from pipeline.study.model import Study
 
 if TYPE_CHECKING:
@@ -57,8 +60,11 @@ class Executor:
         parts = parts_needed(
             Preparer(self.inputs), [each.scenario for each in self.study.configurations]
         )
-        if not self.address:  # compile here, where the user can be told of it
+        # Compile here, where the user can be told of it. Only to look would load LLVM, at 50 MB.
+        compiled = Receipt.of(source_digest(), parts, socket.gethostname(), cpu.jit_is_off())
+        if not (self.address or compiled.exists()):
             cpu.prepare(parts)
+            compiled.write()
         limit, may_feed = self.study.time_limit, self.workers is None
         return WorkerSettings(
             self.inputs, parts, limit, self.backend, may_feed, self.study.percents

@@ -1,8 +1,8 @@
-"""Receipts, by which a sweep that is repeated sees at once that nothing is left to do.
+"""Receipts, by which a sweep sees at once that some of its work has been done before.
 
 A receipt is an empty file in the cache, named by a hash of all that its work depended on and of
-what that work left behind. If any of those changes, or the receipt is lost, the sweep looks at
-every run as usual.
+what that work left behind. If any of those changes, or the receipt is lost, the sweep checks the
+work in full.
 """
 
 from contextlib import suppress
