@@ -6,14 +6,13 @@ import re
 import secrets
 import site
 import socket
-import sys
 from pathlib import Path
 
 from gpuacs.backends.cache import cache_folder
 from gpuacs.errors import InputError, quoted
 from pipeline.errors import PipelineError, gist
 from pipeline.execution.jobs import ADDRESS
-from pipeline.processes.environment import import_path
+from pipeline.processes.environment import as_if_not_installed, import_path
 from pipeline.report.formatting import counted
 
 log = logging.getLogger("gpuacs")
@@ -43,6 +42,7 @@ def prepare_private_home(home: Path) -> dict[str, str]:
         **QUIET,
         **LOOPBACK_ONLY,
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),  # as Ray gives its workers
+        "RAY_preload_python_modules": "pipeline.execution.worker",  # so that they load together
         "HOME": str(home),
         "RAY_TMPDIR": str(home),
         "RAY_AUTH_MODE": "token",
@@ -58,16 +58,17 @@ def start_private(cores: int | None, input_bytes: int) -> None:
     import ray
 
     os.environ.update(KEEP_MEMORY)  # for the workers, and too late for this process
-    sys.modules.update(dict.fromkeys(UNUSED))  # type: ignore[arg-type]
     try:
-        ray.init(
-            address="local",
-            num_cpus=cores,
-            include_dashboard=False,
-            object_store_memory=SPARE_STORE_BYTES + 2 * input_bytes,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
+        with as_if_not_installed(*UNUSED):
+            ray.init(
+                address="local",
+                num_cpus=cores,
+                include_dashboard=False,
+                object_store_memory=SPARE_STORE_BYTES + 2 * input_bytes,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+            )
+            ray.put(None)  # Ray sets up its serializers on first use
     except Exception as error:  # Ray raises a bare Exception if it times out
         raise PipelineError(f"Ray did not start: {gist(error)}") from None
 

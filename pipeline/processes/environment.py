@@ -1,6 +1,7 @@
-"""Environment variables, for child processes and for libraries that read nothing else."""
+"""What a child process or a library finds around it: variables, and other libraries."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,3 +28,15 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def as_if_not_installed(*modules: str) -> Iterator[None]:
+    """Hide modules for a while, from a library that loads them if it can but does not need them."""
+    hidden = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)

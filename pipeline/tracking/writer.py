@@ -11,9 +11,11 @@ import signal
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from queue import SimpleQueue
 from typing import Any, TextIO
 
+from pipeline.processes.environment import as_if_not_installed
 from pipeline.tracking.experiment import Experiment
 from pipeline.tracking.store import TrackingStore, describe_error, mlflow_client
 
@@ -39,10 +41,9 @@ def listen(inbox: SimpleQueue[Any]) -> None:
 
 def serve(store: TrackingStore, name: str, inbox: SimpleQueue[Any], answers: TextIO) -> None:
     gc.disable()
-    sys.modules.update(dict.fromkeys(UNUSED))  # type: ignore[arg-type]
-    with mlflow_client(store) as client:
-        for module in UNUSED:  # a store of artifacts may need one
-            del sys.modules[module]
+    with ExitStack() as opened:
+        with as_if_not_installed(*UNUSED):
+            client = opened.enter_context(mlflow_client(store))
         experiment = Experiment(client, name, store)
         gc.freeze()  # or each collection would go through all of MLflow
         gc.set_threshold(20_000)

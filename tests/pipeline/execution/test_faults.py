@@ -206,6 +206,37 @@ def test_a_users_placement_reaches_two_nodes_without_its_file(cluster, tmp_path)
     assert own["utility", "link_fragmentation"].equals(built_in["utility", "link_fragmentation"])
 
 
+OWN_DISPATCHES = """
+def greedy(state):
+    for request in list(state.queue):
+        state.start(request)
+
+class Strict:
+    def schedule(self, state):
+        while state.queue and state.start(state.queue[0]):
+            pass
+
+def faulty(state):
+    raise ValueError("mine")
+"""
+
+
+def test_a_users_dispatch_runs_on_ray_without_its_file(cluster, tmp_path):
+    cluster.add(1)
+    (file := tmp_path / "mine.py").write_text(OWN_DISPATCHES)
+    own = [f"{file}:{name}" for name in ("greedy", "Strict", "faulty")]
+    crowded = TINY | {"datacenter.k": 2, "workload.arrival_window": 20, "workload.cpu": [4, 8]}
+    study = {"base": crowded, "grid": {"scheduler.dispatch": ["greedy", "strict", *own]}}
+    with untracked(study | {"repetitions": 3}, tmp_path) as session:
+        file.unlink()
+        runs = session.run().runs
+    greedy, strict, *delays, _ = runs["mean_delay"].reshape((5, 3)).to_list()
+    assert greedy != strict
+    assert delays == [greedy, strict]
+    assert runs["status"].to_list() == ["ok"] * 12 + ["failed"] * 3
+    assert "ValueError: mine" in runs["error"][-1]
+
+
 def test_a_search_keeps_its_actor_between_batches_and_replaces_one_that_died_idle(
     cluster, tmp_path
 ):

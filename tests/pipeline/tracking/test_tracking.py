@@ -10,11 +10,12 @@ import pytest
 
 from gpuacs import InputError
 from pipeline.store.folder import sweep_folder
+from pipeline.store.statistics import ENDS
 from pipeline.tracking import views
 from pipeline.tracking.artifacts import has_moved
 from pipeline.tracking.server import free_port, studies
 from pipeline.tracking.store import TrackingStore, mlflow_client
-from tests.pipeline.sweeping import TINY
+from tests.pipeline.sweeping import TINY, stored, untracked
 from tests.pipeline.tracking.stores import Store, artifacts_of
 
 STUDY = {"name": "s", "base": TINY, "grid": {"scheduler.queue": ["fcfs", "spf"]}, "repetitions": 3}
@@ -197,6 +198,29 @@ def test_a_large_study_that_was_logged_last_is_not_looked_through(store, monkeyp
     assert [store.steps(run) for run in store.runs()] == [[0, 1, 2], [0, 1, 2], []]
     monkeypatch.setattr("pipeline.tracking.experiment.Experiment.list_runs", lambda _: 1 / 0)
     store.log(STUDY)
+
+
+def test_a_repeated_sweep_asks_mlflow_only_if_the_store_has_changed(store):
+    def asks():
+        with untracked(ONE, store.folder, uri=store.location.uri) as session:
+            session.run()
+            assert session.track()
+        return session.tracker.add.called
+
+    store.log(ONE)
+    assert [asks(), asks()] == [True, False]
+    store.client.delete_run(store.runs()[0].info.run_id)
+    assert [asks(), asks()] == [True, False]
+    shutil.rmtree(store.location.served_folder)
+    assert asks()
+
+
+def test_a_configurations_means_and_intervals_are_those_of_the_summary(store):
+    store.log(STUDY)
+    summary = stored(store.folder / "summary.parquet")
+    for run, row in zip(store.runs(), summary.to_dicts(), strict=False):
+        logged = [run.data.metrics[f"utility{end}"] for end in ("", "_ci_low", "_ci_high")]
+        assert logged == pytest.approx([row[f"utility_{end}"] for end in ENDS], rel=1e-12)
 
 
 @pytest.mark.parametrize(("room", "steps"), [(24, 12), (23, 0)])
