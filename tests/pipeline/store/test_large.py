@@ -51,7 +51,8 @@ def test_a_finished_sweep_is_repeated_without_looking_at_its_runs(tmp_path, monk
     study = {"base": jobs_in(tmp_path), "repetitions": 2}
     with untracked(study, tmp_path / "out") as session:
         without_ray(session)
-        first, before = session.run(), contents(tmp_path / "out")
+        first = session.run()
+    before = contents(tmp_path / "out")
     monkeypatch.delattr(SweepRunner, "run_index")
     _, again = repeat(study, tmp_path / "out")
     for name in ("runs", "summary", "groups", "comparison"):
