@@ -47,6 +47,7 @@ def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
     if tenants > 1 and 2 * tenants > packed.cluster.servers:  # the index looks at all pools at once
         long_queue = NEVER
     skips = dispatch == Dispatch.EASY or (dispatch == Dispatch.GREEDY and not problem.preempts)
+    skips = skips and not (problem.rules.limits and problem.rules.limits.any_blocks)
     return QueueIndexSettings(
         long_queue=long_queue if skips else NEVER,
         scarce=scarce,

@@ -82,6 +82,7 @@ def new_limits(limits: Limits) -> LimitUse:
         kept=int64s(len(most)) if limits.kept is None else in_thousandths(limits.kept),
         nominal=most if limits.nominal is None else in_thousandths(limits.nominal),
         reclaim=np.zeros(count, np.int8) if limits.reclaim is None else limits.reclaim,
+        any_blocks=int(limits.any_blocks),
     )
     return LimitUse(table, int64s(len(most)), np.zeros(len(most)), int64s(count, NONE))
 

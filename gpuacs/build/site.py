@@ -9,6 +9,7 @@ from dataclasses import field
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuacs.engine.codes import Reclaim
 from gpuacs.engine.language import Float64s, Int8s, Int32s, Int64s
 from gpuacs.records import record
 from gpuacs.scale import SECOND
@@ -63,6 +64,11 @@ class Limits:
     kept: Int64s | None = None  # this and the next are tables too
     nominal: Int64s | None = None  # what is held beyond this is borrowed
     reclaim: Int8s | None = None  # each limit's `Reclaim` bits
+
+    @property
+    def any_blocks(self) -> bool:
+        """Whether some limit keeps requests waiting behind one that it has stopped."""
+        return self.reclaim is not None and bool((self.reclaim & Reclaim.BLOCKS).any())
 
 
 @record(frozen=True)

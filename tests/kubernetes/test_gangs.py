@@ -140,6 +140,20 @@ def test_strict_fifo_lets_no_job_pass(file, strategy, start):
     assert result.requests["reason"][3] == "limit"
 
 
+@pytest.mark.parametrize("dispatch", ["greedy", "easy"])
+@pytest.mark.parametrize("others", [1, 20])
+def test_strict_fifo_holds_behind_a_job_that_also_has_no_room(file, dispatch, others):
+    """Of 8 cores, 5 are in use until 100. Queue b's jobs wait for room, ahead of queue a's."""
+    nodes = worker("n1", 4), worker("n2", 4)
+    strict = queue("a", spec={"queueingStrategy": "StrictFIFO"}, nominalQuota=4)
+    jobs = [job("first", "a", 2), job("beside", "b", 3)]
+    jobs += [job(f"b{each}", "b", 4) for each in range(others)]
+    jobs += [job("large", "a", 4), job("small", "a", 1)]
+    items = [*strict, *queue("b", nominalQuota=1000), *jobs]
+    started = starts(run(file, nodes, items, {"dispatch": dispatch}))
+    assert started["small"] >= 100
+
+
 def test_flavours_give_a_pod_their_nodes_and_their_quotas(file):
     names, tolerated = ("spot", "fixed"), [{"key": "spot", "operator": "Exists"}]
     nodes = worker("s", 9, {"pool": "spot"}, ["spot:NoSchedule"]), worker("f", 9, {"pool": "fixed"})

@@ -97,7 +97,8 @@ def next_request(world: World) -> int:
     while queue.cursor != queue.end:
         if queue.cursor == queue.next_tenant:
             begin_tenant(world)
-        if world.backfill.shadow_time != NEVER and not is_long(world):
+        is_backfilling = world.backfill.shadow_time != NEVER
+        if is_backfilling and not (is_long(world) or world.limits.table.any_blocks):
             queue.cursor = easy.first_to_backfill(world, queue.cursor)
             if queue.cursor == queue.next_tenant:
                 continue

@@ -47,6 +47,7 @@ class LimitTable:
     kept: Int64s
     nominal: Int64s  # what is held beyond this is borrowed
     reclaim: Int8s  # of each limit: its `Reclaim` bits
+    any_blocks: int  # whether a request can block its followers, so that a pass must skip none
 
 
 @record
