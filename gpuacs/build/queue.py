@@ -1,4 +1,4 @@
-"""The queue and its index, as they are before the first event."""
+"""The queue, as it is before the first event."""
 
 from itertools import accumulate
 
@@ -6,65 +6,9 @@ import numpy as np
 
 from gpuacs.build.memory import Allocator, int32s, int64s
 from gpuacs.build.problem import Problem
-from gpuacs.engine.codes import NEVER, NONE, Dispatch
-from gpuacs.engine.language import Int64s
-from gpuacs.engine.queue.fit_bounds import CLASSES, LASTING, SUMMARY
+from gpuacs.engine.codes import NONE, Dispatch
 from gpuacs.engine.queue.waiting import WORD_BITS
-from gpuacs.engine.state.inputs import QueueIndexSettings
-from gpuacs.engine.state.queue import Queue, QueueIndex, Tenants
-
-LONG_QUEUE = 16
-LONG_QUEUE_ON_A_POOL = 256  # there, a failed attempt costs only a few comparisons
-SAMPLE = 1024
-
-
-def sample(values: Int64s) -> Int64s:
-    return values[:: max(1, len(values) // SAMPLE)]
-
-
-def class_bounds(values: Int64s) -> Int64s:
-    """Return the upper bounds of the index's classes for these values.
-
-    The first is 0, the next rise geometrically from the least positive value, and the last is open.
-    """
-    positive = values[values > 0] if values.any() else np.ones(1)
-    least = float(positive.min())
-    ratios = least * (positive.max() / least) ** (np.arange(CLASSES - 2) / (CLASSES - 2))
-    return np.array([0, *np.ceil(np.minimum(ratios, 2**62)), 2**62], np.int64)
-
-
-def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
-    """Tune the queue's index to the workload, by finding its scarcest resource and its sizes."""
-    packed, requests, dispatch = problem.packed, problem.requests, problem.dispatch
-    scale = packed.cluster.scale
-    pods = (requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu)
-    pressure = [
-        sample(asked).sum(dtype=np.float64) / max(int(capacity.sum()), 1)
-        for asked, capacity in zip(pods, packed.capacities, strict=False)
-    ]
-    scarce = int(np.argmax(pressure))
-    long_queue = LONG_QUEUE if packed.cluster.servers > 1 else LONG_QUEUE_ON_A_POOL
-    if tenants > 1 and 2 * tenants > packed.cluster.servers:  # the index looks at all pools at once
-        long_queue = NEVER
-    skips = dispatch == Dispatch.EASY or (dispatch == Dispatch.GREEDY and not problem.preempts)
-    skips = skips and not (problem.rules.limits and problem.rules.limits.any_blocks)
-    return QueueIndexSettings(
-        long_queue=long_queue if skips else NEVER,
-        scarce=scarce,
-        shift=(scale.cpu_shift, scale.ram_shift, scale.gpu_shift)[scarce],
-        second_bounds=class_bounds(sample(pods[scarce])),
-        time_bounds=class_bounds(sample(requests.walltime)),
-        time_classes=CLASSES if dispatch == Dispatch.EASY else 1,
-    )
-
-
-def empty_queue_index(index_settings: QueueIndexSettings, words: int) -> QueueIndex:
-    summaries = 0 if index_settings.long_queue == NEVER else words
-    return QueueIndex(
-        least=np.zeros(summaries * SUMMARY, np.int64),
-        tables=np.zeros(summaries * index_settings.time_classes * CLASSES, np.int32),
-        free=np.zeros(2 * LASTING, np.int64),
-    )
+from gpuacs.engine.state.queue import Queue, Tenants
 
 
 def empty_queue(problem: Problem, memory: Allocator) -> Queue:
@@ -90,7 +34,7 @@ def empty_queue(problem: Problem, memory: Allocator) -> Queue:
         levels=len(words),
         level_start=np.array([0, *accumulate(words)], np.int32),
         marks=int64s(sum(words)),
-        summarised=np.zeros(sum(words), np.int8),
+        summary=np.zeros(sum(words), np.int8),
         cursor=count,
         next_tenant=count,
     )

@@ -15,7 +15,8 @@ from gpuacs.build.own import state_of_policies, with_room_for_pins
 from gpuacs.build.parts import INTERRUPTING, parts_for
 from gpuacs.build.policy import pack_policy
 from gpuacs.build.problem import Problem
-from gpuacs.build.queue import empty_queue, empty_queue_index, new_tenants, pack_index_settings
+from gpuacs.build.queue import empty_queue, new_tenants
+from gpuacs.build.queue_index import empty_queue_index, pack_index_settings
 from gpuacs.build.requests import pack_options
 from gpuacs.build.scratch import new_scratch
 from gpuacs.build.setup import (
@@ -323,7 +324,7 @@ def new_world(
             option=option,
         ),
         queue=queue,
-        queue_index=empty_queue_index(index_settings, len(queue.marks)),
+        queue_index=empty_queue_index(index_settings, queue, requests.most_pods, memory),
         tenants=tenants,
         finishes=Heap(
             time=memory.zeros(count, np.int64),

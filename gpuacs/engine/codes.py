@@ -218,6 +218,14 @@ class Preempted(IntEnum):
     SUSPEND = 3  # it queues again, and keeps all its work
 
 
+class Summary(IntEnum):
+    """What the queue's index knows of the requests under a word. `& LOOSE` loosens a summary."""
+
+    STALE = 0
+    LOOSE = 1  # it may still count requests that have left
+    TIGHT = 3
+
+
 class Reclaim(IntEnum):
     """The bits that say what a request may do when its limit stops it."""
 

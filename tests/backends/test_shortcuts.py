@@ -10,6 +10,7 @@ from gpuacs.backends import cpu
 from gpuacs.build import world as building
 from gpuacs.engine.codes import NEVER, Status, Stop
 from gpuacs.engine.dispatch import elastic
+from gpuacs.engine.queue import sizes
 from gpuacs.inputs import Inputs
 from gpuacs.simulation.execution import complete
 from gpuacs.simulation.preparation import Preparer
@@ -50,7 +51,32 @@ def test_searching_a_long_queue(datacenter, workload, scheduler, dispatch):
     quick, plain = prepared(**settings).world, prepared(**settings).world
     plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
     assert schedule(quick) == schedule(plain)
-    assert quick.queue_index.tables.any()
+    assert quick.queue_index.summaries.any()
+
+
+@pytest.mark.parametrize("dispatch", ["greedy", "easy"])
+@pytest.mark.parametrize(
+    ("datacenter", "workload", "scheduler"),
+    [
+        ({"k": 4}, {}, {}),
+        ({"k": 6, "server": {"cpu": 6}}, {}, {"placement": "topsis", "routing": "ecmp"}),
+        ({"k": 4, "server": {"cpu": 4}}, {"pods": 4, "links": "ring"}, {"queue": "spf"}),
+        ({"k": 4, "server": {"cpu": 3}}, {"pods": 3}, {"placement": "locality"}),
+        ({"k": 4}, {"links": "star"}, {"on_no_route": "give_up"}),
+        ({"topology": "bcube", "n": 3, "levels": 1, "server": {"cpu": 4}}, {}, {}),
+    ],
+)
+def test_searching_a_queue_that_waits_for_bandwidth(datacenter, workload, scheduler, dispatch):
+    asks = {"requests": 900, "arrival_window": 60, "bandwidth": ["100Mbps", "300Mbps"]}
+    settings = {
+        "datacenter": datacenter,
+        "workload": asks | workload,
+        "scheduler": {"dispatch": dispatch, **scheduler},
+    }
+    quick, plain = prepared(**settings).world, prepared(**settings).world
+    plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
+    assert schedule(quick) == schedule(plain)
+    assert quick.queue_index.free[sizes.MOST : sizes.LASTING].any()
 
 
 CLASHES = {"interference": {"matrix": {"a": {"a": 0.7, "b": 0}, "b": {"a": 0, "b": 0.9}}}}
@@ -74,7 +100,7 @@ def test_searching_a_long_queue_among_neighbours_and_in_changing_orders(sections
     quick, plain = prepared(**settings).world, prepared(**settings).world
     plain.index_settings = replace(plain.index_settings, long_queue=NEVER)
     assert schedule(quick) == schedule(plain)
-    assert quick.queue_index.tables.any()
+    assert quick.queue_index.summaries.any()
     assert quick.scratch.filter.surveyed.any() == ("interference" in sections)
     assert not plain.scratch.filter.surveyed.any()
 

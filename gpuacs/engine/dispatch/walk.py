@@ -4,7 +4,7 @@ from gpuacs.engine.booking import covers
 from gpuacs.engine.codes import NEVER, NONE, Dispatch, Status
 from gpuacs.engine.dispatch import easy, elastic, plans, reserve, stepping
 from gpuacs.engine.dispatch.slurm import passes as slurm
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.lifecycle import reject
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.filter import has_no_server
@@ -22,7 +22,7 @@ def begin_pass(world: World, first_newcomer: int) -> None:
     `first_newcomer` is NONE unless arrivals are all that has happened since the last pass.
     """
     queue = world.queue
-    world.queue_index.surveyed = NONE
+    world.queue_index.surveyed, world.queue_index.tests_cuts = NONE, 0
     if world.limits.table.count > 0:
         world.limits.passes += 1
     if has_elastic_dispatch(world):
@@ -62,7 +62,7 @@ def begin_tenant(world: World) -> None:
     last = int(world.tenants.last_rank[tenant_of(world, queue.cursor)])
     others_wait = queue.rank[queue.before[queue.end]] > last
     queue.next_tenant = waiting.follower(world, last) if others_wait else queue.end
-    world.backfill.shadow_time = NEVER
+    world.backfill.shadow_time, world.queue_index.surveyed = NEVER, NONE
 
 
 @compiled
@@ -82,6 +82,23 @@ def admit(world: World, request: int) -> bool:
     )
 
 
+@inlined
+@compiled
+def skip_ahead(world: World) -> None:
+    """Pass over requests that cannot start, once one has failed in this pass, unless they matter.
+
+    A head matters to EASY, and any request matters where it can block its followers.
+    """
+    is_backfilling = world.backfill.shadow_time != NEVER
+    if not is_long(world):
+        if is_backfilling and not world.limits.table.any_blocks:
+            world.queue.cursor = easy.first_to_backfill(world, world.queue.cursor)
+    elif NONE < world.queue_index.surveyed < world.schedule.starts and (
+        is_backfilling or world.policy.dispatch == Dispatch.GREEDY
+    ):
+        index.skip_infeasible(world, Status.NO_SERVER)
+
+
 @compiled
 def next_request(world: World) -> int:
     """Return the next request of this pass that is worth an attempt, or NONE at its end."""
@@ -97,11 +114,9 @@ def next_request(world: World) -> int:
     while queue.cursor != queue.end:
         if queue.cursor == queue.next_tenant:
             begin_tenant(world)
-        is_backfilling = world.backfill.shadow_time != NEVER
-        if is_backfilling and not (is_long(world) or world.limits.table.any_blocks):
-            queue.cursor = easy.first_to_backfill(world, queue.cursor)
-            if queue.cursor == queue.next_tenant:
-                continue
+        skip_ahead(world)
+        if queue.cursor == queue.next_tenant:
+            continue
         request = queue.cursor
         queue.cursor = queue.after[request]
         if limits.is_blocked(world, request) and skips_blocked(world, request):
@@ -164,6 +179,6 @@ def wait_or_reject(world: World, request: int, cause: int) -> None:
         free_cpu(world, request) < world.tenants.least_cpu and not world.preemption.is_used
     ):
         queue.cursor = queue.next_tenant
-    still_waits = cause == Status.NO_SERVER and world.schedule.status[request] == Status.WAITING
+    still_waits = world.schedule.status[request] == Status.WAITING
     if still_waits and is_long(world) and queue.cursor != queue.next_tenant:
-        index.skip_infeasible(world)
+        index.skip_infeasible(world, cause)

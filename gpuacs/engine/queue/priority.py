@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuacs.engine.codes import Dispatch, Priority
+from gpuacs.engine.codes import Dispatch, Priority, Summary
 from gpuacs.engine.language import compiled, double_bits
 from gpuacs.engine.lists import sort
 from gpuacs.engine.parts import Part, hook
@@ -64,5 +64,5 @@ def reprioritise(world: World) -> None:
             queue.rank[request], queue.by_rank[rank] = rank, request
             for level in range(queue.levels):
                 rank >>= WORD_BITS
-                queue.summarised[queue.level_start[level] + rank] = 0
+                queue.summary[queue.level_start[level] + rank] = Summary.STALE
     queue.after[ahead], queue.before[queue.end] = queue.end, ahead

@@ -1,5 +1,6 @@
 """The queue. Every request has a rank, so joining and leaving take a few steps each."""
 
+from gpuacs.engine.codes import Summary
 from gpuacs.engine.language import compiled, inlined, lowest_bit
 from gpuacs.engine.world import World
 
@@ -41,7 +42,7 @@ def join(world: World, request: int) -> None:
     for level in range(queue.levels):
         word = queue.level_start[level] + (rank >> WORD_BITS)
         queue.marks[word] |= 1 << (rank & WORD_MASK)
-        queue.summarised[word] = 0
+        queue.summary[word] = Summary.STALE
         rank >>= WORD_BITS
 
 
@@ -56,5 +57,6 @@ def leave(world: World, request: int) -> None:
     for level in range(queue.levels):
         word = queue.level_start[level] + (rank >> WORD_BITS)
         queue.marks[word] ^= emptied << (rank & WORD_MASK)
-        emptied, queue.summarised[word] = int(queue.marks[word] == 0), 0
+        emptied = int(queue.marks[word] == 0)
+        queue.summary[word] &= Summary.LOOSE
         rank >>= WORD_BITS

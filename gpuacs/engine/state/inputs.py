@@ -193,7 +193,8 @@ class QueueIndexSettings:
 
     long_queue: int  # a shorter one is quicker to walk
     scarce: int  # the resource in most demand
-    shift: int  # its shift in scores
     second_bounds: Int64s  # the top of each class of that resource
+    cut_bounds: Int64s  # of the traffic between a request's servers
     time_bounds: Int64s
-    time_classes: int  # 1, but for EASY
+    columns: int  # of a summary's table: the classes of the scarce resource
+    rows: int  # the classes of time, of which only EASY has several

@@ -19,7 +19,7 @@ class Queue:
     levels: int
     level_start: Int32s
     marks: Int64s  # a tree of 32-bit words over the ranks, to find a newcomer's place
-    summarised: Int8s  # whether the index has an up-to-date summary of each word
+    summary: Int8s  # the state of the index's summary of each word
     cursor: int  # the next request of this pass
     next_tenant: int  # the first request of the tenant to be served next, or `end`
     length: int = 0
@@ -29,9 +29,12 @@ class Queue:
 class QueueIndex:
     """Summaries of the waiting requests and of what is free, for passes over a long queue."""
 
-    least: Int64s
-    tables: Int32s
-    free: Int64s
+    sizes: Int32s  # by rank
+    summaries: Int32s  # by word
+    misses: Int8s  # of each word: the searches through it in vain, since it was last tight
+    free: Int32s  # the sizes of the room
+    traffic: Int64s  # of each pod of a request, with the pods before it
+    tests_cuts: int = 0  # whether this pass looks at bandwidth too
     surveyed: int = NONE  # how many starts there had been when `free` was found in this pass
 
 
