@@ -2,7 +2,8 @@
 #   docker build -f infra/Dockerfile -t gpuacs:cpu .
 #   docker build -f infra/Dockerfile -t gpuacs:cuda --build-arg CUDA=12 .    (or 13)
 # CUDA's compilers come as wheels, and the container runtime brings the driver.
-FROM python:3.12-slim
+# Python and Ray are pinned, since the nodes of a cluster must match to the patch version.
+FROM python:3.12.12-slim
 
 ARG CUDA=""
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
@@ -13,9 +14,10 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     MALLOC_MMAP_THRESHOLD_=33554432 \
     MALLOC_TRIM_THRESHOLD_=268435456
 
-# pyproject.toml bounds the versions.
+# pyproject.toml bounds the other versions.
 # hadolint ignore=DL3013
-RUN --mount=target=/source pip install --no-cache-dir "/source[cluster${CUDA:+,cuda$CUDA}]"
+RUN --mount=target=/source \
+    pip install --no-cache-dir "ray==2.61.0" "/source[cluster${CUDA:+,cuda$CUDA}]"
 
 # A Ray head probes cloud metadata addresses unless its home has a ray_bootstrap_config.yaml.
 RUN useradd --create-home --uid 1000 gpuacs \

@@ -3,8 +3,7 @@ name: gpuacs
 
 x-gpuacs: &gpuacs
   image: gpuacs:cpu
-  build: {context: .., dockerfile: infra/Dockerfile}
-  pull_policy: build
+  pull_policy: never  # head builds it
   init: true
   restart: unless-stopped
 
@@ -55,6 +54,8 @@ services:
 
   head:
     <<: *ray
+    build: {context: .., dockerfile: infra/Dockerfile}
+    pull_policy: build
     command:
       - ray
       - start
@@ -88,6 +89,7 @@ services:
     profiles: [gpu]
     image: gpuacs:cuda
     build: {context: .., dockerfile: infra/Dockerfile, args: {CUDA: "${CUDA:-12}"}}
+    pull_policy: build
     command: [ray, start, "--address=head:6379", --block, --object-store-memory=1000000000]
     deploy:
       resources:

@@ -1,49 +1,40 @@
 # A sweep on Kubernetes, with KubeRay 1.6 or later. docs/clusters.md says what to change.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: gpuacs-results
-spec:
-  accessModes: [ReadWriteOnce]  # only the head writes results
-  resources:
-    requests: {storage: 20Gi}
----
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: gpuacs-sweep
 spec:
-  entrypoint: gpuacs sweep quickstart --out /data/results/quickstart
-  backoffLimit: 2  # each new try goes on from what the volume holds
+  entrypoint: gpuacs sweep quickstart --out s3://YOUR_BUCKET/quickstart
+  activeDeadlineSeconds: 43200  # 12 hours; then the job fails for good, and its cluster is deleted
+  backoffLimit: 2  # each new try goes on from what the bucket holds
   shutdownAfterJobFinishes: true
   rayClusterSpec:
-    rayVersion: "2.61.0"
+    rayVersion: "2.61.0"  # as in the Dockerfile
     authOptions: {mode: token}
+    enableInTreeAutoscaling: true
+    autoscalerOptions: {version: v2, idleTimeoutSeconds: 60}
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template:
         spec:
-          securityContext: {runAsNonRoot: true, fsGroup: 1000}
+          securityContext: {runAsNonRoot: true}
           containers:
             - name: ray-head
               image: gpuacs:cpu
+              envFrom:  # AWS_ACCESS_KEY_ID and the like, which only the head needs
+                - secretRef: {name: gpuacs-s3, optional: true}
               env:
                 - name: MLFLOW_TRACKING_URI  # a server's URL, or else the store is in --out
                   valueFrom:
                     secretKeyRef: {name: gpuacs-mlflow, key: uri, optional: true}
               resources:
-                requests: {cpu: "2", memory: 8Gi}
+                requests: {cpu: "2", memory: 8Gi, ephemeral-storage: 20Gi}  # for its copy of --out
                 limits: {cpu: "2", memory: 8Gi}
-              volumeMounts:
-                - {name: results, mountPath: /data}
-          volumes:
-            - name: results
-              persistentVolumeClaim: {claimName: gpuacs-results}
     workerGroupSpecs:
       - groupName: cpu
-        replicas: 2
+        replicas: 0
         minReplicas: 0
-        maxReplicas: 100
+        maxReplicas: 16
         rayStartParams: {}
         template:
           spec:
@@ -57,7 +48,7 @@ spec:
       - groupName: gpu
         replicas: 0
         minReplicas: 0
-        maxReplicas: 100
+        maxReplicas: 2
         rayStartParams: {}
         template:
           spec:

@@ -2,6 +2,7 @@
 
 from benchmarks.cases import (
     batch_logs,
+    clusters,
     commands,
     elastic,
     fgd,
@@ -55,5 +56,6 @@ ON_ALL_CORES = {
     "sweep": sweeps.default_runs,
     "many-runs": sweeps.many_runs,
     "million-runs": sweeps.million_runs,
+    "autoscaling": clusters.autoscaling,
     "tune": tuning.weights,
 }

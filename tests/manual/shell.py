@@ -161,7 +161,8 @@ def kubectl(action, *words):
         assert "RayJob" in [each["kind"] for each in objects]
     else:
         assert (action, *words[:2]) == ("create", "secret", "generic")
-        wanted = f"name: {words[2]}, key: {words[3].split('=')[1]},"
+        option, key = words[3].split("=")[:2]
+        wanted = f"name: {words[2]}, " + f"key: {key}," * (option == "--from-file")
         assert wanted in (INFRA / "rayjob.yaml").read_text()
 
 
@@ -181,9 +182,10 @@ def sacct(*words):
 
 
 def export(*assignments):
-    """Those that the Slurm script sets, which has run."""
+    """Those that the Slurm script sets, which has run, or that the tests' S3 server needs."""
     script = (INFRA / "sweep.sbatch").read_text()
-    assert all(f"{each.split('=')[0]}=" in script for each in assignments)
+    for name in (each.split("=")[0] for each in assignments):
+        assert name in os.environ if name.startswith("AWS_") else f"{name}=" in script
 
 
 def printf(template, *_):

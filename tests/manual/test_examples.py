@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import networkx as nx
@@ -10,12 +11,14 @@ import polars as pl
 import pytest
 
 import gpuacs
+from gpuacs.storage.s3 import client
 from tests.cases import container, request, simulate
 from tests.conftest import ROOT
 from tests.formats.samples import DATACENTERS, WORKLOADS
 from tests.manual import shell
 from tests.manual.pages import PAGES, blocks_of, name_of
 from tests.pipeline.searching import in_process
+from tests.pipeline.services import s3_server
 
 FACEBOOK = "FB-2010_samples_24_times_1hr_0.tsv"
 READERS_OWN = {  # files that the pages suppose the reader to have
@@ -27,6 +30,14 @@ READERS_OWN = {  # files that the pages suppose the reader to have
     "Geant2012.graphml": "\n".join(nx.generate_graphml(nx.cycle_graph(40))),
     FACEBOOK: "".join(f"job{n}\t{n}\t1\t{n * 10**6}\t{10**6}\t0\n" for n in range(2500)),
 }
+
+
+@contextmanager
+def readers_bucket():
+    with s3_server():
+        client.file_system().mkdir("YOUR_BUCKET")
+        client.upload(Path("log.swf"), "YOUR_BUCKET/log.swf")
+        yield
 
 
 def spaced(text):
@@ -50,8 +61,9 @@ class Reader:
         return name
 
     def sh(self, block):
-        for words in shell.commands_in(block.text):
-            shell.run(words)
+        with readers_bucket() if "s3://" in block.text else nullcontext():
+            for words in shell.commands_in(block.text):
+                shell.run(words)
 
     def python(self, block):
         exec(block.text, self.names)

@@ -90,7 +90,7 @@ def test_a_sweep_for_gpus_gets_a_node_of_their_group_and_no_other(tmp_path):
     hook = {"worker_process_setup_hook": "tests.pipeline.faults.install"}
     settings = FAIR | {"TEST_SIGNS": str(tmp_path), "CUDA_VISIBLE_DEVICES": faults.WORKING_GPU}
     settings["RAY_JOB_CONFIG_JSON_ENV_VAR"] = json.dumps({"runtime_env": hook})
-    study, most = {"base": TINY, "repetitions": 70}, 0
+    study, most = {"name": "s", "base": TINY, "repetitions": 70}, 0
     with (
         autoscaling_cluster(groups, IDLE_SECONDS, **settings) as ray,
         started(ray, tmp_path, "sweep", study, "--backend", "gpu") as sweep,
