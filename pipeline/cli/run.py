@@ -68,7 +68,7 @@ def run(
     if as_json:
         print(json.dumps(result.summary, indent=2))
     else:
-        print_summary(result, folder and urls.name_of(folder))
+        print_summary(result, urls.name_of(folder) if folder else None)
 
 
 def recorded_waits(result: "Result") -> "Waits | None":

@@ -8,7 +8,6 @@ import logging
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from time import monotonic, sleep
 from typing import Any
 
@@ -18,45 +17,23 @@ from ray.exceptions import RayError, TaskUnschedulableError
 from gpuacs.errors import InputError
 from gpuacs.scenario.model import Scenario
 from pipeline.errors import PipelineError
-from pipeline.execution import remote, scaling
+from pipeline.execution import remote
+from pipeline.execution.batches import PLACEMENT_SECONDS, GpuActor, RemoteBatch
 from pipeline.execution.nodes import Nodes, cause_of, selector
 from pipeline.execution.pace import GPU_BATCH, CorePace, GpuPace, Load
 from pipeline.execution.run_queue import MAX_DEATHS, RunQueue
 from pipeline.execution.runner import FEWEST_FOR_A_GPU, Outcome, WorkerSettings
+from pipeline.execution.scaling import Scaler
 from pipeline.execution.stall import StallWarning
 from pipeline.execution.worker import WorkerReport
 
 log = logging.getLogger("gpuacs")
 
 CHECK_SECONDS = 1.0  # between checks of the nodes and of overdue batches
-PLACEMENT_SECONDS = 5.0  # in which Ray finds a place for a task or an actor, if one is free
 SILENCE_SECONDS = 120.0  # past the time limit, after which a silent worker counts as dead
 FIRST_GPU_SECONDS = 900.0  # that `gpu` waits for an autoscaler to add one
 
 Finished = list[tuple[int, Outcome]]
-
-
-@dataclass(eq=False)
-class GpuActor:
-    handle: Any
-    node: str | None = None  # None until Ray has placed it
-    has_gpu: bool = True  # False once its GPU has failed
-    is_busy: bool = False
-
-
-@dataclass(eq=False)
-class RemoteBatch:
-    """A call in flight. An actor's first batch is empty, and only checks its GPU."""
-
-    runs: list[int]  # those with no outcome yet
-    queue: RunQueue  # a search may have moved on to its next queue while a GPU is still at work
-    allowed: frozenset[str]  # the nodes that Ray may choose from
-    actor: GpuActor | None = None
-    on_gpu: bool = False
-    node: str | None = None  # None until it starts
-    reported: int = 0  # runs
-    sent_at: float = field(default_factory=monotonic)
-    heard_at: float = field(default_factory=monotonic)
 
 
 class Dispatcher:
@@ -86,10 +63,8 @@ class Dispatcher:
         self.batches: dict[Any, RemoteBatch] = {}  # by the stream of their progress
         self.queue, self.keep_actors = RunQueue([]), False
         self.finished: Finished = []
-        self.may_grow, self.began_at, self.work_done = may_grow, monotonic(), scaling.WorkDone()
-        self.more_cores, self.more_gpus = scaling.Demand(gpus_each=0), scaling.Demand(gpus_each=1)
+        self.scaler, self.began_at = Scaler(self.nodes, self.max_workers, may_grow), monotonic()
         self.lost: dict[str, list[RemoteBatch]] = defaultdict(list)  # by their nodes
-        self.all_runs = 0  # of this call
 
     def run(
         self,
@@ -110,7 +85,7 @@ class Dispatcher:
             self.close()
             self.settings, self.time_limit = ray.put(new_settings), new_settings.time_limit
         self.queue, self.scenario_of, self.keep_actors = RunQueue(runs), scenario_of, keep_actors
-        self.all_runs = len(runs)
+        self.scaler.round_runs = len(runs) if keep_actors else None
         self.stall.reset()
         check_at = 0.0
         while self.queue.unfinished:
@@ -129,8 +104,7 @@ class Dispatcher:
 
     def close(self) -> None:
         """Cancel all batches, stop all actors, and ask for no more nodes."""
-        self.more_cores.ask(0)
-        self.more_gpus.ask(0)
+        self.scaler.ask(0, 0)
         for stream in list(self.batches):
             self.cancel(stream)
         for actor in list(self.actors):
@@ -255,8 +229,7 @@ class Dispatcher:
                 self.withdraw(stream)
 
     def record(self, batch: RemoteBatch, progress: WorkerReport) -> None:
-        if batch.node and batch.runs and batch.on_gpu == (self.backend == "gpu"):
-            self.work_done.record(monotonic() - batch.heard_at, len(progress.outcomes), monotonic())
+        self.scaler.record(batch, len(progress.outcomes))
         batch.node, batch.heard_at = progress.node, monotonic()
         if batch.runs:
             self.stall.reset()
@@ -293,44 +266,6 @@ class Dispatcher:
         """Return those of a batch's runs that no core has taken over, and stop offering them."""
         return batch.queue.unshare(runs) if batch.on_gpu and self.backend == "auto" else runs
 
-    # Growing
-
-    def ask_for_nodes(self) -> None:
-        """Keep asking an autoscaler for the workers that the sweep lacks, and for no others."""
-        cores, gpus = self.workers_lacking() if self.may_grow else (0, 0)
-        if (cores or gpus) and scaling.is_fixed():
-            self.may_grow, cores, gpus = False, 0, 0
-        self.more_cores.ask(cores, self.nodes.all_alive)
-        self.more_gpus.ask(gpus, self.nodes.all_alive)
-
-    def workers_lacking(self) -> tuple[int, int]:
-        """Return how many more cores, and how many more GPUs, are worth having."""
-        batches, is_for_gpus = self.batches.values(), self.backend == "gpu"
-        running = [b for b in batches if b.node and b.runs and b.on_gpu == is_for_gpus]
-        seconds = self.work_done.run_seconds(sum(len(b.runs) if b.on_gpu else 1 for b in running))
-        if self.keep_actors:  # a search is taken to be half done
-            wanted = scaling.workers_for(self.all_runs, seconds, self.work_done.all_seconds)
-        else:
-            wanted = scaling.workers_for(self.queue.unfinished, seconds)
-        if self.nodes.has_left_any_out:  # so would its like be
-            wanted = 1
-        unplaced = monotonic() - PLACEMENT_SECONDS  # these wait for what other users hold
-        held = self.nodes.expected_workers()
-        held -= sum(not b.node and b.sent_at < unplaced for b in batches)
-        lacking = max(0, min(wanted, self.max_workers) - max(0, held))
-        if is_for_gpus:
-            return 0, min(lacking, -(-self.queue.waiting // GPU_BATCH))
-        return lacking, min(self.gpus_lacking(seconds), max(0, self.max_workers - held))
-
-    def gpus_lacking(self, core_seconds: float) -> int:
-        """Return how many more GPUs `auto` wants. It wants none if any is not worth using."""
-        at_work = sum(batch.on_gpu for batch in self.batches.values())
-        gpus = sum(node.gpus for node in self.nodes.alive.values())
-        is_in_doubt = at_work < gpus or bool(self.gpu_paces and not at_work)
-        if self.backend == "cpu" or is_in_doubt or self.nodes.has_left_any_out:
-            return 0
-        return scaling.more_gpus_for(self.queue.waiting, core_seconds, at_work)
-
     # Faults
 
     def cancel(self, stream: Any) -> RemoteBatch:
@@ -366,7 +301,7 @@ class Dispatcher:
         """Ask for nodes and take up new ones, give up on overdue batches, and warn of a stall."""
         self.nodes.refresh()
         self.nodes.prepare_new(self.settings)
-        self.ask_for_nodes()
+        self.scaler.update(self.queue, self.batches.values())
         for node in self.lost.keys() & self.nodes.removed:  # no run was to blame
             for batch in self.lost.pop(node):
                 batch.queue.deaths.subtract(batch.runs)
@@ -396,7 +331,8 @@ class Dispatcher:
         if started or self.nodes.preparing:
             return "workers are starting, and may be compiling the engine"
         lack = f"the cluster has no free {'GPU' if self.backend == 'gpu' else 'core'}"
-        return f"{lack}, and no autoscaler {'has added one yet' if self.may_grow else 'to add one'}"
+        hope = "has added one yet" if self.scaler.may_grow else "to add one"
+        return f"{lack}, and no autoscaler {hope}"
 
     def check_can_go_on(self) -> None:
         """Raise if the cluster has only broken GPUs or nodes that are left out, or gets no GPU."""
@@ -405,7 +341,7 @@ class Dispatcher:
         if self.actors:
             raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
         if self.backend == "gpu" and not self.nodes.has_had_any:
-            if not self.may_grow:
+            if not self.scaler.may_grow:
                 raise InputError(f"backend: gpu cannot be used: {self.gpu_fault}")
             if monotonic() > self.began_at + FIRST_GPU_SECONDS:
                 cause = f"no autoscaler has added one in {FIRST_GPU_SECONDS / 60:.0f} minutes"

@@ -6,17 +6,24 @@ their driver, and these hold no node that has run out of work.
 """
 
 import json
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from math import ceil, exp
+from time import monotonic
 from typing import Any
 
 import ray
 from ray.experimental import internal_kv
 
 from pipeline.execution import remote
+from pipeline.execution.batches import PLACEMENT_SECONDS, RemoteBatch
+from pipeline.execution.nodes import Nodes
 from pipeline.execution.pace import GPU_BATCH
+from pipeline.execution.run_queue import RunQueue
+
+log = logging.getLogger("gpuacs")
 
 WORKER_SECONDS = 10.0  # of work left, for each worker that a sweep wants
 GPU_SECONDS = 300.0  # of a core's work left, for each GPU that a sweep wants beside its cores
@@ -105,3 +112,60 @@ class Demand:
             elsewhere = {"ray.io/node-id": f"!in({','.join(sorted(known_nodes))})"}
             task = self.task.options(label_selector=elsewhere)
             self.waiting += [task.remote() for _ in range(lacking)]
+
+
+class Scaler:
+    """Keeps asking for the workers that a sweep lacks, and for no others."""
+
+    def __init__(self, nodes: Nodes, max_workers: int, may_grow: bool) -> None:
+        self.nodes, self.max_workers, self.may_grow = nodes, max_workers, may_grow
+        self.is_for_gpus = nodes.backend == "gpu"
+        self.cores, self.gpus, self.done = Demand(gpus_each=0), Demand(gpus_each=1), WorkDone()
+        self.round_runs: int | None = None  # in a search
+        self.has_used_a_gpu = self.has_told = False
+
+    def is_timed(self, batch: RemoteBatch) -> bool:
+        """Return whether a batch is at work on the kind of device that work is measured on."""
+        return bool(batch.node and batch.runs) and batch.on_gpu == self.is_for_gpus
+
+    def record(self, batch: RemoteBatch, finished: int) -> None:
+        """Note a batch's report, before the batch itself does."""
+        self.has_used_a_gpu |= batch.on_gpu
+        if self.is_timed(batch):
+            self.done.record(monotonic() - batch.heard_at, finished, monotonic())
+
+    def ask(self, cores: int, gpus: int) -> None:
+        self.cores.ask(cores, self.nodes.all_alive)
+        self.gpus.ask(gpus, self.nodes.all_alive)
+
+    def update(self, queue: RunQueue, batches: Collection[RemoteBatch]) -> None:
+        cores, gpus = self.lacking(queue, batches) if self.may_grow else (0, 0)
+        if (cores or gpus) and is_fixed():
+            self.may_grow, cores, gpus = False, 0, 0
+        if (cores or gpus) and not (self.nodes.has_had_any or self.has_told):
+            lack, self.has_told = "GPU" if self.is_for_gpus else "core", True
+            log.info("The cluster has no %s yet. Waiting for an autoscaler to add a node.", lack)
+        self.ask(cores, gpus)
+
+    def lacking(self, queue: RunQueue, batches: Collection[RemoteBatch]) -> tuple[int, int]:
+        """Return how many more cores, and how many more GPUs, are worth having."""
+        running = sum(len(b.runs) if b.on_gpu else 1 for b in batches if self.is_timed(b))
+        seconds = self.done.run_seconds(running)
+        if self.nodes.has_left_any_out:  # new nodes would be like it
+            wanted, seconds = 1, 0
+        elif self.round_runs:  # a search is taken to be half done
+            wanted = workers_for(self.round_runs, seconds, self.done.all_seconds)
+        else:
+            wanted = workers_for(queue.unfinished, seconds)
+        long_ago = monotonic() - PLACEMENT_SECONDS
+        taken = sum(not b.node and b.sent_at < long_ago for b in batches)  # by other users
+        held = max(0, self.nodes.expected_workers() - taken)
+        more = max(0, min(wanted, self.max_workers) - held)
+        if self.is_for_gpus:
+            return 0, min(more, ceil(queue.waiting / GPU_BATCH))
+        at_work = sum(batch.on_gpu for batch in batches)
+        gpus = max(self.has_used_a_gpu, sum(node.gpus for node in self.nodes.alive.values()))
+        if self.nodes.backend == "cpu" or at_work < gpus:  # some GPU is not worth using
+            return more, 0
+        room = max(0, self.max_workers - held)
+        return more, min(room, more_gpus_for(queue.waiting, seconds, at_work))

@@ -47,7 +47,7 @@ def is_stored(name: str) -> bool:
 
 def files_under(key: str) -> dict[str, str]:
     """Return the ETag of each file in a folder and its subfolders, by its path from there."""
-    found = {}
+    found: dict[str, str] = {}
     for name, etag in client.listing(key).items():
         if etag == FOLDER:
             found |= {f"{name}/{n}": each for n, each in files_under(f"{key}/{name}").items()}

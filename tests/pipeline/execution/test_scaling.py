@@ -7,8 +7,11 @@ from contextlib import contextmanager
 import pytest
 
 from benchmarks.autoscaler import autoscaling_cluster
+from pipeline.execution.batches import RemoteBatch
+from pipeline.execution.nodes import Node, Nodes
 from pipeline.execution.pace import GPU_BATCH
-from pipeline.execution.scaling import WorkDone, more_gpus_for, workers_for
+from pipeline.execution.run_queue import RunQueue
+from pipeline.execution.scaling import Scaler, WorkDone, more_gpus_for, workers_for
 from pipeline.tracking.server import free_port
 from tests.conftest import FAIR, command_line, user_environment
 from tests.pipeline import faults
@@ -133,3 +136,22 @@ def test_the_time_of_a_run_ignores_a_slow_start_and_follows_a_change():
     for now in range(1, 600):
         done.record(1, runs=1000 if now < 200 else 2, now=now)
     assert done.run_seconds(running=0) == pytest.approx(0.5, rel=0.01)
+
+
+def test_workers_are_asked_for_by_what_the_sweep_holds_and_may_use():
+    def lacking(backend, gpus=0, on_gpu=0, taken=0, workers=10**6):
+        """Of a sweep on 4 cores, with 10,000 runs left that take 0.1 s each."""
+        nodes, queue = Nodes(backend), RunQueue(range(10_000))
+        nodes.alive = {"n": Node("here", cores=4, gpus=gpus)}
+        scaler = Scaler(nodes, workers, may_grow=True)
+        scaler.done.run_seconds = lambda _: 0.1
+        batches = [RemoteBatch([0], queue, frozenset(), on_gpu=True, node="n")] * on_gpu
+        batches += [RemoteBatch([0], queue, frozenset(), sent_at=-1e9)] * taken
+        return scaler.lacking(queue, batches)
+
+    assert lacking("cpu") == (96, 0)
+    assert lacking("cpu", taken=3) == (99, 0)
+    assert lacking("auto") == lacking("auto", gpus=1, on_gpu=1) == (96, 1)
+    assert lacking("auto", gpus=1) == (96, 0)
+    assert lacking("auto", workers=4) == (0, 0)
+    assert lacking("gpu", gpus=1) == (0, 3)
