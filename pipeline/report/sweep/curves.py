@@ -1,12 +1,10 @@
-"""Lines and heat maps over a study's numeric axes."""
+"""Lines over a study's numeric axes."""
 
-import math
 from collections.abc import Iterator
 
-from gpuacs.results.metrics import REPORTED
 from pipeline.report import charts
-from pipeline.report.charts import MOST_SERIES, TIP, Axis, evenly_spaced, is_wide, layer
-from pipeline.report.formatting import figure, heading, titled
+from pipeline.report.charts import MOST_SERIES, Axis, evenly_spaced, is_wide, layer
+from pipeline.report.formatting import heading
 from pipeline.report.page import Plot, Spec
 from pipeline.report.sweep.bars import estimate_on, tip
 from pipeline.report.sweep.ranking import Comparison, RankingEntry
@@ -16,8 +14,6 @@ MOST_LINE_POINTS = 100
 MOST_PANELS = 6
 MOST_AXES = 3
 FEW_LINES = 8  # these share one panel, even if their workloads differ
-MOST_CELLS = 30  # along each side of a heat map
-LABELLED_CELLS = 7  # across
 UNITS = {
     "datacenter.k": "ports a switch",
     "datacenter.server.cpu": "cores",
@@ -128,67 +124,3 @@ def lines(comparison: Comparison) -> Iterator[Plot]:
     if means(comparison.entries, comparison.metric):
         for number, key in enumerate(numeric_axes(comparison)[:MOST_AXES], 1):
             yield line_plot(comparison, key, f"lines-{number}")
-
-
-def heat_panel(
-    entries: list[RankingEntry], metric: str, keys: list[str], colour: Axis, title: str
-) -> Spec:
-    """Return one panel of a heat map. A cell with unfinished runs has a cross."""
-    xs, ys = (evenly_spaced(sorted({e.row[key] for e in entries}), MOST_CELLS) for key in keys)
-    rows = []
-    for entry in (e for e in entries if e.row[keys[0]] in xs and e.row[keys[1]] in ys):
-        mean = entry.mean(metric) if entry.is_complete else None
-        is_labelled = (
-            mean is not None and len(xs) <= LABELLED_CELLS and mean * colour.factor >= 0.01
-        )
-        text = figure(colour.at(mean) or 0) if is_labelled else ""
-        cell = {"x": entry.row[keys[0]], "y": entry.row[keys[1]], "value": colour.at(mean)}
-        rows.append(cell | {"text": text if entry.is_complete else "×"} | tip(entry, metric))
-    legend = {"title": colour.title, "orient": "top", "format": ",~r", "gradientLength": 220}
-    fill = {"field": "value", "type": "quantitative", "scale": colour.scale, "legend": legend}
-    words = {"text": {"field": "text"}} | TIP
-    layers = [
-        layer("rect", {"color": fill} | TIP, "isValid(datum.value)"),
-        layer("text", words, "isValid(datum.value) && datum.text", color="black", fontSize=11),
-        layer("text", words, "!isValid(datum.value)"),
-    ]
-    x, y = (
-        {"field": field, "type": "ordinal", "scale": {"domain": levels}}
-        | {"axis": {"title": charts.clean(axis_title(key)), "labelAngle": 0}}
-        for field, key, levels in zip("xy", keys, (xs, ys[::-1]), strict=True)
-    )
-    return charts.panel(rows, layers, min(300, 30 * len(ys)), title, x=x, y=y)
-
-
-def heat_maps(comparison: Comparison) -> Iterator[Plot]:
-    """Plot the ranked metric and the engine time over the study's two main numeric axes."""
-    if len(keys := numeric_axes(comparison)[:2]) < 2:
-        return
-    if 2 * len(comparison.entries) < math.prod(map(len, comparison.factors.values())):
-        return  # exclusions have left it mostly holes
-    all_panels = split(comparison.entries, [c for c in comparison.factors if c not in keys])
-    titles = evenly_spaced(list(all_panels), MOST_PANELS)
-    # Over a scheduler's weights, engine time is only noise.
-    timed = [] if all(key.startswith("scheduler.") for key in keys) else ["engine_seconds"]
-    for metric in dict.fromkeys([comparison.metric, *timed]):
-        if not (known := means(comparison.entries, metric)):
-            continue
-        is_log = REPORTED[metric].unit != "%" and is_wide(known)
-        unit = Axis(titled(metric), REPORTED[metric].scaled(1))
-        if REPORTED[metric].unit == "s":
-            unit = Axis.of_clock(REPORTED[metric].label, max(known))
-        scale: Spec = {
-            "type": "log" if is_log else "linear",
-            "domain": [*map(unit.at, (min(known), max(known)))],
-        }
-        scale["scheme"] = {"name": "viridis", "extent": [0.45, 1]}  # light enough for black text
-        colour = Axis(unit.title, unit.factor, scale)
-        panels = [heat_panel(all_panels[title], metric, keys, colour, title) for title in titles]
-        caption = f"Means, on a {'logarithmic' if is_log else 'linear'} colour scale."
-        if not all(entry.is_complete for entry in comparison.entries):
-            caption += " A cross marks runs that failed or reached the time limit."
-        caption += sampled(len(titles), len(all_panels), "panels")
-        caption += sampled(MOST_CELLS, len(comparison.factors[keys[0]]), "columns")
-        caption += sampled(MOST_CELLS, len(comparison.factors[keys[1]]), "rows")
-        title = f"{heading(metric)} by {keys[0]} and {keys[1]}"
-        yield Plot(f"heat-map-{metric}", title, caption, panels)

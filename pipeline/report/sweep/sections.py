@@ -7,7 +7,7 @@ from pipeline.report.formatting import counted, in_a_row, noun, sign
 from pipeline.report.page import Report, ReportSection
 from pipeline.report.settings import datacenter_name, workload_name
 from pipeline.report.stored import StoredSweep
-from pipeline.report.sweep import bars, curves, distributions, price, replay, tables
+from pipeline.report.sweep import bars, curves, distributions, heat_maps, price, replay, tables
 from pipeline.report.sweep.answer import MOST_NAMED
 from pipeline.report.sweep.columns import shown_metrics
 from pipeline.report.sweep.export import comparison_frame
@@ -91,7 +91,7 @@ def published_section(comparison: Comparison) -> ReportSection:
 
 
 def plots_section(comparison: Comparison) -> ReportSection:
-    kinds = [distributions.fills, bars.capacities, curves.heat_maps, curves.lines, bars.overview]
+    kinds = [distributions.fills, bars.capacities, heat_maps.plots, curves.lines, bars.overview]
     kinds += [bars.trade_offs, distributions.plots]
     return ReportSection("Plots", plots=[plot for kind in kinds for plot in kind(comparison)])
 

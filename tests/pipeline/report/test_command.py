@@ -48,6 +48,7 @@ def test_many_configurations_fold_away_and_numeric_axes_get_a_heat_map(tmp_path)
 
     report = report_of(sweep_into(tmp_path, {"base": CROWDED, "grid": grid}, alter=alter))
     assert {"heat-map-acceptance_ratio", "heat-map-engine_seconds", "lines-1"} < set(plots(report))
+    assert any(plot.title.startswith("Engine time on the CPU by") for plot in report.plots)
     tables = [(len(table.rows), table.folded) for table in report.sections[0].tables]
     assert tables == [(15, False), (300, True)]
     assert report.warnings[0].startswith("1 of 300 runs did not finish")

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import gpuacs
 from gpuacs import InputError
 from gpuacs.scenario.layers import layer_of_options
 from gpuacs.scenario.sources import shipped
@@ -78,6 +79,14 @@ def test_a_study_written_out_gives_the_same_scenarios():
 def test_every_shipped_study_is_valid(name):
     is_search = "tune" in StudyFile.read(name, []).given
     assert (read_search(name, []).examples if is_search else read_study(name, [])).name == name
+
+
+def test_the_scalability_study_spreads_one_request_over_the_servers():
+    cells = {each.name: each.scenario for each in read_study("scalability", []).configurations}
+    for k, containers, servers in ((4, 262_144, 16), (16, 4096, 1024), (16, 256, 256)):
+        result = gpuacs.simulate(cells[f"placement=topsis, k={k}, containers={containers}"])
+        assert (result.summary["requests"], result.summary["accepted"]) == (1, 1)
+        assert result.containers["server"].n_unique() == servers
 
 
 @pytest.mark.parametrize(
