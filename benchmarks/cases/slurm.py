@@ -34,8 +34,11 @@ def curie() -> Iterator[ResultLine]:
         (conf := Path(folder, "slurm.conf")).write_text(CONF)
         log = Path(data, CURIE)
         simulate({"workload": {"trace": log, "first": 10}, "slurm.conf": conf})  # to compile
+        run, out = ("run", "--trace", str(log), "--set", f"slurm.conf={conf}"), f"{folder}/out"
         began = perf_counter()
-        peak = peak_bytes("run", "--trace", str(log), "--set", f"slurm.conf={conf}")
-        seconds = perf_counter() - began
+        peak, seconds = peak_bytes(*run), perf_counter() - began
+        peak_bytes(*run, "--out", out)
+        of_report = peak_bytes("report", out)
     yield speedup("Slurm on Curie, against FastSim", seconds, 312_826 / FASTSIM_JOBS_A_SECOND, 200)
     yield at_most("  peak memory", peak / 1e9, " GB", 2)
+    yield at_most("  peak memory of its report", of_report / 1e9, " GB", 2)

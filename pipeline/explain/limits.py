@@ -42,8 +42,11 @@ class Limits:
     def running(self) -> tuple[pl.DataFrame, Int64s]:
         """Each attempt with its class and the end of its walltime, and what limits count of it."""
         whole_gpus = pl.col("gpu").round(6).ceil().sum()
-        held = self.history.holdings.group_by("index", "start", "end").agg(
-            pl.col("cpu", "ram_gb").sum(), whole_gpus, jobs=1, nodes=pl.len()
+        held = pl.concat(
+            part.group_by("index", "start", "end").agg(
+                pl.col("cpu", "ram_gb").sum(), whole_gpus, jobs=1, nodes=pl.len()
+            )
+            for part in self.history.all_holdings()
         )
         bound = self.history.requests.select("index", "limit_class", "walltime").drop_nulls()
         return (held := held.join(bound, "index")), in_units(held, COUNTED)
@@ -52,7 +55,7 @@ class Limits:
     def by_class(self) -> RunningTotals:
         held, amounts = self.running
         classes = int(self.history.requests["limit_class"].to_numpy().max()) + 1
-        return RunningTotals(held, held["limit_class"].to_numpy(), amounts, classes)
+        return RunningTotals.of_rows(held, held["limit_class"].to_numpy(), amounts, classes)
 
     def ahead(self, classes: list[int], time: float) -> Float64s:
         """Return what some classes hold, multiplied by the walltime that is left of it."""

@@ -129,9 +129,8 @@ def holders(explainer: Explainer, request: Request, obstacle: Obstacle) -> str:
     is_earlier = (pl.col("start") < time) | (
         pl.col("start").eq(time) & (pl.col("index") < request["index"])
     )
-    held = explainer.history.holdings.filter(
-        is_earlier,
-        pl.col("end") > time,
+    running = explainer.history.periods.filter(is_earlier, pl.col("end") > time)
+    held = explainer.history.holdings(running).filter(
         pl.col(column) > 0,
         pl.col("server").is_in(servers.tolist()),
     )

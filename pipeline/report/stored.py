@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,7 @@ log = logging.getLogger("gpuacs")
 
 MAX_BYTES = 1024 * files.MIB
 MOST_DESCRIBED = 200
+ROWS_AT_ONCE = 500_000
 T = TypeVar("T")
 
 RUN_COLUMNS = {name: RUN_SCHEMA[name] for name in ("run_id", "seed", "status", "error")}
@@ -158,7 +160,6 @@ class StoredRun:
     summary: dict[str, Any]
     settings: dict[str, Any]
     requests: pl.DataFrame
-    containers: pl.DataFrame
     links: pl.DataFrame
     servers: pl.DataFrame
     network: pl.DataFrame
@@ -180,6 +181,16 @@ class StoredRun:
         ):
             return pl.DataFrame(schema=dict(wanted))
         return matching_columns(path, wanted)
+
+    def in_parts(self, table: str, wanted: Mapping[str, Any]) -> Iterator[pl.DataFrame]:
+        """Yield some columns of a large table, in parts that each have whole requests."""
+        path, begin, size = self.path / f"{table}.parquet", 0, ROWS_AT_ONCE
+        while len(part := matching_columns(path, wanted, slice(begin, begin + size))) == size:
+            whole = size - part["request"].rle().struct["len"][-1]  # the last may go on
+            if whole:
+                yield part.head(whole)
+            begin, size = begin + whole, ROWS_AT_ONCE if whole else 2 * size
+        yield part
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -251,19 +262,18 @@ def read_manifest(folder: ResultFolder) -> dict[str, Any]:
 
 
 def read_table(
-    path: Path, needed: Mapping[str, Any], optional: Mapping[str, Any] | None = None
+    path: Path,
+    needed: Mapping[str, Any],
+    optional: Mapping[str, Any] | None = None,
+    rows: int | None = None,
 ) -> pl.DataFrame:
     """Read a table's needed columns; or all, if `optional` lists some to fill in with nulls."""
-    with files.opened(path) as file:
-        content = file.read()
-    try:
-        stored = pl.read_parquet_schema(content)
+    with scanned(path) as scan:
+        stored = scan.collect_schema()
         if missing := [name for name in needed if name not in stored]:
             raise damaged(path, f"it has no column {missing[0]}")
-        table = pl.read_parquet(content, columns=list(needed) if optional is None else None)
+        table = (scan.select(*needed) if optional is None else scan)[:rows].collect()
         return upgrades.upgrade_table(table, {**needed, **(optional or {})})
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged(path, error) from None
 
 
 def read_sweep(folder: ResultFolder) -> StoredSweep:
@@ -295,21 +305,29 @@ def read_tuning(path: Path) -> StoredTuning | None:
     return StoredTuning(validated(TuningManifest, stored, path / TUNING), trials)
 
 
-def matching_columns(path: Path, wanted: Mapping[str, Any]) -> pl.DataFrame:
-    """Read a table's columns that have these names and types, and fill the others with nulls."""
-    with files.opened(path) as file:
-        content = file.read()
+@contextmanager
+def scanned(path: Path) -> Iterator[pl.LazyFrame]:
+    """Open a stored table. Any fault in reading it becomes an InputError."""
+    files.read_start(path, 1)  # this says why a file cannot be opened
     try:
-        stored = pl.read_parquet_schema(content)
+        yield pl.scan_parquet(path.absolute(), glob=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged(path, error) from None
+
+
+def matching_columns(
+    path: Path, wanted: Mapping[str, Any], rows: slice = slice(None)
+) -> pl.DataFrame:
+    """Read a table's columns that have these names and types, and fill the others with nulls."""
+    with scanned(path) as scan:
+        stored = scan.collect_schema()
         present = [
             name
             for name, kind in wanted.items()
             if stored.get(name) == kind
             or (kind == pl.Float64 and stored.get(name, pl.Null).is_integer())
         ]
-        table = pl.read_parquet(content, columns=present or [*stored][:1])
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise damaged(path, error) from None
+        table = scan.select(present or pl.first())[rows].collect()
     lacking = (
         pl.lit(None, kind).alias(name) for name, kind in wanted.items() if name not in present
     )
@@ -329,6 +347,8 @@ def read_run(folder: ResultFolder) -> StoredRun:
     settings = validated(dict[str, Any], scenario.load(), scenario.path)
     features = validated(dict[str, list[str]], {"features": summary.get("features")}, manifest)
     wanted = RUN_TABLES | (VIRTUAL_TABLES if "virtualization" in features["features"] else {})
+    # The containers may take gigabytes, so they are read in parts as they are needed.
+    read_table(path / "containers.parquet", wanted.pop("containers"), rows=1)
     tables = {n: read_table(path / f"{n}.parquet", needed) for n, needed in wanted.items()}
     of_log = matching_columns(path / "requests.parquet", OF_A_LOG)
     tables["requests"] = tables["requests"].hstack([each for each in of_log if each.count()])

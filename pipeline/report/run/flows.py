@@ -51,7 +51,8 @@ def busiest_links(run: StoredRun) -> ReportTable:
 
 
 def most_slowed(run: StoredRun, slowed: pl.DataFrame) -> ReportTable:
-    servers = run.containers.group_by("request").agg(servers=pl.col("server").n_unique())
+    containers = run.columns("containers", {"request": pl.String, "server": pl.Int64})
+    servers = containers.group_by("request").agg(servers=pl.col("server").n_unique())
     worst = slowed.sort("slowdown", descending=True, maintain_order=True).head(MOST_ROWS)
     rows = [
         [

@@ -60,13 +60,16 @@ def with_times(table: pl.DataFrame, run: StoredRun) -> pl.DataFrame:
     return table.join(times, "request", maintain_order="left").drop("request")
 
 
-def cpu_by_server(run: StoredRun, edges: Float64s, each: int) -> Float64s:
+def cpu_by_server(history: History, edges: Float64s, each: int) -> Float64s:
     """Return the share of CPU granted in each bin, with a row for every `each` servers."""
-    capacity = np.bincount(np.arange(len(run.servers)) // each, run.servers["cpu"].to_numpy())
+    cpu = history.servers["cpu"].to_numpy()
+    capacity = np.bincount(np.arange(len(cpu)) // each, cpu)
     start, finish = (pl.col(name).clip(edges[0], edges[-1]) for name in ("start", "end"))
-    row = pl.col("server") // each
-    held = History(run).holdings.select(start, finish=finish, row=row, amount="cpu")
-    granted = binned(held.sort(pl.all()), len(capacity), edges)  # so that its sums never vary
+    row = pl.col("server").cast(pl.Int64) // each
+    granted = np.zeros((len(capacity), len(edges) - 1))
+    for part in history.all_holdings():
+        held = part.select(start, finish=finish, row=row, amount="cpu")
+        granted += binned(held, len(capacity), edges)
     return granted / np.where(capacity > 0, capacity, np.nan)[:, None]
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from gpuacs.engine.language import Float64s
 from gpuacs.results.metrics import REPORTED
+from pipeline.explain.history import History
 from pipeline.report import charts
 from pipeline.report.charts import GREY, MOST_SERIES, TIP, Axis, layer
 from pipeline.report.formatting import counted, figure
@@ -75,13 +76,13 @@ def over_time(run: StoredRun) -> Iterator[Plot]:
     yield Plot("over-time", "Use and queue over time", caption, panels, series, is_stacked=True)
 
 
-def servers(run: StoredRun, edges: Float64s) -> Iterator[Plot]:
+def servers(history: History, edges: Float64s) -> Iterator[Plot]:
     """Plot a heat map of each server's granted CPU over time."""
-    if (count := len(run.servers)) < 2:
+    if (count := len(history.servers)) < 2:
         return
     each, x = -(-count // MOST_SERVER_ROWS), Axis.of_clock("Time", edges[-1] - edges[0])
     edges = np.linspace(edges[0], edges[-1], SERVER_BINS + 1)
-    shares = np.nan_to_num(100 * load.cpu_by_server(run, edges, each)).round(1)
+    shares = np.nan_to_num(100 * load.cpu_by_server(history, edges, each)).round(1)
     rows = [
         {"x": x.at(edges[at]), "x2": x.at(edges[at + 1]), "cpu": shares[row, at].item()}
         | {"y": row * each, "y2": min(count, (row + 1) * each)}

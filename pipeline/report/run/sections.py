@@ -1,17 +1,20 @@
 """Putting a single run's report together."""
 
 import shlex
+from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 
 from gpuacs.results.metrics import REPORTED
 from pipeline.explain.causes import CAUSES, MOMENTS, Explainer
+from pipeline.explain.history import History
 from pipeline.report.formatting import amount, counted, in_a_row, moot_metrics, policies_of
 from pipeline.report.groups import time_cell
 from pipeline.report.page import Cell, Report, ReportSection, ReportTable, name
 from pipeline.report.run import flows, gantt, gpus, load, neighbours, operations, plots, wait_plots
 from pipeline.report.run.endings import ENDINGS, cut_short
-from pipeline.report.run.waits import Waits, cores_of
+from pipeline.report.run.waits import Waits
 from pipeline.report.settings import datacenter_name, is_pool, section, workload_name
 from pipeline.report.stored import StoredRun
 from pipeline.study.labels import brief, flattened
@@ -116,13 +119,13 @@ def waits_section(waits: Waits) -> ReportSection:
     return ReportSection("Recorded and simulated waits", text, tables, plots=drawn)
 
 
-def causes_section(run: StoredRun) -> ReportSection:
+def causes_section(run: StoredRun, explainer: Explainer) -> ReportSection:
     """Make the section that sums up the waiting by its cause."""
     if not (total := run.summary["total_delay"]):
         return ReportSection("")
     rows = [
         [name(CAUSES[cause]), Cell(f"{share:.0%}", value=share), time_cell(share * total)]
-        for cause, share in Explainer(run).shares().items()
+        for cause, share in explainer.shares().items()
     ]
     longest = run.requests["request"][
         (run.requests["start"] - run.requests["submit"]).arg_max() or 0
@@ -137,13 +140,13 @@ def causes_section(run: StoredRun) -> ReportSection:
     return ReportSection("Why requests waited", tables=[table], notes=notes)
 
 
-def use_section(run: StoredRun) -> ReportSection:
+def use_section(run: StoredRun, history: History) -> ReportSection:
     if "fill" in (features := run.summary["features"]):  # its pods never leave
         return ReportSection("")
     drawn = [*neighbours.total_times(run), *neighbours.over_time(run)]
     drawn += [*plots.over_time(run), *gantt.plots(run.requests, load.attempts_of(run))]
     if run.migrations is None and (edges := load.time_bins(run)) is not None:  # pods stay put
-        drawn += plots.servers(run, edges)
+        drawn += plots.servers(history, edges)
         drawn += () if "max_min" in features else plots.links(run, edges)
     notes = []
     if len(run.network) and "max_min" not in features and not run.summary["bandwidth_footprint"]:
@@ -167,11 +170,14 @@ def subtitle(run: StoredRun) -> str:
 
 def run_report(run: StoredRun) -> Report:
     """Build the report of one run. A further section needs only a place in the list here."""
-    waits = Waits.of(run.requests, cores_of(run.requests, run.containers))
+    explainer = Explainer(run)
+    waits = Waits.of(run.requests, explainer.history.cores)
     findings, warnings = [answer(run)], list[str]()
     if finding := waits.finding(run.settings):
         (warnings if finding.is_mismatch else findings).append(finding.text)
-    kinds = [causes_section, gpus.section, flows.section, operations.capacity_section]
-    kinds += [operations.energy_section, use_section, figures, scenario_section]
+    kinds: list[Callable[[StoredRun], ReportSection]]
+    kinds = [partial(causes_section, explainer=explainer), gpus.section, flows.section]
+    kinds += [operations.capacity_section, operations.energy_section]
+    kinds += [partial(use_section, history=explainer.history), figures, scenario_section]
     sections = [waits_section(waits), *(kind(run) for kind in kinds)]
     return Report(run.name, subtitle(run), findings, warnings, sections)

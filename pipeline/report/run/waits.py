@@ -31,13 +31,6 @@ def statistic(column: str, level: float | None) -> pl.Expr:
     return pl.col(column).mean() if level is None else pl.col(column).quantile(level, "linear")
 
 
-def cores_of(requests: pl.DataFrame, containers: pl.DataFrame) -> pl.Series:
-    """Return the whole cores that each request asks for."""
-    asked = containers.group_by("request").agg(pl.col("cpu_min").sum().round(6).ceil())
-    cores = requests.select("request").join(asked, "request", "left", maintain_order="left")
-    return cores["cpu_min"].fill_null(0).cast(pl.Int64)
-
-
 def size_classes(cores: pl.Series) -> pl.Series:
     """Return each request's class of sizes, as a sweep has them."""
     classes = by_size("size", cores.to_numpy())

@@ -8,7 +8,9 @@ from typer.testing import CliRunner
 import gpuacs
 from gpuacs import InputError
 from pipeline.cli import app
+from pipeline.explain import history
 from pipeline.explain.causes import Explainer
+from pipeline.report import stored
 from pipeline.report.stored import read_run, result_in
 from tests.cases import fat_tree, job, pair, pool, simulate
 from tests.engine.problems import downtimes, prepared, rebuilt, result_of
@@ -107,6 +109,23 @@ def test_a_sweep_is_refused(tmp_path):
     sweep_into(tmp_path, {"base": {"datacenter.k": 2, "workload.requests": 1}})
     with pytest.raises(InputError, match="holds a sweep"):
         CliRunner().invoke(app, ["explain", str(tmp_path), "0"], catch_exceptions=False)
+
+
+def test_containers_read_in_parts_give_the_same_pods_and_holdings(monkeypatch, tmp_path):
+    workload = {"requests": 30, "arrival_window": 5, "containers": 4, "pods": 3, "links": "none"}
+    result = gpuacs.simulate({"datacenter.k": 2, "workload": workload})
+    result.save(tmp_path)
+    spans = result.containers.join(result.requests, "request")
+    for rows in (3, 10):  # fewer than a request has, and no multiple of that
+        monkeypatch.setattr(stored, "ROWS_AT_ONCE", rows)
+        monkeypatch.setattr(history, "ROWS_AT_ONCE", rows)
+        past = history.History(read_run(result_in(tmp_path)))
+        assert {sum(kind.count for kind in past.pod_kinds(n)) for n in range(30)} == {3}
+        assert sum(map(len, past.all_holdings())) == 3 * result.summary["accepted"]
+        for time in (200, 3, 600, 50):
+            running = spans.filter(pl.col("start") <= time, pl.col("finish") > time)
+            cores = np.bincount(running["server"].to_numpy(), running["cpu"].to_numpy(), 2)
+            assert past.on_servers.at(time)[:, 0] / history.UNIT == pytest.approx(cores)
 
 
 def test_a_greedy_scheduler_leaves_no_wait_unexplained(tmp_path):
