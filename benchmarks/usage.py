@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -46,7 +46,7 @@ class Usage:
 
     @property
     def by_kind(self) -> dict[str, float]:
-        found: dict[str, float] = Counter()
+        found: dict[str, float] = defaultdict(float)
         for process, seconds in self.used.items():
             found[self.kinds[process]] += seconds
         return found

@@ -25,12 +25,12 @@ from pipeline.execution.runner import BatchRunner
 from pipeline.study.model import read_study
 
 WEIGHTS = {"scheduler.weights.cpu": [n / 100 for n in range(1, 101)]}
-MANY = {
+MANY: dict[str, Any] = {
     "base": {"datacenter.k": 4, "workload.requests": 100},
     "grid": WEIGHTS | {"workload.arrival_window": list(range(10, 110, 10))},
     "repetitions": 100,
 }
-MILLION = {
+MILLION: dict[str, Any] = {
     "base": {"datacenter.k": 4, "workload.requests": 10, "workload.arrival_window": 10},
     "grid": WEIGHTS,
     "repetitions": 10_000,
@@ -38,7 +38,7 @@ MILLION = {
 EVERY = 7  # one configuration in so many is run bare, once before the sweep and once after
 CORES = os.cpu_count() or 1
 
-Utilities = dict[tuple[str, int], float]  # by configuration and seed
+Utilities = dict[tuple[str, int], float | None]  # by configuration and seed
 
 
 @contextmanager

@@ -87,8 +87,8 @@ class FaultyKernelError(RuntimeError):
 def percentile_bytes(rows: Float64s) -> list[bytes]:
     """Return each run's percentiles, without those of neighbours if it has none."""
     found, common = percentiles(rows), -len(OF_NEIGHBOURS)
-    is_plain = np.isnan(found[:, common:]).all(axis=(1, 2)).tolist()
-    pairs = zip(found, is_plain, strict=True)
+    is_plain: Any = np.isnan(found[:, common:]).all(axis=(1, 2))
+    pairs = zip(found, is_plain.tolist(), strict=True)
     return [(each[:common] if is_short else each).tobytes() for each, is_short in pairs]
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
@@ -106,7 +106,7 @@ class StoredSweep:
         path = self.path / "distributions.parquet"
         try:
             with files.opened(path) as file:
-                stored = pl.read_parquet_schema(file)
+                stored = pl.read_parquet_schema(cast(IO[bytes], file))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise damaged(path, error) from None
         if "configuration" not in stored:
