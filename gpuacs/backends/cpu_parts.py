@@ -1,12 +1,13 @@
 """Compiling, caching and loading the parts of the engine for this processor."""
 
+import gc
 import logging
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -91,8 +92,9 @@ def compile_all(parts: list[Part]) -> dict[Part, bytes]:
             stack.callback(compiler.kill)
         codes.update({part: compile_here(part) for part in mine})
         for compiler in compilers:
-            output = compiler.communicate()[0]
-            codes.update(pickle.loads(output) if compiler.returncode == 0 else {})
+            assert compiler.stdout
+            with suppress(EOFError, pickle.UnpicklingError):  # it has failed
+                codes.update(pickle.load(compiler.stdout))  # its exit would take half a second more
     return {part: codes.get(part) or compile_here(part) for part in parts}
 
 
@@ -154,5 +156,7 @@ def linked(parts: Part, plugin: Plugin | None = None) -> LinkedEngine:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Numba makes millions of objects, and little garbage
     compiled = {Part[name]: compile_here(Part[name]) for name in sys.argv[1:]}
     sys.stdout.buffer.write(pickle.dumps(compiled))
+    sys.stdout.flush()

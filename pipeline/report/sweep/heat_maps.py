@@ -21,6 +21,7 @@ from pipeline.report.sweep.ranking import Comparison, RankingEntry
 
 MOST_CELLS = 30  # along each side
 LABELLED_CELLS = 7  # across
+SLANTED_LABELS = 16  # that fit below a panel
 LEVEL_CHARACTERS = 32  # of all the labels below a panel; more are slanted, so that each shows
 
 
@@ -50,11 +51,13 @@ def heat_panel(
         layer("text", words, "!isValid(datum.value)"),
     ]
     slant = -45 if len(xs) * max(len(str(level)) for level in xs) > LEVEL_CHARACTERS else 0
+    x: Spec
     x, y = (
         {"field": field, "type": "ordinal", "scale": {"domain": levels}}
         | {"axis": {"title": charts.clean(axis_title(key)), "labelAngle": angle}}
         for field, key, levels, angle in zip("xy", keys, (xs, ys[::-1]), (slant, 0), strict=True)
     )
+    x["axis"] |= {"labelOverlap": len(xs) > SLANTED_LABELS}
     return charts.panel(rows, layers, min(300, 30 * len(ys)), title, x=x, y=y)
 
 
