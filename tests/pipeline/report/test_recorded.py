@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from pipeline.cli import app
 from pipeline.cli.sweep import print_comparison
+from pipeline.report.stored import read_sweep, result_in
+from pipeline.report.sweep.ranking import compare
 from tests.pipeline.report.folders import report_of, run_into, sweep_into
 from tests.pipeline.store.folders import sweep
 
@@ -77,7 +79,7 @@ def test_another_load_or_machine_is_a_what_if_and_no_mismatch(tmp_path, change, 
 def test_a_sweep_judges_the_baseline_that_changes_nothing(tmp_path, capsys):
     grid = {"datacenter.scale": [2, 1], "scheduler.queue": ["fcfs", "spf"]}
     sweep({"base": log_in(tmp_path, HELD), "grid": grid}, tmp_path / "out")
-    print_comparison(tmp_path / "out")
+    print_comparison(compare(read_sweep(result_in(tmp_path / "out"))))
     printed = capsys.readouterr().out.strip()
     assert printed.startswith("The baseline, “scale=1, queue=fcfs”, does not reproduce")
     assert re.search(r"recorded in the log +2\.2 h", printed)
