@@ -31,9 +31,9 @@ MANY: dict[str, Any] = {
     "repetitions": 100,
 }
 MILLION: dict[str, Any] = {
-    "base": {"datacenter.k": 4, "workload.requests": 10, "workload.arrival_window": 10},
-    "grid": WEIGHTS,
-    "repetitions": 10_000,
+    "base": {"datacenter.k": 4, "workload.requests": 10},
+    "grid": WEIGHTS | {"workload.arrival_window": [10, 20, 30, 40]},
+    "repetitions": 2500,
 }
 EVERY = 7  # one configuration in so many is run bare, once before the sweep and once after
 CORES = os.cpu_count() or 1

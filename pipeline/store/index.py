@@ -14,8 +14,8 @@ from gpuacs.simulation.preparation import Preparer, seeds_share_a_layout
 from pipeline.execution.runner import Outcome
 from pipeline.store.parts import PART_ROWS, Parts, latest_rows
 from pipeline.store.percentiles import has_delays
-from pipeline.store.rows import LISTED, Distributions, RunRows
-from pipeline.store.tables import part_table, run_columns, run_id, runs_table
+from pipeline.store.rows import Distributions, RunRows, study_tables
+from pipeline.store.tables import part_table, run_columns, run_id
 from pipeline.study.model import Study
 
 COMMIT_SECONDS = 1.0  # between writes of a part, and so the most work that a kill loses
@@ -199,6 +199,4 @@ class RunIndex:
         """Return the runs and their distributions in the study's order, once none is missing."""
         positions = self.row_of[self.first_equal]
         rows = self.with_own_seeds(self.rows.take(positions), np.arange(self.study.runs))
-        runs = runs_table(self.study, rows)
-        listed = runs.select("run_id", "configuration", "seed").hstack(rows.select(LISTED))
-        return runs, Distributions(listed, self.rows.spools, positions)
+        return study_tables(self.study, rows, self.rows.spools, positions)

@@ -24,7 +24,9 @@ from pipeline.store.tables import (
     RUN_SCHEMA,
     nulls,
     percentile_column,
+    runs_table,
 )
+from pipeline.study.model import Study
 
 SPOOL_BYTES = 2**20  # that a quantity may take in memory, before it goes to a file
 LISTED = (GROUPS, "fill")  # the distributions' columns that stay in memory
@@ -116,3 +118,12 @@ class Distributions:
 
     def write(self, path: Path) -> None:
         write_in_pieces(path, self.piece, len(self.runs), PART_ROWS)
+
+
+def study_tables(
+    study: Study, rows: pl.DataFrame, spools: list[Spool], positions: NDArray[np.int64]
+) -> tuple[pl.DataFrame, Distributions]:
+    """Return the runs and their distributions, given each run's row and its place in the spools."""
+    runs = runs_table(study, rows)
+    listed = runs.select("run_id", "configuration", "seed").hstack(rows.select(LISTED))
+    return runs, Distributions(listed, spools, positions)

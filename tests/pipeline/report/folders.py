@@ -9,8 +9,8 @@ from pipeline.report.writing import build_report
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult, save_sweep
 from pipeline.store.groups import summarise_groups
-from pipeline.store.index import RunIndex
-from pipeline.store.parts import Parts
+from pipeline.store.rows import RunRows, study_tables
+from pipeline.store.tables import part_table
 from pipeline.study.model import read_study
 
 SCRIPT = "<script>document.title='$ran^$'</script>"
@@ -20,14 +20,6 @@ CROWDED = {
     "scheduler.dispatch": "immediate",
     "scheduler.on_no_route": "give_up",  # so that placements differ widely
 }
-
-
-class UnstoredParts(Parts):
-    def stored(self):
-        return iter(())
-
-    def add(self, rows):
-        pass
 
 
 def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome: outcome):
@@ -40,9 +32,9 @@ def sweep_into(folder, source, *options, alter=lambda name, repetition, outcome:
             (run, alter(study.configuration_of(run).name, run % study.repetitions, outcome))
         )
     folder.mkdir(parents=True, exist_ok=True)
-    index = RunIndex(study, inputs, UnstoredParts(folder), "cpu")
-    index.add(ended)
-    runs, distributions = index.tables()
+    rows = RunRows(study.percentiles, folder)
+    positions = rows.append(part_table(study, inputs, ended))
+    runs, distributions = study_tables(study, rows.table, rows.spools, positions)
     groups = summarise_groups(distributions.runs)
     result = SweepResult(study.name, folder, runs, statistics.summarise(runs), groups)
     save_sweep(result, study, distributions, inputs)
