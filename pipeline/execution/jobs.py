@@ -33,9 +33,12 @@ def is_in_upload(path: Path) -> bool:
 
 def check_lasting(results: Path, mlflow_file: Path | None) -> None:
     """Raise InputError if either path is in a folder that Ray deletes when the job ends."""
-    for path, what in ((results, "--out"), (mlflow_file, "the MLflow store")):
+    for path, what, other in (
+        (results, "--out", ", or an s3:// URL"),
+        (mlflow_file, "the MLflow store", ""),
+    ):
         if path and is_in_upload(path):
             raise InputError(
                 f"{path}: is in this Ray job's working folder, a copy that Ray deletes. "
-                f"Give {what} an absolute path on a disk that lasts."
+                f"Give {what} an absolute path on a disk that lasts{other}."
             )

@@ -284,3 +284,16 @@ def test_a_local_run_loads_nothing_of_s3(tmp_path):
     script = "import gpuacs, sys; gpuacs.simulate({'workload.requests': 5}).save(sys.argv[1]); "
     script += "assert not {'s3fs', 'botocore', 'gpuacs.storage.s3'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True)
+
+
+def test_a_worker_needs_no_s3(bucket, tmp_path):
+    for name, text in (SITE | {"pods.csv": WORKLOADS["alibaba"]}).items():
+        put(f"{bucket}/{name}", text)
+    pods = {"workload.trace": f"{bucket}/pods.csv", "scheduler.typical": f"{bucket}/pods.csv"}
+    pods |= {"scheduler.placement": "fgd", "datacenter": {"k": 2, "server": {"gpu": 8}}}
+    for number, base in enumerate((f"{bucket}/runs/s.yaml", pods)):
+        with untracked({"base": base}, tmp_path / str(number)) as session:
+            with mock.patch("gpuacs.storage.s3.inputs.recent") as asked:
+                without_ray(session)
+            assert not asked.called
+            assert session.run().runs["status"].to_list() == ["ok"]
