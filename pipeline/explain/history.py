@@ -199,7 +199,7 @@ class History:
         counts = periods["rows"].to_numpy()
         period = np.repeat(np.arange(len(periods)), counts)
         rows = (periods["first"].to_numpy() - (counts.cumsum() - counts))[period]
-        held = self.held[rows + np.arange(len(period))]
+        held: pl.DataFrame = self.held[rows + np.arange(len(period))]
         return held.hstack(periods["index", "start", "end"][period])
 
     def all_holdings(self) -> Iterator[pl.DataFrame]:

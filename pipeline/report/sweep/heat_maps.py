@@ -51,13 +51,12 @@ def heat_panel(
         layer("text", words, "!isValid(datum.value)"),
     ]
     slant = -45 if len(xs) * max(len(str(level)) for level in xs) > LEVEL_CHARACTERS else 0
-    x: Spec
+    below = {"labelAngle": slant, "labelOverlap": len(xs) > SLANTED_LABELS}
     x, y = (
         {"field": field, "type": "ordinal", "scale": {"domain": levels}}
-        | {"axis": {"title": charts.clean(axis_title(key)), "labelAngle": angle}}
-        for field, key, levels, angle in zip("xy", keys, (xs, ys[::-1]), (slant, 0), strict=True)
+        | {"axis": {"title": charts.clean(axis_title(key)), **labels}}
+        for field, key, levels, labels in zip("xy", keys, (xs, ys[::-1]), (below, {}), strict=True)
     )
-    x["axis"] |= {"labelOverlap": len(xs) > SLANTED_LABELS}
     return charts.panel(rows, layers, min(300, 30 * len(ys)), title, x=x, y=y)
 
 
