@@ -14,6 +14,7 @@ from pathlib import Path
 ALWAYS_FREE = 2**25  # bytes; a smaller need is not worth a look
 ADDRESSES_A_BYTE = 1.25  # allocators reserve more address space than they use
 LIBRARY_ADDRESSES = 250 * 10**6  # for the libraries that a run loads after its files
+JEMALLOC_OPTIONS = "_RJEM_MALLOC_CONF"  # of the allocator in Polars
 M_ARENA_MAX = -8  # glibc's number for that option of mallopt
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -33,7 +34,9 @@ def spare_addresses() -> None:
         if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
             import ctypes
 
-            os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")
+            # A parent process that imported Polars has left its own options there.
+            if "retain:" not in (options := os.environ.get(JEMALLOC_OPTIONS, "")):
+                os.environ[JEMALLOC_OPTIONS] = f"{options},retain:false".lstrip(",")
             if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
                 mallopt(M_ARENA_MAX, 1)
 

@@ -16,7 +16,7 @@ from gpuacs.datacenter.server_list import ServerList
 from gpuacs.errors import InputError
 from gpuacs.formats.datacenters.registry import DatacenterFile, read_datacenter, recognised
 from gpuacs.formats.workloads import swim
-from gpuacs.formats.workloads.trace import Trace, read_trace, source_of, with_usage
+from gpuacs.formats.workloads.trace import Trace, shared_trace, source_of, with_usage
 from gpuacs.scenario.datacenter import Described, GraphFile, InlineGraph, SiteServers
 from gpuacs.scenario.defaults import slurm_files
 from gpuacs.scenario.energy import EnergySettings
@@ -76,7 +76,7 @@ class InputFiles:
         """Read a trace, unless it has been read already."""
         if settings.reading() not in self.traces:
             try:
-                self.traces[settings.reading()] = read_trace(settings.trace, settings.options())
+                self.traces[settings.reading()] = shared_trace(settings.trace, settings.options())
             except InputError:
                 if not (datacenter := recognised(source := source_of(settings.trace))):
                     raise

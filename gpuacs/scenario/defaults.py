@@ -11,7 +11,7 @@ from gpuacs.formats.workloads.trace import (
     has_elastic_jobs,
     is_batch_log,
     machine_of,
-    read_trace,
+    shared_trace,
     source_of,
 )
 from gpuacs.scale import CORE
@@ -78,7 +78,7 @@ def inferred_site(
     """Infer a log's site, once for all the configurations of a study. It needs recorded starts."""
     from gpuacs.site.inference import infer
 
-    trace = read_trace(origin, options)
+    trace = shared_trace(origin, options)
     starts, machine = trace.workload.recorded_start, trace.machine
     if starts is None or (starts < 0).all():
         return None
@@ -194,7 +194,7 @@ def policies_of_manifests(origin: Origin, options: ReadOptions, _version: object
         return {}
     from gpuacs.site.kubernetes import scheduler_defaults
 
-    trace = read_trace(origin, options)
+    trace = shared_trace(origin, options)
     return scheduler_defaults(trace.manifests, trace.workload)
 
 

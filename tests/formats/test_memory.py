@@ -87,6 +87,19 @@ def test_a_container_has_its_limit_less_what_cannot_be_dropped(
     assert memory.free_bytes() == 3800
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to RLIMIT_AS")
+def test_under_a_cap_polars_gives_back_addresses_whatever_a_parent_left_it():
+    program = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (10**11,) * 2)
+import gpuacs, os
+print(os.environ["_RJEM_MALLOC_CONF"])
+"""
+    environment = user_environment(_RJEM_MALLOC_CONF="dirty_decay_ms:500")
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert printed == "dirty_decay_ms:500,retain:false\n"
+
+
 def test_a_table_read_in_parts_equals_one_read_whole(monkeypatch, file):
     rows = (f'"job\n{n}",{n},{n + 1},2,"a, b"\r\n' for n in range(40))
     path = file("id,submit,runtime,cpu,note\r\n" + "".join(rows))

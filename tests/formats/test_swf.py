@@ -1,8 +1,10 @@
 import gzip
+import os
 
 import pytest
 
 from gpuacs import InputError, simulate
+from gpuacs.formats.workloads import swf
 
 HEADER = "; Computer: café\n; MaxProcs: 4\n"
 
@@ -110,3 +112,14 @@ def test_a_log_of_no_jobs_runs(replay):
 def test_a_bad_line_is_refused_by_number(replay, line, message):
     with pytest.raises(InputError, match=message):
         replay(job(1, 0, 1, 1), line)
+
+
+def test_a_log_is_parsed_once_for_a_run_and_again_when_it_changes(monkeypatch, tmp_path):
+    reads, parse = [], swf.read_columns
+    monkeypatch.setattr(swf, "read_columns", lambda source: reads.append(1) or parse(source))
+    path, padding = tmp_path / "log.swf", "; MaxProcs: 4\n" + ";\n" * 40_000
+    for count, runtime in enumerate((10, 20), 1):
+        path.write_text(f"{padding}1 0 0 {runtime} 1 -1 -1 1 60 -1 1 1 1 1 1 1 -1 -1\n")
+        os.utime(path, (0, 0))  # as a copy that keeps its time does
+        assert simulate({"workload.trace": str(path)}).summary["makespan"] == runtime
+        assert len(reads) == count

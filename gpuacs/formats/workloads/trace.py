@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -213,13 +214,27 @@ def machine_of(origin: Origin, options: ReadOptions) -> Machine | None:
 def file_version(source: Source) -> object:
     """Return a value that changes when the file does."""
     first_bytes, stat = source.first_bytes, source.path.stat()
-    return first_bytes, stat.st_size, stat.st_mtime_ns
+    return first_bytes, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def shared_trace(origin: Origin, options: ReadOptions) -> Trace:
+    """Read a trace. The last log is kept, since a scenario's defaults and its run both need it."""
+    source = source_of(origin)
+    if isinstance(origin, InlineFrame) or format_of(source, options).name not in ("sacct", "swf"):
+        return read_trace(origin, options)
+    trace = last_log(origin, options, tuple(map(file_version, source.each)))
+    return replace(trace, tally=deepcopy(trace.tally))  # the caller may add notes
+
+
+@lru_cache(maxsize=1)
+def last_log(origin: Origin, options: ReadOptions, version: object) -> Trace:
+    return read_trace(origin, options)
 
 
 @lru_cache(maxsize=16)
 def cached_machine(origin: Origin, options: ReadOptions, version: object) -> Machine | None:
     """Read a whole log for its machine, once for all the configurations of a study."""
-    return read_trace(origin, options).machine
+    return shared_trace(origin, options).machine
 
 
 def has_elastic_jobs(origin: Origin, options: ReadOptions) -> bool:
