@@ -1,6 +1,7 @@
 """The checks of an audit, in order."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -211,6 +212,13 @@ def audit_files(files: Files) -> Audit:
     return audit_run(AuditedRun(files))
 
 
+def check_part(read: Callable[[], Files]) -> parts.Kept | None:
+    """Return what is kept of a part, or None if it breaks a rule."""
+    part = AuditedRun(read())
+    is_faulty = any(found.count for name in OF_ONE_REQUEST for found in CHECKS[name].find(part))
+    return None if is_faulty else parts.kept_of(part)
+
+
 def audit_in_parts(stored: StoredFiles) -> Audit | None:
     """Audit a run with plain features a part at a time.
 
@@ -219,10 +227,12 @@ def audit_in_parts(stored: StoredFiles) -> Audit | None:
     shared, remains = stored.read(without=parts.OF_REQUESTS), parts.Remains()
     if (split := parts.parts_of(stored, shared)) is None:
         return None
-    for part in map(AuditedRun, split):
-        if any(found.count for name in OF_ONE_REQUEST for found in CHECKS[name].find(part)):
-            return None
-        remains.add(part)
+    with ThreadPoolExecutor(parts.PARTS_AT_ONCE) as threads:
+        for kept in threads.map(check_part, split):
+            if kept is None:
+                threads.shutdown(cancel_futures=True)
+                return None
+            remains.add(kept)
     run = AuditedRun(replace(shared, tables=shared.tables | {"attempts": remains.take("attempts")}))
     # These stand for the attributes that it would derive from whole tables.
     run.containers, run.links = remains.take("containers"), remains.take("links")

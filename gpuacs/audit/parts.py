@@ -4,7 +4,8 @@ Most rules concern one request, and so hold for the run if they hold for every p
 Of each part, only what the rules across requests read is kept.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +17,9 @@ from gpuacs.audit.attempts import WAS_PREEMPTED
 from gpuacs.audit.files import Files, StoredFiles
 from gpuacs.audit.schedule import StoredSchedule
 
+Kept = dict[str, pl.DataFrame]
+
+PARTS_AT_ONCE = 2
 ROWS_AT_ONCE = 400_000
 OF_REQUESTS = ("attempts", "containers", "links")
 PLAIN_FEATURES = frozenset(("energy", "fill"))  # the checks of any other read whole tables
@@ -49,8 +53,8 @@ def first_rows(stored: StoredFiles, names: pl.Series) -> dict[str, Ints] | None:
     return found
 
 
-def parts_of(stored: StoredFiles, shared: Files) -> Iterator[Files] | None:
-    """Split a run into runs of consecutive requests, or return None if its order forbids that.
+def parts_of(stored: StoredFiles, shared: Files) -> list[Callable[[], Files]] | None:
+    """Return a reader for each run of consecutive requests, or None if the order forbids that.
 
     `shared` has all the tables but those of `OF_REQUESTS`.
     """
@@ -66,7 +70,7 @@ def parts_of(stored: StoredFiles, shared: Files) -> Iterator[Files] | None:
         own = {name: stored.table(name, slice(*ends[name][number : number + 2])) for name in ends}
         return Files(shared.summary, shared.tables | own | {"requests": requests[begin:end]})
 
-    return (part(number, *each) for number, each in enumerate(pairwise(bounds.tolist())))
+    return [partial(part, n, *each) for n, each in enumerate(pairwise(bounds.tolist()))]
 
 
 def narrowed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -74,26 +78,26 @@ def narrowed(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(each.shrink_dtype() for each in frame.drop(NUMBERS, strict=False))
 
 
+def kept_of(part: StoredSchedule) -> Kept:
+    """Return all that the checks across requests read of a part."""
+    kept = {name: narrowed(getattr(part, name).select(columns)) for name, columns in KEPT.items()}
+    attempts = part.files.tables["attempts"].filter(WAS_PREEMPTED)
+    return kept | {"totals": part.totals, "attempts": attempts}
+
+
 class Remains:
     """What is kept of the parts, with their requests and links numbered as in the whole run."""
 
     def __init__(self) -> None:
         self.kept: dict[str, list[pl.DataFrame]] = {}
-        self.requests = self.links = 0
+        self.before = dict.fromkeys(NUMBERS, 0)
 
-    def add(self, part: StoredSchedule) -> None:
-        moved = {"row": col("row") + self.requests, "link": col("link") + self.links}
-        frames = {
-            name: getattr(part, name).select(moved.get(column, column) for column in columns)
-            for name, columns in KEPT.items()
-        }
-        frames = {name: narrowed(frame) for name, frame in frames.items()}
-        frames["totals"] = part.totals
-        frames["attempts"] = part.files.tables["attempts"].filter(WAS_PREEMPTED)
-        for name, frame in frames.items():
-            self.kept.setdefault(name, []).append(frame)
-        self.requests += part.requests.height
-        self.links += part.links.height
+    def add(self, kept: Kept) -> None:
+        for name, frame in kept.items():
+            moved = (col(number) + self.before[number] for number in NUMBERS if number in frame)
+            self.kept.setdefault(name, []).append(frame.with_columns(moved))
+        self.before["row"] += kept["totals"].height
+        self.before["link"] += kept["links"].height
 
     def take(self, name: str) -> pl.DataFrame:
         """Join what is kept of a table, and let go of it."""
