@@ -25,6 +25,7 @@ from gpuacs.text.units import whole_number
 from pipeline.execution import jobs
 from pipeline.execution.executor import Executor
 from pipeline.report.formatting import counted
+from pipeline.report.rendering import Converter
 from pipeline.store import statistics
 from pipeline.store.folder import SweepResult as SweepResult
 from pipeline.store.folder import default_folder, manifest_of, read_tables, save_sweep, sweep_folder
@@ -61,6 +62,7 @@ class SweepResources:
     parts: Parts
     executor: Executor
     tracker: Tracker
+    converter: Converter
 
 
 @dataclass(frozen=True)
@@ -124,10 +126,11 @@ class Sweep:
             tracker = Tracker(self.tracking, self.study.name)
             started.callback(tracker.stop)
             started.callback(executor.close)
+            converter = started.enter_context(closing(Converter()))
             for damaged in damaged_files(self.folder):
                 if damaged.name not in MANIFEST_BESIDE:  # reading edited settings warns of them
                     log.warning("%s. It is not used.", damage_to(damaged))
-            yield SweepResources(path, kind(path), executor, tracker)
+            yield SweepResources(path, kind(path), executor, tracker, converter)
 
 
 @dataclass(frozen=True)
@@ -173,7 +176,7 @@ class SweepRunner:
     def __init__(self, sweep: Sweep, resources: SweepResources) -> None:
         self.sweep, self.study, self.folder = sweep, sweep.study, resources.folder
         self.executor, self.tracker = resources.executor, resources.tracker
-        self.parts = resources.parts
+        self.parts, self.converter = resources.parts, resources.converter
         self.result: SweepResult | None = None  # once `run` has returned
         self.was_finished = False  # by an earlier sweep, whose tables are used as they are
         self.keys: dict[int, str] = {}  # of the MLflow records made so far, by configuration
@@ -229,7 +232,7 @@ class SweepRunner:
         for index in self.run_index.newly_complete():
             self.tracker.add(partial(self.record, index))
 
-    def run(self, watch: Watcher | None = None) -> SweepResult:
+    def run(self, watch: Watcher | None = None, will_report: bool = False) -> SweepResult:
         """Do the missing runs and save the tables. `watch` gets the runs done, and their total."""
         study = self.study
         if study.simulations < study.runs:
@@ -247,6 +250,8 @@ class SweepRunner:
             self.track_expected_keys()
         self.track_completed()
         self.run_missing(watch)
+        if will_report and done < study.runs:
+            self.converter.start()  # it loads while the tables are written
         self.result = self.save()
         del self.run_index  # its rows are now in the result
         return self.result
@@ -304,7 +309,7 @@ class SweepRunner:
             from pipeline.report.sweep.sections import comparison_report
             from pipeline.report.writing import save_report
 
-            save_report(folder, comparison_report(self.comparison))
+            save_report(folder, comparison_report(self.comparison), self.converter)
         except (Exception, PanicException) as error:
             log.warning("The results are in %s, but no report was written: %r", self.folder, error)
             return False
@@ -377,7 +382,7 @@ def sweep(
     """
     planned = Sweep.plan(read_study(study, []), out, address, workers, tracking_uri, backend)
     with planned.opened() as runner:
-        result = runner.run()
+        result = runner.run(will_report=True)
         runner.report()
         runner.track()
     return result

@@ -59,7 +59,7 @@ def sweep(
     with handling_ctrl_c(planned), planned.opened() as session:
         # Ray prints its own notes on stdout.
         with redirect_stdout(sys.stderr), terminal.progress_of("runs") as update:
-            result = session.run(update)
+            result = session.run(update, will_report=True)
         print_comparison(session.comparison)
         has_report = session.report()
         urls.upload(result.folder)

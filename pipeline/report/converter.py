@@ -24,6 +24,7 @@ def in_points(svg: str) -> str:
 
 
 def main() -> None:
+    vl_convert.vegalite_to_svg({"mark": "point"}, allowed_base_urls=[])  # load Vega while waiting
     request = json.load(sys.stdin)
     images = [vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]) for spec in request["specs"]]
     pdfs = [base64.b64encode(vl_convert.svg_to_pdf(in_points(svg))).decode() for svg in images]

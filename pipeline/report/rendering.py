@@ -5,7 +5,7 @@ import json
 import logging
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -26,15 +26,38 @@ class Rendering:
     library: str = ""  # Vega-Lite, as JavaScript
 
 
-def render(plots: list[Plot]) -> Rendering:
+class Converter:
+    """The process of converter.py. It takes half a second to load, so it may be started early."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        pipe, command = subprocess.PIPE, [sys.executable, "-P", str(CONVERTER)]
+        self.process = self.process or subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe
+        )
+        return self.process
+
+    def answer(self, request: bytes) -> subprocess.CompletedProcess[bytes]:
+        with closing(self):
+            output, errors = (process := self.start()).communicate(request)
+        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+    def close(self) -> None:
+        if process := self.process:
+            with process:
+                process.kill()
+        self.process = None
+
+
+def render(plots: list[Plot], converter: Converter | None = None) -> Rendering:
     """Draw the plots for print. If that fails, warn, so that the findings are still written."""
     if not plots:
         return Rendering()
     cached = cache_folder() / f"vega-lite-{version('vl-convert-python')}.js"  # it takes 2 s to make
     request = {"specs": [*map(for_print, plots)], "library": not cached.is_file()}
-    done = subprocess.run(
-        [sys.executable, "-P", CONVERTER], input=json.dumps(request).encode(), capture_output=True
-    )
+    done = (converter or Converter()).answer(json.dumps(request).encode())
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines()
         cause = next((line.strip("# ") for line in lines[::-1] if "rror" in line), "")

@@ -10,7 +10,7 @@ from gpuacs.storage.atomic import write_atomically, write_lock
 from gpuacs.storage.manifests import SWEEP
 from pipeline.report import stored
 from pipeline.report.page import Report
-from pipeline.report.rendering import render
+from pipeline.report.rendering import Converter, render
 from pipeline.report.run.sections import run_report
 from pipeline.report.sweep.sections import sweep_report
 
@@ -38,11 +38,11 @@ def write_report(path: Path) -> Report:
     return report
 
 
-def save_report(folder: ResultFolder, report: Report) -> None:
+def save_report(folder: ResultFolder, report: Report, converter: Converter | None = None) -> None:
     """Draw a report's plots, and write them, its table and its page."""
     path = folder.path
     folder.check_report()
-    rendering = render(report.plots)
+    rendering = render(report.plots, converter)
     folder.write_exports(report.exports | rendering.files)
     with write_lock(path):  # last, since a sweep takes a report as a sign that all is written
         write_atomically(path / REPORT, report.html(rendering.library).encode(errors="replace"))
