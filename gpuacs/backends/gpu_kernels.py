@@ -17,7 +17,7 @@ from typing import NamedTuple
 from gpuacs.backends.cache import PACKAGE, load_code, path_for, store_code
 from gpuacs.backends.gpu_shapes import NARROW
 from gpuacs.build.plugin import Plugin
-from gpuacs.engine.parts import COMMON, OUTSIDE_THE_LOOP, Part
+from gpuacs.engine.parts import COMMON, CORES_ONLY, OUTSIDE_THE_LOOP, Part
 
 log = logging.getLogger("gpuacs")
 
@@ -49,7 +49,7 @@ class Listing(NamedTuple):
 
 def kernel_parts(parts: Part, plugin: Plugin | None) -> Part:
     """Return the parts that the loop's kernel gets, for runs that need these."""
-    parts = (parts | COMMON) & ~Part.BLOCKS & ~OUTSIDE_THE_LOOP
+    parts = (parts | COMMON) & ~CORES_ONLY & ~OUTSIDE_THE_LOOP
     if not (plugin and plugin.placement):
         parts &= ~(Part.OWN | Part.OWN_GROUPS | Part.OWN_VIEWS)
     return parts if plugin and plugin.order else parts & ~Part.OWN_ORDER

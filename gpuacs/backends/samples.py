@@ -22,7 +22,7 @@ from gpuacs.build.virtualization import pack_nodes
 from gpuacs.build.world import new_world, parts_of
 from gpuacs.datacenter.topologies import fat_tree, pool, tree
 from gpuacs.engine.codes import Dispatch, Migration, Placement, Routing
-from gpuacs.engine.parts import ALL, COMMON, OUTSIDE_THE_LOOP, Part
+from gpuacs.engine.parts import ALL, COMMON, CORES_ONLY, OUTSIDE_THE_LOOP, Part
 from gpuacs.engine.state.schedule import AllocationLog, AttemptLog, DetailLog
 from gpuacs.engine.world import World
 from gpuacs.scale import GB, MBPS, SECOND
@@ -152,7 +152,7 @@ def sample_worlds(
 ) -> list[World]:
     """Return the sample runs that need no more than these parts."""
     allowed = (
-        parts | Part.BLOCKS | OUTSIDE_THE_LOOP | (Part.OWN | Part.OWN_VIEWS if plugin else parts)
+        parts | CORES_ONLY | OUTSIDE_THE_LOOP | (Part.OWN | Part.OWN_VIEWS if plugin else parts)
     )
     problems = sample_problems(k, requests, seed, plugin)
     return [roomy_world(problem) for problem in problems if parts_of(problem) in allowed]

@@ -10,7 +10,7 @@ from gpuacs.build.queue_order import key_of
 from gpuacs.datacenter.arrays import Datacenter
 from gpuacs.engine.codes import Dispatch, Migration, Order, Placement, Priority
 from gpuacs.engine.parts import MEASURING, Part
-from gpuacs.engine.placement.blocks import FEWEST_SERVERS
+from gpuacs.engine.placement import boxes, shortlist
 from gpuacs.workload.matrix import Matrix
 
 NOTHING = Part(0)
@@ -68,8 +68,8 @@ def parts_for(
     scores = has_choice and (has_ordinary or placement != Placement.LOCALITY)
     routes = has_choice and has_ordinary and has_links and not virtualization
     ranks = placement < Placement.LOCALITY
-    is_large = bool(virtualization) or datacenter.servers >= FEWEST_SERVERS
     grouped = virtualization.tenants > 1 if virtualization else grouped
+    has_shortcuts = placement == Placement.TOPSIS and not grouped
     retries = has_ordinary and scheduler.on_no_route == "retry" and has_choice
     retries = retries and (has_links or not scheduler.spreads)
     needs = [
@@ -89,7 +89,8 @@ def parts_for(
         (scores, OF_PLACEMENT.get(placement, Part.RANKING)),
         (grouped and ranks, Part.GROUPS),
         (grouped and placement == Placement.OWN and not virtualization, Part.OWN_GROUPS),
-        (is_large and placement == Placement.TOPSIS and not grouped, Part.BLOCKS),
+        (has_shortcuts and datacenter.servers >= boxes.FEWEST_SERVERS, Part.BOXES),
+        (has_shortcuts and datacenter.servers >= shortlist.FEWEST_SERVERS, Part.SHORTLIST),
         (retries, Part.RETRY | Part.RETRY_FILTER),
         (routes, Part.FAT_TREE if datacenter.radix else Part.GRAPHS),
         (has_elastic, Part.VIRTUAL_CLUSTERS | Part.LOWEST_SUBTREE),

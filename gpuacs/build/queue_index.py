@@ -7,7 +7,7 @@ from gpuacs.build.problem import Problem
 from gpuacs.engine.codes import NEVER, Dispatch
 from gpuacs.engine.language import Int64s
 from gpuacs.engine.queue.fit_bounds import TABLE
-from gpuacs.engine.queue.sizes import CLASSES, LASTING, SIZES
+from gpuacs.engine.queue.sizes import CLASSES, LASTING, RESOURCES, SIZES
 from gpuacs.engine.queue.waiting import WORD_BITS
 from gpuacs.engine.state.inputs import QueueIndexSettings
 from gpuacs.engine.state.queue import Queue, QueueIndex
@@ -59,20 +59,25 @@ def long_queue(problem: Problem, tenants: int) -> int:
     return LONG_QUEUE if servers > 1 else LONG_QUEUE_ON_A_POOL
 
 
-def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
-    """Find the workload's scarcest resource and its sizes."""
-    *pods, links, walltimes = samples(problem)
-    *capacities, bandwidth = problem.packed.capacities
+def scarcest(problem: Problem) -> tuple[int, Int64s]:
+    """Return the resource that is in most demand, and what some of the pods ask of it."""
+    pods = samples(problem)[:RESOURCES]
     pressure = [
         asked.sum(dtype=np.float64) / max(int(capacity.sum()), 1)
-        for asked, capacity in zip(pods, capacities, strict=True)
+        for asked, capacity in zip(pods, problem.packed.capacities, strict=False)
     ]
     scarce = int(np.argmax(pressure))
+    return scarce, pods[scarce]
+
+
+def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
+    (scarce, pods), (links, walltimes) = scarcest(problem), samples(problem)[RESOURCES:]
+    bandwidth = problem.packed.capacities[RESOURCES]
     rows, columns = EASY_TABLE if problem.dispatch == Dispatch.EASY else GREEDY_TABLE
     return QueueIndexSettings(
         long_queue=long_queue(problem, tenants),
         scarce=scarce,
-        second_bounds=class_bounds(pods[scarce], columns),
+        second_bounds=class_bounds(pods, columns),
         cut_bounds=class_bounds(np.append(links, bandwidth.max()), CLASSES),
         time_bounds=class_bounds(walltimes, rows),
         columns=columns,

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from gpuacs.build.cluster import SCORE_BITS
-from gpuacs.build.memory import aligned, blank, int32s, int64s
+from gpuacs.build.memory import aligned, blank, int32s, int64s, no_marks
 from gpuacs.build.problem import Problem
 from gpuacs.engine.language import ROW_LENGTH
 from gpuacs.engine.parts import Part
-from gpuacs.engine.placement.ahp_published import STRIDE
-from gpuacs.engine.placement.blocks import BLOCK, CRITERIA
+from gpuacs.engine.placement.box_index import BOX, CRITERIA
+from gpuacs.engine.placement.distinct import PADDING
 from gpuacs.engine.placement.filter import NAMED
+from gpuacs.engine.placement.shortlist import WORD
 from gpuacs.engine.state import scratch
 from gpuacs.engine.state.inputs import Extras
 from gpuacs.engine.state.resources import Candidates, Criterion
@@ -20,17 +21,32 @@ from gpuacs.errors import InputError
 
 
 def candidates(count: int) -> Candidates:
-    cpu, ram, pods, bandwidth = (Criterion(int32s(count)) for _ in range(CRITERIA))
-    return Candidates(cpu, ram, pods, bandwidth, gpu=int32s(count), count=count)
+    cpu, ram, pods, bandwidth = (Criterion(aligned(int32s(count))) for _ in range(CRITERIA))
+    return Candidates(cpu, ram, pods, bandwidth, gpu=aligned(int32s(count)), count=count)
 
 
 def distinct_values(count: int, greatest_value: int) -> scratch.DistinctValues:
-    padded = count + STRIDE
-    unsorted, places = (aligned(int32s(padded)) for _ in range(2))
-    values, weights, sums = (aligned(np.zeros(padded, np.float32)) for _ in range(3))
-    of_value, excess = int32s(greatest_value + 1), aligned(np.zeros(padded))
+    padded = count + PADDING
+    values, weights, priorities, wanted_values, sums = (
+        aligned(np.zeros(padded, np.float32)) for _ in range(5)
+    )
     return scratch.DistinctValues(
-        of_value, int32s(1), unsorted, places, values, weights, sums, excess
+        of_value=int32s(greatest_value + 1),
+        size=int32s(1),
+        unsorted=aligned(int32s(count)),
+        servers=count,
+        order=int32s(CRITERIA * count),
+        ordered=int32s(CRITERIA),
+        places=int32s(count),
+        values=values,
+        weights=weights,
+        excess=aligned(np.zeros(count)),
+        priorities=priorities,
+        is_wanted=np.zeros(count, np.int8),
+        listed=int32s(count),
+        wanted=int32s(padded),
+        wanted_values=wanted_values,
+        sums=sums,
     )
 
 
@@ -49,10 +65,30 @@ def plan(pods: int, subtrees: int) -> scratch.LocalityPlan:
     return scratch.LocalityPlan(server, order, place, pull, cpu, ram, gpu, cut, *of_subtrees)
 
 
-def blocks(servers: int) -> scratch.Blocks:
-    count = -(-servers // BLOCK)
-    return scratch.Blocks(
-        count, int32s(2 * CRITERIA * count), int64s(count), np.zeros(3 * CRITERIA)
+def shortlist(servers: int) -> scratch.Shortlist:
+    capacity = servers // 4  # copying more would cost as much as scoring all
+    return scratch.Shortlist(capacity, candidates(capacity + WORD), int32s(capacity + WORD))
+
+
+def boxes(servers: int) -> scratch.Boxes:
+    count = (3 * servers // BOX // WORD + 1) * WORD
+    return scratch.Boxes(
+        capacity=count,
+        known=candidates(servers),
+        key=int64s(servers),
+        slot=int32s(servers),
+        members=candidates(count * BOX),
+        server=aligned(int32s(count * BOX)),
+        size=int32s(count),
+        low=candidates(count),
+        high=candidates(count),
+        first_server=aligned(int32s(count)),
+        bound=aligned(int32s(count)),
+        stale=no_marks(count),
+        ordered=int32s(count),
+        least_key=int64s(count),
+        origin=np.zeros(CRITERIA),
+        unit=np.zeros(CRITERIA),
     )
 
 
@@ -104,7 +140,8 @@ def new_scratch(
     of_parts: list[tuple[Part, str, Callable[[], Any]]] = [
         (Part.AHP, "priorities", lambda: ahp_priorities(servers)),
         (Part.AHP_PUBLISHED, "distinct", lambda: distinct_values(servers, greatest)),
-        (Part.BLOCKS, "blocks", lambda: blocks(servers)),
+        (Part.BOXES, "boxes", lambda: boxes(servers)),
+        (Part.SHORTLIST, "shortlist", lambda: shortlist(servers)),
         (Part.GROUPS, "groups", lambda: candidates(packed.groups.count)),
         (Part.GROUPS, "members", lambda: candidates(servers)),
         (Part.GRAPHS, "forward", lambda: scratch.PathSearch(int32s(nodes), int32s(nodes))),

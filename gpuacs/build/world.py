@@ -18,6 +18,7 @@ from gpuacs.build.problem import Problem
 from gpuacs.build.queue import empty_queue, new_tenants
 from gpuacs.build.queue_index import empty_queue_index, pack_index_settings
 from gpuacs.build.requests import pack_options
+from gpuacs.build.reservations import empty_reservations
 from gpuacs.build.scratch import new_scratch
 from gpuacs.build.setup import (
     new_arrivals,
@@ -37,8 +38,6 @@ from gpuacs.engine.state.inputs import Cluster, Extras, Hierarchy, TreeLayout
 from gpuacs.engine.state.queue import (
     Backfill,
     ElasticPass,
-    Reservations,
-    ResourceProfiles,
     Tenants,
 )
 from gpuacs.engine.state.resources import JOURNAL, Candidates, Criterion, FreeResources
@@ -133,27 +132,6 @@ def empty_backfill(tenants: Tenants, shadow: FreeResources, reserved: Allocation
         horizon=int64s(tenants.count, NONE),
         holder=int32s(tenants.count, NONE),
         reserved_at=int64s(tenants.count, NEVER),
-    )
-
-
-def empty_reservations(problem: Problem, extras: Extras, steps: int) -> Reservations:
-    """Make the state of `reserve`, with a profile for each resource of each server and cable."""
-    (cpu, ram, gpu, _), cables = problem.packed.capacities, problem.packed.cluster.cable_capacity
-    capacity = np.concatenate(([0], cpu, ram, gpu, np.zeros_like(cpu), extras.capacity, cables))
-    first, lengths, room, used_cables = (int32s(len(capacity)) for _ in range(4))
-    listed = len(capacity) + problem.requests.most_pods * extras.count
-    last_rise = int64s(len(capacity), NONE)
-    return Reservations(
-        profiles=ResourceProfiles(
-            first, lengths, room, last_rise, int64s(steps), int64s(steps), steps
-        ),
-        capacity=capacity,
-        window=all_free(problem, extras),
-        start=int64s(problem.requests.count, NONE),
-        holds=int64s(len(capacity)),
-        listed=int32s(listed),
-        needs=int64s(listed),
-        used_cables=used_cables,
     )
 
 
@@ -277,7 +255,9 @@ def new_world(
         reserved = empty_allocations(problem, cluster, held, memory)
         optional["backfill"] = empty_backfill(tenants, all_free(problem, extras), reserved)
     if Part.RESERVE in parts:
-        optional["reservations"] = empty_reservations(problem, extras, steps)
+        optional["reservations"] = empty_reservations(
+            problem, extras, all_free(problem, extras), steps
+        )
     if Part.ELASTIC_DISPATCH in parts:
         optional["elastic_pass"] = new_elastic_pass(problem, option)
     if Part.PROGRESS in parts:

@@ -87,6 +87,12 @@ def lowest_bit(word: int) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 
 
+def bits_at_least(values: Int32s, first: int, least: np.int32) -> int:
+    """Return a bit for each of 64 values that is at least so much. Only a core has this."""
+    are_enough = (values[first : first + 64] >= least).tolist()
+    return signed(sum(is_enough << bit for bit, is_enough in enumerate(are_enough)))
+
+
 def bit_count(word: int) -> int:
     return (int(word) % 2**64).bit_count()
 

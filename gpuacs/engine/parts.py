@@ -36,7 +36,8 @@ class Part(Flag):
     AHP = auto()
     AHP_PUBLISHED = auto()
     TOPSIS = auto()
-    BLOCKS = auto()  # it changes no result, so a GPU goes without
+    BOXES = auto()  # this and the next are shortcuts of TOPSIS
+    SHORTLIST = auto()
     GROUPS = auto()
     LOCALITY = auto()
     LOCALITY_SUBTREES = auto()
@@ -79,6 +80,7 @@ COMMON = (  # every kernel has these, so that most studies share one
     (Part.CORE | Part.QUEUE_INDEX | Part.EASY | Part.FAT_TREE | Part.RETRY | Part.RETRY_FILTER)
     | (Part.RANKING | Part.AHP | Part.TOPSIS)
 )
+CORES_ONLY = Part.BOXES | Part.SHORTLIST  # they change no result, so a GPU goes without
 DRAWING = Part.GENERATOR | Part.REDUCTIONS
 MEASURING = Part.REDUCTIONS | Part.STATISTICS | Part.TOTALS | Part.UTILITY  # every run needs these
 OUTSIDE_THE_LOOP = (MEASURING | Part.ENERGY | Part.OUTCOMES | Part.HOST_TOTALS) | (

@@ -63,7 +63,7 @@ def test_searching_a_long_queue(datacenter, workload, scheduler, dispatch):
         ({"k": 4, "server": {"cpu": 4}}, {"pods": 4, "links": "ring"}, {"queue": "spf"}),
         ({"k": 4, "server": {"cpu": 3}}, {"pods": 3}, {"placement": "locality"}),
         ({"k": 4}, {"links": "star"}, {"on_no_route": "give_up"}),
-        ({"topology": "bcube", "n": 3, "levels": 1, "server": {"cpu": 4}}, {}, {}),
+        ({"topology": "bcube", "n": 3, "level": 1, "server": {"cpu": 4}}, {}, {}),
     ],
 )
 def test_searching_a_queue_that_waits_for_bandwidth(datacenter, workload, scheduler, dispatch):
@@ -126,19 +126,66 @@ def test_passing_over_elastic_jobs_that_need_no_less_than_one_that_failed(monkey
         ({"cpu": 4}, {}),
         ({"cpu": 4}, {"dispatch": "easy", "weights": {"cpu": 1}}),
         ({"cpu": 3}, {"weights": {"cpu": 1e-9, "fragmentation": 1}}),
+        ({"cpu": 4, "ram": "2GB"}, {"weights": {"bandwidth": 1}}),
         ([{"cpu": 3}, {"cpu": 8, "share": 0.2}], {"weights": "flat"}),
     ],
 )
-def test_skipping_blocks_of_servers(server, scheduler):
+def test_skipping_boxes_of_servers(server, scheduler):
     settings = {
         "datacenter": {"k": 20, "server": server},
         "workload": {"requests": 9000, "arrival_window": 250, "bandwidth": ["1Mbps", "80Mbps"]},
         "scheduler": {"placement": "topsis", "dispatch": "immediate", **scheduler},
     }
     quick, plain = prepared(**settings).world, prepared(**settings).world
-    plain.scratch.blocks.count = 0
+    plain.scratch.shortlist.capacity = 0  # the boxes go with it
     assert schedule(quick) == schedule(plain)
-    assert quick.scratch.blocks.drift > 0
+    assert quick.scratch.boxes.count > 1
+
+
+@pytest.mark.parametrize(
+    ("server", "scheduler"),
+    [
+        ({"cpu": 4}, {}),
+        ({"cpu": 4}, {"dispatch": "easy", "weights": {"cpu": 1}}),
+        ({"cpu": 3}, {"dispatch": "reserve", "weights": "flat"}),
+        ({"cpu": 4, "ram": "4GB"}, {"dispatch": "greedy"}),
+        ([{"cpu": 3}, {"cpu": 2000, "share": 0.002}], {}),
+    ],
+)
+def test_scoring_a_shortlist_of_servers(server, scheduler):
+    settings = {
+        "datacenter": {"k": 12, "server": server},
+        "workload": {"requests": 1500, "arrival_window": 150},
+        "scheduler": {"placement": "topsis", "dispatch": "immediate", **scheduler},
+    }
+    quick, plain = prepared(**settings).world, prepared(**settings).world
+    plain.scratch.shortlist.capacity = 0
+    assert schedule(quick) == schedule(plain)
+    assert quick.scratch.shortlist.server.any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("workload", "scheduler"),
+    [
+        ({"cpu": [1, 20]}, {}),
+        ({"cpu": [0.1, 6], "ram": ["1GB", "200GB"]}, {"queue": "spf"}),
+        ({"cpu": [0, 3], "walltime": [0, 9], "arrival_window": 30}, {}),
+        ({"cpu": [1, 24], "deadline_factor": [1, 200]}, {"queue": "edf"}),
+    ],
+)
+def test_indexing_the_holes_of_a_pools_bookings(workload, scheduler, seed):
+    jobs = {"requests": 500, "containers": 1, "arrival_window": 3000, "runtime_factor": [0, 1]}
+    settings = {
+        "seed": seed,
+        "datacenter": {"topology": "pool"},
+        "workload": jobs | workload,
+        "scheduler": {"dispatch": "reserve", **scheduler},
+    }
+    quick, plain = prepared(**settings).world, prepared(**settings).world
+    quick.reservations.holes.long_profile, plain.reservations.holes.long_profile = 8, NEVER
+    assert schedule(quick) == schedule(plain)
+    assert quick.reservations.holes.start.any()
 
 
 @pytest.mark.parametrize("dispatch", ["easy", "reserve"])

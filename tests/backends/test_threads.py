@@ -14,8 +14,8 @@ from gpuacs.backends.samples import OTHERS, RANKINGS, paper_world, sample_worlds
 from gpuacs.engine import loop
 from gpuacs.engine.codes import NEVER, NONE, Cause, Dispatch, Status, Stop
 from gpuacs.engine.network.fat_tree_together import book_until_blocked
-from gpuacs.engine.parts import ALL, HOOKS, USERS, Part, union
-from gpuacs.engine.placement.blocks import FEWEST_SERVERS
+from gpuacs.engine.parts import ALL, CORES_ONLY, HOOKS, USERS, Part, union
+from gpuacs.engine.placement.boxes import FEWEST_SERVERS
 from gpuacs.engine.placement.choose import choose_together
 from tests.emulator.bounds import sizes_in
 from tests.emulator.device import KernelError
@@ -24,16 +24,18 @@ from tests.emulator.stand_in import cupy
 from tests.policies.examples import PLUGIN
 
 # The first needs a large data centre, the second the host, and the others a user's function.
-SAMPLED = ALL & ~(Part.BLOCKS | Part.STEPPING | USERS | Part.OWN_VIEWS)
+SAMPLED = ALL & ~(CORES_ONLY | Part.STEPPING | USERS | Part.OWN_VIEWS)
 FOR_SEVERAL_THREADS = {choose_together, book_until_blocked}
 
 
 def samples(requests=16, parts=ALL):
-    """So few requests make no long queue, so here any queue is searched by its index."""
+    """So few requests make no long queue, so here any queue or profile is searched by its index."""
     worlds = sample_worlds(requests=requests, parts=parts)
     for world in worlds:
         if world.index_settings.long_queue != NEVER:
             world.index_settings = replace(world.index_settings, long_queue=2)
+        if Part.RESERVE in Part(world.parts):
+            world.reservations.holes.long_profile = 2
     return worlds
 
 

@@ -13,8 +13,9 @@ from gpuacs.engine.parts import Part
 
 # A scan of the servers vectorises only if each function is optimised before it is inlined. These
 # parts have no such scan, and are the slowest to compile.
+SHORT_LOOPS = Part.CORE | Part.EASY | Part.FAT_TREE  # over a few pods or ports: not worth unrolling
 WITHOUT_SCANS = (
-    Part.CORE | Part.QUEUE_INDEX | Part.EASY | Part.RESERVE | Part.ELASTIC_DISPATCH | Part.RETRY
+    SHORT_LOOPS | Part.QUEUE_INDEX | Part.RESERVE | Part.ELASTIC_DISPATCH | Part.RETRY
 ) | (Part.PROGRESS | Part.HOSTS | Part.MIGRATION | Part.POD_MIGRATION)
 
 translate.register_records(extending, numba_internals.AttributeTemplate)
@@ -30,6 +31,19 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64), lower
+
+
+def bits_at_least(_: Any, values: Any, first: Any, least: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integer = ir.IntType(32)
+        vector = ir.VectorType(integer, 64)
+        address = builder.bitcast(builder.gep(arguments[0], arguments[1:2]), vector.as_pointer())
+        alone = builder.insert_element(vector(None), arguments[2], integer(0))
+        repeated = builder.shuffle_vector(alone, alone, vector(None))
+        are_enough = builder.icmp_signed(">=", builder.load(address, align=4), repeated)
+        return builder.bitcast(are_enough, translate.WORD)
+
+    return types.int64(values, types.int64, types.int32), lower
 
 
 def is_halted(_: Any, turns: Any) -> Any:
@@ -75,6 +89,7 @@ def translator(part: Part) -> translate.Translator:
     one_thread = {
         language.thread_index: translate.constant(extending.intrinsic, 0),
         language.thread_count: translate.constant(extending.intrinsic, 1),
+        language.bits_at_least: extending.intrinsic(bits_at_least),
         language.barrier: translate.constant(extending.intrinsic, 0),
         language.sum_of_threads: jit(language.sum_of_threads),
         language.max_of_threads: jit(language.max_of_threads),
@@ -101,6 +116,7 @@ def optimised_module(translated: translate.Translator) -> Any:
         elif not function.is_declaration:
             function.linkage = "internal"
     tuning = llvm.create_pipeline_tuning_options(3)
+    tuning.loop_unrolling = tuning.loop_vectorization = translated.parts not in SHORT_LOOPS
     builder = llvm.create_pass_builder(machine.target_machine(), tuning)
     builder.getModulePassManager().run(module, builder)
     return module

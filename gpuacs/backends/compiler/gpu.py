@@ -20,7 +20,7 @@ from gpuacs.build.plugin import Plugin
 from gpuacs.engine import language, stages
 from gpuacs.engine.codes import Stop
 from gpuacs.engine.parts import Part
-from gpuacs.engine.placement import blocks
+from gpuacs.engine.placement import choose
 from gpuacs.engine.world import World
 
 MAX_REGISTERS = 128  # 16 one-warp runs then fit the 65,536 registers of a multiprocessor
@@ -144,7 +144,7 @@ def translator(capability: Capability, parts: Part, threads: int) -> translate.T
     """Return a translator for these parts, with so many threads for each run."""
     primitives = translate.common_primitives(extending.intrinsic) | {
         language.thread_count: translate.constant(extending.intrinsic, threads),
-        blocks.can_be_used: device(lambda world, view, limit: False),  # their code hangs NVVM
+        choose.has_shortcuts: device(lambda world, view, limit: False),  # their code hangs NVVM
         language.is_halted: device(language.is_halted),
         language.prefetch: extending.intrinsic(prefetch),
         language.fetch_add: extending.intrinsic(translate.fetch_add(atomic=threads != SINGLE)),

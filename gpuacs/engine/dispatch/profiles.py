@@ -1,7 +1,7 @@
 """Step functions of time. Before its first step a profile is 0, and so it is after its last."""
 
 from gpuacs.engine.codes import NEVER, Stop
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import Int64s, compiled
 from gpuacs.engine.state.queue import ResourceProfiles
 from gpuacs.engine.world import World
 
@@ -93,24 +93,31 @@ def make_room(world: World, profile: int) -> bool:
 
 
 @compiled
-def split(profiles: ResourceProfiles, profile: int, time: int) -> int:
-    """Return the step at a time, inserting one if there is none."""
-    step = step_after(profiles, profile, time)
-    if step > profiles.first[profile] and profiles.time[step - 1] == time:
-        return step - 1
-    for later in range(end_of(profiles, profile), step, -1):
-        profiles.time[later] = profiles.time[later - 1]
-        profiles.booked[later] = profiles.booked[later - 1]
+def shift_up(values: Int64s, first: int, end: int) -> None:
+    for index in range(end, first, -1):
+        values[index] = values[index - 1]
+
+
+@compiled
+def shift_down(values: Int64s, first: int, end: int) -> None:
+    for index in range(first, end - 1):
+        values[index] = values[index + 1]
+
+
+@compiled
+def insert(profiles: ResourceProfiles, profile: int, step: int, time: int, end: int) -> None:
+    """Make a step that changes nothing yet, by shifting those before `end` up."""
+    shift_up(profiles.time, step, end)
+    shift_up(profiles.booked, step, end)
     profiles.time[step], profiles.booked[step] = time, booked_before(profiles, profile, step)
-    profiles.steps[profile] += 1
-    return step
 
 
 @compiled
 def join(profiles: ResourceProfiles, profile: int, step: int) -> None:
     """Remove a step that changes nothing."""
     if profiles.booked[step] == booked_before(profiles, profile, step):
-        copy_down(profiles, step + 1, step, end_of(profiles, profile) - step - 1)
+        shift_down(profiles.time, step, end_of(profiles, profile))
+        shift_down(profiles.booked, step, end_of(profiles, profile))
         profiles.steps[profile] -= 1
 
 
@@ -118,11 +125,22 @@ def join(profiles: ResourceProfiles, profile: int, step: int) -> None:
 def add(world: World, profile: int, start: int, end: int, amount: int) -> None:
     """Add an amount to a profile from start to end."""
     profiles = world.reservations.profiles
-    if make_room(world, profile):
-        first = split(profiles, profile, start)
-        last = split(profiles, profile, end)
-        for step in range(first, last):
-            profiles.booked[step] += amount
+    if not make_room(world, profile):
+        return
+    first = last = step_after(profiles, profile, start - 1)
+    while last < end_of(profiles, profile) and profiles.time[last] < end:
+        last += 1
+    if last == end_of(profiles, profile) or profiles.time[last] != end:
+        insert(profiles, profile, last, end, end_of(profiles, profile))
+        profiles.steps[profile] += 1
+    is_spare = profiles.booked[last] == booked_before(profiles, profile, last) + amount
+    is_new = profiles.time[first] != start
+    if is_new:  # when a booking slides, the step at its old time makes room for that at its new one
+        insert(profiles, profile, first, start, last if is_spare else end_of(profiles, profile))
+        profiles.steps[profile] += int(not is_spare)
+    for step in range(first, last + int(is_new)):
+        profiles.booked[step] += amount
+    if not is_new:
         join(profiles, profile, last)
         join(profiles, profile, first)
-        profiles.last_rise[profile] = max(profiles.last_rise[profile], start)
+    profiles.last_rise[profile] = max(profiles.last_rise[profile], start)

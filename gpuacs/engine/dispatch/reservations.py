@@ -3,7 +3,7 @@
 from gpuacs.engine.booking import first_crossing, smaller_side
 from gpuacs.engine.codes import NONE, WHOLE_GPU, Resource, ThreadGroup
 from gpuacs.engine.devices import each_of, place_of
-from gpuacs.engine.dispatch import profiles
+from gpuacs.engine.dispatch import holes, profiles
 from gpuacs.engine.language import barrier, compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.criteria import sum_squares
@@ -92,6 +92,14 @@ def load_holdings(world: World, request: int) -> None:
 
 
 @compiled
+def add(world: World, profile: int, start: int, end: int, amount: int) -> None:
+    profiles.add(world, profile, start, end, amount)
+    index = world.reservations.holes
+    if amount < 0 and profile == index.profile and index.is_kept:
+        holes.note_release(world, start, end)
+
+
+@compiled
 def enter(world: World, start: int, end: int, sign: int) -> None:
     """Book the loaded request from start to end, or with a sign of -1 cancel its booking."""
     state, first_cable = world.reservations, cable_profile(world, 0)
@@ -100,8 +108,19 @@ def enter(world: World, start: int, end: int, sign: int) -> None:
         if profile >= first_cable and state.profiles.room[profile] == 0 and not world.done:
             state.used_cables[state.cables] = profile - first_cable
             state.cables += 1
-        profiles.add(world, profile, start, end, sign * state.holds[profile])
+        add(world, profile, start, end, sign * state.holds[profile])
     profiles.add(world, ENDS, world.now, end, sign)
+
+
+@compiled
+def slide(world: World, booked: int, start: int, length: int) -> None:
+    """Move the loaded request's booking to an earlier start. Where the two overlap, it stays."""
+    state, end = world.reservations, start + length
+    for index in range(state.held):
+        profile = int(state.listed[index])
+        add(world, profile, start, min(booked, end), state.holds[profile])
+        add(world, profile, max(booked, end), booked + length, -state.holds[profile])
+    profiles.add(world, ENDS, end, booked + length, -1)
 
 
 @compiled

@@ -5,7 +5,7 @@ A booking moves later only to repair the plan, after a running request has overr
 
 from gpuacs.engine.booking import book_request
 from gpuacs.engine.codes import END_OF_TIME, NEVER, NONE, Resource, Status, Stop
-from gpuacs.engine.dispatch import profiles
+from gpuacs.engine.dispatch import holes, profiles
 from gpuacs.engine.dispatch.reservations import (
     ENDS,
     cancel,
@@ -15,6 +15,7 @@ from gpuacs.engine.dispatch.reservations import (
     length_of,
     load_holdings,
     profile_of,
+    slide,
 )
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lifecycle import reject, start
@@ -29,8 +30,10 @@ from gpuacs.engine.world import World
 @compiled
 def room_from(world: World, profile: int, amount: int, time: int, length: int, until: int) -> int:
     """Return the first time from `time` on at which a profile has this much room for so long."""
-    most = world.reservations.capacity[profile] - amount
-    return profiles.earliest(world.reservations.profiles, profile, time, length, most, until)
+    state, most = world.reservations, world.reservations.capacity[profile] - amount
+    if profile == state.holes.profile and state.profiles.steps[profile] >= state.holes.long_profile:
+        return holes.earliest(world, time, length, most, until)
+    return profiles.earliest(state.profiles, profile, time, length, most, until)
 
 
 @compiled
@@ -61,8 +64,7 @@ def move_earlier(world: World, request: int) -> None:
     load_holdings(world, request)
     time = earliest_start(world, length, booked)
     if time < booked and (world.closures.table.count == 0 or let_start(world, request, time)):
-        enter(world, booked, booked + length, -1)
-        enter(world, time, time + length, 1)
+        slide(world, booked, time, length)
         world.reservations.start[request] = time
 
 

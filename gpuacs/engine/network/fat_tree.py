@@ -68,6 +68,12 @@ def choose_blindly(
     return NONE, NONE
 
 
+@compiled
+def width_over(view: FreeResources, limit: FreeResources, up: int, down: int, core: int) -> int:
+    """Return what is free on both of a core's cables, given each pod's first cable to a core."""
+    return min(spare(view, limit, up + core), spare(view, limit, down + core))
+
+
 @hook(Part.FAT_TREE)
 def route(
     world: World, view: FreeResources, limit: FreeResources, link: int, source: int, target: int
@@ -102,15 +108,16 @@ def route(
         if hops == 4:
             widest, best_switch = reach, switch
             continue
-        for core in range(switch * radix, (switch + 1) * radix):  # no branch: none is predictable
-            width = min(
-                reach, spare(view, limit, core_up + core), spare(view, limit, core_down + core)
-            )
-            wider = width > widest
-            best_switch, best_core = switch if wider else best_switch, core if wider else best_core
-            widest = max(widest, width)
+        width = widest
+        for core in range(switch * radix, (switch + 1) * radix):
+            width = max(width, width_over(view, limit, core_up, core_down, core))
+        best_switch, widest = switch if width > widest else best_switch, min(width, reach)
         if widest == ceiling:
             break
+    if hops == 6 and not is_blind:  # no branch within: none is predictable
+        for core in range((best_switch + 1) * radix - 1, best_switch * radix - 1, -1):
+            is_wide = width_over(view, limit, core_up, core_down, core) >= widest
+            best_core = core if is_wide else best_core
     set_hop(world, link, 1, hops, up + best_switch, down + best_switch)
     if hops == 6:
         set_hop(world, link, 2, hops, core_up + best_core, core_down + best_core)

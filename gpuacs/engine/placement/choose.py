@@ -1,9 +1,9 @@
 """The table of placements. Each gives a pod's server, or NONE if no server is feasible."""
 
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
-from gpuacs.engine.language import compiled, inlined, thread_count
+from gpuacs.engine.language import compiled, inlined, same, thread_count
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement import affinity, blocks, groups, nodes, ranking, unranked
+from gpuacs.engine.placement import affinity, boxes, groups, nodes, ranking, shortlist, unranked
 from gpuacs.engine.placement.filter import filter_servers, is_feasible
 from gpuacs.engine.placement.gpu import choose as gpu
 from gpuacs.engine.placement.kubernetes import choose as kubernetes
@@ -13,6 +13,13 @@ from gpuacs.engine.requests import only_server, pinned_server
 from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.threads import meet
 from gpuacs.engine.world import World
+
+
+@compiled
+def has_shortcuts(world: World, view: FreeResources, limit: FreeResources) -> bool:
+    """Whether this is TOPSIS on one view of many servers, with no filter. On a GPU it never is."""
+    is_wide = world.scratch.shortlist.capacity > 0 and view.seen.count >= shortlist.FEWEST_SERVERS
+    return is_wide and same(view, limit) and not world.scratch.filter.active and thread_count() == 1
 
 
 @compiled
@@ -37,10 +44,12 @@ def run_placement(
     elif placement < Placement.LOCALITY:
         if world.groups.count > 0:
             server = groups.choose(world, view, limit, request, pod, threads)
-        elif blocks.can_be_used(world, view, limit):
-            server = blocks.choose(world, pod)
-        else:
+        elif not has_shortcuts(world, view, limit):
             server = ranking.choose(world, view, limit, pod, threads)
+        elif boxes.can_be_used(world, view):
+            server = boxes.choose(world, pod)
+        else:
+            server = shortlist.choose(world, view, pod)
     elif placement == Placement.LOCALITY:
         server = locality.choose(world, view, limit, request, pod, threads)
     elif placement == Placement.OWN:

@@ -72,7 +72,7 @@ def best_group(
 ) -> int:
     """Return the best-scoring group that has a feasible member, or NONE."""
     scratch, mine = world.scratch, UNFIT
-    score(world, scratch.groups, world.groups.scale, threads)
+    score(world, scratch.groups, world.groups.scale, pod, threads)
     likely = select_likely(world, scratch.groups, world.groups.scale, pod, threads)
     if likely == NONE or any_room(world, view, limit, likely, pod):
         return likely
@@ -108,7 +108,7 @@ def best_member(
     if world.policy.placement == Placement.TOPSIS:  # no other ranking reads them
         sum_squares(members, threads)
     meet(threads)
-    score(world, members, world.cluster.scale, threads)
+    score(world, members, world.cluster.scale, pod, threads)
     for index in share(count, threads):
         fits = is_feasible(world, view, limit, world.groups.members[first + index], pod)
         scratch.masked_score[index] = float_bits(scratch.score[index]) if fits else UNFIT

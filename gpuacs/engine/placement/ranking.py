@@ -16,15 +16,16 @@ UNFIT = np.int32(-1)  # a masked score is a score's bits, which order as scores 
 
 
 @hook(Part.RANKING)
-def score(world: World, seen: Candidates, scale: Scale, threads: ThreadGroup) -> None:
-    """Fill `scratch.score` for all the candidates, by the run's placement."""
+def score(world: World, seen: Candidates, scale: Scale, pod: int, threads: ThreadGroup) -> None:
+    """Fill `scratch.score` by the run's placement, at least for the candidates that fit the pod."""
     placement = world.policy.placement
     if placement == Placement.AHP:
         ahp.score(world, seen, threads)
     elif placement == Placement.TOPSIS:
         topsis.score(world, seen, threads)
     elif placement == Placement.AHP_PUBLISHED:
-        ahp_published.score(world, seen, threads)
+        least_cpu = world.requests.cpu.pod_min[pod] >> scale.cpu_shift
+        ahp_published.score(world, seen, least_cpu, threads)
     else:
         sign = fit.WORST if placement == Placement.WORST_FIT else fit.BEST
         sign = fit.FIRST if placement == Placement.FIRST_FIT else sign
@@ -91,12 +92,11 @@ def select(
 
 
 @hook(Part.RANKING)
-def choose(
+def select_best(
     world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
 ) -> int:
-    """Rank all the servers, and return the best that is feasible, or NONE."""
+    """Return the feasible server with the best of the scores, or NONE."""
     scanned, mask = view.seen.count, world.scratch.filter
-    score(world, view.seen, world.cluster.scale, threads)
     if same(view, limit) and not mask.active:
         server = select_likely(world, view.seen, world.cluster.scale, pod, threads)
         if server == NONE or is_feasible(world, view, limit, server, pod):
@@ -108,3 +108,12 @@ def choose(
         for server in share_from(scanned, end, threads):
             world.scratch.score[server] = world.scratch.score[scanned - 1]
     return select(world, view, limit, pod, 0, end, threads)
+
+
+@hook(Part.RANKING)
+def choose(
+    world: World, view: FreeResources, limit: FreeResources, pod: int, threads: ThreadGroup
+) -> int:
+    """Rank all the servers, and return the best that is feasible, or NONE."""
+    score(world, view.seen, world.cluster.scale, pod, threads)
+    return select_best(world, view, limit, pod, threads)

@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from gpuacs.engine.codes import ThreadGroup
-from gpuacs.engine.language import compiled
+from gpuacs.engine.language import compiled, inlined
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement.criteria import Range, Ranges, ranges
 from gpuacs.engine.state.resources import Candidates, Criterion
-from gpuacs.engine.threads import share_from
+from gpuacs.engine.threads import share
 from gpuacs.engine.world import World
 
 Axis = tuple[np.float32, np.float32, np.float32]  # least value, weight / norm, scaled range
@@ -47,22 +47,32 @@ def gaps(value: np.int32, along: Axis) -> tuple[np.float32, np.float32]:
     return above * above, (span - above) * (span - above)
 
 
+@inlined
 @compiled
-def score_some(
-    world: World, seen: Candidates, axes: Axes, first: int, end: int, threads: ThreadGroup
-) -> None:
-    cpu, ram, pods, net = axes
-    for index in share_from(first, end, threads):
-        cpu_worst, cpu_ideal = gaps(seen.cpu.values[index], cpu)
-        ram_worst, ram_ideal = gaps(seen.ram.values[index], ram)
-        pods_worst, pods_ideal = gaps(seen.pods.values[index], pods)
-        net_worst, net_ideal = gaps(seen.bandwidth.values[index], net)
-        from_worst = (cpu_worst + ram_worst) + (pods_worst + net_worst)
-        from_ideal = (cpu_ideal + ram_ideal) + (pods_ideal + net_ideal)
-        world.scratch.score[index] = from_worst / (from_ideal + TINY)
+def score_at(axes: Axes, cpu: np.int32, ram: np.int32, pods: np.int32, net: np.int32) -> np.float32:
+    """Return the score of these values. It never falls when one rises within its range."""
+    cpu_worst, cpu_ideal = gaps(cpu, axes[0])
+    ram_worst, ram_ideal = gaps(ram, axes[1])
+    pods_worst, pods_ideal = gaps(pods, axes[2])
+    net_worst, net_ideal = gaps(net, axes[3])
+    from_worst = (cpu_worst + ram_worst) + (pods_worst + net_worst)
+    from_ideal = (cpu_ideal + ram_ideal) + (pods_ideal + net_ideal)
+    return from_worst / (from_ideal + TINY)
+
+
+@inlined
+@compiled
+def score_of(seen: Candidates, axes: Axes, index: int) -> np.float32:
+    cpu, ram = seen.cpu.values[index], seen.ram.values[index]
+    return score_at(axes, cpu, ram, seen.pods.values[index], seen.bandwidth.values[index])
+
+
+@compiled
+def score_along(world: World, seen: Candidates, axes: Axes, threads: ThreadGroup) -> None:
+    for index in share(seen.count, threads):
+        world.scratch.score[index] = score_of(seen, axes, index)
 
 
 @hook(Part.TOPSIS)
 def score(world: World, seen: Candidates, threads: ThreadGroup) -> None:
-    axes = axes_of(world, seen, ranges(seen, 0, seen.count, threads))
-    score_some(world, seen, axes, 0, seen.count, threads)
+    score_along(world, seen, axes_of(world, seen, ranges(seen, 0, seen.count, threads)), threads)

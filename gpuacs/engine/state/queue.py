@@ -91,10 +91,25 @@ class ResourceProfiles:
 
 
 @record
+class Holes:
+    """The index of the periods in which a pool has room."""
+
+    profile: int  # that of its scarcest resource; NONE on any other data centre
+    long_profile: int  # one with fewer steps is quicker to scan
+    classes: int
+    most: Int64s  # that may be booked beside each class's least size, ascending; then NEVER
+    count: Int32s  # of each class's listed holes; 0 until they are needed
+    start: Int64s
+    length: Int64s
+    is_kept: int = 0  # whether any class has a list
+
+
+@record
 class Reservations:
     """The state of `reserve`."""
 
     profiles: ResourceProfiles
+    holes: Holes
     capacity: Int64s  # of each profile
     window: FreeResources  # the least that is free during the booking being tried
     start: Int64s  # of each waiting request's booking, or NONE

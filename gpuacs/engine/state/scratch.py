@@ -2,6 +2,7 @@
 
 from gpuacs.engine.codes import NEVER, NONE
 from gpuacs.engine.language import Float32s, Float64s, Int8s, Int32s, Int64s
+from gpuacs.engine.lists import Marks
 from gpuacs.engine.state.resources import Candidates
 from gpuacs.records import record
 
@@ -25,11 +26,19 @@ class DistinctValues:
     of_value: Int32s  # all 0 between uses
     size: Int32s  # one number
     unsorted: Int32s
-    places: Int32s  # of those, in ascending order
-    values: Float32s  # ascending
+    servers: int
+    order: Int32s  # for each criterion, the live servers by their last values
+    ordered: Int32s  # how many each of those orders has
+    places: Int32s  # of each candidate's value, in ascending order
+    values: Float32s  # by place, like the next four
     weights: Float32s
-    sums: Float32s
     excess: Float64s
+    priorities: Float32s
+    is_wanted: Int8s  # all 0 between uses
+    listed: Int32s  # the candidates that need a score
+    wanted: Int32s  # their places, ascending
+    wanted_values: Float32s
+    sums: Float32s
 
 
 @record
@@ -43,15 +52,38 @@ class AhpPriorities:
 
 
 @record
-class Blocks:
-    """Summaries of the live view's servers, a block at a time."""
+class Shortlist:
+    """A copy of the few servers that TOPSIS scores."""
 
-    count: int  # 0 in a data centre too small to gain by them
-    extremes: Int32s  # `count` least values of each criterion, then `count` greatest
-    bound: Int64s  # the best score when last scanned, less the drift until then
-    axes: Float64s  # those of the last ranking
-    drift: int = 0
-    changes: int = STALE  # how many of the view's changes the summaries include
+    capacity: int  # 0 in a run that goes without
+    members: Candidates
+    server: Int32s
+
+
+@record
+class Boxes:
+    """The live view's servers, in boxes of similar ones. Each box has so many slots."""
+
+    capacity: int  # 0 in a data centre too small to gain by them
+    known: Candidates  # each server as it was put in its box
+    key: Int64s  # of each server
+    slot: Int32s
+    members: Candidates  # by slot, like the next
+    server: Int32s
+    size: Int32s  # of each box, like the next five
+    low: Candidates  # its corners
+    high: Candidates
+    first_server: Int32s
+    bound: Int32s  # the masked score of its upper corner
+    stale: Marks  # whether its corners are
+    ordered: Int32s  # the boxes, by their keys
+    least_key: Int64s  # of each of those
+    origin: Float64s  # of each criterion, in a key
+    unit: Float64s
+    count: int = 0
+    servers: int = 0  # how many are in boxes
+    rankings_left: int = 0  # until it is built anew
+    changes: int = STALE  # how many of the view's changes it includes
 
 
 @record
@@ -202,7 +234,8 @@ class Scratch:
     backward: PathSearch
     width: Int64s  # of each node: the greatest bottleneck of a shortest path to the target
     distinct: DistinctValues
-    blocks: Blocks
+    boxes: Boxes
+    shortlist: Shortlist
     groups: Candidates
     members: Candidates
     adjacency: PodAdjacency
