@@ -6,6 +6,7 @@ from gpuacs.build.memory import Allocator, int32s, int64s
 from gpuacs.build.problem import Problem
 from gpuacs.engine.codes import NEVER, Dispatch
 from gpuacs.engine.language import Int64s
+from gpuacs.engine.queue.cuts import WIDEST
 from gpuacs.engine.queue.fit_bounds import TABLE
 from gpuacs.engine.queue.sizes import CLASSES, LASTING, RESOURCES, SIZES
 from gpuacs.engine.queue.waiting import WORD_BITS
@@ -70,6 +71,16 @@ def scarcest(problem: Problem) -> tuple[int, Int64s]:
     return scarce, pods[scarce]
 
 
+def least_pod(problem: Problem, resource: int) -> int:
+    """Return an amount of a resource that every pod asks for."""
+    requests, recipe = problem.requests, problem.recipe
+    if recipe:
+        least = (recipe.cpu, recipe.ram, recipe.gpu)[resource][0]
+        return least * max(1, recipe.containers // recipe.pods)
+    asked = (requests.cpu.pod_min, requests.ram.pod_min, requests.pod_gpu)[resource]
+    return int(asked.min()) if len(asked) else 0
+
+
 def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
     (scarce, pods), (links, walltimes) = scarcest(problem), samples(problem)[RESOURCES:]
     bandwidth = problem.packed.capacities[RESOURCES]
@@ -77,6 +88,7 @@ def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
     return QueueIndexSettings(
         long_queue=long_queue(problem, tenants),
         scarce=scarce,
+        least_pod=least_pod(problem, scarce),
         second_bounds=class_bounds(pods, columns),
         cut_bounds=class_bounds(np.append(links, bandwidth.max()), CLASSES),
         time_bounds=class_bounds(walltimes, rows),
@@ -95,5 +107,7 @@ def empty_queue_index(
         summaries=memory.zeros(words * (TABLE + settings.rows * settings.columns), np.int32),
         misses=np.zeros(words, np.int8),
         free=int32s(2 * LASTING),
+        widest=int32s(WIDEST + 1),
+        widest_cut=int32s(WIDEST + 1),
         traffic=int64s(most_pods * is_used),
     )

@@ -98,8 +98,9 @@ def reserve(world: World, tenant: int, head: int) -> None:
     of closures.
     """
     backfill, future = world.backfill, world.backfill.shadow
-    end, held_at = shadow.first_end_with_room(world, tenant, head), backfill.reserved_at[tenant]
-    end = min(end, next_reopening(world, world.now))
+    end, held_at = next_reopening(world, world.now), backfill.reserved_at[tenant]
+    if held_at == NEVER or shadow.may_fit_earlier(world):
+        end = min(end, shadow.first_end_with_room(world, tenant, head))
     if end >= held_at:
         return
     if held_at != NEVER:

@@ -101,6 +101,18 @@ def move_horizon(world: World, tenant: int, time: int) -> None:
 
 
 @compiled
+def may_fit_earlier(world: World) -> bool:
+    """Whether the reservation may do without the CPU of the requests that end at its time."""
+    backfill, first_pod = world.backfill, world.requests.first_pod
+    slot, cpu = int(backfill.held[0]), backfill.shadow.total_cpu
+    while slot < backfill.count[0] and backfill.end[slot] == backfill.horizon[0]:
+        for pod in range(first_pod[backfill.request[slot]], first_pod[backfill.request[slot] + 1]):
+            cpu -= world.allocations.cpu[pod]
+        slot += 1
+    return cpu >= 0 or world.tenants.count > 1
+
+
+@compiled
 def first_end_with_room(world: World, tenant: int, request: int) -> int:
     """Return the first planned end by which enough is free in all for the request, or NEVER."""
     requests, live, backfill = world.requests, world.live, world.backfill

@@ -10,7 +10,9 @@ from gpuacs.engine.codes import NEVER, NONE, Status, Summary
 from gpuacs.engine.language import compiled, lowest_bit
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.queue import fit_bounds, sizes
+from gpuacs.engine.queue.cuts import survey_cuts
 from gpuacs.engine.queue.waiting import WORD_BITS, WORD_MASK
+from gpuacs.engine.state.resources import FreeResources
 from gpuacs.engine.world import World
 
 PATIENCE, PATIENCE_AT_A_LEAF = 8, 2  # about so many searches cost as much as a new summary
@@ -99,6 +101,13 @@ def first_feasible(world: World, request: int) -> int:
     return queue.end
 
 
+@compiled
+def survey(world: World, limit: FreeResources, room: int) -> None:
+    sizes.survey(world, limit, room)
+    if world.queue_index.tests_cuts:
+        survey_cuts(world, limit, room)
+
+
 @hook(Part.QUEUE_INDEX)
 def skip_infeasible(world: World, cause: int) -> None:
     """Move the cursor to the next request that may fit, after one has failed for this cause.
@@ -111,9 +120,9 @@ def skip_infeasible(world: World, cause: int) -> None:
         index.tests_cuts, index.surveyed = 1, NONE
     if index.surveyed != world.schedule.starts:
         index.surveyed = world.schedule.starts
-        sizes.survey(world, world.live, sizes.NOW)
+        survey(world, world.live, sizes.NOW)
         if world.backfill.shadow_time != NEVER:
-            sizes.survey(world, world.backfill.shadow, sizes.LASTING)
+            survey(world, world.backfill.shadow, sizes.LASTING)
     found, bound = first_feasible(world, queue.cursor), queue.next_tenant
     is_beyond = bound != queue.end and (found == queue.end or queue.rank[found] > queue.rank[bound])
     queue.cursor = bound if is_beyond else found

@@ -6,8 +6,7 @@ never looks too large. The scarcest resource has more sizes than the others.
 
 import numpy as np
 
-from gpuacs.engine.booking import spare_at
-from gpuacs.engine.codes import NEVER, NONE, TOP, Resource
+from gpuacs.engine.codes import NEVER, TOP, Resource
 from gpuacs.engine.language import Int64s, compiled
 from gpuacs.engine.queue.waiting import WORD_BITS, WORD_MASK
 from gpuacs.engine.requests import is_elastic
@@ -119,22 +118,6 @@ def scarce_on(world: World, limit: FreeResources, server: int) -> int:
 
 
 @compiled
-def survey_cuts(world: World, limit: FreeResources, room: int) -> None:
-    """Find the two roomiest servers for each class of cut."""
-    free, settings = world.queue_index.free, world.index_settings
-    most, next_most = room + MOST, room + NEXT_MOST
-    for cell in range(most, next_most + CLASSES):
-        free[cell] = NONE
-    for server in range(surveyed_servers(world, limit)):
-        cut = class_of(settings.cut_bounds, CLASSES, spare_at(world.live, limit, server))
-        amount = shifted(world, settings.scarce, scarce_on(world, limit, server))
-        while cut >= 0 and amount > free[next_most + cut]:
-            free[next_most + cut] = min(free[most + cut], amount)
-            free[most + cut] = max(free[most + cut], amount)
-            cut -= 1
-
-
-@compiled
 def survey(world: World, limit: FreeResources, room: int) -> None:
     """Find the sizes of what is free both now and in `limit`, as the given room."""
     live, free, settings = world.live, world.queue_index.free, world.index_settings
@@ -158,5 +141,3 @@ def survey(world: World, limit: FreeResources, room: int) -> None:
     time_left = NEVER if room == LASTING else world.backfill.shadow_time - world.now
     free[room + TIME] = min(time_left >> TIME_SHIFT, TOP)
     free[room + TIME_CLASS] = class_of(settings.time_bounds, settings.rows, time_left)
-    if world.queue_index.tests_cuts:
-        survey_cuts(world, limit, room)

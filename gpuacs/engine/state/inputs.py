@@ -193,6 +193,7 @@ class QueueIndexSettings:
 
     long_queue: int  # a shorter one is quicker to walk
     scarce: int  # the resource in most demand
+    least_pod: int  # no pod asks less of it
     second_bounds: Int64s  # the top of each class of that resource
     cut_bounds: Int64s  # of the traffic between a request's servers
     time_bounds: Int64s

@@ -34,6 +34,8 @@ class QueueIndex:
     misses: Int8s  # of each word: the searches through it in vain, since it was last tight
     free: Int32s  # the sizes of the room
     traffic: Int64s  # of each pod of a request, with the pods before it
+    widest: Int32s  # the servers with the most bandwidth, of those with room for some pod
+    widest_cut: Int32s  # the class of cut that each could carry
     tests_cuts: int = 0  # whether this pass looks at bandwidth too
     surveyed: int = NONE  # how many starts there had been when `free` was found in this pass
 
