@@ -27,6 +27,7 @@ ON_ONE_CORE = {
     "schedules": schedules.unchanged,
     "default": rankings.default,
     "large": rankings.large,
+    "loaded": rankings.loaded,
     "own": policies.own,
     "python": learning.in_python,
     "envs": learning.environments,
@@ -40,12 +41,14 @@ ON_ONE_CORE = {
     "flows": flows.shared_links,
     "scalability": scalability.one_request,
     "growth": growth.ten_times,
-    "forest": growth.forest,
+    "bandwidth": growth.bandwidth,
+    "reserve": growth.bookings,
     "elastic": elastic.batch,
     "optimum": elastic.optimum,
     "migrations": neighbours.migrations,
     "interference": neighbours.interference,
     "gpu_host": gpu_host.host_cost,
+    "published": released.published,
     "released": released.side_by_side,
 }
 ON_ALL_CORES = {

@@ -42,7 +42,7 @@ def easy() -> Iterator[ResultLine]:
         lambda: engine_seconds(scenario),
         lambda: timed(lambda: plain_easy.total_wait(jobs, 100)),
     )
-    yield speedup("EASY on KTH, against plain Python", *in_turns(11, *rivals), 30)
+    yield speedup("EASY on KTH, against plain Python", *in_turns(11, *rivals), 50)
     if python := os.environ.get("GPUACS_ACCASIM_PYTHON"):
         ours, theirs = in_turns(3, rivals[0], lambda: accasim_seconds(python, jobs))
         yield speedup("  against AccaSim", ours, theirs, 1000)

@@ -1,14 +1,15 @@
 """How time and memory grow with the work."""
 
+import os
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
+from pathlib import Path
 
-import numpy as np
-
-from benchmarks.measure import ResultLine, at_most, engine_seconds, expect, in_turns, speedup, timed
+from benchmarks.cases.batch_logs import KTH
+from benchmarks.measure import ResultLine, at_most, engine_seconds, in_turns
 from gpuacs import simulate
-from pipeline.study.model import read_study
 
 POOL = {"datacenter": {"topology": "pool", "server": {"cpu": 100}}}
 JOBS = {"workload": {"containers": 1, "cpu": [1, 64]}}
@@ -17,19 +18,6 @@ OVERLOADS = {  # at 120,000 requests, each has over 100,000 waiting
     "k = 4": {"datacenter.k": 4},
     "pool": POOL | JOBS,
 }
-
-
-def scalability() -> Iterator[ResultLine]:
-    """Time every cell of the scalability study, and a single huge request."""
-    cells = {each.name: each.scenario for each in read_study("scalability", []).configurations}
-    seconds = {name: engine_seconds(scenario) for name, scenario in cells.items()}
-    slowest = max(seconds, key=seconds.__getitem__)
-    yield at_most(f"Scalability grid, the slowest of {len(cells)} cells", seconds[slowest], " s", 2)
-    yield ResultLine("  which is", slowest)
-    one_request = {"requests": 1, "containers": 2**18, "pods": 2**18, "links": "none"}
-    for placement in ("topsis", "ahp"):
-        scenario = {"datacenter.k": 46, "workload": one_request, "scheduler.placement": placement}
-        yield at_most(f"  one request of 262,144 pods, {placement}", engine_seconds(scenario), " s")
 
 
 def peak_bytes(scenario: dict[str, object]) -> int:
@@ -61,23 +49,30 @@ def ten_times() -> Iterator[ResultLine]:
             yield from tenfold(f"{waiting:,.0f} waiting, {name}, {dispatch}", small, large)
 
 
-def forest() -> Iterator[ResultLine]:
-    """Time step lists against augmented trees, which shows why `reserve` keeps lists.
+def doublings(what: str, scenarios: dict[int, dict[str, object]]) -> Iterator[ResultLine]:
+    """Compare the times of scenarios, by their numbers of requests. Each has twice the last's."""
+    times = in_turns(3, *(partial(engine_seconds, each) for each in scenarios.values()))
+    for (few, quick), (many, slow) in pairwise(zip(scenarios, times, strict=True)):
+        yield at_most(f"{what}, {few:,} to {many:,} ({slow:.2f} s)", slow / quick, "×", 3)
 
-    `reserve` asks for about 100 peaks for each change that it enters, and so does this.
-    """
-    from benchmarks.peers.forest import with_lists, with_trees
 
-    random = np.random.default_rng(1)
-    for steps in (16, 64, 256, 1024):
-        times = np.array(
-            [random.choice(10**6, steps, replace=False) for _ in range(2**13 // steps)]
-        )
-        starts = random.integers(0, 10**5, 100 * steps)
-        windows = np.stack([starts, starts + random.integers(1, 10**6, len(starts))], axis=1)
-        work = times, random.integers(-9, 10, times.shape), windows
-        expect("The sum of the lists' peaks", with_lists(*work), with_trees(*work))
-        lists, trees = in_turns(
-            5, *(partial(timed, partial(f, *work)) for f in (with_lists, with_trees))
-        )
-        yield speedup(f"Step lists against augmented trees, {steps} steps", lists, trees)
+def bandwidth() -> Iterator[ResultLine]:
+    """Double the requests of the default scenario, with links so wide that they wait for them."""
+    wide = {"workload.bandwidth": ["100Mbps", "300Mbps"]}
+    for rule, counts in (("retry", (17_500, 35_000, 70_000)), ("give_up", (4000, 8000))):
+        under = wide | {"scheduler.on_no_route": rule}
+        scenarios = {count: under | {"workload.requests": count} for count in counts}
+        yield from doublings(f"Waiting for bandwidth, {rule}", scenarios)
+
+
+def bookings() -> Iterator[ResultLine]:
+    """Double the jobs under `reserve`, on the KTH log at twice its load."""
+    if not (folder := os.environ.get("GPUACS_TEST_DATA")):
+        yield ResultLine("reserve on KTH", f"skipped: GPUACS_TEST_DATA must have {KTH}")
+        return
+    log = {"trace": Path(folder, KTH), "load_factor": 2}
+    scenarios = {
+        count: {"workload": log | {"first": count}, "scheduler.dispatch": "reserve"}
+        for count in (7120, 14_240, 28_480)
+    }
+    yield from doublings("reserve on KTH at twice the load", scenarios)

@@ -37,15 +37,22 @@ def own() -> Iterator[ResultLine]:
 
 def locality() -> Iterator[ResultLine]:
     wide = {"requests": 5000, "containers": 12, "pods": 12, "cpu": [1, 4], "arrival_window": 3000}
-    for what, workload in (("default scenario", {}), ("requests over a server", wide)):
+    cases = {
+        "default scenario": ("immediate", 12, {}),
+        "requests over a server": ("immediate", 12, wide),
+        "long queue": ("greedy", 4, {}),
+        "long queue of those": ("greedy", 4, wide),
+    }
+    for what, (dispatch, k, workload) in cases.items():
+        scenario = {"datacenter.k": k, "workload": workload, "scheduler.dispatch": dispatch}
         ours, topsis = in_turns(
             ROUNDS,
             *(
-                partial(engine_seconds, immediate(name) | {"workload": workload})
+                partial(engine_seconds, scenario | {"scheduler.placement": name})
                 for name in ("locality", "topsis")
             ),
         )
-        yield at_most(f"locality's time over topsis's, {what}", ours / topsis, "×")
+        yield at_most(f"locality's time over topsis's, {what}", ours / topsis, "×", 3)
 
 
 def retry() -> Iterator[ResultLine]:

@@ -47,12 +47,26 @@ def default() -> Iterator[ResultLine]:
         lambda: timed(lambda: simulate(immediate("topsis"))),
         lambda: ROUNDS * pymcdm_topsis.seconds_to_rank(432, 70_000 // ROUNDS),
     )
-    yield speedup("Default scenario, topsis, against pymcdm", topsis, peer, 200)
+    yield speedup("Default scenario, topsis, against pymcdm", topsis, peer, 250)
     yield speedup("  the same with generating and metrics", whole, peer, 100)
     yield at_most("  ahp's time over topsis's", ahp / topsis, "×", 1.5)
 
 
 def large() -> Iterator[ResultLine]:
+    """Time 100,000 large requests on 24,334 servers, against pymcdm's time for as many rankings."""
+    workload = {"requests": 100_000, "arrival_window": 400, "cpu": [1, 8]}
+    scenario = immediate("topsis") | {"datacenter.k": 46, "workload": workload}
+    ours, peer = in_turns(
+        5,
+        lambda: engine_seconds(scenario),
+        lambda: 1000 * pymcdm_topsis.seconds_to_rank(24_334, 200),
+    )
+    yield speedup("k = 46, 100,000 large requests, topsis, against pymcdm", ours, peer, 1000)
+    ahp = engine_seconds(scenario | immediate("ahp"))
+    yield at_most("  ahp's time over topsis's", ahp / ours, "×")
+
+
+def loaded() -> Iterator[ResultLine]:
     """Time a ranking of 24,334 servers under load, against pymcdm's.
 
     The servers fill during the first half of the arrivals (200 s, the longest walltime), so the

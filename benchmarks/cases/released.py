@@ -70,15 +70,11 @@ def start_worker(checkout: Path) -> subprocess.Popen:
     return subprocess.Popen([sys.executable, "-c", WORKER], cwd=checkout, text=True, **pipes)
 
 
-def side_by_side() -> Iterator[ResultLine]:
+def beside(cases: dict[str, dict[str, object]], most: float) -> Iterator[ResultLine]:
     """Time both versions in turns on one core, and give the median ratio for each case."""
     if not (checkout := os.environ.get("GPUACS_RELEASED")):
         yield ResultLine("Beside 0.1", "skipped: GPUACS_RELEASED must name a checkout of it")
         return
-    cases = OF_REQUESTS | OF_ELASTIC_JOBS
-    if data := os.environ.get("GPUACS_TEST_DATA"):
-        log = {"workload.trace": str(Path(data, KTH).absolute())}
-        cases |= {f"KTH, {d}": log | {"scheduler.dispatch": d} for d in ("easy", "reserve")}
     with ExitStack() as stack:
         new, old = (
             stack.enter_context(start_worker(Path(each)))
@@ -93,4 +89,18 @@ def side_by_side() -> Iterator[ResultLine]:
             turns = [[rival()[0] for rival in rivals] for _ in rounds]
             ratio = statistics.median(ours / theirs for ours, theirs in turns)
             measured = f"{statistics.median(ours for ours, _ in turns):.3g} s: {ratio:.2f}×"
-            yield ResultLine(f"Beside 0.1: {name}", measured, "1.1×", ratio <= 1.1)
+            yield ResultLine(f"Beside 0.1: {name}", measured, f"{most}×", ratio <= most)
+
+
+def side_by_side() -> Iterator[ResultLine]:
+    cases = OF_REQUESTS | OF_ELASTIC_JOBS
+    if data := os.environ.get("GPUACS_TEST_DATA"):
+        log = {"workload.trace": str(Path(data, KTH).absolute())}
+        cases |= {f"KTH, {d}": log | {"scheduler.dispatch": d} for d in ("easy", "reserve")}
+    return beside(cases, 1.1)
+
+
+def published() -> Iterator[ResultLine]:
+    return beside(
+        {"default scenario, ahp_published": {"scheduler.placement": "ahp_published"}}, 0.25
+    )

@@ -3,10 +3,8 @@
 import ctypes
 from collections.abc import Callable
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
-
-import llvmlite
-import llvmlite.binding as llvm
 
 from gpuacs.engine import stages as stages  # importing it registers every hook
 from gpuacs.engine.parts import HOOKS, Part
@@ -31,9 +29,15 @@ def hooks_of(part: Part) -> list[Hook]:
     return [hook for hook in HOOK_TABLE if vars(hook)["part"] == part]
 
 
+def binding() -> Any:
+    """Return LLVM. It takes 40 MB, which a process that loads no code does without."""
+    return import_module("llvmlite.binding")
+
+
 @cache
 def processor() -> tuple[str, str]:
     """Return the processor's name and features."""
+    llvm = binding()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     try:
@@ -45,12 +49,13 @@ def processor() -> tuple[str, str]:
 
 def fingerprint() -> str:
     """Return all that decides whether object code can run here."""
-    return " ".join((llvmlite.__version__, llvm.get_process_triple(), *processor()))
+    version = import_module("llvmlite").__version__
+    return " ".join((version, binding().get_process_triple(), *processor()))
 
 
 def target_machine() -> Any:
     name, features = processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
+    target = binding().Target.from_triple(binding().get_process_triple())
     relocation = "static" if target.name.startswith("x86") else "default"
     return target.create_target_machine(name, features, opt=3, reloc=relocation, jit=True)
 
@@ -59,6 +64,7 @@ class NativeCode:
     """A part of the engine, loaded into this process."""
 
     def __init__(self, object_code: bytes) -> None:
+        llvm = binding()
         self.linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
         self.linker.add_object_file(llvm.ObjectFileRef.from_data(object_code))
         self.linker.finalize_object()
