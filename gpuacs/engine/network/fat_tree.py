@@ -114,7 +114,7 @@ def route(
         best_switch, widest = switch if width > widest else best_switch, min(width, reach)
         if widest == ceiling:
             break
-    if hops == 6 and not is_blind:  # no branch within: none is predictable
+    if hops == 6 and widest >= need and not is_blind:
         for core in range((best_switch + 1) * radix - 1, best_switch * radix - 1, -1):
             is_wide = width_over(view, limit, core_up, core_down, core) >= widest
             best_core = core if is_wide else best_core
