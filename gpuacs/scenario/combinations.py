@@ -17,7 +17,7 @@ class Refusal(NamedTuple):
     template: str = "{one} cannot be combined with {other}: {reason}"
 
 
-UNSCORED = "locality, affinity, round_robin or random"
+UNSCORED = "a placement that is neither a ranking nor your own"
 NEEDS_NODES = (
     "but this machine is a pool, which fails as a whole. Give its nodes in slurm.conf, or as in "
     "datacenter: {topology: tree, fanout: [16, 8], server: {cpu: 32}} with workload.split: true."
@@ -35,7 +35,7 @@ REFUSALS = (
         "groups",
         UNSCORED,
         ("scheduler", "groups"),
-        "a group is scored as one large server, and such a placement scores no server's amounts",
+        "a group is scored as one large server, and such a placement has no score for a sum of servers",
         "Set it to none, or set another scheduler.placement.",
         "{one} cannot be combined with {placement}: {reason}",
     ),

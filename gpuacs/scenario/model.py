@@ -10,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from gpuacs.engine.codes import Placement
 from gpuacs.errors import InputError, quoted
 from gpuacs.scenario import neighbours
 from gpuacs.scenario.combinations import NEEDS_NODES, UNSCORED, check_combination
@@ -186,7 +187,7 @@ class Scenario(Section):
         workload, placement = self.workload, self.scheduler.placement_kind
         has = {
             "affinity": placement == "affinity",
-            UNSCORED: placement in ("locality", "affinity", "round_robin", "random"),
+            UNSCORED: Placement.LOCALITY <= Placement[placement.upper()] < Placement.OWN,
             "groups": self.scheduler.groups != "none",
             "a run without interference": not self.interference,
             "virtualization": self.virtualization,

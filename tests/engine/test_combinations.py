@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from gpuacs import simulate
 from gpuacs.audit.checks import audit_files
 from gpuacs.errors import InputError
 from tests.audit.damage import files_of
@@ -158,3 +159,9 @@ def test_each_refusal_is_an_input_error():
     for pair in filter(is_refused, every_pair()):
         needs = {"interference": "slowing"} if pair.get("placement") == "affinity" else {}
         check_accepted_unless_refused(PLAIN | needs | pair, 16)
+
+
+@pytest.mark.parametrize("placement", ["slurm", "kube_scheduler", "most_allocated", "fgd"])
+def test_groups_are_refused_by_a_placement_that_would_ignore_them(placement):
+    with pytest.raises(InputError, match=f"groups cannot be combined with {placement}"):
+        simulate({"scheduler": {"placement": placement, "groups": "mcl"}})
