@@ -41,7 +41,8 @@ def first_rows(stored: StoredFiles, names: pl.Series) -> dict[str, Ints] | None:
         return None
     found = {}
     for table in OF_REQUESTS:
-        lengths, owners = stored.table(table, columns=col("request").rle()).unnest("request")
+        # Not within the query: Polars' streaming `rle` panics on a column of several chunks.
+        lengths, owners = stored.table(table, columns="request").to_series().rle().struct.unnest()
         has_rows = (
             names.is_in(owners.implode()) if len(owners) < len(names) else names.is_not_null()
         )

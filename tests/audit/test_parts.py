@@ -1,5 +1,6 @@
 """A large run is audited in parts, with the findings of an audit of the whole."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpuacs.audit.checks import OF_ONE_REQUEST, audit, audit_files, audit_in_par
 from gpuacs.audit.files import StoredFiles, read
 from tests.audit.damage import changed, edited
 from tests.audit.test_corruptions import EDITS
+from tests.conftest import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +35,17 @@ def test_a_saved_run_is_audited_without_reading_its_tables_whole(monkeypatch, tm
     monkeypatch.setattr(parts, "ROWS_AT_ONCE", 900)
     monkeypatch.setattr(capacity, "HOLDINGS_IN_MEMORY", 500)
     monkeypatch.setattr(capacity, "HOLDINGS_AT_ONCE", 200)
+    monkeypatch.delattr(checks, "audit_files")
+    assert audit(folder) == whole
+    assert whole.violations == 0
+
+
+def test_a_released_run_with_several_row_groups_is_audited_in_parts(monkeypatch, tmp_path):
+    shutil.copytree(ROOT / "tests/pipeline/store/released/run_4", folder := tmp_path / "run")
+    requests = pl.read_parquet((folder / "requests.parquet").read_bytes())
+    requests.write_parquet(folder / "requests.parquet", row_group_size=7)
+    whole = audit_files(read(folder))
+    monkeypatch.setattr(parts, "ROWS_AT_ONCE", whole.rows["containers"])
     monkeypatch.delattr(checks, "audit_files")
     assert audit(folder) == whole
     assert whole.violations == 0
