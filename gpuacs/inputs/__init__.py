@@ -53,6 +53,7 @@ class Inputs(InputFiles):
             inputs.check_stored_order(each)
         for note in dict.fromkeys(notes):
             log.warning("%s", note)
+        expect_changes()  # or the next Scenario would take its defaults from the files as they were
         return inputs
 
     def workload_of(self, scenario: Scenario) -> Workload:

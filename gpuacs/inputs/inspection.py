@@ -22,6 +22,7 @@ from gpuacs.scenario.layers import DISPATCH, FILE, TRACE, Layer, leaves, resolve
 from gpuacs.scenario.layers.inheritance import CONF, FAULTS
 from gpuacs.scenario.site import SiteSettings
 from gpuacs.scenario.workload import SwimSettings, TraceSettings, names_swim
+from gpuacs.storage.urls import expect_changes
 from gpuacs.text.document import Place
 from gpuacs.text.tally import RowTally
 from gpuacs.workload.arrays import NO_PROFILES, Workload, group_sums
@@ -210,6 +211,7 @@ def holds_datacenter(path: str) -> bool:
 
 def inspect(paths: list[str], options: Layer) -> Facts:
     """Describe what the files hold. `options` say how to read them, as they would in a run."""
+    expect_changes()
     place, keys = Place(), {setting.key for setting in options}
     may_be_datacenter = len(paths) == 1 and ("workload", "format") not in keys
     if may_be_datacenter and is_slurm_conf(paths[0]):

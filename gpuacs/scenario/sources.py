@@ -48,6 +48,7 @@ def find(kind: str, name: Any, place: Place) -> Document:
 
 def scenario_layer(source: Any, place: Place = FROM_PYTHON) -> Layer:
     """Return the settings of a scenario, a mapping, a file or a shipped name."""
+    expect_changes()  # its defaults may come from its trace
     if isinstance(source, Scenario | Mapping | None):
         return layer_of(source, place)
     document = find("scenario", source, place)

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import gpuacs
 from gpuacs.storage import urls
-from gpuacs.storage.s3 import client, lease, results
+from gpuacs.storage.s3 import client, inputs, lease, results
 from pipeline.cli import app
 from pipeline.tracking.server import free_port
 from tests.conftest import ROOT, user_environment
@@ -118,6 +118,15 @@ def test_a_folder_of_manifests_is_read_as_it_is_now(bucket, caplog):
     client.delete(f"{bucket[5:]}/app/a.yaml")
     put(f"{bucket}/app/b.yaml", POD % "renamed")
     assert gpuacs.simulate(scenario).requests["request"].str.contains("renamed").to_list() == [True]
+
+
+def test_a_log_that_was_just_replaced_gives_its_own_machine(bucket, monkeypatch):
+    monkeypatch.setattr(inputs, "TRUSTED_SECONDS", 600)
+    jobs = "".join(f"{n} 0 -1 100 4 -1 -1 4 100{' -1' * 9}\n" for n in (1, 2))
+    workload = {"trace": f"{bucket}/log.swf"}
+    for cores, delay, kind in ((4, 50, dict), (8, 0, gpuacs.Scenario), (4, 50, dict)):
+        put(workload["trace"], f"; MaxProcs: {cores}\n{jobs}")
+        assert gpuacs.simulate(kind(workload=workload)).summary["mean_delay"] == delay
 
 
 def test_the_commands_write_and_read_a_run(bucket):
