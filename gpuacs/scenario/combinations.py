@@ -35,7 +35,7 @@ REFUSALS = (
         "groups",
         UNSCORED,
         ("scheduler", "groups"),
-        "a group is scored as one large server, and such a placement has no score for a sum of servers",
+        "a group is scored as one large server, and such a placement cannot score one",
         "Set it to none, or set another scheduler.placement.",
         "{one} cannot be combined with {placement}: {reason}",
     ),
