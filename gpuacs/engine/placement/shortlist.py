@@ -27,7 +27,7 @@ from gpuacs.engine.world import World
 FEWEST_SERVERS = 256
 LANES = 8  # a scan that is a multiple of this has no slow remainder
 WORD = 64
-AT_ONCE = 8  # servers that are listed with no branch between them
+AT_ONCE = 4  # servers that are listed with no branch between them
 DEPTH = np.float32(0.5)  # of the list along the CPU's axis, in lengths of the other axes together
 
 
