@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gpuacs.engine.codes import MODEL_VERSION
+from gpuacs.errors import with_urls
 from gpuacs.inputs import Inputs
 from gpuacs.results.distributions import LEVELS, QUANTITIES, TAIL_LEVELS
 from gpuacs.results.fill import FILL_COLUMNS
@@ -138,6 +139,7 @@ def part_table(study: Study, given: Inputs, ended: Sequence[tuple[int, Outcome]]
         "format_version": [RUN_FORMAT if each.status == "ok" else None for each in outcomes],
         "gpuacs_version": [__version__] * len(ended),
         "input_hash": hashes,
+        "error": [each.error and with_urls(each.error) for each in outcomes],
         "configuration": [each.name for each in configurations],
         "time_limit": [study.time_limit] * len(ended),
     }

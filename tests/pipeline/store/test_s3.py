@@ -16,6 +16,7 @@ import gpuacs
 from gpuacs.storage import urls
 from gpuacs.storage.s3 import client, inputs, lease, results
 from pipeline.cli import app
+from pipeline.execution.runner import BatchRunner
 from pipeline.tracking.server import free_port
 from tests.conftest import ROOT, user_environment
 from tests.formats.samples import WORKLOADS
@@ -180,6 +181,18 @@ def test_errors_name_the_url_and_no_secret(bucket, server, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port(0)}")
     with pytest.raises(gpuacs.InputError, match="Could not connect"):
         result.save(f"{bucket}/out")
+
+
+def test_a_failed_run_names_its_policy_by_its_url(bucket, tmp_path):
+    put(policy := f"{bucket}/bad.py", "def order(requests):\n    return 1 / 0\n")
+    study = {"base": TINY | {"scheduler.queue": f"{policy}:order"}}
+    with untracked(study, tmp_path / "out") as session:
+        with mock.patch("gpuacs.errors.COPIES", []):  # as in a worker's process
+            (outcome,), _ = BatchRunner(session.sweep.inputs, None, False, 0, ()).run(
+                [session.study.scenario(0)]
+            )
+        session.run_index.add([(0, outcome)])
+        assert f" {policy}:2: ZeroDivisionError" in session.run().runs["error"].item()
 
 
 KILLED = """
