@@ -25,7 +25,7 @@ class ResultLine:
         verdict = (
             f"  (target {self.target}: {'met' if self.met else 'MISSED'})" if self.target else ""
         )
-        return f"{self.what:<58}{self.measured}{verdict}"
+        return f"{self.what:<59} {self.measured}{verdict}"
 
 
 def speedup(what: str, ours: float, theirs: float, target: float | None = None) -> ResultLine:

@@ -17,7 +17,7 @@ from gpuacs.engine.state.resources import JOURNAL
 from gpuacs.engine.state.scratch import Boxes
 from gpuacs.engine.world import World
 
-BOX = 64  # servers at most
+BOX = 128  # servers at most
 CRITERIA = 4
 STEPS = 1023  # of a key, along each axis
 SERVER_BITS = 23  # a key ends with its server's number
