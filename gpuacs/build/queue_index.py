@@ -85,6 +85,7 @@ def pack_index_settings(problem: Problem, tenants: int) -> QueueIndexSettings:
     (scarce, pods), (links, walltimes) = scarcest(problem), samples(problem)[RESOURCES:]
     bandwidth = problem.packed.capacities[RESOURCES]
     rows, columns = EASY_TABLE if problem.dispatch == Dispatch.EASY else GREEDY_TABLE
+    columns = columns if problem.packed.cluster.servers > 1 else 2  # a pool has no second server
     return QueueIndexSettings(
         long_queue=long_queue(problem, tenants),
         scarce=scarce,
