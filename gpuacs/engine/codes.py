@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-MODEL_VERSION = 3  # raise it with any change that gives a scenario another schedule or metric
+MODEL_VERSION = 4  # raise it with any change that gives a scenario another schedule or metric
 
 NONE = -1
 NEVER = 2**63 - 1
