@@ -46,6 +46,7 @@ def test_the_rayjobs_entrypoint_runs_as_a_job_on_the_compose_stacks_head(tmp_pat
     with services.short_folder() as home, services.s3_server():
         client.file_system().mkdir(urls.key_of(url := entrypoint[-1]).partition("/")[0])
         settings = services.ray_environment(home) | {"PATH": path}
+        del settings["RAY_preload_python_modules"]  # only our private Ray has it, and takes no jobs
         options = {"env": user_environment(**settings), "cwd": home}
         with running(head, stdout=subprocess.DEVNULL, **options) as process:
             until(lambda: (home / "ray" / "ray_current_cluster").exists() or process.poll())
