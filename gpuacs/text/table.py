@@ -125,11 +125,16 @@ def check_memory(source: Source, rows: int, row_bytes: float) -> None:
     files.check_memory(source.path, rows * row_bytes, f"reading its {rows:,} rows")
 
 
+def bytes_of_row(cells: int, length: float = 0) -> float:
+    """Return the most memory that a row takes, with so many cells and so many bytes of text."""
+    return ROW_BYTES + cells * CELL_BYTES + TEXT_COPIES * length
+
+
 def check_lines_fit(source: Source, lines: pl.DataFrame, columns: int) -> None:
     """Refuse a table if there is no memory to read so many columns from its lines."""
     if rows := int((~lines[ROW].str.contains(delimited.BLANK)).sum()):
         length = lines[ROW].str.len_bytes().cast(pl.Int64).sum() / rows
-        check_memory(source, rows, ROW_BYTES + columns * CELL_BYTES + TEXT_COPIES * float(length))
+        check_memory(source, rows, bytes_of_row(columns, float(length)))
 
 
 def other_positions(header: Header, read: Iterable[int]) -> dict[str, int]:
@@ -171,8 +176,7 @@ def read_table(
     copied = other_positions(header, positions.values()) if keep_others else {}
     if source.is_parquet:
         rows, length = parquet.size_of(source, positions | copied)
-        cells = len(positions | copied)
-        check_memory(source, rows, ROW_BYTES + cells * CELL_BYTES + TEXT_COPIES * length)
+        check_memory(source, rows, bytes_of_row(len(positions | copied), length))
         frame = parquet.read_columns(source, positions | copied).with_row_index(LINE, 1)
         tally.rows, others = len(frame), [frame[name] for name in copied]
     else:
@@ -211,7 +215,7 @@ def join_tables(tables: list[Table], has_ids: bool) -> Table:
     if not others:
         return first
     cells = first.frame.width + len({column.name for each in tables for column in each.others})
-    check_memory(first.source, sum(map(len, tables)), ROW_BYTES + cells * CELL_BYTES)
+    check_memory(first.source, sum(map(len, tables)), bytes_of_row(cells))
     names = first.frame.drop(LINE).columns
     parts = [
         each.frame.select(LINE, *names, pl.lit(n).alias(PART)) for n, each in enumerate(tables)

@@ -11,9 +11,9 @@ from gpuacs.backends.compiler import numba_internals, translate
 from gpuacs.engine import language
 from gpuacs.engine.parts import Part
 
+SHORT_LOOPS = Part.CORE | Part.EASY | Part.FAT_TREE  # over a few pods or ports: not worth unrolling
 # A scan of the servers vectorises only if each function is optimised before it is inlined. These
 # parts have no such scan, and are the slowest to compile.
-SHORT_LOOPS = Part.CORE | Part.EASY | Part.FAT_TREE  # over a few pods or ports: not worth unrolling
 WITHOUT_SCANS = (
     SHORT_LOOPS | Part.QUEUE_INDEX | Part.RESERVE | Part.ELASTIC_DISPATCH | Part.RETRY
 ) | (Part.PROGRESS | Part.HOSTS | Part.MIGRATION | Part.POD_MIGRATION)

@@ -9,6 +9,7 @@ from gpuacs.engine.codes import NEVER
 from gpuacs.engine.dispatch import profiles
 from gpuacs.engine.dispatch.profiles import booked_before, end_of, step_after
 from gpuacs.engine.language import compiled
+from gpuacs.engine.queue.sizes import class_of
 from gpuacs.engine.state.queue import Holes
 from gpuacs.engine.world import World
 
@@ -81,10 +82,8 @@ def note_release(world: World, start: int, end: int) -> None:
 @compiled
 def first_hole(world: World, most: int, length: int, until: int) -> int:
     """Return a time before which no hole this long begins that has at most `most` booked."""
-    holes, size, left = world.reservations.holes, 0, CLASSES
-    while left > 1:
-        left >>= 1
-        size += left if holes.most[size + left - 1] < most else 0
+    holes = world.reservations.holes
+    size = class_of(holes.most, CLASSES, most)
     while True:
         is_fresh, at = holes.count[size] == 0, size * LISTED
         if is_fresh:

@@ -11,8 +11,7 @@ from gpuacs.engine.codes import NONE, TOP, ThreadGroup
 from gpuacs.engine.language import compiled
 from gpuacs.engine.lists import mark, sort, take
 from gpuacs.engine.placement import topsis
-from gpuacs.engine.placement.criteria import ranges
-from gpuacs.engine.placement.shortlist import copy_server
+from gpuacs.engine.placement.criteria import copy_server, ranges
 from gpuacs.engine.state.resources import JOURNAL
 from gpuacs.engine.state.scratch import Boxes
 from gpuacs.engine.world import World

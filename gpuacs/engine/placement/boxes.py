@@ -14,7 +14,7 @@ from gpuacs.engine.placement import topsis
 from gpuacs.engine.placement.box_index import BOX, refresh
 from gpuacs.engine.placement.criteria import Range
 from gpuacs.engine.placement.ranking import UNFIT
-from gpuacs.engine.placement.shortlist import WORD, checked, first_with, score_likely
+from gpuacs.engine.placement.shortlist import WORD, checked, lowest_with, score_likely
 from gpuacs.engine.state.resources import Criterion, FreeResources
 from gpuacs.engine.state.scratch import Boxes
 from gpuacs.engine.world import World
@@ -53,7 +53,7 @@ def visit(
     own = score_likely(world, boxes.members, axes, pod, first, end, scores)
     if own < top or own == UNFIT:
         return best, top
-    server = first_with(scores, own, boxes.server, first, end)
+    server = lowest_with(scores, own, boxes.server, first, end)
     return server if own > top else min(best, server), own
 
 
@@ -73,7 +73,7 @@ def choose(world: World, pod: int) -> int:
     highest = score_likely(world, high, axes, pod, 0, count, boxes.bound)
     if highest == UNFIT:
         return NONE
-    promising = boxes.slot[first_with(boxes.bound, highest, boxes.first_server, 0, count)] // BOX
+    promising = boxes.slot[lowest_with(boxes.bound, highest, boxes.first_server, 0, count)] // BOX
     best, top = visit(world, axes, pod, promising, NONE, UNFIT)
     for first in range(0, count, WORD):
         bits = bits_at_least(boxes.bound, first, max(top, np.int32(0)))

@@ -56,3 +56,12 @@ def sum_squares(seen: Candidates, threads: ThreadGroup) -> None:
     for criterion in (seen.cpu, seen.ram, seen.pods, seen.bandwidth):
         sum_squares_of(seen, criterion, threads)
     meet(threads)
+
+
+@compiled
+def copy_server(source: Candidates, server: int, target: Candidates, slot: int) -> None:
+    target.cpu.values[slot] = source.cpu.values[server]
+    target.ram.values[slot] = source.ram.values[server]
+    target.pods.values[slot] = source.pods.values[server]
+    target.bandwidth.values[slot] = source.bandwidth.values[server]
+    target.gpu[slot] = source.gpu[server]

@@ -3,7 +3,7 @@
 from gpuacs.engine.codes import NONE, Placement, ThreadGroup
 from gpuacs.engine.language import compiled, float_bits, same, thread_count
 from gpuacs.engine.parts import Part, hook
-from gpuacs.engine.placement.criteria import sum_squares
+from gpuacs.engine.placement.criteria import copy_server, sum_squares
 from gpuacs.engine.placement.filter import is_feasible
 from gpuacs.engine.placement.ranking import UNFIT, first_with, score, select_likely
 from gpuacs.engine.requests import has_ranges, tenant_of
@@ -99,12 +99,7 @@ def best_member(
     if is_leader():
         members.count = count
     for index in share(count, threads):
-        server = world.groups.members[first + index]
-        members.cpu.values[index] = seen.cpu.values[server]
-        members.ram.values[index] = seen.ram.values[server]
-        members.pods.values[index] = seen.pods.values[server]
-        members.bandwidth.values[index] = seen.bandwidth.values[server]
-        members.gpu[index] = seen.gpu[server]
+        copy_server(seen, int(world.groups.members[first + index]), members, index)
     if world.policy.placement == Placement.TOPSIS:  # no other ranking reads them
         sum_squares(members, threads)
     meet(threads)

@@ -19,7 +19,7 @@ from gpuacs.engine.language import (
 )
 from gpuacs.engine.parts import Part, hook
 from gpuacs.engine.placement import ranking, topsis
-from gpuacs.engine.placement.criteria import Ranges, ranges
+from gpuacs.engine.placement.criteria import Ranges, copy_server, ranges
 from gpuacs.engine.placement.ranking import UNFIT
 from gpuacs.engine.state.resources import Candidates, FreeResources
 from gpuacs.engine.world import World
@@ -29,15 +29,6 @@ LANES = 8  # a scan that is a multiple of this has no slow remainder
 WORD = 64
 AT_ONCE = 4  # servers that are listed with no branch between them
 DEPTH = np.float32(0.5)  # of the list along the CPU's axis, in lengths of the other axes together
-
-
-@compiled
-def copy_server(source: Candidates, server: int, target: Candidates, slot: int) -> None:
-    target.cpu.values[slot] = source.cpu.values[server]
-    target.ram.values[slot] = source.ram.values[server]
-    target.pods.values[slot] = source.pods.values[server]
-    target.bandwidth.values[slot] = source.bandwidth.values[server]
-    target.gpu[slot] = source.gpu[server]
 
 
 @compiled
@@ -64,7 +55,7 @@ def score_likely(
 
 
 @compiled
-def first_with(scores: Int32s, top: np.int32, servers: Int32s, first: int, end: int) -> int:
+def lowest_with(scores: Int32s, top: np.int32, servers: Int32s, first: int, end: int) -> int:
     """Return the lowest of some servers that have this score."""
     found = np.int32(TOP)
     for index in range(first, end):
@@ -124,7 +115,7 @@ def choose(world: World, view: FreeResources, pod: int) -> int:
     if count != NONE:
         top = score_likely(world, listed.members, axes, pod, 0, count, scores)
         if least == need or score_below(axes, extremes, least) < top:
-            best = NONE if top == UNFIT else first_with(scores, top, listed.server, 0, count)
+            best = NONE if top == UNFIT else lowest_with(scores, top, listed.server, 0, count)
             return checked(world, view, pod, best)
     topsis.score_along(world, seen, axes, ThreadGroup.LEADER)
     return ranking.select_best(world, view, view, pod, ThreadGroup.LEADER)
